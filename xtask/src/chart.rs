@@ -1,0 +1,66 @@
+//! The Helm chart: rendering it, and installing it on a local cluster.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::cluster::Cluster;
+use crate::image::archive;
+use crate::process::Run;
+use crate::{paths, step, tools};
+
+pub const RELEASE: &str = "heliostat";
+pub const NAMESPACE: &str = "heliostat-system";
+
+/// The namespace, the operator and its permissions: what is left of the chart without Helm's hooks and the CRDs.
+pub fn plain_manifests() -> Result<String> {
+    let rendered = Command::new(tools::clients()?.join("helm"))
+        .args(["template", RELEASE, "--namespace", NAMESPACE, "--no-hooks"])
+        .args(["--kube-version", tools::KUBERNETES_VERSION])
+        .arg(folder())
+        .capture()?;
+    let is_about_helm =
+        |line: &&str| line.starts_with("# Source:") || line.contains("helm.sh/") || line.ends_with(": Helm");
+    let lines = rendered.lines().filter(|line| !line.trim().is_empty() && !is_about_helm(line));
+    Ok(lines.fold(restricted_namespace(), |text, line| text + line + "\n"))
+}
+
+/// Installs or upgrades the release with the operator image in `image`, and waits until it is ready.
+pub fn install(cluster: &Cluster, image: &Path) -> Result<()> {
+    cluster.load(image, &[])?;
+    let image = archive::identity(image)?.context("the operator's image has no name")?;
+    let (repository, tag) = image.name.rsplit_once(':').context("the operator's image has no tag")?;
+
+    step(format!("Installing the Helm chart in namespace {NAMESPACE}"));
+    cluster
+        .command("kubectl")?
+        .args(["apply", "--filename", "-"])
+        .stdout(Stdio::null())
+        .feed(&restricted_namespace())?;
+    cluster
+        .command("helm")?
+        .args(["upgrade", "--install", RELEASE, "--namespace", NAMESPACE, "--wait", "--timeout", "3m"])
+        .arg(folder())
+        .args(["--set-string", &format!("image.repository={repository},image.tag={tag}")])
+        // A rebuilt image keeps its name, which alone would not replace the pod.
+        .args(["--set-string", &format!("annotations.image-digest={}", image.digest)])
+        .stdout(Stdio::null())
+        .run()
+}
+
+fn restricted_namespace() -> String {
+    format!(
+        "apiVersion: v1
+kind: Namespace
+metadata:
+  name: {NAMESPACE}
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+"
+    )
+}
+
+fn folder() -> PathBuf {
+    paths::checkout().join("deploy/helm/heliostat")
+}

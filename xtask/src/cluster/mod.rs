@@ -1,0 +1,215 @@
+//! A real one-node Kubernetes cluster in Linux namespaces of its own. The scripts in `lab/` run its daemons.
+
+pub mod cli;
+mod images;
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::process::Run;
+use crate::tools::{ClusterTools, KUBERNETES_VERSION};
+use crate::{interrupt, paths, step};
+
+pub const DEFAULT_NAME: &str = "default";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Pods are stored, never run.
+    ApiOnly,
+    Full,
+}
+
+impl Mode {
+    fn word(self) -> &'static str {
+        match self {
+            Self::ApiOnly => "api-only",
+            Self::Full => "full",
+        }
+    }
+}
+
+pub struct Cluster {
+    name: String,
+    folder: PathBuf,
+    tools: ClusterTools,
+}
+
+impl Cluster {
+    /// Installs what clusters need, and starts nothing.
+    pub fn named(name: &str) -> Result<Self> {
+        ensure!(is_valid_name(name), "{name:?} is no cluster name; use up to 63 lower-case letters, digits and dashes");
+        let tools = ClusterTools::install()?;
+        Ok(Self { name: name.into(), folder: paths::cache("clusters")?.join(name), tools })
+    }
+
+    /// Holds `admin.conf` and `log/`, until the next start.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Starts an empty cluster, unless one is up already. It outlives this process.
+    pub fn up(&self, mode: Mode) -> Result<()> {
+        let _only_starter = paths::lock(&format!("cluster-{}", self.name))?;
+        match self.mode() {
+            Some(running) if running == mode => step(format!("Cluster {} is already up", self.name)),
+            Some(running) => {
+                bail!("cluster {} is up as {}; first run `{}`", self.name, running.word(), self.hint("down"))
+            }
+            None => {
+                self.down()?;
+                self.boot(mode).inspect_err(|_| self.down_or_warn())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends every process of the cluster. Its logs and loaded images stay.
+    pub fn down(&self) -> Result<()> {
+        // A process group of its own keeps a second Ctrl-C from cutting it short.
+        let mut stop = self.lab_command("bash")?;
+        stop.arg(paths::lab_script("stop.sh")).args(self.first_process()).process_group(0);
+        stop.capture().map(drop)
+    }
+
+    pub fn down_or_warn(&self) {
+        if let Err(error) = self.down() {
+            eprintln!("warning: cluster {} may still be up: {error:#}", self.name);
+        }
+    }
+
+    /// `program` on the node's network, with cluster DNS, the admin's `KUBECONFIG` and the tools on `PATH`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        self.enter(&["--net", "unshare", "--mount"], program.as_ref())
+    }
+
+    /// Like [`Self::command`], and it ends with the cluster, as does every process that it starts.
+    pub fn contained_command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        self.enter(&["--net", "--pid", "unshare", "--mount-proc"], program.as_ref())
+    }
+
+    /// The command line for a user to do `action` on this cluster.
+    pub fn hint(&self, action: &str) -> String {
+        match self.name.as_str() {
+            DEFAULT_NAME => format!("cargo xtask cluster {action}"),
+            name => format!("cargo xtask cluster --name {name} {action}"),
+        }
+    }
+
+    fn boot(&self, mode: Mode) -> Result<()> {
+        let started = Instant::now();
+        paths::remove_folder(&self.folder)?;
+        let logs = self.folder.join("log");
+        fs::create_dir_all(&logs)?;
+        let log = File::create(logs.join("boot.log"))?;
+
+        let mut boot = self.lab_command("setsid")?;
+        boot.args(["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child", "bash"])
+            .arg(paths::lab_script("boot.sh"))
+            // The folder is there for `first_process` to recognise.
+            .args([mode.word().as_ref(), self.folder.as_os_str()])
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        let mut boot = boot.spawn().context("cannot start setsid; install util-linux")?;
+        if let Err(error) = self.await_boot(&mut boot) {
+            boot.kill()?;
+            return Err(error.context(format!("cluster {} did not start (logs: {})", self.name, logs.display())));
+        }
+        if mode == Mode::Full {
+            self.load_basic_images()?;
+        }
+        step(format!("Cluster {} is up after {} s", self.name, started.elapsed().as_secs()));
+        Ok(())
+    }
+
+    fn await_boot(&self, boot: &mut Child) -> Result<()> {
+        interrupt::poll_for("it", Duration::from_secs(400), Duration::from_millis(100), || {
+            if boot.try_wait()?.is_some() {
+                let log = fs::read_to_string(self.folder.join("log/boot.log"))?;
+                bail!("{}", log.lines().last().unwrap_or("it ended without a word"));
+            }
+            Ok(self.mode().map(drop))
+        })
+    }
+
+    /// How the cluster is running, if it is.
+    fn mode(&self) -> Option<Mode> {
+        self.first_process()?;
+        let word = fs::read_to_string(self.folder.join("ready")).ok()?;
+        [Mode::ApiOnly, Mode::Full].into_iter().find(|mode| mode.word() == word.trim())
+    }
+
+    /// The ID of the process whose namespaces hold the cluster.
+    fn first_process(&self) -> Option<String> {
+        let pid = fs::read_to_string(self.folder.join("pid")).ok()?.trim().to_owned();
+        // After a reboot the number may belong to anything.
+        let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+        let is_ours = arguments.contains("boot.sh") && arguments.split('\0').any(|word| Path::new(word) == self.folder);
+        is_ours.then_some(pid)
+    }
+
+    fn nsenter(&self) -> Result<Command> {
+        let pid = self.first_process();
+        let pid = pid.with_context(|| format!("cluster {} is not up; run `{}`", self.name, self.hint("up")))?;
+        let mut command = Command::new("nsenter");
+        command.args(["--target", &pid]).env("PATH", &self.tools.path).env("KUBECONFIG", self.kubeconfig());
+        // A proxy of the host's is out of reach in there.
+        for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
+            command.env_remove(proxy).env_remove(proxy.to_uppercase());
+        }
+        Ok(command)
+    }
+
+    fn enter(&self, namespaces: &[&str], program: &OsStr) -> Result<Command> {
+        let mut command = self.nsenter()?;
+        command.args(namespaces).args(["sh", "-c", r#"mount --bind "$0" /etc/resolv.conf && shift && exec "$@""#]);
+        command.arg(self.folder.join("resolv.conf")).arg("--").arg(program);
+        Ok(command)
+    }
+
+    /// A command with the variables that the scripts in `lab/` read, and no others: nothing of the caller's, such as
+    /// a proxy or `ETCD_*`, may steer the daemons.
+    fn lab_command(&self, program: &str) -> Result<Command> {
+        let mut command = Command::new(program);
+        command
+            .current_dir("/")
+            .env_clear()
+            .env("HOME", &self.folder)
+            .env("PATH", &self.tools.path)
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("CLUSTER_NAME", &self.name)
+            .env("CLUSTER_DIR", &self.folder)
+            .env("IMAGE_STORE", paths::cache("containerd")?.join(&self.name))
+            .env("CNI_PLUGINS", &self.tools.cni_plugins)
+            .env("KUBERNETES_VERSION", KUBERNETES_VERSION);
+        Ok(command)
+    }
+
+    fn kubeconfig(&self) -> PathBuf {
+        self.folder.join("admin.conf")
+    }
+}
+
+/// The name becomes part of paths that are removed recursively.
+fn is_valid_name(name: &str) -> bool {
+    (1..=63).contains(&name.len()) && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_folder() {
+        assert!(is_valid_name("test-0a1b-e2e"));
+        for bad in ["", ".", "..", "a/b", "*", "a b"] {
+            assert!(!is_valid_name(bad), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs the example RayJob and follows it to its end.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::NAMESPACE;
+use super::progress::{Outcome, Progress};
+use crate::process::Run;
+use crate::{interrupt, paths, step};
+
+pub const NAME: &str = "count-primes";
+const MANIFEST: &str = "examples/ray-job.yaml";
+
+pub struct Job<'a> {
+    /// Gives a kubectl command aimed at the demo's cluster.
+    pub kubectl: &'a dyn Fn() -> Result<Command>,
+}
+
+impl Job<'_> {
+    pub fn create_namespace(&self) -> Result<()> {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
+        self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&namespace.to_string())
+    }
+
+    /// `check_operator` ends the wait early if nothing is there to make progress.
+    pub fn run(&self, limit: Duration, check_operator: impl FnMut() -> Result<()>) -> Result<()> {
+        step(format!("Running {MANIFEST} in namespace {NAMESPACE}"));
+        // An earlier run's job has ended for good, and its pods hold memory that this one needs.
+        let delete = ["delete", "rayjob", NAME, "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
+        self.kubectl(&delete)?.stdout(Stdio::null()).run()?;
+        self.kubectl(&["apply", "--filename"])?.arg(paths::checkout().join(MANIFEST)).stdout(Stdio::null()).run()?;
+
+        let outcome = self.follow(limit, check_operator)?;
+        step("The job's output");
+        let shown = self.kubectl(&["logs", &format!("job/{NAME}")])?.run();
+        ensure!(outcome == Outcome::Succeeded, "the RayJob failed");
+        shown
+    }
+
+    /// Lets the RayJob be deleted while no operator runs.
+    pub fn remove_finalizers(&self) -> Result<()> {
+        if self.get(&["rayjob", NAME, "--ignore-not-found"])?["metadata"]["finalizers"].is_array() {
+            let patch = r#"{"metadata": {"finalizers": null}}"#;
+            self.kubectl(&["patch", "rayjob", NAME, "--type=merge", "--request-timeout=30s", "--patch", patch])?
+                .capture()?;
+        }
+        Ok(())
+    }
+
+    fn follow(&self, limit: Duration, mut check_operator: impl FnMut() -> Result<()>) -> Result<Outcome> {
+        let started = Instant::now();
+        let mut shown = Vec::new();
+        interrupt::poll_for("the RayJob to end (see --timeout)", limit, Duration::from_secs(1), || {
+            check_operator()?;
+            let progress = Progress::of(&self.get(&["rayjob", NAME])?, &self.get(&["pods"])?);
+            for line in progress.lines.iter().filter(|line| !shown.contains(*line)) {
+                eprintln!("{:>5} s  {line}", started.elapsed().as_secs());
+            }
+            shown = progress.lines;
+            Ok(progress.outcome)
+        })
+    }
+
+    /// Null if kubectl prints nothing.
+    fn get(&self, what: &[&str]) -> Result<Value> {
+        let text = self.kubectl(&["get", "--output=json", "--request-timeout=30s"])?.args(what).capture()?;
+        Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
+    }
+
+    fn kubectl(&self, arguments: &[&str]) -> Result<Command> {
+        let mut command = (self.kubectl)()?;
+        command.args(["--namespace", NAMESPACE]).args(arguments);
+        Ok(command)
+    }
+}

@@ -1,0 +1,59 @@
+//! Files that are committed but derived from others.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{cargo, chart, crds, paths};
+
+type Generator = fn() -> Result<String>;
+
+const FILES: &[(&str, Generator)] = &[
+    ("deploy/crds.yaml", all_crds),
+    ("deploy/helm/heliostat/crds/crds.yaml", all_crds),
+    ("deploy/operator.yaml", || Ok(marked(&chart::plain_manifests()?))),
+    ("deploy/kustomization.yaml", || Ok(marked(KUSTOMIZATION))),
+];
+
+const KUSTOMIZATION: &str = "\
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# crds.yaml is left out: `kubectl delete -k` would take every workload with it.
+resources:
+  - operator.yaml
+";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing, and fail if a file is out of date
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut stale = Vec::new();
+    for (name, generate) in FILES {
+        let path = paths::checkout().join(name);
+        let wanted = generate().with_context(|| format!("cannot generate {name}"))?;
+        if fs::read_to_string(&path).is_ok_and(|found| found == wanted) {
+            continue;
+        }
+        if args.check {
+            stale.push(*name);
+        } else {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(&path, wanted).with_context(|| format!("cannot write {name}"))?;
+            println!("wrote {name}");
+        }
+    }
+    ensure!(stale.is_empty(), "out of date: {}; run `cargo xtask generate`", stale.join(", "));
+    Ok(())
+}
+
+fn all_crds() -> Result<String> {
+    Ok(marked(&crds::yaml(&cargo::heliostat()?)?))
+}
+
+fn marked(yaml: &str) -> String {
+    format!("# Written by `cargo xtask generate`. Do not edit.\n{yaml}")
+}

@@ -1,0 +1,5 @@
+//! Container images, made without Docker.
+
+pub mod archive;
+pub mod operator;
+pub mod workload;
