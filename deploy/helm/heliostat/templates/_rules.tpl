@@ -1,0 +1,80 @@
+{{/* Everything that the operator may do where it serves workloads. docs/install.md says why. */}}
+{{- define "heliostat.rules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, delete]
+{{- if .Values.useKubernetesProxy }}
+- apiGroups: [""]
+  resources: [pods/proxy]
+  verbs: [get, create]
+{{- end }}
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [ray.io]
+  resources: [rayclusters]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [ray.io]
+  resources: [rayjobs]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [ray.io]
+  resources: [rayclusters/status, rayjobs/status]
+  verbs: [patch]
+- apiGroups: [ray.io]
+  resources: [rayclusters/finalizers, rayjobs/finalizers]
+  verbs: [update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{/* RBAC cannot narrow a POST by name. */}}
+{{- define "heliostat.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [heliostat-leader]
+  verbs: [get, update]
+{{- end }}
+
+{{/* Gives the operator's account the named template `rules`: in `namespace`, or without one everywhere. */}}
+{{- define "heliostat.grant" }}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- include "heliostat.grantMetadata" . | nindent 2 }}
+rules:
+  {{- include .rules .root | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include "heliostat.grantMetadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "heliostat.serviceAccount" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "heliostat.grantMetadata" -}}
+name: {{ .name }}
+{{- with .namespace }}
+namespace: {{ quote . }}
+{{- end }}
+labels:
+  {{- include "heliostat.labels" .root | nindent 2 }}
+{{- end }}

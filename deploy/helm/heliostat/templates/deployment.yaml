@@ -1,0 +1,73 @@
+{{- if and (gt (int .Values.replicas) 1) (not .Values.leaderElectionEnabled) }}
+{{- fail "several replicas without leader election would all act at once; set replicas=1 or leaderElectionEnabled=true" }}
+{{- end }}
+{{- $labels := merge (include "heliostat.labels" . | fromYaml) (.Values.labels | default dict) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "heliostat.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- toYaml $labels | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    {{- if .Values.leaderElectionEnabled }}
+    {{- /* The old operator works until the new one is ready, so a bad image stops nothing. */}}
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    {{- else }}
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "heliostat.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- toYaml $labels | nindent 8 }}
+      {{- with .Values.annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "heliostat.serviceAccount" . }}
+      {{- include "heliostat.podSettings" . | nindent 6 }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: heliostat
+          args:
+            - operator
+            - --enable-leader-election={{ .Values.leaderElectionEnabled }}
+            - --log-stdout-encoder={{ .Values.logging.stdoutEncoder }}
+            {{- with include "heliostat.watchedNamespaces" . }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            {{- if .Values.useKubernetesProxy }}
+            - --use-kubernetes-proxy=true
+            {{- end }}
+          {{- include "heliostat.containerSettings" . | nindent 10 }}
+          ports:
+            - name: http
+              containerPort: 8080
+            - name: health
+              containerPort: 8082
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            {{- with .Values.livenessProbe }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            {{- with .Values.readinessProbe }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}

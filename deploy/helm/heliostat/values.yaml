@@ -1,0 +1,83 @@
+# A value that KubeRay's chart also has means the same here.
+
+image:
+  # No image is published: build one, and name your registry here.
+  repository: localhost/heliostat
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# More than one needs leader election; the others stand by.
+replicas: 1
+leaderElectionEnabled: true
+
+# The namespaces to serve. Empty means all, or with singleNamespaceInstall the release's own.
+watchNamespace: []
+# Grant Roles in the watched namespaces instead of a ClusterRole.
+singleNamespaceInstall: false
+# Reach Ray through the API server instead of by pod IP. Grants pods/proxy.
+useKubernetesProxy: false
+
+# Create the operator's roles and bindings.
+rbacEnable: true
+serviceAccount:
+  create: true
+  # Defaults to the release's full name.
+  name: ""
+
+crdUpgrade:
+  # Helm never upgrades CRDs, so a Job does it before each install and upgrade. Its short-lived ClusterRole covers
+  # these CRDs alone. When this is off, apply deploy/crds.yaml yourself.
+  enabled: true
+
+logging:
+  # json or console
+  stdoutEncoder: json
+
+env: []
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+livenessProbe:
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 5
+readinessProbe:
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 5
+
+# For /metrics.
+service:
+  type: ClusterIP
+  port: 8080
+
+# On the Deployment and its pods.
+labels: {}
+# On the pods.
+annotations: {}
+
+nodeSelector: {}
+affinity: {}
+tolerations: []
+topologySpreadConstraints: []
+priorityClassName: ""
+
+podSecurityContext: {}
+securityContext:
+  runAsNonRoot: true
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
