@@ -1,0 +1,199 @@
+# Written by `cargo xtask generate`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: heliostat-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: heliostat
+  namespace: "heliostat-system"
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: heliostat
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayclusters/status, rayjobs/status]
+    verbs: [patch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters/finalizers, rayjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: heliostat
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: heliostat
+subjects:
+  - kind: ServiceAccount
+    name: heliostat
+    namespace: "heliostat-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: heliostat-leader
+  namespace: "heliostat-system"
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [heliostat-leader]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: heliostat-leader
+  namespace: "heliostat-system"
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: heliostat-leader
+subjects:
+  - kind: ServiceAccount
+    name: heliostat
+    namespace: "heliostat-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: heliostat
+  namespace: "heliostat-system"
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: heliostat
+  namespace: "heliostat-system"
+  labels:
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 1
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: heliostat
+      app.kubernetes.io/instance: heliostat
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: heliostat
+        app.kubernetes.io/name: heliostat
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: heliostat
+      enableServiceLinks: false
+      containers:
+        - name: heliostat
+          args:
+            - operator
+            - --enable-leader-election=true
+            - --log-stdout-encoder=json
+          image: "localhost/heliostat:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            seccompProfile:
+              type: RuntimeDefault
+          ports:
+            - name: http
+              containerPort: 8080
+            - name: health
+              containerPort: 8082
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            failureThreshold: 5
+            periodSeconds: 10
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            failureThreshold: 5
+            periodSeconds: 2
+            timeoutSeconds: 5
