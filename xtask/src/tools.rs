@@ -57,7 +57,7 @@ fn from_conda_forge(name: &str, packages: &str) -> Result<PathBuf> {
         );
         step(format!("Fetching from conda-forge: {packages}"));
         Command::new("micromamba")
-            .args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
             .arg(folder)
             .args(packages.split(' '))
             .stdin(Stdio::null())
