@@ -1,0 +1,13 @@
+//! Clients for Kubernetes and Ray. Every call has a deadline, and none is retried here.
+
+mod api;
+pub mod crds;
+pub mod domain;
+mod error;
+mod ray;
+mod watch;
+
+pub use api::{Api, Body, Target};
+pub use error::{ApiError, ConnectError};
+pub use ray::RayClient;
+pub use watch::{Change, Query};

@@ -1,0 +1,124 @@
+//! The operator process. Watches fill the cache and wake workloads; each pass plans one and executes the plan.
+
+mod cache;
+mod complaint;
+mod events;
+mod execute;
+mod kinds;
+mod leader;
+mod memory;
+mod metrics;
+mod pass;
+mod queue;
+mod server;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect::{Api, RayClient};
+use plan::Settings;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use crate::cache::Cache;
+use crate::events::Events;
+use crate::leader::{Elector, Leadership};
+use crate::metrics::Metrics;
+use crate::queue::Queue;
+pub use crate::server::ListenError;
+
+/// Enough to keep an API server busy, with room for workloads whose webhooks are slow.
+const WRITES_IN_FLIGHT: usize = 32;
+/// How long a shutdown waits for each of: requests in flight, Events, and the release of the lease.
+const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
+
+pub struct Options {
+    /// All, if empty.
+    pub namespaces: Vec<String>,
+    pub health_address: Option<SocketAddr>,
+    pub metrics_address: Option<SocketAddr>,
+    /// Whether to export a series for each workload.
+    pub workload_metrics: bool,
+    /// Where the lease is. Without one, this process always leads.
+    pub lease_namespace: Option<String>,
+    pub use_kubernetes_proxy: bool,
+    /// Detected if absent.
+    pub cluster_domain: Option<String>,
+    pub settings: Settings,
+}
+
+/// What all passes share.
+struct Operator {
+    api: Api,
+    ray: RayClient,
+    settings: Settings,
+    cache: Arc<Cache>,
+    queue: Arc<Queue>,
+    leadership: Arc<Leadership>,
+    events: Events,
+    metrics: Arc<Metrics>,
+    /// First come, first served, and no workload asks for more than a few at once.
+    writes: Semaphore,
+}
+
+/// Runs until `shutdown`. Once its ports are open, nothing in the cluster can make it fail.
+pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Result<(), ListenError> {
+    let metrics = Arc::new(Metrics::default());
+    let queue = Arc::new(Queue::new(metrics.clone()));
+    let cache = Arc::new(Cache::new(&options.namespaces, queue.clone()));
+    let leadership = Arc::new(Leadership::default());
+    let registry = metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
+    server::start(&options, cache.clone(), registry).await?;
+
+    let api = api.observed_by(metrics.api_observer());
+    let identity = leader::identity();
+    cache::feed_from(&api, &cache);
+    let (events, publisher) = Events::start(api.clone(), identity.clone());
+    let elector = Elector::new(api.clone(), options.lease_namespace.as_deref(), identity, leadership.clone());
+
+    let lead = async {
+        let by_proxy = options.use_kubernetes_proxy || !api.is_in_cluster();
+        let ray = if by_proxy { RayClient::through(api.clone()) } else { RayClient::by_pod_address() };
+        let settings = with_cluster_domain(&api, &options).await;
+        info!(
+            version = env!("CARGO_PKG_VERSION"),
+            domain = settings.cluster_domain,
+            ray_by_proxy = by_proxy,
+            "started"
+        );
+        let writes = Semaphore::new(WRITES_IN_FLIGHT);
+        let leadership = leadership.clone();
+        let operator = Arc::new(Operator { api, ray, settings, cache, queue, leadership, events, metrics, writes });
+        shutdown.run_until_cancelled(pass::dispatch(&operator)).await;
+        operator
+    };
+    let (operator, _) = tokio::join!(lead, shutdown.run_until_cancelled(elector.run()));
+
+    // The next leader must not start while one of our writes may still land.
+    leadership.resign();
+    let drained =
+        tokio::time::timeout(SHUTDOWN_STEP, operator.writes.acquire_many(WRITES_IN_FLIGHT as u32)).await.is_ok();
+    if drained {
+        let _ = tokio::time::timeout(SHUTDOWN_STEP, elector.release()).await;
+    }
+    publisher.finish(SHUTDOWN_STEP).await;
+    info!("stopped");
+    Ok(())
+}
+
+async fn with_cluster_domain(api: &Api, options: &Options) -> Settings {
+    let mut settings = options.settings.clone();
+    let domain = match &options.cluster_domain {
+        Some(given) => Some(given.clone()),
+        None => connect::domain::detect(api).await,
+    };
+    match domain {
+        Some(domain) => settings.cluster_domain = domain,
+        None => {
+            warn!("cannot detect the cluster's domain; set CLUSTER_DOMAIN if it is not {}", settings.cluster_domain)
+        }
+    }
+    settings
+}

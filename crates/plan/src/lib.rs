@@ -1,0 +1,17 @@
+//! What should happen next to a workload. Planners are pure: no I/O, and time is an argument.
+
+mod child;
+mod context;
+mod plan;
+pub mod ray;
+mod shell;
+
+pub use child::{Child, NewPod, PodBatch};
+pub use context::{Context, PodNames, Settings};
+pub use plan::{Action, Patch, Plan, Target, Warning};
+
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Config::default() }
+}

@@ -1,0 +1,30 @@
+//! Installs and upgrades CRDs.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::Value;
+
+use crate::api::{Api, Body, within};
+use crate::error::ApiError;
+
+/// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
+pub async fn apply(api: &Api, crd: &Value) -> Result<(), ApiError> {
+    let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+    let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+    let mut reply =
+        api.call(Method::PATCH, &format!("{path}?fieldManager=heliostat&force=true"), Body::Apply(crd)).await?;
+    within(Duration::from_secs(60), async {
+        while !is_established(&serde_json::from_slice(&reply).map_err(ApiError::caused_by)?) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            reply = api.call(Method::GET, &path, Body::None).await?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+fn is_established(crd: &Value) -> bool {
+    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+}

@@ -1,0 +1,61 @@
+//! Why a call failed.
+
+use std::error::Error;
+
+use model::text;
+use serde::Deserialize;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the Kubernetes configuration: {0}. Set KUBECONFIG or --kubeconfig, or run in a pod")]
+pub struct ConnectError(pub(crate) String);
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, thiserror::Error)]
+#[serde(default)]
+#[error("{message}")]
+pub struct ApiError {
+    /// The HTTP status; 0 if no usable answer came, so that a write may or may not have happened.
+    pub code: u16,
+    pub message: String,
+}
+
+impl ApiError {
+    pub fn unanswered(message: impl Into<String>) -> ApiError {
+        ApiError { code: 0, message: message.into() }
+    }
+
+    pub(crate) fn caused_by(error: impl Error) -> ApiError {
+        ApiError::unanswered(with_causes(&error))
+    }
+
+    /// From a reply that is a `Status`, or else plain text.
+    pub(crate) fn from_reply(code: u16, body: &[u8]) -> ApiError {
+        let status = serde_json::from_slice::<ApiError>(body).ok().filter(|status| !status.message.is_empty());
+        let message = status.map_or_else(|| format!("HTTP {code}: {}", String::from_utf8_lossy(body)), |it| it.message);
+        ApiError { code, message: text::line(&message, text::QUOTE_LIMIT) }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == 404
+    }
+
+    /// The object changed since it was read, or its name is taken.
+    pub fn is_conflict(&self) -> bool {
+        self.code == 409
+    }
+
+    /// Whether the same request may well pass a moment later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.code, 0 | 404 | 409 | 429 | 500..)
+    }
+}
+
+/// HTTP libraries keep the useful part, such as "connection refused", several causes down.
+pub(crate) fn with_causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,119 @@
+//! Ray's job API. A head runs its user's code, so nothing that it sends is trusted.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Response, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use model::kind::Kind;
+use model::ray::dashboard::{Dashboard, Question, Reply, Request, job_path};
+use model::text;
+use serde_json::Value;
+
+use crate::api::{Api, Body, collection_path, escaped, request, within};
+use crate::error::{ApiError, with_causes};
+
+const DEADLINE: Duration = Duration::from_secs(5);
+/// A submission waits for the head's agent to take the job.
+const SUBMIT_DEADLINE: Duration = Duration::from_secs(30);
+const REPLY_LIMIT: usize = 4 << 20;
+
+/// Follows no redirect, and uses neither DNS nor a proxy from the environment.
+#[derive(Clone)]
+pub struct RayClient(Route);
+
+#[derive(Clone)]
+enum Route {
+    PodAddress(Box<Client<HttpConnector, Full<Bytes>>>),
+    ApiServerProxy(Api),
+}
+
+impl RayClient {
+    pub fn by_pod_address() -> RayClient {
+        // Without idle connections, heads that are gone leave nothing behind.
+        let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
+        RayClient(Route::PodAddress(Box::new(client)))
+    }
+
+    pub fn through(api: Api) -> RayClient {
+        RayClient(Route::ApiServerProxy(api))
+    }
+
+    pub async fn ask(&self, question: &Question) -> Reply {
+        let reply = match &question.request {
+            Request::Status { .. } => self.job(question).await,
+            Request::Submit(body) => self.submit(question, body).await,
+            Request::Stop => self.stop(question).await,
+        };
+        reply.unwrap_or_else(|error| Reply::Unreachable(error.message))
+    }
+
+    async fn job(&self, question: &Question) -> Result<Reply, ApiError> {
+        let path = job_path(&question.job_id);
+        let (status, body) = within(DEADLINE, self.call(&question.dashboard, Method::GET, &path, Body::None)).await?;
+        match status {
+            StatusCode::OK => serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by),
+            // The API server's proxy also says 404, of a pod that is gone.
+            StatusCode::NOT_FOUND if String::from_utf8_lossy(&body).ends_with("does not exist") => Ok(Reply::NoSuchJob),
+            _ => Err(ApiError::from_reply(status.as_u16(), &body)),
+        }
+    }
+
+    async fn submit(&self, question: &Question, submission: &Value) -> Result<Reply, ApiError> {
+        let known = self.job(question).await?;
+        if known != Reply::NoSuchJob {
+            return Ok(known);
+        }
+        let post = self.call(&question.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
+        match within(SUBMIT_DEADLINE, post).await? {
+            (StatusCode::OK, _) => self.job(question).await,
+            (StatusCode::BAD_REQUEST, body) => {
+                Ok(Reply::Rejected(text::lines(&String::from_utf8_lossy(&body), text::QUOTE_LIMIT)))
+            }
+            (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
+        }
+    }
+
+    async fn stop(&self, question: &Question) -> Result<Reply, ApiError> {
+        let path = job_path(&question.job_id) + "/stop";
+        match within(DEADLINE, self.call(&question.dashboard, Method::POST, &path, Body::None)).await? {
+            (StatusCode::OK, _) => Ok(Reply::Stopped),
+            (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
+        }
+    }
+
+    async fn call(
+        &self,
+        head: &Dashboard,
+        method: Method,
+        path: &str,
+        body: Body<'_>,
+    ) -> Result<(StatusCode, Bytes), ApiError> {
+        match &self.0 {
+            Route::PodAddress(client) => {
+                let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
+                let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);
+                let request = request(method, &format!("http://{address}{path}"), body)?.map(Full::new);
+                read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await
+            }
+            Route::ApiServerProxy(api) => {
+                let pods = collection_path(Kind::Pod, Some(&head.namespace));
+                let path = format!("{pods}/{}:{}/proxy{path}", escaped(&head.pod), head.port);
+                read_bounded(api.send(method, &path, body).await?).await
+            }
+        }
+    }
+}
+
+async fn read_bounded<B>(reply: Response<B>) -> Result<(StatusCode, Bytes), ApiError>
+where
+    B: BodyExt<Error: std::error::Error + Send + Sync + 'static>,
+{
+    let status = reply.status();
+    let body = Limited::new(reply.into_body(), REPLY_LIMIT).collect().await;
+    Ok((status, body.map_err(|error| ApiError::unanswered(with_causes(&*error)))?.to_bytes()))
+}

@@ -1,0 +1,130 @@
+//! Lists and watches, into slim views.
+//!
+//! kube's watcher is not used because it hides a list's resource version, which the cache needs in
+//! order to merge the operator's own writes.
+
+use std::time::Duration;
+
+use futures::{Stream, StreamExt, TryStreamExt};
+use http::Method;
+use http_body_util::BodyExt;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::object::Object;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::io::StreamReader;
+
+use crate::api::{Api, Body, collection_path, decode, escaped, within};
+use crate::error::ApiError;
+
+/// Whole pods are large; small pages keep the peak near what the slim views need.
+const PAGE_SIZE: u32 = 100;
+/// The server sends a bookmark every minute, so a longer silence is likely a dead connection.
+const SILENCE: Duration = Duration::from_secs(150);
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub kind: Kind,
+    /// All, if absent.
+    pub namespace: Option<String>,
+    pub selector: &'static str,
+}
+
+pub enum Change {
+    Applied(Object),
+    Deleted(Object),
+    /// Nothing has changed up to this version.
+    Bookmark(Box<Meta>),
+}
+
+impl Change {
+    pub fn meta(&self) -> &Meta {
+        match self {
+            Change::Applied(object) | Change::Deleted(object) => object.meta(),
+            Change::Bookmark(meta) => meta,
+        }
+    }
+}
+
+impl Query {
+    fn path(&self) -> String {
+        format!("{}?labelSelector={}", collection_path(self.kind, self.namespace.as_deref()), escaped(self.selector))
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMeta {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Bookmark {
+    metadata: Box<Meta>,
+}
+
+impl Api {
+    /// Every match, and the version to watch from.
+    pub async fn list(&self, query: &Query) -> Result<(Vec<Object>, String), ApiError> {
+        let mut objects = Vec::new();
+        let mut token = String::new();
+        loop {
+            let path = format!("{}&limit={PAGE_SIZE}&continue={}", query.path(), escaped(&token));
+            let body = self.call(Method::GET, &path, Body::None).await?;
+            let page: Page = serde_json::from_slice(&body).map_err(ApiError::caused_by)?;
+            for item in page.items.unwrap_or_default() {
+                objects.push(decode(query.kind, item.get().as_bytes())?);
+            }
+            token = page.metadata.r#continue;
+            if token.is_empty() {
+                return Ok((objects, page.metadata.resource_version));
+            }
+        }
+    }
+
+    /// Changes after `version`, until the server closes the stream or falls silent.
+    pub async fn watch(
+        &self,
+        query: &Query,
+        version: &str,
+    ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
+        let path = format!("{}&watch=true&allowWatchBookmarks=true&resourceVersion={}", query.path(), escaped(version));
+        let body = within(SILENCE, self.open(Method::GET, &path, Body::None)).await?;
+        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        let kind = query.kind;
+        Ok(futures::stream::unfold(FramedRead::new(bytes, LinesCodec::new()), move |mut lines| async move {
+            let line = tokio::time::timeout(SILENCE, lines.next()).await.ok()??;
+            Some((line.map_err(ApiError::caused_by).and_then(|line| change(kind, &line)), lines))
+        }))
+    }
+}
+
+fn change(kind: Kind, line: &str) -> Result<Change, ApiError> {
+    let Line { r#type, object } = serde_json::from_str(line).map_err(ApiError::caused_by)?;
+    let json = object.get().as_bytes();
+    match r#type {
+        "ADDED" | "MODIFIED" => decode(kind, json).map(Change::Applied),
+        "DELETED" => decode(kind, json).map(Change::Deleted),
+        "BOOKMARK" => {
+            serde_json::from_slice(json).map(|it: Bookmark| Change::Bookmark(it.metadata)).map_err(ApiError::caused_by)
+        }
+        _ => Err(serde_json::from_slice(json).unwrap_or_else(ApiError::caused_by)),
+    }
+}

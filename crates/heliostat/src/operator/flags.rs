@@ -1,0 +1,194 @@
+//! The operator's flags. They are KubeRay's, so that a Deployment's arguments carry over.
+
+use std::ffi::OsString;
+use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::ensure;
+use clap::ArgAction::Set;
+use clap::ValueEnum;
+use tracing::info;
+use tracing::level_filters::LevelFilter;
+
+use crate::cluster::ClusterArgs;
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Args {
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    /// Serve only these namespaces, separated by commas [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace)]
+    pub watch_namespace: Vec<String>,
+    /// Where to serve /healthz and /readyz; 0 for nowhere
+    #[arg(long, value_name = "[HOST]:PORT", default_value = ":8082", value_parser = address)]
+    pub health_probe_bind_address: Address,
+    /// Where to serve /metrics; 0 for nowhere
+    #[arg(long, value_name = "[HOST]:PORT", default_value = ":8080", value_parser = address)]
+    pub metrics_addr: Address,
+    /// Export the kuberay_* series for each workload
+    #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true")]
+    pub enable_metrics: bool,
+    /// Act only while holding the Lease heliostat-leader
+    #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "true")]
+    pub enable_leader_election: bool,
+    /// Where that Lease is [default: the pod's namespace, or the context's]
+    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    pub leader_election_namespace: Option<String>,
+    /// Reach Ray through the API server, as the operator always does from outside a pod
+    #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
+    pub use_kubernetes_proxy: bool,
+    /// The form of the log
+    #[arg(long, value_name = "FORMAT", default_value = "json", alias = "zap-encoder")]
+    pub log_stdout_encoder: LogFormat,
+    /// The least that is logged: error, warn or info
+    #[arg(long, value_name = "LEVEL", default_value = "info", alias = "zap-log-level")]
+    pub log_level: LevelFilter,
+    #[command(flatten)]
+    pub kuberay: KubeRayArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Console,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address(pub Option<SocketAddr>);
+
+/// KubeRay's flags that Heliostat has no use for, or cannot honour.
+pub struct KubeRayArgs {
+    given: Vec<(&'static str, String)>,
+}
+
+/// They tune limits that Heliostat does not have, or a log that it does not write.
+const IGNORED: [&str; 10] = [
+    "reconcile-concurrency",
+    "qps",
+    "burst",
+    "feature-gates",
+    "log-file-path",
+    "log-file-encoder",
+    "zap-stacktrace-level",
+    "zap-time-encoding",
+    "zap-devel",
+    "forced-cluster-upgrade",
+];
+/// Ignoring these would change how pods are made or placed.
+const UNSUPPORTED: [&str; 3] = ["config", "batch-scheduler", "enable-batch-scheduler"];
+const SWITCHES: [&str; 3] = ["zap-devel", "forced-cluster-upgrade", "enable-batch-scheduler"];
+
+impl KubeRayArgs {
+    pub fn refuse_unsupported(&self) -> anyhow::Result<()> {
+        for (flag, _) in &self.given {
+            ensure!(!UNSUPPORTED.contains(flag), "Heliostat does not implement --{flag}. Remove it to run without");
+        }
+        Ok(())
+    }
+
+    pub fn note_ignored(&self) {
+        for (flag, value) in &self.given {
+            info!(value, "--{flag} has no effect");
+        }
+    }
+}
+
+impl clap::Args for KubeRayArgs {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(IGNORED.into_iter().chain(UNSUPPORTED).map(|flag| {
+            let arg = clap::Arg::new(flag).long(flag).hide(true);
+            if SWITCHES.contains(&flag) {
+                arg.num_args(0..=1).require_equals(true).default_missing_value("true")
+            } else {
+                arg
+            }
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for KubeRayArgs {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        let flags = IGNORED.into_iter().chain(UNSUPPORTED);
+        let given = flags.filter_map(|flag| Some((flag, matches.get_one::<String>(flag)?.clone())));
+        Ok(KubeRayArgs { given: given.filter(|(_, value)| !matches!(&**value, "" | "false")).collect() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+/// Go programs take `-flag` for `--flag`.
+pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut args: Vec<OsString> = args.collect();
+    if args.get(1).is_some_and(|command| command == "operator") {
+        for arg in &mut args {
+            let name = arg.to_str().and_then(|arg| arg.strip_prefix('-'));
+            if let Some(name) = name.filter(|name| name.len() > 1 && name.starts_with(|c: char| c.is_ascii_lowercase()))
+            {
+                *arg = format!("--{name}").into();
+            }
+        }
+    }
+    args
+}
+
+fn address(text: &str) -> Result<Address, String> {
+    let address = match text.strip_prefix(':') {
+        _ if text == "0" => return Ok(Address(None)),
+        Some(port) => port.parse().ok().map(|port| SocketAddr::new(Ipv6Addr::UNSPECIFIED.into(), port)),
+        None => text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next()),
+    };
+    address
+        .map(|address| Address(Some(address)))
+        .ok_or("expected an address such as :8080 or 127.0.0.1:8080, or 0".to_owned())
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    if name.is_empty() || (model::names::is_subdomain(name) && name.len() <= 63 && !name.contains('.')) {
+        return Ok(name.to_owned());
+    }
+    Err("a namespace's name has at most 63 lower-case letters, digits and hyphens".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::{Cli, Command};
+
+    fn parse(flags: &str) -> Result<Args, clap::Error> {
+        let line = format!("heliostat operator {flags}");
+        match Cli::try_parse_from(with_double_dashes(line.split_whitespace().map(OsString::from)))?.command {
+            Command::Operator(args) => Ok(*args),
+            _ => panic!("not the operator"),
+        }
+    }
+
+    #[test]
+    fn the_arguments_of_kuberays_chart_are_accepted() {
+        let args = parse(
+            "--feature-gates=RayClusterStatusConditions=true -watch-namespace a,b --log-stdout-encoder json \
+             --log-file-encoder json --enable-leader-election=false --enable-metrics=true --use-kubernetes-proxy \
+             --reconcile-concurrency=1 --qps=100 --burst=200 --enable-batch-scheduler=false -metrics-addr=0",
+        )
+        .unwrap();
+        assert_eq!(args.watch_namespace, ["a", "b"]);
+        assert!(!args.enable_leader_election && args.use_kubernetes_proxy);
+        assert_eq!(args.metrics_addr, Address(None));
+        args.kuberay.refuse_unsupported().unwrap();
+    }
+
+    #[test]
+    fn what_cannot_be_honoured_is_refused_by_name() {
+        let refusal = parse("--batch-scheduler volcano").unwrap().kuberay.refuse_unsupported().unwrap_err();
+        assert!(refusal.to_string().contains("--batch-scheduler"), "{refusal}");
+        assert!(parse("--watch-namespace a/b").is_err() && parse("--metrics-addr 8080").is_err());
+    }
+}

@@ -1,0 +1,64 @@
+//! `heliostat operator`
+
+mod environment;
+mod flags;
+
+use std::io::IsTerminal;
+
+pub use flags::{Args, with_double_dashes};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use self::flags::LogFormat;
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    args.kuberay.refuse_unsupported()?;
+    let environment = environment::read(|name| std::env::var(name).ok())?;
+    start_logging(args.log_stdout_encoder, args.log_level);
+    args.kuberay.note_ignored();
+    let shutdown = on_termination()?;
+
+    let api = args.cluster.connect().await?;
+    let mut namespaces = args.watch_namespace;
+    namespaces.retain(|namespace| !namespace.is_empty());
+    namespaces.sort();
+    namespaces.dedup();
+    let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
+    let lease_namespace = lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
+    let options = operator::Options {
+        namespaces,
+        health_address: args.health_probe_bind_address.0,
+        metrics_address: args.metrics_addr.0,
+        workload_metrics: args.enable_metrics,
+        lease_namespace: args.enable_leader_election.then_some(lease_namespace),
+        use_kubernetes_proxy: args.use_kubernetes_proxy,
+        cluster_domain: environment.cluster_domain,
+        settings: environment.settings,
+    };
+    Ok(operator::run(api, options, shutdown).await?)
+}
+
+/// Libraries stay silent: whatever goes wrong in them comes back as an error, which is logged once.
+fn start_logging(format: LogFormat, level: LevelFilter) {
+    let layer = tracing_subscriber::fmt::layer().with_target(false);
+    let layer = match format {
+        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+        LogFormat::Console => layer.with_ansi(std::io::stdout().is_terminal()).boxed(),
+    };
+    tracing_subscriber::registry().with(layer).with(Targets::new().with_target("heliostat", level)).init();
+}
+
+fn on_termination() -> std::io::Result<CancellationToken> {
+    let shutdown = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            shutdown.cancel();
+        });
+    }
+    Ok(shutdown)
+}

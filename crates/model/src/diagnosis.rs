@@ -1,0 +1,36 @@
+//! `status.diagnosis`: why a workload waits, and what to do.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
+
+/// The root cause of whatever is wrong. Absent when all is well.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    /// A stable name for the kind of fault.
+    pub code: String,
+    /// `error` stops the workload, `warning` degrades it, and `note` is worth knowing.
+    pub severity: Severity,
+    /// What is wrong.
+    pub summary: String,
+    /// What to do about it.
+    pub fix: String,
+    /// When a fault with this code was first seen.
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+impl Diagnosis {
+    /// The text for the fields that clients made for other operators show. Notes stay out of those.
+    pub fn headline(&self) -> Option<String> {
+        (self.severity != Severity::Note).then(|| format!("{}: {}", self.code, self.summary))
+    }
+}

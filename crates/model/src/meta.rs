@@ -1,0 +1,88 @@
+//! The part of an object's metadata that decisions use.
+
+use serde::{Deserialize, Deserializer};
+
+use crate::StringMap;
+use crate::kind::{Key, Kind};
+use crate::time::Time;
+
+/// On every child but pods, so that one filtered watch a kind finds them.
+pub const MANAGED_LABEL: &str = "heliostat.dev/managed";
+/// The prefix of our own labels and annotations.
+pub const OWN_PREFIX: &str = "heliostat.dev/";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Time,
+    pub deletion_timestamp: Option<Time>,
+    pub labels: StringMap,
+    #[serde(deserialize_with = "without_last_applied")]
+    pub annotations: StringMap,
+    pub finalizers: Vec<String>,
+    #[serde(rename = "ownerReferences", deserialize_with = "only_controller")]
+    pub controller: Option<Owner>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    controller: bool,
+}
+
+impl Meta {
+    pub fn key(&self, kind: Kind) -> Key {
+        Key::new(kind, &self.namespace, &self.name)
+    }
+
+    /// The controller's key, if it is of a kind that Heliostat knows.
+    pub fn controller_key(&self) -> Option<Key> {
+        let owner = self.controller.as_ref()?;
+        Some(Key::new(Kind::of(&owner.api_version, &owner.kind)?, &self.namespace, &owner.name))
+    }
+
+    pub fn is_controlled_by(&self, owner: &Meta) -> bool {
+        self.controller.as_ref().is_some_and(|controller| controller.uid == owner.uid)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn annotation_is_true(&self, key: &str) -> bool {
+        self.annotation(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// The resource version as a number: within one kind, later writes have greater ones.
+    pub fn version(&self) -> u64 {
+        self.resource_version.parse().unwrap_or_default()
+    }
+}
+
+/// kubectl's copy of the whole manifest would double the cache, and is wrong on a child.
+fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap, D::Error> {
+    let mut annotations = StringMap::deserialize(input)?;
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    Ok(annotations)
+}
+
+fn only_controller<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Owner>, D::Error> {
+    Ok(Vec::<Owner>::deserialize(input)?.into_iter().find(|owner| owner.controller))
+}

@@ -1,0 +1,56 @@
+//! Any object that the operator caches.
+
+use std::sync::Arc;
+
+use crate::kind::Kind;
+use crate::meta::Meta;
+use crate::view::{BatchJob, Ingress, Pod, Service};
+use crate::workload::Stored;
+
+#[derive(Clone, Debug)]
+pub enum Object {
+    Workload(Arc<Stored>),
+    Pod(Arc<Pod>),
+    Service(Arc<Service>),
+    Ingress(Arc<Ingress>),
+    Job(Arc<BatchJob>),
+}
+
+impl Object {
+    pub fn decode(kind: Kind, json: &[u8]) -> serde_json::Result<Object> {
+        match kind {
+            Kind::RayCluster | Kind::RayJob => serde_json::from_slice(json).map(Object::Workload),
+            Kind::Pod => serde_json::from_slice(json).map(Object::Pod),
+            Kind::Service => serde_json::from_slice(json).map(Object::Service),
+            Kind::Ingress => serde_json::from_slice(json).map(Object::Ingress),
+            Kind::Job => serde_json::from_slice(json).map(Object::Job),
+        }
+    }
+}
+
+/// One variant's content, for reads that know which kind they ask for.
+pub trait View: Sized {
+    fn of(object: &Object) -> Option<Arc<Self>>;
+}
+
+macro_rules! views {
+    ($($variant:ident($view:ty)),*) => {
+        impl Object {
+            pub fn meta(&self) -> &Meta {
+                match self { $(Object::$variant(view) => &view.meta),* }
+            }
+
+            pub fn meta_mut(&mut self) -> &mut Meta {
+                match self { $(Object::$variant(view) => &mut Arc::make_mut(view).meta),* }
+            }
+        }
+
+        $(impl View for $view {
+            fn of(object: &Object) -> Option<Arc<Self>> {
+                if let Object::$variant(view) = object { Some(view.clone()) } else { None }
+            }
+        })*
+    };
+}
+
+views!(Workload(Stored), Pod(Pod), Service(Service), Ingress(Ingress), Job(BatchJob));

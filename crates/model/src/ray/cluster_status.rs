@@ -1,0 +1,110 @@
+//! The status of a RayCluster.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::condition::Conditions;
+use crate::diagnosis::Diagnosis;
+use crate::quantity::Quantity;
+use crate::time::Time;
+use crate::workload::Status;
+use crate::{StringMap, is_default};
+
+pub const READY: &str = "ready";
+pub const SUSPENDED: &str = "suspended";
+
+pub mod condition {
+    pub const HEAD_POD_READY: &str = "HeadPodReady";
+    pub const PROVISIONED: &str = "RayClusterProvisioned";
+    pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+    pub const SUSPENDING: &str = "RayClusterSuspending";
+    pub const SUSPENDED: &str = "RayClusterSuspended";
+}
+
+/// What the operator last saw of the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RayClusterStatus {
+    /// `ready` or `suspended`, whichever was reached last. It stays when pods die; the conditions are current.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: String,
+    /// When each state was last entered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state_transition_times: BTreeMap<String, Time>,
+    /// The diagnosis in one line.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub diagnosis: Option<Diagnosis>,
+    /// HeadPodReady, RayClusterProvisioned, ReplicaFailure, RayClusterSuspending and RayClusterSuspended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Conditions,
+    /// Where the head is.
+    pub head: HeadInfo,
+    /// The head Service's ports by name: the node port if there is one, else the target port.
+    #[serde(skip_serializing_if = "is_default")]
+    pub endpoints: StringMap,
+    /// Worker pods that are running and ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_worker_replicas: i32,
+    /// Worker pods that are running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub available_worker_replicas: i32,
+    /// Worker pods that the spec asks for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub desired_worker_replicas: i32,
+    /// The fewest worker pods that the spec allows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_worker_replicas: i32,
+    /// The most worker pods that the spec allows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_worker_replicas: i32,
+    /// CPU that the wanted pods ask for.
+    #[serde(rename = "desiredCPU", skip_serializing_if = "is_default")]
+    pub desired_cpu: Option<Quantity>,
+    /// Memory that the wanted pods ask for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub desired_memory: Option<Quantity>,
+    /// GPUs that the wanted pods ask for.
+    #[serde(rename = "desiredGPU", skip_serializing_if = "is_default")]
+    pub desired_gpu: Option<Quantity>,
+    /// TPUs that the wanted pods ask for.
+    #[serde(rename = "desiredTPU", skip_serializing_if = "is_default")]
+    pub desired_tpu: Option<Quantity>,
+    /// When this status last changed.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(extend("nullable" = true))]
+    pub last_update_time: Option<Time>,
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_generation: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HeadInfo {
+    /// The head pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pod_name: String,
+    /// The head pod's address.
+    #[serde(rename = "podIP", skip_serializing_if = "is_default")]
+    pub pod_ip: String,
+    /// The head Service.
+    #[serde(skip_serializing_if = "is_default")]
+    pub service_name: String,
+    /// The head Service's address, or the pod's if the Service is headless.
+    #[serde(rename = "serviceIP", skip_serializing_if = "is_default")]
+    pub service_ip: String,
+}
+
+impl Status for RayClusterStatus {
+    fn diagnosis(&self) -> Option<&Diagnosis> {
+        self.diagnosis.as_ref()
+    }
+
+    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
+        &mut self.diagnosis
+    }
+}

@@ -1,0 +1,68 @@
+//! What the operator asks a Ray head, and what comes back.
+
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::job_status::JobStatus;
+
+/// The path of one job. The id is the user's text, and must not reach any other path.
+pub fn job_path(job_id: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    format!("/api/jobs/{}", utf8_percent_encode(job_id, ESCAPED))
+}
+
+/// One head pod's dashboard.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Dashboard {
+    pub namespace: String,
+    pub pod: String,
+    pub ip: String,
+    pub port: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Question {
+    pub dashboard: Dashboard,
+    pub job_id: String,
+    pub request: Request,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Request {
+    /// How is the job? `last_word` is set once nothing but Ray's answer is awaited. It makes this a
+    /// new question, so that an answer from before cannot settle the result.
+    Status {
+        last_word: bool,
+    },
+    /// Submit this body unless Ray knows the job. Ray refuses a second job with one id.
+    Submit(Value),
+    Stop,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub question: Question,
+    pub at: Timestamp,
+    pub reply: Reply,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Job(JobInfo),
+    NoSuchJob,
+    Stopped,
+    /// Ray understood the submission and will never take it.
+    Rejected(String),
+    Unreachable(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct JobInfo {
+    pub status: JobStatus,
+    pub message: Option<String>,
+    /// Milliseconds since the epoch; 0 means unset.
+    pub start_time: Option<i64>,
+    pub end_time: Option<i64>,
+}

@@ -1,0 +1,82 @@
+//! The labels, annotations and finalizers of Ray objects.
+
+use crate::{StringMap, string_map};
+
+pub const CLUSTER: &str = "ray.io/cluster";
+pub const NODE_TYPE: &str = "ray.io/node-type";
+pub const GROUP: &str = "ray.io/group";
+pub const IS_RAY_NODE: &str = "ray.io/is-ray-node";
+pub const IDENTIFIER: &str = "ray.io/identifier";
+pub const REPLICA_INDEX: &str = "ray.io/worker-group-replica-index";
+pub const REPLICA_NAME: &str = "ray.io/worker-group-replica-name";
+pub const HOST_INDEX: &str = "ray.io/replica-host-index";
+pub const HEADLESS_SERVICE: &str = "ray.io/headless-worker-svc";
+pub const SERVE: &str = "ray.io/serve";
+pub const ORIGIN_NAME: &str = "ray.io/originated-from-cr-name";
+pub const ORIGIN_KIND: &str = "ray.io/originated-from-crd";
+pub const SUBMISSION_MODE: &str = "ray.io/job-submission-mode";
+pub const APP_NAME: &str = "app.kubernetes.io/name";
+pub const CREATED_BY: &str = "app.kubernetes.io/created-by";
+
+pub const OVERWRITE_COMMAND: &str = "ray.io/overwrite-container-cmd";
+pub const FAULT_TOLERANT: &str = "ray.io/ft-enabled";
+pub const STORAGE_NAMESPACE: &str = "ray.io/external-storage-namespace";
+pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
+pub const NO_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
+pub const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
+
+/// On a RayCluster: the head pod before this one, from which the next one's name follows.
+pub const PREVIOUS_HEAD: &str = "heliostat.dev/previous-head";
+/// On a RayJob: the run of the head that this attempt was given to.
+pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
+/// On a child that is kept in step: a digest of what was last written.
+pub const DIGEST: &str = "heliostat.dev/digest";
+
+pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
+
+pub const HEAD_GROUP: &str = "headgroup";
+/// Existing Services, dashboards and policies select on KubeRay's values, so these stay.
+pub const OPERATOR: &str = "kuberay-operator";
+
+pub fn standard_labels() -> StringMap {
+    string_map([(APP_NAME, "kuberay"), (CREATED_BY, OPERATOR)])
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeType {
+    Head,
+    Worker,
+}
+
+impl NodeType {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            NodeType::Head => "head",
+            NodeType::Worker => "worker",
+        }
+    }
+}
+
+/// A pod's place in its cluster. Pods made by older operators lack the replica labels.
+#[derive(Clone, Debug, Default)]
+pub struct RayLabels {
+    pub node_type: Option<NodeType>,
+    pub group: String,
+    pub replica_index: Option<u32>,
+    pub replica_name: Option<String>,
+    pub host_index: Option<u32>,
+}
+
+impl RayLabels {
+    pub fn of(labels: &StringMap) -> RayLabels {
+        let number = |key| labels.get(key).and_then(|value| value.parse().ok());
+        let is_labelled = |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
+        RayLabels {
+            node_type: [NodeType::Head, NodeType::Worker].into_iter().find(is_labelled),
+            group: labels.get(GROUP).cloned().unwrap_or_default(),
+            replica_index: number(REPLICA_INDEX),
+            replica_name: labels.get(REPLICA_NAME).cloned(),
+            host_index: number(HOST_INDEX),
+        }
+    }
+}

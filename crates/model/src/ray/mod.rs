@@ -1,0 +1,28 @@
+//! The `ray.io` kinds.
+
+pub mod cluster;
+pub mod cluster_status;
+pub mod dashboard;
+pub mod job;
+pub mod job_status;
+pub mod keys;
+pub mod names;
+pub mod node;
+pub mod options;
+pub mod unsupported;
+mod validate;
+
+use schemars::Schema;
+use serde_json::json;
+
+/// The `managedBy` value that means this operator.
+pub const MANAGER: &str = "ray.io/kuberay-operator";
+
+fn managed_by_rules(schema: &mut Schema) {
+    let managers = format!("['{MANAGER}', 'kueue.x-k8s.io/multikueue']");
+    let rules = json!([
+        {"rule": "self == oldSelf", "message": "the managedBy field is immutable"},
+        {"rule": format!("self in {managers}"), "message": format!("managedBy must be one of {managers}")},
+    ]);
+    schema.insert("x-kubernetes-validations".to_owned(), rules);
+}

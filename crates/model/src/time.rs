@@ -1,0 +1,50 @@
+//! Times as Kubernetes stores them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// A time in whole seconds, so that it equals itself after a trip through the API server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Timestamp")]
+pub struct Time(Timestamp);
+
+impl Time {
+    pub fn timestamp(self) -> Timestamp {
+        self.0
+    }
+
+    pub fn plus_seconds(self, seconds: impl Into<i64>) -> Timestamp {
+        after(self.0, SignedDuration::from_secs(seconds.into()))
+    }
+}
+
+/// Adds without overflow: stored times and durations come from users.
+pub fn after(time: Timestamp, duration: SignedDuration) -> Timestamp {
+    time.saturating_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+impl From<Timestamp> for Time {
+    fn from(time: Timestamp) -> Time {
+        Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "date-time"})
+    }
+}

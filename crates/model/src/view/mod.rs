@@ -1,0 +1,82 @@
+//! Slim, read-only views of children. A typed Pod costs over 30 kB; these keep what decisions read.
+
+mod pod;
+
+pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination};
+use serde::Deserialize;
+
+use crate::StringMap;
+use crate::condition::Truth;
+use crate::meta::Meta;
+use crate::template::ServicePort;
+use crate::time::Time;
+
+/// A condition of a built-in kind, where every field may be absent.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ChildCondition {
+    pub r#type: String,
+    pub status: Truth,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Service {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: ServiceSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ServiceSpec {
+    #[serde(rename = "clusterIP")]
+    pub cluster_ip: String,
+    pub ports: Vec<ServicePort>,
+    pub selector: StringMap,
+}
+
+impl Service {
+    pub fn is_headless(&self) -> bool {
+        self.spec.cluster_ip == "None"
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Ingress {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: IngressSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IngressSpec {
+    pub ingress_class_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct BatchJob {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub status: BatchJobStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct BatchJobStatus {
+    pub conditions: Vec<ChildCondition>,
+}
+
+impl BatchJob {
+    /// Its true `Complete` or `Failed` condition.
+    pub fn end(&self) -> Option<&ChildCondition> {
+        let ends = |condition: &&ChildCondition| matches!(&*condition.r#type, "Complete" | "Failed");
+        self.status.conditions.iter().filter(ends).find(|condition| condition.status == Truth::True)
+    }
+}

@@ -1,0 +1,165 @@
+use serde::Deserialize;
+
+use super::ChildCondition;
+use crate::condition::Truth;
+use crate::meta::Meta;
+use crate::ray::keys::RayLabels;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "wire::Pod")]
+pub struct Pod {
+    /// Without labels and annotations, which would be most of the cache.
+    pub meta: Meta,
+    pub ray: RayLabels,
+    pub phase: Phase,
+    /// Why the kubelet gave up on the whole pod, as in an eviction.
+    pub message: String,
+    pub ip: String,
+    pub ready: Option<ChildCondition>,
+    pub never_restarts: bool,
+    /// In the order of the spec, so the Ray container is first.
+    pub containers: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub restart_count: u32,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
+}
+
+/// Neither waiting nor terminated means running, or not reported yet.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ContainerState {
+    pub waiting: Option<Box<Waiting>>,
+    pub terminated: Option<Box<Termination>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Termination {
+    pub exit_code: i32,
+    pub reason: String,
+    pub message: String,
+    pub finished_at: Option<Time>,
+}
+
+impl ContainerState {
+    /// The reason and message, unless it is running.
+    pub fn why_stopped(&self) -> Option<(&str, &str)> {
+        let waiting = self.waiting.as_ref().map(|waiting| (&*waiting.reason, &*waiting.message));
+        waiting.or(self.terminated.as_ref().map(|end| (&*end.reason, &*end.message)))
+    }
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.phase == Phase::Running && self.ready.as_ref().is_some_and(|ready| ready.status == Truth::True)
+    }
+
+    /// Whether its first container has ended and the kubelet will not start it again.
+    pub fn is_dead(&self) -> bool {
+        let ended = self.containers.first().is_some_and(|first| first.state.terminated.is_some());
+        matches!(self.phase, Phase::Failed | Phase::Succeeded) || (self.never_restarts && ended)
+    }
+
+    /// How the pod, or its first container's latest run, ended.
+    pub fn cause_of_death(&self) -> String {
+        let first = self.containers.first();
+        let end = first.and_then(|first| first.state.terminated.as_ref().or(first.last_state.terminated.as_ref()));
+        match first.zip(end) {
+            _ if !self.message.is_empty() => self.message.clone(),
+            Some((first, end)) => {
+                format!("container {} exited with code {} ({})", first.name, end.exit_code, end.reason)
+            }
+            None => format!("its phase is {:?}", self.phase),
+        }
+    }
+
+    pub fn container(&self, name: &str) -> Option<&ContainerStatus> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+}
+
+impl From<wire::Pod> for Pod {
+    fn from(wire::Pod { metadata: mut meta, spec, mut status }: wire::Pod) -> Pod {
+        let ray = RayLabels::of(&std::mem::take(&mut meta.labels));
+        meta.annotations.clear();
+        let status_of = |container: wire::Container| {
+            let reported = status.container_statuses.iter().position(|status| status.name == container.name);
+            match reported {
+                Some(index) => status.container_statuses.swap_remove(index),
+                None => ContainerStatus { name: container.name, ..ContainerStatus::default() },
+            }
+        };
+        Pod {
+            meta,
+            ray,
+            containers: spec.containers.into_iter().map(status_of).collect(),
+            phase: status.phase,
+            message: status.message,
+            ip: status.pod_ip,
+            ready: status.conditions.into_iter().find(|condition| condition.r#type == "Ready"),
+            never_restarts: spec.restart_policy == "Never",
+        }
+    }
+}
+
+/// The fields of the API server's JSON that the view is made from.
+mod wire {
+    use super::{ChildCondition, ContainerStatus, Deserialize, Meta, Phase};
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    pub struct Pod {
+        pub metadata: Meta,
+        pub spec: Spec,
+        pub status: Status,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Spec {
+        pub containers: Vec<Container>,
+        pub restart_policy: String,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    pub struct Container {
+        pub name: String,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Status {
+        pub phase: Phase,
+        pub message: String,
+        #[serde(rename = "podIP")]
+        pub pod_ip: String,
+        pub conditions: Vec<ChildCondition>,
+        pub container_statuses: Vec<ContainerStatus>,
+    }
+}

@@ -1,0 +1,150 @@
+//! A workload as stored, and the way from there to a spec that planners may trust.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
+
+use crate::diagnosis::Diagnosis;
+use crate::kind::Kind;
+use crate::meta::Meta;
+
+/// The spec of a kind of workload.
+pub trait Spec: DeserializeOwned {
+    const KIND: Kind;
+    /// The `managedBy` value that means this operator.
+    const MANAGER: &'static str;
+    type Status: Status;
+
+    fn check(&self, meta: &Meta, violations: &mut Violations);
+}
+
+pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync {
+    fn diagnosis(&self) -> Option<&Diagnosis>;
+    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis>;
+}
+
+/// Spec and status stay text until needed: that is small, and one bad object cannot fail a list.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Stored {
+    #[serde(rename = "metadata", default)]
+    pub meta: Meta,
+    spec: Option<Arc<RawValue>>,
+    status: Option<Arc<RawValue>>,
+}
+
+/// A workload that decoded and broke no rule.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Valid<S> {
+    pub meta: Meta,
+    pub spec: S,
+    written: Arc<RawValue>,
+}
+
+impl<S> Valid<S> {
+    /// A field of the spec exactly as the user wrote it.
+    pub fn written(&self, field: &str) -> Value {
+        parse::<Map<_, _>>(Some(&self.written)).and_then(|mut spec| spec.remove(field)).unwrap_or_default()
+    }
+}
+
+impl Stored {
+    pub fn validate<S: Spec>(&self) -> Result<Valid<S>, Vec<Violation>> {
+        let Some(written) = self.spec.clone() else {
+            return Err(vec![Violation::new("spec", "is missing", "Add a spec.")]);
+        };
+        let spec: S = decode_spec(&written).map_err(|violation| vec![violation])?;
+        let mut violations = Violations::default();
+        spec.check(&self.meta, &mut violations);
+        if violations.0.is_empty() { Ok(Valid { meta: self.meta.clone(), spec, written }) } else { Err(violations.0) }
+    }
+
+    /// The spec if it decodes, valid or not.
+    pub fn spec<S: Spec>(&self) -> Option<S> {
+        parse(self.spec.as_deref())
+    }
+
+    /// Works on a spec that is otherwise undecodable: another controller's objects are not ours to judge.
+    pub fn is_managed_elsewhere<S: Spec>(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Managed {
+            #[serde(rename = "managedBy")]
+            by: String,
+        }
+        parse::<Managed>(self.spec.as_deref()).is_some_and(|managed| managed.by != S::MANAGER)
+    }
+
+    pub fn status_json(&self) -> Map<String, Value> {
+        parse(self.status.as_deref()).unwrap_or_default()
+    }
+
+    /// A field that does not decode is read as absent; the next write repairs it.
+    pub fn status<T: Status>(&self) -> T {
+        if let Some(status) = parse(self.status.as_deref()) {
+            return status;
+        }
+        let mut fields = self.status_json();
+        loop {
+            let error = match serde_path_to_error::deserialize(&fields) {
+                Ok(status) => return status,
+                Err(error) => error,
+            };
+            match error.path().iter().next() {
+                Some(Segment::Map { key }) if fields.remove(key).is_some() => {}
+                _ => return T::default(),
+            }
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: Option<&RawValue>) -> Option<T> {
+    serde_json::from_str(json?.get()).ok()
+}
+
+fn decode_spec<S: Spec>(json: &RawValue) -> Result<S, Violation> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.get())).map_err(|error| {
+        let path = match error.path().iter().next() {
+            Some(_) => format!("spec.{}", error.path()),
+            None => "spec".to_owned(),
+        };
+        // The position is in the API server's JSON, which the user has never seen.
+        let cause = error.inner().to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+        let fix =
+            format!("Correct it; `kubectl explain {}.spec --recursive` lists each field's type.", S::KIND.plural());
+        Violation::new(path, format!("cannot be read: {cause}"), fix)
+    })
+}
+
+/// A rule that an object breaks. `path` and `problem` read as one sentence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub path: String,
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Violation {
+    pub fn new(path: impl Into<String>, problem: impl Into<String>, fix: impl Into<String>) -> Violation {
+        Violation { path: path.into(), problem: problem.into(), fix: fix.into() }
+    }
+}
+
+#[derive(Default)]
+pub struct Violations(Vec<Violation>);
+
+impl Violations {
+    pub fn add(&mut self, path: impl Into<String>, problem: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Violation::new(path, problem, fix));
+    }
+
+    pub fn at_least(&mut self, path: impl Into<String>, value: impl Into<Option<i32>>, least: i32) {
+        if let Some(value) = value.into().filter(|&value| value < least) {
+            self.add(path, format!("is {value}"), format!("Use {least} or more."));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Keeps each source of the cache current, on its own: one that cannot be watched holds up no other.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect::{Api, ApiError, Query};
+use futures::TryStreamExt;
+use model::refusal::{Unwatchable, UnwatchableCause};
+use tracing::{info, warn};
+
+use super::Cache;
+use crate::complaint::Complaint;
+
+/// Also how soon a CRD or a permission is noticed once it is there.
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+
+pub fn feed_from(api: &Api, cache: &Arc<Cache>) {
+    let queries: Vec<Query> = cache.inner.lock().sources.iter().map(|source| source.query.clone()).collect();
+    for (source, query) in queries.iter().cloned().enumerate() {
+        // Sources of one kind fail together, and a missing CRD is named once.
+        let speaks_for_kind = queries.iter().position(|other| other.kind == query.kind) == Some(source);
+        let (api, cache) = (api.clone(), cache.clone());
+        let feeder =
+            Feeder { api, cache, source, query, speaks_for_kind, version: None, complaint: Complaint::default() };
+        tokio::spawn(feeder.run());
+    }
+}
+
+struct Feeder {
+    api: Api,
+    cache: Arc<Cache>,
+    source: usize,
+    query: Query,
+    speaks_for_kind: bool,
+    /// Where to resume. Absent if a list is needed first.
+    version: Option<String>,
+    complaint: Complaint,
+}
+
+impl Feeder {
+    async fn run(mut self) {
+        loop {
+            // Paces a server that closes every watch at once, too.
+            let pause = tokio::time::sleep(RETRY_INTERVAL);
+            if let Err(error) = self.follow().await {
+                self.handle(error);
+            }
+            pause.await;
+        }
+    }
+
+    async fn follow(&mut self) -> Result<(), ApiError> {
+        let (listed, version) = match self.version.clone() {
+            Some(version) => (None, version),
+            None => self.api.list(&self.query).await.map(|(objects, version)| (Some(objects), version))?,
+        };
+        // A list counts only once its watch is open: without one it would go stale unnoticed.
+        let mut changes = pin!(self.api.watch(&self.query, &version).await?);
+        if let Some(objects) = listed {
+            self.cache.replace(self.source, Ok((objects, version.parse().unwrap_or_default())));
+        }
+        self.version = Some(version);
+        if self.complaint.withdraw() {
+            info!(resource = self.query.kind.resource(), namespace = self.query.namespace, "watching");
+        }
+        while let Some(change) = changes.try_next().await? {
+            self.version = Some(change.meta().resource_version.clone());
+            self.cache.apply(self.source, change);
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, error: ApiError) {
+        // After a broken connection the version is still good. After a refusal it may be the reason.
+        if !matches!(error.code, 0 | 429) {
+            self.version = None;
+        }
+        let (kind, namespace) = (self.query.kind, self.query.namespace.as_deref());
+        let cause = match error.code {
+            404 => UnwatchableCause::NotInstalled,
+            403 => UnwatchableCause::Forbidden(error.message),
+            // An expired version, and a watch cache that is still starting, are routine.
+            410 | 429 => return,
+            _ => {
+                if self.speaks_for_kind && self.complaint.is_new("interrupted") {
+                    warn!(resource = kind.resource(), namespace, %error, "the watch is interrupted; retrying");
+                }
+                return;
+            }
+        };
+        let is_echo = cause == UnwatchableCause::NotInstalled && !self.speaks_for_kind;
+        let unwatchable = Unwatchable { kind, cause };
+        if self.complaint.is_new(&unwatchable.summary()) {
+            if !is_echo {
+                warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());
+            }
+            self.cache.replace(self.source, Err(unwatchable));
+        }
+    }
+}

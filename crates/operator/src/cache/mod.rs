@@ -1,0 +1,201 @@
+//! What the operator knows of the cluster, and whom to wake when that changes.
+
+mod feed;
+mod store;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use connect::{Change, Query};
+pub use feed::feed_from;
+use model::kind::{Key, Kind};
+use model::meta::{MANAGED_LABEL, Meta};
+use model::object::{Object, View};
+use model::refusal::Unwatchable;
+use model::time::Time;
+use model::workload::Stored;
+use parking_lot::Mutex;
+
+use self::store::Store;
+use crate::queue::Queue;
+
+/// A kind and a label selector. Nothing else of that kind costs any memory.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Feed(Kind, &'static str);
+
+impl Feed {
+    pub const SUBMITTER_PODS: Feed = Feed(Kind::Pod, "ray.io/originated-from-crd=RayJob");
+
+    /// The feed that has the workloads of a kind, or the children that the operator creates.
+    pub fn of(kind: Kind) -> Feed {
+        match kind {
+            Kind::Pod => Feed(kind, "ray.io/node-type in (head,worker)"),
+            _ if kind.is_workload() => Feed(kind, ""),
+            _ => Feed(kind, MANAGED_LABEL),
+        }
+    }
+
+    pub fn selects_our_label(self) -> bool {
+        self.1 == MANAGED_LABEL
+    }
+}
+
+/// Why a feed cannot be read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blind {
+    /// Its first list is under way.
+    NotYet,
+    Unwatchable(Unwatchable),
+}
+
+pub struct Cache {
+    inner: Mutex<Inner>,
+    queue: Arc<Queue>,
+}
+
+struct Inner {
+    sources: Vec<Source>,
+    /// For each object, the workloads that read it or its children without being its controller.
+    followers: HashMap<Key, HashSet<Key>>,
+    followed: HashMap<Key, Vec<Key>>,
+}
+
+/// One feed in one namespace, or in all.
+struct Source {
+    query: Query,
+    content: Result<Store, Blind>,
+}
+
+impl Cache {
+    pub fn new(namespaces: &[String], queue: Arc<Queue>) -> Cache {
+        let scopes: Vec<_> =
+            if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() };
+        let feeds = Kind::ALL.map(Feed::of).into_iter().chain([Feed::SUBMITTER_PODS]);
+        let queries = feeds.flat_map(|Feed(kind, selector)| {
+            scopes.iter().map(move |namespace| Query { kind, selector, namespace: namespace.clone() })
+        });
+        let sources = queries.map(|query| Source { query, content: Err(Blind::NotYet) }).collect();
+        Cache { inner: Mutex::new(Inner { sources, followers: HashMap::new(), followed: HashMap::new() }), queue }
+    }
+
+    /// Whether every watch is running, or has said why it cannot.
+    pub fn is_settled(&self) -> bool {
+        self.inner.lock().sources.iter().all(|source| !matches!(source.content, Err(Blind::NotYet)))
+    }
+
+    pub fn is_watching(&self, kind: Kind) -> bool {
+        self.inner.lock().sources.iter().all(|source| source.query.kind != kind || source.content.is_ok())
+    }
+
+    pub fn workloads(&self, kind: Kind) -> Vec<Arc<Stored>> {
+        self.inner.lock().stores(kind).flat_map(Store::all).filter_map(|(_, object)| Stored::of(object)).collect()
+    }
+
+    /// Begins a pass. Whatever the workload reads from here on wakes it when it changes.
+    pub fn reader<'a>(&'a self, workload: &'a Key) -> Reader<'a> {
+        let mut inner = self.inner.lock();
+        for key in inner.followed.remove(workload).unwrap_or_default() {
+            if inner.followers.get_mut(&key).is_some_and(|followers| followers.remove(workload) && followers.is_empty())
+            {
+                inner.followers.remove(&key);
+            }
+        }
+        Reader { cache: self, workload }
+    }
+
+    /// Takes the reply to one of the operator's own writes.
+    pub fn absorb(&self, kind: Kind, object: Object) {
+        let namespace = object.meta().namespace.clone();
+        self.edit(|inner| inner.store(Feed::of(kind), &namespace).map(|store| store.put(object)).unwrap_or_default());
+    }
+
+    pub fn mark_deleted(&self, key: &Key, uid: &str, now: Time) {
+        self.edit(|inner| {
+            let store = inner.store(Feed::of(key.kind), &key.namespace);
+            store.map(|store| store.mark_deleted(key, uid, now)).unwrap_or_default()
+        });
+    }
+
+    fn apply(&self, source: usize, change: Change) {
+        self.edit(|inner| {
+            let Ok(store) = &mut inner.sources[source].content else { return Vec::new() };
+            let version = change.meta().version();
+            let concerned = match change {
+                Change::Applied(object) => store.put(object),
+                Change::Deleted(object) => store.remove(&object),
+                Change::Bookmark(_) => Vec::new(),
+            };
+            store.advance(version);
+            concerned
+        });
+    }
+
+    /// Any workload may depend on a whole source, so all are woken: also those that are no longer there.
+    fn replace(&self, source: usize, listed: Result<(Vec<Object>, u64), Unwatchable>) {
+        self.edit(|inner| {
+            let before = inner.workload_keys();
+            let Source { query, content } = &mut inner.sources[source];
+            *content = listed.map_err(Blind::Unwatchable).map(|(objects, version)| {
+                let mut store =
+                    std::mem::replace(content, Err(Blind::NotYet)).unwrap_or_else(|_| Store::new(query.kind));
+                store.relist(objects, version);
+                store
+            });
+            [before, inner.workload_keys()].concat()
+        });
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Inner) -> Vec<Key>) {
+        let mut inner = self.inner.lock();
+        for key in change(&mut inner) {
+            let followers = inner.followers.get(&key).into_iter().flatten();
+            followers.chain([&key]).filter(|key| key.kind.is_workload()).for_each(|key| self.queue.wake(key));
+        }
+    }
+}
+
+impl Inner {
+    fn store(&mut self, feed: Feed, namespace: &str) -> Result<&mut Store, Blind> {
+        let source = self.sources.iter_mut().find(|Source { query, .. }| {
+            Feed(query.kind, query.selector) == feed && query.namespace.as_deref().is_none_or(|own| own == namespace)
+        });
+        source.ok_or(Blind::NotYet)?.content.as_mut().map_err(|blind| blind.clone())
+    }
+
+    fn stores(&self, kind: Kind) -> impl Iterator<Item = &Store> {
+        self.sources.iter().filter(move |source| source.query.kind == kind).flat_map(|source| &source.content)
+    }
+
+    fn workload_keys(&self) -> Vec<Key> {
+        let stores = Kind::ALL.into_iter().filter(|kind| kind.is_workload()).flat_map(|kind| self.stores(kind));
+        stores.flat_map(Store::all).map(|(key, _)| key.clone()).collect()
+    }
+}
+
+/// One workload's reads during one pass.
+pub struct Reader<'a> {
+    cache: &'a Cache,
+    workload: &'a Key,
+}
+
+impl Reader<'_> {
+    pub fn get<T: View>(&self, key: &Key) -> Result<Option<Arc<T>>, Blind> {
+        self.read(Feed::of(key.kind), key, |store| store.get(key).and_then(T::of))
+    }
+
+    /// The objects of a feed that `owner` controls.
+    pub fn children<T: View>(&self, feed: Feed, owner_kind: Kind, owner: &Meta) -> Result<Vec<Arc<T>>, Blind> {
+        let key = owner.key(owner_kind);
+        self.read(feed, &key, |store| {
+            store.controlled_by(&key).filter(|child| child.meta().is_controlled_by(owner)).filter_map(T::of).collect()
+        })
+    }
+
+    fn read<T>(&self, feed: Feed, about: &Key, read: impl FnOnce(&Store) -> T) -> Result<T, Blind> {
+        let mut inner = self.cache.inner.lock();
+        if about != self.workload && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone()) {
+            inner.followed.entry(self.workload.clone()).or_default().push(about.clone());
+        }
+        inner.store(feed, &about.namespace).map(|store| read(store))
+    }
+}

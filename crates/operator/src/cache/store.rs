@@ -1,0 +1,170 @@
+//! The objects of one watch, merged with the replies to the operator's own writes.
+//!
+//! Merging those replies is what lets a pass trust the cache: it never shows less than the last pass did.
+
+use std::collections::{BTreeSet, HashMap};
+
+use model::kind::{Key, Kind};
+use model::object::Object;
+use model::time::Time;
+
+pub struct Store {
+    kind: Kind,
+    objects: HashMap<Key, Object>,
+    /// The names of each controller's objects.
+    by_controller: HashMap<Key, BTreeSet<String>>,
+    /// Everything up to this version has come through the watch.
+    watched: u64,
+}
+
+impl Store {
+    pub fn new(kind: Kind) -> Store {
+        Store { kind, objects: HashMap::new(), by_controller: HashMap::new(), watched: 0 }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Object> {
+        self.objects.get(key)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&Key, &Object)> {
+        self.objects.iter()
+    }
+
+    /// Sorted by name. Those of an earlier controller with the same name are among them.
+    pub fn controlled_by(&self, controller: &Key) -> impl Iterator<Item = &Object> {
+        let names = self.by_controller.get(controller).into_iter().flatten();
+        names.filter_map(|name| self.objects.get(&Key::new(self.kind, &controller.namespace, name)))
+    }
+
+    /// Takes a full list. Own writes from after it stay.
+    pub fn relist(&mut self, objects: Vec<Object>, version: u64) {
+        let old = std::mem::replace(self, Store::new(self.kind));
+        for object in objects {
+            self.put(object);
+        }
+        // A list older than the watch means that the server was restored from a backup.
+        if version >= old.watched {
+            for (key, object) in old.objects {
+                let meta = object.meta();
+                if meta.version() > version {
+                    self.put(object);
+                } else if let Some(since) = meta.deletion_timestamp {
+                    self.mark_deleted(&key, &meta.uid, since);
+                }
+            }
+        }
+        self.watched = version;
+    }
+
+    pub fn advance(&mut self, version: u64) {
+        self.watched = version;
+    }
+
+    /// Takes an object from the watch or from a reply, unless the store is already past it.
+    /// Returns the keys that this concerns.
+    pub fn put(&mut self, mut object: Object) -> Vec<Key> {
+        let key = object.meta().key(self.kind);
+        let cached = self.objects.get(&key).map(Object::meta);
+        if object.meta().version() <= cached.map_or(0, |cached| cached.version()).max(self.watched) {
+            return Vec::new();
+        }
+        // A deletion cannot be undone, so an update that was sent before ours does not hide it.
+        if let Some(since) =
+            cached.filter(|cached| cached.uid == object.meta().uid).and_then(|it| it.deletion_timestamp)
+        {
+            object.meta_mut().deletion_timestamp.get_or_insert(since);
+        }
+        let mut concerned = self.evict(&key);
+        if let Some(controller) = object.meta().controller_key() {
+            self.by_controller.entry(controller.clone()).or_default().insert(key.name.clone());
+            concerned.push(controller);
+        }
+        self.objects.insert(key, object);
+        concerned
+    }
+
+    /// Takes a deletion from the watch, unless the store has a later write under that name.
+    pub fn remove(&mut self, deleted: &Object) -> Vec<Key> {
+        let (key, version) = (deleted.meta().key(self.kind), deleted.meta().version());
+        if self.objects.get(&key).is_some_and(|cached| cached.meta().version() > version) {
+            return Vec::new();
+        }
+        self.evict(&key)
+    }
+
+    /// The object stays until the watch says that it is gone.
+    pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time) -> Vec<Key> {
+        let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid) else {
+            return Vec::new();
+        };
+        object.meta_mut().deletion_timestamp.get_or_insert(now);
+        object.meta().controller_key().into_iter().chain([key.clone()]).collect()
+    }
+
+    fn evict(&mut self, key: &Key) -> Vec<Key> {
+        let controller = self.objects.remove(key).and_then(|old| old.meta().controller_key());
+        if let Some(controller) = &controller
+            && let Some(names) = self.by_controller.get_mut(controller)
+        {
+            names.remove(&key.name);
+            if names.is_empty() {
+                self.by_controller.remove(controller);
+            }
+        }
+        controller.into_iter().chain([key.clone()]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod(name: &str, version: u64) -> Object {
+        let owner = json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "c", "controller": true});
+        let meta = json!({"namespace": "ns", "name": name, "uid": name, "resourceVersion": version.to_string(), "ownerReferences": [owner]});
+        Object::decode(Kind::Pod, json!({"metadata": meta}).to_string().as_bytes()).unwrap()
+    }
+
+    /// Name, version, and whether it is terminating.
+    fn content(store: &Store) -> Vec<(String, u64, bool)> {
+        let cluster = Key::new(Kind::RayCluster, "ns", "c");
+        store
+            .controlled_by(&cluster)
+            .map(Object::meta)
+            .map(|it| (it.name.clone(), it.version(), it.is_terminating()))
+            .collect()
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_back_what_the_watch_removed() {
+        let mut store = Store::new(Kind::Pod);
+        store.put(pod("a", 5));
+        store.remove(&pod("a", 6));
+        store.advance(6);
+        assert_eq!(store.put(pod("a", 5)), []);
+        assert_eq!(content(&store), []);
+    }
+
+    #[test]
+    fn a_lagging_watch_undoes_no_write() {
+        let mut store = Store::new(Kind::Pod);
+        store.put(pod("a", 9));
+        store.put(pod("b", 2));
+        store.mark_deleted(&Key::new(Kind::Pod, "ns", "b"), "b", Time::default());
+        store.put(pod("b", 3));
+        store.put(pod("a", 4));
+        store.remove(&pod("a", 5));
+        assert_eq!(content(&store), [("a".to_owned(), 9, false), ("b".to_owned(), 3, true)]);
+    }
+
+    #[test]
+    fn a_relist_drops_what_is_gone_and_keeps_later_writes() {
+        let mut store = Store::new(Kind::Pod);
+        store.put(pod("gone", 1));
+        store.put(pod("later", 9));
+        store.relist(vec![pod("listed", 4)], 5);
+        assert_eq!(content(&store), [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]);
+    }
+}

@@ -1,0 +1,16 @@
+//! A lasting fault is logged once, not at every retry.
+
+#[derive(Default)]
+pub struct Complaint(Option<String>);
+
+impl Complaint {
+    /// Whether this differs from the standing complaint, which it replaces.
+    pub fn is_new(&mut self, text: &str) -> bool {
+        self.0.replace(text.to_owned()).is_none_or(|standing| standing != text)
+    }
+
+    /// Whether there was one.
+    pub fn withdraw(&mut self) -> bool {
+        self.0.take().is_some()
+    }
+}

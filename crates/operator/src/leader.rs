@@ -1,0 +1,178 @@
+//! Leader election on a Lease. Every write is a compare-and-swap, and no two machines' clocks are compared.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect::{Api, ApiError, Body};
+use http::Method;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use crate::complaint::Complaint;
+
+const LEASE: &str = "heliostat-leader";
+/// How long a standby waits after the last renewal that it saw.
+const LEASE_SECONDS: u64 = 15;
+/// How long the leader writes after its last renewal. The rest of the lease lets requests in flight end.
+const TERM: Duration = Duration::from_secs(10);
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
+const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Unique to this process: a restarted container must not mistake the last one's lease for its own.
+pub fn identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heliostat".to_owned());
+    format!("{}_{:08x}", model::text::line(&host, 100), fastrand::u32(..))
+}
+
+#[derive(Clone, Copy, Default)]
+enum Term {
+    #[default]
+    None,
+    Until(Instant),
+    Unlimited,
+}
+
+/// Whether this process may write. It lapses by the clock, so a process that was frozen finds it gone.
+#[derive(Default)]
+pub struct Leadership(watch::Sender<Term>);
+
+impl Term {
+    fn is_running(&self) -> bool {
+        match self {
+            Term::None => false,
+            Term::Until(end) => Instant::now() < *end,
+            Term::Unlimited => true,
+        }
+    }
+}
+
+impl Leadership {
+    pub fn is_held(&self) -> bool {
+        self.0.borrow().is_running()
+    }
+
+    pub async fn wait_until_held(&self) {
+        // Fails only if the sender is gone, and `self` is the sender.
+        let _ = self.0.subscribe().wait_for(Term::is_running).await;
+    }
+
+    pub fn resign(&self) {
+        self.0.send_replace(Term::None);
+    }
+}
+
+pub struct Elector {
+    api: Api,
+    /// The path of the namespace's leases; absent if election is off.
+    leases: Option<String>,
+    identity: String,
+    leadership: Arc<Leadership>,
+}
+
+/// The lease as last read or written, and since when it has not changed.
+type Sighting = Option<(Value, Instant)>;
+
+impl Elector {
+    pub fn new(api: Api, namespace: Option<&str>, identity: String, leadership: Arc<Leadership>) -> Elector {
+        let leases = namespace.map(|namespace| format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"));
+        Elector { api, leases, identity, leadership }
+    }
+
+    /// A leader that loses the lease becomes a standby; it has no reason to exit.
+    pub async fn run(&self) {
+        let Some(leases) = &self.leases else {
+            self.leadership.0.send_replace(Term::Unlimited);
+            return;
+        };
+        let (mut sighting, mut role, mut complaint) = (None, None, Complaint::default());
+        loop {
+            let began = Instant::now();
+            let attempt = tokio::time::timeout(TERM / 2, self.contend(leases, &mut sighting)).await;
+            match attempt.unwrap_or_else(|_| Err(ApiError::unanswered("no answer in time"))) {
+                Ok(is_ours) => {
+                    complaint.withdraw();
+                    self.leadership.0.send_replace(if is_ours { Term::Until(began + TERM) } else { Term::None });
+                }
+                Err(error) => {
+                    sighting = sighting.filter(|(lease, _)| !self.holds(lease));
+                    if !error.is_conflict() && complaint.is_new(&error.message) {
+                        let fix = "Let the operator get, create and update it, or pass --enable-leader-election=false.";
+                        warn!(%error, fix = (!error.is_transient()).then_some(fix), "cannot use the Lease {LEASE}");
+                    }
+                }
+            }
+            let leads = self.leadership.is_held();
+            if role.replace(leads) != Some(leads) {
+                info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
+            }
+            tokio::time::sleep_until(began + if leads { RENEW_INTERVAL } else { STANDBY_INTERVAL }).await;
+        }
+    }
+
+    /// Whether the lease is now ours.
+    async fn contend(&self, leases: &str, sighting: &mut Sighting) -> Result<bool, ApiError> {
+        let path = format!("{leases}/{LEASE}");
+        let (lease, since) = match sighting.clone() {
+            Some(own) if self.holds(&own.0) => own,
+            last => match self.call(Method::GET, &path, Body::None).await {
+                Ok(lease) => last.filter(|(last, _)| *last == lease).unwrap_or((lease, Instant::now())),
+                Err(error) if error.is_not_found() => {
+                    let lease = self.claimed(json!({"metadata": {"name": LEASE}}));
+                    *sighting = Some((self.call(Method::POST, leases, Body::Json(&lease)).await?, Instant::now()));
+                    return Ok(true);
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        let duration = Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(LEASE_SECONDS));
+        let is_free = lease["spec"]["holderIdentity"].as_str().is_none_or(str::is_empty) || since.elapsed() >= duration;
+        if !is_free && !self.holds(&lease) {
+            *sighting = Some((lease, since));
+            return Ok(false);
+        }
+        *sighting = Some((self.call(Method::PUT, &path, Body::Json(&self.claimed(lease))).await?, Instant::now()));
+        Ok(true)
+    }
+
+    /// Lets a standby take over at once.
+    pub async fn release(&self) {
+        let Some(leases) = &self.leases else { return };
+        let path = format!("{leases}/{LEASE}");
+        let released = async {
+            let mut lease = self.call(Method::GET, &path, Body::None).await?;
+            if self.holds(&lease) {
+                lease["spec"]["holderIdentity"] = Value::Null;
+                self.call(Method::PUT, &path, Body::Json(&lease)).await?;
+            }
+            Ok::<_, ApiError>(())
+        };
+        if let Err(error) = released.await {
+            warn!(%error, "cannot release the Lease {LEASE}; it lapses in {LEASE_SECONDS} s");
+        }
+    }
+
+    fn holds(&self, lease: &Value) -> bool {
+        lease["spec"]["holderIdentity"] == *self.identity
+    }
+
+    fn claimed(&self, mut lease: Value) -> Value {
+        let now = json!(format!("{:.6}", Timestamp::now()));
+        if !self.holds(&lease) {
+            let transitions = lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count + 1);
+            lease["spec"] =
+                json!({"holderIdentity": self.identity, "acquireTime": now, "leaseTransitions": transitions});
+        }
+        lease["spec"]["renewTime"] = now;
+        lease["spec"]["leaseDurationSeconds"] = json!(LEASE_SECONDS);
+        lease
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Body<'_>) -> Result<Value, ApiError> {
+        let reply = self.api.call(method, path, body).await?;
+        let lease = serde_json::from_slice::<serde_json::Map<_, _>>(&reply);
+        lease.map(Value::Object).map_err(|error| ApiError::unanswered(error.to_string()))
+    }
+}

@@ -1,0 +1,111 @@
+//! What the operator remembers of one workload between passes. All of it is safe to lose.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect::ApiError;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::ray::dashboard::Answer;
+use model::refusal::{Refusal, Verb};
+use parking_lot::Mutex;
+use plan::PodNames;
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use crate::complaint::Complaint;
+
+/// A fault that may pass by itself is reported only after this many tries, which take under a second.
+const TRIES_BEFORE_REPORTING: u32 = 3;
+
+pub struct Memory {
+    uid: String,
+    generation: i64,
+    pub pod_names: PodNames,
+    pub failures: BTreeMap<Write, Failure>,
+    pub ray: Arc<Mutex<RayExchange>>,
+    pub pruned: Option<Pruned>,
+    /// Passes in a row that could not store the workload's own status or metadata.
+    pub failed_passes: u32,
+    pub complaint: Complaint,
+}
+
+/// Identifies a write from one plan to the next.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Write {
+    pub verb: Verb,
+    pub kind: Kind,
+    pub role: &'static str,
+    /// An object's name, a group's, or the reason that a set of objects is deleted for.
+    pub subject: String,
+}
+
+pub struct Failure {
+    pub refusal: Refusal,
+    pub tries: u32,
+    pub is_reported: bool,
+    pub retry_at: Instant,
+}
+
+#[derive(Default)]
+pub struct RayExchange {
+    pub is_asking: bool,
+    pub answer: Option<Answer>,
+}
+
+/// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in for it,
+/// so that a field the schema lacks is not written again and again.
+pub struct Pruned {
+    pub written: Value,
+    pub kept: Map<String, Value>,
+}
+
+/// From a quarter of a second up to eight.
+pub fn backoff(tries: u32) -> Duration {
+    Duration::from_millis(125 << tries.clamp(1, 6))
+}
+
+impl Memory {
+    /// Starts afresh for a namesake, and retries at once after an edit.
+    pub fn recall(stored: Option<Memory>, meta: &Meta) -> Memory {
+        let mut memory = stored.filter(|memory| memory.uid == meta.uid).unwrap_or_else(|| Memory {
+            uid: meta.uid.clone(),
+            generation: meta.generation,
+            pod_names: PodNames::new(fastrand::u64(..)),
+            failures: BTreeMap::new(),
+            ray: Arc::default(),
+            pruned: None,
+            failed_passes: 0,
+            complaint: Complaint::default(),
+        });
+        if std::mem::replace(&mut memory.generation, meta.generation) != meta.generation {
+            memory.failures.values_mut().for_each(|failure| failure.retry_at = Instant::now());
+        }
+        memory
+    }
+
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.failures.values().filter(|failure| failure.is_reported).map(|failure| failure.refusal.clone()).collect()
+    }
+}
+
+impl Failure {
+    pub fn after(earlier: Option<&Failure>, write: &Write, name: String, error: ApiError) -> Failure {
+        let tries = earlier.map_or(1, |earlier| earlier.tries.saturating_add(1));
+        Failure {
+            tries,
+            is_reported: !error.is_transient()
+                || tries >= TRIES_BEFORE_REPORTING
+                || earlier.is_some_and(|it| it.is_reported),
+            retry_at: Instant::now() + backoff(tries),
+            refusal: write.refused(name, error),
+        }
+    }
+}
+
+impl Write {
+    pub fn refused(&self, name: String, ApiError { code, message }: ApiError) -> Refusal {
+        Refusal { verb: self.verb, kind: self.kind, role: self.role.to_owned(), name, code, message }
+    }
+}

@@ -1,0 +1,139 @@
+//! One pass over one workload: observe, diagnose and plan; then record, act and ask.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect::ApiError;
+use jiff::Timestamp;
+use model::kind::{Key, Kind};
+use model::ray::cluster::RayClusterSpec;
+use model::ray::job::RayJobSpec;
+use model::refusal::Verb;
+use model::workload::Stored;
+use parking_lot::Mutex;
+use plan::Plan;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tracing::{error, warn};
+
+use crate::Operator;
+use crate::cache::Reader;
+use crate::execute::Executor;
+use crate::kinds::{Input, Workload};
+use crate::memory::{Memory, Write, backoff};
+
+/// Passes mostly wait for the API server. The bound is on their memory.
+const PASSES_AT_ONCE: usize = 128;
+/// Timers run on the monotonic clock and deadlines on the wall clock, which drift apart.
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
+const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
+
+type Memories = Mutex<HashMap<Key, Memory>>;
+
+/// Runs passes for as long as this process leads, each in a task of its own so that a panic ends only that pass.
+pub async fn dispatch(operator: &Arc<Operator>) {
+    let memories = Arc::new(Memories::default());
+    let slots = Arc::new(Semaphore::new(PASSES_AT_ONCE));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let key = operator.queue.next().await;
+        operator.leadership.wait_until_held().await;
+        let pass = tokio::spawn(run(operator.clone(), memories.clone(), key.clone()));
+        let (operator, began) = (operator.clone(), Instant::now());
+        tokio::spawn(async move {
+            let (result, wake_at) = pass.await.unwrap_or_else(|panic| {
+                error!(workload = %key, %panic, "a pass failed; this is a bug in Heliostat");
+                ("panic", Some(Instant::now() + PAUSE_AFTER_PANIC))
+            });
+            operator.metrics.reconciled(key.kind, result, began.elapsed());
+            operator.queue.done(key, wake_at);
+            drop(slot);
+        });
+    }
+}
+
+/// How it went, and when to run again.
+async fn run(operator: Arc<Operator>, memories: Arc<Memories>, key: Key) -> (&'static str, Option<Instant>) {
+    let remembered = memories.lock().remove(&key);
+    let cache = operator.cache.reader(&key);
+    let Ok(Some(stored)) = cache.get::<Stored>(&key) else { return ("success", None) };
+    let mut memory = Memory::recall(remembered, &stored.meta);
+    let result = match key.kind {
+        Kind::RayCluster => reconcile::<RayClusterSpec>(&operator, &cache, &stored, &mut memory).await,
+        Kind::RayJob => reconcile::<RayJobSpec>(&operator, &cache, &stored, &mut memory).await,
+        _ => Ok(None),
+    };
+    let outcome = match result {
+        Ok(wake_at) => {
+            memory.failed_passes = 0;
+            memory.complaint.withdraw();
+            ("success", wake_at)
+        }
+        Err(error) => {
+            memory.failed_passes = memory.failed_passes.saturating_add(1);
+            // The object changed or went while we planned; the watch is about to say so.
+            let is_routine = error.is_conflict() || error.is_not_found();
+            if !is_routine && operator.leadership.is_held() && memory.complaint.is_new(&error.message) {
+                warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");
+            }
+            (if is_routine { "requeue" } else { "error" }, Some(Instant::now() + backoff(memory.failed_passes)))
+        }
+    };
+    memories.lock().insert(key, memory);
+    outcome
+}
+
+async fn reconcile<W: Workload>(
+    operator: &Arc<Operator>,
+    cache: &Reader<'_>,
+    stored: &Stored,
+    memory: &mut Memory,
+) -> Result<Option<Instant>, ApiError> {
+    if stored.is_managed_elsewhere::<W>() {
+        return Ok(None);
+    }
+    let unpruned = memory.pruned.as_ref().filter(|pruned| pruned.kept == stored.status_json());
+    let status =
+        unpruned.and_then(|it| serde_json::from_value(it.written.clone()).ok()).unwrap_or_else(|| stored.status());
+    let (refusals, answer, pod_names) = (memory.refusals(), memory.ray.lock().answer.clone(), memory.pod_names.clone());
+    let input = Input {
+        stored,
+        status: &status,
+        now: Timestamp::now(),
+        settings: &operator.settings,
+        pod_names: &pod_names,
+        refusals: &refusals,
+        answer: answer.as_ref(),
+    };
+    let Some(plan) = W::decide(&input, cache) else { return Ok(None) };
+    let Plan { metadata, status: new_status, warnings, actions, ask, wake } = plan;
+
+    let executor = Executor::new(operator, W::KIND, &stored.meta);
+    let version = match executor.record_metadata(metadata).await {
+        Ok(version) => version,
+        Err(error) if error.is_transient() && error.code != 500 => return Err(error),
+        // A policy that refuses our edit would otherwise stop the workload without a word.
+        Err(error) => {
+            let write = Write { verb: Verb::Update, kind: W::KIND, role: W::KIND.name(), subject: String::new() };
+            let refusals = [write.refused(stored.meta.name.clone(), error.clone())];
+            let input = Input { refusals: &refusals, ..input };
+            let held = W::hold(&status, &input.diagnosed(&input.evidence())).status;
+            executor.record_status::<W>(&stored.meta.resource_version, &status, &held, memory).await?;
+            return Err(error);
+        }
+    };
+    executor.record_status::<W>(&version, &status, &new_status, memory).await?;
+    executor.warn(warnings);
+    if let Some(question) = ask {
+        executor.ask(question, memory);
+    }
+    let retry_at = executor.act(&actions, memory).await;
+    if memory.refusals() != refusals {
+        return Ok(Some(Instant::now()));
+    }
+    Ok(wake.map(monotonic).into_iter().chain(retry_at).min())
+}
+
+fn monotonic(time: Timestamp) -> Instant {
+    Instant::now() + Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
+}

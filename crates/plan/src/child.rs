@@ -1,0 +1,84 @@
+//! Manifests of the objects that a workload owns.
+
+use model::StringMap;
+use model::kind::Kind;
+use model::meta::MANAGED_LABEL;
+use model::template::{PodTemplate, TemplateMeta};
+use model::workload::{Spec, Valid};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Debug, Serialize)]
+pub struct Child {
+    pub kind: Kind,
+    /// What it is to its workload, as Event reasons spell it.
+    pub role: &'static str,
+    pub name: String,
+    pub manifest: Value,
+}
+
+/// Pods that differ only in name and a few labels, so that a thousand cost one template.
+#[derive(Debug, Serialize)]
+pub struct PodBatch {
+    pub role: &'static str,
+    pub group: String,
+    shared: Value,
+    pub pods: Vec<NewPod>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NewPod {
+    /// See [`crate::PodNames`].
+    pub slot: String,
+    pub name: String,
+    pub labels: StringMap,
+}
+
+impl Child {
+    pub(crate) fn new<S: Spec>(
+        owner: &Valid<S>,
+        kind: Kind,
+        role: &'static str,
+        mut metadata: TemplateMeta,
+        spec: impl Serialize,
+    ) -> Child {
+        metadata.labels.insert(MANAGED_LABEL.to_owned(), "true".to_owned());
+        Child { kind, role, manifest: manifest(owner, kind, &metadata, spec), name: metadata.name }
+    }
+}
+
+impl PodBatch {
+    pub(crate) fn new<S: Spec>(
+        owner: &Valid<S>,
+        role: &'static str,
+        group: &str,
+        template: PodTemplate,
+        pods: Vec<NewPod>,
+    ) -> PodBatch {
+        let shared = manifest(owner, Kind::Pod, &template.metadata, template.spec);
+        PodBatch { role, group: group.to_owned(), shared, pods }
+    }
+
+    pub fn child(&self, pod: &NewPod) -> Child {
+        let mut manifest = self.shared.clone();
+        manifest["metadata"]["name"] = json!(pod.name);
+        for (key, value) in &pod.labels {
+            manifest["metadata"]["labels"][key] = json!(value);
+        }
+        Child { kind: Kind::Pod, role: self.role, name: pod.name.clone(), manifest }
+    }
+}
+
+fn manifest<S: Spec>(owner: &Valid<S>, kind: Kind, metadata: &TemplateMeta, spec: impl Serialize) -> Value {
+    let mut metadata = json!(metadata);
+    metadata["namespace"] = json!(owner.meta.namespace);
+    metadata["ownerReferences"] = json!([{
+        "apiVersion": S::KIND.api_version(),
+        "kind": S::KIND.name(),
+        "name": owner.meta.name,
+        "uid": owner.meta.uid,
+        "controller": true,
+        "blockOwnerDeletion": true,
+    }]);
+    json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
+}

@@ -1,0 +1,113 @@
+//! A plan is data. The executor carries it out in the order of its fields.
+
+use jiff::Timestamp;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::ray::dashboard::Question;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::child::{Child, PodBatch};
+
+/// Metadata and status are stored first, and only if the workload is unchanged since it was read.
+/// So what a plan records is on record before anything is done about it.
+#[derive(Debug, Serialize)]
+pub struct Plan<Status> {
+    /// A merge patch of the workload's own metadata.
+    pub metadata: Map<String, Value>,
+    pub status: Status,
+    pub warnings: Vec<Warning>,
+    /// Independent of each other: one that fails holds up no other.
+    pub actions: Vec<Action>,
+    pub ask: Option<Question>,
+    /// When to plan again if nothing else happens.
+    pub wake: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize)]
+pub enum Action {
+    Create(Child),
+    CreatePods(PodBatch),
+    Patch { target: Target, patch: Patch },
+    Delete { targets: Vec<Target>, why: String },
+}
+
+/// An existing object. Its UID is a precondition, so a namesake is never touched.
+#[derive(Clone, Debug, Serialize)]
+pub struct Target {
+    pub kind: Kind,
+    /// What it is to its workload, as Event reasons spell it.
+    pub role: &'static str,
+    pub name: String,
+    pub uid: String,
+}
+
+/// JSON Patch `add` operations: each sets the value at a JSON Pointer.
+pub type Patch = Vec<(String, Value)>;
+
+#[derive(Debug, Serialize)]
+pub struct Warning {
+    pub reason: &'static str,
+    pub note: String,
+}
+
+impl Target {
+    pub fn new(kind: Kind, role: &'static str, meta: &Meta) -> Target {
+        Target { kind, role, name: meta.name.clone(), uid: meta.uid.clone() }
+    }
+}
+
+impl<Status> Plan<Status> {
+    /// A plan to do nothing but store this status.
+    pub fn new(status: Status) -> Plan<Status> {
+        Plan { metadata: Map::new(), status, warnings: Vec::new(), actions: Vec::new(), ask: None, wake: None }
+    }
+
+    pub(crate) fn create(&mut self, child: Child) {
+        self.actions.push(Action::Create(child));
+    }
+
+    pub(crate) fn patch(&mut self, target: Target, patch: Patch) {
+        self.actions.push(Action::Patch { target, patch });
+    }
+
+    /// Passes over objects that are already going.
+    pub(crate) fn delete<'a>(
+        &mut self,
+        kind: Kind,
+        role: &'static str,
+        objects: impl IntoIterator<Item = &'a Meta>,
+        why: impl Into<String>,
+    ) {
+        let staying = objects.into_iter().filter(|meta| !meta.is_terminating());
+        let targets: Vec<_> = staying.map(|meta| Target::new(kind, role, meta)).collect();
+        if !targets.is_empty() {
+            self.actions.push(Action::Delete { targets, why: why.into() });
+        }
+    }
+
+    pub(crate) fn annotate(&mut self, meta: &Meta, key: &str, value: &str) {
+        if meta.annotation(key) != Some(value) {
+            self.metadata.entry("annotations").or_insert(json!({}))[key] = json!(value);
+        }
+    }
+
+    pub(crate) fn set_finalizer(&mut self, meta: &Meta, finalizer: &str, is_wanted: bool) {
+        if meta.finalizers.iter().any(|name| name == finalizer) != is_wanted {
+            let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
+            self.metadata.insert("finalizers".to_owned(), others.chain(is_wanted.then_some(finalizer)).collect());
+        }
+    }
+
+    pub fn wake_at(&mut self, time: Timestamp) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Whether `time` has come. If not, the workload is woken when it does.
+    pub(crate) fn is_due(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        if now < time {
+            self.wake_at(time);
+        }
+        now >= time
+    }
+}

@@ -1,0 +1,69 @@
+//! The head pod: at most one, and a new one when it dies.
+
+use model::StringMap;
+use model::kind::Kind;
+use model::names::suffix;
+use model::ray::cluster::RayCluster;
+use model::ray::cluster_status::{RayClusterStatus, condition};
+use model::ray::job::SubmissionMode;
+use model::ray::keys::{self, NodeType};
+use model::ray::names;
+
+use super::{ClusterPlan, Observed, is_due_for_replacement};
+use crate::ray::pod::PodBuilder;
+use crate::{Action, Context, NewPod, PodBatch};
+
+const ROLE: &str = "HeadPod";
+
+/// The last head that is gone. It is put on record before the status that named it is cleared.
+pub fn record_loss<'a>(
+    cluster: &'a RayCluster,
+    stored: &'a RayClusterStatus,
+    seen: &Observed,
+    plan: &mut ClusterPlan,
+) -> Option<&'a str> {
+    let named = &stored.head.pod_name;
+    if seen.head().is_some() || named.is_empty() {
+        return cluster.meta.annotation(keys::PREVIOUS_HEAD);
+    }
+    plan.annotate(&cluster.meta, keys::PREVIOUS_HEAD, named);
+    Some(named)
+}
+
+pub fn reconcile(builder: &PodBuilder, last_head: Option<&str>, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
+    let cluster = builder.cluster;
+    let Some(head) = seen.head() else {
+        if last_head.is_none() || is_replaceable(cluster, &plan.status) {
+            plan.actions.push(create(builder, last_head));
+        }
+        return;
+    };
+    let twins = seen.nodes(NodeType::Head).map(|pod| &pod.meta).filter(|pod| pod.uid != head.meta.uid);
+    plan.delete(Kind::Pod, ROLE, twins, format!("{} is the head", head.meta.name));
+    if is_replaceable(cluster, &plan.status) && is_due_for_replacement(head, cx, plan) {
+        plan.delete(Kind::Pod, ROLE, [&head.meta], head.cause_of_death());
+    }
+}
+
+/// A head that is not replaced is not deleted either, so that its log stays.
+fn is_replaceable(cluster: &RayCluster, status: &RayClusterStatus) -> bool {
+    // A sidecar submits without waiting for workers, so any second head could run the job twice.
+    let may_have_run = status.conditions.holds(condition::PROVISIONED)
+        || cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str());
+    !(cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) && may_have_run)
+}
+
+/// The name follows from what is stored, so that two operators at once still make only one head.
+fn create(builder: &PodBuilder, last_head: Option<&str>) -> Action {
+    let cluster = builder.cluster;
+    let template = builder.build(&cluster.spec.head());
+    let name = if builder.settings.deterministic_head_name {
+        names::head_pod(&cluster.meta.name, None)
+    } else if template.metadata.name.is_empty() {
+        names::head_pod(&cluster.meta.name, Some(&suffix(&[&cluster.meta.uid, last_head.unwrap_or_default()])))
+    } else {
+        template.metadata.name.clone()
+    };
+    let pod = NewPod { slot: String::new(), name, labels: StringMap::new() };
+    Action::CreatePods(PodBatch::new(cluster, ROLE, keys::HEAD_GROUP, template, vec![pod]))
+}

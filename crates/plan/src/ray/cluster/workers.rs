@@ -1,0 +1,158 @@
+//! Worker groups. The unit is the replica: one pod, or `numOfHosts` pods that live and die together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::kind::Kind;
+use model::ray::cluster::WorkerGroupSpec;
+use model::ray::keys::{self, NodeType};
+use model::ray::names;
+use model::string_map;
+use model::view::{Phase, Pod};
+
+use super::{ClusterPlan, Observed, is_due_for_replacement};
+use crate::ray::pod::PodBuilder;
+use crate::{Action, Context, NewPod, PodBatch};
+
+const ROLE: &str = "WorkerPod";
+/// A large group grows over several passes, so that status and edits are seen to meanwhile.
+const MOST_NEW_PODS: usize = 256;
+
+struct Replica<'a>(Vec<&'a Pod>);
+
+pub fn reconcile(builder: &PodBuilder, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
+    let mut pods_by_group: BTreeMap<&str, Vec<&Pod>> = BTreeMap::new();
+    for pod in seen.nodes(NodeType::Worker) {
+        pods_by_group.entry(&pod.ray.group).or_default().push(pod);
+    }
+    let spec = &builder.cluster.spec;
+    // The autoscaler names the workers that it wants gone; any other may be busy.
+    let may_choose = !spec.enable_in_tree_autoscaling || cx.settings.random_pod_delete;
+    for group in &spec.worker_group_specs {
+        let replicas = replicas_of(group, pods_by_group.remove(&*group.group_name).unwrap_or_default());
+        let staying = retire(group, &replicas, cx, plan);
+        let staying = if may_choose { trim(group, staying, plan) } else { staying };
+        // Workers that came first could use up the quota that the head needs.
+        if seen.head().is_some() {
+            grow(builder, group, &replicas, &staying, cx, plan);
+        }
+    }
+    for (group, pods) in pods_by_group {
+        delete(&[&Replica(pods)], format!("group {group} is no longer in the spec"), plan);
+    }
+}
+
+fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'a>> {
+    let mut by_name: BTreeMap<Option<&str>, Vec<&Pod>> = BTreeMap::new();
+    for pod in pods {
+        by_name.entry(pod.ray.replica_name.as_deref().filter(|_| group.hosts() > 1)).or_default().push(pod);
+    }
+    // Single hosts, and the pods of operators from before replica names.
+    let unnamed = by_name.remove(&None).unwrap_or_default();
+    unnamed.chunks(group.hosts() as usize).map(<[_]>::to_vec).chain(by_name.into_values()).map(Replica).collect()
+}
+
+/// Deletes the replicas that must go, and returns the others.
+fn retire<'r, 'p>(
+    group: &WorkerGroupSpec,
+    replicas: &'r [Replica<'p>],
+    cx: &Context,
+    plan: &mut ClusterPlan,
+) -> Vec<&'r Replica<'p>> {
+    let named: BTreeSet<&str> = group.scale_strategy.workers_to_delete.iter().map(String::as_str).collect();
+    let mut leaving: BTreeMap<String, Vec<&Replica>> = BTreeMap::new();
+    let mut staying = Vec::new();
+    for replica in replicas {
+        let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
+            "named in workersToDelete".to_owned()
+        } else if let Some(dead) = replica.0.iter().find(|pod| is_due_for_replacement(pod, cx, plan)) {
+            dead.cause_of_death()
+        } else if replica.is_broken(group) {
+            format!("the replica does not have its {} hosts", group.hosts())
+        } else {
+            staying.push(replica);
+            continue;
+        };
+        leaving.entry(why).or_default().push(replica);
+    }
+    for (why, replicas) in leaving {
+        delete(&replicas, why, plan);
+    }
+    staying
+}
+
+/// Deletes the surplus, those that are not ready first and then the highest indices. Returns the rest.
+fn trim<'r, 'p>(
+    group: &WorkerGroupSpec,
+    mut replicas: Vec<&'r Replica<'p>>,
+    plan: &mut ClusterPlan,
+) -> Vec<&'r Replica<'p>> {
+    replicas.sort_by_key(|replica| (!replica.0.iter().all(|pod| pod.is_ready()), replica.index()));
+    let surplus = replicas.split_off(replicas.len().min(group.wanted_replicas() as usize));
+    let change = if group.suspend { "is suspended" } else { "was scaled down" };
+    delete(&surplus, format!("group {} {change}", group.group_name), plan);
+    replicas
+}
+
+fn delete(replicas: &[&Replica], why: String, plan: &mut ClusterPlan) {
+    plan.delete(Kind::Pod, ROLE, replicas.iter().flat_map(|replica| &replica.0).map(|pod| &pod.meta), why);
+}
+
+/// A replica that is leaving holds its place until it is gone, so a group never exceeds its size.
+fn grow(
+    builder: &PodBuilder,
+    group: &WorkerGroupSpec,
+    present: &[Replica],
+    staying: &[&Replica],
+    cx: &Context,
+    plan: &mut ClusterPlan,
+) {
+    let slot = |index: u32, host: u32| format!("{}/{index}/{host}", group.group_name);
+    let new_pod = |index: u32, host: u32, replica_name: &str| {
+        let slot = slot(index, host);
+        let mut labels = string_map([(keys::REPLICA_INDEX, &index.to_string())]);
+        if group.hosts() > 1 {
+            labels.extend(string_map([(keys::REPLICA_NAME, replica_name), (keys::HOST_INDEX, &host.to_string())]));
+        }
+        let name = names::worker_pod(&builder.cluster.meta.name, &group.group_name, &cx.pod_names.suffix(&slot));
+        NewPod { slot, name, labels }
+    };
+
+    let mut pods = Vec::new();
+    for replica in staying.iter().filter(|replica| replica.0.len() < group.hosts() as usize) {
+        let Some((index, name)) = replica.index().zip(replica.name()) else { continue };
+        let filled: BTreeSet<u32> = replica.0.iter().filter_map(|pod| pod.ray.host_index).collect();
+        pods.extend((0..group.hosts()).filter(|host| !filled.contains(host)).map(|host| new_pod(index, host, name)));
+    }
+    let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
+    let missing = (group.wanted_replicas() as usize).saturating_sub(present.len());
+    for index in (0..).filter(|index| !taken.contains(index)).take(missing) {
+        if pods.len() >= MOST_NEW_PODS {
+            break;
+        }
+        let name = names::suffixed(&group.group_name, &cx.pod_names.suffix(&slot(index, 0)));
+        pods.extend((0..group.hosts()).map(|host| new_pod(index, host, &name)));
+    }
+    if !pods.is_empty() {
+        let batch = PodBatch::new(builder.cluster, ROLE, &group.group_name, builder.build(&group.node()), pods);
+        plan.actions.push(Action::CreatePods(batch));
+    }
+}
+
+impl Replica<'_> {
+    fn index(&self) -> Option<u32> {
+        self.0.first()?.ray.replica_index
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.0.first()?.ray.replica_name.as_deref()
+    }
+
+    /// A replica that lacks hosts can be completed only while none has started.
+    fn is_broken(&self, group: &WorkerGroupSpec) -> bool {
+        let hosts = group.hosts() as usize;
+        let can_be_completed = self.0.len() < hosts
+            && self.index().zip(self.name()).is_some()
+            && self.0.iter().all(|pod| pod.phase == Phase::Pending && pod.ray.host_index.is_some());
+        self.0.iter().any(|pod| pod.meta.is_terminating()) || (self.0.len() != hosts && !can_be_completed)
+    }
+}

@@ -1,0 +1,90 @@
+//! What is deleted after a job has ended, and when.
+
+use model::kind::Kind;
+use model::ray::job::{DeletionPolicy, DeletionRule, OnJobStatus, is_flytes};
+use model::ray::job_status::{JobStatus, Stage};
+use serde_json::json;
+
+use super::{ObservedCluster, Pass, submitter};
+use crate::Target;
+
+const WHY: &str = "the job has ended";
+
+impl<'a> Pass<'a> {
+    pub(super) fn clean_up(&mut self) {
+        self.call_off_submitter();
+        let Some(ended) = self.plan.status.end_time else { return };
+        let schedule = self.schedule().into_iter();
+        let due = schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
+        match due.map(|(policy, _)| policy).max() {
+            // To Flyte, a job that vanishes has failed. It deletes its jobs itself.
+            Some(DeletionPolicy::DeleteSelf) if !is_flytes(&self.job.meta) => {
+                self.plan.delete(Kind::RayJob, "RayJob", [&self.job.meta], WHY);
+            }
+            Some(DeletionPolicy::DeleteSelf | DeletionPolicy::DeleteCluster) => {
+                self.plan.delete(Kind::RayCluster, "RayCluster", self.own_cluster().map(|it| &it.meta), WHY);
+            }
+            Some(DeletionPolicy::DeleteWorkers) => self.suspend_workers(),
+            Some(DeletionPolicy::DeleteNone) | None => {}
+        }
+    }
+
+    /// The only cluster that this job may change or delete.
+    pub(super) fn own_cluster(&self) -> Option<&'a ObservedCluster> {
+        self.seen.cluster.as_ref().filter(|cluster| cluster.meta.is_controlled_by(&self.job.meta))
+    }
+
+    /// A submitter that has yet to submit would start a job that has already been declared failed.
+    fn call_off_submitter(&mut self) {
+        let status = &self.plan.status;
+        if status.job_deployment_status == Stage::Failed && status.ray_job_info.start_time.is_none() {
+            let has_result = submitter::Submitter::of(self.job, self.seen).has_ended();
+            let active = self.seen.submitter.as_ref().filter(|_| !has_result);
+            self.plan.delete(
+                Kind::Job,
+                submitter::ROLE,
+                active.map(|job| &job.meta),
+                "the job failed before it was submitted",
+            );
+        }
+    }
+
+    /// The policies that apply to this result, each with its delay in seconds.
+    fn schedule(&self) -> Vec<(DeletionPolicy, i32)> {
+        let spec = &self.job.spec;
+        let policy = match &spec.deletion_strategy {
+            Some(strategy) => {
+                if let Some(rules) = &strategy.deletion_rules {
+                    let matching = rules.iter().filter(|rule| self.matches(rule));
+                    return matching.map(|rule| (rule.policy, rule.condition.ttl_seconds)).collect();
+                }
+                let is_success = self.plan.status.job_status == JobStatus::Succeeded;
+                if is_success { &strategy.on_success } else { &strategy.on_failure }.as_ref().and_then(|it| it.policy)
+            }
+            None if !spec.shutdown_after_job_finishes || spec.selected_cluster().is_some() => None,
+            None if self.cx.settings.delete_finished_jobs => Some(DeletionPolicy::DeleteSelf),
+            None => Some(DeletionPolicy::DeleteCluster),
+        };
+        policy.map(|policy| (policy, spec.ttl_seconds_after_finished)).into_iter().collect()
+    }
+
+    fn matches(&self, rule: &DeletionRule) -> bool {
+        let status = &self.plan.status;
+        match rule.condition.job_status {
+            Some(OnJobStatus::Succeeded) => status.job_status == JobStatus::Succeeded,
+            Some(OnJobStatus::Failed) => status.job_status == JobStatus::Failed,
+            None => status.job_deployment_status == Stage::Failed,
+        }
+    }
+
+    fn suspend_workers(&mut self) {
+        let Some(cluster) = self.own_cluster().filter(|cluster| !cluster.meta.is_terminating()) else { return };
+        let groups = cluster.spec.iter().flat_map(|spec| spec.worker_group_specs.iter().enumerate());
+        let active = groups.filter(|(_, group)| !group.suspend);
+        let patch: Vec<_> =
+            active.map(|(index, _)| (format!("/spec/workerGroupSpecs/{index}/suspend"), json!(true))).collect();
+        if !patch.is_empty() {
+            self.plan.patch(Target::new(Kind::RayCluster, "RayCluster", &cluster.meta), patch);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! How an attempt ends: its result, deadlines, retries, and making room for the next.
+
+use model::kind::Kind;
+use model::ray::job::is_flytes;
+use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
+use model::text;
+
+use super::{Pass, submitter};
+use crate::Warning;
+
+/// `status.reason`, spelt as clients know it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    AppFailed,
+    SubmissionFailed,
+    DeadlineExceeded,
+    PreRunningDeadlineExceeded,
+    JobStatusCheckTimeoutExceeded,
+    JobDeploymentStatusTransitionGracePeriodExceeded,
+}
+
+impl Pass<'_> {
+    /// Ends the attempt with the final status that Ray gave it.
+    pub(super) fn finish(&mut self, reason: Option<Reason>) {
+        let status = &mut self.plan.status;
+        let is_success = status.job_status == JobStatus::Succeeded;
+        // Flyte takes `Complete` for success, and a job that was stopped did not succeed.
+        if status.job_status == JobStatus::Failed || (!is_success && is_flytes(&self.job.meta)) {
+            return self.count_failure(reason.unwrap_or(Reason::AppFailed));
+        }
+        status.succeeded = status.succeeded.saturating_add(is_success.into());
+        status.reason = reason.map(|reason| format!("{reason:?}")).unwrap_or_default();
+        self.end(Stage::Complete);
+    }
+
+    /// For a job that is dead in Ray, though Ray cannot say so.
+    pub(super) fn fail_in_ray(&mut self, reason: Reason, message: String) {
+        self.plan.status.job_status = JobStatus::Failed;
+        self.fail(reason, message);
+    }
+
+    pub(super) fn fail(&mut self, reason: Reason, message: String) {
+        self.plan.status.message = text::lines(&message, 2 * text::QUOTE_LIMIT);
+        self.count_failure(reason);
+    }
+
+    fn count_failure(&mut self, reason: Reason) {
+        let status = &mut self.plan.status;
+        status.failed = status.failed.saturating_add(1);
+        status.reason = format!("{reason:?}");
+        let is_retriable = !matches!(reason, Reason::DeadlineExceeded | Reason::JobStatusCheckTimeoutExceeded);
+        if !is_retriable || status.failed > self.job.spec.backoff_limit {
+            return self.end(Stage::Failed);
+        }
+        // The next attempt clears the message, so it goes on record here.
+        let note = format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
+        self.plan.warnings.push(Warning { reason: "RetryingRayJob", note });
+        // Flyte does not know `Retrying`. A suspension that nobody asked for does the same.
+        self.enter(if is_flytes(&self.job.meta) { Stage::Suspending } else { Stage::Retrying });
+    }
+
+    fn end(&mut self, stage: Stage) {
+        self.plan.status.end_time = Some(self.cx.time());
+        self.plan.ask = None;
+        self.enter(stage);
+    }
+
+    pub(super) fn is_past_deadline(&mut self) -> bool {
+        self.has_lasted(self.job.spec.active_deadline_seconds).is_some()
+    }
+
+    pub(super) fn fail_if_past_deadline(&mut self) -> bool {
+        let limit = self.job.spec.active_deadline_seconds;
+        self.fail_after(limit, Reason::DeadlineExceeded, "activeDeadlineSeconds")
+    }
+
+    pub(super) fn fail_if_late_to_run(&mut self) -> bool {
+        let limit = self.job.spec.pre_running_deadline_seconds;
+        self.fail_after(limit, Reason::PreRunningDeadlineExceeded, "preRunningDeadlineSeconds")
+    }
+
+    fn fail_after(&mut self, limit: Option<i32>, reason: Reason, field: &str) -> bool {
+        let Some(seconds) = self.has_lasted(limit) else { return false };
+        let cause = self.cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline());
+        let cause = cause.map(|headline| format!(" It was held up by {headline}")).unwrap_or_default();
+        self.fail(reason, format!("The RayJob has passed the {field} of {seconds}.{cause}"));
+        true
+    }
+
+    /// The limit, if the attempt has lasted that long.
+    fn has_lasted(&mut self, limit: Option<i32>) -> Option<i32> {
+        let started = self.plan.status.start_time?;
+        limit.filter(|&seconds| self.plan.is_due(started.plus_seconds(seconds), self.cx.now))
+    }
+
+    /// Runs to its end even if the suspension is withdrawn. Nothing of this attempt meets the next.
+    pub(super) fn tear_down(&mut self) {
+        let is_retry = self.plan.status.job_deployment_status == Stage::Retrying;
+        let why = if is_retry { "the job is retried" } else { "the job is suspended" };
+        let cluster = self.own_cluster().map(|cluster| &cluster.meta);
+        let submitter = self.seen.submitter.as_ref().map(|job| &job.meta);
+        self.plan.delete(Kind::RayCluster, "RayCluster", cluster, why);
+        self.plan.delete(Kind::Job, submitter::ROLE, submitter, why);
+        if cluster.is_some() || submitter.is_some() {
+            return;
+        }
+        let RayJobStatus { succeeded, failed, start_time, observed_generation, .. } = self.plan.status;
+        self.plan.status =
+            RayJobStatus { succeeded, failed, start_time, observed_generation, ..RayJobStatus::default() };
+        self.enter(if is_retry { Stage::New } else { Stage::Suspended });
+    }
+}

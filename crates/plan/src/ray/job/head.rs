@@ -1,0 +1,65 @@
+//! The head that an attempt was given to. Without fault tolerance, its jobs die with it.
+
+use model::ray::dashboard::Dashboard;
+use model::ray::keys;
+use model::ray::node::DASHBOARD_PORT;
+use model::view::Pod;
+
+use super::{ObservedCluster, Pass};
+
+pub fn dashboard(cluster: &ObservedCluster) -> Option<Dashboard> {
+    let head = cluster.children.head().filter(|head| !head.ip.is_empty() && !head.is_dead())?;
+    Some(Dashboard {
+        namespace: head.meta.namespace.clone(),
+        pod: head.meta.name.clone(),
+        ip: head.ip.clone(),
+        port: cluster.spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
+    })
+}
+
+pub fn is_fault_tolerant(cluster: &ObservedCluster) -> bool {
+    cluster.spec.as_ref().is_some_and(|spec| spec.is_fault_tolerant(&cluster.meta))
+}
+
+/// One run of the Ray container, as `CLUSTER/POD UID/RESTARTS`. This is stored: keep the format.
+fn run_of(cluster: &ObservedCluster, head: &Pod) -> String {
+    let restarts = head.containers.first().map_or(0, |ray| ray.restart_count);
+    format!("{}/{}/{restarts}", cluster.meta.name, head.meta.uid)
+}
+
+impl Pass<'_> {
+    /// Stored before the job is submitted, so that a loss shows even if no operator saw it happen.
+    pub(super) fn record_head_run(&mut self, cluster: &ObservedCluster) {
+        if let Some(head) = cluster.children.head() {
+            self.plan.annotate(&self.job.meta, keys::SUBMITTED_TO, &run_of(cluster, head));
+        }
+    }
+
+    /// How this attempt's head was lost, if it was.
+    pub(super) fn head_loss(&mut self) -> Option<String> {
+        let Some(cluster) = self.seen.cluster.as_ref().filter(|cluster| !cluster.meta.is_terminating()) else {
+            return Some(format!("RayCluster {} was deleted", self.plan.status.ray_cluster_name));
+        };
+        if is_fault_tolerant(cluster) && !cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) {
+            return None;
+        }
+        let Some(head) = cluster.children.head().filter(|head| !head.meta.is_terminating()) else {
+            return Some("the head pod was deleted".to_owned());
+        };
+        let ray = head.containers.first();
+        if head.is_dead() || ray.is_some_and(|ray| ray.state.terminated.is_some()) {
+            return Some(format!("head pod {} stopped: {}", head.meta.name, head.cause_of_death()));
+        }
+        let recorded = self.job.meta.annotation(keys::SUBMITTED_TO);
+        match recorded.filter(|run| run.split('/').next() == Some(&cluster.meta.name)) {
+            // A job taken over from another operator, or a sidecar that began before the cluster was ready.
+            None => self.record_head_run(cluster),
+            Some(run) if !run.contains(&head.meta.uid) => return Some("the head pod was replaced".to_owned()),
+            Some(run) if run != run_of(cluster, head) || ray.is_some_and(|ray| ray.state.waiting.is_some()) => {
+                return Some(format!("head pod {} restarted: {}", head.meta.name, head.cause_of_death()));
+            }
+            Some(_) => {}
+        }
+        None
+    }
+}

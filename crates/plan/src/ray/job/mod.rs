@@ -1,0 +1,149 @@
+//! The RayJob planner: a state machine over `status.jobDeploymentStatus`, one step a pass.
+//!
+//! ```text
+//! (new) → Initializing → [Waiting] → Running → Complete | Failed
+//!   ↑          └────────────┴───────────┤
+//!   ├──────────────── Retrying ←────────┤
+//!   └── Suspended ← Suspending ←────────┘
+//! ```
+
+mod children;
+mod cleanup;
+mod ending;
+mod head;
+mod running;
+mod starting;
+mod submitter;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use model::meta::Meta;
+use model::ray::cluster::RayClusterSpec;
+use model::ray::cluster_status::RayClusterStatus;
+use model::ray::dashboard::{Answer, Question, Request};
+use model::ray::job::{RayJob, is_flytes};
+use model::ray::job_status::{RayJobStatus, Stage};
+use model::ray::keys;
+use model::view::{BatchJob, Pod, Service};
+
+use crate::{Context, Plan};
+
+type JobPlan = Plan<RayJobStatus>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// The cluster that `status.rayClusterName` names.
+    pub cluster: Option<ObservedCluster>,
+    pub submitter: Option<Arc<BatchJob>>,
+    pub submitter_pods: Vec<Arc<Pod>>,
+    pub services: Vec<Arc<Service>>,
+    /// Ray's latest answer, to whichever question.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ObservedCluster {
+    pub meta: Meta,
+    /// Absent if it does not decode.
+    pub spec: Option<RayClusterSpec>,
+    pub status: RayClusterStatus,
+    pub children: super::cluster::Observed,
+}
+
+/// One pass over one job. Each stage's step is a method, in the file named after it.
+struct Pass<'a> {
+    job: &'a RayJob,
+    seen: &'a Observed,
+    cx: &'a Context<'a>,
+    plan: JobPlan,
+}
+
+const VALIDATION_FAILED: &str = "ValidationFailed";
+
+pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) -> JobPlan {
+    if stored.reason == VALIDATION_FAILED {
+        return Plan::new(stored.clone());
+    }
+    let mut pass = Pass { job, seen, cx, plan: Plan::new(without_diagnosis(stored)) };
+    pass.plan.status.observed_generation = job.meta.generation;
+    // Flyte strips finalizers from a job that has ended, and they must stay off.
+    if !stored.job_deployment_status.is_final() {
+        pass.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
+    }
+    match stored.job_deployment_status {
+        Stage::New | Stage::Suspended => pass.begin(),
+        Stage::Initializing => pass.initialize(),
+        Stage::Waiting => pass.wait_for_user(),
+        Stage::Running => pass.run(),
+        Stage::Suspending | Stage::Retrying => pass.tear_down(),
+        Stage::Complete | Stage::Failed => pass.clean_up(),
+        Stage::ValidationFailed | Stage::Other(_) => {}
+    }
+    add_diagnosis(&mut pass.plan.status, cx);
+    pass.plan
+}
+
+/// For a job that cannot be acted on: it stays where it is, and says why.
+pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
+    if stored.reason == VALIDATION_FAILED {
+        return Plan::new(stored.clone());
+    }
+    let mut status = without_diagnosis(stored);
+    add_diagnosis(&mut status, cx);
+    Plan::new(status)
+}
+
+/// For an invalid job. A new one fails for good, so that queues and workflows let go of it.
+/// One that has begun waits for the edit to be undone, and loses nothing.
+pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
+    let mut plan = hold(stored, cx);
+    let status = &mut plan.status;
+    if status.job_deployment_status == Stage::New && status.failed == 0 {
+        status.job_deployment_status = if is_flytes(meta) { Stage::Failed } else { Stage::ValidationFailed };
+        status.reason = VALIDATION_FAILED.to_owned();
+        status.end_time = Some(cx.time());
+        if let Some(diagnosis) = &mut status.diagnosis {
+            diagnosis.fix += " Then delete this RayJob and create it again.";
+        }
+    }
+    plan
+}
+
+/// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
+pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
+    let mut plan = Plan::new(stored.clone());
+    let may_be_running = !stored.job_status.is_terminal() && !stored.job_id.is_empty();
+    let dashboard = seen.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running);
+    let stop = dashboard.map(|dashboard| Question { dashboard, job_id: stored.job_id.clone(), request: Request::Stop });
+    plan.ask = stop.filter(|stop| seen.answer_to(stop).is_none());
+    if plan.ask.is_none() {
+        plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
+    }
+    plan
+}
+
+impl Observed {
+    fn answer_to(&self, question: &Question) -> Option<&Answer> {
+        self.answer.as_ref().filter(|answer| answer.question == *question)
+    }
+}
+
+fn without_diagnosis(stored: &RayJobStatus) -> RayJobStatus {
+    let mut status = stored.clone();
+    if status.diagnosis.take().and_then(|diagnosis| diagnosis.headline()).as_ref() == Some(&status.message) {
+        status.message.clear();
+    }
+    status
+}
+
+/// The message of an attempt that has ended is its result, and stays.
+fn add_diagnosis(status: &mut RayJobStatus, cx: &Context) {
+    status.diagnosis.clone_from(&cx.diagnosis);
+    if let Some(headline) = cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline())
+        && !status.job_deployment_status.is_final()
+    {
+        status.message = headline;
+    }
+}

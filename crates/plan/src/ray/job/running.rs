@@ -1,0 +1,146 @@
+//! `Running`: what Ray says decides, and the submitter and the clock only where Ray says nothing final.
+
+use jiff::{SignedDuration, Timestamp};
+use model::ray::dashboard::{JobInfo, Question, Reply, Request};
+use model::ray::job::SubmissionMode;
+use model::ray::job_status::{JobStatus, RayJobInfo, Stage};
+use model::text;
+use model::time::{Time, after};
+
+use super::ending::Reason;
+use super::submitter::{self, Submitter};
+use super::{Pass, children, head};
+
+/// Ray has no watch for jobs. The end of a submitter wakes the job sooner.
+const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+/// How long after its submitter's end a job may still be unfinished in Ray.
+const AFTER_SUBMITTER_SECONDS: i64 = 30;
+
+impl Pass<'_> {
+    pub(super) fn run(&mut self) {
+        self.record_cluster();
+        children::job_service(self.job, self.seen, self.cx.settings, &mut self.plan);
+        let submitter = Submitter::of(self.job, self.seen);
+        let head_loss = self.head_loss();
+
+        let reply = match &head_loss {
+            None if !self.plan.status.job_status.is_terminal() => self.ask_ray(&submitter),
+            _ => None,
+        };
+        match &reply {
+            Some(Reply::Job(info)) => self.record(info),
+            Some(Reply::Unreachable(_)) => {}
+            Some(_) => self.plan.status.job_status_check_failure_start_time = None,
+            None => {}
+        }
+        let ray_is_silent = head_loss.is_some() || matches!(reply, Some(Reply::Unreachable(_) | Reply::NoSuchJob));
+        if let Some(result) = submitter.result().filter(|_| ray_is_silent && !self.plan.status.job_status.is_terminal())
+        {
+            self.plan.status.message = "Ray could not be asked; this is the result that the submitter saw.".to_owned();
+            self.plan.status.job_status = result;
+        }
+
+        if self.plan.status.job_status.is_terminal() {
+            self.finish_after_submitter(&submitter, head_loss.is_some());
+        } else if self.job.spec.suspend && (head_loss.is_some() || reply.is_some()) {
+            self.enter(Stage::Suspending);
+        } else if let Some(how) = head_loss {
+            self.fail_in_ray(Reason::AppFailed, format!("The Ray head was lost, and the job with it: {how}."));
+        } else if let Some(reply) = reply
+            && !self.fail_if_past_deadline()
+        {
+            self.judge_unfinished(&reply, &submitter);
+        }
+    }
+
+    /// Ray's answer to the question that fits now, if there is one yet. Asks again when that is due.
+    fn ask_ray(&mut self, submitter: &Submitter) -> Option<Reply> {
+        let Some(dashboard) = self.seen.cluster.as_ref().and_then(head::dashboard) else {
+            return Some(Reply::Unreachable("the cluster has no running head".to_owned()));
+        };
+        let last_word = self.job.spec.suspend || self.is_past_deadline() || submitter.has_ended();
+        let is_unsubmitted =
+            self.job.spec.submission_mode == SubmissionMode::Http && self.plan.status.job_status == JobStatus::Unseen;
+        let job_id = self.plan.status.job_id.clone();
+        let request = if is_unsubmitted && !last_word {
+            Request::Submit(submitter::http_body(&self.job.spec, &job_id))
+        } else {
+            Request::Status { last_word }
+        };
+        let question = Question { dashboard, job_id, request };
+        let answer = self.seen.answer_to(&question);
+        if answer.is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now)) {
+            self.plan.ask = Some(question);
+        }
+        answer.map(|answer| answer.reply.clone())
+    }
+
+    fn record(&mut self, info: &JobInfo) {
+        let time = |millis: Option<i64>| Timestamp::from_millisecond(millis.filter(|&ms| ms > 0)?).ok().map(Time::from);
+        let status = &mut self.plan.status;
+        status.job_status = info.status.clone();
+        status.message = text::lines(info.message.as_deref().unwrap_or_default(), 4 * text::QUOTE_LIMIT);
+        status.ray_job_info = RayJobInfo { start_time: time(info.start_time), end_time: time(info.end_time) };
+        status.job_status_check_failure_start_time = None;
+    }
+
+    /// The submitter gets some time to copy the end of the log, before the cluster may go.
+    fn finish_after_submitter(&mut self, submitter: &Submitter, head_is_lost: bool) {
+        let waits = matches!(submitter, Submitter::Active)
+            && !head_is_lost
+            && !self.job.spec.suspend
+            && !self.is_past_deadline();
+        match self.plan.status.ray_job_info.end_time.filter(|_| waits) {
+            None => self.finish(None),
+            Some(ended) => {
+                if self.plan.is_due(ended.plus_seconds(self.cx.settings.submitter_grace_seconds), self.cx.now) {
+                    self.finish(Some(Reason::JobDeploymentStatusTransitionGracePeriodExceeded));
+                }
+            }
+        }
+    }
+
+    fn judge_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
+        let job_id = self.plan.status.job_id.clone();
+        match (reply, submitter) {
+            (Reply::Rejected(why), _) => self.fail(Reason::SubmissionFailed, format!("Ray refused the job: {why}")),
+            (Reply::NoSuchJob, _) if self.plan.status.job_status != JobStatus::Unseen => {
+                self.fail_in_ray(Reason::AppFailed, format!("Ray no longer knows job {job_id}."));
+            }
+            (_, Submitter::Failed { why, .. }) => {
+                self.fail(Reason::SubmissionFailed, format!("Job submission has failed: {why}"));
+            }
+            (Reply::NoSuchJob, Submitter::Deleted) => {
+                self.fail(
+                    Reason::SubmissionFailed,
+                    "The submitter was deleted before it submitted the job.".to_owned(),
+                );
+            }
+            (Reply::NoSuchJob, Submitter::Finished { .. }) => {
+                self.fail(Reason::AppFailed, format!("The submitter finished, but Ray has no job {job_id}."));
+            }
+            (Reply::Unreachable(why), _) => self.bear_outage(why),
+            (Reply::Job(_), Submitter::Finished { at, .. }) => self.bear_lost_submitter(*at),
+            _ => {}
+        }
+    }
+
+    fn bear_outage(&mut self, why: &str) {
+        let since = *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
+        let seconds = self.cx.settings.status_check_timeout_seconds;
+        if self.plan.is_due(since.plus_seconds(seconds), self.cx.now) {
+            self.fail(Reason::JobStatusCheckTimeoutExceeded, format!("Ray did not answer for {seconds} s: {why}"));
+        }
+    }
+
+    /// Only an answer from after the grace period counts: the job may have ended since an older one.
+    fn bear_lost_submitter(&mut self, ended: Time) {
+        if self.seen.answer.as_ref().is_some_and(|answer| answer.at >= ended.plus_seconds(AFTER_SUBMITTER_SECONDS)) {
+            let message = format!(
+                "The RayJob submitter finished at {ended} but the ray job did not reach terminal state within \
+                 {AFTER_SUBMITTER_SECONDS}s"
+            );
+            self.fail_in_ray(Reason::JobDeploymentStatusTransitionGracePeriodExceeded, message);
+        }
+    }
+}

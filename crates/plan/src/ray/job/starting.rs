@@ -1,0 +1,116 @@
+//! From a new attempt to `Running`.
+
+use model::names::suffix;
+use model::ray::cluster_status::READY;
+use model::ray::job::{SubmissionMode, is_flytes};
+use model::ray::job_status::Stage;
+use model::ray::{keys, names};
+
+use super::{ObservedCluster, Pass, children, submitter};
+use crate::ray::service;
+
+impl<'a> Pass<'a> {
+    /// Chooses the attempt's names. They are stored before anything is created under them.
+    pub(super) fn begin(&mut self) {
+        let (meta, spec) = (&self.job.meta, &self.job.spec);
+        let status = &mut self.plan.status;
+        if spec.suspend {
+            status.job_deployment_status = Stage::Suspended;
+            return;
+        }
+        let fresh = |purpose| names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, purpose]));
+        status.ray_cluster_name = spec.selected_cluster().map_or_else(|| fresh("cluster"), str::to_owned);
+        if spec.submission_mode != SubmissionMode::Interactive {
+            status.job_id = if spec.job_id.is_empty() { fresh("job") } else { spec.job_id.clone() };
+        }
+        status.start_time = Some(self.cx.time());
+        status.job_deployment_status = Stage::Initializing;
+    }
+
+    pub(super) fn initialize(&mut self) {
+        if self.may_have_been_submitted() {
+            self.record_cluster();
+            return self.enter(Stage::Running);
+        }
+        let Some(cluster) = self.ready_cluster() else { return };
+        match self.job.spec.submission_mode {
+            SubmissionMode::Interactive if is_flytes(&self.job.meta) => self.wait_for_user(),
+            SubmissionMode::Interactive => self.enter(Stage::Waiting),
+            SubmissionMode::Http | SubmissionMode::Sidecar => {
+                self.record_head_run(cluster);
+                self.enter(Stage::Running);
+            }
+            SubmissionMode::K8sJob => {
+                self.record_head_run(cluster);
+                if let Some(spec) = &cluster.spec {
+                    self.plan.create(submitter::job(self.job, &self.plan.status, spec, self.cx.settings));
+                }
+            }
+        }
+    }
+
+    pub(super) fn wait_for_user(&mut self) {
+        let job_id = &self.job.spec.job_id;
+        if job_id.is_empty() || self.job.spec.suspend {
+            self.ready_cluster();
+            return;
+        }
+        if let Some(cluster) = &self.seen.cluster {
+            self.record_head_run(cluster);
+        }
+        self.plan.status.job_id.clone_from(job_id);
+        self.enter(Stage::Running);
+    }
+
+    /// From then on only `Running` can tell what became of the job, whatever state the cluster is in.
+    fn may_have_been_submitted(&self) -> bool {
+        match (self.job.spec.submission_mode, &self.seen.cluster) {
+            (SubmissionMode::K8sJob, _) => self.seen.submitter.is_some(),
+            (SubmissionMode::Sidecar, None) => !self.plan.status.ray_cluster_status.head.pod_name.is_empty(),
+            (SubmissionMode::Sidecar, Some(cluster)) => {
+                let head = cluster.children.head();
+                cluster.meta.annotation(keys::PREVIOUS_HEAD).is_some()
+                    || head.is_some_and(|head| head.is_dead() || submitter::sidecar_end(head).is_some())
+            }
+            (SubmissionMode::Http | SubmissionMode::Interactive, _) => false,
+        }
+    }
+
+    /// What every step before `Running` does: obey suspension and deadlines, and see to the cluster.
+    fn ready_cluster(&mut self) -> Option<&'a ObservedCluster> {
+        if self.job.spec.suspend {
+            self.enter(Stage::Suspending);
+            return None;
+        }
+        if self.fail_if_past_deadline() || self.fail_if_late_to_run() {
+            return None;
+        }
+        let Some(cluster) = &self.seen.cluster else {
+            if let Some(spec) = self.job.spec.own_cluster() {
+                self.plan.create(children::cluster(self.job, &self.plan.status, spec, self.cx.settings));
+            }
+            return None;
+        };
+        self.plan.status.ray_cluster_status = cluster.status.clone();
+        // `state` latches, so it alone may describe a head that is long gone.
+        let head = cluster.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating());
+        if cluster.status.state != READY || cluster.meta.is_terminating() || head.is_none() {
+            return None;
+        }
+        self.record_cluster();
+        Some(cluster).filter(|_| !self.plan.status.dashboard_url.is_empty())
+    }
+
+    pub(super) fn record_cluster(&mut self) {
+        let Some(cluster) = &self.seen.cluster else { return };
+        self.plan.status.ray_cluster_status = cluster.status.clone();
+        if let Some((spec, service)) = cluster.spec.as_ref().zip(cluster.children.head_service()) {
+            let host = self.cx.settings.service_host(&service.meta.name, &service.meta.namespace);
+            self.plan.status.dashboard_url = format!("{host}:{}", service::dashboard_port(service, &spec.head()));
+        }
+    }
+
+    pub(super) fn enter(&mut self, stage: Stage) {
+        self.plan.status.job_deployment_status = stage;
+    }
+}

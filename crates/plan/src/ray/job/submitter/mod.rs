@@ -1,0 +1,76 @@
+//! Whatever hands the job to Ray: a Job, a container beside the head, or the operator itself.
+
+mod command;
+mod state;
+
+pub use command::http_body;
+use model::kind::Kind;
+use model::names::label_value;
+use model::ray::cluster::RayClusterSpec;
+use model::ray::job::RayJob;
+use model::ray::job_status::RayJobStatus;
+use model::ray::keys;
+use model::string_map;
+use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, TemplateMeta, pick};
+use serde_json::json;
+pub use state::{Submitter, sidecar_end};
+
+use super::children::origin_labels;
+use crate::{Child, Settings, shell};
+
+pub const ROLE: &str = "RayJobSubmitter";
+const CONTAINER: &str = "ray-job-submitter";
+
+pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Child {
+    let mut labels = origin_labels(job);
+    labels.extend(string_map([(keys::CREATED_BY, keys::OPERATOR)]));
+
+    let mut pod = job.spec.submitter_pod_template.clone().unwrap_or_else(|| default_pod(cluster));
+    pod.metadata.labels.extend(labels.clone());
+    if pod.spec.restart_policy.is_empty() {
+        pod.spec.restart_policy = "Never".to_owned();
+    }
+    let script =
+        command::for_job(&job.spec, &status.job_id, &status.dashboard_url, cluster.is_fault_tolerant(&job.meta));
+    configure(pod.spec.main_mut(), script, &status.dashboard_url, &status.job_id, settings);
+
+    let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
+    let metadata = TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };
+    Child::new(job, Kind::Job, ROLE, metadata, json!({"backoffLimit": retries.unwrap_or(2), "template": pod}))
+}
+
+pub fn sidecar(job: &RayJob, job_id: &str, cluster: &RayClusterSpec, settings: &Settings) -> Container {
+    let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
+    let mut container = default_container(cluster);
+    configure(
+        &mut container,
+        command::for_sidecar(&job.spec, job_id, &address, &cluster.head()),
+        &address,
+        job_id,
+        settings,
+    );
+    container
+}
+
+/// It runs the head's image, so it needs the same means to pull it and to pass Pod Security.
+fn default_pod(cluster: &RayClusterSpec) -> PodTemplate {
+    let rest = pick(&cluster.head().template.spec.rest, &["imagePullSecrets", "securityContext"]);
+    let spec = PodSpec { containers: vec![default_container(cluster)], rest, ..PodSpec::default() };
+    PodTemplate { spec, ..PodTemplate::default() }
+}
+
+/// Kueue counts on exactly these resources.
+fn default_container(cluster: &RayClusterSpec) -> Container {
+    cluster.head().container().companion(CONTAINER, Resources::of((500, 200), (1000, 1024)))
+}
+
+fn configure(container: &mut Container, script: String, address: &str, job_id: &str, settings: &Settings) {
+    // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in Ray.
+    if container.command.is_empty() {
+        container.command = shell::bash("ce", settings);
+        container.args = vec![script];
+    }
+    container.set_env(EnvVar::new("PYTHONUNBUFFERED", "1"));
+    container.set_env(EnvVar::new("RAY_DASHBOARD_ADDRESS", address));
+    container.set_env(EnvVar::new("RAY_JOB_SUBMISSION_ID", job_id));
+}

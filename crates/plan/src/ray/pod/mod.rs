@@ -1,0 +1,131 @@
+//! From a group's template to a Ray pod.
+
+mod env;
+mod probes;
+mod start;
+
+use model::names::label_value;
+use model::ray::cluster::RayCluster;
+use model::ray::keys::{self, NodeType};
+use model::ray::names;
+use model::ray::node::{AGENT_PORT, GCS_PORT, METRICS_PORT, Node};
+use model::template::{Container, ContainerPort, PodSpec, PodTemplate, Resources, Rest};
+use model::view::Service;
+use model::{StringMap, string_map};
+use serde_json::json;
+
+use super::scripts;
+use crate::{Settings, shell};
+
+/// Everything a pod needs to know but its own group.
+pub struct PodBuilder<'a> {
+    pub cluster: &'a RayCluster,
+    pub head_service: &'a Service,
+    pub settings: &'a Settings,
+}
+
+impl PodBuilder<'_> {
+    pub fn build(&self, node: &Node) -> PodTemplate {
+        let mut pod = node.template.clone();
+        let start = start::command(node, &self.head_address());
+        self.set_metadata(&mut pod, node);
+        if node.r#type == NodeType::Worker && self.settings.inject_init_container {
+            pod.spec.init_containers.push(self.wait_for_head(node.container()));
+        }
+        if !overwrites_command(&pod.metadata.annotations) {
+            start::run_in(pod.spec.main_mut(), &start, self.settings);
+        }
+        self.add_env(&mut pod.spec, node, start);
+        add_shared_memory(&mut pod.spec, node);
+        add_metrics_port(pod.spec.main_mut(), node);
+        if self.settings.inject_probes {
+            probes::add(pod.spec.main_mut(), node, &self.cluster.spec);
+        }
+        pod
+    }
+
+    fn head_host(&self) -> String {
+        self.settings.service_host(&self.head_service.meta.name, &self.cluster.meta.namespace)
+    }
+
+    fn gcs_port(&self) -> i32 {
+        self.cluster.spec.head().port(GCS_PORT)
+    }
+
+    fn head_address(&self) -> String {
+        format!("{}:{}", self.head_host(), self.gcs_port())
+    }
+
+    fn set_metadata(&self, pod: &mut PodTemplate, node: &Node) {
+        let cluster = &self.cluster.meta;
+        pod.metadata.labels = labels(&cluster.name, node);
+        if cluster.annotation_is_true(keys::OVERWRITE_COMMAND) {
+            pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
+        }
+        if node.r#type == NodeType::Head {
+            // The Service outlives edits to the template, and must find every head.
+            pod.metadata.labels.extend(self.head_service.spec.selector.clone());
+            let fault_tolerant = self.cluster.spec.is_fault_tolerant(cluster).to_string();
+            pod.metadata.annotations.insert(keys::FAULT_TOLERANT.to_owned(), fault_tolerant);
+        }
+    }
+
+    fn wait_for_head(&self, ray: &Container) -> Container {
+        // A Service with an address of its own carries no agent port, and only routes to a ready head.
+        let agent_port = self.head_service.is_headless().then(|| self.cluster.spec.head().port(AGENT_PORT));
+        let agent_port = agent_port.map_or_else(String::new, |port| port.to_string());
+        let functions = shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD]);
+        let host = shell::quote(&self.head_host());
+        Container {
+            command: shell::bash("c", self.settings),
+            args: vec![format!("{functions}wait_for_head {host} {} {agent_port}", self.gcs_port())],
+            env: ray.env.clone(),
+            volume_mounts: ray.volume_mounts.clone(),
+            ..ray.companion("wait-gcs-ready", Resources::of((200, 256), (200, 256)))
+        }
+    }
+}
+
+/// From weakest to strongest: the usual ones, the template's, the group's, and the pod's place.
+pub fn labels(cluster: &str, node: &Node) -> StringMap {
+    let mut labels = keys::standard_labels();
+    labels
+        .extend(string_map([(keys::IS_RAY_NODE, "yes"), (keys::IDENTIFIER, &names::identifier(cluster, node.r#type))]));
+    labels.extend(node.template.metadata.labels.clone());
+    labels.extend(node.labels.clone());
+    labels.extend(string_map([
+        (keys::CLUSTER, &label_value(cluster)),
+        (keys::NODE_TYPE, node.r#type.as_str()),
+        (keys::GROUP, node.group),
+    ]));
+    labels
+}
+
+fn overwrites_command(annotations: &StringMap) -> bool {
+    annotations.get(keys::OVERWRITE_COMMAND).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// Ray's object store lives in `/dev/shm`, of which a container gets only 64 MiB.
+fn add_shared_memory(pod: &mut PodSpec, node: &Node) {
+    if node.params.contains_key("plasma-directory") {
+        return;
+    }
+    let mut empty_dir = json!({"medium": "Memory"});
+    if let Some(size) = node.container().resources.limit_or_request("memory") {
+        empty_dir["sizeLimit"] = json!(size);
+    }
+    pod.mount_if_free("shared-mem", "/dev/shm", Rest::from_iter([("emptyDir".to_owned(), empty_dir)]));
+}
+
+fn add_metrics_port(ray: &mut Container, node: &Node) {
+    let number = node.port(METRICS_PORT);
+    let is_taken =
+        |port: &ContainerPort| port.name == "metrics" || (port.container_port == number && port.protocol.is_tcp());
+    if !ray.ports.iter().any(is_taken) {
+        ray.ports.push(ContainerPort {
+            name: "metrics".to_owned(),
+            container_port: number,
+            ..ContainerPort::default()
+        });
+    }
+}

@@ -1,0 +1,13 @@
+# shellcheck shell=bash disable=SC2016
+
+# HOST PORT PATH: prints the whole reply, or fails within 5 seconds.
+http_get() {
+  timeout 5 bash -c 'exec 3<>"/dev/tcp/$0/$1" &&
+    printf "GET %s HTTP/1.1\r\nHost: %s:%s\r\nConnection: close\r\n\r\n" "$2" "$0" "$1" >&3 &&
+    cat <&3' "$@" 2>/dev/null
+}
+
+# HOST PORT PATH
+is_healthy() {
+  [[ $(http_get "$@") == HTTP/1.?\ 200*success* ]]
+}

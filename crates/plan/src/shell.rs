@@ -1,0 +1,53 @@
+//! Shell commands for containers. The kubelet reads them before the shell does.
+
+use crate::Settings;
+
+/// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at errors.
+pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
+    let login = if settings.login_shell { "l" } else { "" };
+    vec!["/bin/bash".to_owned(), format!("-{flags}{login}"), "--".to_owned()]
+}
+
+/// One word that reaches the program as exactly `text`.
+///
+/// The kubelet would expand `$(NAME)` and halve `$$` even inside quotes, so those pairs are split.
+pub fn quote(text: &str) -> String {
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte)) {
+        return text.to_owned();
+    }
+    let mut word = String::from("'");
+    for c in text.chars() {
+        match c {
+            '\'' => word.push_str(r"'\''"),
+            '(' | '$' if word.ends_with('$') => word.extend(['\'', '\'', c]),
+            _ => word.push(c),
+        }
+    }
+    word + "'"
+}
+
+/// Script files as one script, without the comments and indentation that every pod would carry.
+pub fn script(files: &[&str]) -> String {
+    let lines = files.iter().flat_map(|file| file.lines()).map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).flat_map(|line| [line, "\n"]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn quoted_text_passes_the_kubelet_and_bash_unchanged(text in "[$$$(()'\"`\\\\ \n!*;&{}aé]{0,24}") {
+            let word = quote(&text);
+            prop_assert!(!word.contains("$(") && !word.contains("$$"), "{}", word);
+            let printed = Command::new("bash").args(["-c", &format!("printf %s {word}")]).output().unwrap();
+            prop_assert_eq!(String::from_utf8(printed.stdout).unwrap(), text);
+        }
+    }
+}
