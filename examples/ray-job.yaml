@@ -72,6 +72,9 @@ metadata:
   name: count-primes
 spec:
   entrypoint: python /opt/job/count_primes.py
+  runtimeEnvYAML: |
+    env_vars:
+      RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO: "0" # Ray warns at every start unless this is set
   # The cluster stays for ten minutes after the job, to be looked at.
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 600
