@@ -1,0 +1,75 @@
+//! Reads and edits objects by JSON pointer, such as `/spec/workerGroupSpecs/0/replicas`.
+
+use serde_json::Value;
+
+pub trait Json {
+    /// Null if absent.
+    fn at(&self, pointer: &str) -> &Value;
+
+    /// Sets a field, and makes the maps on the way to it. `-` appends to a list, and null removes a field.
+    #[must_use]
+    fn with(self, pointer: &str, value: impl Into<Value>) -> Value;
+
+    /// Empty if absent.
+    fn text(&self, pointer: &str) -> &str {
+        self.at(pointer).as_str().unwrap_or_default()
+    }
+
+    /// Empty if absent.
+    fn items(&self, pointer: &str) -> &[Value] {
+        self.at(pointer).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The item with this `name` in a list of containers, variables, ports or volumes. Null if absent.
+    fn named(&self, pointer: &str, name: &str) -> &Value {
+        self.items(pointer).iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
+    }
+
+    /// Null if absent.
+    fn condition(&self, kind: &str) -> &Value {
+        self.items("/status/conditions").iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    }
+
+    fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    fn uid(&self) -> &str {
+        self.text("/metadata/uid")
+    }
+
+    /// Empty if absent.
+    fn label(&self, key: &str) -> &str {
+        self.at("/metadata/labels")[key].as_str().unwrap_or_default()
+    }
+}
+
+impl Json for Value {
+    fn at(&self, pointer: &str) -> &Value {
+        self.pointer(pointer).unwrap_or(&Value::Null)
+    }
+
+    fn with(mut self, pointer: &str, value: impl Into<Value>) -> Value {
+        let (parents, last) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
+        let parent = parents.split('/').skip(1).fold(&mut self, child);
+        match (parent, value.into()) {
+            (Value::Object(fields), Value::Null) => drop(fields.remove(&unescaped(last))),
+            (parent, value) => *child(parent, last) = value,
+        }
+        self
+    }
+}
+
+fn child<'a>(parent: &'a mut Value, step: &str) -> &'a mut Value {
+    if step == "-" {
+        let mut items = parent.as_array().cloned().unwrap_or_default();
+        items.push(Value::Null);
+        *parent = items.into();
+        return parent.as_array_mut().unwrap().last_mut().unwrap();
+    }
+    if parent.is_array() { &mut parent[step.parse::<usize>().unwrap()] } else { &mut parent[unescaped(step)] }
+}
+
+fn unescaped(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}

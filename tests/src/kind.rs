@@ -1,0 +1,35 @@
+//! Where objects live in the API.
+
+use serde_json::Value;
+
+use crate::Json;
+
+/// An API version and a plural.
+#[derive(Clone, Copy, Debug)]
+pub struct Kind<'a>(pub &'a str, pub &'a str);
+
+pub const CONFIG_MAP: Kind = Kind("v1", "configmaps");
+pub const EVENT: Kind = Kind("v1", "events");
+pub const INGRESS: Kind = Kind("networking.k8s.io/v1", "ingresses");
+pub const JOB: Kind = Kind("batch/v1", "jobs");
+pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "leases");
+pub const POD: Kind = Kind("v1", "pods");
+pub const RAY_CLUSTER: Kind = Kind("ray.io/v1", "rayclusters");
+pub const RAY_JOB: Kind = Kind("ray.io/v1", "rayjobs");
+pub const RESOURCE_QUOTA: Kind = Kind("v1", "resourcequotas");
+pub const ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "roles");
+pub const SERVICE: Kind = Kind("v1", "services");
+pub const SERVICE_ACCOUNT: Kind = Kind("v1", "serviceaccounts");
+
+impl Kind<'_> {
+    pub fn path(self, namespace: &str) -> String {
+        let Kind(version, plural) = self;
+        format!("/{}/{version}/namespaces/{namespace}/{plural}", if version == "v1" { "api" } else { "apis" })
+    }
+}
+
+pub(crate) fn collection_of(manifest: &Value, namespace: &str) -> String {
+    let kind = manifest.text("/kind").to_lowercase();
+    let plural = if kind.ends_with('s') { kind + "es" } else { kind + "s" };
+    Kind(manifest.text("/apiVersion"), &plural.replace("policys", "policies")).path(namespace)
+}

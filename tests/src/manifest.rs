@@ -1,0 +1,48 @@
+//! The smallest manifests that run on real Ray. Tests vary them with [`Json::with`].
+
+use serde_json::{Value, json};
+
+use crate::{Json, checkout};
+
+pub const RAY_IMAGE: &str = "rayproject/ray:2.55.1";
+
+/// A head that takes no tasks, and one group called `workers`.
+pub fn ray_cluster(name: &str, workers: u32) -> Value {
+    let head = json!({"rayStartParams": {"num-cpus": "0"}, "template": template("ray-head", "2Gi")});
+    let spec =
+        json!({"rayVersion": "2.55.1", "headGroupSpec": head, "workerGroupSpecs": [worker_group("workers", workers)]});
+    json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": {"name": name}, "spec": spec})
+}
+
+/// On a cluster like [`ray_cluster`]'s.
+pub fn ray_job(name: &str, entrypoint: &str, workers: u32) -> Value {
+    let spec = json!({"entrypoint": entrypoint, "rayClusterSpec": ray_cluster(name, workers)["spec"]});
+    ray_cluster(name, workers).with("/kind", "RayJob").with("/spec", spec)
+}
+
+pub fn worker_group(name: &str, replicas: u32) -> Value {
+    json!({
+        "groupName": name,
+        "replicas": replicas,
+        "minReplicas": 0,
+        "maxReplicas": 100,
+        "rayStartParams": {"num-cpus": "1"},
+        "template": template("ray-worker", "1Gi"),
+    })
+}
+
+fn template(container: &str, memory: &str) -> Value {
+    let resources = json!({"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": memory}});
+    json!({"spec": {"containers": [{"name": container, "image": RAY_IMAGE, "resources": resources}]}})
+}
+
+/// The objects in a YAML text.
+pub fn documents(yaml: &str) -> Vec<Value> {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    documents.into_iter().filter(Value::is_object).collect()
+}
+
+/// The objects in a file of `examples/`.
+pub fn example(file: &str) -> Vec<Value> {
+    documents(&std::fs::read_to_string(checkout().join("examples").join(file)).unwrap())
+}
