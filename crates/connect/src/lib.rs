@@ -4,6 +4,7 @@ mod api;
 pub mod crds;
 pub mod domain;
 mod error;
+mod inquire;
 mod ray;
 mod watch;
 

@@ -86,7 +86,7 @@ impl RayClient {
         }
     }
 
-    async fn call(
+    pub(crate) async fn call(
         &self,
         head: &Dashboard,
         method: Method,
@@ -109,7 +109,7 @@ impl RayClient {
     }
 }
 
-async fn read_bounded<B>(reply: Response<B>) -> Result<(StatusCode, Bytes), ApiError>
+pub(crate) async fn read_bounded<B>(reply: Response<B>) -> Result<(StatusCode, Bytes), ApiError>
 where
     B: BodyExt<Error: std::error::Error + Send + Sync + 'static>,
 {

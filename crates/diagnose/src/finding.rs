@@ -1,28 +1,88 @@
-//! One fault, and what to do about it.
+//! One fault and what to do about it, and the page that explains its kind.
 
 use model::diagnosis::{Diagnosis, Severity};
 use model::text;
 use model::time::Time;
+use serde::Serialize;
 
-/// Its text holds no elapsed time or retry count, so that an unchanged fault costs no write.
-#[derive(Clone, Debug, PartialEq)]
+const MOST_EVIDENCE: usize = 24;
+/// Room for a patch to many worker groups: a command that is cut cannot be pasted.
+const FIX_LIMIT: usize = 16 << 10;
+
+/// What `heliostat explain` prints. `text` is Markdown.
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    pub code: &'static str,
+    pub title: &'static str,
+    pub text: &'static str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Subject {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// Its summary and fix hold no elapsed time or retry count, so that an unchanged fault costs no write.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     pub code: String,
     pub severity: Severity,
+    pub object: Subject,
     pub summary: String,
+    pub evidence: Vec<String>,
+    /// Prose. A command stands on a line of its own, which starts with `kubectl`, `helm` or `heliostat`.
     pub fix: String,
+    /// The path of the field at fault, such as `spec.workerGroupSpecs[0].replicas`.
+    #[serde(skip)]
+    pub field: Option<String>,
+    #[serde(skip)]
+    pub(crate) symptom: Option<String>,
+}
+
+impl Subject {
+    pub fn new(kind: &str, namespace: &str, name: &str) -> Subject {
+        let [kind, namespace, name] = [kind, namespace, name].map(|text| text::line(text, 253));
+        Subject { kind, namespace, name }
+    }
 }
 
 impl Finding {
-    /// The one way to make a finding, so that all quoted text is bounded and plain.
-    pub(crate) fn new(code: &str, severity: Severity, summary: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
+    /// The one way to make a finding, so that all quoted text is bounded, plain and masked.
+    pub fn new(
+        code: &str,
+        severity: Severity,
+        object: Subject,
+        summary: impl AsRef<str>,
+        fix: impl AsRef<str>,
+    ) -> Finding {
         Finding {
             code: text::line(code, 64),
             severity,
+            object,
             summary: text::line(summary.as_ref(), text::QUOTE_LIMIT),
-            fix: text::lines(fix.as_ref(), text::QUOTE_LIMIT),
+            evidence: Vec::new(),
+            fix: text::lines(fix.as_ref(), FIX_LIMIT),
+            field: None,
+            symptom: None,
         }
+    }
+
+    pub fn with_evidence(mut self, lines: impl IntoIterator<Item: AsRef<str>>) -> Finding {
+        let room = MOST_EVIDENCE.saturating_sub(self.evidence.len());
+        self.evidence.extend(lines.into_iter().take(room).map(|line| text::line(line.as_ref(), text::QUOTE_LIMIT)));
+        self
+    }
+
+    pub fn at(self, field: impl Into<String>) -> Finding {
+        Finding { field: Some(field.into()), ..self }
+    }
+
+    /// Of the findings that explain one symptom, only the first is kept.
+    pub(crate) fn explaining(self, symptom: impl Into<String>) -> Finding {
+        Finding { symptom: Some(symptom.into()), ..self }
     }
 
     /// `since` stays for as long as the code does.

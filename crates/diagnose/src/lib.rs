@@ -1,15 +1,53 @@
 //! From evidence to findings. Rules are pure: no I/O, and time is part of the evidence.
+//!
+//! A rule that needs more than the watches carry asks for it. The caller answers the report's
+//! inquiries and diagnoses again, so a workload that no rule suspects costs no request.
 
 mod evidence;
 mod finding;
+mod read;
 mod rules;
+#[cfg(test)]
+mod tests;
 
-pub use evidence::{Evidence, RaySpec};
-pub use finding::Finding;
+use std::collections::BTreeSet;
 
-/// Every finding, the root cause first: by severity, and then in the order of the rules.
-pub fn diagnose(evidence: &Evidence) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = rules::ALL.iter().flat_map(|rule| rule(evidence)).collect();
+use evidence::Case;
+pub use evidence::{Attempt, Clues, Evidence, JobEvidence, RaySpec};
+pub use finding::{Finding, Page, Subject};
+use jiff::Timestamp;
+use model::clue::Inquiry;
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// The root cause first: by severity, and then in the order of the rules.
+    pub findings: Vec<Finding>,
+    /// All that the rules asked for, answered or not.
+    pub inquiries: BTreeSet<Inquiry>,
+    /// Whether some of those have no answer yet.
+    pub is_partial: bool,
+    /// When a rule may find more, with no other change.
+    pub recheck_at: Option<Timestamp>,
+}
+
+pub fn diagnose(evidence: &Evidence) -> Report {
+    let case = Case::new(evidence);
+    let mut findings: Vec<Finding> = rules::ALL.iter().flat_map(|rule| (rule.check)(&case)).collect();
+    // Of several explanations for one symptom, the earlier rule's is the more exact.
+    let mut explained = BTreeSet::new();
+    findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
+    findings.extend(rules::from_cluster::check(&case));
+    if findings.iter().all(|finding| finding.code == rules::port_conflict::RULE.page.code) {
+        findings.extend(rules::no_progress::check(&case));
+    }
     findings.sort_by_key(|finding| finding.severity);
-    findings
+    case.report(findings)
+}
+
+/// The page of every code, sorted by code.
+pub fn pages() -> Vec<Page> {
+    let mut pages: Vec<Page> = rules::ALL.iter().map(|rule| rule.page).collect();
+    pages.push(rules::no_progress::PAGE);
+    pages.sort_by_key(|page| page.code);
+    pages
 }

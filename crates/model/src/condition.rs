@@ -12,6 +12,7 @@ pub struct Condition {
     /// The aspect.
     pub r#type: String,
     /// Whether it holds.
+    #[schemars(with = "String", extend("enum" = ["True", "False", "Unknown"]))]
     pub status: Truth,
     /// Why, in one CamelCase word.
     pub reason: String,
@@ -24,7 +25,7 @@ pub struct Condition {
     pub observed_generation: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Truth {
     True,
     False,

@@ -1,17 +1,19 @@
 //! Text from users, logs and servers, made fit for a status, an Event or a terminal.
 
+use crate::credentials::mask;
+
 /// The most bytes of outside text that one message quotes.
 pub const QUOTE_LIMIT: usize = 2000;
 
-/// One line with no control characters, of at most `limit` bytes.
+/// One line with no control characters or credentials, of at most `limit` bytes.
 pub fn line(text: &str, limit: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_control(c)).filter(|word| !word.is_empty());
-    cut(words.collect::<Vec<_>>().join(" "), limit)
+    cut(mask(&words.collect::<Vec<_>>().join(" ")), limit)
 }
 
 /// The same, but line breaks and indentation stay: for tracebacks and patches.
 pub fn lines(text: &str, limit: usize) -> String {
-    cut(text.chars().filter(|&c| c == '\n' || !is_control(c)).collect(), limit)
+    cut(mask(&text.chars().filter(|&c| c == '\n' || !is_control(c)).collect::<String>()), limit)
 }
 
 /// Includes the marks that reorder text on a terminal.

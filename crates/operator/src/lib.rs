@@ -4,6 +4,7 @@ mod cache;
 mod complaint;
 mod events;
 mod execute;
+mod gather;
 mod kinds;
 mod leader;
 mod memory;
@@ -24,6 +25,7 @@ use tracing::{info, warn};
 
 use crate::cache::Cache;
 use crate::events::Events;
+use crate::gather::Gatherer;
 use crate::leader::{Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::queue::Queue;
@@ -58,6 +60,7 @@ struct Operator {
     queue: Arc<Queue>,
     leadership: Arc<Leadership>,
     events: Events,
+    gatherer: Gatherer,
     metrics: Arc<Metrics>,
     /// First come, first served, and no workload asks for more than a few at once.
     writes: Semaphore,
@@ -89,8 +92,9 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
             "started"
         );
         let writes = Semaphore::new(WRITES_IN_FLIGHT);
-        let leadership = leadership.clone();
-        let operator = Arc::new(Operator { api, ray, settings, cache, queue, leadership, events, metrics, writes });
+        let (leadership, gatherer) = (leadership.clone(), Gatherer::default());
+        let operator =
+            Arc::new(Operator { api, ray, settings, cache, queue, leadership, events, gatherer, metrics, writes });
         shutdown.run_until_cancelled(pass::dispatch(&operator)).await;
         operator
     };

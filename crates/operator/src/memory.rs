@@ -1,10 +1,11 @@
 //! What the operator remembers of one workload between passes. All of it is safe to lose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use connect::ApiError;
+use model::clue::Inquiry;
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::dashboard::Answer;
@@ -25,6 +26,8 @@ pub struct Memory {
     pub pod_names: PodNames,
     pub failures: BTreeMap<Write, Failure>,
     pub ray: Arc<Mutex<RayExchange>>,
+    /// What the rules asked for in the last pass.
+    pub inquiries: BTreeSet<Inquiry>,
     pub pruned: Option<Pruned>,
     /// Passes in a row that could not store the workload's own status or metadata.
     pub failed_passes: u32,
@@ -75,6 +78,7 @@ impl Memory {
             pod_names: PodNames::new(fastrand::u64(..)),
             failures: BTreeMap::new(),
             ray: Arc::default(),
+            inquiries: BTreeSet::new(),
             pruned: None,
             failed_passes: 0,
             complaint: Complaint::default(),

@@ -17,11 +17,11 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use tracing::{error, warn};
 
-use crate::Operator;
 use crate::cache::Reader;
 use crate::execute::Executor;
-use crate::kinds::{Input, Workload};
+use crate::kinds::{Decision, Input, Workload};
 use crate::memory::{Memory, Write, backoff};
+use crate::{Operator, gather};
 
 /// Passes mostly wait for the API server. The bound is on their memory.
 const PASSES_AT_ONCE: usize = 128;
@@ -96,6 +96,7 @@ async fn reconcile<W: Workload>(
     let status =
         unpruned.and_then(|it| serde_json::from_value(it.written.clone()).ok()).unwrap_or_else(|| stored.status());
     let (refusals, answer, pod_names) = (memory.refusals(), memory.ray.lock().answer.clone(), memory.pod_names.clone());
+    let clues = operator.gatherer.answers(&memory.inquiries);
     let input = Input {
         stored,
         status: &status,
@@ -104,8 +105,11 @@ async fn reconcile<W: Workload>(
         pod_names: &pod_names,
         refusals: &refusals,
         answer: answer.as_ref(),
+        clues: &clues,
     };
-    let Some(plan) = W::decide(&input, cache) else { return Ok(None) };
+    let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(None) };
+    let refresh_at = gather::pursue(operator, &stored.meta.key(W::KIND), &report.inquiries, &clues);
+    memory.inquiries = report.inquiries;
     let Plan { metadata, status: new_status, warnings, actions, ask, wake } = plan;
 
     let executor = Executor::new(operator, W::KIND, &stored.meta);
@@ -117,7 +121,7 @@ async fn reconcile<W: Workload>(
             let write = Write { verb: Verb::Update, kind: W::KIND, role: W::KIND.name(), subject: String::new() };
             let refusals = [write.refused(stored.meta.name.clone(), error.clone())];
             let input = Input { refusals: &refusals, ..input };
-            let held = W::hold(&status, &input.diagnosed(&input.evidence())).status;
+            let held = input.hold(input.evidence()).plan.status;
             executor.record_status::<W>(&stored.meta.resource_version, &status, &held, memory).await?;
             return Err(error);
         }
@@ -131,7 +135,7 @@ async fn reconcile<W: Workload>(
     if memory.refusals() != refusals {
         return Ok(Some(Instant::now()));
     }
-    Ok(wake.map(monotonic).into_iter().chain(retry_at).min())
+    Ok([wake.map(monotonic), report.recheck_at.map(monotonic), retry_at, refresh_at].into_iter().flatten().min())
 }
 
 fn monotonic(time: Timestamp) -> Instant {

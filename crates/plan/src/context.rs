@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
 use model::refusal::Refusal;
@@ -41,6 +41,8 @@ pub struct Settings {
     pub submitter_grace_seconds: u32,
     /// How long Ray may fail to answer before its job fails.
     pub status_check_timeout_seconds: u32,
+    /// For jobs without the annotation `heliostat.dev/start-deadline`.
+    pub start_deadline: Option<SignedDuration>,
 }
 
 impl Default for Settings {
@@ -56,6 +58,7 @@ impl Default for Settings {
             delete_finished_jobs: false,
             submitter_grace_seconds: 300,
             status_check_timeout_seconds: 300,
+            start_deadline: None,
         }
     }
 }

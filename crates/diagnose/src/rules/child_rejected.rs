@@ -1,41 +1,21 @@
-//! `child-rejected`, and its known causes: the API server refused a write.
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
 
-use model::diagnosis::Severity;
-use model::refusal::Refusal;
+pub const RULE: Rule = Rule { page: PAGE, check };
 
-use crate::{Evidence, Finding};
+pub const PAGE: Page = Page {
+    code: "child-rejected",
+    title: "The API server refused a child",
+    text: "\
+A write failed for a reason that no other code covers: a template that is not a valid pod, a node port that is taken, a
+name that another object holds. The summary quotes the API server. The write is retried at least every 10 seconds, and at
+once after an edit.
 
-/// A code, the phrases by which the API server's message shows it, and the fix.
-const CAUSES: [(&str, &[&str], &str); 3] = [
-    (
-        "admission-denied",
-        &["violates PodSecurity", "admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy"],
-        "Change the template to meet the policy that is quoted, or ask the policy's owner for an exception.",
-    ),
-    (
-        "quota-exceeded",
-        &["exceeded quota", "failed quota", "usage per Container", "usage per Pod"],
-        "Change what the pods ask for, or the namespace's ResourceQuota or LimitRange.",
-    ),
-    (
-        "operator-forbidden",
-        &[
-            "\" cannot create resource",
-            "\" cannot patch resource",
-            "\" cannot delete resource",
-            "\" cannot get resource",
-        ],
-        "Grant the operator's service account that permission, as its chart does.",
-    ),
-];
+A RayJob copies its templates when it creates its children, so correct the manifest and create the job again.",
+};
 
-pub fn check(evidence: &Evidence) -> Vec<Finding> {
-    evidence.refusals.iter().map(finding).collect()
-}
-
-fn finding(Refusal { verb, kind, name, message, .. }: &Refusal) -> Finding {
-    let known = CAUSES.iter().find(|(_, phrases, _)| phrases.iter().any(|phrase| message.contains(phrase)));
-    let (code, _, fix) = known.unwrap_or(&("child-rejected", &[], "Remove the cause that is quoted."));
-    let fix = format!("{fix} The request is retried every few seconds.");
-    Finding::new(code, Severity::Error, format!("cannot {verb} {kind} {name}: {message}"), fix)
+fn check(case: &Case) -> Vec<Finding> {
+    let fix = "Remove the cause that is quoted. The request is retried every few seconds.";
+    case.refused(&[""]).iter().map(|refused| refused.finding(case, PAGE, fix)).collect()
 }

@@ -1,24 +1,64 @@
-//! One file for each kind of fault.
+//! One file for each code: its page and its check.
 
+mod admission_denied;
 mod child_rejected;
-mod from_cluster;
-mod invalid_spec;
-mod missing_reference;
-mod port_conflict;
+mod container_failing;
+pub mod crd_missing;
+mod deletion_blocked;
+mod demand_infeasible;
+mod dns_failure;
+mod evicted;
+pub mod from_cluster;
+mod image_unavailable;
+mod image_unsuitable;
+pub mod invalid_spec;
+mod mesh_interference;
+pub mod missing_reference;
+pub mod no_progress;
+pub mod operator_forbidden;
+mod out_of_memory;
+mod peer_unreachable;
+pub mod port_conflict;
+mod queued;
+pub mod quota_exceeded;
 mod ray_unreachable;
+mod shared_memory_full;
+mod unschedulable;
 mod unsupported_field;
-mod unwatchable;
+mod version_mismatch;
 
-use crate::{Evidence, Finding};
+use crate::evidence::Case;
+use crate::{Finding, Page};
 
-/// Causes stand before their effects.
-pub const ALL: &[fn(&Evidence) -> Vec<Finding>] = &[
-    invalid_spec::check,
-    unwatchable::check,
-    unsupported_field::check,
-    missing_reference::check,
-    child_rejected::check,
-    port_conflict::check,
-    from_cluster::check,
-    ray_unreachable::check,
+pub struct Rule {
+    pub page: Page,
+    pub check: fn(&Case) -> Vec<Finding>,
+}
+
+/// Causes stand before their effects, and exact explanations before general ones.
+pub const ALL: &[Rule] = &[
+    invalid_spec::RULE,
+    crd_missing::RULE,
+    operator_forbidden::RULE,
+    unsupported_field::RULE,
+    deletion_blocked::RULE,
+    admission_denied::RULE,
+    quota_exceeded::RULE,
+    missing_reference::RULE,
+    child_rejected::RULE,
+    queued::RULE,
+    unschedulable::RULE,
+    image_unavailable::RULE,
+    image_unsuitable::RULE,
+    version_mismatch::RULE,
+    shared_memory_full::RULE,
+    out_of_memory::RULE,
+    evicted::RULE,
+    port_conflict::RULE,
+    mesh_interference::RULE,
+    dns_failure::RULE,
+    peer_unreachable::RULE,
+    container_failing::RULE,
+    ray_unreachable::RULE,
+    demand_infeasible::RULE,
 ];

@@ -1,22 +1,37 @@
-//! `ray-unreachable`: the operator cannot ask the head about a job.
-
 use model::diagnosis::Severity;
 
-use crate::{Evidence, Finding};
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "ray-unreachable",
+    title: "The operator cannot reach the head",
+    text: "\
+The operator asks the head's dashboard (port 8265) how a job is doing, and has had no answer for 15 seconds although the
+head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) the job fails, unless its submitter saw it end.
+
+The operator uses the pod's address, so DNS is not the cause. Allow its traffic in NetworkPolicies and firewalls, or set
+the chart's `useKubernetesProxy` to go through the API server.",
+};
 
 /// A busy head misses a call now and then.
 const PATIENCE_SECONDS: i64 = 15;
 
-pub fn check(evidence: &Evidence) -> Vec<Finding> {
-    let outage = evidence.ray_outage.filter(|(since, ..)| evidence.now >= since.plus_seconds(PATIENCE_SECONDS));
-    let finding = outage.map(|(_, dashboard, error)| {
-        let (pod, port) = (&dashboard.pod, dashboard.port);
-        let summary = format!("the operator cannot reach the dashboard of head pod {pod} on port {port}: {error}");
-        let fix = format!(
-            "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy. \
-             If the head itself is failing, see `kubectl logs {pod}`."
-        );
-        Finding::new("ray-unreachable", Severity::Error, summary, fix)
-    });
-    finding.into_iter().collect()
+fn check(case: &Case) -> Vec<Finding> {
+    outage(case).into_iter().collect()
+}
+
+fn outage(case: &Case) -> Option<Finding> {
+    let job = case.job.filter(|job| job.head.is_some_and(|head| head.is_ready()))?;
+    let (since, dashboard) = job.status.job_status_check_failure_start_time.zip(job.dashboard)?;
+    let (pod, port) = (&dashboard.pod, dashboard.port);
+    let error = job.ray_error.map(|error| format!(": {error}")).unwrap_or_default();
+    let summary = format!("head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}");
+    let fix = format!(
+        "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."
+    );
+    case.has_lasted(since, PATIENCE_SECONDS).then(|| case.finding(PAGE, Severity::Error, summary, fix))
 }

@@ -14,7 +14,7 @@ pub fn job_path(job_id: &str) -> String {
 }
 
 /// One head pod's dashboard.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Dashboard {
     pub namespace: String,
     pub pod: String,

@@ -21,7 +21,7 @@ impl RayClusterSpec {
         let authenticates = self.auth_options.as_ref().is_some_and(|auth| auth.mode != Some(AuthMode::Disabled));
         let encrypts = self.tls_options.as_ref().is_some_and(|tls| tls.enabled);
         let recreates = self.upgrade_strategy.as_ref().is_some_and(|it| it.r#type == Some(UpgradeType::Recreate));
-        let annotation = format!("metadata.annotations[{:?}]", keys::FAULT_TOLERANT);
+        let annotation = crate::annotations::path(keys::FAULT_TOLERANT);
         let fields = [
             (authenticates, field("authOptions"), "token authentication", true),
             (encrypts, field("tlsOptions"), "mutual TLS", true),

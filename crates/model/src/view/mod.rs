@@ -2,7 +2,7 @@
 
 mod pod;
 
-pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination};
+pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced};
 use serde::Deserialize;
 
 use crate::StringMap;

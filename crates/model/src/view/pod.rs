@@ -14,12 +14,25 @@ pub struct Pod {
     pub ray: RayLabels,
     pub phase: Phase,
     /// Why the kubelet gave up on the whole pod, as in an eviction.
+    pub reason: String,
     pub message: String,
     pub ip: String,
     pub ready: Option<ChildCondition>,
     pub never_restarts: bool,
     /// In the order of the spec, so the Ray container is first.
     pub containers: Vec<ContainerStatus>,
+    /// Emptied once the pod is ready.
+    pub init_containers: Vec<ContainerStatus>,
+    /// Absent once the pod has a node.
+    pub unplaced: Option<Box<Unplaced>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unplaced {
+    pub scheduler: String,
+    pub gates: Vec<String>,
+    /// The scheduler's word, if it has spoken.
+    pub verdict: Option<ChildCondition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -37,17 +50,26 @@ pub enum Phase {
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub name: String,
+    pub image: String,
+    pub ready: bool,
     pub restart_count: u32,
     pub state: ContainerState,
     pub last_state: ContainerState,
 }
 
-/// Neither waiting nor terminated means running, or not reported yet.
+/// At most one is present.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ContainerState {
     pub waiting: Option<Box<Waiting>>,
+    pub running: Option<Running>,
     pub terminated: Option<Box<Termination>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -107,21 +129,32 @@ impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, spec, mut status }: wire::Pod) -> Pod {
         let ray = RayLabels::of(&std::mem::take(&mut meta.labels));
         meta.annotations.clear();
-        let status_of = |container: wire::Container| {
+        let status_of = |container: wire::Named| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {
                 Some(index) => status.container_statuses.swap_remove(index),
                 None => ContainerStatus { name: container.name, ..ContainerStatus::default() },
             }
         };
+        let containers = spec.containers.into_iter().map(status_of).collect();
+        let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name).cloned();
+        let ready = condition("Ready");
+        let is_ready = ready.as_ref().is_some_and(|ready| ready.status == Truth::True);
+        let unplaced = (spec.node_name.is_empty() && status.phase == Phase::Pending).then(|| {
+            let gates = spec.scheduling_gates.into_iter().map(|gate| gate.name).collect();
+            Box::new(Unplaced { scheduler: spec.scheduler_name, gates, verdict: condition("PodScheduled") })
+        });
         Pod {
             meta,
             ray,
-            containers: spec.containers.into_iter().map(status_of).collect(),
+            containers,
+            init_containers: if is_ready { Vec::new() } else { status.init_container_statuses },
+            unplaced,
+            reason: status.reason,
             phase: status.phase,
             message: status.message,
             ip: status.pod_ip,
-            ready: status.conditions.into_iter().find(|condition| condition.r#type == "Ready"),
+            ready,
             never_restarts: spec.restart_policy == "Never",
         }
     }
@@ -142,13 +175,16 @@ mod wire {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     pub struct Spec {
-        pub containers: Vec<Container>,
+        pub containers: Vec<Named>,
+        pub node_name: String,
+        pub scheduler_name: String,
+        pub scheduling_gates: Vec<Named>,
         pub restart_policy: String,
     }
 
     #[derive(Default, Deserialize)]
     #[serde(default)]
-    pub struct Container {
+    pub struct Named {
         pub name: String,
     }
 
@@ -156,10 +192,12 @@ mod wire {
     #[serde(default, rename_all = "camelCase")]
     pub struct Status {
         pub phase: Phase,
+        pub reason: String,
         pub message: String,
         #[serde(rename = "podIP")]
         pub pod_ip: String,
         pub conditions: Vec<ChildCondition>,
         pub container_statuses: Vec<ContainerStatus>,
+        pub init_container_statuses: Vec<ContainerStatus>,
     }
 }

@@ -3,8 +3,9 @@
 mod ray_cluster;
 mod ray_job;
 
-use diagnose::{Evidence, diagnose};
+use diagnose::{Clues, Evidence, Report, diagnose};
 use jiff::Timestamp;
+use model::diagnosis::Severity;
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
 use model::workload::{Spec, Status, Stored};
@@ -13,8 +14,8 @@ use plan::{Context, Plan, PodNames, Settings};
 use crate::cache::Reader;
 
 pub trait Workload: Spec {
-    /// Nothing, if there is nothing to do or the cache is not ready.
-    fn decide(input: &Input<Self::Status>, cache: &Reader) -> Option<Plan<Self::Status>>;
+    /// Nothing, if the cache is not ready.
+    fn decide(input: &Input<Self>, cache: &Reader) -> Option<Decision<Self>>;
 
     /// A plan that changes nothing but the diagnosis.
     fn hold(status: &Self::Status, cx: &Context) -> Plan<Self::Status>;
@@ -24,30 +25,45 @@ pub trait Workload: Spec {
 }
 
 /// What a pass knows before it reads any child.
-pub struct Input<'a, S> {
+pub struct Input<'a, W: Spec> {
     pub stored: &'a Stored,
-    pub status: &'a S,
+    pub status: &'a W::Status,
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub pod_names: &'a PodNames,
     pub refusals: &'a [Refusal],
     pub answer: Option<&'a Answer>,
+    pub clues: &'a Clues,
 }
 
-impl<'a, S: Status> Input<'a, S> {
+pub struct Decision<W: Spec> {
+    pub plan: Plan<W::Status>,
+    pub report: Report,
+}
+
+impl<'a, W: Workload> Input<'a, W> {
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        Evidence { now: self.now, refusals: self.refusals, ..Evidence::default() }
+        Evidence { refusals: self.refusals, ..Evidence::about(W::KIND, &self.stored.meta, self.now, self.clues) }
     }
 
-    pub fn diagnosed(&self, evidence: &Evidence) -> Context<'a> {
-        let root_cause = diagnose(evidence).into_iter().next();
-        Context {
-            now: self.now,
-            settings: self.settings,
-            pod_names: self.pod_names,
-            refusals: self.refusals,
-            diagnosis: root_cause.map(|finding| finding.into_diagnosis(self.status.diagnosis(), self.now.into())),
-        }
+    /// Diagnoses, and then plans with the root cause in hand.
+    pub fn decide(&self, evidence: Evidence, plan: impl FnOnce(&Context) -> Plan<W::Status>) -> Decision<W> {
+        let report = diagnose(&evidence);
+        let standing = self.status.diagnosis();
+        let root_cause = report.findings.first().cloned();
+        // A diagnosis does not blink while the evidence for it is fetched anew.
+        let diagnosis = match root_cause {
+            Some(finding) if finding.severity == Severity::Error || !report.is_partial => {
+                Some(finding.into_diagnosis(standing, self.now.into()))
+            }
+            _ => standing.filter(|_| report.is_partial).cloned(),
+        };
+        let Input { now, settings, pod_names, refusals, .. } = *self;
+        Decision { plan: plan(&Context { now, settings, pod_names, refusals, diagnosis }), report }
+    }
+
+    pub fn hold(&self, evidence: Evidence) -> Decision<W> {
+        self.decide(evidence, |cx| W::hold(self.status, cx))
     }
 }

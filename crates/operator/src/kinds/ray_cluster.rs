@@ -1,36 +1,38 @@
+use std::collections::HashSet;
+
 use diagnose::{Evidence, RaySpec};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
 use plan::ray::cluster::{self, Observed};
-use plan::{Context, Plan};
+use plan::{Action, Context, Plan};
 
-use super::{Input, Workload};
+use super::{Decision, Input, Workload};
 use crate::cache::{Blind, Feed, Reader};
 
 impl Workload for RayClusterSpec {
-    fn decide(input: &Input<RayClusterStatus>, cache: &Reader) -> Option<Plan<RayClusterStatus>> {
+    fn decide(input: &Input<Self>, cache: &Reader) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
-            return None;
+            return Some(input.hold(input.evidence()));
         }
         let valid = input.stored.validate::<Self>();
         let wants_ingress = valid.as_ref().is_ok_and(|cluster| cluster.spec.head_group_spec.enable_ingress);
         let seen = observe(meta, wants_ingress, cache);
-        let hold = |evidence| Some(cluster::hold(input.status, seen.as_ref().ok(), &input.diagnosed(&evidence)));
+        let hold = |evidence| Some(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)));
         match (&valid, &seen) {
             (_, Err(Blind::NotYet)) => None,
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
             (_, Err(Blind::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(cluster), Ok(seen)) => {
-                let ray = Some(RaySpec { path: "spec", spec: &cluster.spec, meta });
-                Some(cluster::plan(
-                    cluster,
-                    input.status,
-                    seen,
-                    &input.diagnosed(&Evidence { ray, ..input.evidence() }),
-                ))
+                let ray = Some(RaySpec { path: "spec", spec: &cluster.spec });
+                let evidence = Evidence { ray, status: Some(input.status), pods: &seen.pods, ..input.evidence() };
+                let mut decision = input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
+                if decision.report.is_partial {
+                    spare_dead_pods(&mut decision.plan, seen);
+                }
+                Some(decision)
             }
         }
     }
@@ -52,4 +54,13 @@ pub fn observe(cluster: &Meta, wants_ingress: bool, cache: &Reader) -> Result<Ob
         services: cache.children(Feed::of(Kind::Service), Kind::RayCluster, cluster)?,
         ingresses: if wants_ingress { ingresses? } else { ingresses.unwrap_or_default() },
     })
+}
+
+/// A log dies with its pod, so the pod stays for the moment that it takes to fetch one.
+fn spare_dead_pods(plan: &mut Plan<RayClusterStatus>, seen: &Observed) {
+    let dead: HashSet<&str> = seen.pods.iter().filter(|pod| pod.is_dead()).map(|pod| &*pod.meta.uid).collect();
+    plan.actions.retain(|action| match action {
+        Action::Delete { targets, .. } => !targets.iter().any(|target| dead.contains(&*target.uid)),
+        _ => true,
+    });
 }

@@ -1,21 +1,21 @@
-use diagnose::{Evidence, RaySpec};
+use diagnose::{Attempt, Evidence};
 use model::kind::{Key, Kind};
 use model::ray::dashboard::Reply;
 use model::ray::job::{RayJob, RayJobSpec, SubmissionMode};
-use model::ray::job_status::{RayJobStatus, Stage};
+use model::ray::job_status::RayJobStatus;
 use model::ray::keys;
 use model::view::BatchJob;
 use model::workload::Stored;
 use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
-use super::{Input, Workload, ray_cluster};
+use super::{Decision, Input, Workload, ray_cluster};
 use crate::cache::{Blind, Feed, Reader};
 
-type JobInput<'a> = Input<'a, RayJobStatus>;
+type JobInput<'a> = Input<'a, RayJobSpec>;
 
 impl Workload for RayJobSpec {
-    fn decide(input: &JobInput, cache: &Reader) -> Option<Plan<RayJobStatus>> {
+    fn decide(input: &JobInput, cache: &Reader) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return finalize(input, cache);
@@ -23,16 +23,15 @@ impl Workload for RayJobSpec {
         let job = match input.stored.validate::<Self>() {
             Ok(job) => job,
             Err(violations) => {
-                let cx = input.diagnosed(&Evidence { violations: &violations, ..input.evidence() });
-                return Some(job::reject(meta, input.status, &cx));
+                let evidence = Evidence { violations: &violations, ..input.evidence() };
+                return Some(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
             }
         };
         match observe(&job, input, cache) {
-            Ok(seen) => Some(job::plan(&job, input.status, &seen, &diagnosed(&job, &seen, input))),
+            Ok(seen) => Some(advance(&job, &seen, input)),
             Err(Blind::NotYet) => None,
             Err(Blind::Unwatchable(kind)) => {
-                let cx = input.diagnosed(&Evidence { unwatchable: Some(&kind), ..input.evidence() });
-                Some(job::hold(input.status, &cx))
+                Some(input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }))
             }
         }
     }
@@ -47,14 +46,17 @@ impl Workload for RayJobSpec {
 }
 
 /// A cluster that cannot be seen does not hold up a deletion.
-fn finalize(input: &JobInput, cache: &Reader) -> Option<Plan<RayJobStatus>> {
+fn finalize(input: &JobInput, cache: &Reader) -> Option<Decision<RayJobSpec>> {
     let meta = &input.stored.meta;
-    let cluster = observe_cluster(input, cache);
-    if !meta.finalizers.iter().any(|name| name == keys::JOB_FINALIZER) || matches!(cluster, Err(Blind::NotYet)) {
-        return None;
+    if !meta.finalizers.iter().any(|name| name == keys::JOB_FINALIZER) {
+        return Some(input.hold(input.evidence()));
     }
-    let seen = Observed { cluster: cluster.unwrap_or_default(), answer: input.answer.cloned(), ..Observed::default() };
-    Some(job::finalize(meta, input.status, &seen))
+    let cluster = match observe_cluster(input, cache) {
+        Err(Blind::NotYet) => return None,
+        cluster => cluster.unwrap_or_default(),
+    };
+    let seen = Observed { cluster, answer: input.answer.cloned(), ..Observed::default() };
+    Some(input.decide(input.evidence(), |_| job::finalize(meta, input.status, &seen)))
 }
 
 fn observe(job: &RayJob, input: &JobInput, cache: &Reader) -> Result<Observed, Blind> {
@@ -85,22 +87,20 @@ fn observe_cluster(input: &JobInput, cache: &Reader) -> Result<Option<ObservedCl
     Ok(Some(ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }))
 }
 
-/// Once an attempt is over, only what keeps the operator from cleaning up still matters.
-fn diagnosed<'a>(job: &RayJob, seen: &Observed, input: &JobInput<'a>) -> Context<'a> {
-    let status = input.status;
-    if !matches!(status.job_deployment_status, Stage::Initializing | Stage::Waiting | Stage::Running) {
-        return input.diagnosed(&input.evidence());
-    }
-    let cluster_key = cluster_key(input);
-    let outage = input.answer.zip(status.job_status_check_failure_start_time);
-    input.diagnosed(&Evidence {
-        ray: job.spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec, meta: &job.meta }),
-        missing: (seen.cluster.is_none() && job.spec.own_cluster().is_none()).then_some(&cluster_key),
-        cluster: seen.cluster.as_ref().map(|cluster| (&*cluster.meta.name, &cluster.status)),
-        ray_outage: outage.and_then(|(answer, since)| match &answer.reply {
-            Reply::Unreachable(error) => Some((since, &answer.question.dashboard, &**error)),
+fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSpec> {
+    let (cluster_key, dashboard) = (cluster_key(input), seen.cluster.as_ref().and_then(job::dashboard));
+    let attempt = Attempt {
+        cluster_key: &cluster_key,
+        cluster: seen.cluster.as_ref().map(|cluster| &cluster.status),
+        head: seen.cluster.as_ref().and_then(|cluster| cluster.children.head()),
+        dashboard: dashboard.as_ref(),
+        submitter: seen.submitter.as_deref(),
+        submitter_pods: &seen.submitter_pods,
+        ray_error: input.answer.and_then(|answer| match &answer.reply {
+            Reply::Unreachable(error) => Some(&**error),
             _ => None,
         }),
-        ..input.evidence()
-    })
+    };
+    let evidence = input.evidence().with_attempt(&job.spec, input.status, attempt);
+    input.decide(evidence, |cx| job::plan(job, input.status, seen, cx))
 }

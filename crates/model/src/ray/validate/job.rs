@@ -6,6 +6,7 @@ use crate::workload::Violations;
 pub fn check(spec: &RayJobSpec, meta: &Meta, violations: &mut Violations) {
     cluster_choice(spec, meta, violations);
     submission(spec, violations);
+    crate::annotations::check_job(meta, violations);
     violations.at_least("spec.backoffLimit", spec.backoff_limit, 0);
     violations.at_least("spec.activeDeadlineSeconds", spec.active_deadline_seconds, 1);
     violations.at_least("spec.preRunningDeadlineSeconds", spec.pre_running_deadline_seconds, 1);

@@ -19,6 +19,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use head::dashboard;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;

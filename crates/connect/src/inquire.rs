@@ -1,0 +1,50 @@
+//! Answers the rules' inquiries. Each costs one request, of bounded size and time.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use model::clue::{Clue, Inquiry, Unseen, project};
+use model::kind::Kind;
+use model::text;
+use serde_json::Value;
+
+use crate::api::{Api, Body, collection_path, escaped, within};
+use crate::error::ApiError;
+use crate::ray::{RayClient, read_bounded};
+
+const DEADLINE: Duration = Duration::from_secs(5);
+const LOG_LINES: u32 = 60;
+/// What is read of those lines, and what is kept.
+const LOG_BYTES: (usize, usize) = (256 << 10, 8 << 10);
+
+impl Api {
+    /// Inquiries of Ray go through `ray`.
+    pub async fn inquire(&self, ray: &RayClient, inquiry: &Inquiry) -> Clue {
+        within(DEADLINE, self.answer(ray, inquiry)).await.map_err(|ApiError { code, message }| Unseen { code, message })
+    }
+
+    async fn answer(&self, ray: &RayClient, inquiry: &Inquiry) -> Result<Value, ApiError> {
+        let (reply, keep) = match inquiry {
+            Inquiry::Log { namespace, pod, container, previous, .. } => {
+                let (pods, pod, container) =
+                    (collection_path(Kind::Pod, Some(namespace)), escaped(pod), escaped(container));
+                let bounds = format!("tailLines={LOG_LINES}&limitBytes={}", LOG_BYTES.0);
+                let path = format!("{pods}/{pod}/log?container={container}&previous={previous}&{bounds}");
+                let log = successful(self.read(&path).await?)?;
+                return Ok(text::lines(&String::from_utf8_lossy(&log), LOG_BYTES.1).into());
+            }
+            Inquiry::Api { path, keep } => (self.read(path).await?, keep),
+            Inquiry::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),
+        };
+        Ok(project(serde_json::from_slice(&successful(reply)?).map_err(ApiError::caused_by)?, keep))
+    }
+
+    async fn read(&self, path: &str) -> Result<(StatusCode, Bytes), ApiError> {
+        read_bounded(self.send(Method::GET, path, Body::None).await?).await
+    }
+}
+
+fn successful((status, body): (StatusCode, Bytes)) -> Result<Bytes, ApiError> {
+    if status.is_success() { Ok(body) } else { Err(ApiError::from_reply(status.as_u16(), &body)) }
+}

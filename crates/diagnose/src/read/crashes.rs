@@ -1,0 +1,86 @@
+//! Containers that ended badly and have not recovered.
+
+use model::diagnosis::Severity;
+use model::view::{ContainerStatus, Pod, Termination};
+
+use super::pods::{Alike, containers, group};
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+/// A container without a probe is ready between its crashes, so one counts for this long regardless.
+const RECOVERY_SECONDS: i64 = 20;
+const QUOTED_LINES: usize = 12;
+
+pub struct Crash<'a> {
+    pub pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
+    pub container: &'a ContainerStatus,
+    pub end: &'a Termination,
+    /// The end of its log, or else what the runtime said.
+    pub output: &'a str,
+    log_error: Option<&'a str>,
+}
+
+impl<'a> Case<'a> {
+    /// The first to fail comes first. A crash is left out until its log has been asked for.
+    pub fn crashes(&self) -> Vec<Crash<'a>> {
+        let all = self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        let mut ended: Vec<_> =
+            all.filter_map(|(pod, container)| Some((pod, container, self.bad_end(pod, container)?))).collect();
+        // Workers die of their head's death, so its cause comes first.
+        let head = self.head().map(|head| &head.meta.uid);
+        ended.sort_by_key(|(pod, _, end)| (Some(&pod.meta.uid) != head, end.finished_at));
+        let groups =
+            group(ended.into_iter().map(|(pod, container, end)| ((end.exit_code, &end.reason), pod, (container, end))));
+        let with_logs = groups.into_iter().filter_map(|pods| {
+            let (container, end) = pods.detail;
+            let log = self.log(pods.pod, container, true)?;
+            let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
+            Some(Crash { pods, container, end, output, log_error: log.err().map(|unseen| &*unseen.message) })
+        });
+        with_logs.collect()
+    }
+
+    fn bad_end(&self, pod: &Pod, container: &'a ContainerStatus) -> Option<&'a Termination> {
+        let end = container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
+        // A Ray node has no reason to end, even with 0.
+        let is_ray =
+            pod.ray.node_type.is_some() && pod.containers.first().is_some_and(|ray| ray.name == container.name);
+        // A job that failed in Ray is a result, which its sidecar repeats as an exit code.
+        let is_result = end.message == "FAILED";
+        let has_recovered = container.ready && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
+        ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty()).then_some(end)
+    }
+}
+
+impl Crash<'_> {
+    /// "container a of pod b"
+    pub fn who(&self) -> String {
+        format!("container {} of {}", self.container.name, self.pods.who())
+    }
+
+    pub fn last_lines(&self, count: usize) -> Vec<&str> {
+        let mut lines: Vec<_> =
+            self.output.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();
+        lines.reverse();
+        lines
+    }
+
+    /// The last line with one of these phrases.
+    pub fn line_with(&self, phrases: &[&str]) -> Option<&str> {
+        self.output.lines().rev().find(|line| super::mentions(line, phrases)).map(str::trim)
+    }
+
+    pub fn finding(&self, case: &Case, page: Page, summary: String, fix: impl AsRef<str>) -> Finding {
+        let exit = format!("exit code {} ({})", self.end.exit_code, self.end.reason);
+        case.finding(page, Severity::Error, summary, fix)
+            .with_evidence([self.pods.affected(), exit])
+            .with_evidence(self.log_error.map(|error| format!("its log could not be read: {error}")))
+            .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
+            .explaining(format!("crash {}/{}", self.pods.pod.meta.name, self.container.name))
+    }
+
+    pub fn logs_command(&self, case: &Case) -> String {
+        let previous = if self.container.state.terminated.is_some() { "" } else { " --previous" };
+        case.kubectl(format!("logs {} -c {}{previous}", self.pods.pod.meta.name, self.container.name))
+    }
+}

@@ -1,0 +1,17 @@
+//! Readings of the evidence that several rules share.
+
+pub mod crashes;
+pub mod fit;
+pub mod objects;
+pub mod pods;
+pub mod refusals;
+pub mod waiters;
+
+/// The text between two marks.
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    Some(text.split_once(start)?.1.split_once(end)?.0)
+}
+
+pub fn mentions(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}

@@ -1,0 +1,89 @@
+//! Pods that share a symptom, so that two hundred of them make one finding.
+
+use std::collections::BTreeMap;
+
+use model::text;
+use model::view::{ContainerStatus, Pod};
+
+use crate::evidence::Case;
+
+/// How many different symptoms of one kind are looked into.
+const MOST_GROUPS: usize = 3;
+
+pub struct Alike<'a, T> {
+    /// The oldest, so that the example stays the same while others come and go.
+    pub pod: &'a Pod,
+    pub detail: T,
+    pub names: Vec<&'a str>,
+}
+
+impl<T> Alike<'_, T> {
+    /// "pod a", or "pod a and 3 more".
+    pub fn who(&self) -> String {
+        match self.names.len().saturating_sub(1) {
+            0 => format!("pod {}", self.pod.meta.name),
+            more => format!("pod {} and {more} more", self.pod.meta.name),
+        }
+    }
+
+    pub fn affected(&self) -> String {
+        format!("pods: {}", text::some_of(&self.names))
+    }
+}
+
+/// Groups by key, in the order given.
+pub fn group<'a, K: Ord, T>(symptoms: impl IntoIterator<Item = (K, &'a Pod, T)>) -> Vec<Alike<'a, T>> {
+    let mut positions = BTreeMap::new();
+    let mut groups: Vec<Alike<T>> = Vec::new();
+    for (key, pod, detail) in symptoms {
+        let position = *positions.entry(key).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) if group.names.last() == Some(&&*pod.meta.name) => {}
+            Some(group) => group.names.push(&pod.meta.name),
+            None => groups.push(Alike { pod, detail, names: vec![&pod.meta.name] }),
+        }
+    }
+    groups.truncate(MOST_GROUPS);
+    groups
+}
+
+pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.init_containers.iter().chain(&pod.containers)
+}
+
+impl<'a> Case<'a> {
+    /// The oldest first.
+    pub fn unready_pods(&self) -> Vec<&'a Pod> {
+        let mut pods: Vec<_> = self.live_pods().filter(|pod| !pod.is_ready()).collect();
+        pods.sort_by_key(|pod| pod.meta.creation_timestamp);
+        pods
+    }
+
+    /// Each container that waits for one of these reasons, with the kubelet's message.
+    pub fn waiting_for(&self, reasons: &[&str]) -> Vec<(&'a Pod, &'a ContainerStatus, &'a str)> {
+        let all =
+            self.unready_pods().into_iter().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        let waiting = all.filter_map(|(pod, container)| {
+            let waiting = container.state.waiting.as_ref().filter(|waiting| reasons.contains(&&*waiting.reason))?;
+            Some((pod, container, &*waiting.message))
+        });
+        waiting.collect()
+    }
+
+    /// Placed pods that have long had no container, each group with the kubelet's latest complaint.
+    /// An image that is being pulled looks the same, and has none.
+    pub fn stalled_setups(&self) -> Vec<(Alike<'a, ()>, &'a str)> {
+        let is_being_set_up = |pod: &&Pod| {
+            let first = containers(pod).next().and_then(|first| first.state.waiting.as_ref());
+            first.is_some_and(|waiting| matches!(&*waiting.reason, "ContainerCreating" | "PodInitializing"))
+                && self.has_lasted(pod.meta.creation_timestamp, 10)
+        };
+        let pods = self.unready_pods().into_iter().filter(is_being_set_up);
+        let groups = group(pods.map(|pod| (&pod.ray.group, pod, ()))).into_iter();
+        let with_complaint = groups.filter_map(|pods| {
+            let (reason, message) = *self.events(&pods.pod.meta)?.first()?;
+            matches!(reason, "FailedMount" | "FailedAttachVolume" | "FailedCreatePodSandBox").then_some((pods, message))
+        });
+        with_complaint.collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! Writes that the API server refused: the operator's, and those of a submitter's Job.
+
+use model::diagnosis::Severity;
+use model::kind::Kind;
+
+use super::{between, mentions};
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub struct Refused<'a> {
+    /// "create Pod a"
+    what: String,
+    pub message: &'a str,
+    pub is_submitters: bool,
+}
+
+impl<'a> Case<'a> {
+    pub fn refused(&self, phrases: &[&str]) -> Vec<Refused<'a>> {
+        let own = self.refusals.iter().map(|refusal| Refused {
+            what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
+            message: &refusal.message,
+            is_submitters: refusal.kind == Kind::Job || refusal.role.contains("Submitter"),
+        });
+        own.chain(self.refused_submitter()).filter(|refused| mentions(refused.message, phrases)).collect()
+    }
+
+    /// The Job controller creates that pod, and only its Events tell why it cannot.
+    fn refused_submitter(&self) -> Option<Refused<'a>> {
+        let job = self.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
+        let events = self.has_lasted(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
+        let (_, message) = events.into_iter().find(|(reason, _)| *reason == "FailedCreate")?;
+        Some(Refused { what: format!("create the pod of Job {}", job.meta.name), message, is_submitters: true })
+    }
+}
+
+impl<'a> Refused<'a> {
+    /// The message without the child's name, which differs between groups and tries.
+    pub fn cause(&self) -> &'a str {
+        self.message.split_once("\" is forbidden: ").map_or(self.message, |(_, cause)| cause)
+    }
+
+    pub fn quoted(&self, start: &str) -> Option<&'a str> {
+        between(self.message, &format!("{start}\""), "\"")
+    }
+
+    pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
+        // One patch cures Pod Security's refusals of all groups, which differ in their containers' names.
+        let symptom = if self.message.contains("violates PodSecurity") { "Pod Security" } else { self.cause() };
+        case.finding(page, Severity::Error, format!("cannot {}: {}", self.what, self.cause()), fix)
+            .with_evidence([format!("the API server said: {}", self.message)])
+            .explaining(format!("refusal {symptom}"))
+    }
+}

@@ -1,0 +1,103 @@
+use model::template::{PodTemplate, Rest};
+use serde_json::{Value, json};
+
+use crate::read::refusals::Refused;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "admission-denied",
+    title: "A policy refused a child",
+    text: "\
+Pod Security, a ValidatingAdmissionPolicy or a webhook refused a pod or another child, or a webhook could not be reached.
+The summary quotes the refusal. The request is retried at least every 10 seconds.
+
+Ray needs no privileges, so do not lower the namespace's level. For the `restricted` level, the fix is a patch that adds
+only the `securityContext` fields that the templates lack. It sets `runAsUser: 1000`, the user of Ray's images, because
+the kubelet refuses `runAsNonRoot` on an image whose user is root or a name.",
+};
+
+const PHRASES: &[&str] = &[
+    "violates PodSecurity",
+    "admission webhook",
+    "failed calling webhook",
+    "AdmissionPolicy",
+    "security context constraint",
+    "PodSecurityPolicy",
+];
+
+fn check(case: &Case) -> Vec<Finding> {
+    let finding = |refused: &Refused| {
+        let finding = refused.finding(case, PAGE, fix(case, refused));
+        case.ray.into_iter().fold(finding, |finding, ray| finding.at(ray.path))
+    };
+    case.refused(PHRASES).iter().map(finding).collect()
+}
+
+fn fix(case: &Case, refused: &Refused) -> String {
+    if let Some(webhook) = refused.quoted("failed calling webhook ") {
+        return format!(
+            "Bring the webhook {webhook} back, or remove its configuration if what it belonged to is uninstalled:\n\
+             kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
+        );
+    }
+    let general = "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
+    fix_for_pod_security(case, refused.message, refused.is_submitters).unwrap_or_else(|| general.to_owned())
+}
+
+pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> Option<String> {
+    let nodes = case
+        .ray
+        .iter()
+        .flat_map(|ray| ray.spec.nodes(ray.path))
+        .map(|(path, node)| (path + ".template", node.template));
+    let submitter = case.job.and_then(|job| job.spec.submitter_pod_template.as_ref());
+    let templates = nodes.chain(submitter.map(|template| ("spec.submitterPodTemplate".to_owned(), template)));
+    let patch: Vec<Value> = templates.flat_map(|(path, template)| additions(&path, template)).collect();
+    if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
+        return None;
+    }
+    let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
+    let mut commands = case
+        .kubectl(format!("patch {kind} {name} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")));
+    // A job's children are copies that no edit reaches. Once deleted they are made anew.
+    if let Some(job) = case.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
+        let child =
+            if is_submitters { format!("job {name}") } else { format!("raycluster {}", job.status.ray_cluster_name) };
+        commands += &case.kubectl(format!("delete {child}"));
+    }
+    Some(format!("Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"))
+}
+
+fn additions(path: &str, template: &PodTemplate) -> Vec<Value> {
+    let pointer = format!("/{}/spec", path.replace(['.', '['], "/").replace(']', ""));
+    let spec = &template.spec;
+    let for_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
+    let for_container = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let lists = [("initContainers", &spec.init_containers), ("containers", &spec.containers)];
+    let containers =
+        lists.into_iter().flat_map(|(list, containers)| containers.iter().enumerate().map(move |it| (list, it)));
+    let containers =
+        containers.map(|(list, (index, it))| completed(format!("{pointer}/{list}/{index}"), &it.rest, &for_container));
+    [completed(pointer.clone(), &spec.rest, &for_pod)].into_iter().chain(containers).flatten().collect()
+}
+
+/// The operation that completes one `securityContext`. A user or a profile that already passes is kept.
+fn completed(pointer: String, fields: &Rest, needed: &Value) -> Option<Value> {
+    let written = fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut context = written.clone();
+    for (field, value) in needed.as_object().into_iter().flatten() {
+        let own = context.entry(field).or_insert(Value::Null);
+        match field.as_str() {
+            "runAsUser" if own.as_i64().is_some_and(|user| user != 0) => {}
+            "seccompProfile" if own["type"] == "Localhost" => {}
+            "capabilities" if own["add"] == json!(["NET_BIND_SERVICE"]) => own["drop"] = value["drop"].clone(),
+            _ => *own = value.clone(),
+        }
+    }
+    (context != written).then(|| json!({"op": "add", "path": pointer + "/securityContext", "value": context}))
+}

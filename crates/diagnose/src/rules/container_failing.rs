@@ -1,0 +1,45 @@
+use model::diagnosis::Severity;
+
+use crate::read::crashes::Crash;
+use crate::read::pods::{Alike, group};
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "container-failing",
+    title: "A container crashes, or cannot start",
+    text: "\
+A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
+last lines of the log. Of many that fail, it shows the head, and otherwise the first to fail.
+
+The finding clears once the container is ready again, and has run for 20 seconds. Without the `pods/log` permission it
+quotes no log.",
+};
+
+fn check(case: &Case) -> Vec<Finding> {
+    let crashes = case.crashes().into_iter().map(|crash| crashed(case, &crash));
+    let uncreated = case.waiting_for(&["CreateContainerConfigError", "CreateContainerError", "PostStartHookError"]);
+    let uncreated = uncreated.into_iter().map(|(pod, _, message)| (message.split(" (pod: ").next(), pod, message));
+    let uncreated = group(uncreated).into_iter().map(|pods| unstarted(case, &pods, pods.detail, "config"));
+    let unmounted = case.stalled_setups().into_iter().map(|(pods, message)| unstarted(case, &pods, message, "setup"));
+    crashes.chain(uncreated).chain(unmounted).collect()
+}
+
+fn crashed(case: &Case, crash: &Crash) -> Finding {
+    let said = model::text::line(&crash.last_lines(3).join(" | "), 400);
+    let said = if said.is_empty() { said } else { format!(": {said}") };
+    let summary = format!("{} exited with code {}{said}", crash.who(), crash.end.exit_code);
+    crash.finding(case, PAGE, summary, "Read the whole log:".to_owned() + &crash.logs_command(case))
+}
+
+fn unstarted<T>(case: &Case, pods: &Alike<T>, message: &str, symptom: &str) -> Finding {
+    let fix = "Remove the cause that is quoted. The pod's Events have more:".to_owned()
+        + &case.kubectl(format!("describe pod {}", pods.pod.meta.name));
+    case.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.who()), fix)
+        .with_evidence([pods.affected()])
+        .explaining(format!("{symptom} {message}"))
+}

@@ -1,0 +1,56 @@
+use model::diagnosis::Severity;
+use model::meta::Meta;
+
+use crate::read::pods::group;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "deletion-blocked",
+    title: "A deletion is waiting",
+    text: "\
+The workload was deleted over 30 seconds ago and still has a finalizer, or one of its pods has outlived its grace period
+by as long. A pod that does not go holds its place in the cluster, so it is not replaced.
+
+A finalizer belongs to a controller that has clean-up to do. See that the controller runs before you remove it by hand.
+A pod without a finalizer waits for its node: if that is gone for good, delete the Node.",
+};
+
+const PATIENCE_SECONDS: i64 = 30;
+
+fn check(case: &Case) -> Vec<Finding> {
+    let is_overdue = |meta: &Meta| meta.deletion_timestamp.is_some_and(|due| case.has_lasted(due, PATIENCE_SECONDS));
+    let overdue = case.pods.iter().filter(|pod| is_overdue(&pod.meta));
+    let pods = group(overdue.map(|pod| (&pod.meta.finalizers, &**pod, ()))).into_iter();
+    let pods = pods.map(|pods| blocked(case, "pod", &pods.who(), &pods.pod.meta).with_evidence([pods.affected()]));
+    let kind = case.kind.name().to_lowercase();
+    let own = is_overdue(case.meta).then(|| blocked(case, &kind, &format!("the {}", case.kind), case.meta));
+    own.into_iter().chain(pods).collect()
+}
+
+fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
+    let Some(finalizer) = meta.finalizers.first() else {
+        let fix = "See whether its node is Ready. If the node is gone for good:".to_owned()
+            + &case.kubectl(format!("delete {kind} {} --force", meta.name));
+        return case.finding(PAGE, Severity::Warning, format!("the deletion of {who} waits for the kubelet"), fix);
+    };
+    let waits_for = match finalizer.as_str() {
+        "foregroundDeletion" => "its children to be deleted",
+        "ray.io/rayjob-finalizer" => "a Ray operator to stop the job",
+        "ray.io/gcs-ft-redis-cleanup-finalizer" => "KubeRay to clean up Redis",
+        _ => "the controller that set it",
+    };
+    let patch = serde_json::json!([
+        {"op": "test", "path": "/metadata/finalizers/0", "value": finalizer},
+        {"op": "remove", "path": "/metadata/finalizers/0"},
+    ]);
+    let fix = "If that will not happen, skip the clean-up:".to_owned()
+        + &case.kubectl(format!("patch {kind} {} --type=json -p '{patch}'", meta.name));
+    let summary = format!("the deletion of {who} is held by the finalizer {finalizer}, which waits for {waits_for}");
+    case.finding(PAGE, Severity::Warning, summary, fix)
+        .with_evidence([format!("finalizers: {}", meta.finalizers.join(", "))])
+}

@@ -1,0 +1,59 @@
+use crate::read::objects::text;
+use crate::read::waiters::{Obstacle, Waiter};
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "dns-failure",
+    title: "The head's name does not resolve",
+    text: "\
+The head is ready, and a worker or the submitter cannot look up its Service.
+
+**Lookups time out.** The queries or their answers are lost. Check, in this order:
+
+1. that the DNS pods run: `kubectl -n kube-system get pods -l k8s-app=kube-dns`;
+2. that no NetworkPolicy denies the pod egress to port 53;
+3. that each node's firewall lets pods send UDP and TCP to port 53, forwards their traffic, and masquerades it.
+
+**No such name.** DNS answers, but not for the cluster. The pod may use the node's resolver (`dnsPolicy: Default`, or
+`hostNetwork` without `ClusterFirstWithHostNet`), or the operator may assume the wrong cluster domain: set its
+`CLUSTER_DOMAIN`.
+
+`heliostat doctor --probe` tries DNS, the Service address and the pod address from the stuck pod.",
+};
+
+fn check(case: &Case) -> Vec<Finding> {
+    let waiters =
+        case.waiters().into_iter().filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
+    waiters.filter_map(|waiter| explain(case, &waiter)).collect()
+}
+
+fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
+    let (who, pod) = (waiter.pods.who(), case.whole_pod(waiter.pods.pod)?.ok());
+    let policy = pod.map_or("", |pod| text(&pod["spec"]["dnsPolicy"]));
+    let on_host_network = pod.is_some_and(|pod| pod["spec"]["hostNetwork"] == true);
+    let (summary, fix) = if policy == "Default" || (on_host_network && policy == "ClusterFirst") {
+        let wanted = if on_host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
+        let summary = format!("{who} cannot look up the head, since dnsPolicy {policy} gives it the node's resolver");
+        (summary, format!("Set `dnsPolicy: {wanted}` in the pod template."))
+    } else if waiter.obstacle == Obstacle::DnsTimeout {
+        let fix = "Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' \
+                   firewalls pass and masquerade pods' UDP and TCP to port 53:\n\
+                   kubectl -n kube-system get pods -l k8s-app=kube-dns";
+        (format!("name lookups from {who} time out, although the head is up"), fix.to_owned())
+    } else {
+        let fix = "Compare the end of that name with the pod's search list. If they differ, set the operator's CLUSTER_DOMAIN:";
+        let resolver = case.kubectl(format!(
+            "exec {} -c {} -- cat /etc/resolv.conf",
+            waiter.pods.pod.meta.name, waiter.pods.detail.name
+        ));
+        let said = waiter.line.rsplit(": ").next().unwrap_or_default();
+        (format!("the head is up, but {who} cannot find it: {said}"), fix.to_owned() + &resolver)
+    };
+    let policies = super::peer_unreachable::policies(case, waiter)?;
+    Some(waiter.finding(case, PAGE, summary + &policies, fix))
+}

@@ -1,0 +1,32 @@
+use model::diagnosis::Severity;
+use model::view::Phase;
+
+use crate::read::pods::group;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "evicted",
+    title: "The kubelet ended or refused a pod",
+    text: "\
+The node ran short of memory or disk, the pod wrote more than its `ephemeral-storage` limit or a volume's `sizeLimit`, or
+the node shut down or could not admit the pod. The summary quotes the kubelet, which names the container and the limit.
+
+The pod is replaced, and then this finding clears. The workload's Events keep it.",
+};
+
+fn check(case: &Case) -> Vec<Finding> {
+    let ended = case.unready_pods().into_iter().filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
+    let findings = group(ended.map(|pod| (&pod.reason, pod, ()))).into_iter().map(|pods| {
+        let (reason, message) = (&pods.pod.reason, &pods.pod.message);
+        let fix = "Raise the limit that is quoted. If the node ran short, request as much as the pod uses.";
+        case.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.who()), fix)
+            .with_evidence([pods.affected()])
+            .explaining(format!("eviction {}", pods.pod.meta.name))
+    });
+    findings.collect()
+}

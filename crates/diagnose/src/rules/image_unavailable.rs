@@ -1,0 +1,90 @@
+use model::diagnosis::Severity;
+
+use crate::read::mentions;
+use crate::read::pods::group;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "image-unavailable",
+    title: "An image cannot be pulled",
+    text: "\
+The kubelet tried to pull an image and failed. The summary says whether the name, the credentials or the network is at
+fault, as far as the registry's answer shows. A pull that is only slow is no finding.
+
+Pods that exist keep their image. After correcting a RayCluster, delete them; a RayJob must be created again.",
+};
+
+const REASONS: &[&str] =
+    &["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"];
+
+/// The phrases that show a cause, the cause, and its fix. The first match wins.
+const CAUSES: &[(&[&str], &str, &str)] = &[
+    (&["invalid reference", "couldn't parse image"], "that is not a valid image name", "Correct the name."),
+    (
+        &["pull policy of Never"],
+        "it is not on the node, and imagePullPolicy is Never",
+        "Load it onto the node, or change imagePullPolicy.",
+    ),
+    (
+        &["no match for platform", "no matching manifest"],
+        "it is not built for the node's processor",
+        "Use an image for that processor, or select other nodes.",
+    ),
+    (
+        &["toomanyrequests", "429 Too Many", "QPS exceeded"],
+        "pulls are being rate-limited",
+        "Wait, log in with imagePullSecrets, or use a mirror.",
+    ),
+    (
+        &["nauthorized", "access denied", "authorization failed", "403 Forbidden", "no basic auth", "denied:"],
+        "the registry denies access, or has no such repository",
+        "Check the name. For a private registry, add imagePullSecrets to the pod template.",
+    ),
+    (
+        &["not found", "manifest unknown", "NotFound"],
+        "the registry has no such image or tag",
+        "Correct the name or the tag, or push the image.",
+    ),
+    (
+        &["dial tcp", "dial udp", "no such host", "timeout", "x509", "connection re", "HTTPS client", "proxyconnect"],
+        "the node cannot reach the registry",
+        "Check the registry's name, and the node's DNS, proxy, certificates and route to it.",
+    ),
+];
+
+fn check(case: &Case) -> Vec<Finding> {
+    let failing = case
+        .waiting_for(REASONS)
+        .into_iter()
+        .map(|(pod, container, message)| (&container.image, pod, (container, message)));
+    let findings = group(failing).into_iter().filter_map(|pods| {
+        let (container, mut message) = pods.detail;
+        let cause_in = |message: &str| {
+            let message = message.replace(&container.image, "");
+            CAUSES.iter().find(|(phrases, ..)| mentions(&message, phrases))
+        };
+        // Between tries, older kubelets say only that they are backing off.
+        if cause_in(message).is_none() {
+            let events = case.events(&pods.pod.meta)?.into_iter();
+            message =
+                events.map(|(_, message)| message).find(|it| it.starts_with("Failed to pull image")).unwrap_or(message);
+        }
+        let unknown = (
+            &[][..],
+            "the pull fails",
+            "Check the name, the pod's imagePullSecrets, and the node's way to the registry.",
+        );
+        let (_, cause, fix) = cause_in(message).unwrap_or(&unknown);
+        let summary = format!("cannot pull image {} for {}: {cause}", container.image, pods.who());
+        Some(
+            case.finding(PAGE, Severity::Error, summary, fix)
+                .with_evidence([pods.affected(), format!("the kubelet said: {message}")]),
+        )
+    });
+    findings.collect()
+}

@@ -1,0 +1,70 @@
+use model::diagnosis::Severity;
+
+use crate::read::crashes::Crash;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "image-unsuitable",
+    title: "The image cannot run Ray",
+    text: "\
+A Ray pod needs `/bin/bash`, `ray` on the `PATH`, Ray's `default` extra for the dashboard and the health checks, and an
+image built for the node's processor.
+
+If `ray` is found only in a login shell, as with some Conda images, set `PATH` in the container's `env`, or run the
+operator with `ENABLE_LOGIN_SHELL=true`.",
+};
+
+const INSTALL_EXTRA: &str = "Build the image with `pip install \"ray[default]\"`.";
+/// By then a head has printed how it started, and a healthy one is ready.
+const HEAD_START_SECONDS: i64 = 45;
+
+/// The phrases in a crashed container's output, what they mean, and the fix.
+const SIGNATURES: &[(&[&str], &str, &str)] = &[
+    (
+        &["exec format error"],
+        "is built for another processor",
+        "Build it for the node's processor, or select other nodes.",
+    ),
+    (
+        &["\"/bin/bash\": stat", "/bin/bash: no such file", "`/bin/bash` not found"],
+        "has no /bin/bash",
+        "Use an image with bash and Ray.",
+    ),
+    (
+        &["ray: command not found", "ray: not found", "No module named 'ray'"],
+        "has no ray on its PATH",
+        "Use an image with Ray, or set PATH in the container's env.",
+    ),
+    (&["ray[default]", "Cannot include dashboard"], "lacks Ray's dashboard", INSTALL_EXTRA),
+];
+
+fn check(case: &Case) -> Vec<Finding> {
+    case.crashes().iter().filter_map(|crash| explain(case, crash)).chain(head_without_dashboard(case)).collect()
+}
+
+fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
+    let (_, fault, fix) = SIGNATURES.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
+    Some(crash.finding(case, PAGE, format!("image {} {fault}, so {} fails", crash.container.image, crash.who()), fix))
+}
+
+/// Ray without its extra starts without complaint, and only leaves the dashboard out of its greeting.
+fn head_without_dashboard(case: &Case) -> Option<Finding> {
+    let head = case.head().filter(|_| case.job.is_none())?;
+    let ray = head
+        .containers
+        .first()
+        .filter(|ray| !ray.ready && case.ray.is_some_and(|ray| ray.spec.head().has_dashboard()))?;
+    let started = ray.state.running.as_ref()?.started_at?;
+    let log = case.has_lasted(started, HEAD_START_SECONDS).then(|| case.log(head, ray, false))??.ok()?;
+    let greeting = crate::read::between(log, "Next steps", "To terminate the Ray runtime")?;
+    let summary =
+        format!("Ray started without its dashboard in pod {}; image {} probably lacks it", head.meta.name, ray.image);
+    let evidence = ["the head is not ready, and `ray start` named no dashboard address"];
+    (!greeting.contains("ray job submit"))
+        .then(|| case.finding(PAGE, Severity::Error, summary, INSTALL_EXTRA).with_evidence(evidence))
+}

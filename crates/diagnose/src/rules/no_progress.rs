@@ -1,0 +1,91 @@
+use model::diagnosis::Severity;
+use model::ray::cluster_status::condition;
+use model::ray::job_status::{JobStatus, Stage};
+use model::view::Pod;
+
+use crate::evidence::Case;
+use crate::read::pods::containers;
+use crate::{Finding, Page};
+
+pub const PAGE: Page = Page {
+    code: "no-progress",
+    title: "The workload is overdue, and no cause is known",
+    text: "\
+For five minutes a pod has not been ready, or a job has not started in Ray, and no other rule matches. The summary says
+what was seen and what was ruled out. A pod that is still pulling an image is not overdue.
+
+`heliostat.dev/start-deadline` turns such a wait into a failure.",
+};
+
+const OVERDUE_SECONDS: i64 = 300;
+
+/// Runs only if no other rule has found anything.
+pub fn check(case: &Case) -> Option<Finding> {
+    // A head is never ready again once its submitter sidecar has ended.
+    let is_starting = |pod: &&Pod| !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some());
+    match case.unready_pods().into_iter().find(is_starting) {
+        Some(pod) => unready_pod(case, pod),
+        None => unstarted_job(case).or_else(|| missing_head(case)),
+    }
+}
+
+fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
+    let since = pod.ready.as_ref().and_then(|ready| ready.last_transition_time).unwrap_or(pod.meta.creation_timestamp);
+    let events = case.has_lasted(since, OVERDUE_SECONDS).then(|| case.events(&pod.meta))??;
+    let name = &pod.meta.name;
+    let running = containers(pod).find(|container| !container.ready && container.state.running.is_some());
+    let (seen, ruled_out, next) = match running {
+        _ if events.first().is_some_and(|(reason, _)| *reason == "Pulling") => return None,
+        Some(container) => (
+            format!("container {} runs and is not ready", container.name),
+            "it is placed, has its image, and has not crashed",
+            format!("logs {name} -c {}", container.name),
+        ),
+        None if pod.unplaced.is_some() => (
+            "the scheduler has not looked at it".to_owned(),
+            "it was admitted and has no scheduling gate",
+            format!("describe pod {name}"),
+        ),
+        None => (
+            "its node reports no container at work on it".to_owned(),
+            "it is placed, and nothing has failed to pull, mount or run",
+            format!("describe pod {name}"),
+        ),
+    };
+    let summary = format!("pod {name} is overdue: {seen}; {ruled_out}");
+    let finding = case.finding(PAGE, Severity::Warning, summary, "Look further with:".to_owned() + &case.kubectl(next));
+    Some(finding.with_evidence(events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}"))))
+}
+
+fn unstarted_job(case: &Case) -> Option<Finding> {
+    let job = case.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
+    let (status, id) = (job.status, &job.status.job_id);
+    let (since, seen) = match status.job_status {
+        JobStatus::Pending => (status.ray_job_info.start_time?, format!("Ray has job {id}, and has not started it")),
+        JobStatus::Unseen => {
+            let submitted = job.submitter.map(|submitter| submitter.meta.creation_timestamp);
+            let ready = job.cluster?.state_transition_times.values().max().copied();
+            (status.start_time.max(submitted).max(ready)?, format!("nobody has submitted a job {id} to Ray"))
+        }
+        _ => return None,
+    };
+    let fix = match job.submitter {
+        Some(submitter) => {
+            "Read the submitter's log:".to_owned() + &case.kubectl(format!("logs job/{}", submitter.meta.name))
+        }
+        None => "Check the job's id, its runtime environment, and what its entrypoint reserves.".to_owned(),
+    };
+    let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
+    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+}
+
+fn missing_head(case: &Case) -> Option<Finding> {
+    let is_wanted = case.ray.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
+    let since = case.status.filter(|_| is_wanted)?.conditions.get(condition::HEAD_POD_READY)?.last_transition_time;
+    let summary = "the cluster has no head pod, and no request for one was seen to be refused";
+    let fix = format!(
+        "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
+        model::ray::keys::NO_HEAD_RESTART
+    );
+    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+}

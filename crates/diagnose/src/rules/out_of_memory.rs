@@ -1,0 +1,58 @@
+use model::diagnosis::Severity;
+use model::quantity::Quantity;
+
+use crate::read::crashes::Crash;
+use crate::read::objects::{items, text};
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "out-of-memory",
+    title: "A container was killed at its memory limit",
+    text: "\
+The kernel killed a container that used more memory than its limit. The summary names the container and the limit.
+
+A head needs about 2 GiB before any work, for the GCS and the dashboard, and `check` warns below 1 GiB. Set
+`num-cpus: \"0\"` on the head to keep tasks off it.",
+};
+
+/// Below this, a head rarely gets through its start.
+const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
+
+fn check(case: &Case) -> Vec<Finding> {
+    let killed = case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(|crash| {
+        let summary = format!("{} ran out of memory, {}", crash.who(), limit(case, &crash)?);
+        Some(crash.finding(case, PAGE, summary, "Raise the container's memory limit, or run less in it."))
+    });
+    killed.chain(small_head(case)).collect()
+}
+
+/// "with a memory limit of 1Gi". The live pod is asked, since a LimitRange may have set it.
+pub fn limit(case: &Case, crash: &Crash) -> Option<String> {
+    let Ok(pod) = case.whole_pod(crash.pods.pod)? else { return Some("at a limit that could not be read".to_owned()) };
+    let mut containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
+    let container = containers.find(|container| container["name"] == *crash.container.name);
+    Some(match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
+        "" => "with no memory limit of its own".to_owned(),
+        limit => format!("with a memory limit of {limit}"),
+    })
+}
+
+/// Of a manifest only: a head that runs has settled the question.
+fn small_head(case: &Case) -> Option<Finding> {
+    let ray = case.ray.filter(|_| case.meta.uid.is_empty())?;
+    let limit = ray
+        .spec
+        .head()
+        .container()
+        .resources
+        .limit("memory")
+        .filter(|&it| it < Quantity::mebibytes(HEAD_FLOOR_MEBIBYTES))?;
+    let summary = format!("the head's memory limit of {limit} is likely too small for Ray to start");
+    let field = format!("{}.headGroupSpec.template.spec.containers[0].resources.limits.memory", ray.path);
+    Some(case.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
+}

@@ -1,0 +1,75 @@
+use serde_json::Value;
+
+use crate::read::fit::meets_all;
+use crate::read::objects::{items, text};
+use crate::read::waiters::{Obstacle, Waiter};
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "peer-unreachable",
+    title: "The head's name resolves, and its port does not answer",
+    text: "\
+The head is ready and DNS works, but a worker cannot connect to the GCS port (6379), or the submitter to the dashboard
+(8265). The summary names the NetworkPolicies that select either pod.
+
+A time-out means that packets are dropped: by such a policy, a node's firewall, a cloud security group, or the network
+plugin between nodes. Ray's pods use many ports towards each other, so allow all traffic between the pods of one
+`ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
+};
+
+const ALLOW: &str = "Allow all traffic between the pods of this cluster, and from its submitter to the dashboard: \
+                     in NetworkPolicies, node firewalls and security groups.";
+
+fn check(case: &Case) -> Vec<Finding> {
+    let waiters = case.waiters().into_iter().filter_map(|waiter| {
+        let fix = match waiter.obstacle {
+            Obstacle::PortTimeout => ALLOW.to_owned(),
+            Obstacle::PortClosed => {
+                "See that the head Service has an endpoint with that port:".to_owned()
+                    + &case.kubectl("get endpointslices")
+            }
+            Obstacle::DnsTimeout | Obstacle::NoSuchName => return None,
+        };
+        let said = waiter.line.rsplit(": ").next().unwrap_or_default();
+        let summary =
+            format!("the head is up, but {} cannot connect: {said}{}", waiter.pods.who(), policies(case, &waiter)?);
+        Some(waiter.finding(case, PAGE, summary, fix))
+    });
+    // A worker that loses its head later is past its init container, and crashes instead.
+    let is_head_up = case
+        .head()
+        .is_some_and(|head| head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0));
+    let crashes = case
+        .crashes()
+        .into_iter()
+        .filter(|crash| is_head_up && crash.container.restart_count > 1)
+        .filter_map(|crash| {
+            crash.line_with(&["Failed to connect to GCS", "Unable to connect to GCS"])?;
+            Some(crash.finding(case, PAGE, format!("the head is up, but {} cannot connect to it", crash.who()), ALLOW))
+        });
+    waiters.chain(crashes).collect()
+}
+
+/// A clause on the NetworkPolicies that select the waiting pod or the head. Empty if they cannot be seen.
+pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
+    let path = format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200", case.meta.namespace);
+    let list = case.get(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
+    let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.head));
+    let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
+    let selecting = items(&list["items"]).iter().filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
+    Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {
+        [] => "; no NetworkPolicy selects these pods".to_owned(),
+        names => format!("; these pods are selected by NetworkPolicy {}", model::text::some_of(names)),
+    })
+}
+
+fn selects(policy: &Value, pod: &Value) -> bool {
+    let (selector, labels) = (&policy["spec"]["podSelector"], &pod["metadata"]["labels"]);
+    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
+        && meets_all(&selector["matchExpressions"], labels)
+}

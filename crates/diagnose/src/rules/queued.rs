@@ -1,0 +1,70 @@
+use model::diagnosis::Severity;
+
+use crate::read::mentions;
+use crate::read::objects::{items, text};
+use crate::read::pods::group;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "queued",
+    title: "The workload waits its turn",
+    text: "\
+Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit.
+The summary has their reason, where the operator may read it. This is a note: nothing is wrong with the workload.",
+};
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
+
+fn check(case: &Case) -> Vec<Finding> {
+    let held = case.unready_pods().into_iter().filter_map(|pod| {
+        let unplaced = pod.unplaced.as_ref()?;
+        let verdict = unplaced.verdict.as_ref().map_or("", |verdict| &verdict.message);
+        let why = match unplaced.gates.is_empty() {
+            false => format!("the scheduling gate {}", unplaced.gates.join(", ")),
+            true if mentions(verdict, GANG_PHRASES) => format!("the scheduler {}: {verdict}", unplaced.scheduler),
+            true => return None,
+        };
+        Some((why.clone(), pod, (why, verdict)))
+    });
+    let held = group(held).into_iter().map(|pods| {
+        let (why, verdict) = &pods.detail;
+        case.finding(
+            PAGE,
+            Severity::Note,
+            format!("{} held by {why}", pods.who()),
+            "Wait, or ask whoever runs the queue.",
+        )
+        .with_evidence([pods.affected()])
+        .explaining(format!("unplaced {verdict}"))
+    });
+    by_kueue(case).into_iter().chain(held).collect()
+}
+
+fn by_kueue(case: &Case) -> Option<Finding> {
+    let is_suspended = case.job.map(|job| job.spec.suspend).or(case.ray.map(|ray| ray.spec.suspend))?;
+    let queue = case.meta.label(QUEUE_LABEL).filter(|_| is_suspended && !case.meta.uid.is_empty())?;
+    let selector = format!("kueue.x-k8s.io/job-uid={}", case.meta.uid);
+    let workloads = |version: &str| {
+        let path = format!(
+            "/apis/kueue.x-k8s.io/{version}/namespaces/{}/workloads?labelSelector={selector}",
+            case.meta.namespace
+        );
+        case.get(path, &["items/*/status/conditions"])
+    };
+    let list = match workloads("v1beta2") {
+        Some(Err(unseen)) if unseen.code == 404 => workloads("v1beta1"),
+        seen => seen,
+    };
+    let conditions = list.and_then(Result::ok).map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
+    let reason = conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
+    let reason = reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
+    let fix = "Wait for quota, or see what Kueue says:".to_owned()
+        + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"));
+    Some(case.finding(PAGE, Severity::Note, format!("waiting in Kueue's queue {queue}{reason}"), fix))
+}

@@ -1,0 +1,50 @@
+use model::diagnosis::Severity;
+
+use crate::read::pods::group;
+
+use super::Rule;
+use crate::evidence::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "shared-memory-full",
+    title: "/dev/shm is too small",
+    text: "\
+Ray's object store and PyTorch's data loaders live in `/dev/shm`. When it is full, a process dies of a bus error, or the
+kubelet evicts the pod.
+
+Heliostat mounts memory there, up to the Ray container's memory limit, unless the template mounts its own volume at that
+path. What is stored there counts against the same limit.",
+};
+
+const PHRASES: &[&str] = &[
+    "Bus error",
+    "SIGBUS",
+    "insufficient shared memory",
+    "exceeds /dev/shm size",
+    "No space left on device: '/dev/shm",
+];
+const SIGBUS_EXIT: i32 = 135;
+const FIX: &str = "Raise the container's memory limit, or the sizeLimit of your own volume at /dev/shm.";
+
+fn check(case: &Case) -> Vec<Finding> {
+    let crashes = case.crashes().into_iter().filter_map(|crash| {
+        let says_so = crash.line_with(PHRASES).is_some() || crash.output.lines().any(is_full_write);
+        let limit =
+            (says_so || crash.end.exit_code == SIGBUS_EXIT).then(|| super::out_of_memory::limit(case, &crash))??;
+        Some(crash.finding(case, PAGE, format!("{} ran out of shared memory, {limit}", crash.who()), FIX))
+    });
+    let evicted = case.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
+    let evicted = group(evicted.map(|pod| ((), pod, ()))).into_iter().map(|pods| {
+        case.finding(PAGE, Severity::Error, format!("{} was evicted: {}", pods.who(), pods.pod.message), FIX)
+            .with_evidence([pods.affected()])
+            .explaining(format!("eviction {}", pods.pod.meta.name))
+    });
+    crashes.chain(evicted).collect()
+}
+
+fn is_full_write(line: &str) -> bool {
+    line.contains("/dev/shm") && line.contains("No space left")
+}

@@ -1,0 +1,86 @@
+//! Evidence that no watch carries, and that is fetched only when a rule asks for it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::ray::dashboard::Dashboard;
+
+/// Always a read. `keep` lists the only fields that are kept of the reply, as paths such as
+/// `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Inquiry {
+    /// The end of a container's log, as one string. `run` tells one restart's log from the next.
+    Log {
+        namespace: String,
+        pod: String,
+        container: String,
+        previous: bool,
+        run: u32,
+    },
+    Api {
+        path: String,
+        keep: Vec<String>,
+    },
+    Ray {
+        dashboard: Dashboard,
+        path: String,
+        keep: Vec<String>,
+    },
+}
+
+pub type Clue = Result<Value, Unseen>;
+
+/// Why an inquiry has no answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unseen {
+    /// The HTTP status; 0 if no answer came.
+    pub code: u16,
+    pub message: String,
+}
+
+impl Inquiry {
+    pub fn api(path: impl Into<String>, keep: &[&str]) -> Inquiry {
+        Inquiry::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
+    }
+}
+
+/// The parts of `value` that `keep` names.
+pub fn project(value: Value, keep: &[String]) -> Value {
+    project_paths(value, &keep.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+fn project_paths(value: Value, paths: &[&str]) -> Value {
+    if paths.contains(&"") {
+        return value;
+    }
+    let below = |name: &str| -> Vec<&str> {
+        let steps = paths.iter().map(|path| path.split_once('/').unwrap_or((path, "")));
+        steps.filter(|(step, _)| *step == name).map(|(_, rest)| rest).collect()
+    };
+    match value {
+        Value::Array(items) => {
+            let paths = below("*");
+            items.into_iter().map(|item| project_paths(item, &paths)).collect()
+        }
+        Value::Object(fields) => {
+            let wanted = fields.into_iter().map(|(name, field)| (below(&name), name, field));
+            let kept = wanted.filter(|(paths, ..)| !paths.is_empty());
+            kept.map(|(paths, name, field)| (name, project_paths(field, &paths))).collect()
+        }
+        _ => Value::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_named_fields_are_kept() {
+        let reply = json!({"data": "secret", "items": [{"name": "a", "env": ["secret"], "limits": {"cpu": 1}}, {}]});
+        let keep = ["items/*/name".to_owned(), "items/*/limits".to_owned(), "absent/field".to_owned()];
+        assert_eq!(project(reply, &keep), json!({"items": [{"name": "a", "limits": {"cpu": 1}}, {}]}));
+    }
+}

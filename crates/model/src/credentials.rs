@@ -1,0 +1,68 @@
+//! Hides what looks like a credential in text that is quoted from logs and objects.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const NAME: &str =
+    "(?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_-]?key|signature|sig)";
+
+/// In each pattern, the group `kept` stays and the rest of the match goes.
+static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let quoted = r#""[^"\n]+"|'[^'\n]+'"#;
+    let patterns = [
+        "(?<kept>-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]+".to_owned(),
+        "(?<kept>://[^/:@ \n]*:)[^/@ \n]+(?<after>@)".to_owned(),
+        "(?i-u)(?<kept>(?:bearer|authorization: basic) +)[a-z0-9._~+/=-]{8,}".to_owned(),
+        format!("(?<kept>(?i-u:{NAME}) ?= ?)(?:{quoted}|[^ \n&,;]+)"),
+        format!("(?<kept>--[a-z-]*{NAME} +)[^- \n][^ \n]*"),
+        format!(r#"(?<kept>(?i-u:{NAME})\\?["']: ?)(?:\\"[^"\n]+"|{quoted})"#),
+        // After a bare colon only a value that is no plain word goes: object names end in "token" too.
+        format!("(?<kept>(?i-u:{NAME}): ?)(?:{quoted}|[^ \n]*[0-9][^ \n]*)"),
+        "(?<kept>(?i-u:password|passwd): ?)[^ \n]+".to_owned(),
+        r"(?-u)\b(?:A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|AIza[\w-]{30,}|xox[abp]-[\w-]{10,})".to_owned(),
+        r"(?-u)\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-(?:[a-z0-9]+-){0,2})\w{20,}[\w-]*".to_owned(),
+    ];
+    patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
+});
+
+/// A best effort, by names and well-known formats. A bare secret in prose cannot be told from a word.
+pub fn mask(text: &str) -> String {
+    PATTERNS.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${kept}***${after}").into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_go_and_their_context_stays() {
+        let cases = [
+            ("-----BEGIN EC PRIVATE KEY-----\nabc\n-----END", "-----BEGIN EC PRIVATE KEY-----***-----END"),
+            ("redis://user:hunter2@redis:6379", "redis://user:***@redis:6379"),
+            ("Authorization: Bearer abcdefgh123", "Authorization: Bearer ***"),
+            ("AWS_SECRET_ACCESS_KEY=abc/def next", "AWS_SECRET_ACCESS_KEY=*** next"),
+            ("--redis-password hunter --port 1", "--redis-password *** --port 1"),
+            (r#"{"HF_TOKEN": "abc", "a": 1}"#, r#"{"HF_TOKEN": ***, "a": 1}"#),
+            ("api_key: abc123 used", "api_key: *** used"),
+            ("password: swordfish", "password: ***"),
+            (&format!("id AKIA{} here", "A".repeat(16)), "id *** here"),
+            (&format!("with hf_{}.", "a".repeat(30)), "with ***."),
+        ];
+        for (text, masked) in cases {
+            assert_eq!(mask(text), masked);
+            assert_eq!(mask(masked), masked);
+        }
+    }
+
+    #[test]
+    fn ordinary_messages_are_untouched() {
+        for text in [
+            r#"secret "db-token" not found"#,
+            "RayCluster auth-token: cannot create Pod sk-learn-training-worker-bcdfg",
+            "http://head:8265/a@b",
+        ] {
+            assert_eq!(mask(text), text);
+        }
+    }
+}
