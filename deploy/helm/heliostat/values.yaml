@@ -22,6 +22,11 @@ singleNamespaceInstall: false
 # Reach Ray through the API server instead of by pod IP. Grants pods/proxy.
 useKubernetesProxy: false
 
+diagnosis:
+  # Let the operator read the logs of failing pods, and quote their last lines in status. Without this it cannot tell
+  # a DNS fault from a firewall, or one crash from another.
+  readLogs: true
+
 # Create the operator's roles and bindings.
 rbacEnable: true
 serviceAccount:
