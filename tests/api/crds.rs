@@ -1,6 +1,6 @@
 //! The CRDs themselves.
 
-use heliostat_tests::*;
+use super::*;
 
 #[test]
 fn the_examples_are_accepted() {
@@ -21,4 +21,58 @@ fn kubectl_explains_fields() {
         let description = text.split_once("DESCRIPTION:").unwrap().1.trim();
         assert!(description.len() > 20 && !description.contains("<empty>"), "{text}");
     }
+}
+
+#[test]
+fn plain_kubectl_apply_installs_them() {
+    let ns = Namespace::exclusive();
+    let crds = ["rayclusters", "rayjobs"].map(|plural| Crd::borrow(&ns, plural));
+    crds.iter().for_each(Crd::remove);
+    let printed = kubectl(&["apply", "-f", "-"]).run_with_input(&heliostat(&["crds"]).run().ok());
+    assert_eq!(printed.stderr, "");
+    assert_contains(&printed.ok(), "rayclusters.ray.io created");
+    crds.iter().for_each(|crd| crd.wait_until_served(true));
+}
+
+/// Old autoscalers write through it.
+#[test]
+fn a_write_through_v1alpha1_loses_nothing() {
+    let ns = Namespace::fresh();
+    let cluster = ray_cluster("small", 1)
+        .with("/spec/authOptions/mode", "token")
+        .with(&format!("{GROUP}/numOfHosts"), 2)
+        .with(&format!("{GROUP}/labels/zone"), "a");
+    let before = ns.create(&cluster);
+    ns.set(Kind("ray.io/v1alpha1", "rayclusters"), "small", &format!("{GROUP}/replicas"), 5);
+    assert_eq!(ns.get(RAY_CLUSTER, "small")["spec"], before.with(&format!("{GROUP}/replicas"), 5)["spec"]);
+}
+
+/// KubeRay's do.
+#[test]
+fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
+    let ns = &Namespace::exclusive();
+    let crds = ["rayclusters", "rayjobs"].map(|plural| Crd::borrow(ns, plural));
+    for crd in &crds {
+        let diagnosis = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/diagnosis";
+        crd.install(&crd.shipped().with(diagnosis, ()));
+    }
+    let operator = Operator::start(ns);
+    ns.create(&ray_job("job", "true", 0).with("/spec/rayClusterSpec/authOptions/mode", "token"));
+    let cluster = cluster_of(ns, "job");
+    for (kind, name, field) in [(RAY_CLUSTER, &*cluster, "/status/reason"), (RAY_JOB, "job", "/status/message")] {
+        let workload = ns.wait_for(kind, name, "the cause", |it| it.text(field).contains("unsupported-field"));
+        assert_eq!(*workload.at("/status/diagnosis"), Value::Null);
+    }
+    let settle = || [(RAY_CLUSTER, &*cluster), (RAY_JOB, "job")].map(|(kind, name)| operator.settle(ns, kind, name));
+    settle();
+    let writes = operator.account.writes();
+    settle();
+    assert_eq!(operator.account.writes(), writes);
+
+    assert_contains(&heliostat(&["crds", "--apply"]).run().ok(), "rayjobs.ray.io applied");
+    let is_kept = || {
+        let edit = json!({"status": {"diagnosis": {"code": "a", "severity": "note", "summary": "", "fix": "", "since": now()}}});
+        api::call("PATCH", &(ns.path(RAY_JOB, "job") + "/status?dryRun=All"), api::MERGE_PATCH, &edit)["status"].take()
+    };
+    eventually("the upgraded schema", is_kept, |status| status["diagnosis"].is_object());
 }

@@ -1,3 +1,61 @@
 //! The real binary, under its shipped RBAC, against a real API server. The tests play the kubelet.
 
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod bad_input;
+mod cluster_children;
+mod cluster_pods;
+mod cluster_status;
 mod crds;
+mod flyte;
+mod job_cleanup;
+mod job_stages;
+mod ownership;
+mod process;
+mod refusals;
+mod start_up;
+
+use heliostat_tests::*;
+
+const HEAD_CONTAINER: &str = "/spec/headGroupSpec/template/spec/containers/0";
+const GROUP: &str = "/spec/workerGroupSpecs/0";
+const STAGE: &str = "/status/jobDeploymentStatus";
+const SUBMITTERS: &str = "job-name";
+
+/// A namespace and its operator. The operator is first, so that it ends before another test may change CRDs.
+struct Served {
+    operator: Operator,
+    ns: Namespace,
+}
+
+fn served() -> Served {
+    let ns = Namespace::fresh();
+    Served { operator: Operator::start(&ns), ns }
+}
+
+fn owned_by(owner: &Value) -> Value {
+    let (version, kind) = (&owner["apiVersion"], &owner["kind"]);
+    json!([{"apiVersion": version, "kind": kind, "name": owner.name(), "uid": owner.uid(), "controller": true}])
+}
+
+/// The name of the job's cluster, once that exists.
+#[track_caller]
+fn cluster_of(ns: &Namespace, job: &str) -> String {
+    let job = ns.wait_until(RAY_JOB, job, STAGE, "Initializing");
+    ns.wait_for(RAY_CLUSTER, job.text("/status/rayClusterName"), "it to exist", |_| true).name().to_owned()
+}
+
+/// Takes a job that has been created to `Running`, and returns its cluster's name.
+#[track_caller]
+fn run_job(ns: &Namespace, job: &str) -> String {
+    let cluster = cluster_of(ns, job);
+    ns.run_cluster(&cluster);
+    ns.wait_until(RAY_JOB, job, STAGE, "Running");
+    cluster
+}
+
+/// The submitter ends as it does when it has seen this result in Ray.
+fn end_submitter(ns: &Namespace, job: &str, result: &str) {
+    let selector = format!("batch.kubernetes.io/controller-uid={}", ns.get(JOB, job).uid());
+    ns.end_pod(&ns.wait_count(POD, &selector, 1)[0], 0, result);
+}

@@ -44,6 +44,35 @@ pub trait Json {
     }
 }
 
+pub fn names(objects: &[Value]) -> Vec<&str> {
+    objects.iter().map(Json::name).collect()
+}
+
+pub fn uids(objects: &[Value]) -> Vec<&str> {
+    objects.iter().map(Json::uid).collect()
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// Every field of `expected` is in `actual`, which may have more. Null stands for an absent field.
+#[track_caller]
+pub fn assert_fields(actual: &Value, expected: Value) {
+    assert_eq!(cut_to(actual, &expected), expected, "in {actual}");
+}
+
+fn cut_to(actual: &Value, shape: &Value) -> Value {
+    match (actual, shape) {
+        (_, Value::Object(fields)) => fields.iter().map(|(key, it)| (key.clone(), cut_to(&actual[key], it))).collect(),
+        (Value::Array(items), Value::Array(shapes)) if items.len() == shapes.len() => {
+            items.iter().zip(shapes).map(|(item, shape)| cut_to(item, shape)).collect()
+        }
+        _ => actual.clone(),
+    }
+}
+
 impl Json for Value {
     fn at(&self, pointer: &str) -> &Value {
         self.pointer(pointer).unwrap_or(&Value::Null)

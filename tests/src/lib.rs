@@ -3,24 +3,39 @@
 //!
 //! ```ignore
 //! let ns = Namespace::fresh();
+//! let _operator = Operator::start(&ns); // the end-to-end cluster already has one
 //! ns.create(&ray_cluster("small", 2).with("/spec/suspend", true));
 //! ns.wait_until(RAY_CLUSTER, "small", "/status/state", "suspended");
 //! ```
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod account;
 pub mod api;
+mod crds;
 mod json;
 mod kind;
+mod kubelet;
 mod manifest;
 mod namespace;
+mod operator;
 mod program;
 mod wait;
 
-pub use json::Json;
+pub use account::{Account, Request};
+pub use crds::{CRDS, Crd};
+pub use json::*;
 pub use kind::*;
+pub use kubelet::*;
 pub use manifest::*;
 pub use namespace::Namespace;
+pub use operator::Operator;
 pub use program::{Output, Run, checkout, heliostat, helm, kubectl};
 pub use serde_json::{Value, json};
 pub use wait::{PATIENCE, eventually, eventually_within};
+
+/// For `Drop`. It runs on a thread of its own, because a second panic on this one would end the whole run.
+fn clean_up(work: impl FnOnce() + Send) {
+    let outcome = std::thread::scope(|scope| scope.spawn(work).join());
+    assert!(std::thread::panicking() || outcome.is_ok(), "the test passed, but cannot clean up");
+}

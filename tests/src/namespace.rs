@@ -20,7 +20,7 @@ static CLUSTER: RwLock<()> = RwLock::new(());
 pub struct Namespace {
     pub name: String,
     _shared: Option<RwLockReadGuard<'static, ()>>,
-    _exclusive: Option<RwLockWriteGuard<'static, ()>>,
+    exclusive: Option<RwLockWriteGuard<'static, ()>>,
 }
 
 impl Namespace {
@@ -40,10 +40,14 @@ impl Namespace {
         let test = thread.name().and_then(|name| name.rsplit(':').next()).unwrap_or("test").replace('_', "-");
         let name = format!("{test:.30}-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         api::call("POST", "/api/v1/namespaces", JSON, &json!({"metadata": {"name": name}}));
-        let namespace = Self { name, _shared: shared, _exclusive: exclusive };
+        let namespace = Self { name, _shared: shared, exclusive };
         // Pods are refused until it exists.
         namespace.wait_for(crate::SERVICE_ACCOUNT, "default", "it to exist", |_| true);
         namespace
+    }
+
+    pub(crate) fn is_exclusive(&self) -> bool {
+        self.exclusive.is_some()
     }
 
     pub fn path(&self, kind: Kind, name: &str) -> String {
@@ -165,6 +169,12 @@ impl Namespace {
         events.into_iter().find(has_text).unwrap()
     }
 
+    /// The workload's `status.diagnosis`, once it has this code.
+    #[track_caller]
+    pub fn wait_diagnosis(&self, kind: Kind, name: &str, code: &str) -> Value {
+        self.wait_until(kind, name, "/status/diagnosis/code", code).at("/status/diagnosis").clone()
+    }
+
     fn save_evidence(&self) {
         let mut text = String::new();
         for kind in [RAY_JOB, RAY_CLUSTER, JOB, POD, EVENT] {
@@ -192,14 +202,11 @@ impl Namespace {
 impl Drop for Namespace {
     fn drop(&mut self) {
         let has_failed = std::thread::panicking();
-        let clean_up = || {
+        crate::clean_up(|| {
             if *HAS_NODE {
                 has_failed.then(|| self.save_evidence());
                 self.remove();
             }
-        };
-        // On a thread of its own, because a second panic on this one would end the whole run.
-        let outcome = std::thread::scope(|scope| scope.spawn(clean_up).join());
-        assert!(has_failed || outcome.is_ok(), "cannot remove the namespace {}", self.name);
+        });
     }
 }

@@ -6,6 +6,7 @@ use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use anyhow::ensure;
 use clap::ArgAction::Set;
 use clap::ValueEnum;
+use jiff::SignedDuration;
 use tracing::info;
 use tracing::level_filters::LevelFilter;
 
@@ -37,6 +38,9 @@ pub struct Args {
     /// Reach Ray through the API server, as the operator always does from outside a pod
     #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
     pub use_kubernetes_proxy: bool,
+    /// Fail a job that takes longer to start, unless its annotation heliostat.dev/start-deadline says otherwise
+    #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
+    pub default_start_deadline: Option<SignedDuration>,
     /// The form of the log
     #[arg(long, value_name = "FORMAT", default_value = "json", alias = "zap-encoder")]
     pub log_stdout_encoder: LogFormat,
@@ -190,5 +194,6 @@ mod tests {
         let refusal = parse("--batch-scheduler volcano").unwrap().kuberay.refuse_unsupported().unwrap_err();
         assert!(refusal.to_string().contains("--batch-scheduler"), "{refusal}");
         assert!(parse("--watch-namespace a/b").is_err() && parse("--metrics-addr 8080").is_err());
+        assert!(parse("--default-start-deadline soon").is_err() && parse("--default-start-deadline 10m").is_ok());
     }
 }

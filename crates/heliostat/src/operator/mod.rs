@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
         use_kubernetes_proxy: args.use_kubernetes_proxy,
         cluster_domain: environment.cluster_domain,
-        settings: environment.settings,
+        settings: plan::Settings { start_deadline: args.default_start_deadline, ..environment.settings },
     };
     Ok(operator::run(api, options, shutdown).await?)
 }

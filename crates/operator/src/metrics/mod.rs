@@ -1,5 +1,6 @@
 //! Prometheus metrics. Those that KubeRay also has keep its names, so that dashboards carry over.
 
+mod diagnoses;
 mod process;
 mod workloads;
 
@@ -115,6 +116,7 @@ impl Collector for AtScrape {
         let watches = Kind::ALL.map(|kind| (vec![("resource", kind.resource())], self.cache.is_watching(kind).into()));
         gauge(&mut out, "heliostat_watch_up", "0 while a CRD or a permission is missing", watches)?;
         process::encode(&mut out)?;
+        diagnoses::encode(&self.cache, &mut out)?;
         if self.per_workload { workloads::encode(&self.cache, &mut out) } else { Ok(()) }
     }
 }

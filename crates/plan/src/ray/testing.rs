@@ -1,1 +1,152 @@
+//! A RayCluster and its children as JSON, to plan over and to apply plans to.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use model::ray::cluster::RayClusterSpec;
+use model::ray::cluster_status::RayClusterStatus;
+use model::workload::Stored;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::cluster::{self, Observed};
+use crate::{Action, Context, Plan, PodNames, Settings};
+
+pub fn template() -> Value {
+    json!({"spec": {"containers": [{"name": "ray", "image": "ray"}]}})
+}
+
+pub fn group(name: &str, replicas: u32, hosts: u32) -> Value {
+    json!({"groupName": name, "replicas": replicas, "maxReplicas": 9, "numOfHosts": hosts, "template": template()})
+}
+
+/// Applies a JSON merge patch.
+pub fn merge(target: &mut Value, patch: &Value) {
+    match patch {
+        Value::Object(fields) if target.is_object() => {
+            fields.iter().for_each(|(key, value)| merge(&mut target[key], value))
+        }
+        _ => *target = patch.clone(),
+    }
+}
+
+pub struct World {
+    pub cluster: Value,
+    pub status: RayClusterStatus,
+    pub children: Vec<Value>,
+    pub settings: Settings,
+    now: Timestamp,
+    /// The names of all pods that a pass has seen.
+    seen_pods: BTreeSet<String>,
+}
+
+impl World {
+    pub fn new(groups: &[Value]) -> World {
+        let spec =
+            json!({"rayVersion": "2.55.1", "headGroupSpec": {"template": template()}, "workerGroupSpecs": groups});
+        World {
+            cluster: json!({"metadata": {"name": "demo", "namespace": "ns", "uid": "uid", "generation": 1}, "spec": spec}),
+            status: RayClusterStatus::default(),
+            children: Vec::new(),
+            settings: Settings::default(),
+            now: "2030-01-01T00:00:00Z".parse().unwrap(),
+            seen_pods: BTreeSet::new(),
+        }
+    }
+
+    pub fn plan(&self) -> Plan<RayClusterStatus> {
+        let stored: Stored = serde_json::from_str(&self.cluster.to_string()).unwrap();
+        let seen =
+            Observed { pods: self.views("Pod"), services: self.views("Service"), ingresses: self.views("Ingress") };
+        let pod_names = &PodNames::new(self.now.as_second().unsigned_abs());
+        let cx = Context { now: self.now, settings: &self.settings, pod_names, refusals: &[], diagnosis: None };
+        cluster::plan(&stored.validate::<RayClusterSpec>().unwrap(), &self.status, &seen, &cx)
+    }
+
+    fn views<T: DeserializeOwned>(&self, kind: &str) -> Vec<Arc<T>> {
+        let of_kind = self.children.iter().filter(|child| child["kind"] == kind);
+        of_kind.map(|child| Arc::new(T::deserialize(child).unwrap())).collect()
+    }
+
+    /// One pass, which is cut short after `budget` writes to children. Returns whether there was anything to do.
+    pub fn pass(&mut self, budget: usize) -> bool {
+        let plan = self.plan();
+        self.seen_pods.extend(self.pods().map(name_of).collect::<Vec<_>>());
+        let is_idle = plan.actions.is_empty() && plan.metadata.is_empty() && plan.status == self.status;
+        merge(&mut self.cluster["metadata"], &plan.metadata.into());
+        self.status = plan.status;
+        let mut budget = 0..budget;
+        for action in plan.actions {
+            match action {
+                Action::Create(child) => budget.next().into_iter().for_each(|_| self.create(child.manifest.clone())),
+                Action::CreatePods(batch) => {
+                    batch.pods.iter().zip(&mut budget).for_each(|(pod, _)| self.create(batch.child(pod).manifest));
+                }
+                Action::Patch { target, patch } => {
+                    let child = self.child(&target.name);
+                    patch.into_iter().for_each(|(path, value)| *child.pointer_mut(&path).unwrap() = value);
+                }
+                Action::Delete { targets, .. } => {
+                    targets.iter().zip(&mut budget).for_each(|(it, _)| self.delete(&it.name))
+                }
+            }
+        }
+        self.now += SignedDuration::from_secs(1);
+        !is_idle || plan.wake.is_some()
+    }
+
+    /// Passes until one has nothing to do, while whatever is deleted goes.
+    pub fn converge(&mut self) {
+        for _ in 0..30 {
+            self.finish_deletions();
+            if !self.pass(usize::MAX) {
+                return;
+            }
+        }
+        panic!("still planning {:#?}", self.plan());
+    }
+
+    fn create(&mut self, mut child: Value) {
+        let name = name_of(&child);
+        assert!(!self.children.iter().any(|other| name_of(other) == name), "{name} exists");
+        assert!(child["kind"] != "Pod" || !self.seen_pods.contains(&name), "{name} was used before");
+        merge(&mut child["metadata"], &json!({"uid": format!("uid-of-{name}"), "creationTimestamp": self.now}));
+        self.children.push(child);
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        self.child(name)["metadata"]["deletionTimestamp"] = json!(self.now);
+    }
+
+    pub fn finish_deletions(&mut self) {
+        self.children.retain(|child| child["metadata"]["deletionTimestamp"].is_null());
+    }
+
+    pub fn set_phase(&mut self, pod: &str, phase: &str) {
+        let ready = json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
+        self.child(pod)["status"] = json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [ready]});
+    }
+
+    pub fn run_pods(&mut self) {
+        let pending: Vec<_> = self.pods().filter(|pod| pod["status"].is_null()).map(name_of).collect();
+        pending.iter().for_each(|pod| self.set_phase(pod, "Running"));
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Value> {
+        self.children.iter().filter(|child| child["kind"] == "Pod")
+    }
+
+    /// In the order of their creation. The head's group is `headgroup`.
+    pub fn pods_of(&self, group: &str) -> Vec<&Value> {
+        self.pods().filter(|pod| pod["metadata"]["labels"]["ray.io/group"] == group).collect()
+    }
+
+    fn child(&mut self, name: &str) -> &mut Value {
+        self.children.iter_mut().find(|child| name_of(child) == name).unwrap()
+    }
+}
+
+pub fn name_of(object: &Value) -> String {
+    object["metadata"]["name"].as_str().unwrap().to_owned()
+}

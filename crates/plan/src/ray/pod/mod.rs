@@ -3,6 +3,8 @@
 mod env;
 mod probes;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use model::names::label_value;
 use model::ray::cluster::RayCluster;

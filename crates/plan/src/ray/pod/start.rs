@@ -35,7 +35,9 @@ pub fn run_in(ray: &mut Container, start: &str, settings: &Settings) {
         return;
     }
     // Ray comes last and outside any group, so that bash hands it the process and its signals.
-    let before = if own.trim().is_empty() { String::new() } else { format!("{} || exit\n", own.trim_end()) };
+    // The check has its own line, since the user's may end in `;`, `&`, a comment or a here-document.
+    let check = "own_status=$?; [ $own_status = 0 ] || exit $own_status";
+    let before = if own.trim().is_empty() { String::new() } else { format!("{}\n{check}\n", own.trim_end()) };
     ray.args = vec![format!("{before}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start}")];
     ray.command = shell::bash("c", settings);
 }

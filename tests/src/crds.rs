@@ -1,0 +1,76 @@
+//! Changes to the CRDs, which last as long as one test.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::api::{self, JSON, MERGE_PATCH};
+use crate::{Json, Namespace, Run, documents, eventually, heliostat};
+
+pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+static SHIPPED: LazyLock<Vec<Value>> = LazyLock::new(|| documents(&heliostat(&["crds"]).run().ok()));
+
+/// One of our CRDs, to change or remove. Dropping this puts it back.
+pub struct Crd<'a> {
+    ns: &'a Namespace,
+    plural: &'a str,
+}
+
+impl<'a> Crd<'a> {
+    pub fn borrow(ns: &'a Namespace, plural: &'a str) -> Self {
+        assert!(ns.is_exclusive(), "a test that changes CRDs needs Namespace::exclusive");
+        Self { ns, plural }
+    }
+
+    pub fn shipped(&self) -> Value {
+        SHIPPED.iter().find(|crd| crd.at("/spec/names/plural") == self.plural).unwrap().clone()
+    }
+
+    /// Also removes every object of the kind.
+    pub fn remove(&self) {
+        let path = self.path();
+        if api::find(&path).is_none() {
+            return;
+        }
+        // The operators of earlier tests are gone, and will not remove their finalizers.
+        let objects = api::get(&format!("/apis/ray.io/v1/{}", self.plural));
+        for object in objects.items("/items").iter().filter(|it| !it.items("/metadata/finalizers").is_empty()) {
+            let collection = crate::Kind("ray.io/v1", self.plural).path(object.text("/metadata/namespace"));
+            let patch = json!({"metadata": {"finalizers": null}});
+            let _ = api::send("PATCH", &format!("{collection}/{}", object.name()), MERGE_PATCH, &patch);
+        }
+        api::send("DELETE", &path, JSON, &Value::Null).unwrap();
+        self.wait_until_served(false);
+        eventually("the CRD to go", || api::find(&path).is_some(), |exists| !exists);
+    }
+
+    /// Starts from none, because the server gives no sign of when an edited schema takes effect.
+    pub fn install(&self, crd: &Value) {
+        self.remove();
+        api::send("POST", CRDS, JSON, crd).unwrap();
+        self.wait_until_served(true);
+    }
+
+    pub fn wait_until_served(&self, is_wanted: bool) {
+        let path = crate::Kind("ray.io/v1", self.plural).path(&self.ns.name);
+        let look = || api::send("GET", &path, JSON, &Value::Null).map_or_else(|refusal| refusal.code, |_| 200);
+        eventually("the CRD to take effect", look, |code| *code == if is_wanted { 200 } else { 404 });
+    }
+
+    fn path(&self) -> String {
+        format!("{CRDS}/{}.ray.io", self.plural)
+    }
+}
+
+impl Drop for Crd<'_> {
+    fn drop(&mut self) {
+        crate::clean_up(|| {
+            let (shipped, live) = (self.shipped(), api::find(&self.path()).unwrap_or_default());
+            let schema = "/spec/versions/0/schema";
+            if live.at(schema) != shipped.at(schema) {
+                self.install(&shipped);
+            }
+        });
+    }
+}

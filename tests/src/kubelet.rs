@@ -1,0 +1,69 @@
+//! What a kubelet would report, for the cluster that has none.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{Json, Namespace, POD, RAY_CLUSTER};
+
+/// Every pod's address. It is on loopback, so that a call to a pod reaches no other machine.
+pub const POD_IP: &str = "127.0.0.2";
+
+pub const HEADS: &str = "ray.io/node-type=head";
+pub const WORKERS: &str = "ray.io/node-type=worker";
+pub const RAY_PODS: &str = "ray.io/node-type";
+
+impl Namespace {
+    pub fn set_pod_status(&self, pod: &Value, status: Value) -> Value {
+        self.patch(POD, &format!("{}/status", pod.name()), json!({"status": status}))
+    }
+
+    /// Running and ready.
+    pub fn run_pod(&self, pod: &Value) {
+        self.report(pod, "Running", json!({"running": {"startedAt": now()}}));
+    }
+
+    /// Every container ends so. `message` is the termination message.
+    pub fn end_pod(&self, pod: &Value, exit_code: i32, message: &str) {
+        let (phase, reason) = if exit_code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+        let end = json!({"exitCode": exit_code, "reason": reason, "message": message, "finishedAt": now()});
+        self.report(pod, phase, json!({"terminated": end}));
+    }
+
+    /// Runs all of a RayCluster's pods, and returns it once it is ready.
+    #[track_caller]
+    pub fn run_cluster(&self, name: &str) -> Value {
+        let cluster = self.wait_for(RAY_CLUSTER, name, "a head", |it| !it.text("/status/head/podName").is_empty());
+        let count = cluster.at("/status/desiredWorkerReplicas").as_u64().unwrap_or_default() as usize + 1;
+        let is_its_own = |pod: &&Value| pod.text("/metadata/ownerReferences/0/uid") == cluster.uid();
+        let pods = self.wait_list(POD, RAY_PODS, "all pods", |pods| pods.iter().filter(is_its_own).count() == count);
+        pods.iter().filter(is_its_own).for_each(|pod| self.run_pod(pod));
+        self.wait_for(RAY_CLUSTER, name, "all pods to count as ready", |it| {
+            let workers = it.at("/status/readyWorkerReplicas").as_u64().unwrap_or_default() as usize;
+            it.at("/status/state") == "ready"
+                && it.condition("HeadPodReady")["status"] == "True"
+                && workers + 1 == count
+        })
+    }
+
+    fn report(&self, pod: &Value, phase: &str, state: Value) {
+        let is_ready = phase == "Running";
+        let status_of = |container: &Value| {
+            let (name, image) = (&container["name"], &container["image"]);
+            json!({"name": name, "image": image, "imageID": "", "ready": is_ready, "restartCount": 0, "state": state})
+        };
+        let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }});
+        let status = json!({
+            "phase": phase,
+            "podIP": POD_IP,
+            "podIPs": [{"ip": POD_IP}],
+            "conditions": [ready.with("/lastTransitionTime", now())],
+            "containerStatuses": pod.items("/spec/containers").iter().map(status_of).collect::<Value>(),
+        });
+        self.set_pod_status(pod, status);
+    }
+}
+
+/// As the API writes times.
+pub fn now() -> String {
+    format!("{:.0}", Timestamp::now())
+}
