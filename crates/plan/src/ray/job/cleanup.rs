@@ -13,6 +13,10 @@ const WHY: &str = "the job has ended";
 impl<'a> Pass<'a> {
     pub(super) fn clean_up(&mut self) {
         self.call_off_submitter();
+        // A job that was given up on must not go on using a cluster that stays.
+        if self.is_on_its_head() {
+            self.plan.ask = self.seen.untried_stop(&self.plan.status);
+        }
         let Some(ended) = self.plan.status.end_time else { return };
         let schedule = self.schedule().into_iter();
         let due = schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
@@ -34,18 +38,20 @@ impl<'a> Pass<'a> {
         self.seen.cluster.as_ref().filter(|cluster| cluster.meta.is_controlled_by(&self.job.meta))
     }
 
-    /// A submitter that has yet to submit would start a job that has already been declared failed.
+    /// A submitter that has yet to submit would start a job that has already been declared over. So would a
+    /// second run of the submitter, on a head that has forgotten the job. Any other stays for its log.
     fn call_off_submitter(&mut self) {
         let status = &self.plan.status;
-        if status.job_deployment_status == Stage::Failed && status.ray_job_info.start_time.is_none() {
-            let has_result = submitter::Submitter::of(self.job, self.seen).has_ended();
-            let active = self.seen.submitter.as_ref().filter(|_| !has_result);
-            self.plan.delete(
-                Kind::Job,
-                submitter::ROLE,
-                active.map(|job| &job.meta),
-                "the job failed before it was submitted",
-            );
+        let may_submit = match status.ray_job_info.start_time {
+            None => status.job_deployment_status == Stage::Failed,
+            Some(submitted) => self.seen.submitter_pods.iter().any(|pod| {
+                let has_restarted = pod.containers.first().is_some_and(|first| first.restart_count > 0);
+                !pod.is_dead() && (has_restarted || pod.meta.creation_timestamp > submitted)
+            }),
+        };
+        if may_submit && !submitter::Submitter::of(self.job, self.seen).has_ended() {
+            let job = self.seen.submitter.as_ref().map(|job| &job.meta);
+            self.plan.delete(Kind::Job, submitter::ROLE, job, "it could still submit a job that has ended");
         }
     }
 

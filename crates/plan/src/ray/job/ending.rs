@@ -1,4 +1,4 @@
-//! How an attempt ends: its result, deadlines, retries, and making room for the next.
+//! How an attempt ends: its result, retries, and making room for the next.
 
 use model::kind::Kind;
 use model::ray::job::is_flytes;
@@ -26,7 +26,7 @@ impl Pass<'_> {
         let is_success = status.job_status == JobStatus::Succeeded;
         // Flyte takes `Complete` for success, and a job that was stopped did not succeed.
         if status.job_status == JobStatus::Failed || (!is_success && is_flytes(&self.job.meta)) {
-            return self.count_failure(reason.unwrap_or(Reason::AppFailed));
+            return self.retry_or_fail(reason.unwrap_or(Reason::AppFailed));
         }
         status.succeeded = status.succeeded.saturating_add(is_success.into());
         status.reason = reason.map(|reason| format!("{reason:?}")).unwrap_or_default();
@@ -40,16 +40,30 @@ impl Pass<'_> {
     }
 
     pub(super) fn fail(&mut self, reason: Reason, message: String) {
-        self.plan.status.message = text::lines(&message, 2 * text::QUOTE_LIMIT);
+        self.set_message(&message);
+        self.retry_or_fail(reason);
+    }
+
+    /// Whatever `backoffLimit` allows.
+    pub(super) fn fail_for_good(&mut self, reason: Reason, message: String) {
+        self.set_message(&message);
         self.count_failure(reason);
+        self.end(Stage::Failed);
+    }
+
+    fn set_message(&mut self, message: &str) {
+        self.plan.status.message = text::lines(message, 2 * text::QUOTE_LIMIT);
     }
 
     fn count_failure(&mut self, reason: Reason) {
-        let status = &mut self.plan.status;
-        status.failed = status.failed.saturating_add(1);
-        status.reason = format!("{reason:?}");
-        let is_retriable = !matches!(reason, Reason::DeadlineExceeded | Reason::JobStatusCheckTimeoutExceeded);
-        if !is_retriable || status.failed > self.job.spec.backoff_limit {
+        self.plan.status.failed = self.plan.status.failed.saturating_add(1);
+        self.plan.status.reason = format!("{reason:?}");
+    }
+
+    fn retry_or_fail(&mut self, reason: Reason) {
+        self.count_failure(reason);
+        let status = &self.plan.status;
+        if status.failed > self.job.spec.backoff_limit {
             return self.end(Stage::Failed);
         }
         // The next attempt clears the message, so it goes on record here.
@@ -63,34 +77,6 @@ impl Pass<'_> {
         self.plan.status.end_time = Some(self.cx.time());
         self.plan.ask = None;
         self.enter(stage);
-    }
-
-    pub(super) fn is_past_deadline(&mut self) -> bool {
-        self.has_lasted(self.job.spec.active_deadline_seconds).is_some()
-    }
-
-    pub(super) fn fail_if_past_deadline(&mut self) -> bool {
-        let limit = self.job.spec.active_deadline_seconds;
-        self.fail_after(limit, Reason::DeadlineExceeded, "activeDeadlineSeconds")
-    }
-
-    pub(super) fn fail_if_late_to_run(&mut self) -> bool {
-        let limit = self.job.spec.pre_running_deadline_seconds;
-        self.fail_after(limit, Reason::PreRunningDeadlineExceeded, "preRunningDeadlineSeconds")
-    }
-
-    fn fail_after(&mut self, limit: Option<i32>, reason: Reason, field: &str) -> bool {
-        let Some(seconds) = self.has_lasted(limit) else { return false };
-        let cause = self.cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline());
-        let cause = cause.map(|headline| format!(" It was held up by {headline}")).unwrap_or_default();
-        self.fail(reason, format!("The RayJob has passed the {field} of {seconds}.{cause}"));
-        true
-    }
-
-    /// The limit, if the attempt has lasted that long.
-    fn has_lasted(&mut self, limit: Option<i32>) -> Option<i32> {
-        let started = self.plan.status.start_time?;
-        limit.filter(|&seconds| self.plan.is_due(started.plus_seconds(seconds), self.cx.now))
     }
 
     /// Runs to its end even if the suspension is withdrawn. Nothing of this attempt meets the next.

@@ -35,6 +35,12 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether the head that is there now is the one that this operator gave the job to.
+    pub(super) fn is_on_its_head(&self) -> bool {
+        let run = self.seen.cluster.as_ref().and_then(|cluster| Some(run_of(cluster, cluster.children.head()?)));
+        run.is_some_and(|run| self.job.meta.annotation(keys::SUBMITTED_TO) == Some(&run))
+    }
+
     /// How this attempt's head was lost, if it was.
     pub(super) fn head_loss(&mut self) -> Option<String> {
         let Some(cluster) = self.seen.cluster.as_ref().filter(|cluster| !cluster.meta.is_terminating()) else {

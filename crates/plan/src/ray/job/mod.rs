@@ -9,6 +9,7 @@
 
 mod children;
 mod cleanup;
+mod deadlines;
 mod ending;
 mod head;
 mod running;
@@ -115,10 +116,7 @@ pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
 /// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    let may_be_running = !stored.job_status.is_terminal() && !stored.job_id.is_empty();
-    let dashboard = seen.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running);
-    let stop = dashboard.map(|dashboard| Question { dashboard, job_id: stored.job_id.clone(), request: Request::Stop });
-    plan.ask = stop.filter(|stop| seen.answer_to(stop).is_none());
+    plan.ask = seen.untried_stop(stored);
     if plan.ask.is_none() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }
@@ -129,22 +127,37 @@ impl Observed {
     fn answer_to(&self, question: &Question) -> Option<&Answer> {
         self.answer.as_ref().filter(|answer| answer.question == *question)
     }
+
+    /// The request to stop a job that may still be running, unless it has been made.
+    fn untried_stop(&self, status: &RayJobStatus) -> Option<Question> {
+        let may_be_running = !status.job_status.is_terminal() && !status.job_id.is_empty();
+        let dashboard = self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
+        let stop = Question { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
+        Some(stop).filter(|stop| self.answer_to(stop).is_none())
+    }
 }
 
 fn without_diagnosis(stored: &RayJobStatus) -> RayJobStatus {
     let mut status = stored.clone();
-    if status.diagnosis.take().and_then(|diagnosis| diagnosis.headline()).as_ref() == Some(&status.message) {
+    let headline = status.diagnosis.take().and_then(|diagnosis| diagnosis.headline());
+    if headline.as_ref() == Some(&status.message) && !message_is_result(stored) {
         status.message.clear();
     }
     status
 }
 
-/// The message of an attempt that has ended is its result, and stays.
 fn add_diagnosis(status: &mut RayJobStatus, cx: &Context) {
     status.diagnosis.clone_from(&cx.diagnosis);
-    if let Some(headline) = cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline())
-        && !status.job_deployment_status.is_final()
-    {
+    if let Some(headline) = headline(cx).filter(|_| !message_is_result(status)) {
         status.message = headline;
     }
+}
+
+fn headline(cx: &Context) -> Option<String> {
+    cx.diagnosis.as_ref()?.headline()
+}
+
+/// Such a message stays: Ray is not asked for it again.
+fn message_is_result(status: &RayJobStatus) -> bool {
+    status.job_deployment_status.is_final() || status.job_status.is_terminal()
 }

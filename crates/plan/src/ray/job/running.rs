@@ -116,8 +116,11 @@ impl Pass<'_> {
                     "The submitter was deleted before it submitted the job.".to_owned(),
                 );
             }
-            (Reply::NoSuchJob, Submitter::Finished { .. }) => {
+            (Reply::NoSuchJob, Submitter::Finished { .. } | Submitter::LostTouch) => {
                 self.fail(Reason::AppFailed, format!("The submitter finished, but Ray has no job {job_id}."));
+            }
+            (Reply::NoSuchJob, Submitter::Absent) => {
+                self.plan.status.message = format!("Ray has no job {job_id} yet. Submit it with that submission id.");
             }
             (Reply::Unreachable(why), _) => self.bear_outage(why),
             (Reply::Job(_), Submitter::Finished { at, .. }) => self.bear_lost_submitter(*at),
@@ -129,7 +132,8 @@ impl Pass<'_> {
         let since = *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
         let seconds = self.cx.settings.status_check_timeout_seconds;
         if self.plan.is_due(since.plus_seconds(seconds), self.cx.now) {
-            self.fail(Reason::JobStatusCheckTimeoutExceeded, format!("Ray did not answer for {seconds} s: {why}"));
+            let message = format!("Ray did not answer for {seconds} s: {why}");
+            self.fail_for_good(Reason::JobStatusCheckTimeoutExceeded, message);
         }
     }
 

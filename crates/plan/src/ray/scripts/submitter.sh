@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The operator sets host, port, job_id, job_path and patience, and adds the command that submits.
+# The operator sets host, port, job_id, job_path, result_file and patience, and adds the command that submits.
 
 # Sets state to the job's status in Ray, to MISSING, or to nothing if Ray does not answer.
 read_state() {
@@ -13,6 +13,12 @@ read_state() {
   fi
 }
 
+# Says what is in the way, in the words that diagnoses read. The subshell keeps the wait's trap to itself.
+wait_for_network() {
+  read_state
+  [[ $state ]] || (wait_for_head "$host" "$port")
+}
+
 wait_for_dashboard() {
   read_state
   [[ $state ]] || echo "Waiting for the Ray dashboard at $host:$port"
@@ -23,22 +29,28 @@ wait_for_dashboard() {
 follow_job() {
   local heard
   while :; do
-    ray job logs --address "http://$host:$port" --follow "$job_id" || true
+    ray job logs --address "http://$host:$port" --follow -- "$job_id" || true
     heard=$SECONDS
     read_state
     until [[ $state ]] || ((SECONDS - heard > patience)); do sleep 1; read_state; done
     case $state in
       PENDING | RUNNING) sleep 1 ;;
-      "" | MISSING) echo "The Ray head was lost, and job $job_id with it"; return ;;
+      MISSING) echo "The Ray head was lost, and job $job_id with it"; return ;;
+      "") echo "Ray has not answered for $patience s; the RayJob's status will have the result"; record UNANSWERED; return ;;
       *) return ;;
     esac
   done
 }
 
-# The pod's status keeps the result, should the head be gone before the operator has asked it.
+# WORD: the pod's status keeps it for the operator.
+record() {
+  printf %s "$1" 2>/dev/null >"$result_file" || true
+}
+
+# The head may be gone before the operator has asked it.
 record_result() {
-  read_state
-  case $state in SUCCEEDED | FAILED | STOPPED) printf %s "$state" 2>/dev/null >/dev/termination-log || true ;; esac
+  case $state in MISSING | PENDING | RUNNING) read_state ;; esac
+  case $state in SUCCEEDED | FAILED | STOPPED) record "$state" ;; esac
 }
 
 trap record_result EXIT

@@ -29,9 +29,8 @@ pub fn http_body(spec: &RayJobSpec, job_id: &str) -> Value {
 pub fn for_job(spec: &RayJobSpec, job_id: &str, address: &str, head_may_return: bool) -> String {
     let patience = if head_may_return { 600 } else { 30 };
     let (functions, submit) = (functions(job_id, address), submit(spec, job_id, address, " --no-wait"));
-    format!(
-        "{functions}patience={patience}\nwait_for_dashboard\nif [[ $state == MISSING ]]; then\n{submit}\nfi\nfollow_job"
-    )
+    let submit_once = format!("if [[ $state == MISSING ]]; then\n{submit}\nfi");
+    format!("{functions}patience={patience}\nwait_for_network\nwait_for_dashboard\n{submit_once}\nfollow_job")
 }
 
 /// The sidecar starts with the head, whose dashboard answers before its agent can take a job.
@@ -45,7 +44,7 @@ fn functions(job_id: &str, address: &str) -> String {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
     let [host, port, id, path] = [host, port, job_id, &job_path(job_id)].map(quote);
     format!("host={host} port={port} job_id={id} job_path={path}\n")
-        + &shell::script(&[scripts::HTTP, scripts::SUBMITTER])
+        + &shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD, scripts::SUBMITTER])
 }
 
 /// The entrypoint is the one part that is not quoted: the submitter's shell reads it, as under KubeRay.

@@ -1,6 +1,6 @@
 //! Whatever hands the job to Ray: a Job, a container beside the head, or the operator itself.
 
-mod command;
+pub(super) mod command;
 mod state;
 
 pub use command::http_body;
@@ -12,7 +12,7 @@ use model::ray::job_status::RayJobStatus;
 use model::ray::keys;
 use model::string_map;
 use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, TemplateMeta, pick};
-use serde_json::json;
+use serde_json::{Value, json};
 pub use state::{Submitter, sidecar_end};
 
 use super::children::origin_labels;
@@ -20,6 +20,8 @@ use crate::{Child, Settings, shell};
 
 pub const ROLE: &str = "RayJobSubmitter";
 const CONTAINER: &str = "ray-job-submitter";
+/// The kubelet copies this file into the pod's status, unless the container names another.
+const RESULT_FILE: &str = "/dev/termination-log";
 
 pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Child {
     let mut labels = origin_labels(job);
@@ -68,7 +70,9 @@ fn configure(container: &mut Container, script: String, address: &str, job_id: &
     // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in Ray.
     if container.command.is_empty() {
         container.command = shell::bash("ce", settings);
-        container.args = vec![script];
+        let result_file = container.rest.get("terminationMessagePath").and_then(Value::as_str);
+        container.args = vec![format!("result_file={}\n{script}", shell::quote(result_file.unwrap_or(RESULT_FILE)))];
+        container.rest.entry("terminationMessagePolicy").or_insert(json!("FallbackToLogsOnError"));
     }
     container.set_env(EnvVar::new("PYTHONUNBUFFERED", "1"));
     container.set_env(EnvVar::new("RAY_DASHBOARD_ADDRESS", address));

@@ -2,11 +2,15 @@
 
 use model::ray::job::{RayJob, SubmissionMode};
 use model::ray::job_status::JobStatus;
+use model::text;
 use model::time::Time;
 use model::view::{Pod, Termination};
 
 use super::CONTAINER;
 use crate::ray::job::Observed;
+
+/// What the submitter's script leaves in place of a result.
+const UNANSWERED: &str = "UNANSWERED";
 
 /// `result` is the job's final status, if the submitter saw one.
 pub enum Submitter {
@@ -21,6 +25,8 @@ pub enum Submitter {
         why: String,
         result: Option<JobStatus>,
     },
+    /// It stopped following the log because Ray did not answer, which says nothing about the job.
+    LostTouch,
     Deleted,
 }
 
@@ -51,9 +57,9 @@ impl Submitter {
                 Submitter::Finished { at: end.last_transition_time.unwrap_or_default(), result }
             }
             Some(end) => {
-                let exit = ends().next_back().map(|end| format!(", last with exit code {}", end.exit_code));
-                let (name, exit) = (&job.meta.name, exit.unwrap_or_default());
-                Submitter::Failed { why: format!("{}{exit}. See `kubectl logs job/{name}`.", end.message), result }
+                let last = ends().max_by_key(|end| end.finished_at).map(|end| format!("; it last {}", how(end)));
+                let (name, last) = (&job.meta.name, last.unwrap_or_default());
+                Submitter::Failed { why: format!("{}{last}. See `kubectl logs job/{name}`.", end.message), result }
             }
         }
     }
@@ -61,8 +67,9 @@ impl Submitter {
     fn ended(end: &Termination) -> Submitter {
         let result = result_in(end);
         match end.exit_code {
+            0 if end.message == UNANSWERED => Submitter::LostTouch,
             0 => Submitter::Finished { at: end.finished_at.unwrap_or_default(), result },
-            code => Submitter::Failed { why: format!("container {CONTAINER} exited with code {code}."), result },
+            _ => Submitter::Failed { why: format!("container {CONTAINER} {}.", how(end)), result },
         }
     }
 
@@ -73,13 +80,20 @@ impl Submitter {
     pub fn result(&self) -> Option<JobStatus> {
         match self {
             Submitter::Finished { result, .. } | Submitter::Failed { result, .. } => result.clone(),
-            Submitter::Absent | Submitter::Active | Submitter::Deleted => None,
+            Submitter::Absent | Submitter::Active | Submitter::LostTouch | Submitter::Deleted => None,
         }
     }
 }
 
 pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
     head.container(CONTAINER)?.state.terminated.as_deref()
+}
+
+/// After a failure the message is the end of the log, whose last line has the error.
+fn how(end: &Termination) -> String {
+    let last_line = end.message.lines().rfind(|line| !line.trim().is_empty());
+    let error = last_line.map(|line| format!(" ({})", text::line(line, text::QUOTE_LIMIT)));
+    format!("exited with code {}{}", end.exit_code, error.unwrap_or_default())
 }
 
 /// What `record_result` in the submitter's script left.

@@ -1,0 +1,123 @@
+//! Every way to lose the head.
+
+use model::ray::dashboard::{Reply, Request};
+use model::ray::job_status::{JobStatus, Stage};
+use serde_json::{Value, json};
+
+use super::world::{SUBMITTING_MODES, World, merge};
+
+type Loss = fn(&mut World);
+
+/// Each with what the job then says.
+const LOSSES: [(Loss, &str); 9] = [
+    (|world| world.cluster = Value::Null, "was deleted"),
+    (|world| world.cluster["metadata"]["deletionTimestamp"] = json!(world.now), "was deleted"),
+    (|world| world.head = Value::Null, "the head pod was deleted"),
+    (|world| world.head["metadata"]["deletionTimestamp"] = json!(world.now), "the head pod was deleted"),
+    (World::start_head, "the head pod was replaced"),
+    (|world| merge(&mut world.head["status"], &json!({"phase": "Failed", "message": "Evicted"})), "Evicted"),
+    (|world| set_container(world, json!({"state": killed()})), "code 137 (OOMKilled)"),
+    (|world| set_container(world, json!({"state": {"waiting": {}}, "lastState": killed()})), "code 137 (OOMKilled)"),
+    (|world| set_container(world, json!({"restartCount": 1, "lastState": killed()})), "code 137 (OOMKilled)"),
+];
+
+fn killed() -> Value {
+    json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}})
+}
+
+fn set_container(world: &mut World, mut status: Value) {
+    status["name"] = json!("ray");
+    world.head["status"]["containerStatuses"] = json!([status]);
+}
+
+#[test]
+fn the_attempt_ends_and_nothing_is_submitted_again() {
+    for (mode, (lose, cause)) in SUBMITTING_MODES.into_iter().flat_map(|mode| LOSSES.map(|loss| (mode, loss))) {
+        let mut world = World::new(json!({"submissionMode": mode})).running();
+        lose(&mut world);
+        (world.ray, world.requests) = (Reply::NoSuchJob, Vec::new());
+        world.operator_returns_after(600).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+        world.assert_says(cause);
+        assert_eq!(world.requests, []);
+    }
+}
+
+#[test]
+fn a_loss_is_retried() {
+    let mut world = World::new(json!({"backoffLimit": 1})).running();
+    world.head = Value::Null;
+    world.settle().provision().ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    assert_eq!((world.status.failed, world.status.succeeded), (1, 1));
+}
+
+#[test]
+fn a_submission_whose_answer_was_never_stored_is_not_repeated_on_another_head() {
+    let mut world = World::new(json!({"submissionMode": "HTTPMode"})).provisioned();
+    (world.status.job_status, world.ray) = (JobStatus::Unseen, Reply::NoSuchJob);
+    world.start_head();
+    world.operator_returns_after(60).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+    assert_eq!(world.count_requests(|it| matches!(it, Request::Submit(_))), 1);
+}
+
+#[test]
+fn a_job_that_ray_forgot_is_not_submitted_again() {
+    let mut world = World::new(json!({"submissionMode": "HTTPMode"})).running();
+    world.ray = Reply::NoSuchJob;
+    world.wait(2).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+    world.assert_says("no longer knows");
+}
+
+#[test]
+fn a_head_that_restarted_before_the_submission_costs_nothing() {
+    let mut world = World::new(json!({"submissionMode": "HTTPMode"}));
+    world.settle().start_head();
+    set_container(&mut world, json!({"restartCount": 2, "lastState": killed()}));
+    world.cluster["status"] = json!({"state": "ready"});
+    world.settle().ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+}
+
+#[test]
+fn a_result_that_the_submitter_saw_survives_the_head() {
+    for (seen, stage, result, reason) in [
+        ("SUCCEEDED", Stage::Complete, JobStatus::Succeeded, ""),
+        ("FAILED", Stage::Failed, JobStatus::Failed, "AppFailed"),
+    ] {
+        let mut world = World::new(json!({})).running();
+        world.submitter_exits(0, seen).start_head();
+        world.operator_returns_after(600).assert_is(stage, result, reason);
+        world.assert_says("the result that the submitter saw");
+    }
+}
+
+#[test]
+fn a_sidecars_head_that_dies_before_the_cluster_is_ready_ends_the_attempt() {
+    let mut world = World::new(json!({"submissionMode": "SidecarMode"}));
+    world.settle().start_head();
+    set_container(&mut world, json!({"state": killed()}));
+    world.settle().assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+}
+
+#[test]
+fn a_fault_tolerant_head_may_be_replaced() {
+    let mut world = World::on_shared_cluster(json!({}));
+    world.cluster["spec"]["gcsFaultToleranceOptions"] = json!({"redisAddress": "redis:6379"});
+    let mut world = world.running();
+    world.head = Value::Null;
+    world.settle().wait(100).start_head();
+    world.settle().ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+}
+
+#[test]
+fn the_submitter_stays_for_its_log_but_may_not_start_over_on_the_next_head() {
+    let mut world = World::new(json!({})).provisioned();
+    world.start_submitter_pod();
+    world.wait(4).ray_says(JobStatus::Running).wait(10).start_head();
+    world.settle().assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+    assert!(world.submitter.is_object());
+
+    let mut restarted = world.clone();
+    restarted.submitter_pod["status"] =
+        json!({"containerStatuses": [{"name": "ray-job-submitter", "restartCount": 1}]});
+    world.start_submitter_pod();
+    assert!(world.settle().submitter.is_null() && restarted.settle().submitter.is_null());
+}

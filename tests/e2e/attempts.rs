@@ -1,0 +1,54 @@
+//! Jobs that run more than once, each time on a new cluster.
+
+use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, SERVICE, ray_job};
+
+use crate::support::{Desk, JOB_HEAD, RayNamespace};
+
+#[test]
+#[ignore = "slow"]
+fn a_deleted_head_is_retried_and_each_attempt_runs_once() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    ns.create(&desk.mount(ray_job("retried", &Desk::gated("job", 0), 0), JOB_HEAD).with("/spec/backoffLimit", 1));
+    let (first, first_head) = (ns.wait_running("retried"), ns.node("head"));
+    desk.wait_runs("job", 1);
+
+    ns.delete(POD, first_head.name());
+    ns.wait_event("retried", "Attempt 1 failed with AppFailed: The Ray head was lost");
+    desk.wait_runs("job", 2);
+    desk.open("job");
+    let second = ns.wait_success("retried");
+
+    assert_eq!(desk.runs("job").len(), 2);
+    assert_eq!([&second["failed"], &second["succeeded"]], [1, 1]);
+    assert_ne!(first["rayClusterName"], second["rayClusterName"]);
+    assert_eq!(ns.wait_count(RAY_CLUSTER, "", 1)[0].name(), second["rayClusterName"]);
+    assert_eq!(ns.get(SERVICE, "retried-head-svc").at("/spec/selector/ray.io~1cluster"), &second["rayClusterName"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_running_job_is_suspended_resumed_and_ended_by_its_deadline() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    let job = desk.mount(ray_job("paused", &Desk::gated("job", 0), 0), JOB_HEAD);
+    ns.create(&job.with("/spec/shutdownAfterJobFinishes", true));
+    let first = ns.wait_running("paused");
+    desk.wait_runs("job", 1);
+
+    ns.set(RAY_JOB, "paused", "/spec/suspend", true);
+    ns.wait_until(RAY_JOB, "paused", "/status/jobDeploymentStatus", "Suspended");
+    ns.wait_count(POD, "", 0);
+
+    ns.set(RAY_JOB, "paused", "/spec/suspend", false);
+    let second = ns.wait_running("paused");
+    desk.wait_runs("job", 2);
+    assert_ne!(first["rayClusterName"], second["rayClusterName"]);
+    assert_eq!(second["failed"], 0);
+
+    ns.set(RAY_JOB, "paused", "/spec/activeDeadlineSeconds", 1);
+    ns.wait_end("paused", ["Failed", "RUNNING", "DeadlineExceeded"]);
+    ns.wait_count(POD, "ray.io/is-ray-node", 0);
+    assert!(ns.list(RAY_CLUSTER, "").is_empty());
+    assert_eq!(desk.runs("job").len(), 2);
+}

@@ -1,0 +1,45 @@
+//! The chart's life, under a job that keeps running.
+
+use std::fs;
+
+use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Value, api, ray_cluster};
+
+use crate::support::{Desk, HEAD, RayNamespace, Release, cluster_folder, on_cluster};
+
+#[test]
+#[ignore = "slow"]
+fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    ns.create(&desk.mount(ray_cluster("steady", 1), HEAD));
+    ns.create(&on_cluster("steady", "long", "HTTPMode", &Desk::gated("long", 0)));
+    ns.wait_running("long");
+    let before = identities(&ns);
+
+    let mut release = Release::installed();
+    release.upgrade("useKubernetesProxy=true");
+    ns.create(&on_cluster("steady", "proxied", "HTTPMode", "true"));
+    let status = ns.wait_success("proxied");
+    let audit = fs::read_to_string(cluster_folder().join("log/audit.log")).unwrap();
+    let poll = ns.dashboard_path(&format!("/api/jobs/{}", status.text("/jobId")));
+    assert!(audit.contains(&poll), "the operator never asked the API server for {poll}");
+    assert_eq!(identities(&ns), before);
+
+    release.uninstall();
+    assert_eq!(identities(&ns), before);
+
+    release.restore();
+    desk.open("long");
+    ns.wait_success("long");
+    assert_eq!(desk.runs("long").len(), 1);
+    assert_eq!(identities(&ns), before);
+}
+
+/// What would change if a CRD, a workload or a Ray pod were deleted, replaced or restarted.
+fn identities(ns: &Namespace) -> Vec<[Value; 3]> {
+    let crd = |plural| api::get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.ray.io"));
+    let mut objects = vec![crd("rayclusters"), crd("rayjobs"), ns.get(RAY_CLUSTER, "steady"), ns.get(RAY_JOB, "long")];
+    objects.extend(ns.wait_count(POD, "ray.io/is-ray-node", 2));
+    let fields = ["/metadata/uid", "/metadata/deletionTimestamp", "/status/containerStatuses/0/containerID"];
+    objects.iter().map(|object| fields.map(|field| object.at(field).clone())).collect()
+}

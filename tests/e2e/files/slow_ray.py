@@ -1,0 +1,18 @@
+"""The ray command, but a head waits at a gate between opening its port and registering."""
+
+import subprocess
+
+from ray._private.node import Node
+from ray.scripts.scripts import main
+
+start_ray_processes = Node.start_ray_processes
+
+
+def start_after_gate(node: Node) -> None:
+    if node.head:
+        subprocess.run(["/desk/gated", "register", "0"], check=True)
+    start_ray_processes(node)
+
+
+Node.start_ray_processes = start_after_gate
+main()

@@ -1,0 +1,150 @@
+//! Many RayJobs on one RayCluster, through `clusterSelector`.
+
+use heliostat_tests::{JOB, Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Value, api, eventually, json, ray_cluster};
+
+use crate::support::{Desk, HEAD, OperatorAway, RayNamespace, on_cluster, outlast};
+
+const CLUSTER: &str = "shared";
+const SUBMITTING_MODES: [(&str, &str); 2] = [("by-job", "K8sJobMode"), ("by-http", "HTTPMode")];
+/// `$(HOME)` and `$$` mean something to the kubelet, and the rest to a shell.
+const AWKWARD: &str = "it's \"a\" $HOME $(PYTHONUNBUFFERED) $$ `id` \\n \\ ; & | * é\nline two";
+
+#[test]
+fn jobs_of_every_mode_and_fate_keep_their_true_results() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    ns.create(&desk.mount(ray_cluster(CLUSTER, 0), HEAD));
+    let began = std::time::Instant::now();
+    let steps: [(&str, fn(&Namespace, &Desk)); 7] = [
+        ("quoting", json_arrives_unchanged),
+        ("interactive mode", a_users_own_submission_is_followed),
+        ("refusals", a_bad_runtime_env_fails_the_job_and_says_why),
+        ("stopping", a_job_that_is_deleted_or_overdue_stops_in_ray),
+        ("start deadline", a_job_that_stays_pending_misses_its_start_deadline),
+        ("operator away", jobs_that_end_while_the_operator_is_away_keep_their_results),
+        ("head killed", a_head_killed_in_place_fails_its_jobs_for_good),
+    ];
+    for (name, step) in steps {
+        println!("{} s: {name}", began.elapsed().as_secs());
+        step(&ns, &desk);
+    }
+}
+
+fn json_arrives_unchanged(ns: &Namespace, desk: &Desk) {
+    desk.put("show", "#!/bin/bash\nprintf %s \"$AWKWARD\" >\"/desk/$1\"\n");
+    for (name, mode) in SUBMITTING_MODES {
+        // Ray itself expands `$HOME` in a variable's value.
+        let value = AWKWARD.replace("$HOME", "$");
+        ns.create(
+            &on_cluster(CLUSTER, name, mode, &format!("/desk/show {name}-$((6 * 7))"))
+                .with("/spec/runtimeEnvYAML", format!("env_vars:\n  AWKWARD: {}", json!(value)))
+                .with("/spec/metadata", json!({AWKWARD: AWKWARD})),
+        );
+        let status = ns.wait_success(name);
+        assert_eq!(desk.read(&format!("{name}-42")), value, "{mode}");
+        assert_eq!(ns.job_in_ray(&status)["metadata"], json!({AWKWARD: AWKWARD}), "{mode}");
+    }
+}
+
+fn a_users_own_submission_is_followed(ns: &Namespace, _: &Desk) {
+    ns.create(&on_cluster(CLUSTER, "by-hand", "InteractiveMode", ""));
+    ns.wait_until(RAY_JOB, "by-hand", "/status/jobDeploymentStatus", "Waiting");
+    ns.set(RAY_JOB, "by-hand", "/spec/jobId", "mine");
+    ns.wait_for(RAY_JOB, "by-hand", "it to miss its job", |job| job.text("/status/message").contains("no job mine"));
+
+    let submission = json!({"submission_id": "mine", "entrypoint": "echo out of luck; exit 3"});
+    api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &submission);
+    let status = ns.wait_end("by-hand", ["Failed", "FAILED", "AppFailed"]);
+    assert!(["exit code 3", "out of luck"].iter().all(|text| status.text("/message").contains(text)), "{status}");
+}
+
+/// The `ray` command checks it before submitting, and the head only afterwards.
+fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &Desk) {
+    let ends = [["Failed", "", "SubmissionFailed"], ["Failed", "FAILED", "AppFailed"]];
+    for ((name, mode), end) in SUBMITTING_MODES.into_iter().zip(ends) {
+        let name = format!("bad-env-{name}");
+        ns.create(
+            &on_cluster(CLUSTER, &name, mode, "true")
+                .with("/spec/runtimeEnvYAML", "env_vars: {THREADS: 4}")
+                .with("/spec/submitterConfig/backoffLimit", 0),
+        );
+        let status = ns.wait_end(&name, end);
+        assert!(status.text("/message").contains("must be of type Dict[str, str]"), "{status}");
+    }
+}
+
+fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &Desk) {
+    let names = ["deleted", "overdue"];
+    for name in names {
+        ns.create(&on_cluster(CLUSTER, name, "HTTPMode", &Desk::gated(name, 0)));
+    }
+    let statuses = names.map(|name| ns.wait_running(name));
+    ns.delete(RAY_JOB, "deleted");
+    ns.set(RAY_JOB, "overdue", "/spec/activeDeadlineSeconds", 1);
+    ns.wait_gone(RAY_JOB, "deleted");
+    ns.wait_end("overdue", ["Failed", "RUNNING", "DeadlineExceeded"]);
+    for status in statuses {
+        eventually("Ray to stop the job", || ns.job_in_ray(&status), |job| job["status"] == "STOPPED");
+    }
+}
+
+fn a_job_that_stays_pending_misses_its_start_deadline(ns: &Namespace, _: &Desk) {
+    ns.create(&on_cluster(CLUSTER, "pending", "HTTPMode", "true").with("/spec/entrypointNumCpus", 64));
+    ns.wait_until(RAY_JOB, "pending", "/status/jobStatus", "PENDING");
+    ns.patch(RAY_JOB, "pending", json!({"metadata": {"annotations": {"heliostat.dev/start-deadline": "2s"}}}));
+    ns.wait_end("pending", ["Failed", "PENDING", "PreRunningDeadlineExceeded"]);
+}
+
+fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, desk: &Desk) {
+    let jobs = [("good", "K8sJobMode", 0), ("bad", "K8sJobMode", 3), ("good-by-http", "HTTPMode", 0)];
+    for (name, mode, code) in jobs {
+        ns.create(&on_cluster(CLUSTER, name, mode, &Desk::gated(name, code)));
+        ns.wait_running(name);
+    }
+    let away = OperatorAway::begin();
+    for (name, ..) in jobs {
+        desk.open(name);
+        ns.set(RAY_JOB, name, "/spec/activeDeadlineSeconds", 20);
+    }
+    for name in ["good", "bad"] {
+        let submitter = ns.wait_until(JOB, name, "/status/succeeded", 1);
+        // KubeRay fails a job whose submitter ended 30 s before it looked.
+        outlast(submitter.text("/status/completionTime"), 31);
+        assert_eq!(ns.get(RAY_JOB, name).at("/status/jobStatus"), "RUNNING");
+    }
+    drop(away);
+
+    ns.wait_success("good");
+    ns.wait_success("good-by-http");
+    let status = ns.wait_end("bad", ["Failed", "FAILED", "AppFailed"]);
+    assert!(status.text("/message").contains("bad exits with 3"), "{status}");
+    assert_eq!(jobs.map(|(name, ..)| desk.runs(name).len()), [1; 3]);
+}
+
+fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, desk: &Desk) {
+    let jobs = [("lost", "K8sJobMode"), ("lost-evicted", "K8sJobMode"), ("lost-by-http", "HTTPMode")];
+    for (name, mode) in jobs {
+        ns.create(&on_cluster(CLUSTER, name, mode, &Desk::gated(name, 0)));
+        ns.wait_running(name);
+        desk.wait_runs(name, 1);
+    }
+    let head = ns.node("head");
+    ns.kill_head_container();
+    for (name, _) in jobs {
+        let status = ns.wait_end(name, ["Failed", "FAILED", "AppFailed"]);
+        assert!(status.text("/message").contains("exited with code 137"), "{status}");
+    }
+    // Its replacement would find a head that has never heard of the job.
+    let submitter = ns.wait_count(POD, "job-name=lost-evicted", 1).remove(0);
+    api::call("DELETE", &ns.path(POD, submitter.name()), api::JSON, &json!({"gracePeriodSeconds": 1}));
+    ns.wait_gone(JOB, "lost-evicted");
+    ns.wait_until(JOB, "lost", "/status/succeeded", 1);
+
+    // Whoever would submit again has had the chance once the new head has run a job.
+    ns.create(&on_cluster(CLUSTER, "afterwards", "HTTPMode", "true"));
+    ns.wait_success("afterwards");
+    assert_eq!(api::get(&ns.dashboard_path("/api/jobs/")).items("").len(), 1);
+    assert_eq!(jobs.map(|(name, _)| desk.runs(name).len()), [1; 3]);
+    assert_eq!(ns.node("head").uid(), head.uid());
+    assert_eq!(ns.get(RAY_CLUSTER, CLUSTER).at("/metadata/deletionTimestamp"), &Value::Null);
+}

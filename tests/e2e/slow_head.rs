@@ -1,0 +1,42 @@
+//! The wait for the head, and the probes, in an image that offers them nothing but bash.
+
+use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, api, eventually, json, ray_cluster};
+use jiff::Timestamp;
+
+use crate::support::{Desk, HEAD, RayNamespace, WORKER, outlast};
+
+#[test]
+#[ignore = "slow"]
+fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    desk.put("slow_ray.py", include_str!("files/slow_ray.py"));
+    for program in ["ray", "python", "python3", "wget", "curl"] {
+        desk.put(program, include_str!("files/spy.sh"));
+    }
+    // Without a version, the probes are commands.
+    let cluster = ray_cluster("slow", 1).with("/spec/rayVersion", ());
+    ns.create(&[HEAD, WORKER].into_iter().fold(cluster, |cluster, template| {
+        let path = json!({"name": "PATH", "value": "/desk:/usr/bin:/bin"});
+        desk.mount(cluster, template).with(&format!("{template}/spec/containers/0/env/-"), path)
+    }));
+
+    let worker = ns.node("worker");
+    let log = || ns.logs(worker.name(), "wait-gcs-ready");
+    eventually("the worker to find the port open", log, |log| log.contains("wait-for-head: unregistered:"));
+    // A worker that Ray alone keeps waiting exits after 40 s.
+    outlast(&Timestamp::now().to_string(), 45);
+    assert_eq!(ns.get(POD, worker.name()).at("/status/phase"), "Pending");
+    desk.open("register");
+
+    ns.wait_until(RAY_CLUSTER, "slow", "/status/state", "ready");
+    assert!(log().contains("wait-for-head: ready:"), "{}", log());
+    let joined = ns.node("worker");
+    assert_eq!(joined.uid(), worker.uid());
+    assert_eq!(joined.at("/status/containerStatuses/0/restartCount"), 0);
+    let nodes = api::get(&ns.dashboard_path("/api/v0/nodes"));
+    let states: Vec<_> = nodes.items("/data/result/result").iter().map(|node| node.text("/state")).collect();
+    assert_eq!(states, ["ALIVE", "ALIVE"]);
+    let calls = desk.read("calls");
+    assert!(calls.lines().count() == 2 && calls.lines().all(|call| call == "ray start"), "{calls}");
+}

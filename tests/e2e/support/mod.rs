@@ -1,0 +1,28 @@
+//! What the end-to-end tests need beyond the shared harness.
+
+mod desk;
+mod operator;
+mod ray;
+
+use std::path::PathBuf;
+
+pub use desk::Desk;
+use heliostat_tests::{PATIENCE, eventually_within};
+use jiff::{SignedDuration, Timestamp};
+pub use operator::{OperatorAway, Release};
+pub use ray::{RayNamespace, on_cluster};
+
+pub const HEAD: &str = "/spec/headGroupSpec/template";
+pub const WORKER: &str = "/spec/workerGroupSpecs/0/template";
+pub const JOB_HEAD: &str = "/spec/rayClusterSpec/headGroupSpec/template";
+pub const JOB_WORKER: &str = "/spec/rayClusterSpec/workerGroupSpecs/0/template";
+
+pub fn cluster_folder() -> PathBuf {
+    std::env::var_os("HELIOSTAT_CLUSTER_DIR").expect("these tests need their cluster: run `cargo xtask test`").into()
+}
+
+/// For a fault that consists in something taking long. `time` is from an object's status.
+pub fn outlast(time: &str, seconds: i64) {
+    let end = time.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds);
+    eventually_within(*PATIENCE, &format!("{seconds} s to pass since {time}"), Timestamp::now, |now| *now > end);
+}
