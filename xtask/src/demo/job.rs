@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::NAMESPACE;
+use super::fault::{self, Fault};
 use super::progress::{Outcome, Progress};
 use crate::process::Run;
 use crate::{interrupt, paths, step};
@@ -27,17 +28,33 @@ impl Job<'_> {
 
     /// `check_operator` ends the wait early if nothing is there to make progress.
     pub fn run(&self, limit: Duration, check_operator: impl FnMut() -> Result<()>) -> Result<()> {
-        step(format!("Running {MANIFEST} in namespace {NAMESPACE}"));
-        // An earlier run's job has ended for good, and its pods hold memory that this one needs.
-        let delete = ["delete", "rayjob", NAME, "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
-        self.kubectl(&delete)?.stdout(Stdio::null()).run()?;
-        self.kubectl(&["apply", "--filename"])?.arg(paths::checkout().join(MANIFEST)).stdout(Stdio::null()).run()?;
-
-        let outcome = self.follow(limit, check_operator)?;
+        self.start(None)?;
+        let outcome = self.follow(limit, check_operator, |progress| progress.outcome)?;
         step("The job's output");
         let shown = self.kubectl(&["logs", &format!("job/{NAME}")])?.run();
         ensure!(outcome == Outcome::Succeeded, "the RayJob failed");
         shown
+    }
+
+    /// Returns once the operator has said why the job is stuck.
+    pub fn run_into(&self, fault: Fault, limit: Duration) -> Result<()> {
+        self.start(Some(fault))?;
+        let has_ended = self.follow(limit, || Ok(()), |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck))?;
+        ensure!(!has_ended, "the RayJob ended with no diagnosis");
+        step("kubectl get rayjobs");
+        self.kubectl(&["get", "rayjobs"])?.run()
+    }
+
+    /// An earlier run's job has ended for good, and its pods hold memory that this one needs.
+    pub fn remove_earlier(&self) -> Result<()> {
+        let delete = ["delete", "rayjob", NAME, "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
+        self.kubectl(&delete)?.stdout(Stdio::null()).run()
+    }
+
+    fn start(&self, fault: Option<Fault>) -> Result<()> {
+        step(format!("Running {MANIFEST} in namespace {NAMESPACE}"));
+        let manifest = fault::manifest(fault, std::fs::read_to_string(paths::checkout().join(MANIFEST))?);
+        self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&manifest)
     }
 
     /// Lets the RayJob be deleted while no operator runs.
@@ -50,7 +67,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn follow(&self, limit: Duration, mut check_operator: impl FnMut() -> Result<()>) -> Result<Outcome> {
+    fn follow<T>(&self, limit: Duration, mut check_operator: impl FnMut() -> Result<()>, end: impl Fn(&Progress) -> Option<T>) -> Result<T> {
         let started = Instant::now();
         let mut shown = Vec::new();
         interrupt::poll_for("the RayJob to end (see --timeout)", limit, Duration::from_secs(1), || {
@@ -59,8 +76,9 @@ impl Job<'_> {
             for line in progress.lines.iter().filter(|line| !shown.contains(*line)) {
                 eprintln!("{:>5} s  {line}", started.elapsed().as_secs());
             }
+            let end = end(&progress);
             shown = progress.lines;
-            Ok(progress.outcome)
+            Ok(end)
         })
     }
 
@@ -70,7 +88,7 @@ impl Job<'_> {
         Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
     }
 
-    fn kubectl(&self, arguments: &[&str]) -> Result<Command> {
+    pub fn kubectl(&self, arguments: &[&str]) -> Result<Command> {
         let mut command = (self.kubectl)()?;
         command.args(["--namespace", NAMESPACE]).args(arguments);
         Ok(command)

@@ -1,5 +1,6 @@
 //! `cargo xtask demo`: one RayJob, from nothing to its result.
 
+mod fault;
 mod job;
 mod on_context;
 mod on_local_cluster;
@@ -18,6 +19,9 @@ pub struct Args {
     /// Use this context of your kubeconfig, with the operator as a local process; needs no root
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     context: Option<String>,
+    /// Put a fault in the job's way, and show its diagnosis
+    #[arg(long = "break", value_name = "FAULT", conflicts_with = "context")]
+    fault: Option<fault::Fault>,
     /// Which local cluster to start or reuse
     #[arg(long, env = "HELIOSTAT_CLUSTER", default_value = crate::cluster::DEFAULT_NAME)]
     name: String,
@@ -30,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
     match &args.context {
         Some(context) => on_context::run(context, limit),
-        None => on_local_cluster::run(&args.name, limit),
+        None => on_local_cluster::run(&args.name, args.fault, limit),
     }
 }
 

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::NAMESPACE;
+use super::fault::{self, Fault};
 use super::job::Job;
 use crate::cluster::{Cluster, Mode};
 use crate::image::operator::DevBuild;
 use crate::image::workload::RAY;
-use crate::{chart, paths};
+use crate::process::Run;
+use crate::{chart, paths, step};
 
-pub fn run(name: &str, limit: Duration) -> Result<()> {
+pub fn run(name: &str, fault: Option<Fault>, limit: Duration) -> Result<()> {
     let cluster = Cluster::named(name)?;
     let _only_demo = paths::lock(&format!("demo-{name}"))?;
     let operator = DevBuild::new(&paths::cache("operator")?.join(format!("demo-{name}")))?;
@@ -22,12 +25,27 @@ pub fn run(name: &str, limit: Duration) -> Result<()> {
         .load(&ray, &[])
         .and_then(|()| chart::install(&cluster, &operator.archive))
         .and_then(|()| job.create_namespace())
-        .and_then(|()| job.run(limit, || Ok(())));
+        .and_then(|()| job.remove_earlier())
+        .and_then(|()| fault::arrange(fault, &cluster, &job))
+        .and_then(|()| match fault {
+            Some(fault) => job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator)),
+            None => job.run(limit, || Ok(())),
+        });
 
     // The cluster stays up however that went, so say how to see why, and how to stop it.
     let kubectl = cluster.hint("kubectl");
     super::print_how_to_look_around(&kubectl);
     println!("  {kubectl} -n {} logs deployment/{}", chart::NAMESPACE, chart::RELEASE);
+    if fault.is_some() {
+        println!("The fault stays until the next `cargo xtask demo`.");
+    }
     println!("Stop the cluster:\n  {}", cluster.hint("down"));
     outcome
+}
+
+fn show_doctor(cluster: &Cluster, operator: &DevBuild) -> Result<()> {
+    step(format!("heliostat doctor -n {NAMESPACE}"));
+    let status = cluster.command(&operator.binary)?.args(["doctor", "-n", NAMESPACE]).start()?.wait()?;
+    ensure!(status.code() == Some(1), "doctor did not find the fault ({status})");
+    Ok(())
 }

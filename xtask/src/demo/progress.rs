@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Succeeded,
     Failed,
@@ -12,6 +12,7 @@ pub struct Progress {
     /// One for each fact, so that a reader can be shown only what changed.
     pub lines: Vec<String>,
     pub outcome: Option<Outcome>,
+    pub is_stuck: bool,
 }
 
 impl Progress {
@@ -33,7 +34,7 @@ impl Progress {
         if outcome == Some(Outcome::Failed) {
             lines.extend(text(&status["message"]).map(|message| format!("message: {message}")));
         }
-        Self { lines, outcome }
+        Self { lines, outcome, is_stuck: status["diagnosis"]["severity"] == "error" }
     }
 }
 

@@ -1,0 +1,74 @@
+//! Each fault is caused for real, beside a near miss that must stay silent.
+
+mod admission;
+mod images;
+mod network;
+mod placement;
+mod processes;
+mod ray;
+
+use std::process::Command;
+
+use heliostat_tests::*;
+
+const HEAD: &str = "/spec/headGroupSpec/template/spec";
+const HEAD_CONTAINER: &str = "/spec/headGroupSpec/template/spec/containers/0";
+const WORKER_CONTAINER: &str = "/spec/workerGroupSpecs/0/template/spec/containers/0";
+
+/// A cluster whose head runs `script` in place of Ray, which would take a core for half a minute.
+fn running(name: &str, script: &str) -> Value {
+    let probe = json!({"exec": {"command": ["true"]}, "periodSeconds": 1});
+    ray_cluster(name, 0)
+        .with("/metadata/annotations/ray.io~1overwrite-container-cmd", "true")
+        .with(&format!("{HEAD_CONTAINER}/command"), json!(["bash", "-c", script]))
+        .with(&format!("{HEAD_CONTAINER}/readinessProbe"), probe)
+}
+
+fn idle(name: &str) -> Value {
+    running(name, "exec sleep infinity")
+}
+
+/// The diagnosis, once it has this code and its summary quotes `text`.
+#[track_caller]
+fn expect(ns: &Namespace, kind: Kind, name: &str, code: &str, text: &str) -> Value {
+    let is_there = |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
+    ns.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"].clone()
+}
+
+#[track_caller]
+fn expect_recovery(ns: &Namespace, cluster: &str) {
+    let is_well = |it: &Value| it.at("/status/state") == "ready" && it.at("/status/diagnosis").is_null();
+    assert_eq!(ns.wait_for(RAY_CLUSTER, cluster, "it to recover", is_well).text("/status/reason"), "");
+}
+
+/// Every diagnosis raises an Event, so this covers the cluster's whole life.
+#[track_caller]
+fn expect_no_warning(ns: &Namespace, cluster: &str) {
+    ns.wait_event(cluster, "CreatedHeadPod");
+    let events = ns.events(cluster);
+    assert!(!events.iter().any(|event| event.starts_with("Warning")), "{events:#?}");
+}
+
+fn config_map(name: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+}
+
+/// Packets that the node drops, until this is dropped.
+struct Firewall(String);
+
+impl Firewall {
+    fn dropping(rule: &str) -> Firewall {
+        iptables("-I", rule).ok();
+        Firewall(rule.to_owned())
+    }
+}
+
+impl Drop for Firewall {
+    fn drop(&mut self) {
+        iptables("-D", &self.0);
+    }
+}
+
+fn iptables(action: &str, rule: &str) -> Output {
+    Command::new("iptables").args(["--wait", action]).args(rule.split(' ')).args(["-j", "DROP"]).run()
+}

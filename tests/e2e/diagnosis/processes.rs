@@ -1,0 +1,46 @@
+use super::*;
+
+#[test]
+#[ignore = "slow"]
+fn each_way_to_die_has_its_own_code() {
+    let ns = Namespace::fresh();
+    let limited = |cluster: Value, resource: &str, limit: &str| {
+        cluster.with(&format!("{HEAD_CONTAINER}/resources"), json!({"limits": {resource: limit}}))
+    };
+    let listen_twice = "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
+    ns.create(&limited(running("hungry", "exec tail /dev/zero"), "memory", "64Mi"));
+    ns.create(&running("killed", "exit 137"));
+    ns.create(&running("port", listen_twice));
+    ns.create(&limited(running("hoarder", "head -c 9M /dev/zero >/tmp/heap; exec sleep infinity"), "ephemeral-storage", "1Mi"));
+    ns.create(
+        &running("shared", "dd if=/dev/zero of=/dev/shm/batch bs=1M count=9")
+            .with(&format!("{HEAD}/volumes/-"), json!({"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}))
+            .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "small", "mountPath": "/dev/shm"})),
+    );
+    let leak = r"printf 'cannot log in with PASSWORD=hunter2 \033[2J\n'; exit 3";
+    ns.create(&running("replaced", leak).with(&format!("{HEAD}/restartPolicy"), "Never"));
+
+    expect(&ns, RAY_CLUSTER, "hungry", "out-of-memory", "with a memory limit of 64Mi");
+    expect(&ns, RAY_CLUSTER, "killed", "container-failing", "exited with code 137");
+    expect(&ns, RAY_CLUSTER, "port", "port-conflict", "Address already in use");
+    expect(&ns, RAY_CLUSTER, "shared", "shared-memory-full", "container ray-head");
+    // These two pods are replaced at once, so their causes live on in Events.
+    ns.wait_event("replaced", "exited with code 3: cannot log in with PASSWORD=*** [2J");
+    assert!(ns.wait_event("hoarder", "Warning Evicted").contains("1Mi"));
+    let all = json!([ns.events("replaced"), ns.get(RAY_CLUSTER, "replaced")["status"]]).to_string();
+    assert!(!all.contains("hunter2") && !all.contains("\\u001b"), "{all}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_finalizer_holds_a_deletion() {
+    let ns = Namespace::fresh();
+    ns.create(&idle("held").with("/metadata/finalizers", json!(["example.com/backup"])));
+    expect_recovery(&ns, "held");
+    ns.delete(RAY_CLUSTER, "held");
+    assert_eq!(*ns.get(RAY_CLUSTER, "held").at("/status/diagnosis"), Value::Null);
+
+    let diagnosis = expect(&ns, RAY_CLUSTER, "held", "deletion-blocked", "example.com/backup");
+    Command::new("bash").args(["-c", diagnosis.text("/fix").lines().last().unwrap()]).run().ok();
+    ns.wait_gone(RAY_CLUSTER, "held");
+}
