@@ -33,6 +33,7 @@ pub struct Api {
     client: kube::Client,
     is_in_cluster: bool,
     observer: Option<Observer>,
+    impersonated: Option<Arc<str>>,
 }
 
 pub enum Body<'a> {
@@ -53,11 +54,15 @@ impl Api {
         config.headers.push((header::USER_AGENT, agent));
         let is_in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         let client = kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
-        Ok(Api { client, is_in_cluster, observer: None })
+        Ok(Api { client, is_in_cluster, observer: None, impersonated: None })
     }
 
     pub fn observed_by(self, observer: impl Fn(&Method, u16, Duration) + Send + Sync + 'static) -> Api {
         Api { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    pub(crate) fn impersonating(&self, user: Option<&str>) -> Api {
+        Api { impersonated: user.map(Arc::from), ..self.clone() }
     }
 
     /// Whether this process runs in a pod, and so can reach other pods' addresses.
@@ -126,7 +131,10 @@ impl Api {
         path: &str,
         body: Body<'_>,
     ) -> Result<Response<kube::client::Body>, ApiError> {
-        let request = request(method.clone(), path, body)?.map(kube::client::Body::from);
+        let mut request = request(method.clone(), path, body)?.map(kube::client::Body::from);
+        if let Some(user) = &self.impersonated {
+            request.headers_mut().insert("impersonate-user", user.parse().map_err(ApiError::caused_by)?);
+        }
         let started = Instant::now();
         let reply = self.client.send(request).await;
         if let Some(observer) = &self.observer {

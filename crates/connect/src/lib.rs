@@ -3,6 +3,7 @@
 mod api;
 pub mod crds;
 pub mod domain;
+mod dry_run;
 mod error;
 mod inquire;
 mod ray;

@@ -1,10 +1,9 @@
 //! `heliostat crds`
 
-use std::io::{ErrorKind, Write};
-
 use anyhow::Context;
 
 use crate::cluster::ClusterArgs;
+use crate::report::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,12 +27,4 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         print(&format!("{name} applied\n"))?;
     }
     Ok(())
-}
-
-/// A reader that stops early, such as `head`, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
-        _ => Ok(()),
-    }
 }

@@ -3,6 +3,8 @@
 mod cluster;
 mod crds;
 mod operator;
+#[allow(dead_code)]
+mod report;
 
 use std::process::ExitCode;
 
@@ -28,11 +30,11 @@ enum Command {
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let result = match Cli::parse_from(operator::with_double_dashes(std::env::args_os())).command {
-        Command::Operator(args) => operator::run(*args).await,
-        Command::Crds(args) => crds::run(args).await,
+        Command::Operator(args) => operator::run(*args).await.map(|()| ExitCode::SUCCESS),
+        Command::Crds(args) => crds::run(args).await.map(|()| ExitCode::SUCCESS),
     };
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(2)

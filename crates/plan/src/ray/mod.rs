@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod job;
 mod pod;
+pub mod render;
 mod service;
 #[cfg(test)]
 mod testing;

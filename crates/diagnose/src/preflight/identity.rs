@@ -1,0 +1,122 @@
+//! An object's kind, name, labels and annotations.
+
+use model::annotations::START_DEADLINE;
+use model::diagnosis::Severity;
+use model::kind::{Kind, group_of};
+use model::meta::{MANAGED_LABEL, OWN_PREFIX};
+use model::names::{is_label_key, is_label_value, is_subdomain};
+use model::ray::keys;
+use serde_json::Value;
+
+use super::{Draft, entries, schema};
+use crate::read::objects::text;
+use crate::rules::unknown_field::{self, join, nearest};
+use crate::rules::invalid_spec;
+use crate::{Finding, Page, Subject};
+
+/// Annotations that users set, and keys that the operator writes.
+const SETTINGS: &[&str] = &[START_DEADLINE];
+const RECORDS: &[&str] = &[keys::PREVIOUS_HEAD, keys::SUBMITTED_TO, keys::DIGEST, MANAGED_LABEL];
+const RAY_KINDS: [&str; 4] = ["RayCluster", "RayJob", "RayService", "RayCronJob"];
+
+const ANNOTATION_BYTES: usize = 256 << 10;
+const LABEL_SYNTAX: &str = "Use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.";
+pub const DNS_LABEL_SYNTAX: &str = "Use at most 63 lower-case letters, digits and `-`, with no `-` at either end.";
+
+pub enum Class {
+    Served(Kind),
+    /// A Ray or training workload that this release has no rules for.
+    NotServed,
+    /// It was meant to be one of ours.
+    Mistaken(Box<Finding>),
+    Other,
+}
+
+pub fn classify(api_version: &str, subject: &Subject) -> Class {
+    let (name, group) = (&*subject.kind, group_of(api_version));
+    let mistaken = |field: &str, summary: String, fix: String| {
+        let finding = Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
+        Class::Mistaken(Box::new(finding.at(field)))
+    };
+    if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.is_workload() && kind.name() == name) {
+        let is_it = |version: &Value| api_version == format!("{}/{}", kind.group(), text(&version["name"]));
+        if schema::versions(kind).iter().any(|version| version["served"] == true && is_it(version)) {
+            return Class::Served(kind);
+        }
+        let fix = format!("Use `apiVersion: {}`.", kind.api_version());
+        return mistaken("apiVersion", format!("{kind} is not served as {api_version:?}"), fix);
+    }
+    match group {
+        "ray.io" => schema::one_of(name, &RAY_KINDS)
+            .map_or(Class::NotServed, |(_, fix)| mistaken("kind", format!("ray.io has no kind {name:?}"), fix)),
+        "kubeflow.org" if name.ends_with("Job") => Class::NotServed,
+        _ => Class::Other,
+    }
+}
+
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && !name.contains('.') && is_subdomain(name)
+}
+
+/// Leaves what a new object would have, under a valid name.
+pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
+    let (field, name) = match (text(&metadata["name"]), text(&metadata["generateName"])) {
+        ("", prefix) if !prefix.is_empty() => ("metadata.generateName", format!("{prefix:.58}xxxxx")),
+        (name, _) => ("metadata.name", name.to_owned()),
+    };
+    let is_valid = is_subdomain(&name);
+    if name.is_empty() {
+        draft.refuse(field, "is missing", "Add a name, or a generateName for `kubectl create`.");
+    } else if !is_valid {
+        let fix = "Use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end.";
+        draft.refuse(field, "is not a valid name", fix);
+    }
+    let namespace = Some(draft.subject.namespace.clone()).filter(|it| it.is_empty() || is_dns_label(it));
+    if namespace.is_none() {
+        draft.refuse("metadata.namespace", "is not a valid name", DNS_LABEL_SYNTAX);
+    }
+    check_keys("metadata", metadata, invalid_spec::PAGE, draft);
+    check_own_keys(metadata, draft);
+    if let Some(fields) = metadata.as_object_mut() {
+        fields.retain(|field, _| matches!(&**field, "labels" | "annotations"));
+    }
+    metadata["name"] = if is_valid { &name } else { "unnamed" }.into();
+    metadata["namespace"] = namespace.unwrap_or_default().into();
+}
+
+/// Labels and annotations, of the object or of a template.
+pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
+    let mut refuse = |path: &str, problem, fix| draft.add(page, Severity::Error, path, problem, fix);
+    for (map, is_labels) in [("labels", true), ("annotations", false)] {
+        for (key, value) in entries(&metadata[map]) {
+            let path = join(&join(path, map), key);
+            if !is_label_key(&if is_labels { key.clone() } else { key.to_lowercase() }) {
+                refuse(&path, "is not a valid key", LABEL_SYNTAX);
+            } else if is_labels && !is_label_value(text(value)) {
+                refuse(&path, "is not a valid label value", LABEL_SYNTAX);
+            }
+        }
+    }
+    if entries(&metadata["annotations"]).map(|(key, it)| key.len() + text(it).len()).sum::<usize>() > ANNOTATION_BYTES {
+        refuse(&join(path, "annotations"), "hold more than 256 KiB", "Move the data to a ConfigMap.");
+    }
+}
+
+fn check_own_keys(metadata: &Value, draft: &mut Draft) {
+    let mut warn = |path: String, problem, fix: &str| draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix);
+    let name = |key: &'_ str| key.rsplit('/').next().unwrap_or(key).to_owned();
+    let is_meant_for_us = |key: &str| key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some());
+    for (key, _) in entries(&metadata["annotations"]) {
+        if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !RECORDS.contains(&&**key) {
+            let fix = match SETTINGS.iter().find(|setting| nearest(&name(key), [&*name(setting)]).is_some()) {
+                Some(setting) => format!("Did you mean `{setting}`?"),
+                None if key.starts_with(OWN_PREFIX) => format!("Remove it. This release reads: {}.", SETTINGS.join(", ")),
+                None => continue,
+            };
+            warn(join("metadata.annotations", key), "has no effect", &fix);
+        }
+    }
+    for (key, _) in entries(&metadata["labels"]).filter(|(key, _)| SETTINGS.contains(&key.as_str())) {
+        warn(join("metadata.labels", key), "has no effect as a label", "Move it to metadata.annotations.");
+    }
+}

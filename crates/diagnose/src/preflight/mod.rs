@@ -1,0 +1,125 @@
+//! What can be told of a workload before it is applied.
+
+mod identity;
+mod pod;
+pub mod quota;
+pub mod references;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+pub use identity::{Class, classify};
+use model::diagnosis::Severity;
+use model::kind::Kind;
+use model::workload::Violation;
+use serde_json::Value;
+
+use crate::read::objects::{items, text};
+use crate::rules::invalid_spec;
+pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
+use crate::{Finding, Page, Subject};
+
+pub const INVALID_YAML: Page = Page {
+    code: "invalid-yaml",
+    title: "A file is not the YAML or JSON that it seems to be",
+    text: "\
+It is an error if kubectl would refuse the document: its syntax is broken, it is a template that has not been rendered,
+or it has no `kind`. The file's other documents are still checked.
+
+It is a warning if kubectl would silently drop text: the first of two equal keys, a key above a `<<` that has it too, or
+whatever follows `...`.",
+};
+
+/// The most faults reported in one object.
+const MOST_FAULTS: usize = 100;
+
+/// A manifest with the faults that the API server would find in it or in its pods.
+pub struct Draft {
+    pub kind: Kind,
+    pub subject: Subject,
+    /// As it would be stored, but with stand-ins for faulty values, so that the other rules can still run.
+    pub object: Value,
+    pub findings: Vec<Finding>,
+    /// Fields that were replaced, or that an unknown field was meant to be.
+    suspect: Vec<String>,
+}
+
+impl Draft {
+    pub fn examine(kind: Kind, subject: Subject, mut object: Value) -> Draft {
+        let mut draft = Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
+        schema::check(&mut object, &mut draft);
+        identity::check_metadata(&mut object["metadata"], &mut draft);
+        for (path, template) in templates(&object) {
+            pod::check(&path, template, &mut draft);
+        }
+        draft.object = object;
+        draft
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn has_too_many_faults(&self) -> bool {
+        self.findings.len() >= MOST_FAULTS
+    }
+
+    /// Whether a violation may be only the echo of a fault that is already reported.
+    pub fn accounts_for(&self, violation: &Violation) -> bool {
+        let mentions = |path: &String| path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name));
+        self.is_suspect(&violation.path) || self.suspect.iter().any(mentions)
+    }
+
+    fn is_suspect(&self, path: &str) -> bool {
+        let is_within = |outer: &String| path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+        self.suspect.iter().any(is_within)
+    }
+
+    fn add(&mut self, page: Page, severity: Severity, path: &str, problem: &str, fix: &str) {
+        if !self.has_too_many_faults() && !self.is_suspect(path) {
+            let finding = Finding::new(page.code, severity, self.subject.clone(), format!("{path} {problem}"), fix);
+            self.findings.push(finding.at(path));
+        }
+    }
+
+    fn refuse(&mut self, path: &str, problem: &str, fix: &str) {
+        self.add(invalid_spec::PAGE, Severity::Error, path, problem, fix);
+        self.distrust(path.to_owned());
+    }
+
+    fn distrust(&mut self, path: String) {
+        if !self.has_too_many_faults() {
+            self.suspect.push(path);
+        }
+    }
+}
+
+/// A workload's pod templates that are in use, each with its path.
+fn templates(object: &Value) -> Vec<(String, &Value)> {
+    let spec = &object["spec"];
+    let is_selecting = spec["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty());
+    let (path, cluster) = match spec.get("rayClusterSpec") {
+        Some(cluster) if !is_selecting => ("spec.rayClusterSpec", cluster),
+        _ => ("spec", spec),
+    };
+    let workers = each(path, cluster, "workerGroupSpecs").map(|(path, group)| (path + ".template", &group["template"]));
+    let head = (format!("{path}.headGroupSpec.template"), &cluster["headGroupSpec"]["template"]);
+    let submitter = ("spec.submitterPodTemplate".to_owned(), &spec["submitterPodTemplate"]);
+    let submitter = matches!(text(&spec["submissionMode"]), "" | "K8sJobMode").then_some(submitter);
+    std::iter::once(head).chain(workers).chain(submitter).filter(|(_, template)| template.is_object()).collect()
+}
+
+/// The items of a list field, each with its path.
+fn each<'a>(path: &str, parent: &'a Value, list: &str) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
+    let path = format!("{path}.{list}");
+    items(&parent[list]).iter().enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item))
+}
+
+/// A pod spec's containers of both sorts.
+fn containers<'a>(path: &str, spec: &'a Value) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
+    each(path, spec, "initContainers").chain(each(path, spec, "containers"))
+}
+
+fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
+}

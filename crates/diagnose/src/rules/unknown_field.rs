@@ -1,0 +1,89 @@
+//! Only a manifest can show this: the API server drops such a field before the operator sees it.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use crate::Page;
+
+pub const PAGE: Page = Page {
+    code: "unknown-field",
+    title: "A field is misspelt or misplaced",
+    text: "\
+The schema has no such field at that place. `kubectl apply` refuses the object. Clients that validate less, Helm among
+them, let the API server drop the field, and the workload runs without it. The fix names the nearest real field, or the
+place where a field of that name belongs; the usual cause of that is wrong indentation.
+
+An unknown `heliostat.dev/` annotation is a warning: it is stored, and has no effect.",
+};
+
+/// How many levels up and down a misplaced field is looked for.
+const FARTHEST_MOVE: usize = 4;
+
+/// A mapping around the unknown field: its path and its schema.
+pub type Level<'a> = (String, &'a Value);
+
+/// The real name that is most like `written`, if one is near enough to be what was meant.
+pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |name: &'a str| Some((edits(written, name)?, name));
+    names.into_iter().filter_map(likeness).min().map(|(_, name)| name)
+}
+
+/// Case and separators count for nothing, so `ray_version` is `rayVersion`.
+fn edits(written: &str, name: &str) -> Option<usize> {
+    let plain = |text: &str| text.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let (written, name) = (plain(written), plain(name));
+    let count = strsim::osa_distance(&written, &name);
+    let is_part = written.len().min(name.len()) >= 4 && (name.contains(&written) || written.contains(&name));
+    (count <= name.len().div_ceil(3) || is_part).then_some(count)
+}
+
+/// The path of the field that was meant, if there is a guess, and what to do. `levels` ends with the innermost.
+pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
+    let Some((path, schema)) = levels.last() else { return (None, "Remove it.".to_owned()) };
+    let names = || fields(schema).map(|(name, _)| name.as_str());
+    let similar = nearest(written, names());
+    let is_slip = similar.and_then(|name| edits(written, name)).is_some_and(|count| count <= 1);
+    match (similar, home(written, levels).filter(|_| !is_slip)) {
+        (_, Some(home)) => (Some(home.clone()), format!("Move it to {home}; check its indentation.")),
+        (Some(name), None) => (Some(join(path, name)), format!("Did you mean `{name}`?")),
+        (None, None) => {
+            let names = names().collect::<Vec<_>>().join(", ");
+            (None, format!("Remove it. The fields here are: {names}."))
+        }
+    }
+}
+
+/// The closest place where a field of this name exists.
+fn home(name: &str, levels: &[Level]) -> Option<String> {
+    let outwards = levels.iter().rev().take(FARTHEST_MOVE + 1).enumerate();
+    outwards.filter_map(|(up, level)| below(name, level, up)).min_by_key(|(steps, _)| *steps).map(|(_, path)| path)
+}
+
+fn below(name: &str, level: &Level, steps_so_far: usize) -> Option<(usize, String)> {
+    let mut queue = VecDeque::from([(steps_so_far, level.clone())]);
+    while let Some((steps, (path, schema))) = queue.pop_front() {
+        if schema["properties"].get(name).is_some() {
+            return Some((steps, join(&path, name)));
+        }
+        for (field, inner) in fields(schema).filter(|(field, _)| *field != "status" && steps < FARTHEST_MOVE) {
+            let path = join(&path, field);
+            queue.push_back((steps + 1, inner.get("items").map_or((path.clone(), inner), |item| (path + "[]", item))));
+        }
+    }
+    None
+}
+
+fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+/// A key that is no plain word is quoted.
+pub fn join(path: &str, key: &str) -> String {
+    let is_word = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    match path {
+        _ if !is_word => format!("{path}[{key:?}]"),
+        "" => key.to_owned(),
+        _ => format!("{path}.{key}"),
+    }
+}

@@ -1,0 +1,57 @@
+//! Users' files, read as kubectl reads them, with the position of every field.
+
+mod document;
+mod excerpt;
+mod files;
+pub mod limits;
+mod scalar;
+mod source;
+mod split;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::ops::Range;
+
+pub use document::Document;
+pub use excerpt::Excerpt;
+pub use files::read;
+pub use split::parse;
+
+/// All that was read, in the order of the input.
+#[derive(Default)]
+pub struct Input {
+    pub documents: Vec<Document>,
+    pub flaws: Vec<(Flaw, Excerpt)>,
+    /// Why a file could not be opened or is too large.
+    pub failures: Vec<String>,
+}
+
+/// Something wrong with the text itself, whatever kind of object it describes.
+#[derive(Debug)]
+pub struct Flaw {
+    pub effect: Effect,
+    pub problem: String,
+    pub fix: &'static str,
+    at: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// kubectl refuses the document.
+    Refused,
+    /// kubectl drops some text without a word.
+    Dropped,
+    /// The rest of the file is past one of our [`limits`].
+    Unread,
+}
+
+impl Flaw {
+    fn new(effect: Effect, at: Range<usize>, problem: impl Into<String>, fix: &'static str) -> Flaw {
+        Flaw { effect, problem: problem.into(), fix, at }
+    }
+
+    fn refused(at: Range<usize>, problem: impl Into<String>, fix: &'static str) -> Flaw {
+        Flaw::new(Effect::Refused, at, problem, fix)
+    }
+}
