@@ -4,6 +4,7 @@
 
 mod attempts;
 mod chart;
+mod diagnosis;
 mod example;
 mod flyte;
 mod own_cluster;

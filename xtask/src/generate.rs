@@ -1,9 +1,11 @@
 //! Files that are committed but derived from others.
 
 use std::fs;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::process::Run;
 use crate::{cargo, chart, crds, paths};
 
 type Generator = fn() -> Result<String>;
@@ -12,6 +14,7 @@ const FILES: &[(&str, Generator)] = &[
     ("deploy/crds.yaml", all_crds),
     ("deploy/helm/heliostat/crds/crds.yaml", all_crds),
     ("deploy/operator.yaml", || Ok(marked(&chart::plain_manifests()?))),
+    ("docs/diagnoses.md", diagnoses),
     ("deploy/kustomization.yaml", || Ok(marked(KUSTOMIZATION))),
 ];
 
@@ -52,6 +55,11 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn all_crds() -> Result<String> {
     Ok(marked(&crds::yaml(&cargo::heliostat()?)?))
+}
+
+fn diagnoses() -> Result<String> {
+    let pages = Command::new(cargo::heliostat()?).args(["explain", "--all"]).capture()?;
+    Ok(format!("<!-- Written by `cargo xtask generate` from the rules. Do not edit. -->\n{}\n", pages.trim_end()))
 }
 
 fn marked(yaml: &str) -> String {

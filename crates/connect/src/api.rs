@@ -30,7 +30,7 @@ type Observer = Arc<dyn Fn(&Method, u16, Duration) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    pub(crate) client: kube::Client,
     is_in_cluster: bool,
     observer: Option<Observer>,
     impersonated: Option<Arc<str>>,
@@ -73,6 +73,11 @@ impl Api {
     /// The pod's own namespace, or the context's.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// Fails unless the server answers and knows the caller.
+    pub async fn ping(&self) -> Result<(), ApiError> {
+        within(Duration::from_secs(10), self.call(Method::GET, "/version", Body::None)).await.map(drop)
     }
 
     pub async fn get(&self, key: &Key) -> Result<Object, ApiError> {

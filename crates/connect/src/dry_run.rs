@@ -2,7 +2,7 @@
 
 use http::Method;
 use model::kind::{Key, Kind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{Api, Body, collection_path, escaped};
 use crate::error::ApiError;
@@ -34,6 +34,14 @@ impl Api {
             }
             created => created.map(|_| false),
         }
+    }
+
+    /// The name that the API server knows the caller by.
+    pub async fn own_name(&self) -> Option<String> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let reply = self.call(Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews", Body::Json(&review));
+        let review: Value = serde_json::from_slice(&reply.await.ok()?).ok()?;
+        review["status"]["userInfo"]["username"].as_str().map(str::to_owned)
     }
 
     async fn has_same_owner(&self, key: &Key, manifest: &Value) -> bool {

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use model::clue::Unseen;
 use model::text;
 use serde::Deserialize;
 
@@ -46,6 +47,12 @@ impl ApiError {
     /// Whether the same request may well pass a moment later.
     pub fn is_transient(&self) -> bool {
         matches!(self.code, 0 | 404 | 409 | 429 | 500..)
+    }
+}
+
+impl From<ApiError> for Unseen {
+    fn from(ApiError { code, message }: ApiError) -> Unseen {
+        Unseen { code, message }
     }
 }
 

@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use model::clue::{Clue, Inquiry, Unseen, project};
+use model::clue::{Clue, Inquiry, project};
 use model::kind::Kind;
 use model::text;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{Api, Body, collection_path, escaped, within};
 use crate::error::ApiError;
 use crate::ray::{RayClient, read_bounded};
 
 const DEADLINE: Duration = Duration::from_secs(5);
+/// A probe waits out a time-out for each thing that it tries.
+const PROBE_DEADLINE: Duration = Duration::from_secs(40);
 const LOG_LINES: u32 = 60;
 /// What is read of those lines, and what is kept.
 const LOG_BYTES: (usize, usize) = (256 << 10, 8 << 10);
@@ -21,7 +23,8 @@ const LOG_BYTES: (usize, usize) = (256 << 10, 8 << 10);
 impl Api {
     /// Inquiries of Ray go through `ray`.
     pub async fn inquire(&self, ray: &RayClient, inquiry: &Inquiry) -> Clue {
-        within(DEADLINE, self.answer(ray, inquiry)).await.map_err(|ApiError { code, message }| Unseen { code, message })
+        let deadline = if matches!(inquiry, Inquiry::Probe { .. }) { PROBE_DEADLINE } else { DEADLINE };
+        Ok(within(deadline, self.answer(ray, inquiry)).await?)
     }
 
     async fn answer(&self, ray: &RayClient, inquiry: &Inquiry) -> Result<Value, ApiError> {
@@ -34,10 +37,28 @@ impl Api {
                 let log = successful(self.read(&path).await?)?;
                 return Ok(text::lines(&String::from_utf8_lossy(&log), LOG_BYTES.1).into());
             }
+            Inquiry::Access { user, verb, group, resource, namespace } => {
+                let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+                let action = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
+                return self.is_allowed(user, action).await;
+            }
+            Inquiry::Probe { namespace, pod, container, script } => {
+                let output = self.output_of(namespace, pod, container, &["bash", "-c", script]).await?;
+                return Ok(text::lines(&String::from_utf8_lossy(&output), LOG_BYTES.1).into());
+            }
             Inquiry::Api { path, keep } => (self.read(path).await?, keep),
             Inquiry::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),
         };
         Ok(project(serde_json::from_slice(&successful(reply)?).map_err(ApiError::caused_by)?, keep))
+    }
+
+    async fn is_allowed(&self, user: &str, action: Value) -> Result<Value, ApiError> {
+        let namespace = user.split(':').nth(2).unwrap_or_default();
+        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+        let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": action}});
+        let reply = self.call(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", Body::Json(&review));
+        let review: Value = serde_json::from_slice(&reply.await?).map_err(ApiError::caused_by)?;
+        Ok((review["status"]["allowed"] == true).into())
     }
 
     async fn read(&self, path: &str) -> Result<(StatusCode, Bytes), ApiError> {

@@ -5,6 +5,7 @@ pub mod crds;
 pub mod domain;
 mod dry_run;
 mod error;
+mod exec;
 mod inquire;
 mod ray;
 mod watch;

@@ -49,7 +49,7 @@ impl Change {
 }
 
 impl Query {
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         format!("{}?labelSelector={}", collection_path(self.kind, self.namespace.as_deref()), escaped(self.selector))
     }
 }
@@ -83,14 +83,23 @@ struct Bookmark {
 impl Api {
     /// Every match, and the version to watch from.
     pub async fn list(&self, query: &Query) -> Result<(Vec<Object>, String), ApiError> {
+        self.list_at(&query.path(), |item| decode(query.kind, item.as_bytes()).map(Some)).await
+    }
+
+    /// What `read` keeps of each item's JSON. `path` has a query already.
+    pub async fn list_at<T>(
+        &self,
+        path: &str,
+        read: impl Fn(&str) -> Result<Option<T>, ApiError>,
+    ) -> Result<(Vec<T>, String), ApiError> {
         let mut objects = Vec::new();
         let mut token = String::new();
         loop {
-            let path = format!("{}&limit={PAGE_SIZE}&continue={}", query.path(), escaped(&token));
+            let path = format!("{path}&limit={PAGE_SIZE}&continue={}", escaped(&token));
             let body = self.call(Method::GET, &path, Body::None).await?;
             let page: Page = serde_json::from_slice(&body).map_err(ApiError::caused_by)?;
             for item in page.items.unwrap_or_default() {
-                objects.push(decode(query.kind, item.get().as_bytes())?);
+                objects.extend(read(item.get())?);
             }
             token = page.metadata.r#continue;
             if token.is_empty() {

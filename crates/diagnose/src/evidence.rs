@@ -51,6 +51,8 @@ pub struct Evidence<'a> {
     pub unwatchable: Option<&'a Unwatchable>,
     /// An object that the workload names and that does not exist.
     pub missing: Option<&'a Key>,
+    /// Whether a rule may have a command run in a stuck pod.
+    pub may_probe: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +124,7 @@ impl<'a> Evidence<'a> {
             refusals: &[],
             unwatchable: None,
             missing: None,
+            may_probe: false,
         }
     }
 }

@@ -1,9 +1,10 @@
 //! One fault and what to do about it, and the page that explains its kind.
 
 use model::diagnosis::{Diagnosis, Severity};
+use model::kind::Key;
 use model::text;
 use model::time::Time;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const MOST_EVIDENCE: usize = 24;
 /// Room for a patch to many worker groups: a command that is cut cannot be pasted.
@@ -17,7 +18,7 @@ pub struct Page {
     pub text: &'static str,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Subject {
     pub kind: String,
     pub namespace: String,
@@ -25,7 +26,7 @@ pub struct Subject {
 }
 
 /// Its summary and fix hold no elapsed time or retry count, so that an unchanged fault costs no write.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     pub code: String,
@@ -46,6 +47,12 @@ impl Subject {
     pub fn new(kind: &str, namespace: &str, name: &str) -> Subject {
         let [kind, namespace, name] = [kind, namespace, name].map(|text| text::line(text, 253));
         Subject { kind, namespace, name }
+    }
+}
+
+impl From<&Key> for Subject {
+    fn from(key: &Key) -> Subject {
+        Subject::new(key.kind.name(), &key.namespace, &key.name)
     }
 }
 
@@ -74,6 +81,12 @@ impl Finding {
         let room = MOST_EVIDENCE.saturating_sub(self.evidence.len());
         self.evidence.extend(lines.into_iter().take(room).map(|line| text::line(line.as_ref(), text::QUOTE_LIMIT)));
         self
+    }
+
+    /// The same about another object, or once more after it was read from a file.
+    pub fn about(&self, object: &Subject) -> Finding {
+        let object = Subject::new(&object.kind, &object.namespace, &object.name);
+        Finding::new(&self.code, self.severity, object, &self.summary, &self.fix).with_evidence(&self.evidence)
     }
 
     pub fn at(self, field: impl Into<String>) -> Finding {

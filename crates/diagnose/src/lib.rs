@@ -5,6 +5,8 @@
 
 mod evidence;
 mod finding;
+pub mod installation;
+pub mod preflight;
 mod read;
 mod rules;
 #[cfg(test)]
@@ -32,7 +34,8 @@ pub struct Report {
 
 pub fn diagnose(evidence: &Evidence) -> Report {
     let case = Case::new(evidence);
-    let mut findings: Vec<Finding> = rules::ALL.iter().flat_map(|rule| (rule.check)(&case)).collect();
+    let mut findings = rules::probe::check(&case);
+    findings.extend(rules::ALL.iter().flat_map(|rule| (rule.check)(&case)));
     // Of several explanations for one symptom, the earlier rule's is the more exact.
     let mut explained = BTreeSet::new();
     findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
@@ -47,7 +50,8 @@ pub fn diagnose(evidence: &Evidence) -> Report {
 /// The page of every code, sorted by code.
 pub fn pages() -> Vec<Page> {
     let mut pages: Vec<Page> = rules::ALL.iter().map(|rule| rule.page).collect();
-    pages.push(rules::no_progress::PAGE);
+    pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
+    pages.extend(installation::PAGES);
     pages.sort_by_key(|page| page.code);
     pages
 }

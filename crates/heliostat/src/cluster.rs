@@ -1,8 +1,11 @@
-//! kubectl's flags for choosing a cluster.
+//! kubectl's flags for choosing a cluster, a namespace and a workload.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use connect::{Api, ConnectError, Target};
+use model::kind::Kind;
+use serde::{Deserialize, Serialize};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -18,4 +21,50 @@ impl ClusterArgs {
     pub async fn connect(&self) -> Result<Api, ConnectError> {
         Api::connect(&Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await
     }
+}
+
+/// kubectl's `-n` and `-A`.
+#[derive(clap::Args)]
+pub struct ScopeArgs {
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    namespace: Option<String>,
+    /// All namespaces
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+}
+
+impl ScopeArgs {
+    /// `None` means all.
+    pub fn resolve(&self, api: &Api) -> Option<String> {
+        let named = self.namespace.as_deref().filter(|name| !name.is_empty());
+        (!self.all_namespaces).then(|| named.unwrap_or(api.default_namespace()).to_owned())
+    }
+}
+
+/// A workload as kubectl names it: `rayjob/train`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub kind: Kind,
+    pub name: String,
+}
+
+impl FromStr for Named {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Named, String> {
+        let (kind, name) = text.split_once('/').ok_or("write KIND/NAME, such as rayjob/train")?;
+        let kinds = || Kind::ALL.iter().filter(|kind| kind.is_workload()).map(|kind| kind.name()).collect::<Vec<_>>();
+        let kind = Kind::workload_named(kind).ok_or_else(|| format!("the kinds are {}", kinds().join(", ")))?;
+        let name = Some(name.to_owned()).filter(|name| model::names::is_subdomain(name));
+        Ok(Named { kind, name: name.ok_or("that is not a valid name")? })
+    }
+}
+
+pub fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    if name.is_empty() || (model::names::is_subdomain(name) && name.len() <= 63 && !name.contains('.')) {
+        return Ok(name.to_owned());
+    }
+    Err("a namespace's name has at most 63 lower-case letters, digits and hyphens".to_owned())
 }

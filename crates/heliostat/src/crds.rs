@@ -3,6 +3,7 @@
 use anyhow::Context;
 
 use crate::cluster::ClusterArgs;
+use crate::render::{Format, print_objects};
 use crate::report::print;
 
 #[derive(clap::Args)]
@@ -17,8 +18,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let crds = model::crd::all();
     if !args.apply {
-        let documents = crds.iter().map(|crd| Ok(format!("---\n{}", serde_saphyr::to_string(crd)?)));
-        return print(&documents.collect::<anyhow::Result<String>>()?);
+        return print_objects(&crds, Format::Yaml);
     }
     let api = args.cluster.connect().await?;
     for crd in &crds {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use model::credentials::is_credential_name;
 use model::text;
 use serde::Serialize;
 
@@ -76,12 +77,4 @@ fn hidden(text: &str, range: Range<usize>, secrets: &[Range<usize>]) -> String {
         next = next.max(secret.end);
     }
     shown + text.get(next..range.end).unwrap_or_default()
-}
-
-/// Wider than the masking of prose: hiding a harmless value costs an excerpt little.
-pub(crate) fn is_credential_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["pass", "pwd", "secret", "token", "credential", "_key", "-key", "apikey", "auth"]
-        .iter()
-        .any(|it| name.contains(it))
 }

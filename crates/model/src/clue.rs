@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::ray::dashboard::Dashboard;
 
-/// Always a read. `keep` lists the only fields that are kept of the reply, as paths such as
+/// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as paths such as
 /// `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Inquiry {
@@ -26,6 +26,21 @@ pub enum Inquiry {
         path: String,
         keep: Vec<String>,
     },
+    /// Whether RBAC lets a user do something, as a boolean. An empty namespace means all.
+    Access {
+        user: String,
+        verb: String,
+        group: String,
+        resource: String,
+        namespace: String,
+    },
+    /// What a bash script prints in a running container. Only `doctor --probe` asks this.
+    Probe {
+        namespace: String,
+        pod: String,
+        container: String,
+        script: String,
+    },
 }
 
 pub type Clue = Result<Value, Unseen>;
@@ -42,9 +57,26 @@ impl Inquiry {
     pub fn api(path: impl Into<String>, keep: &[&str]) -> Inquiry {
         Inquiry::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
     }
+
+    /// What is asked about, for people. It also names an answer in a bundle, so it must never change.
+    pub fn subject(&self) -> String {
+        match self {
+            Inquiry::Log { namespace, pod, container, previous, .. } => {
+                format!("the {}log of {namespace}/{pod}/{container}", if *previous { "previous " } else { "" })
+            }
+            Inquiry::Api { path, .. } => path.clone(),
+            Inquiry::Ray { dashboard, path, .. } => {
+                format!("Ray's {path} on {}/{}", dashboard.namespace, dashboard.pod)
+            }
+            Inquiry::Access { user, verb, group, resource, namespace } => {
+                format!("whether {user} may {verb} {resource}.{group} in {namespace:?}")
+            }
+            Inquiry::Probe { namespace, pod, container, .. } => format!("the probe from {namespace}/{pod}/{container}"),
+        }
+    }
 }
 
-/// The parts of `value` that `keep` names.
+/// The parts of `value` that `keep` names. `*` stands for every item or field.
 pub fn project(value: Value, keep: &[String]) -> Value {
     project_paths(value, &keep.iter().map(String::as_str).collect::<Vec<_>>())
 }
@@ -55,7 +87,7 @@ fn project_paths(value: Value, paths: &[&str]) -> Value {
     }
     let below = |name: &str| -> Vec<&str> {
         let steps = paths.iter().map(|path| path.split_once('/').unwrap_or((path, "")));
-        steps.filter(|(step, _)| *step == name).map(|(_, rest)| rest).collect()
+        steps.filter(|(step, _)| *step == name || *step == "*").map(|(_, rest)| rest).collect()
     };
     match value {
         Value::Array(items) => {

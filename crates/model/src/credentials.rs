@@ -31,6 +31,14 @@ pub fn mask(text: &str) -> String {
     PATTERNS.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${kept}***${after}").into_owned())
 }
 
+/// Wider than the masking of prose: hiding a harmless value costs little where the name stays.
+pub fn is_credential_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["pass", "pwd", "secret", "token", "credential", "_key", "-key", "apikey", "auth"]
+        .iter()
+        .any(|it| name.contains(it))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

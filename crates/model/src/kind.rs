@@ -54,13 +54,47 @@ impl Kind {
     }
 
     /// Whether users create this kind and Heliostat reconciles it.
-    pub const fn is_workload(self) -> bool {
-        matches!(self, Kind::RayCluster | Kind::RayJob)
+    pub fn is_workload(self) -> bool {
+        self.family().is_some()
+    }
+
+    pub fn family(self) -> Option<Family> {
+        match self.group() {
+            "ray.io" => Some(Family::Ray),
+            "kubeflow.org" => Some(Family::Training),
+            _ => None,
+        }
+    }
+
+    /// The workload kind that kubectl would take this word for.
+    pub fn workload_named(word: &str) -> Option<Kind> {
+        let (word, group) = word.split_once('.').map_or((word, None), |(word, group)| (word, Some(group)));
+        Kind::ALL.into_iter().filter(|kind| kind.is_workload()).find(|kind| {
+            [kind.name(), kind.plural()].iter().any(|name| name.eq_ignore_ascii_case(word))
+                && group.is_none_or(|group| group.ends_with(kind.group()))
+        })
     }
 
     /// The kind that an object or an owner reference names, in any version.
     pub fn of(api_version: &str, name: &str) -> Option<Kind> {
         Kind::ALL.into_iter().find(|kind| kind.name() == name && kind.group() == group_of(api_version))
+    }
+}
+
+/// The kinds that one of the operators that Heliostat replaces would serve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Ray,
+    Training,
+}
+
+impl Family {
+    pub const ALL: [Family; 2] = [Family::Ray, Family::Training];
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Family::Ray { "Ray workloads" } else { "training jobs" })
     }
 }
 

@@ -12,6 +12,7 @@ pub mod names;
 pub mod object;
 pub mod quantity;
 pub mod ray;
+pub mod redact;
 pub mod refusal;
 pub mod template;
 pub mod text;

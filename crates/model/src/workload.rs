@@ -78,6 +78,10 @@ impl Stored {
         parse::<Managed>(self.spec.as_deref()).is_some_and(|managed| managed.by != S::MANAGER)
     }
 
+    pub fn set_status(&mut self, status: &Value) {
+        self.status = serde_json::value::to_raw_value(status).ok().map(Arc::from);
+    }
+
     pub fn status_json(&self) -> Map<String, Value> {
         parse(self.status.as_deref()).unwrap_or_default()
     }

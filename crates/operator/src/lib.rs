@@ -5,7 +5,6 @@ mod complaint;
 mod events;
 mod execute;
 mod gather;
-mod kinds;
 mod leader;
 mod memory;
 mod metrics;

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connect::ApiError;
+use decide::{Decision, Input, Objects, Situation, Workload, for_workload};
 use jiff::Timestamp;
-use model::kind::{Key, Kind};
-use model::ray::cluster::RayClusterSpec;
-use model::ray::job::RayJobSpec;
+use model::kind::Key;
 use model::refusal::Verb;
 use model::workload::Stored;
 use parking_lot::Mutex;
@@ -19,7 +18,6 @@ use tracing::{error, warn};
 
 use crate::cache::Reader;
 use crate::execute::Executor;
-use crate::kinds::{Decision, Input, Workload};
 use crate::memory::{Memory, Write, backoff};
 use crate::{Operator, gather};
 
@@ -56,14 +54,10 @@ pub async fn dispatch(operator: &Arc<Operator>) {
 async fn run(operator: Arc<Operator>, memories: Arc<Memories>, key: Key) -> (&'static str, Option<Instant>) {
     let remembered = memories.lock().remove(&key);
     let cache = operator.cache.reader(&key);
-    let Ok(Some(stored)) = cache.get::<Stored>(&key) else { return ("success", None) };
+    let Ok(Some(stored)) = <dyn Objects>::get::<Stored>(&cache, &key) else { return ("success", None) };
     let mut memory = Memory::recall(remembered, &stored.meta);
-    let result = match key.kind {
-        Kind::RayCluster => reconcile::<RayClusterSpec>(&operator, &cache, &stored, &mut memory).await,
-        Kind::RayJob => reconcile::<RayJobSpec>(&operator, &cache, &stored, &mut memory).await,
-        _ => Ok(None),
-    };
-    let outcome = match result {
+    let result = for_workload!(key.kind, W => reconcile::<W>(&operator, &cache, &stored, &mut memory).await);
+    let outcome = match result.unwrap_or(Ok(None)) {
         Ok(wake_at) => {
             memory.failed_passes = 0;
             memory.complaint.withdraw();
@@ -97,16 +91,9 @@ async fn reconcile<W: Workload>(
         unpruned.and_then(|it| serde_json::from_value(it.written.clone()).ok()).unwrap_or_else(|| stored.status());
     let (refusals, answer, pod_names) = (memory.refusals(), memory.ray.lock().answer.clone(), memory.pod_names.clone());
     let clues = operator.gatherer.answers(&memory.inquiries);
-    let input = Input {
-        stored,
-        status: &status,
-        now: Timestamp::now(),
-        settings: &operator.settings,
-        pod_names: &pod_names,
-        refusals: &refusals,
-        answer: answer.as_ref(),
-        clues: &clues,
-    };
+    let fresh = Situation::fresh(Timestamp::now(), &operator.settings, &clues);
+    let situation = Situation { pod_names: &pod_names, refusals: &refusals, answer: answer.as_ref(), ..fresh };
+    let input = Input { stored, status: &status, situation };
     let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(None) };
     let refresh_at = gather::pursue(operator, &stored.meta.key(W::KIND), &report.inquiries, &clues);
     memory.inquiries = report.inquiries;
@@ -120,7 +107,7 @@ async fn reconcile<W: Workload>(
         Err(error) => {
             let write = Write { verb: Verb::Update, kind: W::KIND, role: W::KIND.name(), subject: String::new() };
             let refusals = [write.refused(stored.meta.name.clone(), error.clone())];
-            let input = Input { refusals: &refusals, ..input };
+            let input = Input { situation: Situation { refusals: &refusals, ..situation }, ..input };
             let held = input.hold(input.evidence()).plan.status;
             executor.record_status::<W>(&stored.meta.resource_version, &status, &held, memory).await?;
             return Err(error);

@@ -24,6 +24,9 @@ pub struct PodBatch {
     pub group: String,
     shared: Value,
     pub pods: Vec<NewPod>,
+    /// How many more the group lacks, which later passes will create.
+    #[serde(skip)]
+    pub deferred: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -56,7 +59,7 @@ impl PodBatch {
         pods: Vec<NewPod>,
     ) -> PodBatch {
         let shared = manifest(owner, Kind::Pod, &template.metadata, template.spec);
-        PodBatch { role, group: group.to_owned(), shared, pods }
+        PodBatch { role, group: group.to_owned(), shared, pods, deferred: 0 }
     }
 
     pub fn child(&self, pod: &NewPod) -> Child {

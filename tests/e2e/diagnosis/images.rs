@@ -14,7 +14,9 @@ fn registry(status: Option<&'static str>) -> String {
             // The runtime tries TLS first, and falls back when it is answered in plain HTTP.
             let is_tls = request.fill_buf().is_ok_and(|bytes| bytes.first() == Some(&0x16));
             match status.or(is_tls.then_some("400 Bad Request")) {
-                Some(status) => drop(write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")),
+                Some(status) => {
+                    drop(write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"))
+                }
                 None => unanswered.push(stream),
             }
         }
@@ -54,12 +56,18 @@ fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
 fn an_image_lacks_bash_or_ray_or_is_for_another_processor() {
     let ns = Namespace::fresh();
     ns.create(&with_image("no-bash", "lab/busybox:1"));
-    ns.create(&ray_cluster("no-ray", 0).with(&format!("{HEAD_CONTAINER}/env"), json!([{"name": "PATH", "value": "/usr/bin"}])));
+    ns.create(
+        &ray_cluster("no-ray", 0)
+            .with(&format!("{HEAD_CONTAINER}/env"), json!([{"name": "PATH", "value": "/usr/bin"}])),
+    );
     // The kernel refuses a file that is no program as it does one for another processor.
     ns.create(&config_map("foreign", json!({"ray": "not a program"})));
     ns.create(
         &idle("foreign")
-            .with(&format!("{HEAD}/volumes/-"), json!({"name": "bin", "configMap": {"name": "foreign", "defaultMode": 0o755}}))
+            .with(
+                &format!("{HEAD}/volumes/-"),
+                json!({"name": "bin", "configMap": {"name": "foreign", "defaultMode": 0o755}}),
+            )
             .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "bin", "mountPath": "/foreign"}))
             .with(&format!("{HEAD_CONTAINER}/command"), json!(["/foreign/ray"])),
     );

@@ -31,7 +31,8 @@ fn idle(name: &str) -> Value {
 /// The diagnosis, once it has this code and its summary quotes `text`.
 #[track_caller]
 fn expect(ns: &Namespace, kind: Kind, name: &str, code: &str, text: &str) -> Value {
-    let is_there = |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
+    let is_there =
+        |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
     ns.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"].clone()
 }
 

@@ -12,7 +12,8 @@ fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> Va
 
     let cluster = ns.get(RAY_CLUSTER, job.text("/status/rayClusterName"));
     let time = |time: &Value| time.as_str().unwrap().parse::<Timestamp>().unwrap();
-    let delay = time(&diagnosis["since"]).duration_since(time(&cluster.condition("HeadPodReady")["lastTransitionTime"]));
+    let delay =
+        time(&diagnosis["since"]).duration_since(time(&cluster.condition("HeadPodReady")["lastTransitionTime"]));
     assert!(delay <= SignedDuration::from_secs(30), "diagnosed {delay:#} after the head was ready");
 
     drop(firewall);
@@ -25,7 +26,8 @@ fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> Va
 #[test]
 fn dns_packets_are_dropped() {
     let ns = Namespace::fresh();
-    let diagnosis = diagnosed_and_cured(&ns, "INPUT -p udp --dport 53", "dns-failure", "time out, although the head is up");
+    let diagnosis =
+        diagnosed_and_cured(&ns, "INPUT -p udp --dport 53", "dns-failure", "time out, although the head is up");
     assert!(diagnosis.text("/fix").contains("masquerade"), "{diagnosis}");
 }
 
@@ -36,7 +38,8 @@ fn the_gcs_port_is_dropped() {
         let spec = json!({"podSelector": {"matchLabels": {"ray.io/node-type": node_type}}});
         ns.create(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}));
     }
-    let diagnosis = diagnosed_and_cured(&ns, "FORWARD -p tcp --dport 6379", "peer-unreachable", "port 6379 does not answer");
+    let diagnosis =
+        diagnosed_and_cured(&ns, "FORWARD -p tcp --dport 6379", "peer-unreachable", "port 6379 does not answer");
     assert!(diagnosis.text("/summary").ends_with("selected by NetworkPolicy around-heads"), "{diagnosis}");
 }
 

@@ -15,14 +15,23 @@ fn never_is_told_from_not_now_and_from_a_queue() {
     ns.create(&idle("selective").with(&format!("{HEAD}/nodeSelector"), json!({"pool": "gpu"})));
     ns.create(&idle("ignored").with(&format!("{HEAD}/schedulerName"), "volcano"));
     ns.create(&idle("gated").with(&format!("{HEAD}/schedulingGates"), json!([{"name": "example.com/turn"}])));
-    ns.create(&idle("half").with("/spec/workerGroupSpecs/0/replicas", 3).with(&format!("{WORKER_CONTAINER}/resources/requests/cpu"), "64"));
+    ns.create(
+        &idle("half")
+            .with("/spec/workerGroupSpecs/0/replicas", 3)
+            .with(&format!("{WORKER_CONTAINER}/resources/requests/cpu"), "64"),
+    );
 
     let cases = [
         ("second", "unschedulable", "warning", "has room for"),
         ("selective", "unschedulable", "error", "no label pool=gpu"),
         ("ignored", "unschedulable", "error", "schedulerName is volcano"),
         ("gated", "queued", "note", "example.com/turn"),
-        ("half", "unschedulable", "error", "and 2 more: 1 of 1 nodes: 32 cpu, and the pod asks for 64. Its other pods are placed"),
+        (
+            "half",
+            "unschedulable",
+            "error",
+            "and 2 more: 1 of 1 nodes: 32 cpu, and the pod asks for 64. Its other pods are placed",
+        ),
     ];
     for (name, code, severity, text) in cases {
         assert_eq!(expect(&ns, RAY_CLUSTER, name, code, text)["severity"], severity, "{name}");

@@ -7,14 +7,22 @@ fn each_way_to_die_has_its_own_code() {
     let limited = |cluster: Value, resource: &str, limit: &str| {
         cluster.with(&format!("{HEAD_CONTAINER}/resources"), json!({"limits": {resource: limit}}))
     };
-    let listen_twice = "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
+    let listen_twice =
+        "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
     ns.create(&limited(running("hungry", "exec tail /dev/zero"), "memory", "64Mi"));
     ns.create(&running("killed", "exit 137"));
     ns.create(&running("port", listen_twice));
-    ns.create(&limited(running("hoarder", "head -c 9M /dev/zero >/tmp/heap; exec sleep infinity"), "ephemeral-storage", "1Mi"));
+    ns.create(&limited(
+        running("hoarder", "head -c 9M /dev/zero >/tmp/heap; exec sleep infinity"),
+        "ephemeral-storage",
+        "1Mi",
+    ));
     ns.create(
         &running("shared", "dd if=/dev/zero of=/dev/shm/batch bs=1M count=9")
-            .with(&format!("{HEAD}/volumes/-"), json!({"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}))
+            .with(
+                &format!("{HEAD}/volumes/-"),
+                json!({"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}),
+            )
             .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "small", "mountPath": "/dev/shm"})),
     );
     let leak = r"printf 'cannot log in with PASSWORD=hunter2 \033[2J\n'; exit 3";

@@ -11,7 +11,8 @@ fn task_with(cpus: u32) -> String {
 #[ignore = "slow"]
 fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach() {
     let ns = Namespace::fresh();
-    let downgrade = "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
+    let downgrade =
+        "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
     let cluster = ray_cluster("shared", 1).with("/spec/headGroupSpec/rayStartParams/num-cpus", "2");
     ns.create(&cluster.with(&format!("{WORKER_CONTAINER}/args"), json!([downgrade])));
     expect(&ns, RAY_CLUSTER, "shared", "version-mismatch", "has Ray 2.9.0");

@@ -33,7 +33,9 @@ pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()>
     job.kubectl(&["delete", "resourcequota", QUOTA, "--ignore-not-found"])?.capture()?;
     match fault {
         Some(Fault::Dns) => iptables("--insert")?,
-        Some(Fault::Admission) => job.kubectl(&["label", "namespace", NAMESPACE, &format!("{ENFORCE}=restricted")])?.capture()?,
+        Some(Fault::Admission) => {
+            job.kubectl(&["label", "namespace", NAMESPACE, &format!("{ENFORCE}=restricted")])?.capture()?
+        }
         Some(Fault::Quota) => job.kubectl(&["create", "quota", QUOTA, "--hard=requests.memory=2560Mi"])?.capture()?,
         Some(Fault::Image) | None => return Ok(()),
     };

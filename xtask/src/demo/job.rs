@@ -39,7 +39,8 @@ impl Job<'_> {
     /// Returns once the operator has said why the job is stuck.
     pub fn run_into(&self, fault: Fault, limit: Duration) -> Result<()> {
         self.start(Some(fault))?;
-        let has_ended = self.follow(limit, || Ok(()), |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck))?;
+        let has_ended =
+            self.follow(limit, || Ok(()), |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck))?;
         ensure!(!has_ended, "the RayJob ended with no diagnosis");
         step("kubectl get rayjobs");
         self.kubectl(&["get", "rayjobs"])?.run()
@@ -67,7 +68,12 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn follow<T>(&self, limit: Duration, mut check_operator: impl FnMut() -> Result<()>, end: impl Fn(&Progress) -> Option<T>) -> Result<T> {
+    fn follow<T>(
+        &self,
+        limit: Duration,
+        mut check_operator: impl FnMut() -> Result<()>,
+        end: impl Fn(&Progress) -> Option<T>,
+    ) -> Result<T> {
         let started = Instant::now();
         let mut shown = Vec::new();
         interrupt::poll_for("the RayJob to end (see --timeout)", limit, Duration::from_secs(1), || {

@@ -28,10 +28,11 @@ pub fn run(context: &str, limit: Duration) -> Result<()> {
     let log = paths::cache("logs")?.join(format!("demo-operator-{key}.log"));
     step(format!("Starting the operator for namespace {NAMESPACE}; its log is {}", log.display()));
     let mut operator = start_operator(&heliostat, context, &log)?;
-    let outcome = job.run(limit, || match operator.exited()? {
+    let check_operator = || match operator.exited()? {
         Some(status) => bail!("the operator ended ({status}); see {}", log.display()),
         None => Ok(()),
-    });
+    };
+    let outcome = job.remove_earlier().and_then(|()| job.run(limit, check_operator));
     step("Stopping the operator");
     drop(operator);
     let released = job.remove_finalizers();

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::{Draft, entries, schema};
 use crate::read::objects::text;
-use crate::rules::unknown_field::{self, join, nearest};
 use crate::rules::invalid_spec;
+use crate::rules::unknown_field::{self, join, nearest};
 use crate::{Finding, Page, Subject};
 
 /// Annotations that users set, and keys that the operator writes.
@@ -103,14 +103,18 @@ pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
 }
 
 fn check_own_keys(metadata: &Value, draft: &mut Draft) {
-    let mut warn = |path: String, problem, fix: &str| draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix);
+    let mut warn =
+        |path: String, problem, fix: &str| draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix);
     let name = |key: &'_ str| key.rsplit('/').next().unwrap_or(key).to_owned();
-    let is_meant_for_us = |key: &str| key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some());
+    let is_meant_for_us =
+        |key: &str| key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some());
     for (key, _) in entries(&metadata["annotations"]) {
         if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !RECORDS.contains(&&**key) {
             let fix = match SETTINGS.iter().find(|setting| nearest(&name(key), [&*name(setting)]).is_some()) {
                 Some(setting) => format!("Did you mean `{setting}`?"),
-                None if key.starts_with(OWN_PREFIX) => format!("Remove it. This release reads: {}.", SETTINGS.join(", ")),
+                None if key.starts_with(OWN_PREFIX) => {
+                    format!("Remove it. This release reads: {}.", SETTINGS.join(", "))
+                }
                 None => continue,
             };
             warn(join("metadata.annotations", key), "has no effect", &fix);

@@ -12,11 +12,13 @@ pub use identity::{Class, classify};
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::workload::Violation;
+pub(crate) use schema::versions;
 use serde_json::Value;
 
+use crate::read::mentions;
 use crate::read::objects::{items, text};
-use crate::rules::invalid_spec;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
+use crate::rules::{admission_denied, crd_missing, invalid_spec, missing_reference};
 use crate::{Finding, Page, Subject};
 
 pub const INVALID_YAML: Page = Page {
@@ -71,7 +73,9 @@ impl Draft {
     }
 
     fn is_suspect(&self, path: &str) -> bool {
-        let is_within = |outer: &String| path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+        let is_within = |outer: &String| {
+            path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
         self.suspect.iter().any(is_within)
     }
 
@@ -92,6 +96,25 @@ impl Draft {
             self.suspect.push(path);
         }
     }
+}
+
+/// For a workload that the API server would not store.
+pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
+    let (page, summary, fix) = match code {
+        404 if message.contains("namespaces \"") => {
+            (missing_reference::PAGE, message.to_owned(), "Create the namespace.")
+        }
+        404 => {
+            let summary = format!("the CRD {} is not installed", draft.kind.resource());
+            (crd_missing::PAGE, summary, "Install it:\nheliostat crds | kubectl apply -f -")
+        }
+        _ => {
+            let page =
+                if mentions(message, admission_denied::PHRASES) { admission_denied::PAGE } else { invalid_spec::PAGE };
+            (page, format!("the API server refuses it: {message}"), "Remove the cause that is quoted.")
+        }
+    };
+    Finding::new(page.code, Severity::Error, draft.subject.clone(), summary, fix)
 }
 
 /// A workload's pod templates that are in use, each with its path.

@@ -83,7 +83,8 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
         }
         choice(&path, port, "protocol", &["TCP", "UDP", "SCTP"], draft);
         let name = text(&port["name"]);
-        let is_valid = name.len() <= 15 && is_dns_label(name) && name.contains(char::is_alphabetic) && !name.contains("--");
+        let is_valid =
+            name.len() <= 15 && is_dns_label(name) && name.contains(char::is_alphabetic) && !name.contains("--");
         if !name.is_empty() && !is_valid {
             let fix = "Use at most 15 lower-case letters, digits and single `-`, with at least one letter.";
             refuse(draft, &join(&path, "name"), "is not a valid port name", fix);
@@ -94,7 +95,8 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
 }
 
 fn resources(path: &str, resources: &Value, draft: &mut Draft) {
-    let is_builtin = |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-");
+    let is_builtin =
+        |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-");
     let at = |list: &str, name: &str| join(&join(path, list), name);
     for list in ["limits", "requests"] {
         for (name, amount) in entries(&resources[list]) {

@@ -45,7 +45,8 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
         if !asked.is_zero() && [asked, used.times(i64::from(!exists))].into_iter().sum::<Quantity>() > allowed {
             can_ever_fit &= asked <= allowed;
             excesses.push(format!("{resource}: asked {asked}, used {used}, allowed {allowed}"));
-            let shares: Vec<_> = shares.map(|(demand, each)| format!("{} x {each} for {}", demand.count, demand.label)).collect();
+            let shares: Vec<_> =
+                shares.map(|(demand, each)| format!("{} x {each} for {}", demand.count, demand.label)).collect();
             evidence.push(format!("{resource}: {}", shares.join(", ")));
         }
     }
@@ -69,7 +70,9 @@ fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
     }
     if demand.kind == Kind::Service && matches!(text(&spec["type"]), "NodePort" | "LoadBalancer") {
         let has_node_ports = spec["allocateLoadBalancerNodePorts"] != false;
-        usage.extend(has_node_ports.then(|| ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))));
+        usage.extend(
+            has_node_ports.then(|| ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))),
+        );
         usage.extend((spec["type"] == "LoadBalancer").then(|| ("services.loadbalancers".into(), one)));
     }
     usage
@@ -79,7 +82,8 @@ fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
 fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity> {
     type Amounts<'a> = BTreeMap<&'a str, Quantity>;
     let read = |list: &'a Value| entries(list).map(|(name, amount)| (&**name, quantity(amount)));
-    let of = |holder: &'a Value| -> Amounts<'a> { lists.iter().flat_map(|list| read(&holder["resources"][list])).collect() };
+    let of =
+        |holder: &'a Value| -> Amounts<'a> { lists.iter().flat_map(|list| read(&holder["resources"][list])).collect() };
     let plus = |mut total: Amounts<'a>, more: Amounts<'a>| {
         for (name, amount) in more {
             total.entry(name).and_modify(|sum| *sum = [*sum, amount].into_iter().sum()).or_insert(amount);
@@ -103,7 +107,8 @@ fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity>
 fn is_in_scope(quota: &Value, demand: &Demand) -> bool {
     let named = items(&quota["scopes"]).iter().map(|scope| json!({"scopeName": scope, "operator": "Exists"}));
     let spec = &demand.manifest["spec"];
-    let is_best_effort = || !pod_total(spec, &["limits", "requests"]).keys().any(|name| matches!(*name, "cpu" | "memory"));
+    let is_best_effort =
+        || !pod_total(spec, &["limits", "requests"]).keys().any(|name| matches!(*name, "cpu" | "memory"));
     let class = &spec["priorityClassName"];
     named.chain(items(&quota["scopeSelector"]["matchExpressions"]).iter().cloned()).all(|scope| {
         demand.kind == Kind::Pod

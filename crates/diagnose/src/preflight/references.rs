@@ -56,7 +56,9 @@ pub fn of(draft: &Draft) -> Vec<Reference> {
             add(SECRET, &path, secret, "name");
         }
         let mut within = |path: &str, parent: &Value, sources: &[(&str, Target, &str)]| {
-            sources.iter().for_each(|&(source, target, field)| add(target, &join(path, source), &parent[source], field));
+            sources
+                .iter()
+                .for_each(|&(source, target, field)| add(target, &join(path, source), &parent[source], field));
         };
         for (path, volume) in each(&path, spec, "volumes") {
             within(&path, volume, &[("secret", SECRET, "secretName"), ("configMap", CONFIG_MAP, "name")]);
@@ -97,7 +99,8 @@ impl Reference {
     /// `found` is the object, if it exists.
     pub fn check(&self, draft: &Draft, found: Option<&Value>) -> Option<Finding> {
         let (kind, name) = (self.kind(), &self.name);
-        let place = if self.is_namespaced() { format!(" in namespace {}", draft.subject.namespace) } else { String::new() };
+        let place =
+            if self.is_namespaced() { format!(" in namespace {}", draft.subject.namespace) } else { String::new() };
         let (summary, fix) = match found {
             None => (format!("{kind} {name:?} does not exist{place}"), "Create it first, or correct the name."),
             Some(object) => {

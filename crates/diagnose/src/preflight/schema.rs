@@ -26,7 +26,9 @@ static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| {
 
 /// The versions of a kind, the stored one first.
 pub fn versions(kind: Kind) -> &'static [Value] {
-    CRDS.iter().find(|crd| crd["spec"]["names"]["kind"] == kind.name()).map_or(&[], |crd| items(&crd["spec"]["versions"]))
+    CRDS.iter()
+        .find(|crd| crd["spec"]["names"]["kind"] == kind.name())
+        .map_or(&[], |crd| items(&crd["spec"]["versions"]))
 }
 
 /// A CRD leaves `metadata` to the API server.
@@ -59,7 +61,8 @@ type Fault = (String, String);
 
 impl Walk<'_> {
     fn value(&mut self, value: &mut Value, schema: &'static Value, path: &str) {
-        let fault = type_fault(value, schema).or_else(|| choice_fault(value, schema)).or_else(|| bound_fault(value, schema));
+        let fault =
+            type_fault(value, schema).or_else(|| choice_fault(value, schema)).or_else(|| bound_fault(value, schema));
         if let Some((problem, fix)) = fault.or_else(|| self.pattern_fault(value, schema)) {
             self.draft.refuse(path, &problem, &fix);
             *value = blank(schema);
@@ -123,7 +126,9 @@ impl Walk<'_> {
         let Some(first) = keys.first() else { return };
         let mut seen = BTreeSet::new();
         for (index, item) in list.iter().enumerate() {
-            let of = |key: &&str| format!("{key} {}", item.get(key).unwrap_or(&schema["items"]["properties"][key]["default"]));
+            let of = |key: &&str| {
+                format!("{key} {}", item.get(key).unwrap_or(&schema["items"]["properties"][key]["default"]))
+            };
             let identity = keys.iter().map(of).collect::<Vec<_>>().join(" and ");
             if !seen.insert(identity.clone()) {
                 let problem = format!("repeats an earlier entry with {identity}");
@@ -138,7 +143,9 @@ impl Walk<'_> {
             return None;
         }
         Some(match is_int_or_string(schema) {
-            true => (format!("is {value}, which is no quantity"), "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned()),
+            true => {
+                (format!("is {value}, which is no quantity"), "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned())
+            }
             false => (format!("is {value}"), format!("Make it match {pattern}.")),
         })
     }
@@ -189,7 +196,8 @@ fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
 /// An `enum`, or the CEL rule that says the same. The kinds' own validation covers the other CEL rules.
 fn choice_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let rules = items(&schema["x-kubernetes-validations"]).iter();
-    let by_rule = rules.filter_map(|rule| between(text(&rule["rule"]), "self in ['", "']")).flat_map(|list| list.split("', '"));
+    let by_rule =
+        rules.filter_map(|rule| between(text(&rule["rule"]), "self in ['", "']")).flat_map(|list| list.split("', '"));
     one_of(value.as_str()?, &items(&schema["enum"]).iter().map(text).chain(by_rule).collect::<Vec<_>>())
 }
 

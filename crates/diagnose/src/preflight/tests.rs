@@ -25,7 +25,10 @@ fn faults(object: Value) -> Vec<String> {
 #[test]
 fn each_fault_of_a_container_is_found_once() {
     let cases = [
-        (json!({"env": [{"name": "A", "value": 1}]}), "invalid-spec C.env[0].value is a number, and must be a string | Put"),
+        (
+            json!({"env": [{"name": "A", "value": 1}]}),
+            "invalid-spec C.env[0].value is a number, and must be a string | Put",
+        ),
         (json!({"env": [{"value": "1"}]}), "invalid-spec C.env[0].name is missing"),
         (json!({"env": [{"nmae": "A"}]}), "unknown-field C.env[0].nmae is not a field | Did you mean `name`?"),
         (json!({"env": [{"name": "A"}, {"name": "A"}]}), "invalid-spec C.env[1].name repeats"),
@@ -34,18 +37,42 @@ fn each_fault_of_a_container_is_found_once() {
         (json!({"image": 2.5}), "invalid-spec C.image is a number"),
         (json!({"image": null}), "child-rejected C.image is missing"),
         (json!({"name": "Ray_Head"}), "child-rejected C.name is not a valid name"),
-        (json!({"imagePullPolicy": "always"}), "child-rejected C.imagePullPolicy is \"always\" | Did you mean `Always`?"),
-        (json!({"ports": [{"containerPort": "80"}]}), "invalid-spec C.ports[0].containerPort is a string, and must be an integer | Remove the quotes."),
+        (
+            json!({"imagePullPolicy": "always"}),
+            "child-rejected C.imagePullPolicy is \"always\" | Did you mean `Always`?",
+        ),
+        (
+            json!({"ports": [{"containerPort": "80"}]}),
+            "invalid-spec C.ports[0].containerPort is a string, and must be an integer | Remove the quotes.",
+        ),
         (json!({"ports": [{"containerPort": 1i64 << 31}]}), "invalid-spec C.ports[0].containerPort is 2147483648"),
-        (json!({"ports": [{"containerPort": 1}, {"containerPort": 1, "protocol": "TCP"}]}), "invalid-spec C.ports[1].containerPort repeats"),
-        (json!({"ports": [{"containerPort": 1, "name": "dashboard-agent-x"}]}), "child-rejected C.ports[0].name is not"),
+        (
+            json!({"ports": [{"containerPort": 1}, {"containerPort": 1, "protocol": "TCP"}]}),
+            "invalid-spec C.ports[1].containerPort repeats",
+        ),
+        (
+            json!({"ports": [{"containerPort": 1, "name": "dashboard-agent-x"}]}),
+            "child-rejected C.ports[0].name is not",
+        ),
         (json!({"resources": {"limits": {"cpu": 0.5}}}), "invalid-spec C.resources.limits.cpu is a number"),
-        (json!({"resources": {"limits": {"memory": "4GB"}, "requests": {"memory": "1G"}}}), "invalid-spec C.resources.limits.memory is \"4GB\""),
-        (json!({"resources": {"limits": {"cpu": 1}, "requests": {"cpu": "1001m"}}}), "child-rejected C.resources.requests.cpu is 1001m"),
+        (
+            json!({"resources": {"limits": {"memory": "4GB"}, "requests": {"memory": "1G"}}}),
+            "invalid-spec C.resources.limits.memory is \"4GB\"",
+        ),
+        (
+            json!({"resources": {"limits": {"cpu": 1}, "requests": {"cpu": "1001m"}}}),
+            "child-rejected C.resources.requests.cpu is 1001m",
+        ),
         (json!({"resources": {"limits": {"gpu": 1}}}), "child-rejected C.resources.limits.gpu is not a resource"),
-        (json!({"volumeMounts": [{"name": "data", "mountPath": "/d"}]}), "child-rejected C.volumeMounts[0].name is \"data\""),
+        (
+            json!({"volumeMounts": [{"name": "data", "mountPath": "/d"}]}),
+            "child-rejected C.volumeMounts[0].name is \"data\"",
+        ),
         (json!({"limits": {}}), "unknown-field C.limits is not a field | Move it to C.resources.limits;"),
-        (json!({"tolerations": []}), "unknown-field C.tolerations is not a field | Move it to spec.headGroupSpec.template.spec.tolerations;"),
+        (
+            json!({"tolerations": []}),
+            "unknown-field C.tolerations is not a field | Move it to spec.headGroupSpec.template.spec.tolerations;",
+        ),
         (json!({"volume_mounts": []}), "unknown-field C.volume_mounts is not a field | Did you mean `volumeMounts`?"),
     ];
     for (container, start) in cases {
@@ -79,7 +106,8 @@ fn all_faults_of_an_object_are_found() {
     let fields: Vec<_> = draft(object).findings.into_iter().filter_map(|finding| finding.field).collect();
     let own = |key| format!("metadata.annotations[{key:?}]");
     let (misspelt, foreign) = (own("heliostat.dev/start-dedline"), own("heliostat.io/start-deadline"));
-    let expected = ["metadata.labels.v", "spec.managedBy", "spec.upgradeStrategy.type", "metadata.name", "metadata.labels.a"];
+    let expected =
+        ["metadata.labels.v", "spec.managedBy", "spec.upgradeStrategy.type", "metadata.name", "metadata.labels.a"];
     assert_eq!(fields, [&expected[..], &[&misspelt, &foreign]].concat());
 }
 
@@ -108,7 +136,8 @@ fn quota_counts_sidecars_peaks_and_only_pods_in_scope() {
     let demands = [Demand { kind: Kind::Pod, manifest: json!({"spec": spec}), count: 2, label: "workers".into() }];
     let summaries = |allowed: &str, class: &str, exists| {
         let scope = json!({"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": [class]}]});
-        let quota = json!({"spec": {"hard": {"cpu": allowed}, "scopeSelector": scope}, "status": {"used": {"cpu": "1"}}});
+        let quota =
+            json!({"spec": {"hard": {"cpu": allowed}, "scopeSelector": scope}, "status": {"used": {"cpu": "1"}}});
         let findings = quota::check(&draft(cluster(json!({}))), &demands, &json!({"items": [quota]}), exists);
         findings.into_iter().map(|finding| finding.summary).collect::<String>()
     };

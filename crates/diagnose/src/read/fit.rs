@@ -70,7 +70,7 @@ fn repels(taint: &Value, tolerations: &[Value]) -> bool {
         && !tolerations.iter().any(tolerates)
 }
 
-fn quantity(value: &Value) -> Quantity {
+pub fn quantity(value: &Value) -> Quantity {
     Quantity::deserialize(value).unwrap_or_default()
 }
 

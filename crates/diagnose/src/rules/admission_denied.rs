@@ -1,6 +1,7 @@
 use model::template::{PodTemplate, Rest};
 use serde_json::{Value, json};
 
+use crate::read::objects::text;
 use crate::read::refusals::Refused;
 
 use super::Rule;
@@ -21,7 +22,7 @@ only the `securityContext` fields that the templates lack. It sets `runAsUser: 1
 the kubelet refuses `runAsNonRoot` on an image whose user is root or a name.",
 };
 
-const PHRASES: &[&str] = &[
+pub const PHRASES: &[&str] = &[
     "violates PodSecurity",
     "admission webhook",
     "failed calling webhook",
@@ -60,6 +61,13 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
     let patch: Vec<Value> = templates.flat_map(|(path, template)| additions(&path, template)).collect();
     if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
         return None;
+    }
+    if case.meta.uid.is_empty() {
+        let line = |edit: &Value| format!("\n{}: {}", text(&edit["path"])[1..].replace('/', "."), edit["value"]);
+        let lines: String = patch.iter().map(line).collect();
+        return Some(format!(
+            "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
+        ));
     }
     let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
     let mut commands = case

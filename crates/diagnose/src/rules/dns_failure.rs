@@ -26,6 +26,12 @@ The head is ready, and a worker or the submitter cannot look up its Service.
 `heliostat doctor --probe` tries DNS, the Service address and the pod address from the stuck pod.",
 };
 
+pub const CHECK_THE_PATH: &str = "\
+Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' firewalls pass and \
+masquerade pods' UDP and TCP to port 53:
+kubectl -n kube-system get pods -l k8s-app=kube-dns";
+pub const CHECK_THE_NAME: &str = "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN is the cluster's.";
+
 fn check(case: &Case) -> Vec<Finding> {
     let waiters =
         case.waiters().into_iter().filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
@@ -41,10 +47,7 @@ fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
         let summary = format!("{who} cannot look up the head, since dnsPolicy {policy} gives it the node's resolver");
         (summary, format!("Set `dnsPolicy: {wanted}` in the pod template."))
     } else if waiter.obstacle == Obstacle::DnsTimeout {
-        let fix = "Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' \
-                   firewalls pass and masquerade pods' UDP and TCP to port 53:\n\
-                   kubectl -n kube-system get pods -l k8s-app=kube-dns";
-        (format!("name lookups from {who} time out, although the head is up"), fix.to_owned())
+        (format!("name lookups from {who} time out, although the head is up"), CHECK_THE_PATH.to_owned())
     } else {
         let fix = "Compare the end of that name with the pod's search list. If they differ, set the operator's CLUSTER_DOMAIN:";
         let resolver = case.kubectl(format!(

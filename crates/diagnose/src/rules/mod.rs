@@ -1,7 +1,7 @@
 //! One file for each code: its page and its check.
 
-mod admission_denied;
-mod child_rejected;
+pub mod admission_denied;
+pub mod child_rejected;
 mod container_failing;
 pub mod crd_missing;
 mod deletion_blocked;
@@ -19,10 +19,12 @@ pub mod operator_forbidden;
 mod out_of_memory;
 mod peer_unreachable;
 pub mod port_conflict;
+pub mod probe;
 mod queued;
 pub mod quota_exceeded;
 mod ray_unreachable;
 mod shared_memory_full;
+pub mod unknown_field;
 mod unschedulable;
 mod unsupported_field;
 mod version_mismatch;

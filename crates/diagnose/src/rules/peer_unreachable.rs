@@ -22,7 +22,7 @@ plugin between nodes. Ray's pods use many ports towards each other, so allow all
 `ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
 };
 
-const ALLOW: &str = "Allow all traffic between the pods of this cluster, and from its submitter to the dashboard: \
+pub const ALLOW: &str = "Allow all traffic between the pods of this cluster, and from its submitter to the dashboard: \
                      in NetworkPolicies, node firewalls and security groups.";
 
 fn check(case: &Case) -> Vec<Finding> {

@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use tracing::info;
 use tracing::level_filters::LevelFilter;
 
-use crate::cluster::ClusterArgs;
+use crate::cluster::{ClusterArgs, namespace};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -150,14 +150,6 @@ fn address(text: &str) -> Result<Address, String> {
     address
         .map(|address| Address(Some(address)))
         .ok_or("expected an address such as :8080 or 127.0.0.1:8080, or 0".to_owned())
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    let name = text.trim();
-    if name.is_empty() || (model::names::is_subdomain(name) && name.len() <= 63 && !name.contains('.')) {
-        return Ok(name.to_owned());
-    }
-    Err("a namespace's name has at most 63 lower-case letters, digits and hyphens".to_owned())
 }
 
 #[cfg(test)]

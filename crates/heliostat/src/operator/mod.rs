@@ -41,6 +41,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(operator::run(api, options, shutdown).await?)
 }
 
+/// For the commands that predict what an operator with this environment would do.
+pub fn settings_from_environment() -> anyhow::Result<plan::Settings> {
+    let environment::Environment { cluster_domain, mut settings } = environment::read(|name| std::env::var(name).ok())?;
+    settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
+    Ok(settings)
+}
+
 /// Libraries stay silent: whatever goes wrong in them comes back as an error, which is logged once.
 fn start_logging(format: LogFormat, level: LevelFilter) {
     let layer = tracing_subscriber::fmt::layer().with_target(false);

@@ -2,12 +2,14 @@
 
 mod text;
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use diagnose::Finding;
+use diagnose::{Clues, Finding};
 use manifest::Excerpt;
+use model::clue::Inquiry;
 use model::diagnosis::Severity;
 use serde::Serialize;
 
@@ -52,6 +54,26 @@ impl Report {
         }
     }
 
+    /// That something does not exist is an answer. Any other failure is a gap in what was checked.
+    pub fn note_unanswered(&mut self, inquiries: &BTreeSet<Inquiry>, clues: &Clues) {
+        for inquiry in inquiries {
+            match clues.get(inquiry).map(|clue| &**clue) {
+                Some(Err(unseen)) if unseen.code == 403 => self.not_checked(&unseen.message),
+                Some(Err(unseen)) if unseen.code != 404 => {
+                    self.not_checked(format!("{}: {}", inquiry.subject(), unseen.message))
+                }
+                None => self.not_checked(inquiry.subject()),
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Something kept the command from doing its job.
+    pub fn fail(&mut self, what: impl AsRef<str>) {
+        self.has_failed = true;
+        self.not_checked(what);
+    }
+
     /// Prints to standard output.
     pub fn print(mut self, format: Format) -> anyhow::Result<ExitCode> {
         print(&match format {
@@ -70,6 +92,10 @@ impl Report {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         self.sort();
         text::of(self, stream.is_terminal() && !is_set("NO_COLOR") && !is_dumb)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty() && self.unchecked.is_empty()
     }
 
     pub fn exit_code(&self) -> ExitCode {

@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use connect::{Change, Query};
+use decide::{Blind, Feed, Objects};
 pub use feed::feed_from;
 use model::kind::{Key, Kind};
-use model::meta::{MANAGED_LABEL, Meta};
 use model::object::{Object, View};
 use model::refusal::Unwatchable;
 use model::time::Time;
@@ -18,35 +18,6 @@ use parking_lot::Mutex;
 
 use self::store::Store;
 use crate::queue::Queue;
-
-/// A kind and a label selector. Nothing else of that kind costs any memory.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Feed(Kind, &'static str);
-
-impl Feed {
-    pub const SUBMITTER_PODS: Feed = Feed(Kind::Pod, "ray.io/originated-from-crd=RayJob");
-
-    /// The feed that has the workloads of a kind, or the children that the operator creates.
-    pub fn of(kind: Kind) -> Feed {
-        match kind {
-            Kind::Pod => Feed(kind, "ray.io/node-type in (head,worker)"),
-            _ if kind.is_workload() => Feed(kind, ""),
-            _ => Feed(kind, MANAGED_LABEL),
-        }
-    }
-
-    pub fn selects_our_label(self) -> bool {
-        self.1 == MANAGED_LABEL
-    }
-}
-
-/// Why a feed cannot be read.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Blind {
-    /// Its first list is under way.
-    NotYet,
-    Unwatchable(Unwatchable),
-}
 
 pub struct Cache {
     inner: Mutex<Inner>,
@@ -71,7 +42,7 @@ impl Cache {
         let scopes: Vec<_> =
             if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() };
         let feeds = Kind::ALL.map(Feed::of).into_iter().chain([Feed::SUBMITTER_PODS]);
-        let queries = feeds.flat_map(|Feed(kind, selector)| {
+        let queries = feeds.flat_map(|Feed { kind, selector }| {
             scopes.iter().map(move |namespace| Query { kind, selector, namespace: namespace.clone() })
         });
         let sources = queries.map(|query| Source { query, content: Err(Blind::NotYet) }).collect();
@@ -157,7 +128,8 @@ impl Cache {
 impl Inner {
     fn store(&mut self, feed: Feed, namespace: &str) -> Result<&mut Store, Blind> {
         let source = self.sources.iter_mut().find(|Source { query, .. }| {
-            Feed(query.kind, query.selector) == feed && query.namespace.as_deref().is_none_or(|own| own == namespace)
+            (query.kind, query.selector) == (feed.kind, feed.selector)
+                && query.namespace.as_deref().is_none_or(|own| own == namespace)
         });
         source.ok_or(Blind::NotYet)?.content.as_mut().map_err(|blind| blind.clone())
     }
@@ -178,19 +150,17 @@ pub struct Reader<'a> {
     workload: &'a Key,
 }
 
+impl Objects for Reader<'_> {
+    fn find(&self, key: &Key) -> Result<Option<Object>, Blind> {
+        self.read(Feed::of(key.kind), key, |store| store.get(key).cloned())
+    }
+
+    fn controlled_by(&self, feed: Feed, controller: &Key) -> Result<Vec<Object>, Blind> {
+        self.read(feed, controller, |store| store.controlled_by(controller).cloned().collect())
+    }
+}
+
 impl Reader<'_> {
-    pub fn get<T: View>(&self, key: &Key) -> Result<Option<Arc<T>>, Blind> {
-        self.read(Feed::of(key.kind), key, |store| store.get(key).and_then(T::of))
-    }
-
-    /// The objects of a feed that `owner` controls.
-    pub fn children<T: View>(&self, feed: Feed, owner_kind: Kind, owner: &Meta) -> Result<Vec<Arc<T>>, Blind> {
-        let key = owner.key(owner_kind);
-        self.read(feed, &key, |store| {
-            store.controlled_by(&key).filter(|child| child.meta().is_controlled_by(owner)).filter_map(T::of).collect()
-        })
-    }
-
     fn read<T>(&self, feed: Feed, about: &Key, read: impl FnOnce(&Store) -> T) -> Result<T, Blind> {
         let mut inner = self.cache.inner.lock();
         if about != self.workload && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone()) {

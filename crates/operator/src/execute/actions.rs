@@ -1,6 +1,7 @@
 //! Writes to children. One that failed is not tried again before its time, however often the workload is woken.
 
 use connect::{ApiError, Body};
+use decide::Feed;
 use futures::future::join_all;
 use jiff::Timestamp;
 use model::kind::Kind;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Executor;
-use crate::cache::Feed;
 use crate::events::Event;
 use crate::memory::{Failure, Memory, Write};
 

@@ -1,6 +1,7 @@
 //! Writes to the workload itself. Each fails if the workload has changed since it was read.
 
 use connect::{ApiError, Body};
+use decide::Workload;
 use model::diagnosis::{Diagnosis, Severity};
 use model::kind::Kind;
 use model::object::View;
@@ -10,7 +11,6 @@ use tracing::info;
 
 use super::Executor;
 use crate::events::Event;
-use crate::kinds::Workload;
 use crate::memory::{Memory, Pruned};
 
 impl Executor<'_> {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use decide::for_workload;
+use model::kind::Kind;
 use model::names::is_label_value;
-use model::ray::cluster::RayClusterSpec;
-use model::ray::job::RayJobSpec;
 use model::workload::{Spec, Status};
 use prometheus_client::encoding::DescriptorEncoder;
 
@@ -14,7 +14,8 @@ use crate::cache::Cache;
 
 pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     let mut counts = BTreeMap::new();
-    for labels in diagnosed::<RayClusterSpec>(cache).chain(diagnosed::<RayJobSpec>(cache)) {
+    let of_kind = |kind: Kind| for_workload!(kind, W => diagnosed::<W>(cache).collect::<Vec<_>>());
+    for labels in Kind::ALL.into_iter().filter_map(of_kind).flatten() {
         *counts.entry(labels).or_insert(0.0) += 1.0;
     }
     gauge(out, "heliostat_diagnoses", "Workloads whose status.diagnosis has this code", counts)

@@ -3,7 +3,6 @@
 pub mod cluster;
 pub mod job;
 mod pod;
-pub mod render;
 mod service;
 #[cfg(test)]
 mod testing;

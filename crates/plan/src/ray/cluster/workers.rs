@@ -125,6 +125,7 @@ fn grow(
     }
     let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
     let missing = (group.wanted_replicas() as usize).saturating_sub(present.len());
+    let lacking = pods.len() + missing * group.hosts() as usize;
     for index in (0..).filter(|index| !taken.contains(index)).take(missing) {
         if pods.len() >= MOST_NEW_PODS {
             break;
@@ -133,7 +134,8 @@ fn grow(
         pods.extend((0..group.hosts()).map(|host| new_pod(index, host, &name)));
     }
     if !pods.is_empty() {
-        let batch = PodBatch::new(builder.cluster, ROLE, &group.group_name, builder.build(&group.node()), pods);
+        let mut batch = PodBatch::new(builder.cluster, ROLE, &group.group_name, builder.build(&group.node()), pods);
+        batch.deferred = lacking - batch.pods.len();
         plan.actions.push(Action::CreatePods(batch));
     }
 }

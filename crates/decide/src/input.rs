@@ -1,7 +1,4 @@
-//! For each kind of workload: what to read from the cache, and which rules and planner to give it to.
-
-mod ray_cluster;
-mod ray_job;
+//! What a decision starts from, and what comes of it.
 
 use diagnose::{Clues, Evidence, Report, diagnose};
 use jiff::Timestamp;
@@ -11,29 +8,33 @@ use model::refusal::Refusal;
 use model::workload::{Spec, Status, Stored};
 use plan::{Context, Plan, PodNames, Settings};
 
-use crate::cache::Reader;
+use crate::Workload;
 
-pub trait Workload: Spec {
-    /// Nothing, if the cache is not ready.
-    fn decide(input: &Input<Self>, cache: &Reader) -> Option<Decision<Self>>;
-
-    /// A plan that changes nothing but the diagnosis.
-    fn hold(status: &Self::Status, cx: &Context) -> Plan<Self::Status>;
-
-    /// The word for where it stands, for the log.
-    fn state(status: &Self::Status) -> String;
-}
-
-/// What a pass knows before it reads any child.
-pub struct Input<'a, W: Spec> {
-    pub stored: &'a Stored,
-    pub status: &'a W::Status,
+/// What is known besides the objects, whatever the kind.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub pod_names: &'a PodNames,
     pub refusals: &'a [Refusal],
     pub answer: Option<&'a Answer>,
     pub clues: &'a Clues,
+    /// Whether rules may ask for a command to be run in a stuck pod.
+    pub may_probe: bool,
+}
+
+impl<'a> Situation<'a> {
+    /// With nothing remembered from an earlier pass.
+    pub fn fresh(now: Timestamp, settings: &'a Settings, clues: &'a Clues) -> Situation<'a> {
+        static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
+        Situation { now, settings, pod_names: &NAMES, refusals: &[], answer: None, clues, may_probe: false }
+    }
+}
+
+pub struct Input<'a, W: Spec> {
+    pub stored: &'a Stored,
+    pub status: &'a W::Status,
+    pub situation: Situation<'a>,
 }
 
 pub struct Decision<W: Spec> {
@@ -44,22 +45,22 @@ pub struct Decision<W: Spec> {
 impl<'a, W: Workload> Input<'a, W> {
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        Evidence { refusals: self.refusals, ..Evidence::about(W::KIND, &self.stored.meta, self.now, self.clues) }
+        let Situation { now, refusals, clues, may_probe, .. } = self.situation;
+        Evidence { refusals, may_probe, ..Evidence::about(W::KIND, &self.stored.meta, now, clues) }
     }
 
     /// Diagnoses, and then plans with the root cause in hand.
     pub fn decide(&self, evidence: Evidence, plan: impl FnOnce(&Context) -> Plan<W::Status>) -> Decision<W> {
+        let Situation { now, settings, pod_names, refusals, .. } = self.situation;
         let report = diagnose(&evidence);
         let standing = self.status.diagnosis();
-        let root_cause = report.findings.first().cloned();
         // A diagnosis does not blink while the evidence for it is fetched anew.
-        let diagnosis = match root_cause {
+        let diagnosis = match report.findings.first().cloned() {
             Some(finding) if finding.severity == Severity::Error || !report.is_partial => {
-                Some(finding.into_diagnosis(standing, self.now.into()))
+                Some(finding.into_diagnosis(standing, now.into()))
             }
             _ => standing.filter(|_| report.is_partial).cloned(),
         };
-        let Input { now, settings, pod_names, refusals, .. } = *self;
         Decision { plan: plan(&Context { now, settings, pod_names, refusals, diagnosis }), report }
     }
 

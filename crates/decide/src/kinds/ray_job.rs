@@ -1,4 +1,4 @@
-use diagnose::{Attempt, Evidence};
+use diagnose::{Attempt, Evidence, JobEvidence, RaySpec};
 use model::kind::{Key, Kind};
 use model::ray::dashboard::Reply;
 use model::ray::job::{RayJob, RayJobSpec, SubmissionMode};
@@ -9,16 +9,16 @@ use model::workload::Stored;
 use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
-use super::{Decision, Input, Workload, ray_cluster};
-use crate::cache::{Blind, Feed, Reader};
+use super::ray_cluster;
+use crate::{Blind, Decision, Feed, Input, Objects, Workload};
 
 type JobInput<'a> = Input<'a, RayJobSpec>;
 
 impl Workload for RayJobSpec {
-    fn decide(input: &JobInput, cache: &Reader) -> Option<Decision<Self>> {
+    fn decide(input: &JobInput, objects: &dyn Objects) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
-            return finalize(input, cache);
+            return finalize(input, objects);
         }
         let job = match input.stored.validate::<Self>() {
             Ok(job) => job,
@@ -27,7 +27,7 @@ impl Workload for RayJobSpec {
                 return Some(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
             }
         };
-        match observe(&job, input, cache) {
+        match observe(&job, input, objects) {
             Ok(seen) => Some(advance(&job, &seen, input)),
             Err(Blind::NotYet) => None,
             Err(Blind::Unwatchable(kind)) => {
@@ -40,39 +40,44 @@ impl Workload for RayJobSpec {
         job::hold(status, cx)
     }
 
+    fn describe<'a>(job: &'a RayJob, status: &'a RayJobStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+        let ray = job.spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec });
+        Evidence { ray, job: Some(JobEvidence::of(&job.spec, status)), ..evidence }
+    }
+
     fn state(status: &RayJobStatus) -> String {
         format!("{:?}", status.job_deployment_status)
     }
 }
 
 /// A cluster that cannot be seen does not hold up a deletion.
-fn finalize(input: &JobInput, cache: &Reader) -> Option<Decision<RayJobSpec>> {
+fn finalize(input: &JobInput, objects: &dyn Objects) -> Option<Decision<RayJobSpec>> {
     let meta = &input.stored.meta;
     if !meta.finalizers.iter().any(|name| name == keys::JOB_FINALIZER) {
         return Some(input.hold(input.evidence()));
     }
-    let cluster = match observe_cluster(input, cache) {
+    let cluster = match observe_cluster(input, objects) {
         Err(Blind::NotYet) => return None,
         cluster => cluster.unwrap_or_default(),
     };
-    let seen = Observed { cluster, answer: input.answer.cloned(), ..Observed::default() };
+    let seen = Observed { cluster, answer: input.situation.answer.cloned(), ..Observed::default() };
     Some(input.decide(input.evidence(), |_| job::finalize(meta, input.status, &seen)))
 }
 
-fn observe(job: &RayJob, input: &JobInput, cache: &Reader) -> Result<Observed, Blind> {
+fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Observed, Blind> {
     let is_ours =
         |cluster: &ObservedCluster| job.spec.own_cluster().is_none() || cluster.meta.is_controlled_by(&job.meta);
     let mut seen = Observed {
-        cluster: observe_cluster(input, cache)?.filter(is_ours),
-        services: cache.children(Feed::of(Kind::Service), Kind::RayJob, &job.meta)?,
-        answer: input.answer.cloned(),
+        cluster: observe_cluster(input, objects)?.filter(is_ours),
+        services: objects.children(Feed::of(Kind::Service), Kind::RayJob, &job.meta)?,
+        answer: input.situation.answer.cloned(),
         ..Observed::default()
     };
     if job.spec.submission_mode == SubmissionMode::K8sJob {
-        seen.submitter = cache.children::<BatchJob>(Feed::of(Kind::Job), Kind::RayJob, &job.meta)?.pop();
+        seen.submitter = objects.children::<BatchJob>(Feed::of(Kind::Job), Kind::RayJob, &job.meta)?.pop();
     }
     if let Some(submitter) = &seen.submitter {
-        seen.submitter_pods = cache.children(Feed::SUBMITTER_PODS, Kind::Job, &submitter.meta)?;
+        seen.submitter_pods = objects.children(Feed::SUBMITTER_PODS, Kind::Job, &submitter.meta)?;
     }
     Ok(seen)
 }
@@ -81,9 +86,9 @@ fn cluster_key(input: &JobInput) -> Key {
     Key::new(Kind::RayCluster, &input.stored.meta.namespace, &input.status.ray_cluster_name)
 }
 
-fn observe_cluster(input: &JobInput, cache: &Reader) -> Result<Option<ObservedCluster>, Blind> {
-    let Some(stored) = cache.get::<Stored>(&cluster_key(input))? else { return Ok(None) };
-    let children = ray_cluster::observe(&stored.meta, false, cache)?;
+fn observe_cluster(input: &JobInput, objects: &dyn Objects) -> Result<Option<ObservedCluster>, Blind> {
+    let Some(stored) = objects.get::<Stored>(&cluster_key(input))? else { return Ok(None) };
+    let children = ray_cluster::observe(&stored.meta, false, objects)?;
     Ok(Some(ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }))
 }
 
@@ -96,7 +101,7 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSp
         dashboard: dashboard.as_ref(),
         submitter: seen.submitter.as_deref(),
         submitter_pods: &seen.submitter_pods,
-        ray_error: input.answer.and_then(|answer| match &answer.reply {
+        ray_error: input.situation.answer.and_then(|answer| match &answer.reply {
             Reply::Unreachable(error) => Some(&**error),
             _ => None,
         }),

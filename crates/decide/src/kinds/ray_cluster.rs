@@ -3,31 +3,30 @@ use std::collections::HashSet;
 use diagnose::{Evidence, RaySpec};
 use model::kind::Kind;
 use model::meta::Meta;
-use model::ray::cluster::RayClusterSpec;
-use model::ray::cluster_status::RayClusterStatus;
+use model::ray::cluster::{RayCluster, RayClusterSpec};
+use model::ray::cluster_status::{READY, RayClusterStatus};
 use plan::ray::cluster::{self, Observed};
 use plan::{Action, Context, Plan};
 
-use super::{Decision, Input, Workload};
-use crate::cache::{Blind, Feed, Reader};
+use crate::{Blind, Decision, Feed, Input, Objects, Workload};
 
 impl Workload for RayClusterSpec {
-    fn decide(input: &Input<Self>, cache: &Reader) -> Option<Decision<Self>> {
+    fn decide(input: &Input<Self>, objects: &dyn Objects) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return Some(input.hold(input.evidence()));
         }
         let valid = input.stored.validate::<Self>();
         let wants_ingress = valid.as_ref().is_ok_and(|cluster| cluster.spec.head_group_spec.enable_ingress);
-        let seen = observe(meta, wants_ingress, cache);
+        let seen = observe(meta, wants_ingress, objects);
         let hold = |evidence| Some(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)));
         match (&valid, &seen) {
             (_, Err(Blind::NotYet)) => None,
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
             (_, Err(Blind::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(cluster), Ok(seen)) => {
-                let ray = Some(RaySpec { path: "spec", spec: &cluster.spec });
-                let evidence = Evidence { ray, status: Some(input.status), pods: &seen.pods, ..input.evidence() };
+                let evidence = Self::describe(cluster, input.status, input.evidence());
+                let evidence = Evidence { status: Some(input.status), pods: &seen.pods, ..evidence };
                 let mut decision = input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
                 if decision.report.is_partial {
                     spare_dead_pods(&mut decision.plan, seen);
@@ -41,17 +40,25 @@ impl Workload for RayClusterSpec {
         cluster::hold(status, None, cx)
     }
 
+    fn describe<'a>(cluster: &'a RayCluster, _: &'a RayClusterStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+        Evidence { ray: Some(RaySpec { path: "spec", spec: &cluster.spec }), ..evidence }
+    }
+
     fn state(status: &RayClusterStatus) -> String {
         status.state.clone()
+    }
+
+    fn pretend_ready(status: &mut RayClusterStatus) {
+        READY.clone_into(&mut status.state);
     }
 }
 
 /// A cluster without an Ingress is served even if Ingresses cannot be watched.
-pub fn observe(cluster: &Meta, wants_ingress: bool, cache: &Reader) -> Result<Observed, Blind> {
-    let ingresses = cache.children(Feed::of(Kind::Ingress), Kind::RayCluster, cluster);
+pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Result<Observed, Blind> {
+    let ingresses = objects.children(Feed::of(Kind::Ingress), Kind::RayCluster, cluster);
     Ok(Observed {
-        pods: cache.children(Feed::of(Kind::Pod), Kind::RayCluster, cluster)?,
-        services: cache.children(Feed::of(Kind::Service), Kind::RayCluster, cluster)?,
+        pods: objects.children(Feed::of(Kind::Pod), Kind::RayCluster, cluster)?,
+        services: objects.children(Feed::of(Kind::Service), Kind::RayCluster, cluster)?,
         ingresses: if wants_ingress { ingresses? } else { ingresses.unwrap_or_default() },
     })
 }

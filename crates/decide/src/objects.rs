@@ -1,0 +1,60 @@
+//! Where a decision reads its workload's children.
+
+use std::sync::Arc;
+
+use model::kind::{Key, Kind};
+use model::meta::{MANAGED_LABEL, Meta};
+use model::object::{Object, View};
+use model::refusal::Unwatchable;
+
+/// A kind and a label selector. Nothing else of that kind costs the operator any memory.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Feed {
+    pub kind: Kind,
+    pub selector: &'static str,
+}
+
+impl Feed {
+    pub const SUBMITTER_PODS: Feed = Feed { kind: Kind::Pod, selector: "ray.io/originated-from-crd=RayJob" };
+
+    /// The feed that has the workloads of a kind, or the children that the operator creates.
+    pub fn of(kind: Kind) -> Feed {
+        let selector = match kind {
+            Kind::Pod => "ray.io/node-type in (head,worker)",
+            _ if kind.is_workload() => "",
+            _ => MANAGED_LABEL,
+        };
+        Feed { kind, selector }
+    }
+
+    pub fn selects_our_label(self) -> bool {
+        self.selector == MANAGED_LABEL
+    }
+}
+
+/// Why a feed cannot be read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blind {
+    /// Its first list is under way.
+    NotYet,
+    Unwatchable(Unwatchable),
+}
+
+pub trait Objects {
+    fn find(&self, key: &Key) -> Result<Option<Object>, Blind>;
+
+    /// Sorted by name. Those of an earlier controller with the same name are among them.
+    fn controlled_by(&self, feed: Feed, controller: &Key) -> Result<Vec<Object>, Blind>;
+}
+
+impl dyn Objects + '_ {
+    pub fn get<T: View>(&self, key: &Key) -> Result<Option<Arc<T>>, Blind> {
+        Ok(self.find(key)?.as_ref().and_then(T::of))
+    }
+
+    /// The objects of a feed that `owner` controls.
+    pub fn children<T: View>(&self, feed: Feed, owner_kind: Kind, owner: &Meta) -> Result<Vec<Arc<T>>, Blind> {
+        let named = self.controlled_by(feed, &owner.key(owner_kind))?;
+        Ok(named.iter().filter(|child| child.meta().is_controlled_by(owner)).filter_map(T::of).collect())
+    }
+}

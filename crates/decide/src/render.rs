@@ -1,0 +1,157 @@
+//! The children that the operator would create, found by running the planners as if each child came up at once.
+
+use diagnose::Clues;
+use jiff::Timestamp;
+use model::kind::{Key, Kind};
+use model::names::{derive, is_subdomain};
+use model::object::Object;
+use plan::{Action, Child, PodBatch, Settings};
+use serde_json::{Value, json};
+
+use crate::{Situation, Snapshot};
+
+/// More than the longest chain of children that wait for each other.
+const PASSES: usize = 12;
+
+/// One child, or the pods of one group.
+#[derive(Debug)]
+pub struct Planned {
+    /// The workload that would create it.
+    pub parent: Key,
+    /// The first, if there are several. An owner that does not exist yet has an empty UID.
+    pub child: Child,
+    batch: Option<PodBatch>,
+}
+
+impl Planned {
+    /// The group, for pods.
+    pub fn group(&self) -> Option<&str> {
+        self.batch.as_ref().map(|batch| &*batch.group)
+    }
+
+    pub fn count(&self) -> usize {
+        self.batch.as_ref().map_or(1, |batch| batch.pods.len() + batch.deferred)
+    }
+
+    /// Of a large group, only the pods that one pass creates.
+    pub fn manifests(&self) -> Vec<Value> {
+        match &self.batch {
+            Some(batch) => batch.pods.iter().map(|pod| batch.child(pod).manifest).collect(),
+            None => vec![self.child.manifest.clone()],
+        }
+    }
+
+    /// The pod that this is, or the one that Kubernetes makes of a Job.
+    pub fn pod(&self) -> Option<Value> {
+        let manifest = &self.child.manifest;
+        match self.child.kind {
+            Kind::Pod => Some(manifest.clone()),
+            Kind::Job => {
+                let template = &manifest["spec"]["template"];
+                Some(json!({"apiVersion": "v1", "kind": "Pod", "spec": template["spec"], "metadata": {
+                    "name": derive(&self.child.name, "-pod", is_subdomain),
+                    "namespace": manifest["metadata"]["namespace"],
+                    "labels": template["metadata"]["labels"],
+                    "annotations": template["metadata"]["annotations"],
+                }}))
+            }
+            _ => None,
+        }
+    }
+
+    fn is_same_as(&self, other: &Planned) -> bool {
+        let (this, that) = (&self.child, &other.child);
+        (&self.parent, this.kind, this.role, self.group()) == (&other.parent, that.kind, that.role, other.group())
+            && (self.batch.is_some() || this.name == that.name)
+    }
+
+    /// As the operator would see them once they are up.
+    fn observed(&self) -> impl Iterator<Item = Object> {
+        self.manifests().into_iter().filter_map(|mut manifest| {
+            if !self.child.kind.is_workload() {
+                manifest["status"] = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+            }
+            Object::decode(self.child.kind, manifest.to_string().as_bytes()).ok()
+        })
+    }
+}
+
+/// Every child that the workloads of `world` lack, in the order of creation, with those that wait for others.
+pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
+    let clues = Clues::new();
+    // Time stands still at its beginning, so no deadline passes.
+    let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &clues);
+    let mut all: Vec<Planned> = Vec::new();
+    for _ in 0..PASSES {
+        for key in world.workloads().cloned().collect::<Vec<_>>() {
+            let Some(verdict) = world.decide(&key, situation) else { continue };
+            world.set_status(&key, &verdict.status_when_ready);
+            for planned in verdict.actions.into_iter().filter_map(|action| creation(&key, action)) {
+                if !all.iter().any(|known| known.is_same_as(&planned)) {
+                    planned.observed().for_each(|child| world.insert(child.meta().key(planned.child.kind), child));
+                    all.push(planned);
+                }
+            }
+        }
+    }
+    all
+}
+
+fn creation(parent: &Key, action: Action) -> Option<Planned> {
+    let (child, batch) = match action {
+        Action::Create(child) => (child, None),
+        Action::CreatePods(batch) => (batch.child(batch.pods.first()?), Some(batch)),
+        _ => return None,
+    };
+    Some(Planned { parent: parent.clone(), child, batch })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn world(kind: Kind, spec: Value) -> Snapshot {
+        let object = json!({"metadata": {"name": "a", "namespace": "team"}, "spec": spec}).to_string();
+        let mut world = Snapshot::default();
+        world.insert(Key::new(kind, "team", "a"), Object::decode(kind, object.as_bytes()).unwrap());
+        world
+    }
+
+    fn cluster_spec(replicas: i32) -> Value {
+        let template = json!({"spec": {"containers": [{"name": "ray", "image": "ray:1"}]}});
+        json!({
+            "headGroupSpec": {"template": template, "enableIngress": true},
+            "workerGroupSpecs": [{"groupName": "cpu", "replicas": replicas, "template": template}],
+        })
+    }
+
+    fn roles(world: Snapshot) -> Vec<(&'static str, usize)> {
+        let mut roles: Vec<_> =
+            missing(world, &Settings::default()).iter().map(|it| (it.child.role, it.count())).collect();
+        roles.sort_unstable();
+        roles
+    }
+
+    #[test]
+    fn a_job_has_its_clusters_children_too() {
+        let spec = json!({"entrypoint": "true", "rayClusterSpec": cluster_spec(3), "activeDeadlineSeconds": 1});
+        let once = ["HeadPod", "Ingress", "RayCluster", "RayJobSubmitter", "Service", "Service"].map(|role| (role, 1));
+        assert_eq!(roles(world(Kind::RayJob, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
+    }
+
+    #[test]
+    fn a_huge_group_is_counted_and_not_spelt_out() {
+        let workers = missing(world(Kind::RayCluster, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
+        assert_eq!((workers.count(), workers.manifests().len()), (20_000, 256));
+    }
+
+    #[test]
+    fn children_that_exist_are_not_missing() {
+        let mut world = world(Kind::RayCluster, cluster_spec(3));
+        for planned in missing(world.clone(), &Settings::default()) {
+            let first = planned.observed().next().unwrap();
+            world.insert(first.meta().key(planned.child.kind), first);
+        }
+        assert_eq!(roles(world), [("WorkerPod", 2)]);
+    }
+}

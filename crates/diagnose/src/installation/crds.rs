@@ -1,0 +1,121 @@
+//! CRDs that are missing, narrower than the manifests that people write, or left from long ago.
+
+use model::diagnosis::Severity;
+use model::kind::{Family, Kind};
+use model::text::some_of;
+use serde_json::Value;
+
+use super::{Installation, Product};
+use crate::evidence::Case;
+use crate::preflight::versions;
+use crate::read::objects::items;
+use crate::rules::crd_missing;
+use crate::{Finding, Page, Subject};
+
+pub const OUTDATED: Page = Page {
+    code: "crd-outdated",
+    title: "A CRD is older than the operator",
+    text: "\
+The installed schema lacks fields that this release knows. The API server drops them from every object without a word,
+and the operator never sees them. Helm does not upgrade CRDs, so this follows many an operator upgrade.
+
+It is a warning beside Heliostat, and a note beside another operator, whose own release may be as old as the CRD.
+Applying newer CRDs keeps every object.",
+};
+
+pub const LEGACY: Page = Page {
+    code: "legacy-crd",
+    title: "The CRD of Ray's first operator is installed",
+    text: "\
+`rayclusters.cluster.ray.io` belongs to the Python operator that KubeRay replaced. Nothing current serves it, and
+`kubectl get rayclusters` shows its objects in place of those of `ray.io`, so clusters seem to be missing.
+
+Deleting the CRD deletes its objects and their pods. Until then, write `rayclusters.ray.io`.",
+};
+
+const LEGACY_NAME: &str = "rayclusters.cluster.ray.io";
+const APPLY: &str = "heliostat crds | kubectl apply -f -";
+/// How far below `spec` fields are compared. Pod templates start deeper, and follow Kubernetes' releases.
+const DEPTH: usize = 2;
+
+pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_workload());
+    let served = kinds.filter(|kind| !installation.unserved.contains(kind));
+    let outdated = served.filter_map(|kind| outdated(kind, installation, case));
+    Family::ALL.into_iter().filter_map(|it| missing(it, installation)).chain(outdated).chain(legacy(case)).collect()
+}
+
+fn subject(name: &str) -> Subject {
+    Subject::new("CustomResourceDefinition", "", name)
+}
+
+fn path(name: &str) -> String {
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
+}
+
+/// A family that nobody uses or serves may well be absent, but not every family.
+fn missing(family: Family, installation: &Installation) -> Option<Finding> {
+    let products = || installation.operators_of(family).map(|operator| operator.product);
+    let has_nothing = Kind::ALL.iter().all(|kind| !kind.is_workload() || installation.unserved.contains(kind));
+    let is_needed = |kind: &&Kind| has_nothing || products().any(|product| product.needs(**kind));
+    let unserved = installation.unserved.iter().filter(|kind| kind.family() == Some(family));
+    let names: Vec<String> = unserved.filter(is_needed).map(|kind| kind.resource()).collect();
+    let upstream = products().find(|product| *product != Product::Heliostat);
+    let (severity, effect) = match upstream {
+        Some(product) => (Severity::Error, format!("; {product} cannot start without")),
+        None if has_nothing => (Severity::Error, String::new()),
+        None => (Severity::Warning, "; the other kinds are served".to_owned()),
+    };
+    let fix = match upstream {
+        Some(product) => {
+            format!("Install the CRDs of your release of {product}, or Heliostat's, which it can use:\n{APPLY}")
+        }
+        None => format!("Install them. No restart is needed:\n{APPLY}"),
+    };
+    let summary = format!("CRDs are not installed: {}{effect}", some_of(&names));
+    Some(Finding::new(crd_missing::PAGE.code, severity, subject(names.first()?), summary, fix))
+}
+
+fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
+    let spec = "spec/versions/*/schema/openAPIV3Schema/properties/spec";
+    let fields = ["properties/*", "properties/*/properties/*", "properties/*/items/properties/*"];
+    let keep = fields.map(|field| format!("{spec}/{field}/type"));
+    let crd = case.get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?.ok()?;
+    let schema = |version: &Value| version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
+    let installed = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == "v1")?;
+    let mut lacking = Vec::new();
+    compare("spec", &schema(versions(kind).first()?), &schema(installed), DEPTH, &mut lacking);
+
+    let is_ours = installation.operators_of(kind.family()?).any(|operator| operator.product == Product::Heliostat);
+    let summary = format!("the API server drops {} from every {kind}", some_of(&lacking));
+    let severity = if is_ours { Severity::Warning } else { Severity::Note };
+    let finding = Finding::new(
+        OUTDATED.code,
+        severity,
+        subject(&kind.resource()),
+        summary,
+        format!("Upgrade the CRDs:\n{APPLY}"),
+    );
+    (!lacking.is_empty()).then(|| finding.with_evidence([format!("its schema lacks {}", lacking.join(", "))]))
+}
+
+fn compare(path: &str, ours: &Value, installed: &Value, depth: usize, lacking: &mut Vec<String>) {
+    let (ours, installed) = (ours.get("items").unwrap_or(ours), installed.get("items").unwrap_or(installed));
+    // A schema with no fields of its own keeps whatever it is given.
+    let Some((fields, known)) = ours["properties"].as_object().zip(installed["properties"].as_object()) else { return };
+    for (name, field) in fields {
+        match known.get(name) {
+            None => lacking.push(format!("{path}.{name}")),
+            Some(known) if depth > 1 => compare(&format!("{path}.{name}"), field, known, depth - 1, lacking),
+            Some(_) => {}
+        }
+    }
+}
+
+fn legacy(case: &Case) -> Option<Finding> {
+    case.get(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
+    let summary = format!("{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's");
+    let fix =
+        format!("See whether it still has objects, and once it has none delete the CRD:\nkubectl get {LEGACY_NAME} -A");
+    Some(Finding::new(LEGACY.code, Severity::Warning, subject(LEGACY_NAME), summary, fix))
+}

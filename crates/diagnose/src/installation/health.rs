@@ -1,0 +1,169 @@
+//! An operator that is installed and cannot do its work, told from its pods' status, Events and log.
+
+use std::sync::Arc;
+
+use model::clue::Inquiry;
+use model::diagnosis::Severity;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::view::{ContainerStatus, Pod};
+use serde::Deserialize;
+
+use super::Operator;
+use crate::evidence::Case;
+use crate::read::objects::{items, text};
+use crate::read::{between, mentions};
+use crate::rules::operator_forbidden;
+use crate::{Evidence, Finding, Page};
+
+pub const PAGE: Page = Page {
+    code: "operator-failing",
+    title: "The operator crashes, or cannot start",
+    text: "\
+The operator's Deployment has no available pod, or one has ended in the last ten minutes. While it is down, running pods
+carry on and nothing new happens. The summary gives the cause, where the pod's status, Events and log show one:
+
+- a CRD is missing, for which KubeRay and the Training Operator exit after two minutes;
+- the liveness probe kills it before it serves health checks, usually while it lists hundreds of CRDs;
+- its memory limit is too small for its caches;
+- its own pod is refused, cannot be placed, or has no image.",
+};
+
+/// How long a crash counts, since an operator that waits for its caches looks healthy between crashes.
+const RECENT_SECONDS: i64 = 600;
+const MISSING_KIND: &[&str] = &["no matches for kind", "if kind is a CRD, it should be installed"];
+const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"];
+
+pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
+    if operator.replicas == 0 {
+        return Vec::new();
+    }
+    let path = format!("/api/v1/namespaces/{}/pods?labelSelector={}&limit=10", operator.namespace, operator.selector);
+    let keep = ["metadata/name", "metadata/namespace", "metadata/uid", "metadata/creationTimestamp"];
+    let keep = [&keep[..], &["metadata/deletionTimestamp", "spec/nodeName", "spec/containers/*/name", "status"]];
+    let keep: Vec<String> = keep.concat().iter().map(|field| format!("items/*/{field}")).collect();
+    let Some(list) = case.ask(Inquiry::Api { path, keep }) else { return Vec::new() };
+    let pods = list.iter().flat_map(|list| items(&list["items"])).filter_map(|pod| Pod::deserialize(pod).ok());
+    let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
+
+    let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.first()?)));
+    let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
+    let speaker = crashed.or_else(|| started.clone().find(|(_, container)| container.state.running.is_some()));
+    let log =
+        speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok()).unwrap_or_default();
+    let failure = match crashed {
+        Some((pod, container)) => crash(operator, pod, container, log, case),
+        None if operator.available == 0 => Some(unavailable(operator, &pods, case)),
+        None => None,
+    };
+    forbidden(operator, log, case).into_iter().chain(failure).collect()
+}
+
+fn has_crashed(container: &ContainerStatus, case: &Case) -> bool {
+    let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref());
+    end.is_some_and(|end| !container.ready || end.finished_at.is_some_and(|at| !case.has_lasted(at, RECENT_SECONDS)))
+}
+
+fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str, case: &Case) -> Option<Finding> {
+    let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref())?;
+    let events = case.events(&pod.meta)?;
+    let probe_kill = events.iter().find(|(reason, it)| *reason == "Killing" && it.contains("failed liveness probe"));
+    let line_with = |phrases| log.lines().rev().find(|line| mentions(line, phrases));
+    let name = &operator.name;
+    let (cause, quoted, fix) = if end.reason == "OOMKilled" {
+        let limit = text(&operator.container["resources"]["limits"]["memory"]);
+        let raise = format!("set resources deployment {name} -c {} --limits=memory=2Gi", container.name);
+        (
+            format!("it runs out of memory at its limit of {limit}"),
+            None,
+            "Raise the limit:".to_owned() + &operator.kubectl(raise),
+        )
+    } else if let Some(line) = line_with(MISSING_KIND) {
+        let unescaped = line.replace("\\\"", "\"");
+        let kind = between(&unescaped, "for kind \"", "\"").unwrap_or("a kind that it watches");
+        let fix = "Install the CRDs of the operator's release, or Heliostat's:\nheliostat crds | kubectl apply -f -";
+        (format!("the CRD of {kind} is not installed"), Some(line), fix.to_owned())
+    } else if probe_kill.is_some() {
+        let throttled = line_with(THROTTLED);
+        let doing = if throttled.is_some() { "while it still lists the cluster's APIs" } else { "before it answers" };
+        let delay =
+            operator.container["livenessProbe"]["initialDelaySeconds"].as_i64().unwrap_or(0).max(100).saturating_mul(3);
+        let path = "/spec/template/spec/containers/0/livenessProbe/initialDelaySeconds";
+        let patch = serde_json::json!([{"op": "add", "path": path, "value": delay}]);
+        let fix = "Give it longer to start:".to_owned()
+            + &operator.kubectl(format!("patch deployment {name} --type=json -p '{patch}'"));
+        (format!("its liveness probe kills it {doing}"), throttled, fix)
+    } else {
+        let fix = "Read its log:".to_owned() + &operator.kubectl(format!("logs {} --previous", pod.meta.name));
+        (format!("it exited with code {}", end.exit_code), log.lines().rev().find(|line| !line.trim().is_empty()), fix)
+    };
+    let is_looping = !container.ready || container.restart_count > 1;
+    let (severity, verb) =
+        if is_looping { (Severity::Error, "keeps failing") } else { (Severity::Warning, "has restarted") };
+    let finding =
+        Finding::new(PAGE.code, severity, operator.subject(), format!("{} {verb}: {cause}", operator.product), fix);
+    let restarts = format!(
+        "pod {} has restarted {} times; last exit code {}",
+        pod.meta.name, container.restart_count, end.exit_code
+    );
+    Some(
+        finding
+            .with_evidence([restarts])
+            .with_evidence(probe_kill.map(|(_, message)| format!("Event: {message}")))
+            .with_evidence(quoted.map(|line| format!("log: {line}"))),
+    )
+}
+
+/// The rules for workloads' pods tell why an operator's does not start, too.
+fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
+    let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
+    let report = crate::diagnose(&Evidence { pods, ..Evidence::about(Kind::Pod, &meta, case.now, case.clues) });
+    for inquiry in report.inquiries {
+        case.ask(inquiry);
+    }
+    let describe =
+        "Look further with:".to_owned() + &operator.kubectl(format!("describe pods -l {}", operator.selector));
+    let (severity, cause, fix, evidence) = match (&operator.refusal, report.findings.into_iter().next()) {
+        (Some(refusal), _) => {
+            (Severity::Error, refusal.clone(), "Remove the cause that is quoted.".to_owned(), Vec::new())
+        }
+        (None, Some(finding)) => (Severity::Error, finding.summary, finding.fix, finding.evidence),
+        (None, None) => (Severity::Warning, "it may still be starting".to_owned(), describe, Vec::new()),
+    };
+    let summary = format!("{} has no available pod: {cause}", operator.product);
+    Finding::new(PAGE.code, severity, operator.subject(), summary, fix).with_evidence(evidence)
+}
+
+/// A refusal in the log may be old, so RBAC is asked whether it still holds.
+fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
+    let line = log.lines().rev().find(|line| line.contains("is forbidden: User ") && line.contains(" resource "))?;
+    let said = line.replace("\\\"", "\"");
+    let is_word = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte));
+    let verb = between(&said, "\" cannot ", " resource ").filter(is_word)?;
+    let resource = between(&said, " resource \"", "\"").filter(is_word)?;
+    let group = between(&said, "in API group \"", "\"").filter(is_word)?;
+    let namespace = between(&said, "in the namespace \"", "\"").filter(is_word).unwrap_or_default();
+    let [user, verb, group, resource, namespace] =
+        [&operator.account, verb, group, resource, namespace].map(str::to_owned);
+
+    let (plural, part) =
+        resource.split_once('/').map_or((&*resource, String::new()), |(it, part)| (it, format!("/{part}")));
+    let qualified = format!("{plural}{}{group}{part}", if group.is_empty() { "" } else { "." });
+    let verbs = if matches!(&*verb, "list" | "watch") { "list,watch" } else { &verb };
+    let (scope, role) =
+        if namespace.is_empty() { (String::new(), "clusterrole") } else { (format!(" -n {namespace}"), "role") };
+    let (name, account) =
+        (format!("{}-{verb}-{plural}", operator.name), user.trim_start_matches("system:serviceaccount:"));
+    let fix = format!(
+        "Grant that, and no more:\nkubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
+         kubectl{scope} create {role}binding {name} --{role}={name} --serviceaccount={account}"
+    );
+    let summary = format!("{} may not {verb} {qualified}", operator.product);
+    let severity = match case.ask(Inquiry::Access { user, verb, group, resource, namespace })? {
+        Ok(allowed) if *allowed == true => return None,
+        Ok(_) => Severity::Error,
+        Err(_) => Severity::Warning,
+    };
+    let finding = Finding::new(operator_forbidden::PAGE.code, severity, operator.subject(), summary, fix);
+    Some(finding.with_evidence([format!("log: {said}")]))
+}

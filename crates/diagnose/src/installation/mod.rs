@@ -1,0 +1,55 @@
+//! Faults of the installation: the server, the CRDs, and the operator, be it ours or another.
+
+mod crds;
+mod health;
+mod operators;
+mod presence;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+use model::kind::{Family, Kind};
+use model::meta::Meta;
+pub use operators::{Operator, Product};
+
+use crate::evidence::Case;
+use crate::{Clues, Evidence, Page, Report};
+
+pub(crate) const PAGES: [Page; 6] =
+    [server::PAGE, crds::OUTDATED, crds::LEGACY, presence::ABSENT, presence::DUPLICATED, health::PAGE];
+
+pub struct Installation<'a> {
+    pub now: Timestamp,
+    pub clues: &'a Clues,
+    /// The kinds that the API server does not serve.
+    pub unserved: &'a [Kind],
+    /// The kind and namespace of each workload.
+    pub in_use: &'a [(Kind, &'a str)],
+    pub operators: &'a [Operator],
+    /// If not, an operator may run where it could not be seen.
+    pub saw_all_operators: bool,
+}
+
+impl Installation<'_> {
+    fn operators_of(&self, family: Family) -> impl Iterator<Item = &Operator> {
+        self.operators.iter().filter(move |operator| operator.product.serves(family))
+    }
+
+    fn uses(&self, family: Family) -> bool {
+        self.in_use.iter().any(|(kind, _)| kind.family() == Some(family))
+    }
+}
+
+/// Causes stand before their effects.
+pub fn diagnose(installation: &Installation) -> Report {
+    let nobody = Meta::default();
+    let evidence = Evidence::about(Kind::Pod, &nobody, installation.now, installation.clues);
+    let case = Case::new(&evidence);
+    let mut findings: Vec<_> = server::check(&case).into_iter().collect();
+    findings.extend(crds::check(installation, &case));
+    findings.extend(installation.operators.iter().flat_map(|operator| health::check(operator, &case)));
+    findings.extend(presence::check(installation, &case));
+    findings.sort_by_key(|finding| finding.severity);
+    case.report(findings)
+}

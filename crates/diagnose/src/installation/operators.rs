@@ -1,0 +1,117 @@
+//! Recognises an operator's Deployment.
+
+use std::fmt;
+
+use model::clue::project;
+use model::kind::{Family, Kind};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Subject;
+use crate::read::objects::{items, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Product {
+    Heliostat,
+    KubeRay,
+    TrainingOperator,
+}
+
+/// It holds nothing of the Deployment that could be a secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Operator {
+    pub product: Product,
+    pub namespace: String,
+    pub name: String,
+    pub replicas: i64,
+    pub available: i64,
+    /// Its pods' labels, as a selector.
+    pub selector: String,
+    pub account: String,
+    /// Empty means all.
+    pub watched: Vec<String>,
+    /// The name, limits and liveness probe of its first container.
+    pub container: Value,
+    /// Why its pods cannot be created.
+    pub refusal: Option<String>,
+}
+
+impl Product {
+    pub fn serves(self, family: Family) -> bool {
+        match self {
+            Product::Heliostat => true,
+            Product::KubeRay => family == Family::Ray,
+            Product::TrainingOperator => family == Family::Training,
+        }
+    }
+
+    /// Whether every release of it expects this kind's CRD.
+    pub(super) fn needs(self, kind: Kind) -> bool {
+        self == Product::Heliostat || !matches!(kind.name(), "RayCronJob" | "MXJob" | "JAXJob")
+    }
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Product::Heliostat => "Heliostat",
+            Product::KubeRay => "KubeRay",
+            Product::TrainingOperator => "the Training Operator",
+        })
+    }
+}
+
+impl Operator {
+    /// By its image, or where a mirror has renamed that, by its container's name.
+    pub fn of(deployment: &Value) -> Option<Operator> {
+        let pod = &deployment["spec"]["template"]["spec"];
+        let container = &pod["containers"][0];
+        let repository = text(&container["image"]).split('@').next()?;
+        let is = |image: &str, name: &str| repository.contains(image) || container["name"] == name;
+        let product = [
+            (Product::Heliostat, is("/heliostat:", "heliostat")),
+            (Product::KubeRay, is("kuberay/operator", "kuberay-operator")),
+            (Product::TrainingOperator, is("/training-operator", "training-operator")),
+        ];
+        let labels = deployment["spec"]["selector"]["matchLabels"].as_object()?.iter();
+        let conditions = items(&deployment["status"]["conditions"]);
+        let refusal = conditions.iter().find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True");
+        let namespace = text(&deployment["metadata"]["namespace"]).to_owned();
+        let account = pod["serviceAccountName"].as_str().unwrap_or("default");
+        let keep = ["name", "resources/limits", "livenessProbe/initialDelaySeconds"].map(str::to_owned);
+        Some(Operator {
+            product: product.into_iter().find(|(_, is_it)| *is_it)?.0,
+            name: text(&deployment["metadata"]["name"]).to_owned(),
+            replicas: deployment["spec"]["replicas"].as_i64().unwrap_or(1),
+            available: deployment["status"]["availableReplicas"].as_i64().unwrap_or(0),
+            selector: labels.map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<_>>().join(","),
+            account: format!("system:serviceaccount:{namespace}:{account}"),
+            watched: watched(container),
+            container: project(container.clone(), &keep),
+            refusal: refusal.map(|it| text(&it["message"]).to_owned()),
+            namespace,
+        })
+    }
+
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.replicas > 0 && (self.watched.is_empty() || self.watched.iter().any(|watched| watched == namespace))
+    }
+
+    pub(super) fn subject(&self) -> Subject {
+        Subject::new("Deployment", &self.namespace, &self.name)
+    }
+
+    pub(super) fn kubectl(&self, arguments: impl AsRef<str>) -> String {
+        format!("\nkubectl -n {} {}", self.namespace, arguments.as_ref())
+    }
+}
+
+/// KubeRay's and our `--watch-namespace`, or the Training Operator's `--namespace`, in any spelling.
+fn watched(container: &Value) -> Vec<String> {
+    let arguments = items(&container["command"]).iter().chain(items(&container["args"]));
+    let mut words = arguments.flat_map(|argument| text(argument).splitn(2, '='));
+    let is_flag =
+        |word: &&str| word.starts_with('-') && matches!(word.trim_start_matches('-'), "watch-namespace" | "namespace");
+    let list = words.find(is_flag).and(words.next()).unwrap_or_default();
+    list.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}

@@ -1,0 +1,110 @@
+//! Each family of kinds needs exactly one operator.
+
+use model::diagnosis::Severity;
+use model::kind::Family;
+use model::time::Time;
+use serde::Deserialize;
+
+use super::{Installation, Operator};
+use crate::evidence::Case;
+use crate::read::objects::{items, text};
+use crate::{Finding, Page, Subject};
+
+pub const ABSENT: Page = Page {
+    code: "operator-absent",
+    title: "No operator serves the workloads",
+    text: "\
+No Deployment of Heliostat, KubeRay or the Training Operator runs and watches the namespace, and nothing holds an
+operator's Lease. A workload is then stored and never gets a status. Installing only CRDs, or only Kubeflow Pipelines,
+has this effect.
+
+It is an error where workloads wait, and otherwise a warning.",
+};
+
+pub const DUPLICATED: Page = Page {
+    code: "operator-duplicated",
+    title: "Two operators serve the same workloads",
+    text: "\
+Two Deployments watch one namespace for one family of kinds, and share no Lease. Both create pods, so a Ray cluster can
+get two heads. Keep one, or give them different namespaces with `--watch-namespace`.",
+};
+
+/// Longer than any of these operators leaves its Lease unrenewed.
+const LEASE_SECONDS: i64 = 20;
+
+pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for family in Family::ALL {
+        let operators: Vec<&Operator> = installation.operators_of(family).collect();
+        let finding = duplicated(&operators).or_else(|| absent(family, &operators, installation, case));
+        findings.extend(finding.filter(|finding| !findings.contains(finding)));
+    }
+    findings
+}
+
+fn duplicated(operators: &[&Operator]) -> Option<Finding> {
+    let overlap = |a: &Operator, b: &Operator| {
+        let covers = |a: &Operator, b: &Operator| b.replicas > 0 && b.watched.iter().any(|it| a.watches(it));
+        let shares_a_lease = (a.product, &a.namespace) == (b.product, &b.namespace);
+        !shares_a_lease && (covers(a, b) || covers(b, a) || (a.watches("") && b.watches("")))
+    };
+    let mut pairs = operators.iter().enumerate().flat_map(|(index, a)| operators[..index].iter().map(move |b| (a, b)));
+    let (a, b) = pairs.find(|(a, b)| overlap(a, b))?;
+    let (extra, kept) = if a.product == super::Product::Heliostat { (b, a) } else { (a, b) };
+    let name = |it: &Operator| format!("{} ({}/{})", it.product, it.namespace, it.name);
+    let summary = format!("{} and {} serve the same workloads", name(kept), name(extra));
+    let fix = "Stop one of them. Running pods are not affected:".to_owned()
+        + &extra.kubectl(format!("scale deployment {} --replicas=0", extra.name));
+    Some(Finding::new(DUPLICATED.code, Severity::Error, extra.subject(), summary, fix))
+}
+
+fn absent(family: Family, operators: &[&Operator], installation: &Installation, case: &Case) -> Option<Finding> {
+    let is_unserved = |namespace: &&str| !operators.iter().any(|operator| operator.watches(namespace));
+    let mut in_use = installation.in_use.iter().filter(|(kind, _)| kind.family() == Some(family)).map(|(_, it)| *it);
+    let (severity, place) = match in_use.find(is_unserved) {
+        Some(namespace) => (Severity::Error, Some(namespace)),
+        None if installation.in_use.is_empty() && !installation.operators.iter().any(|it| it.replicas > 0) => {
+            (Severity::Warning, None)
+        }
+        None => return None,
+    };
+    if !installation.saw_all_operators || holds_a_lease_elsewhere(installation, case)? {
+        return None;
+    }
+    let what = place.filter(|_| installation.uses(family)).map(|it| format!("serves {family} in namespace {it}"));
+    let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
+    let (object, evidence, fix) = match operators.iter().min_by_key(|operator| operator.replicas > 0) {
+        Some(it) if it.replicas == 0 => (
+            it.subject(),
+            format!("{} is scaled to zero", it.product),
+            "Start it:".to_owned() + &it.kubectl(format!("scale deployment {} --replicas=1", it.name)),
+        ),
+        Some(it) => (
+            it.subject(),
+            format!("{} watches only {}", it.product, it.watched.join(", ")),
+            "Add the namespace to the operator's watchNamespace, or move the workload.".to_owned(),
+        ),
+        None => (
+            Subject::default(),
+            "no Deployment runs one, and nothing holds Heliostat's or KubeRay's Lease".to_owned(),
+            "Install Heliostat as docs/install.md says.".to_owned(),
+        ),
+    };
+    Some(Finding::new(ABSENT.code, severity, object, summary, fix).with_evidence([evidence]))
+}
+
+/// An operator that is no Deployment, such as a local process, shows by its Lease.
+fn holds_a_lease_elsewhere(installation: &Installation, case: &Case) -> Option<bool> {
+    let leases = ["heliostat-leader", "ray-operator-leader"].map(|name| {
+        let path = format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{name}");
+        case.get(path, &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"])
+    });
+    let lists = leases.into_iter().collect::<Option<Vec<_>>>()?;
+    Some(lists.into_iter().flatten().flat_map(|list| items(&list["items"])).any(|lease| {
+        let is_known = installation.operators.iter().any(|it| lease["metadata"]["namespace"] == *it.namespace);
+        let is_fresh = |renewed: Time| renewed.plus_seconds(LEASE_SECONDS) > installation.now;
+        !is_known
+            && !text(&lease["spec"]["holderIdentity"]).is_empty()
+            && Time::deserialize(&lease["spec"]["renewTime"]).is_ok_and(is_fresh)
+    }))
+}

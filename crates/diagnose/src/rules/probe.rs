@@ -1,0 +1,77 @@
+//! `doctor --probe`: tries DNS, the Service address and the pod address from a pod that waits for its head.
+//!
+//! It runs a shell in the waiting container, so it creates nothing that would have to be removed.
+
+use std::net::IpAddr;
+
+use model::clue::Inquiry;
+use model::diagnosis::Severity;
+use model::names::is_service_name;
+use model::ray::node::{DASHBOARD_PORT, GCS_PORT};
+use model::view::ContainerStatus;
+
+use super::{dns_failure, peer_unreachable};
+use crate::Finding;
+use crate::evidence::Case;
+use crate::read::objects::text;
+use crate::read::pods::Alike;
+
+pub fn check(case: &Case) -> Vec<Finding> {
+    let waiting = if case.may_probe { case.waiting_pods() } else { Vec::new() };
+    waiting.iter().filter_map(|pods| probe(case, pods)).collect()
+}
+
+fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
+    let head = &case.status.or(case.job.and_then(|job| job.cluster))?.head;
+    let port = match (pods.pod.ray.node_type, case.ray.map(|ray| ray.spec.head())) {
+        (Some(_), node) => node.map_or(GCS_PORT.default, |node| node.port(GCS_PORT)),
+        (None, node) => node.map_or(DASHBOARD_PORT.default, |node| node.dashboard_port()),
+    };
+    // Anyone who can write a status chooses these, and they end up in a script.
+    let name = Some(&head.service_name).filter(|name| is_service_name(name))?;
+    let pod_ip: IpAddr = case.head()?.ip.parse().ok()?;
+    let service_ip = head.service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
+    let settings =
+        format!("name={name} service_ip={} pod_ip={pod_ip} port={port}", service_ip.as_deref().unwrap_or(""));
+    let inquiry = Inquiry::Probe {
+        namespace: pods.pod.meta.namespace.clone(),
+        pod: pods.pod.meta.name.clone(),
+        container: pods.detail.name.clone(),
+        script: format!("{settings}\n{}", include_str!("probe.sh")),
+    };
+    let output = text(case.ask(inquiry)?.as_ref().ok()?);
+    let result = |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
+
+    let who = pods.who();
+    let (page, summary, fix) = match (result("name")?, result("service"), result("pod")?) {
+        ("ok", None | Some("ok"), "ok") => return None,
+        ("ok", _, "ok") => (
+            peer_unreachable::PAGE,
+            format!("{who} reaches the head at its own address, but not at its Service's"),
+            "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:".to_owned()
+                + &case.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
+        ),
+        ("ok", _, _) => (
+            peer_unreachable::PAGE,
+            format!("DNS works from {who}, and port {port} of the head does not answer even at the pod's address"),
+            peer_unreachable::ALLOW.to_owned(),
+        ),
+        (lookup, _, direct) => {
+            let fault = if lookup == "timeout" { "time out" } else { "do not find the head" };
+            let rest = if direct == "ok" { "although it answers at its address" } else { "and its address fails too" };
+            let fix = if lookup == "timeout" { dns_failure::CHECK_THE_PATH } else { dns_failure::CHECK_THE_NAME };
+            (dns_failure::PAGE, format!("name lookups from {who} {fault}, {rest}"), fix.to_owned())
+        }
+    };
+    let service = service_ip.map_or("the Service is headless, and has no address to try".to_owned(), |ip| {
+        format!("the Service address {ip}:{port}: {}", result("service").unwrap_or("not tried"))
+    });
+    let evidence = [
+        format!("probed from container {} of pod {}", pods.detail.name, pods.pod.meta.name),
+        format!("looking up {name}: {}", result("name")?),
+        format!("the DNS server's address, over TCP: {}", result("resolver").unwrap_or("not tried")),
+        service,
+        format!("the pod address {pod_ip}:{port}: {}", result("pod")?),
+    ];
+    Some(case.finding(page, Severity::Error, summary, fix).with_evidence(evidence).explaining("wait"))
+}

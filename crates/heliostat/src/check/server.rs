@@ -1,0 +1,162 @@
+//! `check --server`: what only the cluster can tell of a manifest.
+
+use std::sync::Arc;
+
+use connect::Api;
+use decide::render::Planned;
+use diagnose::preflight::quota::{self, Demand};
+use diagnose::preflight::references::{self, Reference};
+use diagnose::preflight::refused_workload;
+use diagnose::{Clues, Evidence, Finding};
+use jiff::Timestamp;
+use manifest::Document;
+use model::clue::{Clue, Inquiry};
+use model::kind::Kind;
+use model::refusal::Refusal;
+use plan::Settings;
+use serde_json::Value;
+
+use crate::inquirer;
+use crate::manifests::Manifest;
+use crate::report::Report;
+use crate::trial::{self, Outcome};
+
+pub struct Server<'a> {
+    api: &'a Api,
+    /// What is applied together with a workload counts as existing.
+    documents: &'a [Document],
+    manifests: &'a [Manifest<'a>],
+    default_namespace: &'a str,
+    clues: Clues,
+}
+
+/// What the dry runs showed.
+#[derive(Default)]
+struct Trials {
+    refusals: Vec<Refusal>,
+    demands: Vec<Demand>,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(api: &'a Api, documents: &'a [Document], manifests: &'a [Manifest], default_namespace: &'a str) -> Self {
+        Server { api, documents, manifests, default_namespace, clues: Clues::new() }
+    }
+
+    pub async fn check(&mut self, manifest: &Manifest<'_>, settings: &Settings, report: &mut Report) -> Vec<Finding> {
+        let Manifest { draft, stored, .. } = manifest;
+        let namespace = &stored.meta.namespace;
+        let exists = match self.api.dry_run_apply(draft.kind, &draft.object).await {
+            Ok(exists) => exists,
+            Err(error) if error.is_not_found() && self.in_input("Namespace", "", namespace).is_some() => {
+                report
+                    .not_checked(format!("{} on the server, since its namespace is yet to be created", manifest.key()));
+                return manifest.own_findings();
+            }
+            Err(error) if error.code == 0 || error.message.contains("\" cannot ") => {
+                report.fail(format!("{} on the server: {error}", manifest.key()));
+                return manifest.own_findings();
+            }
+            Err(error) => return vec![refused_workload(draft, error.code, &error.message)],
+        };
+        let (mut findings, absent) = self.references(manifest, report).await;
+        let Trials { mut refusals, demands } =
+            self.try_all(&manifest.children(self.manifests, settings), &absent, report).await;
+
+        let over_quota = match &*self.ask(quota::inquiry(namespace)).await {
+            Ok(quotas) => quota::check(draft, &demands, quotas, exists),
+            Err(unseen) => {
+                report.not_checked(format!("quotas: {}", unseen.message));
+                Vec::new()
+            }
+        };
+        // The sum says more than one pod's refusal, and a workload that exists is in its own way.
+        refusals.retain(|refusal| !refusal.message.contains("exceeded quota") || (over_quota.is_empty() && !exists));
+        findings.extend(over_quota);
+
+        let pods = demands.into_iter().filter(|demand| demand.kind == Kind::Pod).map(|demand| demand.manifest);
+        let planned_pods: Vec<Value> = pods.collect();
+        let mut missing = manifest.selected_cluster().filter(|key| !self.manifests.iter().any(|it| it.key() == *key));
+        if let Some(key) = &missing {
+            missing = self.api.get(key).await.is_err_and(|error| error.is_not_found()).then(|| key.clone());
+        }
+        let rules = |clues: &Clues| {
+            let evidence = Evidence::about(draft.kind, &stored.meta, Timestamp::now(), clues);
+            manifest.diagnose(Evidence {
+                refusals: &refusals,
+                planned_pods: &planned_pods,
+                missing: missing.as_ref(),
+                ..evidence
+            })
+        };
+        inquirer::settle(self.api, &mut self.clues, |clues| rules(clues).inquiries).await;
+        let found = rules(&self.clues);
+        report.note_unanswered(&found.inquiries, &self.clues);
+        [findings, found.findings].concat()
+    }
+
+    /// The findings, and the references whose object is not in the cluster now.
+    async fn references(&mut self, manifest: &Manifest<'_>, report: &mut Report) -> (Vec<Finding>, Vec<Reference>) {
+        let namespace = &manifest.stored.meta.namespace;
+        let (mut findings, mut absent) = (Vec::<Finding>::new(), Vec::new());
+        for reference in references::of(&manifest.draft) {
+            let clue = match reference.inquiry(namespace) {
+                Some(inquiry) => Some(self.ask(inquiry).await),
+                None => None,
+            };
+            let live = match clue.as_deref() {
+                Some(Ok(object)) => Some(object),
+                Some(Err(unseen)) if unseen.code != 404 => {
+                    report.not_checked(format!("{} {}: {}", reference.kind(), reference.name, unseen.message));
+                    continue;
+                }
+                _ => None,
+            };
+            let scope = if reference.is_namespaced() { namespace } else { "" };
+            let coming = self.in_input(reference.kind(), scope, &reference.name).map(Document::to_json);
+            let finding = reference.check(&manifest.draft, coming.as_ref().or(live));
+            findings.extend(finding.filter(|new| findings.iter().all(|known| known.summary != new.summary)));
+            absent.extend(live.is_none().then_some(reference));
+        }
+        (findings, absent)
+    }
+
+    async fn try_all(&self, children: &[Planned], absent: &[Reference], report: &mut Report) -> Trials {
+        let mut trials = Trials::default();
+        let is_planned =
+            |kind: &str, name: &Value| children.iter().any(|it| it.child.kind.name() == kind && *name == it.child.name);
+        for planned in children {
+            for (kind, mut manifest) in trial::manifests(planned) {
+                if kind == Kind::Pod {
+                    absent.iter().for_each(|reference| reference.remove_from(&mut manifest));
+                    trial::without_future_account(&mut manifest, |name| is_planned("ServiceAccount", name));
+                }
+                match trial::attempt(self.api, planned, kind, &manifest, None).await {
+                    Outcome::Accepted(stored) => manifest = stored,
+                    Outcome::Refused(refusal) => trials.refusals.push(refusal),
+                    Outcome::Untried(why) => report.not_checked(format!("whether a {kind} is accepted: {why}")),
+                }
+                let label = planned.group().map_or(planned.child.name.clone(), |group| format!("group {group}"));
+                trials.demands.push(Demand { kind, manifest, count: planned.count() as i64, label });
+            }
+        }
+        trials
+    }
+
+    /// An empty `namespace` is for a kind that has none.
+    fn in_input(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Document> {
+        self.documents.iter().find(|document| {
+            let own = Some(document.namespace()).filter(|own| !own.is_empty()).unwrap_or(self.default_namespace);
+            document.kind == kind && document.name() == name && (namespace.is_empty() || own == namespace)
+        })
+    }
+
+    async fn ask(&mut self, inquiry: Inquiry) -> Arc<Clue> {
+        let ray = connect::RayClient::through(self.api.clone());
+        let clue = match self.clues.get(&inquiry) {
+            Some(known) => known.clone(),
+            None => Arc::new(self.api.inquire(&ray, &inquiry).await),
+        };
+        self.clues.insert(inquiry, clue.clone());
+        clue
+    }
+}

@@ -1,0 +1,88 @@
+//! All that `doctor` saw, as one JSON file. Later releases must read every format that was released.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use diagnose::Finding;
+use diagnose::installation::Operator;
+use jiff::Timestamp;
+use model::clue::Clue;
+use model::kind::{Key, Kind};
+use model::refusal::Refusal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::cluster::Named;
+
+const FORMAT: u64 = 1;
+const LIMIT_MIB: u64 = 512;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    pub taken_at: Timestamp,
+    /// All, if absent.
+    pub namespace: Option<String>,
+    pub workload: Option<Named>,
+    pub probed: bool,
+    /// Workloads and their children, with secrets removed.
+    pub objects: BTreeMap<Kind, Vec<Value>>,
+    pub unserved: Vec<Kind>,
+    /// Kinds that could not be listed.
+    pub unlisted: Vec<Kind>,
+    pub operators: Vec<Operator>,
+    pub saw_all_operators: bool,
+    pub trials: Vec<Trial>,
+    /// Findings that depend on values that the objects here no longer have.
+    pub recorded: Vec<Finding>,
+    /// By the subject of their inquiry.
+    pub answers: BTreeMap<String, Clue>,
+    /// What could not be gathered, and why.
+    pub gaps: Vec<String>,
+}
+
+/// The dry runs of the children that one workload lacks.
+#[derive(Serialize, Deserialize)]
+pub struct Trial {
+    pub workload: Key,
+    /// Whose identity they used.
+    pub identity: String,
+    /// Such as "Pod a".
+    pub accepted: Vec<String>,
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    #[serde(rename = "heliostatBundle")]
+    format: u64,
+    evidence: T,
+}
+
+impl Bundle {
+    /// Logs can hold secrets that look like none, so only the owner may read a new file.
+    pub fn save(&self, path: &Path) -> anyhow::Result<()> {
+        let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, evidence: self })?;
+        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| writeln!(file, "{text}")).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn load(path: &Path) -> anyhow::Result<Bundle> {
+        let mut bytes = Vec::new();
+        let size = File::open(path).and_then(|file| file.take((LIMIT_MIB << 20) + 1).read_to_end(&mut bytes));
+        let name = path.display();
+        let size = size.with_context(|| format!("cannot read {name}"))?;
+        ensure!(size as u64 <= LIMIT_MIB << 20, "{name} is larger than {LIMIT_MIB} MiB; save one namespace at a time");
+        let not_one = || format!("{name} is not a whole bundle; make one with `heliostat doctor --bundle FILE`");
+        let Versioned::<serde::de::IgnoredAny> { format, .. } = serde_json::from_slice(&bytes).with_context(not_one)?;
+        ensure!(
+            format <= FORMAT,
+            "{name} has format {format}, and this release reads up to {FORMAT}; upgrade heliostat"
+        );
+        Ok(serde_json::from_slice::<Versioned<Bundle>>(&bytes).with_context(not_one)?.evidence)
+    }
+}

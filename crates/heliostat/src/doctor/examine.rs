@@ -1,0 +1,222 @@
+//! From a bundle to findings. No I/O: a saved bundle and a fresh one take the same path.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use decide::{Situation, Snapshot};
+use diagnose::installation::{self, Installation};
+use diagnose::{Clues, Finding, Subject};
+use model::clue::Inquiry;
+use model::diagnosis::{Diagnosis, Severity};
+use model::kind::{Key, Kind};
+use model::object::Object;
+use model::text::some_of;
+use plan::Settings;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::bundle::{Bundle, Trial};
+use crate::report::{Report, counted};
+
+/// How long an operator may take to create a workload's first children.
+const PATIENCE_SECONDS: i64 = 30;
+
+#[derive(Default)]
+pub struct Examination {
+    findings: Vec<Finding>,
+    pub inquiries: BTreeSet<Inquiry>,
+    unchecked: Vec<String>,
+    workloads: usize,
+}
+
+/// Whether a finding may come out differently once secrets are removed from its workload.
+pub fn needs_secrets(finding: &Finding) -> bool {
+    matches!(&*finding.code, "invalid-spec" | "pods-outdated")
+}
+
+pub fn snapshot(bundle: &Bundle) -> Snapshot {
+    let mut snapshot = Snapshot::default();
+    for (&kind, objects) in &bundle.objects {
+        for object in objects.iter().filter_map(|json| Object::decode(kind, json.to_string().as_bytes()).ok()) {
+            snapshot.insert(object.meta().key(kind), object);
+        }
+    }
+    snapshot
+}
+
+/// The workloads in question, each after those whose diagnosis it builds on.
+pub fn patients(bundle: &Bundle, world: &Snapshot) -> Vec<Key> {
+    let mut keys: Vec<Key> = match bundle.workload.as_ref().zip(bundle.namespace.as_ref()) {
+        Some((named, namespace)) => {
+            let family = world.family(&Key::new(named.kind, namespace, &named.name));
+            let selected = family.workloads().filter_map(|key| cluster_of(world, key));
+            family.workloads().cloned().chain(selected.filter(|key| world.workload(key).is_some())).collect()
+        }
+        None => world.workloads().cloned().collect(),
+    };
+    keys.sort();
+    keys.dedup();
+    keys
+}
+
+fn cluster_of(world: &Snapshot, job: &Key) -> Option<Key> {
+    let status = world.workload(job)?.status_json();
+    Some(Key::new(Kind::RayCluster, &job.namespace, status.get("rayClusterName")?.as_str()?))
+}
+
+pub fn report(bundle: &Bundle) -> Report {
+    let mut clues = Clues::new();
+    let examination = loop {
+        let examination = all(bundle, &clues);
+        let known = clues.len();
+        let answer =
+            |inquiry: &Inquiry| Some((inquiry.clone(), Arc::new(bundle.answers.get(&inquiry.subject())?.clone())));
+        clues.extend(examination.inquiries.iter().filter_map(answer));
+        if clues.len() == known {
+            break examination;
+        }
+    };
+    let mut report = Report::default();
+    examination.findings.into_iter().for_each(|finding| report.add(finding, None));
+    bundle.gaps.iter().chain(&examination.unchecked).for_each(|gap| report.not_checked(gap));
+    report.note_unanswered(&examination.inquiries, &clues);
+    let place = bundle.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+    let is_unseen = |kind: &Kind| bundle.unlisted.contains(kind);
+    match &bundle.workload {
+        Some(named) if is_unseen(&named.kind) => report.has_failed = true,
+        Some(named) if examination.workloads == 0 => {
+            report.fail(format!("{place} has no {} {}", named.kind, named.name))
+        }
+        _ => {
+            report.has_failed = !bundle.objects.keys().any(|kind| kind.is_workload())
+                && bundle.unlisted.iter().any(|kind| kind.is_workload())
+        }
+    }
+    let scope = format!("checked the installation and {} in {place}", counted(examination.workloads, "workload"));
+    report.scope = model::text::line(&scope, 200);
+    report
+}
+
+pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
+    let mut world = snapshot(bundle);
+    let patients = patients(bundle, &world);
+    let in_use: Vec<_> = patients.iter().map(|key| (key.kind, &*key.namespace)).collect();
+    let installed = installation::diagnose(&Installation {
+        now: bundle.taken_at,
+        clues,
+        unserved: &bundle.unserved,
+        in_use: &in_use,
+        operators: &bundle.operators,
+        saw_all_operators: bundle.saw_all_operators,
+    });
+    let is_operator_well =
+        !installed.findings.iter().any(|it| it.severity == Severity::Error && it.code.starts_with("operator-"));
+    let mut examination =
+        Examination { findings: installed.findings, inquiries: installed.inquiries, ..Examination::default() };
+
+    let mut by_workload: BTreeMap<&Key, Vec<Finding>> = BTreeMap::new();
+    for key in &patients {
+        let Some(mut findings) = examination.of_workload(key, &world, bundle, clues) else { continue };
+        if is_operator_well && !findings.iter().any(|finding| finding.severity == Severity::Error) {
+            findings.extend(standing(key, &world).filter(|it| findings.iter().all(|own| own.code != it.code)));
+            findings.sort_by_key(|finding| finding.severity);
+        }
+        record(key, findings.first(), bundle, &mut world);
+        // A cause that has climbed is told once, of the object that the user created.
+        for (child, _) in world.children_of(key) {
+            let Some(below) = by_workload.get_mut(child).filter(|below| !below.is_empty()) else { continue };
+            if let Some(echo) =
+                findings.iter_mut().find(|it| it.code == below[0].code && it.summary.ends_with(&below[0].summary))
+            {
+                *echo = echo.clone().with_evidence(below.remove(0).evidence);
+            }
+            below.retain(|it| !findings.iter().any(|own| (&own.code, &own.summary) == (&it.code, &it.summary)));
+        }
+        by_workload.insert(key, findings);
+    }
+    examination.workloads = patients.len();
+    examination.findings.extend(by_workload.into_values().rev().flatten());
+    examination
+}
+
+impl Examination {
+    fn of_workload(&mut self, key: &Key, world: &Snapshot, bundle: &Bundle, clues: &Clues) -> Option<Vec<Finding>> {
+        let subject = Subject::from(key);
+        let mut findings: Vec<_> =
+            bundle.recorded.iter().filter(|it| it.object == subject).map(|it| it.about(&subject)).collect();
+        if findings.iter().any(|finding| finding.severity == Severity::Error) {
+            return Some(findings);
+        }
+        if bundle.unlisted.contains(&Kind::Pod) {
+            self.unchecked.push(format!("the pods of {key}"));
+            return Some(findings);
+        }
+        let trial = bundle.trials.iter().find(|trial| trial.workload == *key);
+        let settings = Settings::default();
+        let fresh = Situation::fresh(bundle.taken_at, &settings, clues);
+        let refusals = trial.map_or(&[][..], |trial| &trial.refusals);
+        let Some(verdict) = world.decide(key, Situation { refusals, may_probe: bundle.probed, ..fresh }) else {
+            self.unchecked.push(format!("{key}, which its managedBy gives to another controller"));
+            return None;
+        };
+        self.inquiries.extend(verdict.report.inquiries);
+        let found = verdict.report.findings.into_iter().filter(|finding| !needs_secrets(finding));
+        findings.extend(found.map(|finding| with_identity(finding, trial)));
+        findings.sort_by_key(|finding| finding.severity);
+
+        if findings.iter().all(|finding| finding.severity == Severity::Note) {
+            let is_queued = findings.iter().any(|finding| finding.code == "queued");
+            findings.splice(..0, trial.filter(|_| !is_queued).and_then(|trial| neglected(trial, world, bundle)));
+            let is_starting =
+                |(_, child): (_, &Object)| matches!(child, Object::Pod(pod) if !pod.is_ready() && !pod.is_dead());
+            if findings.is_empty() && (trial.is_some() || world.children_of(key).any(is_starting)) {
+                self.unchecked.push(format!("how {key} runs: it is still starting"));
+            }
+        }
+        Some(findings)
+    }
+}
+
+fn with_identity(finding: Finding, trial: Option<&Trial>) -> Finding {
+    let is_quoted = |message: &str| {
+        finding
+            .evidence
+            .iter()
+            .any(|line| line.ends_with(&message[message.floor_char_boundary(message.len().saturating_sub(80))..]))
+    };
+    let source = trial.filter(|trial| trial.refusals.iter().any(|refusal| is_quoted(&refusal.message)));
+    finding.with_evidence(source.map(|trial| format!("found by a server-side dry run, as {}", trial.identity)))
+}
+
+/// A workload that has had no child for some time, though nothing is in their way.
+fn neglected(trial: &Trial, world: &Snapshot, bundle: &Bundle) -> Option<Finding> {
+    let created = world.workload(&trial.workload)?.meta.creation_timestamp;
+    let is_childless = world.children_of(&trial.workload).next().is_none();
+    if trial.accepted.is_empty() || !is_childless || bundle.taken_at < created.plus_seconds(PATIENCE_SECONDS) {
+        return None;
+    }
+    let summary =
+        format!("nothing has created its children, and the API server would accept them: {}", some_of(&trial.accepted));
+    let fix = "See that an operator runs and watches this namespace, and read its log.";
+    let finding = Finding::new("no-progress", Severity::Warning, Subject::from(&trial.workload), summary, fix);
+    Some(finding.with_evidence([format!("server-side dry runs passed, as {}", trial.identity)]))
+}
+
+/// A running operator sees some things that `doctor` cannot, such as its own calls failing.
+fn standing(key: &Key, world: &Snapshot) -> Option<Finding> {
+    let Diagnosis { code, severity, summary, fix, since } =
+        Diagnosis::deserialize(world.workload(key)?.status_json().get("diagnosis")?).ok()?;
+    let finding = Finding::new(&code, severity, Subject::from(key), summary, fix);
+    Some(finding.with_evidence([format!("the operator has said so in status.diagnosis since {since}")]))
+}
+
+/// Stores a root cause as Heliostat's operator would have, for the workload's parent to find.
+fn record(key: &Key, root_cause: Option<&Finding>, bundle: &Bundle, world: &mut Snapshot) {
+    let Some(mut status) = world.workload(key).map(|stored| stored.status_json()) else { return };
+    status.remove("reason");
+    status.insert(
+        "diagnosis".to_owned(),
+        json!(root_cause.map(|it| it.clone().into_diagnosis(None, bundle.taken_at.into()))),
+    );
+    world.set_status(key, &status.into());
+}

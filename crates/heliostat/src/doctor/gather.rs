@@ -1,0 +1,134 @@
+//! Reads the cluster into a bundle. What may not be read is noted, and the rest goes on.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use connect::{Api, ApiError, Query};
+use decide::Situation;
+use diagnose::Clues;
+use diagnose::installation::Operator;
+use jiff::Timestamp;
+use model::clue::project;
+use model::kind::Kind;
+use model::redact::redact;
+use serde_json::Value;
+
+use super::bundle::Bundle;
+use super::{examine, trials};
+use crate::cluster::Named;
+use crate::inquirer;
+
+/// Where operators are looked for by someone who may not list Deployments everywhere.
+const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
+/// Pods of workloads and of their Jobs, whichever operator made them.
+const POD_SELECTORS: [&str; 2] = ["ray.io/node-type", "job-name"];
+/// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
+const KEPT_OF_PODS: [&str; 7] = [
+    "metadata",
+    "status",
+    "spec/containers/*/name",
+    "spec/nodeName",
+    "spec/restartPolicy",
+    "spec/schedulerName",
+    "spec/schedulingGates",
+];
+const KEPT_OF_OTHERS: [&str; 5] = ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
+
+pub async fn from(
+    api: &Api,
+    namespace: Option<String>,
+    workload: Option<Named>,
+    probed: bool,
+) -> anyhow::Result<Bundle> {
+    api.ping().await.context("cannot reach the API server")?;
+    let mut bundle = Bundle { namespace, workload, probed, ..Bundle::default() };
+    list_objects(api, &mut bundle).await;
+    find_operators(api, &mut bundle).await;
+    bundle.taken_at = Timestamp::now();
+
+    let (whole, settings) = (examine::snapshot(&bundle), crate::operator::settings_from_environment()?);
+    let patients = examine::patients(&bundle, &whole);
+    trials::run(api, &whole, &patients, &settings, &mut bundle).await;
+    let no_clues = Clues::new();
+    let verdicts =
+        patients.iter().filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, &settings, &no_clues)));
+    bundle.recorded = verdicts.flat_map(|verdict| verdict.report.findings).filter(examine::needs_secrets).collect();
+    bundle.objects.values_mut().flatten().for_each(redact);
+
+    let mut clues = Clues::new();
+    inquirer::settle(api, &mut clues, |clues| examine::all(&bundle, clues).inquiries).await;
+    for (inquiry, clue) in clues {
+        let mut clue = (*clue).clone();
+        clue.iter_mut().for_each(redact);
+        bundle.answers.insert(inquiry.subject(), clue);
+    }
+    Ok(bundle)
+}
+
+async fn list_objects(api: &Api, bundle: &mut Bundle) {
+    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_workload()) {
+        list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, bundle).await;
+    }
+    let namespaces = bundle.objects.values().flatten().filter_map(|it| it["metadata"]["namespace"].as_str());
+    let namespaces: BTreeSet<String> = namespaces.map(str::to_owned).collect();
+    // One list of everything is cheaper than many small ones.
+    let scopes = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    for namespace in scopes {
+        for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_workload()) {
+            for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
+                list(api, Query { kind, namespace: namespace.clone(), selector }, bundle).await;
+            }
+        }
+    }
+    let owners: BTreeSet<String> =
+        bundle.objects.values().flatten().map(|it| it["metadata"]["uid"].to_string()).collect();
+    let is_related = |pod: &Value| {
+        let mut references = pod["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        references.any(|owner| owners.contains(&owner["uid"].to_string()))
+    };
+    bundle.objects.entry(Kind::Pod).or_default().retain(is_related);
+}
+
+async fn list(api: &Api, query: Query, bundle: &mut Bundle) {
+    let kind = query.kind;
+    let keep = if kind == Kind::Pod { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
+    let keep: Vec<String> = keep.iter().map(|&path| path.to_owned()).collect();
+    let read = |json: &str| {
+        let mut object = parse(json)?;
+        if kind.is_workload() {
+            return Ok(Some(object));
+        }
+        object["metadata"]["managedFields"].take();
+        let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        let kind_of = |owner: &Value| Kind::of(owner["apiVersion"].as_str()?, owner["kind"].as_str()?);
+        Ok(owners.any(|owner| kind_of(owner).is_some()).then(|| project(object, &keep)))
+    };
+    match api.list_at(&query.path(), read).await {
+        Ok((objects, _)) => bundle.objects.entry(kind).or_default().extend(objects),
+        Err(error) if error.is_not_found() => bundle.unserved.push(kind),
+        Err(error) => {
+            bundle.unlisted.push(kind);
+            bundle.gaps.push(error.message);
+        }
+    }
+}
+
+async fn find_operators(api: &Api, bundle: &mut Bundle) {
+    let list = async |scope: String| {
+        let path = format!("/apis/apps/v1{scope}/deployments?labelSelector=");
+        api.list_at(&path, |json| Ok(Operator::of(&parse(json)?))).await.map(|(operators, _)| operators)
+    };
+    match list(String::new()).await {
+        Ok(operators) => (bundle.operators, bundle.saw_all_operators) = (operators, true),
+        Err(error) => {
+            bundle.gaps.push(format!("whether one operator runs, and is healthy: {error}"));
+            for namespace in bundle.namespace.as_deref().into_iter().chain(USUAL_HOMES).collect::<BTreeSet<_>>() {
+                bundle.operators.extend(list(format!("/namespaces/{namespace}")).await.unwrap_or_default());
+            }
+        }
+    }
+}
+
+fn parse(json: &str) -> Result<Value, ApiError> {
+    serde_json::from_str(json).map_err(|error| ApiError::unanswered(error.to_string()))
+}

@@ -1,0 +1,81 @@
+//! Finds refusals that left no trace, by dry runs of the children that are missing.
+
+use connect::Api;
+use decide::Snapshot;
+use decide::render::{self, Planned};
+use diagnose::installation::{Operator, Product};
+use futures::StreamExt;
+use model::kind::{Key, Kind};
+use plan::Settings;
+use serde_json::{Value, json};
+
+use super::bundle::{Bundle, Trial};
+use crate::inquirer::AT_ONCE;
+use crate::trial::{self, Outcome};
+
+pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Settings, bundle: &mut Bundle) {
+    let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
+    let trials = patients.iter().filter_map(|key| {
+        let mut missing = render::missing(world.family(key), settings);
+        // A child that could not be looked for is not known to be missing, and a workload that exists has its own trial.
+        missing.retain(|it| {
+            !bundle.unlisted.contains(&it.child.kind) && (it.parent == *key || world.workload(&it.parent).is_none())
+        });
+        let serves = |it: &&Operator| {
+            key.kind.family().is_some_and(|family| it.product.serves(family)) && it.watches(&key.namespace)
+        };
+        (!missing.is_empty()).then(|| try_children(api, key, missing, bundle.operators.iter().find(serves), &own_name))
+    });
+    let results: Vec<_> = futures::stream::iter(trials).buffered(AT_ONCE).collect().await;
+    for (trial, gaps) in results {
+        bundle.trials.push(trial);
+        bundle.gaps.extend(gaps);
+    }
+}
+
+/// As the operator if the caller may impersonate it, since policies can differ by user.
+async fn try_children(
+    api: &Api,
+    workload: &Key,
+    missing: Vec<Planned>,
+    operator: Option<&Operator>,
+    own_name: &str,
+) -> (Trial, Vec<String>) {
+    let mut user = operator.map(|operator| &*operator.account);
+    let (mut accepted, mut refusals, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+    let is_missing =
+        |name: &Value| missing.iter().any(|it| it.child.kind.name() == "ServiceAccount" && *name == it.child.name);
+    for planned in &missing {
+        for (kind, mut manifest) in trial::manifests(planned) {
+            if kind == Kind::Pod {
+                trial::without_future_account(&mut manifest, is_missing);
+            } else if kind == Kind::Service && operator.is_some_and(|it| it.product == Product::KubeRay) {
+                as_kuberay_makes_it(&mut manifest);
+            }
+            let mut outcome = trial::attempt(api, planned, kind, &manifest, user).await;
+            if matches!(&outcome, Outcome::Untried(why) if why.contains("cannot impersonate")) {
+                user = None;
+                outcome = trial::attempt(api, planned, kind, &manifest, None).await;
+            }
+            match outcome {
+                Outcome::Accepted(_) => accepted.push(format!("{kind} {}", planned.child.name)),
+                Outcome::Refused(refusal) => refusals.push(refusal),
+                Outcome::Untried(why) => {
+                    gaps.push(format!("whether the {kind} that {workload} lacks is accepted: {why}"))
+                }
+            }
+        }
+    }
+    let identity = user.map_or(own_name.to_owned(), |user| format!("the operator ({user})"));
+    (Trial { workload: workload.clone(), identity, accepted, refusals }, gaps)
+}
+
+/// KubeRay adds a metrics port to a head's Service even where another port has its number.
+fn as_kuberay_makes_it(service: &mut Value) {
+    let is_heads = service["metadata"]["labels"][model::ray::keys::NODE_TYPE] == "head";
+    if let Some(ports) = service["spec"]["ports"].as_array_mut().filter(|_| is_heads)
+        && !ports.iter().any(|port| port["name"] == "metrics")
+    {
+        ports.push(json!({"name": "metrics", "port": 8080}));
+    }
+}

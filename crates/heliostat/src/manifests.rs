@@ -1,0 +1,141 @@
+//! The workloads among the files given with `-f`, with the faults that their text alone shows.
+
+use std::path::PathBuf;
+
+use decide::Snapshot;
+use decide::render::{self, Planned};
+use diagnose::preflight::{Class, Draft, INVALID_YAML, UNKNOWN_FIELD, classify};
+use diagnose::{Evidence, Finding, Subject};
+use manifest::{Document, Effect, Input};
+use model::diagnosis::Severity;
+use model::kind::{Key, Kind};
+use model::object::Object;
+use model::ray::keys;
+use model::workload::Stored;
+use plan::Settings;
+use serde_json::Value;
+
+use crate::cluster::namespace;
+use crate::report::Report;
+
+#[derive(clap::Args)]
+pub struct FileArgs {
+    /// A file, a folder, or - for standard input
+    #[arg(short, long, value_name = "PATH", required = true)]
+    filename: Vec<PathBuf>,
+    /// Also read the folders within folders
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// The namespace of objects that name none
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
+}
+
+impl FileArgs {
+    /// Flaws of the text go to `report`.
+    pub fn read(&self, report: &mut Report) -> Vec<Document> {
+        let Input { documents, flaws, failures } = manifest::read(&self.filename, self.recursive);
+        let is_empty = documents.is_empty() && flaws.is_empty() && failures.is_empty();
+        // A `helm template` that failed must not pass for a clean result.
+        for failure in failures.into_iter().chain(is_empty.then(|| "the input holds no object".to_owned())) {
+            report.fail(failure);
+        }
+        for (flaw, excerpt) in flaws {
+            let severity = if flaw.effect == Effect::Dropped { Severity::Warning } else { Severity::Error };
+            report.has_failed |= flaw.effect == Effect::Unread;
+            let finding = Finding::new(INVALID_YAML.code, severity, Subject::default(), flaw.problem, flaw.fix);
+            report.add(finding, Some(excerpt));
+        }
+        documents
+    }
+}
+
+pub struct Manifest<'a> {
+    pub document: &'a Document,
+    pub draft: Draft,
+    pub stored: Stored,
+}
+
+/// Objects that were meant to be workloads and are none go to `report`.
+pub fn workloads<'a>(documents: &'a [Document], namespace: &str, report: &mut Report) -> Vec<Manifest<'a>> {
+    let mut manifests = Vec::new();
+    for document in documents {
+        let namespace = Some(document.namespace()).filter(|own| !own.is_empty()).unwrap_or(namespace);
+        let subject = Subject::new(&document.kind, namespace, document.name());
+        match classify(&document.api_version, &subject) {
+            Class::Served(kind) => {
+                let draft = Draft::examine(kind, subject, document.to_json());
+                match serde_json::from_str(&draft.object.to_string()) {
+                    Ok(stored) => manifests.push(Manifest { document, draft, stored }),
+                    Err(error) => report.fail(format!("{kind} {}: {error}", document.name())),
+                }
+            }
+            Class::NotServed => {
+                report.not_checked(format!("{} objects: this release has no rules for them", subject.kind))
+            }
+            Class::Mistaken(finding) => {
+                let excerpt = document.excerpt(finding.field.as_deref().unwrap_or_default());
+                report.add(*finding, Some(excerpt));
+            }
+            Class::Other => {}
+        }
+    }
+    manifests
+}
+
+impl Manifest<'_> {
+    /// What the rules find, given the rest of the evidence.
+    pub fn diagnose(&self, evidence: Evidence) -> diagnose::Report {
+        decide::foresee(&self.stored, evidence, &|violation| self.draft.accounts_for(violation))
+    }
+
+    /// Its schema's faults, and those of the rules that need no cluster.
+    pub fn own_findings(&self) -> Vec<Finding> {
+        let clues = diagnose::Clues::new();
+        let evidence = Evidence::about(self.draft.kind, &self.stored.meta, jiff::Timestamp::UNIX_EPOCH, &clues);
+        [self.draft.findings.clone(), self.diagnose(evidence).findings].concat()
+    }
+
+    pub fn report(&self, findings: Vec<Finding>, report: &mut Report) {
+        for finding in findings {
+            let field = finding.field.as_deref().unwrap_or("kind");
+            let is_about_key = finding.code == UNKNOWN_FIELD.code;
+            let excerpt = if is_about_key { self.document.excerpt_of_key(field) } else { self.document.excerpt(field) };
+            report.add(finding.about(&self.draft.subject), Some(excerpt));
+        }
+        if self.draft.has_too_many_faults() {
+            report.not_checked(format!(
+                "the rest of {} {}: it has too many faults",
+                self.draft.kind, self.stored.meta.name
+            ));
+        }
+    }
+
+    /// The key of the RayCluster that a RayJob runs on, if it has none of its own.
+    pub fn selected_cluster(&self) -> Option<Key> {
+        let name = self.draft.object["spec"]["clusterSelector"][keys::CLUSTER].as_str()?;
+        Some(Key::new(Kind::RayCluster, &self.stored.meta.namespace, name))
+    }
+
+    pub fn key(&self) -> Key {
+        self.stored.meta.key(self.draft.kind)
+    }
+
+    /// Its children once it is no longer suspended. A cluster that it selects is looked for among `others`.
+    pub fn children(&self, others: &[Manifest], settings: &Settings) -> Vec<Planned> {
+        let selected = self.selected_cluster();
+        let mut world = Snapshot::default();
+        for manifest in others.iter().filter(|other| selected == Some(other.key())).take(1).chain([self]) {
+            let mut object = manifest.draft.object.clone();
+            for path in ["/spec/suspend", "/spec/runPolicy/suspend", "/spec/rayClusterConfig/suspend"] {
+                object.pointer_mut(path).into_iter().for_each(|suspend| *suspend = Value::Bool(false));
+            }
+            if let Ok(object) = Object::decode(manifest.draft.kind, object.to_string().as_bytes()) {
+                world.insert(manifest.key(), object);
+            }
+        }
+        let mut children = render::missing(world, settings);
+        children.retain(|planned| selected.as_ref() != Some(&planned.parent));
+        children
+    }
+}

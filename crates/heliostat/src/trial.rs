@@ -1,0 +1,45 @@
+//! Server-side dry runs of the children that a workload would get.
+
+use connect::{Api, ApiError};
+use decide::render::Planned;
+use model::kind::Kind;
+use model::refusal::{Refusal, Verb};
+use serde_json::Value;
+
+/// What the API server made of one manifest.
+pub enum Outcome {
+    /// As it would be stored.
+    Accepted(Value),
+    Refused(Refusal),
+    /// The request itself was not allowed, or not answered.
+    Untried(String),
+}
+
+/// The child itself, and for a Job also the pod that Kubernetes would make of it.
+pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
+    let pod = planned.pod().filter(|_| planned.child.kind != Kind::Pod).map(|pod| (Kind::Pod, pod));
+    [(planned.child.kind, planned.child.manifest.clone())].into_iter().chain(pod).collect()
+}
+
+/// `user` is impersonated. RBAC's refusal of that user is a result; of the caller, it is only in the way.
+pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value, user: Option<&str>) -> Outcome {
+    let ApiError { code, message } = match api.dry_run(kind, manifest, user).await {
+        Ok(stored) => return Outcome::Accepted(stored),
+        Err(error) => error,
+    };
+    let is_about_caller = message.contains("cannot impersonate")
+        || (user.is_none()
+            && (message.contains("cannot create resource") || message.contains("attempting to grant RBAC")));
+    if matches!(code, 0 | 401 | 429) || is_about_caller || message.contains("does not support dry run") {
+        return Outcome::Untried(message);
+    }
+    let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+    Outcome::Refused(Refusal { verb: Verb::Create, kind, name, role: planned.child.role.to_owned(), code, message })
+}
+
+/// A pod is refused for an account that does not exist yet, which would hide whatever else is wrong with it.
+pub fn without_future_account(pod: &mut Value, is_future: impl Fn(&Value) -> bool) {
+    if let Some(spec) = pod["spec"].as_object_mut() {
+        spec.retain(|field, name| field != "serviceAccountName" || !is_future(name));
+    }
+}

@@ -1,0 +1,95 @@
+//! Objects without their secrets, for a bundle. A valid workload stays valid.
+
+use serde_json::{Value, json};
+
+use crate::credentials::{is_credential_name, mask};
+use crate::yaml;
+
+const HIDDEN: &str = "***";
+/// Fields that hold a YAML mapping as text.
+const EMBEDDED_YAML: [&str; 2] = ["runtimeEnvYAML", "serveConfigV2"];
+/// Maps whose keys the user chooses. Elsewhere a name such as `secretName` is the API's, and its value is no secret.
+const FREE_MAPS: [&str; 3] = ["annotations", "rayStartParams", "metadata"];
+
+/// Hides the value of every environment variable, and whatever else looks like a credential.
+pub fn redact(object: &mut Value) {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.remove("managedFields");
+    }
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    walk(object, "", false);
+}
+
+fn walk(value: &mut Value, field: &str, is_embedded: bool) {
+    match value {
+        Value::String(text) if EMBEDDED_YAML.contains(&field) => {
+            let mut mapping = json!(yaml::mapping(text).unwrap_or_default());
+            walk(&mut mapping, "", true);
+            *text = mapping.to_string();
+        }
+        Value::String(text) => *text = mask(text),
+        Value::Array(items) => {
+            let mut follows_secret_flag = false;
+            for item in items {
+                let is_flag = |word: &str| word.starts_with("--") && !word.contains('=') && is_credential_name(word);
+                if std::mem::replace(&mut follows_secret_flag, item.as_str().is_some_and(is_flag)) {
+                    hide(item);
+                }
+                walk(item, field, is_embedded);
+            }
+        }
+        Value::Object(fields) => {
+            let has_free_keys = is_embedded || FREE_MAPS.contains(&field);
+            for (name, inner) in fields {
+                let is_variable =
+                    field == "env_vars" || (name == "value" && (field == "env" || is_credential_name(field)));
+                if is_variable || (has_free_keys && is_credential_name(name)) {
+                    hide(inner);
+                }
+                walk(inner, name, is_embedded);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Switches stay, since rules read them.
+fn hide(value: &mut Value) {
+    let is_switch = |text: &str| matches!(&*text.to_ascii_lowercase(), "" | "0" | "1" | "true" | "false");
+    if value.is_number() || value.as_str().is_some_and(|text| !is_switch(text)) {
+        *value = json!(HIDDEN);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_and_references_stay() {
+        let mut object = json!({
+            "metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "s1", "api-token": "s2"}},
+            "spec": {
+                "entrypoint": "python a.py --password s3",
+                "runtimeEnvYAML": "env_vars: {PLAIN: s4, PIN: 54321}\nconfig: {wandb_key: s5}\npip: [numpy]",
+                "redisPassword": {"value": "s6"},
+                "rayStartParams": {"redis-password": "s7", "num-cpus": "4"},
+                "args": ["--db-pass", "s8", "--verbose"],
+                "env": [{"name": "A", "value": "s9"}, {"name": "ON", "value": "1"}],
+                "volumes": [{"secret": {"secretName": "kept"}}],
+            },
+        });
+        redact(&mut object);
+        let text = object.to_string();
+        assert!((1..=9).all(|number| !text.contains(&format!("s{number}"))) && !text.contains("54321"), "{text}");
+        let spec = &object["spec"];
+        assert_eq!(
+            [&spec["env"][1]["value"], &spec["rayStartParams"]["num-cpus"], &spec["args"][2]],
+            ["1", "4", "--verbose"]
+        );
+        assert_eq!(spec["volumes"][0]["secret"]["secretName"], "kept");
+        assert_eq!(yaml::mapping(spec["runtimeEnvYAML"].as_str().unwrap()).unwrap()["pip"], json!(["numpy"]));
+    }
+}
