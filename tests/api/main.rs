@@ -7,13 +7,16 @@ mod cluster_children;
 mod cluster_pods;
 mod cluster_status;
 mod crds;
+mod diagnosis;
 mod flyte;
 mod job_cleanup;
 mod job_stages;
 mod ownership;
 mod process;
+mod ray_service;
 mod refusals;
 mod start_up;
+mod training;
 
 use heliostat_tests::*;
 

@@ -9,7 +9,7 @@ use crate::support::{Desk, HEAD, RayNamespace, Release, cluster_folder, on_clust
 #[test]
 #[ignore = "slow"]
 fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
-    let ns = Namespace::fresh();
+    let ns = Namespace::exclusive();
     let desk = Desk::new(&ns);
     ns.create(&desk.mount(ray_cluster("steady", 1), HEAD));
     ns.create(&on_cluster("steady", "long", "HTTPMode", &Desk::gated("long", 0)));

@@ -8,6 +8,8 @@ mod diagnosis;
 mod example;
 mod flyte;
 mod own_cluster;
+mod ray_service;
 mod shared_cluster;
 mod slow_head;
 mod support;
+mod training;

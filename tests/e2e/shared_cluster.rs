@@ -11,7 +11,7 @@ const AWKWARD: &str = "it's \"a\" $HOME $(PYTHONUNBUFFERED) $$ `id` \\n \\ ; & |
 
 #[test]
 fn jobs_of_every_mode_and_fate_keep_their_true_results() {
-    let ns = Namespace::fresh();
+    let ns = Namespace::exclusive();
     let desk = Desk::new(&ns);
     ns.create(&desk.mount(ray_cluster(CLUSTER, 0), HEAD));
     let began = std::time::Instant::now();

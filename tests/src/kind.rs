@@ -16,6 +16,7 @@ pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "leases");
 pub const POD: Kind = Kind("v1", "pods");
 pub const RAY_CLUSTER: Kind = Kind("ray.io/v1", "rayclusters");
 pub const RAY_JOB: Kind = Kind("ray.io/v1", "rayjobs");
+pub const RAY_SERVICE: Kind = Kind("ray.io/v1", "rayservices");
 pub const RESOURCE_QUOTA: Kind = Kind("v1", "resourcequotas");
 pub const ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "roles");
 pub const SERVICE: Kind = Kind("v1", "services");

@@ -29,7 +29,7 @@ impl Namespace {
         Self::new(Some(CLUSTER.read_recursive()), None)
     }
 
-    /// No other test runs while it lives, so its test may change CRDs, if it puts them back.
+    /// No other test runs while it lives, so its test may change CRDs, the firewall or the operator, if it puts them back.
     pub fn exclusive() -> Self {
         Self::new(None, Some(CLUSTER.write()))
     }

@@ -1,14 +1,16 @@
-//! Ray's job API. A head runs its user's code, so nothing that it sends is trusted.
+//! Ray's HTTP API. A head runs its user's code, so nothing that it sends is trusted.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::try_join_all;
 use http::{Method, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
+use model::clue::project;
 use model::kind::Kind;
 use model::ray::dashboard::{Dashboard, Question, Reply, Request, job_path};
 use model::text;
@@ -48,6 +50,12 @@ impl RayClient {
             Request::Status { .. } => self.job(question).await,
             Request::Submit(body) => self.submit(question, body).await,
             Request::Stop => self.stop(question).await,
+            Request::Read(reads) => {
+                try_join_all(reads.iter().map(|(path, keep)| self.read(&question.dashboard, path, keep)))
+                    .await
+                    .map(Reply::Read)
+            }
+            Request::Put { path, body } => self.put(&question.dashboard, path, body).await,
         };
         reply.unwrap_or_else(|error| Reply::Unreachable(error.message))
     }
@@ -71,9 +79,7 @@ impl RayClient {
         let post = self.call(&question.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
         match within(SUBMIT_DEADLINE, post).await? {
             (StatusCode::OK, _) => self.job(question).await,
-            (StatusCode::BAD_REQUEST, body) => {
-                Ok(Reply::Rejected(text::lines(&String::from_utf8_lossy(&body), text::QUOTE_LIMIT)))
-            }
+            (StatusCode::BAD_REQUEST, body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
@@ -82,6 +88,23 @@ impl RayClient {
         let path = job_path(&question.job_id) + "/stop";
         match within(DEADLINE, self.call(&question.dashboard, Method::POST, &path, Body::None)).await? {
             (StatusCode::OK, _) => Ok(Reply::Stopped),
+            (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
+        }
+    }
+
+    async fn read(&self, head: &Dashboard, path: &str, keep: &[&str]) -> Result<Value, ApiError> {
+        let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, Body::None)).await?;
+        if !status.is_success() {
+            return Err(ApiError::from_reply(status.as_u16(), &body));
+        }
+        let as_text = |_| text::line(&String::from_utf8_lossy(&body), text::QUOTE_LIMIT).into();
+        Ok(serde_json::from_slice(&body).map_or_else(as_text, |json| project(json, keep)))
+    }
+
+    async fn put(&self, head: &Dashboard, path: &str, body: &Value) -> Result<Reply, ApiError> {
+        match within(SUBMIT_DEADLINE, self.call(head, Method::PUT, path, Body::Json(body))).await? {
+            (StatusCode::OK, _) => Ok(Reply::Accepted),
+            (StatusCode::BAD_REQUEST, body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
@@ -107,6 +130,10 @@ impl RayClient {
             }
         }
     }
+}
+
+fn rejected(body: &[u8]) -> Reply {
+    Reply::Rejected(text::lines(&String::from_utf8_lossy(body), text::QUOTE_LIMIT))
 }
 
 pub(crate) async fn read_bounded<B>(reply: Response<B>) -> Result<(StatusCode, Bytes), ApiError>

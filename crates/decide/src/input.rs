@@ -17,7 +17,8 @@ pub struct Situation<'a> {
     pub settings: &'a Settings,
     pub pod_names: &'a PodNames,
     pub refusals: &'a [Refusal],
-    pub answer: Option<&'a Answer>,
+    /// The latest from each pod and port that was asked, the newest last.
+    pub answers: &'a [Answer],
     pub clues: &'a Clues,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
@@ -27,7 +28,7 @@ impl<'a> Situation<'a> {
     /// With nothing remembered from an earlier pass.
     pub fn fresh(now: Timestamp, settings: &'a Settings, clues: &'a Clues) -> Situation<'a> {
         static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
-        Situation { now, settings, pod_names: &NAMES, refusals: &[], answer: None, clues, may_probe: false }
+        Situation { now, settings, pod_names: &NAMES, refusals: &[], answers: &[], clues, may_probe: false }
     }
 }
 

@@ -10,7 +10,7 @@ pub mod render;
 mod snapshot;
 
 pub use input::{Decision, Input, Situation};
-pub use kinds::{Workload, foresee};
+pub use kinds::{Workload, foresee, served_kinds};
 pub use objects::{Blind, Feed, Objects};
 pub use snapshot::{Snapshot, Verdict};
 

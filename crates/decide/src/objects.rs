@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::kind::{Key, Kind};
+use model::kind::{Family, Key, Kind};
 use model::meta::{MANAGED_LABEL, Meta};
 use model::object::{Object, View};
 use model::refusal::Unwatchable;
@@ -25,6 +25,19 @@ impl Feed {
             _ => MANAGED_LABEL,
         };
         Feed { kind, selector }
+    }
+
+    /// The same, for the children of one kind of workload: each family labels its pods in its own way.
+    pub fn below(workload: Kind, kind: Kind) -> Feed {
+        match (workload.family(), kind) {
+            (Some(Family::Training), Kind::Pod) => Feed { kind, selector: "training.kubeflow.org/replica-type" },
+            _ => Feed::of(kind),
+        }
+    }
+
+    /// The operator may not list Secrets. It knows of those that it has made, or found by name.
+    pub fn is_watched(self) -> bool {
+        self.kind != Kind::Secret
     }
 
     pub fn selects_our_label(self) -> bool {

@@ -35,7 +35,7 @@ impl Snapshot {
     }
 
     pub fn workload(&self, key: &Key) -> Option<Arc<Stored>> {
-        Stored::of(self.objects.get(key)?)
+        Stored::of(self.objects.get(key).filter(|_| key.kind.is_workload())?)
     }
 
     pub fn workloads(&self) -> impl Iterator<Item = &Key> {
@@ -67,7 +67,7 @@ impl Snapshot {
     }
 
     pub fn set_status(&mut self, key: &Key, status: &Value) {
-        if let Some(Object::Workload(stored)) = self.objects.get_mut(key) {
+        if let Some(Object::Stored(stored)) = self.objects.get_mut(key) {
             Arc::make_mut(stored).set_status(status);
         }
     }

@@ -77,8 +77,8 @@ impl Inquiry {
 }
 
 /// The parts of `value` that `keep` names. `*` stands for every item or field.
-pub fn project(value: Value, keep: &[String]) -> Value {
-    project_paths(value, &keep.iter().map(String::as_str).collect::<Vec<_>>())
+pub fn project(value: Value, keep: &[impl AsRef<str>]) -> Value {
+    project_paths(value, &keep.iter().map(AsRef::as_ref).collect::<Vec<_>>())
 }
 
 fn project_paths(value: Value, paths: &[&str]) -> Value {

@@ -4,31 +4,59 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    RayCluster,
-    RayJob,
-    Pod,
-    Service,
-    Ingress,
-    Job,
+/// Each row is the variant, which bundles store, and the kind's name, API version and plural.
+macro_rules! kinds {
+    ($($variant:ident: $name:literal, $version:literal, $plural:literal;)*) => {
+        /// A workload stands after the workloads that it creates.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Kind {
+            $($variant),*
+        }
+
+        impl Kind {
+            pub const ALL: [Kind; [$($name),*].len()] = [$(Kind::$variant),*];
+
+            const fn names(self) -> (&'static str, &'static str, &'static str) {
+                match self { $(Kind::$variant => ($name, $version, $plural)),* }
+            }
+        }
+    };
+}
+
+kinds! {
+    RayCluster: "RayCluster", "ray.io/v1", "rayclusters";
+    RayJob: "RayJob", "ray.io/v1", "rayjobs";
+    RayService: "RayService", "ray.io/v1", "rayservices";
+    RayCronJob: "RayCronJob", "ray.io/v1", "raycronjobs";
+    PyTorchJob: "PyTorchJob", "kubeflow.org/v1", "pytorchjobs";
+    TFJob: "TFJob", "kubeflow.org/v1", "tfjobs";
+    MPIJob: "MPIJob", "kubeflow.org/v1", "mpijobs";
+    XGBoostJob: "XGBoostJob", "kubeflow.org/v1", "xgboostjobs";
+    PaddleJob: "PaddleJob", "kubeflow.org/v1", "paddlejobs";
+    JAXJob: "JAXJob", "kubeflow.org/v1", "jaxjobs";
+    MXJob: "MXJob", "kubeflow.org/v1", "mxjobs";
+    Pod: "Pod", "v1", "pods";
+    Service: "Service", "v1", "services";
+    Ingress: "Ingress", "networking.k8s.io/v1", "ingresses";
+    Job: "Job", "batch/v1", "jobs";
+    ConfigMap: "ConfigMap", "v1", "configmaps";
+    Secret: "Secret", "v1", "secrets";
+    PersistentVolumeClaim: "PersistentVolumeClaim", "v1", "persistentvolumeclaims";
+    ServiceAccount: "ServiceAccount", "v1", "serviceaccounts";
+    Role: "Role", "rbac.authorization.k8s.io/v1", "roles";
+    RoleBinding: "RoleBinding", "rbac.authorization.k8s.io/v1", "rolebindings";
+    NetworkPolicy: "NetworkPolicy", "networking.k8s.io/v1", "networkpolicies";
+    HorizontalPodAutoscaler: "HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers";
+    Route: "Route", "route.openshift.io/v1", "routes";
+    Issuer: "Issuer", "cert-manager.io/v1", "issuers";
+    Certificate: "Certificate", "cert-manager.io/v1", "certificates";
+    Gateway: "Gateway", "gateway.networking.k8s.io/v1", "gateways";
+    HTTPRoute: "HTTPRoute", "gateway.networking.k8s.io/v1", "httproutes";
+    VolcanoPodGroup: "PodGroup", "scheduling.volcano.sh/v1beta1", "podgroups";
+    PluginsPodGroup: "PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups";
 }
 
 impl Kind {
-    pub const ALL: [Kind; 6] = [Kind::RayCluster, Kind::RayJob, Kind::Pod, Kind::Service, Kind::Ingress, Kind::Job];
-
-    /// Name, API version and plural.
-    const fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Kind::RayCluster => ("RayCluster", "ray.io/v1", "rayclusters"),
-            Kind::RayJob => ("RayJob", "ray.io/v1", "rayjobs"),
-            Kind::Pod => ("Pod", "v1", "pods"),
-            Kind::Service => ("Service", "v1", "services"),
-            Kind::Ingress => ("Ingress", "networking.k8s.io/v1", "ingresses"),
-            Kind::Job => ("Job", "batch/v1", "jobs"),
-        }
-    }
-
     pub const fn name(self) -> &'static str {
         self.names().0
     }

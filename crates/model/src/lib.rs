@@ -17,6 +17,7 @@ pub mod refusal;
 pub mod template;
 pub mod text;
 pub mod time;
+pub mod training;
 pub mod view;
 pub mod workload;
 pub mod yaml;

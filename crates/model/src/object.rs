@@ -9,7 +9,8 @@ use crate::workload::Stored;
 
 #[derive(Clone, Debug)]
 pub enum Object {
-    Workload(Arc<Stored>),
+    /// A workload, or a child with no view of its own.
+    Stored(Arc<Stored>),
     Pod(Arc<Pod>),
     Service(Arc<Service>),
     Ingress(Arc<Ingress>),
@@ -19,11 +20,11 @@ pub enum Object {
 impl Object {
     pub fn decode(kind: Kind, json: &[u8]) -> serde_json::Result<Object> {
         match kind {
-            Kind::RayCluster | Kind::RayJob => serde_json::from_slice(json).map(Object::Workload),
             Kind::Pod => serde_json::from_slice(json).map(Object::Pod),
             Kind::Service => serde_json::from_slice(json).map(Object::Service),
             Kind::Ingress => serde_json::from_slice(json).map(Object::Ingress),
             Kind::Job => serde_json::from_slice(json).map(Object::Job),
+            _ => serde_json::from_slice(json).map(Object::Stored),
         }
     }
 }
@@ -53,4 +54,4 @@ macro_rules! views {
     };
 }
 
-views!(Workload(Stored), Pod(Pod), Service(Service), Ingress(Ingress), Job(BatchJob));
+views!(Stored(Stored), Pod(Pod), Service(Service), Ingress(Ingress), Job(BatchJob));

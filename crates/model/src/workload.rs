@@ -46,6 +46,11 @@ pub struct Valid<S> {
 }
 
 impl<S> Valid<S> {
+    /// The spec exactly as the user wrote it.
+    pub fn written_spec(&self) -> Value {
+        parse(Some(&self.written)).unwrap_or_default()
+    }
+
     /// A field of the spec exactly as the user wrote it.
     pub fn written(&self, field: &str) -> Value {
         parse::<Map<_, _>>(Some(&self.written)).and_then(|mut spec| spec.remove(field)).unwrap_or_default()
@@ -76,6 +81,10 @@ impl Stored {
             by: String,
         }
         parse::<Managed>(self.spec.as_deref()).is_some_and(|managed| managed.by != S::MANAGER)
+    }
+
+    pub fn spec_json(&self) -> Value {
+        parse(self.spec.as_deref()).unwrap_or_default()
     }
 
     pub fn set_status(&mut self, status: &Value) {

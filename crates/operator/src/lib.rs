@@ -17,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connect::{Api, RayClient};
+use model::kind::Kind;
 use plan::Settings;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -36,6 +37,8 @@ const WRITES_IN_FLIGHT: usize = 32;
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
 
 pub struct Options {
+    /// The workloads to serve.
+    pub kinds: Vec<Kind>,
     /// All, if empty.
     pub namespaces: Vec<String>,
     pub health_address: Option<SocketAddr>,
@@ -69,14 +72,15 @@ struct Operator {
 pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Result<(), ListenError> {
     let metrics = Arc::new(Metrics::default());
     let queue = Arc::new(Queue::new(metrics.clone()));
-    let cache = Arc::new(Cache::new(&options.namespaces, queue.clone()));
+    let (cache, new_sources) = Cache::new(&options.kinds, &options.namespaces, queue.clone());
+    let cache = Arc::new(cache);
     let leadership = Arc::new(Leadership::default());
     let registry = metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
     server::start(&options, cache.clone(), registry).await?;
 
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
-    cache::feed_from(&api, &cache);
+    tokio::spawn(cache::feed_from(api.clone(), cache.clone(), new_sources));
     let (events, publisher) = Events::start(api.clone(), identity.clone());
     let elector = Elector::new(api.clone(), options.lease_namespace.as_deref(), identity, leadership.clone());
 

@@ -8,7 +8,7 @@ use connect::ApiError;
 use model::clue::Inquiry;
 use model::kind::Kind;
 use model::meta::Meta;
-use model::ray::dashboard::Answer;
+use model::ray::dashboard::{Answer, Dashboard};
 use model::refusal::{Refusal, Verb};
 use parking_lot::Mutex;
 use plan::PodNames;
@@ -53,8 +53,21 @@ pub struct Failure {
 
 #[derive(Default)]
 pub struct RayExchange {
-    pub is_asking: bool,
-    pub answer: Option<Answer>,
+    pub asking: BTreeSet<Dashboard>,
+    /// The newest last.
+    pub answers: Vec<Answer>,
+}
+
+impl RayExchange {
+    /// More than any workload has heads and ports at one time.
+    const KEPT: usize = 8;
+
+    pub fn settle(&mut self, dashboard: &Dashboard, answer: Option<Answer>) {
+        self.asking.remove(dashboard);
+        self.answers.retain(|earlier| earlier.question.dashboard != *dashboard);
+        self.answers.extend(answer);
+        self.answers.drain(..self.answers.len().saturating_sub(Self::KEPT));
+    }
 }
 
 /// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in for it,

@@ -89,15 +89,16 @@ async fn reconcile<W: Workload>(
     let unpruned = memory.pruned.as_ref().filter(|pruned| pruned.kept == stored.status_json());
     let status =
         unpruned.and_then(|it| serde_json::from_value(it.written.clone()).ok()).unwrap_or_else(|| stored.status());
-    let (refusals, answer, pod_names) = (memory.refusals(), memory.ray.lock().answer.clone(), memory.pod_names.clone());
+    let (refusals, answers, pod_names) =
+        (memory.refusals(), memory.ray.lock().answers.clone(), memory.pod_names.clone());
     let clues = operator.gatherer.answers(&memory.inquiries);
     let fresh = Situation::fresh(Timestamp::now(), &operator.settings, &clues);
-    let situation = Situation { pod_names: &pod_names, refusals: &refusals, answer: answer.as_ref(), ..fresh };
+    let situation = Situation { pod_names: &pod_names, refusals: &refusals, answers: &answers, ..fresh };
     let input = Input { stored, status: &status, situation };
     let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(None) };
     let refresh_at = gather::pursue(operator, &stored.meta.key(W::KIND), &report.inquiries, &clues);
     memory.inquiries = report.inquiries;
-    let Plan { metadata, status: new_status, warnings, actions, ask, wake } = plan;
+    let Plan { metadata, status: new_status, notices, actions, asks, wake } = plan;
 
     let executor = Executor::new(operator, W::KIND, &stored.meta);
     let version = match executor.record_metadata(metadata).await {
@@ -114,8 +115,8 @@ async fn reconcile<W: Workload>(
         }
     };
     executor.record_status::<W>(&version, &status, &new_status, memory).await?;
-    executor.warn(warnings);
-    if let Some(question) = ask {
+    executor.tell(notices);
+    for question in asks {
         executor.ask(question, memory);
     }
     let retry_at = executor.act(&actions, memory).await;

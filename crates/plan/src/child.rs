@@ -48,6 +48,22 @@ impl Child {
         metadata.labels.insert(MANAGED_LABEL.to_owned(), "true".to_owned());
         Child { kind, role, manifest: manifest(owner, kind, &metadata, spec), name: metadata.name }
     }
+
+    /// For a kind with no `spec`, such as a Role: `fields` stand at the top.
+    pub fn without_spec<S: Spec>(
+        owner: &Valid<S>,
+        kind: Kind,
+        role: &'static str,
+        metadata: TemplateMeta,
+        fields: Value,
+    ) -> Child {
+        let mut child = Child::new(owner, kind, role, metadata, ());
+        if let (Value::Object(manifest), Value::Object(fields)) = (&mut child.manifest, fields) {
+            manifest.remove("spec");
+            manifest.extend(fields);
+        }
+        child
+    }
 }
 
 impl PodBatch {

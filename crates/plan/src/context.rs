@@ -43,6 +43,8 @@ pub struct Settings {
     pub status_check_timeout_seconds: u32,
     /// For jobs without the annotation `heliostat.dev/start-deadline`.
     pub start_deadline: Option<SignedDuration>,
+    pub service: crate::ray::service::Settings,
+    pub training: crate::training::Settings,
 }
 
 impl Default for Settings {
@@ -59,6 +61,8 @@ impl Default for Settings {
             submitter_grace_seconds: 300,
             status_check_timeout_seconds: 300,
             start_deadline: None,
+            service: Default::default(),
+            training: Default::default(),
         }
     }
 }

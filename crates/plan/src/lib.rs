@@ -5,10 +5,11 @@ mod context;
 mod plan;
 pub mod ray;
 mod shell;
+pub mod training;
 
 pub use child::{Child, NewPod, PodBatch};
 pub use context::{Context, PodNames, Settings};
-pub use plan::{Action, Patch, Plan, Target, Warning};
+pub use plan::{Action, Notice, Patch, Plan, Target};
 
 #[cfg(test)]
 pub(crate) fn seeded() -> proptest::test_runner::Config {

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use model::kind::Kind;
 use model::meta::Meta;
+use model::names::digest;
 use model::ray::dashboard::Question;
+use model::ray::keys::DIGEST;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -16,10 +18,12 @@ pub struct Plan<Status> {
     /// A merge patch of the workload's own metadata.
     pub metadata: Map<String, Value>,
     pub status: Status,
-    pub warnings: Vec<Warning>,
+    /// Each becomes an Event, so a planner gives one only with the change of status that it tells of.
+    pub notices: Vec<Notice>,
     /// Independent of each other: one that fails holds up no other.
     pub actions: Vec<Action>,
-    pub ask: Option<Question>,
+    /// At most one for each pod and port.
+    pub asks: Vec<Question>,
     /// When to plan again if nothing else happens.
     pub wake: Option<Timestamp>,
 }
@@ -46,9 +50,15 @@ pub struct Target {
 pub type Patch = Vec<(String, Value)>;
 
 #[derive(Debug, Serialize)]
-pub struct Warning {
-    pub reason: &'static str,
+pub struct Notice {
+    pub is_warning: bool,
+    pub reason: String,
     pub note: String,
+}
+
+/// The JSON Pointer of one label or annotation.
+pub(crate) fn entry_pointer(map: &str, key: &str) -> String {
+    format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 impl Target {
@@ -60,7 +70,7 @@ impl Target {
 impl<Status> Plan<Status> {
     /// A plan to do nothing but store this status.
     pub fn new(status: Status) -> Plan<Status> {
-        Plan { metadata: Map::new(), status, warnings: Vec::new(), actions: Vec::new(), ask: None, wake: None }
+        Plan { metadata: Map::new(), status, notices: Vec::new(), actions: Vec::new(), asks: Vec::new(), wake: None }
     }
 
     pub(crate) fn create(&mut self, child: Child) {
@@ -69,6 +79,34 @@ impl<Status> Plan<Status> {
 
     pub(crate) fn patch(&mut self, target: Target, patch: Patch) {
         self.actions.push(Action::Patch { target, patch });
+    }
+
+    /// Creates `child`, or rewrites it if it differs from what was last written. What others add to it stays.
+    pub fn keep_in_step(&mut self, mut child: Child, live: Option<&Meta>) {
+        let wanted = digest(&[&child.manifest.to_string()]);
+        child.manifest["metadata"]["annotations"][DIGEST] = json!(wanted);
+        let Some(live) = live else { return self.create(child) };
+        if live.annotation(DIGEST) == Some(&wanted) || live.is_terminating() {
+            return;
+        }
+        let mut patch = Patch::new();
+        for (map, stored) in [("labels", &live.labels), ("annotations", &live.annotations)] {
+            patch.extend(stored.is_empty().then(|| (format!("/metadata/{map}"), json!({}))));
+            let entries = child.manifest["metadata"][map].as_object().into_iter().flatten();
+            patch.extend(entries.map(|(key, value)| (entry_pointer(map, key), value.clone())));
+        }
+        let fields = child.manifest.as_object().into_iter().flatten();
+        let content = fields.filter(|(field, _)| !matches!(field.as_str(), "apiVersion" | "kind" | "metadata"));
+        patch.extend(content.map(|(field, value)| (format!("/{field}"), value.clone())));
+        self.patch(Target::new(child.kind, child.role, live), patch);
+    }
+
+    pub(crate) fn warn(&mut self, reason: &str, note: impl Into<String>) {
+        self.notices.push(Notice { is_warning: true, reason: reason.to_owned(), note: note.into() });
+    }
+
+    pub fn tell(&mut self, reason: &str, note: impl Into<String>) {
+        self.notices.push(Notice { is_warning: false, reason: reason.to_owned(), note: note.into() });
     }
 
     /// Passes over objects that are already going.

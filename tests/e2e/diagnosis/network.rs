@@ -25,7 +25,7 @@ fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> Va
 
 #[test]
 fn dns_packets_are_dropped() {
-    let ns = Namespace::fresh();
+    let ns = Namespace::exclusive();
     let diagnosis =
         diagnosed_and_cured(&ns, "INPUT -p udp --dport 53", "dns-failure", "time out, although the head is up");
     assert!(diagnosis.text("/fix").contains("masquerade"), "{diagnosis}");
@@ -33,7 +33,7 @@ fn dns_packets_are_dropped() {
 
 #[test]
 fn the_gcs_port_is_dropped() {
-    let ns = Namespace::fresh();
+    let ns = Namespace::exclusive();
     for (name, node_type) in [("around-heads", "head"), ("elsewhere", "database")] {
         let spec = json!({"podSelector": {"matchLabels": {"ray.io/node-type": node_type}}});
         ns.create(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}));

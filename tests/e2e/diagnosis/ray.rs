@@ -10,7 +10,7 @@ fn task_with(cpus: u32) -> String {
 #[test]
 #[ignore = "slow"]
 fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach() {
-    let ns = Namespace::fresh();
+    let ns = Namespace::exclusive();
     let downgrade =
         "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
     let cluster = ray_cluster("shared", 1).with("/spec/headGroupSpec/rayStartParams/num-cpus", "2");

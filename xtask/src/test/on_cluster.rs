@@ -45,7 +45,9 @@ impl Rig {
             step("End-to-end tests");
             let mut command = self.command(cluster, suite)?;
             // A Ray head needs a whole core to start.
-            command.arg("--test-threads=1");
+            if std::env::var_os("RUST_TEST_THREADS").is_none() {
+                command.arg("--test-threads=2");
+            }
             ensure!(suite.passes(command)?, "end-to-end tests failed");
             Ok(())
         })

@@ -2,8 +2,11 @@
 
 mod ray_cluster;
 mod ray_job;
+mod ray_service;
+mod training;
 
 use diagnose::{Evidence, Report, diagnose};
+use model::kind::Kind;
 use model::workload::{Spec, Stored, Valid, Violation};
 use plan::{Context, Plan};
 
@@ -41,9 +44,15 @@ macro_rules! for_workload {
                 type $W = $spec;
                 Some($body)
             })*
-            _ => None,
+            $crate::model::kind::Kind::RayService => $crate::for_ray_service!($W => $body),
+            _other => $crate::for_training_job!(_other, $W => $body),
         }
     };
+}
+
+/// The kinds that have a planner.
+pub fn served_kinds() -> impl Iterator<Item = Kind> {
+    Kind::ALL.into_iter().filter(|&kind| for_workload!(kind, W => W::KIND).is_some())
 }
 
 /// What the rules say of a workload that has yet to be applied. Violations that are `known` are left out.

@@ -60,7 +60,7 @@ fn finalize(input: &JobInput, objects: &dyn Objects) -> Option<Decision<RayJobSp
         Err(Blind::NotYet) => return None,
         cluster => cluster.unwrap_or_default(),
     };
-    let seen = Observed { cluster, answer: input.situation.answer.cloned(), ..Observed::default() };
+    let seen = Observed { cluster, answer: input.situation.answers.last().cloned(), ..Observed::default() };
     Some(input.decide(input.evidence(), |_| job::finalize(meta, input.status, &seen)))
 }
 
@@ -70,7 +70,7 @@ fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Obse
     let mut seen = Observed {
         cluster: observe_cluster(input, objects)?.filter(is_ours),
         services: objects.children(Feed::of(Kind::Service), Kind::RayJob, &job.meta)?,
-        answer: input.situation.answer.cloned(),
+        answer: input.situation.answers.last().cloned(),
         ..Observed::default()
     };
     if job.spec.submission_mode == SubmissionMode::K8sJob {
@@ -101,7 +101,7 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSp
         dashboard: dashboard.as_ref(),
         submitter: seen.submitter.as_deref(),
         submitter_pods: &seen.submitter_pods,
-        ray_error: input.situation.answer.and_then(|answer| match &answer.reply {
+        ray_error: input.situation.answers.last().and_then(|answer| match &answer.reply {
             Reply::Unreachable(error) => Some(&**error),
             _ => None,
         }),

@@ -38,7 +38,7 @@ pub fn classify(api_version: &str, subject: &Subject) -> Class {
         let finding = Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
         Class::Mistaken(Box::new(finding.at(field)))
     };
-    if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.is_workload() && kind.name() == name) {
+    if let Some(kind) = Kind::ALL.into_iter().find(|kind| !schema::versions(*kind).is_empty() && kind.name() == name) {
         let is_it = |version: &Value| api_version == format!("{}/{}", kind.group(), text(&version["name"]));
         if schema::versions(kind).iter().any(|version| version["served"] == true && is_it(version)) {
             return Class::Served(kind);

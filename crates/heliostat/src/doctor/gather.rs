@@ -66,7 +66,7 @@ pub async fn from(
 }
 
 async fn list_objects(api: &Api, bundle: &mut Bundle) {
-    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_workload()) {
+    for kind in decide::served_kinds() {
         list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, bundle).await;
     }
     let namespaces = bundle.objects.values().flatten().filter_map(|it| it["metadata"]["namespace"].as_str());
@@ -74,7 +74,7 @@ async fn list_objects(api: &Api, bundle: &mut Bundle) {
     // One list of everything is cheaper than many small ones.
     let scopes = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
     for namespace in scopes {
-        for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_workload()) {
+        for kind in [Kind::Pod, Kind::Service, Kind::Ingress, Kind::Job] {
             for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
                 list(api, Query { kind, namespace: namespace.clone(), selector }, bundle).await;
             }

@@ -49,6 +49,8 @@ pub struct Args {
     pub log_level: LevelFilter,
     #[command(flatten)]
     pub kuberay: KubeRayArgs,
+    #[command(flatten)]
+    pub training: super::training::Args,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod environment;
 mod flags;
+mod training;
 
 use std::io::IsTerminal;
 
@@ -28,7 +29,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     namespaces.dedup();
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
     let lease_namespace = lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
-    let options = operator::Options {
+    let mut options = operator::Options {
+        kinds: decide::served_kinds().collect(),
         namespaces,
         health_address: args.health_probe_bind_address.0,
         metrics_address: args.metrics_addr.0,
@@ -38,6 +40,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         cluster_domain: environment.cluster_domain,
         settings: plan::Settings { start_deadline: args.default_start_deadline, ..environment.settings },
     };
+    args.training.apply(&mut options)?;
     Ok(operator::run(api, options, shutdown).await?)
 }
 

@@ -11,10 +11,10 @@ use crate::ray::job::RayJobSpec;
 use crate::workload::Spec;
 
 /// Name, type, path, and whether only `-o wide` shows it.
-type Column = (&'static str, &'static str, &'static str, bool);
+pub(crate) type Column = (&'static str, &'static str, &'static str, bool);
 
-const AGE: Column = ("age", "date", ".metadata.creationTimestamp", false);
-const WHY: Column = ("why", "string", ".status.diagnosis.summary", false);
+pub(crate) const AGE: Column = ("age", "date", ".metadata.creationTimestamp", false);
+pub(crate) const WHY: Column = ("why", "string", ".status.diagnosis.summary", false);
 
 const CLUSTER_COLUMNS: &[Column] = &[
     ("desired workers", "integer", ".status.desiredWorkerReplicas", false),
@@ -41,18 +41,21 @@ const JOB_COLUMNS: &[Column] = &[
 ];
 
 /// `v1alpha1` must stay listed, since a cluster may have stored objects in it.
-enum Alpha {
+pub(crate) enum Alpha {
     /// With `v1`'s schema: old autoscalers write through it, and a narrower one would prune.
     Served,
     /// A second copy of the schema would make the CRD too large for `kubectl apply`.
     Listed,
+    /// The kind never had that version.
+    Absent,
 }
 
 pub fn all() -> Vec<Value> {
-    vec![crd::<RayClusterSpec>(CLUSTER_COLUMNS, Alpha::Served), crd::<RayJobSpec>(JOB_COLUMNS, Alpha::Listed)]
+    let ray = [crd::<RayClusterSpec>(CLUSTER_COLUMNS, Alpha::Served), crd::<RayJobSpec>(JOB_COLUMNS, Alpha::Listed)];
+    ray.into_iter().chain(crate::ray::service::crd()).chain(crate::training::crds()).collect()
 }
 
-fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], alpha: Alpha) -> Value {
+pub(crate) fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], alpha: Alpha) -> Value {
     let kind = S::KIND;
     let spec = structural::schema_of::<S>();
     let schema = json!({
@@ -74,9 +77,9 @@ fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], alpha: Alph
         .collect();
     let alpha_schema = match alpha {
         Alpha::Served => structural::without_descriptions(schema.clone()),
-        Alpha::Listed => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        Alpha::Listed | Alpha::Absent => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
     };
-    json!({
+    let mut crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": kind.resource()},
@@ -111,7 +114,11 @@ fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], alpha: Alph
                 },
             ],
         },
-    })
+    });
+    if let (Alpha::Absent, Some(versions)) = (alpha, crd["spec"]["versions"].as_array_mut()) {
+        versions.truncate(1);
+    }
+    crd
 }
 
 #[cfg(test)]

@@ -20,11 +20,14 @@ pub struct Dashboard {
     pub pod: String,
     pub ip: String,
     pub port: i32,
+    /// The Secret with its token, if it wants one.
+    pub token_secret: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Question {
     pub dashboard: Dashboard,
+    /// Empty if the request is about no job.
     pub job_id: String,
     pub request: Request,
 }
@@ -39,6 +42,22 @@ pub enum Request {
     /// Submit this body unless Ray knows the job. Ray refuses a second job with one id.
     Submit(Value),
     Stop,
+    /// Gets each path, and keeps these parts of its reply, as [`crate::clue::project`] does.
+    Read(Vec<(&'static str, &'static [&'static str])>),
+    Put {
+        path: &'static str,
+        body: Value,
+    },
+}
+
+impl Question {
+    pub fn new(dashboard: Dashboard, request: Request) -> Question {
+        Question { dashboard, job_id: String::new(), request }
+    }
+
+    pub fn answer_in<'a>(&self, answers: &'a [Answer]) -> Option<&'a Answer> {
+        answers.iter().find(|answer| answer.question == *self)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +72,10 @@ pub enum Reply {
     Job(JobInfo),
     NoSuchJob,
     Stopped,
-    /// Ray understood the submission and will never take it.
+    /// For each path, its JSON, or else its text.
+    Read(Vec<Value>),
+    Accepted,
+    /// Ray understood the request and will never take it.
     Rejected(String),
     Unreachable(String),
 }

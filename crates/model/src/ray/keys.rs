@@ -1,5 +1,6 @@
 //! The labels, annotations and finalizers of Ray objects.
 
+use crate::time::Time;
 use crate::{StringMap, string_map};
 
 pub const CLUSTER: &str = "ray.io/cluster";
@@ -31,6 +32,11 @@ pub const PREVIOUS_HEAD: &str = "heliostat.dev/previous-head";
 pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
 /// On a child that is kept in step: a digest of what was last written.
 pub const DIGEST: &str = "heliostat.dev/digest";
+
+/// On a Ray pod: digests of the fields that it was made from.
+pub const DIGESTS: &str = "heliostat.dev/digests";
+/// On a head pod that is to be replaced: since when it has waited for its jobs.
+pub const DRAINING_SINCE: &str = "heliostat.dev/draining-since";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 
@@ -65,10 +71,14 @@ pub struct RayLabels {
     pub replica_index: Option<u32>,
     pub replica_name: Option<String>,
     pub host_index: Option<u32>,
+    /// Whether a RayService's serve Service may select it.
+    pub serves: Option<bool>,
+    pub digests: Option<Box<str>>,
+    pub draining_since: Option<Time>,
 }
 
 impl RayLabels {
-    pub fn of(labels: &StringMap) -> RayLabels {
+    pub fn of(labels: &StringMap, annotations: &StringMap) -> RayLabels {
         let number = |key| labels.get(key).and_then(|value| value.parse().ok());
         let is_labelled = |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
         RayLabels {
@@ -77,6 +87,12 @@ impl RayLabels {
             replica_index: number(REPLICA_INDEX),
             replica_name: labels.get(REPLICA_NAME).cloned(),
             host_index: number(HOST_INDEX),
+            serves: labels.get(SERVE).map(|value| value == "true"),
+            digests: annotations.get(DIGESTS).map(|digests| digests.as_str().into()),
+            draining_since: annotations
+                .get(DRAINING_SINCE)
+                .and_then(|time| time.parse::<jiff::Timestamp>().ok())
+                .map(Time::from),
         }
     }
 }

@@ -9,8 +9,9 @@ pub mod keys;
 pub mod names;
 pub mod node;
 pub mod options;
+pub mod service;
 pub mod unsupported;
-mod validate;
+pub(crate) mod validate;
 
 use schemars::Schema;
 use serde_json::json;
@@ -18,7 +19,7 @@ use serde_json::json;
 /// The `managedBy` value that means this operator.
 pub const MANAGER: &str = "ray.io/kuberay-operator";
 
-fn managed_by_rules(schema: &mut Schema) {
+pub(crate) fn managed_by_rules(schema: &mut Schema) {
     let managers = format!("['{MANAGER}', 'kueue.x-k8s.io/multikueue']");
     let rules = json!([
         {"rule": "self == oldSelf", "message": "the managedBy field is immutable"},

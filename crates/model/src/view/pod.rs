@@ -127,8 +127,7 @@ impl Pod {
 
 impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, spec, mut status }: wire::Pod) -> Pod {
-        let ray = RayLabels::of(&std::mem::take(&mut meta.labels));
-        meta.annotations.clear();
+        let ray = RayLabels::of(&std::mem::take(&mut meta.labels), &std::mem::take(&mut meta.annotations));
         let status_of = |container: wire::Named| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {

@@ -1,5 +1,6 @@
 //! Keeps each source of the cache current, on its own: one that cannot be watched holds up no other.
 
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,21 +10,19 @@ use futures::TryStreamExt;
 use model::refusal::{Unwatchable, UnwatchableCause};
 use tracing::{info, warn};
 
-use super::Cache;
+use super::{Cache, NewSources};
 use crate::complaint::Complaint;
 
 /// Also how soon a CRD or a permission is noticed once it is there.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
-pub fn feed_from(api: &Api, cache: &Arc<Cache>) {
-    let queries: Vec<Query> = cache.inner.lock().sources.iter().map(|source| source.query.clone()).collect();
-    for (source, query) in queries.iter().cloned().enumerate() {
+pub async fn feed_from(api: Api, cache: Arc<Cache>, mut new_sources: NewSources) {
+    let mut kinds = HashSet::new();
+    while let Some((source, query)) = new_sources.recv().await {
         // Sources of one kind fail together, and a missing CRD is named once.
-        let speaks_for_kind = queries.iter().position(|other| other.kind == query.kind) == Some(source);
-        let (api, cache) = (api.clone(), cache.clone());
-        let feeder =
-            Feeder { api, cache, source, query, speaks_for_kind, version: None, complaint: Complaint::default() };
-        tokio::spawn(feeder.run());
+        let (api, cache, speaks_for_kind) = (api.clone(), cache.clone(), kinds.insert(query.kind));
+        let complaint = Complaint::default();
+        tokio::spawn(Feeder { api, cache, source, query, speaks_for_kind, version: None, complaint }.run());
     }
 }
 

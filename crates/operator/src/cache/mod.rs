@@ -3,7 +3,7 @@
 mod feed;
 mod store;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use connect::{Change, Query};
@@ -15,6 +15,7 @@ use model::refusal::Unwatchable;
 use model::time::Time;
 use model::workload::Stored;
 use parking_lot::Mutex;
+use tokio::sync::mpsc;
 
 use self::store::Store;
 use crate::queue::Queue;
@@ -24,7 +25,12 @@ pub struct Cache {
     queue: Arc<Queue>,
 }
 
+/// Each source as it is opened, with its position.
+pub type NewSources = mpsc::UnboundedReceiver<(usize, Query)>;
+
 struct Inner {
+    scopes: Vec<Option<String>>,
+    opened: mpsc::UnboundedSender<(usize, Query)>,
     sources: Vec<Source>,
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, HashSet<Key>>,
@@ -37,16 +43,25 @@ struct Source {
     content: Result<Store, Blind>,
 }
 
+impl Source {
+    fn is_of(&self, feed: Feed) -> bool {
+        (self.query.kind, self.query.selector) == (feed.kind, feed.selector)
+    }
+}
+
 impl Cache {
-    pub fn new(namespaces: &[String], queue: Arc<Queue>) -> Cache {
-        let scopes: Vec<_> =
-            if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() };
-        let feeds = Kind::ALL.map(Feed::of).into_iter().chain([Feed::SUBMITTER_PODS]);
-        let queries = feeds.flat_map(|Feed { kind, selector }| {
-            scopes.iter().map(move |namespace| Query { kind, selector, namespace: namespace.clone() })
-        });
-        let sources = queries.map(|query| Source { query, content: Err(Blind::NotYet) }).collect();
-        Cache { inner: Mutex::new(Inner { sources, followers: HashMap::new(), followed: HashMap::new() }), queue }
+    /// Workloads are watched from the start, and a kind of child from when a workload first reads it.
+    pub fn new(kinds: &[Kind], namespaces: &[String], queue: Arc<Queue>) -> (Cache, NewSources) {
+        let scopes = if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() };
+        let (opened, new_sources) = mpsc::unbounded_channel();
+        let mut inner =
+            Inner { scopes, opened, sources: Vec::new(), followers: HashMap::new(), followed: HashMap::new() };
+        kinds.iter().for_each(|&kind| inner.open(Feed::of(kind)));
+        // A standby runs no pass, and should not start its term by listing every pod.
+        if kinds.contains(&Kind::RayCluster) {
+            [Kind::Pod, Kind::Service].into_iter().for_each(|kind| inner.open(Feed::of(kind)));
+        }
+        (Cache { inner: Mutex::new(inner), queue }, new_sources)
     }
 
     /// Whether every watch is running, or has said why it cannot.
@@ -54,8 +69,13 @@ impl Cache {
         self.inner.lock().sources.iter().all(|source| !matches!(source.content, Err(Blind::NotYet)))
     }
 
-    pub fn is_watching(&self, kind: Kind) -> bool {
-        self.inner.lock().sources.iter().all(|source| source.query.kind != kind || source.content.is_ok())
+    /// Each kind that is wanted, and whether all its watches run.
+    pub fn watches(&self) -> BTreeMap<Kind, bool> {
+        let mut watches = BTreeMap::new();
+        for source in &self.inner.lock().sources {
+            *watches.entry(source.query.kind).or_insert(true) &= source.content.is_ok();
+        }
+        watches
     }
 
     pub fn workloads(&self, kind: Kind) -> Vec<Arc<Stored>> {
@@ -75,20 +95,23 @@ impl Cache {
     }
 
     /// Takes the reply to one of the operator's own writes.
-    pub fn absorb(&self, kind: Kind, object: Object) {
+    pub fn absorb(&self, feed: Feed, object: Object) {
         let namespace = object.meta().namespace.clone();
-        self.edit(|inner| inner.store(Feed::of(kind), &namespace).map(|store| store.put(object)).unwrap_or_default());
+        self.edit(|inner| inner.store(feed, &namespace).map(|store| store.put(object)).unwrap_or_default());
     }
 
-    pub fn mark_deleted(&self, key: &Key, uid: &str, now: Time) {
+    pub fn mark_deleted(&self, feed: Feed, key: &Key, uid: &str, now: Time) {
         self.edit(|inner| {
-            let store = inner.store(Feed::of(key.kind), &key.namespace);
+            let store = inner.store(feed, &key.namespace);
             store.map(|store| store.mark_deleted(key, uid, now)).unwrap_or_default()
         });
     }
 
     fn apply(&self, source: usize, change: Change) {
         self.edit(|inner| {
+            if let Change::Deleted(object) = &change {
+                inner.forget_unwatched_children(&object.meta().key(inner.sources[source].query.kind));
+            }
             let Ok(store) = &mut inner.sources[source].content else { return Vec::new() };
             let version = change.meta().version();
             let concerned = match change {
@@ -126,12 +149,36 @@ impl Cache {
 }
 
 impl Inner {
+    fn open(&mut self, feed: Feed) {
+        if self.sources.iter().any(|source| source.is_of(feed)) {
+            return;
+        }
+        for namespace in self.scopes.clone() {
+            let query = Query { kind: feed.kind, selector: feed.selector, namespace };
+            let content = if feed.is_watched() {
+                // Nobody listens once the process is ending.
+                let _ = self.opened.send((self.sources.len(), query.clone()));
+                Err(Blind::NotYet)
+            } else {
+                Ok(Store::new(feed.kind))
+            };
+            self.sources.push(Source { query, content });
+        }
+    }
+
     fn store(&mut self, feed: Feed, namespace: &str) -> Result<&mut Store, Blind> {
-        let source = self.sources.iter_mut().find(|Source { query, .. }| {
-            (query.kind, query.selector) == (feed.kind, feed.selector)
-                && query.namespace.as_deref().is_none_or(|own| own == namespace)
-        });
+        self.open(feed);
+        let covers = |source: &Source| source.query.namespace.as_deref().is_none_or(|own| own == namespace);
+        let source = self.sources.iter_mut().find(|source| source.is_of(feed) && covers(source));
         source.ok_or(Blind::NotYet)?.content.as_mut().map_err(|blind| blind.clone())
+    }
+
+    /// No watch tells when these go, so they go with their owner.
+    fn forget_unwatched_children(&mut self, owner: &Key) {
+        let unwatched = self.sources.iter_mut().filter(|source| !Feed::of(source.query.kind).is_watched());
+        for store in unwatched.flat_map(|source| &mut source.content) {
+            store.controlled_by(owner).cloned().collect::<Vec<_>>().iter().for_each(|child| drop(store.remove(child)));
+        }
     }
 
     fn stores(&self, kind: Kind) -> impl Iterator<Item = &Store> {

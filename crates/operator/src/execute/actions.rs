@@ -1,10 +1,9 @@
 //! Writes to children. One that failed is not tried again before its time, however often the workload is woken.
 
 use connect::{ApiError, Body};
-use decide::Feed;
 use futures::future::join_all;
 use jiff::Timestamp;
-use model::kind::Kind;
+use model::kind::{Family, Kind};
 use model::meta::MANAGED_LABEL;
 use model::refusal::Verb;
 use model::text;
@@ -103,7 +102,7 @@ impl Executor<'_> {
     async fn create(&self, child: &Child) -> Result<(), ApiError> {
         let created = self.write(self.operator.api.create(child.kind, &self.workload.namespace, &child.manifest)).await;
         match created {
-            Ok(object) => self.operator.cache.absorb(child.kind, object),
+            Ok(object) => self.operator.cache.absorb(self.feed(child.kind), object),
             Err(error) if error.is_conflict() => return Err(self.claim(child).await.err().unwrap_or(error)),
             Err(error) => return Err(error),
         }
@@ -122,12 +121,12 @@ impl Executor<'_> {
                 format!("the name is taken by an object that belongs to {owner}; delete that, or use another name");
             return Err(ApiError { code: 409, message });
         }
-        if Feed::of(child.kind).selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
+        if self.feed(child.kind).selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
             let patch = json!({"metadata": {"uid": meta.uid, "labels": {MANAGED_LABEL: "true"}}});
             let key = meta.key(child.kind);
             existing = self.write(self.operator.api.patch(&key, Body::MergePatch(&patch))).await?;
         }
-        self.operator.cache.absorb(child.kind, existing);
+        self.operator.cache.absorb(self.feed(child.kind), existing);
         Ok(())
     }
 
@@ -136,16 +135,17 @@ impl Executor<'_> {
         let edits = patch.iter().map(|(path, value)| json!({"op": "add", "path": path, "value": value}));
         let operations: Value = std::iter::once(guard).chain(edits).collect();
         let key = self.key(target.kind, &target.name);
-        self.operator
-            .cache
-            .absorb(target.kind, self.write(self.operator.api.patch(&key, Body::JsonPatch(&operations))).await?);
+        self.operator.cache.absorb(
+            self.feed(target.kind),
+            self.write(self.operator.api.patch(&key, Body::JsonPatch(&operations))).await?,
+        );
         Ok(())
     }
 
     async fn delete(&self, target: &Target) -> Result<(), ApiError> {
         let key = self.key(target.kind, &target.name);
         self.write(self.operator.api.delete(&key, &target.uid)).await?;
-        self.operator.cache.mark_deleted(&key, &target.uid, Timestamp::now().into());
+        self.operator.cache.mark_deleted(self.feed(key.kind), &key, &target.uid, Timestamp::now().into());
         Ok(())
     }
 
@@ -153,14 +153,19 @@ impl Executor<'_> {
     fn announce(&self, action: &Action, write: &Write, done: &[String], new_failure: Option<&Failure>) {
         let Write { verb, kind, role, .. } = write;
         let name = verb.name();
+        // As each family's first operator spelt them.
+        let (succeeded, failed) = match self.kind.family() {
+            Some(Family::Training) => (format!("Successful{name}{role}"), format!("Failed{name}{role}")),
+            _ => (format!("{name}d{role}"), format!("FailedTo{name}{role}")),
+        };
         if !done.is_empty() {
             let why = if let Action::Delete { why, .. } = action { format!(": {why}") } else { String::new() };
             let note = format!("{name}d {kind} {}{why}", text::some_of(done));
-            self.emit(Event { is_warning: false, reason: format!("{name}d{role}"), action: name, note });
+            self.emit(Event { is_warning: false, reason: succeeded, action: name, note });
         }
         if let Some(Failure { refusal, .. }) = new_failure {
             let note = format!("Failed to {verb} {kind} {}: {}", refusal.name, refusal.message);
-            self.emit(Event { is_warning: true, reason: format!("FailedTo{name}{role}"), action: name, note });
+            self.emit(Event { is_warning: true, reason: failed, action: name, note });
         }
     }
 }

@@ -6,11 +6,12 @@ mod record;
 use std::sync::Arc;
 
 use connect::ApiError;
+use decide::Feed;
 use jiff::Timestamp;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::dashboard::{Answer, Question};
-use plan::Warning;
+use plan::Notice;
 
 use crate::Operator;
 use crate::events::Event;
@@ -27,25 +28,28 @@ impl<'a> Executor<'a> {
         Executor { operator, kind, workload }
     }
 
-    pub fn warn(&self, warnings: Vec<Warning>) {
-        for Warning { reason, note } in warnings {
-            self.emit(Event { is_warning: true, reason: reason.to_owned(), action: "Reconcile", note });
+    pub fn tell(&self, notices: Vec<Notice>) {
+        for Notice { is_warning, reason, note } in notices {
+            self.emit(Event { is_warning, reason, action: "Reconcile", note });
         }
     }
 
-    /// Returns at once; the answer wakes the workload. One question is open at a time.
+    /// Returns at once; the answer wakes the workload. One question to each pod and port is open at a time.
     pub fn ask(&self, question: Question, memory: &Memory) {
-        if std::mem::replace(&mut memory.ray.lock().is_asking, true) {
+        let dashboard = question.dashboard.clone();
+        if !memory.ray.lock().asking.insert(dashboard.clone()) {
             return;
         }
         let (operator, exchange, key) = (self.operator.clone(), memory.ray.clone(), self.workload.key(self.kind));
         tokio::spawn(async move {
             let reply = if operator.leadership.is_held() { Some(operator.ray.ask(&question).await) } else { None };
-            let mut exchange = exchange.lock();
-            exchange.answer = reply.map(|reply| Answer { question, at: Timestamp::now(), reply });
-            exchange.is_asking = false;
+            exchange.lock().settle(&dashboard, reply.map(|reply| Answer { question, at: Timestamp::now(), reply }));
             operator.queue.wake(&key);
         });
+    }
+
+    fn feed(&self, kind: Kind) -> Feed {
+        Feed::below(self.kind, kind)
     }
 
     /// Waits for a turn in the pool, and starts `request` only if this process still leads by then.

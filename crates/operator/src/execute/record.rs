@@ -24,7 +24,7 @@ impl Executor<'_> {
         let (key, patch) = (self.workload.key(self.kind), json!({"metadata": patch}));
         let object = self.write(self.operator.api.patch(&key, Body::MergePatch(&patch))).await?;
         let version = object.meta().resource_version.clone();
-        self.operator.cache.absorb(self.kind, object);
+        self.operator.cache.absorb(self.feed(self.kind), object);
         Ok(version)
     }
 
@@ -42,7 +42,7 @@ impl Executor<'_> {
         let object = self.write(self.operator.api.replace_status(&key, version, json!(new))).await?;
         let pruned = Stored::of(&object).filter(|stored| stored.status::<W::Status>() != *new);
         memory.pruned = pruned.map(|stored| Pruned { written: json!(new), kept: stored.status_json() });
-        self.operator.cache.absorb(self.kind, object);
+        self.operator.cache.absorb(self.feed(self.kind), object);
 
         if W::state(old) != W::state(new) {
             info!(kind = %key.kind, namespace = key.namespace, name = key.name, "now {}", W::state(new));

@@ -2,6 +2,8 @@
 
 mod diagnoses;
 mod process;
+mod services;
+mod training;
 mod workloads;
 
 use std::fmt;
@@ -113,11 +115,17 @@ impl Collector for AtScrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let leads = (vec![("name", "heliostat-leader".to_owned())], self.leadership.is_held().into());
         gauge(&mut out, "leader_election_master_status", "1 on the leader", [leads])?;
-        let watches = Kind::ALL.map(|kind| (vec![("resource", kind.resource())], self.cache.is_watching(kind).into()));
+        let watches =
+            self.cache.watches().into_iter().map(|(kind, is_up)| (vec![("resource", kind.resource())], is_up.into()));
         gauge(&mut out, "heliostat_watch_up", "0 while a CRD or a permission is missing", watches)?;
         process::encode(&mut out)?;
         diagnoses::encode(&self.cache, &mut out)?;
-        if self.per_workload { workloads::encode(&self.cache, &mut out) } else { Ok(()) }
+        training::encode(&self.cache, &mut out)?;
+        if self.per_workload {
+            workloads::encode(&self.cache, &mut out)?;
+            services::encode(&self.cache, &mut out)?;
+        }
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     jobs(cache, out)
 }
 
-fn labels<const N: usize>(meta: &Meta, extra: [(&'static str, &str); N]) -> Labels {
+pub(super) fn labels<const N: usize>(meta: &Meta, extra: [(&'static str, &str); N]) -> Labels {
     let identity = [("name", &*meta.name), ("namespace", &*meta.namespace), ("uid", &*meta.uid)];
     identity.into_iter().chain(extra).map(|(name, value)| (name, value.to_owned())).collect()
 }

@@ -1,9 +1,10 @@
 //! Planners for the `ray.io` kinds.
 
 pub mod cluster;
+mod head_service;
 pub mod job;
 mod pod;
-mod service;
+pub mod service;
 #[cfg(test)]
 mod testing;
 

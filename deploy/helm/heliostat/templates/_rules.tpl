@@ -51,6 +51,8 @@
   resources: [nodes]
   verbs: [list]
 {{- end }}
+{{ include "heliostat.serveRules" . }}
+{{ include "heliostat.trainingRules" . }}
 {{- end }}
 
 {{/* RBAC cannot narrow a POST by name. */}}

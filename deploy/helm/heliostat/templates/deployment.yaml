@@ -51,6 +51,7 @@ spec:
             {{- if .Values.useKubernetesProxy }}
             - --use-kubernetes-proxy=true
             {{- end }}
+            {{- include "heliostat.trainingArgs" . | nindent 12 }}
           {{- include "heliostat.containerSettings" . | nindent 10 }}
           ports:
             - name: http

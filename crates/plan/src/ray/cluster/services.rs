@@ -9,7 +9,7 @@ use model::string_map;
 use model::template::{ServiceTemplate, TemplateMeta};
 
 use super::{ClusterPlan, Observed};
-use crate::ray::service;
+use crate::ray::head_service;
 use crate::{Child, Context};
 
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
@@ -29,12 +29,12 @@ fn head(cluster: &RayCluster, cx: &Context) -> ServiceTemplate {
     let name = &cluster.meta.name;
     let needs_dashboard =
         cluster.spec.head_group_spec.enable_ingress || cluster.meta.label(keys::SUBMISSION_MODE).is_some();
-    let mut service = service::for_head(name, &cluster.spec, needs_dashboard, cx.settings);
+    let mut service = head_service::for_head(name, &cluster.spec, needs_dashboard, cx.settings);
     if service.metadata.name.is_empty() {
         service.metadata.name = names::head_service(name);
     }
     service.metadata.labels.extend(service.spec.selector.clone());
-    service.metadata.labels.extend(service::head_labels(name));
+    service.metadata.labels.extend(head_service::head_labels(name));
     service.metadata.annotations.extend(cluster.spec.head_service_annotations.clone());
     service
 }
@@ -47,7 +47,7 @@ fn headless(cluster: &RayCluster) -> ServiceTemplate {
     service.metadata.labels = string_map([(keys::HEADLESS_SERVICE, &label)]);
     service.spec.r#type = "ClusterIP".to_owned();
     service.spec.selector = string_map([(keys::CLUSTER, &label), (keys::NODE_TYPE, NodeType::Worker.as_str())]);
-    service::make_headless(&mut service.spec);
+    head_service::make_headless(&mut service.spec);
     service
 }
 
@@ -63,7 +63,7 @@ fn serve(cluster: &RayCluster) -> ServiceTemplate {
     let mut service = ServiceTemplate { metadata, ..ServiceTemplate::default() };
     service.spec.r#type.clone_from(&cluster.spec.head_group_spec.service_type);
     service.spec.selector = string_map([(keys::CLUSTER, &label)]);
-    service.spec.ports = service::head_ports(&cluster.spec.head());
+    service.spec.ports = head_service::head_ports(&cluster.spec.head());
     service.spec.ports.retain(|port| port.name == "serve" || port.name.starts_with("serve-"));
     service
 }

@@ -11,7 +11,7 @@ use model::{StringMap, string_map};
 use serde_json::json;
 
 use super::{JobPlan, Observed, submitter};
-use crate::ray::service;
+use crate::ray::head_service;
 use crate::{Child, Settings, Target};
 
 pub fn origin_labels(job: &RayJob) -> StringMap {
@@ -46,7 +46,7 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
 pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mut JobPlan) {
     let Some((spec, cluster)) = job.spec.own_cluster().zip(seen.cluster.as_ref()) else { return };
     let name = names::head_service(&job.meta.name);
-    let mut wanted = service::for_head(&cluster.meta.name, spec, true, settings);
+    let mut wanted = head_service::for_head(&cluster.meta.name, spec, true, settings);
     if wanted.metadata.name == name {
         return;
     }
@@ -59,7 +59,7 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
     }
     wanted.metadata.name = name;
     wanted.metadata.labels.extend(origin_labels(job));
-    wanted.metadata.labels.extend(service::head_labels(&job.meta.name));
+    wanted.metadata.labels.extend(head_service::head_labels(&job.meta.name));
     // The cluster's own Service already holds any fixed port or address.
     wanted.spec.ports.iter_mut().for_each(|port| port.node_port = None);
     if wanted.spec.cluster_ip != "None" {

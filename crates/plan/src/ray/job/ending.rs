@@ -6,7 +6,6 @@ use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
 use model::text;
 
 use super::{Pass, submitter};
-use crate::Warning;
 
 /// `status.reason`, spelt as clients know it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,14 +67,14 @@ impl Pass<'_> {
         }
         // The next attempt clears the message, so it goes on record here.
         let note = format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
-        self.plan.warnings.push(Warning { reason: "RetryingRayJob", note });
+        self.plan.warn("RetryingRayJob", note);
         // Flyte does not know `Retrying`. A suspension that nobody asked for does the same.
         self.enter(if is_flytes(&self.job.meta) { Stage::Suspending } else { Stage::Retrying });
     }
 
     fn end(&mut self, stage: Stage) {
         self.plan.status.end_time = Some(self.cx.time());
-        self.plan.ask = None;
+        self.plan.asks.clear();
         self.enter(stage);
     }
 

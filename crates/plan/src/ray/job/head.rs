@@ -14,6 +14,7 @@ pub fn dashboard(cluster: &ObservedCluster) -> Option<Dashboard> {
         pod: head.meta.name.clone(),
         ip: head.ip.clone(),
         port: cluster.spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
+        token_secret: None,
     })
 }
 

@@ -116,8 +116,8 @@ pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
 /// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    plan.ask = seen.untried_stop(stored);
-    if plan.ask.is_none() {
+    plan.asks.extend(seen.untried_stop(stored));
+    if plan.asks.is_empty() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }
     plan

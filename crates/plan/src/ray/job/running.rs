@@ -70,7 +70,7 @@ impl Pass<'_> {
         let question = Question { dashboard, job_id, request };
         let answer = self.seen.answer_to(&question);
         if answer.is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now)) {
-            self.plan.ask = Some(question);
+            self.plan.asks.push(question);
         }
         answer.map(|answer| answer.reply.clone())
     }

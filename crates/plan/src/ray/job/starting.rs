@@ -7,7 +7,7 @@ use model::ray::job_status::Stage;
 use model::ray::{keys, names};
 
 use super::{ObservedCluster, Pass, children, submitter};
-use crate::ray::service;
+use crate::ray::head_service;
 
 impl<'a> Pass<'a> {
     /// Chooses the attempt's names. They are stored before anything is created under them.
@@ -106,7 +106,7 @@ impl<'a> Pass<'a> {
         self.plan.status.ray_cluster_status = cluster.status.clone();
         if let Some((spec, service)) = cluster.spec.as_ref().zip(cluster.children.head_service()) {
             let host = self.cx.settings.service_host(&service.meta.name, &service.meta.namespace);
-            self.plan.status.dashboard_url = format!("{host}:{}", service::dashboard_port(service, &spec.head()));
+            self.plan.status.dashboard_url = format!("{host}:{}", head_service::dashboard_port(service, &spec.head()));
         }
     }
 

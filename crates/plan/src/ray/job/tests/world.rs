@@ -231,7 +231,7 @@ impl World {
     pub fn pass(&mut self) -> bool {
         let plan = self.plan();
         let is_idle =
-            plan.status == self.status && plan.metadata.is_empty() && plan.actions.is_empty() && plan.ask.is_none();
+            plan.status == self.status && plan.metadata.is_empty() && plan.actions.is_empty() && plan.asks.is_empty();
         if self.is_deleted {
             self.wake = None;
             return false;
@@ -242,9 +242,9 @@ impl World {
             self.stages.push(plan.status.job_deployment_status.clone());
         }
         (self.status, self.wake) = (plan.status, plan.wake);
-        self.warnings.extend(plan.warnings.into_iter().map(|warning| warning.note));
+        self.warnings.extend(plan.notices.into_iter().map(|warning| warning.note));
         plan.actions.into_iter().for_each(|action| self.perform(action));
-        if let Some(question) = plan.ask {
+        for question in plan.asks {
             self.requests.push(question.request.clone());
             if matches!(question.request, Request::Submit(_)) && self.ray == Reply::NoSuchJob {
                 self.ray_says(JobStatus::Pending);

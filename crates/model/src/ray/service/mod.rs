@@ -1,0 +1,5 @@
+//! RayService.
+
+pub(crate) fn crd() -> Option<serde_json::Value> {
+    None
+}

@@ -1,0 +1,5 @@
+//! The `kubeflow.org` kinds.
+
+pub(crate) fn crds() -> Vec<serde_json::Value> {
+    Vec::new()
+}

@@ -1,0 +1,4 @@
+//! The RayService planner.
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {}

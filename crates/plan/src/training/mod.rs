@@ -1,0 +1,4 @@
+//! Planners for the `kubeflow.org` kinds.
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {}

@@ -1,0 +1,2 @@
+{{- define "heliostat.serveRules" -}}
+{{- end }}

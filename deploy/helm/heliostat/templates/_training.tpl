@@ -1,0 +1,5 @@
+{{- define "heliostat.trainingRules" -}}
+{{- end }}
+
+{{- define "heliostat.trainingArgs" -}}
+{{- end }}
