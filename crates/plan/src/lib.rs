@@ -2,6 +2,7 @@
 
 mod child;
 mod context;
+pub mod gang;
 mod plan;
 pub mod ray;
 mod shell;

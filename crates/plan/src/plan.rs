@@ -57,7 +57,7 @@ pub struct Notice {
 }
 
 /// The JSON Pointer of one label or annotation.
-pub(crate) fn entry_pointer(map: &str, key: &str) -> String {
+pub fn entry_pointer(map: &str, key: &str) -> String {
     format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 

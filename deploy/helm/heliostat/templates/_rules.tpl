@@ -1,16 +1,13 @@
 {{/* Everything that the operator may do where it serves workloads. docs/install.md says why. */}}
 {{- define "heliostat.rules" -}}
 - apiGroups: [""]
-  resources: [pods]
-  verbs: [get, list, watch, create, delete]
+  resources: [pods, services]
+  verbs: [get, list, watch, create, patch, delete]
 {{- if .Values.useKubernetesProxy }}
 - apiGroups: [""]
   resources: [pods/proxy]
-  verbs: [get, create]
+  verbs: [get, create, update]
 {{- end }}
-- apiGroups: [""]
-  resources: [services]
-  verbs: [get, list, watch, create, patch]
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: [get, list, watch, create, patch, delete]

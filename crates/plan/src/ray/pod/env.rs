@@ -31,6 +31,12 @@ impl PodBuilder<'_> {
                 ray.default_env(EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"));
             }
         }
+        if self.is_for_a_ray_service() {
+            // Serve keeps answering while the GCS is away only if calls to it give up soon.
+            ray.default_env(EnvVar::new("RAY_timeout_ms_task_wait_for_death_info", "0"));
+            ray.default_env(EnvVar::new("RAY_gcs_server_request_timeout_seconds", "5"));
+            ray.default_env(EnvVar::new("RAY_SERVE_KV_TIMEOUT_S", "5"));
+        }
         ray.default_env(EnvVar::new("RAY_USAGE_STATS_KUBERAY_IN_USE", "1"));
         ray.default_env(EnvVar::new("RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1"));
     }

@@ -6,6 +6,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
+use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayCluster;
 use model::ray::keys::{self, NodeType};
@@ -41,9 +42,13 @@ impl PodBuilder<'_> {
         add_shared_memory(&mut pod.spec, node);
         add_metrics_port(pod.spec.main_mut(), node);
         if self.settings.inject_probes {
-            probes::add(pod.spec.main_mut(), node, &self.cluster.spec);
+            probes::add(pod.spec.main_mut(), node, &self.cluster.spec, self.is_for_a_ray_service());
         }
         pod
+    }
+
+    fn is_for_a_ray_service(&self) -> bool {
+        self.cluster.meta.label(keys::ORIGIN_KIND) == Some(Kind::RayService.name())
     }
 
     fn head_host(&self) -> String {
@@ -63,6 +68,10 @@ impl PodBuilder<'_> {
         pod.metadata.labels = labels(&cluster.name, node);
         if cluster.annotation_is_true(keys::OVERWRITE_COMMAND) {
             pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
+        }
+        if self.is_for_a_ray_service() {
+            // A worker's readiness probe covers its proxy. The head's does not, so its RayService decides.
+            pod.metadata.labels.insert(keys::SERVE.to_owned(), (node.r#type == NodeType::Worker).to_string());
         }
         if node.r#type == NodeType::Head {
             // The Service outlives edits to the template, and must find every head.
