@@ -1,13 +1,11 @@
-//! What is known about one workload, and a rule's view of it.
+//! What is known about one workload.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Deref;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use model::clue::{Clue, Inquiry};
-use model::diagnosis::Severity;
+use model::diagnosis::Diagnosis;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
@@ -15,17 +13,11 @@ use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::Dashboard;
 use model::ray::job::RayJobSpec;
 use model::ray::job_status::{RayJobStatus, Stage};
-use model::ray::keys::NodeType;
 use model::refusal::{Refusal, Unwatchable};
 use model::time::Time;
 use model::view::{BatchJob, Phase, Pod};
-use model::workload::Violation;
+use model::workload::{Stored, Violation};
 use serde_json::Value;
-
-use crate::{Finding, Page, Report, Subject};
-
-/// The most inquiries for one workload, however much is wrong with it.
-const MOST_INQUIRIES: usize = 16;
 
 /// The answers to earlier inquiries.
 pub type Clues = BTreeMap<Inquiry, Arc<Clue>>;
@@ -37,13 +29,19 @@ pub struct Evidence<'a> {
     pub meta: &'a Meta,
     pub now: Timestamp,
     pub clues: &'a Clues,
+    /// The workload itself, for what rules read alike in every kind: pod templates and `suspend`.
+    pub stored: Option<&'a Stored>,
     pub violations: &'a [Violation],
     /// The cluster that the workload describes, if it is valid.
     pub ray: Option<RaySpec<'a>>,
     /// A RayCluster's own status.
     pub status: Option<&'a RayClusterStatus>,
     pub job: Option<JobEvidence<'a>>,
-    /// A RayCluster's pods, or those of a RayJob's submitter.
+    /// Present for a training job.
+    pub ranks: Option<Ranks<'a>>,
+    pub child: Option<Child<'a>>,
+    pub outage: Option<Outage<'a>>,
+    /// A RayCluster's or a training job's pods, or those of a RayJob's submitter.
     pub pods: &'a [Arc<Pod>],
     /// Manifests of pods that do not exist yet, one for each group.
     pub planned_pods: &'a [Value],
@@ -66,13 +64,46 @@ pub struct RaySpec<'a> {
 pub struct JobEvidence<'a> {
     pub spec: &'a RayJobSpec,
     pub status: &'a RayJobStatus,
-    /// The cluster that it runs on. Its diagnosis becomes the job's.
+    /// The cluster that it runs on.
     pub cluster: Option<&'a RayClusterStatus>,
     pub head: Option<&'a Pod>,
     pub dashboard: Option<&'a Dashboard>,
     pub submitter: Option<&'a BatchJob>,
-    /// Why the operator's latest call to that dashboard failed.
-    pub ray_error: Option<&'a str>,
+}
+
+/// How a training job's pods find each other.
+#[derive(Clone, Copy, Default)]
+pub struct Ranks<'a> {
+    /// The pod that the others wait for. Its Service has the same name.
+    pub peer: Option<&'a Pod>,
+    /// The init container in which they wait.
+    pub wait_container: &'a str,
+    pub port: i32,
+}
+
+/// The workload below this one whose diagnosis becomes this one's.
+#[derive(Clone, Copy)]
+pub struct Child<'a> {
+    pub kind: Kind,
+    pub name: &'a str,
+    pub diagnosis: Option<&'a Diagnosis>,
+    /// The field of its status that repeats the diagnosis as `CODE: SUMMARY`.
+    pub reason: &'a str,
+}
+
+/// A head that is ready, and that the operator's calls do not reach.
+#[derive(Clone, Copy)]
+pub struct Outage<'a> {
+    pub dashboard: &'a Dashboard,
+    pub since: Time,
+    /// Why the latest call failed.
+    pub error: Option<&'a str>,
+}
+
+impl<'a> Child<'a> {
+    pub fn cluster(name: &'a str, status: &'a RayClusterStatus) -> Child<'a> {
+        Child { kind: Kind::RayCluster, name, diagnosis: status.diagnosis.as_ref(), reason: &status.reason }
+    }
 }
 
 /// What a RayJob's current attempt consists of.
@@ -100,9 +131,13 @@ impl<'a> Evidence<'a> {
         if !is_under_way {
             return Evidence { job: Some(JobEvidence::of(spec, status)), pods, ..self };
         }
+        let failing =
+            dashboard.zip(status.job_status_check_failure_start_time).filter(|_| head.is_some_and(Pod::is_ready));
         Evidence {
+            child: cluster.map(|cluster| Child::cluster(&status.ray_cluster_name, cluster)),
+            outage: failing.map(|(dashboard, since)| Outage { dashboard, since, error: ray_error }),
             ray: spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec }),
-            job: Some(JobEvidence { spec, status, cluster, head, dashboard, submitter, ray_error }),
+            job: Some(JobEvidence { spec, status, cluster, head, dashboard, submitter }),
             missing: (cluster.is_none() && spec.own_cluster().is_none()).then_some(cluster_key),
             pods,
             ..self
@@ -115,10 +150,14 @@ impl<'a> Evidence<'a> {
             meta,
             now,
             clues,
+            stored: None,
             violations: &[],
             ray: None,
             status: None,
             job: None,
+            ranks: None,
+            child: None,
+            outage: None,
             pods: &[],
             planned_pods: &[],
             refusals: &[],
@@ -131,74 +170,6 @@ impl<'a> Evidence<'a> {
 
 impl<'a> JobEvidence<'a> {
     pub fn of(spec: &'a RayJobSpec, status: &'a RayJobStatus) -> JobEvidence<'a> {
-        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None, ray_error: None }
-    }
-}
-
-/// The evidence, and a note of what the rules asked for and wait for.
-pub(crate) struct Case<'a> {
-    evidence: &'a Evidence<'a>,
-    inquiries: RefCell<BTreeSet<Inquiry>>,
-    recheck_at: Cell<Option<Timestamp>>,
-}
-
-impl<'a> Deref for Case<'a> {
-    type Target = Evidence<'a>;
-
-    fn deref(&self) -> &Evidence<'a> {
-        self.evidence
-    }
-}
-
-impl<'a> Case<'a> {
-    pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
-        Case { evidence, inquiries: RefCell::default(), recheck_at: Cell::new(None) }
-    }
-
-    /// Nothing, until the inquiry has been answered.
-    pub fn ask(&self, inquiry: Inquiry) -> Option<&'a Clue> {
-        let clue = self.evidence.clues.get(&inquiry).map(Arc::as_ref);
-        let mut inquiries = self.inquiries.borrow_mut();
-        if inquiries.len() < MOST_INQUIRIES {
-            inquiries.insert(inquiry);
-        }
-        clue
-    }
-
-    /// Whether that many seconds have passed. If not, the report says when they will have.
-    pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
-        let due = since.plus_seconds(seconds);
-        if self.now < due {
-            self.recheck_at.set(Some(self.recheck_at.get().map_or(due, |earlier| earlier.min(due))));
-        }
-        self.now >= due
-    }
-
-    pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        self.evidence.pods.iter().map(Arc::as_ref).filter(|pod| !pod.meta.is_terminating())
-    }
-
-    pub fn head(&self) -> Option<&'a Pod> {
-        let own = self.live_pods().find(|pod| pod.ray.node_type == Some(NodeType::Head));
-        own.or(self.evidence.job.and_then(|job| job.head))
-    }
-
-    pub fn finding(&self, page: Page, severity: Severity, summary: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
-        let object = Subject::new(self.kind.name(), &self.meta.namespace, &self.meta.name);
-        Finding::new(page.code, severity, object, summary, fix)
-    }
-
-    /// A command line in the workload's namespace, on a line of its own.
-    pub fn kubectl(&self, arguments: impl AsRef<str>) -> String {
-        match &*self.meta.namespace {
-            "" => format!("\nkubectl {}", arguments.as_ref()),
-            namespace => format!("\nkubectl -n {namespace} {}", arguments.as_ref()),
-        }
-    }
-
-    pub fn report(self, findings: Vec<Finding>) -> Report {
-        let inquiries = self.inquiries.into_inner();
-        let is_partial = inquiries.iter().any(|inquiry| !self.evidence.clues.contains_key(inquiry));
-        Report { findings, inquiries, is_partial, recheck_at: self.recheck_at.get() }
+        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None }
     }
 }

@@ -3,6 +3,7 @@
 //! A rule that needs more than the watches carry asks for it. The caller answers the report's
 //! inquiries and diagnoses again, so a workload that no rule suspects costs no request.
 
+mod case;
 mod evidence;
 mod finding;
 pub mod installation;
@@ -14,8 +15,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use evidence::Case;
-pub use evidence::{Attempt, Clues, Evidence, JobEvidence, RaySpec};
+use case::Case;
+pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, Ranks, RaySpec};
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
 use model::clue::Inquiry;
@@ -26,7 +27,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// All that the rules asked for, answered or not.
     pub inquiries: BTreeSet<Inquiry>,
-    /// Whether some of those have no answer yet.
+    /// Whether some of those have no answer yet, or a rule waits a moment for a pod to end.
     pub is_partial: bool,
     /// When a rule may find more, with no other change.
     pub recheck_at: Option<Timestamp>,
@@ -39,9 +40,9 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     // Of several explanations for one symptom, the earlier rule's is the more exact.
     let mut explained = BTreeSet::new();
     findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
-    findings.extend(rules::from_cluster::check(&case));
-    if findings.iter().all(|finding| finding.code == rules::port_conflict::RULE.page.code) {
-        findings.extend(rules::no_progress::check(&case));
+    findings.extend(rules::from_child::check(&case));
+    if !findings.iter().any(rules::no_progress::is_explained_by) {
+        findings.splice(..0, rules::no_progress::check(&case));
     }
     findings.sort_by_key(|finding| finding.severity);
     case.report(findings)

@@ -86,6 +86,7 @@ pub fn workloads<'a>(documents: &'a [Document], namespace: &str, report: &mut Re
 impl Manifest<'_> {
     /// What the rules find, given the rest of the evidence.
     pub fn diagnose(&self, evidence: Evidence) -> diagnose::Report {
+        let evidence = Evidence { stored: Some(&self.stored), ..evidence };
         decide::foresee(&self.stored, evidence, &|violation| self.draft.accounts_for(violation))
     }
 

@@ -6,7 +6,7 @@ use model::text::some_of;
 use serde_json::Value;
 
 use super::{Installation, Product};
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::preflight::versions;
 use crate::read::objects::items;
 use crate::rules::crd_missing;

@@ -10,7 +10,7 @@ use model::view::{ContainerStatus, Pod};
 use serde::Deserialize;
 
 use super::Operator;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::read::objects::{items, text};
 use crate::read::{between, mentions};
 use crate::rules::operator_forbidden;

@@ -13,7 +13,7 @@ use model::kind::{Family, Kind};
 use model::meta::Meta;
 pub use operators::{Operator, Product};
 
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Clues, Evidence, Page, Report};
 
 pub(crate) const PAGES: [Page; 6] =
@@ -22,6 +22,8 @@ pub(crate) const PAGES: [Page; 6] =
 pub struct Installation<'a> {
     pub now: Timestamp,
     pub clues: &'a Clues,
+    /// The one that was asked about. Operators that watch only others are not judged.
+    pub namespace: Option<&'a str>,
     /// The kinds that the API server does not serve.
     pub unserved: &'a [Kind],
     /// The kind and namespace of each workload.
@@ -33,7 +35,13 @@ pub struct Installation<'a> {
 
 impl Installation<'_> {
     fn operators_of(&self, family: Family) -> impl Iterator<Item = &Operator> {
-        self.operators.iter().filter(move |operator| operator.product.serves(family))
+        self.operators_in_scope().filter(move |operator| operator.product.serves(family))
+    }
+
+    fn operators_in_scope(&self) -> impl Iterator<Item = &Operator> {
+        let is_concerned =
+            |operator: &Operator, namespace| operator.namespace == namespace || operator.covers(namespace);
+        self.operators.iter().filter(move |operator| self.namespace.is_none_or(|it| is_concerned(operator, it)))
     }
 
     fn uses(&self, family: Family) -> bool {
@@ -48,7 +56,7 @@ pub fn diagnose(installation: &Installation) -> Report {
     let case = Case::new(&evidence);
     let mut findings: Vec<_> = server::check(&case).into_iter().collect();
     findings.extend(crds::check(installation, &case));
-    findings.extend(installation.operators.iter().flat_map(|operator| health::check(operator, &case)));
+    findings.extend(installation.operators_in_scope().flat_map(|operator| health::check(operator, &case)));
     findings.extend(presence::check(installation, &case));
     findings.sort_by_key(|finding| finding.severity);
     case.report(findings)

@@ -94,7 +94,12 @@ impl Operator {
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
-        self.replicas > 0 && (self.watched.is_empty() || self.watched.iter().any(|watched| watched == namespace))
+        self.replicas > 0 && self.covers(namespace)
+    }
+
+    /// Whether it would watch the namespace if it ran.
+    pub(super) fn covers(&self, namespace: &str) -> bool {
+        self.watched.is_empty() || self.watched.iter().any(|watched| watched == namespace)
     }
 
     pub(super) fn subject(&self) -> Subject {

@@ -6,7 +6,7 @@ use model::time::Time;
 use serde::Deserialize;
 
 use super::{Installation, Operator};
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::read::objects::{items, text};
 use crate::{Finding, Page, Subject};
 
@@ -36,7 +36,7 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for family in Family::ALL {
         let operators: Vec<&Operator> = installation.operators_of(family).collect();
-        let finding = duplicated(&operators).or_else(|| absent(family, &operators, installation, case));
+        let finding = duplicated(&operators).or_else(|| absent(family, installation, case));
         findings.extend(finding.filter(|finding| !findings.contains(finding)));
     }
     findings
@@ -58,7 +58,8 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     Some(Finding::new(DUPLICATED.code, Severity::Error, extra.subject(), summary, fix))
 }
 
-fn absent(family: Family, operators: &[&Operator], installation: &Installation, case: &Case) -> Option<Finding> {
+fn absent(family: Family, installation: &Installation, case: &Case) -> Option<Finding> {
+    let operators: Vec<&Operator> = installation.operators.iter().filter(|it| it.product.serves(family)).collect();
     let is_unserved = |namespace: &&str| !operators.iter().any(|operator| operator.watches(namespace));
     let mut in_use = installation.in_use.iter().filter(|(kind, _)| kind.family() == Some(family)).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {

@@ -1,6 +1,6 @@
 use model::diagnosis::Severity;
 
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::read::objects::text;
 use crate::{Finding, Page, Subject};
 

@@ -15,7 +15,14 @@ use crate::rules::unknown_field::{self, join, nearest};
 use crate::{Finding, Page, Subject};
 
 /// Annotations that users set, and keys that the operator writes.
-const SETTINGS: &[&str] = &[START_DEADLINE];
+const SETTINGS: &[&str] = &[
+    START_DEADLINE,
+    "heliostat.dev/restart-scope",
+    "heliostat.dev/upgrade-strategy",
+    "heliostat.dev/max-unavailable",
+    "heliostat.dev/drain-timeout",
+    "heliostat.dev/idle-timeout",
+];
 const RECORDS: &[&str] = &[keys::PREVIOUS_HEAD, keys::SUBMITTED_TO, keys::DIGEST, MANAGED_LABEL];
 const RAY_KINDS: [&str; 4] = ["RayCluster", "RayJob", "RayService", "RayCronJob"];
 
@@ -38,6 +45,10 @@ pub fn classify(api_version: &str, subject: &Subject) -> Class {
         let finding = Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
         Class::Mistaken(Box::new(finding.at(field)))
     };
+    // The MPI Operator's kind shares only its name with ours.
+    if (api_version, name) == ("kubeflow.org/v2beta1", "MPIJob") {
+        return Class::NotServed;
+    }
     if let Some(kind) = Kind::ALL.into_iter().find(|kind| !schema::versions(*kind).is_empty() && kind.name() == name) {
         let is_it = |version: &Value| api_version == format!("{}/{}", kind.group(), text(&version["name"]));
         if schema::versions(kind).iter().any(|version| version["served"] == true && is_it(version)) {
@@ -105,12 +116,15 @@ pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
 fn check_own_keys(metadata: &Value, draft: &mut Draft) {
     let mut warn =
         |path: String, problem, fix: &str| draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix);
-    let name = |key: &'_ str| key.rsplit('/').next().unwrap_or(key).to_owned();
+    fn name(key: &str) -> &str {
+        key.rsplit('/').next().unwrap_or(key)
+    }
+    let meant = |key: &str| nearest(name(key), SETTINGS.iter().map(|setting| name(setting)));
     let is_meant_for_us =
         |key: &str| key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some());
     for (key, _) in entries(&metadata["annotations"]) {
         if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !RECORDS.contains(&&**key) {
-            let fix = match SETTINGS.iter().find(|setting| nearest(&name(key), [&*name(setting)]).is_some()) {
+            let fix = match SETTINGS.iter().find(|setting| Some(name(setting)) == meant(key)) {
                 Some(setting) => format!("Did you mean `{setting}`?"),
                 None if key.starts_with(OWN_PREFIX) => {
                     format!("Remove it. This release reads: {}.", SETTINGS.join(", "))

@@ -16,7 +16,8 @@ pub(crate) use schema::versions;
 use serde_json::Value;
 
 use crate::read::mentions;
-use crate::read::objects::{items, text};
+use crate::read::objects::items;
+use crate::read::templates::templates;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
 use crate::rules::{admission_denied, crd_missing, invalid_spec, missing_reference};
 use crate::{Finding, Page, Subject};
@@ -51,8 +52,8 @@ impl Draft {
         let mut draft = Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
         schema::check(&mut object, &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
-        for (path, template) in templates(&object) {
-            pod::check(&path, template, &mut draft);
+        for template in templates(&object["spec"]) {
+            pod::check(&template.path, template.value, &mut draft);
         }
         draft.object = object;
         draft
@@ -115,21 +116,6 @@ pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
         }
     };
     Finding::new(page.code, Severity::Error, draft.subject.clone(), summary, fix)
-}
-
-/// A workload's pod templates that are in use, each with its path.
-fn templates(object: &Value) -> Vec<(String, &Value)> {
-    let spec = &object["spec"];
-    let is_selecting = spec["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty());
-    let (path, cluster) = match spec.get("rayClusterSpec") {
-        Some(cluster) if !is_selecting => ("spec.rayClusterSpec", cluster),
-        _ => ("spec", spec),
-    };
-    let workers = each(path, cluster, "workerGroupSpecs").map(|(path, group)| (path + ".template", &group["template"]));
-    let head = (format!("{path}.headGroupSpec.template"), &cluster["headGroupSpec"]["template"]);
-    let submitter = ("spec.submitterPodTemplate".to_owned(), &spec["submitterPodTemplate"]);
-    let submitter = matches!(text(&spec["submissionMode"]), "" | "K8sJobMode").then_some(submitter);
-    std::iter::once(head).chain(workers).chain(submitter).filter(|(_, template)| template.is_object()).collect()
 }
 
 /// The items of a list field, each with its path.

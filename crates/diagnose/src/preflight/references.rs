@@ -5,9 +5,10 @@ use model::diagnosis::Severity;
 use model::names::is_subdomain;
 use serde_json::Value;
 
-use super::{Draft, containers, each, templates};
+use super::{Draft, containers, each};
 use crate::Finding;
 use crate::read::objects::{items, text};
+use crate::read::templates::templates;
 use crate::rules::missing_reference::PAGE;
 use crate::rules::unknown_field::join;
 
@@ -47,8 +48,8 @@ pub fn of(draft: &Draft) -> Vec<Reference> {
             all.push(Reference { name, target, keys: keys.collect(), field: join(path, field) });
         }
     };
-    for (path, template) in templates(&draft.object) {
-        let (path, spec) = (join(&path, "spec"), &template["spec"]);
+    for template in templates(&draft.object["spec"]) {
+        let (path, spec) = (join(&template.path, "spec"), &template.value["spec"]);
         for (field, target) in AT_ADMISSION {
             add(target, &path, spec, field);
         }

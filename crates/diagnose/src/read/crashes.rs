@@ -4,7 +4,7 @@ use model::diagnosis::Severity;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use super::pods::{Alike, containers, group};
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 /// A container without a probe is ready between its crashes, so one counts for this long regardless.
@@ -17,7 +17,9 @@ pub struct Crash<'a> {
     pub end: &'a Termination,
     /// The end of its log, or else what the runtime said.
     pub output: &'a str,
-    log_error: Option<&'a str>,
+    pub log_error: Option<&'a str>,
+    /// Whether the other pods failed after this one, and not like it.
+    pub is_first_rank: bool,
 }
 
 impl<'a> Case<'a> {
@@ -29,15 +31,20 @@ impl<'a> Case<'a> {
         // Workers die of their head's death, so its cause comes first.
         let head = self.head().map(|head| &head.meta.uid);
         ended.sort_by_key(|(pod, _, end)| (Some(&pod.meta.uid) != head, end.finished_at));
+        if self.ranks.is_some() {
+            return self.first_to_fail(ended).into_iter().collect();
+        }
         let groups =
             group(ended.into_iter().map(|(pod, container, end)| ((end.exit_code, &end.reason), pod, (container, end))));
-        let with_logs = groups.into_iter().filter_map(|pods| {
-            let (container, end) = pods.detail;
-            let log = self.log(pods.pod, container, true)?;
-            let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
-            Some(Crash { pods, container, end, output, log_error: log.err().map(|unseen| &*unseen.message) })
-        });
-        with_logs.collect()
+        groups.into_iter().filter_map(|pods| self.crash(pods)).collect()
+    }
+
+    pub(super) fn crash(&self, pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>) -> Option<Crash<'a>> {
+        let (container, end) = pods.detail;
+        let log = self.log(pods.pod, container, true)?;
+        let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
+        let log_error = log.err().map(|unseen| &*unseen.message);
+        Some(Crash { pods, container, end, output, log_error, is_first_rank: false })
     }
 
     fn bad_end(&self, pod: &Pod, container: &'a ContainerStatus) -> Option<&'a Termination> {
@@ -55,7 +62,8 @@ impl<'a> Case<'a> {
 impl Crash<'_> {
     /// "container a of pod b"
     pub fn who(&self) -> String {
-        format!("container {} of {}", self.container.name, self.pods.who())
+        let pods = if self.is_first_rank { format!("pod {}", self.pods.pod.meta.name) } else { self.pods.who() };
+        format!("container {} of {pods}", self.container.name)
     }
 
     pub fn last_lines(&self, count: usize) -> Vec<&str> {
@@ -72,8 +80,10 @@ impl Crash<'_> {
 
     pub fn finding(&self, case: &Case, page: Page, summary: String, fix: impl AsRef<str>) -> Finding {
         let exit = format!("exit code {} ({})", self.end.exit_code, self.end.reason);
+        let is_one_of_many = self.is_first_rank && self.pods.names.len() > 1;
         case.finding(page, Severity::Error, summary, fix)
             .with_evidence([self.pods.affected(), exit])
+            .with_evidence(is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)))
             .with_evidence(self.log_error.map(|error| format!("its log could not be read: {error}")))
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
             .explaining(format!("crash {}/{}", self.pods.pod.meta.name, self.container.name))

@@ -4,7 +4,9 @@ pub mod crashes;
 pub mod fit;
 pub mod objects;
 pub mod pods;
+pub mod ranks;
 pub mod refusals;
+pub mod templates;
 pub mod waiters;
 
 /// The text between two marks.

@@ -5,7 +5,7 @@ use model::meta::Meta;
 use model::view::{ContainerStatus, Pod};
 use serde_json::Value;
 
-use crate::evidence::Case;
+use crate::case::Case;
 
 pub type Seen<'a, T> = Option<Result<T, &'a Unseen>>;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use model::text;
 use model::view::{ContainerStatus, Pod};
 
-use crate::evidence::Case;
+use crate::case::Case;
 
 /// How many different symptoms of one kind are looked into.
 const MOST_GROUPS: usize = 3;

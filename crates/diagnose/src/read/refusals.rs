@@ -4,7 +4,7 @@ use model::diagnosis::Severity;
 use model::kind::Kind;
 
 use super::{between, mentions};
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub struct Refused<'a> {

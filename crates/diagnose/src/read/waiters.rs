@@ -1,4 +1,4 @@
-//! Pods that still wait for a head that is up, and what their logs say is in the way.
+//! Pods that still wait for a peer that is up, and what their logs say is in the way.
 
 use model::diagnosis::Severity;
 use model::ray::job_status::JobStatus;
@@ -6,7 +6,7 @@ use model::view::{ContainerStatus, Pod};
 
 use super::mentions;
 use super::pods::{Alike, group};
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 const INIT_CONTAINER: &str = "wait-gcs-ready";
@@ -25,20 +25,30 @@ pub enum Obstacle {
 
 pub struct Waiter<'a> {
     pub pods: Alike<'a, &'a ContainerStatus>,
-    pub head: &'a Pod,
+    pub peer: &'a Pod,
     pub obstacle: Obstacle,
     pub line: &'a str,
 }
 
 impl<'a> Case<'a> {
+    /// The pod that the others wait for.
+    pub fn peer(&self) -> Option<&'a Pod> {
+        self.ranks.map_or_else(|| self.head(), |ranks| ranks.peer)
+    }
+
+    pub fn peer_name(&self) -> String {
+        self.ranks.and_then(|ranks| ranks.peer).map_or("the head".to_owned(), |peer| format!("pod {}", peer.meta.name))
+    }
+
     /// Workers in their init container, or a submitter that has yet to submit.
     pub fn waiting_pods(&self) -> Vec<Alike<'a, &'a ContainerStatus>> {
-        let Some(since) = self.head_ready_since() else { return Vec::new() };
+        let Some(since) = self.peer_ready_since() else { return Vec::new() };
         let is_unsubmitted = self.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
+        let wait_container = self.ranks.map_or(INIT_CONTAINER, |ranks| ranks.wait_container);
         let waiting = self.live_pods().filter_map(|pod| {
-            let container = match pod.ray.node_type {
-                Some(_) => pod.init_containers.iter().find(|container| container.name == INIT_CONTAINER)?,
-                None => pod.containers.first().filter(|_| is_unsubmitted)?,
+            let container = match self.job {
+                Some(_) => pod.containers.first().filter(|_| is_unsubmitted)?,
+                None => pod.init_containers.iter().find(|container| container.name == wait_container)?,
             };
             let started = container.state.running.as_ref()?.started_at?;
             self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((&pod.ray.group, pod, container))
@@ -47,27 +57,29 @@ impl<'a> Case<'a> {
     }
 
     pub fn waiters(&self) -> Vec<Waiter<'a>> {
-        let Some((head, since)) = self.head().zip(self.head_ready_since()) else { return Vec::new() };
+        let Some((peer, since)) = self.peer().zip(self.peer_ready_since()) else { return Vec::new() };
         let explained = self.waiting_pods().into_iter().filter_map(|pods| {
             let log = self.log(pods.pod, pods.detail, false)?.ok()?;
             let (line, obstacle) = log.lines().rev().find_map(|line| Some((line, obstacle(line)?)))?;
             // A Service's endpoints and its name follow the head with a delay.
             let may_lag = |obstacle: &Obstacle| matches!(obstacle, Obstacle::NoSuchName | Obstacle::PortClosed);
             let obstacle = obstacle.filter(|it| !may_lag(it) || self.has_lasted(since, NEGATIVE_CACHE_SECONDS))?;
-            Some(Waiter { pods, head, obstacle, line })
+            // A rank is ready as soon as it runs, and may load its data before it listens.
+            let is_normal = self.ranks.is_some() && obstacle == Obstacle::PortClosed;
+            (!is_normal).then_some(Waiter { pods, peer, obstacle, line })
         });
         explained.collect()
     }
 
-    fn head_ready_since(&self) -> Option<model::time::Time> {
-        let head = self.head().filter(|head| head.is_ready())?;
-        Some(head.ready.as_ref()?.last_transition_time.unwrap_or(head.meta.creation_timestamp))
+    fn peer_ready_since(&self) -> Option<model::time::Time> {
+        let peer = self.peer().filter(|peer| peer.is_ready())?;
+        Some(peer.ready.as_ref()?.last_transition_time.unwrap_or(peer.meta.creation_timestamp))
     }
 }
 
 /// Nothing for a line that is not about the wait; no obstacle for one that says the way is clear.
 fn obstacle(line: &str) -> Option<Option<Obstacle>> {
-    if let Some(state) = line.strip_prefix("wait-for-head: ") {
+    if let Some(state) = line.strip_prefix("wait-for-head: ").or(line.strip_prefix("wait-for-peer: ")) {
         return Some(match state.split(':').next() {
             Some("dns-timeout") => Some(Obstacle::DnsTimeout),
             Some("no-such-name") => Some(Obstacle::NoSuchName),
@@ -76,13 +88,27 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
             _ => None,
         });
     }
-    // KubeRay's pods wait with Ray's own client, which prints gRPC's errors.
+    // KubeRay's pods wait with Ray's own client, which prints gRPC's errors, and Kubeflow's with nslookup.
     let signatures: [(&[&str], Obstacle); 4] = [
         (
-            &["Timeout while contacting DNS", "Could not contact DNS", "Temporary failure in name resolution"],
+            &[
+                "Timeout while contacting DNS",
+                "Could not contact DNS",
+                "Temporary failure in name resolution",
+                "no servers could be reached",
+            ],
             Obstacle::DnsTimeout,
         ),
-        (&["Domain name not found", "DNS resolution failed", "Name or service not known"], Obstacle::NoSuchName),
+        (
+            &[
+                "Domain name not found",
+                "DNS resolution failed",
+                "Name or service not known",
+                "can't resolve",
+                "NXDOMAIN",
+            ],
+            Obstacle::NoSuchName,
+        ),
         (&["Timeout occurred: FD Shutdown", "connect() timed out"], Obstacle::PortTimeout),
         (&["Connection refused"], Obstacle::PortClosed),
     ];
@@ -92,9 +118,9 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
 impl Waiter<'_> {
     /// All waiting groups share one finding.
     pub fn finding(&self, case: &Case, page: Page, summary: String, fix: String) -> Finding {
-        let head = format!("head pod {} is ready at {}", self.head.meta.name, self.head.ip);
+        let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);
         case.finding(page, Severity::Error, summary, fix)
-            .with_evidence([head, self.pods.affected(), format!("log of {}: {}", self.pods.detail.name, self.line)])
+            .with_evidence([peer, self.pods.affected(), format!("log of {}: {}", self.pods.detail.name, self.line)])
             .explaining("wait")
     }
 }

@@ -1,11 +1,11 @@
-use model::template::{PodTemplate, Rest};
 use serde_json::{Value, json};
 
-use crate::read::objects::text;
+use crate::read::objects::{items, text};
 use crate::read::refusals::Refused;
+use crate::read::templates::{Template, templates};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -32,10 +32,8 @@ pub const PHRASES: &[&str] = &[
 ];
 
 fn check(case: &Case) -> Vec<Finding> {
-    let finding = |refused: &Refused| {
-        let finding = refused.finding(case, PAGE, fix(case, refused));
-        case.ray.into_iter().fold(finding, |finding, ray| finding.at(ray.path))
-    };
+    let field = case.ray.map_or("spec", |ray| ray.path);
+    let finding = |refused: &Refused| refused.finding(case, PAGE, fix(case, refused)).at(field);
     case.refused(PHRASES).iter().map(finding).collect()
 }
 
@@ -51,19 +49,13 @@ fn fix(case: &Case, refused: &Refused) -> String {
 }
 
 pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> Option<String> {
-    let nodes = case
-        .ray
-        .iter()
-        .flat_map(|ray| ray.spec.nodes(ray.path))
-        .map(|(path, node)| (path + ".template", node.template));
-    let submitter = case.job.and_then(|job| job.spec.submitter_pod_template.as_ref());
-    let templates = nodes.chain(submitter.map(|template| ("spec.submitterPodTemplate".to_owned(), template)));
-    let patch: Vec<Value> = templates.flat_map(|(path, template)| additions(&path, template)).collect();
+    let spec = case.written_spec();
+    let patch: Vec<Value> = templates(spec).iter().flat_map(additions).chain(for_autoscaler(case)).collect();
     if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
         return None;
     }
     if case.meta.uid.is_empty() {
-        let line = |edit: &Value| format!("\n{}: {}", text(&edit["path"])[1..].replace('/', "."), edit["value"]);
+        let line = |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
         let lines: String = patch.iter().map(line).collect();
         return Some(format!(
             "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
@@ -81,21 +73,42 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
     Some(format!("Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"))
 }
 
-fn additions(path: &str, template: &PodTemplate) -> Vec<Value> {
-    let pointer = format!("/{}/spec", path.replace(['.', '['], "/").replace(']', ""));
-    let spec = &template.spec;
+fn json_pointer(path: &str) -> String {
+    format!("/{}", path.replace(['.', '['], "/").replace(']', ""))
+}
+
+fn field_path(pointer: &str) -> String {
+    let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
+    pointer.split('/').map(step).collect::<String>().trim_start_matches('.').to_owned()
+}
+
+fn for_container() -> Value {
+    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})
+}
+
+fn additions(template: &Template) -> Vec<Value> {
+    let (pointer, spec) = (json_pointer(&template.path) + "/spec", &template.value["spec"]);
     let for_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
-    let for_container = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
-    let lists = [("initContainers", &spec.init_containers), ("containers", &spec.containers)];
-    let containers =
-        lists.into_iter().flat_map(|(list, containers)| containers.iter().enumerate().map(move |it| (list, it)));
-    let containers =
-        containers.map(|(list, (index, it))| completed(format!("{pointer}/{list}/{index}"), &it.rest, &for_container));
-    [completed(pointer.clone(), &spec.rest, &for_pod)].into_iter().chain(containers).flatten().collect()
+    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
+        let pointer = format!("{pointer}/{list}");
+        let containers = items(&spec[list]).iter().enumerate();
+        containers.map(move |(index, it)| completed(format!("{pointer}/{index}"), it, &for_container()))
+    });
+    [completed(pointer.clone(), spec, &for_pod)].into_iter().chain(containers).flatten().collect()
+}
+
+/// The autoscaler's container is in no template, and takes its `securityContext` from its options.
+fn for_autoscaler(case: &Case) -> Option<Value> {
+    let ray = case.ray.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
+    let pointer = json_pointer(ray.path) + "/autoscalerOptions";
+    match case.written_spec().pointer(pointer.strip_prefix("/spec")?) {
+        Some(options) => completed(pointer, options, &for_container()),
+        None => Some(json!({"op": "add", "path": pointer, "value": {"securityContext": for_container()}})),
+    }
 }
 
 /// The operation that completes one `securityContext`. A user or a profile that already passes is kept.
-fn completed(pointer: String, fields: &Rest, needed: &Value) -> Option<Value> {
+fn completed(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
     let written = fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
     let mut context = written.clone();
     for (field, value) in needed.as_object().into_iter().flatten() {

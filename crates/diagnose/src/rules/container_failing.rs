@@ -4,7 +4,7 @@ use crate::read::crashes::Crash;
 use crate::read::pods::{Alike, group};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -14,7 +14,8 @@ pub const PAGE: Page = Page {
     title: "A container crashes, or cannot start",
     text: "\
 A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
-last lines of the log. Of many that fail, it shows the head, and otherwise the first to fail.
+last lines of the log. Of many that fail, it shows the head, and otherwise the first to fail. In a training
+job, ranks whose log says only that they lost a peer are passed over.
 
 The finding clears once the container is ready again, and has run for 20 seconds. Without the `pods/log` permission it
 quotes no log.",

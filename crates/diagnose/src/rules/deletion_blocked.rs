@@ -4,7 +4,7 @@ use model::meta::Meta;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

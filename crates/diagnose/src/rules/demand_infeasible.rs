@@ -1,15 +1,17 @@
 use model::clue::Inquiry;
 use model::diagnosis::Severity;
+use model::kind::Kind;
 use model::quantity::Quantity;
 use model::ray::job_status::JobStatus;
 use model::ray::node::{Node, is_gpu};
+use model::yaml;
 use serde_json::Value;
 
-use crate::read::objects::items;
+use crate::read::objects::{items, text};
 
 use super::Rule;
-use crate::evidence::Case;
-use crate::{Finding, Page};
+use crate::case::Case;
+use crate::{Finding, Page, RaySpec};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
@@ -20,15 +22,16 @@ pub const PAGE: Page = Page {
 Ray places each task, actor and bundle on one node. One that asks for more than any node has waits for ever, however much
 is free in all.
 
-`check` compares the entrypoint's CPUs and GPUs with the groups. The operator asks Ray for its pending demand, from 20
-seconds into a job and then twice a minute, while all workers are ready and the cluster does not autoscale.",
+`check` compares the CPUs and GPUs of the entrypoint, and of Serve's replicas, with the groups.
+The operator asks Ray for its pending demand, from 20 seconds into a job and then twice a minute, while all workers are ready
+and the cluster does not autoscale.",
 };
 
 const PATIENCE_SECONDS: i64 = 20;
 const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
 
 fn check(case: &Case) -> Vec<Finding> {
-    of_entrypoint(case).or_else(|| pending_in_ray(case)).into_iter().collect()
+    of_entrypoint(case).or_else(|| of_serve(case)).or_else(|| pending_in_ray(case)).into_iter().collect()
 }
 
 fn of_entrypoint(case: &Case) -> Option<Finding> {
@@ -38,12 +41,28 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
         ("entrypointNumGpus", job.spec.entrypoint_num_gpus, "num-gpus"),
     ];
     demands.into_iter().find_map(|(field, asked, param)| {
-        let sizes: Option<Vec<f64>> = ray.spec.nodes(ray.path).map(|(_, node)| size(&node, param)).collect();
-        let largest = sizes?.into_iter().fold(0.0, f64::max);
+        let largest = largest(ray, param)?;
         let summary =
             format!("spec.{field} is {}, and no pod has more than {largest}", asked.filter(|&asked| asked > largest)?);
         Some(case.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
     })
+}
+
+fn of_serve(case: &Case) -> Option<Finding> {
+    let ray = case.ray.filter(|_| case.kind == Kind::RayService)?;
+    let config = yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?;
+    let deployments = items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
+    let mut demands = deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
+    demands.find_map(|(deployment, option, param)| {
+        let (asked, largest) = (deployment["ray_actor_options"][option].as_f64()?, largest(ray, param)?);
+        let name = text(&deployment["name"]);
+        let summary = format!("Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}");
+        (asked > largest).then(|| case.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
+    })
+}
+
+fn largest(ray: RaySpec, param: &str) -> Option<f64> {
+    ray.spec.nodes(ray.path).try_fold(0.0, |most, (_, node)| Some(size(&node, param)?.max(most)))
 }
 
 /// A node's CPUs or GPUs in Ray, if the spec alone tells.

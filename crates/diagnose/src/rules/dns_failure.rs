@@ -1,17 +1,20 @@
+use crate::read::crashes::Crash;
+use crate::read::mentions;
 use crate::read::objects::text;
 use crate::read::waiters::{Obstacle, Waiter};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: "dns-failure",
-    title: "The head's name does not resolve",
+    title: "A peer's name does not resolve",
     text: "\
-The head is ready, and a worker or the submitter cannot look up its Service.
+Ray's head or a training job's master is ready, and a worker or the submitter cannot look up its Service. Or a rank has
+crashed because it could not look up another.
 
 **Lookups time out.** The queries or their answers are lost. Check, in this order:
 
@@ -32,22 +35,42 @@ masquerade pods' UDP and TCP to port 53:
 kubectl -n kube-system get pods -l k8s-app=kube-dns";
 pub const CHECK_THE_NAME: &str = "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN is the cluster's.";
 
+const CHECK_THE_PEER: &str = "See that the peer's pod runs and has a Service, and check the pod's dnsPolicy.";
+
+const FAILED_LOOKUP: &[&str] = &["Name or service not known", "in name resolution", "Could not resolve hostname"];
+/// Earlier ones may be of tries that a later one made good.
+const RECENT_LINES: usize = 8;
+
 fn check(case: &Case) -> Vec<Finding> {
     let waiters =
         case.waiters().into_iter().filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
-    waiters.filter_map(|waiter| explain(case, &waiter)).collect()
+    let crashes = case.crashes();
+    waiters
+        .filter_map(|waiter| explain(case, &waiter))
+        .chain(crashes.iter().filter_map(|it| of_rank(case, it)))
+        .collect()
+}
+
+/// Ranks' names start with the job's. A lookup of any other name is the program's own affair.
+fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
+    let prefix = case.ranks.map(|_| format!("{}-", case.meta.name))?;
+    let is_about_peer = |line: &&str| line.contains(&prefix) && mentions(line, FAILED_LOOKUP);
+    let line = crash.last_lines(RECENT_LINES).into_iter().rfind(is_about_peer)?;
+    let fix = if line.contains("Temporary failure") { CHECK_THE_PATH } else { CHECK_THE_PEER };
+    Some(crash.finding(case, PAGE, format!("{} could not look up a peer: {line}", crash.who()), fix))
 }
 
 fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
     let (who, pod) = (waiter.pods.who(), case.whole_pod(waiter.pods.pod)?.ok());
+    let peer = case.peer_name();
     let policy = pod.map_or("", |pod| text(&pod["spec"]["dnsPolicy"]));
     let on_host_network = pod.is_some_and(|pod| pod["spec"]["hostNetwork"] == true);
     let (summary, fix) = if policy == "Default" || (on_host_network && policy == "ClusterFirst") {
         let wanted = if on_host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
-        let summary = format!("{who} cannot look up the head, since dnsPolicy {policy} gives it the node's resolver");
+        let summary = format!("{who} cannot look up {peer}, since dnsPolicy {policy} gives it the node's resolver");
         (summary, format!("Set `dnsPolicy: {wanted}` in the pod template."))
     } else if waiter.obstacle == Obstacle::DnsTimeout {
-        (format!("name lookups from {who} time out, although the head is up"), CHECK_THE_PATH.to_owned())
+        (format!("name lookups from {who} time out, although {peer} is up"), CHECK_THE_PATH.to_owned())
     } else {
         let fix = "Compare the end of that name with the pod's search list. If they differ, set the operator's CLUSTER_DOMAIN:";
         let resolver = case.kubectl(format!(
@@ -55,7 +78,7 @@ fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
             waiter.pods.pod.meta.name, waiter.pods.detail.name
         ));
         let said = waiter.line.rsplit(": ").next().unwrap_or_default();
-        (format!("the head is up, but {who} cannot find it: {said}"), fix.to_owned() + &resolver)
+        (format!("{peer} is up, but {who} cannot find it: {said}"), fix.to_owned() + &resolver)
     };
     let policies = super::peer_unreachable::policies(case, waiter)?;
     Some(waiter.finding(case, PAGE, summary + &policies, fix))

@@ -3,14 +3,14 @@ use model::diagnosis::Severity;
 use crate::read::crashes::Crash;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: "image-unsuitable",
-    title: "The image cannot run Ray",
+    title: "The image cannot run the workload",
     text: "\
 A Ray pod needs `/bin/bash`, `ray` on the `PATH`, Ray's `default` extra for the dashboard and the health checks, and an
 image built for the node's processor.
@@ -23,7 +23,7 @@ const INSTALL_EXTRA: &str = "Build the image with `pip install \"ray[default]\"`
 /// By then a head has printed how it started, and a healthy one is ready.
 const HEAD_START_SECONDS: i64 = 45;
 
-/// The phrases in a crashed container's output, what they mean, and the fix.
+/// The phrases in a crashed container's output, what they mean, and the fix. The first two are not Ray's alone.
 const SIGNATURES: &[(&[&str], &str, &str)] = &[
     (
         &["exec format error"],
@@ -33,7 +33,7 @@ const SIGNATURES: &[(&[&str], &str, &str)] = &[
     (
         &["\"/bin/bash\": stat", "/bin/bash: no such file", "`/bin/bash` not found"],
         "has no /bin/bash",
-        "Use an image with bash and Ray.",
+        "Use an image that has bash.",
     ),
     (
         &["ray: command not found", "ray: not found", "No module named 'ray'"],
@@ -48,7 +48,8 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
-    let (_, fault, fix) = SIGNATURES.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
+    let signatures = if case.ranks.is_some() { &SIGNATURES[..2] } else { SIGNATURES };
+    let (_, fault, fix) = signatures.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
     Some(crash.finding(case, PAGE, format!("image {} {fault}, so {} fails", crash.container.image, crash.who()), fix))
 }
 

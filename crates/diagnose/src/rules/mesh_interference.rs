@@ -2,7 +2,7 @@ use model::diagnosis::Severity;
 use model::view::Pod;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -15,7 +15,7 @@ A mesh that injects its proxy as an ordinary container causes two faults. Init c
 strict mTLS a worker cannot reach its head while it waits for it. And the proxy outlives a submitter, whose Job then never
 completes; Heliostat ends the RayJob regardless, but the pod stays.
 
-Have the mesh inject a native sidecar, which starts first and ends last, or leave Ray's pods out of the mesh.",
+Have the mesh inject a native sidecar, which starts first and ends last, or leave the pods out of the mesh.",
 };
 
 /// Each proxy's container, and the pod annotation that makes it a native sidecar.
@@ -30,11 +30,14 @@ fn check(case: &Case) -> Vec<Finding> {
     let fix = |annotation| {
         format!("Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh.")
     };
-    let in_init = case.waiting_pods().into_iter().filter(|pods| pods.pod.ray.node_type.is_some());
+    let in_init = case.waiting_pods().into_iter().filter(|_| case.job.is_none());
     let blocked = in_init.filter_map(|pods| {
         let (proxy, annotation) = proxy_in(pods.pod)?;
-        let summary =
-            format!("{} cannot reach the head from an init container, which runs before {proxy} does", pods.who());
+        let summary = format!(
+            "{} cannot reach {} from an init container, which runs before {proxy} does",
+            pods.who(),
+            case.peer_name()
+        );
         Some(
             case.finding(PAGE, Severity::Error, summary, fix(annotation))
                 .with_evidence([pods.affected()])
@@ -45,7 +48,7 @@ fn check(case: &Case) -> Vec<Finding> {
         let (proxy, annotation) =
             proxy_in(pod).filter(|(proxy, _)| pod.container(proxy).is_some_and(|it| it.state.running.is_some()))?;
         let ended = pod.containers.iter().find_map(|container| container.state.terminated.as_ref()?.finished_at)?;
-        let summary = format!("the submitter has ended, but {proxy} keeps pod {} running", pod.meta.name);
+        let summary = format!("the work of pod {} has ended, but {proxy} keeps it running", pod.meta.name);
         case.has_lasted(ended, EXIT_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix(annotation)))
     });
     blocked.chain(kept_alive).collect()

@@ -4,7 +4,7 @@ use crate::read::mentions;
 use crate::read::pods::{Alike, group};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

@@ -8,7 +8,7 @@ mod deletion_blocked;
 mod demand_infeasible;
 mod dns_failure;
 mod evicted;
-pub mod from_cluster;
+pub mod from_child;
 mod image_unavailable;
 mod image_unsuitable;
 pub mod invalid_spec;
@@ -26,10 +26,9 @@ mod ray_unreachable;
 mod shared_memory_full;
 pub mod unknown_field;
 mod unschedulable;
-mod unsupported_field;
 mod version_mismatch;
 
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub struct Rule {
@@ -42,7 +41,6 @@ pub const ALL: &[Rule] = &[
     invalid_spec::RULE,
     crd_missing::RULE,
     operator_forbidden::RULE,
-    unsupported_field::RULE,
     deletion_blocked::RULE,
     admission_denied::RULE,
     quota_exceeded::RULE,

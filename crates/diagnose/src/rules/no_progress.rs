@@ -3,7 +3,7 @@ use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
 use model::view::Pod;
 
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::read::pods::containers;
 use crate::{Finding, Page};
 
@@ -19,7 +19,12 @@ what was seen and what was ruled out. A pod that is still pulling an image is no
 
 const OVERDUE_SECONDS: i64 = 300;
 
-/// Runs only if no other rule has found anything.
+/// A remark on the spec, such as a port that may clash, does not say why a workload waits.
+pub fn is_explained_by(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        || matches!(&*finding.code, "queued" | "unschedulable" | "deletion-blocked" | "no-progress")
+}
+
 pub fn check(case: &Case) -> Option<Finding> {
     // A head is never ready again once its submitter sidecar has ended.
     let is_starting = |pod: &&Pod| !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some());

@@ -2,7 +2,7 @@ use model::diagnosis::Severity;
 use model::refusal::UnwatchableCause;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

@@ -5,7 +5,7 @@ use crate::read::crashes::Crash;
 use crate::read::objects::{items, text};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

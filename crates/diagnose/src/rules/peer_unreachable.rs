@@ -5,25 +5,25 @@ use crate::read::objects::{items, text};
 use crate::read::waiters::{Obstacle, Waiter};
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: "peer-unreachable",
-    title: "The head's name resolves, and its port does not answer",
+    title: "A peer's name resolves, and its port does not answer",
     text: "\
 The head is ready and DNS works, but a worker cannot connect to the GCS port (6379), or the submitter to the dashboard
-(8265). The summary names the NetworkPolicies that select either pod.
+(8265), or a rank to its master. The summary names the NetworkPolicies that select either pod.
 
 A time-out means that packets are dropped: by such a policy, a node's firewall, a cloud security group, or the network
 plugin between nodes. Ray's pods use many ports towards each other, so allow all traffic between the pods of one
 `ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
 };
 
-pub const ALLOW: &str = "Allow all traffic between the pods of this cluster, and from its submitter to the dashboard: \
-                     in NetworkPolicies, node firewalls and security groups.";
+pub const ALLOW: &str =
+    "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
 
 fn check(case: &Case) -> Vec<Finding> {
     let waiters = case.waiters().into_iter().filter_map(|waiter| {
@@ -36,8 +36,12 @@ fn check(case: &Case) -> Vec<Finding> {
             Obstacle::DnsTimeout | Obstacle::NoSuchName => return None,
         };
         let said = waiter.line.rsplit(": ").next().unwrap_or_default();
-        let summary =
-            format!("the head is up, but {} cannot connect: {said}{}", waiter.pods.who(), policies(case, &waiter)?);
+        let summary = format!(
+            "{} is up, but {} cannot connect: {said}{}",
+            case.peer_name(),
+            waiter.pods.who(),
+            policies(case, &waiter)?
+        );
         Some(waiter.finding(case, PAGE, summary, fix))
     });
     // A worker that loses its head later is past its init container, and crashes instead.
@@ -59,7 +63,7 @@ fn check(case: &Case) -> Vec<Finding> {
 pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
     let path = format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200", case.meta.namespace);
     let list = case.get(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
-    let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.head));
+    let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
     let selecting = items(&list["items"]).iter().filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
     Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {

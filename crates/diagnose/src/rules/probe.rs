@@ -1,4 +1,4 @@
-//! `doctor --probe`: tries DNS, the Service address and the pod address from a pod that waits for its head.
+//! `doctor --probe`: tries DNS, the Service address and the pod address from a pod that waits for its peer.
 //!
 //! It runs a shell in the waiting container, so it creates nothing that would have to be removed.
 
@@ -12,7 +12,7 @@ use model::view::ContainerStatus;
 
 use super::{dns_failure, peer_unreachable};
 use crate::Finding;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::read::objects::text;
 use crate::read::pods::Alike;
 
@@ -21,16 +21,25 @@ pub fn check(case: &Case) -> Vec<Finding> {
     waiting.iter().filter_map(|pods| probe(case, pods)).collect()
 }
 
-fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
+/// The Service's name and address, and the port.
+fn target<'a>(case: &Case<'a>, pods: &Alike<&ContainerStatus>) -> Option<(&'a str, &'a str, i32)> {
+    if let Some(ranks) = case.ranks {
+        return Some((&ranks.peer?.meta.name, "", ranks.port));
+    }
     let head = &case.status.or(case.job.and_then(|job| job.cluster))?.head;
     let port = match (pods.pod.ray.node_type, case.ray.map(|ray| ray.spec.head())) {
         (Some(_), node) => node.map_or(GCS_PORT.default, |node| node.port(GCS_PORT)),
         (None, node) => node.map_or(DASHBOARD_PORT.default, |node| node.dashboard_port()),
     };
+    Some((&head.service_name, &head.service_ip, port))
+}
+
+fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
+    let (name, service_ip, port) = target(case, pods)?;
     // Anyone who can write a status chooses these, and they end up in a script.
-    let name = Some(&head.service_name).filter(|name| is_service_name(name))?;
-    let pod_ip: IpAddr = case.head()?.ip.parse().ok()?;
-    let service_ip = head.service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
+    let name = Some(name).filter(|name| is_service_name(name))?;
+    let pod_ip: IpAddr = case.peer()?.ip.parse().ok()?;
+    let service_ip = service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
     let settings =
         format!("name={name} service_ip={} pod_ip={pod_ip} port={port}", service_ip.as_deref().unwrap_or(""));
     let inquiry = Inquiry::Probe {
@@ -42,22 +51,24 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
     let output = text(case.ask(inquiry)?.as_ref().ok()?);
     let result = |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
 
-    let who = pods.who();
+    let (who, peer) = (pods.who(), case.peer_name());
     let (page, summary, fix) = match (result("name")?, result("service"), result("pod")?) {
         ("ok", None | Some("ok"), "ok") => return None,
+        // A rank may load its data before it listens.
+        ("ok", None, "refused") if case.ranks.is_some() => return None,
         ("ok", _, "ok") => (
             peer_unreachable::PAGE,
-            format!("{who} reaches the head at its own address, but not at its Service's"),
+            format!("{who} reaches {peer} at its own address, but not at its Service's"),
             "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:".to_owned()
                 + &case.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
         ),
         ("ok", _, _) => (
             peer_unreachable::PAGE,
-            format!("DNS works from {who}, and port {port} of the head does not answer even at the pod's address"),
+            format!("DNS works from {who}, and port {port} of {peer} does not answer even at the pod's address"),
             peer_unreachable::ALLOW.to_owned(),
         ),
         (lookup, _, direct) => {
-            let fault = if lookup == "timeout" { "time out" } else { "do not find the head" };
+            let fault = if lookup == "timeout" { "time out".to_owned() } else { format!("do not find {peer}") };
             let rest = if direct == "ok" { "although it answers at its address" } else { "and its address fails too" };
             let fix = if lookup == "timeout" { dns_failure::CHECK_THE_PATH } else { dns_failure::CHECK_THE_NAME };
             (dns_failure::PAGE, format!("name lookups from {who} {fault}, {rest}"), fix.to_owned())

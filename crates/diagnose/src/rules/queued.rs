@@ -3,9 +3,10 @@ use model::diagnosis::Severity;
 use crate::read::mentions;
 use crate::read::objects::{items, text};
 use crate::read::pods::group;
+use crate::read::templates::is_suspended;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -47,8 +48,8 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn by_kueue(case: &Case) -> Option<Finding> {
-    let is_suspended = case.job.map(|job| job.spec.suspend).or(case.ray.map(|ray| ray.spec.suspend))?;
-    let queue = case.meta.label(QUEUE_LABEL).filter(|_| is_suspended && !case.meta.uid.is_empty())?;
+    let queue =
+        case.meta.label(QUEUE_LABEL).filter(|_| !case.meta.uid.is_empty() && is_suspended(case.written_spec()))?;
     let selector = format!("kueue.x-k8s.io/job-uid={}", case.meta.uid);
     let workloads = |version: &str| {
         let path = format!(

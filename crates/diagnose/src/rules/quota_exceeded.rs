@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

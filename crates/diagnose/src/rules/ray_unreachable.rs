@@ -1,8 +1,8 @@
 use model::diagnosis::Severity;
 
 use super::Rule;
-use crate::evidence::Case;
-use crate::{Finding, Page};
+use crate::case::Case;
+use crate::{Finding, Outage, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
@@ -10,8 +10,8 @@ pub const PAGE: Page = Page {
     code: "ray-unreachable",
     title: "The operator cannot reach the head",
     text: "\
-The operator asks the head's dashboard (port 8265) how a job is doing, and has had no answer for 15 seconds although the
-head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) the job fails, unless its submitter saw it end.
+The operator asks the head's dashboard (port 8265) about a job or Serve, and has had no answer for 15 seconds although the
+head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) a job fails, unless its submitter saw it end.
 
 The operator uses the pod's address, so DNS is not the cause. Allow its traffic in NetworkPolicies and firewalls, or set
 the chart's `useKubernetesProxy` to go through the API server.",
@@ -25,10 +25,9 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn outage(case: &Case) -> Option<Finding> {
-    let job = case.job.filter(|job| job.head.is_some_and(|head| head.is_ready()))?;
-    let (since, dashboard) = job.status.job_status_check_failure_start_time.zip(job.dashboard)?;
+    let Outage { dashboard, since, error } = case.outage?;
     let (pod, port) = (&dashboard.pod, dashboard.port);
-    let error = job.ray_error.map(|error| format!(": {error}")).unwrap_or_default();
+    let error = error.map(|error| format!(": {error}")).unwrap_or_default();
     let summary = format!("head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}");
     let fix = format!(
         "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."

@@ -2,11 +2,12 @@ use model::diagnosis::Severity;
 use serde_json::Value;
 
 use crate::read::fit::never_fits;
-use crate::read::objects::text;
 use crate::read::pods::{Alike, group};
 
+use crate::read::templates::{group_of, templates};
+
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -84,10 +85,10 @@ fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> 
 /// Only a warning: before any pod exists, a node autoscaler has had no reason to add the right node.
 fn planned(case: &Case, pod: &Value) -> Option<Finding> {
     let reasons = never_fits(&pod["spec"], case.nodes()??)?;
-    let group = text(&pod["metadata"]["labels"][model::ray::keys::GROUP]);
+    let group = group_of(pod);
     let who = if group.is_empty() { "the submitter".to_owned() } else { format!("the pods of group {group}") };
     let summary = format!("no node that exists now would fit {who}: {}", reasons.join("; "));
     let finding = case.finding(PAGE, Severity::Warning, summary, NEVER_FIX);
-    let field = case.ray.and_then(|ray| ray.spec.nodes(ray.path).find(|(_, node)| node.group == group));
-    Some(field.into_iter().fold(finding, |finding, (path, _)| finding.at(path + ".template.spec")))
+    let template = templates(case.written_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
+    Some(template.into_iter().fold(finding, |finding, template| finding.at(template.path + ".spec")))
 }

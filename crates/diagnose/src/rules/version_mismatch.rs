@@ -3,7 +3,7 @@ use model::diagnosis::Severity;
 use crate::read::crashes::Crash;
 
 use super::Rule;
-use crate::evidence::Case;
+use crate::case::Case;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };

@@ -104,6 +104,7 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
     let installed = installation::diagnose(&Installation {
         now: bundle.taken_at,
         clues,
+        namespace: bundle.namespace.as_deref(),
         unserved: &bundle.unserved,
         in_use: &in_use,
         operators: &bundle.operators,

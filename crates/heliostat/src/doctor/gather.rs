@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use connect::{Api, ApiError, Query};
-use decide::Situation;
+use decide::{Situation, render};
 use diagnose::Clues;
 use diagnose::installation::Operator;
 use jiff::Timestamp;
 use model::clue::project;
 use model::kind::Kind;
 use model::redact::redact;
+use plan::Settings;
 use serde_json::Value;
 
 use super::bundle::Bundle;
@@ -20,8 +21,9 @@ use crate::inquirer;
 
 /// Where operators are looked for by someone who may not list Deployments everywhere.
 const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
+const ALWAYS_LISTED: [Kind; 3] = [Kind::Pod, Kind::Service, Kind::Job];
 /// Pods of workloads and of their Jobs, whichever operator made them.
-const POD_SELECTORS: [&str; 2] = ["ray.io/node-type", "job-name"];
+const POD_SELECTORS: [&str; 3] = ["ray.io/node-type", "training.kubeflow.org/replica-type", "job-name"];
 /// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
 const KEPT_OF_PODS: [&str; 7] = [
     "metadata",
@@ -42,11 +44,12 @@ pub async fn from(
 ) -> anyhow::Result<Bundle> {
     api.ping().await.context("cannot reach the API server")?;
     let mut bundle = Bundle { namespace, workload, probed, ..Bundle::default() };
-    list_objects(api, &mut bundle).await;
+    let settings = crate::operator::settings_from_environment()?;
+    list_objects(api, &settings, &mut bundle).await;
     find_operators(api, &mut bundle).await;
     bundle.taken_at = Timestamp::now();
 
-    let (whole, settings) = (examine::snapshot(&bundle), crate::operator::settings_from_environment()?);
+    let whole = examine::snapshot(&bundle);
     let patients = examine::patients(&bundle, &whole);
     trials::run(api, &whole, &patients, &settings, &mut bundle).await;
     let no_clues = Clues::new();
@@ -65,21 +68,20 @@ pub async fn from(
     Ok(bundle)
 }
 
-async fn list_objects(api: &Api, bundle: &mut Bundle) {
+async fn list_objects(api: &Api, settings: &Settings, bundle: &mut Bundle) {
     for kind in decide::served_kinds() {
         list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, bundle).await;
     }
     let namespaces = bundle.objects.values().flatten().filter_map(|it| it["metadata"]["namespace"].as_str());
     let namespaces: BTreeSet<String> = namespaces.map(str::to_owned).collect();
     // One list of everything is cheaper than many small ones.
-    let scopes = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
-    for namespace in scopes {
-        for kind in [Kind::Pod, Kind::Service, Kind::Ingress, Kind::Job] {
-            for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
-                list(api, Query { kind, namespace: namespace.clone(), selector }, bundle).await;
-            }
-        }
-    }
+    let scopes: Vec<_> = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    list_children(api, &ALWAYS_LISTED, &scopes, bundle).await;
+    // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
+    let wanted = render::missing(examine::snapshot(bundle), settings).into_iter().map(|planned| planned.child.kind);
+    let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::Secret;
+    list_children(api, &Vec::from_iter(wanted.filter(is_rare).collect::<BTreeSet<_>>()), &scopes, bundle).await;
+
     let owners: BTreeSet<String> =
         bundle.objects.values().flatten().map(|it| it["metadata"]["uid"].to_string()).collect();
     let is_related = |pod: &Value| {
@@ -87,6 +89,16 @@ async fn list_objects(api: &Api, bundle: &mut Bundle) {
         references.any(|owner| owners.contains(&owner["uid"].to_string()))
     };
     bundle.objects.entry(Kind::Pod).or_default().retain(is_related);
+}
+
+async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], bundle: &mut Bundle) {
+    for namespace in scopes {
+        for &kind in kinds {
+            for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
+                list(api, Query { kind, namespace: namespace.clone(), selector }, bundle).await;
+            }
+        }
+    }
 }
 
 async fn list(api: &Api, query: Query, bundle: &mut Bundle) {

@@ -17,9 +17,10 @@ pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Setti
     let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
     let trials = patients.iter().filter_map(|key| {
         let mut missing = render::missing(world.family(key), settings);
-        // A child that could not be looked for is not known to be missing, and a workload that exists has its own trial.
+        // A child that was not looked for is not known to be missing, and a workload that exists has its own trial.
         missing.retain(|it| {
-            !bundle.unlisted.contains(&it.child.kind) && (it.parent == *key || world.workload(&it.parent).is_none())
+            let was_listed = it.child.kind != Kind::Secret && !bundle.unlisted.contains(&it.child.kind);
+            was_listed && (it.parent == *key || world.workload(&it.parent).is_none())
         });
         let serves = |it: &&Operator| {
             key.kind.family().is_some_and(|family| it.product.serves(family)) && it.watches(&key.namespace)

@@ -1,0 +1,104 @@
+//! A rule's view of the evidence.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use model::clue::{Clue, Inquiry};
+use model::diagnosis::Severity;
+use model::ray::keys::NodeType;
+use model::time::Time;
+use model::view::Pod;
+use model::workload::Stored;
+use serde_json::Value;
+
+use crate::{Evidence, Finding, Page, Report, Subject};
+
+/// The most inquiries for one workload, however much is wrong with it.
+const MOST_INQUIRIES: usize = 16;
+
+/// The evidence, and a note of what the rules asked for and wait for.
+pub(crate) struct Case<'a> {
+    evidence: &'a Evidence<'a>,
+    inquiries: RefCell<BTreeSet<Inquiry>>,
+    recheck_at: Cell<Option<Timestamp>>,
+    is_undecided: Cell<bool>,
+    written_spec: OnceCell<Value>,
+}
+
+impl<'a> Deref for Case<'a> {
+    type Target = Evidence<'a>;
+
+    fn deref(&self) -> &Evidence<'a> {
+        self.evidence
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
+        let (inquiries, recheck_at, is_undecided, written_spec) = Default::default();
+        Case { evidence, inquiries, recheck_at, is_undecided, written_spec }
+    }
+
+    /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
+    pub fn written_spec(&self) -> &Value {
+        self.written_spec.get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
+    }
+
+    /// Keeps the report partial until that many seconds have passed, and says whether they have.
+    pub fn has_settled(&self, since: Time, seconds: i64) -> bool {
+        let has_lasted = self.has_lasted(since, seconds);
+        self.is_undecided.set(self.is_undecided.get() || !has_lasted);
+        has_lasted
+    }
+
+    /// Nothing, until the inquiry has been answered.
+    pub fn ask(&self, inquiry: Inquiry) -> Option<&'a Clue> {
+        let clue = self.evidence.clues.get(&inquiry).map(Arc::as_ref);
+        let mut inquiries = self.inquiries.borrow_mut();
+        if inquiries.len() < MOST_INQUIRIES {
+            inquiries.insert(inquiry);
+        }
+        clue
+    }
+
+    /// Whether that many seconds have passed. If not, the report says when they will have.
+    pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
+        let due = since.plus_seconds(seconds);
+        if self.now < due {
+            self.recheck_at.set(Some(self.recheck_at.get().map_or(due, |earlier| earlier.min(due))));
+        }
+        self.now >= due
+    }
+
+    pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        self.evidence.pods.iter().map(Arc::as_ref).filter(|pod| !pod.meta.is_terminating())
+    }
+
+    pub fn head(&self) -> Option<&'a Pod> {
+        let own = self.live_pods().find(|pod| pod.ray.node_type == Some(NodeType::Head));
+        own.or(self.evidence.job.and_then(|job| job.head))
+    }
+
+    pub fn finding(&self, page: Page, severity: Severity, summary: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
+        let object = Subject::new(self.kind.name(), &self.meta.namespace, &self.meta.name);
+        Finding::new(page.code, severity, object, summary, fix)
+    }
+
+    /// A command line in the workload's namespace, on a line of its own.
+    pub fn kubectl(&self, arguments: impl AsRef<str>) -> String {
+        match &*self.meta.namespace {
+            "" => format!("\nkubectl {}", arguments.as_ref()),
+            namespace => format!("\nkubectl -n {namespace} {}", arguments.as_ref()),
+        }
+    }
+
+    pub fn report(self, findings: Vec<Finding>) -> Report {
+        let inquiries = self.inquiries.into_inner();
+        let is_partial =
+            self.is_undecided.get() || inquiries.iter().any(|inquiry| !self.evidence.clues.contains_key(inquiry));
+        Report { findings, inquiries, is_partial, recheck_at: self.recheck_at.get() }
+    }
+}

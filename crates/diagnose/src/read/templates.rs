@@ -1,0 +1,60 @@
+//! The pod templates in a spec as it was written, whatever its kind.
+
+use serde_json::Value;
+
+use super::objects::{items, text};
+use crate::rules::unknown_field::join;
+
+pub struct Template<'a> {
+    pub path: String,
+    /// A Ray group's name, or a training job's role. Empty for a submitter.
+    pub group: &'a str,
+    pub value: &'a Value,
+}
+
+/// Only those that are in use.
+pub fn templates(spec: &Value) -> Vec<Template<'_>> {
+    let mut all = Vec::new();
+    collect("spec", spec, &mut all);
+    all.retain(|template| template.value.is_object());
+    all
+}
+
+fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
+    let is_selecting = spec["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty());
+    let has_submitter = matches!(text(&spec["submissionMode"]), "" | "K8sJobMode");
+    let of = |path: &str, group, holder: &'a Value| Template {
+        path: join(path, "template"),
+        group,
+        value: &holder["template"],
+    };
+    for (field, value) in spec.as_object().into_iter().flatten() {
+        let path = join(path, field);
+        match &**field {
+            "rayClusterSpec" if is_selecting => {}
+            "rayClusterSpec" | "rayClusterConfig" | "jobTemplate" => collect(&path, value, all),
+            "headGroupSpec" => all.push(of(&path, model::ray::keys::HEAD_GROUP, value)),
+            "workerGroupSpecs" => {
+                let groups = items(value).iter().enumerate();
+                all.extend(
+                    groups.map(|(index, group)| of(&format!("{path}[{index}]"), text(&group["groupName"]), group)),
+                );
+            }
+            "submitterPodTemplate" if has_submitter => all.push(Template { path, group: "", value }),
+            _ if field.ends_with("ReplicaSpecs") => {
+                all.extend(value.as_object().into_iter().flatten().map(|(role, it)| of(&join(&path, role), role, it)));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The group that a planned pod belongs to, as its labels spell it. Empty for a submitter.
+pub fn group_of(pod: &Value) -> &str {
+    let labels = &pod["metadata"]["labels"];
+    text(labels.get(model::ray::keys::GROUP).unwrap_or(&labels["training.kubeflow.org/replica-type"]))
+}
+
+pub fn is_suspended(spec: &Value) -> bool {
+    [spec, &spec["runPolicy"], &spec["rayClusterConfig"]].iter().any(|holder| holder["suspend"] == true)
+}

@@ -1,0 +1,28 @@
+//! A child workload's trouble is its parent's trouble, under the same code.
+
+use model::diagnosis::Severity;
+
+use super::admission_denied;
+use crate::case::Case;
+use crate::{Child, Finding, Subject};
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let Child { kind, name, diagnosis, reason } = case.child?;
+    let (code, severity, summary, fix) = match diagnosis {
+        Some(it) => (&*it.code, it.severity, &*it.summary, it.fix.clone()),
+        // KubeRay's CRDs prune the diagnosis, and keep only its headline.
+        None => {
+            let is_ours = |(code, _): &(&str, &str)| super::ALL.iter().any(|rule| rule.page.code == *code);
+            let (code, summary) = reason.split_once(": ").filter(is_ours)?;
+            let describe = case.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
+            (code, Severity::Error, summary, format!("See its Events:{describe}"))
+        }
+    };
+    // The user's own manifest is the one to patch, not its copy.
+    let own_fix = case
+        .ray
+        .filter(|_| code == admission_denied::PAGE.code)
+        .and_then(|_| admission_denied::fix_for_pod_security(case, summary, false));
+    let object = Subject::new(case.kind.name(), &case.meta.namespace, &case.meta.name);
+    Some(Finding::new(code, severity, object, format!("{kind} {name}: {summary}"), own_fix.unwrap_or(fix)))
+}
