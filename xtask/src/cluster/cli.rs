@@ -30,7 +30,7 @@ enum Action {
     Down,
     /// Load an image
     Load {
-        /// `ray`, or the path of an image archive
+        /// `ray`, a training framework such as `pytorch`, or the path of an image archive
         image: String,
         /// More names for it, such as rayproject/ray:2.55.0
         aliases: Vec<String>,
@@ -76,10 +76,10 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn archive_of(image: &str) -> Result<PathBuf> {
-    if let Some(recipe) = workload::ALL.iter().find(|recipe| recipe.id == image) {
+    if let Some(recipe) = workload::all().find(|recipe| recipe.id == image) {
         return recipe.archive();
     }
-    let known = workload::ALL.map(|recipe| recipe.id).join(", ");
+    let known = workload::all().map(|recipe| recipe.id).collect::<Vec<_>>().join(", ");
     ensure!(Path::new(image).is_file(), "{image} is neither a file nor one of: {known}");
     Ok(image.into())
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::json;
 
-use super::archive;
+use super::{archive, frameworks};
 use crate::process::Run;
 use crate::tools::ClusterTools;
 use crate::{host, paths, step};
@@ -17,13 +17,20 @@ pub struct Recipe {
     /// For `cargo xtask cluster load`.
     pub id: &'static str,
     /// For a pod's `image`.
-    name: &'static str,
-    /// Scripts of `lab/images`, with their arguments, that fill the file system in turn.
-    steps: &'static [(&'static str, &'static [&'static str])],
-    command: &'static [&'static str],
+    pub(super) name: &'static str,
+    /// They fill the file system in turn.
+    pub(super) steps: &'static [Step],
+    pub(super) command: &'static [&'static str],
 }
 
-pub const ALL: [&Recipe; 3] = [&PAUSE, &BUSYBOX, &RAY];
+/// A script of `lab/images`, and its arguments.
+pub(super) type Step = (&'static str, &'static [&'static str]);
+
+pub(super) const DEBIAN: Step = ("debian.sh", &[]);
+
+pub fn all() -> impl Iterator<Item = &'static Recipe> {
+    [&PAUSE, &BUSYBOX, &RAY].into_iter().chain(frameworks::ALL)
+}
 
 pub const PAUSE: Recipe =
     Recipe { id: "pause", name: "lab/pause:1", steps: &[("busybox.sh", &[])], command: &["sleep", "2147483647"] };
@@ -36,7 +43,7 @@ pub const RAY: Recipe = Recipe {
     id: "ray",
     name: "rayproject/ray:2.55.1",
     steps: &[
-        ("debian.sh", &[]),
+        DEBIAN,
         // Serve in this Ray fails with newer protobuf (every application) and FastAPI (serve.ingress).
         ("python.sh", &["ray[default,serve]==2.55.1", "protobuf<7", "fastapi<0.137", "kubernetes", "redis"]),
     ],
@@ -54,8 +61,7 @@ impl Recipe {
     }
 
     fn build(&self, folder: &Path) -> Result<()> {
-        let tools = ClusterTools::install()?;
-        if self.steps.iter().any(|(script, _)| *script == "debian.sh") {
+        if self.steps.contains(&DEBIAN) {
             host::install_missing(&[("debootstrap", "debootstrap"), ("wget", "wget")])?;
             host::install_pip_if_missing()?;
             step(format!("Building the image {}, which takes a few minutes the first time", self.name));
@@ -63,15 +69,8 @@ impl Recipe {
 
         let (root, layer) = (folder.join("root"), folder.join("layer.tar"));
         fs::create_dir_all(&root)?;
-        for (script, arguments) in self.steps {
-            // In namespaces of its own, an interrupted step leaves no process and no mount behind.
-            Command::new("unshare")
-                .args(["--mount", "--pid", "--kill-child", "--mount-proc", "bash"])
-                .arg(script_path(script))
-                .arg(&root)
-                .args(*arguments)
-                .env("PATH", &tools.path)
-                .run()?;
+        for &step in self.steps {
+            if step == DEBIAN { copy_debian(&root) } else { run_step(step, &root) }?;
         }
         Command::new("tar").arg("-C").arg(&root).args(["--numeric-owner", "-cf"]).arg(&layer).arg(".").run()?;
 
@@ -81,6 +80,24 @@ impl Recipe {
         fs::remove_file(layer)?;
         paths::remove_folder(&root)
     }
+}
+
+/// Bootstrapping takes a minute, so all images share one result.
+fn copy_debian(root: &Path) -> Result<()> {
+    let script = fs::read_to_string(script_path(DEBIAN.0))?;
+    let base = paths::cached("debian-root", &script, |folder| run_step(DEBIAN, &folder.join("root")))?;
+    Command::new("cp").args(["--archive", "--no-target-directory"]).arg(base.join("root")).arg(root).run()
+}
+
+/// In namespaces of its own, an interrupted step leaves no process and no mount behind.
+fn run_step((script, arguments): Step, root: &Path) -> Result<()> {
+    Command::new("unshare")
+        .args(["--mount", "--pid", "--kill-child", "--mount-proc", "bash"])
+        .arg(script_path(script))
+        .arg(root)
+        .args(arguments)
+        .env("PATH", &ClusterTools::install()?.path)
+        .run()
 }
 
 fn script_path(script: &str) -> PathBuf {

@@ -7,8 +7,9 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::suite::Suite;
 use crate::cluster::{Cluster, Mode};
+use crate::image::frameworks;
 use crate::image::operator::{self, DevBuild};
-use crate::image::workload::RAY;
+use crate::image::workload::{RAY, Recipe};
 use crate::process::Run;
 use crate::{chart, crds, interrupt, paths, step};
 
@@ -38,9 +39,10 @@ impl Rig {
     }
 
     pub fn run_e2e(&self, suite: &Suite) -> Result<()> {
-        let (cluster, ray) = (&self.e2e, RAY.archive()?);
+        let cluster = &self.e2e;
+        let archives = images_for(&suite.tests).map(Recipe::archive).collect::<Result<Vec<_>>>()?;
         with_fresh(cluster, Mode::Full, || {
-            cluster.load(&ray, &[])?;
+            archives.iter().try_for_each(|archive| cluster.load(archive, &[]))?;
             chart::install(cluster, &self.operator.archive)?;
             step("End-to-end tests");
             let mut command = self.command(cluster, suite)?;
@@ -64,6 +66,13 @@ impl Rig {
     }
 }
 
+/// A test gets a framework's image by being in a module named after it. Ray's is for all outside `training`.
+fn images_for(tests: &[String]) -> impl Iterator<Item = &'static Recipe> {
+    let is_named = |recipe: &&Recipe| tests.iter().any(|test| test.split("::").any(|module| module == recipe.id));
+    let ray = tests.iter().any(|test| !test.starts_with("training::")).then_some(&RAY);
+    ray.into_iter().chain(frameworks::ALL.into_iter().filter(is_named))
+}
+
 fn with_fresh(cluster: &Cluster, mode: Mode, work: impl FnOnce() -> Result<()>) -> Result<()> {
     // A run that was killed outright leaves its cluster up.
     cluster.down()?;
@@ -80,7 +89,7 @@ fn with_fresh(cluster: &Cluster, mode: Mode, work: impl FnOnce() -> Result<()>) 
 }
 
 fn save_objects(cluster: &Cluster) -> Result<()> {
-    let kinds = "rayjobs,rayclusters,jobs,pods,services,events";
+    let kinds = "rayjobs,rayclusters,pytorchjobs,jobs,pods,services,events";
     let arguments = ["get", kinds, "--all-namespaces", "--output", "yaml", "--request-timeout", "20s"];
     let objects = cluster.command("kubectl")?.args(arguments).capture()?;
     Ok(fs::write(cluster.folder().join("log/objects.yaml"), objects)?)

@@ -1,0 +1,39 @@
+//! Images for training jobs: CPU builds, as small as packages allow.
+//!
+//! One whose makers publish an image stands in for that, so that the examples run unchanged elsewhere.
+
+use super::workload::{DEBIAN, Recipe, Step};
+
+pub const ALL: [&Recipe; 8] = [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &PADDLE, &MXNET, &SDK];
+
+const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) -> Recipe {
+    Recipe { id, name, steps, command: &["bash"] }
+}
+
+/// PyPI's wheel brings gigabytes of CUDA.
+pub const PYTORCH: Recipe = recipe(
+    "pytorch",
+    "pytorch/pytorch:2.7.1-cuda12.6-cudnn9-runtime",
+    &[DEBIAN, ("conda.sh", &["python=3.11", "pytorch-cpu=2.7.1", "libblas=*=*openblas"])],
+);
+
+const TENSORFLOW: Recipe =
+    recipe("tensorflow", "tensorflow/tensorflow:2.19.0", &[DEBIAN, ("python.sh", &["tensorflow-cpu==2.19.0"])]);
+
+const XGBOOST: Recipe = recipe("xgboost", "lab/xgboost:3.0.2", &[DEBIAN, ("python.sh", &["xgboost-cpu==3.0.2"])]);
+
+const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["jax==0.6.2"])]);
+
+const MPI: Recipe = recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
+
+const PADDLE: Recipe = recipe("paddle", "paddlepaddle/paddle:3.0.0", &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])]);
+
+/// MXNet's last release uses names that NumPy 1.24 removed.
+const MXNET: Recipe = recipe(
+    "mxnet",
+    "lab/mxnet:1.9.1",
+    &[DEBIAN, ("apt.sh", &["libquadmath0"]), ("python.sh", &["mxnet==1.9.1", "numpy<1.24"])],
+);
+
+const SDK: Recipe =
+    recipe("sdk", "lab/kubeflow-training:1.9", &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])]);
