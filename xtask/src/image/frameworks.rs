@@ -26,7 +26,8 @@ const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["ja
 
 const MPI: Recipe = recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
 
-const PADDLE: Recipe = recipe("paddle", "paddlepaddle/paddle:3.0.0", &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])]);
+const PADDLE: Recipe =
+    recipe("paddle", "paddlepaddle/paddle:3.0.0", &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])]);
 
 /// MXNet's last release uses names that NumPy 1.24 removed.
 const MXNET: Recipe = recipe(
@@ -35,5 +36,4 @@ const MXNET: Recipe = recipe(
     &[DEBIAN, ("apt.sh", &["libquadmath0"]), ("python.sh", &["mxnet==1.9.1", "numpy<1.24"])],
 );
 
-const SDK: Recipe =
-    recipe("sdk", "lab/kubeflow-training:1.9", &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])]);
+const SDK: Recipe = recipe("sdk", "lab/kubeflow-training:1.9", &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])]);

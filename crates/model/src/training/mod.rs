@@ -1,5 +1,178 @@
-//! The `kubeflow.org` kinds.
+//! The `kubeflow.org` kinds. Each is one [`Framework`]; all else is shared.
 
-pub(crate) fn crds() -> Vec<serde_json::Value> {
-    Vec::new()
+mod crd;
+pub mod frameworks;
+pub mod history;
+pub mod keys;
+mod layout;
+pub mod spec;
+pub mod status;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::layout::{Layout, Rank, Role};
+use self::spec::{CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
+use crate::kind::Kind;
+use crate::meta::Meta;
+use crate::template::EnvVar;
+use crate::workload::{Spec, Valid, Violations};
+
+/// The `managedBy` value that means this operator.
+pub const MANAGER: &str = "kubeflow.org/training-operator";
+
+pub const MASTER: &str = "Master";
+pub const WORKER: &str = "Worker";
+pub const LAUNCHER: &str = "Launcher";
+
+pub type TrainingJob<F> = Valid<TrainingSpec<F>>;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct TrainingSpec<F>(pub F);
+
+/// What is fixed about a kind of training job.
+#[derive(Debug)]
+pub struct Facts {
+    pub kind: Kind,
+    /// The `framework` label of metrics.
+    pub framework: &'static str,
+    /// The field of the spec that holds the roles.
+    pub roles_field: &'static str,
+    /// In the order in which their pods are created.
+    pub roles: &'static [&'static str],
+    /// Whether a job may add roles of its own.
+    pub takes_other_roles: bool,
+    /// A role that every job has.
+    pub required_role: Option<&'static str>,
+    /// A role that has exactly one replica, if it is there.
+    pub single_role: Option<&'static str>,
+    /// How ranks find each other. Without one they get no Service, and their first container is the main one.
+    pub endpoint: Option<Endpoint>,
+    pub restart_policy: RestartPolicy,
+    /// Whether `kubectl scale` reaches the workers.
+    pub is_scalable: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Endpoint {
+    pub container: &'static str,
+    pub port_name: &'static str,
+    pub port: i32,
+}
+
+impl Facts {
+    /// Services, autoscalers and Kueue select pods by this.
+    pub fn controller(&self) -> String {
+        format!("{}-controller", self.kind.name().to_lowercase())
+    }
+}
+
+/// Which pods of the leading role must succeed for the job to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    All,
+    Any,
+    First,
+}
+
+/// How a launcher reaches its workers, where ranks do not start by themselves.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub slots: i32,
+    /// Empty for the pod's default.
+    pub container: &'a str,
+}
+
+/// The spec of one kind of training job, and what it means.
+pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const FACTS: Facts;
+    /// The first of these that has pods leads: the job runs while it does, and succeeds when it meets the goal.
+    const LEADERS: &'static [&'static str];
+    /// CEL rules on the spec, with their messages. [`Framework::check`] repeats them.
+    const SCHEMA_RULES: &'static [(&'static str, &'static str)] = &[];
+
+    fn parts(&self) -> (&ReplicaSpecs, &RunPolicy);
+
+    /// What one of a pod's containers needs to find its peers.
+    fn env(&self, layout: &Layout, rank: Rank, container: &str) -> Vec<EnvVar>;
+
+    fn check(&self, _layout: &Layout, _violations: &mut Violations) {}
+
+    fn goal(&self, _leader: &Role) -> Goal {
+        Goal::All
+    }
+
+    /// Whether this is a pod whose log the SDK shows by default.
+    fn is_master(layout: &Layout, rank: Rank) -> bool {
+        layout.leads(rank.role) && (rank.index == 0 || rank.role.name != WORKER)
+    }
+
+    /// The rank that this role's pods wait for before they start.
+    fn awaited<'a>(_layout: &'a Layout, _role: &Role) -> Option<Rank<'a>> {
+        None
+    }
+
+    /// Whether the job carries on without a pod of this role that has failed for good.
+    fn can_lose(&self, _role: &Role) -> bool {
+        false
+    }
+
+    fn clean_pod_policy(&self) -> Option<CleanPodPolicy> {
+        self.parts().1.clean_pod_policy
+    }
+
+    /// The spec of its HorizontalPodAutoscaler, but for the target.
+    fn autoscaler(&self, _layout: &Layout) -> Option<Value> {
+        None
+    }
+
+    fn launch(&self) -> Option<Launch<'_>> {
+        None
+    }
+}
+
+impl<F: Framework> Spec for TrainingSpec<F> {
+    const KIND: Kind = F::FACTS.kind;
+    const MANAGER: &'static str = MANAGER;
+    type Status = status::TrainingStatus;
+
+    fn check(&self, meta: &Meta, violations: &mut Violations) {
+        let layout = Layout::of(meta, &self.0);
+        validate::check(&layout, self.0.parts().1, violations);
+        self.0.check(&layout, violations);
+    }
+}
+
+/// Evaluates `$body` with `$F` as the [`Framework`] of a kind. `None` if the kind is no training job.
+#[macro_export]
+macro_rules! for_framework {
+    ($kind:expr, $F:ident => $body:expr) => {
+        $crate::for_framework!(@arms $kind, $F, $body,
+            PyTorchJob: PyTorch, TFJob: TensorFlow, MPIJob: Mpi, XGBoostJob: XGBoost,
+            PaddleJob: Paddle, JAXJob: Jax, MXJob: MxNet
+        )
+    };
+    (@arms $kind:expr, $F:ident, $body:expr, $($name:ident: $framework:ident),*) => {
+        match $kind {
+            $($crate::kind::Kind::$name => {
+                type $F = $crate::training::frameworks::$framework;
+                Some($body)
+            })*
+            _ => None,
+        }
+    };
+}
+
+pub fn facts(kind: Kind) -> Option<&'static Facts> {
+    for_framework!(kind, F => &F::FACTS)
+}
+
+pub(crate) fn crds() -> impl Iterator<Item = Value> {
+    Kind::ALL.into_iter().filter_map(|kind| for_framework!(kind, F => crd::crd::<F>()))
 }

@@ -5,6 +5,7 @@ use crate::condition::Truth;
 use crate::meta::Meta;
 use crate::ray::keys::RayLabels;
 use crate::time::Time;
+use crate::training::keys::Place;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "wire::Pod")]
@@ -12,6 +13,8 @@ pub struct Pod {
     /// Without labels and annotations, which would be most of the cache.
     pub meta: Meta,
     pub ray: RayLabels,
+    /// Present on the pods of training jobs.
+    pub place: Option<Box<Place>>,
     pub phase: Phase,
     /// Why the kubelet gave up on the whole pod, as in an eviction.
     pub reason: String,
@@ -127,6 +130,7 @@ impl Pod {
 
 impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, spec, mut status }: wire::Pod) -> Pod {
+        let place = Place::of(&meta.labels, &meta.annotations).map(Box::new);
         let ray = RayLabels::of(&std::mem::take(&mut meta.labels), &std::mem::take(&mut meta.annotations));
         let status_of = |container: wire::Named| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
@@ -146,6 +150,7 @@ impl From<wire::Pod> for Pod {
         Pod {
             meta,
             ray,
+            place,
             containers,
             init_containers: if is_ready { Vec::new() } else { status.init_container_statuses },
             unplaced,

@@ -1,0 +1,84 @@
+//! The CRDs, with the rules that upstream needs a webhook for.
+
+use serde_json::{Value, json};
+
+use super::{Facts, Framework, MANAGER, TrainingSpec};
+use crate::crd::{Alpha, Column, WHY};
+
+const STATE: Column = ("State", "string", ".status.conditions[-1:].type", false);
+const AGE: Column = ("Age", "date", ".metadata.creationTimestamp", false);
+
+/// The API server refuses a rule whose cost it cannot bound.
+const MOST_ROLES: usize = 16;
+const MOST_CONTAINERS: usize = 256;
+
+pub fn crd<F: Framework>() -> Value {
+    let facts = &F::FACTS;
+    let columns = if facts.endpoint.is_some() { [STATE, AGE, WHY] } else { [AGE, STATE, WHY] };
+    let mut crd = crate::crd::crd::<TrainingSpec<F>>(&columns, Alpha::Absent);
+    if let Some(names) = crd["spec"]["names"].as_object_mut() {
+        names.remove("categories");
+    }
+    let version = &mut crd["spec"]["versions"][0];
+    if facts.is_scalable {
+        version["subresources"]["scale"] = json!({
+            "specReplicasPath": format!(".spec.{}.Worker.replicas", facts.roles_field),
+            "statusReplicasPath": ".status.replicaStatuses.Worker.active",
+            "labelSelectorPath": ".status.replicaStatuses.Worker.selector",
+        });
+    }
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    if facts.endpoint.is_some() {
+        let rule = "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')";
+        require(root, rule, "the name must start with a letter, and have at most 63 letters, digits and hyphens");
+    }
+    let spec = &mut root["properties"]["spec"];
+    for (rule, message) in F::SCHEMA_RULES {
+        require(spec, rule, message);
+    }
+    restrict_manager(spec);
+    spec["properties"]["runPolicy"]["properties"]["suspend"]["default"] = json!(false);
+    restrict_roles(&mut spec["properties"][facts.roles_field], facts);
+    crd
+}
+
+fn require(schema: &mut Value, rule: &str, message: &str) {
+    let rules = &mut schema["x-kubernetes-validations"];
+    let earlier = rules.as_array().cloned().unwrap_or_default();
+    *rules = earlier.into_iter().chain([json!({"rule": rule, "message": message})]).collect();
+}
+
+fn restrict_manager(spec: &mut Value) {
+    let of =
+        |spec| format!("(has({spec}.runPolicy) && has({spec}.runPolicy.managedBy) ? {spec}.runPolicy.managedBy : '')");
+    require(spec, &format!("{} == {}", of("self"), of("oldSelf")), "runPolicy.managedBy is immutable");
+    let field = &mut spec["properties"]["runPolicy"]["properties"]["managedBy"];
+    field["enum"] = json!([MANAGER, "kueue.x-k8s.io/multikueue"]);
+}
+
+fn restrict_roles(roles: &mut Value, facts: &Facts) {
+    roles["minProperties"] = json!(1);
+    roles["maxProperties"] = json!(MOST_ROLES);
+    if !facts.takes_other_roles {
+        let message = format!("the roles of a {} are {}", facts.kind, facts.roles.join(" and "));
+        require(roles, &format!("self.all(role, role in {:?})", facts.roles), &message);
+    }
+    if let Some(role) = facts.required_role {
+        require(roles, &format!("'{role}' in self"), &format!("the role {role} is required"));
+    }
+    if let Some(role) = facts.single_role {
+        let rule = format!("!('{role}' in self) || !has(self['{role}'].replicas) || self['{role}'].replicas == 1");
+        require(roles, &rule, &format!("{role}.replicas must be 1"));
+    }
+    let role = &mut roles["additionalProperties"];
+    role["required"] = json!(["template"]);
+    let template = &mut role["properties"]["template"];
+    template["required"] = json!(["spec"]);
+    let containers = &mut template["properties"]["spec"]["properties"]["containers"];
+    containers["minItems"] = json!(1);
+    containers["maxItems"] = json!(MOST_CONTAINERS);
+    require(containers, "self.all(c, has(c.image) && c.image != '')", "every container needs an image");
+    if let Some(name) = facts.endpoint.map(|endpoint| endpoint.container) {
+        require(containers, &format!("self.exists(c, c.name == '{name}')"), &format!("one must be named {name}"));
+    }
+}

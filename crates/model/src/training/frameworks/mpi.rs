@@ -1,0 +1,67 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::kind::Kind;
+use crate::template::EnvVar;
+use crate::training::spec::{CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
+use crate::training::{Facts, Framework, LAUNCHER, Launch, Layout, Rank, WORKER};
+use crate::workload::Violations;
+
+/// An MPI program, which a launcher starts in idle workers.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Mpi {
+    /// The pods of each role: one Launcher, and any number of Worker.
+    mpi_replica_specs: ReplicaSpecs,
+    #[serde(default)]
+    run_policy: RunPolicy,
+    /// Each worker's slots in the hostfile. 1, if unset.
+    slots_per_worker: Option<i32>,
+    /// The workers' container that the launcher's commands run in. The first, if unset.
+    #[serde(default)]
+    main_container: String,
+    /// Applies if `runPolicy.cleanPodPolicy` is unset.
+    #[schemars(with = "Option<String>", extend("enum" = CLEAN_POD_POLICIES))]
+    clean_pod_policy: Option<CleanPodPolicy>,
+}
+
+impl Framework for Mpi {
+    const FACTS: Facts = Facts {
+        kind: Kind::MPIJob,
+        framework: "mpi",
+        roles_field: "mpiReplicaSpecs",
+        roles: &[WORKER, LAUNCHER],
+        takes_other_roles: false,
+        required_role: Some(LAUNCHER),
+        single_role: Some(LAUNCHER),
+        endpoint: None,
+        restart_policy: RestartPolicy::Never,
+        is_scalable: false,
+    };
+    const LEADERS: &[&str] = &[LAUNCHER];
+
+    fn parts(&self) -> (&ReplicaSpecs, &RunPolicy) {
+        (&self.mpi_replica_specs, &self.run_policy)
+    }
+
+    /// The launcher tells each rank what it needs.
+    fn env(&self, _: &Layout, _: Rank, _: &str) -> Vec<EnvVar> {
+        Vec::new()
+    }
+
+    fn check(&self, layout: &Layout, violations: &mut Violations) {
+        violations.at_least("spec.slotsPerWorker", self.slots_per_worker, 0);
+        let Some(workers) = layout.role(WORKER).filter(|_| !self.main_container.is_empty()) else { return };
+        if !workers.template.spec.containers.iter().any(|container| container.name == self.main_container) {
+            violations.add("spec.mainContainer", "is no container of the workers", "Name one, or remove the field.");
+        }
+    }
+
+    fn clean_pod_policy(&self) -> Option<CleanPodPolicy> {
+        self.run_policy.clean_pod_policy.or(self.clean_pod_policy)
+    }
+
+    fn launch(&self) -> Option<Launch<'_>> {
+        Some(Launch { slots: self.slots_per_worker.unwrap_or(1), container: &self.main_container })
+    }
+}
