@@ -82,9 +82,10 @@ pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
     // Time stands still at its beginning, so no deadline passes.
     let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &clues);
     let mut all: Vec<Planned> = Vec::new();
-    for _ in 0..PASSES {
+    for pass in 0..PASSES {
         for key in world.workloads().cloned().collect::<Vec<_>>() {
-            let Some(verdict) = world.decide(&key, situation) else { continue };
+            let now = if pass == 0 { first_run(&world, &key, situation) } else { None }.unwrap_or(situation.now);
+            let Some(verdict) = world.decide(&key, Situation { now, ..situation }) else { continue };
             world.set_status(&key, &verdict.status_when_ready);
             for planned in verdict.actions.into_iter().filter_map(|action| creation(&key, action)) {
                 if !all.iter().any(|known| known.is_same_as(&planned)) {
@@ -95,6 +96,12 @@ pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
         }
     }
     all
+}
+
+/// A RayCronJob that has yet to be applied is shown with the job of its first run.
+fn first_run(world: &Snapshot, key: &Key, situation: Situation) -> Option<Timestamp> {
+    world.workload(key).filter(|stored| key.kind == Kind::RayCronJob && stored.meta.uid.is_empty())?;
+    world.decide(key, situation)?.wake
 }
 
 fn creation(parent: &Key, action: Action) -> Option<Planned> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use diagnose::Report;
+use jiff::Timestamp;
 use model::kind::Key;
 use model::object::{Object, View};
 use model::workload::Stored;
@@ -22,6 +23,7 @@ pub struct Snapshot {
 pub struct Verdict {
     pub report: Report,
     pub actions: Vec<Action>,
+    pub(crate) wake: Option<Timestamp>,
     /// The status to store, had every pod come up.
     pub(crate) status_when_ready: Value,
 }
@@ -82,7 +84,7 @@ impl Snapshot {
         let input = Input { stored, status: &stored.status(), situation };
         let Decision { mut plan, report } = W::decide(&input, self).filter(|_| !stored.is_managed_elsewhere::<W>())?;
         W::pretend_ready(&mut plan.status);
-        Some(Verdict { report, actions: plan.actions, status_when_ready: json!(plan.status) })
+        Some(Verdict { report, actions: plan.actions, wake: plan.wake, status_when_ready: json!(plan.status) })
     }
 }
 

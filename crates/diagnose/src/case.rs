@@ -23,6 +23,7 @@ const MOST_INQUIRIES: usize = 16;
 pub(crate) struct Case<'a> {
     evidence: &'a Evidence<'a>,
     inquiries: RefCell<BTreeSet<Inquiry>>,
+    most_inquiries: usize,
     recheck_at: Cell<Option<Timestamp>>,
     is_undecided: Cell<bool>,
     written_spec: OnceCell<Value>,
@@ -39,7 +40,12 @@ impl<'a> Deref for Case<'a> {
 impl<'a> Case<'a> {
     pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
         let (inquiries, recheck_at, is_undecided, written_spec) = Default::default();
-        Case { evidence, inquiries, recheck_at, is_undecided, written_spec }
+        Case { evidence, inquiries, most_inquiries: MOST_INQUIRIES, recheck_at, is_undecided, written_spec }
+    }
+
+    /// For the installation, which is examined once, and has a CRD to ask about for each kind.
+    pub fn unbounded(evidence: &'a Evidence<'a>) -> Case<'a> {
+        Case { most_inquiries: usize::MAX, ..Case::new(evidence) }
     }
 
     /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
@@ -58,7 +64,7 @@ impl<'a> Case<'a> {
     pub fn ask(&self, inquiry: Inquiry) -> Option<&'a Clue> {
         let clue = self.evidence.clues.get(&inquiry).map(Arc::as_ref);
         let mut inquiries = self.inquiries.borrow_mut();
-        if inquiries.len() < MOST_INQUIRIES {
+        if inquiries.len() < self.most_inquiries {
             inquiries.insert(inquiry);
         }
         clue

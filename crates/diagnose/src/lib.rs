@@ -40,7 +40,11 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     // Of several explanations for one symptom, the earlier rule's is the more exact.
     let mut explained = BTreeSet::new();
     findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
-    findings.extend(rules::from_child::check(&case));
+    if let Some(climbed) = rules::from_child::check(&case) {
+        // What refuses a cluster's pods refuses its job's submitter too.
+        findings.retain(|own| own.code != climbed.code || !read::refusals::is_refusal(own));
+        findings.push(climbed);
+    }
     if !findings.iter().any(rules::no_progress::is_explained_by) {
         findings.splice(..0, rules::no_progress::check(&case));
     }

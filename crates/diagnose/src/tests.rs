@@ -1,1 +1,116 @@
+//! Faults that one node cannot cause, or only by luck of timing. The others are caused for real in `tests/`.
 
+mod pods;
+mod ranks;
+mod upstream;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use model::clue::{Inquiry, Unseen};
+use model::kind::Kind;
+use model::view::Pod;
+use model::workload::Stored;
+use serde_json::{Value, json};
+
+use crate::{Clues, Evidence, Ranks, Report, diagnose};
+
+/// Seconds after the pods were created.
+pub fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+/// Answers inquiries by the first entry that their subject contains, until there are no more.
+pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&Clues) -> Report) -> Report {
+    let mut clues = Clues::new();
+    loop {
+        let (report, known) = (rules(&clues), clues.len());
+        let answer = |inquiry: &Inquiry| {
+            let found = answers.iter().find(|(part, _)| inquiry.subject().contains(part));
+            let clue = found.map(|(_, answer)| answer.clone()).ok_or(Unseen { code: 404, message: String::new() });
+            (inquiry.clone(), Arc::new(clue))
+        };
+        clues.extend(report.inquiries.iter().map(answer));
+        if clues.len() == known {
+            return report;
+        }
+    }
+}
+
+/// Each finding as a line of `SEVERITY CODE: SUMMARY`.
+pub fn said(report: &Report) -> String {
+    report
+        .findings
+        .iter()
+        .map(|it| format!("{:?} {}: {}", it.severity, it.code, it.summary))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+#[track_caller]
+pub fn assert_says(report: &Report, start: &str, part: &str) {
+    let said = said(report);
+    assert!(report.findings.len() == 1 && said.starts_with(start) && said.contains(part), "{said}");
+}
+
+/// A workload called `job`, a minute old. The first pod of a training job is its master.
+struct Scene {
+    kind: Kind,
+    object: Value,
+    pods: Vec<Value>,
+    second: i64,
+}
+
+impl Scene {
+    fn of(kind: Kind, pods: impl Into<Vec<Value>>) -> Scene {
+        let object = json!({"metadata": {"name": "job", "namespace": "team", "uid": "1"}});
+        Scene { kind, object, pods: pods.into(), second: 60 }
+    }
+
+    fn report(&self, answers: &[(&str, Value)]) -> Report {
+        let stored: Stored = serde_json::from_str(&self.object.to_string()).unwrap();
+        let pods: Vec<Arc<Pod>> =
+            self.pods.iter().map(|pod| serde_json::from_value(pod.clone()).map(Arc::new).unwrap()).collect();
+        let ranks = Ranks { peer: pods.first().map(Arc::as_ref), wait_container: "init-pytorch", port: 23456 };
+        let ranks = (self.kind == Kind::PyTorchJob).then_some(ranks);
+        settle(answers, |clues| {
+            let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), clues);
+            diagnose(&Evidence { stored: Some(&stored), pods: &pods, ranks, ..evidence })
+        })
+    }
+}
+
+/// Placed, and ready if `state` is running.
+fn pod(name: &str, state: Value) -> Value {
+    let is_ready = state.get("running").is_some();
+    let ready =
+        json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": at(1)});
+    json!({
+        "metadata": {"name": name, "namespace": "team", "uid": name, "creationTimestamp": at(0)},
+        "spec": {"nodeName": "a", "containers": [{"name": "main"}]},
+        "status": {
+            "phase": "Running",
+            "conditions": [ready],
+            "containerStatuses": [{"name": "main", "image": "a", "ready": is_ready, "state": state}],
+        },
+    })
+}
+
+fn running() -> Value {
+    json!({"running": {"startedAt": at(1)}})
+}
+
+fn ended(code: i32, second: i64) -> Value {
+    json!({"terminated": {"exitCode": code, "reason": "Error", "finishedAt": at(second)}})
+}
+
+fn in_init_container(name: &str, container: &str) -> Value {
+    let mut pod = pod(name, json!({"waiting": {"reason": "PodInitializing"}}));
+    pod["status"]["initContainerStatuses"] = json!([{"name": container, "state": running()}]);
+    pod
+}
+
+fn ray_node(node_type: &str, mut pod: Value) -> Value {
+    pod["metadata"]["labels"] = json!({"ray.io/node-type": node_type});
+    pod
+}

@@ -1,14 +1,15 @@
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{self, Sender};
 
 use super::*;
 
-/// A registry on the node's loopback that gives every request this status, or with none never answers.
-fn registry(status: Option<&'static str>) -> String {
+/// A registry on the node's loopback that gives every request this status, or with none leaves it to `held`.
+fn registry(status: Option<&'static str>, held: &Sender<TcpStream>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let image = format!("{}/ray:1", listener.local_addr().unwrap());
+    let held = held.clone();
     std::thread::spawn(move || {
-        let mut unanswered = Vec::new();
         for mut stream in listener.incoming().flatten() {
             let mut request = BufReader::new(&stream);
             // The runtime tries TLS first, and falls back when it is answered in plain HTTP.
@@ -17,7 +18,7 @@ fn registry(status: Option<&'static str>) -> String {
                 Some(status) => {
                     drop(write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"))
                 }
-                None => unanswered.push(stream),
+                None => drop(held.send(stream)),
             }
         }
     });
@@ -32,6 +33,9 @@ fn with_image(name: &str, image: &str) -> Value {
 #[ignore = "slow"]
 fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
     let ns = Namespace::fresh();
+    // A pod cannot be deleted while its pull hangs, so these connections close before the namespace goes.
+    let (held, _unanswered) = mpsc::channel();
+    let registry = |status| registry(status, &held);
     let closed = format!("{}/ray:1", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     let cases = [
         ("misspelt", "Ray Project".to_owned(), "not a valid image name"),
@@ -47,7 +51,7 @@ fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
     }
 
     let slow = ns.create(&with_image("slow", &registry(None)));
-    crate::support::outlast(slow.text("/metadata/creationTimestamp"), 15);
+    crate::support::outlast(slow.text("/metadata/creationTimestamp"), 12);
     expect_no_warning(&ns, "slow");
 }
 

@@ -6,6 +6,7 @@ mod network;
 mod placement;
 mod processes;
 mod ray;
+mod upstream;
 
 use std::process::Command;
 
@@ -48,6 +49,20 @@ fn expect_no_warning(ns: &Namespace, cluster: &str) {
     ns.wait_event(cluster, "CreatedHeadPod");
     let events = ns.events(cluster);
     assert!(!events.iter().any(|event| event.starts_with("Warning")), "{events:#?}");
+}
+
+/// The first finding, which must be an error with this code.
+#[track_caller]
+fn root_cause(command: &mut Command, input: &str, code: &str) -> Value {
+    let output = command.args(["-o", "json"]).run_with_input(input);
+    let finding = output.json()["findings"][0].take();
+    assert_eq!((output.code, finding.text("/code")), (Some(1), code), "{}", output.stdout);
+    finding
+}
+
+#[track_caller]
+fn doctor(ns: &Namespace, arguments: &[&str], code: &str) -> Value {
+    root_cause(heliostat(&["doctor", "-n", &ns.name]).args(arguments), "", code)
 }
 
 fn config_map(name: &str, data: Value) -> Value {

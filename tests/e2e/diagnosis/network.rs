@@ -2,8 +2,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::*;
 
-/// Runs a job on real Ray behind a firewall, and then without it. Returns the job's diagnosis.
-fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> Value {
+/// Runs a job on real Ray behind a firewall, and then without it. Returns the job's diagnosis, and what a probe saw.
+fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> (Value, String) {
     let firewall = Firewall::dropping(rule);
     ns.create(&ray_job("job", "true", 1).with("/spec/submissionMode", "HTTPMode"));
     let diagnosis = expect(ns, RAY_JOB, "job", code, text);
@@ -16,19 +16,25 @@ fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> Va
         time(&diagnosis["since"]).duration_since(time(&cluster.condition("HeadPodReady")["lastTransitionTime"]));
     assert!(delay <= SignedDuration::from_secs(30), "diagnosed {delay:#} after the head was ready");
 
+    let finding = doctor(ns, &[], code);
+    assert_eq!((finding.text("/object/kind"), &finding["summary"]), ("RayJob", &diagnosis["summary"]));
+    let probed = doctor(ns, &["--probe"], code)["evidence"].to_string();
+    assert_eq!(ns.list(POD, "").len(), 2);
+
     drop(firewall);
     expect_recovery(ns, cluster.name());
     let job = ns.wait_until(RAY_JOB, "job", "/status/jobDeploymentStatus", "Complete");
     assert_eq!(*job.at("/status/diagnosis"), Value::Null);
-    diagnosis
+    (diagnosis, probed)
 }
 
 #[test]
 fn dns_packets_are_dropped() {
     let ns = Namespace::exclusive();
-    let diagnosis =
+    let (diagnosis, probed) =
         diagnosed_and_cured(&ns, "INPUT -p udp --dport 53", "dns-failure", "time out, although the head is up");
     assert!(diagnosis.text("/fix").contains("masquerade"), "{diagnosis}");
+    assert!(probed.contains("head-svc: timeout") && probed.contains(":6379: ok"), "{probed}");
 }
 
 #[test]
@@ -38,9 +44,10 @@ fn the_gcs_port_is_dropped() {
         let spec = json!({"podSelector": {"matchLabels": {"ray.io/node-type": node_type}}});
         ns.create(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}));
     }
-    let diagnosis =
+    let (diagnosis, probed) =
         diagnosed_and_cured(&ns, "FORWARD -p tcp --dport 6379", "peer-unreachable", "port 6379 does not answer");
     assert!(diagnosis.text("/summary").ends_with("selected by NetworkPolicy around-heads"), "{diagnosis}");
+    assert!(probed.contains("head-svc: ok") && probed.contains(":6379: timeout"), "{probed}");
 }
 
 /// The heads are ready and run no Ray, so a worker whose DNS works is refused at the port.

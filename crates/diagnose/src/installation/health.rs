@@ -49,8 +49,11 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.first()?)));
     let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
     let speaker = crashed.or_else(|| started.clone().find(|(_, container)| container.state.running.is_some()));
-    let log =
-        speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok()).unwrap_or_default();
+    let log = speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
+    // With `FallbackToLogsOnError`, the pod's status has the log's end too.
+    let last_words =
+        crashed.and_then(|(_, container)| container.last_state.terminated.as_ref()).map(|end| &*end.message);
+    let log = log.filter(|log| !log.trim().is_empty()).or(last_words).unwrap_or_default();
     let failure = match crashed {
         Some((pod, container)) => crash(operator, pod, container, log, case),
         None if operator.available == 0 => Some(unavailable(operator, &pods, case)),

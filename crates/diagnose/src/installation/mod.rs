@@ -53,7 +53,7 @@ impl Installation<'_> {
 pub fn diagnose(installation: &Installation) -> Report {
     let nobody = Meta::default();
     let evidence = Evidence::about(Kind::Pod, &nobody, installation.now, installation.clues);
-    let case = Case::new(&evidence);
+    let case = Case::unbounded(&evidence);
     let mut findings: Vec<_> = server::check(&case).into_iter().collect();
     findings.extend(crds::check(installation, &case));
     findings.extend(installation.operators_in_scope().flat_map(|operator| health::check(operator, &case)));

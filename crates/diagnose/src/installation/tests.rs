@@ -1,1 +1,72 @@
+//! What the test cluster cannot show: other servers, and operators' logs.
 
+use serde_json::{Value, json};
+
+use super::*;
+use crate::tests::{assert_says, at, said, settle};
+
+fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
+    let template = json!({"spec": {"containers": [{"name": "manager", "image": image, "args": arguments}]}});
+    let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
+    let deployment =
+        json!({"metadata": {"name": "a", "namespace": namespace}, "spec": spec, "status": {"availableReplicas": 1}});
+    Operator::of(&deployment).unwrap()
+}
+
+fn kuberay(namespace: &str, arguments: &[&str]) -> Operator {
+    operator("quay.io/kuberay/operator:v1.7.0", namespace, arguments)
+}
+
+/// Of namespace `team`, which has a RayJob.
+fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
+    settle(answers, |clues| {
+        diagnose(&Installation {
+            now: at(1000),
+            clues,
+            namespace: Some("team"),
+            unserved: &[],
+            in_use: &[(Kind::RayJob, "team")],
+            operators,
+            saw_all_operators: true,
+        })
+    })
+}
+
+#[test]
+fn a_server_before_1_29_is_unsupported() {
+    let on = |version| report(&[kuberay("ray", &[])], &[("/version", json!({"gitVersion": version}))]);
+    assert_says(&on("v1.28.15-eks-2d5f260"), "Error kubernetes-unsupported", "v1.28.15");
+    assert_eq!(said(&on("v1.29.0-gke.1")), "");
+}
+
+#[test]
+fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
+    let restarted_at = |second| {
+        let end = json!({"terminated": {"exitCode": 1, "finishedAt": at(second)}});
+        let container = json!({"name": "manager", "ready": true, "restartCount": 155, "lastState": end});
+        let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
+        let log = r#"{"msg":"if kind is a CRD, it should be installed","error":"no matches for kind \"RayJob\" in version \"ray.io/v1\""}"#;
+        report(&[kuberay("ray", &[])], &[("/pods?", json!({"items": [pod]})), ("previous log", json!(log))])
+    };
+    assert_says(&restarted_at(950), "Error operator-failing", "the CRD of RayJob is not installed");
+    assert_eq!(said(&restarted_at(100)), "");
+}
+
+#[test]
+fn only_operators_that_watch_the_namespace_count() {
+    let (ours, theirs) = (["--watch-namespace", "a,team"], ["-watch-namespace=other"]);
+    assert_eq!(said(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");
+    assert_says(&report(&[kuberay("one", &ours), kuberay("two", &[])], &[]), "Error operator-duplicated", "");
+    assert_says(&report(&[kuberay("two", &theirs)], &[]), "Error operator-absent", "in namespace team");
+}
+
+#[test]
+fn a_local_process_shows_by_its_lease() {
+    let renewed_at = |second| {
+        let lease =
+            json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "laptop", "renewTime": at(second)}});
+        report(&[], &[("heliostat-leader", json!({"items": [lease]}))])
+    };
+    assert_eq!(said(&renewed_at(995)), "");
+    assert_says(&renewed_at(900), "Error operator-absent", "");
+}

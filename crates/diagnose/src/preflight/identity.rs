@@ -6,6 +6,7 @@ use model::kind::{Kind, group_of};
 use model::meta::{MANAGED_LABEL, OWN_PREFIX};
 use model::names::{is_label_key, is_label_value, is_subdomain};
 use model::ray::keys;
+use model::training::keys::{HISTORY, RESTART_SCOPE};
 use serde_json::Value;
 
 use super::{Draft, entries, schema};
@@ -17,13 +18,13 @@ use crate::{Finding, Page, Subject};
 /// Annotations that users set, and keys that the operator writes.
 const SETTINGS: &[&str] = &[
     START_DEADLINE,
-    "heliostat.dev/restart-scope",
+    RESTART_SCOPE,
     "heliostat.dev/upgrade-strategy",
     "heliostat.dev/max-unavailable",
     "heliostat.dev/drain-timeout",
     "heliostat.dev/idle-timeout",
 ];
-const RECORDS: &[&str] = &[keys::PREVIOUS_HEAD, keys::SUBMITTED_TO, keys::DIGEST, MANAGED_LABEL];
+const RECORDS: &[&str] = &[keys::PREVIOUS_HEAD, keys::SUBMITTED_TO, keys::DIGEST, HISTORY, MANAGED_LABEL];
 const RAY_KINDS: [&str; 4] = ["RayCluster", "RayJob", "RayService", "RayCronJob"];
 
 const ANNOTATION_BYTES: usize = 256 << 10;

@@ -7,6 +7,12 @@ use super::{between, mentions};
 use crate::case::Case;
 use crate::{Finding, Page};
 
+const SYMPTOM: &str = "refusal ";
+
+pub fn is_refusal(finding: &Finding) -> bool {
+    finding.symptom.as_ref().is_some_and(|symptom| symptom.starts_with(SYMPTOM))
+}
+
 pub struct Refused<'a> {
     /// "create Pod a"
     what: String,
@@ -36,7 +42,8 @@ impl<'a> Case<'a> {
 impl<'a> Refused<'a> {
     /// The message without the child's name, which differs between groups and tries.
     pub fn cause(&self) -> &'a str {
-        self.message.split_once("\" is forbidden: ").map_or(self.message, |(_, cause)| cause)
+        let split = ["\" is forbidden: ", "\" is invalid: "].iter().find_map(|mark| self.message.split_once(mark));
+        split.map_or(self.message, |(_, cause)| cause)
     }
 
     pub fn quoted(&self, start: &str) -> Option<&'a str> {
@@ -48,6 +55,6 @@ impl<'a> Refused<'a> {
         let symptom = if self.message.contains("violates PodSecurity") { "Pod Security" } else { self.cause() };
         case.finding(page, Severity::Error, format!("cannot {}: {}", self.what, self.cause()), fix)
             .with_evidence([format!("the API server said: {}", self.message)])
-            .explaining(format!("refusal {symptom}"))
+            .explaining(format!("{SYMPTOM}{symptom}"))
     }
 }

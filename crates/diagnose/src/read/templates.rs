@@ -52,7 +52,7 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
 /// The group that a planned pod belongs to, as its labels spell it. Empty for a submitter.
 pub fn group_of(pod: &Value) -> &str {
     let labels = &pod["metadata"]["labels"];
-    text(labels.get(model::ray::keys::GROUP).unwrap_or(&labels["training.kubeflow.org/replica-type"]))
+    text(labels.get(model::ray::keys::GROUP).unwrap_or(&labels[model::training::keys::REPLICA_TYPE]))
 }
 
 pub fn is_suspended(spec: &Value) -> bool {

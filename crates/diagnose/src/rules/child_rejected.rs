@@ -16,6 +16,12 @@ A RayJob copies its templates when it creates its children, so correct the manif
 };
 
 fn check(case: &Case) -> Vec<Finding> {
-    let fix = "Remove the cause that is quoted. The request is retried every few seconds.";
-    case.refused(&[""]).iter().map(|refused| refused.finding(case, PAGE, fix)).collect()
+    case.refused(&[""]).iter().map(|refused| refused.finding(case, PAGE, fix(refused.message))).collect()
+}
+
+fn fix(message: &str) -> &'static str {
+    if message.starts_with("Service ") && message.contains("Duplicate value") && message.contains("8080") {
+        return "KubeRay adds a port named metrics, 8080, to the head's Service. Give your own port another number.";
+    }
+    "Remove the cause that is quoted. The request is retried every few seconds."
 }

@@ -92,16 +92,18 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     if !is_whole || may_grow || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
         return None;
     }
-    let keep = ["resourceDemand", "pgDemand", "nodeTypes"]
-        .map(|field| format!("data/clusterStatus/loadMetricsReport/{field}"));
-    let inquiry =
-        Inquiry::Ray { dashboard: job.dashboard?.clone(), path: "/api/cluster_status".to_owned(), keep: keep.into() };
-    let report = &case.ask(inquiry)?.as_ref().ok()?["data"]["clusterStatus"]["loadMetricsReport"];
-
-    let nodes: Vec<&Value> = shapes(&report["nodeTypes"]).collect();
-    let bundles = shapes(&report["pgDemand"]).flat_map(|group| shapes(&group["bundles"]));
-    let mut demands = shapes(&report["resourceDemand"]).chain(bundles).filter(|_| !nodes.is_empty());
-    let infeasible = demands.find(|demand| !nodes.iter().any(|node| fits(demand, node)))?;
+    let ask = |path: &str, keep: &[&str]| {
+        let keep = keep.iter().map(|&path| path.to_owned()).collect();
+        case.ask(Inquiry::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?.as_ref().ok()
+    };
+    // Only the text has the demand under both of Ray's autoscalers.
+    let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
+    let demands = Some(pending_demands(text(&status["data"]["clusterStatus"]))).filter(|all| !all.is_empty())?;
+    let keep = ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
+    let list = &ask("/api/v0/nodes?limit=1000", &keep)?["data"]["result"];
+    let all = Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
+    let nodes: Vec<&Value> = all.iter().filter(|node| node["state"] == "ALIVE").map(|node| &node["resources_total"]).collect();
+    let infeasible = demands.iter().find(|demand| !nodes.iter().any(|node| fits(demand, node)))?;
     // On a shared cluster the demand may be another job's.
     let severity = if case.ray.is_some() { Severity::Error } else { Severity::Warning };
     let summary = format!("Ray waits to place {infeasible} on one node, and no pod has that much");
@@ -110,13 +112,29 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     )
 }
 
-/// Ray counts things as `[[thing, count], ...]`.
-fn shapes(counted: &Value) -> impl Iterator<Item = &Value> {
-    items(counted).iter().map(|pair| &pair[0])
+/// Each task, actor and bundle in lines such as `{'CPU': 3.0} * 2 (PACK): 1+ pending placement groups`.
+fn pending_demands(status: &str) -> Vec<Value> {
+    let lines = status.lines().filter(|line| line.contains("+ pending "));
+    let shapes = lines.flat_map(|line| line.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)));
+    shapes.filter_map(|shape| format!("{{{}}}", shape.replace('\'', "\"")).parse().ok()).collect()
 }
 
 /// Work in a placement group asks for resources that exist only once the group is placed.
 fn fits(demand: &Value, node: &Value) -> bool {
     let own = demand.as_object().into_iter().flatten().filter(|(name, _)| !name.to_lowercase().contains("group"));
     own.into_iter().all(|(name, asked)| asked.as_f64() <= node[name].as_f64().or(Some(0.0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn tasks_and_bundles_are_demands_and_requests_are_not() {
+        let status = "From request_resources:\n {'CPU': 9.0}: 1 from request_resources()\nPending Demands:\n \
+            {'CPU': 3.0}: 1+ pending tasks/actors\n {'CPU': 1.0} * 2, {'GPU': 1.0} * 1 (PACK): 1+ pending placement groups";
+        assert_eq!(json!(pending_demands(status)), json!([{"CPU": 3.0}, {"CPU": 1.0}, {"GPU": 1.0}]));
+    }
 }

@@ -18,7 +18,7 @@ Grant the verb and resource that are named, and no more. Heliostat notices withi
 };
 
 const PHRASES: &[&str] =
-    &["\" cannot create resource", "\" cannot patch resource", "\" cannot delete resource", "\" cannot get resource"];
+    &["\" cannot create resource", "\" cannot patch resource", "\" cannot delete resource", "\" cannot get resource", "you can't set finalizers on", "attempting to grant RBAC permissions"];
 
 fn check(case: &Case) -> Vec<Finding> {
     let unwatchable = case.unwatchable.filter(|kind| kind.cause != UnwatchableCause::NotInstalled);

@@ -41,6 +41,9 @@ fn edits(written: &str, name: &str) -> Option<usize> {
 /// The path of the field that was meant, if there is a guess, and what to do. `levels` ends with the innermost.
 pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
     let Some((path, schema)) = levels.last() else { return (None, "Remove it.".to_owned()) };
+    if matches!(written, "apiVersion" | "kind") && path.ends_with("emplate") {
+        return (None, "Remove it: a template has only metadata and spec.".to_owned());
+    }
     let names = || fields(schema).map(|(name, _)| name.as_str());
     let similar = nearest(written, names());
     let is_slip = similar.and_then(|name| edits(written, name)).is_some_and(|count| count <= 1);

@@ -23,7 +23,7 @@ use crate::inquirer;
 const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
 const ALWAYS_LISTED: [Kind; 3] = [Kind::Pod, Kind::Service, Kind::Job];
 /// Pods of workloads and of their Jobs, whichever operator made them.
-const POD_SELECTORS: [&str; 3] = ["ray.io/node-type", "training.kubeflow.org/replica-type", "job-name"];
+const POD_SELECTORS: [&str; 3] = [model::ray::keys::NODE_TYPE, model::training::keys::REPLICA_TYPE, "job-name"];
 /// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
 const KEPT_OF_PODS: [&str; 7] = [
     "metadata",

@@ -1,0 +1,105 @@
+//! Schedulers, autoscalers, queues and meshes that the test cluster lacks.
+
+use super::*;
+
+fn unplaced(verdict: &str) -> Scene {
+    let verdict = json!({"type": "PodScheduled", "status": "False", "message": verdict});
+    let pod = json!({
+        "metadata": {"name": "a", "namespace": "team", "creationTimestamp": at(0)},
+        "spec": {"schedulerName": "volcano"},
+        "status": {"phase": "Pending", "conditions": [verdict]},
+    });
+    Scene::of(Kind::RayCluster, [pod])
+}
+
+#[test]
+fn among_many_nodes_never_is_told_from_not_now() {
+    let node = |gpus: &str, taint: &str| {
+        let taints = json!([{"key": taint, "effect": "NoSchedule"}]);
+        json!({"spec": {"taints": taints}, "status": {"allocatable": {"nvidia.com/gpu": gpus}}})
+    };
+    let spec = json!({"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}], "tolerations": [{"key": "gpu", "operator": "Exists"}]});
+    let with = |last_node: Value, event: &str| {
+        let nodes = json!({"items": [node("4", "gpu"), node("4", "gpu"), last_node]});
+        let events = json!({"items": [{"reason": event}]});
+        unplaced("0/3 nodes are available").report(&[
+            ("/nodes", nodes),
+            ("/pods/a", json!({"spec": spec})),
+            ("/events", events),
+        ])
+    };
+    let reasons = "2 of 3 nodes: 4 nvidia.com/gpu, and the pod asks for 8; 1 of 3 nodes: the taint reserved is not";
+    assert_says(&with(node("8", "reserved"), ""), "Error unschedulable", reasons);
+    assert_says(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
+    assert_says(&with(node("8", "node.kubernetes.io/not-ready"), ""), "Warning unschedulable", "has room for");
+    assert_says(&with(node("8", "reserved"), "TriggeredScaleUp"), "Note unschedulable", "a node is being added");
+    assert_eq!(said(&Scene { second: 5, ..unplaced("0/3 nodes are available") }.report(&[])), "");
+}
+
+#[test]
+fn a_gang_that_waits_is_queued() {
+    let report = unplaced("pod group is not ready, 3 Pending, 3 minAvailable").report(&[]);
+    assert_says(&report, "Note queued", "the scheduler volcano: pod group is not ready");
+}
+
+#[test]
+fn kueues_reason_is_quoted_from_either_version_of_its_api() {
+    let mut scene = Scene::of(Kind::PyTorchJob, []);
+    scene.object["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "research"});
+    let conditions = json!([{"type": "QuotaReserved", "status": "False", "message": "insufficient quota for cpu"}]);
+    let workloads = json!({"items": [{"status": {"conditions": conditions}}]});
+    assert_eq!(scene.report(&[]).inquiries.len(), 0);
+    scene.object["spec"] = json!({"runPolicy": {"suspend": true}});
+    for version in ["v1beta1", "v1beta2"] {
+        assert_says(
+            &scene.report(&[(version, workloads.clone())]),
+            "Note queued",
+            "research: insufficient quota for cpu",
+        );
+    }
+}
+
+#[test]
+fn a_proxy_keeps_a_finished_pod_alive() {
+    let with_sidecar = |name: &str| {
+        let mut pod = pod("a", ended(0, 10));
+        pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": name}));
+        pod["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": name, "state": running()}));
+        Scene::of(Kind::PyTorchJob, [pod]).report(&[])
+    };
+    assert_says(&with_sidecar("istio-proxy"), "Warning mesh-interference", "istio-proxy keeps it running");
+    assert_eq!(said(&with_sidecar("log-shipper")), "");
+}
+
+#[test]
+fn a_pod_on_a_lost_node_blocks_its_deletion() {
+    let mut lost = pod("a", running());
+    lost["metadata"]["deletionTimestamp"] = json!(at(40));
+    let scene = Scene::of(Kind::RayCluster, [lost]);
+    assert_eq!((said(&scene.report(&[])), scene.report(&[]).recheck_at), (String::new(), Some(at(70))));
+    assert_says(&Scene { second: 70, ..scene }.report(&[]), "Warning deletion-blocked", "waits for the kubelet");
+}
+
+#[test]
+fn the_heads_crash_comes_before_its_workers_and_a_recovered_one_is_forgotten() {
+    let pods = [ray_node("worker", pod("w", ended(1, 10))), ray_node("head", pod("h", ended(2, 11)))];
+    assert!(
+        said(&Scene::of(Kind::RayCluster, pods).report(&[]))
+            .starts_with("Error container-failing: container main of pod h")
+    );
+
+    let mut recovered = ray_node("head", pod("h", running()));
+    recovered["status"]["containerStatuses"][0]["lastState"] = ended(1, 10);
+    let report = Scene::of(Kind::RayCluster, [recovered]).report(&[]);
+    assert_eq!((said(&report), report.inquiries.len()), (String::new(), 0));
+}
+
+#[test]
+fn a_volume_that_does_not_attach_is_a_fault_and_a_slow_pull_is_none() {
+    let creating = pod("a", json!({"waiting": {"reason": "ContainerCreating"}}));
+    let scene = Scene { second: 3600, ..Scene::of(Kind::RayCluster, [creating]) };
+    let after =
+        |reason| scene.report(&[("/events", json!({"items": [{"reason": reason, "message": "Multi-Attach error"}]}))]);
+    assert_says(&after("FailedAttachVolume"), "Error container-failing", "Multi-Attach error");
+    assert_eq!(said(&after("Pulling")), "");
+}

@@ -1,0 +1,61 @@
+//! Training jobs, whose ranks die within milliseconds of each other.
+
+use super::*;
+
+const ECHO: &str = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.7]:4211";
+
+fn job(states: impl IntoIterator<Item = Value>) -> Scene {
+    let pods = states.into_iter().enumerate().map(|(rank, state)| pod(&format!("job-{rank}"), state));
+    Scene::of(Kind::PyTorchJob, pods.collect::<Vec<_>>())
+}
+
+#[test]
+fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
+    let logs = [("job-2/", json!("ValueError: the loss is nan")), ("log of", json!(ECHO))];
+    let report = job([ended(1, 10), ended(1, 10), ended(1, 11)]).report(&logs);
+    assert_says(&report, "Error container-failing", "of pod job-2 exited with code 1: ValueError: the loss is nan");
+}
+
+#[test]
+fn in_a_crowd_few_logs_are_read_and_the_odd_exit_is_among_them() {
+    let states = (0..200).map(|rank| ended(if rank == 150 { 139 } else { 1 }, 10));
+    let report = job(states).report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(ECHO))]);
+    assert_says(&report, "Error container-failing", "pod job-150 exited with code 139");
+    assert_eq!(report.inquiries.len(), 8);
+}
+
+#[test]
+fn an_echo_is_blamed_only_once_no_other_rank_has_followed() {
+    let scene = Scene { second: 11, ..job([ended(1, 10), running()]) };
+    let early = scene.report(&[("log of", json!(ECHO))]);
+    assert_eq!((said(&early), early.is_partial, early.recheck_at), (String::new(), true, Some(at(15))));
+    let late = Scene { second: 15, ..scene }.report(&[("log of", json!(ECHO))]);
+    assert_says(&late, "Error container-failing", "pod job-0");
+    assert!(!late.is_partial);
+}
+
+#[test]
+fn a_crash_is_read_for_its_cause() {
+    let with_log = |log: &str| job([running(), ended(1, 10)]).report(&[("log of", json!(log))]);
+    assert_says(&with_log("ssh: Could not resolve hostname job-worker-0"), "Error dns-failure", "job-worker-0");
+    assert_says(&with_log("ssh: Could not resolve hostname example.com"), "Error container-failing", "");
+    assert_says(&with_log("DataLoader worker is killed by signal: Bus error."), "Error shared-memory-full", "");
+    assert_says(&with_log("No module named 'ray'"), "Error container-failing", "");
+}
+
+#[test]
+fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
+    let scene = Scene::of(Kind::PyTorchJob, [pod("job-master-0", running()), in_init_container("a", "init-pytorch")]);
+    let with_log = |log: &str| scene.report(&[("log of", json!(log))]);
+    assert_says(
+        &with_log(";; connection timed out; no servers could be reached"),
+        "Error dns-failure",
+        "pod job-master-0 is up",
+    );
+    assert_says(
+        &with_log("wait-for-peer: port-timeout: no answer"),
+        "Error peer-unreachable",
+        "pod job-master-0 is up",
+    );
+    assert_eq!(said(&with_log("wait-for-peer: port-closed: refused")), "");
+}
