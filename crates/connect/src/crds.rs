@@ -8,10 +8,21 @@ use serde_json::Value;
 use crate::api::{Api, Body, within};
 use crate::error::ApiError;
 
+/// Whether the name of `crd` is held by the MPI Operator, whose `MPIJob` is another kind altogether.
+pub async fn is_mpi_operators(api: &Api, crd: &Value) -> Result<bool, ApiError> {
+    if crd["spec"]["names"]["kind"] != "MPIJob" {
+        return Ok(false);
+    }
+    let installed: Value = match api.call(Method::GET, &path(crd), Body::None).await {
+        Err(error) if error.is_not_found() => return Ok(false),
+        reply => serde_json::from_slice(&reply?).map_err(ApiError::caused_by)?,
+    };
+    Ok(installed["spec"]["versions"].as_array().into_iter().flatten().any(|version| version["name"] == "v2beta1"))
+}
+
 /// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
 pub async fn apply(api: &Api, crd: &Value) -> Result<(), ApiError> {
-    let name = crd["metadata"]["name"].as_str().unwrap_or_default();
-    let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
+    let path = path(crd);
     let mut reply =
         api.call(Method::PATCH, &format!("{path}?fieldManager=heliostat&force=true"), Body::Apply(crd)).await?;
     within(Duration::from_secs(60), async {
@@ -22,6 +33,11 @@ pub async fn apply(api: &Api, crd: &Value) -> Result<(), ApiError> {
         Ok(())
     })
     .await
+}
+
+fn path(crd: &Value) -> String {
+    let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
 }
 
 fn is_established(crd: &Value) -> bool {

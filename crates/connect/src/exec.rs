@@ -1,8 +1,11 @@
 //! Runs a command in a container.
 
+use std::io::Write;
+
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::{AttachParams, AttachedProcess};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::api::Api;
 use crate::error::ApiError;
@@ -27,6 +30,27 @@ impl Api {
         Ok(output)
     }
 
+    /// Passes on all that the command prints, and returns its exit code.
+    pub async fn relay(
+        &self,
+        namespace: &str,
+        pod: &str,
+        container: Option<String>,
+        command: &[String],
+    ) -> Result<u8, ApiError> {
+        let command: Vec<&str> = command.iter().map(String::as_str).collect();
+        let mut process =
+            self.exec(namespace, pod, &command, &AttachParams { container, ..Default::default() }).await?;
+        let (stdout, stderr) = (process.stdout(), process.stderr());
+        tokio::try_join!(copy(stdout, std::io::stdout()), copy(stderr, std::io::stderr()))
+            .map_err(ApiError::caused_by)?;
+        let status = match process.take_status() {
+            Some(status) => status.await,
+            None => None,
+        };
+        exit_code(status.ok_or_else(|| ApiError::unanswered("the connection closed before the command ended"))?)
+    }
+
     async fn exec(
         &self,
         namespace: &str,
@@ -37,4 +61,23 @@ impl Api {
         let pods = kube::Api::<Pod>::namespaced(self.client.clone(), namespace);
         pods.exec(pod, command.to_vec(), streams).await.map_err(ApiError::caused_by)
     }
+}
+
+async fn copy(from: Option<impl AsyncRead + Unpin>, mut to: impl Write) -> std::io::Result<()> {
+    let (Some(mut from), mut buffer) = (from, [0; 8192]) else { return Ok(()) };
+    loop {
+        match from.read(&mut buffer).await? {
+            0 => return Ok(()),
+            count => to.write_all(&buffer[..count]).and_then(|()| to.flush())?,
+        }
+    }
+}
+
+fn exit_code(status: Status) -> Result<u8, ApiError> {
+    if status.status.as_deref() == Some("Success") {
+        return Ok(0);
+    }
+    let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
+    let code = causes.find(|cause| cause.reason.as_deref() == Some("ExitCode")).and_then(|it| it.message?.parse().ok());
+    code.ok_or(ApiError { code: 500, message: status.message.unwrap_or_default() })
 }

@@ -6,6 +6,7 @@ mod crds;
 mod doctor;
 mod explain;
 mod inquirer;
+mod launcher;
 mod manifests;
 mod operator;
 mod render;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Runs Ray clusters and jobs on Kubernetes.
+/// Runs Ray and distributed training on Kubernetes.
 #[derive(Parser)]
 #[command(name = "heliostat", version)]
 struct Cli {
@@ -38,6 +39,12 @@ enum Command {
     Render(render::Args),
     /// Print what a diagnosis code means
     Explain(explain::Args),
+    /// Install the exec client in an MPI launcher's pod, and wait for its workers
+    #[command(hide = true)]
+    PrepareLauncher(launcher::PrepareArgs),
+    /// Run a command in a pod, as `kubectl exec` does
+    #[command(hide = true)]
+    Exec(launcher::ExecArgs),
 }
 
 // Two threads, whatever the node has: passes wait for the API server, and each thread costs memory.
@@ -49,6 +56,8 @@ async fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Render(args) => render::run(args),
+        Command::PrepareLauncher(args) => launcher::prepare(args).await,
+        Command::Exec(args) => launcher::exec(args).await,
         Command::Explain(args) => explain::run(args).map(|()| ExitCode::SUCCESS),
     };
     match result {

@@ -1,15 +1,139 @@
-//! The Training Operator's flags.
+//! Which kinds to serve, and the Training Operator's flags.
 
-use model::kind::Kind;
+use anyhow::{bail, ensure};
+use clap::ArgAction::Set;
+use model::kind::{Family, Kind};
+use model::training::spec::RestartScope;
+use plan::gang::Scheduler;
+use tracing::info;
+
+use crate::cluster::namespace;
 
 #[derive(clap::Args)]
 #[group(id = "training")]
-pub struct Args {}
+pub struct Args {
+    /// Do not serve these kinds, separated by commas; `ray` and `training` each stand for a family
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = kinds)]
+    disable: Vec<Kinds>,
+    /// Of the training kinds, serve only these
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = kinds)]
+    enable_scheme: Vec<Kinds>,
+    /// What restarts when a rank dies, unless the annotation heliostat.dev/restart-scope says otherwise: Pod or Job
+    #[arg(long, value_name = "SCOPE", default_value = "Pod")]
+    default_restart_scope: RestartScope,
+    /// Give each training job a PodGroup: volcano, or the name under which scheduler-plugins is installed
+    #[arg(long, value_name = "NAME")]
+    gang_scheduler_name: Option<String>,
+    /// This program's image, from which MPI launchers get their exec client
+    #[arg(long, value_name = "IMAGE")]
+    own_image: Option<String>,
+    /// Give them kubectl from the Training Operator's image instead
+    #[arg(long, value_name = "IMAGE")]
+    mpi_kubectl_delivery_image: Option<String>,
+    /// An image with a shell, in which PyTorch workers wait for the master [default: the job's own]
+    #[arg(long, value_name = "IMAGE")]
+    pytorch_init_container_image: Option<String>,
+    #[command(flatten)]
+    upstream: UpstreamArgs,
+}
+
+/// The Training Operator's spellings of our flags, and those that Heliostat has no use for.
+#[derive(clap::Args)]
+struct UpstreamArgs {
+    #[arg(long, hide = true, value_parser = namespace)]
+    namespace: Option<String>,
+    #[arg(long, hide = true, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    leader_elect: Option<bool>,
+    #[arg(long, hide = true)]
+    pytorch_init_container_template_file: Option<String>,
+    #[arg(long = "controller-threads", hide = true, aliases = IGNORED)]
+    ignored: Vec<String>,
+}
+
+const IGNORED: [&str; 7] = [
+    "kube-api-qps",
+    "kube-api-burst",
+    "leader-election-id",
+    "pytorch-init-container-max-tries",
+    "webhook-server-port",
+    "webhook-service-name",
+    "webhook-secret-name",
+];
+
+#[derive(Clone)]
+struct Kinds(Vec<Kind>);
 
 impl Args {
     /// Also applies what else these flags say to `options`.
     pub fn apply(self, options: &mut operator::Options) -> anyhow::Result<()> {
-        options.kinds.retain(|kind: &Kind| kind.is_workload());
+        let is_among = |lists: &[Kinds], kind| lists.iter().any(|list| list.0.contains(&kind));
+        options.kinds.retain(|&kind| {
+            let is_chosen = self.enable_scheme.is_empty() || is_among(&self.enable_scheme, kind);
+            !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::Training))
+        });
+        ensure!(!options.kinds.is_empty(), "every kind is disabled. Take one out of --disable");
+        let needs_clusters = options.kinds.iter().find(|kind| kind.family() == Some(Family::Ray));
+        if let Some(kind) = needs_clusters.filter(|_| !options.kinds.contains(&Kind::RayCluster)) {
+            bail!("{kind} needs RayCluster. Use --disable=ray, or take RayCluster out of --disable");
+        }
+
+        let settings = &mut options.settings.training;
+        settings.restart_scope = self.default_restart_scope;
+        settings.domain = domain()?;
+        settings.wait_image = given(self.pytorch_init_container_image);
+        settings.kubectl_delivery_image = given(self.mpi_kubectl_delivery_image);
+        if let Some(image) = given(self.own_image) {
+            settings.own_image = image;
+        }
+        if let Some(name) = given(self.gang_scheduler_name) {
+            let is_volcano = name.eq_ignore_ascii_case("volcano");
+            settings.scheduler = Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });
+        }
+        self.upstream.apply(options)
+    }
+}
+
+impl UpstreamArgs {
+    fn apply(self, options: &mut operator::Options) -> anyhow::Result<()> {
+        ensure!(
+            given(self.pytorch_init_container_template_file).is_none(),
+            "Heliostat does not implement --pytorch-init-container-template-file. Remove it, or choose an image with \
+             --pytorch-init-container-image"
+        );
+        if !self.ignored.is_empty() {
+            info!("--controller-threads and --{} have no effect", IGNORED.join(", --"));
+        }
+        if options.namespaces.is_empty() {
+            options.namespaces.extend(given(self.namespace.or_else(|| std::env::var("KUBEFLOW_NAMESPACE").ok())));
+        }
+        if self.leader_elect == Some(false) {
+            options.lease_namespace = None;
+        }
         Ok(())
+    }
+}
+
+fn domain() -> anyhow::Result<Option<String>> {
+    match given(std::env::var("CUSTOM_CLUSTER_DOMAIN").ok()) {
+        Some(domain) if !model::names::is_subdomain(domain.trim_end_matches('.')) => {
+            bail!("CUSTOM_CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it")
+        }
+        domain => Ok(domain),
+    }
+}
+
+fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+fn kinds(word: &str) -> Result<Kinds, String> {
+    let family = |family| Kinds(Kind::ALL.into_iter().filter(|kind| kind.family() == Some(family)).collect());
+    match &*word.to_lowercase() {
+        "ray" => Ok(family(Family::Ray)),
+        "training" => Ok(family(Family::Training)),
+        word => Kind::workload_named(word).map(|kind| Kinds(vec![kind])).ok_or_else(|| {
+            let known: Vec<_> = decide::served_kinds().map(Kind::name).collect();
+            format!("expected ray, training, or one of {}", known.join(", "))
+        }),
     }
 }

@@ -1,4 +1,240 @@
-//! Planners for the `kubeflow.org` kinds.
+//! One planner for all the `kubeflow.org` kinds. What sets them apart is their [`Framework`].
 
-#[derive(Clone, Debug, Default)]
-pub struct Settings {}
+mod census;
+mod conditions;
+mod deadlines;
+mod ending;
+mod failures;
+mod gang;
+mod mpi;
+mod pods;
+mod replicas;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use model::kind::Kind;
+use model::meta::Meta;
+use model::ray::job::is_flytes;
+use model::training::history::History;
+use model::training::spec::{RestartScope, RunPolicy};
+use model::training::status::{Stage, TrainingStatus};
+use model::training::{Framework, Layout, TrainingJob, keys};
+use model::view::{Pod, Service};
+use model::workload::Stored;
+pub use pods::WAIT_CONTAINER;
+use serde_json::json;
+
+use self::census::Census;
+use self::conditions::Record;
+use crate::gang::Scheduler;
+use crate::{Context, Plan};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// For jobs without the annotation `heliostat.dev/restart-scope`.
+    pub restart_scope: RestartScope,
+    pub scheduler: Option<Scheduler>,
+    /// Completes the addresses in `TF_CONFIG`.
+    pub domain: Option<String>,
+    /// Where PyTorch workers wait for the master, instead of in their own image.
+    pub wait_image: Option<String>,
+    /// The operator's, which gives MPI launchers their exec client.
+    pub own_image: String,
+    /// Upstream's image for that purpose, to be used instead.
+    pub kubectl_delivery_image: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            restart_scope: RestartScope::Pod,
+            scheduler: None,
+            domain: None,
+            wait_image: None,
+            own_image: concat!("localhost/heliostat:", env!("CARGO_PKG_VERSION")).to_owned(),
+            kubectl_delivery_image: None,
+        }
+    }
+}
+
+/// A job's children.
+#[derive(Clone, Default)]
+pub struct Observed {
+    pub pods: Vec<Arc<Pod>>,
+    pub services: Vec<Arc<Service>>,
+    /// Those of [`other_kinds`].
+    pub others: Vec<(Kind, Arc<Stored>)>,
+    /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the verdict.
+    pub is_inquiry_open: bool,
+}
+
+impl Observed {
+    fn other(&self, kind: Kind, name: &str) -> Option<&Stored> {
+        self.others.iter().find(|(of, other)| *of == kind && other.meta.name == name).map(|(_, other)| &**other)
+    }
+}
+
+/// What a job has besides pods and Services. A kind that no job needs is never watched.
+pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> Vec<Kind> {
+    let spec = &job.spec.0;
+    let autoscaler = spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HorizontalPodAutoscaler);
+    let group = settings.scheduler.as_ref().and_then(Scheduler::group_kind);
+    spec.launch().iter().flat_map(|_| mpi::KINDS).chain(autoscaler).chain(group).collect()
+}
+
+pub fn plan<F: Framework>(
+    job: &TrainingJob<F>,
+    status: &TrainingStatus,
+    seen: &Observed,
+    cx: &Context,
+) -> Plan<TrainingStatus> {
+    let (spec, settings) = (&job.spec.0, &cx.settings.training);
+    let mut layout = Layout::of(&job.meta, spec);
+    layout.domain = settings.domain.as_deref();
+    let history = history(&job.meta, &seen.pods);
+    let scope = job.meta.annotation(keys::RESTART_SCOPE).and_then(|scope| scope.parse().ok());
+    let mut pass = Pass {
+        job,
+        spec,
+        policy: spec.parts().1,
+        scope: scope.unwrap_or(settings.restart_scope),
+        layout: &layout,
+        seen,
+        census: &Census::take(&layout, &seen.pods, history.attempt),
+        cx,
+        history: history.clone(),
+        plan: Plan::new(status.clone()),
+    };
+    pass.run();
+    if pass.history != history {
+        pass.plan.annotate(&job.meta, keys::HISTORY, &json!(pass.history).to_string());
+    }
+    pass.plan
+}
+
+/// The pods vouch for the attempt, should someone replace the job's annotations.
+pub fn history(job: &Meta, pods: &[Arc<Pod>]) -> History {
+    let recorded = History::of(job);
+    let attempts = pods.iter().filter_map(|pod| Some(pod.place.as_ref()?.attempt));
+    History { attempt: attempts.fold(recorded.attempt, u32::max), ..recorded }
+}
+
+/// Touches no child, and says why.
+pub fn hold(kind: Kind, status: &TrainingStatus, cx: &Context) -> Plan<TrainingStatus> {
+    let mut plan = Plan::new(status.clone());
+    let mut record = Record { kind, plan: &mut plan, cx };
+    if status.conditions.is_empty() {
+        record.enter(Stage::Created, "is created.");
+        record.plan.status.start_time = Some(cx.time());
+        record.plan.status.last_reconcile_time = Some(cx.time());
+    }
+    record.diagnose();
+    plan
+}
+
+/// For an invalid job. It waits to be corrected, unless it is Flyte's: nobody would.
+pub fn reject(kind: Kind, job: &Meta, status: &TrainingStatus, cx: &Context) -> Plan<TrainingStatus> {
+    let mut plan = hold(kind, status, cx);
+    if is_flytes(job) && status.replica_statuses.is_empty() && status.end().is_none() {
+        let cause = cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
+        Record { kind, plan: &mut plan, cx }.enter(Stage::Failed, &format!("is invalid. {cause}"));
+    }
+    plan
+}
+
+struct Pass<'a, F> {
+    job: &'a TrainingJob<F>,
+    spec: &'a F,
+    policy: &'a RunPolicy,
+    scope: RestartScope,
+    layout: &'a Layout<'a>,
+    seen: &'a Observed,
+    census: &'a Census<'a>,
+    cx: &'a Context<'a>,
+    history: History,
+    plan: Plan<TrainingStatus>,
+}
+
+impl<'a, F: Framework> Pass<'a, F> {
+    fn run(&mut self) {
+        if self.plan.status.conditions.is_empty() {
+            self.record().enter(Stage::Created, "is created.");
+        }
+        if !self.has_ended() {
+            if self.policy.suspend { self.suspend() } else { self.advance() }
+        }
+        if self.has_ended() {
+            self.clean_up();
+        }
+        self.record().diagnose();
+    }
+
+    fn advance(&mut self) {
+        self.start();
+        self.count();
+        let deaths = self.deaths();
+        if self.succeed_if_done(&deaths) || self.fail_if_late() || self.fail_if_crash_looping() {
+            return;
+        }
+        if !deaths.is_empty() {
+            return self.handle(&deaths);
+        }
+        if !self.census.outdated.is_empty() {
+            return self.clear_outdated();
+        }
+        self.keep_autoscaler();
+        self.remove_surplus();
+        if self.is_admitted() {
+            self.create_missing();
+        }
+        self.note_progress();
+    }
+
+    fn start(&mut self) {
+        if self.plan.status.is(Stage::Suspended) {
+            self.record().leave(Stage::Suspended, "Resumed", "is resumed.");
+            self.plan.status.start_time = None;
+        }
+        self.plan.status.start_time.get_or_insert(self.cx.time());
+    }
+
+    fn suspend(&mut self) {
+        if self.plan.status.is(Stage::Running) {
+            self.record().leave(Stage::Running, "Suspended", "is suspended.");
+        }
+        self.record().enter(Stage::Suspended, "is suspended.");
+        if is_flytes(&self.job.meta) {
+            // Older Flytes give up on a job that has none after a minute, suspended or not.
+            self.plan.status.start_time.get_or_insert(self.cx.time());
+        }
+        if !self.census.members.is_empty() {
+            self.next_attempt();
+        }
+        self.history.complete.clear();
+        self.history.has_started = false;
+        self.count_what_still_runs();
+
+        let why = "the job is suspended";
+        self.delete_ranks(|_| true, why);
+        let autoscaler = self.seen.other(Kind::HorizontalPodAutoscaler, &self.job.meta.name);
+        self.plan.delete(Kind::HorizontalPodAutoscaler, replicas::AUTOSCALER, autoscaler.map(|it| &it.meta), why);
+        self.delete_pod_group(why);
+    }
+
+    /// Makes every pod that there is outdated.
+    fn next_attempt(&mut self) {
+        self.history.attempt = self.history.attempt.saturating_add(1);
+        self.history.complete.clear();
+        self.history.counted.clear();
+    }
+
+    fn has_ended(&self) -> bool {
+        self.plan.status.end().is_some()
+    }
+
+    fn record(&mut self) -> Record<'_> {
+        Record { kind: F::FACTS.kind, plan: &mut self.plan, cx: self.cx }
+    }
+}

@@ -1,0 +1,41 @@
+//! The limits on a job's duration. Both count from `status.startTime`.
+
+use jiff::SignedDuration;
+use model::annotations;
+use model::time::after;
+use model::training::Framework;
+use model::training::status::Stage;
+use model::view::Phase;
+
+use super::Pass;
+
+impl<F: Framework> Pass<'_, F> {
+    pub(super) fn fail_if_late(&mut self) -> bool {
+        let Some(lateness) = self.passed_active_deadline().or_else(|| self.passed_start_deadline()) else {
+            return false;
+        };
+        let cause = self.headline().map(|headline| format!(" It was held up by {headline}")).unwrap_or_default();
+        self.record().enter(Stage::Failed, &format!("{lateness}.{cause}"));
+        true
+    }
+
+    /// Time in a gang scheduler's queue does not count.
+    fn passed_active_deadline(&mut self) -> Option<String> {
+        let seconds = self.policy.active_deadline_seconds.filter(|_| self.plan.status.last_reconcile_time.is_none())?;
+        let is_late = self.has_lasted(SignedDuration::from_secs(seconds));
+        is_late.then(|| format!("has passed its activeDeadlineSeconds of {seconds}"))
+    }
+
+    fn passed_start_deadline(&mut self) -> Option<String> {
+        let limit = annotations::start_deadline(&self.job.meta).or(self.cx.settings.start_deadline)?;
+        let mut pods = self.census.members.values().map(|member| member.pod);
+        self.history.has_started |= self.census.is_complete(self.layout) && pods.all(|pod| pod.phase != Phase::Pending);
+        let is_late = !self.history.has_started && self.has_lasted(limit);
+        is_late.then(|| format!("did not start all its pods within its start deadline of {limit:#}"))
+    }
+
+    fn has_lasted(&mut self, limit: SignedDuration) -> bool {
+        let started = self.plan.status.start_time;
+        started.is_some_and(|started| self.plan.is_due(after(started.timestamp(), limit), self.cx.now))
+    }
+}

@@ -1,0 +1,165 @@
+//! An MPI launcher starts its ranks by `exec` in idle workers, with an account that reaches those pods alone.
+
+use model::kind::Kind;
+use model::quantity::Quantity;
+use model::string_map;
+use model::template::{Container, EnvVar, PodSpec, Resources, Rest, TemplateMeta, Volume, VolumeMount};
+use model::training::{Framework, LAUNCHER, Launch, Role, WORKER};
+use serde_json::{Value, json};
+
+use super::Pass;
+use crate::{Child, shell};
+
+pub const KINDS: [Kind; 4] = [Kind::ServiceAccount, Kind::ConfigMap, Kind::Role, Kind::RoleBinding];
+
+const CONFIG_VOLUME: &str = "mpi-job-config";
+const CONFIG_FOLDER: &str = "/etc/mpi";
+const CLIENT_VOLUME: &str = "mpi-job-kubectl";
+const CLIENT_FOLDER: &str = "/opt/kube";
+const HOSTFILE: &str = "/etc/mpi/hostfile";
+const REMOTE_SHELL: &str = "/etc/mpi/kubexec.sh";
+
+impl<F: Framework> Pass<'_, F> {
+    /// Everything that the launcher's pod refers to.
+    pub(super) fn equip_launcher(&mut self, launch: Launch) {
+        let Some(launcher) = self.layout.role(LAUNCHER) else { return };
+        let (name, account) = (self.layout.host(launcher.rank(0)), self.account(launcher));
+        if self.lacks_account(launcher, &account) {
+            self.plan.create(self.equipment(Kind::ServiceAccount, &account, json!({})));
+        }
+        let binding = json!({
+            "roleRef": {"apiGroup": Kind::Role.group(), "kind": "Role", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": self.job.meta.namespace}],
+        });
+        for child in [
+            self.equipment(Kind::ConfigMap, &self.config_name(), json!({"data": self.files(launcher, launch)})),
+            self.equipment(Kind::Role, &name, json!({"rules": self.rules()})),
+            self.equipment(Kind::RoleBinding, &name, binding),
+        ] {
+            let live = self.seen.other(child.kind, &child.name);
+            self.plan.keep_in_step(child, live.map(|live| &live.meta));
+        }
+    }
+
+    pub(super) fn adapt_to_mpi(&self, role: &Role, pod: &mut PodSpec) {
+        let file = |name, mode| json!({"key": name, "path": name, "mode": mode});
+        let mut files = vec![file("kubexec.sh", 0o555)];
+        if self.layout.is_launcher(role) {
+            files.extend([file("hostfile", 0o444), file("discover_hosts.sh", 0o555)]);
+            pod.rest.insert("serviceAccountName".to_owned(), json!(self.account(role)));
+            pod.volumes.push(volume(CLIENT_VOLUME, "emptyDir", json!({})));
+            pod.init_containers.push(self.delivery(pod.main()));
+            pod.main_mut().volume_mounts.push(mount(CLIENT_VOLUME, CLIENT_FOLDER));
+            add_launcher_env(pod.main_mut(), has_gpu(role));
+        } else if pod.main().command.is_empty() {
+            pod.main_mut().command = vec!["sleep".to_owned()];
+            pod.main_mut().args = vec!["365d".to_owned()];
+        }
+        pod.volumes.push(volume(CONFIG_VOLUME, "configMap", json!({"name": self.config_name(), "items": files})));
+        pod.main_mut().volume_mounts.push(mount(CONFIG_VOLUME, CONFIG_FOLDER));
+    }
+
+    fn config_name(&self) -> String {
+        format!("{}-config", self.job.meta.name)
+    }
+
+    fn account(&self, launcher: &Role) -> String {
+        own_account(launcher).map_or_else(|| self.layout.host(launcher.rank(0)), str::to_owned)
+    }
+
+    /// An account that the user names is mostly there, and not the job's. Only a refused pod shows that it is not.
+    fn lacks_account(&self, launcher: &Role, account: &str) -> bool {
+        let not_found = format!("serviceaccount {account:?} not found");
+        let is_missed = self.cx.refusals.iter().any(|refusal| refusal.message.contains(&not_found));
+        self.census.members.keys().all(|(role, _)| *role != LAUNCHER)
+            && self.seen.other(Kind::ServiceAccount, account).is_none()
+            && (own_account(launcher).is_none() || is_missed)
+    }
+
+    fn equipment(&self, kind: Kind, name: &str, fields: Value) -> Child {
+        let labels = string_map([("app", &self.job.meta.name)]);
+        let metadata = TemplateMeta { name: name.to_owned(), labels, ..TemplateMeta::default() };
+        Child::without_spec(self.job, kind, kind.name(), metadata, fields)
+    }
+
+    fn rules(&self) -> Vec<Value> {
+        let workers: Vec<_> = self.layout.hosts(WORKER).collect();
+        let mut rules = vec![json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]})];
+        // No names would mean every pod. A WebSocket opens with a GET.
+        if !workers.is_empty() {
+            let verbs = ["create", "get"];
+            rules
+                .push(json!({"apiGroups": [""], "resources": ["pods/exec"], "resourceNames": workers, "verbs": verbs}));
+        }
+        rules
+    }
+
+    fn files(&self, launcher: &Role, Launch { slots, container }: Launch) -> Value {
+        let own = has_gpu(launcher).then(|| self.layout.host(launcher.rank(0)));
+        let hosts = own.iter().cloned().chain(self.layout.hosts(WORKER));
+        let workers = self.census.members.values().filter(|it| it.rank.role.name == WORKER && it.is_active());
+        let mut running: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
+        running.sort();
+        let echoes: String = own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();
+        let container =
+            if container.is_empty() { String::new() } else { format!(" --container {}", shell::quote(container)) };
+        // The launchers of adopted jobs have the real kubectl there, so this keeps to its syntax.
+        let exec = format!(r#"exec {CLIENT_FOLDER}/kubectl exec "$pod"{container} -- /bin/sh -c "$*""#);
+        json!({
+            "hostfile": hosts.map(|host| format!("{host} slots={slots}\n")).collect::<String>(),
+            "kubexec.sh": format!("#!/bin/sh\nset -x\npod=$1\nshift\n{exec}\n"),
+            "discover_hosts.sh": format!("#!/bin/sh\n{echoes}"),
+        })
+    }
+
+    /// Installs the exec client, and waits for the workers.
+    fn delivery(&self, main: &Container) -> Container {
+        let settings = &self.cx.settings.training;
+        let mut resources = Resources::of((100, 512), (100, 512));
+        for list in [&mut resources.requests, &mut resources.limits] {
+            list.insert("ephemeral-storage".to_owned(), Quantity::mebibytes(5 << 10));
+        }
+        let mut container = Container {
+            env: vec![EnvVar::new("TARGET_DIR", CLIENT_FOLDER), EnvVar::new("NAMESPACE", &self.job.meta.namespace)],
+            volume_mounts: vec![mount(CLIENT_VOLUME, CLIENT_FOLDER), mount(CONFIG_VOLUME, CONFIG_FOLDER)],
+            ..main.companion("kubectl-delivery", resources)
+        };
+        container.rest.insert("imagePullPolicy".to_owned(), json!("IfNotPresent"));
+        if let Some(image) = &settings.kubectl_delivery_image {
+            container.image.clone_from(image);
+        } else {
+            container.image.clone_from(&settings.own_image);
+            container.args = ["prepare-launcher", HOSTFILE, CLIENT_FOLDER].map(str::to_owned).into();
+        }
+        container
+    }
+}
+
+fn own_account<'a>(launcher: &Role<'a>) -> Option<&'a str> {
+    launcher.template.spec.rest.get("serviceAccountName")?.as_str().filter(|name| !name.is_empty())
+}
+
+/// Such a launcher runs ranks too.
+fn has_gpu(launcher: &Role) -> bool {
+    let mut limits = launcher.template.spec.containers.iter().flat_map(|container| container.resources.limits.keys());
+    limits.any(|resource| resource.contains("gpu"))
+}
+
+fn add_launcher_env(main: &mut Container, has_gpu: bool) {
+    main.env.push(EnvVar::new("OMPI_MCA_plm_rsh_agent", REMOTE_SHELL));
+    main.env.push(EnvVar::new("OMPI_MCA_orte_default_hostfile", HOSTFILE));
+    if !has_gpu {
+        // CUDA images otherwise see every GPU of their node.
+        main.env.extend(["NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"].map(|name| EnvVar::new(name, "")));
+    }
+    main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP", "rsh"));
+    main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP_EXEC", REMOTE_SHELL));
+}
+
+fn volume(name: &str, kind: &str, source: Value) -> Volume {
+    Volume { name: name.to_owned(), source: Rest::from_iter([(kind.to_owned(), source)]) }
+}
+
+fn mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: name.to_owned(), mount_path: path.to_owned(), rest: Rest::new() }
+}

@@ -1,0 +1,139 @@
+//! The pod and the Service of a rank.
+
+use model::kind::Kind;
+use model::template::{Container, ContainerPort, PodSpec, Resources, ServicePort, ServiceSpec, TemplateMeta};
+use model::training::spec::{RestartPolicy, RestartScope};
+use model::training::{Framework, Rank, Role, keys};
+use model::{StringMap, string_map};
+
+use super::Pass;
+use crate::{Child, NewPod, PodBatch, shell};
+
+/// Upstream's name, which policies and log filters know.
+pub const WAIT_CONTAINER: &str = "init-pytorch";
+
+impl<F: Framework> Pass<'_, F> {
+    pub(super) fn pods(&self, role: &Role, ranks: &[Rank]) -> PodBatch {
+        let mut template = role.template.clone();
+        template.metadata.labels.extend(self.role_labels(role));
+        template.metadata.annotations.remove(keys::ATTEMPT);
+        if self.history.attempt > 0 {
+            template.metadata.annotations.insert(keys::ATTEMPT.to_owned(), self.history.attempt.to_string());
+        }
+        self.restart_policy(role).clone_into(&mut template.spec.restart_policy);
+        if let Some(main) = template.spec.containers.get_mut(role.main) {
+            main.ports = ports::<F>(role);
+        }
+        if let Some(peer) = F::awaited(self.layout, role) {
+            template.spec.init_containers.extend(role.container().map(|main| self.wait_for(peer, main)));
+        }
+        if self.spec.launch().is_some() {
+            self.adapt_to_mpi(role, &mut template.spec);
+        }
+        if let Some((scheduler, gang)) = self.gang() {
+            scheduler.enlist(&gang, &role.label, &mut template);
+        }
+
+        let mut own_specs: Vec<_> =
+            ranks.iter().map(|&rank| (self.layout.host(rank), self.with_env(&template.spec, rank))).collect();
+        let pods = ranks.iter().map(|&rank| {
+            let mut labels = self.rank_labels(rank);
+            labels.extend(F::is_master(self.layout, rank).then(|| (keys::JOB_ROLE.to_owned(), "master".to_owned())));
+            NewPod { slot: self.layout.host(rank), name: self.layout.host(rank), labels }
+        });
+        let Some((name, spec)) = own_specs.pop() else { return PodBatch::new(self.job, "Pod", "", template, Vec::new()) };
+        template.spec = spec;
+        PodBatch::new(self.job, "Pod", &name, template, pods.collect())
+    }
+
+    pub(super) fn service(&self, rank: Rank) -> Child {
+        let (labels, mut taken) = (self.rank_labels(rank), Vec::new());
+        let ports =
+            ports::<F>(rank.role).into_iter().filter_map(|ContainerPort { name, container_port, protocol, .. }| {
+                // A Service refuses a port without a name, and two with one number.
+                let name = if name.is_empty() { format!("port-{container_port}") } else { name };
+                let is_new = !taken.contains(&container_port);
+                taken.push(container_port);
+                is_new.then(|| ServicePort { name, port: container_port, protocol, ..ServicePort::default() })
+            });
+        let (cluster_ip, selector) = ("None".to_owned(), labels.clone());
+        let spec = ServiceSpec { cluster_ip, selector, ports: ports.collect(), ..ServiceSpec::default() };
+        let metadata = TemplateMeta { name: self.layout.host(rank), labels, ..TemplateMeta::default() };
+        Child::new(self.job, Kind::Service, "Service", metadata, spec)
+    }
+
+    pub(super) fn role_labels(&self, role: &Role) -> StringMap {
+        string_map([
+            (keys::OPERATOR_NAME, &F::FACTS.controller()),
+            (keys::JOB_NAME, &self.job.meta.name),
+            (keys::REPLICA_TYPE, &role.label),
+        ])
+    }
+
+    pub(super) fn warn_of_overrides(&mut self) {
+        for role in &self.layout.roles {
+            let (written, actual) = (&role.template.spec.restart_policy, self.restart_policy(role));
+            if !written.is_empty() && written != actual {
+                let note = format!("The pods of {} get restartPolicy {actual}, not their template's", role.name);
+                self.plan.warn("SetPodTemplateRestartPolicy", note);
+            }
+            let written = role.template.spec.rest.get("schedulerName").filter(|name| *name != "");
+            let ours = self.cx.settings.training.scheduler.as_ref().map(|scheduler| scheduler.name());
+            if let Some((written, ours)) = written.zip(ours).filter(|(written, ours)| written != ours) {
+                let note =
+                    format!("The pods of {} keep the scheduler {written}, so {ours} cannot place them", role.name);
+                self.plan.warn("SetPodTemplateSchedulerName", note);
+            }
+        }
+    }
+
+    fn rank_labels(&self, rank: Rank) -> StringMap {
+        let mut labels = self.role_labels(rank.role);
+        if !self.layout.is_launcher(rank.role) {
+            labels.insert(keys::REPLICA_INDEX.to_owned(), rank.index.to_string());
+        }
+        labels
+    }
+
+    /// The kubelet must not restart one rank of a job that restarts as a whole.
+    fn restart_policy(&self, role: &Role) -> &'static str {
+        match (self.scope, role.restart_policy) {
+            (RestartScope::Pod, RestartPolicy::Always) => "Always",
+            (RestartScope::Pod, RestartPolicy::OnFailure) => "OnFailure",
+            _ => "Never",
+        }
+    }
+
+    /// After the user's variables, so that these win.
+    fn with_env(&self, spec: &PodSpec, rank: Rank) -> PodSpec {
+        let mut spec = spec.clone();
+        for container in &mut spec.containers {
+            container.env.extend(self.spec.env(self.layout, rank, &container.name));
+        }
+        spec
+    }
+
+    fn wait_for(&self, peer: Rank, main: &Container) -> Container {
+        let script = shell::script(&[include_str!("wait_for_peer.sh")]);
+        let mut container = Container {
+            command: vec!["/bin/sh".to_owned(), "-c".to_owned()],
+            args: vec![format!("{script}wait_for_peer {} {}", shell::quote(&self.layout.host(peer)), peer.role.port)],
+            ..main.companion(WAIT_CONTAINER, Resources::of((50, 10), (100, 20)))
+        };
+        if let Some(image) = &self.cx.settings.training.wait_image {
+            container.image.clone_from(image);
+            container.rest.insert("imagePullPolicy".to_owned(), "IfNotPresent".into());
+        }
+        container
+    }
+}
+
+/// Of the main container, with the one on which ranks meet.
+fn ports<F: Framework>(role: &Role) -> Vec<ContainerPort> {
+    let mut ports = role.container().map(|main| main.ports.clone()).unwrap_or_default();
+    let Some(name) = F::FACTS.endpoint.map(|endpoint| endpoint.port_name) else { return ports };
+    if !ports.iter().any(|port| port.name == name) {
+        ports.push(ContainerPort { name: name.to_owned(), container_port: role.port, ..ContainerPort::default() });
+    }
+    ports
+}

@@ -1,0 +1,128 @@
+//! Keeps one pod and one Service for each rank, and counts them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use model::kind::Kind;
+use model::template::TemplateMeta;
+use model::training::spec::RestartScope;
+use model::training::status::{ReplicaStatus, Stage};
+use model::training::{Framework, Role, keys};
+use model::view::{Phase, Pod};
+use serde_json::json;
+
+use super::Pass;
+use super::census::Member;
+use crate::{Action, Child};
+
+pub const AUTOSCALER: &str = "HorizontalPodAutoscaler";
+/// Of each role in one pass, which bounds the memory of a plan.
+const MOST_NEW_RANKS: usize = 128;
+
+impl<'a, F: Framework> Pass<'a, F> {
+    pub(super) fn create_missing(&mut self) {
+        if self.history.not_before.is_some_and(|time| !self.plan.is_due(time.timestamp(), self.cx.now)) {
+            return;
+        }
+        if let Some(launch) = self.spec.launch() {
+            self.equip_launcher(launch);
+        }
+        let services: HashSet<&str> = self.seen.services.iter().map(|service| &*service.meta.name).collect();
+        for role in &self.layout.roles {
+            let has_service = |rank| F::FACTS.endpoint.is_none() || services.contains(&*self.layout.host(rank));
+            for rank in role.ranks().filter(|rank| !has_service(*rank)).take(MOST_NEW_RANKS).collect::<Vec<_>>() {
+                self.plan.create(self.service(rank));
+            }
+            let missing: Vec<_> = role.ranks().filter(|rank| self.census.at(*rank).is_none()).collect();
+            let (now, later) = missing.split_at(missing.len().min(MOST_NEW_RANKS));
+            for rank in now.chunks(1) {
+                let mut batch = self.pods(role, rank);
+                batch.deferred = later.len() / now.len();
+                self.plan.actions.push(Action::CreatePods(batch));
+            }
+        }
+    }
+
+    pub(super) fn remove_surplus(&mut self) {
+        let why = "the spec no longer has a place for it";
+        self.plan.delete(Kind::Pod, "Pod", self.census.surplus.iter().map(|pod| &pod.meta), why);
+        let wanted: HashSet<_> = self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();
+        let services = self.seen.services.iter().map(|service| &service.meta);
+        self.plan.delete(Kind::Service, "Service", services.filter(|it| !wanted.contains(&it.name)), why);
+    }
+
+    /// Deletes the chosen pods, and every Service but those of the pods that stay.
+    pub(super) fn delete_ranks(&mut self, is_chosen: impl Fn(&Pod) -> bool, why: &str) {
+        let (going, staying): (Vec<_>, Vec<_>) = self.seen.pods.iter().partition(|pod| is_chosen(pod));
+        let staying: HashSet<_> = staying.iter().map(|pod| &pod.meta.name).collect();
+        self.plan.delete(Kind::Pod, "Pod", going.iter().map(|pod| &pod.meta), why);
+        let services = self.seen.services.iter().map(|service| &service.meta);
+        self.plan.delete(Kind::Service, "Service", services.filter(|it| !staying.contains(&it.name)), why);
+    }
+
+    pub(super) fn keep_autoscaler(&mut self) {
+        let Some(mut spec) = self.spec.autoscaler(self.layout) else { return };
+        let (kind, name) = (F::FACTS.kind, &self.job.meta.name);
+        spec["scaleTargetRef"] = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name});
+        let metadata = TemplateMeta { name: name.clone(), ..TemplateMeta::default() };
+        let live = self.seen.other(Kind::HorizontalPodAutoscaler, name).map(|live| &live.meta);
+        self.plan.keep_in_step(Child::new(self.job, Kind::HorizontalPodAutoscaler, AUTOSCALER, metadata, spec), live);
+    }
+
+    pub(super) fn note_progress(&mut self) {
+        let is_complete = self.census.is_complete(self.layout);
+        if is_complete && self.scope == RestartScope::Job {
+            self.history.complete = self.layout.roles.iter().map(|role| (role.label.clone(), role.replicas)).collect();
+        }
+        let is_led = self.layout.leader().is_some_and(|leader| self.census.of(leader).any(|it| it.is_active()));
+        if is_led && (is_complete || !self.plan.status.is(Stage::Restarting)) {
+            self.record().enter(Stage::Running, "is running.");
+        }
+    }
+
+    pub(super) fn count(&mut self) {
+        let mut earlier = std::mem::take(&mut self.plan.status.replica_statuses);
+        if earlier.is_empty() {
+            self.warn_of_overrides();
+        }
+        for role in &self.layout.roles {
+            let count = |counts: fn(&Member<'a>) -> bool| self.census.of(role).filter(counts).count() as i32;
+            let counts = ReplicaStatus {
+                active: count(Member::is_active),
+                succeeded: count(Member::has_succeeded),
+                failed: count(Member::has_failed),
+                ..self.no_replicas(role)
+            };
+            let before = earlier.remove(role.name).unwrap_or_default();
+            if counts.succeeded > before.succeeded || counts.failed > before.failed {
+                self.tell_of_last_exit(role);
+            }
+            self.plan.status.replica_statuses.insert(role.name.to_owned(), counts);
+        }
+    }
+
+    /// Kueue hands a suspended job's quota on when this reaches zero, so pods count until they have stopped.
+    pub(super) fn count_what_still_runs(&mut self) {
+        let counts = self.layout.roles.iter().filter(|it| self.plan.status.replica_statuses.contains_key(it.name));
+        let counts = counts.map(|role| {
+            let own = self.seen.pods.iter().filter(|pod| pod.place.as_ref().is_some_and(|it| it.role == role.label));
+            let active = own.filter(|pod| pod.phase == Phase::Running).count() as i32;
+            (role.name.to_owned(), ReplicaStatus { active, ..self.no_replicas(role) })
+        });
+        self.plan.status.replica_statuses = counts.collect::<BTreeMap<_, _>>();
+    }
+
+    fn no_replicas(&self, role: &Role) -> ReplicaStatus {
+        let labels = self.role_labels(role);
+        let terms = [keys::JOB_NAME, keys::OPERATOR_NAME, keys::REPLICA_TYPE].into_iter();
+        let terms =
+            terms.filter(|_| F::FACTS.is_scalable).filter_map(|key| Some(format!("{key}={}", labels.get(key)?)));
+        ReplicaStatus { selector: terms.collect::<Vec<_>>().join(","), ..ReplicaStatus::default() }
+    }
+
+    fn tell_of_last_exit(&mut self, role: &'a Role) {
+        let ends = self.census.of(role).filter_map(|member| Some((member.pod, member.end()?)));
+        if let Some((pod, end)) = ends.max_by_key(|(_, end)| end.finished_at) {
+            self.plan.tell("ExitedWithCode", format!("Pod {} exited with code {}", pod.meta.name, end.exit_code));
+        }
+    }
+}
