@@ -64,6 +64,30 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, mpijobs, xgboostjobs, paddlejobs, jaxjobs, mxjobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs/status, tfjobs/status, mpijobs/status, xgboostjobs/status, paddlejobs/status, jaxjobs/status, mxjobs/status]
+    verbs: [patch]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs/finalizers, tfjobs/finalizers, mpijobs/finalizers, xgboostjobs/finalizers, paddlejobs/finalizers, jaxjobs/finalizers, mxjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [delete]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, serviceaccounts]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [create, get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -172,6 +196,7 @@ spec:
             - operator
             - --enable-leader-election=true
             - --log-stdout-encoder=json
+            - --own-image=localhost/heliostat:0.1.0
           image: "localhost/heliostat:0.1.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
