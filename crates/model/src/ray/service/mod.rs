@@ -1,5 +1,7 @@
 //! RayService: Ray Serve applications, and the clusters that they run on.
 
+pub mod notes;
+pub mod serve;
 mod spec;
 pub mod status;
 #[cfg(test)]
