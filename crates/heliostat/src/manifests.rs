@@ -94,7 +94,9 @@ impl Manifest<'_> {
     pub fn own_findings(&self) -> Vec<Finding> {
         let clues = diagnose::Clues::new();
         let evidence = Evidence::about(self.draft.kind, &self.stored.meta, jiff::Timestamp::UNIX_EPOCH, &clues);
-        [self.draft.findings.clone(), self.diagnose(evidence).findings].concat()
+        // A kind's own validation may refuse what the check of its pods has.
+        let is_new = |new: &Finding| new.field.is_none() || self.draft.findings.iter().all(|it| it.field != new.field);
+        self.draft.findings.iter().cloned().chain(self.diagnose(evidence).findings.into_iter().filter(is_new)).collect()
     }
 
     pub fn report(&self, findings: Vec<Finding>, report: &mut Report) {

@@ -37,8 +37,13 @@ pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value,
     Outcome::Refused(Refusal { verb: Verb::Create, kind, name, role: planned.child.role.to_owned(), code, message })
 }
 
+pub fn is_among(planned: &[Planned], kind: &str, name: &str) -> bool {
+    planned.iter().any(|it| it.child.kind.name() == kind && it.child.name == name)
+}
+
 /// A pod is refused for an account that does not exist yet, which would hide whatever else is wrong with it.
-pub fn without_future_account(pod: &mut Value, is_future: impl Fn(&Value) -> bool) {
+pub fn without_future_account(pod: &mut Value, planned: &[Planned]) {
+    let is_future = |name: &Value| is_among(planned, "ServiceAccount", name.as_str().unwrap_or_default());
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.retain(|field, name| field != "serviceAccountName" || !is_future(name));
     }

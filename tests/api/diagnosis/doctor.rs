@@ -71,6 +71,14 @@ fn a_cause_is_told_once_and_health_only_where_it_was_seen() {
 }
 
 #[test]
+fn a_job_that_has_failed_is_not_called_healthy() {
+    let ns = &Namespace::fresh();
+    ns.create(&ray_job("job", "false", 0));
+    ns.patch(RAY_JOB, "job/status", json!({"status": {"jobDeploymentStatus": "Failed", "message": "exit code 1"}}));
+    assert_contains(&doctor(ns, &[]).unchecked(), "job failed; its status says: exit code 1");
+}
+
+#[test]
 fn with_few_permissions_it_says_what_it_could_not_see() {
     let ns = &Namespace::fresh();
     let account = Account::of(ns);

@@ -96,6 +96,18 @@ fn a_job_that_kueue_holds_is_queued_and_one_that_its_owner_suspended_is_not() {
 }
 
 #[test]
+fn a_submitter_that_another_controller_suspends_is_queued() {
+    let Served { ns, .. } = &served();
+    ns.create(&ray_job("job", "true", 0));
+    run_job(ns, "job");
+    ns.wait_count(JOB, "", 1);
+    ns.set(JOB, "job", "/spec/suspend", true);
+    assert_contains(ns.wait_diagnosis(RAY_JOB, "job", "queued").text("/summary"), "suspended the submitter");
+    ns.set(JOB, "job", "/spec/suspend", false);
+    ns.wait_until(RAY_JOB, "job", "/status/diagnosis", ());
+}
+
+#[test]
 fn a_webhook_that_is_down_and_a_limit_range_are_named() {
     const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
     let Served { ns, .. } = &served();

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Installation, Product};
 use crate::case::Case;
 use crate::preflight::versions;
-use crate::read::objects::items;
+use crate::read::objects::{items, text};
 use crate::rules::crd_missing;
 use crate::{Finding, Page, Subject};
 
@@ -20,7 +20,10 @@ The installed schema lacks fields that this release knows. The API server drops 
 and the operator never sees them. Helm does not upgrade CRDs, so this follows many an operator upgrade.
 
 It is a warning beside Heliostat, and a note beside another operator, whose own release may be as old as the CRD.
-Applying newer CRDs keeps every object.",
+Applying newer CRDs keeps every object.
+
+A CRD with no version `v1` at all is an error, except for the MPI Operator's `mpijobs.kubeflow.org`, which Heliostat
+leaves alone.",
 };
 
 pub const LEGACY: Page = Page {
@@ -42,7 +45,16 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_workload());
     let served = kinds.filter(|kind| !installation.unserved.contains(kind));
     let outdated = served.filter_map(|kind| outdated(kind, installation, case));
-    Family::ALL.into_iter().filter_map(|it| missing(it, installation)).chain(outdated).chain(legacy(case)).collect()
+    let unserved = installation.unserved.iter().copied().filter(|kind| kind.is_workload());
+    let (mut absent, mut foreign) = (Vec::new(), Vec::new());
+    for kind in unserved {
+        match other_versions(kind, case) {
+            Some(finding) => foreign.push(finding),
+            None => absent.push(kind),
+        }
+    }
+    let missing = Family::ALL.into_iter().filter_map(|family| missing(family, &absent, installation));
+    missing.chain(foreign).chain(outdated).chain(legacy(case)).collect()
 }
 
 fn subject(name: &str) -> Subject {
@@ -54,11 +66,11 @@ fn path(name: &str) -> String {
 }
 
 /// A family that nobody uses or serves may well be absent, but not every family.
-fn missing(family: Family, installation: &Installation) -> Option<Finding> {
+fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Option<Finding> {
     let products = || installation.operators_of(family).map(|operator| operator.product);
     let has_nothing = Kind::ALL.iter().all(|kind| !kind.is_workload() || installation.unserved.contains(kind));
     let is_needed = |kind: &&Kind| has_nothing || products().any(|product| product.needs(**kind));
-    let unserved = installation.unserved.iter().filter(|kind| kind.family() == Some(family));
+    let unserved = absent.iter().filter(|kind| kind.family() == Some(family));
     let names: Vec<String> = unserved.filter(is_needed).map(|kind| kind.resource()).collect();
     let upstream = products().find(|product| *product != Product::Heliostat);
     let (severity, effect) = match upstream {
@@ -74,6 +86,19 @@ fn missing(family: Family, installation: &Installation) -> Option<Finding> {
     };
     let summary = format!("CRDs are not installed: {}{effect}", some_of(&names));
     Some(Finding::new(crd_missing::PAGE.code, severity, subject(names.first()?), summary, fix))
+}
+
+/// A CRD that has the kind's name, and not its version.
+fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
+    let crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
+    let versions: Vec<&str> = items(&crd["spec"]["versions"]).iter().map(|version| text(&version["name"])).collect();
+    let (severity, whose, fix) = if versions.contains(&"v2beta1") {
+        (Severity::Note, ": it is the MPI Operator's", "Leave it, unless you need MPIJobs of version v1.".to_owned())
+    } else {
+        (Severity::Error, "", format!("Upgrade the CRDs:\n{APPLY}"))
+    };
+    let summary = format!("{} has {} and no v1{whose}", kind.resource(), versions.join(", "));
+    (!versions.contains(&"v1")).then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
 }
 
 fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {

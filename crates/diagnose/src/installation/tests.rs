@@ -19,12 +19,16 @@ fn kuberay(namespace: &str, arguments: &[&str]) -> Operator {
 
 /// Of namespace `team`, which has a RayJob.
 fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
+    report_without(&[], operators, answers)
+}
+
+fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, Value)]) -> Report {
     settle(answers, |clues| {
         diagnose(&Installation {
             now: at(1000),
             clues,
             namespace: Some("team"),
-            unserved: &[],
+            unserved,
             in_use: &[(Kind::RayJob, "team")],
             operators,
             saw_all_operators: true,
@@ -58,6 +62,17 @@ fn only_operators_that_watch_the_namespace_count() {
     assert_eq!(said(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");
     assert_says(&report(&[kuberay("one", &ours), kuberay("two", &[])], &[]), "Error operator-duplicated", "");
     assert_says(&report(&[kuberay("two", &theirs)], &[]), "Error operator-absent", "in namespace team");
+}
+
+#[test]
+fn a_crd_of_another_version_is_not_called_missing() {
+    let ours = [operator("example.com/heliostat:1", "ours", &[])];
+    let with = |kind: Kind, version| {
+        report_without(&[kind], &ours, &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))])
+    };
+    assert_says(&with(Kind::MPIJob, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
+    assert_says(&with(Kind::RayJob, "v1alpha1"), "Error crd-outdated", "has v1alpha1 and no v1");
+    assert_says(&report_without(&[Kind::RayJob], &ours, &[]), "Warning crd-missing", "the other kinds are served");
 }
 
 #[test]

@@ -102,7 +102,8 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     let keep = ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
     let list = &ask("/api/v0/nodes?limit=1000", &keep)?["data"]["result"];
     let all = Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
-    let nodes: Vec<&Value> = all.iter().filter(|node| node["state"] == "ALIVE").map(|node| &node["resources_total"]).collect();
+    let nodes: Vec<&Value> =
+        all.iter().filter(|node| node["state"] == "ALIVE").map(|node| &node["resources_total"]).collect();
     let infeasible = demands.iter().find(|demand| !nodes.iter().any(|node| fits(demand, node)))?;
     // On a shared cluster the demand may be another job's.
     let severity = if case.ray.is_some() { Severity::Error } else { Severity::Warning };

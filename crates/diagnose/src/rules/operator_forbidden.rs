@@ -17,8 +17,14 @@ that belongs to an older release.
 Grant the verb and resource that are named, and no more. Heliostat notices within seconds, with no restart.",
 };
 
-const PHRASES: &[&str] =
-    &["\" cannot create resource", "\" cannot patch resource", "\" cannot delete resource", "\" cannot get resource", "you can't set finalizers on", "attempting to grant RBAC permissions"];
+const PHRASES: &[&str] = &[
+    "\" cannot create resource",
+    "\" cannot patch resource",
+    "\" cannot delete resource",
+    "\" cannot get resource",
+    "you can't set finalizers on",
+    "attempting to grant RBAC permissions",
+];
 
 fn check(case: &Case) -> Vec<Finding> {
     let unwatchable = case.unwatchable.filter(|kind| kind.cause != UnwatchableCause::NotInstalled);

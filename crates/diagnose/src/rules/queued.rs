@@ -1,3 +1,4 @@
+use model::condition::Truth;
 use model::diagnosis::Severity;
 
 use crate::read::mentions;
@@ -16,10 +17,14 @@ pub const PAGE: Page = Page {
     title: "The workload waits its turn",
     text: "\
 Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit.
-The summary has their reason, where the operator may read it. This is a note: nothing is wrong with the workload.",
+The summary has their reason, where the operator may read it. This is a note: nothing is wrong with the workload.
+
+It is a warning if a RayJob runs and its submitter's Job has been suspended.",
 };
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+/// Time for Kueue to see that the Job's parent is admitted.
+const SUBMITTER_SECONDS: i64 = 10;
 const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -44,7 +49,17 @@ fn check(case: &Case) -> Vec<Finding> {
         .with_evidence([pods.affected()])
         .explaining(format!("unplaced {verdict}"))
     });
-    by_kueue(case).into_iter().chain(held).collect()
+    by_kueue(case).into_iter().chain(held).chain(suspended_submitter(case)).collect()
+}
+
+/// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
+fn suspended_submitter(case: &Case) -> Option<Finding> {
+    let submitter = case.job?.submitter?;
+    let condition = submitter.status.conditions.iter().find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
+    let summary = format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
+    let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
+    let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
+    case.has_lasted(since, SUBMITTER_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn by_kueue(case: &Case) -> Option<Finding> {

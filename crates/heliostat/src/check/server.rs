@@ -19,7 +19,7 @@ use serde_json::Value;
 use crate::inquirer;
 use crate::manifests::Manifest;
 use crate::report::Report;
-use crate::trial::{self, Outcome};
+use crate::trial::{self, Outcome, is_among};
 
 pub struct Server<'a> {
     api: &'a Api,
@@ -58,9 +58,9 @@ impl<'a> Server<'a> {
             }
             Err(error) => return vec![refused_workload(draft, error.code, &error.message)],
         };
-        let (mut findings, absent) = self.references(manifest, report).await;
-        let Trials { mut refusals, demands } =
-            self.try_all(&manifest.children(self.manifests, settings), &absent, report).await;
+        let children = manifest.children(self.manifests, settings);
+        let (mut findings, absent) = self.references(manifest, &children, report).await;
+        let Trials { mut refusals, demands } = self.try_all(&children, &absent, report).await;
 
         let over_quota = match &*self.ask(quota::inquiry(namespace)).await {
             Ok(quotas) => quota::check(draft, &demands, quotas, exists),
@@ -95,10 +95,11 @@ impl<'a> Server<'a> {
     }
 
     /// The findings, and the references whose object is not in the cluster now.
-    async fn references(&mut self, manifest: &Manifest<'_>, report: &mut Report) -> (Vec<Finding>, Vec<Reference>) {
+    async fn references(&mut self, manifest: &Manifest<'_>, children: &[Planned], report: &mut Report) -> (Vec<Finding>, Vec<Reference>) {
         let namespace = &manifest.stored.meta.namespace;
         let (mut findings, mut absent) = (Vec::<Finding>::new(), Vec::new());
-        for reference in references::of(&manifest.draft) {
+        let is_child = |it: &Reference| is_among(children, it.kind(), &it.name);
+        for reference in references::of(&manifest.draft).into_iter().filter(|it| !is_child(it)) {
             let clue = match reference.inquiry(namespace) {
                 Some(inquiry) => Some(self.ask(inquiry).await),
                 None => None,
@@ -122,13 +123,11 @@ impl<'a> Server<'a> {
 
     async fn try_all(&self, children: &[Planned], absent: &[Reference], report: &mut Report) -> Trials {
         let mut trials = Trials::default();
-        let is_planned =
-            |kind: &str, name: &Value| children.iter().any(|it| it.child.kind.name() == kind && *name == it.child.name);
         for planned in children {
             for (kind, mut manifest) in trial::manifests(planned) {
                 if kind == Kind::Pod {
                     absent.iter().for_each(|reference| reference.remove_from(&mut manifest));
-                    trial::without_future_account(&mut manifest, |name| is_planned("ServiceAccount", name));
+                    trial::without_future_account(&mut manifest, children);
                 }
                 match trial::attempt(self.api, planned, kind, &manifest, None).await {
                     Outcome::Accepted(stored) => manifest = stored,

@@ -170,12 +170,22 @@ impl Examination {
             findings.splice(..0, trial.filter(|_| !is_queued).and_then(|trial| neglected(trial, world, bundle)));
             let is_starting =
                 |(_, child): (_, &Object)| matches!(child, Object::Pod(pod) if !pod.is_ready() && !pod.is_dead());
-            if findings.is_empty() && (trial.is_some() || world.children_of(key).any(is_starting)) {
-                self.unchecked.push(format!("how {key} runs: it is still starting"));
-            }
+            let is_starting = trial.is_some() || world.children_of(key).any(is_starting);
+            let starting = is_starting.then(|| format!("how {key} runs: it is still starting"));
+            let failed = failure(key, world).map(|message| format!("why {key} failed; its status says: {message}"));
+            self.unchecked.extend(failed.or(starting).filter(|_| findings.is_empty()));
         }
         Some(findings)
     }
+}
+
+/// The message of a job that has failed. That is a result and no fault, but it is not health either.
+fn failure(key: &Key, world: &Snapshot) -> Option<String> {
+    let status = json!(world.workload(key)?.status_json());
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    let failed = conditions.find(|condition| condition["type"] == "Failed" && condition["status"] == "True");
+    let holder = failed.or((status["jobDeploymentStatus"] == "Failed").then_some(&status))?;
+    Some(model::text::line(holder["message"].as_str().unwrap_or_default(), 300))
 }
 
 fn with_identity(finding: Finding, trial: Option<&Trial>) -> Finding {

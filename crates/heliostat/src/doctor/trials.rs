@@ -44,12 +44,10 @@ async fn try_children(
 ) -> (Trial, Vec<String>) {
     let mut user = operator.map(|operator| &*operator.account);
     let (mut accepted, mut refusals, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
-    let is_missing =
-        |name: &Value| missing.iter().any(|it| it.child.kind.name() == "ServiceAccount" && *name == it.child.name);
     for planned in &missing {
         for (kind, mut manifest) in trial::manifests(planned) {
             if kind == Kind::Pod {
-                trial::without_future_account(&mut manifest, is_missing);
+                trial::without_future_account(&mut manifest, &missing);
             } else if kind == Kind::Service && operator.is_some_and(|it| it.product == Product::KubeRay) {
                 as_kuberay_makes_it(&mut manifest);
             }
