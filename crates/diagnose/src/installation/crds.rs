@@ -67,12 +67,12 @@ fn path(name: &str) -> String {
 
 /// A family that nobody uses or serves may well be absent, but not every family.
 fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Option<Finding> {
-    let products = || installation.operators_of(family).map(|operator| operator.product);
+    let needing = |kind: Kind| installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind));
     let has_nothing = Kind::ALL.iter().all(|kind| !kind.is_workload() || installation.unserved.contains(kind));
-    let is_needed = |kind: &&Kind| has_nothing || products().any(|product| product.needs(**kind));
+    let is_needed = |kind: &&Kind| has_nothing || needing(**kind).next().is_some();
     let unserved = absent.iter().filter(|kind| kind.family() == Some(family));
-    let names: Vec<String> = unserved.filter(is_needed).map(|kind| kind.resource()).collect();
-    let upstream = products().find(|product| *product != Product::Heliostat);
+    let names: Vec<String> = unserved.clone().filter(is_needed).map(|kind| kind.resource()).collect();
+    let upstream = unserved.flat_map(|kind| needing(*kind)).find(|product| *product != Product::Heliostat);
     let (severity, effect) = match upstream {
         Some(product) => (Severity::Error, format!("; {product} cannot start without")),
         None if has_nothing => (Severity::Error, String::new()),
@@ -111,7 +111,7 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
     let mut lacking = Vec::new();
     compare("spec", &schema(versions(kind).first()?), &schema(installed), DEPTH, &mut lacking);
 
-    let is_ours = installation.operators_of(kind.family()?).any(|operator| operator.product == Product::Heliostat);
+    let is_ours = installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
     let summary = format!("the API server drops {} from every {kind}", some_of(&lacking));
     let severity = if is_ours { Severity::Warning } else { Severity::Note };
     let finding = Finding::new(

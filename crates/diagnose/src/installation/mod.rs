@@ -9,7 +9,7 @@ mod server;
 mod tests;
 
 use jiff::Timestamp;
-use model::kind::{Family, Kind};
+use model::kind::Kind;
 use model::meta::Meta;
 pub use operators::{Operator, Product};
 
@@ -34,18 +34,14 @@ pub struct Installation<'a> {
 }
 
 impl Installation<'_> {
-    fn operators_of(&self, family: Family) -> impl Iterator<Item = &Operator> {
-        self.operators_in_scope().filter(move |operator| operator.product.serves(family))
+    fn operators_of(&self, kind: Kind) -> impl Iterator<Item = &Operator> {
+        self.operators_in_scope().filter(move |operator| operator.serves(kind))
     }
 
     fn operators_in_scope(&self) -> impl Iterator<Item = &Operator> {
         let is_concerned =
             |operator: &Operator, namespace| operator.namespace == namespace || operator.covers(namespace);
         self.operators.iter().filter(move |operator| self.namespace.is_none_or(|it| is_concerned(operator, it)))
-    }
-
-    fn uses(&self, family: Family) -> bool {
-        self.in_use.iter().any(|(kind, _)| kind.family() == Some(family))
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Operator {
     pub account: String,
     /// Empty means all.
     pub watched: Vec<String>,
+    #[serde(default)]
+    pub switched_off: Vec<Kind>,
     /// The name, limits and liveness probe of its first container.
     pub container: Value,
     /// Why its pods cannot be created.
@@ -37,11 +39,11 @@ pub struct Operator {
 }
 
 impl Product {
-    pub fn serves(self, family: Family) -> bool {
+    pub(super) fn knows(self, kind: Kind) -> bool {
         match self {
             Product::Heliostat => true,
-            Product::KubeRay => family == Family::Ray,
-            Product::TrainingOperator => family == Family::Training,
+            Product::KubeRay => kind.family() == Some(Family::Ray),
+            Product::TrainingOperator => kind.family() == Some(Family::Training),
         }
     }
 
@@ -87,10 +89,15 @@ impl Operator {
             selector: labels.map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<_>>().join(","),
             account: format!("system:serviceaccount:{namespace}:{account}"),
             watched: watched(container),
+            switched_off: switched_off(container),
             container: project(container.clone(), &keep),
             refusal: refusal.map(|it| text(&it["message"]).to_owned()),
             namespace,
         })
+    }
+
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.product.knows(kind) && !self.switched_off.contains(&kind)
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
@@ -111,12 +118,30 @@ impl Operator {
     }
 }
 
-/// KubeRay's and our `--watch-namespace`, or the Training Operator's `--namespace`, in any spelling.
-fn watched(container: &Value) -> Vec<String> {
+/// The items of every use of these flags, with one dash or two, and with `=` or without.
+fn flag<'a>(container: &'a Value, names: &[&str]) -> Vec<&'a str> {
     let arguments = items(&container["command"]).iter().chain(items(&container["args"]));
-    let mut words = arguments.flat_map(|argument| text(argument).splitn(2, '='));
-    let is_flag =
-        |word: &&str| word.starts_with('-') && matches!(word.trim_start_matches('-'), "watch-namespace" | "namespace");
-    let list = words.find(is_flag).and(words.next()).unwrap_or_default();
-    list.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    let words: Vec<&str> = arguments.flat_map(|argument| text(argument).splitn(2, '=')).collect();
+    let uses =
+        words.windows(2).filter(|pair| pair[0].starts_with('-') && names.contains(&pair[0].trim_start_matches('-')));
+    uses.flat_map(|pair| pair[1].split(',')).filter(|item| !item.is_empty()).collect()
+}
+
+fn watched(container: &Value) -> Vec<String> {
+    let variable = items(&container["env"]).iter().find(|variable| variable["name"] == "KUBEFLOW_NAMESPACE");
+    let mut names = flag(container, &["watch-namespace", "namespace"]);
+    names.extend(variable.map(|it| text(&it["value"])).filter(|name| names.is_empty() && !name.is_empty()));
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// By our `--disable`, or by the Training Operator's `--enable-scheme`.
+fn switched_off(container: &Value) -> Vec<Kind> {
+    let (disabled, enabled) = (flag(container, &["disable"]), flag(container, &["enable-scheme"]));
+    let is_off = |kind: &Kind| {
+        let is_training = kind.family() == Some(Family::Training);
+        let family = if is_training { "training" } else { "ray" };
+        let names_it = |word: &&str| word.eq_ignore_ascii_case(family) || Kind::workload_named(word) == Some(*kind);
+        disabled.iter().any(names_it) || (is_training && !enabled.is_empty() && !enabled.iter().any(names_it))
+    };
+    Kind::ALL.into_iter().filter(|kind| kind.is_workload()).filter(is_off).collect()
 }

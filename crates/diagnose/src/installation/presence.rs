@@ -1,7 +1,7 @@
-//! Each family of kinds needs exactly one operator.
+//! Each kind needs exactly one operator.
 
 use model::diagnosis::Severity;
-use model::kind::Family;
+use model::kind::Kind;
 use model::time::Time;
 use serde::Deserialize;
 
@@ -25,8 +25,8 @@ pub const DUPLICATED: Page = Page {
     code: "operator-duplicated",
     title: "Two operators serve the same workloads",
     text: "\
-Two Deployments watch one namespace for one family of kinds, and share no Lease. Both create pods, so a Ray cluster can
-get two heads. Keep one, or give them different namespaces with `--watch-namespace`.",
+Two Deployments watch one namespace for one kind, and share no Lease. Both create pods, so a Ray cluster can
+get two heads. Keep one, or give them different namespaces with `--watch-namespace`, or different kinds with `--disable`.",
 };
 
 /// Longer than any of these operators leaves its Lease unrenewed.
@@ -34,9 +34,9 @@ const LEASE_SECONDS: i64 = 20;
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for family in Family::ALL {
-        let operators: Vec<&Operator> = installation.operators_of(family).collect();
-        let finding = duplicated(&operators).or_else(|| absent(family, installation, case));
+    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_workload()) {
+        let operators: Vec<&Operator> = installation.operators_of(kind).collect();
+        let finding = duplicated(&operators).or_else(|| absent(kind, installation, case));
         findings.extend(finding.filter(|finding| !findings.contains(finding)));
     }
     findings
@@ -58,13 +58,16 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     Some(Finding::new(DUPLICATED.code, Severity::Error, extra.subject(), summary, fix))
 }
 
-fn absent(family: Family, installation: &Installation, case: &Case) -> Option<Finding> {
-    let operators: Vec<&Operator> = installation.operators.iter().filter(|it| it.product.serves(family)).collect();
-    let is_unserved = |namespace: &&str| !operators.iter().any(|operator| operator.watches(namespace));
-    let mut in_use = installation.in_use.iter().filter(|(kind, _)| kind.family() == Some(family)).map(|(_, it)| *it);
+fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
+    let operators: Vec<&Operator> = installation.operators.iter().filter(|it| it.product.knows(kind)).collect();
+    let is_unserved = |namespace: &&str| !operators.iter().any(|it| it.serves(kind) && it.watches(namespace));
+    let mut in_use = installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
-        None if installation.in_use.is_empty() && !installation.operators.iter().any(|it| it.replicas > 0) => {
+        None if kind == Kind::RayCluster
+            && installation.in_use.is_empty()
+            && !installation.operators.iter().any(|it| it.replicas > 0) =>
+        {
             (Severity::Warning, None)
         }
         None => return None,
@@ -72,9 +75,16 @@ fn absent(family: Family, installation: &Installation, case: &Case) -> Option<Fi
     if !installation.saw_all_operators || holds_a_lease_elsewhere(installation, case)? {
         return None;
     }
-    let what = place.filter(|_| installation.uses(family)).map(|it| format!("serves {family} in namespace {it}"));
+    let switched_off = operators.iter().find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
+    let subject = if switched_off.is_some() { kind.to_string() } else { kind.family()?.to_string() };
+    let what = place.map(|place| format!("serves {subject} in namespace {place}"));
     let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
-    let (object, evidence, fix) = match operators.iter().min_by_key(|operator| operator.replicas > 0) {
+    let (object, evidence, fix) = match switched_off.or(operators.iter().min_by_key(|operator| operator.replicas > 0)) {
+        Some(it) if switched_off.is_some() => (
+            it.subject(),
+            format!("{} has that kind switched off", it.product),
+            "Take it out of the operator's --disable, or add it to its --enable-scheme.".to_owned(),
+        ),
         Some(it) if it.replicas == 0 => (
             it.subject(),
             format!("{} is scaled to zero", it.product),

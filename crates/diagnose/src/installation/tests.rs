@@ -76,6 +76,14 @@ fn a_crd_of_another_version_is_not_called_missing() {
 }
 
 #[test]
+fn operators_may_share_a_namespace_if_they_share_no_kind() {
+    let ours = |flag| operator("example.com/heliostat:1", "ours", &["--disable=MPIJob", flag]);
+    assert_eq!(said(&report(&[ours("--disable=ray"), kuberay("ray", &[])], &[])), "");
+    assert_says(&report(&[ours("--disable=RayCronJob"), kuberay("ray", &[])], &[]), "Error operator-duplicated", "");
+    assert_says(&report(&[ours("--disable=rayjobs")], &[]), "Error operator-absent", "serves RayJob in");
+}
+
+#[test]
 fn a_local_process_shows_by_its_lease() {
     let renewed_at = |second| {
         let lease =

@@ -55,7 +55,8 @@ fn check(case: &Case) -> Vec<Finding> {
 /// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
 fn suspended_submitter(case: &Case) -> Option<Finding> {
     let submitter = case.job?.submitter?;
-    let condition = submitter.status.conditions.iter().find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
+    let condition =
+        submitter.status.conditions.iter().find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
     let summary = format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
     let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);

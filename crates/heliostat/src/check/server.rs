@@ -95,7 +95,12 @@ impl<'a> Server<'a> {
     }
 
     /// The findings, and the references whose object is not in the cluster now.
-    async fn references(&mut self, manifest: &Manifest<'_>, children: &[Planned], report: &mut Report) -> (Vec<Finding>, Vec<Reference>) {
+    async fn references(
+        &mut self,
+        manifest: &Manifest<'_>,
+        children: &[Planned],
+        report: &mut Report,
+    ) -> (Vec<Finding>, Vec<Reference>) {
         let namespace = &manifest.stored.meta.namespace;
         let (mut findings, mut absent) = (Vec::<Finding>::new(), Vec::new());
         let is_child = |it: &Reference| is_among(children, it.kind(), &it.name);

@@ -22,9 +22,7 @@ pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Setti
             let was_listed = it.child.kind != Kind::Secret && !bundle.unlisted.contains(&it.child.kind);
             was_listed && (it.parent == *key || world.workload(&it.parent).is_none())
         });
-        let serves = |it: &&Operator| {
-            key.kind.family().is_some_and(|family| it.product.serves(family)) && it.watches(&key.namespace)
-        };
+        let serves = |it: &&Operator| it.serves(key.kind) && it.watches(&key.namespace);
         (!missing.is_empty()).then(|| try_children(api, key, missing, bundle.operators.iter().find(serves), &own_name))
     });
     let results: Vec<_> = futures::stream::iter(trials).buffered(AT_ONCE).collect().await;
