@@ -37,6 +37,7 @@ pub struct Evidence<'a> {
     /// A RayCluster's own status.
     pub status: Option<&'a RayClusterStatus>,
     pub job: Option<JobEvidence<'a>>,
+    pub service: Option<crate::ServiceEvidence<'a>>,
     /// Present for a training job.
     pub ranks: Option<Ranks<'a>>,
     pub child: Option<Child<'a>>,
@@ -155,6 +156,7 @@ impl<'a> Evidence<'a> {
             ray: None,
             status: None,
             job: None,
+            service: None,
             ranks: None,
             child: None,
             outage: None,

@@ -20,6 +20,7 @@ pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, Ranks, 
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
 use model::clue::Inquiry;
+pub use rules::serve_unhealthy::ServiceEvidence;
 
 #[derive(Debug, Default)]
 pub struct Report {

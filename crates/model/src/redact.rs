@@ -7,7 +7,7 @@ use crate::yaml;
 
 const HIDDEN: &str = "***";
 /// Fields that hold a YAML mapping as text.
-const EMBEDDED_YAML: [&str; 2] = ["runtimeEnvYAML", "serveConfigV2"];
+const EMBEDDED_YAML: [&str; 3] = ["runtimeEnvYAML", "serveConfigV2", "heliostat.dev/serve-config"];
 /// Maps whose keys the user chooses. Elsewhere a name such as `secretName` is the API's, and its value is no secret.
 const FREE_MAPS: [&str; 3] = ["annotations", "rayStartParams", "metadata"];
 

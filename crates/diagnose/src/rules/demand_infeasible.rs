@@ -61,7 +61,7 @@ fn of_serve(case: &Case) -> Option<Finding> {
     })
 }
 
-fn largest(ray: RaySpec, param: &str) -> Option<f64> {
+pub(super) fn largest(ray: RaySpec, param: &str) -> Option<f64> {
     ray.spec.nodes(ray.path).try_fold(0.0, |most, (_, node)| Some(size(&node, param)?.max(most)))
 }
 

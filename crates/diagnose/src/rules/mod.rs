@@ -23,6 +23,7 @@ pub mod probe;
 mod queued;
 pub mod quota_exceeded;
 mod ray_unreachable;
+pub mod serve_unhealthy;
 mod shared_memory_full;
 pub mod unknown_field;
 mod unschedulable;
@@ -61,4 +62,5 @@ pub const ALL: &[Rule] = &[
     container_failing::RULE,
     ray_unreachable::RULE,
     demand_infeasible::RULE,
+    serve_unhealthy::RULE,
 ];
