@@ -23,7 +23,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run an example RayJob on real Ray, on a local cluster or on yours
+    /// Run an example job on real Ray or PyTorch, on a local cluster or on yours
     Demo(demo::Args),
     /// Run the pure, API and end-to-end tests
     Test(test::Args),

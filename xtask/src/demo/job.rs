@@ -1,4 +1,4 @@
-//! Runs the example RayJob and follows it to its end.
+//! Runs an example job and follows it to its end.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -7,15 +7,14 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::NAMESPACE;
+use super::example::Example;
 use super::fault::{self, Fault};
 use super::progress::{Outcome, Progress};
 use crate::process::Run;
 use crate::{interrupt, paths, step};
 
-pub const NAME: &str = "count-primes";
-const MANIFEST: &str = "examples/ray-job.yaml";
-
 pub struct Job<'a> {
+    pub example: &'a Example,
     /// Gives a kubectl command aimed at the demo's cluster.
     pub kubectl: &'a dyn Fn() -> Result<Command>,
 }
@@ -31,8 +30,8 @@ impl Job<'_> {
         self.start(None)?;
         let outcome = self.follow(limit, check_operator, |progress| progress.outcome)?;
         step("The job's output");
-        let shown = self.kubectl(&["logs", &format!("job/{NAME}")])?.run();
-        ensure!(outcome == Outcome::Succeeded, "the RayJob failed");
+        let shown = self.kubectl(&["logs", self.example.log])?.run();
+        ensure!(outcome == Outcome::Succeeded, "the {} failed", self.example.kind);
         shown
     }
 
@@ -48,21 +47,21 @@ impl Job<'_> {
 
     /// An earlier run's job has ended for good, and its pods hold memory that this one needs.
     pub fn remove_earlier(&self) -> Result<()> {
-        let delete = ["delete", "rayjob", NAME, "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
+        let delete = ["delete", &self.reference(), "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
         self.kubectl(&delete)?.stdout(Stdio::null()).run()
     }
 
     fn start(&self, fault: Option<Fault>) -> Result<()> {
-        step(format!("Running {MANIFEST} in namespace {NAMESPACE}"));
-        let manifest = fault::manifest(fault, std::fs::read_to_string(paths::checkout().join(MANIFEST))?);
+        step(format!("Running {} in namespace {NAMESPACE}", self.example.manifest));
+        let manifest = fault::manifest(fault, std::fs::read_to_string(paths::checkout().join(self.example.manifest))?);
         self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&manifest)
     }
 
-    /// Lets the RayJob be deleted while no operator runs.
+    /// Lets the job be deleted while no operator runs.
     pub fn remove_finalizers(&self) -> Result<()> {
-        if self.get(&["rayjob", NAME, "--ignore-not-found"])?["metadata"]["finalizers"].is_array() {
+        if self.get(&[&self.reference(), "--ignore-not-found"])?["metadata"]["finalizers"].is_array() {
             let patch = r#"{"metadata": {"finalizers": null}}"#;
-            self.kubectl(&["patch", "rayjob", NAME, "--type=merge", "--request-timeout=30s", "--patch", patch])?
+            self.kubectl(&["patch", &self.reference(), "--type=merge", "--request-timeout=30s", "--patch", patch])?
                 .capture()?;
         }
         Ok(())
@@ -76,9 +75,9 @@ impl Job<'_> {
     ) -> Result<T> {
         let started = Instant::now();
         let mut shown = Vec::new();
-        interrupt::poll_for("the RayJob to end (see --timeout)", limit, Duration::from_secs(1), || {
+        interrupt::poll_for("the job to end (see --timeout)", limit, Duration::from_secs(1), || {
             check_operator()?;
-            let progress = Progress::of(&self.get(&["rayjob", NAME])?, &self.get(&["pods"])?);
+            let progress = Progress::of(&self.get(&[&self.reference()])?, &self.get(&["pods"])?);
             for line in progress.lines.iter().filter(|line| !shown.contains(*line)) {
                 eprintln!("{:>5} s  {line}", started.elapsed().as_secs());
             }
@@ -86,6 +85,10 @@ impl Job<'_> {
             shown = progress.lines;
             Ok(end)
         })
+    }
+
+    fn reference(&self) -> String {
+        format!("{}/{}", self.example.kind, self.example.name)
     }
 
     /// Null if kubectl prints nothing.

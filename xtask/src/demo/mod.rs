@@ -1,5 +1,6 @@
-//! `cargo xtask demo`: one RayJob, from nothing to its result.
+//! `cargo xtask demo`: one job, from nothing to its result.
 
+mod example;
 mod fault;
 mod job;
 mod on_context;
@@ -9,13 +10,18 @@ mod rivals;
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
+
+use self::example::{Choice, Example};
 
 const NAMESPACE: &str = "heliostat-demo";
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// What to run
+    #[arg(default_value = "ray")]
+    example: Choice,
     /// Use this context of your kubeconfig, with the operator as a local process; needs no root
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     context: Option<String>,
@@ -32,18 +38,19 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
+    ensure!(args.fault.is_none() || args.example == Choice::Ray, "--break works with the Ray example alone");
+    let example = args.example.example();
     match &args.context {
-        Some(context) => on_context::run(context, limit),
-        None => on_local_cluster::run(&args.name, args.fault, limit),
+        Some(context) => on_context::run(context, example, limit),
+        None => on_local_cluster::run(&args.name, example, args.fault, limit),
     }
 }
 
 /// `kubectl` is how the user calls kubectl for the demo's cluster.
-fn print_how_to_look_around(kubectl: &str) {
+fn print_how_to_look_around(kubectl: &str, Example { kind, name, log, .. }: &Example) {
     println!("\nLook around:");
-    for action in
-        ["get rayjobs,rayclusters,pods", &format!("describe rayjob {}", job::NAME), &format!("logs job/{}", job::NAME)]
-    {
+    let kind = kind.to_lowercase();
+    for action in [format!("get {kind}s,pods"), format!("describe {kind} {name}"), format!("logs {log}")] {
         println!("  {kubectl} -n {NAMESPACE} {action}");
     }
 }

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::example::Example;
 use super::job::Job;
 use super::{NAMESPACE, rivals};
 use crate::process::{Run, Running};
 use crate::{cargo, crds, host, paths, step};
 
-pub fn run(context: &str, limit: Duration) -> Result<()> {
+pub fn run(context: &str, example: &Example, limit: Duration) -> Result<()> {
     ensure!(host::has("kubectl"), "kubectl is not on PATH; install it as https://kubernetes.io/docs/tasks/tools/ says");
     require_reachable(context)?;
     refuse_second_operator(context)?;
@@ -22,7 +23,7 @@ pub fn run(context: &str, limit: Duration) -> Result<()> {
     step("Building the operator");
     let heliostat = cargo::heliostat()?;
     let created_crds = create_missing_crds(context, &heliostat)?;
-    let job = Job { kubectl: &|| Ok(kubectl(context)) };
+    let job = Job { example, kubectl: &|| Ok(kubectl(context)) };
     job.create_namespace()?;
 
     let log = paths::cache("logs")?.join(format!("demo-operator-{key}.log"));
@@ -38,8 +39,8 @@ pub fn run(context: &str, limit: Duration) -> Result<()> {
     let released = job.remove_finalizers();
 
     let kubectl = format!("kubectl --context {context}");
-    super::print_how_to_look_around(&kubectl);
-    println!("The Ray pods run until you remove the demo:\n  {kubectl} delete namespace {NAMESPACE}");
+    super::print_how_to_look_around(&kubectl, example);
+    println!("The pods stay until you remove the demo:\n  {kubectl} delete namespace {NAMESPACE}");
     if !created_crds.is_empty() {
         println!("  {kubectl} delete crd {}", created_crds.join(" "));
     }

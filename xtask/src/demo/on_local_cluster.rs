@@ -5,24 +5,24 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::NAMESPACE;
+use super::example::Example;
 use super::fault::{self, Fault};
 use super::job::Job;
 use crate::cluster::{Cluster, Mode};
 use crate::image::operator::DevBuild;
-use crate::image::workload::RAY;
 use crate::process::Run;
 use crate::{chart, paths, step};
 
-pub fn run(name: &str, fault: Option<Fault>, limit: Duration) -> Result<()> {
+pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration) -> Result<()> {
     let cluster = Cluster::named(name)?;
     let _only_demo = paths::lock(&format!("demo-{name}"))?;
     let operator = DevBuild::new(&paths::cache("operator")?.join(format!("demo-{name}")))?;
-    let ray = RAY.archive()?;
+    let image = example.image.archive()?;
 
     cluster.up(Mode::Full)?;
-    let job = Job { kubectl: &|| cluster.command("kubectl") };
+    let job = Job { example, kubectl: &|| cluster.command("kubectl") };
     let outcome = cluster
-        .load(&ray, &[])
+        .load(&image, &[])
         .and_then(|()| chart::install(&cluster, &operator.archive))
         .and_then(|()| job.create_namespace())
         .and_then(|()| job.remove_earlier())
@@ -34,7 +34,7 @@ pub fn run(name: &str, fault: Option<Fault>, limit: Duration) -> Result<()> {
 
     // The cluster stays up however that went, so say how to see why, and how to stop it.
     let kubectl = cluster.hint("kubectl");
-    super::print_how_to_look_around(&kubectl);
+    super::print_how_to_look_around(&kubectl, example);
     println!("  {kubectl} -n {} logs deployment/{}", chart::NAMESPACE, chart::RELEASE);
     if fault.is_some() {
         println!("The fault stays until the next `cargo xtask demo`.");

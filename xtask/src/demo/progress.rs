@@ -1,4 +1,4 @@
-//! Puts the state of a RayJob and its pods into words.
+//! Puts the state of a job and its pods into words.
 
 use serde_json::Value;
 
@@ -18,24 +18,44 @@ pub struct Progress {
 impl Progress {
     pub fn of(job: &Value, pods: &Value) -> Self {
         let status = &job["status"];
-        let (deployment, ray) = (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"]));
-        let outcome = match (deployment, ray) {
-            // A job that was stopped is Complete too.
-            (Some("Complete"), Some("SUCCEEDED")) => Some(Outcome::Succeeded),
-            (Some("Complete" | "Failed" | "ValidationFailed"), _) => Some(Outcome::Failed),
-            _ => None,
-        };
-
+        let (line, outcome, message) = if job["kind"] == "PyTorchJob" { of_training(job) } else { of_ray(status) };
         let mut lines: Vec<_> = pods["items"].as_array().into_iter().flatten().filter_map(pod_line).collect();
-        let in_ray = ray.map(|state| format!(" ({state} in Ray)")).unwrap_or_default();
-        lines.push(format!("RayJob: {}{in_ray}", deployment.unwrap_or("waiting for the operator")));
+        lines.push(line);
         lines.extend(text(&status["diagnosis"]["summary"]).map(|summary| format!("why: {summary}")));
         lines.extend(text(&status["diagnosis"]["fix"]).map(|fix| format!("fix: {fix}")));
         if outcome == Some(Outcome::Failed) {
-            lines.extend(text(&status["message"]).map(|message| format!("message: {message}")));
+            lines.extend(text(message).map(|message| format!("message: {message}")));
         }
         Self { lines, outcome, is_stuck: status["diagnosis"]["severity"] == "error" }
     }
+}
+
+const UNSEEN: &str = "waiting for the operator";
+
+/// A line about the job, its outcome, and the message that explains a failure.
+type Standing<'a> = (String, Option<Outcome>, &'a Value);
+
+fn of_ray(status: &Value) -> Standing<'_> {
+    let (deployment, ray) = (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"]));
+    let outcome = match (deployment, ray) {
+        // A job that was stopped is Complete too.
+        (Some("Complete"), Some("SUCCEEDED")) => Some(Outcome::Succeeded),
+        (Some("Complete" | "Failed" | "ValidationFailed"), _) => Some(Outcome::Failed),
+        _ => None,
+    };
+    let in_ray = ray.map(|state| format!(" ({state} in Ray)")).unwrap_or_default();
+    (format!("RayJob: {}{in_ray}", deployment.unwrap_or(UNSEEN)), outcome, &status["message"])
+}
+
+fn of_training(job: &Value) -> Standing<'_> {
+    let latest = job["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
+    let stage = text(&latest["type"]).unwrap_or(UNSEEN);
+    let outcome = match stage {
+        "Succeeded" => Some(Outcome::Succeeded),
+        "Failed" => Some(Outcome::Failed),
+        _ => None,
+    };
+    (format!("PyTorchJob: {stage}"), outcome, &latest["message"])
 }
 
 fn pod_line(pod: &Value) -> Option<String> {

@@ -1,0 +1,42 @@
+//! The examples that the demo can run.
+
+use crate::image::frameworks::PYTORCH;
+use crate::image::workload::{RAY, Recipe};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Choice {
+    /// A RayJob counts primes on two workers
+    Ray,
+    /// A PyTorchJob trains a model on three ranks
+    Pytorch,
+}
+
+pub struct Example {
+    pub manifest: &'static str,
+    pub kind: &'static str,
+    pub name: &'static str,
+    /// What `kubectl logs` finds the result in.
+    pub log: &'static str,
+    pub image: &'static Recipe,
+}
+
+impl Choice {
+    pub fn example(self) -> &'static Example {
+        match self {
+            Choice::Ray => &Example {
+                manifest: "examples/ray-job.yaml",
+                kind: "RayJob",
+                name: "count-primes",
+                log: "job/count-primes",
+                image: &RAY,
+            },
+            Choice::Pytorch => &Example {
+                manifest: "examples/training/pytorch.yaml",
+                kind: "PyTorchJob",
+                name: "pytorch-ddp",
+                log: "pytorch-ddp-master-0",
+                image: &PYTORCH,
+            },
+        }
+    }
+}
