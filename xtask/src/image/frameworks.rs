@@ -1,10 +1,11 @@
-//! Images for training jobs: CPU builds, as small as packages allow.
+//! Images that only some tests need: CPU builds, as small as packages allow.
 //!
 //! One whose makers publish an image stands in for that, so that the examples run unchanged elsewhere.
 
 use super::workload::{DEBIAN, Recipe, Step};
 
-pub const ALL: [&Recipe; 8] = [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &PADDLE, &MXNET, &SDK];
+pub const ALL: [&Recipe; 10] =
+    [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &PADDLE, &MXNET, &SDK, &NEWEST_RAY, &REDIS];
 
 const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) -> Recipe {
     Recipe { id, name, steps, command: &["bash"] }
@@ -37,3 +38,8 @@ const MXNET: Recipe = recipe(
 );
 
 const SDK: Recipe = recipe("sdk", "lab/kubeflow-training:1.9", &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])]);
+
+const NEWEST_RAY: Recipe =
+    recipe("newest_ray", "rayproject/ray:2.61.0", &[DEBIAN, ("python.sh", &["ray[default]==2.61.0", "kubernetes"])]);
+
+const REDIS: Recipe = recipe("redis", "redis:7", &[DEBIAN, ("apt.sh", &["redis-server"])]);
