@@ -20,6 +20,12 @@ pub async fn is_mpi_operators(api: &Api, crd: &Value) -> Result<bool, ApiError> 
     Ok(installed["spec"]["versions"].as_array().into_iter().flatten().any(|version| version["name"] == "v2beta1"))
 }
 
+/// The same, for an account that may not read CRDs. Everyone may read this path.
+pub async fn serves_mpi_operator(api: &Api) -> bool {
+    let resources = api.call(Method::GET, "/apis/kubeflow.org/v2beta1", Body::None).await;
+    resources.is_ok_and(|list| String::from_utf8_lossy(&list).contains("\"MPIJob\""))
+}
+
 /// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
 pub async fn apply(api: &Api, crd: &Value) -> Result<(), ApiError> {
     let path = path(crd);

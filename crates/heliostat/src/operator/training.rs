@@ -5,7 +5,7 @@ use clap::ArgAction::Set;
 use model::kind::{Family, Kind};
 use model::training::spec::RestartScope;
 use plan::gang::Scheduler;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::cluster::namespace;
 
@@ -110,6 +110,15 @@ impl UpstreamArgs {
             options.lease_namespace = None;
         }
         Ok(())
+    }
+}
+
+/// Otherwise the log would say that our CRD is missing, and advise installing it over theirs.
+pub async fn yield_to_mpi_operator(api: &connect::Api, kinds: &mut Vec<Kind>) {
+    let is_there = tokio::time::timeout(std::time::Duration::from_secs(2), connect::crds::serves_mpi_operator(api));
+    if kinds.contains(&Kind::MPIJob) && is_there.await == Ok(true) {
+        warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", Kind::MPIJob.resource());
+        kinds.retain(|kind| *kind != Kind::MPIJob);
     }
 }
 

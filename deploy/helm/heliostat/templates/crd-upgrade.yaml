@@ -29,6 +29,8 @@ rules:
     {{- /* A server-side apply of a missing CRD is checked as a create, with its name. */}}
     verbs: [get, patch, create]
     resourceNames:
+      {{- /* Not in crds/, where Helm would write it over the MPI Operator's. */}}
+      - mpijobs.kubeflow.org
       {{- $found := .Files.Get "crds/crds.yaml" | required "crds/crds.yaml is missing; run `cargo xtask generate`" }}
       {{- range splitList "\n---\n" $found }}
       {{- with (fromYaml .).metadata }}
