@@ -1,1 +1,35 @@
+//! Training jobs, with the test as the kubelet.
 
+mod children;
+mod kinds;
+mod lifecycle;
+
+use super::*;
+
+const PYTORCH_JOB: Kind = Kind("kubeflow.org/v1", "pytorchjobs");
+const MPI_JOB: Kind = Kind("kubeflow.org/v1", "mpijobs");
+const WORKER: &str = "/spec/pytorchReplicaSpecs/Worker";
+const RANKS: &str = "training.kubeflow.org/job-name";
+
+fn example_job(framework: &str) -> Value {
+    example(&format!("training/{framework}.yaml")).remove(1).with("/metadata", json!({"name": "job"}))
+}
+
+/// A master and two workers, with no run policy.
+fn pytorch_job() -> Value {
+    example_job("pytorch").with("/spec/runPolicy", ())
+}
+
+#[track_caller]
+fn wait_stage(ns: &Namespace, kind: Kind, stage: &str) -> Value {
+    ns.wait_for(kind, "job", stage, |job| job.condition(stage)["status"] == "True")
+}
+
+/// Returns the pods, in the order of their names.
+#[track_caller]
+fn run_ranks(ns: &Namespace, kind: Kind, count: usize) -> Vec<Value> {
+    let pods = ns.wait_count(POD, RANKS, count);
+    pods.iter().for_each(|pod| ns.run_pod(pod));
+    wait_stage(ns, kind, "Running");
+    pods
+}

@@ -23,7 +23,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
         };
         let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
-        let failed_at = self.fatal(deaths).and_then(Death::time);
+        let failed_at = self.fatal(deaths).filter(|death| !self.spec.can_lose(death.rank.role)).and_then(Death::time);
         let has_succeeded = is_met && failed_at.zip(met_at).is_none_or(|(failed, met)| met < failed);
         if has_succeeded {
             self.record().enter(Stage::Succeeded, "has succeeded.");

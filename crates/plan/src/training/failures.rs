@@ -17,7 +17,7 @@ const LONGEST_INQUIRY_SECONDS: i64 = 20;
 const LONGEST_BACKOFF_SECONDS: u32 = 60;
 
 pub struct Death<'a> {
-    rank: Rank<'a>,
+    pub rank: Rank<'a>,
     /// Absent if it has vanished.
     member: Option<Member<'a>>,
 }

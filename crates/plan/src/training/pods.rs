@@ -41,7 +41,9 @@ impl<F: Framework> Pass<'_, F> {
             labels.extend(F::is_master(self.layout, rank).then(|| (keys::JOB_ROLE.to_owned(), "master".to_owned())));
             NewPod { slot: self.layout.host(rank), name: self.layout.host(rank), labels }
         });
-        let Some((name, spec)) = own_specs.pop() else { return PodBatch::new(self.job, "Pod", "", template, Vec::new()) };
+        let Some((name, spec)) = own_specs.pop() else {
+            return PodBatch::new(self.job, "Pod", "", template, Vec::new());
+        };
         template.spec = spec;
         PodBatch::new(self.job, "Pod", &name, template, pods.collect())
     }

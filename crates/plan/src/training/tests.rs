@@ -1,1 +1,3 @@
-
+mod lifecycle;
+mod restarts;
+mod world;

@@ -1,0 +1,189 @@
+//! A training job and its children as JSON, to plan over and to apply plans to.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use model::condition::Truth;
+use model::diagnosis::Diagnosis;
+use model::kind::Kind;
+use model::time::Time;
+use model::training::Framework;
+use model::training::history::History;
+use model::training::status::TrainingStatus;
+use model::workload::Stored;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::training::{Observed, plan};
+use crate::{Action, Child, Context, PodNames, Settings};
+
+pub struct World<F> {
+    pub job: Value,
+    pub status: TrainingStatus,
+    pub children: BTreeMap<(Kind, String), Value>,
+    pub settings: Settings,
+    pub diagnosis: Option<Diagnosis>,
+    pub is_inquiry_open: bool,
+    pub is_deleted: bool,
+    pub now: Timestamp,
+    pub wake: Option<Timestamp>,
+    created: usize,
+    framework: PhantomData<F>,
+}
+
+fn decode<T: DeserializeOwned>(json: &Value) -> T {
+    serde_json::from_str(&json.to_string()).unwrap()
+}
+
+impl<F: Framework> World<F> {
+    /// Each role is its name, replicas and restart policy.
+    pub fn new(roles: &[(&str, i32, &str)], mut spec: Value) -> World<F> {
+        let container = F::FACTS.endpoint.map_or("mpi", |endpoint| endpoint.container);
+        for (role, replicas, policy) in roles {
+            let template = json!({"spec": {"containers": [{"name": container, "image": "image"}]}});
+            spec[F::FACTS.roles_field][role] =
+                json!({"replicas": replicas, "restartPolicy": policy, "template": template});
+        }
+        World {
+            job: json!({"metadata": {"name": "j", "namespace": "ns", "uid": "uid", "annotations": {}}, "spec": spec}),
+            status: TrainingStatus::default(),
+            children: BTreeMap::new(),
+            settings: Settings::default(),
+            diagnosis: None,
+            is_inquiry_open: false,
+            is_deleted: false,
+            now: "2030-01-01T00:00:00Z".parse().unwrap(),
+            wake: None,
+            created: 0,
+            framework: PhantomData,
+        }
+    }
+
+    pub fn annotated(mut self, key: &str, value: &str) -> World<F> {
+        self.job["metadata"]["annotations"][key] = json!(value);
+        self
+    }
+
+    /// With every pod running.
+    pub fn running(mut self) -> World<F> {
+        self.start_all();
+        self
+    }
+
+    pub fn start_all(&mut self) {
+        self.settle();
+        for name in self.names(Kind::Pod) {
+            if self.pod(&name)["status"].is_null() {
+                self.pod(&name)["status"] = json!({"phase": "Running"});
+            }
+        }
+        self.settle();
+    }
+
+    /// Plans until nothing changes, and returns the stage as Flyte reads it.
+    pub fn settle(&mut self) -> String {
+        assert!((0..9).any(|_| !self.pass()), "the plans do not settle");
+        let holding = self.status.conditions.iter().rev().filter(|it| it.status == Truth::True);
+        let current = holding.max_by_key(|it| it.last_transition_time).unwrap();
+        assert_eq!(Some(current), self.status.current(), "Flyte and kubectl disagree");
+        current.r#type.clone()
+    }
+
+    /// Whether anything changed.
+    pub fn pass(&mut self) -> bool {
+        fn all<T: DeserializeOwned>(children: &BTreeMap<(Kind, String), Value>, kind: Kind) -> Vec<Arc<T>> {
+            children.iter().filter(|(key, _)| key.0 == kind).map(|(_, child)| decode(child)).collect()
+        }
+        let seen = Observed {
+            pods: all(&self.children, Kind::Pod),
+            services: all(&self.children, Kind::Service),
+            others: self.children.iter().map(|(key, child)| (key.0, decode(child))).collect(),
+            is_inquiry_open: self.is_inquiry_open,
+        };
+        let (settings, pod_names, diagnosis) = (&self.settings, &PodNames::default(), self.diagnosis.clone());
+        let cx = Context { now: self.now, settings, pod_names, refusals: &[], diagnosis };
+        let plan = plan::<F>(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &seen, &cx);
+
+        let before = (self.job.clone(), std::mem::replace(&mut self.status, plan.status), self.children.clone());
+        self.wake = plan.wake;
+        for (key, value) in plan.metadata.get("annotations").and_then(Value::as_object).into_iter().flatten() {
+            self.job["metadata"]["annotations"][key] = value.clone();
+        }
+        plan.actions.into_iter().for_each(|action| self.apply(action));
+        before != (self.job.clone(), self.status.clone(), self.children.clone())
+    }
+
+    fn apply(&mut self, action: Action) {
+        match action {
+            Action::Create(child) => self.create(child),
+            Action::CreatePods(batch) => batch.pods.iter().for_each(|pod| self.create(batch.child(pod))),
+            Action::Patch { target, patch } => {
+                let child = self.children.get_mut(&(target.kind, target.name)).unwrap();
+                patch.into_iter().for_each(|(path, value)| *child.pointer_mut(&path).unwrap() = value);
+            }
+            Action::Delete { targets, .. } => {
+                for target in targets {
+                    match target.kind {
+                        Kind::Pod => self.delete(&target.name),
+                        kind if kind.is_workload() => self.is_deleted = true,
+                        kind => drop(self.children.remove(&(kind, target.name))),
+                    }
+                }
+            }
+        }
+    }
+
+    fn create(&mut self, mut child: Child) {
+        self.created += 1;
+        child.manifest["metadata"]["uid"] = json!(self.created.to_string());
+        assert!(self.children.insert((child.kind, child.name), child.manifest).is_none(), "it exists");
+    }
+
+    pub fn names(&self, kind: Kind) -> Vec<String> {
+        self.children.keys().filter(|key| key.0 == kind).map(|key| key.1.clone()).collect()
+    }
+
+    pub fn child(&mut self, kind: Kind, name: &str) -> &mut Value {
+        self.children.get_mut(&(kind, name.to_owned())).unwrap()
+    }
+
+    pub fn pod(&mut self, name: &str) -> &mut Value {
+        self.child(Kind::Pod, name)
+    }
+
+    pub fn exit(&mut self, name: &str, code: i32) {
+        let state = json!({"terminated": {"exitCode": code, "reason": "Error", "finishedAt": Time::from(self.now)}});
+        let pod = self.pod(name);
+        let container = json!({"name": pod["spec"]["containers"][0]["name"], "state": state});
+        pod["status"] =
+            json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
+    }
+
+    /// The pod stays until [`World::reap`].
+    pub fn delete(&mut self, name: &str) {
+        self.pod(name)["metadata"]["deletionTimestamp"] = json!(self.now);
+    }
+
+    pub fn reap(&mut self) {
+        self.children.retain(|_, child| child["metadata"]["deletionTimestamp"].is_null());
+    }
+
+    pub fn wait(&mut self, seconds: i64) -> String {
+        self.now += SignedDuration::from_secs(seconds);
+        self.settle()
+    }
+
+    pub fn seconds_to_wake(&self) -> Option<i64> {
+        self.wake.map(|wake| wake.duration_since(self.now).as_secs())
+    }
+
+    pub fn restarts(&self) -> u32 {
+        History::of(&decode::<Stored>(&self.job).meta).restarts
+    }
+
+    pub fn message(&self) -> &str {
+        &self.status.current().unwrap().message
+    }
+}
