@@ -33,7 +33,7 @@ pub struct Api {
     pub(crate) client: kube::Client,
     is_in_cluster: bool,
     observer: Option<Observer>,
-    impersonated: Option<Arc<str>>,
+    extra_header: Option<(&'static str, Arc<str>)>,
 }
 
 pub enum Body<'a> {
@@ -54,7 +54,7 @@ impl Api {
         config.headers.push((header::USER_AGENT, agent));
         let is_in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         let client = kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
-        Ok(Api { client, is_in_cluster, observer: None, impersonated: None })
+        Ok(Api { client, is_in_cluster, observer: None, extra_header: None })
     }
 
     pub fn observed_by(self, observer: impl Fn(&Method, u16, Duration) + Send + Sync + 'static) -> Api {
@@ -62,7 +62,11 @@ impl Api {
     }
 
     pub(crate) fn impersonating(&self, user: Option<&str>) -> Api {
-        Api { impersonated: user.map(Arc::from), ..self.clone() }
+        self.with_header("impersonate-user", user)
+    }
+
+    pub(crate) fn with_header(&self, name: &'static str, value: Option<&str>) -> Api {
+        Api { extra_header: value.map(|value| (name, value.into())), ..self.clone() }
     }
 
     /// Whether this process runs in a pod, and so can reach other pods' addresses.
@@ -78,6 +82,14 @@ impl Api {
     /// Fails unless the server answers and knows the caller.
     pub async fn ping(&self) -> Result<(), ApiError> {
         within(Duration::from_secs(10), self.call(Method::GET, "/version", Body::None)).await.map(drop)
+    }
+
+    /// Whether the server has this kind's API.
+    pub async fn serves(&self, kind: Kind) -> Result<bool, ApiError> {
+        match self.call(Method::GET, &format!("/apis/{}", kind.api_version()), Body::None).await {
+            Err(error) if matches!(error.code, 403 | 404) => Ok(false),
+            reply => reply.map(|_| true),
+        }
     }
 
     pub async fn get(&self, key: &Key) -> Result<Object, ApiError> {
@@ -102,8 +114,8 @@ impl Api {
     }
 
     /// Succeeds also if the object with this UID is already gone.
-    pub async fn delete(&self, key: &Key, uid: &str) -> Result<(), ApiError> {
-        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+    pub async fn delete(&self, key: &Key, uid: &str, grace_seconds: Option<i64>) -> Result<(), ApiError> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background", "gracePeriodSeconds": grace_seconds});
         match self.call(Method::DELETE, &object_path(key), Body::Json(&options)).await {
             Err(error) if !error.is_not_found() && !error.is_conflict() => Err(error),
             _ => Ok(()),
@@ -137,8 +149,8 @@ impl Api {
         body: Body<'_>,
     ) -> Result<Response<kube::client::Body>, ApiError> {
         let mut request = request(method.clone(), path, body)?.map(kube::client::Body::from);
-        if let Some(user) = &self.impersonated {
-            request.headers_mut().insert("impersonate-user", user.parse().map_err(ApiError::caused_by)?);
+        if let Some((name, value)) = &self.extra_header {
+            request.headers_mut().insert(*name, value.parse().map_err(ApiError::caused_by)?);
         }
         let started = Instant::now();
         let reply = self.client.send(request).await;
@@ -200,6 +212,6 @@ pub(crate) fn collection_path(kind: Kind, namespace: Option<&str>) -> String {
     format!("/{root}/{}{scope}/{}", kind.api_version(), kind.plural())
 }
 
-fn object_path(key: &Key) -> String {
+pub(crate) fn object_path(key: &Key) -> String {
     format!("{}/{}", collection_path(key.kind, Some(&key.namespace)), escaped(&key.name))
 }

@@ -8,6 +8,7 @@ mod error;
 mod exec;
 mod inquire;
 mod ray;
+mod tokens;
 mod watch;
 
 pub use api::{Api, Body, Target};

@@ -1,6 +1,7 @@
 //! Ray's HTTP API. A head runs its user's code, so nothing that it sends is trusted.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -18,31 +19,33 @@ use serde_json::Value;
 
 use crate::api::{Api, Body, collection_path, escaped, request, within};
 use crate::error::{ApiError, with_causes};
+use crate::tokens::Tokens;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A submission waits for the head's agent to take the job.
 const SUBMIT_DEADLINE: Duration = Duration::from_secs(30);
+/// The API server's proxy takes `Authorization` for itself.
+const TOKEN_HEADER: &str = "x-ray-authorization";
 const REPLY_LIMIT: usize = 4 << 20;
 
 /// Follows no redirect, and uses neither DNS nor a proxy from the environment.
 #[derive(Clone)]
-pub struct RayClient(Route);
-
-#[derive(Clone)]
-enum Route {
-    PodAddress(Box<Client<HttpConnector, Full<Bytes>>>),
-    ApiServerProxy(Api),
+pub struct RayClient {
+    api: Api,
+    /// Without it, calls go through the API server's proxy.
+    direct: Option<Client<HttpConnector, Full<Bytes>>>,
+    tokens: Arc<Tokens>,
 }
 
 impl RayClient {
-    pub fn by_pod_address() -> RayClient {
+    pub fn by_pod_address(api: Api) -> RayClient {
         // Without idle connections, heads that are gone leave nothing behind.
         let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
-        RayClient(Route::PodAddress(Box::new(client)))
+        RayClient { direct: Some(client), ..RayClient::through(api) }
     }
 
     pub fn through(api: Api) -> RayClient {
-        RayClient(Route::ApiServerProxy(api))
+        RayClient { api, direct: None, tokens: Arc::default() }
     }
 
     pub async fn ask(&self, question: &Question) -> Reply {
@@ -94,6 +97,10 @@ impl RayClient {
 
     async fn read(&self, head: &Dashboard, path: &str, keep: &[&str]) -> Result<Value, ApiError> {
         let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, Body::None)).await?;
+        // So answers a Ray that is installed without Serve, about Serve.
+        if status == StatusCode::NOT_IMPLEMENTED {
+            return Ok(Value::Null);
+        }
         if !status.is_success() {
             return Err(ApiError::from_reply(status.as_u16(), &body));
         }
@@ -116,19 +123,29 @@ impl RayClient {
         path: &str,
         body: Body<'_>,
     ) -> Result<(StatusCode, Bytes), ApiError> {
-        match &self.0 {
-            Route::PodAddress(client) => {
-                let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
-                let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);
-                let request = request(method, &format!("http://{address}{path}"), body)?.map(Full::new);
-                read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await
+        let bearer = match &head.token_secret {
+            Some(secret) => {
+                Some(format!("Bearer {}", self.tokens.get(&self.api, &head.namespace, secret, &head.pod).await?))
             }
-            Route::ApiServerProxy(api) => {
-                let pods = collection_path(Kind::Pod, Some(&head.namespace));
-                let path = format!("{pods}/{}:{}/proxy{path}", escaped(&head.pod), head.port);
-                read_bounded(api.send(method, &path, body).await?).await
+            None => None,
+        };
+        let reply = if let Some(client) = &self.direct {
+            let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
+            let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);
+            let mut request = request(method, &format!("http://{address}{path}"), body)?.map(Full::new);
+            if let Some(bearer) = bearer {
+                request.headers_mut().insert(TOKEN_HEADER, bearer.parse().map_err(ApiError::caused_by)?);
             }
+            read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await?
+        } else {
+            let pods = collection_path(Kind::Pod, Some(&head.namespace));
+            let path = format!("{pods}/{}:{}/proxy{path}", escaped(&head.pod), head.port);
+            read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(method, &path, body).await?).await?
+        };
+        if reply.0 == StatusCode::FORBIDDEN {
+            self.tokens.forget(&head.namespace, &head.pod);
         }
+        Ok(reply)
     }
 }
 

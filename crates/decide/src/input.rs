@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use model::diagnosis::Severity;
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
-use model::workload::{Spec, Status, Stored};
+use model::workload::{Spec, Status, Stored, Valid, Violation};
 use plan::{Context, Plan, PodNames, Settings};
 
 use crate::Workload;
@@ -44,6 +44,12 @@ pub struct Decision<W: Spec> {
 }
 
 impl<'a, W: Workload> Input<'a, W> {
+    /// `also` has the rules that depend on how the operator is set up.
+    pub fn validate(&self, also: impl FnOnce(&W) -> Vec<Violation>) -> Result<Valid<W>, Vec<Violation>> {
+        let valid = self.stored.validate::<W>()?;
+        Some(also(&valid.spec)).filter(|violations| !violations.is_empty()).map_or(Ok(valid), Err)
+    }
+
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
         let Situation { now, refusals, clues, may_probe, .. } = self.situation;

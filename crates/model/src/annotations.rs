@@ -7,6 +7,14 @@ use crate::workload::Violations;
 
 /// How long a job may take to start.
 pub const START_DEADLINE: &str = "heliostat.dev/start-deadline";
+pub const UPGRADE_STRATEGY: &str = "heliostat.dev/upgrade-strategy";
+pub const MAX_UNAVAILABLE: &str = "heliostat.dev/max-unavailable";
+pub const DRAIN_TIMEOUT: &str = "heliostat.dev/drain-timeout";
+pub const IDLE_TIMEOUT: &str = "heliostat.dev/idle-timeout";
+
+/// All that users set.
+pub const SETTINGS: &[&str] =
+    &[START_DEADLINE, UPGRADE_STRATEGY, MAX_UNAVAILABLE, DRAIN_TIMEOUT, IDLE_TIMEOUT, "heliostat.dev/restart-scope"];
 
 pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
     duration(meta.annotation(START_DEADLINE)?).ok()

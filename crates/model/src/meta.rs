@@ -1,5 +1,6 @@
 //! The part of an object's metadata that decisions use.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use crate::StringMap;
@@ -27,6 +28,27 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     #[serde(rename = "ownerReferences", deserialize_with = "only_controller")]
     pub controller: Option<Owner>,
+    /// Who last changed a RayCluster's worker groups. They are one field, so only one client owns them at a time.
+    #[serde(rename = "managedFields", deserialize_with = "only_groups_writer")]
+    pub groups_writer: Option<Box<Writer>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Writer {
+    pub manager: String,
+    pub time: Time,
+    #[serde(rename = "fieldsV1")]
+    fields: Fields,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Fields {
+    #[serde(rename = "f:spec")]
+    spec: Option<Box<Fields>>,
+    #[serde(rename = "f:workerGroupSpecs")]
+    groups: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -37,6 +59,13 @@ pub struct Owner {
     pub name: String,
     pub uid: String,
     controller: bool,
+}
+
+impl Owner {
+    pub fn of(kind: Kind, meta: &Meta) -> Owner {
+        let (api_version, kind) = (kind.api_version().to_owned(), kind.name().to_owned());
+        Owner { api_version, kind, name: meta.name.clone(), uid: meta.uid.clone(), controller: true }
+    }
 }
 
 impl Meta {
@@ -81,6 +110,12 @@ fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap
     let mut annotations = StringMap::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     Ok(annotations)
+}
+
+fn only_groups_writer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Box<Writer>>, D::Error> {
+    let writers = Option::<Vec<Writer>>::deserialize(input)?.into_iter().flatten();
+    let owners = writers.filter(|writer| writer.fields.spec.as_ref().is_some_and(|spec| spec.groups.is_some()));
+    Ok(owners.max_by_key(|writer| writer.time).map(Box::new))
 }
 
 fn only_controller<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Owner>, D::Error> {

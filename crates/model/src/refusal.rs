@@ -68,6 +68,9 @@ impl Unwatchable {
 
     pub fn fix(&self) -> String {
         match self.cause {
+            UnwatchableCause::NotInstalled if !self.kind.is_workload() => {
+                format!("Install the project that serves {}, or turn off the feature that needs it.", self.kind.group())
+            }
             UnwatchableCause::NotInstalled => {
                 "Run `heliostat crds | kubectl apply -f -`. No restart is needed.".to_owned()
             }

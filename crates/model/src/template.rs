@@ -65,13 +65,16 @@ impl PodSpec {
 
     /// Mounts a volume in the main container, unless the path is taken. A volume of that name is reused.
     pub fn mount_if_free(&mut self, name: &str, path: &str, source: Rest) {
-        if self.main().volume_mounts.iter().any(|mount| mount.mount_path.trim_end_matches('/') == path) {
-            return;
+        if self.main().mount_at(path).is_none() {
+            self.main_mut().mount(name, path, Value::Null);
+            self.add_volume(name, source.into());
         }
-        let mount = VolumeMount { name: name.to_owned(), mount_path: path.to_owned(), rest: Rest::new() };
-        self.main_mut().volume_mounts.push(mount);
+    }
+
+    /// A volume of that name is reused.
+    pub fn add_volume(&mut self, name: &str, source: Value) {
         if !self.volumes.iter().any(|volume| volume.name == name) {
-            self.volumes.push(Volume { name: name.to_owned(), source });
+            self.volumes.push(Volume { name: name.to_owned(), source: rest_of(source) });
         }
     }
 
@@ -126,6 +129,21 @@ impl Container {
         }
     }
 
+    /// Unless the path is taken. `options` are such as `readOnly`.
+    pub fn mount(&mut self, volume: &str, path: &str, options: Value) {
+        if self.mount_at(path).is_none() {
+            self.volume_mounts.push(VolumeMount {
+                name: volume.to_owned(),
+                mount_path: path.to_owned(),
+                rest: rest_of(options),
+            });
+        }
+    }
+
+    pub fn mount_at(&self, path: &str) -> Option<&VolumeMount> {
+        self.volume_mounts.iter().find(|mount| mount.mount_path.trim_end_matches('/') == path)
+    }
+
     pub fn port_named(&self, name: &str) -> Option<i32> {
         self.ports.iter().find(|port| port.name == name).map(|port| port.container_port)
     }
@@ -135,6 +153,11 @@ impl Container {
         let rest = pick(&self.rest, &["imagePullPolicy", "securityContext"]);
         Container { name: name.to_owned(), image: self.image.clone(), resources, rest, ..Container::default() }
     }
+}
+
+/// The fields of a JSON object.
+pub fn rest_of(object: Value) -> Rest {
+    if let Value::Object(fields) = object { fields } else { Rest::new() }
 }
 
 /// Those of `fields` that are present.
@@ -159,8 +182,11 @@ impl EnvVar {
 
     /// Takes its value from a field of the pod.
     pub fn from_field(name: &str, path: &str) -> EnvVar {
-        let rest = Rest::from_iter([("valueFrom".to_owned(), json!({"fieldRef": {"fieldPath": path}}))]);
-        EnvVar { name: name.to_owned(), value: String::new(), rest }
+        EnvVar::from_source(name, json!({"fieldRef": {"fieldPath": path}}))
+    }
+
+    pub fn from_source(name: &str, source: Value) -> EnvVar {
+        EnvVar { name: name.to_owned(), value: String::new(), rest: rest_of(json!({"valueFrom": source})) }
     }
 }
 

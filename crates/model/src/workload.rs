@@ -155,6 +155,18 @@ impl Violations {
         self.0.push(Violation::new(path, problem, fix));
     }
 
+    /// For a spec that stands at `path`, and whose `check` takes it to stand at `spec`.
+    pub fn within(&mut self, path: &str, check: impl FnOnce(&mut Violations)) {
+        let mut inner = Violations::default();
+        check(&mut inner);
+        for mut violation in inner.0 {
+            violation.path =
+                violation.path.strip_prefix("spec").map_or(violation.path.clone(), |rest| format!("{path}{rest}"));
+            violation.fix = violation.fix.replace(" spec.", &format!(" {path}."));
+            self.0.push(violation);
+        }
+    }
+
     pub fn at_least(&mut self, path: impl Into<String>, value: impl Into<Option<i32>>, least: i32) {
         if let Some(value) = value.into().filter(|&value| value < least) {
             self.add(path, format!("is {value}"), format!("Use {least} or more."));

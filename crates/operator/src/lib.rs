@@ -50,6 +50,7 @@ pub struct Options {
     pub use_kubernetes_proxy: bool,
     /// Detected if absent.
     pub cluster_domain: Option<String>,
+    /// `use_routes` holds only on OpenShift.
     pub settings: Settings,
 }
 
@@ -86,8 +87,10 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
 
     let lead = async {
         let by_proxy = options.use_kubernetes_proxy || !api.is_in_cluster();
-        let ray = if by_proxy { RayClient::through(api.clone()) } else { RayClient::by_pod_address() };
-        let settings = with_cluster_domain(&api, &options).await;
+        let ray = if by_proxy { RayClient::through(api.clone()) } else { RayClient::by_pod_address(api.clone()) };
+        let has_routes = shutdown.run_until_cancelled(is_openshift(&api)).await.unwrap_or_default();
+        let mut settings = with_cluster_domain(&api, &options).await;
+        settings.use_routes &= has_routes;
         info!(
             version = env!("CARGO_PKG_VERSION"),
             domain = settings.cluster_domain,
@@ -113,6 +116,18 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
     publisher.finish(SHUTDOWN_STEP).await;
     info!("stopped");
     Ok(())
+}
+
+/// Waits for an answer: a guess would give clusters the wrong kind of child.
+async fn is_openshift(api: &Api) -> bool {
+    loop {
+        match api.serves(Kind::Route).await {
+            Ok(is_served) => return is_served,
+            // The kind is registered, and the server behind it is away.
+            Err(error) if error.code == 503 => return true,
+            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+        }
+    }
 }
 
 async fn with_cluster_domain(api: &Api, options: &Options) -> Settings {

@@ -15,6 +15,9 @@ pub struct Child {
     pub role: &'static str,
     pub name: String,
     pub manifest: Value,
+    /// A key of this Secret that the executor fills with random bytes, which no plan can hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub random_key: Option<&'static str>,
 }
 
 /// Pods that differ only in name and a few labels, so that a thousand cost one template.
@@ -46,7 +49,7 @@ impl Child {
         spec: impl Serialize,
     ) -> Child {
         metadata.labels.insert(MANAGED_LABEL.to_owned(), "true".to_owned());
-        Child { kind, role, manifest: manifest(owner, kind, &metadata, spec), name: metadata.name }
+        Child { kind, role, manifest: manifest(owner, kind, &metadata, spec), name: metadata.name, random_key: None }
     }
 
     /// For a kind with no `spec`, such as a Role: `fields` stand at the top.
@@ -84,20 +87,24 @@ impl PodBatch {
         for (key, value) in &pod.labels {
             manifest["metadata"]["labels"][key] = json!(value);
         }
-        Child { kind: Kind::Pod, role: self.role, name: pod.name.clone(), manifest }
+        Child { kind: Kind::Pod, role: self.role, name: pod.name.clone(), manifest, random_key: None }
     }
 }
 
 fn manifest<S: Spec>(owner: &Valid<S>, kind: Kind, metadata: &TemplateMeta, spec: impl Serialize) -> Value {
     let mut metadata = json!(metadata);
     metadata["namespace"] = json!(owner.meta.namespace);
-    metadata["ownerReferences"] = json!([{
+    metadata["ownerReferences"] = owned_by(owner);
+    json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
+}
+
+pub(crate) fn owned_by<S: Spec>(owner: &Valid<S>) -> Value {
+    json!([{
         "apiVersion": S::KIND.api_version(),
         "kind": S::KIND.name(),
         "name": owner.meta.name,
         "uid": owner.meta.uid,
         "controller": true,
         "blockOwnerDeletion": true,
-    }]);
-    json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
+    }])
 }

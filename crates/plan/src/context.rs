@@ -5,8 +5,12 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
+use model::ray::upkeep::Upkeep;
 use model::refusal::Refusal;
 use model::time::Time;
+
+use crate::gang::Scheduler;
+use crate::ray::{Gates, PodDefaults};
 
 pub struct Context<'a> {
     pub now: Timestamp,
@@ -43,6 +47,15 @@ pub struct Settings {
     pub status_check_timeout_seconds: u32,
     /// For jobs without the annotation `heliostat.dev/start-deadline`.
     pub start_deadline: Option<SignedDuration>,
+    /// For clusters whose annotations do not say.
+    pub upkeep: Upkeep,
+    pub clean_up_redis: bool,
+    /// OpenShift's Routes stand in for Ingresses.
+    pub use_routes: bool,
+    /// The gang scheduler of Ray's pods.
+    pub scheduler: Option<Scheduler>,
+    pub gates: Gates,
+    pub pod_defaults: PodDefaults,
     pub service: crate::ray::service::Settings,
     pub training: crate::training::Settings,
 }
@@ -61,6 +74,12 @@ impl Default for Settings {
             submitter_grace_seconds: 300,
             status_check_timeout_seconds: 300,
             start_deadline: None,
+            upkeep: Upkeep::default(),
+            clean_up_redis: true,
+            use_routes: false,
+            scheduler: None,
+            gates: Gates::default(),
+            pod_defaults: PodDefaults::default(),
             service: Default::default(),
             training: Default::default(),
         }

@@ -44,6 +44,9 @@ pub struct Target {
     pub role: &'static str,
     pub name: String,
     pub uid: String,
+    /// For a deletion: how long the pod may take, if not as long as its spec says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<i64>,
 }
 
 /// JSON Patch `add` operations: each sets the value at a JSON Pointer.
@@ -63,7 +66,7 @@ pub fn entry_pointer(map: &str, key: &str) -> String {
 
 impl Target {
     pub fn new(kind: Kind, role: &'static str, meta: &Meta) -> Target {
-        Target { kind, role, name: meta.name.clone(), uid: meta.uid.clone() }
+        Target { kind, role, name: meta.name.clone(), uid: meta.uid.clone(), grace_seconds: None }
     }
 }
 
@@ -82,7 +85,7 @@ impl<Status> Plan<Status> {
     }
 
     /// Creates `child`, or rewrites it if it differs from what was last written. What others add to it stays.
-    pub fn keep_in_step(&mut self, mut child: Child, live: Option<&Meta>) {
+    pub(crate) fn keep_in_step(&mut self, mut child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         child.manifest["metadata"]["annotations"][DIGEST] = json!(wanted);
         let Some(live) = live else { return self.create(child) };
@@ -109,6 +112,21 @@ impl<Status> Plan<Status> {
         self.notices.push(Notice { is_warning: false, reason: reason.to_owned(), note: note.into() });
     }
 
+    /// Also takes pods that are already going, to shorten their time.
+    pub(crate) fn delete_pods_within<'a>(
+        &mut self,
+        seconds: i64,
+        role: &'static str,
+        pods: impl IntoIterator<Item = &'a Meta>,
+        why: impl Into<String>,
+    ) {
+        let target = |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::Pod, role, meta) };
+        let targets: Vec<_> = pods.into_iter().map(target).collect();
+        if !targets.is_empty() {
+            self.actions.push(Action::Delete { targets, why: why.into() });
+        }
+    }
+
     /// Passes over objects that are already going.
     pub(crate) fn delete<'a>(
         &mut self,
@@ -127,6 +145,12 @@ impl<Status> Plan<Status> {
     pub(crate) fn annotate(&mut self, meta: &Meta, key: &str, value: &str) {
         if meta.annotation(key) != Some(value) {
             self.metadata.entry("annotations").or_insert(json!({}))[key] = json!(value);
+        }
+    }
+
+    pub(crate) fn remove_annotation(&mut self, meta: &Meta, key: &str) {
+        if meta.annotation(key).is_some() {
+            self.metadata.entry("annotations").or_insert(json!({}))[key] = Value::Null;
         }
     }
 

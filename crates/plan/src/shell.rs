@@ -26,6 +26,11 @@ pub fn quote(text: &str) -> String {
     word + "'"
 }
 
+/// A script that runs a Python program.
+pub fn python(program: &str) -> String {
+    format!("exec python -c {}", quote(program))
+}
+
 /// Script files as one script, without the comments and indentation that every pod would carry.
 pub fn script(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim);

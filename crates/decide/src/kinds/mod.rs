@@ -1,6 +1,7 @@
 //! For each kind of workload: what to read, and which rules and planner to give it to.
 
 mod ray_cluster;
+mod ray_cron_job;
 mod ray_job;
 mod ray_service;
 mod training;
@@ -35,7 +36,8 @@ macro_rules! for_workload {
     ($kind:expr, $W:ident => $body:expr) => {
         $crate::for_workload!(@arms $kind, $W, $body,
             RayCluster: $crate::model::ray::cluster::RayClusterSpec,
-            RayJob: $crate::model::ray::job::RayJobSpec
+            RayJob: $crate::model::ray::job::RayJobSpec,
+            RayCronJob: $crate::model::ray::cron_job::RayCronJobSpec
         )
     };
     (@arms $kind:expr, $W:ident, $body:expr, $($name:ident: $spec:ty),*) => {

@@ -14,11 +14,13 @@ impl Workload for RayClusterSpec {
     fn decide(input: &Input<Self>, objects: &dyn Objects) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
-            return Some(input.hold(input.evidence()));
+            return finalize(input, objects);
         }
-        let valid = input.stored.validate::<Self>();
-        let wants_ingress = valid.as_ref().is_ok_and(|cluster| cluster.spec.head_group_spec.enable_ingress);
-        let seen = observe(meta, wants_ingress, objects);
+        let valid = input.validate(|spec| input.situation.settings.gates.check_cluster(spec));
+        let seen = match &valid {
+            Ok(cluster) => observe_all(cluster, input, objects),
+            Err(_) => observe(meta, false, objects),
+        };
         let hold = |evidence| Some(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)));
         match (&valid, &seen) {
             (_, Err(Blind::NotYet)) => None,
@@ -60,7 +62,38 @@ pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Re
         pods: objects.children(Feed::of(Kind::Pod), Kind::RayCluster, cluster)?,
         services: objects.children(Feed::of(Kind::Service), Kind::RayCluster, cluster)?,
         ingresses: if wants_ingress { ingresses? } else { ingresses.unwrap_or_default() },
+        ..Observed::default()
     })
+}
+
+fn observe_all(cluster: &RayCluster, input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Result<Observed, Blind> {
+    let settings = input.situation.settings;
+    // All are read before any is judged, so that their watches start together.
+    let read = |(kind, is_needed)| (kind, is_needed, objects.children(Feed::of(kind), Kind::RayCluster, &cluster.meta));
+    let others: Vec<_> = cluster::kinds_read(cluster, settings).into_iter().map(read).collect();
+    let mut seen =
+        observe(&cluster.meta, cluster.spec.head_group_spec.enable_ingress && !settings.use_routes, objects)?;
+    for (kind, is_needed, children) in others {
+        let children = if is_needed { children? } else { children.unwrap_or_default() };
+        seen.others.extend(children.into_iter().map(|child| (kind, child)));
+    }
+    for key in cluster::found_by_name(cluster) {
+        seen.others.extend(objects.get(&key)?.map(|child| (key.kind, child)));
+    }
+    Ok(Observed { answers: input.situation.answers.to_vec(), ..seen })
+}
+
+fn finalize(input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Option<Decision<RayClusterSpec>> {
+    let meta = &input.stored.meta;
+    let seen = observe(meta, false, objects).and_then(|seen| {
+        Ok(Observed { redis_cleanup: objects.children(Feed::of(Kind::Job), Kind::RayCluster, meta)?.pop(), ..seen })
+    });
+    let cluster = input.stored.validate().ok();
+    Some(
+        input.decide(input.evidence(), |cx| {
+            cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
+        }),
+    )
 }
 
 /// A log dies with its pod, so the pod stays for the moment that it takes to fetch one.

@@ -6,6 +6,7 @@ use model::ray::job_status::RayJobStatus;
 use model::ray::keys;
 use model::view::BatchJob;
 use model::workload::Stored;
+use plan::gang::Scheduler;
 use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
@@ -20,7 +21,7 @@ impl Workload for RayJobSpec {
         if meta.is_terminating() {
             return finalize(input, objects);
         }
-        let job = match input.stored.validate::<Self>() {
+        let job = match input.validate(|job| input.situation.settings.gates.check_job(job)) {
             Ok(job) => job,
             Err(violations) => {
                 let evidence = Evidence { violations: &violations, ..input.evidence() };
@@ -73,6 +74,9 @@ fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Obse
         answer: input.situation.answers.last().cloned(),
         ..Observed::default()
     };
+    if input.situation.settings.scheduler == Some(Scheduler::Volcano) {
+        seen.pod_group = objects.children(Feed::of(Kind::VolcanoPodGroup), Kind::RayJob, &job.meta)?.pop();
+    }
     if job.spec.submission_mode == SubmissionMode::K8sJob {
         seen.submitter = objects.children::<BatchJob>(Feed::of(Kind::Job), Kind::RayJob, &job.meta)?.pop();
     }

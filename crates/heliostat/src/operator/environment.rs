@@ -5,6 +5,8 @@ use plan::Settings;
 
 pub struct Environment {
     pub cluster_domain: Option<String>,
+    /// To a Route, on OpenShift.
+    pub prefers_ingress: bool,
     pub settings: Settings,
 }
 
@@ -12,6 +14,7 @@ pub struct Environment {
 pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environment> {
     let variable = |name| variable(name).filter(|value| !value.is_empty());
     let mut settings = Settings::default();
+    let mut prefers_ingress = false;
     let switches = [
         ("ENABLE_INIT_CONTAINER_INJECTION", &mut settings.inject_init_container),
         ("ENABLE_PROBES_INJECTION", &mut settings.inject_probes),
@@ -19,6 +22,8 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
         ("ENABLE_DETERMINISTIC_HEAD_POD_NAME", &mut settings.deterministic_head_name),
         ("ENABLE_LOGIN_SHELL", &mut settings.login_shell),
         ("ENABLE_RANDOM_POD_DELETE", &mut settings.random_pod_delete),
+        ("ENABLE_GCS_FT_REDIS_CLEANUP", &mut settings.clean_up_redis),
+        ("USE_INGRESS_ON_OPENSHIFT", &mut prefers_ingress),
         ("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", &mut settings.delete_finished_jobs),
     ];
     for (name, setting) in switches {
@@ -42,7 +47,7 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
         let is_valid = model::names::is_subdomain(domain.trim_end_matches('.'));
         ensure!(is_valid, "CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it");
     }
-    Ok(Environment { cluster_domain, settings })
+    Ok(Environment { cluster_domain, prefers_ingress, settings })
 }
 
 #[cfg(test)]

@@ -2,13 +2,15 @@
 
 use std::ffi::OsString;
 use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 
-use anyhow::ensure;
 use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
-use tracing::info;
+use model::ray::upkeep::{Share, Strategy, Timeout};
+use plan::ray::Gates;
 use tracing::level_filters::LevelFilter;
+use tracing::{info, warn};
 
 use crate::cluster::{ClusterArgs, namespace};
 
@@ -41,6 +43,30 @@ pub struct Args {
     /// Fail a job that takes longer to start, unless its annotation heliostat.dev/start-deadline says otherwise
     #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
     pub default_start_deadline: Option<SignedDuration>,
+    /// For clusters without heliostat.dev/upgrade-strategy: RollingUpdate or None
+    #[arg(long, value_name = "STRATEGY", default_value = "None")]
+    pub default_upgrade_strategy: Strategy,
+    /// For clusters without heliostat.dev/max-unavailable
+    #[arg(long, value_name = "COUNT|PERCENT", default_value = "1")]
+    pub default_max_unavailable: Share,
+    /// For clusters without heliostat.dev/drain-timeout
+    #[arg(long, value_name = "DURATION|off", default_value = "5m")]
+    pub default_drain_timeout: Timeout,
+    /// For clusters without heliostat.dev/idle-timeout
+    #[arg(long, value_name = "DURATION|off", default_value = "off")]
+    pub default_idle_timeout: Timeout,
+    /// The gang scheduler of Ray's pods: volcano, yunikorn, scheduler-plugins or kai-scheduler
+    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    pub batch_scheduler: String,
+    /// The same as --batch-scheduler=volcano
+    #[arg(long, hide = true, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
+    pub enable_batch_scheduler: bool,
+    /// KubeRay's feature gates
+    #[arg(long, value_name = "NAME=BOOL,...", default_value = "", hide_default_value = true)]
+    pub feature_gates: Gates,
+    /// KubeRay's configuration file. What it sets overrides the flags
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// The form of the log
     #[arg(long, value_name = "FORMAT", default_value = "json", alias = "zap-encoder")]
     pub log_stdout_encoder: LogFormat,
@@ -62,17 +88,16 @@ pub enum LogFormat {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address(pub Option<SocketAddr>);
 
-/// KubeRay's flags that Heliostat has no use for, or cannot honour.
+/// KubeRay's flags that Heliostat has no use for.
 pub struct KubeRayArgs {
     given: Vec<(&'static str, String)>,
 }
 
 /// They tune limits that Heliostat does not have, or a log that it does not write.
-const IGNORED: [&str; 10] = [
+const IGNORED: [&str; 9] = [
     "reconcile-concurrency",
     "qps",
     "burst",
-    "feature-gates",
     "log-file-path",
     "log-file-encoder",
     "zap-stacktrace-level",
@@ -80,28 +105,23 @@ const IGNORED: [&str; 10] = [
     "zap-devel",
     "forced-cluster-upgrade",
 ];
-/// Ignoring these would change how pods are made or placed.
-const UNSUPPORTED: [&str; 3] = ["config", "batch-scheduler", "enable-batch-scheduler"];
-const SWITCHES: [&str; 3] = ["zap-devel", "forced-cluster-upgrade", "enable-batch-scheduler"];
+const SWITCHES: [&str; 2] = ["zap-devel", "forced-cluster-upgrade"];
 
 impl KubeRayArgs {
-    pub fn refuse_unsupported(&self) -> anyhow::Result<()> {
-        for (flag, _) in &self.given {
-            ensure!(!UNSUPPORTED.contains(flag), "Heliostat does not implement --{flag}. Remove it to run without");
-        }
-        Ok(())
-    }
-
     pub fn note_ignored(&self) {
         for (flag, value) in &self.given {
-            info!(value, "--{flag} has no effect");
+            if *flag == "forced-cluster-upgrade" {
+                warn!("--{flag} has no effect; to replace outdated pods, use --default-upgrade-strategy=RollingUpdate");
+            } else {
+                info!(value, "--{flag} has no effect");
+            }
         }
     }
 }
 
 impl clap::Args for KubeRayArgs {
     fn augment_args(command: clap::Command) -> clap::Command {
-        command.args(IGNORED.into_iter().chain(UNSUPPORTED).map(|flag| {
+        command.args(IGNORED.into_iter().map(|flag| {
             let arg = clap::Arg::new(flag).long(flag).hide(true);
             if SWITCHES.contains(&flag) {
                 arg.num_args(0..=1).require_equals(true).default_missing_value("true")
@@ -118,7 +138,7 @@ impl clap::Args for KubeRayArgs {
 
 impl clap::FromArgMatches for KubeRayArgs {
     fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
-        let flags = IGNORED.into_iter().chain(UNSUPPORTED);
+        let flags = IGNORED.into_iter();
         let given = flags.filter_map(|flag| Some((flag, matches.get_one::<String>(flag)?.clone())));
         Ok(KubeRayArgs { given: given.filter(|(_, value)| !matches!(&**value, "" | "false")).collect() })
     }
@@ -143,7 +163,7 @@ pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString>
     args
 }
 
-fn address(text: &str) -> Result<Address, String> {
+pub fn address(text: &str) -> Result<Address, String> {
     let address = match text.strip_prefix(':') {
         _ if text == "0" => return Ok(Address(None)),
         Some(port) => port.parse().ok().map(|port| SocketAddr::new(Ipv6Addr::UNSPECIFIED.into(), port)),
@@ -180,13 +200,15 @@ mod tests {
         assert_eq!(args.watch_namespace, ["a", "b"]);
         assert!(!args.enable_leader_election && args.use_kubernetes_proxy);
         assert_eq!(args.metrics_addr, Address(None));
-        args.kuberay.refuse_unsupported().unwrap();
     }
 
     #[test]
     fn what_cannot_be_honoured_is_refused_by_name() {
-        let refusal = parse("--batch-scheduler volcano").unwrap().kuberay.refuse_unsupported().unwrap_err();
-        assert!(refusal.to_string().contains("--batch-scheduler"), "{refusal}");
+        for gate in ["KubernetesWAS", "Unheard"] {
+            let refusal = parse(&format!("--feature-gates {gate}=true")).err().unwrap();
+            assert!(refusal.to_string().contains(gate), "{refusal}");
+        }
+        assert!(parse("--feature-gates KubernetesWAS=false").is_ok());
         assert!(parse("--watch-namespace a/b").is_err() && parse("--metrics-addr 8080").is_err());
         assert!(parse("--default-start-deadline soon").is_err() && parse("--default-start-deadline 10m").is_ok());
     }

@@ -1,25 +1,37 @@
 //! `heliostat operator`
 
+mod config;
 mod environment;
 mod flags;
 mod training;
 
 use std::io::IsTerminal;
 
+use anyhow::{anyhow, bail};
 pub use flags::{Args, with_double_dashes};
+use model::kind::Kind;
+use model::ray::upkeep::Upkeep;
+use plan::Settings;
+use plan::gang::Scheduler;
+use plan::ray::Gate;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use self::flags::LogFormat;
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
-    args.kuberay.refuse_unsupported()?;
-    let environment = environment::read(|name| std::env::var(name).ok())?;
+pub async fn run(mut args: Args) -> anyhow::Result<()> {
+    let mut environment = environment::read(|name| std::env::var(name).ok())?;
+    if let Some(file) = args.config.clone().filter(|file| !file.as_os_str().is_empty()) {
+        config::apply(&file, &mut args, &mut environment.settings)?;
+    }
+    let settings = Settings { use_routes: !environment.prefers_ingress, ..with_flags(environment.settings, &args)? };
     start_logging(args.log_stdout_encoder, args.log_level);
     args.kuberay.note_ignored();
+    settings.gates.without_effect().for_each(|gate| info!("switching off the gate {gate:?} has no effect"));
     let shutdown = on_termination()?;
 
     let api = args.cluster.connect().await?;
@@ -30,7 +42,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
     let lease_namespace = lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
     let mut options = operator::Options {
-        kinds: decide::served_kinds().collect(),
+        kinds: decide::served_kinds()
+            .filter(|&kind| kind != Kind::RayCronJob || settings.gates.is_on(Gate::RayCronJob))
+            .collect(),
         namespaces,
         health_address: args.health_probe_bind_address.0,
         metrics_address: args.metrics_addr.0,
@@ -38,15 +52,32 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
         use_kubernetes_proxy: args.use_kubernetes_proxy,
         cluster_domain: environment.cluster_domain,
-        settings: plan::Settings { start_deadline: args.default_start_deadline, ..environment.settings },
+        settings,
     };
     args.training.apply(&mut options)?;
     Ok(operator::run(api, options, shutdown).await?)
 }
 
+fn with_flags(settings: Settings, args: &Args) -> anyhow::Result<Settings> {
+    let scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
+        ("", is_on) => is_on.then_some(Scheduler::Volcano),
+        (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
+        (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
+    };
+    let upkeep = Upkeep {
+        strategy: args.default_upgrade_strategy,
+        max_unavailable: args.default_max_unavailable,
+        drain_timeout: args.default_drain_timeout,
+        idle_timeout: args.default_idle_timeout,
+    };
+    let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
+    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
+}
+
 /// For the commands that predict what an operator with this environment would do.
-pub fn settings_from_environment() -> anyhow::Result<plan::Settings> {
-    let environment::Environment { cluster_domain, mut settings } = environment::read(|name| std::env::var(name).ok())?;
+pub fn settings_from_environment() -> anyhow::Result<Settings> {
+    let environment::Environment { cluster_domain, mut settings, .. } =
+        environment::read(|name| std::env::var(name).ok())?;
     settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
     Ok(settings)
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use crate::ray::cluster::RayClusterSpec;
+use crate::ray::cron_job::RayCronJobSpec;
 use crate::ray::job::RayJobSpec;
 use crate::workload::Spec;
 
@@ -40,6 +41,15 @@ const JOB_COLUMNS: &[Column] = &[
     WHY,
 ];
 
+const CRON_JOB_COLUMNS: &[Column] = &[
+    ("schedule", "string", ".spec.schedule", false),
+    ("timezone", "string", ".spec.timeZone", false),
+    ("last schedule", "date", ".status.lastScheduleTime", false),
+    AGE,
+    ("suspend", "boolean", ".spec.suspend", false),
+    WHY,
+];
+
 /// `v1alpha1` must stay listed, since a cluster may have stored objects in it.
 pub(crate) enum Alpha {
     /// With `v1`'s schema: old autoscalers write through it, and a narrower one would prune.
@@ -52,7 +62,8 @@ pub(crate) enum Alpha {
 
 pub fn all() -> Vec<Value> {
     let ray = [crd::<RayClusterSpec>(CLUSTER_COLUMNS, Alpha::Served), crd::<RayJobSpec>(JOB_COLUMNS, Alpha::Listed)];
-    ray.into_iter().chain(crate::ray::service::crd()).chain(crate::training::crds()).collect()
+    let cron_job = crd::<RayCronJobSpec>(CRON_JOB_COLUMNS, Alpha::Absent);
+    ray.into_iter().chain(crate::ray::service::crd()).chain([cron_job]).chain(crate::training::crds()).collect()
 }
 
 pub(crate) fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], alpha: Alpha) -> Value {

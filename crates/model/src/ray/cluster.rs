@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::cluster_status::RayClusterStatus;
 use super::keys;
 use super::options::{
-    AuthOptions, AutoscalerOptions, GcsFaultToleranceOptions, HistoryServerOptions, NetworkPolicyConfig, TlsOptions,
-    UpgradeStrategy,
+    AuthMode, AuthOptions, AutoscalerOptions, CollectorOptions, GcsBackend, GcsFaultToleranceOptions, GcsStorage,
+    HistoryServerOptions, NetworkPolicyConfig, TlsOptions, UpgradeStrategy,
 };
 use crate::StringMap;
 use crate::kind::Kind;
@@ -174,6 +174,35 @@ impl Spec for RayClusterSpec {
 impl RayClusterSpec {
     pub fn is_fault_tolerant(&self, meta: &Meta) -> bool {
         self.gcs_fault_tolerance_options.is_some() || meta.annotation_is_true(keys::FAULT_TOLERANT)
+    }
+
+    pub fn uses_redis(&self, meta: &Meta) -> bool {
+        self.is_fault_tolerant(meta) && self.embedded_storage().is_none()
+    }
+
+    /// The volume of the embedded backend, if that is the one in use.
+    pub fn embedded_storage(&self) -> Option<GcsStorage> {
+        let options = self.gcs_fault_tolerance_options.as_ref()?;
+        (options.backend == Some(GcsBackend::Rocksdb)).then(|| options.storage.clone().unwrap_or_default())
+    }
+
+    /// Options that name no mode ask for authentication too: a security field is never ignored.
+    pub fn auth(&self) -> Option<&AuthOptions> {
+        self.auth_options.as_ref().filter(|auth| auth.mode != Some(AuthMode::Disabled))
+    }
+
+    /// The Secret with the token of the cluster of this name.
+    pub fn token_secret(&self, cluster: &str) -> Option<String> {
+        let auth = self.auth().filter(|auth| !auth.enable_k8s_token_auth)?;
+        Some(if auth.secret_name.is_empty() { super::names::namesake(cluster) } else { auth.secret_name.clone() })
+    }
+
+    pub fn uses_tls(&self) -> bool {
+        self.tls_options.as_ref().is_some_and(|tls| tls.enabled)
+    }
+
+    pub fn collector(&self) -> Option<&CollectorOptions> {
+        self.history_server_options.as_ref()?.collector_options.as_ref()
     }
 
     /// False if `rayVersion` is missing or unreadable.

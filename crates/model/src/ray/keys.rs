@@ -24,6 +24,9 @@ pub const FAULT_TOLERANT: &str = "ray.io/ft-enabled";
 pub const STORAGE_NAMESPACE: &str = "ray.io/external-storage-namespace";
 pub const ENABLE_SERVE_SERVICE: &str = "ray.io/enable-serve-service";
 pub const NO_HEAD_RESTART: &str = "ray.io/disable-provisioned-head-restart";
+pub const REDIS_CLEANUP_TIMEOUT: &str = "ray.io/gcs-ft-deletion-timeout";
+/// Lets Ray's autoscaler resize pods in place.
+pub const RESIZE_IN_PLACE: &str = "ray.io/ippr";
 pub const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
 
 /// On a RayCluster: the head pod before this one, from which the next one's name follows.
@@ -38,7 +41,11 @@ pub const DIGESTS: &str = "heliostat.dev/digests";
 /// On a head pod that is to be replaced: since when it has waited for its jobs.
 pub const DRAINING_SINCE: &str = "heliostat.dev/draining-since";
 
+/// On a RayCluster with an idle timeout: since when it has had no work.
+pub const IDLE_SINCE: &str = "heliostat.dev/idle-since";
+
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
+pub const REDIS_FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 
 pub const HEAD_GROUP: &str = "headgroup";
 /// Existing Services, dashboards and policies select on KubeRay's values, so these stay.

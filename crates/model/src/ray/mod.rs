@@ -2,15 +2,19 @@
 
 pub mod cluster;
 pub mod cluster_status;
+pub mod cron_job;
 pub mod dashboard;
+pub mod drift;
 pub mod job;
 pub mod job_status;
 pub mod keys;
 pub mod names;
 pub mod node;
 pub mod options;
+pub mod schedule;
 pub mod service;
 pub mod unsupported;
+pub mod upkeep;
 pub(crate) mod validate;
 
 use schemars::Schema;

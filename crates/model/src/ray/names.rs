@@ -37,6 +37,28 @@ pub fn ingress(cluster: &str) -> String {
     tail(&format!("{cluster}-head-ingress"), 50, char::is_ascii_alphabetic)
 }
 
+/// For the children that are named as their cluster is: its token's Secret, and its autoscaler's account and role.
+pub fn namesake(cluster: &str) -> String {
+    tail(cluster, 50, char::is_ascii_alphabetic)
+}
+
+/// A Route's host is its name and its namespace in one DNS label.
+pub fn route(cluster: &str, namespace: &str) -> String {
+    let name = format!("{cluster}-head-route");
+    let kept = namesake(&name[..name.floor_char_boundary(51usize.saturating_sub(namespace.len()).max(1))]);
+    if is_subdomain(&kept) { kept } else { repaired(cluster, "") }
+}
+
+pub fn redis_cleanup(cluster: &str) -> String {
+    tail(&format!("{cluster}-redis-cleanup"), 63, char::is_ascii_alphanumeric)
+}
+
+/// For any other child, whose name has a fixed start and end around the cluster's.
+pub fn around(start: &str, cluster: &str, end: &str) -> String {
+    let name = format!("{start}{cluster}{end}");
+    if is_subdomain(&name) { name } else { repaired(&name, "") }
+}
+
 pub fn identifier(owner: &str, node: NodeType) -> String {
     tail(&format!("{owner}-{}", node.as_str()), 63, char::is_ascii_alphanumeric)
 }
@@ -82,7 +104,7 @@ mod tests {
                 prop_assert!(is_service_name(&service), "{}", service);
             }
             let pods = [head_pod(&name, Some("bcdfg")), head_pod(&name, None), worker_pod(&name, &group, "bcdfg")];
-            for object in pods.into_iter().chain([ingress(&name), suffixed(&name, "bcdfg"), label_value(&name)]) {
+            for object in pods.into_iter().chain([ingress(&name), namesake(&name), route(&name, "team"), redis_cleanup(&name), suffixed(&name, "bcdfg"), label_value(&name)]) {
                 prop_assert!(is_subdomain(&object) && object.len() <= 63, "{}", object);
             }
             for label in [identifier(&name, NodeType::Head), serve_label(&name), suffixed(&group, "bcdfg")] {

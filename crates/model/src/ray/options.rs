@@ -24,7 +24,7 @@ pub enum UpgradeType {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AuthOptions {
-    /// `token` makes Ray refuse callers without the token.
+    /// `token`, the default, makes Ray refuse callers without the token.
     pub mode: Option<AuthMode>,
     /// A Secret of yours with the key `auth_token`. If unset, one is generated.
     pub secret_name: String,

@@ -10,6 +10,7 @@ use crate::condition::Truth;
 use crate::meta::Meta;
 use crate::template::ServicePort;
 use crate::time::Time;
+use crate::workload::Stored;
 
 /// A condition of a built-in kind, where every field may be absent.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -20,6 +21,13 @@ pub struct ChildCondition {
     pub reason: String,
     pub message: String,
     pub last_transition_time: Option<Time>,
+}
+
+/// Whether a cert-manager Certificate has had a key and a signature, though it may be waiting for newer ones.
+pub fn has_been_issued(certificate: &Stored) -> bool {
+    let status = certificate.status_json();
+    let mut conditions = status.get("conditions").and_then(|it| it.as_array()).into_iter().flatten();
+    status.contains_key("revision") || conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -97,7 +97,8 @@ impl Store {
         let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid) else {
             return Vec::new();
         };
-        object.meta_mut().deletion_timestamp.get_or_insert(now);
+        let end = object.meta_mut().deletion_timestamp.get_or_insert(now);
+        *end = now.min(*end);
         object.meta().controller_key().into_iter().chain([key.clone()]).collect()
     }
 

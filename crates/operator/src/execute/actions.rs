@@ -4,10 +4,9 @@ use connect::{ApiError, Body};
 use futures::future::join_all;
 use jiff::Timestamp;
 use model::kind::{Family, Kind};
-use model::meta::MANAGED_LABEL;
 use model::refusal::Verb;
 use model::text;
-use plan::{Action, Child, Patch, Target};
+use plan::{Action, Patch, Target};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -99,37 +98,6 @@ impl Executor<'_> {
         outcome
     }
 
-    async fn create(&self, child: &Child) -> Result<(), ApiError> {
-        let created = self.write(self.operator.api.create(child.kind, &self.workload.namespace, &child.manifest)).await;
-        match created {
-            Ok(object) => self.operator.cache.absorb(self.feed(child.kind), object),
-            Err(error) if error.is_conflict() => return Err(self.claim(child).await.err().unwrap_or(error)),
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    /// Brings a child that already exists into the cache, if it is this workload's: a create whose reply
-    /// was lost, or the work of another operator. The next plan then finds it.
-    async fn claim(&self, child: &Child) -> Result<(), ApiError> {
-        let mut existing = self.operator.api.get(&self.key(child.kind, &child.name)).await?;
-        let meta = existing.meta();
-        if !meta.is_controlled_by(self.workload) {
-            let owner =
-                meta.controller.as_ref().map_or("no workload".to_owned(), |it| format!("{} {}", it.kind, it.name));
-            let message =
-                format!("the name is taken by an object that belongs to {owner}; delete that, or use another name");
-            return Err(ApiError { code: 409, message });
-        }
-        if self.feed(child.kind).selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
-            let patch = json!({"metadata": {"uid": meta.uid, "labels": {MANAGED_LABEL: "true"}}});
-            let key = meta.key(child.kind);
-            existing = self.write(self.operator.api.patch(&key, Body::MergePatch(&patch))).await?;
-        }
-        self.operator.cache.absorb(self.feed(child.kind), existing);
-        Ok(())
-    }
-
     async fn patch(&self, target: &Target, patch: &Patch) -> Result<(), ApiError> {
         let guard = json!({"op": "test", "path": "/metadata/uid", "value": target.uid});
         let edits = patch.iter().map(|(path, value)| json!({"op": "add", "path": path, "value": value}));
@@ -144,7 +112,7 @@ impl Executor<'_> {
 
     async fn delete(&self, target: &Target) -> Result<(), ApiError> {
         let key = self.key(target.kind, &target.name);
-        self.write(self.operator.api.delete(&key, &target.uid)).await?;
+        self.write(self.operator.api.delete(&key, &target.uid, target.grace_seconds)).await?;
         self.operator.cache.mark_deleted(self.feed(key.kind), &key, &target.uid, Timestamp::now().into());
         Ok(())
     }

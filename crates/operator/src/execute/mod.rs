@@ -1,6 +1,7 @@
 //! Carries out plans. This is the only code that writes to workloads, their children, or Ray.
 
 mod actions;
+mod create;
 mod record;
 
 use std::sync::Arc;

@@ -1,6 +1,9 @@
 //! Planners for the `ray.io` kinds.
 
 pub mod cluster;
+pub mod cron_job;
+mod gang;
+mod gates;
 mod head_service;
 pub mod job;
 mod pod;
@@ -8,8 +11,12 @@ pub mod service;
 #[cfg(test)]
 mod testing;
 
+pub use gates::{Gate, Gates};
+pub use pod::PodDefaults;
+
 /// Bash functions for users' images, which need have neither `wget` nor a quick Python.
 mod scripts {
+    pub const DRAIN: &str = include_str!("scripts/drain.sh");
     pub const HTTP: &str = include_str!("scripts/http.sh");
     pub const WAIT_FOR_HEAD: &str = include_str!("scripts/wait_for_head.sh");
     pub const SUBMITTER: &str = include_str!("scripts/submitter.sh");

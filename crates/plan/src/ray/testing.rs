@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
+use model::ray::dashboard::Answer;
 use model::workload::Stored;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -36,7 +37,8 @@ pub struct World {
     pub status: RayClusterStatus,
     pub children: Vec<Value>,
     pub settings: Settings,
-    now: Timestamp,
+    pub answers: Vec<Answer>,
+    pub now: Timestamp,
     /// The names of all pods that a pass has seen.
     seen_pods: BTreeSet<String>,
 }
@@ -50,6 +52,7 @@ impl World {
             status: RayClusterStatus::default(),
             children: Vec::new(),
             settings: Settings::default(),
+            answers: Vec::new(),
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             seen_pods: BTreeSet::new(),
         }
@@ -57,8 +60,13 @@ impl World {
 
     pub fn plan(&self) -> Plan<RayClusterStatus> {
         let stored: Stored = serde_json::from_str(&self.cluster.to_string()).unwrap();
-        let seen =
-            Observed { pods: self.views("Pod"), services: self.views("Service"), ingresses: self.views("Ingress") };
+        let seen = Observed {
+            pods: self.views("Pod"),
+            services: self.views("Service"),
+            ingresses: self.views("Ingress"),
+            answers: self.answers.clone(),
+            ..Observed::default()
+        };
         let pod_names = &PodNames::new(self.now.as_second().unsigned_abs());
         let cx = Context { now: self.now, settings: &self.settings, pod_names, refusals: &[], diagnosis: None };
         cluster::plan(&stored.validate::<RayClusterSpec>().unwrap(), &self.status, &seen, &cx)
@@ -85,7 +93,10 @@ impl World {
                 }
                 Action::Patch { target, patch } => {
                     let child = self.child(&target.name);
-                    patch.into_iter().for_each(|(path, value)| *child.pointer_mut(&path).unwrap() = value);
+                    for (path, value) in patch {
+                        let (parent, field) = path.rsplit_once('/').unwrap();
+                        child.pointer_mut(parent).unwrap()[field.replace("~1", "/")] = value;
+                    }
                 }
                 Action::Delete { targets, .. } => {
                     targets.iter().zip(&mut budget).for_each(|(it, _)| self.delete(&it.name))
@@ -143,7 +154,7 @@ impl World {
     }
 
     fn child(&mut self, name: &str) -> &mut Value {
-        self.children.iter_mut().find(|child| name_of(child) == name).unwrap()
+        self.children.iter_mut().chain([&mut self.cluster]).find(|child| name_of(child) == name).unwrap()
     }
 }
 

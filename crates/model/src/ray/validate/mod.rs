@@ -4,6 +4,7 @@ mod cluster;
 mod deletion;
 mod features;
 mod job;
+mod reserved;
 #[cfg(test)]
 mod tests;
 

@@ -9,11 +9,10 @@ use model::ray::job::SubmissionMode;
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 
-use super::{ClusterPlan, Observed, is_due_for_replacement};
-use crate::ray::pod::PodBuilder;
-use crate::{Action, Context, NewPod, PodBatch};
+use super::{ClusterPlan, Observed, Pods, is_due_for_replacement};
+use crate::{Action, NewPod, PodBatch, Settings};
 
-const ROLE: &str = "HeadPod";
+pub const ROLE: &str = "HeadPod";
 
 /// The last head that is gone. It is put on record before the status that named it is cleared.
 pub fn record_loss<'a>(
@@ -30,18 +29,35 @@ pub fn record_loss<'a>(
     Some(named)
 }
 
-pub fn reconcile(builder: &PodBuilder, last_head: Option<&str>, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
-    let cluster = builder.cluster;
-    let Some(head) = seen.head() else {
-        if last_head.is_none() || is_replaceable(cluster, &plan.status) {
-            plan.actions.push(create(builder, last_head));
+impl Pods<'_> {
+    pub(super) fn reconcile_head(&self, name: String, is_the_first: bool, plan: &mut ClusterPlan) {
+        let cluster = self.builder.cluster;
+        let Some(head) = self.seen.head() else {
+            if self.may_create && (is_the_first || is_replaceable(cluster, &plan.status)) {
+                let (template, pod) = (
+                    self.builder.build(&cluster.spec.head()),
+                    NewPod { slot: String::new(), name, labels: StringMap::new() },
+                );
+                plan.actions.push(Action::CreatePods(PodBatch::new(
+                    cluster,
+                    ROLE,
+                    keys::HEAD_GROUP,
+                    template,
+                    vec![pod],
+                )));
+            }
+            return;
+        };
+        let twins = self.seen.nodes(NodeType::Head).map(|pod| &pod.meta).filter(|pod| pod.uid != head.meta.uid);
+        plan.delete(Kind::Pod, ROLE, twins, format!("{} is the head", head.meta.name));
+        if !is_replaceable(cluster, &plan.status) {
+            return;
         }
-        return;
-    };
-    let twins = seen.nodes(NodeType::Head).map(|pod| &pod.meta).filter(|pod| pod.uid != head.meta.uid);
-    plan.delete(Kind::Pod, ROLE, twins, format!("{} is the head", head.meta.name));
-    if is_replaceable(cluster, &plan.status) && is_due_for_replacement(head, cx, plan) {
-        plan.delete(Kind::Pod, ROLE, [&head.meta], head.cause_of_death());
+        if is_due_for_replacement(head, self.cx, plan) {
+            plan.delete(Kind::Pod, ROLE, [&head.meta], head.cause_of_death());
+        } else {
+            self.roll_head(head, plan);
+        }
     }
 }
 
@@ -53,17 +69,14 @@ fn is_replaceable(cluster: &RayCluster, status: &RayClusterStatus) -> bool {
     !(cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) && may_have_run)
 }
 
-/// The name follows from what is stored, so that two operators at once still make only one head.
-fn create(builder: &PodBuilder, last_head: Option<&str>) -> Action {
-    let cluster = builder.cluster;
-    let template = builder.build(&cluster.spec.head());
-    let name = if builder.settings.deterministic_head_name {
+/// The next head's name follows from what is stored, so that two operators at once still make only one.
+pub fn name(cluster: &RayCluster, last_head: Option<&str>, settings: &Settings) -> String {
+    let written = &cluster.spec.head().template.metadata.name;
+    if settings.deterministic_head_name {
         names::head_pod(&cluster.meta.name, None)
-    } else if template.metadata.name.is_empty() {
+    } else if written.is_empty() {
         names::head_pod(&cluster.meta.name, Some(&suffix(&[&cluster.meta.uid, last_head.unwrap_or_default()])))
     } else {
-        template.metadata.name.clone()
-    };
-    let pod = NewPod { slot: String::new(), name, labels: StringMap::new() };
-    Action::CreatePods(PodBatch::new(cluster, ROLE, keys::HEAD_GROUP, template, vec![pod]))
+        written.clone()
+    }
 }

@@ -1,4 +1,4 @@
-//! The Ingress to the dashboard, kept in step with the spec.
+//! The way in to the dashboard: an Ingress that is kept in step with the spec, or on OpenShift a Route.
 
 use model::kind::Kind;
 use model::meta::OWN_PREFIX;
@@ -12,14 +12,19 @@ use model::view::Service;
 use serde_json::{Value, json};
 
 use super::{ClusterPlan, Observed};
-use crate::{Child, Target};
+use crate::{Child, Context, Target};
 
 const ROLE: &str = "Ingress";
 
-pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, plan: &mut ClusterPlan) {
+pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
     if !cluster.spec.head_group_spec.enable_ingress {
         // The dashboard runs anybody's code, so a way in does not outlive the wish for it.
+        plan.delete(Kind::Route, "Route", seen.all(Kind::Route).map(|it| &it.meta), "enableIngress is off");
         return plan.delete(Kind::Ingress, ROLE, seen.ingresses.iter().map(|it| &it.meta), "enableIngress is off");
+    }
+    if cx.settings.use_routes {
+        seen.ensure(route(cluster, head_service), plan);
+        return;
     }
     let (mut metadata, mut spec) = (metadata(cluster), spec(cluster, head_service));
     let wanted = digest(&[&json!([metadata, spec]).to_string()]);
@@ -52,11 +57,26 @@ fn metadata(cluster: &RayCluster) -> TemplateMeta {
     TemplateMeta { name: names::ingress(name), labels, annotations, ..TemplateMeta::default() }
 }
 
+fn dashboard_port(cluster: &RayCluster, head_service: &Service) -> i32 {
+    let named = head_service.spec.ports.iter().find(|port| port.name == "dashboard");
+    named.map_or(cluster.spec.head().dashboard_port(), |port| port.port)
+}
+
+/// It is created once: OpenShift gives it a host, which must not change.
+fn route(cluster: &RayCluster, head_service: &Service) -> Child {
+    let name = names::route(&cluster.meta.name, &cluster.meta.namespace);
+    let spec = json!({
+        "to": {"kind": "Service", "name": head_service.meta.name, "weight": 100},
+        "port": {"targetPort": cluster.spec.head().dashboard_port()},
+        "wildcardPolicy": "None",
+    });
+    Child::new(cluster, Kind::Route, "Route", TemplateMeta { name, ..metadata(cluster) }, spec)
+}
+
 fn spec(cluster: &RayCluster, head_service: &Service) -> Value {
     let options = &cluster.spec.head_group_spec.ingress_options;
     let or = |value: &'_ str, default: &'_ str| json!(if value.is_empty() { default } else { value });
-    let named = head_service.spec.ports.iter().find(|port| port.name == "dashboard");
-    let port = named.map_or(cluster.spec.head().dashboard_port(), |port| port.port);
+    let port = dashboard_port(cluster, head_service);
     let path = json!({
         "path": or(&options.path, "/"),
         "pathType": or(&options.path_type, "Prefix"),

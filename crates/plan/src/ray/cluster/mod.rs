@@ -1,53 +1,88 @@
 //! The RayCluster planner.
 
+mod autoscaler;
+mod certificates;
 mod head;
+mod idle;
 mod ingress;
+mod isolation;
+mod observed;
+mod redis;
 mod services;
 mod status;
+mod storage;
 #[cfg(test)]
 mod tests;
+mod token;
+mod update;
 mod workers;
 
-use std::sync::Arc;
-
 use model::kind::Kind;
+use model::names::label_value;
 use model::ray::cluster::RayCluster;
 use model::ray::cluster_status::{RayClusterStatus, condition};
-use model::ray::keys::{self, NodeType};
-use model::view::{Ingress, Pod, Service};
+use model::ray::drift::Drift;
+use model::ray::keys;
+use model::string_map;
+use model::template::TemplateMeta;
+use model::view::Pod;
+pub use observed::{Observed, found_by_name, kinds_read};
+pub use redis::finalize;
 
+use super::gang;
 use super::pod::PodBuilder;
 use crate::{Context, Plan};
 
 type ClusterPlan = Plan<RayClusterStatus>;
 
-/// The objects that the cluster controls. Others with its labels are none of its business.
-#[derive(Clone, Debug, Default)]
-pub struct Observed {
-    pub pods: Vec<Arc<Pod>>,
-    pub services: Vec<Arc<Service>>,
-    pub ingresses: Vec<Arc<Ingress>>,
+/// What decisions about pods go by.
+struct Pods<'a> {
+    builder: PodBuilder<'a>,
+    seen: &'a Observed,
+    cx: &'a Context<'a>,
+    drift: &'a [Drift],
+    /// Whether all that a new pod needs is there. No pod starts without its isolation or its credentials.
+    may_create: bool,
 }
 
 pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx: &Context) -> ClusterPlan {
     let mut plan = Plan::new(status::of(cluster, stored, seen, cx));
+    let upkeep = cx.settings.upkeep.of(&cluster.spec, &cluster.meta);
     let last_head = head::record_loss(cluster, stored, seen, &mut plan);
-    if plan.status.conditions.holds(condition::SUSPENDING) {
+    let is_stopping = cluster.spec.suspend || plan.status.conditions.holds(condition::SUSPENDING);
+    redis::guard(cluster, cx, &mut plan);
+    idle::watch(cluster, upkeep.idle_timeout.0.filter(|_| !is_stopping), seen, cx, &mut plan);
+    if is_stopping {
         plan.delete(Kind::Pod, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
     }
-    if cluster.spec.is_blocked(&cluster.meta) {
-        return plan;
-    }
     services::reconcile(cluster, seen, cx, &mut plan);
+    let head_name =
+        seen.head().map_or_else(|| head::name(cluster, last_head, cx.settings), |head| head.meta.name.clone());
+    let prerequisites = [
+        autoscaler::grant(cluster, &head_name, seen, &mut plan),
+        token::reconcile(cluster, seen, &mut plan),
+        storage::reconcile(cluster, seen, &mut plan),
+        isolation::reconcile(cluster, seen, &mut plan),
+        pod_group(cluster, is_stopping, seen, cx, &mut plan),
+    ];
     // Pods wait for the Service: if its name is taken, workers would join somebody else's head.
     let Some(head_service) = seen.head_service() else { return plan };
-    ingress::reconcile(cluster, head_service, seen, &mut plan);
-    if cluster.spec.suspend || plan.status.conditions.holds(condition::SUSPENDING) {
+    ingress::reconcile(cluster, head_service, seen, cx, &mut plan);
+    let has_certificates = certificates::reconcile(cluster, head_service, seen, cx, &mut plan);
+    if is_stopping {
         return plan;
     }
-    let builder = PodBuilder { cluster, head_service, settings: cx.settings };
-    head::reconcile(&builder, last_head, seen, cx, &mut plan);
-    workers::reconcile(&builder, seen, cx, &mut plan);
+    let pods = Pods {
+        builder: PodBuilder { cluster, head_service, settings: cx.settings, upkeep },
+        seen,
+        cx,
+        drift: &model::ray::drift::find(cluster, &seen.pods),
+        may_create: has_certificates && !prerequisites.contains(&false),
+    };
+    if !pods.recreate(&mut plan) {
+        pods.reconcile_head(head_name, last_head.is_none(), &mut plan);
+        pods.reconcile_workers(&mut plan);
+    }
     plan
 }
 
@@ -56,22 +91,25 @@ pub fn hold(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) ->
     Plan::new(status::held(stored, seen, cx))
 }
 
-impl Observed {
-    fn nodes(&self, r#type: NodeType) -> impl Iterator<Item = &Pod> {
-        self.pods.iter().map(Arc::as_ref).filter(move |pod| pod.ray.node_type == Some(r#type))
+/// A suspended cluster has no group, since that would hold its place in a queue.
+fn pod_group(cluster: &RayCluster, is_stopping: bool, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) -> bool {
+    let own = cx.settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, &cluster.meta).is_none());
+    let Some((scheduler, kind)) = own.and_then(|scheduler| Some((scheduler, scheduler.group_kind()?))) else {
+        return true;
+    };
+    if is_stopping {
+        plan.delete(kind, crate::gang::ROLE, seen.all(kind).map(|group| &group.meta), "the cluster is suspended");
+        return false;
     }
+    let gang = gang::of(scheduler, &cluster.meta, &cluster.meta.name, &cluster.spec);
+    scheduler.reconcile(cluster, &gang, seen.named(kind, &gang.name), plan)
+}
 
-    /// The oldest, should another operator have made a second.
-    pub fn head(&self) -> Option<&Pod> {
-        self.nodes(NodeType::Head)
-            .min_by_key(|pod| (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name))
-    }
-
-    /// Found by its label, so that a change of name in the spec does not make a second.
-    pub fn head_service(&self) -> Option<&Service> {
-        let is_heads = |service: &&Service| service.meta.label(keys::NODE_TYPE) == Some(NodeType::Head.as_str());
-        self.services.iter().map(Arc::as_ref).find(is_heads)
-    }
+/// For a child that is no pod.
+fn metadata(cluster: &RayCluster, name: String) -> TemplateMeta {
+    let mut labels = keys::standard_labels();
+    labels.extend(string_map([(keys::CLUSTER, &label_value(&cluster.meta.name))]));
+    TemplateMeta { name, labels, ..TemplateMeta::default() }
 }
 
 /// Whether a dead pod may be replaced yet. Without the pause, one that dies at once would be replaced in a tight loop.

@@ -9,36 +9,119 @@ use model::ray::names;
 use model::string_map;
 use model::view::{Phase, Pod};
 
-use super::{ClusterPlan, Observed, is_due_for_replacement};
+use super::{ClusterPlan, Pods, is_due_for_replacement};
 use crate::ray::pod::PodBuilder;
 use crate::{Action, Context, NewPod, PodBatch};
 
 const ROLE: &str = "WorkerPod";
 /// A large group grows over several passes, so that status and edits are seen to meanwhile.
 const MOST_NEW_PODS: usize = 256;
+/// The kubelet's default.
+const USUAL_GRACE_SECONDS: i64 = 30;
 
-struct Replica<'a>(Vec<&'a Pod>);
+pub(super) struct Replica<'a>(pub Vec<&'a Pod>);
 
-pub fn reconcile(builder: &PodBuilder, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
-    let mut pods_by_group: BTreeMap<&str, Vec<&Pod>> = BTreeMap::new();
-    for pod in seen.nodes(NodeType::Worker) {
-        pods_by_group.entry(&pod.ray.group).or_default().push(pod);
-    }
-    let spec = &builder.cluster.spec;
-    // The autoscaler names the workers that it wants gone; any other may be busy.
-    let may_choose = !spec.enable_in_tree_autoscaling || cx.settings.random_pod_delete;
-    for group in &spec.worker_group_specs {
-        let replicas = replicas_of(group, pods_by_group.remove(&*group.group_name).unwrap_or_default());
-        let staying = retire(group, &replicas, cx, plan);
-        let staying = if may_choose { trim(group, staying, plan) } else { staying };
-        // Workers that came first could use up the quota that the head needs.
-        if seen.head().is_some() {
-            grow(builder, group, &replicas, &staying, cx, plan);
+impl Pods<'_> {
+    pub(super) fn reconcile_workers(&self, plan: &mut ClusterPlan) {
+        let mut pods_by_group: BTreeMap<&str, Vec<&Pod>> = BTreeMap::new();
+        for pod in self.seen.nodes(NodeType::Worker) {
+            pods_by_group.entry(&pod.ray.group).or_default().push(pod);
+        }
+        let spec = &self.builder.cluster.spec;
+        // The autoscaler names the workers that it wants gone; any other may be busy.
+        let may_choose = !spec.enable_in_tree_autoscaling || self.cx.settings.random_pod_delete;
+        for group in &spec.worker_group_specs {
+            let pods = pods_by_group.remove(&*group.group_name).unwrap_or_default();
+            let grace = grace_seconds(group);
+            self.end_drains(&pods, grace, plan);
+            let replicas = replicas_of(group, pods);
+            let mut staying = self.retire(group, &replicas, plan);
+            if may_choose {
+                self.trim(group, &mut staying, plan);
+            }
+            self.remove(
+                &self.take_outdated(group, &mut staying),
+                grace,
+                "its group's spec has changed".to_owned(),
+                plan,
+            );
+            // Workers that came first could use up the quota that the head needs.
+            if self.may_create && self.seen.head().is_some() {
+                grow(&self.builder, group, &replicas, &staying, self.cx, plan);
+            }
+        }
+        for (group, pods) in pods_by_group {
+            self.end_drains(&pods, USUAL_GRACE_SECONDS, plan);
+            let replicas: Vec<_> = pods.into_iter().map(|pod| Replica(vec![pod])).collect();
+            let why = format!("group {group} is no longer in the spec");
+            self.remove(&replicas.iter().collect::<Vec<_>>(), USUAL_GRACE_SECONDS, why, plan);
         }
     }
-    for (group, pods) in pods_by_group {
-        delete(&[&Replica(pods)], format!("group {group} is no longer in the spec"), plan);
+
+    /// Deletes the replicas that must go, and returns the others.
+    fn retire<'r, 'p>(
+        &self,
+        group: &WorkerGroupSpec,
+        replicas: &'r [Replica<'p>],
+        plan: &mut ClusterPlan,
+    ) -> Vec<&'r Replica<'p>> {
+        let named: BTreeSet<&str> = group.scale_strategy.workers_to_delete.iter().map(String::as_str).collect();
+        let mut leaving: BTreeMap<String, Vec<&Replica>> = BTreeMap::new();
+        let mut staying = Vec::new();
+        for replica in replicas {
+            let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
+                "named in workersToDelete".to_owned()
+            } else if let Some(dead) = replica.0.iter().find(|pod| is_due_for_replacement(pod, self.cx, plan)) {
+                dead.cause_of_death()
+            } else if replica.is_broken(group) {
+                format!("the replica does not have its {} hosts", group.hosts())
+            } else {
+                staying.push(replica);
+                continue;
+            };
+            leaving.entry(why).or_default().push(replica);
+        }
+        for (why, replicas) in leaving {
+            self.remove(&replicas, grace_seconds(group), why, plan);
+        }
+        staying
     }
+
+    /// Deletes the surplus: those that are not ready first, then the outdated, then the highest indices.
+    fn trim(&self, group: &WorkerGroupSpec, replicas: &mut Vec<&Replica>, plan: &mut ClusterPlan) {
+        replicas.sort_by_key(|replica| (!replica.is_ready(), self.is_outdated(replica), replica.index()));
+        let surplus = replicas.split_off(replicas.len().min(group.wanted_replicas() as usize));
+        let change = if group.suspend { "is suspended" } else { "was scaled down" };
+        self.remove(&surplus, grace_seconds(group), format!("group {} {change}", group.group_name), plan);
+    }
+
+    /// A healthy replica gets the time to drain, which its pods' preStop hook spends.
+    fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
+        let drain = self.builder.upkeep.drain_timeout.0.map(|timeout| timeout.as_secs()).filter(|&it| it > grace);
+        let pods = |drains: bool| {
+            let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.is_ready()) == drains);
+            chosen.flat_map(|replica| &replica.0).map(|pod| &pod.meta).filter(|pod| !pod.is_terminating())
+        };
+        plan.delete(Kind::Pod, ROLE, pods(false), &why);
+        plan.delete_pods_within(drain.unwrap_or(grace), ROLE, pods(true), why + "; its running tasks may finish");
+    }
+
+    /// A process that ignores SIGTERM would otherwise keep a drained pod for all of the drain's time.
+    fn end_drains(&self, pods: &[&Pod], grace: i64, plan: &mut ClusterPlan) {
+        let usual_end = self.cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
+        let is_drained = |pod: &&&Pod| {
+            pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end)
+                && pod.containers.first().is_some_and(|ray| !ray.ready)
+        };
+        let drained = pods.iter().filter(is_drained).map(|pod| &pod.meta);
+        plan.delete_pods_within(grace, ROLE, drained, "Ray has stopped in it");
+    }
+}
+
+fn grace_seconds(group: &WorkerGroupSpec) -> i64 {
+    let own = group.template.spec.rest.get("terminationGracePeriodSeconds").and_then(|seconds| seconds.as_i64());
+    // With 0 the pod would vanish while its processes still ran.
+    own.unwrap_or(USUAL_GRACE_SECONDS).max(1)
 }
 
 fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'a>> {
@@ -49,52 +132,6 @@ fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'
     // Single hosts, and the pods of operators from before replica names.
     let unnamed = by_name.remove(&None).unwrap_or_default();
     unnamed.chunks(group.hosts() as usize).map(<[_]>::to_vec).chain(by_name.into_values()).map(Replica).collect()
-}
-
-/// Deletes the replicas that must go, and returns the others.
-fn retire<'r, 'p>(
-    group: &WorkerGroupSpec,
-    replicas: &'r [Replica<'p>],
-    cx: &Context,
-    plan: &mut ClusterPlan,
-) -> Vec<&'r Replica<'p>> {
-    let named: BTreeSet<&str> = group.scale_strategy.workers_to_delete.iter().map(String::as_str).collect();
-    let mut leaving: BTreeMap<String, Vec<&Replica>> = BTreeMap::new();
-    let mut staying = Vec::new();
-    for replica in replicas {
-        let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
-            "named in workersToDelete".to_owned()
-        } else if let Some(dead) = replica.0.iter().find(|pod| is_due_for_replacement(pod, cx, plan)) {
-            dead.cause_of_death()
-        } else if replica.is_broken(group) {
-            format!("the replica does not have its {} hosts", group.hosts())
-        } else {
-            staying.push(replica);
-            continue;
-        };
-        leaving.entry(why).or_default().push(replica);
-    }
-    for (why, replicas) in leaving {
-        delete(&replicas, why, plan);
-    }
-    staying
-}
-
-/// Deletes the surplus, those that are not ready first and then the highest indices. Returns the rest.
-fn trim<'r, 'p>(
-    group: &WorkerGroupSpec,
-    mut replicas: Vec<&'r Replica<'p>>,
-    plan: &mut ClusterPlan,
-) -> Vec<&'r Replica<'p>> {
-    replicas.sort_by_key(|replica| (!replica.0.iter().all(|pod| pod.is_ready()), replica.index()));
-    let surplus = replicas.split_off(replicas.len().min(group.wanted_replicas() as usize));
-    let change = if group.suspend { "is suspended" } else { "was scaled down" };
-    delete(&surplus, format!("group {} {change}", group.group_name), plan);
-    replicas
-}
-
-fn delete(replicas: &[&Replica], why: String, plan: &mut ClusterPlan) {
-    plan.delete(Kind::Pod, ROLE, replicas.iter().flat_map(|replica| &replica.0).map(|pod| &pod.meta), why);
 }
 
 /// A replica that is leaving holds its place until it is gone, so a group never exceeds its size.
@@ -141,7 +178,11 @@ fn grow(
 }
 
 impl Replica<'_> {
-    fn index(&self) -> Option<u32> {
+    pub fn is_ready(&self) -> bool {
+        self.0.iter().all(|pod| pod.is_ready())
+    }
+
+    pub fn index(&self) -> Option<u32> {
         self.0.first()?.ray.replica_index
     }
 

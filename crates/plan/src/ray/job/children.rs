@@ -11,6 +11,7 @@ use model::{StringMap, string_map};
 use serde_json::json;
 
 use super::{JobPlan, Observed, submitter};
+use crate::gang::Scheduler;
 use crate::ray::head_service;
 use crate::{Child, Settings, Target};
 
@@ -30,12 +31,18 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
     metadata.labels.extend(string_map([(keys::SUBMISSION_MODE, mode.as_str())]));
     metadata.annotations.retain(|key, _| key != keys::SUBMITTED_TO && key != keys::PREVIOUS_HEAD);
 
+    if settings.scheduler == Some(Scheduler::YuniKorn) {
+        // The first pod's annotation makes the placeholders, and only the job knows of its submitter.
+        let gang = super::gang::of(&Scheduler::YuniKorn, job, spec);
+        metadata.annotations.extend(gang.is_gang.then(|| gang.task_groups()).unwrap_or_default());
+    }
+
     let mut written = job.written("rayClusterSpec");
     if mode == SubmissionMode::Sidecar
         && let Some(template) = written.pointer_mut("/headGroupSpec/template")
     {
         let mut head = spec.head().template.clone();
-        head.spec.containers.push(submitter::sidecar(job, &status.job_id, spec, settings));
+        head.spec.containers.push(submitter::sidecar(job, status, spec, settings));
         head.spec.restart_policy = "Never".to_owned();
         *template = json!(head);
         metadata.annotations.extend(string_map([(keys::NO_HEAD_RESTART, "true")]));

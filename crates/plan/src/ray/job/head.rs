@@ -2,20 +2,12 @@
 
 use model::ray::dashboard::Dashboard;
 use model::ray::keys;
-use model::ray::node::DASHBOARD_PORT;
 use model::view::Pod;
 
 use super::{ObservedCluster, Pass};
 
 pub fn dashboard(cluster: &ObservedCluster) -> Option<Dashboard> {
-    let head = cluster.children.head().filter(|head| !head.ip.is_empty() && !head.is_dead())?;
-    Some(Dashboard {
-        namespace: head.meta.namespace.clone(),
-        pod: head.meta.name.clone(),
-        ip: head.ip.clone(),
-        port: cluster.spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
-        token_secret: None,
-    })
+    cluster.children.dashboard(&cluster.meta, cluster.spec.as_ref())
 }
 
 pub fn is_fault_tolerant(cluster: &ObservedCluster) -> bool {

@@ -11,6 +11,7 @@ mod children;
 mod cleanup;
 mod deadlines;
 mod ending;
+mod gang;
 mod head;
 mod running;
 mod starting;
@@ -29,6 +30,7 @@ use model::ray::job::{RayJob, is_flytes};
 use model::ray::job_status::{RayJobStatus, Stage};
 use model::ray::keys;
 use model::view::{BatchJob, Pod, Service};
+use model::workload::Stored;
 
 use crate::{Context, Plan};
 
@@ -41,6 +43,7 @@ pub struct Observed {
     pub submitter: Option<Arc<BatchJob>>,
     pub submitter_pods: Vec<Arc<Pod>>,
     pub services: Vec<Arc<Service>>,
+    pub pod_group: Option<Arc<Stored>>,
     /// Ray's latest answer, to whichever question.
     pub answer: Option<Answer>,
 }
@@ -74,9 +77,10 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     if !stored.job_deployment_status.is_final() {
         pass.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
     }
+    let has_pod_group = pass.reconcile_pod_group();
     match stored.job_deployment_status {
         Stage::New | Stage::Suspended => pass.begin(),
-        Stage::Initializing => pass.initialize(),
+        Stage::Initializing => pass.initialize(has_pod_group),
         Stage::Waiting => pass.wait_for_user(),
         Stage::Running => pass.run(),
         Stage::Suspending | Stage::Retrying => pass.tear_down(),

@@ -27,12 +27,12 @@ impl<'a> Pass<'a> {
         status.job_deployment_status = Stage::Initializing;
     }
 
-    pub(super) fn initialize(&mut self) {
+    pub(super) fn initialize(&mut self, may_create: bool) {
         if self.may_have_been_submitted() {
             self.record_cluster();
             return self.enter(Stage::Running);
         }
-        let Some(cluster) = self.ready_cluster() else { return };
+        let Some(cluster) = self.ready_cluster(may_create) else { return };
         match self.job.spec.submission_mode {
             SubmissionMode::Interactive if is_flytes(&self.job.meta) => self.wait_for_user(),
             SubmissionMode::Interactive => self.enter(Stage::Waiting),
@@ -52,7 +52,7 @@ impl<'a> Pass<'a> {
     pub(super) fn wait_for_user(&mut self) {
         let job_id = &self.job.spec.job_id;
         if job_id.is_empty() || self.job.spec.suspend {
-            self.ready_cluster();
+            self.ready_cluster(true);
             return;
         }
         if let Some(cluster) = &self.seen.cluster {
@@ -77,7 +77,7 @@ impl<'a> Pass<'a> {
     }
 
     /// What every step before `Running` does: obey suspension and deadlines, and see to the cluster.
-    fn ready_cluster(&mut self) -> Option<&'a ObservedCluster> {
+    fn ready_cluster(&mut self, may_create: bool) -> Option<&'a ObservedCluster> {
         if self.job.spec.suspend {
             self.enter(Stage::Suspending);
             return None;
@@ -86,7 +86,7 @@ impl<'a> Pass<'a> {
             return None;
         }
         let Some(cluster) = &self.seen.cluster else {
-            if let Some(spec) = self.job.spec.own_cluster() {
+            if let Some(spec) = self.job.spec.own_cluster().filter(|_| may_create) {
                 self.plan.create(children::cluster(self.job, &self.plan.status, spec, self.cx.settings));
             }
             return None;

@@ -1,23 +1,30 @@
 //! From a group's template to a Ray pod.
 
+mod defaults;
 mod env;
+pub mod fault_tolerance;
 mod probes;
+pub mod security;
+pub mod sidecars;
 mod start;
 #[cfg(test)]
 mod tests;
 
+pub use defaults::PodDefaults;
 use model::kind::Kind;
-use model::names::label_value;
+use model::names::{digest, label_value};
 use model::ray::cluster::RayCluster;
+use model::ray::drift::Digests;
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::ray::node::{AGENT_PORT, GCS_PORT, METRICS_PORT, Node};
+use model::ray::upkeep::Upkeep;
 use model::template::{Container, ContainerPort, PodSpec, PodTemplate, Resources, Rest};
 use model::view::Service;
 use model::{StringMap, string_map};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::scripts;
+use super::{gang, scripts};
 use crate::{Settings, shell};
 
 /// Everything a pod needs to know but its own group.
@@ -25,12 +32,13 @@ pub struct PodBuilder<'a> {
     pub cluster: &'a RayCluster,
     pub head_service: &'a Service,
     pub settings: &'a Settings,
+    pub upkeep: Upkeep,
 }
 
 impl PodBuilder<'_> {
     pub fn build(&self, node: &Node) -> PodTemplate {
         let mut pod = node.template.clone();
-        let start = start::command(node, &self.head_address());
+        let start = start::command(&Node { params: &self.params(node), ..*node }, &self.head_address());
         self.set_metadata(&mut pod, node);
         if node.r#type == NodeType::Worker && self.settings.inject_init_container {
             pod.spec.init_containers.push(self.wait_for_head(node.container()));
@@ -38,13 +46,52 @@ impl PodBuilder<'_> {
         if !overwrites_command(&pod.metadata.annotations) {
             start::run_in(pod.spec.main_mut(), &start, self.settings);
         }
+        fault_tolerance::configure(&mut pod, self.cluster, node.r#type);
+        self.add_credentials(&mut pod.spec, node.r#type);
+        self.add_autoscaler(&mut pod.spec, node);
+        self.add_collector(&mut pod.spec, node);
+        self.settings.pod_defaults.apply(&mut pod, node.r#type);
         self.add_env(&mut pod.spec, node, start);
         add_shared_memory(&mut pod.spec, node);
         add_metrics_port(pod.spec.main_mut(), node);
         if self.settings.inject_probes {
             probes::add(pod.spec.main_mut(), node, &self.cluster.spec, self.is_for_a_ray_service());
         }
+        if node.r#type == NodeType::Worker && self.upkeep.drain_timeout.0.is_some() {
+            self.add_drain(pod.spec.main_mut());
+        }
+        if let Some(scheduler) = &self.settings.scheduler {
+            let meta = &self.cluster.meta;
+            let name = gang::job_in_charge(scheduler, meta).unwrap_or(&meta.name);
+            scheduler.enlist(&gang::of(scheduler, meta, name, &self.cluster.spec), node.group, &mut pod);
+        }
         pod
+    }
+
+    /// The user's flags, and those that features force.
+    fn params(&self, node: &Node) -> StringMap {
+        let mut params = node.params.clone();
+        if node.r#type == NodeType::Head {
+            params.extend(fault_tolerance::params(self.cluster));
+            params.extend(
+                self.cluster.spec.enable_in_tree_autoscaling.then(|| ("no-monitor".to_owned(), "true".to_owned())),
+            );
+        }
+        params
+    }
+
+    /// The user's own command runs afterwards. A hook of another sort cannot be chained, and stays alone.
+    fn add_drain(&self, ray: &mut Container) {
+        let lifecycle = ray.rest.entry("lifecycle").or_insert(Value::Null);
+        let own = match lifecycle["preStop"]["exec"]["command"].as_array() {
+            Some(command) => command.clone(),
+            None if lifecycle["preStop"].is_null() && (lifecycle.is_null() || lifecycle.is_object()) => Vec::new(),
+            None => return,
+        };
+        let (functions, host) = (shell::script(&[scripts::DRAIN]), shell::quote(&self.head_host()));
+        let script = format!("{functions}drain {host} {}\nexec \"$@\"", self.gcs_port());
+        let command = shell::bash("c", self.settings).into_iter().chain([script, "drain".to_owned()]).map(Value::from);
+        lifecycle["preStop"] = json!({"exec": {"command": command.chain(own).collect::<Value>()}});
     }
 
     fn is_for_a_ray_service(&self) -> bool {
@@ -66,6 +113,8 @@ impl PodBuilder<'_> {
     fn set_metadata(&self, pod: &mut PodTemplate, node: &Node) {
         let cluster = &self.cluster.meta;
         pod.metadata.labels = labels(&cluster.name, node);
+        let written = self.cluster.written_spec();
+        pod.metadata.annotations.insert(keys::DIGESTS.to_owned(), Digests::of(&written, node).to_string());
         if cluster.annotation_is_true(keys::OVERWRITE_COMMAND) {
             pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
         }
@@ -78,6 +127,12 @@ impl PodBuilder<'_> {
             pod.metadata.labels.extend(self.head_service.spec.selector.clone());
             let fault_tolerant = self.cluster.spec.is_fault_tolerant(cluster).to_string();
             pod.metadata.annotations.insert(keys::FAULT_TOLERANT.to_owned(), fault_tolerant);
+            // Clients watch this to see a Recreate. KubeRay restamps the hash of a version that is not its own.
+            let all: String =
+                self.cluster.spec.nodes("").map(|(_, node)| Digests::of(&written, &node).to_string()).collect();
+            let hash = digest(&[&all]);
+            let stamp = [("ray.io/upgrade-strategy-recreate-hash", &*hash), ("ray.io/kuberay-version", "heliostat")];
+            pod.metadata.annotations.extend(string_map(stamp));
         }
     }
 

@@ -3,8 +3,9 @@
 # HOST PORT PATH: prints the whole reply, or fails within 5 seconds.
 http_get() {
   timeout 5 bash -c 'exec 3<>"/dev/tcp/$0/$1" &&
-    printf "GET %s HTTP/1.1\r\nHost: %s:%s\r\nConnection: close\r\n\r\n" "$2" "$0" "$1" >&3 &&
-    cat <&3' "$@" 2>/dev/null
+    printf "GET %s HTTP/1.1\r\nHost: %s:%s\r\nConnection: close\r\n%s\r\n" "$2" "$0" "$1" \
+      "${RAY_AUTH_TOKEN:+X-Ray-Authorization: Bearer ${RAY_AUTH_TOKEN//[[:space:]]/}$3}" >&3 &&
+    cat <&3' "$@" $'\r\n' 2>/dev/null
 }
 
 # HOST PORT PATH

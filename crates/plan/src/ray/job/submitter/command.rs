@@ -34,8 +34,13 @@ pub fn for_job(spec: &RayJobSpec, job_id: &str, address: &str, head_may_return: 
 }
 
 /// The sidecar starts with the head, whose dashboard answers before its agent can take a job.
-pub fn for_sidecar(spec: &RayJobSpec, job_id: &str, address: &str, head: &Node) -> String {
-    let (functions, submit) = (functions(job_id, address), submit(spec, job_id, address, ""));
+/// One that `reattaches` takes up the log again when its stream breaks.
+pub fn for_sidecar(spec: &RayJobSpec, job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
+    let submit = match reattaches {
+        true => format!("patience=30\n{}\nfollow_job", submit(spec, job_id, address, " --no-wait")),
+        false => submit(spec, job_id, address, ""),
+    };
+    let functions = functions(job_id, address);
     let agent_is_up = format!("is_healthy 127.0.0.1 {} /api/local_raylet_healthz", head.port(AGENT_PORT));
     format!("{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\n{submit}")
 }

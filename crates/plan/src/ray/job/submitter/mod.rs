@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 pub use state::{Submitter, sidecar_end};
 
 use super::children::origin_labels;
+use super::gang;
+use crate::ray::Gate;
+use crate::ray::pod::security;
 use crate::{Child, Settings, shell};
 
 pub const ROLE: &str = "RayJobSubmitter";
@@ -27,7 +30,7 @@ pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settin
     let mut labels = origin_labels(job);
     labels.extend(string_map([(keys::CREATED_BY, keys::OPERATOR)]));
 
-    let mut pod = job.spec.submitter_pod_template.clone().unwrap_or_else(|| default_pod(cluster));
+    let mut pod = pod(job, cluster);
     pod.metadata.labels.extend(labels.clone());
     if pod.spec.restart_policy.is_empty() {
         pod.spec.restart_policy = "Never".to_owned();
@@ -41,17 +44,19 @@ pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settin
     Child::new(job, Kind::Job, ROLE, metadata, json!({"backoffLimit": retries.unwrap_or(2), "template": pod}))
 }
 
-pub fn sidecar(job: &RayJob, job_id: &str, cluster: &RayClusterSpec, settings: &Settings) -> Container {
+pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Container {
     let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
     let mut container = default_container(cluster);
-    configure(
-        &mut container,
-        command::for_sidecar(&job.spec, job_id, &address, &cluster.head()),
-        &address,
-        job_id,
-        settings,
-    );
+    let reattaches = settings.gates.is_on(Gate::SidecarSubmitterRestart);
+    let script = command::for_sidecar(&job.spec, &status.job_id, &address, &cluster.head(), reattaches);
+    configure(&mut container, script, &address, &status.job_id, settings);
+    security::authenticate(&mut container, &status.ray_cluster_name, cluster);
     container
+}
+
+/// Before its command is set.
+pub fn pod(job: &RayJob, cluster: &RayClusterSpec) -> PodTemplate {
+    job.spec.submitter_pod_template.clone().unwrap_or_else(|| default_pod(cluster))
 }
 
 /// It runs the head's image, so it needs the same means to pull it and to pass Pod Security.

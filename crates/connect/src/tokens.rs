@@ -1,0 +1,45 @@
+//! The tokens of clusters with authentication, read from their Secrets by name.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::Method;
+use model::kind::{Key, Kind};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::api::{Api, Body, object_path};
+use crate::error::ApiError;
+
+const LIFETIME: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Tokens(Mutex<HashMap<(Key, String), (String, Instant)>>);
+
+impl Tokens {
+    /// Kept by head pod, since a cluster that is made anew under one name has another token.
+    pub async fn get(&self, api: &Api, namespace: &str, secret: &str, pod: &str) -> Result<String, ApiError> {
+        let key = (Key::new(Kind::Secret, namespace, secret), pod.to_owned());
+        if let Some((token, _)) = self.0.lock().get(&key).filter(|(_, read)| read.elapsed() < LIFETIME) {
+            return Ok(token.clone());
+        }
+        let unusable =
+            |cause: &str| ApiError::unanswered(format!("cannot read Ray's token from Secret {secret}: {cause}"));
+        let reply =
+            api.call(Method::GET, &object_path(&key.0), Body::None).await.map_err(|error| unusable(&error.message))?;
+        let stored: Value = serde_json::from_slice(&reply).map_err(ApiError::caused_by)?;
+        let bytes = stored["data"]["auth_token"].as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+        let token =
+            String::from_utf8_lossy(&bytes.ok_or_else(|| unusable("it has no key auth_token"))?).trim().to_owned();
+        let mut tokens = self.0.lock();
+        tokens.retain(|_, (_, read)| read.elapsed() < LIFETIME);
+        tokens.insert(key, (token.clone(), Instant::now()));
+        Ok(token)
+    }
+
+    pub fn forget(&self, namespace: &str, pod: &str) {
+        self.0.lock().retain(|(secret, of), _| (&*secret.namespace, &**of) != (namespace, pod));
+    }
+}

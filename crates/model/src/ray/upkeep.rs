@@ -1,0 +1,141 @@
+//! How a running cluster is looked after: Heliostat's annotations on a RayCluster.
+
+use std::str::FromStr;
+
+use jiff::SignedDuration;
+
+use super::cluster::RayClusterSpec;
+use super::options::UpgradeType;
+use crate::annotations::{self, DRAIN_TIMEOUT, IDLE_TIMEOUT, MAX_UNAVAILABLE, UPGRADE_STRATEGY};
+use crate::meta::Meta;
+use crate::workload::Violations;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Upkeep {
+    pub strategy: Strategy,
+    pub max_unavailable: Share,
+    pub drain_timeout: Timeout,
+    pub idle_timeout: Timeout,
+}
+
+/// What happens to pods that were made from an earlier spec.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strategy {
+    Keep,
+    Recreate,
+    Roll,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Count(u32),
+    Percent(u32),
+}
+
+/// `None` is off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timeout(pub Option<SignedDuration>);
+
+impl Default for Upkeep {
+    fn default() -> Upkeep {
+        Upkeep {
+            strategy: Strategy::Keep,
+            max_unavailable: Share::Count(1),
+            drain_timeout: Timeout(Some(SignedDuration::from_mins(5))),
+            idle_timeout: Timeout(None),
+        }
+    }
+}
+
+impl Upkeep {
+    /// These defaults, overridden by what the cluster says.
+    pub fn of(self, spec: &RayClusterSpec, meta: &Meta) -> Upkeep {
+        fn read<T: FromStr>(meta: &Meta, key: &str, default: T) -> T {
+            meta.annotation(key).and_then(|text| text.parse().ok()).unwrap_or(default)
+        }
+        // A job or a service decides itself when its cluster is replaced or ends.
+        let is_its_own = meta.controller_key().is_none();
+        let strategy = match spec.upgrade_strategy.as_ref().and_then(|strategy| strategy.r#type) {
+            _ if !is_its_own => Strategy::Keep,
+            Some(UpgradeType::Recreate) => Strategy::Recreate,
+            Some(UpgradeType::None) => read(meta, UPGRADE_STRATEGY, Strategy::Keep),
+            None => read(meta, UPGRADE_STRATEGY, self.strategy),
+        };
+        Upkeep {
+            strategy,
+            max_unavailable: read(meta, MAX_UNAVAILABLE, self.max_unavailable),
+            drain_timeout: read(meta, DRAIN_TIMEOUT, self.drain_timeout),
+            idle_timeout: if is_its_own { read(meta, IDLE_TIMEOUT, self.idle_timeout) } else { Timeout(None) },
+        }
+    }
+}
+
+impl Share {
+    /// At least one, or nothing would ever move.
+    pub fn of(self, total: usize) -> usize {
+        match self {
+            Share::Count(count) => count as usize,
+            Share::Percent(percent) => (total.saturating_mul(percent as usize) / 100).max(1),
+        }
+    }
+}
+
+impl FromStr for Strategy {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Strategy, Self::Err> {
+        match text {
+            "RollingUpdate" => Ok(Strategy::Roll),
+            "None" => Ok(Strategy::Keep),
+            _ => Err("Write RollingUpdate or None."),
+        }
+    }
+}
+
+impl FromStr for Share {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Share, Self::Err> {
+        let share = match text.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().filter(|it| (1..=100).contains(it)).map(Share::Percent),
+            None => text.parse().ok().filter(|&count| count > 0).map(Share::Count),
+        };
+        share.ok_or("Write a count of 1 or more, or a percentage from 1% to 100%.")
+    }
+}
+
+impl FromStr for Timeout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Timeout, Self::Err> {
+        if text == "off" {
+            return Ok(Timeout(None));
+        }
+        annotations::duration(text).map(Some).map(Timeout).map_err(|_| "Write a duration such as 90s or 1h30m, or off.")
+    }
+}
+
+pub(crate) fn check(spec: &RayClusterSpec, meta: &Meta, violations: &mut Violations) {
+    fn fault<T: FromStr<Err = &'static str>>(text: &str) -> Option<&'static str> {
+        text.parse::<T>().err()
+    }
+    let parsers = [
+        (UPGRADE_STRATEGY, fault::<Strategy> as fn(&str) -> _),
+        (MAX_UNAVAILABLE, fault::<Share>),
+        (DRAIN_TIMEOUT, fault::<Timeout>),
+        (IDLE_TIMEOUT, fault::<Timeout>),
+    ];
+    for (key, fault) in parsers {
+        if let Some((text, fix)) = meta.annotation(key).and_then(|text| Some((text, fault(text)?))) {
+            violations.add(annotations::path(key), format!("is {text:?}"), fix);
+        }
+    }
+    let recreates = spec.upgrade_strategy.as_ref().is_some_and(|it| it.r#type == Some(UpgradeType::Recreate));
+    if recreates && meta.annotation(UPGRADE_STRATEGY) == Some("RollingUpdate") {
+        violations.add(
+            annotations::path(UPGRADE_STRATEGY),
+            "conflicts with upgradeStrategy Recreate",
+            "Keep one of the two.",
+        );
+    }
+}

@@ -1,0 +1,61 @@
+//! Creates one child, or takes over the one that is already there.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use connect::{ApiError, Body};
+use model::kind::Kind;
+use model::meta::{MANAGED_LABEL, Owner};
+use plan::Child;
+use serde_json::{Value, json};
+
+use super::Executor;
+
+/// A user may provide one of these under the name that the operator would give it, and a claim may be retained.
+const MAY_HAVE_NO_OWNER: [Kind; 3] = [Kind::Secret, Kind::PersistentVolumeClaim, Kind::ServiceAccount];
+
+impl Executor<'_> {
+    pub(super) async fn create(&self, child: &Child) -> Result<(), ApiError> {
+        let filled = child.random_key.map(|key| with_random(&child.manifest, key)).transpose()?;
+        let manifest = filled.as_ref().unwrap_or(&child.manifest);
+        match self.write(self.operator.api.create(child.kind, &self.workload.namespace, manifest)).await {
+            Ok(object) => self.operator.cache.absorb(self.feed(child.kind), object),
+            // A Secret is found this way after every restart, which is no failure.
+            Err(error) if error.is_conflict() => return Err(self.claim(child).await.err().unwrap_or(error)),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Brings a child that already exists into the cache, if it is this workload's: a create whose reply
+    /// was lost, or the work of another operator. The next plan then finds it.
+    async fn claim(&self, child: &Child) -> Result<(), ApiError> {
+        let (key, feed) = (self.key(child.kind, &child.name), self.feed(child.kind));
+        let mut existing = self.operator.api.get(&key).await?;
+        let meta = existing.meta();
+        let is_provided = meta.controller.is_none() && MAY_HAVE_NO_OWNER.contains(&child.kind);
+        if !is_provided && !meta.is_controlled_by(self.workload) {
+            let owner =
+                meta.controller.as_ref().map_or("no workload".to_owned(), |it| format!("{} {}", it.kind, it.name));
+            let message =
+                format!("the name is taken by an object that belongs to {owner}; delete that, or use another name");
+            return Err(ApiError { code: 409, message });
+        }
+        if !feed.is_watched() {
+            // Only in the cache, which forgets it with the workload.
+            existing.meta_mut().controller = Some(Owner::of(self.kind, self.workload));
+        } else if feed.selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
+            let patch = json!({"metadata": {"uid": meta.uid, "labels": {MANAGED_LABEL: "true"}}});
+            existing = self.write(self.operator.api.patch(&key, Body::MergePatch(&patch))).await?;
+        }
+        self.operator.cache.absorb(feed, existing);
+        Ok(())
+    }
+}
+
+fn with_random(secret: &Value, key: &str) -> Result<Value, ApiError> {
+    let mut bytes = [0; 32];
+    getrandom::getrandom(&mut bytes).map_err(|error| ApiError::unanswered(format!("no random bytes: {error}")))?;
+    let mut secret = secret.clone();
+    secret["stringData"][key] = json!(BASE64_STANDARD.encode(bytes));
+    Ok(secret)
+}

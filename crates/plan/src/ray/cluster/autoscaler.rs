@@ -1,0 +1,40 @@
+//! What Ray's autoscaler may do: scale its own cluster, and see pods.
+
+use model::kind::Kind;
+use model::ray::cluster::RayCluster;
+use model::ray::{keys, names};
+use serde_json::json;
+
+use super::{ClusterPlan, Observed, metadata};
+use crate::Child;
+use crate::ray::pod::sidecars::own_account;
+
+/// Returns whether it has been granted.
+pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut ClusterPlan) -> bool {
+    if !cluster.spec.enable_in_tree_autoscaling {
+        return true;
+    }
+    let name = names::namesake(&cluster.meta.name);
+    let child =
+        |kind: Kind, fields| Child::without_spec(cluster, kind, kind.name(), metadata(cluster, name.clone()), fields);
+    let mut rules = vec![
+        json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": [cluster.meta.name], "verbs": ["get", "patch"]}),
+        json!({"apiGroups": [""], "resources": ["pods"], "resourceNames": [head], "verbs": ["get"]}),
+        // RBAC cannot narrow a list by label.
+        json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}),
+    ];
+    if cluster.meta.annotation(keys::RESIZE_IN_PLACE).is_some() {
+        rules.push(json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "patch"]}));
+        rules.push(json!({"apiGroups": [""], "resources": ["pods/resize"], "verbs": ["patch"]}));
+    }
+    let account = own_account(cluster);
+    let binding = json!({
+        "roleRef": {"apiGroup": Kind::Role.group(), "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": account.unwrap_or(&name), "namespace": cluster.meta.namespace}],
+    });
+    let has_account = account.is_some() || seen.ensure(child(Kind::ServiceAccount, json!({})), plan);
+    // A binding waits for its Role: one of that name may be somebody else's, with any rights.
+    seen.keep_in_step(child(Kind::Role, json!({"rules": rules})), plan)
+        && seen.keep_in_step(child(Kind::RoleBinding, binding), plan)
+        && has_account
+}

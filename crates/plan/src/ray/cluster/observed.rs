@@ -1,0 +1,134 @@
+//! The objects that a cluster controls. Others with its labels are none of its business.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use model::kind::{Key, Kind};
+use model::meta::Meta;
+use model::ray::cluster::{RayCluster, RayClusterSpec};
+use model::ray::dashboard::{Answer, Dashboard, Question, Request};
+use model::ray::keys::{self, NodeType};
+use model::ray::names;
+use model::ray::node::DASHBOARD_PORT;
+use model::time::after;
+use model::view::{BatchJob, Ingress, Pod, Service};
+use model::workload::Stored;
+
+use super::ClusterPlan;
+use crate::gang::OPT_IN;
+use crate::gang::Scheduler;
+use crate::ray::gang;
+use crate::{Child, Settings};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub pods: Vec<Arc<Pod>>,
+    pub services: Vec<Arc<Service>>,
+    pub ingresses: Vec<Arc<Ingress>>,
+    /// Of the kinds that [`kinds_read`] names, and those that [`found_by_name`] does.
+    pub others: Vec<(Kind, Arc<Stored>)>,
+    pub redis_cleanup: Option<Arc<BatchJob>>,
+    pub answers: Vec<Answer>,
+}
+
+/// Each with whether the cluster needs it. Of the others, what is left from an earlier spec is removed.
+pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)> {
+    let (spec, meta) = (&cluster.spec, &cluster.meta);
+    let mut needed = Vec::new();
+    if spec.enable_in_tree_autoscaling {
+        needed.extend([Kind::Role, Kind::RoleBinding]);
+    }
+    if spec.uses_tls() {
+        needed.extend([Kind::Issuer, Kind::Certificate]);
+    }
+    needed.extend((spec.uses_tls() || spec.auth().is_some()).then_some(Kind::Secret));
+    let scheduler = settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
+    needed.extend(
+        scheduler
+            .filter(|it| **it == Scheduler::Volcano || meta.label(OPT_IN).is_some())
+            .and_then(Scheduler::group_kind),
+    );
+    let routes = settings.use_routes.then_some((Kind::Route, spec.head_group_spec.enable_ingress));
+    let needed = needed.into_iter().map(|kind| (kind, true));
+    needed.chain([(Kind::NetworkPolicy, spec.network_policy.is_some())]).chain(routes).collect()
+}
+
+/// Children that may have no owner: an account that the user provides, and a claim that is retained.
+pub fn found_by_name(cluster: &RayCluster) -> impl Iterator<Item = Key> {
+    let account = || Key::new(Kind::ServiceAccount, &cluster.meta.namespace, &names::namesake(&cluster.meta.name));
+    cluster.spec.enable_in_tree_autoscaling.then(account).into_iter().chain(super::storage::claim_key(cluster))
+}
+
+impl Observed {
+    pub(super) fn nodes(&self, r#type: NodeType) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().map(Arc::as_ref).filter(move |pod| pod.ray.node_type == Some(r#type))
+    }
+
+    /// The oldest, should another operator have made a second.
+    pub fn head(&self) -> Option<&Pod> {
+        self.nodes(NodeType::Head)
+            .min_by_key(|pod| (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name))
+    }
+
+    pub(super) fn ready_head(&self) -> Option<&Pod> {
+        self.head().filter(|head| head.is_ready() && !head.meta.is_terminating())
+    }
+
+    /// Found by its label, so that a change of name in the spec does not make a second.
+    pub fn head_service(&self) -> Option<&Service> {
+        let is_heads = |service: &&Service| service.meta.label(keys::NODE_TYPE) == Some(NodeType::Head.as_str());
+        self.services.iter().map(Arc::as_ref).find(is_heads)
+    }
+
+    pub fn dashboard(&self, cluster: &Meta, spec: Option<&RayClusterSpec>) -> Option<Dashboard> {
+        let head = self.head().filter(|head| !head.ip.is_empty() && !head.is_dead())?;
+        Some(Dashboard {
+            namespace: head.meta.namespace.clone(),
+            pod: head.meta.name.clone(),
+            ip: head.ip.clone(),
+            port: spec.map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
+            token_secret: spec.and_then(|spec| spec.token_secret(&cluster.name)),
+        })
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Stored> {
+        self.others.iter().filter(move |(of, _)| *of == kind).map(|(_, object)| &**object)
+    }
+
+    pub(super) fn named(&self, kind: Kind, name: &str) -> Option<&Stored> {
+        self.all(kind).find(|object| object.meta.name == name)
+    }
+
+    /// Creates a child that is never changed afterwards. Returns whether it was there.
+    pub(super) fn ensure(&self, child: Child, plan: &mut ClusterPlan) -> bool {
+        let exists = self.named(child.kind, &child.name).is_some();
+        if !exists {
+            plan.create(child);
+        }
+        exists
+    }
+
+    /// Returns whether it was there.
+    pub(super) fn keep_in_step(&self, child: Child, plan: &mut ClusterPlan) -> bool {
+        let live = self.named(child.kind, &child.name).map(|live| &live.meta);
+        plan.keep_in_step(child, live);
+        live.is_some()
+    }
+
+    /// Ray's latest answer to this request. It is asked again once that is `interval` old.
+    pub(super) fn poll(
+        &self,
+        cluster: &RayCluster,
+        request: Request,
+        interval: SignedDuration,
+        now: Timestamp,
+        plan: &mut ClusterPlan,
+    ) -> Option<&Answer> {
+        let question = Question::new(self.dashboard(&cluster.meta, Some(&cluster.spec))?, request);
+        let answer = question.answer_in(&self.answers);
+        if answer.is_none_or(|answer| plan.is_due(after(answer.at, interval), now)) {
+            plan.asks = vec![question];
+        }
+        answer
+    }
+}

@@ -1,0 +1,97 @@
+//! Replacing the pods that were made from an earlier spec.
+
+use jiff::SignedDuration;
+use model::kind::Kind;
+use model::ray::cluster::WorkerGroupSpec;
+use model::ray::dashboard::{Reply, Request};
+use model::ray::keys::{self, NodeType};
+use model::ray::upkeep::Strategy;
+use model::text::some_of;
+use model::time::after;
+use model::view::Pod;
+use serde_json::json;
+
+use super::idle::{JOBS, has_live_job};
+use super::workers::Replica;
+use super::{ClusterPlan, Pods, head};
+use crate::Target;
+use crate::plan::entry_pointer;
+
+const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+
+impl Pods<'_> {
+    fn has_drifted(&self, pod: &Pod) -> bool {
+        self.drift.iter().any(|drift| drift.pods.contains(&pod.meta.name))
+    }
+
+    pub(super) fn is_outdated(&self, replica: &Replica) -> bool {
+        replica.0.iter().any(|pod| self.has_drifted(pod))
+    }
+
+    /// Nothing is taken down while its replacement could not be created.
+    fn follows(&self, strategy: Strategy) -> bool {
+        self.builder.upkeep.strategy == strategy && self.may_create
+    }
+
+    fn changes(&self) -> String {
+        format!("{} changed", some_of(&self.drift.iter().flat_map(|drift| &drift.fields).collect::<Vec<_>>()))
+    }
+
+    /// Returns whether every pod is being replaced.
+    pub(super) fn recreate(&self, plan: &mut ClusterPlan) -> bool {
+        if !self.follows(Strategy::Recreate) || self.drift.is_empty() {
+            return false;
+        }
+        // An outdated pod goes last, so that a pass that is cut short is taken up again.
+        let mut pods: Vec<_> = self.seen.pods.iter().collect();
+        pods.sort_by_key(|pod| self.has_drifted(pod));
+        plan.delete(Kind::Pod, "Pod", pods.into_iter().map(|pod| &pod.meta), self.changes());
+        true
+    }
+
+    pub(super) fn roll_head(&self, head: &Pod, plan: &mut ClusterPlan) {
+        let mark = |plan: &mut ClusterPlan, value: String| {
+            let patch = vec![(entry_pointer("annotations", keys::DRAINING_SINCE), json!(value))];
+            plan.patch(Target::new(Kind::Pod, head::ROLE, &head.meta), patch);
+        };
+        if !self.follows(Strategy::Roll) || !self.has_drifted(head) {
+            if head.ray.draining_since.is_some() && !head.meta.is_terminating() {
+                mark(plan, String::new());
+            }
+            return;
+        }
+        if let Some(timeout) = self.builder.upkeep.drain_timeout.0.filter(|_| head.is_ready()) {
+            let Some(since) = head.ray.draining_since else { return mark(plan, self.cx.time().to_string()) };
+            let now = self.cx.now;
+            let answer = self.seen.poll(self.builder.cluster, Request::Read(vec![JOBS]), POLL_INTERVAL, now, plan);
+            let recent = answer.filter(|answer| after(answer.at, POLL_INTERVAL) > now);
+            let is_free =
+                recent.is_some_and(|it| matches!(&it.reply, Reply::Read(read) if !read.iter().any(has_live_job)));
+            if !is_free && !plan.is_due(after(since.timestamp(), timeout), now) {
+                return;
+            }
+        }
+        plan.delete(Kind::Pod, head::ROLE, [&head.meta], self.changes());
+    }
+
+    /// Takes from `staying` the replicas whose turn it is. One that is not ready costs nothing to replace.
+    pub(super) fn take_outdated<'r, 'p>(
+        &self,
+        group: &WorkerGroupSpec,
+        staying: &mut Vec<&'r Replica<'p>>,
+    ) -> Vec<&'r Replica<'p>> {
+        // The head goes first: new workers may not be able to join the old one.
+        let is_head_settled =
+            self.seen.ready_head().is_some() && self.drift.iter().all(|it| it.node_type != NodeType::Head);
+        if !self.follows(Strategy::Roll) || !is_head_settled {
+            return Vec::new();
+        }
+        let size = staying.len().max(group.wanted_replicas() as usize);
+        let unavailable = size - staying.iter().filter(|replica| replica.is_ready()).count();
+        let mut turns = 0..self.builder.upkeep.max_unavailable.of(size).saturating_sub(unavailable);
+        staying.sort_by_key(|replica| replica.index());
+        staying
+            .extract_if(.., |replica| self.is_outdated(replica) && (!replica.is_ready() || turns.next().is_some()))
+            .collect()
+    }
+}
