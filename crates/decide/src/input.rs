@@ -53,7 +53,12 @@ impl<'a, W: Workload> Input<'a, W> {
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
         let Situation { now, refusals, clues, may_probe, .. } = self.situation;
-        Evidence { refusals, may_probe, ..Evidence::about(W::KIND, &self.stored.meta, now, clues) }
+        Evidence {
+            stored: Some(self.stored),
+            refusals,
+            may_probe,
+            ..Evidence::about(W::KIND, &self.stored.meta, now, clues)
+        }
     }
 
     /// Diagnoses, and then plans with the root cause in hand.

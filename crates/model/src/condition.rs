@@ -71,6 +71,11 @@ impl Conditions {
         }
     }
 
+    /// Marks every condition as describing this generation of the spec.
+    pub fn observe(&mut self, generation: i64) {
+        self.0.iter_mut().for_each(|condition| condition.observed_generation = Some(generation));
+    }
+
     pub fn remove(&mut self, r#type: &str) {
         self.0.retain(|condition| condition.r#type != r#type);
     }

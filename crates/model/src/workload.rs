@@ -78,9 +78,13 @@ impl Stored {
         #[derive(Deserialize)]
         struct Managed {
             #[serde(rename = "managedBy")]
-            by: String,
+            by: Option<String>,
+            /// Where training jobs have the field.
+            #[serde(rename = "runPolicy")]
+            policy: Option<Box<Managed>>,
         }
-        parse::<Managed>(self.spec.as_deref()).is_some_and(|managed| managed.by != S::MANAGER)
+        let manager = parse::<Managed>(self.spec.as_deref()).and_then(|spec| spec.by.or_else(|| spec.policy?.by));
+        manager.is_some_and(|manager| manager != S::MANAGER)
     }
 
     pub fn spec_json(&self) -> Value {

@@ -1,9 +1,11 @@
 //! Manifests of the objects that a workload owns.
 
+use std::collections::BTreeMap;
+
 use model::StringMap;
 use model::kind::Kind;
 use model::meta::MANAGED_LABEL;
-use model::template::{PodTemplate, TemplateMeta};
+use model::template::{PodSpec, PodTemplate, TemplateMeta};
 use model::workload::{Spec, Valid};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -27,6 +29,9 @@ pub struct PodBatch {
     pub group: String,
     shared: Value,
     pub pods: Vec<NewPod>,
+    /// By name, for pods that cannot share a spec, as ranks cannot.
+    #[serde(skip)]
+    pub(crate) own_specs: BTreeMap<String, PodSpec>,
     /// How many more the group lacks, which later passes will create.
     #[serde(skip)]
     pub deferred: usize,
@@ -78,12 +83,15 @@ impl PodBatch {
         pods: Vec<NewPod>,
     ) -> PodBatch {
         let shared = manifest(owner, Kind::Pod, &template.metadata, template.spec);
-        PodBatch { role, group: group.to_owned(), shared, pods, deferred: 0 }
+        PodBatch { role, group: group.to_owned(), shared, pods, own_specs: BTreeMap::new(), deferred: 0 }
     }
 
     pub fn child(&self, pod: &NewPod) -> Child {
         let mut manifest = self.shared.clone();
         manifest["metadata"]["name"] = json!(pod.name);
+        if let Some(spec) = self.own_specs.get(&pod.name) {
+            manifest["spec"] = json!(spec);
+        }
         for (key, value) in &pod.labels {
             manifest["metadata"]["labels"][key] = json!(value);
         }

@@ -22,6 +22,44 @@ singleNamespaceInstall: false
 # Reach Ray through the API server instead of by pod IP. Grants pods/proxy.
 useKubernetesProxy: false
 
+# Kinds not to serve, such as [MPIJob]. `ray` and `training` each stand for a family. Without MPIJob the operator
+# holds no pods/exec.
+disabledKinds: []
+
+training:
+  # For jobs without the annotation heliostat.dev/restart-scope: Pod or Job.
+  restartScope: Pod
+  # An image with a shell, in which PyTorch workers wait for the master. Empty means the job's own.
+  waitImage: ""
+
+batchScheduler:
+  # The gang scheduler: volcano, yunikorn, scheduler-plugins or kai-scheduler.
+  name: ""
+  # The same as the name volcano.
+  enabled: false
+# For training jobs, if not that one: one of those, or the name that scheduler-plugins runs under.
+gangSchedulerName: ""
+
+# A list of {name, enabled}. Those that guard a field of a manifest are on unless listed here.
+featureGates: []
+
+# For workloads without the heliostat.dev annotation of the same name. Empty means the operator's own default.
+defaults:
+  startDeadline: ""
+  upgradeStrategy: ""
+  maxUnavailable: ""
+  drainTimeout: ""
+  idleTimeout: ""
+
+# Added to every Ray pod.
+configuration:
+  enabled: false
+  defaultContainerEnvs: []
+  defaultPodLabels: {}
+  defaultPodAnnotations: {}
+  headSidecarContainers: []
+  workerSidecarContainers: []
+
 diagnosis:
   # Let the operator read the logs of failing pods, and quote their last lines in status. Without this it cannot tell
   # a DNS fault from a firewall, or one crash from another.

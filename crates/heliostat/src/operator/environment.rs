@@ -24,6 +24,7 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
         ("ENABLE_RANDOM_POD_DELETE", &mut settings.random_pod_delete),
         ("ENABLE_GCS_FT_REDIS_CLEANUP", &mut settings.clean_up_redis),
         ("USE_INGRESS_ON_OPENSHIFT", &mut prefers_ingress),
+        ("ENABLE_ZERO_DOWNTIME", &mut settings.service.zero_downtime),
         ("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", &mut settings.delete_finished_jobs),
     ];
     for (name, setting) in switches {

@@ -58,7 +58,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     Ok(operator::run(api, options, shutdown).await?)
 }
 
-fn with_flags(settings: Settings, args: &Args) -> anyhow::Result<Settings> {
+fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
     let scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
         ("", is_on) => is_on.then_some(Scheduler::Volcano),
         (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
@@ -71,7 +71,12 @@ fn with_flags(settings: Settings, args: &Args) -> anyhow::Result<Settings> {
         idle_timeout: args.default_idle_timeout,
     };
     let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
-    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
+    settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
+    // The Training Operator takes any other name for that of scheduler-plugins.
+    let training_scheduler = Some(&*args.gang_scheduler_name).filter(|name| !name.is_empty());
+    let training_scheduler = training_scheduler.map(|name| name.to_lowercase().parse().unwrap_or(Scheduler::Plugins(name.to_owned())));
+    let training_scheduler = training_scheduler.or(scheduler.clone());
+    Ok(Settings { scheduler, training_scheduler, upkeep, start_deadline, gates, ..settings })
 }
 
 /// For the commands that predict what an operator with this environment would do.

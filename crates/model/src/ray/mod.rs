@@ -13,7 +13,6 @@ pub mod node;
 pub mod options;
 pub mod schedule;
 pub mod service;
-pub mod unsupported;
 pub mod upkeep;
 pub(crate) mod validate;
 

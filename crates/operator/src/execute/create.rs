@@ -19,7 +19,6 @@ impl Executor<'_> {
         let manifest = filled.as_ref().unwrap_or(&child.manifest);
         match self.write(self.operator.api.create(child.kind, &self.workload.namespace, manifest)).await {
             Ok(object) => self.operator.cache.absorb(self.feed(child.kind), object),
-            // A Secret is found this way after every restart, which is no failure.
             Err(error) if error.is_conflict() => return Err(self.claim(child).await.err().unwrap_or(error)),
             Err(error) => return Err(error),
         }
@@ -33,7 +32,9 @@ impl Executor<'_> {
         let mut existing = self.operator.api.get(&key).await?;
         let meta = existing.meta();
         let is_provided = meta.controller.is_none() && MAY_HAVE_NO_OWNER.contains(&child.kind);
-        if !is_provided && !meta.is_controlled_by(self.workload) {
+        // Not always this workload: a RayService makes Services that belong to its clusters.
+        let intended = &child.manifest["metadata"]["ownerReferences"][0]["uid"];
+        if !is_provided && meta.controller.as_ref().is_none_or(|owner| *intended != owner.uid) {
             let owner =
                 meta.controller.as_ref().map_or("no workload".to_owned(), |it| format!("{} {}", it.kind, it.name));
             let message =

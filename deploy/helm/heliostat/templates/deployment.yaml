@@ -2,6 +2,11 @@
 {{- fail "several replicas without leader election would all act at once; set replicas=1 or leaderElectionEnabled=true" }}
 {{- end }}
 {{- $labels := merge (include "heliostat.labels" . | fromYaml) (.Values.labels | default dict) }}
+{{- $annotations := .Values.annotations | default dict | deepCopy }}
+{{- if .Values.configuration.enabled }}
+{{- /* The file is read at start, so a change must restart the operator. */}}
+{{- $_ := set $annotations "checksum/config" (toYaml .Values.configuration | sha256sum) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -28,7 +33,7 @@ spec:
     metadata:
       labels:
         {{- toYaml $labels | nindent 8 }}
-      {{- with .Values.annotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -38,6 +43,12 @@ spec:
       {{- with .Values.topologySpreadConstraints }}
       topologySpreadConstraints:
         {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- if .Values.configuration.enabled }}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "heliostat.fullname" . }}-config
       {{- end }}
       containers:
         - name: heliostat
@@ -51,8 +62,31 @@ spec:
             {{- if .Values.useKubernetesProxy }}
             - --use-kubernetes-proxy=true
             {{- end }}
+            {{- with .Values.batchScheduler.name | default (ternary "volcano" "" .Values.batchScheduler.enabled) }}
+            - --batch-scheduler={{ . }}
+            {{- end }}
+            {{- with .Values.gangSchedulerName }}
+            - --gang-scheduler-name={{ . }}
+            {{- end }}
+            {{- with .Values.featureGates }}
+            - --feature-gates={{ range . }}{{ .name }}={{ .enabled }},{{ end }}
+            {{- end }}
+            {{- range $name, $value := .Values.defaults }}
+            {{- if $value }}
+            - --default-{{ kebabcase $name }}={{ $value }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.configuration.enabled }}
+            - --config=/etc/heliostat/config.yaml
+            {{- end }}
             {{- include "heliostat.trainingArgs" . | nindent 12 }}
           {{- include "heliostat.containerSettings" . | nindent 10 }}
+          {{- if .Values.configuration.enabled }}
+          volumeMounts:
+            - name: config
+              mountPath: /etc/heliostat
+              readOnly: true
+          {{- end }}
           ports:
             - name: http
               containerPort: 8080

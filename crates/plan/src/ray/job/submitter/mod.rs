@@ -38,6 +38,11 @@ pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settin
     let script =
         command::for_job(&job.spec, &status.job_id, &status.dashboard_url, cluster.is_fault_tolerant(&job.meta));
     configure(pod.spec.main_mut(), script, &status.dashboard_url, &status.job_id, settings);
+    security::authenticate(pod.spec.main_mut(), &status.ray_cluster_name, cluster);
+    security::add_token_volume(&mut pod.spec, cluster);
+    if let Some(scheduler) = &settings.scheduler {
+        scheduler.enlist(&gang::of(scheduler, job, cluster), gang::SUBMITTERS, &mut pod);
+    }
 
     let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
     let metadata = TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };

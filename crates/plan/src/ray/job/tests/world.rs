@@ -295,6 +295,7 @@ impl World {
             ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }
         });
         Observed {
+            pod_group: None,
             cluster,
             submitter: existing(&self.submitter),
             submitter_pods: Vec::from_iter(existing(&self.submitter_pod)),
