@@ -35,38 +35,3 @@ fn status_columns_and_events_follow_the_pods() {
     assert_eq!(headless.text("/status/state"), "ready");
     assert_eq!(headless.condition("RayClusterProvisioned"), ready.condition("RayClusterProvisioned"));
 }
-
-#[test]
-fn an_unsupported_field_is_named_and_the_cluster_runs() {
-    let Served { ns, operator: _operator } = &served();
-    ns.create(&ray_cluster("small", 0).with("/spec/upgradeStrategy/type", "Recreate"));
-    let diagnosis = ns.run_cluster("small")["status"]["diagnosis"].take();
-    assert_fields(&diagnosis, json!({"code": "unsupported-field", "severity": "warning"}));
-    assert_contains(diagnosis.text("/summary"), "spec.upgradeStrategy");
-    assert_contains(&ns.kubectl(&["get", "rayclusters"]).run().ok(), "spec.upgradeStrategy");
-}
-
-#[test]
-fn an_unsupported_security_field_creates_no_pod() {
-    let Served { ns, operator } = &served();
-    let fields = [
-        ("authOptions", json!({"mode": "token"})),
-        ("tlsOptions", json!({"enabled": true})),
-        ("networkPolicy", json!({"mode": "DenyAll"})),
-    ];
-    for (field, value) in fields {
-        let name = field.to_lowercase();
-        ns.create(&ray_cluster(&name, 1).with(&format!("/spec/{field}"), value.clone()));
-        ns.create(&ray_job(&name, "true", 1).with(&format!("/spec/rayClusterSpec/{field}"), value));
-        for kind in [RAY_CLUSTER, RAY_JOB] {
-            let diagnosis = ns.wait_diagnosis(kind, &name, "unsupported-field");
-            assert_eq!(diagnosis["severity"], "error");
-            assert_contains(diagnosis.text("/summary"), field);
-        }
-    }
-    operator.settle(ns, RAY_CLUSTER, "authoptions");
-    assert_eq!(ns.list(POD, "").len(), 0);
-
-    ns.patch(RAY_CLUSTER, "authoptions", json!({"spec": {"authOptions": null}}));
-    assert_eq!(*ns.run_cluster("authoptions").at("/status/diagnosis"), Value::Null);
-}

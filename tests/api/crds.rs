@@ -57,10 +57,13 @@ fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
         crd.install(&crd.shipped().with(diagnosis, ()));
     }
     let operator = Operator::start(ns);
-    ns.create(&ray_job("job", "true", 0).with("/spec/rayClusterSpec/authOptions/mode", "token"));
+    ns.create(
+        &ray_job("job", "true", 0)
+            .with("/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName", "absent"),
+    );
     let cluster = cluster_of(ns, "job");
     for (kind, name, field) in [(RAY_CLUSTER, &*cluster, "/status/reason"), (RAY_JOB, "job", "/status/message")] {
-        let workload = ns.wait_for(kind, name, "the cause", |it| it.text(field).contains("unsupported-field"));
+        let workload = ns.wait_for(kind, name, "the cause", |it| it.text(field).contains("missing-reference"));
         assert_eq!(*workload.at("/status/diagnosis"), Value::Null);
     }
     let settle = || [(RAY_CLUSTER, &*cluster), (RAY_JOB, "job")].map(|(kind, name)| operator.settle(ns, kind, name));

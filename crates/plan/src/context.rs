@@ -54,7 +54,6 @@ pub struct Settings {
     pub use_routes: bool,
     /// The gang scheduler of Ray's pods.
     pub scheduler: Option<Scheduler>,
-    pub training_scheduler: Option<Scheduler>,
     pub gates: Gates,
     pub pod_defaults: PodDefaults,
     pub service: crate::ray::service::Settings,
@@ -79,7 +78,6 @@ impl Default for Settings {
             clean_up_redis: true,
             use_routes: false,
             scheduler: None,
-            training_scheduler: None,
             gates: Gates::default(),
             pod_defaults: PodDefaults::default(),
             service: Default::default(),

@@ -61,9 +61,6 @@ pub struct Args {
     /// The same as --batch-scheduler=volcano
     #[arg(long, hide = true, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
     pub enable_batch_scheduler: bool,
-    /// The gang scheduler of training jobs: one of those, or the name of scheduler-plugins [default: --batch-scheduler]
-    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
-    pub gang_scheduler_name: String,
     /// KubeRay's feature gates
     #[arg(long, value_name = "NAME=BOOL,...", default_value = "", hide_default_value = true)]
     pub feature_gates: Gates,

@@ -72,11 +72,7 @@ fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
     };
     let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
     settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
-    // The Training Operator takes any other name for that of scheduler-plugins.
-    let training_scheduler = Some(&*args.gang_scheduler_name).filter(|name| !name.is_empty());
-    let training_scheduler = training_scheduler.map(|name| name.to_lowercase().parse().unwrap_or(Scheduler::Plugins(name.to_owned())));
-    let training_scheduler = training_scheduler.or(scheduler.clone());
-    Ok(Settings { scheduler, training_scheduler, upkeep, start_deadline, gates, ..settings })
+    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
 }
 
 /// For the commands that predict what an operator with this environment would do.

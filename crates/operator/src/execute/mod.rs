@@ -67,6 +67,7 @@ impl<'a> Executor<'a> {
     }
 
     fn emit(&self, event: Event) {
+        self.operator.metrics.training.note_event(self.kind, &self.workload.namespace, &event.reason);
         self.operator.events.emit(self.kind, self.workload, event);
     }
 }

@@ -35,6 +35,7 @@ pub struct Metrics {
     reconcile_time: Timings,
     requests: Family<Labels, Counter>,
     request_time: Timings,
+    pub training: training::Counters,
 }
 
 struct Timings(Family<Labels, Histogram>);
@@ -70,6 +71,7 @@ impl Metrics {
         registry.register("controller_runtime_reconcile_time_seconds", "Passes", self.reconcile_time.0.clone());
         registry.register("rest_client_requests", "API requests; code 0 means no answer", self.requests.clone());
         registry.register("rest_client_request_duration_seconds", "API requests", self.request_time.0.clone());
+        self.training.register(&mut registry);
         registry.register_collector(Box::new(AtScrape { cache, leadership, per_workload }));
         registry
     }

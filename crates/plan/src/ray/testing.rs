@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use model::kind::Kind;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::Answer;
@@ -65,11 +66,20 @@ impl World {
             services: self.views("Service"),
             ingresses: self.views("Ingress"),
             answers: self.answers.clone(),
+            others: [Kind::ServiceAccount, Kind::Role, Kind::RoleBinding]
+                .into_iter()
+                .flat_map(|kind| self.stored(kind))
+                .collect(),
             ..Observed::default()
         };
         let pod_names = &PodNames::new(self.now.as_second().unsigned_abs());
         let cx = Context { now: self.now, settings: &self.settings, pod_names, refusals: &[], diagnosis: None };
         cluster::plan(&stored.validate::<RayClusterSpec>().unwrap(), &self.status, &seen, &cx)
+    }
+
+    fn stored(&self, kind: Kind) -> impl Iterator<Item = (Kind, Arc<Stored>)> {
+        let of_kind = self.children.iter().filter(move |child| child["kind"] == kind.name());
+        of_kind.map(move |child| (kind, serde_json::from_str(&child.to_string()).unwrap()))
     }
 
     fn views<T: DeserializeOwned>(&self, kind: &str) -> Vec<Arc<T>> {
@@ -92,7 +102,12 @@ impl World {
                     batch.pods.iter().zip(&mut budget).for_each(|(pod, _)| self.create(batch.child(pod).manifest));
                 }
                 Action::Patch { target, patch } => {
-                    let child = self.child(&target.name);
+                    let child = self
+                        .children
+                        .iter_mut()
+                        .chain([&mut self.cluster])
+                        .find(|it| it["metadata"]["uid"] == target.uid)
+                        .unwrap();
                     for (path, value) in patch {
                         let (parent, field) = path.rsplit_once('/').unwrap();
                         child.pointer_mut(parent).unwrap()[field.replace("~1", "/")] = value;
@@ -120,9 +135,16 @@ impl World {
 
     fn create(&mut self, mut child: Value) {
         let name = name_of(&child);
-        assert!(!self.children.iter().any(|other| name_of(other) == name), "{name} exists");
+        assert!(
+            !self.children.iter().any(|other| name_of(other) == name && other["kind"] == child["kind"]),
+            "{name} exists"
+        );
         assert!(child["kind"] != "Pod" || !self.seen_pods.contains(&name), "{name} was used before");
-        merge(&mut child["metadata"], &json!({"uid": format!("uid-of-{name}"), "creationTimestamp": self.now}));
+        let uid = format!(
+            "uid-of-{}",
+            if child["kind"] == "Pod" { name } else { format!("{}-{name}", child["kind"].as_str().unwrap()) }
+        );
+        merge(&mut child["metadata"], &json!({"uid": uid, "creationTimestamp": self.now}));
         self.children.push(child);
     }
 
@@ -154,7 +176,7 @@ impl World {
     }
 
     fn child(&mut self, name: &str) -> &mut Value {
-        self.children.iter_mut().chain([&mut self.cluster]).find(|child| name_of(child) == name).unwrap()
+        self.children.iter_mut().find(|child| name_of(child) == name).unwrap()
     }
 }
 

@@ -54,7 +54,10 @@ fn each_broken_cluster_rule_names_its_field() {
     let cases = [
         (json!({"workerGroupSpecs": [group, group]}), "spec.workerGroupSpecs[1].groupName"),
         (json!({"authOptions": {"mode": "token"}, "rayVersion": "2.9.0"}), "spec.rayVersion"),
-        (json!({"authOptions": {"enableK8sTokenAuth": true}}), "spec.authOptions.enableK8sTokenAuth"),
+        (
+            json!({"authOptions": {"mode": "disabled", "enableK8sTokenAuth": true}}),
+            "spec.authOptions.enableK8sTokenAuth",
+        ),
         (json!({"headGroupSpec": {}}), "spec.headGroupSpec"),
     ];
     for (edit, path) in cases {

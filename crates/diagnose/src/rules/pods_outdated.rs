@@ -1,0 +1,63 @@
+use model::annotations::UPGRADE_STRATEGY;
+use model::diagnosis::Severity;
+use model::ray::keys::NodeType;
+use model::ray::upkeep::Strategy;
+use model::text::some_of;
+
+use super::Rule;
+use crate::case::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "pods-outdated",
+    title: "The spec changed, and pods did not",
+    text: "\
+Some pods were made from an earlier spec. The summary names the fields that differ. By default running pods stay, as under
+KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
+
+To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
+them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.",
+};
+
+fn check(case: &Case) -> Vec<Finding> {
+    let Some(upkeep) = case.upkeep.filter(|upkeep| !upkeep.drift.is_empty()) else { return Vec::new() };
+    let fields: Vec<&String> = upkeep.drift.iter().flat_map(|drift| &drift.fields).collect();
+    let has_head = upkeep.drift.iter().any(|drift| drift.node_type == NodeType::Head);
+    let changed = some_of(&fields);
+    let kept = format!("{changed} changed, and running pods keep the earlier spec");
+    let finding = match upkeep.strategy {
+        Strategy::Keep if case.meta.controller_key().is_some() => {
+            case.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
+        }
+        Strategy::Keep => {
+            let cost = if has_head {
+                " Without fault tolerance, a new head has none of the old one's actors or jobs."
+            } else {
+                ""
+            };
+            let roll = case.kubectl(format!(
+                "annotate raycluster {} {UPGRADE_STRATEGY}=RollingUpdate --overwrite",
+                case.meta.name
+            ));
+            case.finding(
+                PAGE,
+                Severity::Warning,
+                kept,
+                format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
+            )
+        }
+        Strategy::Roll | Strategy::Recreate => {
+            let waits = has_head && upkeep.strategy == Strategy::Roll;
+            let step =
+                if waits { "the head is replaced first, once its jobs have ended" } else { "pods are being replaced" };
+            case.finding(PAGE, Severity::Note, format!("{changed} changed; {step}"), "Wait, or undo the edit.")
+        }
+    };
+    let groups = upkeep.drift.iter().map(|drift| {
+        let (pods, fields) = (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
+        format!("{}: {}", some_of(&pods), fields.join(", "))
+    });
+    vec![finding.with_evidence(groups)]
+}
