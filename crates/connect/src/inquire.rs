@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use model::clue::{Clue, Inquiry, project};
+use model::clue::{Clue, Inquiry, plain_output, project};
 use model::kind::Kind;
-use model::text;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Body, collection_path, escaped, within};
@@ -35,7 +34,7 @@ impl Api {
                 let bounds = format!("tailLines={LOG_LINES}&limitBytes={}", LOG_BYTES.0);
                 let path = format!("{pods}/{pod}/log?container={container}&previous={previous}&{bounds}");
                 let log = successful(self.read(&path).await?)?;
-                return Ok(text::lines(&String::from_utf8_lossy(&log), LOG_BYTES.1).into());
+                return Ok(plain_output(&log, LOG_BYTES.1).into());
             }
             Inquiry::Access { user, verb, group, resource, namespace } => {
                 let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
@@ -44,7 +43,7 @@ impl Api {
             }
             Inquiry::Probe { namespace, pod, container, script } => {
                 let output = self.output_of(namespace, pod, container, &["bash", "-c", script]).await?;
-                return Ok(text::lines(&String::from_utf8_lossy(&output), LOG_BYTES.1).into());
+                return Ok(plain_output(&output, LOG_BYTES.1).into());
             }
             Inquiry::Api { path, keep } => (self.read(path).await?, keep),
             Inquiry::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),

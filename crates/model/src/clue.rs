@@ -1,5 +1,9 @@
 //! Evidence that no watch carries, and that is fetched only when a rule asks for it.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -76,6 +80,13 @@ impl Inquiry {
     }
 }
 
+/// A program's output as plain text of at most `limit` bytes. Ray colours its log even where there is no terminal.
+pub fn plain_output(bytes: &[u8], limit: usize) -> String {
+    static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").ok());
+    let text = String::from_utf8_lossy(bytes).replace('\t', " ");
+    crate::text::lines(&COLOUR.as_ref().map_or(Cow::from(&text), |colour| colour.replace_all(&text, "")), limit)
+}
+
 /// The parts of `value` that `keep` names. `*` stands for every item or field.
 pub fn project(value: Value, keep: &[impl AsRef<str>]) -> Value {
     project_paths(value, &keep.iter().map(AsRef::as_ref).collect::<Vec<_>>())
@@ -108,6 +119,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn output_loses_its_colours_and_keeps_its_words_apart() {
+        assert_eq!(plain_output(b"12:00\tINFO \x1b[1;32mup\x1b[0m\n", 100), "12:00 INFO up\n");
+    }
 
     #[test]
     fn only_the_named_fields_are_kept() {

@@ -11,6 +11,8 @@ fn each_way_to_die_has_its_own_code() {
         "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
     ns.create(&limited(running("hungry", "exec tail /dev/zero"), "memory", "64Mi"));
     ns.create(&running("killed", "exit 137"));
+    let failing = json!({"exec": {"command": ["sh", "-c", "echo stuck; false"]}, "periodSeconds": 1, "terminationGracePeriodSeconds": 1});
+    ns.create(&idle("hung").with(&format!("{HEAD_CONTAINER}/livenessProbe"), failing));
     ns.create(&running("port", listen_twice));
     ns.create(&limited(
         running("hoarder", "head -c 9M /dev/zero >/tmp/heap; exec sleep infinity"),
@@ -30,6 +32,7 @@ fn each_way_to_die_has_its_own_code() {
 
     expect(&ns, RAY_CLUSTER, "hungry", "out-of-memory", "with a memory limit of 64Mi");
     expect(&ns, RAY_CLUSTER, "killed", "container-failing", "exited with code 137");
+    expect(&ns, RAY_CLUSTER, "hung", "container-failing", "killed by its liveness probe: stuck");
     expect(&ns, RAY_CLUSTER, "port", "port-conflict", "Address already in use");
     expect(&ns, RAY_CLUSTER, "shared", "shared-memory-full", "container ray-head");
     // These two pods are replaced at once, so their causes live on in Events.

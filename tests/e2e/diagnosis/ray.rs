@@ -13,7 +13,12 @@ fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach(
     let ns = Namespace::exclusive();
     let downgrade =
         "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
-    let cluster = ray_cluster("shared", 1).with("/spec/headGroupSpec/rayStartParams/num-cpus", "2");
+    // On a busy machine, the usual probes would kill a Ray that is still starting.
+    let patient = json!({"exec": {"command": ["true"]}});
+    let cluster = ray_cluster("shared", 1)
+        .with("/spec/headGroupSpec/rayStartParams/num-cpus", "2")
+        .with(&format!("{HEAD_CONTAINER}/livenessProbe"), patient.clone())
+        .with(&format!("{WORKER_CONTAINER}/livenessProbe"), patient);
     ns.create(&cluster.with(&format!("{WORKER_CONTAINER}/args"), json!([downgrade])));
     expect(&ns, RAY_CLUSTER, "shared", "version-mismatch", "has Ray 2.9.0");
     ns.set(RAY_CLUSTER, "shared", "/spec/workerGroupSpecs/0/replicas", 0);
@@ -21,7 +26,7 @@ fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach(
 
     ns.create(&on_cluster("shared", "fits", "HTTPMode", &task_with(1)));
     let fits = ns.wait_until(RAY_JOB, "fits", "/status/jobStatus", "RUNNING");
-    crate::support::outlast(fits.text("/status/rayJobInfo/startTime"), 25);
+    crate::support::outlast(fits.text("/status/rayJobInfo/startTime"), 23);
     assert_eq!(*ns.get(RAY_JOB, "fits").at("/status/diagnosis"), Value::Null);
     ns.create(&on_cluster("shared", "too-big", "HTTPMode", &task_with(3)));
     expect(&ns, RAY_JOB, "too-big", "demand-infeasible", r#"{"CPU":3.0}"#);

@@ -13,8 +13,9 @@ use crate::read::objects::{items, text};
 use crate::rules::child_rejected::PAGE;
 use crate::rules::unknown_field::{join, nearest};
 
-/// Volumes that an operator adds to Ray's pods.
-const ADDED_VOLUMES: [&str; 2] = ["shared-mem", "ray-logs"];
+/// Volumes that an operator may add, and that a template may therefore mount.
+const ADDED_VOLUMES: &[&str] =
+    &["shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage", "mpi-job-config", "mpi-job-kubectl"];
 
 pub fn check(path: &str, template: &Value, draft: &mut Draft) {
     identity::check_keys(&join(path, "metadata"), &template["metadata"], PAGE, draft);

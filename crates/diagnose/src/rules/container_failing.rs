@@ -14,7 +14,9 @@ pub const PAGE: Page = Page {
     title: "A container crashes, or cannot start",
     text: "\
 A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
-last lines of the log. Of many that fail, it shows the head, and otherwise the first to fail. In a training
+last lines of the log, or the failure of the liveness probe that killed it.
+
+Of many that fail, it shows the head, and otherwise the first to fail. In a training
 job, ranks whose log says only that they lost a peer are passed over.
 
 The finding clears once the container is ready again, and has run for 20 seconds. Without the `pods/log` permission it
@@ -31,10 +33,31 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn crashed(case: &Case, crash: &Crash) -> Finding {
+    if let Some(failure) = liveness_failure(case, crash) {
+        let summary = format!("{} was killed by its liveness probe: {failure}", crash.who());
+        let fix = "If it is short of CPU, request more or relax the probe. Its log may show why it hung:".to_owned();
+        return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
+    }
+    if crash.last_lines(3).iter().any(|line| line.contains("will now block forever")) {
+        let summary = format!("{} exited with code {}, and Ray logged no cause", crash.who(), crash.end.exit_code);
+        let fix = "One of Ray's processes died, as they can when the node is short of CPU. Request more. \
+                   Their logs are in /tmp/ray: mount a volume there to keep them over a restart.";
+        return crash.finding(case, PAGE, summary, fix);
+    }
     let said = model::text::line(&crash.last_lines(3).join(" | "), 400);
     let said = if said.is_empty() { said } else { format!(": {said}") };
     let summary = format!("{} exited with code {}{said}", crash.who(), crash.end.exit_code);
     crash.finding(case, PAGE, summary, "Read the whole log:".to_owned() + &crash.logs_command(case))
+}
+
+/// A process that is told to end leaves no cause in its log. One that has a traceback there ended by itself.
+fn liveness_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<&'a str> {
+    let may_be_killed = !crash.is_first_rank && crash.line_with(&["Traceback", "exited unexpectedly"]).is_none();
+    let events = may_be_killed.then(|| case.events(&crash.pods.pod.meta))??;
+    let kill = format!("Container {} failed liveness probe", crash.container.name);
+    events.iter().find(|(reason, _)| *reason == "Killing").filter(|(_, message)| message.starts_with(&kill))?;
+    let failure = events.iter().find_map(|(_, message)| message.strip_prefix("Liveness probe failed: "));
+    Some(failure.unwrap_or("it did not answer"))
 }
 
 fn unstarted<T>(case: &Case, pods: &Alike<T>, message: &str, symptom: &str) -> Finding {

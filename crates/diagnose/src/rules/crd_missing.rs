@@ -1,5 +1,6 @@
 use model::diagnosis::Severity;
-use model::refusal::UnwatchableCause;
+use model::kind::Kind;
+use model::refusal::{Unwatchable, UnwatchableCause};
 
 use super::Rule;
 use crate::case::Case;
@@ -14,10 +15,22 @@ pub const PAGE: Page = Page {
 The API server does not serve one of the kinds. The operator serves the others, and picks this one up within seconds of
 its installation, with no restart. KubeRay, by contrast, crash-loops until all of its CRDs are there.
 
-Install them with `heliostat crds | kubectl apply -f -`.",
+Install Heliostat's with `heliostat crds | kubectl apply -f -`. Some features also need another project's: the Gateway
+API, cert-manager, or a gang scheduler.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {
     let missing = case.unwatchable.filter(|kind| kind.cause == UnwatchableCause::NotInstalled);
-    missing.map(|kind| case.finding(PAGE, Severity::Error, kind.summary(), kind.fix())).into_iter().collect()
+    missing.map(|it| case.finding(PAGE, Severity::Error, it.summary(), fix(it))).into_iter().collect()
+}
+
+fn fix(missing: &Unwatchable) -> String {
+    let project = match missing.kind {
+        Kind::Gateway | Kind::HTTPRoute => "the Gateway API's CRDs and a controller for them",
+        Kind::Issuer | Kind::Certificate => "cert-manager",
+        Kind::VolcanoPodGroup => "Volcano",
+        Kind::PluginsPodGroup => "scheduler-plugins",
+        _ => return missing.fix(),
+    };
+    format!("Install {project}, or stop using the feature that needs it. No restart is needed.")
 }

@@ -1,6 +1,7 @@
 use model::diagnosis::Severity;
 use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
+use model::ray::keys::NodeType;
 use model::view::Pod;
 
 use crate::case::Case;
@@ -28,7 +29,12 @@ pub fn is_explained_by(finding: &Finding) -> bool {
 pub fn check(case: &Case) -> Option<Finding> {
     // A head is never ready again once its submitter sidecar has ended.
     let is_starting = |pod: &&Pod| !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some());
-    match case.unready_pods().into_iter().find(is_starting) {
+    // A RayService's worker is ready only while it holds a replica.
+    let is_spare = |pod: &&Pod| {
+        let is_running = pod.containers.first().is_some_and(|ray| ray.state.running.is_some());
+        is_running && pod.ray.serves.is_some() && pod.ray.node_type == Some(NodeType::Worker)
+    };
+    match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
         Some(pod) => unready_pod(case, pod),
         None => unstarted_job(case).or_else(|| missing_head(case)),
     }

@@ -95,6 +95,37 @@ fn the_heads_crash_comes_before_its_workers_and_a_recovered_one_is_forgotten() {
 }
 
 #[test]
+fn a_kill_by_the_liveness_probe_is_told_from_a_crash() {
+    let events = json!({"items": [
+        {"reason": "Killing", "message": "Container main failed liveness probe, will be restarted"},
+        {"reason": "Unhealthy", "message": "Liveness probe failed: context deadline exceeded"},
+    ]});
+    let scene = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]);
+    let with_log = |log: &str| scene.report(&[("/events", events.clone()), ("log of", json!(log))]);
+    assert_says(&with_log("Ray runtime started."), "Error container-failing", "liveness probe: context deadline");
+    assert_says(&with_log("Traceback\nOSError"), "Error container-failing", "exited with code 1");
+}
+
+#[test]
+fn rays_greeting_is_not_quoted_as_a_cause() {
+    let log =
+        json!("This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored");
+    let report = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
+    assert_says(&report, "Error container-failing", "Ray logged no cause");
+}
+
+#[test]
+fn a_serve_worker_without_a_replica_is_not_overdue() {
+    let mut worker = ray_node("worker", pod("w", running()));
+    worker["status"]["conditions"][0]["status"] = json!("False");
+    worker["status"]["containerStatuses"][0]["ready"] = json!(false);
+    let report = |worker: &Value| Scene { second: 400, ..Scene::of(Kind::RayCluster, [worker.clone()]) }.report(&[]);
+    assert_says(&report(&worker), "Warning no-progress", "runs and is not ready");
+    worker["metadata"]["labels"]["ray.io/serve"] = json!("true");
+    assert_eq!(said(&report(&worker)), "");
+}
+
+#[test]
 fn a_volume_that_does_not_attach_is_a_fault_and_a_slow_pull_is_none() {
     let creating = pod("a", json!({"waiting": {"reason": "ContainerCreating"}}));
     let scene = Scene { second: 3600, ..Scene::of(Kind::RayCluster, [creating]) };
