@@ -36,6 +36,7 @@ pub struct Evidence<'a> {
     pub ray: Option<RaySpec<'a>>,
     /// A RayCluster's own status.
     pub status: Option<&'a RayClusterStatus>,
+    pub upkeep: Option<Upkeep<'a>>,
     pub job: Option<JobEvidence<'a>>,
     pub service: Option<crate::ServiceEvidence<'a>>,
     /// Present for a training job.
@@ -52,6 +53,15 @@ pub struct Evidence<'a> {
     pub missing: Option<&'a Key>,
     /// Whether a rule may have a command run in a stuck pod.
     pub may_probe: bool,
+}
+
+/// How a live RayCluster stands to its spec.
+#[derive(Clone, Copy)]
+pub struct Upkeep<'a> {
+    pub drift: &'a [model::ray::drift::Drift],
+    pub strategy: model::ray::upkeep::Strategy,
+    /// Those that have no view of their own.
+    pub children: &'a [(Kind, Arc<Stored>)],
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +165,7 @@ impl<'a> Evidence<'a> {
             violations: &[],
             ray: None,
             status: None,
+            upkeep: None,
             job: None,
             service: None,
             ranks: None,

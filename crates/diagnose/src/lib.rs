@@ -16,7 +16,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use case::Case;
-pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, Ranks, RaySpec};
+pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, Ranks, RaySpec, Upkeep};
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
 use model::clue::Inquiry;

@@ -1,7 +1,10 @@
 //! One file for each code: its page and its check.
 
 pub mod admission_denied;
+mod autoscaler_failing;
+mod certificate_pending;
 pub mod child_rejected;
+mod competing_writers;
 mod container_failing;
 pub mod crd_missing;
 mod deletion_blocked;
@@ -18,6 +21,7 @@ pub mod no_progress;
 pub mod operator_forbidden;
 mod out_of_memory;
 mod peer_unreachable;
+mod pods_outdated;
 pub mod port_conflict;
 pub mod probe;
 mod queued;
@@ -47,6 +51,7 @@ pub const ALL: &[Rule] = &[
     quota_exceeded::RULE,
     missing_reference::RULE,
     child_rejected::RULE,
+    certificate_pending::RULE,
     queued::RULE,
     unschedulable::RULE,
     image_unavailable::RULE,
@@ -55,6 +60,7 @@ pub const ALL: &[Rule] = &[
     shared_memory_full::RULE,
     out_of_memory::RULE,
     evicted::RULE,
+    autoscaler_failing::RULE,
     port_conflict::RULE,
     mesh_interference::RULE,
     dns_failure::RULE,
@@ -63,4 +69,6 @@ pub const ALL: &[Rule] = &[
     ray_unreachable::RULE,
     demand_infeasible::RULE,
     serve_unhealthy::RULE,
+    competing_writers::RULE,
+    pods_outdated::RULE,
 ];
