@@ -1,4 +1,41 @@
 //! The RayService planner.
+//!
+//! Status names the active cluster, which has the traffic, and the pending one, which is to take over. Services and
+//! routes follow status. What each cluster was made from and was sent is in its annotations, so a restart loses nothing.
+
+mod choice;
+mod cluster;
+mod conditions;
+mod deploy;
+mod gateway;
+mod proxy;
+mod retire;
+mod services;
+mod shape;
+mod suspend;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod troubles;
+
+use std::sync::Arc;
+
+pub use cluster::Cluster;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::names::label_value;
+use model::ray::dashboard::Answer;
+use model::ray::keys;
+use model::ray::service::status::{Side, reason};
+use model::ray::service::{ClusterUpgradeOptions, FINALIZER, RayService, RayServiceSpec, RayServiceStatus, Strategy};
+use model::view::Service;
+use model::workload::Stored;
+use model::{StringMap, string_map};
+pub use troubles::Troubles;
+
+use crate::{Context, Plan};
+
+type ServicePlan = Plan<RayServiceStatus>;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -12,4 +49,108 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings { zero_downtime: true, incremental_upgrade: true }
     }
+}
+
+impl Settings {
+    /// Present if traffic goes through a Gateway.
+    pub fn steps<'a>(&self, spec: &'a RayServiceSpec) -> Option<&'a ClusterUpgradeOptions> {
+        spec.steps().filter(|_| self.incremental_upgrade)
+    }
+
+    fn replaces_clusters(&self, spec: &RayServiceSpec) -> bool {
+        match spec.strategy() {
+            None => self.zero_downtime,
+            Some(Strategy::NewCluster) => true,
+            Some(Strategy::Incremental) => self.incremental_upgrade,
+            Some(Strategy::None) => false,
+        }
+    }
+}
+
+/// The objects that the service controls, and what Ray last said.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub clusters: Vec<Cluster>,
+    pub services: Vec<Arc<Service>>,
+    pub gateway: Option<Arc<Stored>>,
+    pub route: Option<Arc<Stored>>,
+    pub answers: Vec<Answer>,
+}
+
+impl Observed {
+    /// A side's cluster, unless it is gone or going.
+    pub fn cluster(&self, side: &Side) -> Option<&Cluster> {
+        self.clusters.iter().find(|it| it.meta.name == side.ray_cluster_name && !it.meta.is_terminating())
+    }
+}
+
+/// One pass over one service. Each step is a method, in the file that is named after it.
+struct Pass<'a> {
+    service: &'a RayService,
+    stored: &'a RayServiceStatus,
+    seen: &'a Observed,
+    cx: &'a Context<'a>,
+    steps: Option<&'a ClusterUpgradeOptions>,
+    plan: ServicePlan,
+}
+
+pub fn plan(service: &RayService, stored: &RayServiceStatus, seen: &Observed, cx: &Context) -> ServicePlan {
+    let steps = cx.settings.service.steps(&service.spec);
+    let mut pass = Pass { service, stored, seen, cx, steps, plan: Plan::new(stored.clone()) };
+    pass.plan.set_finalizer(&service.meta, FINALIZER, true);
+    if !pass.suspend() {
+        conditions::begin(&mut pass.plan.status, cx);
+        if !pass.give_up() {
+            let lead = pass.choose_clusters();
+            let readiness = pass.deploy(lead);
+            pass.move_traffic(readiness);
+            pass.keep_services();
+            pass.keep_gateway();
+            conditions::update(&mut pass.plan.status, seen, cx);
+        }
+        pass.retire_clusters();
+    }
+    conditions::finish(pass.plan, Some(&service.meta), stored, cx)
+}
+
+/// For a spec that cannot be acted on. Whatever serves goes on serving, with the config that it has.
+pub fn keep_serving(
+    workload: &Stored,
+    is_invalid: bool,
+    stored: &RayServiceStatus,
+    seen: &Observed,
+    cx: &Context,
+) -> ServicePlan {
+    let mut plan = Plan::new(stored.clone());
+    if stored.active.is_named() {
+        let excludes_head = workload.spec_json()["excludeHeadPodFromServeSvc"] == true;
+        let mut active = stored.active.clone();
+        deploy::Deployer { seen, cx, excludes_head, plan: &mut plan }.tend(&mut active, None);
+        plan.status.active = active;
+        conditions::update(&mut plan.status, seen, cx);
+    } else if is_invalid && stored.ready_reason() != reason::TIMED_OUT {
+        conditions::set_unready(&mut plan.status, reason::INVALID, "The spec is not valid", cx);
+    }
+    conditions::finish(plan, Some(&workload.meta), stored, cx)
+}
+
+/// For a service whose children cannot be seen: it stays as it is, and says why.
+pub fn hold(stored: &RayServiceStatus, cx: &Context) -> ServicePlan {
+    conditions::finish(Plan::new(stored.clone()), None, stored, cx)
+}
+
+/// For a service that is being deleted, valid or not. It outlasts its clusters, which may have Redis to clean.
+pub fn finalize(meta: &Meta, stored: &RayServiceStatus, clusters: &[Cluster], cx: &Context) -> ServicePlan {
+    let mut plan = hold(stored, cx);
+    // `kubectl delete --cascade=orphan` asks for the clusters to stay.
+    if clusters.is_empty() || meta.finalizers.iter().any(|name| name == "orphan") {
+        plan.set_finalizer(meta, FINALIZER, false);
+    } else {
+        plan.delete(Kind::RayCluster, "RayCluster", clusters.iter().map(|it| &it.meta), "its RayService is deleted");
+    }
+    plan
+}
+
+fn origin_labels(owner: &str) -> StringMap {
+    string_map([(keys::ORIGIN_NAME, &label_value(owner)), (keys::ORIGIN_KIND, Kind::RayService.name())])
 }

@@ -1,0 +1,106 @@
+//! Which cluster the spec belongs on: the active one, the pending one, or a new one.
+
+use model::kind::Kind;
+use model::names::suffix;
+use model::ray::names;
+use model::ray::service::notes::SHAPE;
+use model::ray::service::status::{Side, condition};
+
+use super::shape::Shape;
+use super::{Cluster, Pass, cluster};
+
+/// The side that gets `serveConfigV2`. The other keeps what it was last sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lead {
+    Active,
+    Pending,
+    /// The spec waits for a rollback to end.
+    Neither,
+}
+
+impl Pass<'_> {
+    pub(super) fn choose_clusters(&mut self) -> Lead {
+        self.forget_lost_clusters();
+        let (seen, status) = (self.seen, &self.plan.status);
+        let (active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
+        let wanted = Shape::of(&cluster::wanted_spec(self.service));
+        let is_upgrading = status.pending.is_named();
+        let fitting_active = active.filter(|it| self.fits(it, &wanted, !is_upgrading));
+        let pending_fits = fitting_active.is_none() && pending.is_none_or(|it| self.fits(it, &wanted, true));
+
+        if let Some(active) = fitting_active {
+            cluster::update(self.service, active, &mut self.plan);
+        }
+        if is_upgrading && !pending_fits && active.is_some() && self.steps.is_some() {
+            let message = "The spec no longer describes the pending cluster";
+            let conditions = &mut self.plan.status.conditions;
+            conditions.set(condition::ROLLING_BACK, true, "DesiredClusterSpecChanged", message, self.cx.time());
+            return if fitting_active.is_some() { Lead::Active } else { Lead::Neither };
+        }
+        self.plan.status.conditions.remove(condition::ROLLING_BACK);
+        if is_upgrading && !pending_fits {
+            self.abandon(pending);
+        }
+        if !self.plan.status.pending.is_named() {
+            let may_replace = self.cx.settings.service.replaces_clusters(&self.service.spec);
+            if fitting_active.is_some() || (active.is_some() && !may_replace) {
+                return Lead::Active;
+            }
+            self.plan.status.pending.ray_cluster_name = self.new_name();
+        }
+        self.keep_pending(active.is_some());
+        Lead::Pending
+    }
+
+    fn forget_lost_clusters(&mut self) {
+        let status = &mut self.plan.status;
+        let is_pending = |cluster: &Cluster| cluster.meta.name == status.pending.ray_cluster_name;
+        if self.seen.clusters.iter().any(|it| is_pending(it) && it.meta.is_terminating()) {
+            status.pending = Side::default();
+        }
+        if status.active.is_named() && self.seen.cluster(&status.active).is_none() {
+            let lost = std::mem::take(&mut status.active).ray_cluster_name;
+            let reason =
+                if status.conditions.holds(condition::ROLLING_BACK) { "RollbackImpossible" } else { "RayClusterLost" };
+            self.plan.warn(reason, format!("The active RayCluster {lost} was deleted; another takes its place"));
+        }
+    }
+
+    /// A cluster from another operator has no shape on record. If that operator had seen this spec and `chose` the
+    /// cluster for it, it is taken to fit: its live spec may differ by what webhooks did.
+    fn fits(&self, cluster: &Cluster, wanted: &Shape, chose: bool) -> bool {
+        match cluster.meta.annotation(SHAPE).and_then(Shape::parse) {
+            Some(shape) => shape.fits(wanted),
+            None if chose && self.stored.observed_generation == self.service.meta.generation => true,
+            None => Shape::of(&cluster.stored.spec_json()).fits(wanted),
+        }
+    }
+
+    /// One that never had traffic has no requests to finish, and its successor may need its nodes.
+    fn abandon(&mut self, pending: Option<&Cluster>) {
+        if std::mem::take(&mut self.plan.status.pending).traffic_routed_percent.unwrap_or(0) == 0 {
+            let why = "the spec changed before it took over";
+            self.plan.delete(Kind::RayCluster, "RayCluster", pending.map(|it| &it.meta), why);
+        }
+    }
+
+    fn keep_pending(&mut self, is_upgrade: bool) {
+        let pending = &self.plan.status.pending;
+        match self.seen.cluster(pending) {
+            Some(cluster) => cluster::update(self.service, cluster, &mut self.plan),
+            None => {
+                let name = pending.ray_cluster_name.clone();
+                cluster::create(self.service, &name, is_upgrade && self.steps.is_some(), &mut self.plan);
+            }
+        }
+    }
+
+    /// It is in status before the cluster is created, so a retry cannot make a twin.
+    fn new_name(&self) -> String {
+        let meta = &self.service.meta;
+        let name =
+            |salt: u32| names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, &salt.to_string()]));
+        let is_free = |name: &String| self.seen.clusters.iter().all(|cluster| cluster.meta.name != *name);
+        (0..u32::MAX).map(name).find(is_free).unwrap_or_default()
+    }
+}

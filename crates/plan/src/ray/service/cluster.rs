@@ -1,0 +1,128 @@
+//! One of a service's clusters: its manifest, and the edits that it takes where it stands.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use model::kind::Kind;
+use model::ray::keys;
+use model::ray::service::RayService;
+use model::ray::service::notes::{self, APPLIED, SHAPE};
+use model::template::TemplateMeta;
+use model::time::Time;
+use model::view::Pod;
+use model::workload::Stored;
+use serde_json::{Map, Value, json};
+
+use super::shape::{Shape, replace};
+use super::{ServicePlan, origin_labels, services};
+use crate::plan::entry_pointer;
+use crate::ray::job::ObservedCluster;
+use crate::{Action, Child, Target};
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub stored: Arc<Stored>,
+    pub seen: ObservedCluster,
+}
+
+impl Deref for Cluster {
+    type Target = ObservedCluster;
+
+    fn deref(&self) -> &ObservedCluster {
+        &self.seen
+    }
+}
+
+impl Cluster {
+    pub(super) fn ready_head(&self) -> Option<&Pod> {
+        self.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating())
+    }
+
+    /// The pods that a serve Service sends requests to.
+    pub(super) fn endpoints(&self) -> usize {
+        let serves = |pod: &&Arc<Pod>| pod.is_ready() && !pod.meta.is_terminating() && pod.ray.serves == Some(true);
+        self.children.pods.iter().filter(serves).count()
+    }
+
+    pub(super) fn noted_time(&self, key: &str) -> Option<Time> {
+        self.meta.annotation(key)?.parse::<jiff::Timestamp>().ok().map(Time::from)
+    }
+
+    /// Stores a note, and returns whether it was there already. `role` names the Event.
+    pub(super) fn note(&self, role: &'static str, key: &str, value: &str, plan: &mut ServicePlan) -> bool {
+        let is_noted = self.meta.annotation(key).unwrap_or_default() == value;
+        if !is_noted {
+            let map = self.meta.annotations.is_empty().then(|| ("/metadata/annotations".to_owned(), json!({})));
+            let patch = map.into_iter().chain([(entry_pointer("annotations", key), json!(value))]).collect();
+            plan.patch(Target::new(Kind::RayCluster, role, &self.meta), patch);
+        }
+        is_noted
+    }
+}
+
+/// The spec that the service asks of each of its clusters.
+pub fn wanted_spec(service: &RayService) -> Value {
+    let mut spec = service.written("rayClusterConfig");
+    if let Some(head_service) = spec.pointer_mut("/headGroupSpec/headService") {
+        services::without_fixed_addresses(head_service);
+    }
+    spec
+}
+
+/// `starts_small` leaves the number of workers to the autoscaler.
+pub fn create(service: &RayService, name: &str, starts_small: bool, plan: &mut ServicePlan) {
+    if let Some(Action::Create(child)) = keep(service, name, None, plan).filter(|_| starts_small) {
+        let groups = child.manifest.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
+        groups.into_iter().flatten().for_each(|group| drop(replace(group, "/replicas", Value::Null)));
+    }
+}
+
+/// Counts and `suspend` are also the autoscaler's and a queue's to set. They keep their values until the user edits them.
+pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
+    let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan) else { return };
+    let (mut spec, live) = (wanted_spec(service), cluster.stored.spec_json());
+    let applied: Option<Value> = cluster.meta.annotation(APPLIED).and_then(|text| serde_json::from_str(text).ok());
+    for (pointer, wanted) in shared_fields(&spec) {
+        let is_edited = applied.as_ref().is_some_and(|applied| applied.get(&pointer) != Some(&wanted));
+        let is_in_new_group = pointer.rsplit_once('/').is_some_and(|(parent, _)| live.pointer(parent).is_none());
+        if !is_edited && !is_in_new_group {
+            replace(&mut spec, &pointer, live.pointer(&pointer).cloned().unwrap_or_default());
+        }
+    }
+    patch.retain(|(path, _)| path != "/spec");
+    patch.push(("/spec".to_owned(), spec));
+    // Should the autoscaler have written meanwhile, this fails and is planned anew.
+    patch.push(("/metadata/resourceVersion".to_owned(), json!(cluster.meta.resource_version)));
+}
+
+/// The write that brings the cluster in step, if one is needed.
+fn keep<'a>(
+    service: &RayService,
+    name: &str,
+    live: Option<&Cluster>,
+    plan: &'a mut ServicePlan,
+) -> Option<&'a mut Action> {
+    let spec = wanted_spec(service);
+    let mut metadata = TemplateMeta {
+        name: name.to_owned(),
+        labels: service.meta.labels.clone(),
+        annotations: service.meta.annotations.clone(),
+        finalizers: Vec::new(),
+    };
+    metadata.labels.extend(origin_labels(&service.meta.name));
+    metadata.annotations.retain(|key, _| !notes::ALL.contains(&&**key) && key != keys::PREVIOUS_HEAD);
+    metadata.annotations.insert(SHAPE.to_owned(), Shape::of(&spec).to_string());
+    metadata.annotations.insert(APPLIED.to_owned(), json!(shared_fields(&spec)).to_string());
+
+    let next = plan.actions.len();
+    plan.keep_in_step(Child::new(service, Kind::RayCluster, "RayCluster", metadata, spec), live.map(|it| &it.meta));
+    plan.actions.get_mut(next)
+}
+
+/// By JSON Pointer; null if unset.
+fn shared_fields(spec: &Value) -> Map<String, Value> {
+    let groups = 0..spec["workerGroupSpecs"].as_array().map_or(0, Vec::len);
+    let of_group = |index| ["replicas", "scaleStrategy"].map(|field| format!("/workerGroupSpecs/{index}/{field}"));
+    let pointers = groups.flat_map(of_group).chain(["/suspend".to_owned()]);
+    pointers.map(|pointer| (pointer.clone(), spec.pointer(&pointer).cloned().unwrap_or_default())).collect()
+}

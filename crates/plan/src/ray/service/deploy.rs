@@ -1,0 +1,175 @@
+//! Sends each cluster its Serve config, and reads back how its applications are doing.
+
+use model::names::digest;
+use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
+use model::ray::service::notes::{REJECTED, SENT, UNREACHABLE_SINCE};
+use model::ray::service::serve::{self, CAPACITY};
+use model::ray::service::status::Side;
+use model::view::Pod;
+use serde_json::{Value, json};
+
+use super::choice::Lead;
+use super::shape::replace;
+use super::{Cluster, Observed, Pass, ServicePlan};
+use crate::Context;
+use crate::ray::job::dashboard;
+
+/// Seconds between two questions while something changes, and while nothing does.
+pub const BUSY: i64 = 2;
+const STEADY: i64 = 30;
+/// Annotations may hold 256 KiB in all. Of a larger config, only a digest is kept.
+const LARGEST_NOTE: usize = 128 << 10;
+
+/// For each side, whether it runs all that it is meant to and has a pod to send requests to.
+#[derive(Clone, Copy)]
+pub struct Readiness {
+    pub active: bool,
+    pub pending: bool,
+}
+
+impl Pass<'_> {
+    pub(super) fn deploy(&mut self, lead: Lead) -> Readiness {
+        self.start_shares();
+        let config = json!(self.service.spec.serve_config().unwrap_or_default());
+        let (mut active, mut pending) = (self.plan.status.active.clone(), self.plan.status.pending.clone());
+        let excludes_head = self.service.spec.exclude_head_pod_from_serve_svc;
+        let mut deployer = Deployer { seen: self.seen, cx: self.cx, excludes_head, plan: &mut self.plan };
+        let readiness = Readiness {
+            active: deployer.tend(&mut active, (lead == Lead::Active).then_some(&config)),
+            pending: deployer.tend(&mut pending, (lead == Lead::Pending).then_some(&config)),
+        };
+        (self.plan.status.active, self.plan.status.pending) = (active, pending);
+        readiness
+    }
+}
+
+pub struct Deployer<'a> {
+    pub seen: &'a Observed,
+    pub cx: &'a Context<'a>,
+    pub excludes_head: bool,
+    pub plan: &'a mut ServicePlan,
+}
+
+impl<'a> Deployer<'a> {
+    /// Keeps one side running `config`, or else what it was last sent. Returns whether it is ready.
+    pub fn tend(&mut self, side: &mut Side, config: Option<&Value>) -> bool {
+        let Some(cluster) = self.seen.cluster(side) else { return false };
+        side.ray_cluster_status.clone_from(&cluster.status);
+        let usable = config.filter(|config| rejection(cluster, config).is_none());
+        let mut body = usable.cloned().or_else(|| last_sent(cluster));
+        if let Some((body, capacity)) = body.as_mut().zip(side.target_capacity) {
+            body[CAPACITY] = json!(capacity);
+        }
+        let is_current = match cluster.ready_head().zip(dashboard(cluster)) {
+            Some((head, dashboard)) => self.converse(cluster, head, dashboard, side, usable, body),
+            None => {
+                side.application_statuses.clear();
+                cluster.note("RayCluster", UNREACHABLE_SINCE, "", self.plan);
+                false
+            }
+        };
+        self.label_head(cluster, side);
+        is_current && usable == config && side.runs() && cluster.endpoints() > 0
+    }
+
+    /// Takes Ray's last answer and asks the next question. Returns whether `side` now shows the effect of `body`.
+    fn converse(
+        &mut self,
+        cluster: &Cluster,
+        head: &Pod,
+        dashboard: Dashboard,
+        side: &mut Side,
+        config: Option<&Value>,
+        body: Option<Value>,
+    ) -> bool {
+        let is_sent = body.as_ref().is_none_or(|body| cluster.meta.annotation(SENT) == Some(&record(body)));
+        let read = Question::new(dashboard.clone(), serve::read());
+        let send = body.clone().map_or(read.clone(), |body| Question::new(dashboard.clone(), serve::put(body)));
+        // Nothing tells what a new head has, or whether a request of an earlier operator arrived. Sending twice is harmless.
+        let Some(answer) = self.answer_from(&dashboard, head) else {
+            self.plan.asks.push(send);
+            return false;
+        };
+        let is_unreachable = matches!(answer.reply, Reply::Unreachable(_));
+        let since = is_unreachable.then(|| cluster.noted_time(UNREACHABLE_SINCE).unwrap_or(answer.at.into()));
+        cluster.note("RayCluster", UNREACHABLE_SINCE, &since.map(|it| it.to_string()).unwrap_or_default(), self.plan);
+
+        match (&answer.question.request, &answer.reply) {
+            (Request::Read(_), Reply::Read(replies)) => {
+                side.application_statuses = replies.first().map(serve::applications).unwrap_or_default();
+                if !is_sent {
+                    self.plan.asks.push(send);
+                } else if side.application_statuses.is_empty() && body.as_ref().is_some_and(serve::has_applications) {
+                    self.ask_after(answer, BUSY, send);
+                } else {
+                    self.ask_after(answer, if self.is_steady(cluster, side) { STEADY } else { BUSY }, read);
+                }
+                return is_sent;
+            }
+            (Request::Put { body: sent, .. }, Reply::Accepted) => {
+                let only_scales = last_sent(cluster).is_some_and(|earlier| identity(&earlier) == identity(sent));
+                let role = if only_scales { "ServeTargetCapacity" } else { "ServeApplications" };
+                // The next answer replaces this one, so the next question waits until it is on record.
+                if cluster.note(role, SENT, &record(sent), self.plan) {
+                    self.plan.asks.push(if body.as_ref() == Some(sent) { read } else { send });
+                }
+            }
+            (Request::Put { body: sent, .. }, Reply::Rejected(cause))
+                if config.is_some_and(|config| identity(config) == identity(sent)) =>
+            {
+                let note = format!("{} {cause}", rejection_key(head, sent));
+                cluster.note("RayCluster", REJECTED, &note, self.plan);
+                self.plan.warn("FailedToUpdateServeApplications", format!("Ray refused serveConfigV2: {cause}"));
+            }
+            (Request::Read(_), _) if is_sent => self.ask_after(answer, BUSY, read),
+            _ => self.ask_after(answer, BUSY, send),
+        }
+        false
+    }
+
+    /// What a head said before it last became ready is of an earlier life.
+    pub(super) fn answer_from(&self, port: &Dashboard, head: &Pod) -> Option<&'a Answer> {
+        let ready_since = head.ready.as_ref().and_then(|ready| ready.last_transition_time).map(|it| it.timestamp());
+        // A node whose clock runs ahead must not make every answer look old.
+        let since = ready_since.filter(|since| *since <= self.cx.now);
+        self.seen.answers.iter().find(|answer| answer.question.dashboard == *port && Some(answer.at) >= since)
+    }
+
+    pub(super) fn ask_after(&mut self, answer: &Answer, seconds: i64, question: Question) {
+        if self.plan.is_due(model::time::after(answer.at, jiff::SignedDuration::from_secs(seconds)), self.cx.now) {
+            self.plan.asks.push(question);
+        }
+    }
+
+    /// A cluster's status moves with each of its pods, and Ray takes a while to notice those too.
+    pub(super) fn is_steady(&self, cluster: &Cluster, side: &Side) -> bool {
+        let is_calm = cluster.status.last_update_time.is_none_or(|time| time.plus_seconds(STEADY) <= self.cx.now);
+        is_calm && side.runs()
+    }
+}
+
+/// Ray's words, if this head has refused this config.
+pub fn rejection<'a>(cluster: &'a Cluster, config: &Value) -> Option<&'a str> {
+    let (key, cause) = cluster.meta.annotation(REJECTED)?.split_once(' ')?;
+    (key == rejection_key(cluster.children.head()?, config)).then_some(cause)
+}
+
+fn rejection_key(head: &Pod, config: &Value) -> String {
+    digest(&[&head.meta.uid, &identity(config)])
+}
+
+/// The same for one config at any capacity.
+fn identity(config: &Value) -> String {
+    let mut config = config.clone();
+    replace(&mut config, &format!("/{CAPACITY}"), Value::Null);
+    config.to_string()
+}
+
+fn last_sent(cluster: &Cluster) -> Option<Value> {
+    serde_json::from_str(cluster.meta.annotation(SENT)?).ok().filter(Value::is_object)
+}
+
+fn record(body: &Value) -> String {
+    let text = body.to_string();
+    if text.len() <= LARGEST_NOTE { text } else { digest(&[&text]) }
+}

@@ -1,0 +1,34 @@
+//! Clusters that status no longer names.
+
+use model::kind::Kind;
+use model::ray::service::notes::RETIRED_AT;
+
+use super::{Cluster, Pass, gateway, services};
+
+impl Pass<'_> {
+    /// The delay is for requests under way, so it counts from when the last new one could have been sent.
+    pub(super) fn retire_clusters(&mut self) {
+        let seen = self.seen;
+        for cluster in seen.clusters.iter().filter(|cluster| !cluster.meta.is_terminating()) {
+            if self.is_in_use(cluster) {
+                continue;
+            }
+            let Some(since) = cluster.noted_time(RETIRED_AT) else {
+                cluster.note("RayCluster", RETIRED_AT, &self.cx.time().to_string(), &mut self.plan);
+                continue;
+            };
+            if self.plan.is_due(since.plus_seconds(self.service.spec.deletion_delay_seconds()), self.cx.now) {
+                self.plan.delete(Kind::RayCluster, "RayCluster", [&cluster.meta], "it is neither active nor pending");
+            }
+        }
+    }
+
+    /// One that this pass lets go of is left for the next, when that is on record.
+    fn is_in_use(&self, cluster: &Cluster) -> bool {
+        let (old, new) = (self.stored, &self.plan.status);
+        let sides = [&old.active, &old.pending, &new.active, &new.pending];
+        let has_traffic = self.seen.services.iter().any(|it| services::sends_to(it, cluster))
+            || gateway::routes_to(self.seen, cluster);
+        sides.iter().any(|side| side.ray_cluster_name == cluster.meta.name) || (has_traffic && new.active.is_named())
+    }
+}

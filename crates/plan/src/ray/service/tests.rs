@@ -1,0 +1,5 @@
+mod edits;
+mod incremental;
+mod lifecycle;
+mod upgrades;
+mod world;
