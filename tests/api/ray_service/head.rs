@@ -1,0 +1,79 @@
+//! What a head's dashboard and Serve proxy would say, for the cluster that has no Ray. The end-to-end tests use real ones.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
+use heliostat_tests::*;
+use parking_lot::Mutex;
+
+/// An application with this name fails.
+pub const BROKEN: &str = "broken";
+
+/// Heads differ by their ports, since the API server's proxy refuses loopback and the lab has one other address.
+pub struct Head {
+    ip: String,
+    ports: [u16; 2],
+    config: Arc<Mutex<Value>>,
+    unanswered: Vec<TcpListener>,
+}
+
+impl Head {
+    pub fn answering() -> Head {
+        let mut head = Head::hung();
+        for listener in head.unanswered.drain(..) {
+            let config = head.config.clone();
+            std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(answer(stream, &config))));
+        }
+        head
+    }
+
+    pub fn hung() -> Head {
+        let slice = api::get("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes");
+        let ip = slice.text("/endpoints/0/addresses/0").to_owned();
+        let listeners = [(); 2].map(|()| TcpListener::bind((&*ip, 0)).unwrap());
+        let ports = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+        Head { ip, ports, config: Arc::default(), unanswered: listeners.into() }
+    }
+
+    /// A RayService whose cluster has this head.
+    pub fn service(&self, name: &str, application: &str) -> Value {
+        let ports = json!([{"name": "dashboard", "containerPort": self.ports[0]}, {"name": "serve", "containerPort": self.ports[1]}]);
+        let cluster = ray_cluster(name, 0).with("/spec/headGroupSpec/template/spec/containers/0/ports", ports);
+        let config = format!("applications: [{{name: {application}}}]");
+        let spec = json!({"serveConfigV2": config, "rayClusterConfig": cluster["spec"]});
+        cluster.with("/kind", "RayService").with("/spec", spec)
+    }
+
+    /// Starts the head pod of a service's pending cluster, and returns that cluster's name.
+    pub fn run(&self, ns: &Namespace, service: &str) -> String {
+        let service = ns.wait_for(RAY_SERVICE, service, "a pending cluster", |it| !it.text(super::PENDING).is_empty());
+        let cluster = service.text(super::PENDING);
+        let pod = ns.wait_count(POD, &format!("{HEADS},ray.io/cluster={cluster}"), 1).remove(0);
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": now()});
+        let status = json!({"phase": "Running", "podIP": self.ip, "podIPs": [{"ip": self.ip}], "conditions": [ready]});
+        ns.set_pod_status(&pod, status);
+        cluster.to_owned()
+    }
+
+    pub fn config(&self) -> Value {
+        self.config.lock().clone()
+    }
+}
+
+fn answer(mut stream: TcpStream, config: &Mutex<Value>) -> std::io::Result<()> {
+    let mut reader = BufReader::new(&stream);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    if let Some(length) = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")) {
+        *config.lock() = serde_json::from_reader(reader.take(length.parse().unwrap()))?;
+    }
+    let state = |application: &Value| {
+        let state = match application.text("/name") {
+            BROKEN => json!({"status": "DEPLOY_FAILED", "message": "Traceback:\nImportError: no model"}),
+            _ => json!({"status": "RUNNING"}),
+        };
+        (application.text("/name").to_owned(), state)
+    };
+    let body = json!({"applications": config.lock().items("/applications").iter().map(state).collect::<Value>()});
+    write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}")
+}
