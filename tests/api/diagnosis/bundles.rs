@@ -8,7 +8,7 @@ fn from_bundle(file: &str) -> Command {
     command
 }
 
-fn scratch_file(name: &str) -> String {
+pub(super) fn scratch_file(name: &str) -> String {
     format!("{}/log/{name}.json", std::env::var("HELIOSTAT_CLUSTER_DIR").unwrap())
 }
 

@@ -5,6 +5,7 @@ mod check;
 mod check_server;
 mod doctor;
 mod installation;
+mod kinds;
 mod status;
 
 use std::process::Command;

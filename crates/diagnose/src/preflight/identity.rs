@@ -1,12 +1,13 @@
 //! An object's kind, name, labels and annotations.
 
-use model::annotations::START_DEADLINE;
+use model::annotations::SETTINGS;
 use model::diagnosis::Severity;
 use model::kind::{Kind, group_of};
 use model::meta::{MANAGED_LABEL, OWN_PREFIX};
 use model::names::{is_label_key, is_label_value, is_subdomain};
 use model::ray::keys;
-use model::training::keys::{HISTORY, RESTART_SCOPE};
+use model::ray::service::notes;
+use model::training::keys::HISTORY;
 use serde_json::Value;
 
 use super::{Draft, entries, schema};
@@ -15,16 +16,21 @@ use crate::rules::invalid_spec;
 use crate::rules::unknown_field::{self, join, nearest};
 use crate::{Finding, Page, Subject};
 
-/// Annotations that users set, and keys that the operator writes.
-const SETTINGS: &[&str] = &[
-    START_DEADLINE,
-    RESTART_SCOPE,
-    "heliostat.dev/upgrade-strategy",
-    "heliostat.dev/max-unavailable",
-    "heliostat.dev/drain-timeout",
-    "heliostat.dev/idle-timeout",
+/// Keys that the operator writes on workloads.
+const RECORDS: &[&str] = &[
+    keys::PREVIOUS_HEAD,
+    keys::SUBMITTED_TO,
+    keys::DIGEST,
+    keys::IDLE_SINCE,
+    notes::SHAPE,
+    notes::APPLIED,
+    notes::SENT,
+    notes::REJECTED,
+    notes::UNREACHABLE_SINCE,
+    notes::RETIRED_AT,
+    HISTORY,
+    MANAGED_LABEL,
 ];
-const RECORDS: &[&str] = &[keys::PREVIOUS_HEAD, keys::SUBMITTED_TO, keys::DIGEST, HISTORY, MANAGED_LABEL];
 const RAY_KINDS: [&str; 4] = ["RayCluster", "RayJob", "RayService", "RayCronJob"];
 
 const ANNOTATION_BYTES: usize = 256 << 10;

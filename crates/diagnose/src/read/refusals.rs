@@ -53,8 +53,30 @@ impl<'a> Refused<'a> {
     pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
         // One patch cures Pod Security's refusals of all groups, which differ in their containers' names.
         let symptom = if self.message.contains("violates PodSecurity") { "Pod Security" } else { self.cause() };
-        case.finding(page, Severity::Error, format!("cannot {}: {}", self.what, self.cause()), fix)
+        case.finding(page, Severity::Error, format!("cannot {}: {}", self.what, brief(self.cause())), fix)
             .with_evidence([format!("the API server said: {}", self.message)])
             .explaining(format!("{SYMPTOM}{symptom}"))
+    }
+}
+
+/// Without Pod Security's advice on each field, which is most of its message and which the fix repeats.
+fn brief(cause: &str) -> String {
+    let mut parts = cause.split(" (");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| match part.split_once(')') {
+        Some((advice, rest)) if advice.contains("must set securityContext.") && !advice.contains("must not") => {
+            text + rest
+        }
+        _ => format!("{text} ({part}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_advice_that_the_fix_repeats_is_left_out() {
+        let cause =
+            r#"hostPath volumes (volume "a"), seccompProfile (pod must set securityContext.seccompProfile.type), x"#;
+        assert_eq!(super::brief(cause), r#"hostPath volumes (volume "a"), seccompProfile, x"#);
     }
 }

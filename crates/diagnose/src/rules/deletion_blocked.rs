@@ -41,7 +41,7 @@ fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
     let waits_for = match finalizer.as_str() {
         "foregroundDeletion" => "its children to be deleted",
         "ray.io/rayjob-finalizer" => "a Ray operator to stop the job",
-        "ray.io/gcs-ft-redis-cleanup-finalizer" => "KubeRay to clean up Redis",
+        "ray.io/gcs-ft-redis-cleanup-finalizer" => "a Ray operator to clean up Redis",
         _ => "the controller that set it",
     };
     let patch = serde_json::json!([

@@ -29,9 +29,9 @@ pub struct Examination {
     workloads: usize,
 }
 
-/// Whether a finding may come out differently once secrets are removed from its workload.
+/// Whether a finding may come out differently once secrets and managed fields are removed from its workload.
 pub fn needs_secrets(finding: &Finding) -> bool {
-    matches!(&*finding.code, "invalid-spec" | "pods-outdated")
+    matches!(&*finding.code, "invalid-spec" | "pods-outdated" | "competing-writers")
 }
 
 pub fn snapshot(bundle: &Bundle) -> Snapshot {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use connect::{Api, ApiError, Query};
-use decide::{Situation, render};
+use decide::Situation;
+use decide::render::{self, Planned};
 use diagnose::Clues;
 use diagnose::installation::Operator;
 use jiff::Timestamp;
@@ -18,6 +19,7 @@ use super::bundle::Bundle;
 use super::{examine, trials};
 use crate::cluster::Named;
 use crate::inquirer;
+use crate::trial::is_among;
 
 /// Where operators are looked for by someone who may not list Deployments everywhere.
 const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
@@ -70,17 +72,18 @@ pub async fn from(
 
 async fn list_objects(api: &Api, settings: &Settings, bundle: &mut Bundle) {
     for kind in decide::served_kinds() {
-        list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, bundle).await;
+        list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, &[], bundle).await;
     }
     let namespaces = bundle.objects.values().flatten().filter_map(|it| it["metadata"]["namespace"].as_str());
     let namespaces: BTreeSet<String> = namespaces.map(str::to_owned).collect();
     // One list of everything is cheaper than many small ones.
     let scopes: Vec<_> = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
-    list_children(api, &ALWAYS_LISTED, &scopes, bundle).await;
+    list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
     // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
-    let wanted = render::missing(examine::snapshot(bundle), settings).into_iter().map(|planned| planned.child.kind);
+    let wanted = render::missing(examine::snapshot(bundle), settings);
     let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::Secret;
-    list_children(api, &Vec::from_iter(wanted.filter(is_rare).collect::<BTreeSet<_>>()), &scopes, bundle).await;
+    let rare = Vec::from_iter(wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>());
+    list_children(api, &rare, &scopes, &wanted, bundle).await;
 
     let owners: BTreeSet<String> =
         bundle.objects.values().flatten().map(|it| it["metadata"]["uid"].to_string()).collect();
@@ -91,17 +94,18 @@ async fn list_objects(api: &Api, settings: &Settings, bundle: &mut Bundle) {
     bundle.objects.entry(Kind::Pod).or_default().retain(is_related);
 }
 
-async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], bundle: &mut Bundle) {
+async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], wanted: &[Planned], bundle: &mut Bundle) {
     for namespace in scopes {
         for &kind in kinds {
             for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
-                list(api, Query { kind, namespace: namespace.clone(), selector }, bundle).await;
+                list(api, Query { kind, namespace: namespace.clone(), selector }, wanted, bundle).await;
             }
         }
     }
 }
 
-async fn list(api: &Api, query: Query, bundle: &mut Bundle) {
+/// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no owner.
+async fn list(api: &Api, query: Query, wanted: &[Planned], bundle: &mut Bundle) {
     let kind = query.kind;
     let keep = if kind == Kind::Pod { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
     let keep: Vec<String> = keep.iter().map(|&path| path.to_owned()).collect();
@@ -113,7 +117,8 @@ async fn list(api: &Api, query: Query, bundle: &mut Bundle) {
         object["metadata"]["managedFields"].take();
         let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
         let kind_of = |owner: &Value| Kind::of(owner["apiVersion"].as_str()?, owner["kind"].as_str()?);
-        Ok(owners.any(|owner| kind_of(owner).is_some()).then(|| project(object, &keep)))
+        let is_wanted = is_among(wanted, kind.name(), object["metadata"]["name"].as_str().unwrap_or_default());
+        Ok((is_wanted || owners.any(|owner| kind_of(owner).is_some())).then(|| project(object, &keep)))
     };
     match api.list_at(&query.path(), read).await {
         Ok((objects, _)) => bundle.objects.entry(kind).or_default().extend(objects),
