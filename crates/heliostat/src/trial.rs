@@ -25,6 +25,7 @@ pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
 pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value, user: Option<&str>) -> Outcome {
     let ApiError { code, message } = match api.dry_run(kind, manifest, user).await {
         Ok(stored) => return Outcome::Accepted(stored),
+        Err(error) if error.is_conflict() && is_found_by_name(kind) => return Outcome::Accepted(manifest.clone()),
         Err(error) => error,
     };
     let is_about_caller = message.contains("cannot impersonate")
@@ -35,6 +36,11 @@ pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value,
     }
     let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_owned();
     Outcome::Refused(Refusal { verb: Verb::Create, kind, name, role: planned.child.role.to_owned(), code, message })
+}
+
+/// The operator uses such a child whoever made it.
+pub fn is_found_by_name(kind: Kind) -> bool {
+    matches!(kind, Kind::ServiceAccount | Kind::PersistentVolumeClaim)
 }
 
 pub fn is_among(planned: &[Planned], kind: &str, name: &str) -> bool {

@@ -1,8 +1,8 @@
 //! Finds refusals that left no trace, by dry runs of the children that are missing.
 
 use connect::Api;
-use decide::Snapshot;
 use decide::render::{self, Planned};
+use decide::{Objects, Snapshot};
 use diagnose::installation::{Operator, Product};
 use futures::StreamExt;
 use model::kind::{Key, Kind};
@@ -20,7 +20,9 @@ pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Setti
         // A child that was not looked for is not known to be missing, and a workload that exists has its own trial.
         missing.retain(|it| {
             let was_listed = it.child.kind != Kind::Secret && !bundle.unlisted.contains(&it.child.kind);
-            was_listed && (it.parent == *key || world.workload(&it.parent).is_none())
+            let holder = world.find(&Key::new(it.child.kind, &key.namespace, &it.child.name));
+            let is_provided = trial::is_found_by_name(it.child.kind) && matches!(holder, Ok(Some(_)));
+            was_listed && !is_provided && (it.parent == *key || world.workload(&it.parent).is_none())
         });
         let serves = |it: &&Operator| it.serves(key.kind) && it.watches(&key.namespace);
         (!missing.is_empty()).then(|| try_children(api, key, missing, bundle.operators.iter().find(serves), &own_name))
