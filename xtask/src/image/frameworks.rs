@@ -15,7 +15,11 @@ const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) ->
 pub const PYTORCH: Recipe = recipe(
     "pytorch",
     "pytorch/pytorch:2.7.1-cuda12.6-cudnn9-runtime",
-    &[DEBIAN, ("conda.sh", &["python=3.11", "pytorch-cpu=2.7.1", "libblas=*=*openblas"])],
+    &[
+        DEBIAN,
+        ("conda.sh", &["python=3.11", "pytorch-cpu=2.7.1", "libblas=*=*openblas"]),
+        ("import.sh", &["torch._dynamo", "torch.distributed.run"]),
+    ],
 );
 
 const TENSORFLOW: Recipe =

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Usage: import.sh ROOT MODULE...
+# Imports Python modules in ROOT once. Copying leaves conda's byte code stale, and every pod would compile it anew.
+set -euo pipefail
+
+root=$1
+shift
+
+mount -t proc proc "$root/proc"
+chroot "$root" /opt/venv/bin/python -c "$(printf 'import %s\n' "$@")"
