@@ -23,7 +23,11 @@ fn every_example_runs_to_its_end() {
         assert!(since("Created") < since("Succeeded"), "Flyte would not see the end of {job}");
     }
     assert_eq!(operator.warnings(), [] as [Value; 0]);
-    assert_eq!(operator.metric("heliostat_training_jobs"), 7.0);
+    for series in
+        ["heliostat_training_jobs", "training_operator_jobs_created_total", "training_operator_jobs_successful_total"]
+    {
+        eventually(series, || operator.metric(series), |jobs| *jobs == 7.0);
+    }
 }
 
 #[test]
@@ -87,7 +91,7 @@ fn a_kind_that_is_switched_off_needs_no_permission() {
     let ns = &Namespace::fresh();
     let account = Account::with_chart_values(ns, "singleNamespaceInstall=true,disabledKinds={MPIJob}");
     account.wait_until_allowed("list", "kubeflow.org", "mpijobs", false);
-    account.wait_until_allowed("create", "rbac.authorization.k8s.io", "rolebindings", false);
+    assert!(!ns.get(ROLE, &ns.name).to_string().contains("pods/exec"));
     let operator = Operator::start_with(&account, |command| command.arg("--disable=ray,MPIJob"));
     ns.create(&example_job("mpi"));
     ns.create(&ray_cluster("small", 1));
@@ -128,12 +132,14 @@ fn the_mpi_operators_crd_is_left_alone() {
     ])
     .arg(checkout().join("deploy/helm/heliostat"))
     .run();
+    let said = Operator::start(ns).wait_log("MPI Operator");
     let after = api::get(&path);
     remove();
     heliostat(&["crds", "--apply"]).run().ok();
 
     assert_contains(&applied.ok(), "mpijobs.kubeflow.org left alone");
-    installed.ok();
+    assert_contains(&installed.ok(), "does not serve MPIJob");
+    assert_eq!(said["level"], "WARN");
     assert_eq!(after["spec"], theirs["spec"]);
     let operator = ns.list(Kind("apps/v1", "deployments"), "").remove(0);
     assert_contains(&operator.at("/spec/template/spec/containers/0/args").to_string(), "--disable=MPIJob");

@@ -5,8 +5,9 @@ use clap::ArgAction::Set;
 use model::kind::{Family, Kind};
 use model::training::spec::RestartScope;
 use plan::gang::Scheduler;
-use tracing::{info, warn};
+use tracing::info;
 
+use super::flags::{Address, address};
 use crate::cluster::namespace;
 
 #[derive(clap::Args)]
@@ -42,6 +43,8 @@ pub struct Args {
 struct UpstreamArgs {
     #[arg(long, hide = true, value_parser = namespace)]
     namespace: Option<String>,
+    #[arg(long, hide = true, value_parser = address)]
+    metrics_bind_address: Option<Address>,
     #[arg(long, hide = true, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     leader_elect: Option<bool>,
     #[arg(long, hide = true)]
@@ -85,6 +88,7 @@ impl Args {
         if let Some(image) = given(self.own_image) {
             settings.own_image = image;
         }
+        settings.scheduler.clone_from(&options.settings.scheduler);
         if let Some(name) = given(self.gang_scheduler_name) {
             let is_volcano = name.eq_ignore_ascii_case("volcano");
             settings.scheduler = Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });
@@ -106,19 +110,13 @@ impl UpstreamArgs {
         if options.namespaces.is_empty() {
             options.namespaces.extend(given(self.namespace.or_else(|| std::env::var("KUBEFLOW_NAMESPACE").ok())));
         }
+        if let Some(Address(address)) = self.metrics_bind_address {
+            options.metrics_address = address;
+        }
         if self.leader_elect == Some(false) {
             options.lease_namespace = None;
         }
         Ok(())
-    }
-}
-
-/// Otherwise the log would say that our CRD is missing, and advise installing it over theirs.
-pub async fn yield_to_mpi_operator(api: &connect::Api, kinds: &mut Vec<Kind>) {
-    let is_there = tokio::time::timeout(std::time::Duration::from_secs(2), connect::crds::serves_mpi_operator(api));
-    if kinds.contains(&Kind::MPIJob) && is_there.await == Ok(true) {
-        warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", Kind::MPIJob.resource());
-        kinds.retain(|kind| *kind != Kind::MPIJob);
     }
 }
 

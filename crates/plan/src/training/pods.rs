@@ -34,18 +34,16 @@ impl<F: Framework> Pass<'_, F> {
             scheduler.enlist(&gang, &role.label, &mut template);
         }
 
-        let mut own_specs: Vec<_> =
+        let own_specs =
             ranks.iter().map(|&rank| (self.layout.host(rank), self.with_env(&template.spec, rank))).collect();
         let pods = ranks.iter().map(|&rank| {
             let mut labels = self.rank_labels(rank);
             labels.extend(F::is_master(self.layout, rank).then(|| (keys::JOB_ROLE.to_owned(), "master".to_owned())));
             NewPod { slot: self.layout.host(rank), name: self.layout.host(rank), labels }
         });
-        let Some((name, spec)) = own_specs.pop() else {
-            return PodBatch::new(self.job, "Pod", "", template, Vec::new());
-        };
-        template.spec = spec;
-        PodBatch::new(self.job, "Pod", &name, template, pods.collect())
+        let mut batch = PodBatch::new(self.job, "Pod", role.name, template, pods.collect());
+        batch.own_specs = own_specs;
+        batch
     }
 
     pub(super) fn service(&self, rank: Rank) -> Child {

@@ -34,9 +34,9 @@ impl<'a, F: Framework> Pass<'a, F> {
             }
             let missing: Vec<_> = role.ranks().filter(|rank| self.census.at(*rank).is_none()).collect();
             let (now, later) = missing.split_at(missing.len().min(MOST_NEW_RANKS));
-            for rank in now.chunks(1) {
-                let mut batch = self.pods(role, rank);
-                batch.deferred = later.len() / now.len();
+            if !now.is_empty() {
+                let mut batch = self.pods(role, now);
+                batch.deferred = later.len();
                 self.plan.actions.push(Action::CreatePods(batch));
             }
         }
