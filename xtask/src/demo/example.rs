@@ -9,6 +9,8 @@ pub enum Choice {
     Ray,
     /// A PyTorchJob trains a model on three ranks
     Pytorch,
+    /// A RayService is edited and upgraded under a stream of requests
+    Serve,
 }
 
 pub struct Example {
@@ -36,6 +38,13 @@ impl Choice {
                 name: "pytorch-ddp",
                 log: "pytorch-ddp-master-0",
                 image: &PYTORCH,
+            },
+            Choice::Serve => &Example {
+                manifest: "examples/ray-service.yaml",
+                kind: "RayService",
+                name: "greeter",
+                log: "service/greeter-head-svc",
+                image: &RAY,
             },
         }
     }

@@ -7,6 +7,7 @@ mod on_context;
 mod on_local_cluster;
 mod progress;
 mod rivals;
+mod serve;
 
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
     ensure!(args.fault.is_none() || args.example == Choice::Ray, "--break works with the Ray example alone");
+    ensure!(args.context.is_none() || args.example != Choice::Serve, "the serve example needs the local cluster");
     let example = args.example.example();
     match &args.context {
         Some(context) => on_context::run(context, example, limit),

@@ -29,6 +29,7 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
         .and_then(|()| fault::arrange(fault, &cluster, &job))
         .and_then(|()| match fault {
             Some(fault) => job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator)),
+            None if example.kind == "RayService" => super::serve::run(&cluster, &job, limit),
             None => job.run(limit, || Ok(())),
         });
 
