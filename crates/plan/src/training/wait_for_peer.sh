@@ -13,10 +13,13 @@ probe_with_bash() {
   esac
 }
 
+# The same. Only ping's lookup matters: nslookup does not resolve as programs do, and nc's timeout hides where it was.
 probe_with_busybox() {
-  case $(busybox timeout 9 busybox nc -w 3 "$@" -e true 2>&1; echo "=$?") in
-    *=143) echo dns-timeout ;;
-    *'bad address'*) echo no-such-name ;;
+  case $(busybox timeout 5 busybox ping -c 1 -W 1 "$1" 2>&1; echo "=$?") in
+    *=143) echo dns-timeout; return ;;
+    *'bad address'*) echo no-such-name; return ;;
+  esac
+  case $(busybox nc -w 4 "$@" -e true 2>&1) in
     *'timed out'*) echo port-timeout ;;
     *) echo ready ;;
   esac
