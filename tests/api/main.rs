@@ -2,21 +2,28 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod autoscaling;
 mod bad_input;
 mod cluster_children;
 mod cluster_pods;
 mod cluster_status;
+mod configuration;
 mod crds;
+mod cron_jobs;
 mod diagnosis;
+mod fault_tolerance;
 mod flyte;
+mod gangs;
 mod job_cleanup;
 mod job_stages;
 mod ownership;
 mod process;
 mod ray_service;
 mod refusals;
+mod security;
 mod start_up;
 mod training;
+mod updates;
 
 use heliostat_tests::*;
 

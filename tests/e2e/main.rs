@@ -3,13 +3,18 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod attempts;
+mod autoscaling;
 mod chart;
 mod diagnosis;
 mod example;
 mod flyte;
+mod mutual_tls;
+mod newest_ray;
 mod own_cluster;
 mod ray_service;
+mod redis;
 mod shared_cluster;
 mod slow_head;
 mod support;
 mod training;
+mod upkeep;

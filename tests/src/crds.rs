@@ -11,6 +11,27 @@ pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 static SHIPPED: LazyLock<Vec<Value>> = LazyLock::new(|| documents(&heliostat(&["crds"]).run().ok()));
 
+/// Serves another project's kind with an open schema, from now on. The test plays that project's controller.
+pub fn serve_foreign_kind(kind: crate::Kind, name: &str) {
+    let (group, version) = kind.0.split_once('/').unwrap();
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let versions =
+        json!([{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}]);
+    let crd = json!({
+        "metadata": {"name": format!("{}.{group}", kind.1), "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": name, "plural": kind.1}, "versions": versions},
+    });
+    if let Err(refusal) = api::send("POST", CRDS, JSON, &crd) {
+        assert_eq!(refusal.code, 409, "{}", refusal.message);
+    }
+    eventually("the CRD to take effect", || api::find(&kind.path("default")).is_some(), |is_served| *is_served);
+}
+
+pub fn serve_cert_managers_kinds() {
+    serve_foreign_kind(crate::Kind("cert-manager.io/v1", "issuers"), "Issuer");
+    serve_foreign_kind(crate::CERTIFICATE, "Certificate");
+}
+
 /// One of our CRDs, to change or remove. Dropping this puts it back.
 pub struct Crd<'a> {
     ns: &'a Namespace,

@@ -25,6 +25,12 @@ pub trait Json {
         self.items(pointer).iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
     }
 
+    /// A container's variable. Null if absent.
+    fn variable(&self, name: &str) -> &Value {
+        let variable = self.named("/env", name);
+        variable.get("valueFrom").unwrap_or(&variable["value"])
+    }
+
     /// Null if absent.
     fn condition(&self, kind: &str) -> &Value {
         self.items("/status/conditions").iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)

@@ -8,17 +8,21 @@ use crate::Json;
 #[derive(Clone, Copy, Debug)]
 pub struct Kind<'a>(pub &'a str, pub &'a str);
 
+pub const CERTIFICATE: Kind = Kind("cert-manager.io/v1", "certificates");
 pub const CONFIG_MAP: Kind = Kind("v1", "configmaps");
 pub const EVENT: Kind = Kind("v1", "events");
 pub const INGRESS: Kind = Kind("networking.k8s.io/v1", "ingresses");
 pub const JOB: Kind = Kind("batch/v1", "jobs");
 pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "leases");
+pub const NETWORK_POLICY: Kind = Kind("networking.k8s.io/v1", "networkpolicies");
 pub const POD: Kind = Kind("v1", "pods");
 pub const RAY_CLUSTER: Kind = Kind("ray.io/v1", "rayclusters");
+pub const RAY_CRON_JOB: Kind = Kind("ray.io/v1", "raycronjobs");
 pub const RAY_JOB: Kind = Kind("ray.io/v1", "rayjobs");
 pub const RAY_SERVICE: Kind = Kind("ray.io/v1", "rayservices");
 pub const RESOURCE_QUOTA: Kind = Kind("v1", "resourcequotas");
 pub const ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "roles");
+pub const SECRET: Kind = Kind("v1", "secrets");
 pub const SERVICE: Kind = Kind("v1", "services");
 pub const SERVICE_ACCOUNT: Kind = Kind("v1", "serviceaccounts");
 

@@ -23,7 +23,7 @@ mod program;
 mod wait;
 
 pub use account::{Account, Request};
-pub use crds::{CRDS, Crd};
+pub use crds::{CRDS, Crd, serve_cert_managers_kinds, serve_foreign_kind};
 pub use json::*;
 pub use kind::*;
 pub use kubelet::*;

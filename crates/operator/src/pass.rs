@@ -114,7 +114,11 @@ async fn reconcile<W: Workload>(
             return Err(error);
         }
     };
-    executor.record_status::<W>(&version, &status, &new_status, memory).await?;
+    match executor.record_status::<W>(&version, &status, &new_status, memory).await {
+        // It went with its last finalizer, and what the plan has to say of that is still worth saying.
+        Err(error) if error.is_not_found() && stored.meta.is_terminating() => {}
+        recorded => recorded?,
+    }
     executor.tell(notices);
     for question in asks {
         executor.ask(question, memory);

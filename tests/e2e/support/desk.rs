@@ -16,6 +16,8 @@ impl Desk {
         fs::create_dir_all(&desk.0).unwrap();
         desk.put("gated", include_str!("../files/gated.sh"));
         desk.put("on_worker.py", include_str!("../files/on_worker.py"));
+        desk.put("hold.py", include_str!("../files/hold.py"));
+        desk.put("counter.py", include_str!("../files/counter.py"));
         desk
     }
 

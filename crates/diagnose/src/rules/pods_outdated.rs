@@ -1,5 +1,6 @@
 use model::annotations::UPGRADE_STRATEGY;
 use model::diagnosis::Severity;
+use model::ray::drift::changed_fields;
 use model::ray::keys::NodeType;
 use model::ray::upkeep::Strategy;
 use model::text::some_of;
@@ -23,9 +24,8 @@ them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operat
 
 fn check(case: &Case) -> Vec<Finding> {
     let Some(upkeep) = case.upkeep.filter(|upkeep| !upkeep.drift.is_empty()) else { return Vec::new() };
-    let fields: Vec<&String> = upkeep.drift.iter().flat_map(|drift| &drift.fields).collect();
     let has_head = upkeep.drift.iter().any(|drift| drift.node_type == NodeType::Head);
-    let changed = some_of(&fields);
+    let changed = changed_fields(upkeep.drift);
     let kept = format!("{changed} changed, and running pods keep the earlier spec");
     let finding = match upkeep.strategy {
         Strategy::Keep if case.meta.controller_key().is_some() => {

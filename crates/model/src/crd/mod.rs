@@ -83,7 +83,12 @@ pub(crate) fn crd<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column], 
     let columns: Vec<Value> = columns
         .iter()
         .map(|&(name, r#type, path, is_wide)| {
-            json!({"name": name, "type": r#type, "jsonPath": path, "priority": i32::from(is_wide)})
+            let mut column = json!({"name": name, "type": r#type, "jsonPath": path});
+            // The server drops a 0, and Helm's server-side apply would then conflict with an identical CRD.
+            if is_wide {
+                column["priority"] = json!(1);
+            }
+            column
         })
         .collect();
     let alpha_schema = match alpha {

@@ -21,8 +21,9 @@ const VERSION: &str = "v1";
 const OF_EVERY_POD: [&str; 5] =
     ["authOptions", "gcsFaultToleranceOptions", "historyServerOptions", "rayVersion", "tlsOptions"];
 const OF_THE_HEAD: [&str; 2] = ["autoscalerOptions", "enableInTreeAutoscaling"];
-/// The running autoscaler reads these from the cluster.
-const READ_LIVE: [&str; 2] = ["idleTimeoutSeconds", "upscalingMode"];
+/// Options that shape no pod: the running autoscaler reads them, or they are the claim's.
+const BESIDE_THE_PODS: [&str; 6] =
+    ["idleTimeoutSeconds", "upscalingMode", "accessModes", "deletionPolicy", "size", "storageClassName"];
 /// What Kueue sets when it admits a workload.
 const KUEUES: [&str; 5] = ["nodeSelector", "tolerations", "schedulingGates", "metadata.labels", "metadata.annotations"];
 const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
@@ -54,7 +55,11 @@ impl Digests {
         let mut add = |path: String, value: &Value| fields.push((path, value.clone()));
         for field in OF_EVERY_POD.iter().chain(OF_THE_HEAD.iter().filter(|_| is_head)) {
             let mut value = spec[field].clone();
-            value.as_object_mut().into_iter().for_each(|options| options.retain(|it, _| !READ_LIVE.contains(&&**it)));
+            for part in ["", "/storage"] {
+                if let Some(Value::Object(options)) = value.pointer_mut(part) {
+                    options.retain(|option, _| !BESIDE_THE_PODS.contains(&option.as_str()));
+                }
+            }
             add(format!("spec.{field}"), if value == false { &Value::Null } else { &value });
         }
         ["rayStartParams", "resources", "labels"].into_iter().for_each(|field| add(field.to_owned(), &group[field]));
@@ -148,6 +153,12 @@ pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
         })
     };
     cluster.spec.nodes("spec").filter_map(drift_of).collect()
+}
+
+/// For people: "a, b, c and 2 more".
+pub fn changed_fields(drift: &[Drift]) -> String {
+    let fields: BTreeSet<&String> = drift.iter().flat_map(|drift| &drift.fields).collect();
+    crate::text::some_of(&Vec::from_iter(fields))
 }
 
 #[cfg(test)]

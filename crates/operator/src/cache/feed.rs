@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use connect::{Api, ApiError, Query};
 use futures::TryStreamExt;
+use model::kind::Kind;
 use model::refusal::{Unwatchable, UnwatchableCause};
 use tracing::{info, warn};
 
@@ -43,7 +44,7 @@ impl Feeder {
             // Paces a server that closes every watch at once, too.
             let pause = tokio::time::sleep(RETRY_INTERVAL);
             if let Err(error) = self.follow().await {
-                self.handle(error);
+                self.handle(error).await;
             }
             pause.await;
         }
@@ -70,7 +71,7 @@ impl Feeder {
         Ok(())
     }
 
-    fn handle(&mut self, error: ApiError) {
+    async fn handle(&mut self, error: ApiError) {
         // After a broken connection the version is still good. After a refusal it may be the reason.
         if !matches!(error.code, 0 | 429) {
             self.version = None;
@@ -91,7 +92,9 @@ impl Feeder {
         let is_echo = cause == UnwatchableCause::NotInstalled && !self.speaks_for_kind;
         let unwatchable = Unwatchable { kind, cause };
         if self.complaint.is_new(&unwatchable.summary()) {
-            if !is_echo {
+            if kind == Kind::MPIJob && error.code == 404 && connect::crds::serves_mpi_operator(&self.api).await {
+                warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", kind.resource());
+            } else if !is_echo {
                 warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());
             }
             self.cache.replace(self.source, Err(unwatchable));

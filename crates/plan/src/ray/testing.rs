@@ -27,7 +27,8 @@ pub fn group(name: &str, replicas: u32, hosts: u32) -> Value {
 pub fn merge(target: &mut Value, patch: &Value) {
     match patch {
         Value::Object(fields) if target.is_object() => {
-            fields.iter().for_each(|(key, value)| merge(&mut target[key], value))
+            fields.iter().for_each(|(key, value)| merge(&mut target[key], value));
+            target.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         }
         _ => *target = patch.clone(),
     }

@@ -1,3 +1,5 @@
+mod upkeep;
+
 use std::collections::BTreeSet;
 
 use insta::assert_json_snapshot;

@@ -4,9 +4,9 @@ use jiff::SignedDuration;
 use model::kind::Kind;
 use model::ray::cluster::WorkerGroupSpec;
 use model::ray::dashboard::{Reply, Request};
+use model::ray::drift::changed_fields;
 use model::ray::keys::{self, NodeType};
 use model::ray::upkeep::Strategy;
-use model::text::some_of;
 use model::time::after;
 use model::view::Pod;
 use serde_json::json;
@@ -34,7 +34,7 @@ impl Pods<'_> {
     }
 
     fn changes(&self) -> String {
-        format!("{} changed", some_of(&self.drift.iter().flat_map(|drift| &drift.fields).collect::<Vec<_>>()))
+        format!("{} changed", changed_fields(self.drift))
     }
 
     /// Returns whether every pod is being replaced.

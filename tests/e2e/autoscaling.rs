@@ -1,0 +1,58 @@
+//! Ray's own autoscaler, with the rights that the operator gives it.
+
+use heliostat_tests::*;
+
+use crate::support::{Desk, HEAD, RayNamespace, WORKER, on_cluster};
+
+/// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle worker goes.
+pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
+    let desk = Desk::new(ns);
+    let env = json!([{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "1"}]);
+    let options = json!({"version": version, "idleTimeoutSeconds": 8, "env": env, "resources": {}});
+    let cluster = cluster
+        .with("/metadata/annotations/heliostat.dev~1upgrade-strategy", "RollingUpdate")
+        .with("/spec/enableInTreeAutoscaling", true)
+        .with("/spec/autoscalerOptions", options)
+        .with("/spec/workerGroupSpecs/0/maxReplicas", 2);
+    let name = ns.create(&desk.mount(desk.mount(cluster, HEAD), WORKER)).name().to_owned();
+    ns.create(&on_cluster(&name, "demand", "HTTPMode", "python /desk/hold.py brief long"));
+    let [idle, busy] = ["brief", "long"].map(|gate| desk.wait_runs(gate, 1).remove(0));
+    assert_ne!(idle, busy);
+
+    desk.open("brief");
+    ns.wait_gone(POD, &idle);
+    assert_contains(&ns.wait_event(&name, "DeletedWorkerPod"), &format!("{idle}: named in workersToDelete"));
+    assert_eq!(names(&ns.list(POD, WORKERS)), [&busy]);
+
+    ns.set(RAY_CLUSTER, &name, &format!("{WORKER}/metadata"), json!({"labels": {"edition": "2"}}));
+    ns.wait_for(POD, &busy, "its drain", |pod| !pod.at("/metadata/deletionTimestamp").is_null());
+    desk.open("long");
+    ns.wait_success("demand");
+    ns.wait_until(RAY_CLUSTER, &name, "/spec/workerGroupSpecs/0/replicas", 0);
+    ns.wait_count(POD, WORKERS, 0);
+    assert_eq!(ns.node("head").named("/status/containerStatuses", "autoscaler")["restartCount"], 0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn version_1_grows_and_shrinks_a_group() {
+    grows_and_shrinks(&Namespace::fresh(), ray_cluster("scaled", 0), "v1");
+}
+
+#[test]
+#[ignore = "slow"]
+fn version_2_grows_and_shrinks_a_group() {
+    grows_and_shrinks(&Namespace::fresh(), ray_cluster("scaled", 0), "v2");
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_autoscaler_without_its_token_is_diagnosed() {
+    let ns = Namespace::fresh();
+    let cluster = ray_cluster("blind", 0).with("/spec/enableInTreeAutoscaling", true);
+    ns.create(&cluster.with(&format!("{HEAD}/spec/automountServiceAccountToken"), false));
+    assert_contains(
+        ns.wait_diagnosis(RAY_CLUSTER, "blind", "autoscaler-failing").text("/fix"),
+        "automountServiceAccountToken",
+    );
+}

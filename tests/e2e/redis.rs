@@ -1,0 +1,42 @@
+//! Fault tolerance on a real Redis server, in a cluster that wants a token.
+
+use heliostat_tests::*;
+
+use crate::support::{Desk, HEAD, RayNamespace, on_cluster};
+
+const PASSWORD: &str = "two words";
+
+/// The first job is submitted in `mode`.
+pub fn an_actor_outlives_the_head(ns: &Namespace, cluster: Value, mode: &str) {
+    let name = ns.create(&Desk::new(ns).mount(cluster, HEAD)).name().to_owned();
+    ns.create(&on_cluster(&name, "first", mode, "python /desk/counter.py 1"));
+    ns.wait_success("first");
+    let head = ns.node("head");
+    api::call("DELETE", &ns.path(POD, head.name()), api::JSON, &json!({"gracePeriodSeconds": 1}));
+    ns.wait_gone(POD, head.name());
+    ns.create(&on_cluster(&name, "second", "HTTPMode", "python /desk/counter.py 2"));
+    ns.wait_success("second");
+}
+
+#[test]
+#[ignore = "slow"]
+fn state_outlives_the_head_and_goes_with_the_cluster_and_callers_need_the_token() {
+    let ns = Namespace::fresh();
+    let server = json!({"name": "redis", "image": "redis:7", "command": ["redis-server", "--requirepass", PASSWORD]});
+    let spec = json!({"containers": [server], "terminationGracePeriodSeconds": 1});
+    ns.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "redis"}, "spec": spec}));
+    let address = format!("{}:6379", ns.wait_until(POD, "redis", "/status/phase", "Running").text("/status/podIP"));
+    let keys =
+        || ns.kubectl(&["exec", "redis", "--", "redis-cli", "--no-auth-warning", "-a", PASSWORD, "dbsize"]).run().ok();
+
+    let cluster = ray_cluster("durable", 1)
+        .with("/spec/gcsFaultToleranceOptions", json!({"redisAddress": address, "redisPassword": {"value": PASSWORD}}))
+        .with("/spec/authOptions/mode", "token");
+    an_actor_outlives_the_head(&ns, cluster, "K8sJobMode");
+    assert_eq!(api::send("GET", &ns.dashboard_path("/api/jobs/"), api::JSON, &Value::Null).unwrap_err().code, 401);
+
+    assert_ne!(keys().trim(), "0");
+    ns.delete(RAY_CLUSTER, "durable");
+    ns.wait_gone(RAY_CLUSTER, "durable");
+    assert_eq!(keys().trim(), "0");
+}

@@ -1,0 +1,68 @@
+//! Draining, rolling updates and idleness, on one cluster.
+
+use std::time::{Duration, Instant};
+
+use heliostat_tests::*;
+
+use crate::support::{Desk, HEAD, RayNamespace, WORKER, on_cluster, outlast};
+
+const NAME: &str = "kept";
+
+#[test]
+#[ignore = "slow"]
+fn tasks_finish_across_a_roll_and_a_scale_down_and_then_the_cluster_suspends_itself() {
+    let ns = &Namespace::fresh();
+    let desk = &Desk::new(ns);
+    let annotations = json!({"heliostat.dev/upgrade-strategy": "RollingUpdate"});
+    ns.create(&desk.mount(desk.mount(ray_cluster(NAME, 1), HEAD), WORKER).with("/metadata/annotations", annotations));
+
+    let roll = || ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/labels", json!({"edition": "2"}));
+    survives(ns, desk, "rolled", roll, 35);
+    let scale_down = || {
+        ns.set(RAY_CLUSTER, NAME, "/metadata/annotations/heliostat.dev~1idle-timeout", "5s");
+        ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/replicas", 0)
+    };
+    survives(ns, desk, "scaled", scale_down, 8);
+    ns.wait_until(RAY_CLUSTER, NAME, "/status/state", "suspended");
+    ns.wait_event(NAME, "SuspendingIdleCluster");
+}
+
+/// A task that is never retried holds the only worker while `disturb` removes it, and for that many seconds more.
+/// 30 is a pod's usual grace.
+fn survives(ns: &Namespace, desk: &Desk, job: &str, disturb: impl FnOnce() -> Value, seconds: i64) {
+    ns.create(&on_cluster(NAME, job, "HTTPMode", &format!("python /desk/hold.py {job}")));
+    let worker = desk.wait_runs(job, 1).remove(0);
+    ns.wait_for(POD, &worker, "it to be ready", |pod| pod.condition("Ready")["status"] == "True");
+    disturb();
+    ns.wait_until(POD, &worker, "/metadata/deletionGracePeriodSeconds", 300);
+    outlast(&now(), seconds);
+    desk.open(job);
+    ns.wait_success(job);
+    ns.wait_gone(POD, &worker);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_head_is_replaced_once_its_job_has_ended_and_a_suspension_waits_for_no_task() {
+    let ns = &Namespace::fresh();
+    let desk = &Desk::new(ns);
+    let cluster = ray_cluster(NAME, 1)
+        .with("/metadata/annotations/heliostat.dev~1upgrade-strategy", "RollingUpdate")
+        .with(&format!("{WORKER}/spec/terminationGracePeriodSeconds"), 200);
+    ns.create(&desk.mount(desk.mount(cluster, HEAD), WORKER));
+    ns.create(&on_cluster(NAME, "before", "K8sJobMode", &Desk::gated("before", 0)));
+    let head = desk.wait_runs("before", 1).remove(0);
+    ns.set(RAY_CLUSTER, NAME, "/spec/headGroupSpec/labels", json!({"edition": "2"}));
+    let since = "/metadata/annotations/heliostat.dev~1draining-since";
+    outlast(ns.wait_for(POD, &head, "its wait", |pod| !pod.text(since).is_empty()).text(since), 5);
+    desk.open("before");
+    ns.wait_success("before");
+    ns.wait_gone(POD, &head);
+
+    ns.create(&on_cluster(NAME, "after", "HTTPMode", "python /desk/hold.py after"));
+    desk.wait_runs("after", 1);
+    let began = Instant::now();
+    ns.set(RAY_CLUSTER, NAME, "/spec/suspend", true);
+    ns.wait_count(POD, RAY_PODS, 0);
+    assert!(began.elapsed() < Duration::from_secs(100), "the worker waited out its grace");
+}
