@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use diagnose::{Evidence, RaySpec};
+use diagnose::{Evidence, RaySpec, Upkeep};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
@@ -27,8 +27,11 @@ impl Workload for RayClusterSpec {
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
             (_, Err(Blind::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(cluster), Ok(seen)) => {
+                let (drift, children) = (&model::ray::drift::find(cluster, &seen.pods), &seen.others);
+                let strategy = input.situation.settings.upkeep.of(&cluster.spec, meta).strategy;
+                let upkeep = Some(Upkeep { drift, strategy, children });
                 let evidence = Self::describe(cluster, input.status, input.evidence());
-                let evidence = Evidence { status: Some(input.status), pods: &seen.pods, ..evidence };
+                let evidence = Evidence { status: Some(input.status), pods: &seen.pods, upkeep, ..evidence };
                 let mut decision = input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
                 if decision.report.is_partial {
                     spare_dead_pods(&mut decision.plan, seen);
