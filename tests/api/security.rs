@@ -86,6 +86,9 @@ fn policies_follow_the_spec_and_a_foreign_one_keeps_pods_from_starting() {
     );
     assert_fields(&policies[1]["spec"], json!({"ingress": [{"from": own_pods}], "egress": [{"to": own_pods}, dns]}));
 
+    ns.set(NETWORK_POLICY, policies[0].name(), "/spec/ingress", json!([{}]));
+    ns.wait_until(NETWORK_POLICY, policies[0].name(), "/spec", policies[0]["spec"].clone());
+
     let edit = json!({"spec": {"networkPolicy": {"mode": "DenyAllIngress", "worker": null}}});
     ns.patch(RAY_CLUSTER, &cluster, edit);
     ns.wait_until(NETWORK_POLICY, &format!("{cluster}-workers-workers"), "/spec/policyTypes", json!(["Ingress"]));

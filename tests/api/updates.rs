@@ -30,6 +30,34 @@ fn an_edit_that_changes_no_pod_is_reported_and_the_printed_fix_rolls_it_out() {
 }
 
 #[test]
+fn an_edit_that_the_head_service_does_not_get_is_reported_until_that_is_remade() {
+    let Served { ns, operator: _operator } = &served();
+    ns.create(&ray_cluster("small", 0).with("/spec/headGroupSpec/serviceType", "NodePort"));
+    ns.run_cluster("small");
+    ns.set(RAY_CLUSTER, "small", "/spec/headGroupSpec/serviceType", "ClusterIP");
+    let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "pods-outdated");
+    assert_contains(diagnosis.text("/fix"), "delete service small-head-svc");
+    ns.delete(SERVICE, "small-head-svc");
+    ns.wait_until(SERVICE, "small-head-svc", "/spec/type", "ClusterIP");
+    ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ());
+}
+
+#[test]
+fn an_idle_timeout_that_cannot_work_and_a_job_on_a_suspended_cluster_say_so() {
+    let Served { ns, operator: _operator } = &served();
+    ns.create(&ray_cluster("small", 0).with("/metadata/annotations/heliostat.dev~1idle-timeout", "1s"));
+    ns.run_cluster("small");
+    assert_eq!(ns.wait_diagnosis(RAY_CLUSTER, "small", "ray-unreachable")["severity"], "warning");
+    assert_eq!(*ns.get(RAY_CLUSTER, "small").at("/spec/suspend"), Value::Null);
+
+    ns.set(RAY_CLUSTER, "small", "/spec/suspend", true);
+    let job = ray_job("job", "true", 0).with("/spec/rayClusterSpec", ());
+    ns.create(&job.with("/spec/clusterSelector", json!({"ray.io/cluster": "small"})));
+    let says_so = |job: &Value| job.text("/status/message").contains("RayCluster small is suspended");
+    ns.wait_for(RAY_JOB, "job", "the cause", says_so);
+}
+
+#[test]
 fn a_bad_image_stops_the_roll_and_reverting_finishes_it() {
     let Served { ns, operator } = &served();
     let cluster = ray_cluster("rolled", 4).with("/spec/workerGroupSpecs/-", worker_group("others", 1));

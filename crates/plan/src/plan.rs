@@ -85,11 +85,29 @@ impl<Status> Plan<Status> {
     }
 
     /// Creates `child`, or rewrites it if it differs from what was last written. What others add to it stays.
-    pub(crate) fn keep_in_step(&mut self, mut child: Child, live: Option<&Meta>) {
+    pub(crate) fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
-        child.manifest["metadata"]["annotations"][DIGEST] = json!(wanted);
+        if live.is_none_or(|live| live.annotation(DIGEST) != Some(&wanted)) {
+            self.write(child, wanted, live);
+        }
+    }
+
+    /// The same, and also undoes others' edits of its spec. Those show in its generation: a comparison of specs
+    /// would trip over defaults and admission for ever.
+    pub(crate) fn enforce(&mut self, child: Child, live: Option<&Meta>) {
+        let wanted = digest(&[&child.manifest.to_string()]);
+        let generation = live.map_or(0, |live| live.generation);
+        let written =
+            live.and_then(|live| live.annotation(DIGEST)?.strip_prefix(&wanted)?.strip_prefix('@')?.parse().ok());
+        if written.is_none_or(|written: i64| generation > written) {
+            self.write(child, format!("{wanted}@{}", generation + 1), live);
+        }
+    }
+
+    fn write(&mut self, mut child: Child, digest: String, live: Option<&Meta>) {
+        child.manifest["metadata"]["annotations"][DIGEST] = json!(digest);
         let Some(live) = live else { return self.create(child) };
-        if live.annotation(DIGEST) == Some(&wanted) || live.is_terminating() {
+        if live.is_terminating() {
             return;
         }
         let mut patch = Patch::new();

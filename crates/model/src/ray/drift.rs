@@ -11,8 +11,9 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::cluster::RayCluster;
-use super::keys::NodeType;
+use super::keys::{DIGESTS, NodeType};
 use super::node::Node;
+use crate::meta::Meta;
 use crate::names::digest;
 use crate::quantity::Quantity;
 use crate::view::Pod;
@@ -78,6 +79,24 @@ impl Digests {
                 }
             }
         }
+        Digests::new(fields)
+    }
+
+    pub fn of_head_service(spec: &Value) -> Digests {
+        let head = |field: &str| (format!("spec.headGroupSpec.{field}"), spec["headGroupSpec"][field].clone());
+        let ports = "template.spec.containers[0].ports";
+        Digests::new(vec![
+            head("serviceType"),
+            head("headService"),
+            (
+                format!("spec.headGroupSpec.{ports}"),
+                spec["headGroupSpec"]["template"]["spec"]["containers"][0]["ports"].clone(),
+            ),
+            ("spec.headServiceAnnotations".to_owned(), spec["headServiceAnnotations"].clone()),
+        ])
+    }
+
+    fn new(fields: Vec<(String, Value)>) -> Digests {
         let digests = fields.into_iter().filter_map(|(path, value)| {
             let text = plain(path.rsplit('.').next().unwrap_or_default(), value)?.to_string();
             Some((path, digest(&[&text]).chars().take(8).collect()))
@@ -153,6 +172,14 @@ pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
         })
     };
     cluster.spec.nodes("spec").filter_map(drift_of).collect()
+}
+
+/// The fields that the head Service was made from, and that have changed since.
+pub fn of_head_service(cluster: &RayCluster, service: &Meta) -> BTreeSet<String> {
+    let stored = service.annotation(DIGESTS).and_then(Digests::parse);
+    let differences =
+        |stored: Digests| Digests::of_head_service(&cluster.written_spec()).differences(&stored).cloned().collect();
+    stored.map(differences).unwrap_or_default()
 }
 
 /// For people: "a, b, c and 2 more".

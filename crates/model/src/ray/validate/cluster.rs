@@ -73,6 +73,13 @@ fn check_group(group: &WorkerGroupSpec, path: &str, violations: &mut Violations)
     violations.at_least(format!("{path}.minReplicas"), group.min_replicas, 0);
     violations.at_least(format!("{path}.maxReplicas"), group.max_replicas, 0);
     violations.at_least(format!("{path}.numOfHosts"), group.num_of_hosts, 0);
+    if i64::from(group.num_of_hosts) > MAX_WORKERS {
+        violations.add(
+            format!("{path}.numOfHosts"),
+            format!("is {}", group.num_of_hosts),
+            format!("Use {MAX_WORKERS} or less."),
+        );
+    }
     if group.min_replicas > group.max_replicas {
         let problem = format!("is {}, above maxReplicas {}", group.min_replicas, group.max_replicas);
         violations.add(format!("{path}.minReplicas"), problem, "Lower minReplicas or raise maxReplicas.");

@@ -58,6 +58,10 @@ fn each_broken_cluster_rule_names_its_field() {
             json!({"authOptions": {"mode": "disabled", "enableK8sTokenAuth": true}}),
             "spec.authOptions.enableK8sTokenAuth",
         ),
+        (
+            json!({"workerGroupSpecs": [{"groupName": "a", "numOfHosts": 20_001, "template": template()}]}),
+            "spec.workerGroupSpecs[0].numOfHosts",
+        ),
         (json!({"headGroupSpec": {}}), "spec.headGroupSpec"),
     ];
     for (edit, path) in cases {

@@ -22,10 +22,14 @@ const ACTORS: Read = (
     "/api/v0/actors?limit=1000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD",
     &["data/result/result/*/class_name"],
 );
-/// Actors that Serve and Ray Data start for themselves, and that outlive all work.
-const HOUSEKEEPERS: [&str; 6] = [
+/// Actors that Serve, Train and Data start for themselves, and that outlive all work.
+const HOUSEKEEPERS: [&str; 10] = [
     "ServeController",
     "ProxyActor",
+    "HAProxyManager",
+    "TrainStateActor",
+    "_StatsSummaryActor",
+    "_UsageCollectionActor",
     "_StatsActor",
     "_AutoscalingCoordinatorActor",
     "AutoscalingRequester",

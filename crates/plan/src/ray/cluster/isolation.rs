@@ -27,7 +27,13 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
         wanted.iter().all(|policy| policy.name != live.name) && !live.label(keys::GROUP).is_some_and(has_pods)
     });
     plan.delete(KIND, KIND.name(), unwanted, "the spec no longer asks for it");
-    wanted.into_iter().filter_map(|policy| (!seen.keep_in_step(policy, plan)).then_some(())).count() == 0
+    let mut are_all_there = true;
+    for policy in wanted {
+        let live = seen.named(KIND, &policy.name).map(|live| &live.meta);
+        are_all_there &= live.is_some();
+        plan.enforce(policy, live);
+    }
+    are_all_there
 }
 
 fn policy(cluster: &RayCluster, config: &NetworkPolicyConfig, node: &Node) -> Child {

@@ -55,6 +55,7 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
     if is_stopping {
         plan.delete(Kind::Pod, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
     }
+    workers::end_drains(&cluster.spec, seen, if is_stopping { |_| true } else { |pod| !runs_ray(pod) }, cx, &mut plan);
     services::reconcile(cluster, seen, cx, &mut plan);
     let head_name =
         seen.head().map_or_else(|| head::name(cluster, last_head, cx.settings), |head| head.meta.name.clone());
@@ -110,6 +111,11 @@ fn metadata(cluster: &RayCluster, name: String) -> TemplateMeta {
     let mut labels = keys::standard_labels();
     labels.extend(string_map([(keys::CLUSTER, &label_value(&cluster.meta.name))]));
     TemplateMeta { name, labels, ..TemplateMeta::default() }
+}
+
+/// Ray may be at work in a pod that a failing sidecar keeps from being ready.
+fn runs_ray(pod: &Pod) -> bool {
+    pod.is_ready() || pod.containers.first().is_some_and(|ray| ray.ready)
 }
 
 /// Whether a dead pod may be replaced yet. Without the pause, one that dies at once would be replaced in a tight loop.

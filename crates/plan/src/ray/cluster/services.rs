@@ -3,6 +3,7 @@
 use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayCluster;
+use model::ray::drift::Digests;
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::string_map;
@@ -36,6 +37,8 @@ fn head(cluster: &RayCluster, cx: &Context) -> ServiceTemplate {
     service.metadata.labels.extend(service.spec.selector.clone());
     service.metadata.labels.extend(head_service::head_labels(name));
     service.metadata.annotations.extend(cluster.spec.head_service_annotations.clone());
+    let digests = Digests::of_head_service(&cluster.written_spec());
+    service.metadata.annotations.insert(keys::DIGESTS.to_owned(), digests.to_string());
     service
 }
 

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::idle::{JOBS, has_live_job};
 use super::workers::Replica;
-use super::{ClusterPlan, Pods, head};
+use super::{ClusterPlan, Pods, head, runs_ray};
 use crate::Target;
 use crate::plan::entry_pointer;
 
@@ -60,7 +60,7 @@ impl Pods<'_> {
             }
             return;
         }
-        if let Some(timeout) = self.builder.upkeep.drain_timeout.0.filter(|_| head.is_ready()) {
+        if let Some(timeout) = self.builder.upkeep.drain_timeout.0.filter(|_| runs_ray(head)) {
             let Some(since) = head.ray.draining_since else { return mark(plan, self.cx.time().to_string()) };
             let now = self.cx.now;
             let answer = self.seen.poll(self.builder.cluster, Request::Read(vec![JOBS]), POLL_INTERVAL, now, plan);
@@ -74,7 +74,7 @@ impl Pods<'_> {
         plan.delete(Kind::Pod, head::ROLE, [&head.meta], self.changes());
     }
 
-    /// Takes from `staying` the replicas whose turn it is. One that is not ready costs nothing to replace.
+    /// Takes from `staying` the replicas whose turn it is. One in which Ray does not run costs nothing to replace.
     pub(super) fn take_outdated<'r, 'p>(
         &self,
         group: &WorkerGroupSpec,
@@ -86,12 +86,14 @@ impl Pods<'_> {
         if !self.follows(Strategy::Roll) || !is_head_settled {
             return Vec::new();
         }
+        // The edit may be the cure for a failing sidecar, but a new pod has to be wholly ready.
+        let is_available = |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
         let size = staying.len().max(group.wanted_replicas() as usize);
-        let unavailable = size - staying.iter().filter(|replica| replica.is_ready()).count();
+        let unavailable = size - staying.iter().filter(|replica| is_available(replica)).count();
         let mut turns = 0..self.builder.upkeep.max_unavailable.of(size).saturating_sub(unavailable);
         staying.sort_by_key(|replica| replica.index());
         staying
-            .extract_if(.., |replica| self.is_outdated(replica) && (!replica.is_ready() || turns.next().is_some()))
+            .extract_if(.., |replica| self.is_outdated(replica) && (!replica.runs_ray() || turns.next().is_some()))
             .collect()
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::kind::Kind;
-use model::ray::cluster::WorkerGroupSpec;
+use model::meta::Meta;
+use model::ray::cluster::{RayClusterSpec, WorkerGroupSpec};
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::string_map;
 use model::view::{Phase, Pod};
 
-use super::{ClusterPlan, Pods, is_due_for_replacement};
+use super::{ClusterPlan, Observed, Pods, is_due_for_replacement, runs_ray};
 use crate::ray::pod::PodBuilder;
 use crate::{Action, Context, NewPod, PodBatch};
 
@@ -33,7 +34,6 @@ impl Pods<'_> {
         for group in &spec.worker_group_specs {
             let pods = pods_by_group.remove(&*group.group_name).unwrap_or_default();
             let grace = grace_seconds(group);
-            self.end_drains(&pods, grace, plan);
             let replicas = replicas_of(group, pods);
             let mut staying = self.retire(group, &replicas, plan);
             if may_choose {
@@ -51,7 +51,6 @@ impl Pods<'_> {
             }
         }
         for (group, pods) in pods_by_group {
-            self.end_drains(&pods, USUAL_GRACE_SECONDS, plan);
             let replicas: Vec<_> = pods.into_iter().map(|pod| Replica(vec![pod])).collect();
             let why = format!("group {group} is no longer in the spec");
             self.remove(&replicas.iter().collect::<Vec<_>>(), USUAL_GRACE_SECONDS, why, plan);
@@ -99,22 +98,33 @@ impl Pods<'_> {
     fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
         let drain = self.builder.upkeep.drain_timeout.0.map(|timeout| timeout.as_secs()).filter(|&it| it > grace);
         let pods = |drains: bool| {
-            let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.is_ready()) == drains);
+            let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.runs_ray()) == drains);
             chosen.flat_map(|replica| &replica.0).map(|pod| &pod.meta).filter(|pod| !pod.is_terminating())
         };
         plan.delete(Kind::Pod, ROLE, pods(false), &why);
         plan.delete_pods_within(drain.unwrap_or(grace), ROLE, pods(true), why + "; its running tasks may finish");
     }
+}
 
-    /// A process that ignores SIGTERM would otherwise keep a drained pod for all of the drain's time.
-    fn end_drains(&self, pods: &[&Pod], grace: i64, plan: &mut ClusterPlan) {
-        let usual_end = self.cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
-        let is_drained = |pod: &&&Pod| {
-            pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end)
-                && pod.containers.first().is_some_and(|ray| !ray.ready)
-        };
-        let drained = pods.iter().filter(is_drained).map(|pod| &pod.meta);
-        plan.delete_pods_within(grace, ROLE, drained, "Ray has stopped in it");
+/// Cuts short the drains that `is_over` says serve nothing. A process that ignores SIGTERM would sit them out.
+pub fn end_drains(
+    spec: &RayClusterSpec,
+    seen: &Observed,
+    is_over: fn(&Pod) -> bool,
+    cx: &Context,
+    plan: &mut ClusterPlan,
+) {
+    let mut by_grace: BTreeMap<i64, Vec<&Meta>> = BTreeMap::new();
+    for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod)) {
+        let group = spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray.group);
+        let grace = group.map_or(USUAL_GRACE_SECONDS, grace_seconds);
+        let usual_end = cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
+        if pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end) {
+            by_grace.entry(grace).or_default().push(&pod.meta);
+        }
+    }
+    for (grace, pods) in by_grace {
+        plan.delete_pods_within(grace, ROLE, pods, "its drain is over");
     }
 }
 
@@ -156,7 +166,9 @@ fn grow(
 
     let mut pods = Vec::new();
     for replica in staying.iter().filter(|replica| replica.0.len() < group.hosts() as usize) {
-        let Some((index, name)) = replica.index().zip(replica.name()) else { continue };
+        let Some((index, name)) = replica.index().zip(replica.name()).filter(|_| pods.len() < MOST_NEW_PODS) else {
+            continue;
+        };
         let filled: BTreeSet<u32> = replica.0.iter().filter_map(|pod| pod.ray.host_index).collect();
         pods.extend((0..group.hosts()).filter(|host| !filled.contains(host)).map(|host| new_pod(index, host, name)));
     }
@@ -180,6 +192,10 @@ fn grow(
 impl Replica<'_> {
     pub fn is_ready(&self) -> bool {
         self.0.iter().all(|pod| pod.is_ready())
+    }
+
+    pub fn runs_ray(&self) -> bool {
+        self.0.iter().all(|pod| runs_ray(pod))
     }
 
     pub fn index(&self) -> Option<u32> {

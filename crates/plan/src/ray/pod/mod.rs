@@ -80,13 +80,13 @@ impl PodBuilder<'_> {
         params
     }
 
-    /// The user's own command runs afterwards. A hook of another sort cannot be chained, and stays alone.
+    /// A drain can use up the whole grace period, so it is put before no hook of the user's but `ray stop`.
     fn add_drain(&self, ray: &mut Container) {
         let lifecycle = ray.rest.entry("lifecycle").or_insert(Value::Null);
         let own = match lifecycle["preStop"]["exec"]["command"].as_array() {
-            Some(command) => command.clone(),
+            Some(command) if command.last().is_some_and(|last| last == "ray stop") => command.clone(),
             None if lifecycle["preStop"].is_null() && (lifecycle.is_null() || lifecycle.is_object()) => Vec::new(),
-            None => return,
+            _ => return,
         };
         let (functions, host) = (shell::script(&[scripts::DRAIN]), shell::quote(&self.head_host()));
         let script = format!("{functions}drain {host} {}\nexec \"$@\"", self.gcs_port());

@@ -44,6 +44,28 @@ fn the_head_waits_for_its_jobs_or_the_timeout_and_workers_wait_for_the_head() {
 }
 
 #[test]
+fn a_failing_sidecar_does_not_make_a_pod_free_to_replace() {
+    let mut world = running(&[group("small", 3, 1)]);
+    world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
+    let only_ray =
+        json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [{"name": "ray", "ready": true}]});
+    let fail_sidecars = |world: &mut World, group: &str| {
+        let pods = world.children.iter_mut().filter(|it| it["metadata"]["labels"]["ray.io/group"] == group);
+        pods.for_each(|pod| pod["status"] = only_ray.clone());
+        names(world, group)
+    };
+    let workers = fail_sidecars(&mut world, "small");
+    world.cluster["spec"]["workerGroupSpecs"][0]["labels"] = json!({"a": "b"});
+    world.converge();
+    assert_eq!(names(&world, "small")[..2], workers[1..]);
+
+    let head = fail_sidecars(&mut world, "headgroup");
+    edit_head(&mut world);
+    pass_for(10, &Reply::Read(vec![json!([{"status": "RUNNING"}])]), &mut world);
+    assert_eq!(names(&world, "headgroup"), head);
+}
+
+#[test]
 fn only_a_healthy_worker_gets_the_time_to_drain() {
     let mut world = running(&[group("small", 2, 1)]);
     let workers = names(&world, "small");
@@ -59,6 +81,10 @@ fn only_a_healthy_worker_gets_the_time_to_drain() {
     assert_eq!(graces(&world), [None, Some(300)]);
     world.cluster["spec"]["suspend"] = json!(true);
     assert_eq!(graces(&world), [None; 3]);
+
+    let drains_until = json!(world.now + SignedDuration::from_secs(300));
+    world.children.last_mut().unwrap()["metadata"]["deletionTimestamp"] = drains_until;
+    assert_eq!(graces(&world), [None, None, Some(30)]);
 }
 
 #[test]
