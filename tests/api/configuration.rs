@@ -39,6 +39,14 @@ fn the_charts_configuration_reaches_every_pod_and_a_gate_that_is_off_refuses_its
 }
 
 #[test]
+fn every_example_is_accepted_and_has_no_fault() {
+    let ns = &Namespace::fresh();
+    let examples = checkout().join("examples");
+    assert_eq!(heliostat(&["check", "-o", "json", "-R", "-f"]).arg(&examples).run().json()["findings"], json!([]));
+    ns.kubectl(&["apply", "--dry-run=server", "-R", "-f"]).arg(&examples).run().ok();
+}
+
+#[test]
 fn the_collector_shares_rays_logs_on_the_users_own_volume() {
     let Served { ns, operator: _operator } = &served();
     let env = json!([{"name": "STORAGE_BACKEND", "value": "s3"}]);
