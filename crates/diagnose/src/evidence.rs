@@ -60,6 +60,10 @@ pub struct Evidence<'a> {
 pub struct Upkeep<'a> {
     pub drift: &'a [model::ray::drift::Drift],
     pub strategy: model::ray::upkeep::Strategy,
+    /// The head Service, and the fields that have changed since it was made.
+    pub service_drift: Option<(&'a str, &'a std::collections::BTreeSet<String>)>,
+    /// Why Ray could not be asked whether it is idle.
+    pub idle_error: Option<&'a str>,
     /// Those that have no view of their own.
     pub children: &'a [(Kind, Arc<Stored>)],
 }

@@ -5,6 +5,7 @@ use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
 use model::ray::cluster_status::{READY, RayClusterStatus};
+use model::ray::drift;
 use plan::ray::cluster::{self, Observed};
 use plan::{Action, Context, Plan};
 
@@ -27,9 +28,15 @@ impl Workload for RayClusterSpec {
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
             (_, Err(Blind::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(cluster), Ok(seen)) => {
-                let (drift, children) = (&model::ray::drift::find(cluster, &seen.pods), &seen.others);
-                let strategy = input.situation.settings.upkeep.of(&cluster.spec, meta).strategy;
-                let upkeep = Some(Upkeep { drift, strategy, children });
+                let settings = input.situation.settings.upkeep.of(&cluster.spec, meta);
+                let service = seen.head_service().map(|it| (&*it.meta.name, drift::of_head_service(cluster, &it.meta)));
+                let upkeep = Some(Upkeep {
+                    drift: &drift::find(cluster, &seen.pods),
+                    strategy: settings.strategy,
+                    service_drift: service.as_ref().map(|(name, fields)| (*name, fields)),
+                    idle_error: settings.idle_timeout.0.and_then(|_| seen.ray_error()),
+                    children: &seen.others,
+                });
                 let evidence = Self::describe(cluster, input.status, input.evidence());
                 let evidence = Evidence { status: Some(input.status), pods: &seen.pods, upkeep, ..evidence };
                 let mut decision = input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));

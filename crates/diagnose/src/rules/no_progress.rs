@@ -13,7 +13,8 @@ pub const PAGE: Page = Page {
     title: "The workload is overdue, and no cause is known",
     text: "\
 For five minutes a pod has not been ready, or a job has not started in Ray, and no other rule matches. The summary says
-what was seen and what was ruled out. A pod that is still pulling an image is not overdue.
+what was seen and what was ruled out. A pod that is still pulling an image is not overdue. A job whose selected
+cluster is suspended is reported at once.
 
 `heliostat.dev/start-deadline` turns such a wait into a failure.",
 };
@@ -36,7 +37,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     };
     match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
         Some(pod) => unready_pod(case, pod),
-        None => unstarted_job(case).or_else(|| missing_head(case)),
+        None => on_a_suspended_cluster(case).or_else(|| unstarted_job(case)).or_else(|| missing_head(case)),
     }
 }
 
@@ -66,6 +67,25 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
     let summary = format!("pod {name} is overdue: {seen}; {ruled_out}");
     let finding = case.finding(PAGE, Severity::Warning, summary, "Look further with:".to_owned() + &case.kubectl(next));
     Some(finding.with_evidence(events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}"))))
+}
+
+/// It needs no patience: nothing resumes a selected cluster for its job.
+fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
+    let job = case.job?;
+    let name = job
+        .spec
+        .selected_cluster()
+        .filter(|_| job.cluster.is_some_and(|it| it.conditions.holds(condition::SUSPENDED)))?;
+    let resume = case.kubectl(format!(
+        r#"patch raycluster {} --type=merge -p '{{"spec":{{"suspend":false}}}}'"#,
+        job.status.ray_cluster_name
+    ));
+    Some(case.finding(
+        PAGE,
+        Severity::Warning,
+        format!("RayCluster {name} is suspended"),
+        "Resume it:".to_owned() + &resume,
+    ))
 }
 
 fn unstarted_job(case: &Case) -> Option<Finding> {

@@ -19,11 +19,24 @@ Some pods were made from an earlier spec. The summary names the fields that diff
 KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
 
 To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
-them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.",
+them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.
+
+The head Service is never changed either. Delete it, and it is made anew.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {
-    let Some(upkeep) = case.upkeep.filter(|upkeep| !upkeep.drift.is_empty()) else { return Vec::new() };
+    pods(case).into_iter().chain(head_service(case)).collect()
+}
+
+fn head_service(case: &Case) -> Option<Finding> {
+    let (name, fields) = case.upkeep?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+    let summary = format!("{} changed, and Service {name} keeps the earlier spec", some_of(&Vec::from_iter(fields)));
+    let fix = "Undo the edit, or have it made anew, which may change its address and its node ports:".to_owned();
+    Some(case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete service {name}"))))
+}
+
+fn pods(case: &Case) -> Option<Finding> {
+    let upkeep = case.upkeep.filter(|upkeep| !upkeep.drift.is_empty())?;
     let has_head = upkeep.drift.iter().any(|drift| drift.node_type == NodeType::Head);
     let changed = changed_fields(upkeep.drift);
     let kept = format!("{changed} changed, and running pods keep the earlier spec");
@@ -59,5 +72,5 @@ fn check(case: &Case) -> Vec<Finding> {
         let (pods, fields) = (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
         format!("{}: {}", some_of(&pods), fields.join(", "))
     });
-    vec![finding.with_evidence(groups)]
+    Some(finding.with_evidence(groups))
 }

@@ -14,14 +14,23 @@ The operator asks the head's dashboard (port 8265) about a job or Serve, and has
 head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) a job fails, unless its submitter saw it end.
 
 The operator uses the pod's address, so DNS is not the cause. Allow its traffic in NetworkPolicies and firewalls, or set
-the chart's `useKubernetesProxy` to go through the API server.",
+the chart's `useKubernetesProxy` to go through the API server.
+
+On a cluster with an idle timeout it is a warning, from the first call that fails.",
 };
 
 /// A busy head misses a call now and then.
 const PATIENCE_SECONDS: i64 = 15;
 
 fn check(case: &Case) -> Vec<Finding> {
-    outage(case).into_iter().collect()
+    outage(case).or_else(|| unknown_idleness(case)).into_iter().collect()
+}
+
+/// Only a warning: the cluster works, and merely stays.
+fn unknown_idleness(case: &Case) -> Option<Finding> {
+    let summary = format!("the idle timeout has no effect while Ray cannot be asked: {}", case.upkeep?.idle_error?);
+    let fix = "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
+    Some(case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn outage(case: &Case) -> Option<Finding> {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
-use model::ray::dashboard::{Answer, Dashboard, Question, Request};
+use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::ray::node::DASHBOARD_PORT;
@@ -89,6 +89,15 @@ impl Observed {
             port: spec.map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
             token_secret: spec.and_then(|spec| spec.token_secret(&cluster.name)),
         })
+    }
+
+    /// Why the latest question to the head that is ready now had no answer.
+    pub fn ray_error(&self) -> Option<&str> {
+        let head = self.ready_head()?;
+        match &self.answers.iter().rfind(|answer| answer.question.dashboard.pod == head.meta.name)?.reply {
+            Reply::Unreachable(error) => Some(error),
+            _ => None,
+        }
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Stored> {
