@@ -18,23 +18,18 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.desiredWorkerReplicas
       name: desired workers
-      priority: 0
       type: integer
     - jsonPath: .status.availableWorkerReplicas
       name: available workers
-      priority: 0
       type: integer
     - jsonPath: .status.desiredCPU
       name: cpus
-      priority: 0
       type: string
     - jsonPath: .status.desiredMemory
       name: memory
-      priority: 0
       type: string
     - jsonPath: .status.desiredGPU
       name: gpus
-      priority: 0
       type: string
     - jsonPath: .status.desiredTPU
       name: tpus
@@ -42,11 +37,9 @@ spec:
       type: string
     - jsonPath: .status.state
       name: status
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.head.podIP
       name: head pod IP
@@ -58,7 +51,6 @@ spec:
       type: string
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -7644,23 +7636,18 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.desiredWorkerReplicas
       name: desired workers
-      priority: 0
       type: integer
     - jsonPath: .status.availableWorkerReplicas
       name: available workers
-      priority: 0
       type: integer
     - jsonPath: .status.desiredCPU
       name: cpus
-      priority: 0
       type: string
     - jsonPath: .status.desiredMemory
       name: memory
-      priority: 0
       type: string
     - jsonPath: .status.desiredGPU
       name: gpus
-      priority: 0
       type: string
     - jsonPath: .status.desiredTPU
       name: tpus
@@ -7668,11 +7655,9 @@ spec:
       type: string
     - jsonPath: .status.state
       name: status
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.head.podIP
       name: head pod IP
@@ -7684,7 +7669,6 @@ spec:
       type: string
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     deprecated: true
     deprecationWarning: ray.io/v1alpha1 RayCluster is deprecated; use ray.io/v1
@@ -15154,31 +15138,24 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.jobStatus
       name: job status
-      priority: 0
       type: string
     - jsonPath: .status.jobDeploymentStatus
       name: deployment status
-      priority: 0
       type: string
     - jsonPath: .status.rayClusterName
       name: ray cluster name
-      priority: 0
       type: string
     - jsonPath: .status.startTime
       name: start time
-      priority: 0
       type: string
     - jsonPath: .status.endTime
       name: end time
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -25999,31 +25976,24 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.jobStatus
       name: job status
-      priority: 0
       type: string
     - jsonPath: .status.jobDeploymentStatus
       name: deployment status
-      priority: 0
       type: string
     - jsonPath: .status.rayClusterName
       name: ray cluster name
-      priority: 0
       type: string
     - jsonPath: .status.startTime
       name: start time
-      priority: 0
       type: string
     - jsonPath: .status.endTime
       name: end time
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     deprecated: true
     deprecationWarning: ray.io/v1alpha1 RayJob is deprecated; use ray.io/v1
@@ -26055,19 +26025,15 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.serviceStatus
       name: service status
-      priority: 0
       type: string
     - jsonPath: .status.numServeEndpoints
       name: num serve endpoints
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -34245,19 +34211,15 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.serviceStatus
       name: service status
-      priority: 0
       type: string
     - jsonPath: .status.numServeEndpoints
       name: num serve endpoints
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     deprecated: true
     deprecationWarning: ray.io/v1alpha1 RayService is deprecated; use ray.io/v1
@@ -34289,27 +34251,21 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.schedule
       name: schedule
-      priority: 0
       type: string
     - jsonPath: .spec.timeZone
       name: timezone
-      priority: 0
       type: string
     - jsonPath: .status.lastScheduleTime
       name: last schedule
-      priority: 0
       type: date
     - jsonPath: .metadata.creationTimestamp
       name: age
-      priority: 0
       type: date
     - jsonPath: .spec.suspend
       name: suspend
-      priority: 0
       type: boolean
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -44950,15 +44906,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -48510,15 +48463,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -51783,15 +51733,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -55050,15 +54997,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -58559,15 +58503,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
@@ -61826,15 +61767,12 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .status.conditions[-1:].type
       name: State
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .status.diagnosis.summary
       name: why
-      priority: 0
       type: string
     name: v1
     schema:
