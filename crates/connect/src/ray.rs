@@ -82,7 +82,7 @@ impl RayClient {
         let post = self.call(&question.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
         match within(SUBMIT_DEADLINE, post).await? {
             (StatusCode::OK, _) => self.job(question).await,
-            (StatusCode::BAD_REQUEST, body) => Ok(rejected(&body)),
+            (StatusCode::BAD_REQUEST, body) if !is_api_servers(&body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
@@ -111,7 +111,7 @@ impl RayClient {
     async fn put(&self, head: &Dashboard, path: &str, body: &Value) -> Result<Reply, ApiError> {
         match within(SUBMIT_DEADLINE, self.call(head, Method::PUT, path, Body::Json(body))).await? {
             (StatusCode::OK, _) => Ok(Reply::Accepted),
-            (StatusCode::BAD_REQUEST, body) => Ok(rejected(&body)),
+            (StatusCode::BAD_REQUEST, body) if !is_api_servers(&body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
@@ -147,6 +147,11 @@ impl RayClient {
         }
         Ok(reply)
     }
+}
+
+/// Its proxy answers 400 too, as for a pod without an address. That says nothing about the request.
+fn is_api_servers(body: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(body).is_ok_and(|reply| reply["kind"] == "Status")
 }
 
 fn rejected(body: &[u8]) -> Reply {

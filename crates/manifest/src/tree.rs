@@ -184,6 +184,12 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
             let others = entries.iter().filter(|(key, _)| *key != "name").map(|(_, entry)| &entry.value);
             self.secrets.extend(others.filter(|it| it.height == 0).map(|it| it.at.clone()));
         }
+        // As in `redisPassword: {value: …}`.
+        for (_, entry) in entries.iter().filter(|(key, _)| is_credential_name(key)) {
+            if let Content::Map(inner) = &entry.value.content {
+                self.secrets.extend(inner.get("value").map(|it| it.value.at.clone()));
+            }
+        }
     }
 
     fn offset(&self, marker: &Marker) -> usize {

@@ -43,8 +43,8 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
         Value::Object(fields) => {
             let has_free_keys = is_embedded || FREE_MAPS.contains(&field);
             for (name, inner) in fields {
-                let is_variable =
-                    field == "env_vars" || (name == "value" && (field == "env" || is_credential_name(field)));
+                let holds_values = matches!(field, "env" | "httpHeaders") || is_credential_name(field);
+                let is_variable = field == "env_vars" || (name == "value" && holds_values);
                 if is_variable || (has_free_keys && is_credential_name(name)) {
                     hide(inner);
                 }
@@ -78,12 +78,13 @@ mod tests {
                 "rayStartParams": {"redis-password": "s7", "num-cpus": "4"},
                 "args": ["--db-pass", "s8", "--verbose"],
                 "env": [{"name": "A", "value": "s9"}, {"name": "ON", "value": "1"}],
+                "httpHeaders": [{"name": "X-Auth", "value": "s0"}],
                 "volumes": [{"secret": {"secretName": "kept"}}],
             },
         });
         redact(&mut object);
         let text = object.to_string();
-        assert!((1..=9).all(|number| !text.contains(&format!("s{number}"))) && !text.contains("54321"), "{text}");
+        assert!((0..=9).all(|number| !text.contains(&format!("s{number}"))) && !text.contains("54321"), "{text}");
         let spec = &object["spec"];
         assert_eq!(
             [&spec["env"][1]["value"], &spec["rayStartParams"]["num-cpus"], &spec["args"][2]],

@@ -93,9 +93,14 @@ fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<
 fn pods_to_examine<F: Framework>(job: &TrainingJob<F>, seen: &Observed, status: &TrainingStatus) -> Vec<Arc<Pod>> {
     let attempt = training::history(&job.meta, &seen.pods).attempt;
     let is_unexplained = status.is(Stage::Failed) && status.diagnosis.is_none();
+    // A pod that ended after the job did was a victim.
+    let ended_first = |pod: &Pod| {
+        let mut ends = pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at).peekable();
+        pod.is_dead() && (ends.peek().is_none() || ends.any(|end| status.completion_time.is_none_or(|it| end <= it)))
+    };
     let is_wanted = |pod: &&Arc<Pod>| {
         pod.place.as_ref().is_some_and(|place| place.attempt == attempt)
-            && (status.end().is_none() || (is_unexplained && pod.is_dead()))
+            && (status.end().is_none() || (is_unexplained && ended_first(pod)))
     };
     seen.pods.iter().filter(is_wanted).cloned().collect()
 }

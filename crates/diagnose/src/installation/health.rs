@@ -139,13 +139,15 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
 
 /// A refusal in the log may be old, so RBAC is asked whether it still holds.
 fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
-    let line = log.lines().rev().find(|line| line.contains("is forbidden: User ") && line.contains(" resource "))?;
-    let said = line.replace("\\\"", "\"");
+    // An operator also logs the refusals of others, such as in a job's last words.
+    let own = format!("is forbidden: User \"{}\" cannot ", operator.account);
+    let line = log.lines().rev().map(|line| line.replace("\\\"", "\"")).find(|line| line.contains(&own))?;
+    let said = &line[line.find(&own)?..];
     let is_word = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte));
-    let verb = between(&said, "\" cannot ", " resource ").filter(is_word)?;
-    let resource = between(&said, " resource \"", "\"").filter(is_word)?;
-    let group = between(&said, "in API group \"", "\"").filter(is_word)?;
-    let namespace = between(&said, "in the namespace \"", "\"").filter(is_word).unwrap_or_default();
+    let verb = between(said, "\" cannot ", " resource ").filter(is_word)?;
+    let resource = between(said, " resource \"", "\"").filter(is_word)?;
+    let group = between(said, "in API group \"", "\"").filter(is_word)?;
+    let namespace = between(said, "in the namespace \"", "\"").filter(is_word).unwrap_or_default();
     let [user, verb, group, resource, namespace] =
         [&operator.account, verb, group, resource, namespace].map(str::to_owned);
 
@@ -157,10 +159,15 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
         if namespace.is_empty() { (String::new(), "clusterrole") } else { (format!(" -n {namespace}"), "role") };
     let (name, account) =
         (format!("{}-{verb}-{plural}", operator.name), user.trim_start_matches("system:serviceaccount:"));
-    let fix = format!(
-        "Grant that, and no more:\nkubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
-         kubectl{scope} create {role}binding {name} --{role}={name} --serviceaccount={account}"
-    );
+    let fix = if is_routine(&verb, plural, &part) {
+        format!(
+            "If {account} is your operator's account, grant that, and no more:\n\
+             kubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
+             kubectl{scope} create {role}binding {name} --{role}={name} --serviceaccount={account}"
+        )
+    } else {
+        format!("Compare the roles of {account} with those of the operator's release before you grant that.")
+    };
     let summary = format!("{} may not {verb} {qualified}", operator.product);
     let severity = match case.ask(Inquiry::Access { user, verb, group, resource, namespace })? {
         Ok(allowed) if *allowed == true => return None,
@@ -168,5 +175,13 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
         Err(_) => Severity::Warning,
     };
     let finding = Finding::new(operator_forbidden::PAGE.code, severity, operator.subject(), summary, fix);
-    Some(finding.with_evidence([format!("log: {said}")]))
+    Some(finding.with_evidence([format!("log: {line}")]))
+}
+
+/// Whoever can run a Deployment can write such a log, so no command is offered for what would hand over the cluster.
+fn is_routine(verb: &str, plural: &str, part: &str) -> bool {
+    let is_child = Kind::ALL.iter().any(|kind| kind.plural() == plural && *kind != Kind::Secret);
+    (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))
+        && matches!(part, "" | "/status" | "/finalizers")
+        && matches!(verb, "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection")
 }

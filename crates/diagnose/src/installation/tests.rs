@@ -57,6 +57,22 @@ fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
 }
 
 #[test]
+fn a_log_earns_a_command_only_for_a_routine_right_of_the_operator_itself() {
+    let fixes = |user: &str, resource: &str| {
+        let container = json!({"name": "manager", "ready": true, "state": {"running": {}}});
+        let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
+        let log = format!(
+            r#"x is forbidden: User "system:serviceaccount:{user}" cannot list resource "{resource}" in API group """#
+        );
+        let report = report(&[kuberay("ray", &[])], &[("/pods?", json!({"items": [pod]})), ("log of", json!(log))]);
+        report.findings.iter().map(|finding| finding.fix.contains("\nkubectl")).collect::<Vec<_>>()
+    };
+    assert_eq!(fixes("ray:default", "endpoints"), [true]);
+    assert_eq!(fixes("ray:default", "secrets"), [false]);
+    assert_eq!(fixes("team:default", "endpoints"), [false; 0]);
+}
+
+#[test]
 fn only_operators_that_watch_the_namespace_count() {
     let (ours, theirs) = (["--watch-namespace", "a,team"], ["-watch-namespace=other"]);
     assert_eq!(said(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");

@@ -3,7 +3,7 @@
 use model::diagnosis::Severity;
 use model::view::{ContainerStatus, Pod, Termination};
 
-use super::pods::{Alike, containers, group};
+use super::pods::{Alike, containers, group, is_spare};
 use crate::case::Case;
 use crate::{Finding, Page};
 
@@ -54,7 +54,8 @@ impl<'a> Case<'a> {
             pod.ray.node_type.is_some() && pod.containers.first().is_some_and(|ray| ray.name == container.name);
         // A job that failed in Ray is a result, which its sidecar repeats as an exit code.
         let is_result = end.message == "FAILED";
-        let has_recovered = container.ready && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
+        let is_well = container.ready || (is_ray && is_spare(pod));
+        let has_recovered = is_well && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
         ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty()).then_some(end)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use model::ray::keys::NodeType;
 use model::text;
 use model::view::{ContainerStatus, Pod};
 
@@ -86,4 +87,10 @@ impl<'a> Case<'a> {
         });
         with_complaint.collect()
     }
+}
+
+/// A RayService's worker is ready only while it holds a replica, so one that runs is well.
+pub fn is_spare(pod: &Pod) -> bool {
+    let is_running = pod.containers.first().is_some_and(|ray| ray.state.running.is_some());
+    is_running && pod.ray.serves.is_some() && pod.ray.node_type == Some(NodeType::Worker)
 }

@@ -71,7 +71,7 @@ impl<'a> Case<'a> {
         explained.collect()
     }
 
-    fn peer_ready_since(&self) -> Option<model::time::Time> {
+    pub fn peer_ready_since(&self) -> Option<model::time::Time> {
         let peer = self.peer().filter(|peer| peer.is_ready())?;
         Some(peer.ready.as_ref()?.last_transition_time.unwrap_or(peer.meta.creation_timestamp))
     }

@@ -1,3 +1,4 @@
+use model::ray::job_status::JobStatus;
 use serde_json::{Value, json};
 
 use crate::read::objects::{items, text};
@@ -62,15 +63,25 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
         ));
     }
     let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
-    let mut commands = case
-        .kubectl(format!("patch {kind} {name} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")));
-    // A job's children are copies that no edit reaches. Once deleted they are made anew.
+    let apply = |object: String, patch: &[Value]| {
+        case.kubectl(format!("patch {object} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")))
+    };
+    let mut commands = apply(format!("{kind} {name}"), &patch);
+    // A job's children are copies that no edit reaches. Once deleted they are made anew, but a running job is lost.
     if let Some(job) = case.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
-        let child =
-            if is_submitters { format!("job {name}") } else { format!("raycluster {}", job.status.ray_cluster_name) };
-        commands += &case.kubectl(format!("delete {child}"));
+        let cluster = format!("raycluster {}", job.status.ray_cluster_name);
+        commands += &match job.status.job_status {
+            JobStatus::Unseen if is_submitters => case.kubectl(format!("delete job {name}")),
+            JobStatus::Unseen => case.kubectl(format!("delete {cluster}")),
+            _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
+        };
     }
     Some(format!("Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"))
+}
+
+fn for_own_cluster(edit: &Value) -> Option<Value> {
+    let path = text(&edit["path"]).strip_prefix("/spec/rayClusterSpec")?;
+    Some(json!({"op": edit["op"], "path": format!("/spec{path}"), "value": edit["value"]}))
 }
 
 fn json_pointer(path: &str) -> String {

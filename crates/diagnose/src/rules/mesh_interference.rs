@@ -3,6 +3,7 @@ use model::view::Pod;
 
 use super::Rule;
 use crate::case::Case;
+use crate::read::waiters::Obstacle;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -25,6 +26,8 @@ const PROXIES: [(&str, &str); 2] = [
 ];
 /// Time for a proxy that is told to quit.
 const EXIT_SECONDS: i64 = 30;
+/// A wait whose log shows no obstacle may be for a rank that is still loading its data.
+const SUSPICION_SECONDS: i64 = 120;
 
 fn check(case: &Case) -> Vec<Finding> {
     let fix = |annotation| {
@@ -33,16 +36,18 @@ fn check(case: &Case) -> Vec<Finding> {
     let in_init = case.waiting_pods().into_iter().filter(|_| case.job.is_none());
     let blocked = in_init.filter_map(|pods| {
         let (proxy, annotation) = proxy_in(pods.pod)?;
+        let waiter = case.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
+        let severity = match waiter.map(|waiter| waiter.obstacle) {
+            Some(Obstacle::DnsTimeout | Obstacle::NoSuchName) => return None,
+            Some(Obstacle::PortTimeout | Obstacle::PortClosed) => Severity::Error,
+            None => case.has_lasted(case.peer_ready_since()?, SUSPICION_SECONDS).then_some(Severity::Warning)?,
+        };
         let summary = format!(
             "{} cannot reach {} from an init container, which runs before {proxy} does",
             pods.who(),
             case.peer_name()
         );
-        Some(
-            case.finding(PAGE, Severity::Error, summary, fix(annotation))
-                .with_evidence([pods.affected()])
-                .explaining("wait"),
-        )
+        Some(case.finding(PAGE, severity, summary, fix(annotation)).with_evidence([pods.affected()]).explaining("wait"))
     });
     let kept_alive = case.live_pods().filter(|pod| pod.ray.node_type.is_none()).find_map(|pod| {
         let (proxy, annotation) =

@@ -1,11 +1,10 @@
 use model::diagnosis::Severity;
 use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
-use model::ray::keys::NodeType;
 use model::view::Pod;
 
 use crate::case::Case;
-use crate::read::pods::containers;
+use crate::read::pods::{containers, is_spare};
 use crate::{Finding, Page};
 
 pub const PAGE: Page = Page {
@@ -30,11 +29,6 @@ pub fn is_explained_by(finding: &Finding) -> bool {
 pub fn check(case: &Case) -> Option<Finding> {
     // A head is never ready again once its submitter sidecar has ended.
     let is_starting = |pod: &&Pod| !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some());
-    // A RayService's worker is ready only while it holds a replica.
-    let is_spare = |pod: &&Pod| {
-        let is_running = pod.containers.first().is_some_and(|ray| ray.state.running.is_some());
-        is_running && pod.ray.serves.is_some() && pod.ray.node_type == Some(NodeType::Worker)
-    };
     match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
         Some(pod) => unready_pod(case, pod),
         None => on_a_suspended_cluster(case).or_else(|| unstarted_job(case)).or_else(|| missing_head(case)),

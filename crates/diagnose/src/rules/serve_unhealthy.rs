@@ -1,4 +1,5 @@
 use model::diagnosis::Severity;
+use model::ray::cluster_status::condition::HEAD_POD_READY;
 use model::ray::service::serve::has_applications;
 use model::ray::service::status::{Application, Side};
 use model::ray::service::{CLUSTER_PATH, RayServiceSpec, RayServiceStatus};
@@ -15,8 +16,9 @@ pub const PAGE: Page = Page {
     code: "serve-unhealthy",
     title: "A RayService does not serve what its spec says",
     text: "\
-Ray refused `serveConfigV2`, an application failed or is slow to start, or the Gateway of an incremental upgrade has not
-taken its route for a minute. The summary quotes the cause; `status` has Ray's whole message under `applicationStatuses`.
+Ray refused `serveConfigV2`, an application failed or is slow to start, a new cluster has no traffic five minutes after
+its head was ready, or the Gateway of an incremental upgrade has not taken its route for a minute. The summary quotes the
+cause; `status` has Ray's whole message under `applicationStatuses`.
 
 A pending cluster gets no traffic until all its applications run, so the active one goes on serving. Correct the spec, or
 undo the edit to remove the pending cluster. A refused config leaves the applications as they were.",
@@ -24,6 +26,7 @@ undo the edit to remove the pending cluster. A refused config leaves the applica
 
 /// A load balancer takes a while to be set up.
 const GATEWAY_PATIENCE_SECONDS: i64 = 60;
+const OVERDUE_SECONDS: i64 = 300;
 
 #[derive(Clone, Copy)]
 pub struct ServiceEvidence<'a> {
@@ -45,7 +48,27 @@ fn check(case: &Case) -> Vec<Finding> {
         troubled.filter_map(|(name, it)| application(case, service, side, name, it)).min_by_key(|it| it.severity)
     });
     let others = [empty(case, service), gateway(case, service), held_back(case, service)];
-    [refused(case, service)].into_iter().chain(applications).chain(others).flatten().collect()
+    let found: Vec<_> = [refused(case, service)].into_iter().chain(applications).chain(others).flatten().collect();
+    if found.is_empty() { overdue(case, &service.status.pending).into_iter().collect() } else { found }
+}
+
+/// For a wait of which neither Ray nor the cluster has anything to say.
+fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
+    let cluster = Some(&pending.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
+    let is_waiting = cluster.diagnosis.is_none() && pending.traffic_routed_percent.unwrap_or(0) == 0;
+    let since = cluster.conditions.get(HEAD_POD_READY).filter(|_| is_waiting)?.last_transition_time;
+    let (seen, fix) = match pending.application_statuses.iter().find(|(_, it)| !it.is_running()) {
+        Some((name, it)) => (format!("application {name} is {}", it.status), "Read Serve's logs in Ray's dashboard."),
+        // The steps of an incremental upgrade may be paused.
+        None if pending.runs() && pending.traffic_routed_percent.is_some() => return None,
+        None if pending.runs() => (
+            "its applications run, and no pod is ready for requests".to_owned(),
+            "A worker takes requests only while it holds a replica. If the head is excluded, give it num-cpus 0.",
+        ),
+        None => ("Ray reports no application".to_owned(), "Check that the image has ray[serve]."),
+    };
+    let summary = format!("RayCluster {} is overdue to take over: {seen}", pending.ray_cluster_name);
+    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn refused(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
@@ -122,10 +145,17 @@ mod tests {
     use model::meta::Meta;
 
     use super::*;
+    use crate::tests::at;
     use crate::{Clues, Evidence, RaySpec, diagnose};
 
     /// The root cause of a service whose pending cluster has one deployment in this state.
     fn finding(status: &str, message: &str) -> Option<Finding> {
+        finding_after(0, status, message)
+    }
+
+    fn finding_after(seconds: i64, status: &str, message: &str) -> Option<Finding> {
+        let ready =
+            json!({"type": HEAD_POD_READY, "status": "True", "reason": "", "message": "", "lastTransitionTime": at(0)});
         let head =
             json!({"rayStartParams": {"num-cpus": "2"}, "template": {"spec": {"containers": [{"name": "ray"}]}}});
         let spec = json!({"serveConfigV2": "applications: [{}]", "rayClusterConfig": {"headGroupSpec": head}});
@@ -134,7 +164,11 @@ mod tests {
             json!({"status": status, "serveDeploymentStatuses": {"D": {"status": status, "message": message}}});
         let status = json!({
             "activeServiceStatus": {"rayClusterName": "old"},
-            "pendingServiceStatus": {"rayClusterName": "new", "applicationStatuses": {"app": application}},
+            "pendingServiceStatus": {
+                "rayClusterName": "new",
+                "rayClusterStatus": {"conditions": [ready]},
+                "applicationStatuses": {"app": application},
+            },
         });
         let (status, meta, clues) = (serde_json::from_value(status).unwrap(), Meta::default(), Clues::new());
         let evidence = Evidence {
@@ -146,7 +180,7 @@ mod tests {
                 gateway: None,
                 is_held_back: false,
             }),
-            ..Evidence::about(Kind::RayService, &meta, jiff::Timestamp::UNIX_EPOCH, &clues)
+            ..Evidence::about(Kind::RayService, &meta, at(seconds), &clues)
         };
         diagnose(&evidence).findings.into_iter().next()
     }
@@ -156,6 +190,13 @@ mod tests {
         let found = finding("DEPLOY_FAILED", "Error:\nTraceback\n  File x\nValueError: no model\n").unwrap();
         assert_eq!(found.summary, "application app on RayCluster new is DEPLOY_FAILED: ValueError: no model");
         assert!(found.fix.contains("RayCluster old goes on serving"), "{}", found.fix);
+    }
+
+    #[test]
+    fn a_wait_without_a_word_is_overdue_after_five_minutes() {
+        assert!(finding_after(299, "DEPLOYING", "").is_none());
+        assert!(finding_after(300, "DEPLOYING", "").unwrap().summary.ends_with("application app is DEPLOYING"));
+        assert!(finding_after(300, "RUNNING", "").unwrap().summary.ends_with("no pod is ready for requests"));
     }
 
     #[test]

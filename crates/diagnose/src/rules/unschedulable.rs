@@ -52,12 +52,18 @@ fn check(case: &Case) -> Vec<Finding> {
 
 fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     let (events, pod, nodes) = (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
-    let is_scaling_up = events?.iter().any(|(reason, _)| matches!(*reason, "TriggeredScaleUp" | "Nominated"));
+    let is_scaling_up = events?.iter().find_map(|(reason, _)| match *reason {
+        "TriggeredScaleUp" | "Nominated" => Some(true),
+        "FailedScaleUp" | "NotTriggerScaleUp" => Some(false),
+        _ => None,
+    });
     let never = pod?.ok().zip(nodes?).map(|(pod, nodes)| never_fits(&pod["spec"], nodes));
     let (who, said) = (pods.who(), verdict.split(" preemption:").next().unwrap_or(verdict));
     let wait = "Wait for other pods to end, ask for less, or add a node.";
     let (severity, summary, fix) = match never {
-        _ if is_scaling_up => (Severity::Note, format!("a node is being added for {who}"), "Wait for it."),
+        _ if is_scaling_up == Some(true) => {
+            (Severity::Note, format!("a node is being added for {who}"), "Wait for it.")
+        }
         Some(Some(reasons)) => {
             (Severity::Error, format!("no node will ever fit {who}: {}", reasons.join("; ")), NEVER_FIX)
         }
@@ -77,7 +83,7 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
 /// The default scheduler may just be busy, so its silence is left to `no-progress`.
 fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> {
     let summary = format!("no scheduler has looked at {}, whose schedulerName is {scheduler}", pods.who());
-    let fix = format!("Install or restart the scheduler {scheduler}, or remove schedulerName from the template.");
+    let fix = "Install or restart that scheduler, or remove schedulerName from the template.";
     (!matches!(scheduler, "" | "default-scheduler"))
         .then(|| case.finding(PAGE, Severity::Error, summary, fix).with_evidence([pods.affected()]))
 }

@@ -19,9 +19,9 @@ fn among_many_nodes_never_is_told_from_not_now() {
         json!({"spec": {"taints": taints}, "status": {"allocatable": {"nvidia.com/gpu": gpus}}})
     };
     let spec = json!({"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}], "tolerations": [{"key": "gpu", "operator": "Exists"}]});
-    let with = |last_node: Value, event: &str| {
+    let with = |last_node: Value, newest_first: &str| {
         let nodes = json!({"items": [node("4", "gpu"), node("4", "gpu"), last_node]});
-        let events = json!({"items": [{"reason": event}]});
+        let events = json!({"items": Vec::from_iter(newest_first.split(' ').map(|it| json!({"reason": it})))});
         unplaced("0/3 nodes are available").report(&[
             ("/nodes", nodes),
             ("/pods/a", json!({"spec": spec})),
@@ -33,6 +33,7 @@ fn among_many_nodes_never_is_told_from_not_now() {
     assert_says(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
     assert_says(&with(node("8", "node.kubernetes.io/not-ready"), ""), "Warning unschedulable", "has room for");
     assert_says(&with(node("8", "reserved"), "TriggeredScaleUp"), "Note unschedulable", "a node is being added");
+    assert_says(&with(node("8", "gpu"), "FailedScaleUp TriggeredScaleUp"), "Warning unschedulable", "has room for");
     assert_eq!(said(&Scene { second: 5, ..unplaced("0/3 nodes are available") }.report(&[])), "");
 }
 
@@ -69,6 +70,31 @@ fn a_proxy_keeps_a_finished_pod_alive() {
     };
     assert_says(&with_sidecar("istio-proxy"), "Warning mesh-interference", "istio-proxy keeps it running");
     assert_eq!(said(&with_sidecar("log-shipper")), "");
+}
+
+#[test]
+fn a_mesh_is_blamed_neither_for_a_master_that_loads_its_data_nor_for_dns() {
+    let mut worker = in_init_container("w", "init-pytorch");
+    worker["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
+    worker["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
+    let after = |second, state: &str| {
+        let scene = Scene { second, ..Scene::of(Kind::PyTorchJob, [pod("m", running()), worker.clone()]) };
+        scene.report(&[("log of", json!(format!("wait-for-peer: {state}")))])
+    };
+    assert_eq!(said(&after(60, "port-closed")), "");
+    assert_says(&after(200, "port-closed"), "Warning mesh-interference", "runs before istio-proxy");
+    assert_says(&after(200, "dns-timeout"), "Error dns-failure", "");
+}
+
+#[test]
+fn an_evicted_pod_is_told_by_the_kubelets_words() {
+    let mut evicted = pod("a", ended(137, 10));
+    evicted["status"]["phase"] = json!("Failed");
+    evicted["status"]["reason"] = json!("Evicted");
+    evicted["status"]["message"] =
+        json!("Pod ephemeral local storage usage exceeds the total limit of containers 1Mi.");
+    let report = Scene::of(Kind::PyTorchJob, [evicted]).report(&[]);
+    assert!(report.findings.len() == 1 && report.findings[0].code == "evicted", "{}", said(&report));
 }
 
 #[test]
@@ -123,6 +149,8 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
     assert_says(&report(&worker), "Warning no-progress", "runs and is not ready");
     worker["metadata"]["labels"]["ray.io/serve"] = json!("true");
     assert_eq!(said(&report(&worker)), "");
+    worker["status"]["containerStatuses"][0]["lastState"] = ended(1, 0);
+    assert_eq!(said(&report(&worker)), "", "nor is it still failing, long after a restart");
 }
 
 #[test]

@@ -11,7 +11,9 @@ use diagnose::Finding;
 use diagnose::installation::Operator;
 use jiff::Timestamp;
 use model::clue::Clue;
+use model::credentials::mask;
 use model::kind::{Key, Kind};
+use model::redact::redact;
 use model::refusal::Refusal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,6 +66,14 @@ struct Versioned<T> {
 }
 
 impl Bundle {
+    /// The API server's refusals may quote the object that they refuse.
+    pub fn redact(&mut self) {
+        self.objects.values_mut().flatten().for_each(redact);
+        let refusals = self.trials.iter_mut().flat_map(|trial| &mut trial.refusals).map(|it| &mut it.message);
+        let of_operators = self.operators.iter_mut().filter_map(|operator| operator.refusal.as_mut());
+        refusals.chain(of_operators).chain(&mut self.gaps).for_each(|message| *message = mask(message));
+    }
+
     /// Logs can hold secrets that look like none, so only the owner may read a new file.
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {
         let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, evidence: self })?;

@@ -152,6 +152,10 @@ impl Examination {
             self.unchecked.push(format!("the pods of {key}"));
             return Some(findings);
         }
+        if key.kind == Kind::RayJob && bundle.unlisted.contains(&Kind::RayCluster) {
+            self.unchecked.push(format!("the cluster of {key}"));
+            return Some(findings);
+        }
         let trial = bundle.trials.iter().find(|trial| trial.workload == *key);
         let settings = Settings::default();
         let fresh = Situation::fresh(bundle.taken_at, &settings, clues);
@@ -163,6 +167,7 @@ impl Examination {
         self.inquiries.extend(verdict.report.inquiries);
         let found = verdict.report.findings.into_iter().filter(|finding| !needs_secrets(finding));
         findings.extend(found.map(|finding| with_identity(finding, trial)));
+        findings.extend(rejected(key, world));
         findings.sort_by_key(|finding| finding.severity);
 
         if findings.iter().all(|finding| finding.severity == Severity::Note) {
@@ -188,8 +193,18 @@ fn failure(key: &Key, world: &Snapshot) -> Option<String> {
     Some(model::text::line(holder["message"].as_str().unwrap_or_default(), 300))
 }
 
+/// KubeRay rejects some specs that Heliostat accepts, such as long names.
+fn rejected(key: &Key, world: &Snapshot) -> Option<Finding> {
+    let status = json!(world.workload(key)?.status_json());
+    let summary = format!("its operator has rejected it: {}", status["message"].as_str().unwrap_or_default());
+    let fix = "Correct what is quoted, then delete the job and create it anew.";
+    (status["jobDeploymentStatus"] == "ValidationFailed")
+        .then(|| Finding::new("invalid-spec", Severity::Error, Subject::from(key), summary, fix))
+}
+
 fn with_identity(finding: Finding, trial: Option<&Trial>) -> Finding {
     let is_quoted = |message: &str| {
+        let message = model::text::line(message, usize::MAX);
         finding
             .evidence
             .iter()

@@ -58,7 +58,7 @@ pub async fn from(
     let verdicts =
         patients.iter().filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, &settings, &no_clues)));
     bundle.recorded = verdicts.flat_map(|verdict| verdict.report.findings).filter(examine::needs_secrets).collect();
-    bundle.objects.values_mut().flatten().for_each(redact);
+    bundle.redact();
 
     let mut clues = Clues::new();
     inquirer::settle(api, &mut clues, |clues| examine::all(&bundle, clues).inquiries).await;

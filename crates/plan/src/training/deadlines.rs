@@ -19,7 +19,7 @@ impl<F: Framework> Pass<'_, F> {
         true
     }
 
-    /// Time in a gang scheduler's queue does not count.
+    /// Time spent waiting for a PodGroup's admission does not count.
     fn passed_active_deadline(&mut self) -> Option<String> {
         let seconds = self.policy.active_deadline_seconds.filter(|_| self.plan.status.last_reconcile_time.is_none())?;
         let is_late = self.has_lasted(SignedDuration::from_secs(seconds));

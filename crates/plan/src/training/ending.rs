@@ -7,9 +7,10 @@ use model::training::{Framework, Goal, WORKER};
 use model::view::{Phase, Pod};
 
 use super::failures::Death;
+use super::mpi::DELIVERY_CONTAINER;
 use super::{Pass, WAIT_CONTAINER};
 
-/// How long a worker may go on waiting for the master of a job that has ended.
+/// How long a pod may go on waiting for its peers in a job that has ended.
 const LAST_WAIT_SECONDS: i64 = 60;
 
 impl<'a, F: Framework> Pass<'a, F> {
@@ -47,7 +48,7 @@ impl<'a, F: Framework> Pass<'a, F> {
                 let waiting: Vec<_> =
                     self.seen.pods.iter().filter(|pod| is_waiting(pod)).map(|pod| &pod.meta).collect();
                 if !waiting.is_empty() && self.plan.is_due(ended.plus_seconds(LAST_WAIT_SECONDS), self.cx.now) {
-                    self.plan.delete(Kind::Pod, "Pod", waiting, "it waits for a master that has ended");
+                    self.plan.delete(Kind::Pod, "Pod", waiting, "it waits for a peer, and the job has ended");
                 }
             }
         }
@@ -74,5 +75,6 @@ impl<'a, F: Framework> Pass<'a, F> {
 
 /// It has run nothing, and would hold its GPUs for ever.
 fn is_waiting(pod: &Pod) -> bool {
-    pod.init_containers.iter().any(|container| container.name == WAIT_CONTAINER && container.state.running.is_some())
+    let mut running = pod.init_containers.iter().filter(|container| container.state.running.is_some());
+    running.any(|container| [WAIT_CONTAINER, DELIVERY_CONTAINER].contains(&&*container.name))
 }

@@ -12,6 +12,9 @@ use crate::{Child, shell};
 
 pub const KINDS: [Kind; 4] = [Kind::ServiceAccount, Kind::ConfigMap, Kind::Role, Kind::RoleBinding];
 
+/// The launcher waits in it for the workers.
+pub const DELIVERY_CONTAINER: &str = "kubectl-delivery";
+
 const CONFIG_VOLUME: &str = "mpi-job-config";
 const CONFIG_FOLDER: &str = "/etc/mpi";
 const CLIENT_VOLUME: &str = "mpi-job-kubectl";
@@ -59,6 +62,12 @@ impl<F: Framework> Pass<'_, F> {
         pod.main_mut().volume_mounts.push(mount(CONFIG_VOLUME, CONFIG_FOLDER));
     }
 
+    /// The launcher finds its workers by name, so it comes once those names are known to be the job's.
+    pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
+        let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
+        self.layout.is_launcher(role) && workers.any(|rank| self.census.at(rank).is_none())
+    }
+
     fn config_name(&self) -> String {
         format!("{}-config", self.job.meta.name)
     }
@@ -83,7 +92,9 @@ impl<F: Framework> Pass<'_, F> {
     }
 
     fn rules(&self) -> Vec<Value> {
-        let workers: Vec<_> = self.layout.hosts(WORKER).collect();
+        // Not by the spec: a pod of another job may hold a worker's name.
+        let workers = self.census.members.values().filter(|member| member.rank.role.name == WORKER);
+        let workers: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         let mut rules = vec![json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]})];
         // No names would mean every pod. A WebSocket opens with a GET.
         if !workers.is_empty() {
@@ -122,7 +133,7 @@ impl<F: Framework> Pass<'_, F> {
         let mut container = Container {
             env: vec![EnvVar::new("TARGET_DIR", CLIENT_FOLDER), EnvVar::new("NAMESPACE", &self.job.meta.namespace)],
             volume_mounts: vec![mount(CLIENT_VOLUME, CLIENT_FOLDER), mount(CONFIG_VOLUME, CONFIG_FOLDER)],
-            ..main.companion("kubectl-delivery", resources)
+            ..main.companion(DELIVERY_CONTAINER, resources)
         };
         container.rest.insert("imagePullPolicy".to_owned(), json!("IfNotPresent"));
         if let Some(image) = &settings.kubectl_delivery_image {

@@ -104,6 +104,10 @@ impl<F: Framework> Pass<'_, F> {
         }
     }
 
+    pub(super) fn size_of_spec(&self, rank: Rank) -> usize {
+        serde_json::json!(self.with_env(&rank.role.template.spec, rank)).to_string().len()
+    }
+
     /// After the user's variables, so that these win.
     fn with_env(&self, spec: &PodSpec, rank: Rank) -> PodSpec {
         let mut spec = spec.clone();

@@ -17,6 +17,8 @@ use crate::{Action, Child};
 pub const AUTOSCALER: &str = "HorizontalPodAutoscaler";
 /// Of each role in one pass, which bounds the memory of a plan.
 const MOST_NEW_RANKS: usize = 128;
+/// Some frameworks tell every rank the address of every other.
+const MOST_NEW_BYTES: usize = 4 << 20;
 
 impl<'a, F: Framework> Pass<'a, F> {
     pub(super) fn create_missing(&mut self) {
@@ -33,8 +35,9 @@ impl<'a, F: Framework> Pass<'a, F> {
                 self.plan.create(self.service(rank));
             }
             let missing: Vec<_> = role.ranks().filter(|rank| self.census.at(*rank).is_none()).collect();
-            let (now, later) = missing.split_at(missing.len().min(MOST_NEW_RANKS));
-            if !now.is_empty() {
+            if let Some(&first) = missing.first().filter(|_| !self.is_early_launcher(role)) {
+                let affordable = (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
+                let (now, later) = missing.split_at(missing.len().min(affordable));
                 let mut batch = self.pods(role, now);
                 batch.deferred = later.len();
                 self.plan.actions.push(Action::CreatePods(batch));

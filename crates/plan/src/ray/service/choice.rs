@@ -30,6 +30,8 @@ impl Pass<'_> {
 
         if let Some(active) = fitting_active {
             cluster::update(self.service, active, &mut self.plan);
+        } else if let Some(active) = active.filter(|_| self.service.spec.ray_cluster_config.suspend) {
+            cluster::suspend(active, &mut self.plan);
         }
         if is_upgrading && !pending_fits && active.is_some() && self.steps.is_some() {
             let message = "The spec no longer describes the pending cluster";

@@ -81,7 +81,7 @@ pub fn create(service: &RayService, name: &str, starts_small: bool, plan: &mut S
 pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
     let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan) else { return };
     let (mut spec, live) = (wanted_spec(service), cluster.stored.spec_json());
-    let applied: Option<Value> = cluster.meta.annotation(APPLIED).and_then(|text| serde_json::from_str(text).ok());
+    let applied = applied(cluster);
     for (pointer, wanted) in shared_fields(&spec) {
         let is_edited = applied.as_ref().is_some_and(|applied| applied.get(&pointer) != Some(&wanted));
         let is_in_new_group = pointer.rsplit_once('/').is_some_and(|(parent, _)| live.pointer(parent).is_none());
@@ -93,6 +93,24 @@ pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
     patch.push(("/spec".to_owned(), spec));
     // Should the autoscaler have written meanwhile, this fails and is planned anew.
     patch.push(("/metadata/resourceVersion".to_owned(), json!(cluster.meta.resource_version)));
+}
+
+/// For a cluster that takes no other edit: a queue that evicts a service also edits its templates.
+pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
+    let Some(mut applied) = applied(cluster).filter(|applied| applied.get("/suspend") != Some(&json!(true))) else {
+        return;
+    };
+    applied.insert("/suspend".to_owned(), json!(true));
+    let note = |key, text: String| (entry_pointer("annotations", key), json!(text));
+    // Without its digest it is written again, even if the spec returns to just what it was.
+    let notes = [note(APPLIED, json!(applied).to_string()), note(keys::DIGEST, String::new())];
+    let patch = notes.into_iter().chain([("/spec/suspend".to_owned(), json!(true))]).collect();
+    plan.patch(Target::new(Kind::RayCluster, "RayCluster", &cluster.meta), patch);
+}
+
+/// The shared fields as the service last set them.
+fn applied(cluster: &Cluster) -> Option<Map<String, Value>> {
+    serde_json::from_str(cluster.meta.annotation(APPLIED)?).ok()
 }
 
 /// The write that brings the cluster in step, if one is needed.

@@ -1,7 +1,7 @@
 //! Hands traffic to the pending cluster: all at once, or in steps that can be taken back.
 
 use model::ray::service::ClusterUpgradeOptions;
-use model::ray::service::status::{Side, condition};
+use model::ray::service::status::{Application, Side, condition};
 
 use super::Pass;
 use super::deploy::Readiness;
@@ -46,6 +46,7 @@ impl Pass<'_> {
     /// Shares are in status for as long as there is a Gateway, which is how one that is no longer wanted is found.
     pub(super) fn start_shares(&mut self) {
         let has_gateway = self.seen.gateway.is_some() || self.seen.route.is_some();
+        let is_pending_there = self.seen.cluster(&self.plan.status.pending).is_some();
         let (active, pending) = (&mut self.plan.status.active, &mut self.plan.status.pending);
         if self.steps.is_none() {
             for side in [&mut *active, pending] {
@@ -55,6 +56,10 @@ impl Pass<'_> {
             if has_gateway && active.is_named() {
                 Share::ALL.store(active);
             }
+        } else if active.is_named() && pending.is_named() && !is_pending_there {
+            // It is new, or it was deleted and its share would go nowhere.
+            Share::ALL.store(active);
+            Share::NONE.store(pending);
         } else if active.is_named() && pending.is_named() {
             Share::of(active, Share::ALL).store(active);
             Share::of(pending, Share::NONE).store(pending);
@@ -104,7 +109,9 @@ impl Pass<'_> {
             return self.plan.tell("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
         }
         // Traffic waits for the replicas that are to take it, unless it is failing where it is.
-        let may_move = ready.active || active.traffic >= active.capacity || !self.plan.status.pending.runs();
+        let is_failing = side.application_statuses.values().any(Application::has_failed)
+            || self.seen.cluster(side).is_none_or(|cluster| cluster.endpoints() == 0);
+        let may_move = ready.active || active.traffic >= active.capacity || is_failing;
         if may_move && self.route_is_in_force() {
             let (active, pending) = step(active, pending, steps);
             self.take_step(active, pending, steps);

@@ -138,3 +138,14 @@ fn volcano_holds_the_pods_and_the_deadline() {
     assert_eq!([world.wait(59), world.wait(1)], ["Running", "Failed"]);
     assert!(world.names(Kind::VolcanoPodGroup).is_empty());
 }
+
+#[test]
+fn a_launcher_and_its_rights_wait_until_the_workers_are_the_jobs_own() {
+    let mut world = World::<Mpi>::new(&[("Launcher", 1, ""), ("Worker", 2, "")], json!({}));
+    world.pass();
+    assert_eq!(world.names(Kind::Pod), ["j-worker-0", "j-worker-1"]);
+    assert_eq!(world.child(Kind::Role, "j-launcher")["rules"][1], Value::Null);
+    world.pass();
+    assert_eq!(world.names(Kind::Pod).len(), 3);
+    assert_eq!(world.child(Kind::Role, "j-launcher")["rules"][1]["resourceNames"], json!(["j-worker-0", "j-worker-1"]));
+}

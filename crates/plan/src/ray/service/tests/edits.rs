@@ -66,6 +66,20 @@ fn a_clusters_own_suspend_stays_until_the_user_edits_that_field() {
 }
 
 #[test]
+fn a_queues_eviction_suspends_the_active_cluster_though_it_edits_the_templates_too() {
+    let mut world = World::serving();
+    let (cluster, admitted) = (world.active(), world.service["spec"].clone());
+    let evicted = json!({"template": {"spec": {"nodeSelector": {"a": "b"}}}});
+    world.edit(json!({"rayClusterConfig": {"suspend": true, "headGroupSpec": evicted}}));
+    world.run(1);
+    assert!(world.all("RayCluster").iter().all(|cluster| cluster["spec"]["suspend"] == true));
+    world.service["spec"] = admitted;
+    world.edit(json!({}));
+    world.run(1);
+    assert_eq!(world.child(&cluster)["spec"].get("suspend"), None);
+}
+
+#[test]
 fn another_operators_cluster_is_adopted_unless_the_spec_was_edited_meanwhile() {
     for (is_edited, clusters) in [(false, 1), (true, 2)] {
         let mut world = World::serving();

@@ -72,6 +72,18 @@ fn nothing_moves_to_a_broken_cluster_or_through_a_broken_gateway() {
 }
 
 #[test]
+fn the_share_of_a_deleted_pending_cluster_goes_back_at_once() {
+    let mut world = serving(50, 25);
+    world.release("two");
+    while world.status.pending.traffic_routed_percent < Some(50) {
+        world.run(1);
+    }
+    world.delete(&world.status.pending.ray_cluster_name.clone());
+    world.run(1);
+    assert_eq!((split(&world)[0].1, world.status.active.target_capacity), (100, Some(100)));
+}
+
+#[test]
 fn the_gateways_objection_dates_from_the_last_step_at_the_earliest() {
     let mut world = serving(50, 25);
     let began = world.now;
