@@ -51,8 +51,11 @@ fn a_missing_or_deleted_crd_is_named_once_and_served_when_it_comes() {
 }
 
 fn without(role: &Value, resource: &str) -> Value {
-    let rules = role.items("/rules").iter().filter(|rule| !rule.items("/resources").contains(&json!(resource)));
-    rules.cloned().collect()
+    let narrowed = |rule: &Value| {
+        let others: Vec<_> = rule.items("/resources").iter().filter(|it| *it != resource).collect();
+        (!others.is_empty()).then(|| rule.clone().with("/resources", json!(others)))
+    };
+    role.items("/rules").iter().filter_map(narrowed).collect()
 }
 
 #[test]
@@ -118,7 +121,8 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
     };
     let with_none = requests_of_a_start();
     assert!(with_none.iter().any(|it| it.resource == "rayjobs"), "{with_none:#?}");
-    assert!(!with_none.iter().any(|it| it.resource.starts_with("/api")), "discovery: {with_none:#?}");
+    let discovery: Vec<_> = with_none.iter().map(|it| &it.resource).filter(|path| path.starts_with("/api")).collect();
+    assert_eq!(discovery, ["/apis/route.openshift.io/v1"]);
 
     for index in 0..300 {
         let group = format!("group-{index}.example.com");
