@@ -9,13 +9,15 @@ const SUBMITTING_MODES: [(&str, &str); 2] = [("by-job", "K8sJobMode"), ("by-http
 /// `$(HOME)` and `$$` mean something to the kubelet, and the rest to a shell.
 const AWKWARD: &str = "it's \"a\" $HOME $(PYTHONUNBUFFERED) $$ `id` \\n \\ ; & | * é\nline two";
 
+type Step = fn(&Namespace, &Desk);
+
 #[test]
 fn jobs_of_every_mode_and_fate_keep_their_true_results() {
     let ns = Namespace::exclusive();
     let desk = Desk::new(&ns);
     ns.create(&desk.mount(ray_cluster(CLUSTER, 0), HEAD));
     let began = std::time::Instant::now();
-    let steps: [(&str, fn(&Namespace, &Desk)); 7] = [
+    let steps: [(&str, Step); 7] = [
         ("quoting", json_arrives_unchanged),
         ("interactive mode", a_users_own_submission_is_followed),
         ("refusals", a_bad_runtime_env_fails_the_job_and_says_why),

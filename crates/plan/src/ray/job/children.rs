@@ -34,7 +34,9 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
     if settings.scheduler == Some(Scheduler::YuniKorn) {
         // The first pod's annotation makes the placeholders, and only the job knows of its submitter.
         let gang = super::gang::of(&Scheduler::YuniKorn, job, spec);
-        metadata.annotations.extend(gang.is_gang.then(|| gang.task_groups()).unwrap_or_default());
+        if gang.is_gang {
+            metadata.annotations.extend(gang.task_groups());
+        }
     }
 
     let mut written = job.written("rayClusterSpec");

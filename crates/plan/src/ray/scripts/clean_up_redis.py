@@ -9,7 +9,7 @@ from ray._private.gcs_utils import cleanup_redis_storage  # type: ignore[import-
 address: str = os.environ["RAY_REDIS_ADDRESS"].split(",")[0]
 url = urlparse(address if "://" in address else "redis://" + address)
 # Ray knows of user names only from 2.41 on.
-user: dict = {"username": os.environ["REDIS_USERNAME"]} if "REDIS_USERNAME" in os.environ else {}
+user: dict[str, str] = {"username": os.environ["REDIS_USERNAME"]} if "REDIS_USERNAME" in os.environ else {}
 is_clean: bool = cleanup_redis_storage(
     host=url.hostname,
     port=url.port or 6379,
