@@ -8,8 +8,9 @@ use crate::support::{HEAD, WORKER, cluster_folder};
 
 const VERSION: &str = "2.61.0";
 
+/// It does not start without a token, unless told to.
 fn newest(name: &str, workers: u32) -> Value {
-    let cluster = ray_cluster(name, workers).with("/spec/rayVersion", VERSION);
+    let cluster = ray_cluster(name, workers).with("/spec/rayVersion", VERSION).with("/spec/authOptions/mode", "token");
     let set_image = |cluster: Value, template| {
         cluster.with(&format!("{template}/spec/containers/0/image"), format!("rayproject/ray:{VERSION}"))
     };

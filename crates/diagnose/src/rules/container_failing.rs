@@ -38,6 +38,13 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
         let fix = "If it is short of CPU, request more or relax the probe. Its log may show why it hung:".to_owned();
         return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
     }
+    // Switching off what Ray switched on for safety is the user's decision.
+    if crash.line_with(&["no authentication token was found"]).is_some() {
+        let summary = format!("{} exits because its Ray needs a token, as it does by default in 2.61", crash.who());
+        let fix = "Set authOptions.mode to token in the cluster's spec, and replace its pods. \
+                   To let anyone in instead, give every container the variable RAY_AUTH_MODE=disabled.";
+        return crash.finding(case, PAGE, summary, fix);
+    }
     if crash.last_lines(3).iter().any(|line| line.contains("will now block forever")) {
         let summary = format!("{} exited with code {}, and Ray logged no cause", crash.who(), crash.end.exit_code);
         let fix = "One of Ray's processes died, as they can when the node is short of CPU. Request more. \
