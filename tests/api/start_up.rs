@@ -42,11 +42,14 @@ fn a_missing_or_deleted_crd_is_named_once_and_served_when_it_comes() {
     let crd = Crd::borrow(ns, "rayjobs");
     crd.remove();
     let operator = Operator::start(ns);
+    let mut earlier = 0;
     for round in 0..2 {
         crd.remove();
-        assert_carries_on(ns, &operator, round, "the CRD rayjobs.ray.io is not installed", "heliostat crds");
-        crd.install(&crd.shipped());
+        assert_carries_on(ns, &operator, earlier, "the CRD rayjobs.ray.io is not installed", "heliostat crds");
+        crd.serve(&crd.shipped());
         assert_serves_jobs_soon(ns, &format!("job-{round}"));
+        // For a while, the API server may have refused children whose owner is of so new a kind.
+        earlier = operator.warnings().len();
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::api::{self, JSON, MERGE_PATCH};
-use crate::{Json, Namespace, Run, documents, eventually, heliostat};
+use crate::program::path_from;
+use crate::{Json, Namespace, PATIENCE, Run, documents, eventually, eventually_within, heliostat};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -68,9 +69,36 @@ impl<'a> Crd<'a> {
 
     /// Starts from none, because the server gives no sign of when an edited schema takes effect.
     pub fn install(&self, crd: &Value) {
+        self.serve(crd);
+        self.wait_until_it_can_own();
+    }
+
+    /// The same, but returns as soon as objects can be created.
+    pub fn serve(&self, crd: &Value) {
         self.remove();
         api::send("POST", CRDS, JSON, crd).unwrap();
         self.wait_until_served(true);
+    }
+
+    /// The admission of owner references learns of a kind up to 30 s late. It does not check an administrator.
+    fn wait_until_it_can_own(&self) {
+        const RBAC: &str = "rbac.authorization.k8s.io";
+        let object =
+            |kind: &str| json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": {"name": "owner"}});
+        let rule = json!({"apiGroups": ["", "ray.io"], "resources": ["*"], "verbs": ["create", "update"]});
+        self.ns.apply(&object("Role").with("/rules", json!([rule])));
+        let binding = object("RoleBinding").with("/subjects", json!([{"kind": "User", "name": "owner"}]));
+        self.ns.apply(&binding.with("/roleRef", json!({"apiGroup": RBAC, "kind": "Role", "name": "owner"})));
+
+        let kind = self.shipped()["spec"]["names"]["kind"].take();
+        let owner =
+            json!({"apiVersion": "ray.io/v1", "kind": kind, "name": "a", "uid": "a", "blockOwnerDeletion": true});
+        let child = json!({"metadata": {"name": "child", "ownerReferences": [owner]}});
+        let file = path_from("HELIOSTAT_CLUSTER_DIR").join("child.json");
+        std::fs::write(&file, child.to_string()).unwrap();
+        let path = format!("/api/v1/namespaces/{}/configmaps?dryRun=All", self.ns.name);
+        let create = || self.ns.kubectl(&["--as=owner", "create", "--raw", &path, "-f"]).arg(&file).output().unwrap();
+        eventually_within(2 * *PATIENCE, "the kind to be known as an owner", create, |it| it.status.success());
     }
 
     pub fn wait_until_served(&self, is_wanted: bool) {
@@ -90,8 +118,9 @@ impl Drop for Crd<'_> {
             let (shipped, live) = (self.shipped(), api::find(&self.path()).unwrap_or_default());
             let schema = "/spec/versions/0/schema";
             if live.at(schema) != shipped.at(schema) {
-                self.install(&shipped);
+                self.serve(&shipped);
             }
+            self.wait_until_it_can_own();
         });
     }
 }
