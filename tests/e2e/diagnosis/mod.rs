@@ -12,6 +12,8 @@ use std::process::Command;
 
 use heliostat_tests::*;
 
+use crate::support::Firewall;
+
 const HEAD: &str = "/spec/headGroupSpec/template/spec";
 const HEAD_CONTAINER: &str = "/spec/headGroupSpec/template/spec/containers/0";
 const WORKER_CONTAINER: &str = "/spec/workerGroupSpecs/0/template/spec/containers/0";
@@ -67,24 +69,4 @@ fn doctor(ns: &Namespace, arguments: &[&str], code: &str) -> Value {
 
 fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
-}
-
-/// Packets that the node drops, until this is dropped.
-struct Firewall(String);
-
-impl Firewall {
-    fn dropping(rule: &str) -> Firewall {
-        iptables("-I", rule).ok();
-        Firewall(rule.to_owned())
-    }
-}
-
-impl Drop for Firewall {
-    fn drop(&mut self) {
-        iptables("-D", &self.0);
-    }
-}
-
-fn iptables(action: &str, rule: &str) -> Output {
-    Command::new("iptables").args(["--wait", action]).args(rule.split(' ')).args(["-j", "DROP"]).run()
 }

@@ -15,4 +15,6 @@ def start_after_gate(node: Node) -> None:
 
 
 Node.start_ray_processes = start_after_gate
+# It gives up on the head after 30 s, and takes it down.
+Node.start_ray_client_server = lambda node: None
 main()

@@ -1,12 +1,14 @@
 //! What the end-to-end tests need beyond the shared harness.
 
 mod desk;
+mod firewall;
 mod operator;
 mod ray;
 
 use std::path::PathBuf;
 
 pub use desk::Desk;
+pub use firewall::Firewall;
 use heliostat_tests::{PATIENCE, eventually_within};
 use jiff::{SignedDuration, Timestamp};
 pub use operator::{OperatorAway, Release};

@@ -1,8 +1,7 @@
 //! Workers that cannot reach their master say why, with bash or with busybox.
 
-use std::process::Command;
-
 use super::*;
+use crate::support::Firewall;
 
 fn job(name: &str, image: &str) -> Value {
     let role = |script| {
@@ -12,21 +11,6 @@ fn job(name: &str, image: &str) -> Value {
     let spec =
         json!({"pytorchReplicaSpecs": {"Master": role("sleep 9999"), "Worker": role("echo started; sleep 9999")}});
     json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": name}, "spec": spec})
-}
-
-/// Packets that the node drops, until this is dropped.
-struct Firewall(&'static str);
-
-impl Firewall {
-    fn change(&self, action: &str) -> Output {
-        Command::new("iptables").args(["--wait", action]).args(self.0.split(' ')).args(["-j", "DROP"]).run()
-    }
-}
-
-impl Drop for Firewall {
-    fn drop(&mut self) {
-        self.change("-D");
-    }
 }
 
 mod pytorch {
@@ -41,8 +25,7 @@ mod pytorch {
         for (rule, code) in
             [("INPUT -p udp --dport 53", "dns-failure"), ("FORWARD -p tcp --dport 23456", "peer-unreachable")]
         {
-            let firewall = Firewall(rule);
-            firewall.change("-I").ok();
+            let firewall = Firewall::dropping(rule);
             let jobs = [("bash", with_bash), ("busybox", "lab/busybox:1")];
             let jobs = jobs.map(|(shell, image)| ns.create(&job(&format!("{code}-{shell}"), image)));
             for job in &jobs {
