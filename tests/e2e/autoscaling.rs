@@ -21,7 +21,7 @@ pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
 
     desk.open("brief");
     ns.wait_gone(POD, &idle);
-    assert_contains(&ns.wait_event(&name, "DeletedWorkerPod"), &format!("{idle}: named in workersToDelete"));
+    ns.wait_event(&name, &format!("DeletedWorkerPod: Deleted Pod {idle}: named in workersToDelete"));
     assert_eq!(names(&ns.list(POD, WORKERS)), [&busy]);
 
     ns.set(RAY_CLUSTER, &name, &format!("{WORKER}/metadata"), json!({"labels": {"edition": "2"}}));
