@@ -33,15 +33,11 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// A child whose create went unanswered may come to light only after its attempt was torn down.
-    pub(super) fn remove_leftovers(&mut self) {
-        const WHY: &str = "its attempt is over";
+    /// A cluster whose create went unanswered may come to light only after its attempt was torn down.
+    pub(super) fn remove_earlier_clusters(&mut self) {
         let (seen, current) = (self.seen, self.plan.status.ray_cluster_name.clone());
         let earlier = seen.own_clusters.iter().map(|cluster| &cluster.meta).filter(|meta| meta.name != current);
-        self.plan.delete(Kind::RayCluster, "RayCluster", earlier, WHY);
-        if matches!(self.plan.status.job_deployment_status, Stage::New | Stage::Suspended) {
-            self.plan.delete(Kind::Job, submitter::ROLE, seen.submitter.as_ref().map(|job| &job.meta), WHY);
-        }
+        self.plan.delete(Kind::RayCluster, "RayCluster", earlier, "its attempt is over");
     }
 
     /// This attempt's cluster, unless it is a shared one.

@@ -79,11 +79,9 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     if !stored.job_deployment_status.is_final() {
         pass.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
     }
-    pass.remove_leftovers();
+    pass.remove_earlier_clusters();
     let has_pod_group = pass.reconcile_pod_group();
     match stored.job_deployment_status {
-        // A new attempt would take the last one's submitter for its own.
-        Stage::New | Stage::Suspended if seen.submitter.is_some() => {}
         Stage::New | Stage::Suspended => pass.begin(),
         Stage::Initializing => pass.initialize(has_pod_group),
         Stage::Waiting => pass.wait_for_user(),

@@ -1,5 +1,6 @@
 //! From a new attempt to `Running`.
 
+use model::kind::Kind;
 use model::names::suffix;
 use model::ray::cluster_status::READY;
 use model::ray::job::{SubmissionMode, is_flytes};
@@ -12,6 +13,10 @@ use crate::ray::head_service;
 impl<'a> Pass<'a> {
     /// Chooses the attempt's names. They are stored before anything is created under them.
     pub(super) fn begin(&mut self) {
+        // One whose create went unanswered may come to light this late, and would pass for the new attempt's.
+        if let Some(earlier) = &self.seen.submitter {
+            return self.plan.delete(Kind::Job, submitter::ROLE, [&earlier.meta], "its attempt is over");
+        }
         let (meta, spec) = (&self.job.meta, &self.job.spec);
         let status = &mut self.plan.status;
         if spec.suspend {
