@@ -31,6 +31,7 @@ fn a_job_gets_a_cluster_and_once_that_is_ready_a_submitter() {
     end_submitter(ns, "job", "SUCCEEDED");
     let ended = ns.wait_until(RAY_JOB, "job", STAGE, "Complete");
     assert_fields(&ended["status"], json!({"jobStatus": "SUCCEEDED", "succeeded": 1}));
+    assert_fields(&ns.get(JOB, "job")["status"], json!({"succeeded": 1}));
     assert_contains(&ns.kubectl(&["get", "rayjobs"]).run().ok(), "SUCCEEDED    Complete");
 }
 

@@ -15,6 +15,8 @@ use super::{Pass, children, head};
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// How long after its submitter's end a job may still be unfinished in Ray.
 const AFTER_SUBMITTER_SECONDS: i64 = 30;
+/// Clients read the submitter's Job once the RayJob has ended, so it gets this long to count its pod.
+const JOB_CONTROLLER_SECONDS: i64 = 10;
 
 impl Pass<'_> {
     pub(super) fn run(&mut self) {
@@ -86,17 +88,19 @@ impl Pass<'_> {
 
     /// The submitter gets some time to copy the end of the log, before the cluster may go.
     fn finish_after_submitter(&mut self, submitter: &Submitter, head_is_lost: bool) {
-        let waits = matches!(submitter, Submitter::Active)
-            && !head_is_lost
-            && !self.job.spec.suspend
-            && !self.is_past_deadline();
-        match self.plan.status.ray_job_info.end_time.filter(|_| waits) {
-            None => self.finish(None),
-            Some(ended) => {
-                if self.plan.is_due(ended.plus_seconds(self.cx.settings.submitter_grace_seconds), self.cx.now) {
-                    self.finish(Some(Reason::JobDeploymentStatusTransitionGracePeriodExceeded));
-                }
+        let may_wait = !head_is_lost && !self.job.spec.suspend && !self.is_past_deadline();
+        let (due, reason) = match (submitter, self.plan.status.ray_job_info.end_time) {
+            (Submitter::Active, Some(ended)) if may_wait => (
+                ended.plus_seconds(self.cx.settings.submitter_grace_seconds),
+                Some(Reason::JobDeploymentStatusTransitionGracePeriodExceeded),
+            ),
+            (Submitter::Finished { at, .. }, _) if may_wait && submitter::job_is_about_to_end(self.seen) => {
+                (at.plus_seconds(JOB_CONTROLLER_SECONDS), None)
             }
+            _ => return self.finish(None),
+        };
+        if self.plan.is_due(due, self.cx.now) {
+            self.finish(reason);
         }
     }
 

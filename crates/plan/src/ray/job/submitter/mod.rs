@@ -13,7 +13,7 @@ use model::ray::keys;
 use model::string_map;
 use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, TemplateMeta, pick};
 use serde_json::{Value, json};
-pub use state::{Submitter, sidecar_end};
+pub use state::{Submitter, job_is_about_to_end, sidecar_end};
 
 use super::children::origin_labels;
 use super::gang;

@@ -85,6 +85,12 @@ impl Submitter {
     }
 }
 
+/// Whether the submitter's Job is unfinished although none of its containers runs.
+pub fn job_is_about_to_end(seen: &Observed) -> bool {
+    let mut containers = seen.submitter_pods.iter().flat_map(|pod| &pod.containers);
+    seen.submitter.as_ref().is_some_and(|job| job.end().is_none()) && containers.all(|it| it.state.running.is_none())
+}
+
 pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
     head.container(CONTAINER)?.state.terminated.as_deref()
 }
