@@ -94,7 +94,9 @@ impl Pass<'_> {
                 ended.plus_seconds(self.cx.settings.submitter_grace_seconds),
                 Some(Reason::JobDeploymentStatusTransitionGracePeriodExceeded),
             ),
-            (Submitter::Finished { at, .. }, _) if may_wait && submitter::job_is_about_to_end(self.seen) => {
+            (Submitter::Finished { at, .. } | Submitter::LostTouch { at }, _)
+                if may_wait && submitter::job_is_about_to_end(self.seen) =>
+            {
                 (at.plus_seconds(JOB_CONTROLLER_SECONDS), None)
             }
             _ => return self.finish(None),
@@ -120,7 +122,7 @@ impl Pass<'_> {
                     "The submitter was deleted before it submitted the job.".to_owned(),
                 );
             }
-            (Reply::NoSuchJob, Submitter::Finished { .. } | Submitter::LostTouch) => {
+            (Reply::NoSuchJob, Submitter::Finished { .. } | Submitter::LostTouch { .. }) => {
                 self.fail(Reason::AppFailed, format!("The submitter finished, but Ray has no job {job_id}."));
             }
             (Reply::NoSuchJob, Submitter::Absent) => {

@@ -26,7 +26,9 @@ pub enum Submitter {
         result: Option<JobStatus>,
     },
     /// It stopped following the log because Ray did not answer, which says nothing about the job.
-    LostTouch,
+    LostTouch {
+        at: Time,
+    },
     Deleted,
 }
 
@@ -65,10 +67,10 @@ impl Submitter {
     }
 
     fn ended(end: &Termination) -> Submitter {
-        let result = result_in(end);
+        let (at, result) = (end.finished_at.unwrap_or_default(), result_in(end));
         match end.exit_code {
-            0 if end.message == UNANSWERED => Submitter::LostTouch,
-            0 => Submitter::Finished { at: end.finished_at.unwrap_or_default(), result },
+            0 if end.message == UNANSWERED => Submitter::LostTouch { at },
+            0 => Submitter::Finished { at, result },
             _ => Submitter::Failed { why: format!("container {CONTAINER} {}.", how(end)), result },
         }
     }
@@ -80,7 +82,7 @@ impl Submitter {
     pub fn result(&self) -> Option<JobStatus> {
         match self {
             Submitter::Finished { result, .. } | Submitter::Failed { result, .. } => result.clone(),
-            Submitter::Absent | Submitter::Active | Submitter::LostTouch | Submitter::Deleted => None,
+            Submitter::Absent | Submitter::Active | Submitter::LostTouch { .. } | Submitter::Deleted => None,
         }
     }
 }

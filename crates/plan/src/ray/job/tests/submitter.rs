@@ -86,25 +86,27 @@ fn a_submitter_may_outlast_its_job_by_five_minutes() {
 }
 
 /// The job has succeeded and the submitter has exited, but its Job does not say so.
-fn uncounted(spec: Value) -> World {
+fn uncounted(spec: Value, last_words: &str) -> World {
     let mut world = World::new(spec).running();
-    world.ray_says(JobStatus::Succeeded).submitter_exits(0, "").submitter["status"] = json!({});
+    world.ray_says(JobStatus::Succeeded).submitter_exits(0, last_words).submitter["status"] = json!({});
     world
 }
 
 #[test]
 fn a_job_ends_after_its_submitters_job_or_ten_seconds_without() {
-    let (mut prompt, mut late) = (uncounted(json!({})), uncounted(json!({})));
-    prompt.settle().assert_is(Stage::Running, JobStatus::Succeeded, "");
-    prompt.submitter_exits(0, "").settle().assert_is(Stage::Complete, JobStatus::Succeeded, "");
-    late.settle().wait(9).assert_is(Stage::Running, JobStatus::Succeeded, "");
-    late.wait(1).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    for last_words in ["SUCCEEDED", "UNANSWERED"] {
+        let (mut prompt, mut late) = (uncounted(json!({}), last_words), uncounted(json!({}), last_words));
+        prompt.settle().assert_is(Stage::Running, JobStatus::Succeeded, "");
+        prompt.submitter_exits(0, last_words).settle().assert_is(Stage::Complete, JobStatus::Succeeded, "");
+        late.settle().wait(9).assert_is(Stage::Running, JobStatus::Succeeded, "");
+        late.wait(1).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    }
 }
 
 #[test]
 fn another_container_in_the_submitters_pod_delays_nothing() {
     let containers = json!([{"name": "ray-job-submitter", "image": "ray"}, {"name": "proxy", "image": "proxy"}]);
-    let mut world = uncounted(json!({"submitterPodTemplate": {"spec": {"containers": containers}}}));
+    let mut world = uncounted(json!({"submitterPodTemplate": {"spec": {"containers": containers}}}), "");
     let statuses = world.submitter_pod["status"]["containerStatuses"].as_array_mut().unwrap();
     statuses.push(json!({"name": "proxy", "state": {"running": {}}}));
     world.settle().assert_is(Stage::Complete, JobStatus::Succeeded, "");
