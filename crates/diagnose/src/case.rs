@@ -103,6 +103,15 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// One of our own commands about the workload, on a line of its own.
+    pub fn heliostat(&self, command: &str, flags: &str) -> String {
+        let (kind, name) = (self.kind.name().to_lowercase(), &self.meta.name);
+        match &*self.meta.namespace {
+            "" => format!("\nheliostat {command} {kind}/{name}{flags}"),
+            namespace => format!("\nheliostat {command} {kind}/{name} -n {namespace}{flags}"),
+        }
+    }
+
     pub fn report(self, findings: Vec<Finding>) -> Report {
         let inquiries = self.inquiries.into_inner();
         let is_partial =

@@ -14,10 +14,13 @@ use model::ray::dashboard::Dashboard;
 use model::ray::job::RayJobSpec;
 use model::ray::job_status::{RayJobStatus, Stage};
 use model::refusal::{Refusal, Unwatchable};
+use model::restarts::Restarts;
 use model::time::Time;
 use model::view::{BatchJob, Phase, Pod};
 use model::workload::{Stored, Violation};
 use serde_json::Value;
+
+use crate::{IgnoredEdit, Ranks, Upkeep};
 
 /// The answers to earlier inquiries.
 pub type Clues = BTreeMap<Inquiry, Arc<Clue>>;
@@ -41,6 +44,8 @@ pub struct Evidence<'a> {
     pub service: Option<crate::ServiceEvidence<'a>>,
     /// Present for a training job.
     pub ranks: Option<Ranks<'a>>,
+    pub restarts: Option<&'a Restarts>,
+    pub ignored_edit: Option<IgnoredEdit<'a>>,
     pub child: Option<Child<'a>>,
     pub outage: Option<Outage<'a>>,
     /// A RayCluster's or a training job's pods, or those of a RayJob's submitter.
@@ -53,19 +58,6 @@ pub struct Evidence<'a> {
     pub missing: Option<&'a Key>,
     /// Whether a rule may have a command run in a stuck pod.
     pub may_probe: bool,
-}
-
-/// How a live RayCluster stands to its spec.
-#[derive(Clone, Copy)]
-pub struct Upkeep<'a> {
-    pub drift: &'a [model::ray::drift::Drift],
-    pub strategy: model::ray::upkeep::Strategy,
-    /// The head Service, and the fields that have changed since it was made.
-    pub service_drift: Option<(&'a str, &'a std::collections::BTreeSet<String>)>,
-    /// Why Ray could not be asked whether it is idle.
-    pub idle_error: Option<&'a str>,
-    /// Those that have no view of their own.
-    pub children: &'a [(Kind, Arc<Stored>)],
 }
 
 #[derive(Clone, Copy)]
@@ -84,16 +76,6 @@ pub struct JobEvidence<'a> {
     pub head: Option<&'a Pod>,
     pub dashboard: Option<&'a Dashboard>,
     pub submitter: Option<&'a BatchJob>,
-}
-
-/// How a training job's pods find each other.
-#[derive(Clone, Copy, Default)]
-pub struct Ranks<'a> {
-    /// The pod that the others wait for. Its Service has the same name.
-    pub peer: Option<&'a Pod>,
-    /// The init container in which they wait.
-    pub wait_container: &'a str,
-    pub port: i32,
 }
 
 /// The workload below this one whose diagnosis becomes this one's.
@@ -173,6 +155,8 @@ impl<'a> Evidence<'a> {
             job: None,
             service: None,
             ranks: None,
+            restarts: None,
+            ignored_edit: None,
             child: None,
             outage: None,
             pods: &[],

@@ -16,11 +16,14 @@ mod tests;
 use std::collections::BTreeSet;
 
 use case::Case;
-pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, Ranks, RaySpec, Upkeep};
+pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, RaySpec};
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
 use model::clue::Inquiry;
+pub use rules::edit_not_applied::IgnoredEdit;
+pub use rules::pods_outdated::Upkeep;
 pub use rules::serve_unhealthy::ServiceEvidence;
+pub use rules::training::evidence::*;
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -37,7 +40,7 @@ pub struct Report {
 pub fn diagnose(evidence: &Evidence) -> Report {
     let case = Case::new(evidence);
     let mut findings = rules::probe::check(&case);
-    findings.extend(rules::ALL.iter().flat_map(|rule| (rule.check)(&case)));
+    findings.extend(rules::all().flat_map(|rule| (rule.check)(&case)));
     // Of several explanations for one symptom, the earlier rule's is the more exact.
     let mut explained = BTreeSet::new();
     findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
@@ -55,7 +58,7 @@ pub fn diagnose(evidence: &Evidence) -> Report {
 
 /// The page of every code, sorted by code.
 pub fn pages() -> Vec<Page> {
-    let mut pages: Vec<Page> = rules::ALL.iter().map(|rule| rule.page).collect();
+    let mut pages: Vec<Page> = rules::all().map(|rule| rule.page).collect();
     pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
     pages.extend(installation::PAGES);
     pages.sort_by_key(|page| page.code);

@@ -15,6 +15,7 @@ pub mod quantity;
 pub mod ray;
 pub mod redact;
 pub mod refusal;
+pub mod restarts;
 pub mod template;
 pub mod text;
 pub mod time;

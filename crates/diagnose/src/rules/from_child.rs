@@ -12,7 +12,7 @@ pub fn check(case: &Case) -> Option<Finding> {
         Some(it) => (&*it.code, it.severity, &*it.summary, it.fix.clone()),
         // KubeRay's CRDs prune the diagnosis, and keep only its headline.
         None => {
-            let is_ours = |(code, _): &(&str, &str)| super::ALL.iter().any(|rule| rule.page.code == *code);
+            let is_ours = |(code, _): &(&str, &str)| super::all().any(|rule| rule.page.code == *code);
             let (code, summary) = reason.split_once(": ").filter(is_ours)?;
             let describe = case.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
             (code, Severity::Error, summary, format!("See its Events:{describe}"))

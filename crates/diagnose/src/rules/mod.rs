@@ -10,6 +10,7 @@ pub mod crd_missing;
 mod deletion_blocked;
 mod demand_infeasible;
 mod dns_failure;
+pub mod edit_not_applied;
 mod evicted;
 pub mod from_child;
 mod image_unavailable;
@@ -21,14 +22,16 @@ pub mod no_progress;
 pub mod operator_forbidden;
 mod out_of_memory;
 mod peer_unreachable;
-mod pods_outdated;
+pub mod pods_outdated;
 pub mod port_conflict;
 pub mod probe;
 mod queued;
 pub mod quota_exceeded;
 mod ray_unreachable;
+mod restart_loop;
 pub mod serve_unhealthy;
 mod shared_memory_full;
+pub mod training;
 pub mod unknown_field;
 mod unschedulable;
 mod version_mismatch;
@@ -42,8 +45,13 @@ pub struct Rule {
 }
 
 /// Causes stand before their effects, and exact explanations before general ones.
-pub const ALL: &[Rule] = &[
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    [BEFORE_START, training::EXACT, AFTER_START, training::GENERAL].into_iter().flatten()
+}
+
+const BEFORE_START: &[Rule] = &[
     invalid_spec::RULE,
+    edit_not_applied::RULE,
     crd_missing::RULE,
     operator_forbidden::RULE,
     deletion_blocked::RULE,
@@ -57,6 +65,9 @@ pub const ALL: &[Rule] = &[
     image_unavailable::RULE,
     image_unsuitable::RULE,
     version_mismatch::RULE,
+];
+
+const AFTER_START: &[Rule] = &[
     shared_memory_full::RULE,
     out_of_memory::RULE,
     evicted::RULE,
@@ -69,6 +80,7 @@ pub const ALL: &[Rule] = &[
     ray_unreachable::RULE,
     demand_infeasible::RULE,
     serve_unhealthy::RULE,
+    restart_loop::RULE,
     competing_writers::RULE,
     pods_outdated::RULE,
 ];

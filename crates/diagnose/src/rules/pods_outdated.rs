@@ -1,9 +1,14 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use model::annotations::UPGRADE_STRATEGY;
 use model::diagnosis::Severity;
-use model::ray::drift::changed_fields;
+use model::kind::Kind;
+use model::ray::drift::{Drift, changed_fields};
 use model::ray::keys::NodeType;
 use model::ray::upkeep::Strategy;
 use model::text::some_of;
+use model::workload::Stored;
 
 use super::Rule;
 use crate::case::Case;
@@ -23,6 +28,19 @@ them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operat
 
 The head Service is never changed either. Delete it, and it is made anew.",
 };
+
+/// How a live RayCluster stands to its spec.
+#[derive(Clone, Copy)]
+pub struct Upkeep<'a> {
+    pub drift: &'a [Drift],
+    pub strategy: Strategy,
+    /// The head Service, and the fields that have changed since it was made.
+    pub service_drift: Option<(&'a str, &'a BTreeSet<String>)>,
+    /// Why Ray could not be asked whether it is idle.
+    pub idle_error: Option<&'a str>,
+    /// Those that have no view of their own.
+    pub children: &'a [(Kind, Arc<Stored>)],
+}
 
 fn check(case: &Case) -> Vec<Finding> {
     pods(case).into_iter().chain(head_service(case)).collect()

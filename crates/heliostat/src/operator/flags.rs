@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
+use anyhow::{anyhow, bail};
 use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
-use model::ray::upkeep::{Share, Strategy, Timeout};
-use plan::ray::Gates;
+use model::ray::upkeep::{Share, Strategy, Timeout, Upkeep};
+use plan::Settings;
+use plan::gang::Scheduler;
+use plan::ray::{Gate, Gates};
 use tracing::level_filters::LevelFilter;
 use tracing::{info, warn};
 
@@ -149,6 +152,23 @@ impl clap::FromArgMatches for KubeRayArgs {
     fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|parsed| *self = parsed)
     }
+}
+
+pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
+    let scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
+        ("", is_on) => is_on.then_some(Scheduler::Volcano),
+        (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
+        (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
+    };
+    let upkeep = Upkeep {
+        strategy: args.default_upgrade_strategy,
+        max_unavailable: args.default_max_unavailable,
+        drain_timeout: args.default_drain_timeout,
+        idle_timeout: args.default_idle_timeout,
+    };
+    let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
+    settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
+    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
 }
 
 /// Go programs take `-flag` for `--flag`.

@@ -7,12 +7,9 @@ mod training;
 
 use std::io::IsTerminal;
 
-use anyhow::{anyhow, bail};
 pub use flags::{Args, with_double_dashes};
 use model::kind::Kind;
-use model::ray::upkeep::Upkeep;
 use plan::Settings;
-use plan::gang::Scheduler;
 use plan::ray::Gate;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -21,7 +18,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use self::flags::LogFormat;
+use self::flags::{LogFormat, with_flags};
 
 pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let mut environment = environment::read(|name| std::env::var(name).ok())?;
@@ -58,23 +55,6 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     };
     args.training.apply(&mut options)?;
     Ok(operator::run(api, options, shutdown).await?)
-}
-
-fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
-    let scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
-        ("", is_on) => is_on.then_some(Scheduler::Volcano),
-        (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
-        (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
-    };
-    let upkeep = Upkeep {
-        strategy: args.default_upgrade_strategy,
-        max_unavailable: args.default_max_unavailable,
-        drain_timeout: args.default_drain_timeout,
-        idle_timeout: args.default_idle_timeout,
-    };
-    let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
-    settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
-    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
 }
 
 /// For the commands that predict what an operator with this environment would do.

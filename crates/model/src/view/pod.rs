@@ -56,6 +56,9 @@ pub struct ContainerStatus {
     pub image: String,
     pub ready: bool,
     pub restart_count: u32,
+    /// An init container with `restartPolicy: Always`, which runs beside the others.
+    #[serde(skip)]
+    pub is_sidecar: bool,
     pub state: ContainerState,
     pub last_state: ContainerState,
 }
@@ -142,6 +145,10 @@ impl From<wire::Pod> for Pod {
         let mut containers: Vec<_> = spec.containers.into_iter().map(status_of).collect();
         containers.shrink_to_fit();
         status.init_container_statuses.shrink_to_fit();
+        for init in &mut status.init_container_statuses {
+            init.is_sidecar =
+                spec.init_containers.iter().any(|it| it.name == init.name && it.restart_policy == "Always");
+        }
         let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name).cloned();
         let ready = condition("Ready");
         let is_ready = ready.as_ref().is_some_and(|ready| ready.status == Truth::True);
@@ -182,9 +189,17 @@ mod wire {
     #[serde(default, rename_all = "camelCase")]
     pub struct Spec {
         pub containers: Vec<Named>,
+        pub init_containers: Vec<InitContainer>,
         pub node_name: String,
         pub scheduler_name: String,
         pub scheduling_gates: Vec<Named>,
+        pub restart_policy: String,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct InitContainer {
+        pub name: String,
         pub restart_policy: String,
     }
 

@@ -1,0 +1,37 @@
+use model::diagnosis::Severity;
+use model::text::some_of;
+
+use super::Rule;
+use crate::case::Case;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "edit-not-applied",
+    title: "The job was edited, and runs as before",
+    text: "\
+An edit of a job takes effect at once while no work can be lost, such as when the job has not started. This job had started
+or ended, so it keeps the spec that it started with. The summary names the fields that differ.
+
+To run the edited job, delete the job and apply it again. To keep the job as it is, undo the edit.",
+};
+
+/// An edit of a job's spec that is not in effect.
+#[derive(Clone, Copy)]
+pub struct IgnoredEdit<'a> {
+    /// The paths of the fields that changed.
+    pub fields: &'a [String],
+    pub has_ended: bool,
+}
+
+fn check(case: &Case) -> Vec<Finding> {
+    let Some(IgnoredEdit { fields, has_ended }) = case.ignored_edit else { return Vec::new() };
+    let (why, cost) = if has_ended { ("has ended", "") } else { ("is running", ", which loses its unsaved work") };
+    let fields: Vec<&str> = fields.iter().map(String::as_str).collect();
+    let summary = format!("the edit of {} is not in effect, because the job {why}", some_of(&fields));
+    let delete = case.kubectl(format!("delete {} {}", case.kind.name().to_lowercase(), case.meta.name));
+    let fix = format!("To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}");
+    // It outranks the failure of a job that has ended, which the user has just tried to correct.
+    vec![case.finding(PAGE, if has_ended { Severity::Error } else { Severity::Warning }, summary, fix)]
+}
