@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
+use model::ray::options::AuthMode;
 use model::ray::upkeep::Upkeep;
 use model::refusal::Refusal;
 use model::time::Time;
@@ -49,6 +50,10 @@ pub struct Settings {
     pub start_deadline: Option<SignedDuration>,
     /// For clusters whose annotations do not say.
     pub upkeep: Upkeep,
+    /// For clusters whose spec tells neither this nor the release of Ray.
+    pub auth_mode: Option<AuthMode>,
+    /// For workloads without the annotation `heliostat.dev/logs-in-status`.
+    pub logs_in_status: bool,
     pub clean_up_redis: bool,
     /// OpenShift's Routes stand in for Ingresses.
     pub use_routes: bool,
@@ -75,6 +80,8 @@ impl Default for Settings {
             status_check_timeout_seconds: 300,
             start_deadline: None,
             upkeep: Upkeep::default(),
+            auth_mode: None,
+            logs_in_status: false,
             clean_up_redis: true,
             use_routes: false,
             scheduler: None,

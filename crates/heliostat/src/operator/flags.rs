@@ -8,6 +8,7 @@ use anyhow::{anyhow, bail};
 use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
+use model::ray::options::AuthMode;
 use model::ray::upkeep::{Share, Strategy, Timeout, Upkeep};
 use plan::Settings;
 use plan::gang::Scheduler;
@@ -61,6 +62,12 @@ pub struct Args {
     /// For clusters without heliostat.dev/idle-timeout
     #[arg(long, value_name = "DURATION|off", default_value = "off")]
     pub default_idle_timeout: Timeout,
+    /// For clusters without authOptions whose release of Ray cannot be told: token or disabled [default: left to Ray]
+    #[arg(long, value_name = "MODE")]
+    pub default_auth_mode: Option<AuthMode>,
+    /// Quote pods' logs in status and Events, unless the annotation heliostat.dev/logs-in-status says otherwise
+    #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
+    pub default_logs_in_status: bool,
     /// The gang scheduler of Ray's pods: volcano, yunikorn, scheduler-plugins or kai-scheduler
     #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
     pub batch_scheduler: String,
@@ -167,8 +174,9 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
         idle_timeout: args.default_idle_timeout,
     };
     let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
+    let (auth_mode, logs_in_status) = (args.default_auth_mode, args.default_logs_in_status);
     settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
-    Ok(Settings { scheduler, upkeep, start_deadline, gates, ..settings })
+    Ok(Settings { scheduler, upkeep, start_deadline, auth_mode, logs_in_status, gates, ..settings })
 }
 
 /// Go programs take `-flag` for `--flag`.

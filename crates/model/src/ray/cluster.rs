@@ -191,7 +191,7 @@ impl RayClusterSpec {
         self.auth_options.as_ref().filter(|auth| auth.mode != Some(AuthMode::Disabled))
     }
 
-    /// The Secret with the token of the cluster of this name.
+    /// The Secret that `authOptions` give the cluster of this name.
     pub fn token_secret(&self, cluster: &str) -> Option<String> {
         let auth = self.auth().filter(|auth| !auth.enable_k8s_token_auth)?;
         Some(if auth.secret_name.is_empty() { super::names::namesake(cluster) } else { auth.secret_name.clone() })
@@ -203,14 +203,6 @@ impl RayClusterSpec {
 
     pub fn collector(&self) -> Option<&CollectorOptions> {
         self.history_server_options.as_ref()?.collector_options.as_ref()
-    }
-
-    /// False if `rayVersion` is missing or unreadable.
-    pub fn ray_is_at_least(&self, major: u32, minor: u32) -> bool {
-        let version = self.ray_version.trim();
-        let mut parts = version.strip_prefix('v').unwrap_or(version).split('.');
-        let mut number = || parts.next()?.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok();
-        number().zip(number()).is_some_and(|version| version >= (major, minor))
     }
 
     pub fn active_groups(&self) -> impl Iterator<Item = &WorkerGroupSpec> {

@@ -96,7 +96,7 @@ impl Digests {
         ])
     }
 
-    fn new(fields: Vec<(String, Value)>) -> Digests {
+    pub fn new(fields: Vec<(String, Value)>) -> Digests {
         let digests = fields.into_iter().filter_map(|(path, value)| {
             let text = plain(path.rsplit('.').next().unwrap_or_default(), value)?.to_string();
             Some((path, digest(&[&text]).chars().take(8).collect()))
@@ -105,14 +105,14 @@ impl Digests {
     }
 
     /// Nothing for another version's, which cannot be compared.
-    fn parse(text: &str) -> Option<Digests> {
+    pub fn parse(text: &str) -> Option<Digests> {
         let mut words = text.split(' ');
         let is_ours = words.next() == Some(VERSION);
         let pairs = words.filter_map(|word| word.split_once('=')).map(|(path, it)| (path.to_owned(), it.to_owned()));
         is_ours.then(|| Digests(pairs.collect()))
     }
 
-    fn differences<'a>(&'a self, other: &'a Digests) -> impl Iterator<Item = &'a String> {
+    pub fn differences<'a>(&'a self, other: &'a Digests) -> impl Iterator<Item = &'a String> {
         self.0.keys().chain(other.0.keys()).filter(|path| self.0.get(*path) != other.0.get(*path))
     }
 }
@@ -129,7 +129,7 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 /// Without what a trip through a typed client changes: empty fields come and go, and quantities are respelt.
-fn plain(field: &str, value: Value) -> Option<Value> {
+pub(crate) fn plain(field: &str, value: Value) -> Option<Value> {
     let amount = |value: &Value| <Quantity as serde::Deserialize>::deserialize(value).ok().map(Quantity::as_number);
     let value = match value {
         Value::Object(fields) if matches!(field, "limits" | "requests") => {

@@ -1,5 +1,8 @@
 //! The labels, annotations and finalizers of Ray objects.
 
+use super::auth::PodAuth;
+use crate::meta::Meta;
+use crate::restarts::Restarts;
 use crate::time::Time;
 use crate::{StringMap, string_map};
 
@@ -38,6 +41,8 @@ pub const DIGEST: &str = "heliostat.dev/digest";
 
 /// On a Ray pod: digests of the fields that it was made from.
 pub const DIGESTS: &str = "heliostat.dev/digests";
+/// On a Ray pod: how it authenticates, if the operator has set that.
+pub const ACCESS: &str = "heliostat.dev/access";
 /// On a head pod. KubeRay trusts the hash only beside its own version, and otherwise restamps it and restarts nothing.
 pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
@@ -47,6 +52,10 @@ pub const DRAINING_SINCE: &str = "heliostat.dev/draining-since";
 
 /// On a RayCluster with an idle timeout: since when it has had no work.
 pub const IDLE_SINCE: &str = "heliostat.dev/idle-since";
+/// Beside it: how many jobs Ray knew of then.
+pub const IDLE_JOBS: &str = "heliostat.dev/idle-jobs";
+/// On a RayCluster or a RayJob: its [`Restarts`], as JSON.
+pub const RESTARTS: &str = "heliostat.dev/restarts";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 pub const REDIS_FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
@@ -57,6 +66,10 @@ pub const OPERATOR: &str = "kuberay-operator";
 
 pub fn standard_labels() -> StringMap {
     string_map([(APP_NAME, "kuberay"), (CREATED_BY, OPERATOR)])
+}
+
+pub fn restarts(meta: &Meta) -> Option<Restarts> {
+    serde_json::from_str(meta.annotation(RESTARTS)?).ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +98,7 @@ pub struct RayLabels {
     /// Whether a RayService's serve Service may select it.
     pub serves: Option<bool>,
     pub digests: Option<Box<str>>,
+    pub auth: Option<Box<PodAuth>>,
     pub draining_since: Option<Time>,
     pub has_annotations: bool,
     pub has_kuberays_hash: bool,
@@ -102,6 +116,7 @@ impl RayLabels {
             host_index: number(HOST_INDEX),
             serves: labels.get(SERVE).map(|value| value == "true"),
             digests: annotations.get(DIGESTS).map(|digests| digests.as_str().into()),
+            auth: annotations.get(ACCESS).and_then(|text| PodAuth::parse(text)).map(Box::new),
             draining_since: annotations
                 .get(DRAINING_SINCE)
                 .and_then(|time| time.parse::<jiff::Timestamp>().ok())

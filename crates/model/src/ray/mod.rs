@@ -1,5 +1,6 @@
 //! The `ray.io` kinds.
 
+pub mod auth;
 pub mod cluster;
 pub mod cluster_status;
 pub mod cron_job;
@@ -11,6 +12,7 @@ pub mod keys;
 pub mod names;
 pub mod node;
 pub mod options;
+pub mod release;
 pub mod schedule;
 pub mod service;
 pub mod upkeep;

@@ -1,5 +1,7 @@
 //! The optional features of a RayCluster.
 
+use std::str::FromStr;
+
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::networking::v1 as networking;
 use schemars::JsonSchema;
@@ -38,6 +40,25 @@ pub struct AuthOptions {
 pub enum AuthMode {
     Disabled,
     Token,
+}
+
+impl AuthMode {
+    /// As Ray spells it in `RAY_AUTH_MODE`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            AuthMode::Disabled => "disabled",
+            AuthMode::Token => "token",
+        }
+    }
+}
+
+impl FromStr for AuthMode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<AuthMode, Self::Err> {
+        let mut modes = [AuthMode::Disabled, AuthMode::Token].into_iter();
+        modes.find(|mode| mode.as_str() == text).ok_or("Write token or disabled.")
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

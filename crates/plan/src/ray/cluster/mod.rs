@@ -62,9 +62,10 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
     services::reconcile(cluster, seen, cx, &mut plan);
     let head_name =
         seen.head().map_or_else(|| head::name(cluster, last_head, cx.settings), |head| head.meta.name.clone());
+    let auth = token::auth(cluster, seen, cx.settings);
     let prerequisites = [
         autoscaler::grant(cluster, &head_name, seen, &mut plan),
-        token::reconcile(cluster, seen, &mut plan),
+        token::reconcile(cluster, &auth, seen, &mut plan),
         storage::reconcile(cluster, seen, &mut plan),
         isolation::reconcile(cluster, seen, &mut plan),
         pod_group(cluster, is_stopping, seen, cx, &mut plan),
@@ -77,7 +78,7 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
         return plan;
     }
     let pods = Pods {
-        builder: PodBuilder { cluster, head_service, settings: cx.settings, upkeep },
+        builder: PodBuilder { cluster, head_service, settings: cx.settings, upkeep, auth },
         seen,
         cx,
         drift: OnceCell::new(),

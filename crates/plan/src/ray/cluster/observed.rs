@@ -8,8 +8,8 @@ use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
 use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
 use model::ray::keys::{self, NodeType};
-use model::ray::names;
 use model::ray::node::DASHBOARD_PORT;
+use model::ray::{auth, names};
 use model::time::after;
 use model::view::{BatchJob, Ingress, Pod, Service};
 use model::workload::Stored;
@@ -41,7 +41,6 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     if spec.uses_tls() {
         needed.extend([Kind::Issuer, Kind::Certificate]);
     }
-    needed.extend((spec.uses_tls() || spec.auth().is_some()).then_some(Kind::Secret));
     let scheduler = settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
     needed.extend(
         scheduler
@@ -50,7 +49,8 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     );
     let routes = settings.use_routes.then_some((Kind::Route, spec.head_group_spec.enable_ingress));
     let needed = needed.into_iter().map(|kind| (kind, true));
-    needed.chain([(Kind::NetworkPolicy, spec.network_policy.is_some())]).chain(routes).collect()
+    // Secrets are never listed, so reading those that the operator has made cannot fail.
+    needed.chain([(Kind::NetworkPolicy, spec.network_policy.is_some()), (Kind::Secret, false)]).chain(routes).collect()
 }
 
 /// Children that may have no owner: an account that the user provides, and a claim that is retained.
@@ -87,7 +87,7 @@ impl Observed {
             pod: head.meta.name.clone(),
             ip: head.ip.clone(),
             port: spec.map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
-            token_secret: spec.and_then(|spec| spec.token_secret(&cluster.name)),
+            token_secret: auth::token_secret(head, &cluster.name, spec),
         })
     }
 

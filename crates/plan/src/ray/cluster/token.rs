@@ -2,17 +2,30 @@
 
 use model::kind::Kind;
 use model::ray::cluster::RayCluster;
+use model::ray::drift;
+use model::ray::keys::NodeType;
+use model::view::Pod;
 use serde_json::json;
 
-use super::{ClusterPlan, Observed, metadata};
-use crate::Child;
-use crate::ray::pod::security::TOKEN_KEY;
+use super::{ClusterPlan, Observed, metadata, runs_ray};
+use crate::ray::pod::auth::{Auth, TOKEN_KEY};
+use crate::{Child, Settings};
+
+/// Between two heads, a cluster that was given nothing stays so, as long as workers from that time would rejoin.
+pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth {
+    let node = seen.head().or_else(|| {
+        let outdated = drift::find(cluster, &seen.pods);
+        let is_current = |pod: &Pod| outdated.iter().all(|drift| !drift.pods.contains(&pod.meta.name));
+        let mut workers = seen.nodes(NodeType::Worker).filter(|pod| !pod.meta.is_terminating());
+        workers.find(|pod| pod.ray.auth.is_none() && runs_ray(pod) && is_current(pod))
+    });
+    Auth::of(&cluster.meta.name, &cluster.spec, node, settings)
+}
 
 /// Returns whether it is there, or is the user's to create.
-pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
-    let is_ours = cluster.spec.auth().is_some_and(|auth| auth.secret_name.is_empty());
-    let Some(name) = cluster.spec.token_secret(&cluster.meta.name).filter(|_| is_ours) else { return true };
-    let secret =
-        Child::without_spec(cluster, Kind::Secret, "Secret", metadata(cluster, name), json!({"type": "Opaque"}));
+pub fn reconcile(cluster: &RayCluster, auth: &Auth, seen: &Observed, plan: &mut ClusterPlan) -> bool {
+    let Some(name) = auth.generated_secret() else { return true };
+    let metadata = metadata(cluster, name.to_owned());
+    let secret = Child::without_spec(cluster, Kind::Secret, "Secret", metadata, json!({"type": "Opaque"}));
     seen.ensure(Child { random_key: Some(TOKEN_KEY), ..secret }, plan)
 }

@@ -72,6 +72,8 @@ impl Pods<'_> {
                 "named in workersToDelete".to_owned()
             } else if let Some(dead) = replica.0.iter().find(|pod| is_due_for_replacement(pod, self.cx, plan)) {
                 dead.cause_of_death()
+            } else if replica.0.iter().any(|pod| self.is_locked_out(pod)) {
+                "its token settings are not those of the new head".to_owned()
             } else if replica.is_broken(group) {
                 format!("the replica does not have its {} hosts", group.hosts())
             } else {
@@ -84,6 +86,17 @@ impl Pods<'_> {
             self.remove(&replicas, grace_seconds(group), why, plan);
         }
         staying
+    }
+
+    /// Whether it was made for an earlier head, with another token or none, and a new worker would be let in.
+    fn is_locked_out(&self, worker: &Pod) -> bool {
+        let Some(head) = self.seen.head().filter(|head| head.ray.auth != worker.ray.auth) else { return false };
+        let auth = &self.builder.auth;
+        // KubeRay's workers have no record, and yet have whatever the spec asks for.
+        let lacks_default = self.builder.cluster.spec.auth_options.is_none() && auth.generated_secret().is_some();
+        (worker.ray.auth.is_some() || lacks_default)
+            && !runs_ray(worker)
+            && auth.record().as_ref() == head.ray.auth.as_deref()
     }
 
     /// Deletes the surplus: those that are not ready first, then the outdated, then the highest indices.

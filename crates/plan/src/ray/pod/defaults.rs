@@ -16,6 +16,10 @@ pub struct PodDefaults {
 }
 
 impl PodDefaults {
+    pub(super) fn env(&self, name: &str) -> Option<&EnvVar> {
+        self.default_container_envs.iter().find(|variable| variable.name == name)
+    }
+
     /// What the pod already has stays.
     pub(super) fn apply(&self, pod: &mut PodTemplate, node: NodeType) {
         let maps = [

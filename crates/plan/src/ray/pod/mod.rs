@@ -1,5 +1,6 @@
 //! From a group's template to a Ray pod.
 
+pub mod auth;
 mod defaults;
 mod env;
 pub mod fault_tolerance;
@@ -10,6 +11,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
+use auth::Auth;
 pub use defaults::PodDefaults;
 use model::kind::Kind;
 use model::names::{digest, label_value};
@@ -33,6 +35,7 @@ pub struct PodBuilder<'a> {
     pub head_service: &'a Service,
     pub settings: &'a Settings,
     pub upkeep: Upkeep,
+    pub auth: Auth,
 }
 
 impl PodBuilder<'_> {
@@ -115,6 +118,7 @@ impl PodBuilder<'_> {
         pod.metadata.labels = labels(&cluster.name, node);
         let written = self.cluster.written_spec();
         pod.metadata.annotations.insert(keys::DIGESTS.to_owned(), Digests::of(&written, node).to_string());
+        pod.metadata.annotations.extend(self.auth.record().map(|auth| (keys::ACCESS.to_owned(), auth.to_string())));
         if cluster.annotation_is_true(keys::OVERWRITE_COMMAND) {
             pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
         }

@@ -1,4 +1,4 @@
-//! Token authentication and mutual TLS, for every container that talks to Ray.
+//! Credentials for every container that talks to Ray: its token, and mutual TLS.
 
 use model::ray::cluster::RayClusterSpec;
 use model::ray::keys::NodeType;
@@ -9,31 +9,15 @@ use serde_json::json;
 use super::PodBuilder;
 use crate::shell;
 
-pub const TOKEN_KEY: &str = "auth_token";
-const TOKEN_VOLUME: &str = "ray-token";
 const TLS_VOLUME: &str = "ray-tls";
 const TLS_PATH: &str = "/etc/ray/tls";
 
-/// What the user has set stays.
 pub fn authenticate(container: &mut Container, cluster: &str, spec: &RayClusterSpec) {
-    if spec.auth().is_none() {
-        return;
-    }
-    container.default_env(EnvVar::new("RAY_AUTH_MODE", "token"));
-    if let Some(secret) = spec.token_secret(cluster) {
-        let source = json!({"secretKeyRef": {"name": secret, "key": TOKEN_KEY}});
-        container.default_env(EnvVar::from_source("RAY_AUTH_TOKEN", source));
-    } else {
-        container.default_env(EnvVar::new("RAY_ENABLE_K8S_TOKEN_AUTH", "true"));
-        container.mount(TOKEN_VOLUME, "/var/run/secrets/ray.io/serviceaccount", json!({"readOnly": true}));
-    }
+    super::auth::Auth::of(cluster, spec, None, &crate::Settings::default()).apply(container);
 }
 
-/// The volume that [`authenticate`] mounts, if it does.
 pub fn add_token_volume(pod: &mut PodSpec, spec: &RayClusterSpec) {
-    if spec.auth().is_some_and(|auth| auth.enable_k8s_token_auth) {
-        pod.add_volume(TOKEN_VOLUME, json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}));
-    }
+    super::auth::Auth::of("", spec, None, &crate::Settings::default()).add_volume(pod);
 }
 
 pub fn tls_secret(cluster: &str, node: NodeType) -> String {
@@ -42,7 +26,7 @@ pub fn tls_secret(cluster: &str, node: NodeType) -> String {
 
 impl PodBuilder<'_> {
     pub(super) fn secure(&self, container: &mut Container) {
-        authenticate(container, &self.cluster.meta.name, &self.cluster.spec);
+        self.auth.apply(container);
         if self.cluster.spec.uses_tls() {
             encrypt(container);
         }
@@ -50,7 +34,7 @@ impl PodBuilder<'_> {
 
     pub(super) fn add_credentials(&self, pod: &mut PodSpec, node: NodeType) {
         self.secure(pod.main_mut());
-        add_token_volume(pod, &self.cluster.spec);
+        self.auth.add_volume(pod);
         if !self.cluster.spec.uses_tls() {
             return;
         }

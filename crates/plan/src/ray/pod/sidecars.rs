@@ -8,7 +8,7 @@ use model::ray::options::{AutoscalerOptions, AutoscalerVersion};
 use model::template::{Container, EnvVar, PodSpec, Resources, VolumeMount, rest_of};
 use serde_json::json;
 
-use super::{PodBuilder, security};
+use super::PodBuilder;
 use crate::shell;
 
 const LOGS: &str = "/tmp/ray";
@@ -101,7 +101,7 @@ impl PodBuilder<'_> {
         sidecar.env.extend(variables.into_iter().filter_map(|(name, value)| Some(EnvVar::new(name, value?))));
         options.env.iter().for_each(|variable| sidecar.set_env(variable.clone()));
         sidecar.volume_mounts = share_logs(pod);
-        security::authenticate(&mut sidecar, &cluster.name, &self.cluster.spec);
+        self.auth.apply(&mut sidecar);
         pod.containers.push(sidecar);
 
         let exports = [
