@@ -2,7 +2,7 @@
 
 use diagnose::{Clues, Evidence, Report, diagnose};
 use jiff::Timestamp;
-use model::diagnosis::Severity;
+use model::diagnosis::{LOGS_IN_STATUS, Severity};
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
@@ -22,13 +22,24 @@ pub struct Situation<'a> {
     pub clues: &'a Clues,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
+    /// Whether only the user whose credentials fetch the evidence sees the findings, which may then quote logs.
+    pub is_for_user: bool,
 }
 
 impl<'a> Situation<'a> {
     /// With nothing remembered from an earlier pass.
     pub fn fresh(now: Timestamp, settings: &'a Settings, clues: &'a Clues) -> Situation<'a> {
         static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
-        Situation { now, settings, pod_names: &NAMES, refusals: &[], answers: &[], clues, may_probe: false }
+        Situation {
+            now,
+            settings,
+            pod_names: &NAMES,
+            refusals: &[],
+            answers: &[],
+            clues,
+            may_probe: false,
+            is_for_user: false,
+        }
     }
 }
 
@@ -52,11 +63,13 @@ impl<'a, W: Workload> Input<'a, W> {
 
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        let Situation { now, refusals, clues, may_probe, .. } = self.situation;
+        let Situation { now, refusals, clues, may_probe, is_for_user, .. } = self.situation;
         Evidence {
             stored: Some(self.stored),
             refusals,
             may_probe,
+            is_for_user,
+            quotes_logs: is_for_user || self.stored.meta.annotation_is_true(LOGS_IN_STATUS),
             ..Evidence::about(W::KIND, &self.stored.meta, now, clues)
         }
     }

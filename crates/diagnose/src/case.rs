@@ -95,6 +95,11 @@ impl<'a> Case<'a> {
         Finding::new(page.code, severity, object, summary, fix)
     }
 
+    /// A line of a pod's log as the end of a summary. Empty where people who may not read logs could see it.
+    pub fn quote(&self, line: &str) -> String {
+        if self.quotes_logs && !line.is_empty() { format!(": {line}") } else { String::new() }
+    }
+
     /// A command line in the workload's namespace, on a line of its own.
     pub fn kubectl(&self, arguments: impl AsRef<str>) -> String {
         match &*self.meta.namespace {

@@ -11,12 +11,12 @@ use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::Dashboard;
-use model::ray::job::RayJobSpec;
+use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER};
 use model::ray::job_status::{RayJobStatus, Stage};
 use model::refusal::{Refusal, Unwatchable};
 use model::restarts::Restarts;
 use model::time::Time;
-use model::view::{BatchJob, Phase, Pod};
+use model::view::{BatchJob, ContainerStatus, Phase, Pod};
 use model::workload::{Stored, Violation};
 use serde_json::Value;
 
@@ -58,6 +58,10 @@ pub struct Evidence<'a> {
     pub missing: Option<&'a Key>,
     /// Whether a rule may have a command run in a stuck pod.
     pub may_probe: bool,
+    /// Whether only the user whose credentials fetch the evidence sees the findings.
+    pub is_for_user: bool,
+    /// Whether a summary may hold a line of a pod's log.
+    pub quotes_logs: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +80,8 @@ pub struct JobEvidence<'a> {
     pub head: Option<&'a Pod>,
     pub dashboard: Option<&'a Dashboard>,
     pub submitter: Option<&'a BatchJob>,
+    /// The latest, also once it has ended.
+    pub submitter_pod: Option<&'a Pod>,
 }
 
 /// The workload below this one whose diagnosis becomes this one's.
@@ -125,7 +131,11 @@ impl<'a> Evidence<'a> {
         let latest = submitter_pods.iter().max_by_key(|pod| pod.meta.creation_timestamp);
         let pods =
             latest.filter(|pod| is_under_way || pod.phase == Phase::Running).map_or(&[][..], std::slice::from_ref);
-        if !is_under_way {
+        let submitter_pod = latest.map(Arc::as_ref);
+        let job = JobEvidence { spec, status, cluster, head, dashboard, submitter, submitter_pod };
+        if status.job_deployment_status == Stage::Failed {
+            return Evidence { job: Some(JobEvidence { cluster: None, submitter: None, ..job }), pods, ..self };
+        } else if !is_under_way {
             return Evidence { job: Some(JobEvidence::of(spec, status)), pods, ..self };
         }
         let failing =
@@ -134,7 +144,7 @@ impl<'a> Evidence<'a> {
             child: cluster.map(|cluster| Child::cluster(&status.ray_cluster_name, cluster)),
             outage: failing.map(|(dashboard, since)| Outage { dashboard, since, error: ray_error }),
             ray: spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec }),
-            job: Some(JobEvidence { spec, status, cluster, head, dashboard, submitter }),
+            job: Some(job),
             missing: (cluster.is_none() && spec.own_cluster().is_none()).then_some(cluster_key),
             pods,
             ..self
@@ -165,12 +175,21 @@ impl<'a> Evidence<'a> {
             unwatchable: None,
             missing: None,
             may_probe: false,
+            is_for_user: false,
+            quotes_logs: false,
         }
     }
 }
 
 impl<'a> JobEvidence<'a> {
     pub fn of(spec: &'a RayJobSpec, status: &'a RayJobStatus) -> JobEvidence<'a> {
-        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None }
+        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None, submitter_pod: None }
+    }
+
+    /// The container that submits the job and copies its log, once that has started.
+    pub(crate) fn submitter_container(&self) -> Option<(&'a Pod, &'a ContainerStatus)> {
+        let in_own_pod = self.submitter_pod.and_then(|pod| Some((pod, pod.containers.first()?)));
+        let beside_head = || self.head.and_then(|head| Some((head, head.container(SUBMITTER_CONTAINER)?)));
+        in_own_pod.or_else(beside_head).filter(|(_, container)| container.has_started())
     }
 }

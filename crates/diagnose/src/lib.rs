@@ -62,5 +62,6 @@ pub fn pages() -> Vec<Page> {
     pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
     pages.extend(installation::PAGES);
     pages.sort_by_key(|page| page.code);
+    pages.dedup_by_key(|page| page.code);
     pages
 }

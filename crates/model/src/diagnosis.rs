@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
+/// On a workload: `true` lets its status and Events quote its pods' logs, which fewer people may be allowed to read.
+pub const LOGS_IN_STATUS: &str = "heliostat.dev/logs-in-status";
+
 /// The root cause of whatever is wrong. Absent when all is well.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {

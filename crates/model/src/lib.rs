@@ -19,6 +19,7 @@ pub mod restarts;
 pub mod template;
 pub mod text;
 pub mod time;
+pub mod traceback;
 pub mod training;
 pub mod view;
 pub mod workload;

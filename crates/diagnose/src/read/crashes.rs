@@ -1,6 +1,8 @@
 //! Containers that ended badly and have not recovered.
 
 use model::diagnosis::Severity;
+use model::text;
+use model::traceback::exception_in;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use super::pods::{Alike, containers, group, is_spare};
@@ -9,7 +11,7 @@ use crate::{Finding, Page};
 
 /// A container without a probe is ready between its crashes, so one counts for this long regardless.
 const RECOVERY_SECONDS: i64 = 20;
-const QUOTED_LINES: usize = 12;
+pub const QUOTED_LINES: usize = 12;
 
 pub struct Crash<'a> {
     pub pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
@@ -68,10 +70,19 @@ impl Crash<'_> {
     }
 
     pub fn last_lines(&self, count: usize) -> Vec<&str> {
-        let mut lines: Vec<_> =
-            self.output.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();
-        lines.reverse();
-        lines
+        last_lines(self.output, count)
+    }
+
+    /// The end of a summary: the last lines of the log where they may be quoted, and else the exception's type.
+    pub fn cause(&self, case: &Case) -> String {
+        let lines = text::line(&self.last_lines(3).join(" | "), 400);
+        if self.end.is_start_failure() {
+            format!(": {lines}")
+        } else if case.quotes_logs {
+            case.quote(&lines)
+        } else {
+            exception_in(self.output).map(|name| format!(" ({name})")).unwrap_or_default()
+        }
     }
 
     /// The last line with one of these phrases.
@@ -91,7 +102,17 @@ impl Crash<'_> {
     }
 
     pub fn logs_command(&self, case: &Case) -> String {
+        if self.end.is_start_failure() {
+            return case.kubectl(format!("describe pod {}", self.pods.pod.meta.name));
+        }
         let previous = if self.container.state.terminated.is_some() { "" } else { " --previous" };
         case.kubectl(format!("logs {} -c {}{previous}", self.pods.pod.meta.name, self.container.name))
     }
+}
+
+/// Without empty ones.
+pub fn last_lines(log: &str, count: usize) -> Vec<&str> {
+    let mut lines: Vec<_> = log.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();
+    lines.reverse();
+    lines
 }

@@ -77,9 +77,14 @@ impl<'a> Case<'a> {
     }
 }
 
+/// What our own scripts print while they wait.
+fn own_words(line: &str) -> Option<&str> {
+    line.strip_prefix("wait-for-head: ").or(line.strip_prefix("wait-for-peer: "))
+}
+
 /// Nothing for a line that is not about the wait; no obstacle for one that says the way is clear.
 fn obstacle(line: &str) -> Option<Option<Obstacle>> {
-    if let Some(state) = line.strip_prefix("wait-for-head: ").or(line.strip_prefix("wait-for-peer: ")) {
+    if let Some(state) = own_words(line) {
         return Some(match state.split(':').next() {
             Some("dns-timeout") => Some(Obstacle::DnsTimeout),
             Some("no-such-name") => Some(Obstacle::NoSuchName),
@@ -116,6 +121,12 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
 }
 
 impl Waiter<'_> {
+    /// The end of a summary: the last clause of the line, if that is our own or the log may be quoted.
+    pub fn said(&self, case: &Case) -> String {
+        let clause = self.line.rsplit(": ").next().unwrap_or_default();
+        if own_words(self.line).is_some() { format!(": {clause}") } else { case.quote(clause) }
+    }
+
     /// All waiting groups share one finding.
     pub fn finding(&self, case: &Case, page: Page, summary: String, fix: String) -> Finding {
         let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);

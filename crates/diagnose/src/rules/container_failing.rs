@@ -14,13 +14,13 @@ pub const PAGE: Page = Page {
     title: "A container crashes, or cannot start",
     text: "\
 A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
-last lines of the log, or the failure of the probe that killed it.
+type of the exception, or the failure of the probe that killed it. `doctor` and `status` also quote the log.
 
 Of many that fail, it shows the head, and otherwise the first to fail. In a training
 job, ranks whose log says only that they lost a peer are passed over.
 
 The finding clears once the container is ready again, and has run for 20 seconds. Without the `pods/log` permission it
-quotes no log.",
+names no exception.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -51,10 +51,13 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
                    Their logs are in /tmp/ray: mount a volume there to keep them over a restart.";
         return crash.finding(case, PAGE, summary, fix);
     }
-    let said = model::text::line(&crash.last_lines(3).join(" | "), 400);
-    let said = if said.is_empty() { said } else { format!(": {said}") };
-    let summary = format!("{} exited with code {}{said}", crash.who(), crash.end.exit_code);
-    crash.finding(case, PAGE, summary, "Read the whole log:".to_owned() + &crash.logs_command(case))
+    let (how, fix) = if crash.end.is_start_failure() {
+        ("cannot start".to_owned(), "Correct the container's command, image or limits. The pod's status has more:")
+    } else {
+        (format!("exited with code {}", crash.end.exit_code), "Read the whole log:")
+    };
+    let summary = format!("{} {how}{}", crash.who(), crash.cause(case));
+    crash.finding(case, PAGE, summary, fix.to_owned() + &crash.logs_command(case))
 }
 
 /// A process that is told to end leaves no cause in its log. One that has a traceback there ended by itself.

@@ -57,7 +57,7 @@ fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
     let is_about_peer = |line: &&str| line.contains(&prefix) && mentions(line, FAILED_LOOKUP);
     let line = crash.last_lines(RECENT_LINES).into_iter().rfind(is_about_peer)?;
     let fix = if line.contains("Temporary failure") { CHECK_THE_PATH } else { CHECK_THE_PEER };
-    Some(crash.finding(case, PAGE, format!("{} could not look up a peer: {line}", crash.who()), fix))
+    Some(crash.finding(case, PAGE, format!("{} could not look up a peer{}", crash.who(), case.quote(line)), fix))
 }
 
 fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
@@ -77,8 +77,7 @@ fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
             "exec {} -c {} -- cat /etc/resolv.conf",
             waiter.pods.pod.meta.name, waiter.pods.detail.name
         ));
-        let said = waiter.line.rsplit(": ").next().unwrap_or_default();
-        (format!("{peer} is up, but {who} cannot find it: {said}"), fix.to_owned() + &resolver)
+        (format!("{peer} is up, but {who} cannot find it{}", waiter.said(case)), fix.to_owned() + &resolver)
     };
     let policies = super::peer_unreachable::policies(case, waiter)?;
     Some(waiter.finding(case, PAGE, summary + &policies, fix))

@@ -16,6 +16,7 @@ pub mod from_child;
 mod image_unavailable;
 mod image_unsuitable;
 pub mod invalid_spec;
+pub mod job_failed;
 mod mesh_interference;
 pub mod missing_reference;
 pub mod no_progress;
@@ -77,6 +78,7 @@ const AFTER_START: &[Rule] = &[
     dns_failure::RULE,
     peer_unreachable::RULE,
     container_failing::RULE,
+    job_failed::RULE,
     ray_unreachable::RULE,
     demand_infeasible::RULE,
     serve_unhealthy::RULE,

@@ -1,7 +1,7 @@
 use model::diagnosis::Severity;
 use model::quantity::Quantity;
+use model::view::Pod;
 
-use crate::read::crashes::Crash;
 use crate::read::objects::{items, text};
 
 use super::Rule;
@@ -14,7 +14,8 @@ pub const PAGE: Page = Page {
     code: "out-of-memory",
     title: "A container was killed at its memory limit",
     text: "\
-The kernel killed a container that used more memory than its limit. The summary names the container and the limit.
+The kernel killed a container that used more memory than its limit. The summary names the container and the limit. An MPI
+rank runs inside its worker, which may outlive the rank; the finding then names that worker.
 
 A head needs about 2 GiB before any work, for the GCS and the dashboard, and `check` warns below 1 GiB. Set
 `num-cpus: \"0\"` on the head to keep tasks off it.",
@@ -25,17 +26,18 @@ const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
 fn check(case: &Case) -> Vec<Finding> {
     let killed = case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(|crash| {
-        let summary = format!("{} ran out of memory, {}", crash.who(), limit(case, &crash)?);
+        let summary =
+            format!("{} ran out of memory, {}", crash.who(), limit(case, crash.pods.pod, &crash.container.name)?);
         Some(crash.finding(case, PAGE, summary, "Raise the container's memory limit, or run less in it."))
     });
     killed.chain(small_head(case)).collect()
 }
 
 /// "with a memory limit of 1Gi". The live pod is asked, since a LimitRange may have set it.
-pub fn limit(case: &Case, crash: &Crash) -> Option<String> {
-    let Ok(pod) = case.whole_pod(crash.pods.pod)? else { return Some("at a limit that could not be read".to_owned()) };
+pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
+    let Ok(pod) = case.whole_pod(pod)? else { return Some("at a limit that could not be read".to_owned()) };
     let mut containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
-    let container = containers.find(|container| container["name"] == *crash.container.name);
+    let container = containers.find(|container| container["name"] == name);
     Some(match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
         "" => "with no memory limit of its own".to_owned(),
         limit => format!("with a memory limit of {limit}"),

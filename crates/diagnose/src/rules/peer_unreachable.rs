@@ -35,11 +35,11 @@ fn check(case: &Case) -> Vec<Finding> {
             }
             Obstacle::DnsTimeout | Obstacle::NoSuchName => return None,
         };
-        let said = waiter.line.rsplit(": ").next().unwrap_or_default();
         let summary = format!(
-            "{} is up, but {} cannot connect: {said}{}",
+            "{} is up, but {} cannot connect{}{}",
             case.peer_name(),
             waiter.pods.who(),
+            waiter.said(case),
             policies(case, &waiter)?
         );
         Some(waiter.finding(case, PAGE, summary, fix))

@@ -22,8 +22,9 @@ It is an error if two of Ray's own ports are equal, or if a container crashed be
 fn check(case: &Case) -> Vec<Finding> {
     let crashes = case.crashes().into_iter().filter_map(|crash| {
         let line = crash.line_with(&["ddress already in use", "is trying to use a port number"])?;
-        let fix = "Move one of the two to a free port. Ray's are set in rayStartParams.";
-        Some(crash.finding(case, PAGE, format!("{} found its port taken: {line}", crash.who()), fix))
+        let fix = "Move one of the two to a free port; Ray's are set in rayStartParams. The log names the port:";
+        let fix = fix.to_owned() + &crash.logs_command(case);
+        Some(crash.finding(case, PAGE, format!("{} found its port taken{}", crash.who(), case.quote(line)), fix))
     });
     let nodes = || case.ray.iter().flat_map(|ray| ray.spec.nodes(ray.path));
     let own = nodes().filter_map(|(path, node)| among_rays(case, &path, &node));

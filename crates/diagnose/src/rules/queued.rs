@@ -16,8 +16,9 @@ pub const PAGE: Page = Page {
     code: "queued",
     title: "The workload waits its turn",
     text: "\
-Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit.
-The summary has their reason, where the operator may read it. This is a note: nothing is wrong with the workload.
+Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit. A
+training job also waits, with no pods, until Volcano admits its PodGroup. The summary has their reason, where the operator may
+read it. This is a note: nothing is wrong with the workload.
 
 It is a warning if a RayJob runs and its submitter's Job has been suspended.",
 };

@@ -32,8 +32,8 @@ const FIX: &str = "Raise the container's memory limit, or the sizeLimit of your 
 fn check(case: &Case) -> Vec<Finding> {
     let crashes = case.crashes().into_iter().filter_map(|crash| {
         let says_so = crash.line_with(PHRASES).is_some() || crash.output.lines().any(is_full_write);
-        let limit =
-            (says_so || crash.end.exit_code == SIGBUS_EXIT).then(|| super::out_of_memory::limit(case, &crash))??;
+        let limit = (says_so || crash.end.exit_code == SIGBUS_EXIT)
+            .then(|| super::out_of_memory::limit(case, crash.pods.pod, &crash.container.name))??;
         Some(crash.finding(case, PAGE, format!("{} ran out of shared memory, {limit}", crash.who()), FIX))
     });
     let evicted = case.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));

@@ -26,11 +26,11 @@ fn check(case: &Case) -> Vec<Finding> {
 
 fn reported(case: &Case, crash: &Crash) -> Option<Finding> {
     let (_, report) = crash.output.rsplit_once("Version mismatch: ")?;
-    let versions: Vec<_> = report
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.starts_with("Ray: ") || line.starts_with("Python: "))
-        .collect();
+    let is_version = |line: &&str| {
+        let number = line.strip_prefix("Ray: ").or(line.strip_prefix("Python: "));
+        number.is_some_and(|it| it.starts_with(char::is_numeric) && it.len() < 32 && !it.contains(' '))
+    };
+    let versions: Vec<_> = report.lines().map(str::trim).filter(is_version).collect();
     let summary = match versions[..] {
         [head_ray, head_python, ray, python, ..] => {
             format!("the head has {head_ray}, {head_python}, but {} has {ray}, {python}", crash.who())

@@ -160,7 +160,9 @@ impl Examination {
         let settings = Settings::default();
         let fresh = Situation::fresh(bundle.taken_at, &settings, clues);
         let refusals = trial.map_or(&[][..], |trial| &trial.refusals);
-        let Some(verdict) = world.decide(key, Situation { refusals, may_probe: bundle.probed, ..fresh }) else {
+        let Some(verdict) =
+            world.decide(key, Situation { refusals, may_probe: bundle.probed, is_for_user: true, ..fresh })
+        else {
             self.unchecked.push(format!("{key}, which its managedBy gives to another controller"));
             return None;
         };

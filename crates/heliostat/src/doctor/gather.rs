@@ -27,10 +27,13 @@ const ALWAYS_LISTED: [Kind; 3] = [Kind::Pod, Kind::Service, Kind::Job];
 /// Pods of workloads and of their Jobs, whichever operator made them.
 const POD_SELECTORS: [&str; 3] = [model::ray::keys::NODE_TYPE, model::training::keys::REPLICA_TYPE, "job-name"];
 /// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
-const KEPT_OF_PODS: [&str; 7] = [
+const KEPT_OF_PODS: [&str; 10] = [
     "metadata",
     "status",
     "spec/containers/*/name",
+    "spec/containers/*/env/*/name",
+    "spec/initContainers/*/name",
+    "spec/initContainers/*/restartPolicy",
     "spec/nodeName",
     "spec/restartPolicy",
     "spec/schedulerName",

@@ -14,6 +14,8 @@ use crate::meta::Meta;
 use crate::template::PodTemplate;
 use crate::workload::{Spec, Valid, Violations};
 
+pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";
+
 pub type RayJob = Valid<RayJobSpec>;
 
 /// One Ray job, and the cluster that it runs on.

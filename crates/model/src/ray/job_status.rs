@@ -1,5 +1,8 @@
 //! The status of a RayJob. It is the only record of an attempt.
 
+mod message;
+
+pub use message::without_logs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -118,6 +121,16 @@ impl JobStatus {
     pub fn is_terminal(&self) -> bool {
         matches!(self, JobStatus::Stopped | JobStatus::Succeeded | JobStatus::Failed)
     }
+}
+
+/// What Ray reports of a job.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct JobInfo {
+    pub status: JobStatus,
+    pub message: Option<String>,
+    /// Milliseconds since the epoch; 0 means unset.
+    pub start_time: Option<i64>,
+    pub end_time: Option<i64>,
 }
 
 impl Status for RayJobStatus {

@@ -1,5 +1,6 @@
 //! Slim, read-only views of children. A typed Pod costs over 30 kB; these keep what decisions read.
 
+mod main_container;
 mod pod;
 
 pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced};

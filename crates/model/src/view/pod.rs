@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::ChildCondition;
+use super::{ChildCondition, main_container};
 use crate::condition::Truth;
 use crate::meta::Meta;
 use crate::ray::keys::RayLabels;
@@ -22,7 +22,7 @@ pub struct Pod {
     pub ip: String,
     pub ready: Option<ChildCondition>,
     pub never_restarts: bool,
-    /// In the order of the spec, so the Ray container is first.
+    /// The one that runs the workload is first, wherever it stands in the spec.
     pub containers: Vec<ContainerStatus>,
     /// Emptied once the pod is ready.
     pub init_containers: Vec<ContainerStatus>,
@@ -94,6 +94,21 @@ pub struct Termination {
     pub finished_at: Option<Time>,
 }
 
+impl ContainerStatus {
+    /// Whether it has a log.
+    pub fn has_started(&self) -> bool {
+        let end = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref());
+        self.state.running.is_some() || end.is_some_and(|end| !end.is_start_failure())
+    }
+}
+
+impl Termination {
+    /// Whether the runtime could not start the program. The message is then the runtime's, and there is no log.
+    pub fn is_start_failure(&self) -> bool {
+        matches!(&*self.reason, "StartError" | "ContainerCannotRun")
+    }
+}
+
 impl ContainerState {
     /// The reason and message, unless it is running.
     pub fn why_stopped(&self) -> Option<(&str, &str)> {
@@ -132,10 +147,11 @@ impl Pod {
 }
 
 impl From<wire::Pod> for Pod {
-    fn from(wire::Pod { metadata: mut meta, spec, mut status }: wire::Pod) -> Pod {
+    fn from(wire::Pod { metadata: mut meta, mut spec, mut status }: wire::Pod) -> Pod {
         let place = Place::of(&meta.labels, &meta.annotations).map(Box::new);
         let ray = RayLabels::of(&std::mem::take(&mut meta.labels), &std::mem::take(&mut meta.annotations));
-        let status_of = |container: wire::Named| {
+        main_container::put_first(&mut spec.containers);
+        let status_of = |container: main_container::Container| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {
                 Some(index) => status.container_statuses.swap_remove(index),
@@ -175,7 +191,7 @@ impl From<wire::Pod> for Pod {
 
 /// The fields of the API server's JSON that the view is made from.
 mod wire {
-    use super::{ChildCondition, ContainerStatus, Deserialize, Meta, Phase};
+    use super::{ChildCondition, ContainerStatus, Deserialize, Meta, Phase, main_container};
 
     #[derive(Default, Deserialize)]
     #[serde(default)]
@@ -188,7 +204,7 @@ mod wire {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     pub struct Spec {
-        pub containers: Vec<Named>,
+        pub containers: Vec<main_container::Container>,
         pub init_containers: Vec<InitContainer>,
         pub node_name: String,
         pub scheduler_name: String,

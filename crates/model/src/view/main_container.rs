@@ -1,0 +1,78 @@
+//! Which of a pod's containers runs the workload. Admission may put others before it, as service meshes do.
+
+use serde::Deserialize;
+
+use crate::kind::Kind;
+
+/// The containers that service meshes inject.
+const MESH_PROXIES: [&str; 5] = ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Container {
+    pub name: String,
+    env: Vec<Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: Marker,
+}
+
+/// The variables that this operator and KubeRay set on one container of a pod, whatever the user has named it.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(field_identifier)]
+enum Marker {
+    #[serde(rename = "KUBERAY_GEN_RAY_START_CMD")]
+    Ray,
+    #[serde(rename = "RAY_JOB_SUBMISSION_ID")]
+    Submitter,
+    #[default]
+    #[serde(other)]
+    None,
+}
+
+/// Moves the workload's container to the front. The others keep their order.
+pub fn put_first(containers: &mut [Container]) {
+    if containers.len() < 2 {
+        return;
+    }
+    let marked = |marker| containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker));
+    let main = marked(Marker::Ray)
+        .or_else(|| marked(Marker::Submitter))
+        .or_else(|| containers.iter().position(|it| is_a_frameworks(&it.name)))
+        .or_else(|| containers.iter().position(|it| !MESH_PROXIES.contains(&&*it.name)));
+    containers[..=main.unwrap_or(0)].rotate_right(1);
+}
+
+/// Each training framework but MPI prescribes its container's name.
+fn is_a_frameworks(name: &str) -> bool {
+    let mut endpoints = Kind::ALL.into_iter().filter_map(|kind| crate::training::facts(kind)?.endpoint.as_ref());
+    endpoints.any(|endpoint| endpoint.container == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::view::Pod;
+
+    fn order(containers: Value) -> Vec<String> {
+        let pod: Pod = serde_json::from_str(&json!({"spec": {"containers": containers}}).to_string()).unwrap();
+        pod.containers.into_iter().map(|container| container.name).collect()
+    }
+
+    #[test]
+    fn the_workloads_container_comes_first_whatever_was_injected() {
+        let with = |name: &str, variable: &str| json!({"name": name, "env": [{"name": "A"}, {"name": variable}]});
+        let (ray, submitter) = (with("mine", "KUBERAY_GEN_RAY_START_CMD"), with("submit", "RAY_JOB_SUBMISSION_ID"));
+        assert_eq!(order(json!([{"name": "agent"}, submitter, ray])), ["mine", "agent", "submit"]);
+        assert_eq!(order(json!([{"name": "agent"}, submitter])), ["submit", "agent"]);
+        assert_eq!(order(json!([{"name": "agent"}, {"name": "pytorch"}])), ["pytorch", "agent"]);
+        assert_eq!(
+            order(json!([{"name": "linkerd-proxy"}, {"name": "a"}, {"name": "b"}])),
+            ["a", "linkerd-proxy", "b"]
+        );
+    }
+}
