@@ -2,6 +2,10 @@
 
 use crate::Settings;
 
+/// The flags for a script that needs nothing of the image but bash. With `-p`, bash does not first run the file that
+/// `BASH_ENV` names. NVIDIA's images set that to a check of the GPU driver, which is slow and prints.
+pub const WITHOUT_BASH_ENV: &str = "pc";
+
 /// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at errors.
 pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
     let login = if settings.login_shell { "l" } else { "" };

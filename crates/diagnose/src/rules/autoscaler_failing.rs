@@ -27,16 +27,22 @@ fn check(case: &Case) -> Vec<Finding> {
             let fix =
                 "See that its Role and binding are as the operator made them, and name the head's account:".to_owned();
             (
-                format!("the API server refuses it: {line}"),
+                format!(": the API server refuses it{}", case.quote(line)),
                 fix + &case.kubectl(format!("describe role,rolebinding {name}")),
             )
         } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {
             let fix = "Remove `automountServiceAccountToken: false` from the head's template and its account.";
-            ("the head pod has no service account token".to_owned(), fix.to_owned())
+            (": the head pod has no service account token".to_owned(), fix.to_owned())
         } else {
-            (crash.last_lines(1).concat(), "Read the whole log:".to_owned() + &crash.logs_command(case))
+            (crash.cause(case), "Read the whole log:".to_owned() + &crash.logs_command(case))
         };
-        crash.finding(case, PAGE, format!("the autoscaler in {} fails: {cause}", crash.pods.who()), fix)
+        let restart = crash.pods.pod.never_restarts.then(|| {
+            "\nWith restartPolicy Never, only a new head starts the autoscaler again. Ray's running work is lost:"
+                .to_owned()
+                + &case.kubectl(format!("delete pod {}", crash.pods.pod.meta.name))
+        });
+        let fix = fix + &restart.unwrap_or_default();
+        crash.finding(case, PAGE, format!("the autoscaler in {} fails{cause}", crash.pods.who()), fix)
     });
     findings.collect()
 }

@@ -9,7 +9,7 @@ use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
 use model::ray::options::AuthMode;
-use model::ray::upkeep::{Share, Strategy, Timeout, Upkeep};
+use model::ray::upkeep::{DrainTimeout, Share, Strategy, Timeout, Upkeep};
 use plan::Settings;
 use plan::gang::Scheduler;
 use plan::ray::{Gate, Gates};
@@ -56,9 +56,9 @@ pub struct Args {
     /// For clusters without heliostat.dev/max-unavailable
     #[arg(long, value_name = "COUNT|PERCENT", default_value = "1")]
     pub default_max_unavailable: Share,
-    /// For clusters without heliostat.dev/drain-timeout
+    /// For the workers of clusters without heliostat.dev/drain-timeout: off is no limit, and 0s is no drain
     #[arg(long, value_name = "DURATION|off", default_value = "5m")]
-    pub default_drain_timeout: Timeout,
+    pub default_drain_timeout: DrainTimeout,
     /// For clusters without heliostat.dev/idle-timeout
     #[arg(long, value_name = "DURATION|off", default_value = "off")]
     pub default_idle_timeout: Timeout,
@@ -171,6 +171,7 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
         strategy: args.default_upgrade_strategy,
         max_unavailable: args.default_max_unavailable,
         drain_timeout: args.default_drain_timeout,
+        head_timeout: None,
         idle_timeout: args.default_idle_timeout,
     };
     let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());

@@ -9,14 +9,18 @@ use serde_json::Value;
 use super::cluster_status::RayClusterStatus;
 use super::keys;
 use super::options::{
-    AuthMode, AuthOptions, AutoscalerOptions, CollectorOptions, GcsBackend, GcsFaultToleranceOptions, GcsStorage,
-    HistoryServerOptions, NetworkPolicyConfig, TlsOptions, UpgradeStrategy,
+    AuthMode, AuthOptions, AutoscalerOptions, AutoscalerVersion, CollectorOptions, GcsBackend,
+    GcsFaultToleranceOptions, GcsStorage, HistoryServerOptions, NetworkPolicyConfig, TlsOptions, UpgradeStrategy,
 };
+use super::release::AUTOSCALER_V2_BY_DEFAULT;
 use crate::StringMap;
 use crate::kind::Kind;
 use crate::meta::Meta;
+use crate::names::is_label_value;
 use crate::template::{PodTemplate, ServiceTemplate};
 use crate::workload::{Spec, Valid, Violations};
+
+pub const AUTOSCALER_V2_SWITCH: &str = "RAY_enable_autoscaler_v2";
 
 pub type RayCluster = Valid<RayClusterSpec>;
 
@@ -168,6 +172,11 @@ impl Spec for RayClusterSpec {
 
     fn check(&self, meta: &Meta, violations: &mut Violations) {
         super::validate::cluster(self, "spec", meta, violations);
+        // Ray's autoscaler selects pods by a label whose value is the whole name.
+        if self.enable_in_tree_autoscaling && !is_label_value(&meta.name) {
+            let problem = format!("has {} characters, and Ray's autoscaler works with at most 63", meta.name.len());
+            violations.add("metadata.name", problem, "Create the cluster under a shorter name.");
+        }
     }
 }
 
@@ -195,6 +204,16 @@ impl RayClusterSpec {
     pub fn token_secret(&self, cluster: &str) -> Option<String> {
         let auth = self.auth().filter(|auth| !auth.enable_k8s_token_auth)?;
         Some(if auth.secret_name.is_empty() { super::names::namesake(cluster) } else { auth.secret_name.clone() })
+    }
+
+    /// Whether the autoscaler, if there is one, is v2: by the spec's choice, or else by Ray's.
+    pub fn has_autoscaler_v2(&self) -> bool {
+        let version = self.autoscaler_options.as_ref().and_then(|options| options.version);
+        match (version, self.head().container().env(AUTOSCALER_V2_SWITCH)) {
+            (Some(version), _) => version == AutoscalerVersion::V2,
+            (None, Some(switch)) => matches!(&*switch.value.to_lowercase(), "1" | "true"),
+            (None, None) => self.release() >= Some(AUTOSCALER_V2_BY_DEFAULT),
+        }
     }
 
     pub fn uses_tls(&self) -> bool {

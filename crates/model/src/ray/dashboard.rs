@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::job_status::JobStatus;
+pub use super::job_status::JobInfo;
 
 /// The path of one job. The id is the user's text, and must not reach any other path.
 pub fn job_path(job_id: &str) -> String {
@@ -78,13 +78,4 @@ pub enum Reply {
     /// Ray understood the request and will never take it.
     Rejected(String),
     Unreachable(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct JobInfo {
-    pub status: JobStatus,
-    pub message: Option<String>,
-    /// Milliseconds since the epoch; 0 means unset.
-    pub start_time: Option<i64>,
-    pub end_time: Option<i64>,
 }

@@ -97,6 +97,8 @@ pub struct RayLabels {
     pub host_index: Option<u32>,
     /// Whether a RayService's serve Service may select it.
     pub serves: Option<bool>,
+    /// Whether its RayService has told it that its cluster is retired.
+    pub is_retired: bool,
     pub digests: Option<Box<str>>,
     pub auth: Option<Box<PodAuth>>,
     pub draining_since: Option<Time>,
@@ -115,6 +117,7 @@ impl RayLabels {
             replica_name: labels.get(REPLICA_NAME).cloned(),
             host_index: number(HOST_INDEX),
             serves: labels.get(SERVE).map(|value| value == "true"),
+            is_retired: annotations.contains_key(super::service::notes::RETIRED_AT),
             digests: annotations.get(DIGESTS).map(|digests| digests.as_str().into()),
             auth: annotations.get(ACCESS).and_then(|text| PodAuth::parse(text)).map(Box::new),
             draining_since: annotations

@@ -14,7 +14,9 @@ use crate::workload::Violations;
 pub struct Upkeep {
     pub strategy: Strategy,
     pub max_unavailable: Share,
-    pub drain_timeout: Timeout,
+    pub drain_timeout: DrainTimeout,
+    /// How long an outdated head waits for Ray's work to end. Only a cluster's own annotation limits that.
+    pub head_timeout: Option<SignedDuration>,
     pub idle_timeout: Timeout,
 }
 
@@ -36,12 +38,17 @@ pub enum Share {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timeout(pub Option<SignedDuration>);
 
+/// `None` is no limit, and zero is no drain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DrainTimeout(pub Option<SignedDuration>);
+
 impl Default for Upkeep {
     fn default() -> Upkeep {
         Upkeep {
             strategy: Strategy::Keep,
             max_unavailable: Share::Count(1),
-            drain_timeout: Timeout(Some(SignedDuration::from_mins(5))),
+            drain_timeout: DrainTimeout(Some(SignedDuration::from_mins(5))),
+            head_timeout: None,
             idle_timeout: Timeout(None),
         }
     }
@@ -65,6 +72,7 @@ impl Upkeep {
             strategy,
             max_unavailable: read(meta, MAX_UNAVAILABLE, self.max_unavailable),
             drain_timeout: read(meta, DRAIN_TIMEOUT, self.drain_timeout),
+            head_timeout: read(meta, DRAIN_TIMEOUT, DrainTimeout(None)).0,
             idle_timeout: if is_its_own { read(meta, IDLE_TIMEOUT, self.idle_timeout) } else { Timeout(None) },
         }
     }
@@ -77,6 +85,14 @@ impl Share {
             Share::Count(count) => count as usize,
             Share::Percent(percent) => (total.saturating_mul(percent as usize) / 100).max(1),
         }
+    }
+}
+
+impl DrainTimeout {
+    /// As a pod's grace period, which cannot be unlimited.
+    pub fn seconds(self) -> i64 {
+        const YEAR: i64 = 365 * 24 * 3600;
+        self.0.map_or(YEAR, |timeout| timeout.as_secs().min(YEAR))
     }
 }
 
@@ -115,6 +131,17 @@ impl FromStr for Timeout {
     }
 }
 
+impl FromStr for DrainTimeout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<DrainTimeout, Self::Err> {
+        match text {
+            "0" | "0s" => Ok(DrainTimeout(Some(SignedDuration::ZERO))),
+            _ => text.parse().map(|Timeout(timeout)| DrainTimeout(timeout)),
+        }
+    }
+}
+
 pub(crate) fn check(spec: &RayClusterSpec, meta: &Meta, violations: &mut Violations) {
     fn fault<T: FromStr<Err = &'static str>>(text: &str) -> Option<&'static str> {
         text.parse::<T>().err()
@@ -122,7 +149,7 @@ pub(crate) fn check(spec: &RayClusterSpec, meta: &Meta, violations: &mut Violati
     let parsers = [
         (UPGRADE_STRATEGY, fault::<Strategy> as fn(&str) -> _),
         (MAX_UNAVAILABLE, fault::<Share>),
-        (DRAIN_TIMEOUT, fault::<Timeout>),
+        (DRAIN_TIMEOUT, fault::<DrainTimeout>),
         (IDLE_TIMEOUT, fault::<Timeout>),
     ];
     for (key, fault) in parsers {

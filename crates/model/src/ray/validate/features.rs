@@ -1,12 +1,10 @@
 //! Optional features whose settings contradict each other.
 
 use crate::meta::Meta;
-use crate::ray::cluster::RayClusterSpec;
+use crate::ray::cluster::{AUTOSCALER_V2_SWITCH as V2_SWITCH, RayClusterSpec};
 use crate::ray::keys;
 use crate::ray::options::{AuthMode, AutoscalerVersion, NetworkPolicyMode};
 use crate::workload::Violations;
-
-const V2_SWITCH: &str = "RAY_enable_autoscaler_v2";
 
 pub fn check(spec: &RayClusterSpec, path: &str, meta: &Meta, violations: &mut Violations) {
     autoscaling(spec, path, violations);
@@ -26,7 +24,7 @@ fn autoscaling(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
     let version = options.and_then(|options| options.version);
     let switch = spec.head().container().env(V2_SWITCH);
     let switched_on = switch.is_some_and(|var| matches!(&*var.value, "1" | "true"));
-    let is_v2 = version == Some(AutoscalerVersion::V2) || switched_on;
+    let is_v2 = spec.has_autoscaler_v2();
     let use_v2 = format!("Set {path}.autoscalerOptions.version to v2, or remove the field.");
 
     let idle_timeout = options.and_then(|options| options.idle_timeout_seconds);

@@ -11,14 +11,12 @@ use model::string_map;
 use model::view::{Phase, Pod};
 
 use super::{ClusterPlan, Observed, Pods, is_due_for_replacement, runs_ray};
-use crate::ray::pod::PodBuilder;
+use crate::ray::pod::{PodBuilder, USUAL_GRACE_SECONDS, grace_seconds};
 use crate::{Action, Context, NewPod, PodBatch};
 
 const ROLE: &str = "WorkerPod";
 /// A large group grows over several passes, so that status and edits are seen to meanwhile.
 const MOST_NEW_PODS: usize = 256;
-/// The kubelet's default.
-const USUAL_GRACE_SECONDS: i64 = 30;
 
 pub(super) struct Replica<'a>(pub Vec<&'a Pod>);
 
@@ -33,7 +31,7 @@ impl Pods<'_> {
         let may_choose = !spec.enable_in_tree_autoscaling || self.cx.settings.random_pod_delete;
         for group in &spec.worker_group_specs {
             let pods = pods_by_group.remove(&*group.group_name).unwrap_or_default();
-            let grace = grace_seconds(group);
+            let grace = grace_seconds(&group.template.spec);
             let replicas = replicas_of(group, pods);
             let mut staying = self.retire(group, &replicas, plan);
             if may_choose {
@@ -83,7 +81,7 @@ impl Pods<'_> {
             leaving.entry(why).or_default().push(replica);
         }
         for (why, replicas) in leaving {
-            self.remove(&replicas, grace_seconds(group), why, plan);
+            self.remove(&replicas, grace_seconds(&group.template.spec), why, plan);
         }
         staying
     }
@@ -106,12 +104,17 @@ impl Pods<'_> {
         replicas.sort_by_key(|it| (!it.is_ready(), has_surplus && self.is_outdated(it), it.index()));
         let surplus = replicas.split_off(kept);
         let change = if group.suspend { "is suspended" } else { "was scaled down" };
-        self.remove(&surplus, grace_seconds(group), format!("group {} {change}", group.group_name), plan);
+        self.remove(
+            &surplus,
+            grace_seconds(&group.template.spec),
+            format!("group {} {change}", group.group_name),
+            plan,
+        );
     }
 
     /// A healthy replica gets the time to drain, which its pods' preStop hook spends.
     fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
-        let drain = self.builder.upkeep.drain_timeout.0.map(|timeout| timeout.as_secs()).filter(|&it| it > grace);
+        let drain = Some(self.builder.upkeep.drain_timeout.seconds()).filter(|&it| it > grace);
         let pods = |drains: bool| {
             let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.runs_ray()) == drains);
             chosen.flat_map(|replica| &replica.0).map(|pod| &pod.meta).filter(|pod| !pod.is_terminating())
@@ -132,7 +135,7 @@ pub fn end_drains(
     let mut by_grace: BTreeMap<i64, Vec<&Meta>> = BTreeMap::new();
     for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod)) {
         let group = spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray.group);
-        let grace = group.map_or(USUAL_GRACE_SECONDS, grace_seconds);
+        let grace = group.map_or(USUAL_GRACE_SECONDS, |group| grace_seconds(&group.template.spec));
         let usual_end = cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
         if pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end) {
             by_grace.entry(grace).or_default().push(&pod.meta);
@@ -141,12 +144,6 @@ pub fn end_drains(
     for (grace, pods) in by_grace {
         plan.delete_pods_within(grace, ROLE, pods, "its drain is over");
     }
-}
-
-fn grace_seconds(group: &WorkerGroupSpec) -> i64 {
-    let own = group.template.spec.rest.get("terminationGracePeriodSeconds").and_then(|seconds| seconds.as_i64());
-    // With 0 the pod would vanish while its processes still ran.
-    own.unwrap_or(USUAL_GRACE_SECONDS).max(1)
 }
 
 fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'a>> {

@@ -60,8 +60,8 @@ impl PodBuilder<'_> {
         if self.settings.inject_probes {
             probes::add(pod.spec.main_mut(), node, &self.cluster.spec, self.is_for_a_ray_service());
         }
-        if node.r#type == NodeType::Worker && self.upkeep.drain_timeout.0.is_some() {
-            self.add_drain(pod.spec.main_mut());
+        if node.r#type == NodeType::Worker && self.upkeep.drain_timeout.seconds() > 0 {
+            self.add_drain(&mut pod.spec);
         }
         if let Some(scheduler) = &self.settings.scheduler {
             let meta = &self.cluster.meta;
@@ -84,15 +84,16 @@ impl PodBuilder<'_> {
     }
 
     /// A drain can use up the whole grace period, so it is put before no hook of the user's but `ray stop`.
-    fn add_drain(&self, ray: &mut Container) {
-        let lifecycle = ray.rest.entry("lifecycle").or_insert(Value::Null);
+    fn add_drain(&self, pod: &mut PodSpec) {
+        let grace = grace_seconds(pod);
+        let lifecycle = pod.main_mut().rest.entry("lifecycle").or_insert(Value::Null);
         let own = match lifecycle["preStop"]["exec"]["command"].as_array() {
             Some(command) if command.last().is_some_and(|last| last == "ray stop") => command.clone(),
             None if lifecycle["preStop"].is_null() && (lifecycle.is_null() || lifecycle.is_object()) => Vec::new(),
             _ => return,
         };
         let (functions, host) = (shell::script(&[scripts::DRAIN]), shell::quote(&self.head_host()));
-        let script = format!("{functions}drain {host} {}\nexec \"$@\"", self.gcs_port());
+        let script = format!("{functions}drain {host} {} {grace}\nexec \"$@\"", self.gcs_port());
         let command = shell::bash("c", self.settings).into_iter().chain([script, "drain".to_owned()]).map(Value::from);
         lifecycle["preStop"] = json!({"exec": {"command": command.chain(own).collect::<Value>()}});
     }
@@ -147,7 +148,7 @@ impl PodBuilder<'_> {
         let functions = shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD]);
         let host = shell::quote(&self.head_host());
         let mut wait = Container {
-            command: shell::bash("c", self.settings),
+            command: shell::bash(shell::WITHOUT_BASH_ENV, self.settings),
             args: vec![format!("{functions}wait_for_head {host} {} {agent_port}", self.gcs_port())],
             env: ray.env.clone(),
             volume_mounts: ray.volume_mounts.clone(),
@@ -172,6 +173,15 @@ pub fn labels(cluster: &str, node: &Node) -> StringMap {
         (keys::GROUP, node.group),
     ]));
     labels
+}
+
+/// The kubelet's default.
+pub const USUAL_GRACE_SECONDS: i64 = 30;
+
+pub fn grace_seconds(pod: &PodSpec) -> i64 {
+    let own = pod.rest.get("terminationGracePeriodSeconds").and_then(Value::as_i64);
+    // With 0 the pod would vanish while its processes still ran.
+    own.unwrap_or(USUAL_GRACE_SECONDS).max(1)
 }
 
 fn overwrites_command(annotations: &StringMap) -> bool {

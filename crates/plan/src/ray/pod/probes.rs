@@ -31,16 +31,16 @@ pub fn add(ray: &mut Container, node: &Node, cluster: &RayClusterSpec, is_for_a_
     ray.rest.entry(LIVENESS).or_insert_with(|| timed(handler(node, cluster), 30, 5, 120));
     let delay = if is_watched_closely { 0 } else { 10 };
     ray.rest.entry(READINESS).or_insert_with(|| match is_for_a_ray_service && node.r#type == NodeType::Worker {
-        true => timed(proxy_handler(node), delay, 5, 1),
+        true => timed(proxy_handler(node, cluster), delay, 5, 1),
         false => timed(handler(node, cluster), delay, 5, 10),
     });
 }
 
-fn proxy_handler(node: &Node) -> Value {
-    let (agent, serve) = (node.port(AGENT_PORT), node.container().port_named("serve").unwrap_or(8000));
-    let checks =
-        format!("is_healthy localhost {agent} /api/local_raylet_healthz && is_healthy localhost {serve} /-/healthz");
-    json!({"exec": {"command": ["bash", "-c", shell::script(&[scripts::HTTP]) + &checks]}})
+fn proxy_handler(node: &Node, cluster: &RayClusterSpec) -> Value {
+    // Serve has one port on all nodes, so a worker that names none takes the head's.
+    let serve = [node.container(), cluster.head().container()].iter().find_map(|it| it.port_named("serve"));
+    let (agent, serve) = (node.port(AGENT_PORT), serve.unwrap_or(8000));
+    exec(&format!("is_healthy localhost {agent} /api/local_raylet_healthz && is_healthy localhost {serve} /-/healthz"))
 }
 
 fn handler(node: &Node, cluster: &RayClusterSpec) -> Value {
@@ -48,10 +48,14 @@ fn handler(node: &Node, cluster: &RayClusterSpec) -> Value {
     if cluster.ray_is_at_least(2, 53) {
         return json!({"httpGet": {"path": "/api/healthz", "port": agent_port}});
     }
-    let mut script = shell::script(&[scripts::HTTP]);
-    script += &format!("is_healthy localhost {agent_port} /api/local_raylet_healthz");
+    let mut checks = format!("is_healthy localhost {agent_port} /api/local_raylet_healthz");
     if node.r#type == NodeType::Head && node.has_dashboard() {
-        script += &format!(" && is_healthy localhost {} /api/gcs_healthz", node.dashboard_port());
+        checks += &format!(" && is_healthy localhost {} /api/gcs_healthz", node.dashboard_port());
     }
-    json!({"exec": {"command": ["bash", "-c", script]}})
+    exec(&checks)
+}
+
+fn exec(checks: &str) -> Value {
+    let flags = format!("-{}", shell::WITHOUT_BASH_ENV);
+    json!({"exec": {"command": ["bash", flags, shell::script(&[scripts::HTTP]) + checks]}})
 }

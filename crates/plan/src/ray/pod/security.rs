@@ -39,9 +39,12 @@ impl PodBuilder<'_> {
             return;
         }
         pod.add_volume(TLS_VOLUME, json!({"secret": {"secretName": tls_secret(&self.cluster.meta.name, node)}}));
+        // Any Python will do, so the image's BASH_ENV runs only if it is what puts one on the path.
+        let find_python = r#"type -P python >/dev/null || . "${BASH_ENV:-/dev/null}""#;
+        let program = shell::python(include_str!("../scripts/wait_for_certificate.py"));
         let mut wait = Container {
-            command: shell::bash("c", self.settings),
-            args: vec![shell::python(include_str!("../scripts/wait_for_certificate.py"))],
+            command: shell::bash(shell::WITHOUT_BASH_ENV, self.settings),
+            args: vec![format!("{find_python}\n{program}")],
             env: vec![EnvVar::from_field("POD_IP", "status.podIP")],
             ..pod.main().companion("wait-for-tls-ip-san", Resources::of((50, 64), (50, 64)))
         };

@@ -1,6 +1,6 @@
 //! The containers that run beside Ray: its autoscaler, and the history server's collector.
 
-use model::ray::cluster::RayCluster;
+use model::ray::cluster::{AUTOSCALER_V2_SWITCH, RayCluster};
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::ray::node::{GCS_PORT, Node};
@@ -34,15 +34,14 @@ impl PodBuilder<'_> {
         }
         let options = self.cluster.spec.autoscaler_options.clone().unwrap_or_default();
         // Version 2 takes a restarted container for a node that it never started.
-        if options.version == Some(AutoscalerVersion::V2) {
+        if self.cluster.spec.has_autoscaler_v2() && pod.restart_policy.is_empty() {
             "Never".clone_into(&mut pod.restart_policy);
         }
         if node.r#type == NodeType::Worker {
             return;
         }
         if let Some(version) = options.version {
-            pod.main_mut()
-                .set_env(EnvVar::new("RAY_enable_autoscaler_v2", (version == AutoscalerVersion::V2).to_string()));
+            pod.main_mut().set_env(EnvVar::new(AUTOSCALER_V2_SWITCH, (version == AutoscalerVersion::V2).to_string()));
         }
         if own_account(self.cluster).is_none() {
             pod.rest.insert("serviceAccountName".to_owned(), json!(names::namesake(&self.cluster.meta.name)));

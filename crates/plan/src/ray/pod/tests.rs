@@ -1,3 +1,5 @@
+mod drain;
+
 use std::process::Command;
 
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 # PROTOCOL HOST PORT: prints ok, timeout, or the error. Opening UDP sends nothing, so it tests DNS alone.
 try_open() {
-  LC_ALL=C timeout 5 bash -c ': <"/dev/$0/$1/$2"' "$@" 2>&1
+  LC_ALL=C timeout 5 bash -pc ': <"/dev/$0/$1/$2"' "$@" 2>&1
   case $? in 0) echo ok ;; 124) echo timeout ;; esac
 }
 

@@ -1,0 +1,1 @@
+//! The preStop hook that drains a worker.
