@@ -87,3 +87,13 @@ fn there_must_be_one_operator_and_no_more() {
     paste(doctor(ns, &[]).finding("operator-duplicated", "and KubeRay"));
     assert_eq!(*ns.get(DEPLOYMENT, kuberay.name).at("/spec/replicas"), 0);
 }
+
+#[test]
+fn an_operator_whose_settings_are_refused_is_quoted() {
+    let ns = &Namespace::fresh();
+    let ours = Upstream::install(ns, "heliostat", "example.com/heliostat:1", "--watch-namespace");
+    ours.crash(2, "Error", &heliostat(&["operator", "--default-restart-scope=job"]).run().stderr);
+    let report = doctor(ns, &[]);
+    let finding = report.finding("operator-failing", "refuses one of its settings");
+    assert_contains(&finding["evidence"].to_string(), "--default-restart-scope");
+}

@@ -6,8 +6,10 @@ use model::clue::Inquiry;
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::meta::Meta;
+use model::text::some_of;
 use model::view::{ContainerStatus, Pod};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Operator;
 use crate::case::Case;
@@ -18,11 +20,14 @@ use crate::{Evidence, Finding, Page};
 
 pub const PAGE: Page = Page {
     code: "operator-failing",
-    title: "The operator crashes, or cannot start",
+    title: "The operator crashes, cannot start, or cannot see the cluster",
     text: "\
-The operator's Deployment has no available pod, or one has ended in the last ten minutes. While it is down, running pods
-carry on and nothing new happens. The summary gives the cause, where the pod's status, Events and log show one:
+The operator's Deployment has no available pod, or one is not ready or has ended in the last ten minutes. While it is
+down, running pods carry on and nothing new happens. The summary gives the cause, where the pod's status, Events and log
+show one:
 
+- it refuses a flag, a variable or its configuration file;
+- its lists or watches keep failing, so that it leaves alone the workloads whose state it cannot see;
 - a CRD is missing, for which KubeRay and the Training Operator exit after two minutes;
 - the liveness probe kills it before it serves health checks, usually while it lists hundreds of CRDs;
 - its memory limit is too small for its caches;
@@ -33,6 +38,8 @@ carry on and nothing new happens. The summary gives the cause, where the pod's s
 const RECENT_SECONDS: i64 = 600;
 const MISSING_KIND: &[&str] = &["no matches for kind", "if kind is a CRD, it should be installed"];
 const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"];
+/// Heliostat's log repeats this, and then the resources, for as long as their watches fail.
+pub const WATCHES_FAILING: &str = "the API server fails to list or watch ";
 
 pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     if operator.replicas == 0 {
@@ -46,9 +53,12 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     let pods = list.iter().flat_map(|list| items(&list["items"])).filter_map(|pod| Pod::deserialize(pod).ok());
     let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
 
-    let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.first()?)));
+    // A service mesh may have put its proxy first.
+    let is_own = |container: &&ContainerStatus| operator.container["name"] == *container.name;
+    let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.iter().find(is_own)?)));
     let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
-    let speaker = crashed.or_else(|| started.clone().find(|(_, container)| container.state.running.is_some()));
+    let running = started.filter(|(_, container)| container.state.running.is_some());
+    let speaker = crashed.or_else(|| running.min_by_key(|(_, container)| container.ready));
     let log = speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
     // With `FallbackToLogsOnError`, the pod's status has the log's end too.
     let last_words =
@@ -56,8 +66,10 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     let log = log.filter(|log| !log.trim().is_empty()).or(last_words).unwrap_or_default();
     let failure = match crashed {
         Some((pod, container)) => crash(operator, pod, container, log, case),
-        None if operator.available == 0 => Some(unavailable(operator, &pods, case)),
-        None => None,
+        None => speaker
+            .filter(|(_, container)| !container.ready)
+            .and_then(|(pod, _)| blind(operator, pod, log))
+            .or_else(|| (operator.available == 0).then(|| unavailable(operator, &pods, case))),
     };
     forbidden(operator, log, case).into_iter().chain(failure).collect()
 }
@@ -91,14 +103,20 @@ fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str,
         let doing = if throttled.is_some() { "while it still lists the cluster's APIs" } else { "before it answers" };
         let delay =
             operator.container["livenessProbe"]["initialDelaySeconds"].as_i64().unwrap_or(0).max(100).saturating_mul(3);
-        let path = "/spec/template/spec/containers/0/livenessProbe/initialDelaySeconds";
-        let patch = serde_json::json!([{"op": "add", "path": path, "value": delay}]);
-        let fix = "Give it longer to start:".to_owned()
-            + &operator.kubectl(format!("patch deployment {name} --type=json -p '{patch}'"));
+        let container = json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
+        let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
+        let fix =
+            "Give it longer to start:".to_owned() + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));
         (format!("its liveness probe kills it {doing}"), throttled, fix)
+    } else if let Some(line) = refused_setting(log) {
+        let fix = "Correct the setting that is quoted, in the chart's values or in the Deployment.";
+        ("it refuses one of its settings".to_owned(), Some(line), fix.to_owned())
     } else {
-        let fix = "Read its log:".to_owned() + &operator.kubectl(format!("logs {} --previous", pod.meta.name));
-        (format!("it exited with code {}", end.exit_code), log.lines().rev().find(|line| !line.trim().is_empty()), fix)
+        let previous = if container.state.terminated.is_none() { " --previous" } else { "" };
+        let command = operator.kubectl(format!("logs {} -c {}{previous}", pod.meta.name, container.name));
+        let last = || log.lines().rev().find(|line| !line.trim().is_empty());
+        let error = log.lines().rev().find(|line| line.starts_with("error: ") || line.starts_with("panic: "));
+        (format!("it exited with code {}", end.exit_code), error.or_else(last), format!("Read its log:{command}"))
     };
     let is_looping = !container.ready || container.restart_count > 1;
     let (severity, verb) =
@@ -115,6 +133,34 @@ fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str,
             .with_evidence(probe_kill.map(|(_, message)| format!("Event: {message}")))
             .with_evidence(quoted.map(|line| format!("log: {line}"))),
     )
+}
+
+/// Usage text follows the line that names the flag, in clap's errors and in Go's.
+fn refused_setting(log: &str) -> Option<&str> {
+    const STARTS: [&str; 7] = [
+        "error: invalid value",
+        "error: unexpected argument",
+        "error: a value is required",
+        "error: --",
+        "flag provided but not defined",
+        "invalid value ",
+        "invalid boolean value ",
+    ];
+    log.lines().find(|line| STARTS.iter().any(|start| line.starts_with(start)))
+}
+
+/// For a pod that runs and is not ready.
+fn blind(operator: &Operator, pod: &Pod, log: &str) -> Option<Finding> {
+    let line = log.lines().rev().find(|line| line.contains(WATCHES_FAILING))?;
+    let named = between(line, WATCHES_FAILING, ";")?;
+    let resources = Kind::ALL.map(Kind::resource).into_iter().filter(|it| named.split(", ").any(|name| name == it));
+    let resources = some_of(&resources.collect::<Vec<_>>());
+    let summary =
+        format!("{} cannot watch {resources}, and leaves the workloads that need them alone", operator.product);
+    let fix = "Check the API server, etcd, any conversion webhook of those kinds, and the network from the operator's \
+               pod. The operator resumes by itself:\nkubectl get --raw '/readyz?verbose'";
+    let finding = Finding::new(PAGE.code, Severity::Error, operator.subject(), summary, fix);
+    Some(finding.with_evidence([format!("pod {} is not ready", pod.meta.name), format!("log: {line}")]))
 }
 
 /// The rules for workloads' pods tell why an operator's does not start, too.

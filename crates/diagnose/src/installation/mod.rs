@@ -1,5 +1,6 @@
 //! Faults of the installation: the server, the CRDs, and the operator, be it ours or another.
 
+mod coverage;
 mod crds;
 mod health;
 mod operators;
@@ -9,13 +10,15 @@ mod server;
 mod tests;
 mod webhooks;
 
+pub use coverage::{Coverage, coverage};
+pub use health::WATCHES_FAILING;
 use jiff::Timestamp;
 use model::kind::Kind;
 use model::meta::Meta;
 pub use operators::{Operator, Product};
 
 use crate::case::Case;
-use crate::{Clues, Evidence, Page, Report};
+use crate::{Clues, Evidence, Finding, Page, Report};
 
 pub(crate) const PAGES: [Page; 6] =
     [server::PAGE, crds::OUTDATED, crds::LEGACY, presence::ABSENT, presence::DUPLICATED, health::PAGE];
@@ -46,16 +49,45 @@ impl Installation<'_> {
     }
 }
 
+/// What is examined, or left unchecked, as a whole.
+struct Part {
+    name: &'static str,
+    check: fn(&Installation, &Case) -> Vec<Finding>,
+}
+
+const OPERATOR: Part = Part {
+    name: "the operator",
+    check: |installation, case| {
+        let failing = installation.operators_in_scope().flat_map(|operator| health::check(operator, case));
+        failing.chain(presence::check(installation, case)).collect()
+    },
+};
+
 /// Causes stand before their effects.
+const PARTS: [Part; 4] = [
+    Part { name: "the API server's version", check: |_, case| server::check(case).into_iter().collect() },
+    Part { name: "the CRDs", check: crds::check },
+    OPERATOR,
+    Part { name: "admission webhooks", check: webhooks::check },
+];
+
+impl Part {
+    fn examine(&self, installation: &Installation) -> Report {
+        let nobody = Meta::default();
+        let evidence = Evidence::about(Kind::Pod, &nobody, installation.now, installation.clues);
+        let case = Case::unbounded(&evidence);
+        let findings = (self.check)(installation, &case);
+        case.report(findings)
+    }
+}
+
 pub fn diagnose(installation: &Installation) -> Report {
-    let nobody = Meta::default();
-    let evidence = Evidence::about(Kind::Pod, &nobody, installation.now, installation.clues);
-    let case = Case::unbounded(&evidence);
-    let mut findings: Vec<_> = server::check(&case).into_iter().collect();
-    findings.extend(crds::check(installation, &case));
-    findings.extend(installation.operators_in_scope().flat_map(|operator| health::check(operator, &case)));
-    findings.extend(presence::check(installation, &case));
-    findings.extend(webhooks::check(installation, &case));
-    findings.sort_by_key(|finding| finding.severity);
-    case.report(findings)
+    let mut whole = Report::default();
+    for report in PARTS.iter().map(|part| part.examine(installation)) {
+        whole.findings.extend(report.findings);
+        whole.inquiries.extend(report.inquiries);
+        whole.is_partial |= report.is_partial;
+    }
+    whole.findings.sort_by_key(|finding| finding.severity);
+    whole
 }

@@ -4,10 +4,11 @@ use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::time::Time;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Installation, Operator, Product};
 use crate::case::Case;
-use crate::read::objects::{items, text};
+use crate::read::objects::{Seen, items, text};
 use crate::{Finding, Page, Subject};
 
 pub const ABSENT: Page = Page {
@@ -74,7 +75,7 @@ fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
         return Vec::new();
     }
     let of_product = |product: Product| {
-        let holders = unknown_holders(product, installation, case).unwrap_or_default().into_iter();
+        let holders = unknown_holders(product, installation, case).and_then(Result::ok).into_iter().flatten();
         holders.map(move |namespace| {
             let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
             let fix = "Stop it, and Heliostat takes over. Heliostat's log names the namespaces that wait.";
@@ -99,7 +100,11 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
         }
         None => return None,
     };
-    if !installation.saw_all_operators || holds_a_lease_elsewhere(installation, case)? {
+    if !installation.saw_all_operators {
+        return None;
+    }
+    let held_elsewhere = holds_a_lease_elsewhere(installation, case)?;
+    if held_elsewhere == Ok(true) {
         return None;
     }
     let switched_off = operators.iter().find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
@@ -122,6 +127,8 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
             format!("{} watches only {}", it.product, it.watched.join(", ")),
             "Add the namespace to the operator's watchNamespace, or move the workload.".to_owned(),
         ),
+        // An operator may run outside the cluster, and only its Lease would tell.
+        None if held_elsewhere.is_err() => return None,
         None => (
             Subject::default(),
             "no Deployment runs one, and nothing holds Heliostat's or KubeRay's Lease".to_owned(),
@@ -132,22 +139,27 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
 }
 
 /// An operator that is no Deployment, such as a local process, shows by its Lease.
-fn holds_a_lease_elsewhere(installation: &Installation, case: &Case) -> Option<bool> {
+fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> Seen<'a, bool> {
     let [ours, kuberays] = [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
-    Some(ours?.len() + kuberays?.len() > 0)
+    let (ours, kuberays) = (ours?, kuberays?);
+    Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
 }
 
 /// The namespaces in which the product's Lease is held, and no Deployment of it is.
-fn unknown_holders<'a>(product: Product, installation: &Installation, case: &Case<'a>) -> Option<Vec<&'a str>> {
+fn unknown_holders<'a>(product: Product, installation: &Installation, case: &Case<'a>) -> Seen<'a, Vec<&'a str>> {
     let path = format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}", product.lease());
     let list =
         case.get(path, &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"])?;
     let is_fresh = |renewed: Time| renewed.plus_seconds(LEASE_SECONDS) > installation.now;
-    let held = list.into_iter().flat_map(|list| items(&list["items"])).filter(|lease| {
+    let is_held = |lease: &&Value| {
         !text(&lease["spec"]["holderIdentity"]).is_empty()
             && Time::deserialize(&lease["spec"]["renewTime"]).is_ok_and(is_fresh)
-    });
+    };
     let is_known =
         |namespace| installation.operators.iter().any(|it| (it.product, &*it.namespace) == (product, namespace));
-    Some(held.map(|lease| text(&lease["metadata"]["namespace"])).filter(|namespace| !is_known(*namespace)).collect())
+    let holders = |list: &'a Value| {
+        let held = items(&list["items"]).iter().filter(is_held);
+        held.map(|lease| text(&lease["metadata"]["namespace"])).filter(|namespace| !is_known(*namespace)).collect()
+    };
+    Some(list.map(holders).or_else(|unseen| if unseen.code == 404 { Ok(Vec::new()) } else { Err(unseen) }))
 }

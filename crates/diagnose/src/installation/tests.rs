@@ -1,5 +1,6 @@
 //! What the test cluster cannot show: other servers, and operators' logs.
 
+use model::clue::Unseen;
 use serde_json::{Value, json};
 
 use super::*;
@@ -24,17 +25,76 @@ fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
 }
 
 fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, Value)]) -> Report {
-    settle(answers, |clues| {
-        diagnose(&Installation {
-            now: at(1000),
-            clues,
-            namespace: Some("team"),
-            unserved,
-            in_use: &[(Kind::RayJob, "team")],
-            operators,
-            saw_all_operators: true,
-        })
-    })
+    settle(answers, |clues| diagnose(&Installation { unserved, ..installation(operators, clues) }))
+}
+
+fn installation<'a>(operators: &'a [Operator], clues: &'a Clues) -> Installation<'a> {
+    let in_use = &[(Kind::RayJob, "team")];
+    Installation {
+        now: at(1000),
+        clues,
+        namespace: Some("team"),
+        unserved: &[],
+        in_use,
+        operators,
+        saw_all_operators: true,
+    }
+}
+
+/// Of Heliostat, whose container has this status and this log, behind a mesh's proxy.
+fn report_on_pod(mut container: Value, log: &str) -> Report {
+    container["name"] = json!("manager");
+    let proxy = json!({"name": "a-proxy", "ready": true, "state": {"running": {}}});
+    let spec = json!({"containers": [{"name": "a-proxy"}, {"name": "manager"}]});
+    let pod = json!({"metadata": {"name": "p"}, "spec": spec, "status": {"containerStatuses": [proxy, container]}});
+    let answers = [("/pods?", json!({"items": [pod]})), ("/manager", json!(log))];
+    report(&[operator("example.com/heliostat:1", "ours", &[])], &answers)
+}
+
+#[test]
+fn a_refused_flag_is_quoted_and_not_the_usage_after_it() {
+    let refusal = "error: invalid value 'job' for '--default-restart-scope <SCOPE>': \"job\" is neither Pod nor Job";
+    let crashed = json!({"ready": false, "restartCount": 3, "lastState": {"terminated": {"exitCode": 2}}});
+    let report = report_on_pod(crashed, &format!("{refusal}\n\nFor more information, try '--help'.\n"));
+    assert_says(&report, "Error operator-failing", "it refuses one of its settings");
+    assert_eq!(report.findings[0].evidence[1], format!("log: {refusal}"));
+}
+
+#[test]
+fn the_previous_log_is_offered_only_once_there_is_one() {
+    let fix = |field: &str| report_on_pod(json!({field: {"terminated": {"exitCode": 1}}}), "").findings.remove(0).fix;
+    assert!(fix("state").ends_with("logs p -c manager"));
+    assert!(fix("lastState").ends_with("logs p -c manager --previous"));
+}
+
+#[test]
+fn failing_watches_are_an_error_while_the_pod_is_not_ready() {
+    let log = format!(r#"{{"message":"{WATCHES_FAILING}pods, rayjobs.ray.io; retrying","error":"etcd is away"}}"#);
+    let when_ready = |is_ready| report_on_pod(json!({"ready": is_ready, "state": {"running": {}}}), &log);
+    assert_says(&when_ready(false), "Error operator-failing", "cannot watch rayjobs.ray.io, pods");
+    assert_eq!(said(&when_ready(true)), "");
+}
+
+#[test]
+fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
+    let refused_with = |code, saw_all_operators| {
+        let mut clues = Clues::new();
+        for inquiry in diagnose(&installation(&[], &Clues::new())).inquiries {
+            let unseen = Unseen { code, message: "no".to_owned() };
+            let clue = if inquiry.subject() == "/version" { Ok(json!({})) } else { Err(unseen) };
+            clues.insert(inquiry, clue.into());
+        }
+        let installation = Installation { saw_all_operators, ..installation(&[], &clues) };
+        let coverage = coverage(&installation);
+        assert_eq!(coverage.is_complete(), coverage.gaps().is_empty());
+        (coverage.gaps().join("|"), said(&diagnose(&installation)))
+    };
+    let hidden = "the CRDs, the operator and admission webhooks, which you may not read".to_owned();
+    assert_eq!(refused_with(403, false), (hidden.clone(), String::new()));
+    assert_eq!(refused_with(403, true), (hidden, String::new()));
+    assert_eq!(refused_with(404, false).0, "the operator, which you may not read");
+    assert_eq!(refused_with(500, true).0, "the CRDs: no|the operator: no|admission webhooks: no");
+    assert_eq!(refused_with(404, true).0, "");
 }
 
 #[test]

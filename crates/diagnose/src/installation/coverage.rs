@@ -1,0 +1,49 @@
+//! Which parts of the installation could be examined. Most users may read few of them.
+
+use super::{Installation, OPERATOR, PARTS, Part};
+
+#[derive(Default)]
+pub struct Coverage {
+    /// The parts that RBAC hides, wholly or partly.
+    forbidden: Vec<&'static str>,
+    /// Each other part that could not be read, with the first reason.
+    failed: Vec<String>,
+}
+
+impl Coverage {
+    pub fn is_complete(&self) -> bool {
+        self.forbidden.is_empty() && self.failed.is_empty()
+    }
+
+    /// What was not checked. All that RBAC hides takes one line.
+    pub fn gaps(&self) -> Vec<String> {
+        let names = match &*self.forbidden {
+            [] => None,
+            [only] => Some((*only).to_owned()),
+            [others @ .., last] => Some(format!("{} and {last}", others.join(", "))),
+        };
+        let forbidden = names.map(|names| format!("{names}, which you may not read"));
+        forbidden.into_iter().chain(self.failed.iter().cloned()).collect()
+    }
+}
+
+pub fn coverage(installation: &Installation) -> Coverage {
+    let mut coverage = Coverage::default();
+    for part @ Part { name, .. } in PARTS {
+        let mut is_forbidden = name == OPERATOR.name && !installation.saw_all_operators;
+        let mut failure = None;
+        for inquiry in part.examine(installation).inquiries {
+            match installation.clues.get(&inquiry).map(|clue| &**clue) {
+                // That something does not exist is an answer.
+                Some(Ok(_)) => {}
+                Some(Err(unseen)) if unseen.code == 404 => {}
+                Some(Err(unseen)) if unseen.code == 403 => is_forbidden = true,
+                Some(Err(unseen)) => drop(failure.get_or_insert(format!("{name}: {}", unseen.message))),
+                None => drop(failure.get_or_insert(format!("{name}: no answer about {}", inquiry.subject()))),
+            }
+        }
+        coverage.forbidden.extend(is_forbidden.then_some(name));
+        coverage.failed.extend(failure);
+    }
+    coverage
+}
