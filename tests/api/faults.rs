@@ -1,5 +1,9 @@
 //! Leaders that die or freeze, and an API server that goes away, all in the middle of work.
 
+mod proxy;
+mod throttling;
+mod watches;
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;

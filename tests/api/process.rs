@@ -17,13 +17,23 @@ fn a_standby_does_nothing_until_the_leader_releases_the_lease() {
     assert_eq!(ns.get(LEASE, LEASE_NAME)["spec"]["holderIdentity"], identity);
     assert_eq!([&*leader, &standby].map(|it| it.metric("leader_election_master_status")), [1.0, 0.0]);
     assert_eq!(standby.metric("controller_runtime_reconcile_total"), 0.0);
+    ns.create(&sleeping_pytorch_job("job", 0));
+    ns.create(&ray_cluster("invalid", 0).with("/spec", ()));
+    for (series, count) in
+        [("kuberay_cluster_info", 2.0), ("heliostat_training_jobs", 1.0), ("heliostat_diagnoses", 1.0)]
+    {
+        eventually(series, || leader.metric(series), |sum| *sum == count);
+        assert_eq!(standby.metric(series), 0.0, "{series}");
+    }
 
     let stopped = Instant::now();
     leader.stop();
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 2);
     ns.wait_count(POD, WORKERS, 2);
     assert!(stopped.elapsed() < Duration::from_secs(10), "the standby waited for the lease to lapse");
-    assert_eq!([leader.warnings(), standby.warnings()].concat(), [] as [Value; 0]);
+    assert_eq!(standby.metric("kuberay_cluster_info"), 2.0);
+    let warnings = [leader.warnings(), standby.warnings()].concat();
+    assert!(warnings.iter().all(|warning| warning["name"] == "invalid"), "{warnings:#?}");
 }
 
 #[test]
@@ -140,4 +150,36 @@ fn workers_find_the_head_in_the_clusters_domain() {
     let host = format!("small-head-svc.{}.svc.corp.example", ns.name);
     assert_contains(worker.text("/spec/containers/0/args/0"), &host);
     assert_contains(worker.text("/spec/initContainers/0/args/0"), &host);
+}
+
+#[test]
+fn a_pod_with_the_kubeconfig_of_another_cluster_reaches_ray_through_the_api_server() {
+    let ns = &Namespace::fresh();
+    let account = Account::of(ns);
+    let operator = Operator::start_with(&account, |command| {
+        command.env("KUBERNETES_SERVICE_HOST", "127.0.0.2").arg("--kubeconfig").arg(&account.kubeconfig)
+    });
+    assert_eq!(operator.wait_log("started")["ray_by_proxy"], true);
+}
+
+#[test]
+fn only_a_missing_cluster_has_the_reason_ray_cluster_not_found() {
+    let Served { ns, operator: _operator } = &served();
+    let account = "/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName";
+    ns.create(&ray_job("job", "true", 0).with(account, "absent"));
+    assert_contains(&ns.wait_event("job", "absent"), "Warning MissingReference: ");
+}
+
+#[test]
+fn the_child_of_a_deleted_namesake_is_waited_for() {
+    let Served { ns, operator: _operator } = &served();
+    ns.create(&ray_cluster("small", 0));
+    ns.run_cluster("small");
+    ns.set(SERVICE, "small-head-svc", "/metadata/finalizers", json!(["example.com/slow"]));
+    ns.delete(RAY_CLUSTER, "small");
+    ns.create(&ray_cluster("small", 0));
+    let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "child-rejected");
+    assert_contains(diagnosis.text("/summary"), "an earlier RayCluster small, which was deleted; waiting heals this");
+    ns.set(SERVICE, "small-head-svc", "/metadata/finalizers", json!([]));
+    ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ());
 }

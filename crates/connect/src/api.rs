@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, header};
+use http::{HeaderValue, Method, Request, Response, Uri, header};
 use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use model::kind::{Key, Kind};
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::error::{ApiError, ConnectError, with_causes};
 
 /// Longer than the 30 s that an admission webhook may take, so that its error is the one reported.
-const DEADLINE: Duration = Duration::from_secs(35);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(35);
 
 /// Which cluster to talk to. With nothing set: `KUBECONFIG`, `~/.kube/config`, or the pod's account.
 #[derive(Clone, Debug, Default)]
@@ -54,7 +54,7 @@ impl Api {
         config.connect_timeout = Some(Duration::from_secs(5));
         let agent = HeaderValue::from_static(concat!("heliostat/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        let is_in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        let is_in_cluster = is_own_cluster(&config.cluster_url, std::env::var("KUBERNETES_SERVICE_HOST").ok());
         let client = kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
         Ok(Api { is_in_cluster, ..Api::over(client) })
     }
@@ -76,7 +76,7 @@ impl Api {
         Api { extra_header: value.map(|value| (name, value.into())), ..self.clone() }
     }
 
-    /// Whether this process runs in a pod, and so can reach other pods' addresses.
+    /// Whether this process runs in a pod of this very cluster, and so can reach its pods' addresses.
     pub fn is_in_cluster(&self) -> bool {
         self.is_in_cluster
     }
@@ -148,7 +148,7 @@ impl Api {
         if reply.status.is_success() {
             Ok(body)
         } else {
-            Err(ApiError::from_reply(reply.status.as_u16(), &read(body).await?))
+            Err(ApiError::from_reply(reply.status.as_u16(), &read(body).await?).with_retry_after(&reply.headers))
         }
     }
 
@@ -180,6 +180,13 @@ async fn load(target: &Target) -> Result<kube::Config, Box<dyn std::error::Error
         Target { context: Some(_), .. } => kube::Config::from_kubeconfig(&options).await?,
         _ => kube::Config::infer().await?,
     })
+}
+
+/// A pod may hold the kubeconfig of another cluster, whose pod addresses and DNS domain mean nothing from here.
+fn is_own_cluster(server: &Uri, service_host: Option<String>) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_service_name = host == "kubernetes" || format!("{host}.").starts_with("kubernetes.default.");
+    service_host.is_some_and(|own| is_service_name || own == host)
 }
 
 pub(crate) fn request(method: Method, uri: &str, body: Body) -> Result<Request<Bytes>, ApiError> {
@@ -226,4 +233,18 @@ pub(crate) fn collection_path(kind: Kind, namespace: Option<&str>) -> String {
 
 pub(crate) fn object_path(key: &Key) -> String {
     format!("{}/{}", collection_path(key.kind, Some(&key.namespace)), escaped(&key.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_is_in_the_cluster_only_if_the_server_is_its_own() {
+        let is_own = |server: &str, own: &str| is_own_cluster(&server.parse().unwrap(), Some(own.to_owned()));
+        assert!(is_own("https://10.96.0.1:443", "10.96.0.1") && is_own("https://[fd00::1]", "fd00::1"));
+        assert!(is_own("https://kubernetes.default.svc", "10.96.0.1"));
+        assert!(!is_own("https://kubernetes.example.com:6443", "10.96.0.1"));
+        assert!(!is_own_cluster(&"https://kubernetes.default.svc".parse().unwrap(), None));
+    }
 }

@@ -30,7 +30,9 @@ impl Api {
         match self.call(Method::POST, &format!("{collection}?dryRun=All"), Body::Json(manifest)).await {
             Err(error) if error.is_conflict() => {
                 let path = format!("{collection}/{}?dryRun=All", escaped(&key.name));
-                self.call(Method::PATCH, &path, Body::MergePatch(manifest)).await.map(|_| true)
+                let patched = self.call(Method::PATCH, &path, Body::MergePatch(manifest)).await;
+                // With no such object, the conflict came from admission.
+                patched.map(|_| true).map_err(|second| if second.is_not_found() { error } else { second })
             }
             created => created.map(|_| false),
         }

@@ -1,7 +1,9 @@
 //! Why a call failed.
 
 use std::error::Error;
+use std::time::Duration;
 
+use http::{HeaderMap, header};
 use model::clue::Unseen;
 use model::text;
 use serde::Deserialize;
@@ -17,11 +19,21 @@ pub struct ApiError {
     /// The HTTP status; 0 if no usable answer came, so that a write may or may not have happened.
     pub code: u16,
     pub message: String,
+    /// How long the server asks to be left alone; zero if it does not.
+    #[serde(skip)]
+    pub retry_after: Duration,
 }
 
 impl ApiError {
+    /// A longer `Retry-After` counts as this. The API server's own go up to 32 s.
+    pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+    pub fn new(code: u16, message: impl Into<String>) -> ApiError {
+        ApiError { code, message: message.into(), retry_after: Duration::ZERO }
+    }
+
     pub fn unanswered(message: impl Into<String>) -> ApiError {
-        ApiError { code: 0, message: message.into() }
+        ApiError::new(0, message)
     }
 
     pub(crate) fn caused_by(error: impl Error) -> ApiError {
@@ -32,7 +44,17 @@ impl ApiError {
     pub(crate) fn from_reply(code: u16, body: &[u8]) -> ApiError {
         let status = serde_json::from_slice::<ApiError>(body).ok().filter(|status| !status.message.is_empty());
         let message = status.map_or_else(|| format!("HTTP {code}: {}", String::from_utf8_lossy(body)), |it| it.message);
-        ApiError { code, message: text::line(&message, text::QUOTE_LIMIT) }
+        ApiError::new(code, text::line(&message, text::QUOTE_LIMIT))
+    }
+
+    pub(crate) fn with_retry_after(self, headers: &HeaderMap) -> ApiError {
+        let seconds = headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0)).min(Self::LONGEST_RETRY_AFTER);
+        ApiError { retry_after, ..self }
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.code == 429
     }
 
     pub fn is_not_found(&self) -> bool {
@@ -51,7 +73,7 @@ impl ApiError {
 }
 
 impl From<ApiError> for Unseen {
-    fn from(ApiError { code, message }: ApiError) -> Unseen {
+    fn from(ApiError { code, message, .. }: ApiError) -> Unseen {
         Unseen { code, message }
     }
 }

@@ -79,5 +79,5 @@ fn exit_code(status: Status) -> Result<u8, ApiError> {
     }
     let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
     let code = causes.find(|cause| cause.reason.as_deref() == Some("ExitCode")).and_then(|it| it.message?.parse().ok());
-    code.ok_or(ApiError { code: 500, message: status.message.unwrap_or_default() })
+    code.ok_or(ApiError::new(500, status.message.unwrap_or_default()))
 }

@@ -43,7 +43,8 @@ impl Api {
                 return self.is_allowed(user, action).await;
             }
             Inquiry::Probe { namespace, pod, container, script } => {
-                let output = self.output_of(namespace, pod, container, &["bash", "-c", script]).await?;
+                // With -p, bash does not run the image's BASH_ENV.
+                let output = self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
                 return Ok(plain_output(&output, LOG_BYTES.1).into());
             }
             Inquiry::Api { path, keep } => (self.read(path).await?, keep),

@@ -1,4 +1,4 @@
-//! Clients for Kubernetes and Ray. Every call has a deadline, and none is retried here.
+//! Clients for Kubernetes and Ray. Every call has a deadline. Only the pages of a list are retried here.
 
 mod api;
 pub mod crds;

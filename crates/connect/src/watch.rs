@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
@@ -14,16 +16,23 @@ use model::object::Object;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
-use crate::api::{Api, Body, collection_path, decode, escaped, within};
+use crate::api::{Api, Body, DEADLINE, collection_path, decode, escaped, within};
 use crate::error::ApiError;
 
 /// Whole pods are large; small pages keep the peak near what the slim views need.
 const PAGE_SIZE: u32 = 100;
-/// The server sends a bookmark every minute, so a longer silence is likely a dead connection.
-const SILENCE: Duration = Duration::from_secs(150);
+/// For each page, as in client-go.
+const PAGE_TRIES: u32 = 10;
+const PAGE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// The server is asked to end each watch request after this long. A quiet kind gets no bookmarks, so that end is the
+/// only sign of life that is sure to come, and unlike a TCP keep-alive it comes through every proxy.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
+/// A connection that is silent for this long past that end is dead.
+const WATCH_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -106,7 +115,7 @@ impl Api {
         let mut token = String::new();
         loop {
             let path = format!("{path}&limit={PAGE_SIZE}&continue={}", escaped(&token));
-            let body = self.call(Method::GET, &path, Body::None).await?;
+            let body = self.page(&path, !token.is_empty()).await?;
             let page: Page = serde_json::from_slice(&body).map_err(ApiError::caused_by)?;
             for item in page.items.unwrap_or_default() {
                 objects.extend(read(item.get())?);
@@ -118,14 +127,36 @@ impl Api {
         }
     }
 
-    /// Changes after `version`, until the server closes the stream or falls silent.
+    /// Tries again while the server asks for that, and after any passing fault if earlier pages would be lost.
+    async fn page(&self, path: &str, is_continued: bool) -> Result<Bytes, ApiError> {
+        for _ in 1..PAGE_TRIES {
+            match self.call(Method::GET, path, Body::None).await {
+                Err(error) if error.is_throttled() || (is_continued && matches!(error.code, 0 | 500..)) => {
+                    sleep(error.retry_after.max(PAGE_RETRY_INTERVAL)).await;
+                }
+                reply => return reply,
+            }
+        }
+        self.call(Method::GET, path, Body::None).await
+    }
+
+    /// The version that a list would have now.
+    pub async fn current_version(&self, query: &Query) -> Result<String, ApiError> {
+        // With a selector, the server would read on until it found a match.
+        let path = collection_path(query.kind, query.namespace.as_deref()) + "?limit=1";
+        let body = self.call(Method::GET, &path, Body::None).await?;
+        serde_json::from_slice(&body).map(|page: Page| page.metadata.resource_version).map_err(ApiError::caused_by)
+    }
+
+    /// Changes after `version`. The stream ends only with an error, which has the code 408 after a silence.
     pub async fn watch(
         &self,
         query: &Query,
         version: &str,
     ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
         let kind = query.kind;
-        Ok(self.lines(&query.path(), version).await?.map(move |line| change(kind, &line?)))
+        let watch = Watch::open(self.clone(), query.path(), version.to_owned()).await?;
+        Ok(watch.decoded(move |line| change(kind, line), |change| &change.meta().resource_version))
     }
 
     /// The same for any path with a query: each change's type, and the whole object.
@@ -134,28 +165,65 @@ impl Api {
         path: &str,
         version: &str,
     ) -> Result<impl Stream<Item = Result<(String, Value), ApiError>> + use<>, ApiError> {
-        Ok(self.lines(path, version).await?.map(|line| {
-            let line = line?;
-            let Line { r#type, object } = serde_json::from_str(&line).map_err(ApiError::caused_by)?;
-            match r#type {
-                "ERROR" => Err(serde_json::from_str(object.get()).unwrap_or_else(ApiError::caused_by)),
-                _ => Ok((r#type.to_owned(), serde_json::from_str(object.get()).map_err(ApiError::caused_by)?)),
-            }
-        }))
+        let watch = Watch::open(self.clone(), path.to_owned(), version.to_owned()).await?;
+        Ok(watch.decoded(untyped_change, |(_, object)| object["metadata"]["resourceVersion"].as_str().unwrap_or("")))
+    }
+}
+
+/// One watch request after another, each from where the last one ended.
+struct Watch {
+    api: Api,
+    path: String,
+    version: String,
+    lines: BoxStream<'static, Result<String, ApiError>>,
+    /// When the server is to end the current request.
+    ends_at: Instant,
+}
+
+impl Watch {
+    async fn open(api: Api, path: String, version: String) -> Result<Watch, ApiError> {
+        let options = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", WATCH_TIMEOUT.as_secs());
+        let uri = format!("{path}&{options}&resourceVersion={}", escaped(&version));
+        let body = within(DEADLINE, api.open(Method::GET, &uri, Body::None)).await?;
+        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        let lines = FramedRead::new(bytes, LinesCodec::new()).map_err(ApiError::caused_by).boxed();
+        Ok(Watch { api, path, version, lines, ends_at: Instant::now() + WATCH_TIMEOUT })
     }
 
-    async fn lines(
-        &self,
-        path: &str,
-        version: &str,
-    ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
-        let path = format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={}", escaped(version));
-        let body = within(SILENCE, self.open(Method::GET, &path, Body::None)).await?;
-        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-        Ok(futures::stream::unfold(FramedRead::new(bytes, LinesCodec::new()), |mut lines| async move {
-            let line = tokio::time::timeout(SILENCE, lines.next()).await.ok()??;
-            Some((line.map_err(ApiError::caused_by), lines))
-        }))
+    fn decoded<T>(
+        self,
+        decode: impl Fn(&str) -> Result<T, ApiError> + Copy,
+        version_of: fn(&T) -> &str,
+    ) -> impl Stream<Item = Result<T, ApiError>> {
+        futures::stream::try_unfold(self, move |mut watch| async move {
+            let change = decode(&watch.next_line().await?)?;
+            version_of(&change).clone_into(&mut watch.version);
+            Ok(Some((change, watch)))
+        })
+    }
+
+    async fn next_line(&mut self) -> Result<String, ApiError> {
+        loop {
+            let deadline = self.ends_at.max(Instant::now()) + WATCH_PATIENCE;
+            let line = timeout_at(deadline, self.lines.next()).await;
+            if let Some(line) = line.map_err(|_| ApiError::new(408, "the connection has fallen silent"))? {
+                return line;
+            }
+            // At any other time, the server may have restarted. The caller decides whether its version still holds.
+            let now = Instant::now();
+            if now.max(self.ends_at) - now.min(self.ends_at) > WATCH_TIMEOUT / 10 {
+                return Err(ApiError::unanswered("the connection was closed"));
+            }
+            *self = Watch::open(self.api.clone(), self.path.clone(), self.version.clone()).await?;
+        }
+    }
+}
+
+fn untyped_change(line: &str) -> Result<(String, Value), ApiError> {
+    let Line { r#type, object } = serde_json::from_str(line).map_err(ApiError::caused_by)?;
+    match r#type {
+        "ERROR" => Err(serde_json::from_str(object.get()).unwrap_or_else(ApiError::caused_by)),
+        _ => Ok((r#type.to_owned(), serde_json::from_str(object.get()).map_err(ApiError::caused_by)?)),
     }
 }
 

@@ -23,7 +23,7 @@ pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
 
 /// `user` is impersonated. RBAC's refusal of that user is a result; of the caller, it is only in the way.
 pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value, user: Option<&str>) -> Outcome {
-    let ApiError { code, message } = match api.dry_run(kind, manifest, user).await {
+    let ApiError { code, message, .. } = match api.dry_run(kind, manifest, user).await {
         Ok(stored) => return Outcome::Accepted(stored),
         Err(error) if error.is_conflict() && is_found_by_name(kind) => return Outcome::Accepted(manifest.clone()),
         Err(error) => error,

@@ -22,6 +22,8 @@ const BACKLOG: usize = 1024;
 const WARNINGS_IN_FLIGHT: usize = 4;
 /// Under load, this leaves nearly all of the API server's time to pods.
 const CHATTER_IN_FLIGHT: usize = 1;
+/// For an Event that is throttled.
+const TRIES: u32 = 3;
 /// The API server's limit.
 const NOTE_BYTES: usize = 1024;
 
@@ -113,5 +115,14 @@ async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, cl
 
 async fn send(api: Api, Encoded { namespace, json }: Encoded) -> Result<(), ApiError> {
     let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
-    api.call(Method::POST, &path, Body::EncodedJson(json)).await.map(drop)
+    let mut tries = 0;
+    loop {
+        let Err(error) = api.call(Method::POST, &path, Body::EncodedJson(json.clone())).await else { return Ok(()) };
+        tries += 1;
+        // Also before giving up, so that the next Event waits too.
+        tokio::time::sleep(error.retry_after).await;
+        if !error.is_throttled() || tries == TRIES {
+            return Err(error);
+        }
+    }
 }

@@ -1,106 +1,209 @@
 //! Fetches what the rules ask for, off the reconcile path and at a bounded rate.
 //!
-//! Answers are shared: a thousand workloads that fit no node cost one list of nodes.
+//! Answers are shared: a thousand workloads that fit no node cost one list of nodes. Each namespace has its own line,
+//! and an inquiry that finds no turn in time is answered with an error, so nothing waits for evidence for long.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use connect::{Api, ApiError, RayClient};
 use diagnose::Clues;
-use model::clue::{Clue, Inquiry};
+use futures::future::BoxFuture;
+use model::clue::{Clue, Inquiry, Unseen};
 use model::kind::Key;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::Operator;
+use crate::metrics::Metrics;
+use crate::pool::{Pool, Size};
+use crate::queue::Queue;
 
-/// Each turn lasts at least `TURN`, so the API server and Ray each get at most 20 inquiries a second.
-const AT_ONCE: usize = 4;
-const TURN: Duration = Duration::from_millis(200);
+/// Each turn lasts at least `TURN`: the API server and Ray each get at most 40 inquiries a second, 16 for a namespace.
+const TURNS: Size = Size { in_all: 10, in_one_namespace: 4 };
+const TURN: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// As many as one namespace can be served within `LONGEST_WAIT`.
+const LONGEST_LINE: usize = 160;
 /// How long an answer that nobody asks for again outlives its freshness.
 const LINGER: Duration = Duration::from_secs(10);
 
+type Inquire = Box<dyn Fn(Inquiry) -> BoxFuture<'static, Clue> + Send + Sync>;
+
 pub struct Gatherer {
+    inquire: Inquire,
+    queue: Arc<Queue>,
+    metrics: Arc<Metrics>,
     entries: Mutex<BTreeMap<Inquiry, Entry>>,
     /// Apart, so that dead heads do not delay evidence from the API server.
-    api_turns: Semaphore,
-    ray_turns: Semaphore,
+    api_turns: Pool,
+    ray_turns: Pool,
 }
 
 #[derive(Default)]
 struct Entry {
-    /// With the time until which it is fresh.
-    answer: Option<(Arc<Clue>, Instant)>,
+    answer: Option<Answer>,
     /// Not empty while a fetch is under way.
     waiting: BTreeSet<Key>,
 }
 
-impl Default for Gatherer {
-    fn default() -> Gatherer {
-        Gatherer { entries: Mutex::default(), api_turns: Semaphore::new(AT_ONCE), ray_turns: Semaphore::new(AT_ONCE) }
-    }
+#[derive(Clone)]
+struct Answer {
+    clue: Arc<Clue>,
+    fresh_until: Instant,
+    /// If not, `clue` only says that there was no turn.
+    was_fetched: bool,
 }
 
 impl Gatherer {
+    pub fn new(api: Api, ray: RayClient, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Gatherer> {
+        let inquire: Inquire = Box::new(move |inquiry| {
+            let (api, ray) = (api.clone(), ray.clone());
+            Box::pin(async move { api.inquire(&ray, &inquiry).await })
+        });
+        Gatherer::over(inquire, queue, metrics)
+    }
+
+    fn over(inquire: Inquire, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Gatherer> {
+        let (api_turns, ray_turns) = (Pool::new(TURNS), Pool::new(TURNS));
+        Arc::new(Gatherer { inquire, queue, metrics, entries: Mutex::default(), api_turns, ray_turns })
+    }
+
     pub fn answers(&self, inquiries: &BTreeSet<Inquiry>) -> Clues {
         let entries = self.entries.lock();
-        let answer = |inquiry: &Inquiry| Some((inquiry.clone(), entries.get(inquiry)?.answer.as_ref()?.0.clone()));
+        let answer = |inquiry: &Inquiry| Some((inquiry.clone(), entries.get(inquiry)?.answer.as_ref()?.clue.clone()));
         inquiries.iter().filter_map(answer).collect()
+    }
+
+    /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it next:
+    /// at once if there is an answer that it has not `seen`, or else when one goes stale.
+    pub fn pursue(self: &Arc<Self>, workload: &Key, inquiries: &BTreeSet<Inquiry>, seen: &Clues) -> Option<Instant> {
+        let now = Instant::now();
+        let mut entries = self.entries.lock();
+        let next_runs = inquiries.iter().filter_map(|inquiry| {
+            let entry = entries.entry(inquiry.clone()).or_default();
+            if let Some(answer) = entry.answer.as_ref().filter(|answer| now < answer.fresh_until) {
+                let is_seen = seen.get(inquiry).is_some_and(|seen| Arc::ptr_eq(seen, &answer.clue));
+                return Some(if is_seen { answer.fresh_until } else { now });
+            }
+            if entry.waiting.is_empty() {
+                let earlier = entry.answer.clone().filter(|answer| answer.was_fetched).map(|answer| answer.clue);
+                tokio::spawn(self.clone().refresh(inquiry.clone(), line_of(inquiry, workload), earlier));
+            }
+            entry.waiting.insert(workload.clone());
+            None
+        });
+        next_runs.min()
+    }
+
+    async fn refresh(self: Arc<Self>, inquiry: Inquiry, line: String, earlier: Option<Arc<Clue>>) {
+        let turns = if matches!(inquiry, Inquiry::Ray { .. }) { &self.ray_turns } else { &self.api_turns };
+        // Those that have an answer to go on with leave room for those that have none.
+        let has_room = turns.backlog(&line) < if earlier.is_some() { LONGEST_LINE / 2 } else { LONGEST_LINE };
+        let turn = if has_room { timeout(LONGEST_WAIT, turns.turn(&line)).await.ok() } else { None };
+        let rest = sleep(TURN);
+        let (clue, was_fetched) = match (&turn, earlier) {
+            (Some(_), _) => (Arc::new((self.inquire)(inquiry.clone()).await), true),
+            (None, Some(earlier)) => (earlier, true),
+            (None, None) => {
+                (Arc::new(Err(Unseen { code: 0, message: "too much else is asked for".to_owned() })), false)
+            }
+        };
+        self.metrics.evidence_shed.inc_by(turn.is_none().into());
+        let fresh_until = Instant::now() + freshness(&inquiry, &clue);
+        let answered = Entry { answer: Some(Answer { clue, fresh_until, was_fetched }), waiting: BTreeSet::new() };
+        let asked = self.entries.lock().insert(inquiry.clone(), answered);
+        asked.into_iter().flat_map(|entry| entry.waiting).for_each(|workload| self.queue.wake(&workload));
+        rest.await;
+        drop(turn);
+
+        sleep_until(fresh_until + LINGER).await;
+        let mut entries = self.entries.lock();
+        let is_forgotten = |entry: &Entry| {
+            entry.waiting.is_empty() && entry.answer.as_ref().is_some_and(|it| it.fresh_until == fresh_until)
+        };
+        if entries.get(&inquiry).is_some_and(is_forgotten) {
+            entries.remove(&inquiry);
+        }
     }
 }
 
-/// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it next:
-/// at once if there is an answer that it has not `seen`, or else when one goes stale.
-pub fn pursue(
-    operator: &Arc<Operator>,
-    workload: &Key,
-    inquiries: &BTreeSet<Inquiry>,
-    seen: &Clues,
-) -> Option<Instant> {
-    let now = Instant::now();
-    let mut entries = operator.gatherer.entries.lock();
-    let next_runs = inquiries.iter().filter_map(|inquiry| {
-        let entry = entries.entry(inquiry.clone()).or_default();
-        if let Some((clue, fresh_until)) = entry.answer.as_ref().filter(|(_, fresh_until)| now < *fresh_until) {
-            let is_seen = seen.get(inquiry).is_some_and(|seen| Arc::ptr_eq(seen, clue));
-            return Some(if is_seen { *fresh_until } else { now });
-        }
-        if entry.waiting.is_empty() {
-            tokio::spawn(fetch(operator.clone(), inquiry.clone()));
-        }
-        entry.waiting.insert(workload.clone());
-        None
-    });
-    next_runs.min()
-}
-
-async fn fetch(operator: Arc<Operator>, inquiry: Inquiry) {
-    let Gatherer { entries, api_turns, ray_turns } = &operator.gatherer;
-    let turn = if matches!(inquiry, Inquiry::Ray { .. }) { ray_turns } else { api_turns }.acquire().await;
-    let rest = sleep(TURN);
-    let clue = operator.api.inquire(&operator.ray, &inquiry).await;
-    let fresh_until = Instant::now() + freshness(&inquiry, &clue);
-    let answered = Entry { answer: Some((Arc::new(clue), fresh_until)), waiting: BTreeSet::new() };
-    let asked = entries.lock().insert(inquiry.clone(), answered);
-    asked.into_iter().flat_map(|entry| entry.waiting).for_each(|workload| operator.queue.wake(&workload));
-    rest.await;
-    drop(turn);
-
-    sleep_until(fresh_until + LINGER).await;
-    let mut entries = entries.lock();
-    let is_forgotten =
-        |entry: &Entry| entry.waiting.is_empty() && entry.answer.as_ref().is_some_and(|it| it.1 == fresh_until);
-    if entries.get(&inquiry).is_some_and(is_forgotten) {
-        entries.remove(&inquiry);
+/// What all namespaces share, such as the list of nodes, must not wait in the line of whichever asked first.
+fn line_of(inquiry: &Inquiry, workload: &Key) -> String {
+    match inquiry {
+        Inquiry::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
+        _ => workload.namespace.clone(),
     }
 }
 
 fn freshness(inquiry: &Inquiry, clue: &Clue) -> Duration {
-    Duration::from_secs(match (inquiry, clue) {
+    match (inquiry, clue) {
         // A permission that is withheld on purpose should not fill the audit log.
-        (_, Err(unseen)) if unseen.code == 403 => 120,
-        (Inquiry::Ray { .. }, _) => 30,
-        _ => 10,
-    })
+        (_, Err(unseen)) if unseen.code == 403 => Duration::from_secs(120),
+        // Evidence is the first thing to yield to a busy server.
+        (_, Err(unseen)) if unseen.code == 429 => ApiError::LONGEST_RETRY_AFTER,
+        (Inquiry::Ray { .. }, _) => Duration::from_secs(30),
+        _ => Duration::from_secs(10),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use model::kind::Kind;
+
+    use super::*;
+
+    /// The time after which an unanswered inquiry fails.
+    const HANG: Duration = Duration::from_secs(5);
+
+    /// Everything in the namespace `slow` hangs.
+    fn gatherer() -> Arc<Gatherer> {
+        let inquire: Inquire = Box::new(|inquiry| {
+            let delay = if inquiry.subject().contains("/slow/") { HANG } else { Duration::ZERO };
+            Box::pin(sleep(delay).map(|()| Ok(true.into())))
+        });
+        Gatherer::over(inquire, Arc::new(Queue::new(Arc::default())), Arc::default())
+    }
+
+    fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Inquiry> {
+        numbers.map(|number| Inquiry::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[])).collect()
+    }
+
+    fn ask(gatherer: &Arc<Gatherer>, namespace: &str, inquiries: &BTreeSet<Inquiry>) {
+        gatherer.pursue(&Key::new(Kind::RayCluster, namespace, "a"), inquiries, &Clues::new());
+    }
+
+    fn fetched(gatherer: &Gatherer, inquiries: &BTreeSet<Inquiry>) -> usize {
+        gatherer.answers(inquiries).values().filter(|clue| clue.is_ok()).count()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_namespace_that_fills_its_line_delays_no_other_and_is_answered_in_time() {
+        let gatherer = gatherer();
+        let (flood, neighbours) = (about_pods("slow", 0..1000), about_pods("other", 0..1));
+        let nodes = BTreeSet::from([Inquiry::api("/api/v1/nodes", &[])]);
+        ask(&gatherer, "slow", &flood);
+        ask(&gatherer, "slow", &nodes);
+        ask(&gatherer, "other", &neighbours);
+        sleep(TURN).await;
+        assert_eq!([&neighbours, &nodes, &flood].map(|it| fetched(&gatherer, it)), [1, 1, 0]);
+        assert_eq!(gatherer.api_turns.backlog("slow"), LONGEST_LINE);
+
+        sleep(LONGEST_WAIT + HANG).await;
+        assert_eq!((gatherer.answers(&flood).len(), gatherer.api_turns.backlog("slow")), (flood.len(), 0));
+        assert_eq!(gatherer.metrics.evidence_shed.get() as usize, flood.len() - fetched(&gatherer, &flood));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_busy_namespace_keeps_the_answers_that_it_has_and_gets_the_rest() {
+        let (gatherer, all) = (gatherer(), about_pods("busy", 0..500));
+        let mut counts = Vec::new();
+        for _ in 0..90 {
+            ask(&gatherer, "busy", &all);
+            sleep(Duration::from_secs(1)).await;
+            counts.push(fetched(&gatherer, &all));
+        }
+        assert!(counts.is_sorted() && counts.ends_with(&[all.len()]), "{counts:?}");
+    }
 }

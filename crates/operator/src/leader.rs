@@ -130,7 +130,7 @@ impl Elector {
         let (mut sighting, mut role, mut complaint) = (None, None, Complaint::default());
         let mut own_transition = Some(json!(0));
         loop {
-            let began = Instant::now();
+            let (began, mut retry_at) = (Instant::now(), Instant::now());
             let attempt = tokio::time::timeout(TERM / 2, self.contend(leases, &mut sighting)).await;
             match attempt.unwrap_or_else(|_| Err(ApiError::unanswered("no answer in time"))) {
                 Ok(is_ours) => {
@@ -144,6 +144,7 @@ impl Elector {
                     self.leadership.0.send_replace(if is_ours { Term::Until(began + TERM) } else { Term::None });
                 }
                 Err(error) => {
+                    retry_at = Instant::now() + error.retry_after;
                     sighting = sighting.filter(|(lease, _)| !self.holds(lease));
                     if !error.is_conflict() && complaint.is_new(&error.message) {
                         let fix = "Let the operator get, create and update it, or pass --enable-leader-election=false.";
@@ -155,7 +156,9 @@ impl Elector {
             if role.replace(leads) != Some(leads) {
                 info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
             }
-            tokio::time::sleep_until(began + if leads { RENEW_INTERVAL } else { STANDBY_INTERVAL }).await;
+            // A leader that sat out a long `Retry-After` would lose its term.
+            let next = if leads { began + RENEW_INTERVAL } else { retry_at.max(began + STANDBY_INTERVAL) };
+            tokio::time::sleep_until(next).await;
         }
     }
 

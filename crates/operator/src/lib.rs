@@ -77,7 +77,7 @@ struct Operator {
     leadership: Arc<Leadership>,
     rivals: Arc<Rivals>,
     events: Events,
-    gatherer: Gatherer,
+    gatherer: Arc<Gatherer>,
     metrics: Arc<Metrics>,
     writes: Pool,
     memories: Mutex<HashMap<Key, Memory>>,
@@ -97,6 +97,7 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
     tokio::spawn(cache::feed_from(api.clone(), cache.clone(), new_sources));
+    tokio::spawn(cache::log_outages(cache.clone()));
     let (events, publisher) = Events::start(api.clone(), identity.clone(), options.clock);
     let elector = Elector::new(api.clone(), &options, identity, leadership.clone());
 
@@ -114,6 +115,7 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
             ray_by_proxy = by_proxy,
             "started"
         );
+        let gatherer = Gatherer::new(api.clone(), ray.clone(), queue.clone(), metrics.clone());
         let operator = Arc::new(Operator {
             api,
             ray,
@@ -124,9 +126,9 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
             leadership: leadership.clone(),
             rivals,
             events,
-            gatherer: Gatherer::default(),
+            gatherer,
             metrics,
-            writes: Pool::default(),
+            writes: Pool::new(pool::WRITES),
             memories: Mutex::default(),
         });
         let passes = dispatch::dispatch(&operator, &operator.queue, &leadership, &operator.metrics);
@@ -152,7 +154,7 @@ async fn is_openshift(api: &Api) -> bool {
             Ok(is_served) => return is_served,
             // The kind is registered, and the server behind it is away.
             Err(error) if error.code == 503 => return true,
-            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+            Err(error) => tokio::time::sleep(error.retry_after.max(Duration::from_secs(1))).await,
         }
     }
 }

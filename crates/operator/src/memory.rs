@@ -36,6 +36,8 @@ pub struct Memory {
     pub pruned: Option<Pruned>,
     /// Passes in a row that could not store the workload's own status or metadata.
     pub failed_passes: u32,
+    /// From the `Retry-After` of the last of those. No wake brings the next pass forward.
+    pub throttled_until: Option<Instant>,
     pub complaint: Complaint,
     statuses_put_off: u8,
     has_planned: bool,
@@ -103,6 +105,7 @@ impl Memory {
             inquiries: BTreeSet::new(),
             pruned: None,
             failed_passes: 0,
+            throttled_until: None,
             complaint: Complaint::default(),
             statuses_put_off: 0,
             has_planned: false,
@@ -146,14 +149,14 @@ impl Failure {
             is_reported: !error.is_transient()
                 || tries >= TRIES_BEFORE_REPORTING
                 || earlier.is_some_and(|it| it.is_reported),
-            retry_at: Instant::now() + backoff(tries),
+            retry_at: Instant::now() + backoff(tries).max(error.retry_after),
             refusal: write.refused(name, error),
         }
     }
 }
 
 impl Write {
-    pub fn refused(&self, name: String, ApiError { code, message }: ApiError) -> Refusal {
+    pub fn refused(&self, name: String, ApiError { code, message, .. }: ApiError) -> Refusal {
         Refusal { verb: self.verb, kind: self.kind, role: self.role.to_owned(), name, code, message }
     }
 }

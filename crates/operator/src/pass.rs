@@ -13,13 +13,13 @@ use plan::{Action, Plan};
 use tokio::time::Instant;
 use tracing::warn;
 
+use crate::Operator;
 use crate::cache::Reader;
 use crate::dispatch::Passes;
 use crate::events::Event;
 use crate::execute::Executor;
 use crate::memory::{Memory, Write, backoff};
 use crate::queue::Next;
-use crate::{Operator, gather};
 
 /// Timers run on the monotonic clock and deadlines on the wall clock, which drift apart.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -39,6 +39,10 @@ impl Passes for Operator {
                 return ("success", Next::WhenWoken);
             }
         };
+        let throttled_until = self.memories.lock().get(key).and_then(|memory| memory.throttled_until);
+        if let Some(end) = throttled_until.filter(|end| Instant::now() < *end) {
+            return ("requeue", Next::At(end));
+        }
         if stored.spec_bytes() > LARGE_SPEC_BYTES && !self.queue.runs_as_large(key) {
             return ("requeue", Next::AsLarge);
         }
@@ -54,6 +58,7 @@ impl Passes for Operator {
             }
             Err(error) => {
                 memory.failed_passes = memory.failed_passes.saturating_add(1);
+                memory.throttled_until = Some(Instant::now() + error.retry_after);
                 // The object changed or went while we planned; the watch is about to say so.
                 let is_routine = error.is_conflict() || error.is_not_found();
                 if !is_routine && self.leadership.is_held() && memory.complaint.is_new(&error.message) {
@@ -99,7 +104,7 @@ async fn reconcile<W: Workload>(
     let situation = Situation { pod_names: &pod_names, refusals: &refusals, answers: &answers, ..fresh };
     let input = Input { stored, status: &status, situation };
     let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(Next::WhenWoken) };
-    let refresh_at = gather::pursue(operator, &stored.meta.key(W::KIND), &report.inquiries, &clues);
+    let refresh_at = operator.gatherer.pursue(&stored.meta.key(W::KIND), &report.inquiries, &clues);
     memory.inquiries = report.inquiries;
     let puts_status_off = is_only_starting(&status, &plan) && memory.may_put_status_off(PASSES_BEFORE_FIRST_STATUS);
     let Plan { metadata, status: new_status, notices, actions, asks, wake } = plan;

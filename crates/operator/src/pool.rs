@@ -1,4 +1,4 @@
-//! Bounds the writes in flight. No namespace can have them all, however slow its admission webhooks are.
+//! Bounds the requests in flight. No namespace can have them all, however slow its webhooks or its pods are.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -6,42 +6,53 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-/// Two namespaces whose writes all hang still leave some.
-const IN_ALL: u32 = 72;
-/// Enough to keep an API server busy: with half as many, it takes a sixth longer.
-const IN_ONE_NAMESPACE: usize = 32;
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// Two namespaces whose requests all hang should still leave some.
+    pub in_all: u32,
+    pub in_one_namespace: usize,
+}
+
+/// A namespace's share keeps an API server busy: with half as many, it takes a sixth longer.
+pub const WRITES: Size = Size { in_all: 72, in_one_namespace: 32 };
 /// It asks for no more turns than it can use, so a neighbour's write is never far back in the line.
-pub const OF_ONE_WORKLOAD: usize = IN_ONE_NAMESPACE;
+pub const OF_ONE_WORKLOAD: usize = WRITES.in_one_namespace;
 
 pub struct Pool {
+    size: Size,
     turns: Semaphore,
     shares: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
-impl Default for Pool {
-    fn default() -> Pool {
-        Pool { turns: Semaphore::new(IN_ALL as usize), shares: Mutex::default() }
-    }
-}
-
 impl Pool {
-    /// First come, first served.
-    pub async fn in_turn<T>(&self, namespace: &str, write: impl Future<Output = T>) -> T {
-        let share = self.share_of(namespace);
-        let _own_turn = share.acquire().await;
-        let _turn = self.turns.acquire().await;
-        write.await
+    pub fn new(size: Size) -> Pool {
+        Pool { size, turns: Semaphore::new(size.in_all as usize), shares: Mutex::default() }
+    }
+
+    /// First come, first served. The turn lasts until it is dropped.
+    pub async fn turn(&self, namespace: &str) -> impl Send + use<'_> {
+        (self.share_of(namespace).acquire_owned().await, self.turns.acquire().await)
+    }
+
+    pub async fn in_turn<T>(&self, namespace: &str, request: impl Future<Output = T>) -> T {
+        let _turn = self.turn(namespace).await;
+        request.await
+    }
+
+    /// How many of the namespace's requests have a turn or wait for one.
+    pub fn backlog(&self, namespace: &str) -> usize {
+        self.shares.lock().get(namespace).map_or(0, Weak::strong_count)
     }
 
     pub async fn wait_until_idle(&self) {
-        drop(self.turns.acquire_many(IN_ALL).await);
+        drop(self.turns.acquire_many(self.size.in_all).await);
     }
 
     fn share_of(&self, namespace: &str) -> Arc<Semaphore> {
         let mut shares = self.shares.lock();
         shares.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
             shares.retain(|_, share| share.strong_count() > 0);
-            let share = Arc::new(Semaphore::new(IN_ONE_NAMESPACE));
+            let share = Arc::new(Semaphore::new(self.size.in_one_namespace));
             shares.insert(namespace.to_owned(), Arc::downgrade(&share));
             share
         })
@@ -57,8 +68,8 @@ mod tests {
 
     #[test]
     fn writes_that_hang_hold_up_their_own_namespace_and_no_other() {
-        let pool = Pool::default();
-        let namespaces = ["slow", "slow-too"].into_iter().cycle().take(2 * IN_ALL as usize);
+        let pool = Pool::new(WRITES);
+        let namespaces = ["slow", "slow-too"].into_iter().cycle().take(2 * WRITES.in_all as usize);
         let mut hung: Vec<_> = namespaces.map(|it| Box::pin(pool.in_turn(it, pending::<()>()))).collect();
         assert_eq!(join_all(&mut hung).now_or_never(), None);
         let passes = |namespace| pool.in_turn(namespace, async {}).now_or_never().is_some();

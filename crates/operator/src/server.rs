@@ -24,8 +24,13 @@ pub struct ListenError {
 
 pub async fn start(options: &Options, cache: Arc<Cache>, registry: Registry) -> Result<(), ListenError> {
     let ready = move || {
-        let waiting = (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n");
-        std::future::ready(if cache.is_settled() { (StatusCode::OK, "ok\n") } else { waiting })
+        std::future::ready(match cache.outage() {
+            Some((resources, error)) => {
+                (StatusCode::SERVICE_UNAVAILABLE, format!("cannot watch {resources}: {error}\n"))
+            }
+            None if cache.is_settled() => (StatusCode::OK, "ok\n".to_owned()),
+            None => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n".to_owned()),
+        })
     };
     let health = Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(ready));
     serve("health", options.health_address, "--health-probe-bind-address", health).await?;

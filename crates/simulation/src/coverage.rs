@@ -18,7 +18,7 @@ marks! {
     RayCluster, K8sJobMode, HttpMode, SidecarMode, InteractiveMode, SelectedCluster, RayCronJob, RayService,
     IncrementalRayService, PyTorchJob, TfJob, MpiJob, XgBoostJob, PaddleJob, JaxJob, MxJob,
     // Faults
-    CrashBeforeWrite, CrashAfterWrite, Handover, StaleWatch, BrokenWatch, MissedEvents, LostReply, Conflict,
+    CrashBeforeWrite, CrashAfterWrite, Handover, StaleWatch, BrokenWatch, HalfOpenWatch, MissedEvents, LostReply, Conflict,
     TooManyRequests, ServerError, PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, SpecEdited,
     WorkloadReplaced,
     // States

@@ -8,7 +8,7 @@ use crate::clock::{Millis, SECOND};
 use crate::coverage::Mark::{self, *};
 
 /// The greatest chance of each, in a thousand writes, requests, watch events or ticks.
-const LIMITS: [(Mark, u32); 17] = [
+const LIMITS: [(Mark, u32); 18] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
     (Conflict, 150),
@@ -17,6 +17,7 @@ const LIMITS: [(Mark, u32); 17] = [
     (ServerError, 150),
     (StaleWatch, 300),
     (BrokenWatch, 80),
+    (HalfOpenWatch, 40),
     (MissedEvents, 80),
     (Handover, 50),
     (PodEvicted, 50),

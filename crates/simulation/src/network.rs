@@ -69,7 +69,8 @@ impl Connection {
         self.travel().await;
         let answer = self.answer(&request);
         if let Answer::Watch(feed) = answer {
-            return respond(200, self.events(feed));
+            let timeout = request.parameter("timeoutSeconds").parse().map_or(Duration::MAX, Duration::from_secs);
+            return respond(200, self.events(feed, timeout));
         }
         self.travel().await;
         self.while_alive().await;
@@ -142,8 +143,24 @@ impl Connection {
         Answer::Reply(Reply { code: 200, body })
     }
 
-    fn events(self, feed: usize) -> impl Stream<Item = Bytes> {
-        stream::unfold(self, move |this| async move { Some((this.next_event(feed).await?, this)) })
+    fn events(self, feed: usize, timeout: Duration) -> impl Stream<Item = Bytes> {
+        if self.is_half_open(feed) {
+            return stream::pending().boxed();
+        }
+        let ending = self.clone();
+        let events = stream::unfold(self, move |this| async move { Some((this.next_event(feed).await?, this)) });
+        events.take_until(async move { (tokio::time::sleep(timeout).await, ending.while_alive().await) }).boxed()
+    }
+
+    /// Whether the connection dies without a word, so that not even its end arrives.
+    fn is_half_open(&self, feed: usize) -> bool {
+        let world = &mut *self.world.lock();
+        let strikes = world.strikes(Mark::HalfOpenWatch);
+        if strikes {
+            let resource = world.processes[self.process].feeds[feed].watch.resource.clone();
+            world.note_fault(Mark::HalfOpenWatch, || format!("operator {} hears no more of {resource}", self.process));
+        }
+        strikes
     }
 
     /// Nothing if the watch breaks.
@@ -197,5 +214,6 @@ impl Connection {
 
 fn respond(code: u16, chunks: impl Stream<Item = Bytes> + Send + 'static) -> io::Result<Response> {
     let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))).boxed());
-    http::Response::builder().status(code).body(body).map_err(io::Error::other)
+    let response = http::Response::builder().status(code);
+    if code == 429 { response.header("retry-after", 1) } else { response }.body(body).map_err(io::Error::other)
 }

@@ -79,7 +79,9 @@ fn replies_through_the_api_server_are_bounded_and_never_followed() {
 
 #[test]
 fn replies_to_an_operator_in_a_pod_are_bounded_and_never_followed() {
-    let tenants = Tenants::with_variables(&[("KUBERNETES_SERVICE_HOST", "10.96.0.1")]);
+    let server = kubectl(&["config", "view", "-o", "jsonpath={.clusters[0].cluster.server}"]).run().ok();
+    let host = server.trim_start_matches("https://").rsplit_once(':').unwrap().0;
+    let tenants = Tenants::with_variables(&[("KUBERNETES_SERVICE_HOST", host)]);
     assert_eq!(tenants.operator.wait_log("started")["ray_by_proxy"], false);
     assert_replies_are_bounded(&tenants);
 }

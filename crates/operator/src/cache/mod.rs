@@ -1,6 +1,7 @@
 //! What the operator knows of the cluster, and whom to wake when that changes.
 
 mod feed;
+mod outage;
 mod store;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -14,10 +15,12 @@ use model::object::{Object, View};
 use model::refusal::Unwatchable;
 use model::time::Time;
 use model::workload::Stored;
+pub use outage::log_outages;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use self::outage::Outage;
 use self::store::Store;
 use crate::queue::Queue;
 
@@ -46,9 +49,15 @@ struct Source {
     content: Result<Store, Blind>,
     /// As it was when the last list began.
     trust: CancellationToken,
+    /// While there is one, `content` is stale and no pass reads it.
+    outage: Option<Outage>,
 }
 
 impl Source {
+    fn is_up(&self) -> bool {
+        self.content.is_ok() && !self.outage.as_ref().is_some_and(Outage::has_lasted)
+    }
+
     fn is_of(&self, feed: Feed) -> bool {
         (self.query.kind, self.query.selector) == (feed.kind, feed.selector)
     }
@@ -78,7 +87,7 @@ impl Cache {
     pub fn watches(&self) -> BTreeMap<Kind, bool> {
         let mut watches = BTreeMap::new();
         for source in &self.inner.lock().sources {
-            *watches.entry(source.query.kind).or_insert(true) &= source.content.is_ok();
+            *watches.entry(source.query.kind).or_insert(true) &= source.is_up();
         }
         watches
     }
@@ -130,6 +139,10 @@ impl Cache {
         });
     }
 
+    fn begin_list(&self, source: usize) {
+        self.inner.lock().sources[source].content.iter_mut().for_each(Store::begin_list);
+    }
+
     /// The cached copy of a listed object, if that is the same: listing anew then does not double the cache.
     fn deduplicate(&self, source: usize, listed: Object) -> Object {
         let inner = self.inner.lock();
@@ -159,14 +172,16 @@ impl Cache {
     fn replace(&self, source: usize, trust: &CancellationToken, listed: Result<(Vec<Object>, u64), Unwatchable>) {
         self.edit(|inner| {
             let before = inner.workload_keys();
+            let mut gone = Vec::new();
             inner.sources[source].trust = trust.clone();
             let Source { query, content, .. } = &mut inner.sources[source];
             *content = listed.map_err(Blind::Unwatchable).map(|(objects, version)| {
                 let mut store =
                     std::mem::replace(content, Err(Blind::NotYet)).unwrap_or_else(|_| Store::new(query.kind));
-                store.relist(objects, version);
+                gone = store.relist(objects, version);
                 store
             });
+            gone.iter().for_each(|owner| inner.forget_unwatched_children(owner));
             [before, inner.workload_keys()].concat()
         });
     }
@@ -194,7 +209,7 @@ impl Inner {
             } else {
                 Ok(Store::new(feed.kind))
             };
-            self.sources.push(Source { query, content, trust: CancellationToken::new() });
+            self.sources.push(Source { query, content, trust: CancellationToken::new(), outage: None });
         }
     }
 
@@ -251,7 +266,11 @@ impl Reader<'_> {
         if about != self.workload && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone()) {
             inner.followed.entry(self.workload.clone()).or_default().push(about.clone());
         }
-        let Source { content, trust, .. } = inner.source(feed, &about.namespace)?;
+        let Source { content, trust, outage, .. } = inner.source(feed, &about.namespace)?;
+        if let Some(outage) = outage {
+            outage.hold(self.workload);
+            return Err(Blind::NotYet);
+        }
         let store = content.as_ref().map_err(Blind::clone)?;
         if trust.is_cancelled() { Err(Blind::NotYet) } else { Ok(read(store)) }
     }

@@ -15,11 +15,13 @@ pub struct Store {
     by_controller: HashMap<Key, BTreeSet<String>>,
     /// Everything up to this version has come through the watch.
     watched: u64,
+    /// While a list is under way: the objects that the operator has written since it began.
+    written_meanwhile: Option<BTreeSet<Key>>,
 }
 
 impl Store {
     pub fn new(kind: Kind) -> Store {
-        Store { kind, objects: HashMap::new(), by_controller: HashMap::new(), watched: 0 }
+        Store { kind, objects: HashMap::new(), by_controller: HashMap::new(), watched: 0, written_meanwhile: None }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
@@ -36,24 +38,30 @@ impl Store {
         names.filter_map(|name| self.objects.get(&Key::new(self.kind, &controller.namespace, name)))
     }
 
-    /// Takes a full list. Own writes from after it stay.
-    pub fn relist(&mut self, objects: Vec<Object>, version: u64) {
+    pub fn begin_list(&mut self) {
+        self.written_meanwhile = Some(BTreeSet::new());
+    }
+
+    /// Takes a full list, and returns the objects that have gone or given way to a namesake.
+    ///
+    /// Only own writes since the list began can be newer than it. Whatever else seems so was undone by restoring etcd.
+    pub fn relist(&mut self, objects: Vec<Object>, version: u64) -> Vec<Key> {
         let old = std::mem::replace(self, Store::new(self.kind));
         for object in objects {
             self.put(object);
         }
-        // A list older than the watch means that the server was restored from a backup.
-        if version >= old.watched {
-            for (key, object) in old.objects {
-                let meta = object.meta();
-                if meta.version() > version {
-                    self.put(object);
-                } else if let Some(since) = meta.deletion_timestamp {
-                    self.mark_deleted(&key, &meta.uid, since);
-                }
+        let written = old.written_meanwhile.iter().flatten().filter(|_| version >= old.watched);
+        for (key, object) in written.filter_map(|key| old.objects.get_key_value(key)) {
+            let meta = object.meta();
+            if meta.version() > version {
+                self.put(object.clone());
+            } else if let Some(since) = meta.deletion_timestamp {
+                self.mark_deleted(key, &meta.uid, since);
             }
         }
         self.watched = version;
+        let is_gone = |(key, old): &(Key, Object)| self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid);
+        old.objects.into_iter().filter(is_gone).map(|(key, _)| key).collect()
     }
 
     pub fn advance(&mut self, version: u64) {
@@ -74,6 +82,7 @@ impl Store {
         {
             object.meta_mut().deletion_timestamp.get_or_insert(since);
         }
+        self.note_write(&key);
         let mut concerned = self.evict(&key);
         if let Some(controller) = object.meta().controller_key() {
             self.by_controller.entry(controller.clone()).or_default().insert(key.name.clone());
@@ -94,12 +103,19 @@ impl Store {
 
     /// The object stays until the watch says that it is gone.
     pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time) -> Vec<Key> {
+        self.note_write(key);
         let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid) else {
             return Vec::new();
         };
         let end = object.meta_mut().deletion_timestamp.get_or_insert(now);
         *end = now.min(*end);
         object.meta().controller_key().into_iter().chain([key.clone()]).collect()
+    }
+
+    fn note_write(&mut self, key: &Key) {
+        if let Some(written) = &mut self.written_meanwhile {
+            written.insert(key.clone());
+        }
     }
 
     fn evict(&mut self, key: &Key) -> Vec<Key> {
@@ -164,8 +180,22 @@ mod tests {
     fn a_relist_drops_what_is_gone_and_keeps_later_writes() {
         let mut store = Store::new(Kind::Pod);
         store.put(pod("gone", 1));
+        store.begin_list();
         store.put(pod("later", 9));
-        store.relist(vec![pod("listed", 4)], 5);
+        assert_eq!(store.relist(vec![pod("listed", 4)], 5), [Key::new(Kind::Pod, "ns", "gone")]);
         assert_eq!(content(&store), [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]);
+    }
+
+    #[test]
+    fn a_restore_undoes_earlier_writes_whether_or_not_it_bumps_the_revision() {
+        for restored_at in [5, 1_000_000] {
+            let mut store = Store::new(Kind::Pod);
+            store.put(pod("deleted", 2));
+            store.mark_deleted(&Key::new(Kind::Pod, "ns", "deleted"), "deleted", Time::default());
+            store.put(pod("created", 9));
+            store.begin_list();
+            store.relist(vec![pod("deleted", 2)], restored_at);
+            assert_eq!(content(&store), [("deleted".to_owned(), 2, false)]);
+        }
     }
 }

@@ -173,10 +173,16 @@ impl Executor<'_> {
     }
 }
 
-/// Siblings, such as the Services of a job's ranks, are created together. All else keeps its order: a RoleBinding is
+/// Siblings, such as the Services of a job's ranks, are written together. All else keeps its order: a RoleBinding is
 /// refused before its Role is there.
 fn are_siblings(a: &Action, b: &Action) -> bool {
-    matches!((a, b), (Action::Create(a), Action::Create(b)) if (a.kind, a.role) == (b.kind, b.role))
+    match (a, b) {
+        (Action::Create(a), Action::Create(b)) => (a.kind, a.role) == (b.kind, b.role),
+        (Action::Patch { target: a, .. }, Action::Patch { target: b, .. }) => {
+            (a.kind, a.role) == (b.kind, b.role) && a.name != b.name
+        }
+        _ => false,
+    }
 }
 
 fn identify(action: &Action) -> Option<Write> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use connect::{ApiError, Body};
 use model::kind::{Key, Kind};
-use model::meta::{MANAGED_LABEL, Owner};
+use model::meta::{MANAGED_LABEL, Meta, Owner};
 use plan::{Action, Child};
 use serde_json::{Value, json};
 
@@ -17,12 +17,14 @@ impl<'a> Executor<'a> {
     /// Encodes the child at once and keeps only that: the text is far smaller than the tree.
     pub(super) fn create<'s>(&'s self, child: &Child) -> impl Future<Output = Result<(), ApiError>> + use<'s, 'a> {
         let (key, json) = (self.key(child.kind, &child.name), encode(child));
-        let owner_uid = owner_uid(child).clone();
+        let owner = owner(child).clone();
         async move {
             match self.write(self.operator.api.create(key.kind, &key.namespace, json?)).await {
                 Ok(object) => self.operator.cache.absorb(self.feed(key.kind), object),
                 Err(error) if error.is_conflict() => {
-                    return Err(Box::pin(self.claim(&key, &owner_uid)).await.err().unwrap_or(error));
+                    // With no such object, the conflict came from admission, such as from a busy quota.
+                    let claimed = Box::pin(self.claim(&key, &owner)).await;
+                    return Err(claimed.err().filter(|second| !second.is_not_found()).unwrap_or(error));
                 }
                 Err(error) => return Err(error),
             }
@@ -38,7 +40,7 @@ impl<'a> Executor<'a> {
             if let Action::Create(child) = action
                 && self.feed(child.kind).selects_our_label()
             {
-                has_claimed |= Box::pin(self.claim(&self.key(child.kind, &child.name), owner_uid(child))).await.is_ok();
+                has_claimed |= Box::pin(self.claim(&self.key(child.kind, &child.name), owner(child))).await.is_ok();
             }
         }
         has_claimed
@@ -46,17 +48,13 @@ impl<'a> Executor<'a> {
 
     /// Brings a child that already exists into the cache, if it is this workload's: a create whose reply
     /// was lost, or the work of another operator. The next plan then finds it.
-    async fn claim(&self, key: &Key, owner_uid: &Value) -> Result<(), ApiError> {
+    async fn claim(&self, key: &Key, owner: &Value) -> Result<(), ApiError> {
         let feed = self.feed(key.kind);
         let mut existing = self.operator.api.get(key).await?;
         let meta = existing.meta();
         let is_provided = meta.controller.is_none() && MAY_HAVE_NO_OWNER.contains(&key.kind);
-        if !is_provided && meta.controller.as_ref().is_none_or(|owner| *owner_uid != owner.uid) {
-            let owner =
-                meta.controller.as_ref().map_or("no workload".to_owned(), |it| format!("{} {}", it.kind, it.name));
-            let message =
-                format!("the name is taken by an object that belongs to {owner}; delete that, or use another name");
-            return Err(ApiError { code: 409, message });
+        if !is_provided && meta.controller.as_ref().is_none_or(|it| owner["uid"] != it.uid) {
+            return Err(ApiError::new(409, why_taken(meta, owner)));
         }
         if !feed.is_watched() {
             // Only in the cache, which forgets it with the workload.
@@ -71,8 +69,23 @@ impl<'a> Executor<'a> {
 }
 
 /// Not always the workload's: a RayService makes Services that belong to its clusters.
-fn owner_uid(child: &Child) -> &Value {
-    &child.manifest["metadata"]["ownerReferences"][0]["uid"]
+fn owner(child: &Child) -> &Value {
+    &child.manifest["metadata"]["ownerReferences"][0]
+}
+
+fn why_taken(holder: &Meta, owner: &Value) -> String {
+    const ADVICE: &str = "delete that object, or use another name";
+    match &holder.controller {
+        Some(it) if owner["kind"] == *it.kind && owner["name"] == *it.name => format!(
+            "the name is still taken by an object of an earlier {} {}, which was deleted; waiting heals this",
+            it.kind, it.name
+        ),
+        _ if holder.is_terminating() => {
+            "the name is still taken by an object that is being deleted; waiting heals this".to_owned()
+        }
+        Some(it) => format!("the name is taken by an object that belongs to {} {}; {ADVICE}", it.kind, it.name),
+        None => format!("the name is taken by an object that belongs to no workload; {ADVICE}"),
+    }
 }
 
 fn encode(child: &Child) -> Result<Vec<u8>, ApiError> {

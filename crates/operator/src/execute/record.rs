@@ -18,7 +18,7 @@ impl Executor<'_> {
     pub async fn confirm_version(&self) -> Result<(), ApiError> {
         let current = self.operator.api.get(&self.workload.key(self.kind)).await?;
         let is_same = current.meta().resource_version == self.workload.resource_version;
-        is_same.then_some(()).ok_or_else(|| ApiError { code: 409, message: "the watch lags behind".to_owned() })
+        is_same.then_some(()).ok_or_else(|| ApiError::new(409, "the watch lags behind"))
     }
 
     /// Returns the workload's version afterwards.
@@ -68,9 +68,17 @@ fn announcement(kind: Kind, diagnosis: &Diagnosis) -> Event {
         |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
     let (reason, action) = match (&*diagnosis.code, kind) {
         ("invalid-spec", _) => (format!("Invalid{kind}Spec"), "Validate"),
-        ("missing-reference", Kind::RayJob) => ("RayClusterNotFound".to_owned(), "Reconcile"),
+        ("missing-reference", Kind::RayJob) if names_a_missing_cluster(&diagnosis.summary) => {
+            ("RayClusterNotFound".to_owned(), "Reconcile")
+        }
         (code, _) => (code.split('-').map(capitalized).collect(), "Reconcile"),
     };
     let note = format!("{}. {}", diagnosis.summary.trim_end_matches('.'), diagnosis.fix);
     Event { is_warning: diagnosis.severity != Severity::Note, reason, action, note }
+}
+
+/// As opposed to a Secret, say, that the pods of the job's cluster need.
+fn names_a_missing_cluster(summary: &str) -> bool {
+    let name = summary.strip_prefix("RayCluster ").and_then(|rest| rest.split_once(" does not exist"));
+    name.is_some_and(|(name, _)| !name.contains(' '))
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use decide::for_workload;
+use decide::{Workload, for_workload};
 use model::kind::Kind;
 use model::names::is_label_value;
-use model::workload::{Spec, Status};
+use model::workload::Status;
 use prometheus_client::encoding::DescriptorEncoder;
 
 use super::{Labels, gauge};
@@ -21,16 +21,21 @@ pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     gauge(out, "heliostat_diagnoses", "Workloads whose status.diagnosis has this code", counts)
 }
 
-fn diagnosed<S: Spec>(cache: &Cache) -> impl Iterator<Item = Labels> {
+fn diagnosed<S: Workload>(cache: &Cache) -> impl Iterator<Item = Labels> {
     cache.workloads(S::KIND).into_iter().filter_map(|workload| {
         let status = workload.status::<S::Status>();
         // Label values are not escaped, and others can write a status too.
         let diagnosis = status.diagnosis().filter(|diagnosis| is_label_value(&diagnosis.code))?;
-        Some(vec![
+        let mut labels = vec![
             ("kind", S::KIND.name().to_owned()),
             ("namespace", workload.meta.namespace.clone()),
             ("code", diagnosis.code.clone()),
             ("severity", format!("{:?}", diagnosis.severity).to_lowercase()),
-        ])
+        ];
+        // A job keeps the cause of its failure for as long as it exists, and an alert must be able to leave that out.
+        if matches!(&*S::state(&status), "Failed" | "Succeeded" | "Complete") {
+            labels.push(("ended", "true".to_owned()));
+        }
+        Some(labels)
     })
 }

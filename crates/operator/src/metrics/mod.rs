@@ -35,6 +35,7 @@ pub struct Metrics {
     reconcile_time: Timings,
     requests: Family<Labels, Counter>,
     request_time: Timings,
+    pub evidence_shed: Counter,
     pub training: training::Counters,
 }
 
@@ -71,6 +72,8 @@ impl Metrics {
         registry.register("controller_runtime_reconcile_time_seconds", "Passes", self.reconcile_time.0.clone());
         registry.register("rest_client_requests", "API requests; code 0 means no answer", self.requests.clone());
         registry.register("rest_client_request_duration_seconds", "API requests", self.request_time.0.clone());
+        let shed = self.evidence_shed.clone();
+        registry.register("heliostat_evidence_shed", "Requests for evidence that found no turn in time", shed);
         self.training.register(&mut registry);
         registry.register_collector(Box::new(AtScrape { cache, leadership, per_workload }));
         registry
@@ -119,8 +122,12 @@ impl Collector for AtScrape {
         gauge(&mut out, "leader_election_master_status", "1 on the leader", [leads])?;
         let watches =
             self.cache.watches().into_iter().map(|(kind, is_up)| (vec![("resource", kind.resource())], is_up.into()));
-        gauge(&mut out, "heliostat_watch_up", "0 while a CRD or a permission is missing", watches)?;
+        gauge(&mut out, "heliostat_watch_up", "0 while the watch fails, or lacks a CRD or a permission", watches)?;
         process::encode(&mut out)?;
+        // A standby caches the same workloads, and a sum over the replicas would count each twice.
+        if !self.leadership.is_held() {
+            return Ok(());
+        }
         diagnoses::encode(&self.cache, &mut out)?;
         training::encode(&self.cache, &mut out)?;
         if self.per_workload {

@@ -71,7 +71,7 @@ impl Follower {
             // Paces a server that closes every watch at once, too.
             let pause = tokio::time::sleep(RETRY_INTERVAL);
             if let Err(error) = self.follow(changes).await {
-                self.resume_after(&error);
+                self.prepare_retry(&error).await;
             }
             pause.await;
             changes = match self.open().await {
@@ -88,15 +88,17 @@ impl Follower {
     async fn open(&mut self) -> Result<Changes, ApiError> {
         loop {
             match self.try_open().await {
-                Err(error) if !matches!(error.code, 403 | 404) => self.resume_after(&error),
+                Err(error) if !matches!(error.code, 403 | 404) => self.prepare_retry(&error).await,
                 opened => return opened,
             }
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 
-    fn resume_after(&mut self, error: &ApiError) {
-        self.version = self.version.take().filter(|_| matches!(error.code, 0 | 429));
+    /// A server that broke off may come back restored from a backup, and these lists are small.
+    async fn prepare_retry(&mut self, error: &ApiError) {
+        self.version = self.version.take().filter(|_| error.is_throttled());
+        tokio::time::sleep(error.retry_after).await;
     }
 
     async fn try_open(&mut self) -> Result<Changes, ApiError> {

@@ -1,0 +1,120 @@
+//! Lists and watches that fail, fall silent, or resume on a server that was restored.
+
+use std::time::Duration;
+
+use super::proxy::{Proxy, Refusal};
+use super::*;
+
+const PODS_UP: &str = r#"heliostat_watch_up{resource="pods"}"#;
+const RAY_PODS: &str = "/pods?labelSelector=ray.io%2Fnode-type";
+
+fn etcd_is_away() -> Refusal {
+    Refusal { code: 500, message: "etcdserver: request timed out", retry_after: 0 }
+}
+
+fn assert_tells_of_outage(operator: &Operator) {
+    let look = || operator.http("health", "/readyz");
+    let (code, _) = eventually("/readyz to tell", look, |(_, text)| text.contains("cannot watch pods: etcdserver"));
+    assert_eq!((code, operator.metric(PODS_UP), operator.http("health", "/healthz").0), (503, 0.0, 200));
+    assert_contains(operator.wait_log("fails to list or watch pods;").text("/error"), "etcdserver");
+}
+
+fn assert_recovers(operator: &Operator) {
+    eventually("/readyz", || operator.http("health", "/readyz"), |(code, _)| *code == 200);
+    assert_eq!(operator.metric(PODS_UP), 1.0);
+    operator.wait_log("the watches have recovered");
+}
+
+#[test]
+fn a_first_list_that_keeps_failing_is_named() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    proxy.refuse(|request| request.contains(RAY_PODS).then(etcd_is_away));
+    let operator = Operator::spawn(&proxy.account, |command| command);
+    assert_tells_of_outage(&operator);
+    proxy.heal();
+    assert_recovers(&operator);
+}
+
+#[test]
+fn nothing_is_deleted_while_a_watch_keeps_failing_and_other_kinds_are_served() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    let operator = proxy.start_operator();
+    ns.create(&ray_cluster("small", 2));
+    ns.run_cluster("small");
+    let is_watch = |request: &str| request.contains(RAY_PODS) && request.contains("watch=true");
+    let watches = proxy.arrivals(is_watch).len();
+    proxy.refuse(move |request| is_watch(request).then(etcd_is_away));
+    proxy.cut(RAY_PODS);
+    eventually("a refused watch", || proxy.arrivals(is_watch).len(), |count| *count > watches);
+
+    // The cache has two workers for one place, and either choice from it may remove the only one that is left.
+    let workers = ns.list(POD, WORKERS);
+    ns.delete(POD, workers[0].name());
+    ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 1);
+    ns.create(&sleeping_pytorch_job("other", 1));
+    ns.wait_count(POD, "training.kubeflow.org/job-name=other", 2);
+    assert_tells_of_outage(&operator);
+
+    proxy.heal();
+    assert_recovers(&operator);
+    ns.wait_until(RAY_CLUSTER, "small", "/status/desiredWorkerReplicas", 1);
+    assert_eq!(operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(), []);
+    assert_eq!(uids(&ns.list(POD, WORKERS)), [workers[1].uid()]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_half_open_watch_is_replaced_and_the_others_go_on_without_a_list() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    let operator = proxy.start_operator();
+    ns.create(&ray_cluster("small", 1));
+    ns.run_cluster("small");
+    let of_services = |part| proxy.arrivals(|it| it.contains("/services?") && it.contains(part)).len();
+    let lists = of_services("limit=");
+    proxy.silence(RAY_PODS);
+    ns.delete(POD, ns.list(POD, WORKERS)[0].name());
+    eventually_within(Duration::from_secs(55), "a new worker", || ns.list(POD, WORKERS).len(), |count| *count == 1);
+    assert!(of_services("watch=true") > 1);
+    assert_eq!((of_services("limit="), operator.warnings()), (lists, vec![]));
+}
+
+#[test]
+fn a_server_that_comes_back_at_an_earlier_version_is_listed_anew() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    proxy.run_ahead(true);
+    let operator = proxy.start_operator();
+    ns.create(&ray_cluster("small", 1));
+    ns.run_cluster("small");
+
+    proxy.run_ahead(false);
+    proxy.cut("watch=true");
+    ns.delete(POD, ns.list(POD, WORKERS)[0].name());
+    ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 3);
+    ns.wait_count(POD, WORKERS, 3);
+    ns.run_cluster("small");
+    operator.settle(ns, RAY_CLUSTER, "small");
+    assert_eq!(ns.list(POD, "").len(), 4);
+}
+
+#[test]
+fn a_namesake_that_a_new_list_reveals_gets_its_own_secret() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    let _operator = proxy.start_operator();
+    let cluster = ray_cluster("small", 0).with("/spec/rayVersion", "2.55.1").with("/spec/authOptions/mode", "token");
+    ns.create(&cluster);
+    ns.run_cluster("small");
+
+    proxy.refuse(|request| request.contains("/rayclusters?").then(etcd_is_away));
+    proxy.cut("/rayclusters?");
+    eventually("a refusal", || proxy.arrivals(|it| it.contains("/rayclusters?limit=1 ")).len(), |count| *count > 0);
+    ns.delete(RAY_CLUSTER, "small");
+    ns.wait_count(SECRET, "", 0);
+    let namesake = ns.create(&cluster);
+    proxy.heal();
+    assert_eq!(ns.wait_count(SECRET, "", 1)[0].text("/metadata/ownerReferences/0/uid"), namesake.uid());
+}
