@@ -23,7 +23,7 @@ pub fn plain_manifests(chart: &Path) -> Result<String> {
         .arg(chart)
         .capture()?;
     let is_about_helm =
-        |line: &&str| line.starts_with("# Source:") || line.contains("helm.sh/") || line.ends_with(": Helm");
+        |line: &&str| line.starts_with("# Source:") || line.contains("helm.sh/chart") || line.ends_with(": Helm");
     let lines = rendered.lines().filter(|line| !line.trim().is_empty() && !is_about_helm(line));
     Ok(lines.fold(restricted_namespace(), |text, line| text + line + "\n"))
 }

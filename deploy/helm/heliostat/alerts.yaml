@@ -3,11 +3,15 @@ groups:
   - name: heliostat
     rules:
       - alert: HeliostatWorkloadError
-        expr: max by (kind, $NAMESPACE, code) (heliostat_diagnoses{$JOB, severity="error"}) > 0
+        # The code of a workload that keeps restarting comes and goes, and must not reset the wait.
+        expr: >-
+          max by (kind, $NAMESPACE) (
+          max_over_time(heliostat_diagnoses{$JOB, ended="", severity="error"}[3m])
+          or max_over_time(heliostat_diagnoses{$JOB, ended="", code="restart-loop"}[3m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value }} {{ $labels.kind }} in {{ $labels.$NAMESPACE }} stuck or failed: {{ $labels.code }}"
+          summary: A {{ $labels.kind }} in {{ $labels.$NAMESPACE }} is stuck or keeps restarting
           description: Run `heliostat doctor -n {{ $labels.$NAMESPACE }}`.
       - alert: HeliostatDown
         expr: absent(leader_election_master_status{$OWN} == 1)
@@ -22,7 +26,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Heliostat cannot watch {{ $labels.resource }}
-          description: A CRD or a permission is missing. The operator's log has the fix.
+          description: The API server fails the watch, or a CRD or a permission is missing. Run `heliostat doctor`.
       - alert: HeliostatApiFailing
         expr: >-
           sum(rate(rest_client_requests_total{$OWN, code=~"0|429|5.."}[5m]))

@@ -28,12 +28,14 @@ useKubernetesProxy: false
 ignoreUpstreamOperators: false
 
 # Kinds not to serve, such as [MPIJob]. `ray` and `training` each stand for a family. Their CRDs are left alone,
-# and without MPIJob the operator holds no pods/exec.
+# and the chart grants nothing that only they need.
 disabledKinds: []
 
 training:
   # For jobs without the annotation heliostat.dev/restart-scope: Pod or Job.
   restartScope: Pod
+  # How long a job waits for its other ranks once the leader has succeeded. Empty means 2m, and 30m for an evaluator.
+  finishTimeout: ""
   # An image with a shell, in which PyTorch workers wait for the master. Empty means the job's own.
   waitImage: ""
 
@@ -55,6 +57,8 @@ defaults:
   maxUnavailable: ""
   drainTimeout: ""
   idleTimeout: ""
+  # token or disabled, for clusters without authOptions whose Ray release neither rayVersion nor the image's tag tells.
+  authMode: ""
 
 # Added to every Ray pod.
 configuration:
@@ -66,15 +70,19 @@ configuration:
   workerSidecarContainers: []
 
 diagnosis:
-  # Let the operator read the logs of failing pods, and quote their last lines in status. Without this it cannot tell
-  # a DNS fault from a firewall, or one crash from another.
+  # Let the operator read the logs of failing pods. Without this it cannot tell a DNS fault from a firewall, or one
+  # crash from another.
   readLogs: true
+# Quote lines of pods' logs in status and Events, which more people can read than pods/log. The annotation
+# heliostat.dev/logs-in-status overrides it.
+logsInStatus: false
 
 # Create the operator's roles and bindings.
 rbacEnable: true
 # With singleNamespaceInstall, create the Roles in the watched namespaces.
 crNamespacedRbacEnable: true
 # Let those who have Kubernetes' roles view, edit and admin do the same with workloads. Not with singleNamespaceInstall.
+# Like the workloads, these two ClusterRoles stay after an uninstall.
 aggregateRoles: true
 serviceAccount:
   create: true

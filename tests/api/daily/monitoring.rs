@@ -33,7 +33,16 @@ fn each_alert_fires_on_its_fault_and_none_without() {
     };
     let zero = |name: &str| (name.to_owned(), "0x30".to_owned());
     let failing = |name: &str| (name.replace("code=\"200\"", "code=\"503\""), "0+60x30".to_owned());
+    let diagnosis = stuck.iter().find(|(name, _)| name.starts_with("heliostat_diagnoses{kind=\"RayJob\"")).unwrap();
+    let diagnosed = |from: &str, to: &str, values: String| (diagnosis.0.replace(from, to), values);
+    let alternating = vec![
+        diagnosed("missing-reference", "container-failing", "1 stale ".repeat(15)),
+        diagnosed(r#"missing-reference",severity="error"#, r#"restart-loop",severity="warning"#, "stale 1 ".repeat(15)),
+    ];
+    let ended = vec![diagnosed("{", r#"{ended="true","#, "1x30".to_owned())];
     let cases = [
+        ([well.clone(), alternating].concat(), Some("HeliostatWorkloadError")),
+        ([well.clone(), ended].concat(), None),
         (well.clone(), None),
         (stuck, Some("HeliostatWorkloadError")),
         (Vec::new(), Some("HeliostatDown")),
@@ -66,4 +75,13 @@ fn scrape(operator: &Operator) -> Vec<(String, String)> {
         (format!("{name},job=\"heliostat\"{namespace}}}"), format!("{value}+0x30"))
     });
     series.collect()
+}
+
+#[test]
+fn the_diagnosis_of_a_job_that_has_ended_is_marked() {
+    let Served { ns, operator } = &served();
+    ns.create(&sleeping_pytorch_job("job", 0).with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never"));
+    ns.end_pod(&ns.wait_count(POD, "", 1)[0], 1, "");
+    let is_marked = |text: &String| text.contains(r#"severity="error",ended="true"} 1"#);
+    eventually("the label", || operator.http("metrics", "/metrics").1, is_marked);
 }

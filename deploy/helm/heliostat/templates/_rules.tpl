@@ -3,55 +3,11 @@
 - apiGroups: [""]
   resources: [pods, services]
   verbs: [get, list, watch, create, patch, delete]
-{{- if .Values.useKubernetesProxy }}
-- apiGroups: [""]
-  resources: [pods/proxy]
-  verbs: [get, create, update]
-{{- end }}
-- apiGroups: [networking.k8s.io]
-  resources: [ingresses, networkpolicies]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [route.openshift.io]
-  resources: [routes]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [""]
-  resources: [serviceaccounts]
-  verbs: [get, list, watch, create, patch]
-- apiGroups: [""]
-  resources: [persistentvolumeclaims]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [roles, rolebindings]
-  verbs: [get, list, watch, create, patch]
-- apiGroups: [""]
-  resources: [pods/resize]
-  verbs: [patch]
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [get, create]
-- apiGroups: [cert-manager.io]
-  resources: [issuers, certificates]
-  verbs: [get, list, watch, create, patch]
 {{- if or .Values.batchScheduler.name .Values.batchScheduler.enabled .Values.gangSchedulerName }}
 - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
   resources: [podgroups]
   verbs: [get, list, watch, create, patch, delete]
 {{- end }}
-- apiGroups: [batch]
-  resources: [jobs]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [ray.io]
-  resources: [rayclusters, rayjobs]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [ray.io]
-  resources: [raycronjobs]
-  verbs: [get, list, watch]
-- apiGroups: [ray.io]
-  resources: [rayclusters/status, rayjobs/status, raycronjobs/status]
-  verbs: [patch]
-- apiGroups: [ray.io]
-  resources: [rayclusters/finalizers, rayjobs/finalizers, raycronjobs/finalizers]
-  verbs: [update]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
@@ -74,7 +30,10 @@
 {{- if not .Values.ignoreUpstreamOperators }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [ray-operator-leader, 1ca428e5.training-operator.kubeflow.org]
+  resourceNames:
+    {{- range $group, $_ := include "heliostat.kinds" . | fromYaml }}
+    - {{ eq $group "ray.io" | ternary "ray-operator-leader" "1ca428e5.training-operator.kubeflow.org" }}
+    {{- end }}
   verbs: [list, watch]
 {{- if not .Values.singleNamespaceInstall }}
 {{- /* To tell an upstream operator's pod from one that only has its label. */}}
@@ -83,7 +42,7 @@
   verbs: [create]
 {{- end }}
 {{- end }}
-{{ include "heliostat.serveRules" . }}
+{{ include "heliostat.rayRules" . }}
 {{ include "heliostat.trainingRules" . }}
 {{- end }}
 

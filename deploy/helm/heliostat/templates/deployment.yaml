@@ -4,6 +4,15 @@
 {{- if hasSuffix "kuberay/operator" .Values.image.repository }}
 {{- fail "image.repository names KubeRay's image; set it to Heliostat's, and image.tag to Heliostat's version or to nothing" }}
 {{- end }}
+{{- $kinds := include "heliostat.kinds" . | fromYaml }}
+{{- if not $kinds }}
+{{- fail "disabledKinds names every kind; take one out" }}
+{{- end }}
+{{- with get $kinds "ray.io" }}
+{{- if not (has "rayclusters" .) }}
+{{- fail "the other Ray kinds need RayCluster; in disabledKinds, name ray or take RayCluster out" }}
+{{- end }}
+{{- end }}
 {{- $labels := merge (include "heliostat.labels" . | fromYaml) (.Values.labels | default dict) }}
 {{- with .Values.componentOverride }}
 {{- $_ := set $labels "app.kubernetes.io/component" . }}
@@ -84,9 +93,13 @@ spec:
             - --feature-gates={{ range . }}{{ .name }}={{ .enabled }},{{ end }}
             {{- end }}
             {{- range $name, $value := .Values.defaults }}
-            {{- if $value }}
-            - --default-{{ kebabcase $name }}={{ $value }}
+            {{- /* YAML reads a bare off as false. */}}
+            {{- with kindIs "bool" $value | ternary "off" $value }}
+            - --default-{{ kebabcase $name }}={{ . }}
             {{- end }}
+            {{- end }}
+            {{- if .Values.logsInStatus }}
+            - --default-logs-in-status=true
             {{- end }}
             {{- if .Values.configuration.enabled }}
             - --config=/etc/heliostat/config.yaml

@@ -1,4 +1,8 @@
-{{- if and .Values.rbacEnable .Values.aggregateRoles (not .Values.singleNamespaceInstall) }}
+{{/*
+Workloads outlive an uninstall, so their owners' roles do too. Helm also keeps such a role when an upgrade drops it, and
+so aggregateRoles=false empties the roles instead.
+*/}}
+{{- if and .Values.rbacEnable (not .Values.singleNamespaceInstall) }}
 {{- $read := list "get" "list" "watch" }}
 {{- $write := list "create" "update" "patch" "delete" "deletecollection" }}
 {{- /* Kubernetes adds view to edit, and edit to admin. */}}
@@ -10,7 +14,13 @@ metadata:
   name: {{ include "heliostat.fullname" $ }}-{{ $role }}
   labels:
     {{- include "heliostat.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: user-roles
+{{- if not $.Values.aggregateRoles }}
+rules: []
+{{- else }}
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+  annotations:
+    helm.sh/resource-policy: keep
 rules:
   {{- range $group, $plurals := include "heliostat.kinds" $ | fromYaml }}
   - apiGroups: [{{ $group }}]
@@ -20,5 +30,6 @@ rules:
     resources: [{{ join "/status, " $plurals }}/status]
     verbs: [get]
   {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
