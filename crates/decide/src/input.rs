@@ -2,7 +2,7 @@
 
 use diagnose::{Clues, Evidence, Report, diagnose};
 use jiff::Timestamp;
-use model::diagnosis::{LOGS_IN_STATUS, Severity};
+use model::diagnosis::{Severity, quotes_logs};
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
@@ -63,13 +63,13 @@ impl<'a, W: Workload> Input<'a, W> {
 
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        let Situation { now, refusals, clues, may_probe, is_for_user, .. } = self.situation;
+        let Situation { now, settings, refusals, clues, may_probe, is_for_user, .. } = self.situation;
         Evidence {
             stored: Some(self.stored),
             refusals,
             may_probe,
             is_for_user,
-            quotes_logs: is_for_user || self.stored.meta.annotation_is_true(LOGS_IN_STATUS),
+            quotes_logs: is_for_user || quotes_logs(&self.stored.meta, settings.logs_in_status),
             ..Evidence::about(W::KIND, &self.stored.meta, now, clues)
         }
     }

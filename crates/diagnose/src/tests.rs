@@ -71,7 +71,12 @@ impl Scene {
         let stored: Stored = serde_json::from_str(&self.object.to_string()).unwrap();
         let pods: Vec<Arc<Pod>> =
             self.pods.iter().map(|pod| serde_json::from_value(pod.clone()).map(Arc::new).unwrap()).collect();
-        let ranks = Ranks { peer: pods.first().map(Arc::as_ref), wait_container: "init-pytorch", port: 23456 };
+        let ranks = Ranks {
+            peer: pods.first().map(Arc::as_ref),
+            wait_container: "init-pytorch",
+            port: 23456,
+            ..Ranks::default()
+        };
         let ranks = (self.kind == Kind::PyTorchJob).then_some(ranks);
         settle(answers, |clues| {
             let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), clues);

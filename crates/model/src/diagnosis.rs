@@ -3,10 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::meta::Meta;
 use crate::time::Time;
 
 /// On a workload: `true` lets its status and Events quote its pods' logs, which fewer people may be allowed to read.
 pub const LOGS_IN_STATUS: &str = "heliostat.dev/logs-in-status";
+
+/// Whether the workload's status and Events may quote its pods' logs.
+pub fn quotes_logs(workload: &Meta, default: bool) -> bool {
+    workload.annotation(LOGS_IN_STATUS).map_or(default, |value| value.eq_ignore_ascii_case("true"))
+}
 
 /// The root cause of whatever is wrong. Absent when all is well.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -20,6 +20,11 @@ pub fn exception_in(log: &str) -> Option<&str> {
     names.filter(|name| !matches!(*name, WRAPPER | "Error")).last()
 }
 
+/// An error from a server, without the traceback that the server may have put in it.
+pub fn without_traceback(error: &str) -> &str {
+    error.split("Traceback (most recent call last)").next().unwrap_or(error).trim_end_matches([' ', ':', '\n'])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,8 +1,8 @@
-use diagnose::{Attempt, Evidence, JobEvidence, RaySpec};
+use diagnose::{Attempt, Evidence, IgnoredEdit, JobEvidence, RaySpec};
 use model::kind::{Key, Kind};
 use model::ray::dashboard::Reply;
 use model::ray::job::{RayJob, RayJobSpec, SubmissionMode};
-use model::ray::job_status::RayJobStatus;
+use model::ray::job_status::{RayJobStatus, Stage};
 use model::ray::keys;
 use model::view::BatchJob;
 use model::workload::Stored;
@@ -111,6 +111,18 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSp
             _ => None,
         }),
     };
-    let evidence = input.evidence().with_attempt(&job.spec, input.status, attempt);
-    input.decide(evidence, |cx| job::plan(job, input.status, seen, cx))
+    let decide = |status: &RayJobStatus| {
+        let (restarts, fields) = (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));
+        let edit = IgnoredEdit { fields: &fields, has_ended: status.job_deployment_status.is_final() };
+        let ignored_edit = (!fields.is_empty()).then_some(edit);
+        let evidence = Evidence { restarts: restarts.as_ref(), ignored_edit, ..input.evidence() };
+        input.decide(evidence.with_attempt(&job.spec, status, attempt), |cx| job::plan(job, status, seen, cx))
+    };
+    let mut decision = decide(input.status);
+    // Whoever waits for `Failed` finds the cause in the same write.
+    let stages = [input.status, &decision.plan.status].map(|status| &status.job_deployment_status);
+    if *stages[0] != Stage::Failed && *stages[1] == Stage::Failed {
+        decision.plan.status.diagnosis = decide(&decision.plan.status).plan.status.diagnosis;
+    }
+    decision
 }

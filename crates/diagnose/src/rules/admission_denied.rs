@@ -1,3 +1,4 @@
+use model::ray::job::SPEC_DIGESTS;
 use model::ray::job_status::JobStatus;
 use serde_json::{Value, json};
 
@@ -69,16 +70,20 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
     let apply = |object: String, patch: &[Value]| {
         case.kubectl(format!("patch {object} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")))
     };
-    let mut commands = apply(format!("{kind} {name}"), &patch);
-    // A job's children are copies that no edit reaches. Once deleted they are made anew, but a running job is lost.
-    if let Some(job) = case.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
-        let cluster = format!("raycluster {}", job.status.ray_cluster_name);
-        commands += &match job.status.job_status {
-            JobStatus::Unseen if is_submitters => case.kubectl(format!("delete job {name}")),
-            JobStatus::Unseen => case.kubectl(format!("delete {cluster}")),
-            _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
-        };
-    }
+    let own = apply(format!("{kind} {name}"), &patch);
+    let commands = match case.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
+        None => own,
+        Some(job) => {
+            let cluster = format!("raycluster {}", job.status.ray_cluster_name);
+            match job.status.job_status {
+                // Heliostat starts such a job again after an edit. KubeRay makes a child anew only once it is deleted.
+                JobStatus::Unseen if case.meta.annotation(SPEC_DIGESTS).is_some() => own,
+                JobStatus::Unseen if is_submitters => own + &case.kubectl(format!("delete job {name}")),
+                JobStatus::Unseen => own + &case.kubectl(format!("delete {cluster}")),
+                _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
+            }
+        }
+    };
     Some(format!("Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"))
 }
 

@@ -10,9 +10,7 @@ pub const PAGE: Page = Page {
     text: "\
 A write failed for a reason that no other code covers: a template that is not a valid pod, a node port that is taken, a
 name that another object holds. The summary quotes the API server. The write is retried at least every 10 seconds, and at
-once after an edit.
-
-A RayJob copies its templates when it creates its children, so correct the manifest and create the job again.",
+once after an edit.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {

@@ -39,11 +39,12 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
         return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
     }
     // Switching off what Ray switched on for safety is the user's decision.
-    if crash.line_with(&["no authentication token was found"]).is_some() {
+    if crash.line_with(&["no authentication token was found", "but it has no token"]).is_some() {
         let summary = format!("{} exits because its Ray needs a token, as it does by default in 2.61", crash.who());
-        let fix = "Set authOptions.mode to token in the cluster's spec, and replace its pods. \
-                   To let anyone in instead, give every container the variable RAY_AUTH_MODE=disabled.";
-        return crash.finding(case, PAGE, summary, fix);
+        let fix =
+            "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then replace it:";
+        let delete = case.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
+        return crash.finding(case, PAGE, summary, fix.to_owned() + &delete);
     }
     if crash.last_lines(3).iter().any(|line| line.contains("will now block forever")) {
         let summary = format!("{} exited with code {}, and Ray logged no cause", crash.who(), crash.end.exit_code);

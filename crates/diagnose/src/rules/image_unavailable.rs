@@ -16,7 +16,8 @@ pub const PAGE: Page = Page {
 The kubelet tried to pull an image and failed. The summary says whether the name, the credentials or the network is at
 fault, as far as the registry's answer shows. A pull that is only slow is no finding.
 
-Pods that exist keep their image. After correcting a RayCluster, delete them; a RayJob must be created again.",
+Pods that exist keep their image. After correcting a RayCluster, delete them. A job that has not started takes the
+correction by itself.",
 };
 
 const REASONS: &[&str] =

@@ -36,7 +36,7 @@ const SIGNATURES: &[(&[&str], &str, &str)] = &[
         "Use an image that has bash.",
     ),
     (
-        &["ray: command not found", "ray: not found", "No module named 'ray'"],
+        &["ray: command not found", "ray: not found", "python3: command not found", "No module named 'ray'"],
         "has no ray on its PATH",
         "Use an image with Ray, or set PATH in the container's env.",
     ),

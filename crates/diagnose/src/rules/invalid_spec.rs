@@ -13,8 +13,8 @@ pub const PAGE: Page = Page {
     text: "\
 A field cannot be read, or contradicts another. The summary starts with the field's path.
 
-Nothing is created for an invalid object, and nothing that exists is deleted. A new RayJob fails for good, so that queues
-and workflows let go of it: correct it and create it again. Any other workload carries on once the edit is corrected.",
+Nothing is created for an invalid object, and nothing that exists is deleted. The workload carries on once it is
+corrected. A new RayJob ends at once, so that queues and workflows let go of it; if it has one of those, create it again.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {

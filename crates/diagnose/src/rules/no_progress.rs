@@ -93,9 +93,13 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
         _ => return None,
     };
     let fix = match job.submitter {
-        Some(submitter) => {
-            "Read the submitter's log:".to_owned() + &case.kubectl(format!("logs job/{}", submitter.meta.name))
-        }
+        Some(submitter) => match job.submitter_container() {
+            Some(_) => "Read the submitter's log:".to_owned() + &case.heliostat("logs", ""),
+            None => {
+                "See why the submitter has not run:".to_owned()
+                    + &case.kubectl(format!("describe job {}", submitter.meta.name))
+            }
+        },
         None => "Check the job's id, its runtime environment, and what its entrypoint reserves.".to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");

@@ -5,7 +5,7 @@
 attempt() {
   local said
   [[ $3 ]] || return 0
-  said=$(LC_ALL=C timeout 5 bash -c ': <"/dev/$0/$1/$2"' "$2" "$3" "$4" 2>&1)
+  said=$(LC_ALL=C timeout 5 bash -pc ': <"/dev/$0/$1/$2"' "$2" "$3" "$4" 2>&1)
   case $?:$said in
     0:*) echo "$1 ok" ;;
     124:* | *Temporary*) echo "$1 timeout" ;;

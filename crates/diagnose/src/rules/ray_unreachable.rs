@@ -1,4 +1,5 @@
 use model::diagnosis::Severity;
+use model::traceback::without_traceback;
 
 use super::Rule;
 use crate::case::Case;
@@ -36,7 +37,7 @@ fn unknown_idleness(case: &Case) -> Option<Finding> {
 fn outage(case: &Case) -> Option<Finding> {
     let Outage { dashboard, since, error } = case.outage?;
     let (pod, port) = (&dashboard.pod, dashboard.port);
-    let error = error.map(|error| format!(": {error}")).unwrap_or_default();
+    let error = error.map(|error| format!(": {}", without_traceback(error))).unwrap_or_default();
     let summary = format!("head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}");
     let fix = format!(
         "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."

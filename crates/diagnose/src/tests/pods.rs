@@ -158,7 +158,7 @@ fn a_ray_that_needs_a_token_by_default_is_pointed_to_auth_options() {
     let log = json!("Error: Token authentication is enabled but no authentication token was found. Run `ray` to");
     let report = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
     assert_says(&report, "Error container-failing", "needs a token");
-    assert!(report.findings[0].fix.starts_with("Set authOptions.mode"));
+    assert!(report.findings[0].fix.contains("authOptions.mode"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn driver(survey: &Survey, job: &Stored) -> Option<Source> {
         pod: head.meta.name.clone(),
         ip: head.ip.clone(),
         port: spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
-        token_secret: spec.and_then(|spec| spec.token_secret(&cluster.meta.name)),
+        token_secret: model::ray::auth::token_secret(head, &cluster.meta.name, spec.as_ref()),
     };
     let ended_run = (status.job_status.is_terminal() || status.job_deployment_status.is_final()).then_some(0);
     let origin = Origin::Ray { head, job_id: status.job_id };

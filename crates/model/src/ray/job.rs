@@ -14,6 +14,8 @@ use crate::meta::Meta;
 use crate::template::PodTemplate;
 use crate::workload::{Spec, Valid, Violations};
 
+/// On a RayJob: digests of the fields that its attempt began with.
+pub const SPEC_DIGESTS: &str = "heliostat.dev/spec-digests";
 pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";
 
 pub type RayJob = Valid<RayJobSpec>;

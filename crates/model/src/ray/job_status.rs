@@ -131,6 +131,22 @@ pub struct JobInfo {
     /// Milliseconds since the epoch; 0 means unset.
     pub start_time: Option<i64>,
     pub end_time: Option<i64>,
+    pub metadata: Option<JobMetadata>,
+}
+
+/// In the metadata of a job whose id the user chose: which attempt of which RayJob submitted it.
+pub const ATTEMPT_KEY: &str = "heliostat.dev/attempt";
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct JobMetadata {
+    #[serde(rename = "heliostat.dev/attempt")]
+    pub attempt: Option<String>,
+}
+
+impl JobInfo {
+    pub fn attempt(&self) -> Option<&str> {
+        self.metadata.as_ref()?.attempt.as_deref()
+    }
 }
 
 impl Status for RayJobStatus {

@@ -3,7 +3,7 @@
 use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayClusterSpec;
-use model::ray::job::{RayJob, SubmissionMode};
+use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
 use model::ray::job_status::RayJobStatus;
 use model::ray::{keys, names};
 use model::template::TemplateMeta;
@@ -29,7 +29,9 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
     };
     metadata.labels.extend(origin_labels(job));
     metadata.labels.extend(string_map([(keys::SUBMISSION_MODE, mode.as_str())]));
-    metadata.annotations.retain(|key, _| key != keys::SUBMITTED_TO && key != keys::PREVIOUS_HEAD);
+    metadata
+        .annotations
+        .retain(|key, _| ![keys::SUBMITTED_TO, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS].contains(&&**key));
 
     if settings.scheduler == Some(Scheduler::YuniKorn) {
         // The first pod's annotation makes the placeholders, and only the job knows of its submitter.

@@ -2,8 +2,11 @@
 
 use model::kind::Kind;
 use model::ray::job::is_flytes;
-use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
+use model::ray::job_status::{JobStatus, RayJobStatus, Stage, without_logs};
+use model::ray::keys;
+use model::restarts::Restarts;
 use model::text;
+use serde_json::json;
 
 use super::{Pass, submitter};
 
@@ -67,7 +70,15 @@ impl Pass<'_> {
         }
         // The next attempt clears the message, so it goes on record here.
         let note = format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
+        let (count, cause) = (status.failed.unsigned_abs(), without_logs(&status.message, &self.job.spec));
         self.plan.warn("RetryingRayJob", note);
+        let restarts = Restarts { count, ..Restarts::after(None, &cause, self.cx.time()) };
+        self.plan.annotate(&self.job.meta, keys::RESTARTS, &json!(restarts).to_string());
+        self.start_over();
+    }
+
+    pub(super) fn start_over(&mut self) {
+        self.plan.asks.clear();
         // Flyte does not know `Retrying`. A suspension that nobody asked for does the same.
         self.enter(if is_flytes(&self.job.meta) { Stage::Suspending } else { Stage::Retrying });
     }
@@ -81,7 +92,7 @@ impl Pass<'_> {
     /// Runs to its end even if the suspension is withdrawn. Nothing of this attempt meets the next.
     pub(super) fn tear_down(&mut self) {
         let is_retry = self.plan.status.job_deployment_status == Stage::Retrying;
-        let why = if is_retry { "the job is retried" } else { "the job is suspended" };
+        let why = if is_retry { "the job starts again" } else { "the job is suspended" };
         let cluster = self.own_cluster().map(|cluster| &cluster.meta);
         let submitter = self.seen.submitter.as_ref().map(|job| &job.meta);
         self.plan.delete(Kind::RayCluster, "RayCluster", cluster, why);

@@ -10,9 +10,12 @@
 mod children;
 mod cleanup;
 mod deadlines;
+mod edits;
 mod ending;
 mod gang;
 mod head;
+mod job_id;
+mod rejection;
 mod running;
 mod starting;
 mod submitter;
@@ -21,16 +24,19 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use edits::ignored as ignored_edit;
 pub use head::dashboard;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::{Answer, Question, Request};
-use model::ray::job::{RayJob, is_flytes};
+use model::ray::job::{RayJob, SPEC_DIGESTS};
 use model::ray::job_status::{RayJobStatus, Stage};
 use model::ray::keys;
+use model::restarts::Restarts;
 use model::view::{BatchJob, Pod, Service};
 use model::workload::Stored;
+pub use rejection::reject;
 
 use crate::{Context, Plan};
 
@@ -67,17 +73,19 @@ struct Pass<'a> {
     plan: JobPlan,
 }
 
-const VALIDATION_FAILED: &str = "ValidationFailed";
-
 pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) -> JobPlan {
-    if stored.reason == VALIDATION_FAILED {
-        return Plan::new(stored.clone());
+    if rejection::is_rejected(stored) {
+        return rejection::reconsider(&job.meta, stored, cx);
     }
     let mut pass = Pass { job, seen, cx, plan: Plan::new(without_diagnosis(stored)) };
     pass.plan.status.observed_generation = job.meta.generation;
     // Flyte strips finalizers from a job that has ended, and they must stay off.
     if !stored.job_deployment_status.is_final() {
         pass.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
+    }
+    // An attempt that another operator began is taken to run the spec as it is now.
+    if job.meta.annotation(SPEC_DIGESTS).is_none() && !stored.job_id.is_empty() && stored.end_time.is_none() {
+        pass.record_spec();
     }
     pass.remove_earlier_clusters();
     let has_pod_group = pass.reconcile_pod_group();
@@ -96,7 +104,7 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
 
 /// For a job that cannot be acted on: it stays where it is, and says why.
 pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
-    if stored.reason == VALIDATION_FAILED {
+    if rejection::is_rejected(stored) {
         return Plan::new(stored.clone());
     }
     let mut status = without_diagnosis(stored);
@@ -104,26 +112,18 @@ pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(status)
 }
 
-/// For an invalid job. A new one fails for good, so that queues and workflows let go of it.
-/// One that has begun waits for the edit to be undone, and loses nothing.
-pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
-    let mut plan = hold(stored, cx);
-    let status = &mut plan.status;
-    if status.job_deployment_status == Stage::New && status.failed == 0 {
-        status.job_deployment_status = if is_flytes(meta) { Stage::Failed } else { Stage::ValidationFailed };
-        status.reason = VALIDATION_FAILED.to_owned();
-        status.end_time = Some(cx.time());
-        if let Some(diagnosis) = &mut status.diagnosis {
-            diagnosis.fix += " Then delete this RayJob and create it again.";
-        }
-    }
-    plan
+/// The attempts that failed, and why the latest did. A copy of the manifest has the annotation, but none of them.
+pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
+    keys::restarts(meta).filter(|_| status.failed > 0 && !status.job_deployment_status.is_final())
 }
 
 /// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    plan.asks.extend(seen.untried_stop(stored));
+    // Until the job has been given to a head, a job with its id is someone else's.
+    let is_unsubmitted =
+        stored.job_deployment_status == Stage::Initializing && meta.annotation(keys::SUBMITTED_TO).is_none();
+    plan.asks.extend(seen.untried_stop(stored).filter(|_| !is_unsubmitted));
     if plan.asks.is_empty() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }

@@ -1,11 +1,13 @@
 //! `Running`: what Ray says decides, and the submitter and the clock only where Ray says nothing final.
 
 use jiff::{SignedDuration, Timestamp};
+use model::diagnosis::quotes_logs;
 use model::ray::dashboard::{JobInfo, Question, Reply, Request};
 use model::ray::job::SubmissionMode;
-use model::ray::job_status::{JobStatus, RayJobInfo, Stage};
+use model::ray::job_status::{JobStatus, RayJobInfo, Stage, without_logs};
 use model::text;
 use model::time::{Time, after};
+use model::traceback::without_traceback;
 
 use super::ending::Reason;
 use super::submitter::{self, Submitter};
@@ -30,6 +32,7 @@ impl Pass<'_> {
             _ => None,
         };
         match &reply {
+            Some(Reply::Job(info)) if self.is_another_attempts(info) => return self.fail_for_taken_id(),
             Some(Reply::Job(info)) => self.record(info),
             Some(Reply::Unreachable(_)) => {}
             Some(_) => self.plan.status.job_status_check_failure_start_time = None,
@@ -50,26 +53,31 @@ impl Pass<'_> {
             self.fail_in_ray(Reason::AppFailed, format!("The Ray head was lost, and the job with it: {how}."));
         } else if let Some(reply) = reply
             && !self.fail_if_past_deadline()
+            && (matches!(reply, Reply::Unreachable(_)) || !self.apply_edit())
         {
             self.judge_unfinished(&reply, &submitter);
         }
     }
 
-    /// Ray's answer to the question that fits now, if there is one yet. Asks again when that is due.
+    /// Ray's answer to the question that fits now, if there is one yet.
     fn ask_ray(&mut self, submitter: &Submitter) -> Option<Reply> {
+        let last_word =
+            self.job.spec.suspend || self.is_past_deadline() || submitter.has_ended() || self.has_edit_to_apply();
+        let is_unsubmitted =
+            self.job.spec.submission_mode == SubmissionMode::Http && self.plan.status.job_status == JobStatus::Unseen;
+        self.ask(if is_unsubmitted && !last_word {
+            Request::Submit(submitter::request(self.job, &self.plan.status))
+        } else {
+            Request::Status { last_word }
+        })
+    }
+
+    /// Asks again when that is due.
+    pub(super) fn ask(&mut self, request: Request) -> Option<Reply> {
         let Some(dashboard) = self.seen.cluster.as_ref().and_then(head::dashboard) else {
             return Some(Reply::Unreachable("the cluster has no running head".to_owned()));
         };
-        let last_word = self.job.spec.suspend || self.is_past_deadline() || submitter.has_ended();
-        let is_unsubmitted =
-            self.job.spec.submission_mode == SubmissionMode::Http && self.plan.status.job_status == JobStatus::Unseen;
-        let job_id = self.plan.status.job_id.clone();
-        let request = if is_unsubmitted && !last_word {
-            Request::Submit(submitter::http_body(&self.job.spec, &job_id))
-        } else {
-            Request::Status { last_word }
-        };
-        let question = Question { dashboard, job_id, request };
+        let question = Question { dashboard, job_id: self.plan.status.job_id.clone(), request };
         let answer = self.seen.answer_to(&question);
         if answer.is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now)) {
             self.plan.asks.push(question);
@@ -79,11 +87,19 @@ impl Pass<'_> {
 
     fn record(&mut self, info: &JobInfo) {
         let time = |millis: Option<i64>| Timestamp::from_millisecond(millis.filter(|&ms| ms > 0)?).ok().map(Time::from);
+        let message = info.message.as_deref().unwrap_or_default();
+        let message = match self.quotes_logs() {
+            true => text::lines(message, 4 * text::QUOTE_LIMIT),
+            false => without_logs(message, &self.job.spec),
+        };
         let status = &mut self.plan.status;
-        status.job_status = info.status.clone();
-        status.message = text::lines(info.message.as_deref().unwrap_or_default(), 4 * text::QUOTE_LIMIT);
+        (status.job_status, status.message) = (info.status.clone(), message);
         status.ray_job_info = RayJobInfo { start_time: time(info.start_time), end_time: time(info.end_time) };
         status.job_status_check_failure_start_time = None;
+    }
+
+    fn quotes_logs(&self) -> bool {
+        quotes_logs(&self.job.meta, self.cx.settings.logs_in_status)
     }
 
     /// The submitter gets some time to copy the end of the log, before the cluster may go.
@@ -109,12 +125,17 @@ impl Pass<'_> {
     fn judge_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
         let job_id = self.plan.status.job_id.clone();
         match (reply, submitter) {
-            (Reply::Rejected(why), _) => self.fail(Reason::SubmissionFailed, format!("Ray refused the job: {why}")),
+            (Reply::Rejected(traceback), _) => {
+                let why = traceback.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+                self.fail(Reason::SubmissionFailed, format!("Ray refused the job: {why}"));
+            }
             (Reply::NoSuchJob, _) if self.plan.status.job_status != JobStatus::Unseen => {
                 self.fail_in_ray(Reason::AppFailed, format!("Ray no longer knows job {job_id}."));
             }
-            (_, Submitter::Failed { why, .. }) => {
-                self.fail(Reason::SubmissionFailed, format!("Job submission has failed: {why}"));
+            (_, Submitter::Failed { what, last_end, .. }) => {
+                let how = last_end.as_ref().map(|end| submitter::how_it_ended(end, self.quotes_logs()));
+                let how = how.map(|how| format!("; it {how}")).unwrap_or_default();
+                self.fail(Reason::SubmissionFailed, format!("Job submission has failed: {what}{how}."));
             }
             (Reply::NoSuchJob, Submitter::Deleted) => {
                 self.fail(
@@ -134,11 +155,11 @@ impl Pass<'_> {
         }
     }
 
-    fn bear_outage(&mut self, why: &str) {
+    pub(super) fn bear_outage(&mut self, why: &str) {
         let since = *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
         let seconds = self.cx.settings.status_check_timeout_seconds;
         if self.plan.is_due(since.plus_seconds(seconds), self.cx.now) {
-            let message = format!("Ray did not answer for {seconds} s: {why}");
+            let message = format!("Ray did not answer for {seconds} s: {}", without_traceback(why));
             self.fail_for_good(Reason::JobStatusCheckTimeoutExceeded, message);
         }
     }

@@ -7,7 +7,7 @@ use model::ray::job::{SubmissionMode, is_flytes};
 use model::ray::job_status::Stage;
 use model::ray::{keys, names};
 
-use super::{ObservedCluster, Pass, children, submitter};
+use super::{ObservedCluster, Pass, children, restarts, submitter};
 use crate::ray::head_service;
 
 impl<'a> Pass<'a> {
@@ -18,11 +18,14 @@ impl<'a> Pass<'a> {
             return self.plan.delete(Kind::Job, submitter::ROLE, [&earlier.meta], "its attempt is over");
         }
         let (meta, spec) = (&self.job.meta, &self.job.spec);
-        let status = &mut self.plan.status;
         if spec.suspend {
-            status.job_deployment_status = Stage::Suspended;
+            return self.enter(Stage::Suspended);
+        }
+        if restarts(meta, &self.plan.status).is_some_and(|it| !self.plan.is_due(it.backoff_until(), self.cx.now)) {
             return;
         }
+        self.record_spec();
+        let status = &mut self.plan.status;
         let fresh = |purpose| names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, purpose]));
         status.ray_cluster_name = spec.selected_cluster().map_or_else(|| fresh("cluster"), str::to_owned);
         if spec.submission_mode != SubmissionMode::Interactive {
@@ -37,7 +40,10 @@ impl<'a> Pass<'a> {
             self.record_cluster();
             return self.enter(Stage::Running);
         }
-        let Some(cluster) = self.ready_cluster(may_create) else { return };
+        if self.apply_edit() {
+            return;
+        }
+        let Some(cluster) = self.ready_cluster(may_create).filter(|it| self.job_id_is_free(it)) else { return };
         match self.job.spec.submission_mode {
             SubmissionMode::Interactive if is_flytes(&self.job.meta) => self.wait_for_user(),
             SubmissionMode::Interactive => self.enter(Stage::Waiting),
@@ -48,7 +54,8 @@ impl<'a> Pass<'a> {
             SubmissionMode::K8sJob => {
                 self.record_head_run(cluster);
                 if let Some(spec) = &cluster.spec {
-                    self.plan.create(submitter::job(self.job, &self.plan.status, spec, self.cx.settings));
+                    let head = cluster.children.head();
+                    self.plan.create(submitter::job(self.job, &self.plan.status, spec, head, self.cx.settings));
                 }
             }
         }

@@ -2,7 +2,9 @@
 
 mod cleanup;
 mod deadlines;
+mod edits;
 mod head_loss;
+mod job_id;
 mod lifecycle;
 mod script;
 mod submitter;

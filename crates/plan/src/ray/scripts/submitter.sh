@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The operator sets host, port, job_id, job_path, result_file and patience, and adds the command that submits.
+# The operator sets host, port, job_id, job_path, result_file, program and patience, and calls these functions.
 
 # Sets state to the job's status in Ray, to MISSING, or to nothing if Ray does not answer.
 read_state() {
@@ -25,11 +25,19 @@ wait_for_dashboard() {
   until [[ $state ]]; do sleep 1; read_state; done
 }
 
+submit() {
+  python3 -c "$program" "http://$host:$port" "$result_file"
+}
+
+copy_log() {
+  ray job logs --address "http://$host:$port" --follow -- "$job_id"
+}
+
 # Never fails: a retry of this pod could submit again, to a head that has forgotten the job.
 follow_job() {
   local heard
   while :; do
-    ray job logs --address "http://$host:$port" --follow -- "$job_id" || true
+    copy_log || true
     heard=$SECONDS
     read_state
     until [[ $state ]] || ((SECONDS - heard > patience)); do sleep 1; read_state; done

@@ -1,61 +1,72 @@
-//! A submission, as a request body or as a shell script.
+//! A submission, as a request body or as a script.
 
 use model::ray::dashboard::job_path;
 use model::ray::job::RayJobSpec;
+use model::ray::job_status::ATTEMPT_KEY;
 use model::ray::node::{AGENT_PORT, Node};
+use model::template::{Container, EnvVar};
 use serde_json::{Value, json};
 
 use crate::ray::scripts;
 use crate::shell::{self, quote};
 
-/// The optional parts that are set, each with its field in the API and its flag in the CLI.
-fn options(spec: &RayJobSpec) -> impl Iterator<Item = (&'static str, &'static str, Value)> {
-    let options = [
-        ("runtime_env", "--runtime-env-json", json!(spec.runtime_env().unwrap_or_default())),
-        ("metadata", "--metadata-json", json!(spec.metadata)),
-        ("entrypoint_num_cpus", "--entrypoint-num-cpus", json!(spec.entrypoint_num_cpus.filter(|&cpus| cpus > 0.0))),
-        ("entrypoint_num_gpus", "--entrypoint-num-gpus", json!(spec.entrypoint_num_gpus.filter(|&gpus| gpus > 0.0))),
-        ("entrypoint_resources", "--entrypoint-resources", json!(spec.entrypoint_resources().unwrap_or_default())),
+pub const ADDRESS_VARIABLE: &str = "RAY_DASHBOARD_ADDRESS";
+pub const ID_VARIABLE: &str = "RAY_JOB_SUBMISSION_ID";
+
+/// The body for Ray's HTTP API, whose fields are also the arguments of its Python client.
+pub fn request(spec: &RayJobSpec, job_id: &str, attempt: &str) -> Value {
+    let mut metadata = spec.metadata.clone();
+    // An id that the user chose may also be another job's.
+    metadata.extend((!spec.job_id.is_empty()).then(|| (ATTEMPT_KEY.to_owned(), attempt.to_owned())));
+    let fields = [
+        ("entrypoint", json!(spec.entrypoint.trim())),
+        ("submission_id", json!(job_id)),
+        ("runtime_env", json!(spec.runtime_env().unwrap_or_default())),
+        ("metadata", json!(metadata)),
+        ("entrypoint_num_cpus", json!(spec.entrypoint_num_cpus.filter(|&cpus| cpus > 0.0))),
+        ("entrypoint_num_gpus", json!(spec.entrypoint_num_gpus.filter(|&gpus| gpus > 0.0))),
+        ("entrypoint_resources", json!(spec.entrypoint_resources().unwrap_or_default())),
     ];
-    options.into_iter().filter(|(.., value)| !value.is_null() && *value != json!({}))
+    fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!({})).collect()
 }
 
-pub fn http_body(spec: &RayJobSpec, job_id: &str) -> Value {
-    let required = [("entrypoint", json!(spec.entrypoint)), ("submission_id", json!(job_id))];
-    required.into_iter().chain(options(spec).map(|(field, _, value)| (field, value))).collect()
+/// What `submit.py` reads: the request, and which of `template`'s variables the request may name.
+/// It is a variable and no argument, so that whatever hides variables' values hides the runtime environment's too.
+pub fn submission(request: Value, template: &Container, quotes_logs: bool) -> EnvVar {
+    let own = template.env.iter().map(|variable| &*variable.name);
+    let sources = template.rest.get("envFrom").and_then(Value::as_array).into_iter().flatten();
+    let submission = json!({
+        "request": request,
+        "variables": Value::from_iter(own.chain([ADDRESS_VARIABLE, ID_VARIABLE])),
+        "prefixes": Value::from_iter(sources.map(|source| source["prefix"].as_str().unwrap_or_default())),
+        "quotes_logs": quotes_logs,
+    });
+    // The kubelet would expand `$(NAME)` and halve `$$`.
+    EnvVar::new("HELIOSTAT_SUBMISSION", submission.to_string().replace('$', r"\u0024"))
 }
 
 /// A retry of the pod finds the job already there, and only follows its log.
-pub fn for_job(spec: &RayJobSpec, job_id: &str, address: &str, head_may_return: bool) -> String {
+pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
     let patience = if head_may_return { 600 } else { 30 };
-    let (functions, submit) = (functions(job_id, address), submit(spec, job_id, address, " --no-wait"));
-    let submit_once = format!("if [[ $state == MISSING ]]; then\n{submit}\nfi");
+    let submit_once = "if [[ $state == MISSING ]]; then submit; fi";
+    let functions = functions(job_id, address);
     format!("{functions}patience={patience}\nwait_for_network\nwait_for_dashboard\n{submit_once}\nfollow_job")
 }
 
 /// The sidecar starts with the head, whose dashboard answers before its agent can take a job.
-/// One that `reattaches` takes up the log again when its stream breaks.
-pub fn for_sidecar(spec: &RayJobSpec, job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
-    let submit = match reattaches {
-        true => format!("patience=30\n{}\nfollow_job", submit(spec, job_id, address, " --no-wait")),
-        false => submit(spec, job_id, address, ""),
-    };
+/// One that `reattaches` takes up the log again when its stream breaks. Any other exits with 1 if the job failed.
+pub fn for_sidecar(job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
+    let follow = if reattaches { "patience=30\nfollow_job" } else { "copy_log\nread_state\n[[ $state != FAILED ]]" };
     let functions = functions(job_id, address);
     let agent_is_up = format!("is_healthy 127.0.0.1 {} /api/local_raylet_healthz", head.port(AGENT_PORT));
-    format!("{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\n{submit}")
+    format!("{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\nsubmit\n{follow}")
 }
 
 fn functions(job_id: &str, address: &str) -> String {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
-    let [host, port, id, path] = [host, port, job_id, &job_path(job_id)].map(quote);
-    format!("host={host} port={port} job_id={id} job_path={path}\n")
+    let code = include_str!("../../scripts/submit.py").lines();
+    let code: Vec<_> = code.filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')).collect();
+    let [host, port, id, path, program] = [host, port, job_id, &job_path(job_id), &code.join("\n")].map(quote);
+    format!("host={host} port={port} job_id={id} job_path={path}\nprogram={program}\n")
         + &shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD, scripts::SUBMITTER])
-}
-
-/// The entrypoint is the one part that is not quoted: the submitter's shell reads it, as under KubeRay.
-fn submit(spec: &RayJobSpec, job_id: &str, address: &str, no_wait: &str) -> String {
-    let flags: String =
-        options(spec).map(|(_, flag, value)| format!(" {flag} {}", quote(&value.to_string()))).collect();
-    let (address, id) = (quote(&format!("http://{address}")), quote(job_id));
-    format!("ray job submit --address {address}{no_wait}{flags} --submission-id {id} -- {}", spec.entrypoint.trim())
 }

@@ -3,30 +3,40 @@
 pub(super) mod command;
 mod state;
 
-pub use command::http_body;
+use model::diagnosis::quotes_logs;
 use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayClusterSpec;
-use model::ray::job::RayJob;
+use model::ray::job::{RayJob, SUBMITTER_CONTAINER};
 use model::ray::job_status::RayJobStatus;
 use model::ray::keys;
 use model::string_map;
-use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, TemplateMeta, pick};
+use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, Rest, TemplateMeta, pick};
+use model::view::Pod;
 use serde_json::{Value, json};
-pub use state::{Submitter, job_is_about_to_end, sidecar_end};
+pub use state::{Submitter, how_it_ended, job_is_about_to_end, sidecar_end, sidecar_in};
 
 use super::children::origin_labels;
-use super::gang;
+use super::{gang, job_id};
 use crate::ray::Gate;
-use crate::ray::pod::security;
+use crate::ray::pod::auth::Auth;
 use crate::{Child, Settings, shell};
 
 pub const ROLE: &str = "RayJobSubmitter";
-const CONTAINER: &str = "ray-job-submitter";
 /// The kubelet copies this file into the pod's status, unless the container names another.
 const RESULT_FILE: &str = "/dev/termination-log";
 
-pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Child {
+pub fn request(job: &RayJob, status: &RayJobStatus) -> Value {
+    command::request(&job.spec, &status.job_id, &job_id::attempt(job, status))
+}
+
+pub fn job(
+    job: &RayJob,
+    status: &RayJobStatus,
+    cluster: &RayClusterSpec,
+    head: Option<&Pod>,
+    settings: &Settings,
+) -> Child {
     let mut labels = origin_labels(job);
     labels.extend(string_map([(keys::CREATED_BY, keys::OPERATOR)]));
 
@@ -35,11 +45,11 @@ pub fn job(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settin
     if pod.spec.restart_policy.is_empty() {
         pod.spec.restart_policy = "Never".to_owned();
     }
-    let script =
-        command::for_job(&job.spec, &status.job_id, &status.dashboard_url, cluster.is_fault_tolerant(&job.meta));
-    configure(pod.spec.main_mut(), script, &status.dashboard_url, &status.job_id, settings);
-    security::authenticate(pod.spec.main_mut(), &status.ray_cluster_name, cluster);
-    security::add_token_volume(&mut pod.spec, cluster);
+    let script = command::for_job(&status.job_id, &status.dashboard_url, cluster.is_fault_tolerant(&job.meta));
+    configure(pod.spec.main_mut(), script, &status.dashboard_url, job, status, settings);
+    let auth = Auth::of(&status.ray_cluster_name, cluster, head, settings);
+    auth.apply(pod.spec.main_mut());
+    auth.add_volume(&mut pod.spec);
     if let Some(scheduler) = &settings.scheduler {
         scheduler.enlist(&gang::of(scheduler, job, cluster), gang::SUBMITTERS, &mut pod);
     }
@@ -53,38 +63,57 @@ pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, se
     let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
     let mut container = default_container(cluster);
     let reattaches = settings.gates.is_on(Gate::SidecarSubmitterRestart);
-    let script = command::for_sidecar(&job.spec, &status.job_id, &address, &cluster.head(), reattaches);
-    configure(&mut container, script, &address, &status.job_id, settings);
-    security::authenticate(&mut container, &status.ray_cluster_name, cluster);
+    let script = command::for_sidecar(&status.job_id, &address, &cluster.head(), reattaches);
+    configure(&mut container, script, &address, job, status, settings);
+    Auth::of(&status.ray_cluster_name, cluster, None, settings).apply(&mut container);
     container
 }
 
-/// Before its command is set.
+/// Before its command is set. The default runs the head's image, so it needs the head's means to pull that image and
+/// to pass Pod Security. Kueue writes the default into the template without them.
 pub fn pod(job: &RayJob, cluster: &RayClusterSpec) -> PodTemplate {
-    job.spec.submitter_pod_template.clone().unwrap_or_else(|| default_pod(cluster))
+    let default = default_container(cluster);
+    let mut pod = job.spec.submitter_pod_template.clone().unwrap_or_else(|| PodTemplate {
+        spec: PodSpec { containers: vec![default.clone()], ..PodSpec::default() },
+        ..PodTemplate::default()
+    });
+    if let [only] = &mut pod.spec.containers[..]
+        && (&only.name, &only.image, &only.command) == (&default.name, &default.image, &default.command)
+    {
+        fill_in(&mut only.rest, default.rest);
+        fill_in(&mut pod.spec.rest, pick(&cluster.head().template.spec.rest, &["imagePullSecrets", "securityContext"]));
+    }
+    pod
 }
 
-/// It runs the head's image, so it needs the same means to pull it and to pass Pod Security.
-fn default_pod(cluster: &RayClusterSpec) -> PodTemplate {
-    let rest = pick(&cluster.head().template.spec.rest, &["imagePullSecrets", "securityContext"]);
-    let spec = PodSpec { containers: vec![default_container(cluster)], rest, ..PodSpec::default() };
-    PodTemplate { spec, ..PodTemplate::default() }
+fn fill_in(fields: &mut Rest, defaults: Rest) {
+    for (name, value) in defaults {
+        fields.entry(name).or_insert(value);
+    }
 }
 
 /// Kueue counts on exactly these resources.
 fn default_container(cluster: &RayClusterSpec) -> Container {
-    cluster.head().container().companion(CONTAINER, Resources::of((500, 200), (1000, 1024)))
+    cluster.head().container().companion(SUBMITTER_CONTAINER, Resources::of((500, 200), (1000, 1024)))
 }
 
-fn configure(container: &mut Container, script: String, address: &str, job_id: &str, settings: &Settings) {
+fn configure(
+    container: &mut Container,
+    script: String,
+    address: &str,
+    job: &RayJob,
+    status: &RayJobStatus,
+    settings: &Settings,
+) {
     // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in Ray.
     if container.command.is_empty() {
         container.command = shell::bash("ce", settings);
         let result_file = container.rest.get("terminationMessagePath").and_then(Value::as_str);
         container.args = vec![format!("result_file={}\n{script}", shell::quote(result_file.unwrap_or(RESULT_FILE)))];
-        container.rest.entry("terminationMessagePolicy").or_insert(json!("FallbackToLogsOnError"));
+        let quotes_logs = quotes_logs(&job.meta, settings.logs_in_status);
+        container.set_env(command::submission(request(job, status), container, quotes_logs));
     }
     container.set_env(EnvVar::new("PYTHONUNBUFFERED", "1"));
-    container.set_env(EnvVar::new("RAY_DASHBOARD_ADDRESS", address));
-    container.set_env(EnvVar::new("RAY_JOB_SUBMISSION_ID", job_id));
+    container.set_env(EnvVar::new(command::ADDRESS_VARIABLE, address));
+    container.set_env(EnvVar::new(command::ID_VARIABLE, &status.job_id));
 }

@@ -1,12 +1,12 @@
 //! What became of the submitter.
 
-use model::ray::job::{RayJob, SubmissionMode};
+use model::ray::job::{RayJob, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::JobStatus;
 use model::text;
 use model::time::Time;
-use model::view::{Pod, Termination};
+use model::traceback::exception_in;
+use model::view::{ContainerStatus, Pod, Termination};
 
-use super::CONTAINER;
 use crate::ray::job::Observed;
 
 /// What the submitter's script leaves in place of a result.
@@ -22,7 +22,9 @@ pub enum Submitter {
         result: Option<JobStatus>,
     },
     Failed {
-        why: String,
+        /// Which container or Job gave up.
+        what: String,
+        last_end: Option<Termination>,
         result: Option<JobStatus>,
     },
     /// It stopped following the log because Ray did not answer, which says nothing about the job.
@@ -59,9 +61,8 @@ impl Submitter {
                 Submitter::Finished { at: end.last_transition_time.unwrap_or_default(), result }
             }
             Some(end) => {
-                let last = ends().max_by_key(|end| end.finished_at).map(|end| format!("; it last {}", how(end)));
-                let (name, last) = (&job.meta.name, last.unwrap_or_default());
-                Submitter::Failed { why: format!("{}{last}. See `kubectl logs job/{name}`.", end.message), result }
+                let last_end = ends().max_by_key(|end| end.finished_at).cloned();
+                Submitter::Failed { what: format!("Job {}: {}", job.meta.name, end.message), last_end, result }
             }
         }
     }
@@ -71,7 +72,11 @@ impl Submitter {
         match end.exit_code {
             0 if end.message == UNANSWERED => Submitter::LostTouch { at },
             0 => Submitter::Finished { at, result },
-            _ => Submitter::Failed { why: format!("container {CONTAINER} {}.", how(end)), result },
+            _ => Submitter::Failed {
+                what: format!("container {SUBMITTER_CONTAINER}"),
+                last_end: Some(end.clone()),
+                result,
+            },
         }
     }
 
@@ -93,14 +98,19 @@ pub fn job_is_about_to_end(seen: &Observed) -> bool {
     seen.submitter.as_ref().is_some_and(|job| job.end().is_none()) && containers.all(|it| it.state.running.is_none())
 }
 
-pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
-    head.container(CONTAINER)?.state.terminated.as_deref()
+pub fn sidecar_in(head: &Pod) -> Option<&ContainerStatus> {
+    head.container(SUBMITTER_CONTAINER)
 }
 
-/// After a failure the message is the end of the log, whose last line has the error.
-fn how(end: &Termination) -> String {
+pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
+    sidecar_in(head)?.state.terminated.as_deref()
+}
+
+/// The message is the exception's type, or under `FallbackToLogsOnError` the end of the log.
+pub fn how_it_ended(end: &Termination, quotes_logs: bool) -> String {
     let last_line = end.message.lines().rfind(|line| !line.trim().is_empty());
-    let error = last_line.map(|line| format!(" ({})", text::line(line, text::QUOTE_LIMIT)));
+    let error = if quotes_logs || end.is_start_failure() { last_line } else { exception_in(&end.message) };
+    let error = error.map(|error| format!(" ({})", text::line(error, text::QUOTE_LIMIT)));
     format!("exited with code {}{}", end.exit_code, error.unwrap_or_default())
 }
 

@@ -187,11 +187,7 @@ fn flyte_does_not_take_a_stopped_job_for_a_success() {
 }
 
 #[test]
-fn an_invalid_new_job_fails_for_good_and_an_invalid_edit_only_holds() {
-    let mut new = World::new(json!({"backoffLimit": -1}));
-    new.settle().edit(json!({"backoffLimit": 0}));
-    new.assert_is(Stage::ValidationFailed, JobStatus::Unseen, "ValidationFailed");
-
+fn an_invalid_edit_only_holds() {
     let mut edited = World::new(json!({})).running();
     edited.edit(json!({"backoffLimit": -1})).assert_is(Stage::Running, JobStatus::Running, "");
     edited.edit(json!({"backoffLimit": 0})).ends(JobStatus::Succeeded);
@@ -209,4 +205,37 @@ fn a_diagnosis_is_the_message_while_it_lasts_but_never_hides_a_result() {
     world.is_diagnosed("worker-oom", "a worker died").ray_says(JobStatus::Failed).wait(2);
     world.submitter_exits(0, "").settle().assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
     assert_eq!(world.status.message, "Ray says Failed");
+}
+
+#[test]
+fn the_jobs_log_reaches_its_status_and_events_only_if_asked_for() {
+    let failed = |annotations: Value| {
+        let mut world = World::new(json!({"backoffLimit": 1, "submissionMode": "HTTPMode"}));
+        world.job["metadata"]["annotations"] = annotations;
+        let message = "Job entrypoint command failed with exit code 1, last available logs:\nKeyError: 'hunter2'";
+        for _ in 0..2 {
+            let Reply::Job(info) = &mut world.settle().provision().ray_says(JobStatus::Failed).ray else { panic!() };
+            info.message = Some(message.to_owned());
+            world.wait(2);
+        }
+        world.assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+        json!([world.status, world.warnings, world.job["metadata"]]).to_string()
+    };
+    let by_default = failed(json!({}));
+    assert!(by_default.contains("exit code 1 (KeyError)") && !by_default.contains("hunter2"), "{by_default}");
+    assert!(failed(json!({"heliostat.dev/logs-in-status": "true"})).contains("hunter2"));
+}
+
+#[test]
+fn retries_keep_their_cause_and_back_off() {
+    let mut world = World::new(json!({"backoffLimit": 9}));
+    for wait in [0, 2, 4, 8] {
+        world.settle().provision().ray_says(JobStatus::Failed).submitter_exits(0, "").settle();
+        assert_eq!(world.cluster.is_null(), wait > 0);
+        assert!(world.wait((wait - 1).max(0)).cluster.is_null() == (wait > 0) && world.wait(1).cluster.is_object());
+    }
+    let record = world.job["metadata"]["annotations"]["heliostat.dev/restarts"].as_str().unwrap();
+    let record: Value = serde_json::from_str(record).unwrap();
+    assert_eq!([&record["count"], &record["cause"]], [&json!(4), &json!("Ray says Failed")]);
+    assert_eq!(world.cluster["metadata"]["annotations"], Value::Null);
 }

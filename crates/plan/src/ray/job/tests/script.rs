@@ -1,13 +1,15 @@
-//! The submitter's script under real bash. `ray` prints its arguments, and the dashboard is a socket on loopback.
+//! The submitter's scripts under real bash and Python. Ray's command and client print their arguments, and the
+//! dashboard is a socket on loopback.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
 use model::ray::job::RayJobSpec;
+use model::template::Container;
 use serde_json::{Value, json};
 
-use crate::ray::job::submitter::command::for_job;
+use crate::ray::job::submitter::command::{for_job, request, submission};
 
 const AWKWARD: &str = "it's \"a\" $HOME $(HOME) $(id) $$ `id` \\n \\ ; & | * é\nline two";
 
@@ -39,15 +41,37 @@ struct Outcome {
     code: Option<i32>,
 }
 
-/// `ray_code` is what `ray` exits with.
+/// Stands in for Ray's client. It prints a call as the `ray` function does.
+const CLIENT: &str = r#"
+import json, os, sys, types
+class JobSubmissionClient:
+    def __init__(self, address, headers): pass
+    def submit_job(self, **request):
+        sys.stderr.write("job\0submit\0" + json.dumps(request) + "\0\1")
+        sys.excepthook = lambda *error: None
+        if os.environ["RAY_CODE"] == "7": raise TypeError("hunter2")
+        sys.stdout = open(os.devnull, "w")
+sys.modules["ray"] = sys.modules["ray.job_submission"] = types.SimpleNamespace(JobSubmissionClient=JobSubmissionClient)
+"#;
+
+/// `ray_code` is what `ray` exits with; with 7 the client raises. The template sets `WHO`, and the image `OTHER`.
 fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
     let spec: RayJobSpec = serde_json::from_value(spec).unwrap();
-    let script = for_job(&spec, "-my job's id", &dashboard(states), false);
-    assert!(!script.contains("$$") && !script.contains("$(HOME)"), "the kubelet would change {script}");
-    let ray = format!(r#"ray() {{ printf '%s\0' "$@" >&2; printf '\1' >&2; return {ray_code}; }}"#);
+    let template = json!({"env": [{"name": "WHO"}], "envFrom": [{"prefix": "APP_"}]});
+    let template: Container = serde_json::from_value(template).unwrap();
+    let job = submission(request(&spec, "-my job's id", "1"), &template, false);
+    let script = for_job("-my job's id", &dashboard(states), false);
+    for text in [&script, &job.value] {
+        assert!(!text.contains("$$") && !text.contains("$(HOME)"), "the kubelet would change {text}");
+    }
+    let ray = r#"ray() { printf '%s\0' "$@" >&2; printf '\1' >&2; return "$RAY_CODE"; }"#;
+    let python = r#"python3() { command python3 -c "$CLIENT$2" "${@:3}"; }"#;
     let fast_clock = "sleep() { SECONDS=$((SECONDS + 10)); }";
-    let script = format!("{ray}\n{fast_clock}\nresult_file=/dev/stdout\n{script}");
-    let output = Command::new("bash").args(["-ce", "--", &script]).env("WHO", "the shell").output().unwrap();
+    let script = format!("{ray}\n{python}\n{fast_clock}\nresult_file=/dev/stdout\n{script}");
+    let (name, code) = (&*job.name, &*ray_code.to_string());
+    let env =
+        [(name, &*job.value), ("CLIENT", CLIENT), ("RAY_CODE", code), ("WHO", AWKWARD), ("APP_A", "a"), ("OTHER", "b")];
+    let output = Command::new("bash").args(["-ce", "--", &script]).envs(env).output().unwrap();
     let calls = String::from_utf8(output.stderr).unwrap();
     Outcome {
         calls: calls
@@ -60,6 +84,10 @@ fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
 }
 
 impl Outcome {
+    fn request(&self) -> Value {
+        serde_json::from_str(&self.calls[0][2]).unwrap()
+    }
+
     fn subcommands(&self) -> Vec<&str> {
         self.calls.iter().map(|call| &*call[1]).collect()
     }
@@ -77,21 +105,52 @@ fn json_arrives_unchanged() {
         "entrypointResources": json!({AWKWARD: 1}).to_string(),
     });
     let outcome = run(spec, ONE_RUN, 0);
-    let value = |flag| outcome.calls[0].iter().skip_while(|word| *word != flag).nth(1).unwrap();
-    let json = |flag| serde_json::from_str::<Value>(value(flag)).unwrap();
-    assert_eq!(json("--runtime-env-json"), env);
-    assert_eq!(json("--metadata-json"), json!({AWKWARD: AWKWARD}));
-    assert_eq!(json("--entrypoint-resources"), json!({AWKWARD: 1}));
-    assert_eq!(value("--submission-id"), "-my job's id");
+    let expected = json!({
+        "entrypoint": "true",
+        "submission_id": "-my job's id",
+        "runtime_env": env,
+        "metadata": {AWKWARD: AWKWARD},
+        "entrypoint_resources": {AWKWARD: 1},
+    });
+    assert_eq!(outcome.request(), expected);
     assert_eq!(outcome.calls[1].last_chunk().unwrap(), &["--", "-my job's id"]);
 }
 
-#[test]
-fn the_entrypoint_keeps_its_shell_meaning() {
-    let entrypoint = "python \\\n  'a b' \"$WHO\" $((6 * 7)) '' && echo afterwards # a comment\n";
+/// What the submitted entrypoint prints and exits with when it is run as Ray runs it.
+fn in_ray(entrypoint: &str) -> (String, Option<i32>) {
     let outcome = run(json!({"entrypoint": entrypoint}), ONE_RUN, 0);
-    assert_eq!(outcome.calls[0].last_chunk().unwrap(), &["--", "python", "a b", "the shell", "42", ""]);
-    assert_eq!((&*outcome.said, outcome.code), ("afterwards\nSUCCEEDED", Some(0)));
+    assert_eq!(outcome.said, "SUCCEEDED", "nothing runs in the submitter");
+    let mut ray = Command::new("sh");
+    let output =
+        ray.args(["-c", outcome.request()["entrypoint"].as_str().unwrap()]).env("OTHER", "the head's").output();
+    let output = output.unwrap();
+    (String::from_utf8(output.stdout).unwrap(), output.status.code())
+}
+
+#[test]
+fn all_of_the_entrypoint_runs_in_ray_and_any_part_can_fail_it() {
+    let cases = [
+        ("echo a && echo b && exit 3", "a\nb\n", 3),
+        ("echo a; (exit 4); echo b", "a\n", 4),
+        ("echo a\n(exit 5) | cat\n", "a\n", 5),
+        ("printf %s \\\n  'a b' {1..2} $((6 * 7)) # a comment\n", "a b1242", 0),
+    ];
+    for (entrypoint, printed, code) in cases {
+        assert_eq!(in_ray(entrypoint), (printed.to_owned(), Some(code)), "{entrypoint}");
+    }
+    let simple = r#"python -c "import ray; ray.init()" --name='a;b'"#;
+    assert_eq!(run(json!({"entrypoint": simple}), ONE_RUN, 0).request()["entrypoint"], simple);
+}
+
+#[test]
+fn the_templates_variables_reach_the_job_and_all_others_are_the_heads() {
+    let (printed, _) = in_ray(r#"printf '%s|' "$WHO" "${APP_A:-x}" '$(APP_A)' '$APP_A' "$OTHER""#);
+    assert_eq!(printed, format!("{AWKWARD}|a|a|$APP_A|the head's|"));
+
+    let env = "{env_vars: {A: $WHO, B: '${APP_A}/$(APP_A)', C: '${OTHER}:$PATH'}, pip: [$APP_A]}";
+    let outcome = run(json!({"entrypoint": "true", "runtimeEnvYAML": env}), ONE_RUN, 0);
+    let expected = json!({"env_vars": {"A": AWKWARD, "B": "a/a", "C": "${OTHER}:$PATH"}, "pip": ["a"]});
+    assert_eq!(outcome.request()["runtime_env"], expected);
 }
 
 #[test]
@@ -102,9 +161,9 @@ fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
 }
 
 #[test]
-fn a_refused_submission_fails_the_pod_and_records_nothing_over_its_log() {
+fn a_refused_submission_fails_the_pod_and_records_only_the_type_of_the_error() {
     let outcome = run(json!({"entrypoint": "true"}), &["MISSING"], 7);
-    assert_eq!((outcome.subcommands(), &*outcome.said, outcome.code), (vec!["submit"], "", Some(7)));
+    assert_eq!((outcome.subcommands(), &*outcome.said, outcome.code), (vec!["submit"], "TypeError", Some(1)));
 }
 
 #[test]

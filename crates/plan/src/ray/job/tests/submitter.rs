@@ -24,6 +24,24 @@ fn a_templates_command_is_kept_but_args_alone_are_replaced() {
 }
 
 #[test]
+fn the_template_that_kueue_writes_gets_what_the_default_has_from_the_head() {
+    let container = json!({"name": "ray", "image": "ray:2", "securityContext": {"allowPrivilegeEscalation": false}});
+    let head =
+        json!({"containers": [container], "imagePullSecrets": [{"name": "a"}], "securityContext": {"runAsUser": 1}});
+    let submitter = |name: &str| {
+        let template =
+            json!({"spec": {"containers": [{"name": name, "image": "ray:2"}], "nodeSelector": {"pool": "a"}}});
+        let spec = json!({"rayClusterSpec": {"headGroupSpec": {"template": {"spec": head}}}, "submitterPodTemplate": template});
+        World::new(spec).provisioned().submitter["spec"]["template"]["spec"].take()
+    };
+    let (kueues, users) = (submitter("ray-job-submitter"), submitter("mine"));
+    for field in ["/imagePullSecrets", "/securityContext", "/containers/0/securityContext"] {
+        assert_eq!((kueues.pointer(field), users.pointer(field)), (head.pointer(field), None), "{field}");
+    }
+    assert_eq!(kueues["nodeSelector"]["pool"], "a");
+}
+
+#[test]
 fn a_sidecar_joins_a_head_that_never_restarts() {
     let mut world = World::new(json!({"submissionMode": "SidecarMode"}));
     let pod = &world.settle().cluster["spec"]["headGroupSpec"]["template"]["spec"];
@@ -40,12 +58,12 @@ fn a_sidecars_job_may_end_before_the_workers_are_ready() {
 }
 
 #[test]
-fn a_failed_submitter_fails_the_submission_with_its_last_line() {
+fn a_failed_submitter_fails_the_submission_with_the_type_of_its_error() {
     for mode in ["K8sJobMode", "SidecarMode"] {
         let mut world = World::new(json!({"submissionMode": mode})).provisioned();
         world.submitter_exits(1, "Traceback:\n  ...\nTypeError: bad env\n").settle();
         world.assert_is(Stage::Failed, JobStatus::Unseen, "SubmissionFailed");
-        world.assert_says("exited with code 1 (TypeError: bad env)");
+        world.assert_says("exited with code 1 (TypeError)");
         assert_eq!(world.submitter.is_object(), mode == "K8sJobMode", "its log is the evidence");
     }
 }

@@ -130,7 +130,7 @@ impl World {
         let now = Some(self.now.as_millisecond());
         let start_time = if let Reply::Job(before) = &self.ray { before.start_time } else { now };
         let (message, end_time) = (Some(format!("Ray says {status:?}")), now.filter(|_| status.is_terminal()));
-        self.ray = Reply::Job(JobInfo { status, message, start_time, end_time });
+        self.ray = Reply::Job(JobInfo { status, message, start_time, end_time, metadata: None });
         self
     }
 
@@ -213,6 +213,10 @@ impl World {
 
     pub fn count_requests(&self, is_counted: fn(&Request) -> bool) -> usize {
         self.requests.iter().filter(|request| is_counted(request)).count()
+    }
+
+    pub fn ignored_edit(&self) -> Vec<String> {
+        job::ignored_edit(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &self.observe())
     }
 
     pub fn plan(&self) -> JobPlan {
