@@ -58,10 +58,9 @@ fn an_upgrade_moves_both_services_and_keeps_their_addresses() {
 
     ns.apply(&service(&new, BROKEN));
     let second = new.run(ns, "shop");
-    assert_contains(
-        ns.wait_diagnosis(RAY_SERVICE, "shop", "serve-unhealthy").text("/summary"),
-        "ImportError: no model",
-    );
+    let diagnosis = ns.wait_diagnosis(RAY_SERVICE, "shop", "serve-unhealthy");
+    let told = json!([diagnosis, ns.wait_event("shop", "ImportError"), operator.log()]).to_string();
+    assert!(diagnosis.text("/summary").ends_with("ImportError") && !told.contains("no model"), "{told}");
     assert_eq!(operator.metric("kuberay_service_condition_upgrade_in_progress"), 1.0);
     assert_eq!(ns.get(SERVICE, "shop-serve-svc").text(SELECTED), first);
 
@@ -128,6 +127,8 @@ fn a_pods_trouble_reaches_the_service_until_it_times_out_and_suspension_starts_i
     ns.wait_count(RAY_CLUSTER, "", 0);
     let given_up = wait_condition(ns, "shop", "Ready", "InitializingTimeout");
     assert_eq!(given_up.at("/status/diagnosis/code"), "admission-denied");
+    let doctor = heliostat(&["doctor", "rayservice/shop", "-n", &ns.name]).run();
+    assert_contains(&doctor.stdout, "error[admission-denied]: the service was not ready within its");
 
     ns.set_label("pod-security.kubernetes.io/enforce", ());
     ns.patch(RAY_SERVICE, "shop", json!({"metadata": {"annotations": null}, "spec": {"suspend": true}}));
@@ -138,10 +139,13 @@ fn a_pods_trouble_reaches_the_service_until_it_times_out_and_suspension_starts_i
 }
 
 #[test]
-fn the_example_passes_check_and_a_config_that_does_not_parse_fails_it() {
+fn the_example_passes_check_and_a_config_that_does_not_parse_or_moves_the_port_fails_it() {
     let check = |service: &Value| heliostat(&["check", "-f", "-"]).run_with_input(&service.to_string());
     let service = example("ray-service.yaml").remove(1);
     check(&service).ok();
+    let moved = check(&service.clone().with("/spec/serveConfigV2", "http_options: {port: 9000}"));
+    assert_eq!(moved.code, Some(1));
+    assert_contains(&moved.stdout, "port 9000, but group headgroup is expected to serve on 8000");
     let broken = check(&service.with("/spec/serveConfigV2", "applications:\n- name: ["));
     assert_eq!(broken.code, Some(1));
     assert_contains(&broken.stdout, "line 2");

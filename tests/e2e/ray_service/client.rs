@@ -1,6 +1,6 @@
 //! A steady stream of requests through a Service, as its users send them.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,9 +10,11 @@ use std::time::Duration;
 use heliostat_tests::{Json, Namespace, SERVICE, eventually};
 use parking_lot::Mutex;
 
-const SENDERS: usize = 2;
+/// For each sender, whether it keeps its connection alive.
+const SENDERS: [bool; 3] = [false, true, true];
 const PAUSE: Duration = Duration::from_millis(100);
 const DEADLINE: Duration = Duration::from_secs(60);
+const END: &str = "\r\n0\r\n\r\n";
 
 /// A reply's body, or what went wrong. No request is retried.
 type Outcome = Result<String, String>;
@@ -26,21 +28,23 @@ pub struct Client {
 impl Client {
     /// Begins once the node has learnt of the Service.
     pub fn start(ns: &Namespace, service: &str) -> Client {
-        let address: SocketAddr = format!("{}:8000", ns.get(SERVICE, service).text("/spec/clusterIP")).parse().unwrap();
-        eventually("a first reply", || get(address, Duration::from_secs(2)), Result::is_ok).unwrap();
+        let service = ns.get(SERVICE, service);
+        let address =
+            format!("{}:{}", service.text("/spec/clusterIP"), service.at("/spec/ports/0/port")).parse().unwrap();
+        eventually("a first reply", || Sender::new(address, false).get(Duration::from_secs(2)), Result::is_ok).unwrap();
         let (outcomes, is_stopped) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
-        let sender = |_| {
+        let sender = |keeps_alive| {
+            let mut sender = Sender::new(address, keeps_alive);
             let (outcomes, is_stopped) = (outcomes.clone(), is_stopped.clone());
             std::thread::spawn(move || {
                 while !is_stopped.load(Ordering::Relaxed) {
-                    let outcome =
-                        get(address, DEADLINE).map_err(|error| format!("{}: {error}", jiff::Timestamp::now()));
+                    let outcome = sender.get(DEADLINE).map_err(|error| format!("{}: {error}", jiff::Timestamp::now()));
                     outcomes.lock().push(outcome);
                     std::thread::sleep(PAUSE);
                 }
             })
         };
-        Client { senders: (0..SENDERS).map(sender).collect(), outcomes, is_stopped }
+        Client { senders: SENDERS.map(sender).into(), outcomes, is_stopped }
     }
 
     /// Returns once twenty further replies in a row have been this one. No request may have failed so far.
@@ -89,15 +93,38 @@ impl Drop for Client {
     }
 }
 
-fn get(address: SocketAddr, deadline: Duration) -> Outcome {
-    let exchange = || -> std::io::Result<String> {
-        let mut stream = TcpStream::connect_timeout(&address, deadline)?;
-        stream.set_read_timeout(Some(deadline))?;
-        stream.write_all(b"GET / HTTP/1.1\r\nHost: greeter\r\nConnection: close\r\n\r\n")?;
-        std::io::read_to_string(Read::by_ref(&mut stream))
-    };
-    let reply = exchange().map_err(|error| error.to_string())?;
-    // Serve sends a short text as one chunk, between its length and the end mark.
-    let chunks = reply.strip_prefix("HTTP/1.1 200").and_then(|rest| rest.strip_suffix("\r\n0\r\n\r\n"));
-    chunks.and_then(|text| text.lines().last()).map(str::to_owned).ok_or_else(|| format!("{reply:?}"))
+/// One client. It opens a connection only when it has none, and gives one up only when the reply says to.
+struct Sender {
+    address: SocketAddr,
+    keeps_alive: bool,
+    connection: Option<BufReader<TcpStream>>,
+}
+
+impl Sender {
+    fn new(address: SocketAddr, keeps_alive: bool) -> Sender {
+        Sender { address, keeps_alive, connection: None }
+    }
+
+    fn get(&mut self, deadline: Duration) -> Outcome {
+        let reply = self.exchange(deadline).map_err(|error| error.to_string())?;
+        // Serve sends a short text as one chunk, between its length and the end mark.
+        let chunks = reply.strip_prefix("HTTP/1.1 200").and_then(|rest| rest.strip_suffix(END));
+        chunks.and_then(|text| text.lines().last()).map(str::to_owned).ok_or_else(|| format!("{reply:?}"))
+    }
+
+    fn exchange(&mut self, deadline: Duration) -> std::io::Result<String> {
+        let mut connection = match self.connection.take() {
+            Some(open) => open,
+            None => BufReader::new(TcpStream::connect_timeout(&self.address, deadline)?),
+        };
+        connection.get_ref().set_read_timeout(Some(deadline))?;
+        let close = if self.keeps_alive { "" } else { "Connection: close\r\n" };
+        connection.get_mut().write_all(format!("GET / HTTP/1.1\r\nHost: greeter\r\n{close}\r\n").as_bytes())?;
+        let mut reply = String::new();
+        while !reply.ends_with(END) && connection.read_line(&mut reply)? > 0 {}
+        let stays_open =
+            self.keeps_alive && reply.ends_with(END) && !reply.to_lowercase().contains("connection: close");
+        self.connection = stays_open.then_some(connection);
+        Ok(reply)
+    }
 }

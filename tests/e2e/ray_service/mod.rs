@@ -1,6 +1,7 @@
-//! Real Ray Serve, changed under a steady stream of requests of which none may fail.
+//! Real Ray Serve, changed under a steady stream of requests of which none may fail. Most are on kept-alive connections.
 
 mod client;
+mod redis;
 
 use client::Client;
 use heliostat_tests::api::{self, JSON};
@@ -66,10 +67,15 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
     assert_eq!(ns.list(RAY_CLUSTER, "").len(), 0);
 }
 
-/// The replica runs on a worker, and only workers get requests.
+/// The head's port named `serve` is moved, and `serveConfigV2` does not say so.
+fn on_port_9000(service: Value) -> Value {
+    service.with(&format!("{HEAD}/template/spec/containers/0/ports"), json!([{"name": "serve", "containerPort": 9000}]))
+}
+
+/// The replica runs on a worker, and only workers get requests. Only the head names Serve's port.
 fn on_a_worker(service: Value) -> Value {
     let group = worker_group("workers", 1).with("/template", service.at(HEAD)["template"].clone());
-    service
+    on_port_9000(service)
         .with(&format!("{HEAD}/rayStartParams/num-cpus"), "0")
         .with("/spec/rayClusterConfig/workerGroupSpecs", json!([group]))
         .with("/spec/excludeHeadPodFromServeSvc", true)
@@ -88,7 +94,7 @@ fn no_request_fails_across_a_broken_upgrade_and_a_killed_operator() {
 
     edit(&ns, &config.replace("greeter:app", "nowhere:app"), "2");
     let failed = ns.wait_for(RAY_SERVICE, NAME, "Ray's error", |it| {
-        it.text("/status/diagnosis/summary").contains("No module named 'nowhere'")
+        it.text("/status/diagnosis/summary").contains("DEPLOY_FAILED: ModuleNotFoundError")
     });
     assert_eq!([failed.text("/status/diagnosis/code"), failed.text(ACTIVE)], ["serve-unhealthy", &first]);
     client.wait_reply("Hello from release 1");

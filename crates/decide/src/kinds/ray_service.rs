@@ -56,8 +56,9 @@ impl Workload for RayServiceSpec {
         service::hold(status, cx)
     }
 
-    fn describe<'a>(service: &'a RayService, _: &'a RayServiceStatus, evidence: Evidence<'a>) -> Evidence<'a> {
-        Evidence { ray: Some(RaySpec { path: CLUSTER_PATH, spec: &service.spec.ray_cluster_config }), ..evidence }
+    fn describe<'a>(service: &'a RayService, status: &'a RayServiceStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+        let ray = Some(RaySpec { path: CLUSTER_PATH, spec: &service.spec.ray_cluster_config });
+        Evidence { ray, service: Some(ServiceEvidence::of(&service.spec, status)), ..evidence }
     }
 
     fn state(status: &RayServiceStatus) -> String {

@@ -1,13 +1,21 @@
+mod ports;
+#[cfg(test)]
+mod tests;
+
 use model::diagnosis::Severity;
 use model::ray::cluster_status::condition::HEAD_POD_READY;
 use model::ray::service::serve::has_applications;
-use model::ray::service::status::{Application, Side};
-use model::ray::service::{CLUSTER_PATH, RayServiceSpec, RayServiceStatus};
+use model::ray::service::status::condition::READY;
+use model::ray::service::status::{Application, Side, reason};
+use model::ray::service::{CLUSTER_PATH, INITIALIZING_TIMEOUT, RayServiceSpec, RayServiceStatus};
+use model::text::some_of;
 use model::time::Time;
+use model::traceback::exception_in;
 use serde_json::{Value, json};
 
 use super::{Rule, demand_infeasible};
 use crate::case::{Case, OVERDUE_SECONDS};
+use crate::read::crashes::last_lines;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -16,16 +24,22 @@ pub const PAGE: Page = Page {
     code: "serve-unhealthy",
     title: "A RayService does not serve what its spec says",
     text: "\
-Ray refused `serveConfigV2`, an application failed or is slow to start, a new cluster has no traffic five minutes after
-its head was ready, or the Gateway of an incremental upgrade has not taken its route for a minute. The summary quotes the
-cause; `status` has Ray's whole message under `applicationStatuses`.
+Ray refused `serveConfigV2`, an application failed or is slow to start, Serve does not listen where requests are sent, a
+new cluster has no traffic five minutes after its head was ready, or the service gave up starting. It is also reported
+after a minute in which requests had no pod to go to, or the Gateway of an incremental upgrade did not take its route.
+
+The summary names the exception's type. `heliostat doctor` quotes Ray, and `status` has Ray's whole message under
+`applicationStatuses`.
 
 A pending cluster gets no traffic until all its applications run, so the active one goes on serving. Correct the spec, or
 undo the edit to remove the pending cluster. A refused config leaves the applications as they were.",
 };
 
+const QUOTED_LINES: usize = 6;
 /// A load balancer takes a while to be set up.
 const GATEWAY_PATIENCE_SECONDS: i64 = 60;
+/// A new head takes a while to start its proxy.
+const PROXY_PATIENCE_SECONDS: i64 = 60;
 
 #[derive(Clone, Copy)]
 pub struct ServiceEvidence<'a> {
@@ -39,16 +53,67 @@ pub struct ServiceEvidence<'a> {
     pub is_held_back: bool,
 }
 
+impl<'a> ServiceEvidence<'a> {
+    pub fn of(spec: &'a RayServiceSpec, status: &'a RayServiceStatus) -> ServiceEvidence<'a> {
+        ServiceEvidence { spec, status, rejection: None, gateway: None, is_held_back: false }
+    }
+}
+
 fn check(case: &Case) -> Vec<Finding> {
     let Some(service) = &case.service else { return Vec::new() };
+    if service.status.ready_reason() == reason::TIMED_OUT {
+        return vec![timed_out(case, service.status)];
+    }
     let sides = [&service.status.pending, &service.status.active];
     let applications = sides.map(|side| {
         let troubled = side.application_statuses.iter().filter(|(_, application)| !application.is_running());
         troubled.filter_map(|(name, it)| application(case, service, side, name, it)).min_by_key(|it| it.severity)
     });
     let others = [empty(case, service), gateway(case, service), held_back(case, service)];
-    let found: Vec<_> = [refused(case, service)].into_iter().chain(applications).chain(others).flatten().collect();
-    if found.is_empty() { overdue(case, &service.status.pending).into_iter().collect() } else { found }
+    let of_the_config = [refused(case, service), ports::check(case, service)];
+    let mut found: Vec<_> = of_the_config.into_iter().chain(applications).chain(others).flatten().collect();
+    if found.is_empty() {
+        found.extend(overdue(case, &service.status.pending));
+    }
+    if found.iter().all(|it| it.severity != Severity::Error) {
+        found.extend(no_endpoints(case, service));
+    }
+    found
+}
+
+/// The cluster is gone, so the last diagnosis is all that is left of the cause.
+fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
+    let gave_up = format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
+    let (code, summary) = match status.diagnosis.as_ref().filter(|it| it.severity != Severity::Note) {
+        Some(last) if last.summary.starts_with(&gave_up) => (&*last.code, last.summary.clone()),
+        Some(last) => (&*last.code, format!("{gave_up}: {}", last.summary)),
+        None => (PAGE.code, format!("{gave_up}; no fault was seen")),
+    };
+    let name = &case.meta.name;
+    let suspend =
+        |on| case.kubectl(format!(r#"patch rayservice {name} --type=merge -p '{{"spec":{{"suspend":{on}}}}}'"#));
+    let fix = "Remove the cause or allow more time. Then suspend and resume the service:".to_owned()
+        + &suspend(true)
+        + &case.kubectl(format!("wait rayservice {name} --for=condition=Suspended --timeout=10m"))
+        + &suspend(false);
+    Finding { code: code.to_owned(), ..case.finding(PAGE, Severity::Error, summary, fix) }
+}
+
+/// A head that is not ready is its cluster's to explain.
+fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
+    let (status, active) = (service.status, &service.status.active);
+    let unready = status.conditions.get(READY).filter(|_| active.is_named() && !status.conditions.holds(READY))?;
+    let cluster = Some(&active.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
+    let since = cluster.conditions.get(HEAD_POD_READY)?.last_transition_time.max(unready.last_transition_time);
+    let is_explained = cluster.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
+    let (name, port) =
+        (&active.ray_cluster_name, model::ray::service::ports::declared(&service.spec.ray_cluster_config));
+    let summary =
+        format!("requests have no pod to go to: no Serve proxy of RayCluster {name} takes them on port {port}");
+    let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
+               holds a replica, so give a head that is excluded num-cpus 0.";
+    let is_due = !is_explained && case.outage.is_none() && case.has_lasted(since, PROXY_PATIENCE_SECONDS);
+    is_due.then(|| case.finding(PAGE, Severity::Error, summary, fix))
 }
 
 /// For a wait of which neither Ray nor the cluster has anything to say.
@@ -71,40 +136,66 @@ fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
 }
 
 fn refused(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
-    let summary = format!("Ray refused serveConfigV2: {}", service.rejection?);
-    let fix = "Correct serveConfigV2. Applications that were running still run.";
-    Some(case.finding(PAGE, Severity::Error, summary, fix).at("spec.serveConfigV2"))
+    let words = service.rejection?;
+    let fields = invalid_fields(words);
+    let cause = if fields.is_empty() { cause(case, words) } else { format!(" at {}", some_of(&fields)) };
+    let fix = "Correct serveConfigV2. Applications that were running still run. For Ray's words:".to_owned()
+        + &case.heliostat("doctor", "");
+    let finding = case.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
+    Some(finding.with_evidence(last_lines(words, QUOTED_LINES)).at("spec.serveConfigV2"))
+}
+
+/// The paths in an error of Pydantic 2 or 1. The rest of such an error quotes values.
+fn invalid_fields(error: &str) -> Vec<String> {
+    let is_path = |path: &String| !path.is_empty() && path.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+    if error.lines().next().is_some_and(|first| first.contains(" validation error")) {
+        return error.lines().map(str::to_owned).filter(is_path).collect();
+    }
+    let tuples = error.split("'loc': (").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    tuples.map(|parts| parts.trim_end_matches(',').replace(", ", ".").replace('\'', "")).filter(is_path).collect()
+}
+
+/// The end of a summary. A traceback ends with its cause, of which everyone may see the type.
+fn cause(case: &Case, message: &str) -> String {
+    let quote = Some(case.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
+    quote.or_else(|| exception_in(message).map(|name| format!(": {name}"))).unwrap_or_default()
 }
 
 fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, it: &Application) -> Option<Finding> {
     let (cluster, active) = (&side.ray_cluster_name, &service.status.active.ray_cluster_name);
-    let deployments = || it.serve_deployment_statuses.values();
     let way_back = match active {
         _ if active.is_empty() || active == cluster => String::new(),
         _ => format!(" RayCluster {active} goes on serving; undo the edit to remove the new one."),
     };
     let subject = format!("application {name} on RayCluster {cluster}");
     if it.has_failed() {
-        let failed =
-            deployments().find(|it| matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty());
+        let failed = it
+            .serve_deployment_statuses
+            .values()
+            .find(|it| matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty());
         let message = failed.map_or(&it.message, |deployment| &deployment.message);
-        // A traceback ends with its cause.
-        let lines: Vec<_> = message.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        let summary = format!("{subject} is {}: {}", it.status, lines.last().unwrap_or(&"Ray gives no reason"));
+        let summary = format!("{subject} is {}{}", it.status, cause(case, message));
         let fix = format!("Correct the application or serveConfigV2.{way_back} For Ray's whole message:")
             + &case.kubectl(format!("get rayservice {} -o yaml", case.meta.name));
-        let evidence = lines.iter().skip(lines.len().saturating_sub(6));
-        return Some(case.finding(PAGE, Severity::Error, summary, fix).with_evidence(evidence));
+        return Some(
+            case.finding(PAGE, Severity::Error, summary, fix).with_evidence(last_lines(message, QUOTED_LINES)),
+        );
     }
-    let slow = &deployments().find(|it| it.message.contains("taken more than"))?.message;
-    if let Some(excess) = excess(case, slow) {
+    let (deployment, slow) =
+        it.serve_deployment_statuses.iter().find(|(_, it)| it.message.contains("taken more than"))?;
+    if let Some(excess) = excess(case, &slow.message) {
         let fix = format!("Ask for less in each replica, or give a worker group larger pods.{way_back}");
         return Some(case.finding(demand_infeasible::PAGE, Severity::Error, format!("{subject} {excess}"), fix));
     }
     // A pod that cannot start is the better explanation.
     let is_explained = side.ray_cluster_status.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
-    let fix = format!("Wait, or make room for its replicas.{way_back}");
-    (!is_explained).then(|| case.finding(PAGE, Severity::Warning, format!("{subject} is slow to start: {slow}"), fix))
+    let (cause, advice) = match slow.message.contains("to be scheduled") {
+        true => ("wait for resources or a runtime environment", "make room for its replicas"),
+        false => ("are still initializing", "read their logs in Ray's dashboard"),
+    };
+    let summary = format!("{subject} is slow to start: replicas of {deployment} {cause}");
+    let finding = case.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{way_back}"));
+    (!is_explained).then(|| finding.with_evidence(last_lines(&slow.message, QUOTED_LINES)))
 }
 
 /// Ray's message also knows the resources that are set in code.
@@ -136,80 +227,4 @@ fn held_back(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let summary = format!("an edit to {CLUSTER_PATH} is not applied: it needs a new cluster, and upgrades are off");
     let fix = "Set spec.upgradeStrategy.type to NewCluster, or undo the edit.";
     service.is_held_back.then(|| case.finding(PAGE, Severity::Warning, summary, fix).at(CLUSTER_PATH))
-}
-
-#[cfg(test)]
-mod tests {
-    use model::kind::Kind;
-    use model::meta::Meta;
-
-    use super::*;
-    use crate::tests::at;
-    use crate::{Clues, Evidence, RaySpec, diagnose};
-
-    /// The root cause of a service whose pending cluster has one deployment in this state.
-    fn finding(status: &str, message: &str) -> Option<Finding> {
-        finding_after(0, status, message)
-    }
-
-    fn finding_after(seconds: i64, status: &str, message: &str) -> Option<Finding> {
-        let ready =
-            json!({"type": HEAD_POD_READY, "status": "True", "reason": "", "message": "", "lastTransitionTime": at(0)});
-        let head =
-            json!({"rayStartParams": {"num-cpus": "2"}, "template": {"spec": {"containers": [{"name": "ray"}]}}});
-        let spec = json!({"serveConfigV2": "applications: [{}]", "rayClusterConfig": {"headGroupSpec": head}});
-        let spec: RayServiceSpec = serde_json::from_value(spec).unwrap();
-        let application =
-            json!({"status": status, "serveDeploymentStatuses": {"D": {"status": status, "message": message}}});
-        let status = json!({
-            "activeServiceStatus": {"rayClusterName": "old"},
-            "pendingServiceStatus": {
-                "rayClusterName": "new",
-                "rayClusterStatus": {"conditions": [ready]},
-                "applicationStatuses": {"app": application},
-            },
-        });
-        let (status, meta, clues) = (serde_json::from_value(status).unwrap(), Meta::default(), Clues::new());
-        let evidence = Evidence {
-            ray: Some(RaySpec { path: CLUSTER_PATH, spec: &spec.ray_cluster_config }),
-            service: Some(ServiceEvidence {
-                spec: &spec,
-                status: &status,
-                rejection: None,
-                gateway: None,
-                is_held_back: false,
-            }),
-            ..Evidence::about(Kind::RayService, &meta, at(seconds), &clues)
-        };
-        diagnose(&evidence).findings.into_iter().next()
-    }
-
-    #[test]
-    fn a_failure_is_told_by_the_end_of_its_traceback() {
-        let found = finding("DEPLOY_FAILED", "Error:\nTraceback\n  File x\nValueError: no model\n").unwrap();
-        assert_eq!(found.summary, "application app on RayCluster new is DEPLOY_FAILED: ValueError: no model");
-        assert!(found.fix.contains("RayCluster old goes on serving"), "{}", found.fix);
-    }
-
-    #[test]
-    fn a_wait_without_a_word_is_overdue_after_five_minutes() {
-        assert!(finding_after(299, "DEPLOYING", "").is_none());
-        assert!(finding_after(300, "DEPLOYING", "").unwrap().summary.ends_with("application app is DEPLOYING"));
-        assert!(finding_after(300, "RUNNING", "").unwrap().summary.ends_with("no pod is ready for requests"));
-    }
-
-    #[test]
-    fn a_slow_start_is_infeasible_only_if_no_pod_is_large_enough() {
-        let verdict = |demand: &str| {
-            let message = format!(
-                "1 replicas that have taken more than 30s to be scheduled. \
-                 Resources required for each replica: {demand}, total resources available: {{}}."
-            );
-            finding("DEPLOYING", &message).map(|found| (found.code, found.severity))
-        };
-        assert_eq!(verdict(r#"{"CPU": 3}"#), Some(("demand-infeasible".to_owned(), Severity::Error)));
-        assert_eq!(verdict(r#"[{"CPU": 1}, {"GPU": 1}]"#), Some(("demand-infeasible".to_owned(), Severity::Error)));
-        assert_eq!(verdict(r#"{"CPU": 2}"#), Some(("serve-unhealthy".to_owned(), Severity::Warning)));
-        assert!(finding("DEPLOYING", "").is_none());
-    }
 }

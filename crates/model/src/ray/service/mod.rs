@@ -1,6 +1,7 @@
 //! RayService: Ray Serve applications, and the clusters that they run on.
 
 pub mod notes;
+pub mod ports;
 pub mod serve;
 mod spec;
 pub mod status;

@@ -1,8 +1,10 @@
 //! Ray Serve's REST API.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::ports;
 use super::status::{Application, Applications, Deployment};
+use crate::ray::cluster::RayClusterSpec;
 use crate::ray::dashboard::Request;
 use crate::text;
 
@@ -24,6 +26,18 @@ pub fn read() -> Request {
 
 pub fn put(config: Value) -> Request {
     Request::Put { path: "/api/serve/applications/", body: config }
+}
+
+/// The config as this cluster is sent it: one that names no port gets the cluster's.
+pub fn for_cluster(config: &Value, cluster: Option<&RayClusterSpec>) -> Value {
+    let mut config = config.clone();
+    let moved = cluster.map(|it| ports::listening(&config, it)).filter(|&port| port != i64::from(ports::DEFAULT));
+    // Options that are no mapping are Ray's to refuse.
+    let can_hold_it = config.is_object() && matches!(config["http_options"], Value::Null | Value::Object(_));
+    if let Some(port) = moved.filter(|_| can_hold_it && config["http_options"]["port"].is_null()) {
+        config["http_options"]["port"] = json!(port);
+    }
+    config
 }
 
 pub fn has_applications(config: &Value) -> bool {

@@ -26,6 +26,7 @@ use model::view::Service;
 use model::{StringMap, string_map};
 use serde_json::{Value, json};
 
+use super::service::middleware;
 use super::{gang, scripts};
 use crate::{Settings, shell};
 
@@ -47,7 +48,8 @@ impl PodBuilder<'_> {
             pod.spec.init_containers.push(self.wait_for_head(node.container()));
         }
         if !overwrites_command(&pod.metadata.annotations) {
-            start::run_in(pod.spec.main_mut(), &start, self.settings);
+            let setup = if self.is_for_a_ray_service() { middleware::mount(&mut pod) } else { String::new() };
+            start::run_in(pod.spec.main_mut(), &(setup + &start), self.settings);
         }
         fault_tolerance::configure(&mut pod, self.cluster, node.r#type);
         self.add_credentials(&mut pod.spec, node.r#type);

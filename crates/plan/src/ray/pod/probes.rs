@@ -3,6 +3,7 @@
 use model::ray::cluster::RayClusterSpec;
 use model::ray::keys::NodeType;
 use model::ray::node::{AGENT_PORT, Node};
+use model::ray::service::ports;
 use model::template::Container;
 use serde_json::{Value, json};
 
@@ -38,8 +39,8 @@ pub fn add(ray: &mut Container, node: &Node, cluster: &RayClusterSpec, is_for_a_
 
 fn proxy_handler(node: &Node, cluster: &RayClusterSpec) -> Value {
     // Serve has one port on all nodes, so a worker that names none takes the head's.
-    let serve = [node.container(), cluster.head().container()].iter().find_map(|it| it.port_named("serve"));
-    let (agent, serve) = (node.port(AGENT_PORT), serve.unwrap_or(8000));
+    let serve = node.container().port_named(ports::NAME);
+    let (agent, serve) = (node.port(AGENT_PORT), serve.unwrap_or(ports::declared(cluster)));
     exec(&format!("is_healthy localhost {agent} /api/local_raylet_healthz && is_healthy localhost {serve} /-/healthz"))
 }
 

@@ -22,7 +22,7 @@ impl Pass<'_> {
     pub(super) fn choose_clusters(&mut self) -> Lead {
         self.forget_lost_clusters();
         let (seen, status) = (self.seen, &self.plan.status);
-        let (active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
+        let (mut active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
         let wanted = Shape::of(&cluster::wanted_spec(self.service));
         let is_upgrading = status.pending.is_named();
         let fitting_active = active.filter(|it| self.fits(it, &wanted, !is_upgrading));
@@ -32,6 +32,9 @@ impl Pass<'_> {
             cluster::update(self.service, active, &mut self.plan);
         } else if let Some(active) = active.filter(|_| self.service.spec.ray_cluster_config.suspend) {
             cluster::suspend(active, &mut self.plan);
+        } else if active.take_if(|it| it.is_suspended()).is_some() {
+            // It serves nothing and cannot resume as the spec says. So this is a start, whatever the upgrade strategy.
+            self.plan.status.active = Side::default();
         }
         if is_upgrading && !pending_fits && active.is_some() && self.steps.is_some() {
             let message = "The spec no longer describes the pending cluster";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use model::kind::Kind;
 use model::ray::keys;
 use model::ray::service::RayService;
-use model::ray::service::notes::{self, APPLIED, SHAPE};
+use model::ray::service::notes::{self, APPLIED, OWN_STORAGE, SHAPE};
 use model::template::TemplateMeta;
 use model::time::Time;
 use model::view::Pod;
@@ -14,7 +14,7 @@ use model::workload::Stored;
 use serde_json::{Map, Value, json};
 
 use super::shape::{Shape, replace};
-use super::{ServicePlan, origin_labels, services};
+use super::{ServicePlan, origin_labels, services, storage};
 use crate::plan::entry_pointer;
 use crate::ray::job::ObservedCluster;
 use crate::{Action, Child, Target};
@@ -36,6 +36,10 @@ impl Deref for Cluster {
 impl Cluster {
     pub(super) fn ready_head(&self) -> Option<&Pod> {
         self.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating())
+    }
+
+    pub(super) fn is_suspended(&self) -> bool {
+        self.spec.as_ref().is_some_and(|spec| spec.suspend)
     }
 
     /// The pods that a serve Service sends requests to.
@@ -80,17 +84,15 @@ pub fn create(service: &RayService, name: &str, starts_small: bool, plan: &mut S
 /// Counts and `suspend` are also the autoscaler's and a queue's to set. They keep their values until the user edits them.
 pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
     let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan) else { return };
-    let (mut spec, live) = (wanted_spec(service), cluster.stored.spec_json());
-    let applied = applied(cluster);
-    for (pointer, wanted) in shared_fields(&spec) {
+    let Some((_, spec)) = patch.iter_mut().find(|(path, _)| path == "/spec") else { return };
+    let (live, applied) = (cluster.stored.spec_json(), applied(cluster));
+    for (pointer, wanted) in shared_fields(spec) {
         let is_edited = applied.as_ref().is_some_and(|applied| applied.get(&pointer) != Some(&wanted));
         let is_in_new_group = pointer.rsplit_once('/').is_some_and(|(parent, _)| live.pointer(parent).is_none());
         if !is_edited && !is_in_new_group {
-            replace(&mut spec, &pointer, live.pointer(&pointer).cloned().unwrap_or_default());
+            replace(spec, &pointer, live.pointer(&pointer).cloned().unwrap_or_default());
         }
     }
-    patch.retain(|(path, _)| path != "/spec");
-    patch.push(("/spec".to_owned(), spec));
     // Should the autoscaler have written meanwhile, this fails and is planned anew.
     patch.push(("/metadata/resourceVersion".to_owned(), json!(cluster.meta.resource_version)));
 }
@@ -120,7 +122,7 @@ fn keep<'a>(
     live: Option<&Cluster>,
     plan: &'a mut ServicePlan,
 ) -> Option<&'a mut Action> {
-    let spec = wanted_spec(service);
+    let mut spec = wanted_spec(service);
     let mut metadata = TemplateMeta {
         name: name.to_owned(),
         labels: service.meta.labels.clone(),
@@ -131,6 +133,10 @@ fn keep<'a>(
     metadata.annotations.retain(|key, _| !notes::ALL.contains(&&**key) && key != keys::PREVIOUS_HEAD);
     metadata.annotations.insert(SHAPE.to_owned(), Shape::of(&spec).to_string());
     metadata.annotations.insert(APPLIED.to_owned(), json!(shared_fields(&spec)).to_string());
+    if live.is_none_or(|live| live.meta.annotation(OWN_STORAGE).is_some()) {
+        metadata.annotations.insert(OWN_STORAGE.to_owned(), "true".to_owned());
+        storage::isolate(name, &mut spec, &mut metadata.annotations);
+    }
 
     let next = plan.actions.len();
     plan.keep_in_step(Child::new(service, Kind::RayCluster, "RayCluster", metadata, spec), live.map(|it| &it.meta));

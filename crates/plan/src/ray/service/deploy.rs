@@ -55,6 +55,8 @@ impl<'a> Deployer<'a> {
     pub fn tend(&mut self, side: &mut Side, config: Option<&Value>) -> bool {
         let Some(cluster) = self.seen.cluster(side) else { return false };
         side.ray_cluster_status.clone_from(&cluster.status);
+        let config = config.map(|config| serve::for_cluster(config, cluster.spec.as_ref()));
+        let config = config.as_ref();
         let usable = config.filter(|config| rejection(cluster, config).is_none());
         let mut body = usable.cloned().or_else(|| last_sent(cluster));
         if let Some((body, capacity)) = body.as_mut().zip(side.target_capacity) {
@@ -119,7 +121,10 @@ impl<'a> Deployer<'a> {
             {
                 let note = format!("{} {cause}", rejection_key(head, sent));
                 cluster.note("RayCluster", REJECTED, &note, self.plan);
-                self.plan.warn("FailedToUpdateServeApplications", format!("Ray refused serveConfigV2: {cause}"));
+                self.plan.warn(
+                    "FailedToUpdateServeApplications",
+                    "Ray refused serveConfigV2; `heliostat doctor` has its words",
+                );
             }
             (Request::Read(_), _) if is_sent => self.ask_after(answer, BUSY, read),
             _ => self.ask_after(answer, BUSY, send),

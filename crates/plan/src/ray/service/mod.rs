@@ -8,10 +8,12 @@ mod cluster;
 mod conditions;
 mod deploy;
 mod gateway;
+pub(super) mod middleware;
 mod proxy;
 mod retire;
 mod services;
 mod shape;
+mod storage;
 mod suspend;
 #[cfg(test)]
 mod tests;

@@ -3,13 +3,13 @@
 use model::kind::Kind;
 use model::ray::dashboard::{Dashboard, Question, Reply, Request};
 use model::ray::keys;
+use model::ray::service::ports;
 use model::ray::service::status::Side;
 use model::view::Pod;
 use serde_json::json;
 
 use super::Cluster;
 use super::deploy::{BUSY, Deployer};
-use super::services::SERVE_PORT;
 use crate::Target;
 use crate::plan::entry_pointer;
 use crate::ray::job::dashboard;
@@ -30,8 +30,8 @@ impl Deployer<'_> {
     /// Whether the proxy is healthy, if that is known. It takes two failures in a row: a busy head misses a call now
     /// and then, and may be the only endpoint.
     fn check(&mut self, cluster: &Cluster, head: &Pod, side: &Side) -> Option<bool> {
-        let port = cluster.spec.as_ref().and_then(|spec| spec.head().container().port_named("serve"));
-        let proxy = Dashboard { port: port.unwrap_or(SERVE_PORT), token_secret: None, ..dashboard(cluster)? };
+        let port = cluster.spec.as_ref().map_or(ports::DEFAULT, ports::declared);
+        let proxy = Dashboard { port, token_secret: None, ..dashboard(cluster)? };
         // The reply is not read, so the parts to keep only tell the second try from the first.
         let [first, second] =
             [&[][..], &[""]].map(|keep| Question::new(proxy.clone(), Request::Read(vec![("/-/healthz", keep)])));

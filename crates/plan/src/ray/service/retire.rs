@@ -3,8 +3,11 @@
 use model::kind::Kind;
 use model::ray::service::notes::RETIRED_AT;
 use model::time::Time;
+use serde_json::json;
 
 use super::{Cluster, Pass, gateway, services};
+use crate::Target;
+use crate::plan::entry_pointer;
 
 impl Pass<'_> {
     /// The delay is for requests under way, so it counts from when the last new one could have been sent.
@@ -20,7 +23,18 @@ impl Pass<'_> {
             };
             if self.plan.is_due(since.plus_seconds(self.service.spec.deletion_delay_seconds()), self.cx.now) {
                 self.plan.delete(Kind::RayCluster, "RayCluster", [&cluster.meta], "it is neither active nor pending");
+            } else {
+                self.close_connections(cluster, since);
             }
+        }
+    }
+
+    /// The annotation reaches [`super::middleware`], which sends each client back through the Service.
+    fn close_connections(&mut self, cluster: &Cluster, since: Time) {
+        let pods = cluster.children.pods.iter().filter(|pod| pod.ray.has_annotations && !pod.meta.is_terminating());
+        for pod in pods.filter(|pod| !pod.ray.is_retired) {
+            let patch = vec![(entry_pointer("annotations", RETIRED_AT), json!(since))];
+            self.plan.patch(Target::new(Kind::Pod, "RetiredPod", &pod.meta), patch);
         }
     }
 

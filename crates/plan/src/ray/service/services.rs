@@ -3,6 +3,7 @@
 use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayClusterSpec;
+use model::ray::service::ports::DEFAULT as SERVE_PORT;
 use model::ray::{keys, names};
 use model::string_map;
 use model::template::{ServicePort, ServiceTemplate};
@@ -13,8 +14,6 @@ use super::shape::replace;
 use super::{Cluster, Pass, origin_labels};
 use crate::Child;
 use crate::ray::head_service;
-
-pub const SERVE_PORT: i32 = 8000;
 
 impl Pass<'_> {
     pub(super) fn keep_services(&mut self) {

@@ -1,5 +1,7 @@
 mod edits;
 mod incremental;
 mod lifecycle;
+mod ports;
+mod storage;
 mod upgrades;
 mod world;

@@ -3,7 +3,7 @@
 use model::ray::dashboard::{Dashboard, Reply};
 use model::ray::service::notes::{SHAPE, UNREACHABLE_SINCE};
 use model::ray::service::status::condition::UPGRADING;
-use model::ray::service::{RayService, RayServiceStatus};
+use model::ray::service::{RayService, RayServiceStatus, serve};
 use model::time::Time;
 use serde_json::json;
 
@@ -32,10 +32,13 @@ impl<'a> Troubles<'a> {
     ) -> Troubles<'a> {
         let (active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
         let config = json!(service.spec.serve_config().unwrap_or_default());
-        let shape = active.and_then(|active| Shape::parse(active.meta.annotation(SHAPE)?));
+        // A suspended cluster is replaced when the service resumes.
+        let shape = active.filter(|it| !it.is_suspended()).and_then(|it| Shape::parse(it.meta.annotation(SHAPE)?));
         let is_outdated = |shape: Shape| !shape.fits(&Shape::of(&cluster::wanted_spec(service)));
         Troubles {
-            rejection: pending.or(active).and_then(|cluster| deploy::rejection(cluster, &config)),
+            rejection: pending
+                .or(active)
+                .and_then(|it| deploy::rejection(it, &serve::for_cluster(&config, it.spec.as_ref()))),
             outage: pending.into_iter().chain(active).find_map(|cluster| outage(cluster, seen)),
             gateway: gateway::objection(seen).map(|(objection, since)| (objection, since.max(last_step(status)))),
             is_held_back: !settings.replaces_clusters(&service.spec)

@@ -80,6 +80,29 @@ fn a_queues_eviction_suspends_the_active_cluster_though_it_edits_the_templates_t
 }
 
 #[test]
+fn a_template_that_changed_while_suspended_runs_after_the_resume_whatever_the_strategy() {
+    let steps = json!({"stepSizePercent": 1, "intervalSeconds": 60, "gatewayClassName": "a"});
+    for r#type in ["None", "NewCluster", "NewClusterWithIncrementalUpgrade"] {
+        let mut world = World::new();
+        let strategy = json!({"type": r#type, "clusterUpgradeOptions": steps});
+        world.edit(json!({"upgradeStrategy": strategy, "rayClusterConfig": {"enableInTreeAutoscaling": true}}));
+        world.run(20);
+        world.edit(json!({"rayClusterConfig": {"suspend": true}}));
+        world.run(5);
+        world.release("two");
+        world.run(5);
+        world.edit(json!({"rayClusterConfig": {"suspend": false}}));
+        world.run(90);
+        let [cluster] = world.all("RayCluster")[..] else { panic!("{type}: {:?}", world.names("RayCluster")) };
+        assert_eq!([&cluster["spec"]["rayVersion"], &cluster["spec"]["suspend"]], [&json!("two"), &json!(false)]);
+        assert_eq!(
+            [world.application_of(&world.active()), world.condition("Ready")],
+            ["two", "True NonZeroServeEndpoints"]
+        );
+    }
+}
+
+#[test]
 fn another_operators_cluster_is_adopted_unless_the_spec_was_edited_meanwhile() {
     for (is_edited, clusters) in [(false, 1), (true, 2)] {
         let mut world = World::serving();

@@ -1,3 +1,4 @@
+use model::ray::service::notes::RETIRED_AT;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -20,6 +21,24 @@ fn the_old_cluster_outlasts_the_switch_by_the_delay_even_across_restarts() {
     assert_eq!(world.application_of(&old), "one");
     world.run(1);
     assert_eq!(world.names("RayCluster"), [world.active()]);
+}
+
+#[test]
+fn the_old_pods_are_told_to_close_connections_once_the_service_has_left_them() {
+    let mut world = World::serving();
+    let old = world.active();
+    let is_told = |world: &mut World, cluster: &str| {
+        world.child(&format!("{cluster}-head"))["metadata"]["annotations"].get(RETIRED_AT).is_some()
+    };
+    world.release("two");
+    while world.reply() == "one" {
+        assert!(!is_told(&mut world, &old));
+        world.run(1);
+    }
+    world.run(2);
+    let new = world.active();
+    assert_eq!([is_told(&mut world, &old), is_told(&mut world, &new)], [true, false]);
+    assert!(world.plan().actions.is_empty());
 }
 
 #[test]

@@ -228,6 +228,7 @@ fn head_of(cluster: &str) -> Value {
         "metadata": {
             "name": format!("{cluster}-head"),
             "labels": {"ray.io/node-type": "head", "ray.io/serve": "false"},
+            "annotations": {"ray.io/ft-enabled": "false"},
             "ownerReferences": [{"name": cluster}],
         },
         "status": {"phase": "Running", "podIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": "True"}]},
