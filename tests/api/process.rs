@@ -17,7 +17,7 @@ fn a_standby_does_nothing_until_the_leader_releases_the_lease() {
     assert_eq!(ns.get(LEASE, LEASE_NAME)["spec"]["holderIdentity"], identity);
     assert_eq!([&*leader, &standby].map(|it| it.metric("leader_election_master_status")), [1.0, 0.0]);
     assert_eq!(standby.metric("controller_runtime_reconcile_total"), 0.0);
-    ns.create(&sleeping_pytorch_job("job", 0));
+    ns.create(&sleeping_pytorch_job("job", 1));
     ns.create(&ray_cluster("invalid", 0).with("/spec", ()));
     for (series, count) in
         [("kuberay_cluster_info", 2.0), ("heliostat_training_jobs", 1.0), ("heliostat_diagnoses", 1.0)]

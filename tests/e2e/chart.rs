@@ -1,10 +1,12 @@
-//! The chart's life, under a job that keeps running.
+//! The chart's life under a job that keeps running, and its operator cut off from the API server.
 
 use std::fs;
 
-use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Value, api, ray_cluster};
+use heliostat_tests::{
+    Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Run, Value, api, assert_contains, eventually, heliostat, ray_cluster,
+};
 
-use crate::support::{Desk, HEAD, RayNamespace, Release, cluster_folder, on_cluster};
+use crate::support::{Desk, Firewall, HEAD, RayNamespace, Release, cluster_folder, on_cluster};
 
 #[test]
 #[ignore = "slow"]
@@ -33,6 +35,28 @@ fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
     ns.wait_success("long");
     assert_eq!(desk.runs("long").len(), 1);
     assert_eq!(identities(&ns), before);
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_operator_whose_packets_vanish_turns_unready_and_doctor_says_why() {
+    let ns = Namespace::exclusive();
+    let pod = || api::get(&(POD.path("heliostat-system") + "?fieldSelector=status.phase=Running"))["items"][0].take();
+    let wait_ready =
+        |status| eventually("the operator's readiness", pod, |it| it.condition("Ready")["status"] == status);
+    let before = wait_ready("True");
+
+    let firewall = Firewall::dropping(&format!("INPUT -p tcp -s {} --dport 6443", before.text("/status/podIP")));
+    wait_ready("False");
+    let report = heliostat(&["doctor", "-n", &ns.name]).run();
+    assert_contains(&report.stdout, "error[operator-failing]: Heliostat cannot watch ");
+    assert_eq!(report.code, Some(1));
+
+    drop(firewall);
+    let container = "/status/containerStatuses/0/containerID";
+    assert_eq!(wait_ready("True").at(container), before.at(container));
+    ns.create(&ray_cluster("after", 0).with("/spec/suspend", true));
+    ns.wait_until(RAY_CLUSTER, "after", "/status/state", "suspended");
 }
 
 /// What would change if a CRD, a workload or a Ray pod were deleted, replaced or restarted.

@@ -80,8 +80,9 @@ fn scrape(operator: &Operator) -> Vec<(String, String)> {
 #[test]
 fn the_diagnosis_of_a_job_that_has_ended_is_marked() {
     let Served { ns, operator } = &served();
-    ns.create(&sleeping_pytorch_job("job", 0).with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never"));
-    ns.end_pod(&ns.wait_count(POD, "", 1)[0], 1, "");
+    ns.create(&sleeping_pytorch_job("job", 1).with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never"));
+    ns.wait_count(POD, "", 2);
+    ns.end_pod(&ns.get(POD, "job-master-0"), 1, "");
     let is_marked = |text: &String| text.contains(r#"severity="error",ended="true"} 1"#);
     eventually("the label", || operator.http("metrics", "/metrics").1, is_marked);
 }

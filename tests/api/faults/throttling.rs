@@ -32,7 +32,8 @@ fn a_throttled_list_goes_on_from_its_page_and_outlasts_a_throttled_watch() {
     for is_throttled in [is_later_page, is_watch] {
         let (lists, earlier) = (proxy.arrivals(is_first_page).len(), proxy.arrivals(is_throttled).len());
         throttle_once(&proxy, is_throttled);
-        proxy.start_operator().stop();
+        // A new leader would list anew.
+        Operator::start_with(&proxy.account, |command| command.arg("--enable-leader-election=false")).stop();
         assert_waited(&proxy.arrivals(is_throttled)[earlier..]);
         assert_eq!(proxy.arrivals(is_first_page).len(), lists + 1);
     }
