@@ -2,7 +2,7 @@
 
 use heliostat_tests::*;
 
-use crate::support::{Desk, HEAD, RayNamespace, WORKER, on_cluster};
+use crate::support::{Desk, HEAD, JOB_HEAD, RayNamespace, WORKER, on_cluster};
 
 /// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle worker goes.
 pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
@@ -43,6 +43,26 @@ fn version_1_grows_and_shrinks_a_group() {
 #[ignore = "slow"]
 fn version_2_grows_and_shrinks_a_group() {
     grows_and_shrinks(&Namespace::fresh(), ray_cluster("scaled", 0), "v2");
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_actor_that_names_no_cpus_gets_a_worker_and_a_task_that_no_group_fits_gets_a_finding() {
+    let ns = Namespace::fresh();
+    let desk = Desk::new(&ns);
+    let program = "import os, socket, ray; \
+        clerk = ray.remote(type('Clerk', (), {'where': lambda _: socket.gethostname()})).remote(); \
+        print(ray.get(clerk.where.remote()), file=open('/desk/actor.runs', 'w'), flush=True); \
+        too_big = ray.remote(num_cpus=2)(lambda: 0).remote(); \
+        os.system('/desk/gated end 0')";
+    let job = ray_job("clerk", &format!("python -c \"{program}\""), 0)
+        .with("/spec/submissionMode", "HTTPMode")
+        .with("/spec/rayClusterSpec/enableInTreeAutoscaling", true);
+    ns.create(&desk.mount(job, JOB_HEAD));
+    assert_eq!(desk.wait_runs("actor", 1), [ns.node("worker").name()]);
+    assert_contains(ns.wait_diagnosis(RAY_JOB, "clerk", "demand-infeasible").text("/summary"), r#"{"CPU":2.0}"#);
+    desk.open("end");
+    ns.wait_success("clerk");
 }
 
 #[test]

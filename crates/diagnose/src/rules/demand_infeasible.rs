@@ -23,8 +23,8 @@ Ray places each task, actor and bundle on one node. One that asks for more than 
 is free in all.
 
 `check` compares the CPUs and GPUs of the entrypoint, and of Serve's replicas, with the groups.
-The operator asks Ray for its pending demand, from 20 seconds into a job and then twice a minute, while all workers are ready
-and the cluster does not autoscale.",
+The operator asks Ray for its pending demand, from 20 seconds into a job and then twice a minute, while all workers are ready.
+On a job's own cluster, demand that a worker from the autoscaler could meet is no finding.",
 };
 
 const PATIENCE_SECONDS: i64 = 20;
@@ -87,9 +87,7 @@ fn size(node: &Node, param: &str) -> Option<f64> {
 fn pending_in_ray(case: &Case) -> Option<Finding> {
     let job = case.job.filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
     let is_whole = job.cluster.is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
-    let has_room = job.cluster.is_some_and(|cluster| cluster.max_worker_replicas > cluster.desired_worker_replicas);
-    let may_grow = case.ray.is_some_and(|ray| ray.spec.enable_in_tree_autoscaling) && has_room;
-    if !is_whole || may_grow || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
+    if !is_whole || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
         return None;
     }
     let ask = |path: &str, keep: &[&str]| {
@@ -104,7 +102,11 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     let all = Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
     let nodes: Vec<&Value> =
         all.iter().filter(|node| node["state"] == "ALIVE").map(|node| &node["resources_total"]).collect();
-    let infeasible = demands.iter().find(|demand| !nodes.iter().any(|node| fits(demand, node)))?;
+    let autoscaled = case.ray.filter(|ray| ray.spec.enable_in_tree_autoscaling);
+    let groups = || autoscaled.iter().flat_map(|ray| ray.spec.active_groups()).filter(|group| group.max_replicas > 0);
+    let infeasible = demands.iter().find(|demand| {
+        !nodes.iter().any(|node| fits(demand, node)) && !groups().any(|group| may_fit(demand, &group.node()))
+    })?;
     // On a shared cluster the demand may be another job's.
     let severity = if case.ray.is_some() { Severity::Error } else { Severity::Warning };
     let summary = format!("Ray waits to place {infeasible} on one node, and no pod has that much");
@@ -120,10 +122,29 @@ fn pending_demands(status: &str) -> Vec<Value> {
     shapes.filter_map(|shape| format!("{{{}}}", shape.replace('\'', "\"")).parse().ok()).collect()
 }
 
-/// Work in a placement group asks for resources that exist only once the group is placed.
-fn fits(demand: &Value, node: &Value) -> bool {
+/// Without the resources of placement groups, which exist only once the group is placed.
+fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
     let own = demand.as_object().into_iter().flatten().filter(|(name, _)| !name.to_lowercase().contains("group"));
-    own.into_iter().all(|(name, asked)| asked.as_f64() <= node[name].as_f64().or(Some(0.0)))
+    own.filter_map(|(name, asked)| Some((name, asked.as_f64()?)))
+}
+
+fn fits(demand: &Value, node: &Value) -> bool {
+    amounts(demand).all(|(name, asked)| asked <= node[name].as_f64().unwrap_or(0.0))
+}
+
+/// False only where the spec rules it out for a worker that does not exist yet.
+fn may_fit(demand: &Value, node: &Node) -> bool {
+    const FOUND_BY_RAY: [&str; 6] =
+        ["memory", "object_store_memory", "node:", "accelerator_type:", "TPU", "neuron_cores"];
+    amounts(demand).all(|(name, asked)| match &**name {
+        "CPU" => size(node, "num-cpus").is_none_or(|size| asked <= size),
+        "GPU" => size(node, "num-gpus").is_none_or(|size| asked <= size),
+        _ => {
+            FOUND_BY_RAY.iter().any(|start| name.starts_with(start))
+                || node.resources.contains_key(name)
+                || node.params.get("resources").is_some_and(|custom| custom.contains(name) || custom.contains('$'))
+        }
+    })
 }
 
 #[cfg(test)]
@@ -131,6 +152,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_group_that_has_no_workers_yet_is_judged_by_its_spec() {
+        let params = json!({"num-cpus": "2", "resources": r#"'{"slot": 1}'"#});
+        let group = json!({"groupName": "g", "rayStartParams": params, "template": {}});
+        let group: model::ray::cluster::WorkerGroupSpec = serde_json::from_value(group).unwrap();
+        let demands = [
+            (json!({"CPU": 2.0, "slot": 1.0, "memory": 1e9}), true),
+            (json!({"CPU": 3.0}), false),
+            (json!({"GPU": 1.0}), false),
+            (json!({"licence": 1.0}), false),
+        ];
+        for (demand, expected) in demands {
+            assert_eq!(may_fit(&demand, &group.node()), expected, "{demand}");
+        }
+    }
 
     #[test]
     fn tasks_and_bundles_are_demands_and_requests_are_not() {
