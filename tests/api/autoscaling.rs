@@ -77,3 +77,13 @@ fn gitops_that_undoes_the_autoscalers_writes_is_named() {
     assert_contains(diagnosis.text("/fix"), ".spec.workerGroupSpecs[].replicas");
     assert_eq!(scale("python-requests", 2), diagnosis);
 }
+
+#[test]
+fn a_name_that_the_autoscaler_cannot_select_by_is_refused() {
+    let Served { ns, operator: _operator } = &served();
+    let [longest, too_long] = [63, 64].map(|length| "a".repeat(length));
+    ns.create(&autoscaled(&too_long));
+    assert_contains(ns.wait_diagnosis(RAY_CLUSTER, &too_long, "invalid-spec").text("/summary"), "at most 63");
+    ns.create(&autoscaled(&longest));
+    ns.wait_count(POD, &format!("ray.io/cluster={longest}"), 1);
+}

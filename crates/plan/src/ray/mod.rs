@@ -18,6 +18,7 @@ pub use pod::PodDefaults;
 mod scripts {
     pub const DRAIN: &str = include_str!("scripts/drain.sh");
     pub const HTTP: &str = include_str!("scripts/http.sh");
+    pub const KEEP_RUNNING: &str = include_str!("scripts/keep_running.sh");
     pub const WAIT_FOR_HEAD: &str = include_str!("scripts/wait_for_head.sh");
     pub const SUBMITTER: &str = include_str!("scripts/submitter.sh");
 }

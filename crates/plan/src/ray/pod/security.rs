@@ -1,6 +1,5 @@
 //! Credentials for every container that talks to Ray: its token, and mutual TLS.
 
-use model::ray::cluster::RayClusterSpec;
 use model::ray::keys::NodeType;
 use model::ray::names;
 use model::template::{Container, EnvVar, PodSpec, Resources};
@@ -11,14 +10,6 @@ use crate::shell;
 
 const TLS_VOLUME: &str = "ray-tls";
 const TLS_PATH: &str = "/etc/ray/tls";
-
-pub fn authenticate(container: &mut Container, cluster: &str, spec: &RayClusterSpec) {
-    super::auth::Auth::of(cluster, spec, None, &crate::Settings::default()).apply(container);
-}
-
-pub fn add_token_volume(pod: &mut PodSpec, spec: &RayClusterSpec) {
-    super::auth::Auth::of("", spec, None, &crate::Settings::default()).add_volume(pod);
-}
 
 pub fn tls_secret(cluster: &str, node: NodeType) -> String {
     names::around(&format!("ray-{}-secret-", node.as_str()), cluster, "")

@@ -9,6 +9,7 @@ use model::template::{Container, EnvVar, PodSpec, Resources, VolumeMount, rest_o
 use serde_json::json;
 
 use super::PodBuilder;
+use crate::ray::scripts;
 use crate::shell;
 
 const LOGS: &str = "/tmp/ray";
@@ -47,10 +48,16 @@ impl PodBuilder<'_> {
             pod.rest.insert("serviceAccountName".to_owned(), json!(names::namesake(&self.cluster.meta.name)));
         }
         let logs = share_logs(pod);
-        pod.containers.push(self.autoscaler(node, options, logs));
+        pod.containers.push(self.autoscaler(node, options, logs, pod.restart_policy == "Never"));
     }
 
-    fn autoscaler(&self, head: &Node, options: AutoscalerOptions, logs: Vec<VolumeMount>) -> Container {
+    fn autoscaler(
+        &self,
+        head: &Node,
+        options: AutoscalerOptions,
+        logs: Vec<VolumeMount>,
+        never_restarts: bool,
+    ) -> Container {
         // Kueue counts on exactly these resources.
         let resources = options.resources.unwrap_or_else(|| Resources::of((500, 512), (500, 512)));
         let mut sidecar = head.container().companion("autoscaler", resources);
@@ -67,8 +74,14 @@ impl PodBuilder<'_> {
             EnvVar::from_field("RAY_HEAD_POD_NAME", "metadata.name"),
             EnvVar::new("KUBERAY_CRD_VER", "v1"),
             EnvVar::new("KUBERAY_GEN_AUTOSCALER_START_CMD", &command),
+            // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a slow head.
+            EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"),
         ];
         options.env.into_iter().for_each(|variable| sidecar.set_env(variable));
+        let command = match never_restarts && options.command.is_empty() {
+            true => format!("{}keep_running {command}", shell::script(&[scripts::KEEP_RUNNING])),
+            false => command,
+        };
         sidecar.command = if options.command.is_empty() { shell::bash("c", self.settings) } else { options.command };
         sidecar.args = if options.args.is_empty() { vec![command] } else { options.args };
         sidecar.volume_mounts = options.volume_mounts;

@@ -1,5 +1,6 @@
 mod drain;
 
+use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -163,4 +164,68 @@ fn probes_and_the_wait_for_the_head_need_neither_wget_nor_python() {
         assert!(!["wget", "python", "ray health-check"].iter().any(|program| script.contains(program)), "{script}");
         assert!(Command::new("bash").args(["-nc", script]).status().unwrap().success(), "{script}");
     }
+}
+
+#[test]
+fn probes_and_waits_do_not_run_the_images_bash_env() {
+    let mut world = World::new(&[group("small", 1, 1)]);
+    world.cluster["spec"]["rayVersion"] = json!("2.9.0");
+    world.cluster["spec"]["workerGroupSpecs"][0]["rayStartParams"] = json!({"dashboard-agent-listen-port": "1"});
+    world.converge();
+    let pod = world.pods_of("small")[0];
+    let words = |list: &Value| serde_json::from_value::<Vec<String>>(list.clone()).unwrap();
+    let wait = &pod["spec"]["initContainers"][0];
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let head = format!("127.0.0.1 {}", listener.local_addr().unwrap().port());
+    let script = words(&wait["args"])[0].replace("demo-head-svc.ns.svc.cluster.local 6379 52365", &head);
+    assert!(script.ends_with(&head), "{script}");
+
+    // Bash expands the variable before it looks for the file.
+    let trace = std::env::temp_dir().join(format!("heliostat-bash-env-{}", std::process::id()));
+    let profile = format!("$(touch {})", trace.display());
+    let wait = [words(&wait["command"]), vec![script]].concat();
+    for (command, code) in [(wait, 0), (words(&ray(pod)["readinessProbe"]["exec"]["command"]), 1)] {
+        let output = Command::new(&command[0]).args(&command[1..]).env("BASH_ENV", &profile).output().unwrap();
+        assert_eq!((output.status.code(), trace.exists()), (Some(code), false), "{command:?}");
+    }
+}
+
+#[test]
+fn pods_do_not_restart_wherever_autoscaler_2_runs() {
+    let switch = |value| json!({"env": [{"name": "RAY_enable_autoscaler_v2", "value": value}]});
+    let cases = [
+        (json!({"rayVersion": "2.48.0"}), json!({}), json!("Never")),
+        (json!({"rayVersion": null}), json!({"image": "rayproject/ray:2.55.1"}), json!("Never")),
+        (json!({"rayVersion": "2.47.1"}), switch("1"), json!("Never")),
+        (json!({"rayVersion": "2.47.1"}), json!({}), Value::Null),
+        (json!({}), switch("0"), Value::Null),
+        (json!({"autoscalerOptions": {"version": "v1"}}), json!({}), Value::Null),
+        (json!({"enableInTreeAutoscaling": false}), json!({}), Value::Null),
+    ];
+    for (spec, head, policy) in cases {
+        let mut world = World::new(&[group("small", 1, 1)]);
+        world.cluster["spec"]["enableInTreeAutoscaling"] = json!(true);
+        merge(&mut world.cluster["spec"], &spec);
+        merge(&mut world.cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0], &head);
+        world.converge();
+        assert_eq!(
+            Vec::from_iter(world.pods().map(|pod| &pod["spec"]["restartPolicy"])),
+            [&policy; 2],
+            "{spec} {head}"
+        );
+    }
+}
+
+#[test]
+fn an_autoscaler_that_the_kubelet_will_not_restart_is_tried_three_times() {
+    let mut world = World::new(&[]);
+    world.cluster["spec"]["enableInTreeAutoscaling"] = json!(true);
+    world.converge();
+    let script = world.pods_of("headgroup")[0]["spec"]["containers"][1]["args"][0].as_str().unwrap();
+    // The kubelet fills in the two variables.
+    let script = script.replace("$(RAY_CLUSTER_NAME)", "demo").replace("$(RAY_CLUSTER_NAMESPACE)", "ns");
+    let script = format!("ray() {{ echo $1 $3; return 7; }}\nsleep() {{ :; }}\n{script}");
+    let output = Command::new("bash").args(["-c", &script]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "kuberay-autoscaler demo\n".repeat(3));
+    assert_eq!(output.status.code(), Some(7));
 }
