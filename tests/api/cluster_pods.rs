@@ -140,3 +140,20 @@ fn a_withdrawn_suspension_still_replaces_every_pod() {
     let is_admitted = |pod: &Value| pod["spec"]["nodeSelector"] == flavour;
     ns.wait_list(POD, "", "two with the selector", |pods| pods.len() == 2 && pods.iter().all(is_admitted));
 }
+
+#[test]
+fn the_count_and_the_cause_of_replacements_outlive_the_pods_and_the_operator() {
+    let Served { ns, operator } = &mut served();
+    ns.create(&ray_cluster("small", 1));
+    ns.run_cluster("small");
+    for code in [3, 4] {
+        let worker = ns.wait_count(POD, WORKERS, 1).remove(0);
+        ns.end_pod(&worker, code, "");
+        ns.wait_gone(POD, worker.name());
+        operator.restart();
+    }
+    ns.run_cluster("small");
+    let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "restart-loop");
+    assert_contains(diagnosis.text("/summary"), "2 times");
+    assert_contains(diagnosis.text("/summary"), "exited with code 4");
+}

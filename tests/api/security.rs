@@ -29,6 +29,29 @@ fn a_token_is_made_once_and_reaches_every_container_that_needs_it() {
 }
 
 #[test]
+fn a_ray_that_needs_a_token_gets_one_unless_its_head_says_otherwise() {
+    for mode in ["token", "disabled"] {
+        let Served { ns, operator: _operator } = &served();
+        let head = "/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0";
+        let own = (mode == "disabled").then(|| json!([{"name": "RAY_AUTH_MODE", "value": mode}]));
+        ns.create(
+            &ray_job("job", "true", 1)
+                .with("/spec/rayClusterSpec/enableInTreeAutoscaling", true)
+                .with("/spec/rayClusterSpec/rayVersion", ())
+                .with(&format!("{head}/image"), "rayproject/ray:2.61.0-py311")
+                .with(&format!("{head}/env"), own),
+        );
+        let cluster = run_job(ns, "job");
+        let secret = (mode == "token").then_some(&*cluster);
+        assert_eq!(names(&ns.list(SECRET, "")), Vec::from_iter(secret));
+        for container in ns.wait_count(POD, "", 3).iter().flat_map(|pod| pod.items("/spec/containers")) {
+            assert_eq!(container.variable("RAY_AUTH_MODE"), mode);
+            assert_eq!(container.variable("RAY_AUTH_TOKEN")["secretKeyRef"]["name"].as_str(), secret);
+        }
+    }
+}
+
+#[test]
 fn a_token_of_the_users_or_of_kubernetes_needs_no_secret_of_ours() {
     let Served { ns, operator: _operator } = &served();
     ns.create(&ray_cluster("own", 0).with("/spec/authOptions", json!({"mode": "token", "secretName": "mine"})));

@@ -114,3 +114,21 @@ fn recreate_replaces_every_pod_at_once() {
     let after = ns.wait_list(POD, "", "three new pods", |pods| pods.len() == 3 && pods.iter().all(is_new));
     assert_ne!(after[0].text(HASH), before[0].text(HASH));
 }
+
+#[test]
+fn a_head_that_cannot_be_asked_about_its_work_stays_and_says_how_to_replace_it() {
+    let Served { ns, operator: _operator } = &served();
+    ns.create(&ray_cluster("small", 0).with(STRATEGY, "RollingUpdate"));
+    ns.run_cluster("small");
+    let head = ns.wait_count(POD, HEADS, 1).remove(0);
+    ns.set(RAY_CLUSTER, "small", "/spec/headGroupSpec/labels", json!({"edition": "2"}));
+    let since = "/metadata/annotations/heliostat.dev~1draining-since";
+    ns.wait_for(POD, head.name(), "its wait", |pod| !pod.text(since).is_empty());
+    ns.set(POD, head.name(), since, "2020-01-01T00:00:00Z");
+    let warns = |it: &Value| {
+        it.text("/status/diagnosis/severity") == "warning" && it.text("/status/reason").contains("cannot be asked")
+    };
+    let fix = ns.wait_for(RAY_CLUSTER, "small", "a warning", warns).text("/status/diagnosis/fix").to_owned();
+    kubectl(&fix.lines().last().unwrap().split(' ').skip(1).collect::<Vec<_>>()).run().ok();
+    ns.wait_list(POD, HEADS, "a new head", |heads| heads.iter().any(|it| it.text("/metadata/labels/edition") == "2"));
+}

@@ -4,13 +4,13 @@ use heliostat_tests::*;
 
 use crate::autoscaling::grows_and_shrinks;
 use crate::redis::an_actor_outlives_the_head;
-use crate::support::{HEAD, WORKER, cluster_folder};
+use crate::support::{HEAD, RayNamespace, WORKER, cluster_folder};
 
 const VERSION: &str = "2.61.0";
 
-/// It does not start without a token, unless told to.
+/// It does not start without a token, which the manifest does not ask for.
 fn newest(name: &str, workers: u32) -> Value {
-    let cluster = ray_cluster(name, workers).with("/spec/rayVersion", VERSION).with("/spec/authOptions/mode", "token");
+    let cluster = ray_cluster(name, workers).with("/spec/rayVersion", VERSION);
     let set_image = |cluster: Value, template| {
         cluster.with(&format!("{template}/spec/containers/0/image"), format!("rayproject/ray:{VERSION}"))
     };
@@ -41,6 +41,9 @@ fn the_embedded_backend_keeps_an_actor_through_the_loss_of_the_head() {
     an_actor_outlives_the_head(
         &ns,
         newest("durable", 1).with("/spec/gcsFaultToleranceOptions/backend", "rocksdb"),
-        "HTTPMode",
+        "K8sJobMode",
     );
+    assert_eq!(api::send("GET", &ns.dashboard_path("/api/jobs/"), api::JSON, &Value::Null).unwrap_err().code, 401);
+    let metrics = format!("{}:8080/proxy/metrics", ns.path(POD, ns.node("head").name()));
+    assert_contains(&ns.kubectl(&["get", "--raw", &metrics]).run().ok(), "# TYPE");
 }

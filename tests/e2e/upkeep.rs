@@ -18,6 +18,7 @@ fn tasks_finish_across_a_roll_and_a_scale_down_and_then_the_cluster_suspends_its
 
     let roll = || ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/labels", json!({"edition": "2"}));
     survives(ns, desk, "rolled", roll, 35);
+    leave_a_long_history_and_a_telemetry_actor(ns);
     let scale_down = || {
         ns.set(RAY_CLUSTER, NAME, "/metadata/annotations/heliostat.dev~1idle-timeout", "5s");
         ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/replicas", 0)
@@ -25,6 +26,24 @@ fn tasks_finish_across_a_roll_and_a_scale_down_and_then_the_cluster_suspends_its
     survives(ns, desk, "scaled", scale_down, 8);
     ns.wait_until(RAY_CLUSTER, NAME, "/status/state", "suspended");
     ns.wait_event(NAME, "SuspendingIdleCluster");
+}
+
+/// Neither is work. The list of all jobs becomes longer than any reply that the operator reads.
+fn leave_a_long_history_and_a_telemetry_actor(ns: &Namespace) {
+    let padded = json!({"entrypoint": "true", "metadata": {"padding": "x".repeat(900_000)}});
+    for _ in 0..5 {
+        api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &padded);
+    }
+    ns.create(&on_cluster(NAME, "telemetry", "HTTPMode", &detach("TelemetryAgent")));
+    ns.wait_success("telemetry");
+}
+
+/// An entrypoint that leaves an actor of this class and name on the head.
+fn detach(class: &str) -> String {
+    let options =
+        format!("name='{class}', namespace='test', lifetime='detached', resources={{'node:__internal_head__': 0.01}}");
+    let actor = format!("ray.remote(num_cpus=0)(type('{class}', (), {{}})).options({options}).remote()");
+    format!("python -c \"import ray; ray.get({actor}.__ray_ready__.remote())\"")
 }
 
 /// A task that is never retried holds the only worker while `disturb` removes it, and for that many seconds more.
@@ -43,7 +62,7 @@ fn survives(ns: &Namespace, desk: &Desk, job: &str, disturb: impl FnOnce() -> Va
 
 #[test]
 #[ignore = "slow"]
-fn the_head_is_replaced_once_its_job_has_ended_and_a_suspension_waits_for_no_task() {
+fn the_head_is_replaced_once_its_job_and_actor_have_ended_and_a_suspension_waits_for_no_task() {
     let ns = &Namespace::fresh();
     let desk = &Desk::new(ns);
     let cluster = ray_cluster(NAME, 1)
@@ -52,11 +71,17 @@ fn the_head_is_replaced_once_its_job_has_ended_and_a_suspension_waits_for_no_tas
     ns.create(&desk.mount(desk.mount(cluster, HEAD), WORKER));
     ns.create(&on_cluster(NAME, "before", "K8sJobMode", &Desk::gated("before", 0)));
     let head = desk.wait_runs("before", 1).remove(0);
+    ns.create(&on_cluster(NAME, "detach", "HTTPMode", &detach("Ledger")));
+    ns.wait_success("detach");
     ns.set(RAY_CLUSTER, NAME, "/spec/headGroupSpec/labels", json!({"edition": "2"}));
-    let since = "/metadata/annotations/heliostat.dev~1draining-since";
-    outlast(ns.wait_for(POD, &head, "its wait", |pod| !pod.text(since).is_empty()).text(since), 5);
+    let waits_for =
+        |work| ns.wait_for(RAY_CLUSTER, NAME, work, |it| it.text("/status/diagnosis/summary").ends_with(work));
+    waits_for("it has a job");
     desk.open("before");
     ns.wait_success("before");
+    waits_for("it has an actor of class Ledger");
+    let kill = "python -c \"import ray; ray.kill(ray.get_actor('Ledger', 'test'))\"";
+    api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &json!({"entrypoint": kill}));
     ns.wait_gone(POD, &head);
 
     ns.create(&on_cluster(NAME, "after", "HTTPMode", "python /desk/hold.py after"));

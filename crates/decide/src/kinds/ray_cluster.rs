@@ -1,13 +1,11 @@
-use std::collections::HashSet;
-
 use diagnose::{Evidence, RaySpec, Upkeep};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
 use model::ray::cluster_status::{READY, RayClusterStatus};
-use model::ray::drift;
+use model::ray::{drift, keys};
 use plan::ray::cluster::{self, Observed};
-use plan::{Action, Context, Plan};
+use plan::{Context, Plan};
 
 use crate::{Blind, Decision, Feed, Input, Objects, Workload};
 
@@ -30,20 +28,28 @@ impl Workload for RayClusterSpec {
             (Ok(cluster), Ok(seen)) => {
                 let settings = input.situation.settings.upkeep.of(&cluster.spec, meta);
                 let service = seen.head_service().map(|it| (&*it.meta.name, drift::of_head_service(cluster, &it.meta)));
+                let work = seen.head().and_then(|head| head.ray.draining_since).and_then(|_| seen.work(cluster));
                 let upkeep = Some(Upkeep {
                     drift: &drift::find(cluster, &seen.pods),
                     strategy: settings.strategy,
                     service_drift: service.as_ref().map(|(name, fields)| (*name, fields)),
                     idle_error: settings.idle_timeout.0.and_then(|_| seen.ray_error()),
+                    work: work.as_deref().map(Ok).or(seen.ray_error().map(Err)),
+                    head_timeout: settings.head_timeout,
                     children: &seen.others,
                 });
                 let evidence = Self::describe(cluster, input.status, input.evidence());
-                let evidence = Evidence { status: Some(input.status), pods: &seen.pods, upkeep, ..evidence };
-                let mut decision = input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
-                if decision.report.is_partial {
-                    spare_dead_pods(&mut decision.plan, seen);
-                }
-                Some(decision)
+                let restarts = keys::restarts(meta);
+                let (status, restarts) = (Some(input.status), restarts.as_ref());
+                let evidence = Evidence { status, pods: &seen.pods, upkeep, restarts, ..evidence };
+                let decide =
+                    |seen: &Observed| input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
+                Some(match decide(seen) {
+                    first if first.report.is_partial && seen.pods.iter().any(|pod| pod.is_dead()) => {
+                        decide(&Observed { is_inquiry_open: true, ..seen.clone() })
+                    }
+                    decision => decision,
+                })
             }
         }
     }
@@ -104,13 +110,4 @@ fn finalize(input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Option<Deci
             cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
         }),
     )
-}
-
-/// A log dies with its pod, so the pod stays for the moment that it takes to fetch one.
-fn spare_dead_pods(plan: &mut Plan<RayClusterStatus>, seen: &Observed) {
-    let dead: HashSet<&str> = seen.pods.iter().filter(|pod| pod.is_dead()).map(|pod| &*pod.meta.uid).collect();
-    plan.actions.retain(|action| match action {
-        Action::Delete { targets, .. } => !targets.iter().any(|target| dead.contains(&*target.uid)),
-        _ => true,
-    });
 }

@@ -1,17 +1,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use model::annotations::UPGRADE_STRATEGY;
+use jiff::SignedDuration;
+use model::annotations::{DRAIN_TIMEOUT, UPGRADE_STRATEGY};
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::ray::drift::{Drift, changed_fields};
 use model::ray::keys::NodeType;
 use model::ray::upkeep::Strategy;
 use model::text::some_of;
+use model::view::Pod;
 use model::workload::Stored;
 
 use super::Rule;
-use crate::case::Case;
+use crate::case::{Case, OVERDUE_SECONDS};
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -22,12 +24,18 @@ pub const PAGE: Page = Page {
     text: "\
 Some pods were made from an earlier spec. The summary names the fields that differ. By default running pods stay, as under
 KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
+A pod in which Ray has not started, or keeps crashing, has no work to lose, and is always replaced at once.
 
 To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
 them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.
 
+A rolling update replaces the head only once Ray has no job, driver, actor or Serve application. After five minutes of
+that wait it is a warning, unless the cluster's `heliostat.dev/drain-timeout` limits the wait.
+
 The head Service is never changed either. Delete it, and it is made anew.",
 };
+
+const WAIT: &str = "Wait, or undo the edit.";
 
 /// How a live RayCluster stands to its spec.
 #[derive(Clone, Copy)]
@@ -38,6 +46,9 @@ pub struct Upkeep<'a> {
     pub service_drift: Option<(&'a str, &'a BTreeSet<String>)>,
     /// Why Ray could not be asked whether it is idle.
     pub idle_error: Option<&'a str>,
+    /// What an outdated head waits for, or why Ray could not be asked.
+    pub work: Option<Result<&'a str, &'a str>>,
+    pub head_timeout: Option<SignedDuration>,
     /// Those that have no view of their own.
     pub children: &'a [(Kind, Arc<Stored>)],
 }
@@ -79,11 +90,9 @@ fn pods(case: &Case) -> Option<Finding> {
                 format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
             )
         }
+        Strategy::Roll if has_head => head_waits(case, upkeep, &changed),
         Strategy::Roll | Strategy::Recreate => {
-            let waits = has_head && upkeep.strategy == Strategy::Roll;
-            let step =
-                if waits { "the head is replaced first, once its jobs have ended" } else { "pods are being replaced" };
-            case.finding(PAGE, Severity::Note, format!("{changed} changed; {step}"), "Wait, or undo the edit.")
+            case.finding(PAGE, Severity::Note, format!("{changed} changed; pods are being replaced"), WAIT)
         }
     };
     let groups = upkeep.drift.iter().map(|drift| {
@@ -91,4 +100,21 @@ fn pods(case: &Case) -> Option<Finding> {
         format!("{}: {}", some_of(&pods), fields.join(", "))
     });
     Some(finding.with_evidence(groups))
+}
+
+fn head_waits(case: &Case, upkeep: Upkeep, changed: &str) -> Finding {
+    let state = match upkeep.work {
+        Some(Ok(work)) => format!("; it has {work}"),
+        Some(Err(error)) => format!("; it cannot be asked: {error}"),
+        None => String::new(),
+    };
+    let summary = format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
+    let is_overdue = |head: &&Pod| head.ray.draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS));
+    let Some(head) = case.head().filter(|_| upkeep.head_timeout.is_none()).filter(is_overdue) else {
+        return case.finding(PAGE, Severity::Note, summary, WAIT);
+    };
+    let fix = format!(
+        "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
+    );
+    case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete pod {}", head.meta.name)))
 }

@@ -40,6 +40,7 @@ pub struct World {
     pub children: Vec<Value>,
     pub settings: Settings,
     pub answers: Vec<Answer>,
+    pub is_inquiry_open: bool,
     pub now: Timestamp,
     /// The names of all pods that a pass has seen.
     seen_pods: BTreeSet<String>,
@@ -55,6 +56,7 @@ impl World {
             children: Vec::new(),
             settings: Settings::default(),
             answers: Vec::new(),
+            is_inquiry_open: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             seen_pods: BTreeSet::new(),
         }
@@ -67,7 +69,8 @@ impl World {
             services: self.views("Service"),
             ingresses: self.views("Ingress"),
             answers: self.answers.clone(),
-            others: [Kind::ServiceAccount, Kind::Role, Kind::RoleBinding]
+            is_inquiry_open: self.is_inquiry_open,
+            others: [Kind::Secret, Kind::ServiceAccount, Kind::Role, Kind::RoleBinding]
                 .into_iter()
                 .flat_map(|kind| self.stored(kind))
                 .collect(),
@@ -120,12 +123,13 @@ impl World {
             }
         }
         self.now += SignedDuration::from_secs(1);
-        !is_idle || plan.wake.is_some()
+        // The record of restarts is cleared much later, and nothing waits for that.
+        !is_idle || plan.wake.is_some_and(|wake| wake <= self.now + SignedDuration::from_mins(1))
     }
 
     /// Passes until one has nothing to do, while whatever is deleted goes.
     pub fn converge(&mut self) {
-        for _ in 0..30 {
+        for _ in 0..100 {
             self.finish_deletions();
             if !self.pass(usize::MAX) {
                 return;
@@ -176,7 +180,7 @@ impl World {
         self.pods().filter(|pod| pod["metadata"]["labels"]["ray.io/group"] == group).collect()
     }
 
-    fn child(&mut self, name: &str) -> &mut Value {
+    pub fn child(&mut self, name: &str) -> &mut Value {
         self.children.iter_mut().find(|child| name_of(child) == name).unwrap()
     }
 }

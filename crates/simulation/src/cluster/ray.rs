@@ -65,7 +65,13 @@ impl World {
                 self.trace.note(now, author, || format!("deploys to {name}: {}", request.body));
                 Reply::plain(200, "")
             }
-            ("GET", _, Some("")) => Reply::new(200, &head.jobs.values().map(|job| job.info(now)).collect()),
+            ("GET", "/api/v0/jobs", _) => {
+                let live = head.jobs.values().filter(|job| now < job.end).map(|job| job.info(now));
+                let list = json!({"total": head.jobs.len(), "result": live.collect::<Value>()});
+                Reply::new(200, &json!({"data": {"result": list}}))
+            }
+            ("GET", "/api/v0/actors", _) => Reply::new(200, &json!({"data": {"result": {"result": []}}})),
+            ("GET", "/api/component_activities", _) => Reply::new(200, &json!({"driver": {"is_active": "INACTIVE"}})),
             ("POST", _, Some("")) => {
                 let Author::Operator { knows, .. } = author else { return Reply::plain(403, "") };
                 let is_taken = self.submit(&uid, text(&request.body["submission_id"]), Sender::Operator { knows });

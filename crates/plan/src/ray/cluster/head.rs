@@ -9,7 +9,7 @@ use model::ray::job::SubmissionMode;
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 
-use super::{ClusterPlan, Observed, Pods, is_due_for_replacement};
+use super::{ClusterPlan, Observed, Pods};
 use crate::{Action, NewPod, PodBatch, Settings};
 
 pub const ROLE: &str = "HeadPod";
@@ -53,7 +53,7 @@ impl Pods<'_> {
         if !is_replaceable(cluster, &plan.status) {
             return;
         }
-        if is_due_for_replacement(head, self.cx, plan) {
+        if self.is_due_for_replacement(head, plan) {
             plan.delete(Kind::Pod, ROLE, [&head.meta], head.cause_of_death());
         } else {
             self.roll_head(head, plan);

@@ -3,61 +3,13 @@
 use jiff::{SignedDuration, Timestamp};
 use model::kind::Kind;
 use model::ray::cluster::RayCluster;
-use model::ray::dashboard::{Reply, Request};
 use model::ray::keys;
 use model::time::{Time, after};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::activity::Activity;
 use super::{ClusterPlan, Observed};
 use crate::{Context, Target};
-
-type Read = (&'static str, &'static [&'static str]);
-
-/// Submitted jobs, and drivers that connected by themselves.
-pub const JOBS: Read = ("/api/jobs/", &["*/status", "*/end_time"]);
-/// This one also sees Ray Client's sessions.
-const DRIVERS: Read = ("/api/component_activities", &["*/is_active"]);
-const APPLICATIONS: Read = ("/api/serve/applications/", &["applications/*/status"]);
-const ACTORS: Read = (
-    "/api/v0/actors?limit=1000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD",
-    &["data/result/result/*/class_name"],
-);
-/// Actors that Serve, Train and Data start for themselves, and that outlive all work.
-const HOUSEKEEPERS: [&str; 10] = [
-    "ServeController",
-    "ProxyActor",
-    "HAProxyManager",
-    "TrainStateActor",
-    "_StatsSummaryActor",
-    "_UsageCollectionActor",
-    "_StatsActor",
-    "_AutoscalingCoordinatorActor",
-    "AutoscalingRequester",
-    "ActorLocationTracker",
-];
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-/// What is no list of jobs proves nothing.
-pub fn has_live_job(jobs: &Value) -> bool {
-    !jobs.is_array()
-        || items(jobs).any(|job| !matches!(job["status"].as_str(), Some("SUCCEEDED" | "FAILED" | "STOPPED")))
-}
-
-/// Nothing if there is work, and otherwise when the last job ended.
-fn rest(reply: &Reply) -> Option<Timestamp> {
-    let Reply::Read(read) = reply else { return None };
-    let [jobs, drivers, serve, actors] = &read[..] else { return None };
-    let is_housekeeper = |actor: &Value| HOUSEKEEPERS.iter().any(|name| actor["class_name"] == *name);
-    let is_idle = !has_live_job(jobs)
-        && drivers.as_object()?.values().all(|component| component["is_active"] == "INACTIVE")
-        && serve["applications"].as_object().is_none_or(|applications| applications.is_empty())
-        && actors["data"]["result"]["result"].as_array()?.iter().all(is_housekeeper);
-    let last_end = items(jobs).filter_map(|job| Timestamp::from_millisecond(job["end_time"].as_i64()?).ok()).max();
-    is_idle.then(|| last_end.unwrap_or_default())
-}
 
 pub fn watch(
     cluster: &RayCluster,
@@ -67,23 +19,22 @@ pub fn watch(
     plan: &mut ClusterPlan,
 ) {
     let meta = &cluster.meta;
-    let Some((timeout, head)) = timeout.zip(seen.ready_head()) else {
-        return plan.remove_annotation(meta, keys::IDLE_SINCE);
+    let forget = |plan: &mut ClusterPlan| {
+        [keys::IDLE_SINCE, keys::IDLE_JOBS].into_iter().for_each(|key| plan.remove_annotation(meta, key));
     };
-    // While the head waits to be replaced, it is being asked about its jobs.
-    if head.ray.draining_since.is_some() {
-        return plan.remove_annotation(meta, keys::IDLE_SINCE);
-    }
-    let interval = (timeout / 10).clamp(SignedDuration::from_secs(2), SignedDuration::from_secs(30));
-    let request = Request::Read(vec![JOBS, DRIVERS, APPLICATIONS, ACTORS]);
-    let Some(answer) = seen.poll(cluster, request, interval, cx.now, plan) else { return };
-    let Some(last_end) = rest(&answer.reply) else { return plan.remove_annotation(meta, keys::IDLE_SINCE) };
+    // A head that waits to be replaced goes as soon as it is idle.
+    let is_watched = seen.ready_head().is_some_and(|head| head.ray.draining_since.is_none());
+    let Some(timeout) = timeout.filter(|_| is_watched) else { return forget(plan) };
+    let Some(answer) = seen.poll_activity(cluster, timeout, cx.now, plan) else { return };
+    let Activity::Idle { jobs } = answer.activity else { return forget(plan) };
 
     // A job may have come and gone between two questions.
-    let recorded = meta.annotation(keys::IDLE_SINCE).and_then(|text| text.parse::<Timestamp>().ok());
-    let since = Time::not_before(recorded.unwrap_or(answer.at).max(last_end.min(answer.at)));
+    let jobs = jobs.to_string();
+    let recorded = meta.annotation(keys::IDLE_SINCE).filter(|_| meta.annotation(keys::IDLE_JOBS) == Some(&jobs));
+    let since = Time::not_before(recorded.and_then(|text| text.parse::<Timestamp>().ok()).unwrap_or(answer.at));
     plan.annotate(meta, keys::IDLE_SINCE, &since.to_string());
-    if answer.at >= after(since.timestamp(), timeout) && after(answer.at, interval) > cx.now {
+    plan.annotate(meta, keys::IDLE_JOBS, &jobs);
+    if answer.is_fresh && answer.at >= after(since.timestamp(), timeout) {
         plan.tell("SuspendingIdleCluster", format!("It has had no job, driver, actor or application since {since}"));
         plan.patch(Target::new(Kind::RayCluster, "RayCluster", meta), vec![("/spec/suspend".to_owned(), json!(true))]);
     }

@@ -1,5 +1,6 @@
 //! The RayCluster planner.
 
+mod activity;
 mod autoscaler;
 mod certificates;
 mod head;
@@ -8,6 +9,7 @@ mod ingress;
 mod isolation;
 mod observed;
 mod redis;
+mod restarts;
 mod services;
 mod status;
 mod storage;
@@ -57,6 +59,7 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
     idle::watch(cluster, upkeep.idle_timeout.0.filter(|_| !is_stopping), seen, cx, &mut plan);
     if is_stopping {
         plan.delete(Kind::Pod, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
+        plan.remove_annotation(&cluster.meta, keys::RESTARTS);
     }
     workers::end_drains(&cluster.spec, seen, if is_stopping { |_| true } else { |pod| !runs_ray(pod) }, cx, &mut plan);
     services::reconcile(cluster, seen, cx, &mut plan);
@@ -88,6 +91,7 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
         pods.reconcile_head(head_name, last_head.is_none(), &mut plan);
         pods.reconcile_workers(&mut plan);
     }
+    pods.record_restart(&mut plan);
     plan
 }
 
@@ -120,9 +124,4 @@ fn metadata(cluster: &RayCluster, name: String) -> TemplateMeta {
 /// Ray may be at work in a pod that a failing sidecar keeps from being ready.
 fn runs_ray(pod: &Pod) -> bool {
     pod.is_ready() || pod.containers.first().is_some_and(|ray| ray.ready)
-}
-
-/// Whether a dead pod may be replaced yet. Without the pause, one that dies at once would be replaced in a tight loop.
-fn is_due_for_replacement(pod: &Pod, cx: &Context, plan: &mut ClusterPlan) -> bool {
-    pod.is_dead() && plan.is_due(pod.meta.creation_timestamp.plus_seconds(5), cx.now)
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
-use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
+use model::ray::dashboard::{Answer, Dashboard, Question, Reply};
 use model::ray::keys::{self, NodeType};
 use model::ray::node::DASHBOARD_PORT;
 use model::ray::{auth, names};
@@ -15,10 +15,14 @@ use model::view::{BatchJob, Ingress, Pod, Service};
 use model::workload::Stored;
 
 use super::ClusterPlan;
+use super::activity::{self, Activity};
 use crate::gang::OPT_IN;
 use crate::gang::Scheduler;
 use crate::ray::gang;
 use crate::{Child, Settings};
+
+const SHORTEST_POLL: SignedDuration = SignedDuration::from_secs(2);
+const LONGEST_POLL: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -29,6 +33,15 @@ pub struct Observed {
     pub others: Vec<(Kind, Arc<Stored>)>,
     pub redis_cleanup: Option<Arc<BatchJob>>,
     pub answers: Vec<Answer>,
+    /// Whether the rules still wait for evidence, such as a dead pod's log.
+    pub is_inquiry_open: bool,
+}
+
+pub(super) struct Polled {
+    pub activity: Activity,
+    pub at: Timestamp,
+    /// Whether it is recent enough to take pods down on.
+    pub is_fresh: bool,
 }
 
 /// Each with whether the cluster needs it. Of the others, what is left from an earlier spec is removed.
@@ -91,9 +104,9 @@ impl Observed {
         })
     }
 
-    /// Why the latest question to the head that is ready now had no answer.
+    /// Why the latest question to the head that runs now had no answer.
     pub fn ray_error(&self) -> Option<&str> {
-        let head = self.ready_head()?;
+        let head = self.head().filter(|head| super::runs_ray(head) && !head.meta.is_terminating())?;
         match &self.answers.iter().rfind(|answer| answer.question.dashboard.pod == head.meta.name)?.reply {
             Reply::Unreachable(error) => Some(error),
             _ => None,
@@ -124,20 +137,31 @@ impl Observed {
         live.is_some()
     }
 
-    /// Ray's latest answer to this request. It is asked again once that is `interval` old.
-    pub(super) fn poll(
+    /// What Ray last said of its work. It is asked ten times in each `period`, within limits.
+    pub(super) fn poll_activity(
         &self,
         cluster: &RayCluster,
-        request: Request,
-        interval: SignedDuration,
+        period: SignedDuration,
         now: Timestamp,
         plan: &mut ClusterPlan,
-    ) -> Option<&Answer> {
-        let question = Question::new(self.dashboard(&cluster.meta, Some(&cluster.spec))?, request);
+    ) -> Option<Polled> {
+        let interval = (period / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
+        let question = self.activity_question(cluster)?;
         let answer = question.answer_in(&self.answers);
+        let is_fresh = answer.is_some_and(|answer| after(answer.at, SHORTEST_POLL) > now);
         if answer.is_none_or(|answer| plan.is_due(after(answer.at, interval), now)) {
             plan.asks = vec![question];
         }
-        answer
+        answer.map(|answer| Polled { activity: Activity::of(&answer.reply), at: answer.at, is_fresh })
+    }
+
+    /// One piece of the work that Ray last told of.
+    pub fn work(&self, cluster: &RayCluster) -> Option<String> {
+        let answer = self.activity_question(cluster)?.answer_in(&self.answers)?;
+        if let Activity::Busy(work) = Activity::of(&answer.reply) { Some(work) } else { None }
+    }
+
+    fn activity_question(&self, cluster: &RayCluster) -> Option<Question> {
+        Some(Question::new(self.dashboard(&cluster.meta, Some(&cluster.spec))?, activity::request()))
     }
 }

@@ -1,3 +1,5 @@
+mod auth;
+mod restarts;
 mod upkeep;
 
 use std::collections::BTreeSet;

@@ -1,23 +1,20 @@
 //! Replacing the pods that were made from an earlier spec.
 
-use jiff::SignedDuration;
 use model::kind::Kind;
 use model::ray::cluster::WorkerGroupSpec;
-use model::ray::dashboard::{Reply, Request};
 use model::ray::drift::{self, Digests, Drift, changed_fields};
 use model::ray::keys::{self, NodeType};
 use model::ray::upkeep::Strategy;
 use model::time::{Time, after};
-use model::view::Pod;
+use model::view::{ContainerStatus, Pod};
 use serde_json::json;
 
-use super::idle::{JOBS, has_live_job};
+use super::activity::Activity;
 use super::workers::Replica;
 use super::{ClusterPlan, Pods, head, runs_ray};
 use crate::Target;
 use crate::plan::entry_pointer;
 
-const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// These writes go one by one, and must not keep a large cluster's other work waiting.
 const STAMPS_A_PASS: usize = 32;
 
@@ -90,20 +87,25 @@ impl Pods<'_> {
             let patch = vec![(entry_pointer("annotations", keys::DRAINING_SINCE), json!(value))];
             plan.patch(Target::new(Kind::Pod, head::ROLE, &head.meta), patch);
         };
+        if self.may_create && holds_no_work(head) && self.has_drifted(head) {
+            return plan.delete(Kind::Pod, head::ROLE, [&head.meta], self.changes());
+        }
         if !self.follows(Strategy::Roll) || !self.has_drifted(head) {
             if head.ray.draining_since.is_some() && !head.meta.is_terminating() {
                 mark(plan, String::new());
             }
             return;
         }
-        if let Some(timeout) = self.builder.upkeep.drain_timeout.0.filter(|_| runs_ray(head)) {
+        // Under load, a head may fail its probe for a while and still hold the work that it was waiting for.
+        let is_running = head.containers.first().is_some_and(|ray| ray.state.running.is_some());
+        if runs_ray(head) || (is_running && head.ray.draining_since.is_some()) {
             let now = self.cx.now;
             let Some(since) = head.ray.draining_since else { return mark(plan, Time::not_before(now).to_string()) };
-            let answer = self.seen.poll(self.builder.cluster, Request::Read(vec![JOBS]), POLL_INTERVAL, now, plan);
-            let recent = answer.filter(|answer| after(answer.at, POLL_INTERVAL) > now);
-            let is_free =
-                recent.is_some_and(|it| matches!(&it.reply, Reply::Read(read) if !read.iter().any(has_live_job)));
-            if !is_free && !plan.is_due(after(since.timestamp(), timeout), now) {
+            let answer =
+                self.seen.poll_activity(self.builder.cluster, now.duration_since(since.timestamp()), now, plan);
+            let is_idle = answer.is_some_and(|it| it.is_fresh && matches!(it.activity, Activity::Idle { .. }));
+            let deadline = self.builder.upkeep.head_timeout.map(|timeout| after(since.timestamp(), timeout));
+            if !is_idle && !deadline.is_some_and(|deadline| plan.is_due(deadline, now)) {
                 return;
             }
         }
@@ -116,11 +118,13 @@ impl Pods<'_> {
         group: &WorkerGroupSpec,
         staying: &mut Vec<&'r Replica<'p>>,
     ) -> Vec<&'r Replica<'p>> {
+        let is_free = |it: &mut &Replica| self.may_create && it.0.iter().all(|pod| holds_no_work(pod));
+        let mut taken: Vec<_> = staying.extract_if(.., |it| is_free(it) && self.is_outdated(it)).collect();
         // The head goes first: new workers may not be able to join the old one.
         let is_head_settled =
             || self.seen.ready_head().is_some() && self.drift().iter().all(|it| it.node_type != NodeType::Head);
         if !self.follows(Strategy::Roll) || !is_head_settled() {
-            return Vec::new();
+            return taken;
         }
         // The edit may be the cure for a failing sidecar, but a new pod has to be wholly ready.
         let is_available = |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
@@ -128,8 +132,14 @@ impl Pods<'_> {
         let unavailable = size - staying.iter().filter(|replica| is_available(replica)).count();
         let mut turns = 0..self.builder.upkeep.max_unavailable.of(size).saturating_sub(unavailable);
         staying.sort_by_key(|replica| replica.index());
-        staying
-            .extract_if(.., |replica| self.is_outdated(replica) && (!replica.runs_ray() || turns.next().is_some()))
-            .collect()
+        taken.extend(staying.extract_if(.., |it| self.is_outdated(it) && (!it.runs_ray() || turns.next().is_some())));
+        taken
     }
+}
+
+/// Ray has not started, waits after repeated crashes, or has ended for good. An edit may be the cure, and can lose
+/// nothing, so such a pod gets it under every strategy.
+fn holds_no_work(pod: &Pod) -> bool {
+    let is_waiting = |ray: &ContainerStatus| ray.state.running.is_none() && ray.state.terminated.is_none();
+    pod.is_dead() || (!runs_ray(pod) && pod.containers.first().is_some_and(is_waiting))
 }

@@ -10,7 +10,7 @@ use model::ray::names;
 use model::string_map;
 use model::view::{Phase, Pod};
 
-use super::{ClusterPlan, Observed, Pods, is_due_for_replacement, runs_ray};
+use super::{ClusterPlan, Observed, Pods, runs_ray};
 use crate::ray::pod::{PodBuilder, USUAL_GRACE_SECONDS, grace_seconds};
 use crate::{Action, Context, NewPod, PodBatch};
 
@@ -68,7 +68,7 @@ impl Pods<'_> {
         for replica in replicas {
             let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
                 "named in workersToDelete".to_owned()
-            } else if let Some(dead) = replica.0.iter().find(|pod| is_due_for_replacement(pod, self.cx, plan)) {
+            } else if let Some(dead) = replica.0.iter().find(|pod| self.is_due_for_replacement(pod, plan)) {
                 dead.cause_of_death()
             } else if replica.0.iter().any(|pod| self.is_locked_out(pod)) {
                 "its token settings are not those of the new head".to_owned()

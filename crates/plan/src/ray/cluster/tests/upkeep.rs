@@ -22,24 +22,91 @@ fn edit_head(world: &mut World) {
     world.cluster["spec"]["headGroupSpec"]["rayStartParams"] = json!({"num-cpus": "1"});
 }
 
+fn list(items: Value, total: u32) -> Value {
+    json!({"data": {"result": {"result": items, "total": total}}})
+}
+
+/// From a Ray that has run that many jobs, and has only its own actors left.
+fn idle_after(jobs: u32) -> Vec<Value> {
+    let actors = ["ProxyActor", "TelemetryAgent", "_TelemetryAgent"].map(|class| json!({"class_name": class}));
+    vec![list(json!([]), jobs), json!({"driver": {"is_active": "INACTIVE"}}), Value::Null, list(json!(actors), 3)]
+}
+
+/// One reply for each kind of work, and then those that prove nothing.
+fn not_idle() -> Vec<Reply> {
+    let busy = [
+        (0, list(json!([{"status": "PENDING"}]), 1)),
+        (1, json!({"driver": {"is_active": "ACTIVE"}})),
+        (2, json!({"applications": {"app": {}}})),
+        (3, list(json!([{"class_name": "Counter"}]), 1)),
+        (3, json!({"data": {"result": {"result": [{"class_name": "ProxyActor"}], "num_filtered": 2}}})),
+    ];
+    let with = |(index, part): (usize, Value)| {
+        let mut read = idle_after(1);
+        read[index] = part;
+        Reply::Read(read)
+    };
+    let unreadable = [Reply::Unreachable(String::new()), Reply::Read(vec![Value::Null; 4])];
+    busy.into_iter().map(with).chain(unreadable).collect()
+}
+
 #[test]
-fn the_head_waits_for_its_jobs_or_the_timeout_and_workers_wait_for_the_head() {
-    let jobs = |status: &str| Reply::Read(vec![json!([{"status": status}])]);
-    for (last_reply, wait) in [(jobs("SUCCEEDED"), 4), (jobs("RUNNING"), 12), (Reply::Unreachable(String::new()), 12)] {
+fn the_head_waits_for_any_work_with_no_deadline_and_workers_wait_for_the_head() {
+    for (reply, timeout) in not_idle().iter().flat_map(|reply| [(reply, None), (reply, Some("off"))]) {
         let mut world = running(&[group("small", 1, 1)]);
         let before = [names(&world, "headgroup"), names(&world, "small")];
-        world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate", DRAIN_TIMEOUT: "20s"});
+        world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
+        merge(&mut world.cluster["metadata"]["annotations"], &json!({DRAIN_TIMEOUT: timeout}));
         world.cluster["spec"]["workerGroupSpecs"][0]["labels"] = json!({"a": "b"});
         edit_head(&mut world);
-        pass_for(10, &jobs("PENDING"), &mut world);
-        assert_eq!(names(&world, "headgroup"), before[0]);
-        pass_for(wait, &last_reply, &mut world);
+        pass_for(3, reply, &mut world);
+        world.now += SignedDuration::from_hours(24);
+        pass_for(3, reply, &mut world);
+        assert_eq!(names(&world, "headgroup"), before[0], "{reply:?} {timeout:?}");
+
+        world.now += SignedDuration::from_secs(30);
+        pass_for(3, &Reply::Read(idle_after(1)), &mut world);
         assert_ne!(names(&world, "headgroup"), before[0]);
         world.converge();
         assert_eq!(names(&world, "small"), before[1]);
         world.run_pods();
         world.converge();
         assert_ne!(names(&world, "small"), before[1]);
+    }
+}
+
+#[test]
+fn only_the_clusters_own_timeout_ends_a_busy_head_even_if_that_fails_its_probe() {
+    let (mut world, busy) = (running(&[]), &not_idle()[0]);
+    let head = names(&world, "headgroup");
+    world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate", DRAIN_TIMEOUT: "20s"});
+    edit_head(&mut world);
+    pass_for(5, busy, &mut world);
+    let unready = json!([{"name": "ray", "state": {"running": {}}}]);
+    world.child(&head[0])["status"] = json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": unready});
+    pass_for(13, busy, &mut world);
+    assert_eq!(names(&world, "headgroup"), head);
+    pass_for(4, busy, &mut world);
+    assert_ne!(names(&world, "headgroup"), head);
+}
+
+#[test]
+fn under_any_strategy_an_edit_replaces_the_pods_that_can_hold_no_work() {
+    let states = [
+        (json!({"waiting": {"reason": "ImagePullBackOff"}}), true),
+        (json!({"waiting": {"reason": "CrashLoopBackOff"}}), true),
+        (json!({}), true),
+        (json!({"running": {}}), false),
+    ];
+    for ((state, is_replaced), group_name) in states.iter().flat_map(|it| [(it, "headgroup"), (it, "small")]) {
+        let mut world = running(&[group("small", 1, 1)]);
+        let (before, pod) = (Vec::from_iter(world.pods().map(name_of)), names(&world, group_name).remove(0));
+        world.child(&pod)["status"] = json!({"containerStatuses": [{"name": "ray", "state": state}]});
+        world.cluster["spec"]["workerGroupSpecs"][0]["labels"] = json!({"a": "b"});
+        edit_head(&mut world);
+        world.converge();
+        let gone = Vec::from_iter(before.into_iter().filter(|name| world.pods().all(|it| name_of(it) != *name)));
+        assert_eq!((gone, world.pods().count()), (Vec::from_iter(is_replaced.then_some(pod)), 2), "{state}");
     }
 }
 
@@ -61,7 +128,7 @@ fn a_failing_sidecar_does_not_make_a_pod_free_to_replace() {
 
     let head = fail_sidecars(&mut world, "headgroup");
     edit_head(&mut world);
-    pass_for(10, &Reply::Read(vec![json!([{"status": "RUNNING"}])]), &mut world);
+    pass_for(10, &not_idle()[0], &mut world);
     assert_eq!(names(&world, "headgroup"), head);
 }
 
@@ -79,6 +146,10 @@ fn only_a_healthy_worker_gets_the_time_to_drain() {
         targets.map(|target| target.grace_seconds).collect::<Vec<_>>()
     };
     assert_eq!(graces(&world), [None, Some(300)]);
+    for (timeout, grace) in [("off", Some(365 * 24 * 3600)), ("0s", None), ("5m", Some(300))] {
+        world.cluster["metadata"]["annotations"] = json!({DRAIN_TIMEOUT: timeout});
+        assert_eq!(graces(&world).last(), Some(&grace), "{timeout}");
+    }
     world.cluster["spec"]["suspend"] = json!(true);
     assert_eq!(graces(&world), [None; 3]);
 
@@ -89,25 +160,11 @@ fn only_a_healthy_worker_gets_the_time_to_drain() {
 
 #[test]
 fn only_a_cluster_that_ray_calls_idle_for_the_whole_timeout_is_suspended() {
-    let actors = |class: &str| json!({"data": {"result": {"result": [{"class_name": class}]}}});
-    let idle = vec![
-        json!([{"status": "FAILED"}]),
-        json!({"driver": {"is_active": "INACTIVE"}}),
-        Value::Null,
-        actors("ProxyActor"),
-    ];
-    let busy = [
-        json!([{"status": "PENDING"}]),
-        json!({"driver": {"is_active": "ACTIVE"}}),
-        json!({"applications": {"app": {}}}),
-        actors("Counter"),
-    ];
-    let with = |(index, read): (usize, Value)| Reply::Read([&idle[..index], &[read], &idle[index + 1..]].concat());
-    let unreadable = [Reply::Unreachable(String::new()), Reply::Read(vec![Value::Null; 4])];
-    for interruption in busy.into_iter().enumerate().map(with).chain(unreadable) {
+    // The last is from after a job that came and went unseen.
+    for interruption in not_idle().into_iter().chain([Reply::Read(idle_after(2))]) {
         let mut world = running(&[]);
         world.cluster["metadata"]["annotations"] = json!({IDLE_TIMEOUT: "20s"});
-        let idle = Reply::Read(idle.clone());
+        let idle = Reply::Read(idle_after(1));
         pass_for(15, &idle, &mut world);
         pass_for(3, &interruption, &mut world);
         pass_for(15, &idle, &mut world);

@@ -1,0 +1,75 @@
+//! Dead pods: when each is replaced, and the record of why that outlives it.
+//!
+//! A dead pod keeps its place while it backs off. So its log stays readable, and no other pod has to wait.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use model::ray::keys;
+use model::restarts::{Restarts, STABLE_SECONDS};
+use model::time::Time;
+use model::view::Pod;
+use serde_json::json;
+
+use super::{ClusterPlan, Pods};
+use crate::Action;
+
+/// Without this, a pod that dies at once would be replaced in a tight loop.
+const LEAST_LIFE_SECONDS: i64 = 5;
+/// A log dies with its pod, so the pod stays while evidence is fetched, but no longer than this.
+const EVIDENCE_SECONDS: i64 = 15;
+/// Pods that were there at one restart, and die this soon after it, die of the same cause.
+const INCIDENT_SECONDS: i64 = 60;
+
+impl Pods<'_> {
+    pub(super) fn is_due_for_replacement(&self, pod: &Pod, plan: &mut ClusterPlan) -> bool {
+        if !pod.is_dead() {
+            return false;
+        }
+        let (created, died) = (pod.meta.creation_timestamp, time_of_death(pod, self.cx.now));
+        let was_short_lived = died.timestamp() < created.plus_seconds(STABLE_SECONDS);
+        let earlier = keys::restarts(&self.builder.cluster.meta).filter(|_| was_short_lived);
+        let due = Restarts::after(earlier.as_ref(), "", died).backoff_until();
+        let evidence_due = died.plus_seconds(if self.seen.is_inquiry_open { EVIDENCE_SECONDS } else { 0 });
+        plan.is_due(due.max(evidence_due).max(created.plus_seconds(LEAST_LIFE_SECONDS)), self.cx.now)
+    }
+
+    /// Counts the dead pods that the plan deletes, for whatever reason. The count is stored before they go.
+    pub(super) fn record_restart(&self, plan: &mut ClusterPlan) {
+        let (meta, now) = (&self.builder.cluster.meta, self.cx.now);
+        let earlier = keys::restarts(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
+        let deleted = plan.actions.iter().flat_map(|action| match action {
+            Action::Delete { targets, .. } => &targets[..],
+            _ => &[],
+        });
+        let deleted: HashSet<&str> = deleted.map(|target| &*target.uid).collect();
+        let dead = self.seen.pods.iter().filter(|pod| pod.is_dead() && !pod.meta.is_terminating());
+        let news = dead.filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
+        // Workers die of their head's death, so its cause comes first.
+        match news.min_by_key(|pod| (pod.ray.node_type != Some(keys::NodeType::Head), time_of_death(pod, now))) {
+            Some(pod) => {
+                let cause = format!("pod {}: {}", pod.meta.name, pod.cause_of_death());
+                let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());
+                plan.annotate(meta, keys::RESTARTS, &json!(restarts).to_string());
+            }
+            None if earlier.is_none() => plan.remove_annotation(meta, keys::RESTARTS),
+            None => {}
+        }
+    }
+}
+
+/// No death counts twice, as it would if a deletion had to be tried again. Nor does each of many that die together.
+fn is_news(pod: &Pod, earlier: Option<&Restarts>, now: Timestamp) -> bool {
+    earlier.is_none_or(|earlier| {
+        let is_a_replacement = pod.meta.creation_timestamp >= earlier.at && Time::from(now) > earlier.at;
+        is_a_replacement || time_of_death(pod, now).timestamp() > earlier.at.plus_seconds(INCIDENT_SECONDS)
+    })
+}
+
+/// A node's clock may be ahead, and must not hold up a replacement.
+fn time_of_death(pod: &Pod, now: Timestamp) -> Time {
+    let ended = pod.containers.first().and_then(|ray| ray.state.terminated.as_ref()?.finished_at);
+    let told = ended.or(pod.ready.as_ref().and_then(|ready| ready.last_transition_time));
+    let created = pod.meta.creation_timestamp;
+    told.filter(|time| time.timestamp() <= now).map_or(created, |time| time.max(created))
+}
