@@ -146,3 +146,23 @@ fn a_running_job_can_be_deleted_though_ray_does_not_answer() {
     ns.delete(RAY_JOB, "job");
     ns.wait_gone(RAY_JOB, "job");
 }
+
+#[test]
+fn a_corrected_job_starts_again_until_it_has_run_and_then_says_that_it_does_not() {
+    let Served { ns, operator: _operator } = &served();
+    let image = "/spec/rayClusterSpec/headGroupSpec/template/spec/containers/0/image";
+    ns.create(&ray_job("job", "true", 0).with(image, "misspelt"));
+    let first = cluster_of(ns, "job");
+    ns.set(RAY_JOB, "job", image, RAY_IMAGE);
+    ns.wait_gone(RAY_CLUSTER, &first);
+    ns.wait_for(RAY_JOB, "job", "a new attempt", |it| !["", &first].contains(&it.text("/status/rayClusterName")));
+    run_job(ns, "job");
+    assert_eq!(ns.wait_count(POD, HEADS, 1)[0].at("/spec/containers/0/image"), RAY_IMAGE);
+
+    end_submitter(ns, "job", "FAILED");
+    let failed = ns.wait_until(RAY_JOB, "job", STAGE, "Failed");
+    assert_fields(&failed["status"], json!({"failed": 1, "diagnosis": {"code": "job-failed", "severity": "error"}}));
+    assert!(ns.wait_event("job", "the job failed").starts_with("Warning"));
+    ns.set(RAY_JOB, "job", "/spec/entrypoint", "python corrected.py");
+    ns.wait_diagnosis_with(RAY_JOB, "job", "edit-not-applied", "spec.entrypoint");
+}

@@ -8,7 +8,7 @@ use crate::support::{JOB_HEAD, JOB_WORKER, RayNamespace};
 fn a_sidecar_submits_from_the_head_pod() {
     let ns = Namespace::fresh();
     ns.create(
-        &ray_job("sidecar", "printenv GREETING", 0)
+        &ray_job("sidecar", "true && printenv GREETING", 0)
             .with("/spec/submissionMode", "SidecarMode")
             .with("/spec/runtimeEnvYAML", "env_vars: {GREETING: \"it's $$ `here`\"}"),
     );

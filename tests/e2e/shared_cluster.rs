@@ -1,6 +1,6 @@
 //! Many RayJobs on one RayCluster, through `clusterSelector`.
 
-use heliostat_tests::{JOB, Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Value, api, eventually, json, ray_cluster};
+use heliostat_tests::*;
 
 use crate::support::{Desk, HEAD, OperatorAway, RayNamespace, on_cluster, outlast};
 
@@ -17,8 +17,11 @@ fn jobs_of_every_mode_and_fate_keep_their_true_results() {
     let desk = Desk::new(&ns);
     ns.create(&desk.mount(ray_cluster(CLUSTER, 0), HEAD));
     let began = std::time::Instant::now();
-    let steps: [(&str, Step); 7] = [
+    let steps: [(&str, Step); 10] = [
         ("quoting", json_arrives_unchanged),
+        ("entrypoints", all_of_an_entrypoint_runs_in_ray_with_its_templates_variables),
+        ("logs", only_those_who_may_read_a_log_are_shown_it),
+        ("job ids", a_job_does_not_take_the_result_of_another_with_its_id),
         ("interactive mode", a_users_own_submission_is_followed),
         ("refusals", a_bad_runtime_env_fails_the_job_and_says_why),
         ("stopping", a_job_that_is_deleted_or_overdue_stops_in_ray),
@@ -48,6 +51,49 @@ fn json_arrives_unchanged(ns: &Namespace, desk: &Desk) {
     }
 }
 
+fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(ns: &Namespace, desk: &Desk) {
+    // Only the head has the desk.
+    let entrypoint =
+        r#"echo "$STAGE" >/desk/both && python -c "import os; print(os.environ['FROM'])" >>/desk/both && exit 3"#;
+    let env = json!([{"name": "STAGE", "value": "it's \"prod\""}, {"name": "BUCKET", "value": "data"}]);
+    let template = json!({"spec": {"containers": [{"name": "submit", "image": RAY_IMAGE, "env": env}]}});
+    ns.create(
+        &on_cluster(CLUSTER, "compound", "K8sJobMode", entrypoint)
+            .with("/spec/runtimeEnvYAML", "env_vars: {FROM: '$(BUCKET)/${BUCKET}'}")
+            .with("/spec/submitterPodTemplate", template),
+    );
+    assert_contains(ns.wait_end("compound", ["Failed", "FAILED", "AppFailed"]).text("/message"), "exit code 3");
+    assert_eq!(desk.read("both"), "it's \"prod\"\ndata/data\n");
+}
+
+fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, desk: &Desk) {
+    desk.put("raises.py", "raise KeyError('hunter' + '2')");
+    for (name, mode) in SUBMITTING_MODES {
+        let name = &format!("raises-{name}");
+        ns.create(&on_cluster(CLUSTER, name, mode, "python /desk/raises.py"));
+        ns.wait_diagnosis_with(RAY_JOB, name, "job-failed", "exit code 1 (KeyError)");
+        ns.wait_event(name, "Warning JobFailed");
+        let public = json!([ns.get(RAY_JOB, name), ns.list(EVENT, ""), ns.list(POD, "")]).to_string();
+        assert!(!public.contains("hunter2"), "{public}");
+        for (command, code) in [("doctor", 1), ("status", 0)] {
+            let output = heliostat(&[command, &format!("rayjob/{name}"), "-n", &ns.name]).run();
+            assert_eq!(output.code, Some(code), "{output:?}");
+            assert_contains(&output.stdout, "KeyError: 'hunter2'");
+        }
+    }
+}
+
+fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &Desk) {
+    let with_id = |name: &str, mode| on_cluster(CLUSTER, name, mode, "true").with("/spec/jobId", "nightly");
+    ns.create(&with_id("first", "HTTPMode"));
+    ns.wait_success("first");
+    for (name, mode) in SUBMITTING_MODES {
+        let name = format!("second-{name}");
+        ns.create(&with_id(&name, mode));
+        assert_contains(ns.wait_end(&name, ["Failed", "", "SubmissionFailed"]).text("/message"), "has a job nightly");
+    }
+}
+
 fn a_users_own_submission_is_followed(ns: &Namespace, _: &Desk) {
     ns.create(&on_cluster(CLUSTER, "by-hand", "InteractiveMode", ""));
     ns.wait_until(RAY_JOB, "by-hand", "/status/jobDeploymentStatus", "Waiting");
@@ -57,22 +103,28 @@ fn a_users_own_submission_is_followed(ns: &Namespace, _: &Desk) {
     let submission = json!({"submission_id": "mine", "entrypoint": "echo out of luck; exit 3"});
     api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &submission);
     let status = ns.wait_end("by-hand", ["Failed", "FAILED", "AppFailed"]);
-    assert!(["exit code 3", "out of luck"].iter().all(|text| status.text("/message").contains(text)), "{status}");
+    assert_contains(status.text("/message"), "exit code 3");
 }
 
-/// The `ray` command checks it before submitting, and the head only afterwards.
+/// Ray's client checks it before submitting, and the head only afterwards.
 fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &Desk) {
     let ends = [["Failed", "", "SubmissionFailed"], ["Failed", "FAILED", "AppFailed"]];
     for ((name, mode), end) in SUBMITTING_MODES.into_iter().zip(ends) {
         let name = format!("bad-env-{name}");
         ns.create(
             &on_cluster(CLUSTER, &name, mode, "true")
+                .with("/metadata/annotations/heliostat.dev~1logs-in-status", "true")
                 .with("/spec/runtimeEnvYAML", "env_vars: {THREADS: 4}")
                 .with("/spec/submitterConfig/backoffLimit", 0),
         );
         let status = ns.wait_end(&name, end);
         assert!(status.text("/message").contains("must be of type Dict[str, str]"), "{status}");
     }
+    let wheel = "/desk/absent-1.0-py3-none-any.whl";
+    ns.create(
+        &on_cluster(CLUSTER, "no-wheel", "HTTPMode", "true").with("/spec/runtimeEnvYAML", format!("pip: [{wheel}]")),
+    );
+    ns.wait_diagnosis_with(RAY_JOB, "no-wheel", "job-failed", &format!("pip cannot install {wheel}"));
 }
 
 fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &Desk) {
@@ -119,7 +171,7 @@ fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, d
     ns.wait_success("good");
     ns.wait_success("good-by-http");
     let status = ns.wait_end("bad", ["Failed", "FAILED", "AppFailed"]);
-    assert!(status.text("/message").contains("bad exits with 3"), "{status}");
+    assert!(status.text("/message").contains("exit code 3"), "{status}");
     assert_eq!(jobs.map(|(name, ..)| desk.runs(name).len()), [1; 3]);
 }
 

@@ -13,6 +13,7 @@
 mod account;
 pub mod api;
 mod crds;
+mod fixes;
 mod json;
 mod kind;
 mod kubelet;
@@ -24,6 +25,7 @@ mod wait;
 
 pub use account::{Account, Request};
 pub use crds::{CRDS, Crd, serve_cert_managers_kinds, serve_foreign_kind};
+pub use fixes::failing_commands;
 pub use json::*;
 pub use kind::*;
 pub use kubelet::*;

@@ -12,7 +12,7 @@ use crate::api::{self, APPLY, JSON, JSON_PATCH, MERGE_PATCH, Refusal};
 use crate::kind::collection_of;
 use crate::program::path_from;
 use crate::wait::{HAS_NODE, Shown};
-use crate::{EVENT, JOB, Json, Kind, POD, RAY_CLUSTER, RAY_JOB, eventually, kubectl};
+use crate::{EVENT, JOB, Json, Kind, POD, RAY_CLUSTER, RAY_JOB, eventually, failing_commands, kubectl};
 
 static CLUSTER: RwLock<()> = RwLock::new(());
 
@@ -172,7 +172,20 @@ impl Namespace {
     /// The workload's `status.diagnosis`, once it has this code.
     #[track_caller]
     pub fn wait_diagnosis(&self, kind: Kind, name: &str, code: &str) -> Value {
-        self.wait_until(kind, name, "/status/diagnosis/code", code).at("/status/diagnosis").clone()
+        self.wait_diagnosis_with(kind, name, code, "")
+    }
+
+    /// The same, once its summary also has `text`. Every command in its fix must work.
+    #[track_caller]
+    pub fn wait_diagnosis_with(&self, kind: Kind, name: &str, code: &str, text: &str) -> Value {
+        let is_there =
+            |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
+        let diagnosis = self.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"].take();
+        // A pod that a fix names may go, or restart, just as the command runs. The diagnosis then moves on too.
+        let is_current = || self.find(kind, name).is_some_and(|it| it.at("/status/diagnosis/fix") == &diagnosis["fix"]);
+        let failures = || Some(failing_commands(diagnosis.text("/fix"))).filter(|it| !it.is_empty() && is_current());
+        eventually("the commands of the fix to work", failures, Option::is_none);
+        diagnosis
     }
 
     fn save_evidence(&self) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::Context;
 use connect::{Api, ConnectError, Target};
 use model::kind::{Key, Kind};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,13 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     pub async fn connect(&self) -> Result<Api, ConnectError> {
         Api::connect(&Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await
+    }
+
+    /// For `--server`.
+    pub async fn reach(&self) -> anyhow::Result<Api> {
+        let api = self.connect().await?;
+        api.ping().await.context("cannot reach the API server; without --server, none is needed")?;
+        Ok(api)
     }
 }
 

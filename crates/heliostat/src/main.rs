@@ -8,6 +8,7 @@ mod crds;
 mod doctor;
 mod explain;
 mod inquirer;
+mod installed;
 mod kinds;
 mod launcher;
 mod logs;
@@ -74,7 +75,7 @@ async fn main() -> ExitCode {
         Command::Completions(args) => completions::run(args).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => doctor::run(args).await,
         Command::Check(args) => check::run(args).await,
-        Command::Render(args) => render::run(args),
+        Command::Render(args) => render::run(args).await,
         Command::PrepareLauncher(args) => launcher::prepare(args).await,
         Command::Exec(args) => launcher::exec(args).await,
         Command::Explain(args) => explain::run(args).map(|()| ExitCode::SUCCESS),

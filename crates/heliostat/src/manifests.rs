@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use decide::Snapshot;
+use connect::Api;
 use decide::render::{self, Planned};
+use decide::{Situation, Snapshot};
 use diagnose::preflight::{Class, Draft, INVALID_YAML, UNKNOWN_FIELD, classify};
 use diagnose::{Evidence, Finding, Subject};
 use manifest::{Document, Effect, Input};
@@ -16,6 +17,7 @@ use plan::Settings;
 use serde_json::Value;
 
 use crate::cluster::namespace;
+use crate::installed::{Installed, OperatorSettings};
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -83,6 +85,20 @@ pub fn workloads<'a>(documents: &'a [Document], namespace: &str, report: &mut Re
     manifests
 }
 
+/// The settings of the operators that would serve these workloads, as far as `api` shows them.
+pub async fn settings_for(
+    manifests: &[Manifest<'_>],
+    api: Option<&Api>,
+    namespace: Option<&str>,
+    report: &mut Report,
+) -> anyhow::Result<OperatorSettings> {
+    let Some(api) = api else { return OperatorSettings::from_environment() };
+    let settings = Installed::find(api, namespace).await.settings(api).await?;
+    let keys: Vec<Key> = manifests.iter().map(Manifest::key).collect();
+    settings.gaps_for(keys.iter()).into_iter().for_each(|gap| report.not_checked(gap));
+    Ok(settings)
+}
+
 impl Manifest<'_> {
     /// What the rules find, given the rest of the evidence.
     pub fn diagnose(&self, evidence: Evidence) -> diagnose::Report {
@@ -122,6 +138,23 @@ impl Manifest<'_> {
 
     pub fn key(&self) -> Key {
         self.stored.meta.key(self.draft.kind)
+    }
+
+    /// The rules that it breaks only under these settings, such as a feature gate that is off.
+    fn refused_under(&self, settings: &Settings) -> Vec<Finding> {
+        let mut world = Snapshot::default();
+        world.insert(self.key(), Object::Stored(self.stored.clone().into()));
+        let clues = diagnose::Clues::new();
+        let verdict = world.decide(&self.key(), Situation::fresh(jiff::Timestamp::UNIX_EPOCH, settings, &clues));
+        let findings = verdict.into_iter().flat_map(|verdict| verdict.report.findings);
+        findings.filter(|finding| finding.code == "invalid-spec").collect()
+    }
+
+    /// Its schema's faults, and those of the rules that need no cluster; or else what `settings` rule out.
+    pub fn findings_under(&self, settings: &Settings) -> Vec<Finding> {
+        let own = self.own_findings();
+        let is_valid = own.iter().all(|finding| finding.severity != Severity::Error);
+        [if is_valid { self.refused_under(settings) } else { Vec::new() }, own].concat()
     }
 
     /// Its children once it is no longer suspended. A cluster that it selects is looked for among `others`.

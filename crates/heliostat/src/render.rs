@@ -5,13 +5,19 @@ use std::process::ExitCode;
 use model::diagnosis::Severity;
 use serde_json::{Value, json};
 
-use crate::manifests::{FileArgs, workloads};
+use crate::cluster::ClusterArgs;
+use crate::manifests::{FileArgs, settings_for, workloads};
 use crate::report::{Report, print};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
+    /// Plan with the settings of the operator in the cluster, and not with the defaults
+    #[arg(long)]
+    server: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
     /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -24,16 +30,19 @@ pub enum Format {
 }
 
 /// Faults go to standard error. A workload with an error has no children.
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let settings = crate::operator::settings_from_environment()?;
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let api = if args.server { Some(args.cluster.reach().await?) } else { None };
+    let namespace = args.files.namespace.as_deref().or(api.as_ref().map(connect::Api::default_namespace));
     let mut report = Report::default();
     let documents = args.files.read(&mut report);
-    let manifests = workloads(&documents, args.files.namespace.as_deref().unwrap_or("default"), &mut report);
+    let manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);
+    let settings = settings_for(&manifests, api.as_ref(), namespace, &mut report).await?;
     let mut objects = Vec::new();
     for manifest in &manifests {
-        let mut errors = manifest.own_findings();
+        let settings = settings.of(&manifest.key());
+        let mut errors = manifest.findings_under(settings);
         errors.retain(|finding| finding.severity == Severity::Error);
-        let children = if errors.is_empty() { manifest.children(&manifests, &settings) } else { Vec::new() };
+        let children = if errors.is_empty() { manifest.children(&manifests, settings) } else { Vec::new() };
         manifest.report(errors, &mut report);
         for planned in children {
             let listed = planned.manifests();

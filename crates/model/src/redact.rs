@@ -1,5 +1,8 @@
 //! Objects without their secrets, for a bundle. A valid workload stays valid.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::credentials::{is_credential_name, mask};
@@ -8,6 +11,7 @@ use crate::yaml;
 const HIDDEN: &str = "***";
 /// Fields that hold a YAML mapping as text.
 const EMBEDDED_YAML: [&str; 3] = ["runtimeEnvYAML", "serveConfigV2", "heliostat.dev/serve-config"];
+const COMMANDS: [&str; 3] = ["command", "args", "entrypoint"];
 /// Maps whose keys the user chooses. Elsewhere a name such as `secretName` is the API's, and its value is no secret.
 const FREE_MAPS: [&str; 3] = ["annotations", "rayStartParams", "metadata"];
 
@@ -29,7 +33,7 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
             walk(&mut mapping, "", true);
             *text = mapping.to_string();
         }
-        Value::String(text) => *text = mask(text),
+        Value::String(text) => *text = mask(&without_variables(text, COMMANDS.contains(&field))),
         Value::Array(items) => {
             let mut follows_secret_flag = false;
             for item in items {
@@ -55,6 +59,26 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
     }
 }
 
+/// A command line can hold a runtime environment as JSON, and assignments. A log can repeat either.
+fn without_variables(text: &str, is_command: bool) -> String {
+    static PATTERNS: LazyLock<Vec<(Regex, bool)>> = LazyLock::new(|| {
+        let env_vars = r#"(?<kept>env_vars[\\"']* ?[:=] ?)\{"#;
+        let patterns = [
+            (format!("{env_vars}.*"), false),
+            (r"(?<kept>Running entrypoint for job [^ ]+: ).*".to_owned(), false),
+            // How the JSON is quoted is the user's choice, so its end cannot be told.
+            (r"(?s)(?<kept>--runtime-env-json[ =]|env_vars).+".to_owned(), true),
+            (r#"(?<kept>(?-u:\b)[A-Z][A-Z0-9_]*=)(?:"[^"]*"|'[^']*'|[^ \n;&|]+)"#.to_owned(), true),
+        ];
+        patterns
+            .into_iter()
+            .filter_map(|(pattern, only_commands)| Some((Regex::new(&pattern).ok()?, only_commands)))
+            .collect()
+    });
+    let patterns = PATTERNS.iter().filter(|(_, only_commands)| is_command || !only_commands);
+    patterns.fold(text.to_owned(), |text, (pattern, _)| pattern.replace_all(&text, "${kept}***").into_owned())
+}
+
 /// Switches stay, since rules read them.
 fn hide(value: &mut Value) {
     let is_switch = |text: &str| matches!(&*text.to_ascii_lowercase(), "" | "0" | "1" | "true" | "false");
@@ -66,6 +90,20 @@ fn hide(value: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn variables_in_command_lines_go() {
+        let commands = [
+            r#"ray job submit --runtime-env-json '{"env_vars":{"A":"hunter2"}}' -- python a.py"#,
+            r#"ray job submit --runtime-env-json "{\"env_vars\":{\"A\":\"hunter2\"}}" -- python a.py"#,
+            "{\"env_vars\": {\n\"A\": \"hunter2\"}}",
+            "export DSN=hunter2; B='a hunter2' python a.py",
+        ];
+        let mut object = json!({"args": commands, "message": commands[0]});
+        redact(&mut object);
+        assert!(!object.to_string().contains("hunter2"), "{object}");
+        assert_eq!(object["args"][3], "export DSN=***; B=*** python a.py");
+    }
 
     #[test]
     fn secrets_go_and_references_stay() {

@@ -58,6 +58,10 @@ fn a_watch_prints_each_change_and_following_ends_with_the_workload() {
     ns.delete(RAY_CLUSTER, "small");
     watch.wait_line(r#""workloads":[]"#);
 
+    ns.create(&training_job("paused").with("/spec/runPolicy/suspend", true));
+    let logs = || command(ns, &["logs", "pytorchjob/paused"]).run().stderr;
+    eventually("logs to say why there is none", logs, |said| said.contains("a suspended workload has no pods"));
+
     ns.create(&stuck_job("stuck"));
     let logs = follow_with_notices(ns, "rayjob/stuck");
     logs.wait_line("is Initializing: missing-reference");

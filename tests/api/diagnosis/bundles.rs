@@ -37,11 +37,23 @@ fn a_bundle_gives_the_same_findings_and_holds_no_secret() {
 }
 
 #[test]
+fn a_bundle_holds_no_variable_of_a_job_that_a_sidecar_submits() {
+    let Served { ns, operator: _operator } = &served();
+    let job = ray_job("job", "DSN=hunter1 python a.py", 0).with("/spec/submissionMode", "SidecarMode");
+    ns.create(&job.with("/spec/runtimeEnvYAML", "env_vars: {A: hunter2}"));
+    assert_contains(&ns.get(RAY_CLUSTER, &cluster_of(ns, "job")).to_string(), "hunter2");
+    let file = scratch_file("sidecar");
+    doctor(ns, &["--bundle", &file]);
+    let text = fs::read_to_string(&file).unwrap();
+    assert!(text.contains("ray-job-submitter") && !text.contains("hunter"), "{text}");
+}
+
+#[test]
 fn a_bundle_of_format_1_can_still_be_read() {
     let file = checkout().join("tests/api/diagnosis/bundle-format-1.json");
     let report = Report::of(&mut from_bundle(file.to_str().unwrap()), "");
     assert_eq!((report.exit, report.codes()), (1, vec!["quota-exceeded", "invalid-spec", "container-failing"]));
-    report.finding("container-failing", "exited with code 3: no login to redis://a:***@db");
+    assert_contains(report.json.text("/findings/2/summary"), "exited with code 3: no login to redis://a:***@db");
 }
 
 #[test]

@@ -103,3 +103,31 @@ fn every_code_has_a_page() {
     assert_contains(&offline(&["explain", "dns-failure"]).run().ok(), "masquerades");
     assert_contains(&offline(&["explain", "dns-falure"]).run().stderr, "Did you mean dns-failure?");
 }
+
+#[test]
+fn quantities_that_cannot_be_meant_are_named() {
+    let with = |path: &str, amount: Value| {
+        let cluster = ray_cluster("a", 0).with(&format!("{HEAD_CONTAINER}/resources"), json!({}));
+        let cluster = cluster.with(&format!("{HEAD_CONTAINER}/resources/{path}"), amount);
+        Report::of(&mut offline(&["check", "-f", "-"]), &cluster.to_string())
+    };
+    let typo = with("limits/memory", json!("512m"));
+    assert_eq!((typo.exit, typo.codes()[0]), (1, "implausible-quantity"));
+    assert_contains(typo.finding("implausible-quantity", "memory is 512m").text("/fix"), "512Mi");
+    with("requests/memory", json!(16)).finding("implausible-quantity", "means 16 bytes");
+    with("requests/cpu", json!("500M")).finding("implausible-quantity", "500000000 processors");
+    assert_eq!(with("requests/cpu", json!("500m")).codes(), [""; 0]);
+}
+
+#[test]
+fn a_program_that_would_run_before_ray_is_pointed_out() {
+    let with = |args: &[&str]| {
+        let cluster = ray_cluster("a", 0).with(&format!("{HEAD_CONTAINER}/args"), json!(args));
+        Report::of(&mut offline(&["check", "-f", "-"]), &cluster.to_string())
+    };
+    let report = with(&["python", "/code/prime_cache.py"]);
+    assert_contains(report.finding("command-before-ray", "runs before `ray start`").text("/fix"), "RayJob");
+    for fine in ["pip install numpy", "ray start --head && python a.py"] {
+        assert_eq!(with(&[fine]).codes(), [""; 0]);
+    }
+}

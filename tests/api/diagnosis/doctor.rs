@@ -75,7 +75,65 @@ fn a_job_that_has_failed_is_not_called_healthy() {
     let ns = &Namespace::fresh();
     ns.create(&ray_job("job", "false", 0));
     ns.patch(RAY_JOB, "job/status", json!({"status": {"jobDeploymentStatus": "Failed", "message": "exit code 1"}}));
-    assert_contains(&doctor(ns, &[]).unchecked(), "job failed; its status says: exit code 1");
+    let report = doctor(ns, &[]);
+    report.finding("job-failed", "the job failed: exit code 1");
+    assert_eq!((report.exit, report.unchecked()), (1, "[]".to_owned()));
+}
+
+#[test]
+fn a_proxy_that_was_injected_first_is_not_taken_for_ray() {
+    let Served { ns, operator } = &mut served();
+    ns.create(&ray_cluster("meshed", 0));
+    let head = ns.wait_count(POD, HEADS, 1).remove(0);
+    operator.stop();
+    ns.delete(POD, head.name());
+    ns.wait_gone(POD, head.name());
+    let containers = json!([{"name": "any-proxy", "image": "proxy"}, head.at("/spec/containers/0")]);
+    let head = ns.create(&head.with("/metadata/resourceVersion", ()).with("/spec/containers", containers));
+
+    // Ray has no reason to end, even with 0, which the first container of any other pod has.
+    let status = |name: &str, state: Value| json!({"name": name, "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let ended = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}});
+    let statuses = [status("any-proxy", json!({"running": {"startedAt": now()}})), status("ray-head", ended)];
+    ns.set_pod_status(&head, json!({"phase": "Running", "containerStatuses": statuses}));
+    doctor(ns, &[]).finding("container-failing", "container ray-head");
+}
+
+#[test]
+fn someone_who_may_only_view_gets_the_operators_finding_and_no_false_claim() {
+    let ns = &Namespace::fresh();
+    let account = Account::of(ns);
+    let read = json!(["get", "list", "watch"]);
+    let groups = json!(["ray.io", "kubeflow.org", "batch"]);
+    let view = json!([
+        {"apiGroups": groups, "resources": ["*"], "verbs": read},
+        {"apiGroups": [""], "resources": ["pods", "services", "events"], "verbs": read},
+    ]);
+    ns.create(&ray_cluster("gpu", 0));
+    let mut operator = Operator::start_with(&account, |command| command);
+    let head = ns.wait_count(POD, HEADS, 1).remove(0);
+    let verdict = json!({"type": "PodScheduled", "status": "False", "message": "0/1 nodes are available"});
+    ns.set_pod_status(&head, json!({"conditions": [verdict]}));
+    ns.wait_diagnosis(RAY_CLUSTER, "gpu", "unschedulable");
+    operator.stop();
+    let seen_by_operator = json!({"severity": "error", "summary": "no node has a GPU"});
+    ns.patch(RAY_CLUSTER, "gpu/status", json!({"status": {"diagnosis": seen_by_operator}}));
+    ns.set(ROLE, &ns.name, "/rules", view);
+    api::call(
+        "DELETE",
+        &format!("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{}", ns.name),
+        api::JSON,
+        &Value::Null,
+    );
+    account.wait_until_allowed("create", "", "pods", false);
+    account.wait_until_allowed("list", "", "nodes", false);
+
+    let output = heliostat(&["doctor"]).env("KUBECONFIG", &account.kubeconfig).run();
+    assert_eq!(output.code, Some(1), "{}", output.stdout);
+    assert_contains(&output.stdout, "error[unschedulable]: no node has a GPU");
+    assert_contains(&output.stdout, "not checked: what needs permission to list nodes\n");
+    assert_contains(&output.stdout, "\nchecked 1 workload in namespace");
+    assert!(output.stdout.matches("not checked:").count() <= 2, "{}", output.stdout);
 }
 
 #[test]
@@ -93,7 +151,7 @@ fn with_few_permissions_it_says_what_it_could_not_see() {
     let only_workloads = json!([{"apiGroups": ["ray.io"], "resources": ["*"], "verbs": ["list"]}]);
     let report = allowed_to(only_workloads, ("", "pods"));
     assert_eq!((report.exit, report.codes()), (1, vec!["invalid-spec"]));
-    for gap in ["the pods of RayCluster", "whether one operator runs", "customresourcedefinitions"] {
+    for gap in ["the pods of RayCluster", "which you may not read", "permission to list jobs, list pods"] {
         assert_contains(&report.unchecked(), gap);
     }
     let report = allowed_to(json!([]), ("ray.io", "rayclusters"));

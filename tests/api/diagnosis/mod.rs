@@ -6,6 +6,7 @@ mod check_server;
 mod doctor;
 mod installation;
 mod kinds;
+mod settings;
 mod status;
 
 use std::process::Command;
@@ -43,6 +44,7 @@ impl Report {
     fn finding(&self, code: &str, text: &str) -> &Value {
         let found: Vec<_> = self.json.items("/findings").iter().filter(|finding| finding["code"] == code).collect();
         assert!(found.len() == 1 && found[0].text("/summary").contains(text), "no {code}: {text} in {:#}", self.json);
+        assert_eq!(failing_commands(found[0].text("/fix")), [""; 0]);
         found[0]
     }
 

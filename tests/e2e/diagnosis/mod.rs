@@ -34,9 +34,7 @@ fn idle(name: &str) -> Value {
 /// The diagnosis, once it has this code and its summary quotes `text`.
 #[track_caller]
 fn expect(ns: &Namespace, kind: Kind, name: &str, code: &str, text: &str) -> Value {
-    let is_there =
-        |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
-    ns.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"].clone()
+    ns.wait_diagnosis_with(kind, name, code, text)
 }
 
 #[track_caller]
@@ -59,6 +57,7 @@ fn root_cause(command: &mut Command, input: &str, code: &str) -> Value {
     let output = command.args(["-o", "json"]).run_with_input(input);
     let finding = output.json()["findings"][0].take();
     assert_eq!((output.code, finding.text("/code")), (Some(1), code), "{}", output.stdout);
+    assert_eq!(failing_commands(finding.text("/fix")), [""; 0]);
     finding
 }
 

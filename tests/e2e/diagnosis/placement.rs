@@ -7,7 +7,7 @@ fn asking_for(name: &str, cpu: &str) -> Value {
 /// The node reports 32 processors.
 #[test]
 #[ignore = "slow"]
-fn never_is_told_from_not_now_and_from_a_queue() {
+fn no_fit_is_told_from_not_now_and_from_a_queue() {
     let ns = Namespace::fresh();
     ns.create(&asking_for("first", "20"));
     expect_recovery(&ns, "first");
@@ -30,7 +30,7 @@ fn never_is_told_from_not_now_and_from_a_queue() {
             "half",
             "unschedulable",
             "error",
-            "and 2 more: 1 of 1 nodes: 32 cpu, and the pod asks for 64. Its other pods are placed",
+            "and 2 more: 1 of 1 nodes: 32 cpu, and the pod asks for 64. No node autoscaler offers one. Its other pods are placed",
         ),
     ];
     for (name, code, severity, text) in cases {

@@ -29,17 +29,26 @@ fn each_way_to_die_has_its_own_code() {
     );
     let leak = r"printf 'cannot log in with PASSWORD=hunter2 \033[2J\n'; exit 3";
     ns.create(&running("replaced", leak).with(&format!("{HEAD}/restartPolicy"), "Never"));
+    ns.create(&running("quoted", leak).with("/metadata/annotations/heliostat.dev~1logs-in-status", "true"));
+    ns.create(&limited(idle("typo"), "memory", "512m"));
+    ns.create(&idle("misspelt").with(&format!("{HEAD_CONTAINER}/command"), json!(["pyton"])));
+    let too_early = json!(["python -c 'raise ConnectionError(\"no Ray\")'"]);
+    ns.create(&ray_cluster("early", 0).with(&format!("{HEAD_CONTAINER}/args"), too_early));
 
     expect(&ns, RAY_CLUSTER, "hungry", "out-of-memory", "with a memory limit of 64Mi");
     expect(&ns, RAY_CLUSTER, "killed", "container-failing", "exited with code 137");
     expect(&ns, RAY_CLUSTER, "hung", "container-failing", "killed by its liveness probe: stuck");
-    expect(&ns, RAY_CLUSTER, "port", "port-conflict", "Address already in use");
+    expect(&ns, RAY_CLUSTER, "port", "port-conflict", "found its port taken");
     expect(&ns, RAY_CLUSTER, "shared", "shared-memory-full", "container ray-head");
-    // These two pods are replaced at once, so their causes live on in Events.
-    ns.wait_event("replaced", "exited with code 3: cannot log in with PASSWORD=*** [2J");
+    expect(&ns, RAY_CLUSTER, "typo", "implausible-quantity", "memory is 512m");
+    expect(&ns, RAY_CLUSTER, "misspelt", "container-failing", "cannot start");
+    expect(&ns, RAY_CLUSTER, "early", "command-before-ray", "exited with code 1 (ConnectionError)");
+    // These two pods are replaced, so their causes live on in Events.
+    ns.wait_event("replaced", "exited with code 3");
     assert!(ns.wait_event("hoarder", "Warning Evicted").contains("1Mi"));
     let all = json!([ns.events("replaced"), ns.get(RAY_CLUSTER, "replaced")["status"]]).to_string();
-    assert!(!all.contains("hunter2") && !all.contains("\\u001b"), "{all}");
+    assert!(!all.contains("cannot log in"), "{all}");
+    ns.wait_event("quoted", "exited with code 3: cannot log in with PASSWORD=*** [2J");
 }
 
 #[test]

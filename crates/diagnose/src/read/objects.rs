@@ -71,6 +71,7 @@ impl<'a> Case<'a> {
             "metadata/continue",
             "items/*/metadata/name",
             "items/*/metadata/labels",
+            "items/*/spec/providerID",
             "items/*/spec/taints",
             "items/*/status/allocatable",
         ];

@@ -4,6 +4,7 @@ pub mod admission_denied;
 mod autoscaler_failing;
 mod certificate_pending;
 pub mod child_rejected;
+mod command_before_ray;
 mod competing_writers;
 mod container_failing;
 pub mod crd_missing;
@@ -15,6 +16,7 @@ mod evicted;
 pub mod from_child;
 mod image_unavailable;
 mod image_unsuitable;
+mod implausible_quantity;
 pub mod invalid_spec;
 pub mod job_failed;
 mod mesh_interference;
@@ -61,6 +63,7 @@ const BEFORE_START: &[Rule] = &[
     missing_reference::RULE,
     child_rejected::RULE,
     certificate_pending::RULE,
+    implausible_quantity::RULE,
     queued::RULE,
     unschedulable::RULE,
     image_unavailable::RULE,
@@ -77,6 +80,7 @@ const AFTER_START: &[Rule] = &[
     mesh_interference::RULE,
     dns_failure::RULE,
     peer_unreachable::RULE,
+    command_before_ray::RULE,
     container_failing::RULE,
     job_failed::RULE,
     ray_unreachable::RULE,

@@ -7,7 +7,8 @@ use crate::read::pods::{Alike, group};
 use crate::read::templates::{group_of, templates};
 
 use super::Rule;
-use crate::case::Case;
+use crate::case::{Case, OVERDUE_SECONDS};
+use crate::read::mentions;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -20,9 +21,12 @@ The scheduler has found no node for a pod, or no scheduler has looked at it.
 
 | Severity | Meaning |
 |---|---|
-| error | no node would fit even if it were empty, or the pod names a scheduler that does not answer |
-| warning | a node would fit once others make room, or the nodes could not be seen |
+| error | no node would fit even if it were empty, and no node autoscaler offers one; or the pod names a scheduler that does not answer |
+| warning | a node would fit once others make room, a node autoscaler may yet add one, or the nodes could not be seen |
 | note | a node autoscaler is adding a node for it |
+
+A pool that is scaled to zero has no node to compare with. So on a cloud's nodes it is an error only once the autoscaler has
+declined, or has said nothing for five minutes.
 
 If other pods of the workload are placed, the summary says so: they hold their resources while they wait, and two such
 workloads can block each other for good. A gang scheduler or Kueue prevents that.",
@@ -30,7 +34,7 @@ workloads can block each other for good. A gang scheduler or Kueue prevents that
 
 /// Time for a node autoscaler to speak, or for a pod that is going to make room.
 const PATIENCE_SECONDS: i64 = 15;
-const NEVER_FIX: &str =
+const MISFIT_FIX: &str =
     "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -50,25 +54,58 @@ fn check(case: &Case) -> Vec<Finding> {
     stuck.chain(case.planned_pods.iter().filter_map(|pod| planned(case, pod))).collect()
 }
 
+/// What a node autoscaler last said of a pod.
+enum ScaleUp<'a> {
+    Started,
+    /// A pool would fit, and is at its maximum or gets no machine.
+    Blocked(&'a str),
+    NoPoolFits,
+}
+
+impl ScaleUp<'_> {
+    /// The Events of the Cluster Autoscaler, and Karpenter's `Nominated`.
+    fn from_event<'a>((reason, message): (&str, &'a str)) -> Option<ScaleUp<'a>> {
+        let is_limited = mentions(message, &["max node group size", "in backoff", "max cluster", "max total nodes"]);
+        match reason {
+            "TriggeredScaleUp" | "Nominated" => Some(ScaleUp::Started),
+            "NotTriggerScaleUp" if !is_limited => Some(ScaleUp::NoPoolFits),
+            "NotTriggerScaleUp" | "FailedScaleUp" => Some(ScaleUp::Blocked(message)),
+            _ => None,
+        }
+    }
+}
+
+/// Node autoscalers find their machines by provider ID.
+fn may_be_autoscaled(nodes: &[Value]) -> bool {
+    nodes.is_empty() || nodes.iter().any(|node| node["spec"]["providerID"].is_string())
+}
+
 fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     let (events, pod, nodes) = (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
-    let is_scaling_up = events?.iter().find_map(|(reason, _)| match *reason {
-        "TriggeredScaleUp" | "Nominated" => Some(true),
-        "FailedScaleUp" | "NotTriggerScaleUp" => Some(false),
-        _ => None,
-    });
-    let never = pod?.ok().zip(nodes?).map(|(pod, nodes)| never_fits(&pod["spec"], nodes));
-    let (who, said) = (pods.who(), verdict.split(" preemption:").next().unwrap_or(verdict));
+    let (scale_up, pod, nodes) = (events?.into_iter().find_map(ScaleUp::from_event), pod?, nodes?);
+    let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| never_fits(&pod["spec"], nodes));
+    let who = pods.who();
+    let said =
+        verdict.split(" preemption:").next().unwrap_or(verdict).trim_end_matches(" no new claims to deallocate,");
     let wait = "Wait for other pods to end, ask for less, or add a node.";
-    let (severity, summary, fix) = match never {
-        _ if is_scaling_up == Some(true) => {
-            (Severity::Note, format!("a node is being added for {who}"), "Wait for it.")
+    let is_early =
+        || nodes.is_some_and(may_be_autoscaled) && !case.has_lasted(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS);
+    let (severity, summary, fix) = match (scale_up, misfit) {
+        (Some(ScaleUp::Started), _) => (Severity::Note, format!("a node is being added for {who}"), "Wait for it."),
+        (Some(ScaleUp::Blocked(why)), _) => {
+            let fix = "Wait for the node autoscaler to try again, or raise the pool's maximum or the cloud's quota.";
+            (Severity::Warning, format!("the node autoscaler cannot add a node for {who} now: {why}"), fix)
         }
-        Some(Some(reasons)) => {
-            (Severity::Error, format!("no node will ever fit {who}: {}", reasons.join("; ")), NEVER_FIX)
+        (None, Some(Some(reasons))) if is_early() => {
+            let summary = format!("no node fits {who} yet, and a node autoscaler may add one: {}", reasons.join("; "));
+            (Severity::Warning, summary, MISFIT_FIX)
         }
-        Some(None) => (Severity::Warning, format!("no node has room for {who} now: {said}"), wait),
-        None => (Severity::Warning, format!("no node fits {who}: {said}"), NEVER_FIX),
+        (_, Some(Some(reasons))) => {
+            let summary = format!("no node fits {who}: {}. No node autoscaler offers one", reasons.join("; "));
+            (Severity::Error, summary, MISFIT_FIX)
+        }
+        (_, Some(None)) => (Severity::Warning, format!("no node has room for {who} now: {said}"), wait),
+        (_, None) => (Severity::Warning, format!("no node fits {who}: {said}"), MISFIT_FIX),
     };
     let is_half_placed = case.live_pods().any(|pod| pod.unplaced.is_none());
     let summary = if is_half_placed {
@@ -94,7 +131,7 @@ fn planned(case: &Case, pod: &Value) -> Option<Finding> {
     let group = group_of(pod);
     let who = if group.is_empty() { "the submitter".to_owned() } else { format!("the pods of group {group}") };
     let summary = format!("no node that exists now would fit {who}: {}", reasons.join("; "));
-    let finding = case.finding(PAGE, Severity::Warning, summary, NEVER_FIX);
+    let finding = case.finding(PAGE, Severity::Warning, summary, MISFIT_FIX);
     let template = templates(case.written_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
     Some(template.into_iter().fold(finding, |finding, template| finding.at(template.path + ".spec")))
 }

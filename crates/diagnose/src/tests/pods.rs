@@ -33,8 +33,54 @@ fn among_many_nodes_never_is_told_from_not_now() {
     assert_says(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
     assert_says(&with(node("8", "node.kubernetes.io/not-ready"), ""), "Warning unschedulable", "has room for");
     assert_says(&with(node("8", "reserved"), "TriggeredScaleUp"), "Note unschedulable", "a node is being added");
-    assert_says(&with(node("8", "gpu"), "FailedScaleUp TriggeredScaleUp"), "Warning unschedulable", "has room for");
+    assert_says(
+        &with(node("8", "gpu"), "FailedScaleUp TriggeredScaleUp"),
+        "Warning unschedulable",
+        "cannot add a node",
+    );
     assert_eq!(said(&Scene { second: 5, ..unplaced("0/3 nodes are available") }.report(&[])), "");
+}
+
+#[test]
+fn a_pool_that_is_scaled_to_zero_is_given_time_and_its_autoscaler_is_believed() {
+    let spec = json!({"containers": [{"resources": {"limits": {"nvidia.com/gpu": 1}}}]});
+    let on_a_cloud = |second, reason: &str, message: &str| {
+        let nodes = json!({"items": [{"spec": {"providerID": "cloud://a"}}]});
+        let events = json!({"items": [{"reason": reason, "message": message}]});
+        let scene = Scene { second, ..unplaced("0/1 nodes are available") };
+        scene.report(&[("/nodes", nodes), ("/pods/a", json!({"spec": spec})), ("/events", events)])
+    };
+    assert_says(&on_a_cloud(60, "FailedScheduling", ""), "Warning unschedulable", "a node autoscaler may add one");
+    assert_says(&on_a_cloud(400, "FailedScheduling", ""), "Error unschedulable", "No node autoscaler offers one");
+    assert_says(&on_a_cloud(400, "FailedScaleUp", "out of stock"), "Warning unschedulable", "out of stock");
+    assert_says(&on_a_cloud(400, "NotTriggerScaleUp", "1 max node group size reached"), "Warning", "cannot add");
+    assert_says(&on_a_cloud(60, "NotTriggerScaleUp", "1 Insufficient nvidia.com/gpu"), "Error unschedulable", "");
+}
+
+#[test]
+fn a_summary_has_the_type_of_the_exception_and_no_line_of_the_log() {
+    let lines = [
+        "KeyError: 'hunter2'",
+        "OSError: Address already in use hunter2",
+        "job-worker-0 hunter2: Name or service not known",
+        "Version mismatch: \nRay: hunter2\nPython: 3\nRay: 2\nPython: 3",
+    ];
+    for line in lines {
+        let report = Scene::of(Kind::PyTorchJob, [pod("a", ended(1, 10))]).report(&[("log of", json!(line))]);
+        let finding = &report.findings[0];
+        assert!(!(finding.summary.clone() + &finding.fix).contains("hunter2"), "{finding:?}");
+        assert_eq!(finding.summary.ends_with("exited with code 1 (KeyError)"), line == lines[0], "{finding:?}");
+    }
+}
+
+#[test]
+fn a_container_that_never_started_has_no_log_to_point_to() {
+    let mut never_ran = pod("a", json!({"waiting": {"reason": "CrashLoopBackOff"}}));
+    let end = json!({"exitCode": 128, "reason": "StartError", "message": "exec: pyton: not found"});
+    never_ran["status"]["containerStatuses"][0]["lastState"] = json!({"terminated": end});
+    let report = Scene::of(Kind::RayCluster, [never_ran]).report(&[]);
+    assert_says(&report, "Error container-failing", "cannot start: exec: pyton: not found");
+    assert!(report.findings[0].fix.ends_with("describe pod a"), "{}", report.findings[0].fix);
 }
 
 #[test]

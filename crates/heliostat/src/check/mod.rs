@@ -4,12 +4,11 @@ mod server;
 
 use std::process::ExitCode;
 
-use anyhow::Context;
 use model::diagnosis::Severity;
 
 use self::server::Server;
 use crate::cluster::ClusterArgs;
-use crate::manifests::{FileArgs, workloads};
+use crate::manifests::{FileArgs, settings_for, workloads};
 use crate::report::{Format, Report, counted};
 
 #[derive(clap::Args)]
@@ -27,24 +26,22 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let settings = crate::operator::settings_from_environment()?;
-    let api = if args.server { Some(args.cluster.connect().await?) } else { None };
-    if let Some(api) = &api {
-        api.ping().await.context("cannot reach the API server; without --server, check needs none")?;
-    }
+    let api = if args.server { Some(args.cluster.reach().await?) } else { None };
     let namespace = args.files.namespace.as_deref().or(api.as_ref().map(connect::Api::default_namespace));
 
     let mut report = Report::default();
     let documents = args.files.read(&mut report);
     let manifests = workloads(&documents, namespace.unwrap_or_default(), &mut report);
+    let settings = settings_for(&manifests, api.as_ref(), namespace, &mut report).await?;
     let mut server = api.as_ref().map(|api| Server::new(api, &documents, &manifests, namespace.unwrap_or_default()));
     for manifest in &manifests {
-        let mut findings = manifest.own_findings();
+        let settings = settings.of(&manifest.key());
+        let mut findings = manifest.findings_under(settings);
         let is_valid = findings.iter().all(|finding| finding.severity != Severity::Error);
         match &mut server {
             Some(server) if is_valid => {
                 findings =
-                    [manifest.draft.findings.clone(), server.check(manifest, &settings, &mut report).await].concat();
+                    [manifest.draft.findings.clone(), server.check(manifest, settings, &mut report).await].concat();
             }
             Some(_) => report.not_checked(format!("{} on the server, since it has errors", manifest.key())),
             None => {}

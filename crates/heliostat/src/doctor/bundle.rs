@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::Named;
+use crate::installed::{Installed, OperatorSettings};
 
 const FORMAT: u64 = 1;
 const LIMIT_MIB: u64 = 512;
@@ -37,6 +38,9 @@ pub struct Bundle {
     /// Kinds that could not be listed.
     pub unlisted: Vec<Kind>,
     pub operators: Vec<Operator>,
+    /// The arguments of each of those.
+    #[serde(default)]
+    pub operator_args: Vec<Vec<String>>,
     pub saw_all_operators: bool,
     pub trials: Vec<Trial>,
     /// Findings that depend on values that the objects here no longer have.
@@ -66,12 +70,26 @@ struct Versioned<T> {
 }
 
 impl Bundle {
+    pub fn note_operators(&mut self, Installed { operators, error }: Installed) {
+        (self.operators, self.operator_args) = operators.into_iter().map(|(operator, it)| (operator, it.args)).unzip();
+        self.saw_all_operators = error.is_none();
+        // The installation's coverage tells of what RBAC hides.
+        let error = error.filter(|error| error.code != 403);
+        self.gaps.extend(error.map(|error| format!("whether one operator runs, and is healthy: {error}")));
+    }
+
+    pub fn settings(&self) -> OperatorSettings {
+        let operators = self.operators.iter().zip(self.operator_args.iter().map(Vec::as_slice));
+        OperatorSettings::from_args(operators, self.saw_all_operators)
+    }
+
     /// The API server's refusals may quote the object that they refuse.
     pub fn redact(&mut self) {
         self.objects.values_mut().flatten().for_each(redact);
         let refusals = self.trials.iter_mut().flat_map(|trial| &mut trial.refusals).map(|it| &mut it.message);
         let of_operators = self.operators.iter_mut().filter_map(|operator| operator.refusal.as_mut());
-        refusals.chain(of_operators).chain(&mut self.gaps).for_each(|message| *message = mask(message));
+        let args = self.operator_args.iter_mut().flatten();
+        refusals.chain(of_operators).chain(args).chain(&mut self.gaps).for_each(|message| *message = mask(message));
     }
 
     /// Logs can hold secrets that look like none, so only the owner may read a new file.

@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use decide::{Situation, Snapshot};
-use diagnose::installation::{self, Installation};
+use diagnose::installation::{self, Coverage, Installation};
 use diagnose::{Clues, Finding, Subject};
 use model::clue::Inquiry;
 use model::diagnosis::{Diagnosis, Severity};
 use model::kind::{Key, Kind};
 use model::object::Object;
 use model::text::some_of;
-use plan::Settings;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::bundle::{Bundle, Trial};
+use crate::installed::OperatorSettings;
 use crate::report::{Report, counted};
+use crate::survey::Standing;
 
 /// How long an operator may take to create a workload's first children.
 const PATIENCE_SECONDS: i64 = 30;
@@ -24,14 +25,17 @@ const PATIENCE_SECONDS: i64 = 30;
 #[derive(Default)]
 pub struct Examination {
     findings: Vec<Finding>,
-    pub inquiries: BTreeSet<Inquiry>,
+    /// About workloads, and about the installation.
+    inquiries: BTreeSet<Inquiry>,
+    installation_inquiries: BTreeSet<Inquiry>,
+    coverage: Coverage,
     unchecked: Vec<String>,
     workloads: usize,
 }
 
 /// Whether a finding may come out differently once secrets and managed fields are removed from its workload.
 pub fn needs_secrets(finding: &Finding) -> bool {
-    matches!(&*finding.code, "invalid-spec" | "pods-outdated" | "competing-writers")
+    matches!(&*finding.code, "invalid-spec" | "pods-outdated" | "competing-writers" | "edit-not-applied")
 }
 
 pub fn snapshot(bundle: &Bundle) -> Snapshot {
@@ -71,7 +75,7 @@ pub fn report(bundle: &Bundle) -> Report {
         let known = clues.len();
         let answer =
             |inquiry: &Inquiry| Some((inquiry.clone(), Arc::new(bundle.answers.get(&inquiry.subject())?.clone())));
-        clues.extend(examination.inquiries.iter().filter_map(answer));
+        clues.extend(examination.inquiries().iter().filter_map(answer));
         if clues.len() == known {
             break examination;
         }
@@ -80,6 +84,8 @@ pub fn report(bundle: &Bundle) -> Report {
     examination.findings.into_iter().for_each(|finding| report.add(finding, None));
     bundle.gaps.iter().chain(&examination.unchecked).for_each(|gap| report.not_checked(gap));
     report.note_unanswered(&examination.inquiries, &clues);
+    report.merge_forbidden();
+    examination.coverage.gaps().iter().for_each(|gap| report.not_checked(gap));
     let place = bundle.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
     let is_unseen = |kind: &Kind| bundle.unlisted.contains(kind);
     match &bundle.workload {
@@ -92,7 +98,8 @@ pub fn report(bundle: &Bundle) -> Report {
                 && bundle.unlisted.iter().any(|kind| kind.is_workload())
         }
     }
-    let scope = format!("checked the installation and {} in {place}", counted(examination.workloads, "workload"));
+    let installation = if examination.coverage.is_complete() { "the installation and " } else { "" };
+    let scope = format!("checked {installation}{} in {place}", counted(examination.workloads, "workload"));
     report.scope = model::text::line(&scope, 200);
     report
 }
@@ -101,7 +108,7 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
     let mut world = snapshot(bundle);
     let patients = patients(bundle, &world);
     let in_use: Vec<_> = patients.iter().map(|key| (key.kind, &*key.namespace)).collect();
-    let installed = installation::diagnose(&Installation {
+    let installation = Installation {
         now: bundle.taken_at,
         clues,
         namespace: bundle.namespace.as_deref(),
@@ -109,18 +116,33 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
         in_use: &in_use,
         operators: &bundle.operators,
         saw_all_operators: bundle.saw_all_operators,
-    });
+    };
+    let installed = installation::diagnose(&installation);
     let is_operator_well =
         !installed.findings.iter().any(|it| it.severity == Severity::Error && it.code.starts_with("operator-"));
-    let mut examination =
-        Examination { findings: installed.findings, inquiries: installed.inquiries, ..Examination::default() };
+    let mut examination = Examination {
+        findings: installed.findings,
+        installation_inquiries: installed.inquiries,
+        coverage: installation::coverage(&installation),
+        ..Examination::default()
+    };
 
+    let settings = bundle.settings();
     let mut by_workload: BTreeMap<&Key, Vec<Finding>> = BTreeMap::new();
     for key in &patients {
-        let Some(mut findings) = examination.of_workload(key, &world, bundle, clues) else { continue };
-        if is_operator_well && !findings.iter().any(|finding| finding.severity == Severity::Error) {
-            findings.extend(standing(key, &world).filter(|it| findings.iter().all(|own| own.code != it.code)));
-            findings.sort_by_key(|finding| finding.severity);
+        let Some(Examined { mut findings, is_partial, is_starting }) =
+            examination.of_workload(key, &world, bundle, &settings, clues)
+        else {
+            continue;
+        };
+        if let Some(operators) = standing(key, &world).filter(|_| is_operator_well) {
+            add_operators_finding(&mut findings, operators, is_partial);
+        }
+        if !findings.iter().any(|finding| finding.severity == Severity::Error) {
+            findings.splice(..0, failure(key, &world));
+        }
+        if findings.is_empty() && is_starting {
+            examination.unchecked.push(format!("how {key} runs: it is still starting"));
         }
         record(key, findings.first(), bundle, &mut world);
         // A cause that has climbed is told once, of the object that the user created.
@@ -140,25 +162,58 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
     examination
 }
 
+/// The operator has seen what this user may not, so where the two differ on a partial view, its finding counts.
+fn add_operators_finding(findings: &mut Vec<Finding>, operators: Finding, is_partial: bool) {
+    let has_error = findings.iter().any(|it| it.severity == Severity::Error && it.code != "job-failed");
+    match findings.iter_mut().find(|own| own.code == operators.code) {
+        Some(own) if is_partial && own.severity != operators.severity => *own = operators.with_evidence(&own.evidence),
+        None if !has_error => {
+            // A cause says more than that the job failed.
+            findings.retain(|own| own.code != "job-failed" || operators.severity != Severity::Error);
+            findings.push(operators);
+        }
+        _ => {}
+    }
+    findings.sort_by_key(|finding| finding.severity);
+}
+
+struct Examined {
+    findings: Vec<Finding>,
+    /// Whether some of the evidence could not be read.
+    is_partial: bool,
+    is_starting: bool,
+}
+
 impl Examination {
-    fn of_workload(&mut self, key: &Key, world: &Snapshot, bundle: &Bundle, clues: &Clues) -> Option<Vec<Finding>> {
+    pub fn inquiries(&self) -> BTreeSet<Inquiry> {
+        &self.inquiries | &self.installation_inquiries
+    }
+
+    fn of_workload(
+        &mut self,
+        key: &Key,
+        world: &Snapshot,
+        bundle: &Bundle,
+        settings: &OperatorSettings,
+        clues: &Clues,
+    ) -> Option<Examined> {
+        let partial = |findings| Some(Examined { findings, is_partial: true, is_starting: false });
         let subject = Subject::from(key);
         let mut findings: Vec<_> =
             bundle.recorded.iter().filter(|it| it.object == subject).map(|it| it.about(&subject)).collect();
         if findings.iter().any(|finding| finding.severity == Severity::Error) {
-            return Some(findings);
+            return partial(findings);
         }
         if bundle.unlisted.contains(&Kind::Pod) {
             self.unchecked.push(format!("the pods of {key}"));
-            return Some(findings);
+            return partial(findings);
         }
         if key.kind == Kind::RayJob && bundle.unlisted.contains(&Kind::RayCluster) {
             self.unchecked.push(format!("the cluster of {key}"));
-            return Some(findings);
+            return partial(findings);
         }
         let trial = bundle.trials.iter().find(|trial| trial.workload == *key);
-        let settings = Settings::default();
-        let fresh = Situation::fresh(bundle.taken_at, &settings, clues);
+        let fresh = Situation::fresh(bundle.taken_at, settings.of(key), clues);
         let refusals = trial.map_or(&[][..], |trial| &trial.refusals);
         let Some(verdict) =
             world.decide(key, Situation { refusals, may_probe: bundle.probed, is_for_user: true, ..fresh })
@@ -166,6 +221,8 @@ impl Examination {
             self.unchecked.push(format!("{key}, which its managedBy gives to another controller"));
             return None;
         };
+        let is_unread = |inquiry| clues.get(inquiry).is_none_or(|clue| clue.is_err());
+        let is_partial = settings.are_assumed_for(key) || verdict.report.inquiries.iter().any(is_unread);
         self.inquiries.extend(verdict.report.inquiries);
         let found = verdict.report.findings.into_iter().filter(|finding| !needs_secrets(finding));
         findings.extend(found.map(|finding| with_identity(finding, trial)));
@@ -175,24 +232,21 @@ impl Examination {
         if findings.iter().all(|finding| finding.severity == Severity::Note) {
             let is_queued = findings.iter().any(|finding| finding.code == "queued");
             findings.splice(..0, trial.filter(|_| !is_queued).and_then(|trial| neglected(trial, world, bundle)));
-            let is_starting =
-                |(_, child): (_, &Object)| matches!(child, Object::Pod(pod) if !pod.is_ready() && !pod.is_dead());
-            let is_starting = trial.is_some() || world.children_of(key).any(is_starting);
-            let starting = is_starting.then(|| format!("how {key} runs: it is still starting"));
-            let failed = failure(key, world).map(|message| format!("why {key} failed; its status says: {message}"));
-            self.unchecked.extend(failed.or(starting).filter(|_| findings.is_empty()));
         }
-        Some(findings)
+        let is_starting =
+            |(_, child): (_, &Object)| matches!(child, Object::Pod(pod) if !pod.is_ready() && !pod.is_dead());
+        let has_ended = world.workload(key).is_some_and(|stored| Standing::of(key.kind, &stored).has_ended);
+        let is_starting = !has_ended && (trial.is_some() || world.children_of(key).any(is_starting));
+        Some(Examined { findings, is_partial, is_starting })
     }
 }
 
-/// The message of a job that has failed. That is a result and no fault, but it is not health either.
-fn failure(key: &Key, world: &Snapshot) -> Option<String> {
-    let status = json!(world.workload(key)?.status_json());
-    let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    let failed = conditions.find(|condition| condition["type"] == "Failed" && condition["status"] == "True");
-    let holder = failed.or((status["jobDeploymentStatus"] == "Failed").then_some(&status))?;
-    Some(model::text::line(holder["message"].as_str().unwrap_or_default(), 300))
+/// For a job that has failed, and whose pods or cluster this user may not see.
+fn failure(key: &Key, world: &Snapshot) -> Option<Finding> {
+    let standing = Some(Standing::of(key.kind, &*world.workload(key)?)).filter(|it| it.state == "Failed")?;
+    let (summary, fix) =
+        (format!("the job failed: {}", standing.message), "Correct the cause, delete the job, and apply it again.");
+    Some(Finding::new("job-failed", Severity::Error, Subject::from(key), summary, fix))
 }
 
 /// KubeRay rejects some specs that Heliostat accepts, such as long names.

@@ -7,22 +7,19 @@ use connect::{Api, ApiError, Query};
 use decide::Situation;
 use decide::render::{self, Planned};
 use diagnose::Clues;
-use diagnose::installation::Operator;
 use jiff::Timestamp;
 use model::kind::Kind;
 use model::projection::project;
 use model::redact::redact;
-use plan::Settings;
 use serde_json::Value;
 
 use super::bundle::Bundle;
 use super::{examine, trials};
 use crate::cluster::Named;
 use crate::inquirer;
+use crate::installed::{Installed, OperatorSettings};
 use crate::trial::is_among;
 
-/// Where operators are looked for by someone who may not list Deployments everywhere.
-const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
 const ALWAYS_LISTED: [Kind; 3] = [Kind::Pod, Kind::Service, Kind::Job];
 /// Pods of workloads and of their Jobs, whichever operator made them.
 const POD_SELECTORS: [&str; 3] = [model::ray::keys::NODE_TYPE, model::training::keys::REPLICA_TYPE, "job-name"];
@@ -49,22 +46,25 @@ pub async fn from(
 ) -> anyhow::Result<Bundle> {
     api.ping().await.context("cannot reach the API server")?;
     let mut bundle = Bundle { namespace, workload, probed, ..Bundle::default() };
-    let settings = crate::operator::settings_from_environment()?;
+    let installed = Installed::find(api, bundle.namespace.as_deref()).await;
+    let settings = installed.settings(api).await?;
+    bundle.gaps.clone_from(&settings.gaps);
+    bundle.note_operators(installed);
     list_objects(api, &settings, &mut bundle).await;
-    find_operators(api, &mut bundle).await;
     bundle.taken_at = Timestamp::now();
 
     let whole = examine::snapshot(&bundle);
     let patients = examine::patients(&bundle, &whole);
     trials::run(api, &whole, &patients, &settings, &mut bundle).await;
     let no_clues = Clues::new();
-    let verdicts =
-        patients.iter().filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, &settings, &no_clues)));
+    let verdicts = patients
+        .iter()
+        .filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_clues)));
     bundle.recorded = verdicts.flat_map(|verdict| verdict.report.findings).filter(examine::needs_secrets).collect();
     bundle.redact();
 
     let mut clues = Clues::new();
-    inquirer::settle(api, &mut clues, |clues| examine::all(&bundle, clues).inquiries).await;
+    inquirer::settle(api, &mut clues, |clues| examine::all(&bundle, clues).inquiries()).await;
     for (inquiry, clue) in clues {
         let mut clue = (*clue).clone();
         clue.iter_mut().for_each(redact);
@@ -73,7 +73,7 @@ pub async fn from(
     Ok(bundle)
 }
 
-async fn list_objects(api: &Api, settings: &Settings, bundle: &mut Bundle) {
+async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundle) {
     for kind in decide::served_kinds() {
         list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, &[], bundle).await;
     }
@@ -83,7 +83,9 @@ async fn list_objects(api: &Api, settings: &Settings, bundle: &mut Bundle) {
     let scopes: Vec<_> = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
     list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
     // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
-    let wanted = render::missing(examine::snapshot(bundle), settings);
+    let world = examine::snapshot(bundle);
+    let wanted: Vec<_> =
+        world.workloads().flat_map(|key| render::missing(world.family(key), settings.of(key))).collect();
     let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::Secret;
     let rare = Vec::from_iter(wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>());
     list_children(api, &rare, &scopes, &wanted, bundle).await;
@@ -129,22 +131,6 @@ async fn list(api: &Api, query: Query, wanted: &[Planned], bundle: &mut Bundle) 
         Err(error) => {
             bundle.unlisted.push(kind);
             bundle.gaps.push(error.message);
-        }
-    }
-}
-
-async fn find_operators(api: &Api, bundle: &mut Bundle) {
-    let list = async |scope: String| {
-        let path = format!("/apis/apps/v1{scope}/deployments?labelSelector=");
-        api.list_at(&path, |json| Ok(Operator::of(&parse(json)?))).await.map(|(operators, _)| operators)
-    };
-    match list(String::new()).await {
-        Ok(operators) => (bundle.operators, bundle.saw_all_operators) = (operators, true),
-        Err(error) => {
-            bundle.gaps.push(format!("whether one operator runs, and is healthy: {error}"));
-            for namespace in bundle.namespace.as_deref().into_iter().chain(USUAL_HOMES).collect::<BTreeSet<_>>() {
-                bundle.operators.extend(list(format!("/namespaces/{namespace}")).await.unwrap_or_default());
-            }
         }
     }
 }

@@ -6,17 +6,17 @@ use decide::{Objects, Snapshot};
 use diagnose::installation::{Operator, Product};
 use futures::StreamExt;
 use model::kind::{Key, Kind};
-use plan::Settings;
 use serde_json::{Value, json};
 
 use super::bundle::{Bundle, Trial};
 use crate::inquirer::AT_ONCE;
+use crate::installed::OperatorSettings;
 use crate::trial::{self, Outcome};
 
-pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Settings, bundle: &mut Bundle) {
+pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &OperatorSettings, bundle: &mut Bundle) {
     let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
     let trials = patients.iter().filter_map(|key| {
-        let mut missing = render::missing(world.family(key), settings);
+        let mut missing = render::missing(world.family(key), settings.of(key));
         // A child that was not looked for is not known to be missing, and a workload that exists has its own trial.
         missing.retain(|it| {
             let was_listed = it.child.kind != Kind::Secret && !bundle.unlisted.contains(&it.child.kind);

@@ -3,7 +3,7 @@
 mod follow;
 mod line;
 mod reader;
-mod sources;
+pub mod sources;
 
 use anyhow::{bail, ensure};
 use connect::ApiError;
@@ -41,8 +41,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     sight.gaps.iter().for_each(|gap| eprintln!("{gap}"));
     if sight.sources.is_empty() {
-        let cause = if sight.has_ended { "no pod that ran is left" } else { "nothing has started; -f waits for that" };
-        bail!("there is no log: {cause}\n{}", sight.standing);
+        bail!("there is no log: {}\n{}", sight.why_empty, sight.standing);
     }
     let failures = Reader::new(api).catch_up(&sight.sources).await?;
     let failures: Vec<_> = failures.iter().map(|(source, error)| failure(source, error)).collect();
@@ -56,6 +55,8 @@ struct Sight {
     /// Its state and the reason for that, as a sentence.
     standing: String,
     has_ended: bool,
+    /// Why there is no source, if there is none.
+    why_empty: &'static str,
     /// What is left out, and why.
     gaps: Vec<String>,
 }
@@ -64,7 +65,14 @@ impl Sight {
     fn of(live: &Live, key: &Key) -> Sight {
         let (survey, mut gaps) = (live.survey(), live.gaps());
         let Some(workload) = survey.workload(key) else {
-            return Sight { sources: Vec::new(), standing: format!("{key} has been deleted"), has_ended: true, gaps };
+            let standing = format!("{key} has been deleted");
+            return Sight {
+                sources: Vec::new(),
+                standing,
+                has_ended: true,
+                why_empty: "no pod that ran is left",
+                gaps,
+            };
         };
         let mut sources = sources::of(&survey, key.kind, &workload);
         if sources.len() > MOST_PODS {
@@ -73,7 +81,16 @@ impl Sight {
         }
         let it = Standing::of(key.kind, &workload);
         let why = Some(it.why()).filter(|why| !why.is_empty()).map(|why| format!(": {why}")).unwrap_or_default();
-        Sight { sources, standing: format!("{key} is {}{why}", it.state), has_ended: it.has_ended, gaps }
+        let is_restarting = it.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == "restart-loop");
+        let why_empty = match &*it.state {
+            _ if it.has_ended => "no pod that ran is left",
+            "Suspending" | "Suspended" => "a suspended workload has no pods; -f waits for it to resume",
+            state if is_restarting || matches!(state, "Restarting" | "Retrying") => {
+                "the pods that ran have been deleted; -f waits for the next"
+            }
+            _ => "none of its present pods has started; -f waits for that",
+        };
+        Sight { sources, standing: format!("{key} is {}{why}", it.state), has_ended: it.has_ended, why_empty, gaps }
     }
 }
 

@@ -6,7 +6,7 @@ use model::kind::{Key, Kind};
 use model::object::View;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::dashboard::Dashboard;
-use model::ray::job::{RayJobSpec, SubmissionMode};
+use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus};
 use model::ray::keys::NodeType;
 use model::ray::node::DASHBOARD_PORT;
@@ -14,8 +14,6 @@ use model::view::Pod;
 use model::workload::Stored;
 
 use crate::survey::{Survey, order};
-
-const SUBMITTER: &str = "ray-job-submitter";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -66,7 +64,7 @@ fn driver(survey: &Survey, job: &Stored) -> Option<Source> {
     let heads = pods.iter().filter(|pod| pod.ray.node_type == Some(NodeType::Head));
     let head = heads.max_by_key(|pod| pod.meta.creation_timestamp)?;
     if mode == SubmissionMode::Sidecar {
-        return container(head, Some(SUBMITTER));
+        return container(head, Some(SUBMITTER_CONTAINER));
     }
     let (status, spec) = (job.status::<RayJobStatus>(), cluster.spec::<RayClusterSpec>());
     let head = Dashboard {
@@ -85,9 +83,8 @@ fn driver(survey: &Survey, job: &Stored) -> Option<Source> {
 fn container(pod: &Pod, name: Option<&str>) -> Option<Source> {
     let it = name.and_then(|name| pod.container(name)).or(pod.containers.first())?;
     let is_running = it.state.running.is_some();
-    let has_begun = is_running || it.state.terminated.is_some() || it.last_state.terminated.is_some();
     let origin = Origin::Container { pod: pod.meta.key(Kind::Pod), uid: pod.meta.uid.clone(), name: it.name.clone() };
-    has_begun.then(|| Source { origin, label: None, ended_run: (!is_running).then_some(it.restart_count) })
+    it.has_started().then(|| Source { origin, label: None, ended_run: (!is_running).then_some(it.restart_count) })
 }
 
 /// What sets the pod's name apart, such as `worker-3`.
@@ -139,7 +136,7 @@ mod tests {
                 (Job, "submitter", "j", json!({})),
                 (Pod, "j-x", "submitter", running_pod(json!({}), &["own"])),
                 (RayCluster, "c", "j", json!({})),
-                (Pod, "head", "c", running_pod(json!({"ray.io/node-type": "head"}), &["ray", SUBMITTER])),
+                (Pod, "head", "c", running_pod(json!({"ray.io/node-type": "head"}), &["ray", SUBMITTER_CONTAINER])),
             ]);
             assert_eq!(read(&survey, RayJob, "j"), [expected]);
             assert_eq!(read(&survey, RayCronJob, "nightly"), [expected]);

@@ -1,8 +1,6 @@
 //! KubeRay's configuration file.
 
-use std::path::Path;
-
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use plan::Settings;
 use plan::ray::PodDefaults;
 use serde::Deserialize;
@@ -36,12 +34,7 @@ struct Config {
 /// They tune limits that Heliostat does not have, or a log that it does not write.
 const IGNORED: [&str; 5] = ["reconcileConcurrency", "qps", "burst", "logFile", "logFileEncoder"];
 
-pub fn apply(file: &Path, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {
-    let text = std::fs::read_to_string(file).map_err(anyhow::Error::from);
-    text.and_then(|text| apply_text(&text, args, settings)).with_context(|| format!("cannot use {}", file.display()))
-}
-
-fn apply_text(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {
+pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {
     let invalid = |cause: String| anyhow!(cause);
     let config: Config = serde_path_to_error::deserialize(model::yaml::mapping(text).map_err(invalid)?)?;
     let is_one = (&*config.api_version, &*config.kind) == ("config.ray.io/v1alpha1", "Configuration");

@@ -5,8 +5,13 @@ mod environment;
 mod flags;
 mod training;
 
+use std::ffi::OsString;
+use std::fs::read_to_string;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
+use anyhow::{Context, anyhow};
+use clap::{Args as _, FromArgMatches};
 pub use flags::{Args, with_double_dashes};
 use model::kind::Kind;
 use plan::Settings;
@@ -18,26 +23,78 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use self::environment::Environment;
 use self::flags::{LogFormat, with_flags};
 
+/// Reads a variable of the operator's environment.
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 pub async fn run(mut args: Args) -> anyhow::Result<()> {
-    let mut environment = environment::read(|name| std::env::var(name).ok())?;
-    if let Some(file) = args.config.clone().filter(|file| !file.as_os_str().is_empty()) {
-        config::apply(&file, &mut args, &mut environment.settings)?;
-    }
-    let settings = Settings { use_routes: !environment.prefers_ingress, ..with_flags(environment.settings, &args)? };
+    let variable = |name: &str| std::env::var(name).ok();
+    let file = given_config(&args);
+    let config =
+        file.as_ref().map(|file| read_to_string(file).with_context(|| format!("cannot read {}", file.display())));
+    let environment = configure(&mut args, &variable, config.transpose()?.as_deref())?;
     start_logging(args.log_stdout_encoder, args.log_level);
     args.kuberay.note_ignored();
-    settings.gates.without_effect().for_each(|gate| info!("switching off the gate {gate:?} has no effect"));
+    environment.settings.gates.without_effect().for_each(|gate| info!("switching off the gate {gate:?} has no effect"));
     let shutdown = on_termination()?;
 
     let api = args.cluster.connect().await?;
+    let options = options(args, environment, &variable, api.default_namespace())?;
+    Ok(operator::run(api, options, shutdown).await?)
+}
+
+/// The settings of an operator that is started with these arguments, variables and configuration file.
+pub fn settings(args: &[String], variable: Variables, config: Option<&str>) -> anyhow::Result<Settings> {
+    let mut args = parse(args)?;
+    let environment = configure(&mut args, variable, config)?;
+    let operator::Options { mut settings, cluster_domain, .. } = options(args, environment, variable, "")?;
+    settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
+    Ok(settings)
+}
+
+/// The file that an operator with these arguments reads.
+pub fn config_file(args: &[String]) -> Option<PathBuf> {
+    given_config(&parse(args).ok()?)
+}
+
+fn given_config(args: &Args) -> Option<PathBuf> {
+    args.config.clone().filter(|file| !file.as_os_str().is_empty())
+}
+
+fn parse(args: &[String]) -> anyhow::Result<Args> {
+    let line = ["heliostat", "operator"].into_iter().chain(args.iter().map(String::as_str)).map(OsString::from);
+    let command = Args::augment_args(clap::Command::new("operator"));
+    let parsed =
+        command.try_get_matches_from(&with_double_dashes(line)[1..]).and_then(|it| Args::from_arg_matches(&it));
+    parsed.map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))
+}
+
+/// The configuration file overrides the flags, so it changes `args` too.
+fn configure(args: &mut Args, variable: Variables, config: Option<&str>) -> anyhow::Result<Environment> {
+    let mut environment = environment::read(variable)?;
+    if let Some((text, file)) = config.zip(given_config(args)) {
+        config::apply(text, args, &mut environment.settings)
+            .with_context(|| format!("cannot use {}", file.display()))?;
+    }
+    let settings = Settings { use_routes: !environment.prefers_ingress, ..with_flags(environment.settings, args)? };
+    Ok(Environment { settings, ..environment })
+}
+
+fn options(
+    args: Args,
+    environment: Environment,
+    variable: Variables,
+    own_namespace: &str,
+) -> anyhow::Result<operator::Options> {
+    let Environment { cluster_domain, settings, .. } = environment;
     let mut namespaces = args.watch_namespace;
     namespaces.retain(|namespace| !namespace.is_empty());
     namespaces.sort();
     namespaces.dedup();
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
-    let lease_namespace = lease_namespace.unwrap_or_else(|| api.default_namespace().to_owned());
+    let lease_namespace = lease_namespace.unwrap_or_else(|| own_namespace.to_owned());
     let mut options = operator::Options {
         kinds: decide::served_kinds()
             .filter(|&kind| kind != Kind::RayCronJob || settings.gates.is_on(Gate::RayCronJob))
@@ -49,20 +106,12 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
         ignore_rivals: args.ignore_upstream_operators,
         use_kubernetes_proxy: args.use_kubernetes_proxy,
-        cluster_domain: environment.cluster_domain,
+        cluster_domain,
         settings,
         clock: jiff::Timestamp::now,
     };
     args.training.apply(&mut options)?;
-    Ok(operator::run(api, options, shutdown).await?)
-}
-
-/// For the commands that predict what an operator with this environment would do.
-pub fn settings_from_environment() -> anyhow::Result<Settings> {
-    let environment::Environment { cluster_domain, mut settings, .. } =
-        environment::read(|name| std::env::var(name).ok())?;
-    settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
-    Ok(settings)
+    Ok(options)
 }
 
 /// Libraries stay silent: whatever goes wrong in them comes back as an error, which is logged once.

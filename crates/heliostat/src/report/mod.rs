@@ -68,6 +68,19 @@ impl Report {
         }
     }
 
+    /// Makes one line of all that RBAC has refused so far.
+    pub fn merge_forbidden(&mut self) {
+        let mut permissions = BTreeSet::new();
+        self.unchecked.retain(|line| {
+            let request = line.split_once("\" cannot ").and_then(|(_, request)| request.split_once(" resource \""));
+            let permission = request.and_then(|(verb, rest)| Some(format!("{verb} {}", rest.split_once('"')?.0)));
+            permission.map(|it| permissions.insert(it)).is_none()
+        });
+        if !permissions.is_empty() {
+            self.not_checked(format!("what needs permission to {}", Vec::from_iter(permissions).join(", ")));
+        }
+    }
+
     /// Something kept the command from doing its job.
     pub fn fail(&mut self, what: impl AsRef<str>) {
         self.has_failed = true;

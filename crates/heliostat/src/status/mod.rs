@@ -1,6 +1,7 @@
 //! `heliostat status`
 
 mod node;
+mod quote;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -9,11 +10,14 @@ use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Context;
+use connect::Api;
 use jiff::Timestamp;
+use model::clue::Inquiry;
 use model::kind::Key;
 use serde::Serialize;
 
 use self::node::Node;
+use self::quote::Quote;
 use crate::cluster::{ClusterArgs, Named, ScopeArgs};
 use crate::report::{Format, print};
 use crate::survey::Live;
@@ -48,6 +52,9 @@ enum Subject {
 #[derive(PartialEq, Serialize)]
 struct Picture {
     workloads: Vec<Node>,
+    /// The end of the log behind one workload's diagnosis.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<Quote>,
     /// What could not be read, and why.
     unchecked: Vec<String>,
 }
@@ -62,28 +69,45 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Subject::All(namespace) => Live::of_all(&api, namespace.as_deref()).await?,
         Subject::One(key) => Live::of_one(&api, key).await?,
     };
+    let mut view = View { api, subject, quoted: None };
     match args.output {
-        _ if args.watch => watch(live, &subject, args.output).await,
-        Format::Text => print(&text::of(&picture(&live, &subject), &subject, Timestamp::now())),
-        Format::Json => print(&(serde_json::to_string_pretty(&picture(&live, &subject))? + "\n")),
+        _ if args.watch => watch(live, view, args.output).await,
+        Format::Text => print(&text::of(&view.picture(&live).await, &view.subject, Timestamp::now())),
+        Format::Json => print(&(serde_json::to_string_pretty(&view.picture(&live).await)? + "\n")),
     }
 }
 
-fn picture(live: &Live, subject: &Subject) -> Picture {
-    let survey = live.survey();
-    let workloads = match subject {
-        Subject::All(_) => node::list(&survey),
-        Subject::One(key) => node::tree(&survey, key).into_iter().collect(),
-    };
-    Picture { workloads, unchecked: live.gaps() }
+struct View {
+    api: Api,
+    subject: Subject,
+    /// So that a watch reads each log once.
+    quoted: Option<(Inquiry, Result<Quote, String>)>,
+}
+
+impl View {
+    async fn picture(&mut self, live: &Live) -> Picture {
+        let (survey, mut unchecked) = (live.survey(), live.gaps());
+        let Subject::One(key) = &self.subject else {
+            return Picture { workloads: node::list(&survey), log: None, unchecked };
+        };
+        self.quoted = match (quote::wanted(&survey, key), self.quoted.take()) {
+            (Some((_, wanted)), Some(known)) if known.0 == wanted => Some(known),
+            (Some((source, wanted)), _) => Some((wanted.clone(), quote::read(&self.api, &source, &wanted).await)),
+            (None, _) => None,
+        };
+        let log = self.quoted.as_ref().map(|(_, quote)| quote.clone());
+        unchecked.extend(log.clone().and_then(Result::err));
+        Picture { workloads: node::tree(&survey, key).into_iter().collect(), log: log.and_then(Result::ok), unchecked }
+    }
 }
 
 /// A terminal is redrawn, also as ages grow. Anything else gets one picture for each change.
-async fn watch(mut live: Live, subject: &Subject, format: Format) -> anyhow::Result<()> {
+async fn watch(mut live: Live, mut view: View, format: Format) -> anyhow::Result<()> {
     let redraws = format == Format::Text && stdout().is_terminal();
     let mut shown = None;
     loop {
-        let picture = picture(&live, subject);
+        let picture = view.picture(&live).await;
+        let subject = &view.subject;
         if redraws || shown.as_ref() != Some(&picture) {
             let frame = match format {
                 Format::Json => serde_json::to_string(&picture)? + "\n",

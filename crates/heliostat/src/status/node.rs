@@ -89,7 +89,10 @@ fn named(kind: Kind, meta: &Meta) -> Node {
 
 fn workload(survey: &Survey, kind: Kind, stored: &Stored) -> Node {
     let (standing, pods) = (Standing::of(kind, stored), survey.pods(kind, &stored.meta));
-    let pods = Some(PodCount { ready: pods.iter().filter(|pod| pod.is_ready()).count(), total: pods.len() });
+    let pods = Some(PodCount {
+        ready: pods.iter().filter(|pod| pod.is_ready() && !pod.meta.is_terminating()).count(),
+        total: pods.len(),
+    });
     Node {
         why: standing.why(),
         state: standing.state,

@@ -10,7 +10,7 @@ fn shown(survey: &Survey, subject: Subject) -> String {
         Subject::All(_) => node::list(survey),
         Subject::One(key) => node::tree(survey, key).into_iter().collect(),
     };
-    text::of(&Picture { workloads, unchecked: Vec::new() }, &subject, Timestamp::from_second(300).unwrap())
+    text::of(&Picture { workloads, log: None, unchecked: Vec::new() }, &subject, Timestamp::from_second(300).unwrap())
 }
 
 fn stuck_job() -> Survey {
@@ -78,4 +78,12 @@ fn an_age_has_the_largest_unit_that_fits_twice() {
     let ages = [-5, 119, 120, 7199, 7200, 200_000]
         .map(|it| text::age(Default::default(), Timestamp::from_second(it).unwrap()));
     assert_eq!(ages, ["0s", "119s", "2m", "119m", "2h", "2d"]);
+}
+
+#[test]
+fn a_pod_that_is_terminating_does_not_count_as_ready() {
+    let mut going = running_pod(json!({}), &["ray"]);
+    going["metadata"]["deletionTimestamp"] = json!("1970-01-01T00:04:00Z");
+    let survey = survey([(RayCluster, "c", "", json!({})), (Pod, "c-head", "c", going)]);
+    assert!(shown(&survey, Subject::All(None)).contains("0/1"));
 }

@@ -5,6 +5,7 @@ use model::text::{self, QUOTE_LIMIT};
 use model::time::Time;
 
 use super::node::Node;
+use super::quote::Quote;
 use super::{Picture, Subject};
 use crate::report::counted;
 
@@ -19,6 +20,9 @@ pub fn of(picture: &Picture, subject: &Subject, now: Timestamp) -> String {
         (Subject::One(key), []) => format!("{key} has been deleted.\n"),
         (Subject::One(_), [root, ..]) => tree(root, now),
     };
+    let quote =
+        |it: &Quote| it.lines.iter().fold(format!("\nlog of {}:\n", it.source), |text, line| text + "  " + line + "\n");
+    let body = body + &picture.log.as_ref().filter(|it| !it.lines.is_empty()).map(quote).unwrap_or_default();
     picture.unchecked.iter().fold(body, |text, gap| text + "not checked: " + gap + "\n")
 }
 

@@ -4,7 +4,7 @@ use decide::{Workload, for_workload};
 use model::diagnosis::Diagnosis;
 use model::kind::Kind;
 use model::ray::cluster_status::{self, RayClusterStatus};
-use model::ray::job_status::RayJobStatus;
+use model::ray::job_status::{RayJobStatus, without_logs};
 use model::ray::service::status::{RayServiceStatus, condition::READY};
 use model::text;
 use model::training::status::TrainingStatus;
@@ -30,7 +30,11 @@ impl Standing {
             }
             Kind::RayJob => {
                 let status: RayJobStatus = workload.status();
-                (usual(), status.message, status.job_deployment_status.is_final())
+                (
+                    usual(),
+                    without_logs(&status.message, &workload.spec().unwrap_or_default()),
+                    status.job_deployment_status.is_final(),
+                )
             }
             Kind::RayService => {
                 let status: RayServiceStatus = workload.status();
