@@ -34,13 +34,14 @@ enum Marker {
 }
 
 /// Moves the workload's container to the front. The others keep their order.
-pub fn put_first(containers: &mut [Container]) {
+pub fn put_first(containers: &mut [Container], is_ray_node: bool) {
     if containers.len() < 2 {
         return;
     }
     let marked = |marker| containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker));
     let main = marked(Marker::Ray)
-        .or_else(|| marked(Marker::Submitter))
+        // Beside a head, a submitter is only a sidecar.
+        .or_else(|| marked(Marker::Submitter).filter(|_| !is_ray_node))
         .or_else(|| containers.iter().position(|it| is_a_frameworks(&it.name)))
         .or_else(|| containers.iter().position(|it| !MESH_PROXIES.contains(&&*it.name)));
     containers[..=main.unwrap_or(0)].rotate_right(1);

@@ -150,7 +150,7 @@ impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, mut spec, mut status }: wire::Pod) -> Pod {
         let place = Place::of(&meta.labels, &meta.annotations).map(Box::new);
         let ray = RayLabels::of(&std::mem::take(&mut meta.labels), &std::mem::take(&mut meta.annotations));
-        main_container::put_first(&mut spec.containers);
+        main_container::put_first(&mut spec.containers, ray.node_type.is_some());
         let status_of = |container: main_container::Container| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {

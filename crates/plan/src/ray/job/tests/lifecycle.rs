@@ -76,7 +76,7 @@ fn the_operator_submits_every_option() {
         "submission_id": "mine",
         "entrypoint": "a | b",
         "runtime_env": {"pip": ["numpy"]},
-        "metadata": {"k": "v"},
+        "metadata": {"k": "v", "heliostat.dev/attempt": "job-uid/demo-r6f2q"},
         "entrypoint_num_cpus": 0.5,
         "entrypoint_resources": {"TPU": 1},
     });
