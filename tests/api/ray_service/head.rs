@@ -53,8 +53,12 @@ impl Head {
         cluster.to_owned()
     }
 
+    /// The config that it was sent, without the moved port that every one must name.
+    #[track_caller]
     pub fn config(&self) -> Value {
-        self.config.lock().clone()
+        let config = self.config.lock().clone();
+        assert!(config.is_null() || config["http_options"] == json!({"port": self.ports[1]}), "{config}");
+        config.with("/http_options", ())
     }
 }
 

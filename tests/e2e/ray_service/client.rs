@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 /// For each sender, whether it keeps its connection alive.
 const SENDERS: [bool; 3] = [false, true, true];
-const PAUSE: Duration = Duration::from_millis(100);
+const PAUSE: Duration = Duration::from_millis(200);
 const DEADLINE: Duration = Duration::from_secs(60);
 const END: &str = "\r\n0\r\n\r\n";
 
