@@ -25,7 +25,7 @@ metadata:
   name: mpi-allreduce
 spec:
   runPolicy:
-    # The workers idle until they are deleted.
+    # The workers have no log worth keeping.
     cleanPodPolicy: Running
   mpiReplicaSpecs:
     Launcher:

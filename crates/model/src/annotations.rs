@@ -2,7 +2,9 @@
 
 use jiff::SignedDuration;
 
+use crate::diagnosis::LOGS_IN_STATUS;
 use crate::meta::Meta;
+use crate::training::keys;
 use crate::workload::Violations;
 
 /// How long a job may take to start.
@@ -13,8 +15,16 @@ pub const DRAIN_TIMEOUT: &str = "heliostat.dev/drain-timeout";
 pub const IDLE_TIMEOUT: &str = "heliostat.dev/idle-timeout";
 
 /// All that users set.
-pub const SETTINGS: &[&str] =
-    &[START_DEADLINE, UPGRADE_STRATEGY, MAX_UNAVAILABLE, DRAIN_TIMEOUT, IDLE_TIMEOUT, "heliostat.dev/restart-scope"];
+pub const SETTINGS: &[&str] = &[
+    START_DEADLINE,
+    UPGRADE_STRATEGY,
+    MAX_UNAVAILABLE,
+    DRAIN_TIMEOUT,
+    IDLE_TIMEOUT,
+    keys::RESTART_SCOPE,
+    keys::FINISH_TIMEOUT,
+    LOGS_IN_STATUS,
+];
 
 pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
     duration(meta.annotation(START_DEADLINE)?).ok()

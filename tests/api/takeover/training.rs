@@ -20,14 +20,14 @@ fn labels(job: &Value, role: &str, index: Option<u32>) -> Value {
     labels.with("/training.kubeflow.org~1replica-index", index.map(|index| index.to_string()))
 }
 
-fn assert_adopts_and_completes(ns: &Namespace, kind: Kind, deciding_pod: &str) {
+fn assert_adopts_and_completes(ns: &Namespace, kind: Kind, ending_pods: &[&str]) {
     let pods = ns.list(POD, "");
     let operator = Operator::start(ns);
     ns.wait_until(kind, "job", "/status/replicaStatuses/Worker/active", 2);
     operator.settle(ns, kind, "job");
     assert_eq!((ns.list(POD, ""), comings_and_goings(&operator)), (pods, vec![]));
 
-    ns.end_pod(&ns.get(POD, deciding_pod), 0, "");
+    ending_pods.iter().for_each(|pod| ns.end_pod(&ns.get(POD, pod), 0, ""));
     let job = ns.wait_for(kind, "job", "it to succeed", |job| job.condition("Succeeded")["status"] == "True");
     assert_eq!(job.at("/status/startTime"), LONG_AGO);
 }
@@ -41,7 +41,7 @@ fn a_pytorch_job_runs_to_its_end_on_the_same_pods() {
         running_pod(ns, &job, &name, &labels, "pytorch");
         headless_service(ns, &job, &name, &labels, &labels);
     }
-    assert_adopts_and_completes(ns, PYTORCH_JOB, "job-master-0");
+    assert_adopts_and_completes(ns, PYTORCH_JOB, &["job-master-0", "job-worker-0", "job-worker-1"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn an_mpi_launcher_keeps_its_account_and_its_files() {
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "job-launcher"});
     ns.create(&equipment(rbac, "RoleBinding", "job-launcher").with("/roleRef", role));
 
-    assert_adopts_and_completes(ns, MPI_JOB, "job-launcher");
+    assert_adopts_and_completes(ns, MPI_JOB, &["job-launcher"]);
     assert_contains(ns.get(CONFIG_MAP, "job-config").text("/data/hostfile"), "job-worker-1 slots=");
     assert_eq!(*ns.get(ROLE, "job-launcher").at("/rules/1/resourceNames"), json!(["job-worker-0", "job-worker-1"]));
 }

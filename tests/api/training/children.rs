@@ -17,6 +17,7 @@ fn an_elastic_job_scales_and_has_an_autoscaler_unless_suspended() {
         &autoscaler["spec"],
         json!({"scaleTargetRef": {"kind": "PyTorchJob", "name": "job"}, "metrics": metrics}),
     );
+    ns.wait_until(PYTORCH_JOB, "job", "/status/replicaStatuses/Worker/active", 2);
     ns.set(PYTORCH_JOB, "job", "/spec/elasticPolicy/maxReplicas", 5);
     ns.wait_until(AUTOSCALER, "job", "/spec/maxReplicas", 5);
 
@@ -35,7 +36,8 @@ fn an_elastic_job_scales_and_has_an_autoscaler_unless_suspended() {
 #[test]
 fn an_mpi_launcher_may_exec_in_its_workers_alone() {
     let Served { ns, operator: _operator } = &served();
-    ns.create(&example_job("mpi").with("/spec/slotsPerWorker", 4));
+    let command = "/spec/mpiReplicaSpecs/Launcher/template/spec/containers/0/command";
+    ns.create(&example_job("mpi").with("/spec/slotsPerWorker", 4).with(command, json!(["horovodrun"])));
     run_ranks(ns, MPI_JOB, 3);
     let config = ns.wait_until(
         CONFIG_MAP,
@@ -44,6 +46,7 @@ fn an_mpi_launcher_may_exec_in_its_workers_alone() {
         "#!/bin/sh\necho job-worker-0:4\necho job-worker-1:4\n",
     );
     assert_eq!(config["data"]["hostfile"], "job-worker-0 slots=4\njob-worker-1 slots=4\n");
+    assert_contains(config.text("/data/kubexec.sh"), "--container mpi --");
     assert!(ns.list(SERVICE, "").is_empty());
 
     let account = format!("--as=system:serviceaccount:{}:job-launcher", ns.name);

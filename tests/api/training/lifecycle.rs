@@ -2,15 +2,6 @@
 
 use super::*;
 
-fn hold(ns: &Namespace, pod: &Value, is_held: bool) {
-    ns.set(POD, pod.name(), "/metadata/finalizers", if is_held { json!(["example.com/hold"]) } else { json!([]) });
-}
-
-fn wait_replaced(ns: &Namespace, old: &[Value]) {
-    let are_new = |pods: &[Value]| pods.len() == old.len() && uids(pods).iter().all(|uid| !uids(old).contains(uid));
-    ns.wait_list(POD, RANKS, "new pods", are_new);
-}
-
 #[test]
 fn a_whole_restart_waits_for_the_last_old_pod_and_counts_once() {
     let Served { ns, operator } = &mut served();

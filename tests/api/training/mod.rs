@@ -3,6 +3,7 @@
 mod children;
 mod kinds;
 mod lifecycle;
+mod waiting;
 
 use super::*;
 
@@ -31,4 +32,13 @@ fn run_ranks(ns: &Namespace, kind: Kind, count: usize) -> Vec<Value> {
     pods.iter().for_each(|pod| ns.run_pod(pod));
     wait_stage(ns, kind, "Running");
     pods
+}
+
+fn hold(ns: &Namespace, pod: &Value, is_held: bool) {
+    ns.set(POD, pod.name(), "/metadata/finalizers", if is_held { json!(["example.com/hold"]) } else { json!([]) });
+}
+
+fn wait_replaced(ns: &Namespace, old: &[Value]) {
+    let are_new = |pods: &[Value]| pods.len() == old.len() && uids(pods).iter().all(|uid| !uids(old).contains(uid));
+    ns.wait_list(POD, RANKS, "new pods", are_new);
 }

@@ -1,5 +1,7 @@
 //! Training jobs on real frameworks. A module gets the image that it is named after.
 
+mod ending;
+mod mpi;
 mod pytorch;
 mod waiting;
 
@@ -24,6 +26,18 @@ fn wait_end(ns: &Namespace, job: &Value, expected: &str) -> Value {
 #[track_caller]
 fn wait_log(ns: &Namespace, pod: &str, container: &str, text: &str) -> String {
     eventually(&format!("{text:?} from {pod}"), || ns.logs(pod, container), |log| log.contains(text))
+}
+
+/// By the operator, with its log kept.
+#[track_caller]
+fn wait_stopped(ns: &Namespace, pod: &str) {
+    let pod = ns.wait_until(POD, pod, "/status/phase", "Failed");
+    assert_eq!(pod.label("heliostat.dev/stopped"), "true");
+}
+
+/// Runs the last line of a fix, as someone who pastes it would.
+fn paste(fix: &str) -> Output {
+    std::process::Command::new("bash").args(["-c", fix.lines().last().unwrap_or_default()]).run()
 }
 
 /// Neither rank of these examples could learn this slope alone.
@@ -56,36 +70,4 @@ examples! {
     jax: ["worker-0", "worker-1"];
     paddle: ["worker-0", "worker-1"];
     mxnet: ["worker-0", "worker-1"];
-}
-
-mod mpi {
-    use super::*;
-
-    #[test]
-    #[ignore = "slow"]
-    fn the_launcher_starts_a_rank_in_each_worker_and_reaches_no_other_pod() {
-        let ns = Namespace::fresh();
-        let job = example_job(&ns, "mpi");
-        let script = r#"
-            /etc/mpi/kubexec.sh mpi-allreduce-worker-1 'echo to stderr >&2; exit 7'; echo "a worker says $?"
-            /etc/mpi/kubexec.sh mpi-allreduce-launcher true; echo "another pod says $?"
-            exec "$@""#;
-        let launcher = "/spec/mpiReplicaSpecs/Launcher/template/spec/containers/0";
-        let (command, args) = (format!("{launcher}/command"), format!("{launcher}/args"));
-        let mpirun = job.at(&command).clone();
-        wait_end(
-            &ns,
-            &ns.create(&job.with(&args, mpirun).with(&command, json!(["sh", "-c", script, "sh"]))),
-            "Succeeded",
-        );
-
-        let log = ns.logs("mpi-allreduce-launcher", "mpi");
-        for rank in 0..2 {
-            assert_contains(&log, &format!("rank {rank} of 2 learned the slope 1.500 on mpi-allreduce-worker-{rank}"));
-        }
-        for line in ["\nto stderr\n", "a worker says 7", "403", "another pod says 2"] {
-            assert_contains(&log, line);
-        }
-        ns.wait_event("mpi-allreduce", "SuccessfulDeletePod");
-    }
 }

@@ -76,6 +76,26 @@ fn torchrun_takes_in_a_worker_that_is_added() {
     assert_equal_weights(&ns, ["pytorch-ddp-worker-0", "pytorch-ddp-worker-1", "pytorch-ddp-worker-2"]);
 }
 
+#[test]
+#[ignore = "slow"]
+fn torchrun_trains_alone_where_it_is_told_to_and_the_job_says_so() {
+    let ns = Namespace::fresh();
+    let torchrun = |flags| format!("exec torchrun {flags} --no-python bash -c 'echo rank $RANK of $WORLD_SIZE'");
+    let alone = running(&ns, &torchrun("--nnodes=1 --node_rank=0 --master_addr=127.0.0.1 --nproc_per_node=1"))
+        .with("/spec/pytorchReplicaSpecs/Worker/replicas", 1);
+    let standalone = (alone.clone().with("/metadata/name", "standalone").with("/spec/pytorchReplicaSpecs/Master", ()))
+        .with("/spec/pytorchReplicaSpecs/Worker/template/spec/containers/0/command/2", torchrun(""))
+        .with("/spec/elasticPolicy", json!({"standalone": true, "nProcPerNode": 2}));
+    let [alone, standalone] = [alone, standalone].map(|job| ns.create(&job));
+
+    let diagnosis = wait_end(&ns, &alone, "Succeeded")["status"]["diagnosis"].take();
+    assert_contains(&ns.logs(RANKS[0], "pytorch"), "rank 0 of 1");
+    assert_contains(diagnosis.text("/summary"), "each of the 2 pods trains alone");
+    assert_contains(diagnosis.text("/fix"), "--nnodes, --node_rank, --master_addr");
+    assert_eq!(*wait_end(&ns, &standalone, "Succeeded").at("/status/diagnosis"), Value::Null);
+    assert_contains(&ns.logs("standalone-worker-0", "pytorch"), "rank 1 of 2");
+}
+
 mod sdk {
     use super::*;
 

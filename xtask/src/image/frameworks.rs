@@ -4,8 +4,8 @@
 
 use super::workload::{DEBIAN, Recipe, Step};
 
-pub const ALL: [&Recipe; 10] =
-    [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &PADDLE, &MXNET, &SDK, &NEWEST_RAY, &REDIS];
+pub const ALL: [&Recipe; 12] =
+    [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &MPI5, &MPICH, &PADDLE, &MXNET, &SDK, &NEWEST_RAY, &REDIS];
 
 const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) -> Recipe {
     Recipe { id, name, steps, command: &["bash"] }
@@ -30,6 +30,11 @@ const XGBOOST: Recipe = recipe("xgboost", "lab/xgboost:3.0.2", &[DEBIAN, ("pytho
 const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["jax==0.6.2"])]);
 
 const MPI: Recipe = recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
+
+/// Debian 12 has Open MPI 4, whose runtime is another.
+const MPI5: Recipe = recipe("mpi5", "lab/openmpi:5.0", &[DEBIAN, ("conda.sh", &["openmpi=5.0"])]);
+
+const MPICH: Recipe = recipe("mpich", "lab/mpich:4.0", &[DEBIAN, ("apt.sh", &["mpich"])]);
 
 const PADDLE: Recipe =
     recipe("paddle", "paddlepaddle/paddle:3.0.0", &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])]);

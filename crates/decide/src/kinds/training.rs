@@ -1,10 +1,15 @@
 use std::sync::Arc;
 
-use diagnose::{Evidence, Ranks};
+use diagnose::{Evidence, IgnoredEdit, Progress, Ranks, diagnose};
+use model::diagnosis::Diagnosis;
 use model::kind::Kind;
+use model::object::View;
+use model::time::Time;
+use model::training::history::History;
 use model::training::status::{Stage, TrainingStatus};
 use model::training::{Framework, Layout, TrainingJob, TrainingSpec};
-use model::view::Pod;
+use model::view::{Pod, Service};
+use model::workload::Stored;
 use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
 
@@ -59,48 +64,102 @@ impl<F: Framework> Workload for TrainingSpec<F> {
 }
 
 fn observe<F: Framework>(job: &TrainingJob<F>, input: &JobInput<F>, objects: &dyn Objects) -> Result<Observed, Blind> {
-    let own = F::FACTS.kind;
-    let mut seen = Observed {
-        pods: objects.children(Feed::below(own, Kind::Pod), own, &job.meta)?,
-        services: objects.children(Feed::below(own, Kind::Service), own, &job.meta)?,
-        ..Observed::default()
-    };
-    for kind in training::other_kinds(job, &input.situation.settings.training) {
-        let children = objects.children(Feed::below(own, kind), own, &job.meta)?;
-        seen.others.extend(children.into_iter().map(|child| (kind, child)));
+    let (own, mut seen) = (F::FACTS.kind, Observed::default());
+    let others = training::other_kinds(job, &input.situation.settings.training);
+    for kind in [Kind::Pod, Kind::Service].into_iter().chain(others) {
+        for child in objects.controlled_by(Feed::below(own, kind), &job.meta.key(own))? {
+            match kind {
+                _ if !child.meta().is_controlled_by(&job.meta) => seen.leftovers.push((kind, child.meta().clone())),
+                Kind::Pod => seen.pods.extend(Pod::of(&child)),
+                Kind::Service => seen.services.extend(Service::of(&child)),
+                _ => seen.others.extend(Stored::of(&child).map(|child| (kind, child))),
+            }
+        }
     }
     Ok(seen)
 }
 
 fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<F>) -> Decision<TrainingSpec<F>> {
-    let pods = pods_to_examine(job, &seen, input.status);
+    let history = training::history(&job.meta, &seen.pods);
+    let pods = pods_to_examine(&seen, &history, input.status, input.situation.is_for_user);
     let layout = Layout::of(&job.meta, &job.spec.0);
     let awaited = layout.roles.iter().find_map(|role| F::awaited(&layout, role));
     let ranks = awaited.map_or_else(Ranks::default, |rank| {
         let name = layout.host(rank);
         let peer = pods.iter().map(Arc::as_ref).find(|pod| pod.meta.name == name);
-        Ranks { peer, wait_container: WAIT_CONTAINER, port: rank.role.port }
+        Ranks { peer, wait_container: WAIT_CONTAINER, port: rank.role.port, ..Ranks::default() }
     });
-    let evidence = Evidence { pods: &pods, ranks: Some(ranks), ..input.evidence() };
+    let has_ended = input.status.end().is_some();
+    let is_resting = has_ended || job.spec.0.parts().1.suspend;
+    let progress = if is_resting { outcome(input.status, &history) } else { wait(job, &seen, &history) };
+    let edited: Vec<_> = training::ignored_edit(job, input.status, &seen).into_iter().collect();
+    let evidence = Evidence {
+        pods: &pods,
+        ranks: Some(Ranks { progress, ..ranks }),
+        restarts: history.recent_restarts.as_ref().filter(|_| !is_resting),
+        ignored_edit: (!edited.is_empty()).then_some(IgnoredEdit { fields: &edited, has_ended }),
+        ..input.evidence()
+    };
     let decide = |seen: &Observed| input.decide(evidence, |cx| training::plan(job, input.status, seen, cx));
-    match decide(&seen) {
-        decision if decision.report.is_partial => decide(&Observed { is_inquiry_open: true, ..seen }),
-        decision => decision,
+    let mut decision = decide(&seen);
+    if decision.report.is_partial {
+        decision = decide(&Observed { is_inquiry_open: true, ..seen.clone() });
+    }
+    let status = &decision.plan.status;
+    if !has_ended && status.end().is_some() && status.cause_of_failure().is_none() {
+        // Whoever sees the job end sees why in the same write.
+        let history = training::history_after(&job.meta, &decision.plan);
+        let ranks = Ranks { progress: outcome(status, &history), ..Ranks::default() };
+        let finding =
+            diagnose(&Evidence { ranks: Some(ranks), refusals: &[], ..input.evidence() }).findings.into_iter().next();
+        decision.plan.status.diagnosis =
+            finding.map(|it| it.into_diagnosis(input.status.diagnosis.as_ref(), input.situation.now.into()));
+    }
+    decision
+}
+
+/// What a job that is under way waits for.
+fn wait<'a, F: Framework>(job: &TrainingJob<F>, seen: &'a Observed, history: &History) -> Progress<'a> {
+    match (history.goal_met_at, seen.queued_group(&job.meta.name)) {
+        (Some(since), _) => Progress::Finishing(since),
+        _ if seen.waits_for_leftovers() => Progress::Leftovers(&seen.leftovers),
+        (_, Some(group)) => Progress::Queued(group),
+        _ => Progress::Unremarkable,
+    }
+}
+
+/// What is left to say of a job that has ended.
+fn outcome<'a>(status: &'a TrainingStatus, history: &'a History) -> Progress<'a> {
+    match (status.holding(Stage::Failed), &history.unfinished) {
+        (Some(failed), _) if status.cause_of_failure().is_none() => Progress::Failed(&failed.message),
+        (None, Some(unfinished)) if status.is(Stage::Succeeded) => Progress::SucceededWithout(unfinished),
+        _ => Progress::Unremarkable,
     }
 }
 
 /// Once an attempt is over, what went wrong with it is a result and no longer a fault.
-fn pods_to_examine<F: Framework>(job: &TrainingJob<F>, seen: &Observed, status: &TrainingStatus) -> Vec<Arc<Pod>> {
-    let attempt = training::history(&job.meta, &seen.pods).attempt;
-    let is_unexplained = status.is(Stage::Failed) && status.diagnosis.is_none();
-    // A pod that ended after the job did was a victim.
-    let ended_first = |pod: &Pod| {
-        let mut ends = pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at).peekable();
-        pod.is_dead() && (ends.peek().is_none() || ends.any(|end| status.completion_time.is_none_or(|it| end <= it)))
-    };
-    let is_wanted = |pod: &&Arc<Pod>| {
-        pod.place.as_ref().is_some_and(|place| place.attempt == attempt)
-            && (status.end().is_none() || (is_unexplained && ended_first(pod)))
-    };
-    seen.pods.iter().filter(is_wanted).cloned().collect()
+fn pods_to_examine(seen: &Observed, history: &History, status: &TrainingStatus, is_for_user: bool) -> Vec<Arc<Pod>> {
+    let current = seen.pods.iter().filter(|pod| pod.place.as_ref().is_some_and(|it| it.attempt == history.attempt));
+    if status.end().is_none() {
+        return current.cloned().collect();
+    }
+    let cause = status.cause_of_failure();
+    // A user is also shown the log, which the stored diagnosis does not quote.
+    if !status.is(Stage::Failed) || (cause.is_some() && !is_for_user) {
+        return Vec::new();
+    }
+    current.filter_map(|pod| suspect(pod, cause, status.completion_time)).collect()
+}
+
+/// The pod, if the job may have failed of it. One that ended after the job did was a victim.
+fn suspect(pod: &Arc<Pod>, cause: Option<&Diagnosis>, failed_at: Option<Time>) -> Option<Arc<Pod>> {
+    let ends = pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
+    let ended_first = ends.min().map(|end| failed_at.is_none_or(|failed_at| end <= failed_at));
+    let is_blamed = cause.map(|cause| training::names_pod(&cause.summary, &pod.meta.name));
+    if pod.place.as_ref().is_some_and(|place| place.is_stopped) {
+        // The kubelet's reason is only that the operator stopped the pod.
+        let unexplained = || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
+        return (is_blamed? && ended_first?).then(unexplained);
+    }
+    (pod.is_dead() && is_blamed != Some(false) && ended_first != Some(false)).then(|| pod.clone())
 }

@@ -36,6 +36,11 @@ pub type End<'a> = (&'a Pod, &'a ContainerStatus, &'a Termination);
 impl<'a> Case<'a> {
     /// Kubernetes gives times in whole seconds, and one death causes the next within milliseconds. So logs decide.
     pub fn first_to_fail(&self, mut ended: Vec<End<'a>>) -> Option<Crash<'a>> {
+        // The kubelet kills a pod's sidecars when its rank has ended, and starts them again until then.
+        ended.retain(|(pod, container, _)| !(container.is_sidecar && pod.is_dead()));
+        if ended.iter().any(|(_, container, _)| !container.is_sidecar) {
+            ended.retain(|(_, container, _)| !container.is_sidecar);
+        }
         let names: Vec<&str> = ended.iter().map(|(pod, ..)| &*pod.meta.name).collect();
         let first_end = ended.first()?.2.finished_at;
         // In a crowd, a rank that ended in its own way is the likelier cause.

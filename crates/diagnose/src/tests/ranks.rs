@@ -13,7 +13,7 @@ fn job(states: impl IntoIterator<Item = Value>) -> Scene {
 fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
     let logs = [("job-2/", json!("ValueError: the loss is nan")), ("log of", json!(ECHO))];
     let report = job([ended(1, 10), ended(1, 10), ended(1, 11)]).report(&logs);
-    assert_says(&report, "Error container-failing", "of pod job-2 exited with code 1: ValueError: the loss is nan");
+    assert_says(&report, "Error container-failing", "of pod job-2 exited with code 1 (ValueError)");
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn an_echo_is_blamed_only_once_no_other_rank_has_followed() {
 #[test]
 fn a_crash_is_read_for_its_cause() {
     let with_log = |log: &str| job([running(), ended(1, 10)]).report(&[("log of", json!(log))]);
-    assert_says(&with_log("ssh: Could not resolve hostname job-worker-0"), "Error dns-failure", "job-worker-0");
+    assert_says(&with_log("ssh: Could not resolve hostname job-worker-0"), "Error dns-failure", "pod job-1");
     assert_says(&with_log("ssh: Could not resolve hostname example.com"), "Error container-failing", "");
     assert_says(&with_log("DataLoader worker is killed by signal: Bus error."), "Error shared-memory-full", "");
     assert_says(&with_log("No module named 'ray'"), "Error container-failing", "");
@@ -58,4 +58,16 @@ fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
         "pod job-master-0 is up",
     );
     assert_eq!(said(&with_log("wait-for-peer: port-closed: refused")), "");
+}
+
+#[test]
+fn a_sidecar_is_not_blamed_for_its_rank() {
+    let mut scene = job([ended(1, 10)]);
+    scene.pods[0]["spec"]["initContainers"] = json!([{"name": "shipper", "restartPolicy": "Always"}]);
+    scene.pods[0]["status"]["initContainerStatuses"] = json!([{"name": "shipper", "state": ended(2, 5)}]);
+    assert_says(
+        &scene.report(&[("log of", json!("a line"))]),
+        "Error container-failing",
+        "container main of pod job-0",
+    );
 }

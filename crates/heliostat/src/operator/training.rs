@@ -2,6 +2,7 @@
 
 use anyhow::{bail, ensure};
 use clap::ArgAction::Set;
+use jiff::SignedDuration;
 use model::kind::{Family, Kind};
 use model::training::spec::RestartScope;
 use plan::gang::Scheduler;
@@ -23,11 +24,15 @@ pub struct Args {
     /// What restarts when a rank dies, unless the annotation heliostat.dev/restart-scope says otherwise: Pod or Job
     #[arg(long, value_name = "SCOPE", default_value = "Pod")]
     default_restart_scope: RestartScope,
+    /// How long a job waits for its other ranks once the leader has succeeded, unless the annotation
+    /// heliostat.dev/finish-timeout says otherwise [default: 2m, and 30m for an evaluator]
+    #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
+    default_finish_timeout: Option<SignedDuration>,
     /// Give each training job a PodGroup: volcano, or the name under which scheduler-plugins is installed
     #[arg(long, value_name = "NAME")]
     gang_scheduler_name: Option<String>,
-    /// This program's image, from which MPI launchers get their exec client
-    #[arg(long, value_name = "IMAGE", env = "HELIOSTAT_OWN_IMAGE")]
+    /// This program's image, from which MPI launchers get their exec client [env: HELIOSTAT_OWN_IMAGE]
+    #[arg(long, value_name = "IMAGE")]
     own_image: Option<String>,
     /// Give them kubectl from the Training Operator's image instead
     #[arg(long, value_name = "IMAGE")]
@@ -65,8 +70,16 @@ const IGNORED: [&str; 7] = [
 ];
 
 impl Args {
-    /// Also applies what else these flags say to `options`.
     pub fn apply(self, options: &mut operator::Options) -> anyhow::Result<()> {
+        self.apply_with(options, &|name| std::env::var(name).ok())
+    }
+
+    /// Also applies what else these flags say to `options`. `variable` reads the operator's environment.
+    pub fn apply_with(
+        self,
+        options: &mut operator::Options,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> anyhow::Result<()> {
         options.kinds.retain(|&kind| {
             let is_chosen = self.enable_scheme.is_empty() || is_among(&self.enable_scheme, kind);
             !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::Training))
@@ -79,10 +92,11 @@ impl Args {
 
         let settings = &mut options.settings.training;
         settings.restart_scope = self.default_restart_scope;
-        settings.domain = domain()?;
+        settings.finish_timeout = self.default_finish_timeout;
+        settings.domain = domain(variable("CUSTOM_CLUSTER_DOMAIN"))?;
         settings.wait_image = given(self.pytorch_init_container_image);
         settings.kubectl_delivery_image = given(self.mpi_kubectl_delivery_image);
-        if let Some(image) = given(self.own_image) {
+        if let Some(image) = given(self.own_image.or_else(|| variable("HELIOSTAT_OWN_IMAGE"))) {
             settings.own_image = image;
         }
         settings.scheduler.clone_from(&options.settings.scheduler);
@@ -90,12 +104,12 @@ impl Args {
             let is_volcano = name.eq_ignore_ascii_case("volcano");
             settings.scheduler = Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });
         }
-        self.upstream.apply(options)
+        self.upstream.apply(options, variable)
     }
 }
 
 impl UpstreamArgs {
-    fn apply(self, options: &mut operator::Options) -> anyhow::Result<()> {
+    fn apply(self, options: &mut operator::Options, variable: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<()> {
         ensure!(
             given(self.pytorch_init_container_template_file).is_none(),
             "Heliostat does not implement --pytorch-init-container-template-file. Remove it, or choose an image with \
@@ -105,7 +119,7 @@ impl UpstreamArgs {
             info!("--controller-threads and --{} have no effect", IGNORED.join(", --"));
         }
         if options.namespaces.is_empty() {
-            options.namespaces.extend(given(self.namespace.or_else(|| std::env::var("KUBEFLOW_NAMESPACE").ok())));
+            options.namespaces.extend(given(self.namespace.or_else(|| variable("KUBEFLOW_NAMESPACE"))));
         }
         if let Some(Address(address)) = self.metrics_bind_address {
             options.metrics_address = address;
@@ -117,8 +131,8 @@ impl UpstreamArgs {
     }
 }
 
-fn domain() -> anyhow::Result<Option<String>> {
-    match given(std::env::var("CUSTOM_CLUSTER_DOMAIN").ok()) {
+fn domain(value: Option<String>) -> anyhow::Result<Option<String>> {
+    match given(value) {
         Some(domain) if !model::names::is_subdomain(domain.trim_end_matches('.')) => {
             bail!("CUSTOM_CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it")
         }

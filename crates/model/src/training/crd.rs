@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::validate::MOST_ROLES;
 use super::{Facts, Framework, MANAGER, TrainingSpec};
 use crate::crd::{Alpha, Column, WHY};
 
@@ -9,7 +10,6 @@ const STATE: Column = ("State", "string", ".status.conditions[-1:].type", false)
 const AGE: Column = ("Age", "date", ".metadata.creationTimestamp", false);
 
 /// The API server refuses a rule whose cost it cannot bound.
-const MOST_ROLES: usize = 16;
 const MOST_CONTAINERS: usize = 256;
 
 pub fn crd<F: Framework>() -> Value {

@@ -10,10 +10,19 @@ pub const JOB_ROLE: &str = "training.kubeflow.org/job-role";
 
 /// On a job: `Pod` or `Job`.
 pub const RESTART_SCOPE: &str = "heliostat.dev/restart-scope";
+/// On a job: how long it waits for its other ranks once the leader has met its goal.
+pub const FINISH_TIMEOUT: &str = "heliostat.dev/finish-timeout";
 /// On a job, written by the operator: see [`super::history::History`].
 pub const HISTORY: &str = "heliostat.dev/history";
 /// On the pods of every attempt but the first.
 pub const ATTEMPT: &str = "heliostat.dev/attempt";
+/// On pods: see [`super::revision::Revision`].
+pub const REVISION: &str = "heliostat.dev/revision";
+/// A label on the pods that were still running when their job ended, and that the operator stopped.
+pub const STOPPED: &str = "heliostat.dev/stopped";
+
+/// Above what the most roles with the longest names come to.
+const MOST_REVISION_BYTES: usize = 4 << 10;
 
 /// A pod's place in its training job.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +32,9 @@ pub struct Place {
     /// 0 for an MPI launcher, which has no such label.
     pub index: i32,
     pub attempt: u32,
+    /// As JSON. Absent on another operator's pods.
+    pub revision: Option<String>,
+    pub is_stopped: bool,
 }
 
 impl Place {
@@ -31,6 +43,8 @@ impl Place {
             role: labels.get(REPLICA_TYPE)?.clone(),
             index: labels.get(REPLICA_INDEX).map_or(Some(0), |index| index.parse().ok())?,
             attempt: annotations.get(ATTEMPT).and_then(|attempt| attempt.parse().ok()).unwrap_or_default(),
+            revision: annotations.get(REVISION).filter(|json| json.len() <= MOST_REVISION_BYTES).cloned(),
+            is_stopped: labels.contains_key(STOPPED),
         })
     }
 }

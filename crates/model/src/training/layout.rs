@@ -112,6 +112,12 @@ impl<'a> Role<'a> {
         self.template.spec.containers.get(self.main)
     }
 
+    /// An MPI launcher with a GPU runs ranks too.
+    pub fn has_gpu(&self) -> bool {
+        let mut limits = self.template.spec.containers.iter().flat_map(|container| container.resources.limits.keys());
+        limits.any(|resource| resource.contains("gpu"))
+    }
+
     pub fn rank(&self, index: i32) -> Rank<'_> {
         Rank { role: self, index }
     }

@@ -1,10 +1,12 @@
 //! The `kubeflow.org` kinds. Each is one [`Framework`]; all else is shared.
 
+pub mod command;
 mod crd;
 pub mod frameworks;
 pub mod history;
 pub mod keys;
 mod layout;
+pub mod revision;
 pub mod spec;
 pub mod status;
 #[cfg(test)]
@@ -81,6 +83,17 @@ pub enum Goal {
     First,
 }
 
+/// What a role's pods do once the leader has met its goal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Duty {
+    /// They train in step with the leader, and end about when it does.
+    Peer,
+    /// They work on what the leader has left, as an evaluator does.
+    Follower,
+    /// They run until they are stopped.
+    Server,
+}
+
 /// How a launcher reaches its workers, where ranks do not start by themselves.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
@@ -121,6 +134,20 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Whether the job carries on without a pod of this role that has failed for good.
     fn can_lose(&self, _role: &Role) -> bool {
         false
+    }
+
+    fn duty(&self, _layout: &Layout, _role: &Role) -> Duty {
+        Duty::Peer
+    }
+
+    /// Whether ranks that have met can take in more pods of this role, or let some go.
+    fn is_elastic(&self, _layout: &Layout, _role: &Role) -> bool {
+        false
+    }
+
+    /// How many pods of this role the job needs to make progress.
+    fn quorum(&self, _layout: &Layout, role: &Role) -> i32 {
+        role.replicas
     }
 
     fn clean_pod_policy(&self) -> Option<CleanPodPolicy> {

@@ -19,7 +19,7 @@ pub struct ReplicaSpec {
     /// How many pods. 1 if unset, or 0 for an MPIJob's workers.
     #[schemars(range(min = 0))]
     pub replicas: Option<i32>,
-    /// What each pod is made from. An edit reaches only pods that are created afterwards.
+    /// What each pod is made from. An edit replaces the pods only while no work can be lost.
     #[schemars(with = "Option<core::PodTemplateSpec>")]
     pub template: PodTemplate,
     /// What a failure leads to. With ExitCode, a code of 128 or more restarts the pod and a lower one fails the job.
@@ -63,7 +63,7 @@ impl FromStr for RestartScope {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunPolicy {
-    /// Which pods to delete when the job ends. None, if unset.
+    /// Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs.
     #[schemars(with = "Option<String>", extend("enum" = CLEAN_POD_POLICIES))]
     pub clean_pod_policy: Option<CleanPodPolicy>,
     /// Deletes the job this long after it ends.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Truth;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Diagnosis, Severity};
 use crate::is_default;
 use crate::time::Time;
 use crate::workload::Status;
@@ -118,10 +118,21 @@ impl TrainingStatus {
         self.holding(Stage::Failed).or(self.holding(Stage::Succeeded))
     }
 
+    /// The diagnosis of a failed job, if that is what it failed of.
+    pub fn cause_of_failure(&self) -> Option<&Diagnosis> {
+        self.diagnosis.as_ref().filter(|diagnosis| self.is(Stage::Failed) && is_cause(diagnosis))
+    }
+
     /// The true condition that was set last.
     pub fn current(&self) -> Option<&JobCondition> {
         self.conditions.iter().rfind(|it| it.status == Truth::True)
     }
+}
+
+/// Whether it names a fault at first hand. The other errors repeat an earlier one, or are about an edit.
+pub fn is_cause(diagnosis: &Diagnosis) -> bool {
+    diagnosis.severity == Severity::Error
+        && !matches!(&*diagnosis.code, "job-failed" | "restart-loop" | "edit-not-applied")
 }
 
 impl Status for TrainingStatus {

@@ -53,7 +53,7 @@ fn elastic_pytorch() {
             "rdzvConf": [{"key": "b", "value": "1"}, {"key": "a", "value": "2"}],
         })),
         "PYTHONUNBUFFERED=1 PET_RDZV_ENDPOINT=etcd:2379 PET_RDZV_BACKEND=etcd PET_NNODES=5:5 PET_MAX_RESTARTS=0 \
-         PET_NPROC_PER_NODE=8 PET_RDZV_ID=id PET_RDZV_CONF=b=1,a=2 PET_STANDALONE="
+         PET_NPROC_PER_NODE=8 PET_RDZV_ID=id PET_RDZV_CONF=b=1,a=2 PET_STANDALONE=1"
     );
 }
 

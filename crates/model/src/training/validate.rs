@@ -1,13 +1,15 @@
 //! The rules that all training jobs share. The CRDs repeat most, but upstream's CRDs do not.
 
-use super::keys::RESTART_SCOPE;
+use super::keys::{FINISH_TIMEOUT, RESTART_SCOPE};
 use super::spec::{RestartScope, RunPolicy};
 use super::{Layout, Role};
 use crate::workload::Violations;
 use crate::{annotations, names};
 
 /// Some frameworks are told every rank's address, so a job's cost grows with the square of this.
-const MOST_PODS: i64 = 10_000;
+pub(super) const MOST_PODS: i64 = 10_000;
+/// Every pod records every role.
+pub(super) const MOST_ROLES: usize = 16;
 
 pub fn check(layout: &Layout, policy: &RunPolicy, violations: &mut Violations) {
     roles(layout, violations);
@@ -18,6 +20,10 @@ pub fn check(layout: &Layout, policy: &RunPolicy, violations: &mut Violations) {
     annotations::check_job(layout.meta, violations);
     if let Some(Err(cause)) = layout.meta.annotation(RESTART_SCOPE).map(str::parse::<RestartScope>) {
         violations.add(annotations::path(RESTART_SCOPE), format!("cannot be read: {cause}"), "Use Pod or Job.");
+    }
+    if let Some(Err(cause)) = layout.meta.annotation(FINISH_TIMEOUT).map(annotations::duration) {
+        let fix = "Write one such as 90s, 10m or 1h30m.";
+        violations.add(annotations::path(FINISH_TIMEOUT), format!("cannot be read: {cause}"), fix);
     }
     violations.at_least("spec.runPolicy.backoffLimit", policy.backoff_limit, 0);
     violations.at_least("spec.runPolicy.ttlSecondsAfterFinished", policy.ttl_seconds_after_finished, 0);
@@ -35,6 +41,9 @@ fn roles(layout: &Layout, violations: &mut Violations) {
             violations.add(&field, "asks for no pod", format!("Give replicas to one of {known}."));
         }
         None => {}
+    }
+    if layout.roles.len() > MOST_ROLES {
+        violations.add(&field, format!("has {} roles", layout.roles.len()), format!("Use at most {MOST_ROLES}."));
     }
     if layout.size() > MOST_PODS {
         violations.add(field, format!("asks for {} pods", layout.size()), format!("Use at most {MOST_PODS}."));

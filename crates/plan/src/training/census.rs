@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use model::training::{Layout, Rank, Role};
-use model::view::{Phase, Pod, Termination};
+use model::view::{ContainerStatus, Phase, Pod, Termination};
 
 #[derive(Default)]
 pub struct Census<'a> {
@@ -77,5 +77,52 @@ impl<'a> Member<'a> {
 
     pub fn is_active(&self) -> bool {
         self.pod.phase == Phase::Running && !self.has_failed()
+    }
+
+    /// Whether the framework has exited cleanly, although other containers may run on.
+    pub fn has_finished(&self) -> bool {
+        self.pod.phase == Phase::Succeeded || self.end().is_some_and(|end| end.exit_code == 0)
+    }
+
+    /// Whether deleting the pod could lose work.
+    pub fn is_at_work(&self) -> bool {
+        self.has_succeeded() || (self.is_active() && !self.is_crash_looping())
+    }
+
+    /// The latest end of the framework's container or of an init container before it, if that end was a failure.
+    pub fn last_failure(&self) -> Option<(&'a ContainerStatus, &'a Termination)> {
+        let main = self.rank.role.container().and_then(|main| self.pod.container(&main.name));
+        self.pod.init_containers.iter().filter(|init| !init.is_sidecar).chain(main).find_map(|container| {
+            let end = container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
+            (end.exit_code != 0).then_some((container, end))
+        })
+    }
+
+    /// Whether it has failed, and the kubelet has yet to start it again.
+    pub fn is_crash_looping(&self) -> bool {
+        self.last_failure().is_some_and(|(container, _)| container.state.running.is_none())
+    }
+
+    pub fn cause_of_failure(&self) -> String {
+        match self.last_failure() {
+            _ if self.pod.meta.is_terminating() => "it was deleted".to_owned(),
+            Some((container, end)) if self.pod.message.is_empty() => {
+                format!("container {} exited with code {} ({})", container.name, end.exit_code, end.reason)
+            }
+            _ => self.pod.cause_of_death(),
+        }
+    }
+
+    /// The restarts that count against `backoffLimit`. A sidecar's do not, and nor do those of a container that
+    /// admission added: neither says how the training goes.
+    pub fn restarts(&self) -> i64 {
+        let spec = &self.rank.role.template.spec;
+        let (written, statuses) = match self.pod.phase {
+            Phase::Pending => (&spec.init_containers, &self.pod.init_containers),
+            Phase::Running => (&spec.containers, &self.pod.containers),
+            _ => return 0,
+        };
+        let own = statuses.iter().filter(|it| !it.is_sidecar && written.iter().any(|own| own.name == it.name));
+        own.map(|container| i64::from(container.restart_count)).sum()
     }
 }

@@ -44,10 +44,12 @@ impl Record<'_> {
         self.plan.status.conditions.retain(|condition| condition.r#type != stage.name());
     }
 
-    /// Stores the diagnosis, and repeats it in the message that clients show. A failed job keeps the one it failed of.
+    /// Stores the diagnosis, and repeats it in the message that clients show. A failed job keeps the one it failed of,
+    /// until the user tries to correct it.
     pub fn diagnose(&mut self) {
         let status = &mut self.plan.status;
-        if !(status.is(Stage::Failed) && status.diagnosis.is_some()) {
+        let is_edited = self.cx.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == "edit-not-applied");
+        if status.cause_of_failure().is_none() || is_edited {
             status.diagnosis.clone_from(&self.cx.diagnosis);
         }
         if status.end().is_some() {

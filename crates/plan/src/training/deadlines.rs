@@ -14,13 +14,15 @@ impl<F: Framework> Pass<'_, F> {
         let Some(lateness) = self.passed_active_deadline().or_else(|| self.passed_start_deadline()) else {
             return false;
         };
-        let cause = self.headline().map(|headline| format!(" It was held up by {headline}")).unwrap_or_default();
+        // These remark on the spec, and hold nothing up.
+        let cause = self.cx.diagnosis.as_ref().filter(|it| !matches!(&*it.code, "edit-not-applied" | "trains-alone"));
+        let cause = cause.map(|it| format!(" It was held up by {}: {}", it.code, it.summary)).unwrap_or_default();
         self.record().enter(Stage::Failed, &format!("{lateness}.{cause}"));
         true
     }
 
     /// Time spent waiting for a PodGroup's admission does not count.
-    fn passed_active_deadline(&mut self) -> Option<String> {
+    pub(super) fn passed_active_deadline(&mut self) -> Option<String> {
         let seconds = self.policy.active_deadline_seconds.filter(|_| self.plan.status.last_reconcile_time.is_none())?;
         let is_late = self.has_lasted(SignedDuration::from_secs(seconds));
         is_late.then(|| format!("has passed its activeDeadlineSeconds of {seconds}"))

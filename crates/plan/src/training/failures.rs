@@ -2,11 +2,12 @@
 
 use model::kind::Kind;
 use model::names;
+use model::restarts::Restarts;
 use model::time::Time;
 use model::training::spec::{RestartPolicy, RestartScope};
-use model::training::status::Stage;
+use model::training::status::{Stage, is_cause};
 use model::training::{Framework, Rank};
-use model::view::{Phase, Pod};
+use model::view::Pod;
 
 use super::Pass;
 use super::census::Member;
@@ -14,7 +15,6 @@ use super::census::Member;
 /// Exit codes from here up mean a signal, which is not the program's own doing.
 const FIRST_SIGNAL: i32 = 128;
 const LONGEST_INQUIRY_SECONDS: i64 = 20;
-const LONGEST_BACKOFF_SECONDS: u32 = 60;
 
 pub struct Death<'a> {
     pub rank: Rank<'a>,
@@ -61,7 +61,9 @@ impl<'a, F: Framework> Pass<'a, F> {
         }
         // An elastic MPI job carries on while a worker is replaced, and any other fails by its launcher.
         let is_left_to_launcher = death.is_deletion() && self.spec.launch().is_some();
-        !is_left_to_launcher && death.member.is_some_and(|member| member.has_failed())
+        // The operator deletes such a pod for an edit to take effect.
+        let is_edited = death.is_deletion() && death.pod().is_some_and(|pod| self.edit.is_stale(pod));
+        !is_left_to_launcher && !is_edited && death.member.is_some_and(|member| member.has_failed())
     }
 
     /// Not once nothing is left that could succeed.
@@ -103,23 +105,27 @@ impl<'a, F: Framework> Pass<'a, F> {
             return self.record().enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
         }
         if restarts > 0 {
-            self.count_restarts(restarts);
+            self.count_restarts(restarts, &cause);
             self.record().forget(Stage::Restarting);
         }
         if self.scope == RestartScope::Job {
             self.record().enter(Stage::Restarting, &format!("restarts all its pods. {cause}"));
-            self.next_attempt();
-            self.plan.status.replica_statuses.values_mut().for_each(|role| role.succeeded = 0);
-            self.plan.delete(Kind::Pod, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), "the whole job restarts");
+            self.restart_all("the whole job restarts");
         } else {
             self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
             self.history.counted = deaths.iter().filter_map(Death::digest).collect();
             self.plan.delete(Kind::Pod, "Pod", deaths.iter().filter_map(Death::pod).map(|pod| &pod.meta), "it failed");
             // A pod on a lost node may stay for long, and must not hold up the others.
-            if restarts == 0 && self.is_admitted() {
+            if restarts == 0 && !self.apply_edit() && self.is_admitted() {
                 self.create_missing();
             }
         }
+    }
+
+    pub(super) fn restart_all(&mut self, why: &str) {
+        self.next_attempt();
+        self.plan.status.replica_statuses.values_mut().for_each(|role| role.succeeded = 0);
+        self.plan.delete(Kind::Pod, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), why);
     }
 
     /// No pod of the next attempt is created while one of an earlier attempt is there.
@@ -135,28 +141,25 @@ impl<'a, F: Framework> Pass<'a, F> {
         let by_kubelet = self.kubelet_restarts();
         let is_reached = |&limit: &i32| by_kubelet > 0 && by_kubelet + i64::from(self.history.restarts) >= limit.into();
         let Some(limit) = self.policy.backoff_limit.filter(is_reached) else { return false };
-        let pods = self.census.members.values().map(|member| member.pod);
-        let Some(worst) = pods.max_by_key(|pod| restart_count(pod)) else { return false };
-        let ends = worst.containers.iter().filter_map(|container| container.last_state.terminated.as_ref());
-        if self.is_inquiry_worth_waiting_for(ends.filter_map(|end| end.finished_at).max()) {
+        let Some(worst) = self.census.members.values().max_by_key(|member| member.restarts()) else { return false };
+        if self.is_inquiry_worth_waiting_for(worst.last_failure().and_then(|(_, end)| end.finished_at)) {
             return false;
         }
-        let cause = self.headline().unwrap_or_else(|| format!("Pod {}: {}.", worst.meta.name, worst.cause_of_death()));
+        let plainly = || format!("Pod {}: {}.", worst.pod.meta.name, worst.cause_of_failure());
+        let cause = self.blame(self.census.members.values().map(|member| member.pod)).unwrap_or_else(plainly);
         self.record().enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
         true
     }
 
     fn kubelet_restarts(&self) -> i64 {
-        let running = self.census.members.values().map(|member| member.pod).filter(|pod| pod.phase == Phase::Running);
-        running.filter(|pod| !pod.never_restarts).map(restart_count).sum()
+        self.census.members.values().map(Member::restarts).sum()
     }
 
-    /// The first restart is at once, and each later one waits twice as long.
-    fn count_restarts(&mut self, count: u32) {
-        let earlier = self.history.restarts;
-        let seconds = 2u32.saturating_pow(earlier).min(LONGEST_BACKOFF_SECONDS);
-        self.history.not_before = (earlier > 0).then(|| self.cx.time().plus_seconds(seconds).into());
-        self.history.restarts = earlier.saturating_add(count);
+    fn count_restarts(&mut self, count: u32, cause: &str) {
+        self.history.restarts = self.history.restarts.saturating_add(count);
+        self.history.recent_restarts =
+            Some(Restarts::after(self.history.recent_restarts.as_ref(), cause, self.cx.time()));
+        self.history.revision.clone_from(&self.edit.started);
     }
 
     /// A deleted pod would be gone before the answer, and needs none.
@@ -165,7 +168,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             && self.is_inquiry_worth_waiting_for(deaths.iter().filter_map(Death::time).min())
     }
 
-    fn is_inquiry_worth_waiting_for(&mut self, death: Option<Time>) -> bool {
+    pub(super) fn is_inquiry_worth_waiting_for(&mut self, death: Option<Time>) -> bool {
         self.seen.is_inquiry_open
             && death.is_some_and(|time| !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now))
     }
@@ -177,11 +180,7 @@ impl<'a, F: Framework> Pass<'a, F> {
         let Some(member) = first.member.filter(|_| !first.is_deletion()) else {
             return format!("Pod {name} was deleted.");
         };
-        let names_the_dead = |headline: &String| {
-            let mut words = headline.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-            words.any(|word| deaths.iter().filter_map(Death::pod).any(|pod| pod.meta.name == word))
-        };
-        self.headline().filter(names_the_dead).unwrap_or_else(|| match member.end() {
+        self.blame(deaths.iter().filter_map(Death::pod)).unwrap_or_else(|| match member.end() {
             Some(end) if member.pod.message.is_empty() => {
                 format!("Pod {name} failed first, with exit code {} ({}).", end.exit_code, end.reason)
             }
@@ -189,11 +188,13 @@ impl<'a, F: Framework> Pass<'a, F> {
         })
     }
 
-    pub(super) fn headline(&self) -> Option<String> {
-        self.cx.diagnosis.as_ref()?.headline()
+    /// The diagnosis, if it lays the fault at one of these pods. A launcher fails of faults anywhere in its job.
+    pub(super) fn blame(&self, mut pods: impl Iterator<Item = &'a Pod>) -> Option<String> {
+        let headline = self.cx.diagnosis.as_ref().filter(|diagnosis| is_cause(diagnosis))?.headline()?;
+        (self.spec.launch().is_some() || pods.any(|pod| names_pod(&headline, &pod.meta.name))).then_some(headline)
     }
 }
 
-fn restart_count(pod: &Pod) -> i64 {
-    pod.containers.iter().chain(&pod.init_containers).map(|container| i64::from(container.restart_count)).sum()
+pub fn names_pod(text: &str, pod: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').any(|word| word == pod)
 }

@@ -25,12 +25,7 @@ impl<'a, F: Framework> Pass<'a, F> {
     pub(super) fn is_admitted(&mut self) -> bool {
         let is_admitted = self.gang().is_none_or(|(scheduler, gang)| {
             let live = scheduler.group_kind().and_then(|kind| self.seen.other(kind, &gang.name));
-            let is_enqueued = || {
-                let phase = live.and_then(|group| group.status_json().remove("phase"));
-                phase.is_some_and(|phase| phase != "" && phase != "Pending")
-            };
-            scheduler.reconcile(self.job, &gang, live, &mut self.plan)
-                && (*scheduler != Scheduler::Volcano || is_enqueued())
+            scheduler.reconcile(self.job, &gang, live, &mut self.plan) && self.seen.queued_group(&gang.name).is_none()
         });
         let (status, now) = (&mut self.plan.status, self.cx.time());
         let is_unstarted = self.seen.pods.is_empty() && self.history.restarts == 0;

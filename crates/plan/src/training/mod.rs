@@ -1,10 +1,13 @@
 //! One planner for all the `kubeflow.org` kinds. What sets them apart is their [`Framework`].
 
+mod advice;
 mod census;
+mod cleanup;
 mod conditions;
 mod deadlines;
-mod ending;
+mod edits;
 mod failures;
+mod finishing;
 mod gang;
 mod mpi;
 mod pods;
@@ -12,8 +15,11 @@ mod replicas;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use failures::names_pod;
+use jiff::SignedDuration;
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::job::is_flytes;
@@ -26,8 +32,9 @@ use model::workload::Stored;
 pub use pods::WAIT_CONTAINER;
 use serde_json::json;
 
-use self::census::Census;
+use self::census::{Census, Member};
 use self::conditions::Record;
+use self::edits::Edit;
 use crate::gang::Scheduler;
 use crate::{Context, Plan};
 
@@ -35,6 +42,8 @@ use crate::{Context, Plan};
 pub struct Settings {
     /// For jobs without the annotation `heliostat.dev/restart-scope`.
     pub restart_scope: RestartScope,
+    /// For jobs without the annotation `heliostat.dev/finish-timeout`. Each role has its own, if unset.
+    pub finish_timeout: Option<SignedDuration>,
     pub scheduler: Option<Scheduler>,
     /// Completes the addresses in `TF_CONFIG`.
     pub domain: Option<String>,
@@ -50,6 +59,7 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             restart_scope: RestartScope::Pod,
+            finish_timeout: None,
             scheduler: None,
             domain: None,
             wait_image: None,
@@ -66,6 +76,8 @@ pub struct Observed {
     pub services: Vec<Arc<Service>>,
     /// Those of [`other_kinds`].
     pub others: Vec<(Kind, Arc<Stored>)>,
+    /// What a deleted job of the same name has left, until the garbage collector has removed it.
+    pub leftovers: Vec<(Kind, Meta)>,
     /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the verdict.
     pub is_inquiry_open: bool,
 }
@@ -73,6 +85,18 @@ pub struct Observed {
 impl Observed {
     fn other(&self, kind: Kind, name: &str) -> Option<&Stored> {
         self.others.iter().find(|(of, other)| *of == kind && other.meta.name == name).map(|(_, other)| &**other)
+    }
+
+    /// The job's PodGroup, while Volcano has yet to admit it.
+    pub fn queued_group(&self, job: &str) -> Option<&Stored> {
+        let is_admitted =
+            |group: &Stored| group.status_json().get("phase").is_some_and(|it| it != "" && it != "Pending");
+        self.other(Kind::VolcanoPodGroup, job).filter(|group| !is_admitted(group))
+    }
+
+    /// Their names are the job's own, and a new rank that met an old one would train with it.
+    pub fn waits_for_leftovers(&self) -> bool {
+        self.pods.is_empty() && !self.leftovers.is_empty()
     }
 }
 
@@ -91,9 +115,10 @@ pub fn plan<F: Framework>(
     cx: &Context,
 ) -> Plan<TrainingStatus> {
     let (spec, settings) = (&job.spec.0, &cx.settings.training);
-    let mut layout = Layout::of(&job.meta, spec);
-    layout.domain = settings.domain.as_deref();
     let history = history(&job.meta, &seen.pods);
+    let edit = Edit::find(job, &seen.pods, &history);
+    let mut layout = edit.layout(job);
+    layout.domain = settings.domain.as_deref();
     let scope = job.meta.annotation(keys::RESTART_SCOPE).and_then(|scope| scope.parse().ok());
     let mut pass = Pass {
         job,
@@ -101,6 +126,7 @@ pub fn plan<F: Framework>(
         policy: spec.parts().1,
         scope: scope.unwrap_or(settings.restart_scope),
         layout: &layout,
+        edit: &edit,
         seen,
         census: &Census::take(&layout, &seen.pods, history.attempt),
         cx,
@@ -119,6 +145,32 @@ pub fn history(job: &Meta, pods: &[Arc<Pod>]) -> History {
     let recorded = History::of(job);
     let attempts = pods.iter().filter_map(|pod| Some(pod.place.as_ref()?.attempt));
     History { attempt: attempts.fold(recorded.attempt, u32::max), ..recorded }
+}
+
+/// The history as `plan` leaves it.
+pub fn history_after(job: &Meta, plan: &Plan<TrainingStatus>) -> History {
+    let planned = plan.metadata.get("annotations").and_then(|annotations| annotations[keys::HISTORY].as_str());
+    History::parse(planned.or(job.annotation(keys::HISTORY)), job)
+}
+
+/// The paths of the fields whose edit is not in effect, and is not about to be.
+pub fn ignored_edit<F: Framework>(job: &TrainingJob<F>, status: &TrainingStatus, seen: &Observed) -> BTreeSet<String> {
+    let (spec, history) = (&job.spec.0, history(&job.meta, &seen.pods));
+    let edit = Edit::find(job, &seen.pods, &history);
+    if status.end().is_some() {
+        let wanted = edit.wanted.with_limits(spec.parts().1);
+        return history.revision.map(|ran| ran.changes(&wanted, &F::FACTS)).unwrap_or_default();
+    }
+    if edit.fields.is_empty() || history.goal_met_at.is_some() {
+        return edit.fields;
+    }
+    let layout = edit.layout(job);
+    let census = Census::take(&layout, &seen.pods, history.attempt);
+    let is_being_replaced = |member: &Member| edit.is_stale(member.pod) && !member.is_at_work();
+    let is_held = !spec.parts().1.suspend
+        && edits::is_at_work(spec, &layout, &census)
+        && !census.members.values().any(is_being_replaced);
+    if is_held { edit.fields } else { BTreeSet::new() }
 }
 
 /// Touches no child, and says why.
@@ -150,6 +202,7 @@ struct Pass<'a, F> {
     policy: &'a RunPolicy,
     scope: RestartScope,
     layout: &'a Layout<'a>,
+    edit: &'a Edit,
     seen: &'a Observed,
     census: &'a Census<'a>,
     cx: &'a Context<'a>,
@@ -163,19 +216,28 @@ impl<'a, F: Framework> Pass<'a, F> {
             self.record().enter(Stage::Created, "is created.");
         }
         if !self.has_ended() {
-            if self.policy.suspend { self.suspend() } else { self.advance() }
+            self.track_revision();
+            if self.policy.suspend && self.history.goal_met_at.is_none() {
+                self.suspend()
+            } else {
+                self.advance()
+            }
+            if self.has_ended() {
+                self.record_final_revision();
+            }
         }
         if self.has_ended() {
             self.clean_up();
         }
         self.record().diagnose();
+        self.revise_fix();
     }
 
     fn advance(&mut self) {
         self.start();
         self.count();
         let deaths = self.deaths();
-        if self.succeed_if_done(&deaths) || self.fail_if_late() || self.fail_if_crash_looping() {
+        if self.finish(&deaths) || self.fail_if_late() || self.fail_if_crash_looping() {
             return;
         }
         if !deaths.is_empty() {
@@ -183,6 +245,9 @@ impl<'a, F: Framework> Pass<'a, F> {
         }
         if !self.census.outdated.is_empty() {
             return self.clear_outdated();
+        }
+        if self.seen.waits_for_leftovers() || self.apply_edit() {
+            return;
         }
         self.keep_autoscaler();
         self.remove_surplus();

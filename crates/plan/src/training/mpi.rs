@@ -13,13 +13,15 @@ use crate::{Child, shell};
 pub const KINDS: [Kind; 4] = [Kind::ServiceAccount, Kind::ConfigMap, Kind::Role, Kind::RoleBinding];
 
 /// The launcher waits in it for the workers.
-pub const DELIVERY_CONTAINER: &str = "kubectl-delivery";
+const DELIVERY_CONTAINER: &str = "kubectl-delivery";
 
 const CONFIG_VOLUME: &str = "mpi-job-config";
 const CONFIG_FOLDER: &str = "/etc/mpi";
 const CLIENT_VOLUME: &str = "mpi-job-kubectl";
 const CLIENT_FOLDER: &str = "/opt/kube";
 const HOSTFILE: &str = "/etc/mpi/hostfile";
+/// The same hosts as MPICH writes them.
+const HYDRA_HOSTFILE: &str = "/etc/mpi/hydra-hostfile";
 const REMOTE_SHELL: &str = "/etc/mpi/kubexec.sh";
 
 impl<F: Framework> Pass<'_, F> {
@@ -48,12 +50,16 @@ impl<F: Framework> Pass<'_, F> {
         let file = |name, mode| json!({"key": name, "path": name, "mode": mode});
         let mut files = vec![file("kubexec.sh", 0o555)];
         if self.layout.is_launcher(role) {
-            files.extend([file("hostfile", 0o444), file("discover_hosts.sh", 0o555)]);
+            files.extend([file("hostfile", 0o444), file("hydra-hostfile", 0o444), file("discover_hosts.sh", 0o555)]);
             pod.rest.insert("serviceAccountName".to_owned(), json!(self.account(role)));
             pod.volumes.push(volume(CLIENT_VOLUME, "emptyDir", json!({})));
             pod.init_containers.push(self.delivery(pod.main()));
             pod.main_mut().volume_mounts.push(mount(CLIENT_VOLUME, CLIENT_FOLDER));
-            add_launcher_env(pod.main_mut(), has_gpu(role));
+            add_launcher_env(pod.main_mut(), role.has_gpu());
+            if self.layout.replicas(WORKER) > 0 {
+                let has_own_network = pod.rest.get("hostNetwork").is_none_or(|it| *it != true);
+                add_mpich_env(pod.main_mut(), has_own_network);
+            }
         } else if pod.main().command.is_empty() {
             pod.main_mut().command = vec!["sleep".to_owned()];
             pod.main_mut().args = vec!["365d".to_owned()];
@@ -106,18 +112,21 @@ impl<F: Framework> Pass<'_, F> {
     }
 
     fn files(&self, launcher: &Role, Launch { slots, container }: Launch) -> Value {
-        let own = has_gpu(launcher).then(|| self.layout.host(launcher.rank(0)));
-        let hosts = own.iter().cloned().chain(self.layout.hosts(WORKER));
+        let own = launcher.has_gpu().then(|| self.layout.host(launcher.rank(0)));
+        let hosts: Vec<_> = own.iter().cloned().chain(self.layout.hosts(WORKER)).collect();
         let workers = self.census.members.values().filter(|it| it.rank.role.name == WORKER && it.is_active());
         let mut running: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         running.sort();
         let echoes: String = own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();
+        // Admission may put a mesh's proxy first in the pod, which would then be the default.
         let container =
-            if container.is_empty() { String::new() } else { format!(" --container {}", shell::quote(container)) };
+            Some(container).filter(|name| !name.is_empty()).or(self.layout.role(WORKER).and_then(default_container));
+        let container = container.map(|name| format!(" --container {}", shell::quote(name))).unwrap_or_default();
         // The launchers of adopted jobs have the real kubectl there, so this keeps to its syntax.
         let exec = format!(r#"exec {CLIENT_FOLDER}/kubectl exec "$pod"{container} -- /bin/sh -c "$*""#);
         json!({
-            "hostfile": hosts.map(|host| format!("{host} slots={slots}\n")).collect::<String>(),
+            "hostfile": hosts.iter().map(|host| format!("{host} slots={slots}\n")).collect::<String>(),
+            "hydra-hostfile": hosts.iter().map(|host| format!("{host}:{slots}\n")).collect::<String>(),
             "kubexec.sh": format!("#!/bin/sh\nset -x\npod=$1\nshift\n{exec}\n"),
             "discover_hosts.sh": format!("#!/bin/sh\n{echoes}"),
         })
@@ -150,21 +159,37 @@ fn own_account<'a>(launcher: &Role<'a>) -> Option<&'a str> {
     launcher.template.spec.rest.get("serviceAccountName")?.as_str().filter(|name| !name.is_empty())
 }
 
-/// Such a launcher runs ranks too.
-fn has_gpu(launcher: &Role) -> bool {
-    let mut limits = launcher.template.spec.containers.iter().flat_map(|container| container.resources.limits.keys());
-    limits.any(|resource| resource.contains("gpu"))
+/// The container that kubectl would choose in a pod that is just as its template says.
+fn default_container<'a>(role: &Role<'a>) -> Option<&'a str> {
+    let annotated = role.template.metadata.annotations.get("kubectl.kubernetes.io/default-container");
+    annotated.or(role.container().map(|main| &main.name)).map(String::as_str)
 }
 
 fn add_launcher_env(main: &mut Container, has_gpu: bool) {
     main.env.push(EnvVar::new("OMPI_MCA_plm_rsh_agent", REMOTE_SHELL));
     main.env.push(EnvVar::new("OMPI_MCA_orte_default_hostfile", HOSTFILE));
+    // Open MPI 5 starts its ranks through PRRTE, which has names of its own.
+    main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_agent", REMOTE_SHELL));
+    main.default_env(EnvVar::new("PRTE_MCA_prte_default_hostfile", HOSTFILE));
+    // Beyond 64 workers, either would have workers start other workers, which only the launcher can.
+    main.default_env(EnvVar::new("OMPI_MCA_plm_rsh_no_tree_spawn", "1"));
+    main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_no_tree_spawn", "1"));
     if !has_gpu {
         // CUDA images otherwise see every GPU of their node.
         main.env.extend(["NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"].map(|name| EnvVar::new(name, "")));
     }
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP", "rsh"));
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP_EXEC", REMOTE_SHELL));
+}
+
+fn add_mpich_env(main: &mut Container, has_own_network: bool) {
+    main.default_env(EnvVar::new("HYDRA_HOST_FILE", HYDRA_HOSTFILE));
+    main.default_env(EnvVar::new("HYDRA_LAUNCHER", "rsh"));
+    main.default_env(EnvVar::new("HYDRA_LAUNCHER_EXEC", REMOTE_SHELL));
+    if has_own_network {
+        // The workers would otherwise call the launcher back by its name, which no DNS knows.
+        main.default_env(EnvVar::new("HYDRA_IFACE", "eth0"));
+    }
 }
 
 fn volume(name: &str, kind: &str, source: Value) -> Volume {

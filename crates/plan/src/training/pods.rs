@@ -16,11 +16,13 @@ impl<F: Framework> Pass<'_, F> {
     pub(super) fn pods(&self, role: &Role, ranks: &[Rank]) -> PodBatch {
         let mut template = role.template.clone();
         template.metadata.labels.extend(self.role_labels(role));
+        template.metadata.labels.remove(keys::STOPPED);
+        template.metadata.annotations.insert(keys::REVISION.to_owned(), self.edit.revision_of_new_pods());
         template.metadata.annotations.remove(keys::ATTEMPT);
         if self.history.attempt > 0 {
             template.metadata.annotations.insert(keys::ATTEMPT.to_owned(), self.history.attempt.to_string());
         }
-        self.restart_policy(role).clone_into(&mut template.spec.restart_policy);
+        template.spec.restart_policy = format!("{:?}", self.restart_policy(role));
         if let Some(main) = template.spec.containers.get_mut(role.main) {
             main.ports = ports::<F>(role);
         }
@@ -72,8 +74,8 @@ impl<F: Framework> Pass<'_, F> {
 
     pub(super) fn warn_of_overrides(&mut self) {
         for role in &self.layout.roles {
-            let (written, actual) = (&role.template.spec.restart_policy, self.restart_policy(role));
-            if !written.is_empty() && written != actual {
+            let (written, actual) = (&role.template.spec.restart_policy, format!("{:?}", self.restart_policy(role)));
+            if !written.is_empty() && *written != actual {
                 let note = format!("The pods of {} get restartPolicy {actual}, not their template's", role.name);
                 self.plan.warn("SetPodTemplateRestartPolicy", note);
             }
@@ -96,11 +98,10 @@ impl<F: Framework> Pass<'_, F> {
     }
 
     /// The kubelet must not restart one rank of a job that restarts as a whole.
-    fn restart_policy(&self, role: &Role) -> &'static str {
+    pub(super) fn restart_policy(&self, role: &Role) -> RestartPolicy {
         match (self.scope, role.restart_policy) {
-            (RestartScope::Pod, RestartPolicy::Always) => "Always",
-            (RestartScope::Pod, RestartPolicy::OnFailure) => "OnFailure",
-            _ => "Never",
+            (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => policy,
+            _ => RestartPolicy::Never,
         }
     }
 

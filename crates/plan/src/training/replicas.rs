@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use model::kind::Kind;
+use model::restarts::Restarts;
 use model::template::TemplateMeta;
 use model::training::spec::RestartScope;
 use model::training::status::{ReplicaStatus, Stage};
@@ -22,7 +23,8 @@ const MOST_NEW_BYTES: usize = 4 << 20;
 
 impl<'a, F: Framework> Pass<'a, F> {
     pub(super) fn create_missing(&mut self) {
-        if self.history.not_before.is_some_and(|time| !self.plan.is_due(time.timestamp(), self.cx.now)) {
+        let backoff = self.history.recent_restarts.as_ref().map(Restarts::backoff_until);
+        if backoff.is_some_and(|until| !self.plan.is_due(until, self.cx.now)) {
             return;
         }
         if let Some(launch) = self.spec.launch() {
@@ -46,6 +48,9 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     pub(super) fn remove_surplus(&mut self) {
+        if self.edit.changes_roles() {
+            return;
+        }
         let why = "the spec no longer has a place for it";
         self.plan.delete(Kind::Pod, "Pod", self.census.surplus.iter().map(|pod| &pod.meta), why);
         let wanted: HashSet<_> = self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();

@@ -1,3 +1,6 @@
+mod edits;
+mod ending;
 mod lifecycle;
 mod restarts;
+mod waiting;
 mod world;

@@ -28,6 +28,8 @@ probe_with_busybox() {
 # HOST PORT: prints a line whenever the state changes. A port that refuses is ready: the peer may open it only later.
 wait_for_peer() {
   trap 'exit 143' TERM
+  # Each probe's bash would run that file first. NVIDIA's images set one that takes seconds.
+  unset BASH_ENV
   if command -v bash >/dev/null && command -v timeout >/dev/null; then
     probe=probe_with_bash
   elif command -v busybox >/dev/null; then

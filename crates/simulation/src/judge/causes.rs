@@ -96,12 +96,34 @@ impl Case<'_> {
         if wanted::end(job).is_some() && job.spec()["runPolicy"]["cleanPodPolicy"] != "None" {
             return Some(Mark::CleanedUp);
         }
+        if self.is_edited_while_idle() {
+            return Some(Mark::Outdated);
+        }
         // A rank that the operator removed is no loss.
         let is_loss = |peer: &Object| {
             (peer.is_terminating || peer.status()["phase"] == "Failed") && self.judge.lost.contains(&peer.uid)
         };
         let restarts_whole = job.annotation("heliostat.dev/restart-scope") == "Job";
         (restarts_whole && self.peers_since(self.born).any(is_loss)).then_some(Mark::WholeJobRestarted)
+    }
+
+    /// Whether the job's ranks were edited since the first of its pods was made, and have not all run ever since.
+    fn is_edited_while_idle(&self) -> bool {
+        let made_from = |peer: &Object| match self.judge.maker_of(peer)? {
+            Author::Operator { knows, .. } => Some(knows),
+            _ => None,
+        };
+        let first = self.peers_since(self.born).filter_map(made_from).fold(self.born, Version::min);
+        let states = owner_states(self.victim, first, self.server);
+        let Some(original) = states.first() else { return false };
+        let Some(edit) = states.iter().find(|job| wanted::role_specs(job) != wanted::role_specs(original)) else {
+            return false;
+        };
+        let since = edit.version.min(self.knows);
+        let size: u64 = wanted::roles(original).map(|(_, count)| count).sum();
+        let present = self.peers_since(since).filter(|peer| peer.version <= since && !peer.is_gone);
+        (present.count() as u64) < size
+            || self.peers_since(since).any(|peer| !peer.is_gone && !wanted::is_healthy(peer))
     }
 
     /// By what really happened to the job's cluster and submitter, whatever its status claims.

@@ -1,5 +1,7 @@
 //! Once the faults have stopped, all becomes as wanted, and then nothing more is written.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Invariant;
@@ -135,11 +137,16 @@ impl World {
             return require(pods.is_empty() && job.holds("Suspended"), "is not suspended");
         }
         require(self.scenario.training_time.is_none(), "has not ended")?;
-        require(pods.iter().all(|pod| is_healthy(pod) && wanted::has_place(pod, job)), "has a pod that should go")?;
+        require(pods.iter().all(|pod| is_healthy(pod)), "has a pod that is not ready")?;
+        let sizes: BTreeSet<_> = pods.iter().map(|pod| wanted::world_size(pod)).collect();
+        require(sizes.len() == 1, "has ranks that disagree on their number")?;
+        // Ranks that are at work keep their number, and the job then says that the edit is not in effect.
+        let is_held = job.status()["diagnosis"]["code"] == "edit-not-applied";
+        require(is_held || pods.iter().all(|pod| wanted::has_place(pod, job)), "has a pod that should go")?;
         for (role, count) in wanted::roles(job) {
-            let ranks = pods.iter().filter(|pod| role.eq_ignore_ascii_case(wanted::rank(pod).0));
-            require(ranks.count() as u64 == count, "lacks a rank")?;
-            require(job.status()["replicaStatuses"][role]["active"] == count, "miscounts its ranks")?;
+            let ranks = pods.iter().filter(|pod| role.eq_ignore_ascii_case(wanted::rank(pod).0)).count();
+            require(is_held || ranks as u64 == count, "lacks a rank")?;
+            require(job.status()["replicaStatuses"][role]["active"] == ranks, "miscounts its ranks")?;
         }
         let has_service = |pod: &&Object| job.resource == "mpijobs" || self.server.get("services", &pod.name).is_some();
         require(pods.iter().all(has_service), "lacks a Service")?;

@@ -58,15 +58,25 @@ pub fn fits(cluster: &Object, service: &Object) -> bool {
     image(&cluster.spec()["headGroupSpec"]) == image(&service.spec()["rayClusterConfig"]["headGroupSpec"])
 }
 
+pub fn role_specs(job: &Object) -> Option<&Value> {
+    job.spec().as_object()?.iter().find(|(field, _)| field.ends_with("ReplicaSpecs")).map(|(_, roles)| roles)
+}
+
 /// A training job's roles, each with its number of ranks.
 pub fn roles(job: &Object) -> impl Iterator<Item = (&String, u64)> {
-    let fields = job.spec().as_object().into_iter().flatten().filter(|(field, _)| field.ends_with("ReplicaSpecs"));
-    let roles = fields.filter_map(|(_, roles)| roles.as_object()).flatten();
+    let roles = role_specs(job).and_then(Value::as_object).into_iter().flatten();
     roles.map(|(name, role)| (name, role["replicas"].as_u64().unwrap_or(0)))
 }
 
 pub fn rank(pod: &Object) -> (&str, u64) {
     (pod.label(ROLE), pod.label("training.kubeflow.org/replica-index").parse().unwrap_or(0))
+}
+
+/// How many ranks a pod was told of, if its framework is told.
+pub fn world_size(pod: &Object) -> Option<&str> {
+    let names = ["WORLD_SIZE", "NUM_PROCESSES", "PADDLE_NNODES", "DMLC_NUM_WORKER"];
+    let size = items(&pod.spec()["containers"][0]["env"]).iter().find(|it| names.contains(&text(&it["name"])));
+    size.map(|variable| text(&variable["value"]))
 }
 
 pub fn has_place(pod: &Object, job: &Object) -> bool {

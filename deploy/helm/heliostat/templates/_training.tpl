@@ -64,6 +64,9 @@
 {{- with $training.restartScope }}
 - --default-restart-scope={{ . }}
 {{- end }}
+{{- with $training.finishTimeout }}
+- {{ print "--default-finish-timeout=" . | quote }}
+{{- end }}
 {{- with $training.waitImage }}
 - --pytorch-init-container-image={{ . }}
 {{- end }}

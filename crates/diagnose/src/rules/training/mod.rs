@@ -1,11 +1,33 @@
 //! The rules that only training jobs have.
 
 pub mod evidence;
+mod job_failed;
+mod name_in_use;
+mod queued;
+mod rank_killed;
+mod rank_unfinished;
+mod too_few_slots;
+mod trains_alone;
 
+use model::training::{Framework, TrainingSpec};
+
+use self::evidence::Progress;
 use super::Rule;
+use crate::case::Case;
 
 /// Explanations of a crash that are more exact than those that all kinds share.
-pub const EXACT: &[Rule] = &[];
+pub const EXACT: &[Rule] = &[too_few_slots::RULE, rank_killed::RULE];
 
 /// Findings that give way to every other of their severity.
-pub const GENERAL: &[Rule] = &[];
+pub const GENERAL: &[Rule] =
+    &[job_failed::RULE, name_in_use::RULE, queued::RULE, trains_alone::RULE, rank_unfinished::RULE];
+
+fn progress<'a>(case: &Case<'a>) -> Progress<'a> {
+    case.ranks.map(|ranks| ranks.progress).unwrap_or_default()
+}
+
+/// The spec of a valid job of this framework.
+fn spec_of<F: Framework>(case: &Case) -> Option<F> {
+    let stored = case.stored.filter(|_| case.kind == F::FACTS.kind && case.ranks.is_some())?;
+    stored.spec::<TrainingSpec<F>>().map(|spec| spec.0)
+}

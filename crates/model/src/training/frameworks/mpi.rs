@@ -4,7 +4,7 @@ use serde::Deserialize;
 use crate::kind::Kind;
 use crate::template::EnvVar;
 use crate::training::spec::{CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
-use crate::training::{Facts, Framework, LAUNCHER, Launch, Layout, Rank, WORKER};
+use crate::training::{Duty, Facts, Framework, LAUNCHER, Launch, Layout, Rank, Role, WORKER, command};
 use crate::workload::Violations;
 
 /// An MPI program, which a launcher starts in idle workers.
@@ -55,6 +55,20 @@ impl Framework for Mpi {
         if !workers.template.spec.containers.iter().any(|container| container.name == self.main_container) {
             violations.add("spec.mainContainer", "is no container of the workers", "Name one, or remove the field.");
         }
+    }
+
+    fn duty(&self, _: &Layout, role: &Role) -> Duty {
+        if role.name == WORKER { Duty::Server } else { Duty::Peer }
+    }
+
+    /// `mpirun` reads its hosts once. Any other command may be Elastic Horovod, which follows `discover_hosts.sh`.
+    fn is_elastic(&self, layout: &Layout, role: &Role) -> bool {
+        role.name == WORKER && layout.role(LAUNCHER).and_then(Role::container).and_then(command::mpirun).is_none()
+    }
+
+    /// Only the launcher knows which workers it needs.
+    fn quorum(&self, _: &Layout, role: &Role) -> i32 {
+        if role.name == WORKER { 0 } else { role.replicas }
     }
 
     fn clean_pod_policy(&self) -> Option<CleanPodPolicy> {

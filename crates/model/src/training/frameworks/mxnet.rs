@@ -8,7 +8,7 @@ use super::{task, var};
 use crate::kind::Kind;
 use crate::template::EnvVar;
 use crate::training::spec::{ReplicaSpecs, RestartPolicy, RunPolicy};
-use crate::training::{Endpoint, Facts, Framework, Layout, Rank, Role, WORKER};
+use crate::training::{Duty, Endpoint, Facts, Framework, Layout, Rank, Role, WORKER};
 
 /// An MXNet job with parameter servers, or a TVM tuning job.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -59,6 +59,10 @@ impl Framework for MxNet {
         ];
         env.extend((rank.role.name == WORKER).then(|| var("DMLC_WORKER_ID", rank.index)));
         env
+    }
+
+    fn duty(&self, _: &Layout, role: &Role) -> Duty {
+        if matches!(role.name, SERVER | "TunerTracker" | "TunerServer") { Duty::Server } else { Duty::Peer }
     }
 
     fn is_master(_: &Layout, rank: Rank) -> bool {

@@ -135,6 +135,17 @@ impl Framework for PyTorch {
         layout.role(MASTER).filter(|_| role.name == WORKER).map(|master| master.rank(0))
     }
 
+    /// Without bounds, torchrun is told the workers' number as both.
+    fn is_elastic(&self, _: &Layout, role: &Role) -> bool {
+        role.name == WORKER
+            && self.elastic_policy.as_ref().is_some_and(|it| it.min_replicas.or(it.max_replicas).is_some())
+    }
+
+    fn quorum(&self, _: &Layout, role: &Role) -> i32 {
+        let elastic = self.elastic_policy.as_ref().filter(|_| role.name == WORKER);
+        elastic.map_or(role.replicas, |elastic| elastic.bounds(role).0.min(role.replicas))
+    }
+
     fn autoscaler(&self, layout: &Layout) -> Option<Value> {
         let elastic = self.elastic_policy.as_ref()?;
         let (least, most) = elastic.bounds(layout.role(WORKER)?);
@@ -143,6 +154,10 @@ impl Framework for PyTorch {
 }
 
 impl PyTorch {
+    pub fn is_standalone(&self) -> bool {
+        self.elastic_policy.as_ref().is_some_and(|elastic| elastic.standalone)
+    }
+
     fn has_elastic_process_count(&self) -> bool {
         self.elastic_policy.as_ref().is_some_and(|elastic| elastic.n_proc_per_node.is_some())
     }
@@ -167,7 +182,7 @@ impl ElasticPolicy {
             ("PET_NPROC_PER_NODE", self.n_proc_per_node.map(|count| count.to_string())),
             ("PET_RDZV_ID", given(&self.rdzv_id)),
             ("PET_RDZV_CONF", given(&conf.join(","))),
-            ("PET_STANDALONE", self.standalone.then(String::new)),
+            ("PET_STANDALONE", self.standalone.then(|| "1".to_owned())),
         ];
         values.into_iter().filter_map(|(name, value)| Some(var(name, value?)))
     }

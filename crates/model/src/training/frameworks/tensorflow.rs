@@ -8,7 +8,7 @@ use super::{task, var};
 use crate::kind::Kind;
 use crate::template::EnvVar;
 use crate::training::spec::{ReplicaSpecs, RestartPolicy, RunPolicy};
-use crate::training::{Endpoint, Facts, Framework, Goal, Layout, MASTER, Rank, Role, WORKER};
+use crate::training::{Duty, Endpoint, Facts, Framework, Goal, Layout, MASTER, Rank, Role, WORKER};
 use crate::workload::Violations;
 
 /// A TensorFlow job, whose pods find each other through TF_CONFIG.
@@ -30,6 +30,7 @@ pub struct TensorFlow {
 
 const CHIEF: &str = "Chief";
 const PS: &str = "PS";
+const EVALUATOR: &str = "Evaluator";
 const ALL_WORKERS: &str = "AllWorkers";
 
 impl Framework for TensorFlow {
@@ -37,7 +38,7 @@ impl Framework for TensorFlow {
         kind: Kind::TFJob,
         framework: "tensorflow",
         roles_field: "tfReplicaSpecs",
-        roles: &[CHIEF, MASTER, PS, WORKER, "Evaluator"],
+        roles: &[CHIEF, MASTER, PS, WORKER, EVALUATOR],
         takes_other_roles: true,
         required_role: None,
         single_role: None,
@@ -73,6 +74,29 @@ impl Framework for TensorFlow {
 
     fn can_lose(&self, role: &Role) -> bool {
         self.enable_dynamic_worker && role.name == WORKER
+    }
+
+    /// Under ParameterServerStrategy the chief hands the workers their steps, and they never return.
+    fn duty(&self, layout: &Layout, role: &Role) -> Duty {
+        match role.name {
+            PS => Duty::Server,
+            WORKER if layout.replicas(PS) > 0 && !layout.leads(role) => Duty::Server,
+            EVALUATOR => Duty::Follower,
+            _ => Duty::Peer,
+        }
+    }
+
+    fn is_elastic(&self, _: &Layout, role: &Role) -> bool {
+        self.can_lose(role)
+    }
+
+    /// With parameter servers, the workers do not wait for each other.
+    fn quorum(&self, layout: &Layout, role: &Role) -> i32 {
+        match role.name {
+            WORKER if layout.replicas(PS) > 0 || self.enable_dynamic_worker => role.replicas.min(1),
+            CHIEF | MASTER | PS | WORKER => role.replicas,
+            _ => 0,
+        }
     }
 }
 

@@ -24,10 +24,10 @@ fn each_framework_has_its_rule_for_success() {
     let (none, second_then_first) = (|| json!({}), &[("worker-1", 0), ("worker-0", 0)]);
     let first_then_second = &[("worker-0", 0), ("worker-1", 0)];
     for seen in [
-        stages::<PyTorch>(TRIO, none(), &[("worker-0", 0), ("master-0", 0)]),
+        stages::<PyTorch>(&[("Master", 1, ""), ("Worker", 1, "")], none(), &[("worker-0", 0), ("master-0", 0)]),
         stages::<PyTorch>(PAIR, none(), first_then_second),
         stages::<TensorFlow>(PAIR, json!({"successPolicy": "AllWorkers"}), first_then_second),
-        stages::<TensorFlow>(&[("Worker", 3, "")], none(), second_then_first),
+        stages::<TensorFlow>(&[("PS", 1, ""), ("Worker", 2, "")], none(), second_then_first),
         stages::<TensorFlow>(&[("Chief", 1, ""), ("Worker", 1, "")], none(), &[("worker-0", 0), ("chief-0", 0)]),
         stages::<TensorFlow>(PAIR, json!({"enableDynamicWorker": true}), &[("worker-1", 1), ("worker-0", 0)]),
         stages::<Jax>(PAIR, none(), first_then_second),
@@ -40,7 +40,10 @@ fn each_framework_has_its_rule_for_success() {
     ] {
         assert_eq!(seen, "Running Succeeded");
     }
-    assert_eq!(stages::<PyTorch>(PAIR, json!({"elasticPolicy": {}}), &[("worker-1", 0)]), "Succeeded");
+    let mut elastic = World::<PyTorch>::new(PAIR, json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}));
+    elastic.settle();
+    elastic.exit("j-worker-1", 0);
+    assert_eq!(elastic.settle(), "Succeeded");
     let all_lost =
         stages::<TensorFlow>(PAIR, json!({"enableDynamicWorker": true}), &[("worker-1", 1), ("worker-0", 1)]);
     assert_eq!(all_lost, "Running Failed");
@@ -70,11 +73,11 @@ fn a_worker_and_its_service() {
 }
 
 #[test]
-fn a_job_that_ends_within_a_second_is_cleaned_up_on_time() {
+fn a_job_that_has_ended_is_cleaned_up_on_time() {
     let policy = json!({"runPolicy": {"cleanPodPolicy": "Running", "ttlSecondsAfterFinished": 30}});
     let mut world = World::<XGBoost>::new(TRIO, policy).running();
     world.exit("j-master-0", 0);
-    assert_eq!(world.settle(), "Succeeded");
+    assert_eq!(world.wait(120), "Succeeded");
     let conditions: Vec<_> =
         world.status.conditions.iter().map(|it| format!("{}={:?}", it.r#type, it.status)).collect();
     assert_eq!(conditions, ["Created=True", "Running=False", "Succeeded=True"]);
@@ -100,20 +103,23 @@ fn the_deadline_starts_anew_after_a_suspension() {
 
 #[test]
 fn the_start_deadline_is_met_once() {
-    let new = || World::<Jax>::new(PAIR, json!({})).annotated("heliostat.dev/start-deadline", "1m");
+    let new = || {
+        World::<TensorFlow>::new(PAIR, json!({"enableDynamicWorker": true}))
+            .annotated("heliostat.dev/start-deadline", "1m")
+    };
     let mut stuck = new();
     stuck.settle();
     stuck.pod("j-worker-0")["status"] = json!({"phase": "Running"});
     assert_eq!([stuck.wait(59), stuck.wait(1)], ["Running", "Failed"]);
 
     let mut grown = new().running();
-    grown.job["spec"]["jaxReplicaSpecs"]["Worker"]["replicas"] = json!(3);
+    grown.role("Worker")["replicas"] = json!(3);
     assert_eq!(grown.wait(600), "Running");
 }
 
 #[test]
 fn scaling_down_is_no_failure() {
-    let mut world = World::<TensorFlow>::new(PAIR, json!({})).running();
+    let mut world = World::<TensorFlow>::new(PAIR, json!({"enableDynamicWorker": true})).running();
     world.job["spec"]["tfReplicaSpecs"]["Worker"]["replicas"] = json!(1);
     assert_eq!(world.settle(), "Running");
     world.reap();

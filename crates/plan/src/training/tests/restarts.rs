@@ -62,6 +62,42 @@ fn the_kubelets_restarts_count_too() {
 }
 
 #[test]
+fn the_restarts_of_a_sidecar_or_an_injected_proxy_do_not_count() {
+    let mut world = World::<XGBoost>::new(&[("Master", 1, "OnFailure")], json!({"runPolicy": {"backoffLimit": 2}}));
+    world.role("Master")["template"]["spec"]["initContainers"] =
+        json!([{"name": "shipper", "restartPolicy": "Always"}, {"name": "download"}]);
+    world.settle();
+    let restarted = |name| json!([{"name": name, "restartCount": 5}]);
+    let pod = world.pod("j-master-0");
+    pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
+    for (phase, init, expected) in
+        [("Pending", "shipper", "Created"), ("Running", "shipper", "Running"), ("Pending", "download", "Failed")]
+    {
+        world.pod("j-master-0")["status"] = json!({"phase": phase, "initContainerStatuses": restarted(init), "containerStatuses": restarted("istio-proxy")});
+        assert_eq!(world.settle(), expected, "{phase} {init}");
+    }
+}
+
+#[test]
+fn the_cause_of_a_restart_outlives_its_pod_until_the_job_is_corrected() {
+    let mut world = trio("OnFailure", "Job", json!(null));
+    for _ in 0..3 {
+        world.wait(60);
+        world.start_all();
+        world.exit("j-worker-1", 3);
+        world.settle();
+        world.reap();
+    }
+    let recent = world.history().recent_restarts.unwrap();
+    assert_eq!((recent.count, &*recent.cause), (3, "Pod j-worker-1 failed first, with exit code 3 (Error)."));
+    assert_eq!((world.wait(1), world.names(Kind::Pod).len()), ("Restarting".into(), 0));
+
+    world.role("Worker")["template"]["spec"]["containers"][0]["command"] = json!(["corrected"]);
+    world.settle();
+    assert_eq!((world.history().recent_restarts, world.names(Kind::Pod).len()), (None, 3));
+}
+
+#[test]
 fn the_peers_of_a_killed_rank_do_not_decide() {
     let mut world = trio("ExitCode", "Job", json!(1));
     assert_eq!(world.pod("j-master-0")["spec"]["restartPolicy"], "Never");

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::condition::Truth;
 use model::diagnosis::Diagnosis;
 use model::kind::Kind;
+use model::refusal::Refusal;
 use model::time::Time;
 use model::training::Framework;
 use model::training::history::History;
@@ -16,7 +17,7 @@ use model::workload::Stored;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::training::{Observed, plan};
+use crate::training::{Observed, ignored_edit, plan};
 use crate::{Action, Child, Context, PodNames, Settings};
 
 pub struct World<F> {
@@ -25,6 +26,7 @@ pub struct World<F> {
     pub children: BTreeMap<(Kind, String), Value>,
     pub settings: Settings,
     pub diagnosis: Option<Diagnosis>,
+    pub refusals: Vec<Refusal>,
     pub is_inquiry_open: bool,
     pub is_deleted: bool,
     pub now: Timestamp,
@@ -52,6 +54,7 @@ impl<F: Framework> World<F> {
             children: BTreeMap::new(),
             settings: Settings::default(),
             diagnosis: None,
+            refusals: Vec::new(),
             is_inquiry_open: false,
             is_deleted: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
@@ -91,19 +94,24 @@ impl<F: Framework> World<F> {
         current.r#type.clone()
     }
 
-    /// Whether anything changed.
-    pub fn pass(&mut self) -> bool {
+    fn observed(&self) -> Observed {
         fn all<T: DeserializeOwned>(children: &BTreeMap<(Kind, String), Value>, kind: Kind) -> Vec<Arc<T>> {
             children.iter().filter(|(key, _)| key.0 == kind).map(|(_, child)| decode(child)).collect()
         }
-        let seen = Observed {
+        Observed {
             pods: all(&self.children, Kind::Pod),
             services: all(&self.children, Kind::Service),
             others: self.children.iter().map(|(key, child)| (key.0, decode(child))).collect(),
+            leftovers: Vec::new(),
             is_inquiry_open: self.is_inquiry_open,
-        };
+        }
+    }
+
+    /// Whether anything changed.
+    pub fn pass(&mut self) -> bool {
+        let seen = self.observed();
         let (settings, pod_names, diagnosis) = (&self.settings, &PodNames::default(), self.diagnosis.clone());
-        let cx = Context { now: self.now, settings, pod_names, refusals: &[], diagnosis };
+        let cx = Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };
         let plan = plan::<F>(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &seen, &cx);
 
         let before = (self.job.clone(), std::mem::replace(&mut self.status, plan.status), self.children.clone());
@@ -121,7 +129,10 @@ impl<F: Framework> World<F> {
             Action::CreatePods(batch) => batch.pods.iter().for_each(|pod| self.create(batch.child(pod))),
             Action::Patch { target, patch } => {
                 let child = self.children.get_mut(&(target.kind, target.name)).unwrap();
-                patch.into_iter().for_each(|(path, value)| *child.pointer_mut(&path).unwrap() = value);
+                for (path, value) in patch {
+                    let (parent, field) = path.rsplit_once('/').unwrap();
+                    child.pointer_mut(parent).unwrap()[field.replace("~1", "/")] = value;
+                }
             }
             Action::Delete { targets, .. } => {
                 for target in targets {
@@ -138,6 +149,7 @@ impl<F: Framework> World<F> {
     fn create(&mut self, mut child: Child) {
         self.created += 1;
         child.manifest["metadata"]["uid"] = json!(self.created.to_string());
+        child.manifest["metadata"]["creationTimestamp"] = json!(self.now);
         assert!(self.children.insert((child.kind, child.name), child.manifest).is_none(), "it exists");
     }
 
@@ -161,6 +173,43 @@ impl<F: Framework> World<F> {
             json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
     }
 
+    /// The kubelet has yet to start the container again, or has done so if `is_back`.
+    pub fn crash(&mut self, name: &str, is_back: bool) {
+        self.exit(name, 1);
+        let status = &mut self.pod(name)["status"];
+        status["phase"] = json!("Running");
+        let container = &mut status["containerStatuses"][0];
+        container["lastState"] = container["state"].take();
+        container["state"] = if is_back { json!({"running": {}}) } else { json!({"waiting": {}}) };
+        container["restartCount"] = json!(1);
+    }
+
+    pub fn role(&mut self, name: &str) -> &mut Value {
+        &mut self.job["spec"][F::FACTS.roles_field][name]
+    }
+
+    pub fn pods_where(&self, is_chosen: impl Fn(&Value) -> bool) -> Vec<String> {
+        let pods = self.children.iter().filter(|(key, child)| key.0 == Kind::Pod && is_chosen(child));
+        pods.map(|(key, _)| key.1.clone()).collect()
+    }
+
+    pub fn deleted(&self) -> Vec<String> {
+        self.pods_where(|pod| !pod["metadata"]["deletionTimestamp"].is_null())
+    }
+
+    pub fn stopped(&self) -> Vec<String> {
+        self.pods_where(|pod| pod["spec"]["activeDeadlineSeconds"] == 1)
+    }
+
+    pub fn ignored_edit(&self) -> Vec<String> {
+        let job = decode::<Stored>(&self.job).validate().unwrap();
+        ignored_edit::<F>(&job, &self.status, &self.observed()).into_iter().collect()
+    }
+
+    pub fn history(&self) -> History {
+        History::of(&decode::<Stored>(&self.job).meta)
+    }
+
     /// The pod stays until [`World::reap`].
     pub fn delete(&mut self, name: &str) {
         self.pod(name)["metadata"]["deletionTimestamp"] = json!(self.now);
@@ -180,7 +229,7 @@ impl<F: Framework> World<F> {
     }
 
     pub fn restarts(&self) -> u32 {
-        History::of(&decode::<Stored>(&self.job).meta).restarts
+        self.history().restarts
     }
 
     pub fn message(&self) -> &str {

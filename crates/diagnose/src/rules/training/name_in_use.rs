@@ -1,0 +1,35 @@
+use model::diagnosis::Severity;
+use model::kind::Kind;
+
+use super::evidence::Progress;
+use crate::case::{Case, OVERDUE_SECONDS};
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "name-in-use",
+    title: "A deleted job of this name is still stopping",
+    text: "\
+A training job was deleted and created again at once. The new job's pods would have the names of the old ones, and could
+train with them, so the job creates nothing until the last old pod is gone. This is a note, and waiting heals it.
+
+It is a warning after five minutes. A finalizer or a lost node then holds the object that the summary names.",
+};
+
+fn check(case: &Case) -> Vec<Finding> {
+    let Progress::Leftovers(leftovers) = super::progress(case) else { return Vec::new() };
+    let pod = leftovers.iter().find(|(kind, _)| *kind == Kind::Pod);
+    let Some((kind, meta)) = pod.or(leftovers.first()) else { return Vec::new() };
+    let finding = if case.has_lasted(case.meta.creation_timestamp, OVERDUE_SECONDS) {
+        let summary = format!("{kind} {} of a deleted {} with this name is still there", meta.name, case.kind);
+        let describe = case.kubectl(format!("describe {} {}", kind.resource(), meta.name));
+        let fix = format!("The job starts once that is gone. Look for a finalizer, or a lost node:{describe}");
+        case.finding(PAGE, Severity::Warning, summary, fix)
+    } else {
+        let summary = format!("waiting for the pods of a deleted {} with this name to stop", case.kind);
+        case.finding(PAGE, Severity::Note, summary, "Wait. The job starts by itself.")
+    };
+    vec![finding]
+}

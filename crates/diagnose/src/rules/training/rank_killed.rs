@@ -1,0 +1,39 @@
+//! An MPI rank is one process in a worker. The kernel may kill it alone, and then only the launcher fails.
+
+use model::training::frameworks::Mpi;
+use model::training::{Framework, Layout, WORKER};
+
+use crate::Finding;
+use crate::case::Case;
+use crate::read::between;
+use crate::read::crashes::Crash;
+use crate::rules::Rule;
+use crate::rules::out_of_memory::{PAGE, limit};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+/// How Open MPI ends the sentence in which it names the rank and its host.
+const KILLED: &str = "exited on signal 9 ";
+
+fn check(case: &Case) -> Vec<Finding> {
+    case.crashes().iter().filter_map(|crash| explain(case, crash)).collect()
+}
+
+fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
+    let spec = super::spec_of::<Mpi>(case)?;
+    // Open MPI 5 breaks its lines anywhere.
+    let output = crash.output.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (_, sentence) = output.split_once(KILLED)?.0.rsplit_once("process ")?;
+    let rank: u32 = between(sentence, "rank ", " ")?.parse().ok()?;
+    let host = between(sentence, "on node ", " ")?;
+    let worker = case.live_pods().find(|pod| pod.meta.name == host)?;
+    let first = Layout::of(case.meta, &spec).role(WORKER)?.container()?;
+    let container = spec.launch().map(|launch| launch.container).filter(|it| !it.is_empty()).unwrap_or(&first.name);
+
+    let summary = format!(
+        "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its container {container} runs {}",
+        limit(case, worker, container)?
+    );
+    let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's limit plays no part.";
+    Some(crash.finding(case, PAGE, summary, fix))
+}

@@ -1,0 +1,65 @@
+use model::diagnosis::Severity;
+use model::template::Container;
+use model::training::command::{self, Flag};
+use model::training::frameworks::Mpi;
+use model::training::{Framework, LAUNCHER, Layout, WORKER};
+
+use crate::case::Case;
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "too-few-slots",
+    title: "mpirun asks for more ranks than there are slots",
+    text: "\
+Open MPI starts at most one rank in a slot. An MPIJob has `slotsPerWorker` slots in each worker, and as many in a launcher
+that has a GPU.
+
+It is an error once `mpirun` has refused. In `check` it is a warning, since the image may allow more ranks than slots, as
+Intel MPI and MPICH do.",
+};
+
+const REFUSALS: &[&str] = &["not enough slots available", "than available slots"];
+
+fn check(case: &Case) -> Vec<Finding> {
+    explain(case).into_iter().collect()
+}
+
+fn explain(case: &Case) -> Option<Finding> {
+    let spec = super::spec_of::<Mpi>(case)?;
+    let layout = Layout::of(case.meta, &spec);
+    let (launcher, each) = (layout.role(LAUNCHER)?, i64::from(spec.launch()?.slots));
+    let hosts = i64::from(layout.replicas(WORKER)) + i64::from(launcher.has_gpu());
+    let (main, slots) = (launcher.container()?, hosts * each);
+    let flags = command::mpirun(main).unwrap_or_default();
+    let own_hosts = flags.iter().any(|flag| {
+        flag.is_any(&["H", "host"]) || (flag.is_any(&["hostfile", "machinefile"]) && flag.value != "/etc/mpi/hostfile")
+    });
+    if own_hosts || hosts == 0 {
+        return None;
+    }
+    let ranks = flags.iter().find(|flag| flag.is_any(&["np", "n", "c"])).and_then(|it| it.value.parse::<i64>().ok());
+    let ranks = ranks.filter(|ranks| *ranks > slots);
+
+    let asked = ranks.map_or("more ranks than that".to_owned(), |ranks| format!("{ranks} ranks"));
+    let summary = format!("the job has {slots} slots, {each} in each of {hosts} pods, and mpirun asks for {asked}");
+    let enough =
+        ranks.map_or("more".to_owned(), |ranks| ranks.unsigned_abs().div_ceil(hosts.unsigned_abs()).to_string());
+    let fix =
+        format!("Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in each slot.");
+    if case.meta.uid.is_empty() {
+        let is_foreseen = ranks.is_some() && !oversubscribes(main, &flags);
+        return is_foreseen.then(|| case.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker"));
+    }
+    let refused = case.crashes().into_iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
+    Some(refused.finding(case, PAGE, summary, fix))
+}
+
+/// By a flag, a mapping policy or an MCA parameter.
+fn oversubscribes(launcher: &Container, flags: &[Flag]) -> bool {
+    let variables = launcher.env.iter().flat_map(|variable| [&*variable.name, &*variable.value]);
+    let mut words = flags.iter().flat_map(|flag| [flag.written, flag.value]).chain(variables);
+    words.any(|word| word.to_lowercase().contains("oversubscribe"))
+}

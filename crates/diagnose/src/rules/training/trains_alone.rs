@@ -1,0 +1,69 @@
+use model::diagnosis::Severity;
+use model::training::command::{self, Flag};
+use model::training::frameworks::PyTorch;
+use model::training::{Layout, Role};
+
+use crate::case::Case;
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: "trains-alone",
+    title: "The pods of a PyTorchJob do not train together",
+    text: "\
+The operator tells `torchrun` the number of pods, each pod's rank and the master's address, in `PET_*` variables. A flag on
+the command line overrides its variable. With `--nnodes=1` or `--standalone`, each pod trains a model of its own and the job
+succeeds. With a master at `localhost`, or one `--node_rank` for several pods, the pods never meet.
+
+Only the container's `command` and `args` are read, and not a script that they start.",
+};
+
+/// The flags that say where a pod stands among the others.
+const PLACING: &[&str] = &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
+const ENDPOINTS: &[&str] = &["master-addr", "rdzv-endpoint"];
+
+fn check(case: &Case) -> Vec<Finding> {
+    let Some(spec) = super::spec_of::<PyTorch>(case) else { return Vec::new() };
+    let layout = Layout::of(case.meta, &spec);
+    if layout.size() < 2 {
+        return Vec::new();
+    }
+    if spec.is_standalone() {
+        let summary =
+            format!("each of the {} pods trains alone, because elasticPolicy.standalone is true", layout.size());
+        let finding = case.finding(PAGE, Severity::Warning, summary, "Remove that field.");
+        return vec![finding.at("spec.elasticPolicy.standalone")];
+    }
+    layout.roles.iter().find_map(|role| of_role(case, &layout, role)).into_iter().collect()
+}
+
+fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
+    let main = role.container()?;
+    let flags = command::torchrun(main)?;
+    let is_alone =
+        |flag: &&Flag| flag.is_any(&["standalone"]) || (flag.is_any(&["nnodes"]) && matches!(flag.value, "1" | "1:1"));
+    let is_local =
+        |flag: &Flag| flag.is_any(ENDPOINTS) && matches!(flag.value.split(':').next(), Some("localhost" | "127.0.0.1"));
+    // A master may well be told that it is rank 0, and at localhost.
+    let is_master = role.replicas == 1 && layout.leads(role);
+    let is_misplaced = |flag: &&Flag| {
+        let rank = flag.value.parse::<u32>().ok().filter(|_| flag.is_any(&["node-rank"]));
+        !is_master && (is_local(flag) || rank.is_some_and(|rank| rank == 0 || role.replicas > 1))
+    };
+    let (effect, cause) = match (flags.iter().find(is_alone), flags.iter().find(is_misplaced)) {
+        (Some(flag), _) => (format!("each of the {} pods trains alone", layout.size()), flag),
+        (None, Some(flag)) => ("the pods cannot meet".to_owned(), flag),
+        (None, None) => return None,
+    };
+    let given =
+        if cause.value.is_empty() { cause.written.to_owned() } else { format!("{}={}", cause.written, cause.value) };
+    let summary = format!("{effect}, because the command of {} gives torchrun {given}", role.name);
+    let placing: Vec<_> = flags.iter().filter(|it| it.is_any(PLACING) || is_local(it)).map(|it| it.written).collect();
+    let fix =
+        format!("Remove {} from the command of every role. The operator sets these for each pod.", placing.join(", "));
+    let field = if main.command.is_empty() { "args" } else { "command" };
+    let path = format!("{}.template.spec.containers[{}].{field}", role.path, role.main);
+    Some(case.finding(PAGE, Severity::Warning, summary, fix).at(path))
+}

@@ -1,0 +1,87 @@
+//! The options that a container's command gives to a launcher such as `mpirun` or `torchrun`.
+//!
+//! The command may be a script for a shell, so this reads words and expands nothing.
+
+use crate::template::Container;
+
+/// The options that take no value, without their dashes.
+const SWITCHES: &[&str] = &[
+    "allow-run-as-root",
+    "display-map",
+    "m",
+    "module",
+    "no-python",
+    "oversubscribe",
+    "report-bindings",
+    "run-path",
+    "standalone",
+    "tag-output",
+    "timestamp-output",
+    "use-env",
+    "use-hwthread-cpus",
+];
+
+#[derive(Debug)]
+pub struct Flag<'a> {
+    /// With its dashes, and without its value.
+    pub written: &'a str,
+    /// Empty for a switch. For `--mca NAME VALUE`, the name.
+    pub value: &'a str,
+}
+
+impl Flag<'_> {
+    /// Launchers take one dash or two, and `_` for `-`.
+    pub fn is_any(&self, names: &[&str]) -> bool {
+        names.contains(&&*self.written.trim_start_matches('-').replace('_', "-"))
+    }
+}
+
+pub fn mpirun(container: &Container) -> Option<Vec<Flag<'_>>> {
+    flags(container, &["mpirun", "mpiexec"])
+}
+
+pub fn torchrun(container: &Container) -> Option<Vec<Flag<'_>>> {
+    flags(container, &["torchrun", "torch.distributed.run", "torch.distributed.launch"])
+}
+
+/// Those between the launcher's name and the program that it starts. `None` if the command has no such launcher.
+fn flags<'a>(container: &'a Container, launchers: &[&str]) -> Option<Vec<Flag<'a>>> {
+    let unquote = |word: &'a str| word.trim_matches(['"', '\'']);
+    let lines = container.command.iter().chain(&container.args).flat_map(|text| text.lines());
+    let code = lines.filter(|line| !line.trim_start().starts_with('#'));
+    let mut words = code.flat_map(str::split_whitespace).filter(|word| *word != "\\").map(unquote).peekable();
+    words.find(|word| word.rsplit('/').next().is_some_and(|name| launchers.contains(&name)))?;
+
+    let mut flags = Vec::new();
+    while let Some(word) = words.next_if(|word| word.starts_with('-')) {
+        let (written, value) = word.split_once('=').unwrap_or((word, ""));
+        let mut flag = Flag { written, value: unquote(value) };
+        if value.is_empty() && !flag.is_any(SWITCHES) {
+            flag.value = words.next_if(|word| !word.starts_with('-')).unwrap_or_default();
+        }
+        if written.ends_with("mca") {
+            words.next();
+        }
+        flags.push(flag);
+    }
+    Some(flags)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(launcher: fn(&Container) -> Option<Vec<Flag>>, command: &[&str]) -> Option<String> {
+        let container = Container { command: command.iter().map(|it| it.to_string()).collect(), ..Default::default() };
+        Some(launcher(&container)?.iter().map(|it| format!("{}:{} ", it.written, it.value)).collect())
+    }
+
+    #[test]
+    fn a_launchers_flags_end_at_its_program() {
+        let script = "# mpirun -np 9\ncd /a && /usr/bin/mpirun -mca btl ^tcp \\\n -np '4' --tag-output fit -n 100";
+        assert_eq!(read(mpirun, &["sh", "-c", script]).unwrap(), "-mca:btl -np:4 --tag-output: ");
+        let command = ["python", "-m", "torch.distributed.run", "--nnodes=1", "--standalone", "a.py", "--nnodes=2"];
+        assert_eq!(read(torchrun, &command).unwrap(), "--nnodes:1 --standalone: ");
+        assert_eq!(read(mpirun, &["horovodrun", "-np", "2"]), None);
+    }
+}

@@ -1,0 +1,129 @@
+//! What a job's pods were made from, so that an edit can be told from it.
+//!
+//! Pods and jobs store these digests, so neither the fields nor how they are read may change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::spec::RunPolicy;
+use super::validate::MOST_PODS;
+use super::{Facts, Framework, Layout, TrainingJob};
+use crate::names::digest;
+use crate::ray::drift::plain;
+
+/// The fields of a spec that the operator reads anew in every pass.
+const LIVE_FIELDS: [&str; 4] = ["runPolicy", "cleanPodPolicy", "successPolicy", "jobMode"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revision {
+    /// A digest of each role, but for its replicas.
+    roles: BTreeMap<String, String>,
+    /// Of the roles whose size is fixed once their ranks have met.
+    replicas: BTreeMap<String, i32>,
+    /// A digest of each other field that shapes the pods.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    settings: BTreeMap<String, String>,
+}
+
+impl Revision {
+    pub fn of<F: Framework>(job: &TrainingJob<F>) -> Revision {
+        let (spec, layout) = (&job.spec.0, Layout::of(&job.meta, &job.spec.0));
+        let mut revision = Revision::default();
+        for (field, value) in job.written_tree().as_object().into_iter().flatten() {
+            if field != F::FACTS.roles_field && !LIVE_FIELDS.contains(&field.as_str()) && *value != false {
+                // The autoscaler follows `elasticPolicy.metrics`.
+                revision.settings.extend(digest_without(value, "metrics").map(|digest| (field.clone(), digest)));
+            }
+        }
+        for (key, value) in job.written_tree()[F::FACTS.roles_field].as_object().into_iter().flatten() {
+            let Some(role) = layout.roles.iter().find(|role| role.name.eq_ignore_ascii_case(key)) else { continue };
+            revision.roles.insert(role.name.to_owned(), digest_without(value, "replicas").unwrap_or_default());
+            if !spec.is_elastic(&layout, role) {
+                revision.replicas.insert(role.name.to_owned(), role.replicas);
+            }
+        }
+        revision
+    }
+
+    /// With the limits that can end a job. Raising one is an edit only once the job has ended.
+    pub fn with_limits(mut self, policy: &RunPolicy) -> Revision {
+        let limits = [
+            ("runPolicy.activeDeadlineSeconds", policy.active_deadline_seconds),
+            ("runPolicy.backoffLimit", policy.backoff_limit.map(i64::from)),
+        ];
+        self.settings.retain(|field, _| !field.starts_with("runPolicy."));
+        self.settings.extend(limits.into_iter().filter_map(|(field, it)| Some((field.to_owned(), it?.to_string()))));
+        self
+    }
+
+    /// With the roles and replicas of `started`: what a pod is made from when it joins ranks that have met.
+    pub fn sized_like(&self, started: &Revision) -> Revision {
+        let newest = |(role, digest): (&String, _)| (role.clone(), self.roles.get(role).unwrap_or(digest).clone());
+        let roles = started.roles.iter().map(newest).collect();
+        Revision { roles, replicas: started.replicas.clone(), settings: self.settings.clone() }
+    }
+
+    /// Gives a layout these roles and replicas.
+    pub fn resize(&self, layout: &mut Layout) {
+        // The numbers come from an annotation, which anyone may have edited.
+        if self.replicas.values().map(|count| i64::from(count.unsigned_abs())).sum::<i64>() > MOST_PODS {
+            return;
+        }
+        layout.roles.retain(|role| self.roles.contains_key(role.name));
+        for role in &mut layout.roles {
+            role.replicas = self.replicas.get(role.name).map_or(role.replicas, |count| (*count).max(0));
+        }
+    }
+
+    pub fn has_same_roles(&self, other: &Revision) -> bool {
+        self.roles.keys().eq(other.roles.keys())
+    }
+
+    /// Those of [`Revision::changes`] that make a pod of this role differ, whatever the job's size.
+    pub fn changes_to_pod(&self, other: &Revision, role: &str, facts: &Facts) -> BTreeSet<String> {
+        let own = differences(&self.roles, &other.roles).filter(|name| name.eq_ignore_ascii_case(role));
+        (own.map(|role| format!("spec.{}.{role}", facts.roles_field)))
+            .chain(differences(&self.settings, &other.settings).map(|field| format!("spec.{field}")))
+            .collect()
+    }
+
+    /// The paths of the fields that differ.
+    pub fn changes(&self, other: &Revision, facts: &Facts) -> BTreeSet<String> {
+        let resized = differences(&self.replicas, &other.replicas)
+            .filter(|role| self.roles.contains_key(*role) && other.roles.contains_key(*role))
+            .map(|role| format!("spec.{}.{role}.replicas", facts.roles_field));
+        let roles = self.roles.keys().chain(other.roles.keys());
+        roles.flat_map(|role| self.changes_to_pod(other, role, facts)).chain(resized).collect()
+    }
+}
+
+fn differences<'a, T: PartialEq>(
+    a: &'a BTreeMap<String, T>,
+    b: &'a BTreeMap<String, T>,
+) -> impl Iterator<Item = &'a String> {
+    a.keys().chain(b.keys()).filter(|key| a.get(*key) != b.get(*key))
+}
+
+fn digest_without(value: &Value, field: &str) -> Option<String> {
+    let mut value = value.clone();
+    if let Some(fields) = value.as_object_mut() {
+        fields.remove(field);
+    }
+    drop_default_protocols(&mut value);
+    Some(digest(&[&plain("", value)?.to_string()]).chars().take(8).collect())
+}
+
+/// One operator's CRDs may fill in a port's protocol, and another's not.
+fn drop_default_protocols(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, value| name != "protocol" || value != "TCP");
+            fields.values_mut().for_each(drop_default_protocols);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_default_protocols),
+        _ => {}
+    }
+}

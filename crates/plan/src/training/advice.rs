@@ -1,0 +1,28 @@
+//! Keeps the commands in a failed job's fix working while its pods are stopped and deleted.
+
+use model::time::Time;
+use model::view::Pod;
+
+/// `pods` are those that stay, and `ended` is when the job failed.
+pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> String {
+    let Some((prose, command)) = fix.rsplit_once("\nkubectl ") else { return fix.to_owned() };
+    let words: Vec<_> = command.split(' ').collect();
+    let (name, container) = match words[..] {
+        [_, _, "logs", name, "-c", container, ..] => (name, container),
+        [_, _, "describe", "pod", name] => (name, ""),
+        _ => return fix.to_owned(),
+    };
+    let Some(pod) = pods.iter().find(|pod| pod.meta.name == name) else {
+        // The last sentence introduces the command.
+        let advice = prose.rsplit_once(". ").map_or("Correct the cause", |(advice, _)| advice);
+        return format!(
+            "{advice}. Pod {name} has been deleted, and its log with it. With cleanPodPolicy: None, a job that has \
+             ended stops its pods and keeps their logs."
+        );
+    };
+    // A container that will not run again has its last failure as its state, and no longer as its previous one.
+    let status = pod.init_containers.iter().chain(&pod.containers).find(|status| status.name == container);
+    let end = status.and_then(|status| status.state.terminated.as_ref());
+    let is_last_run = end.is_some_and(|end| end.finished_at <= ended);
+    fix.strip_suffix(" --previous").filter(|_| is_last_run).unwrap_or(fix).to_owned()
+}

@@ -1,0 +1,131 @@
+//! What happens to a job once it has ended.
+
+use std::collections::HashSet;
+
+use model::kind::Kind;
+use model::refusal::Verb;
+use model::training::history::Fate;
+use model::training::spec::CleanPodPolicy;
+use model::training::status::Stage;
+use model::training::{Duty, Framework, WORKER, keys};
+use model::view::{Phase, Pod};
+use serde_json::json;
+
+use super::Pass;
+use super::advice::without_dead_ends;
+use crate::Target;
+use crate::plan::entry_pointer;
+
+/// In one pass, so that a large job takes turns with the others.
+const MOST_STOPS: usize = 128;
+
+impl<'a, F: Framework> Pass<'a, F> {
+    pub(super) fn clean_up(&mut self) {
+        self.settle_counts();
+        // Upstream leaves it out after some failures.
+        let ended = self.plan.status.end().and_then(|end| end.last_transition_time).unwrap_or(self.cx.time());
+        let ended = *self.plan.status.completion_time.get_or_insert(ended);
+        self.history.revision.get_or_insert_with(|| self.edit.wanted.clone().with_limits(self.policy));
+        self.follow_unfinished();
+
+        let why = "the job has ended";
+        match self.spec.clean_pod_policy().unwrap_or_default() {
+            CleanPodPolicy::All => self.delete_ranks(|_| true, why),
+            CleanPodPolicy::Running => self.delete_ranks(is_live, why),
+            CleanPodPolicy::None => self.stop_idle_pods(),
+        }
+        self.delete_pod_group(why);
+
+        let ttl = self.policy.ttl_seconds_after_finished.filter(|_| !self.policy.suspend);
+        if ttl.is_some_and(|ttl| self.plan.is_due(ended.plus_seconds(ttl), self.cx.now)) {
+            self.plan.delete(F::FACTS.kind, "Job", [&self.job.meta], "its ttlSecondsAfterFinished has passed");
+        }
+    }
+
+    /// A failed job keeps its diagnosis for longer than it may keep the pod that the fix names.
+    pub(super) fn revise_fix(&mut self) {
+        let Some(fix) = self.plan.status.cause_of_failure().map(|cause| &cause.fix) else { return };
+        let stays = |pod: &&Pod| match self.spec.clean_pod_policy().unwrap_or_default() {
+            _ if pod.meta.is_terminating() => false,
+            CleanPodPolicy::All => false,
+            CleanPodPolicy::Running => !is_live(pod),
+            CleanPodPolicy::None => true,
+        };
+        let staying: Vec<_> = self.seen.pods.iter().map(|pod| &**pod).filter(stays).collect();
+        let fix = without_dead_ends(fix, &staying, self.plan.status.completion_time);
+        if let Some(diagnosis) = &mut self.plan.status.diagnosis {
+            diagnosis.fix = fix;
+        }
+    }
+
+    /// A rank that outlasts its job may yet succeed, or fail.
+    fn follow_unfinished(&mut self) {
+        let running = self.history.unfinished.as_ref().filter(|it| it.fate == Fate::StillRunning);
+        let Some((running, met_at)) = running.zip(self.history.goal_met_at) else { return };
+        let is_untouched = |pod: &Pod| !pod.meta.is_terminating() && !is_stopped(pod);
+        if self.seen.pods.iter().any(|pod| pod.meta.name == running.pod && is_untouched(pod)) {
+            let mut laggards = self.laggards(met_at);
+            laggards.retain(|laggard| self.census.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
+            self.history.unfinished = self.worst(&laggards);
+        }
+    }
+
+    /// Past its `activeDeadlineSeconds` the kubelet kills a pod's containers, and keeps their logs.
+    fn stop_idle_pods(&mut self) {
+        let live = self.seen.pods.iter().map(|pod| &**pod).filter(|pod| is_live(pod) && !pod.meta.is_terminating());
+        let mut idle: Vec<_> = live.filter(|pod| !is_stopped(pod)).collect();
+        if !idle.is_empty() && !self.plan.status.is(Stage::Failed) && !self.is_out_of_time() {
+            let working = self.working_pods();
+            idle.retain(|pod| !working.contains(&*pod.meta.name));
+        }
+        let is_refused = self.cx.refusals.iter().any(|refusal| {
+            (refusal.verb, refusal.kind) == (Verb::Update, Kind::Pod) && matches!(refusal.code, 400 | 403 | 422)
+        });
+        let (to_delete, to_stop): (Vec<_>, Vec<_>) = idle.iter().partition(|pod| pod.unplaced.is_some() || is_refused);
+        let why = if is_refused { "the job has ended, and it may not be stopped" } else { "the job has ended" };
+        self.plan.delete(Kind::Pod, "Pod", to_delete.iter().map(|pod: &&&Pod| &pod.meta), why);
+        for pod in to_stop.into_iter().take(MOST_STOPS) {
+            let patch = vec![
+                ("/spec/activeDeadlineSeconds".to_owned(), json!(1)),
+                (entry_pointer("labels", keys::STOPPED), json!("true")),
+            ];
+            self.plan.patch(Target::new(Kind::Pod, "Pod", &pod.meta), patch);
+        }
+    }
+
+    /// The pods of a job that has succeeded which may still be saving its results, and the servers that they use.
+    fn working_pods(&self) -> HashSet<&'a str> {
+        let met_at = self.history.goal_met_at.or(self.plan.status.completion_time).unwrap_or_default();
+        let laggards = self.laggards(met_at);
+        let running = laggards.iter().filter(|laggard| laggard.fate == Fate::StillRunning).map(|laggard| laggard.rank);
+        let are_servers_used = running.clone().any(|rank| self.duty(rank.role) == Duty::Peer);
+        let others = self.census.members.values().filter(|member| match self.duty(member.rank.role) {
+            Duty::Server => are_servers_used,
+            // Another of its containers runs on.
+            _ => member.has_finished(),
+        });
+        running.filter_map(|rank| self.census.at(rank)).chain(others.copied()).map(|it| &*it.pod.meta.name).collect()
+    }
+
+    fn settle_counts(&mut self) {
+        let has_failed = self.plan.status.is(Stage::Failed);
+        for (role, counts) in &mut self.plan.status.replica_statuses {
+            if self.spec.launch().is_some() && role == WORKER {
+                counts.active = 0;
+            } else if has_failed {
+                let running = self.census.members.values().filter(|it| it.rank.role.name == role && it.is_active());
+                counts.active = counts.active.min(running.count() as i32);
+            } else {
+                counts.succeeded = counts.succeeded.saturating_add(std::mem::take(&mut counts.active));
+            }
+        }
+    }
+}
+
+fn is_live(pod: &Pod) -> bool {
+    matches!(pod.phase, Phase::Running | Phase::Pending)
+}
+
+fn is_stopped(pod: &Pod) -> bool {
+    pod.place.as_ref().is_some_and(|place| place.is_stopped)
+}

@@ -1,0 +1,131 @@
+//! An edit of the spec takes effect where no work can be lost, and otherwise waits until none can.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use model::kind::Kind;
+use model::training::history::History;
+use model::training::revision::Revision;
+use model::training::status::Stage;
+use model::training::{Framework, Layout, TrainingJob};
+use model::view::Pod;
+use serde_json::json;
+
+use super::Pass;
+use super::census::Census;
+
+/// How the spec stands to the pods of the current attempt.
+pub struct Edit {
+    /// The spec's.
+    pub wanted: Revision,
+    /// That of the oldest pod, if there is one.
+    pub started: Option<Revision>,
+    /// The paths of the fields in which some pod differs from the spec.
+    pub fields: BTreeSet<String>,
+    /// The pods whose own template or settings have changed.
+    stale: BTreeSet<String>,
+    /// Whether some pod does not say what it was made from.
+    has_adopted_pods: bool,
+}
+
+impl Edit {
+    pub fn find<F: Framework>(job: &TrainingJob<F>, pods: &[Arc<Pod>], history: &History) -> Edit {
+        let wanted = Revision::of(job);
+        let revision_in = |json: Option<&str>| {
+            let own = json.and_then(|json| serde_json::from_str::<Revision>(json).ok());
+            own.or_else(|| history.revision.clone()).unwrap_or_else(|| wanted.clone())
+        };
+        let placed = pods.iter().filter_map(|pod| Some((pod, pod.place.as_deref()?)));
+        let current = placed.filter(|(_, place)| place.attempt >= history.attempt);
+        let oldest = current.clone().min_by_key(|(pod, _)| pod.meta.creation_timestamp);
+        let started = oldest.map(|(_, place)| revision_in(place.revision.as_deref()));
+
+        let mut changes = BTreeMap::new();
+        let mut stale = BTreeSet::new();
+        for (pod, place) in current {
+            let json = place.revision.as_deref();
+            let find = || revision_in(json).changes_to_pod(&wanted, &place.role, &F::FACTS);
+            if !changes.entry((json, &place.role)).or_insert_with(find).is_empty() {
+                stale.insert(pod.meta.name.clone());
+            }
+        }
+        let has_adopted_pods = changes.keys().any(|(json, _)| json.is_none());
+        let resized = started.iter().flat_map(|started| wanted.sized_like(started).changes(&wanted, &F::FACTS));
+        let fields = changes.into_values().flatten().chain(resized).collect();
+        Edit { wanted, started, fields, stale, has_adopted_pods }
+    }
+
+    /// Ranks that have met keep their number, whatever the spec says now.
+    pub fn layout<'a, F: Framework>(&self, job: &'a TrainingJob<F>) -> Layout<'a> {
+        let mut layout = Layout::of(&job.meta, &job.spec.0);
+        if let Some(started) = &self.started {
+            started.resize(&mut layout);
+        }
+        layout
+    }
+
+    /// What a pod that is created now is made from, as JSON.
+    pub fn revision_of_new_pods(&self) -> String {
+        json!(self.wanted.sized_like(self.started.as_ref().unwrap_or(&self.wanted))).to_string()
+    }
+
+    pub fn is_stale(&self, pod: &Pod) -> bool {
+        self.stale.contains(&pod.meta.name)
+    }
+
+    /// The pods of a role that was removed have no place in any layout, and may still be at work.
+    pub fn changes_roles(&self) -> bool {
+        self.started.as_ref().is_some_and(|started| !started.has_same_roles(&self.wanted))
+    }
+}
+
+/// Whether enough ranks run for the job to have work that a restart would lose.
+pub fn is_at_work<F: Framework>(spec: &F, layout: &Layout, census: &Census) -> bool {
+    let has_quorum =
+        |role| census.of(role).filter(|member| member.is_at_work()).count() as i64 >= spec.quorum(layout, role).into();
+    layout.leader().is_some() && layout.roles.iter().all(has_quorum)
+}
+
+impl<F: Framework> Pass<'_, F> {
+    /// Keeps the record that stands in for pods which do not say what they were made from.
+    pub(super) fn track_revision(&mut self) {
+        if self.edit.has_adopted_pods && self.history.revision.is_none() {
+            self.history.revision = Some(self.edit.wanted.clone());
+        }
+        // The back-off and the cause of the restarts were those of another spec.
+        let is_corrected = self.history.revision.as_ref().is_some_and(|failing| *failing != self.edit.wanted);
+        if is_corrected && self.edit.started.is_none() {
+            (self.history.revision, self.history.recent_restarts) = (None, None);
+        }
+    }
+
+    /// An edit that a failed job never got is not told of, since that would hide why it failed.
+    pub(super) fn record_final_revision(&mut self) {
+        let ran =
+            self.edit.started.as_ref().filter(|_| !self.edit.fields.is_empty() && !self.plan.status.is(Stage::Failed));
+        self.history.revision = Some(ran.unwrap_or(&self.edit.wanted).clone().with_limits(self.policy));
+    }
+
+    /// Returns whether pods are being replaced for that.
+    pub(super) fn apply_edit(&mut self) -> bool {
+        if self.edit.fields.is_empty() {
+            return false;
+        }
+        if !is_at_work(self.spec, self.layout, self.census) {
+            let fields: Vec<_> = self.edit.fields.iter().collect();
+            let note = format!("The edit of {} takes effect, since no work can be lost", model::text::some_of(&fields));
+            self.plan.tell("AppliedEdit", note);
+            (self.history.revision, self.history.recent_restarts) = (None, None);
+            self.restart_all("the job was edited");
+            return true;
+        }
+        let idle = self.census.members.values().filter(|member| !member.is_at_work()).map(|member| member.pod);
+        let idle: Vec<_> = idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
+        if !idle.is_empty() {
+            // These pods are not to be missed.
+            self.history.complete.clear();
+            self.plan.delete(Kind::Pod, "Pod", idle.iter().map(|pod| &pod.meta), "it was edited, and is not at work");
+        }
+        !idle.is_empty()
+    }
+}

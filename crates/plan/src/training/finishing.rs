@@ -1,0 +1,170 @@
+//! From the leader's success to the job's: the other ranks get time to end, and one that fails fails the job.
+
+use jiff::SignedDuration;
+use model::annotations;
+use model::restarts::STABLE_SECONDS;
+use model::time::{Time, after};
+use model::training::history::{Fate, Unfinished};
+use model::training::spec::RestartPolicy;
+use model::training::status::Stage;
+use model::training::{Duty, Framework, Goal, Rank, Role, keys};
+use model::view::{Phase, Pod};
+
+use super::failures::{Death, names_pod};
+use super::{Pass, WAIT_CONTAINER};
+
+const PEER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
+/// TensorFlow's evaluator looks for a new checkpoint only every ten minutes.
+const FOLLOWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
+/// A pod that still waits for the master either is about to notice it, or never will.
+const WAITER_TIMEOUT: SignedDuration = SignedDuration::from_secs(10);
+
+/// A rank that has not run to its end.
+pub struct Laggard<'a> {
+    pub rank: Rank<'a>,
+    pub fate: Fate,
+}
+
+impl<'a, F: Framework> Pass<'a, F> {
+    /// Returns whether the leader has met its goal, so that nothing else is to be done.
+    pub(super) fn finish(&mut self, deaths: &[Death<'a>]) -> bool {
+        let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(deaths)) else { return false };
+        self.history.goal_met_at = Some(met_at);
+        let mut laggards = self.laggards(met_at);
+        if self.intolerable(&laggards).is_empty() {
+            if !self.is_out_of_time() && laggards.iter().any(|laggard| self.waits_for(laggard, met_at)) {
+                return true;
+            }
+            for laggard in &mut laggards {
+                laggard.fate = self.recent_failure(laggard, met_at).map_or(laggard.fate.clone(), Fate::Failed);
+            }
+        }
+        let failed = self.intolerable(&laggards);
+        match self.worst(failed.iter().copied()) {
+            Some(worst) => self.fail_of(&failed, &worst),
+            None => {
+                self.history.unfinished = self.worst(&laggards);
+                let remark = self.history.unfinished.as_ref().map(|it| format!(" Pod {it}.")).unwrap_or_default();
+                self.record().enter(Stage::Succeeded, &format!("has succeeded.{remark}"));
+            }
+        }
+        true
+    }
+
+    /// A failure that came first stands, even if it is seen at the same time.
+    fn goal_met_at(&self, deaths: &[Death<'a>]) -> Option<Time> {
+        let leader = self.layout.leader()?;
+        let done: Vec<_> = self.census.of(leader).filter(|member| member.has_succeeded()).collect();
+        let is_met = match self.spec.goal(leader) {
+            Goal::All => done.len() == leader.replicas as usize,
+            Goal::Any => !done.is_empty(),
+            Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
+        };
+        let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
+        let failed_at = self.fatal(deaths).filter(|death| !self.spec.can_lose(death.rank.role)).and_then(Death::time);
+        let came_first = failed_at.zip(met_at).is_none_or(|(failed, met)| met < failed);
+        (is_met && came_first).then(|| met_at.unwrap_or(self.cx.time()))
+    }
+
+    pub(super) fn laggards(&self, met_at: Time) -> Vec<Laggard<'a>> {
+        let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
+        ranks.filter_map(|rank| Some(Laggard { rank, fate: self.fate(rank, met_at)? })).collect()
+    }
+
+    /// `None` if no more is expected of the rank.
+    fn fate(&self, rank: Rank<'a>, met_at: Time) -> Option<Fate> {
+        let is_server = self.duty(rank.role) == Duty::Server;
+        let is_optional = is_server || self.spec.is_elastic(self.layout, rank.role);
+        let Some(member) = self.census.at(rank) else {
+            // A leader's pod may be deleted once it has succeeded.
+            return (!is_optional && !self.layout.leads(rank.role)).then_some(Fate::NeverRan);
+        };
+        if member.has_finished() {
+            return None;
+        }
+        let failed_at = member.last_failure().and_then(|(_, end)| end.finished_at);
+        let is_down = member.has_failed() || member.is_crash_looping();
+        if is_server {
+            // Servers are apt to fail when the leader leaves.
+            return (is_down && failed_at.is_some_and(|at| at < met_at))
+                .then(|| Fate::Failed(member.cause_of_failure()));
+        }
+        if is_down || failed_at.is_some_and(|at| at > met_at) {
+            Some(Fate::Failed(member.cause_of_failure()))
+        } else if member.pod.phase == Phase::Pending || member.pod.meta.is_terminating() {
+            (!is_optional).then_some(Fate::NeverRan)
+        } else {
+            Some(Fate::StillRunning)
+        }
+    }
+
+    /// The kubelet starts a container with `Always` again, however it ends.
+    pub(super) fn duty(&self, role: &Role) -> Duty {
+        let never_ends = self.restart_policy(role) == RestartPolicy::Always && !self.layout.leads(role);
+        if never_ends { Duty::Server } else { self.spec.duty(self.layout, role) }
+    }
+
+    /// The failed ranks that the framework cannot do without.
+    fn intolerable<'l>(&self, laggards: &'l [Laggard<'a>]) -> Vec<&'l Laggard<'a>> {
+        let of_role = |role: &Role| {
+            let is_failed = |it: &&Laggard| it.rank.role.name == role.name && matches!(it.fate, Fate::Failed(_));
+            let failed: Vec<_> = laggards.iter().filter(is_failed).collect();
+            let spare = i64::from(role.replicas) - i64::from(self.spec.quorum(self.layout, role));
+            if self.duty(role) != Duty::Follower && failed.len() as i64 <= spare { Vec::new() } else { failed }
+        };
+        self.layout.roles.iter().flat_map(of_role).collect()
+    }
+
+    /// A suspension would run the whole job again, for the sake of its last ranks.
+    pub(super) fn is_out_of_time(&mut self) -> bool {
+        self.policy.suspend || self.passed_active_deadline().is_some()
+    }
+
+    fn waits_for(&mut self, laggard: &Laggard<'a>, met_at: Time) -> bool {
+        let Some(member) = self.census.at(laggard.rank) else { return false };
+        let annotated = self.job.meta.annotation(keys::FINISH_TIMEOUT).and_then(|it| annotations::duration(it).ok());
+        let timeout = match (annotated.or(self.cx.settings.training.finish_timeout), self.duty(laggard.rank.role)) {
+            _ if matches!(laggard.fate, Fate::Failed(_)) => return false,
+            _ if waits_for_master(member.pod) => WAITER_TIMEOUT,
+            (Some(timeout), _) => timeout,
+            (None, Duty::Follower) => FOLLOWER_TIMEOUT,
+            (None, _) => PEER_TIMEOUT,
+        };
+        !self.plan.is_due(after(met_at.timestamp(), timeout), self.cx.now)
+    }
+
+    /// A peer that was restarted shortly before the leader's end, and has not ended since, waits for ranks that are gone.
+    fn recent_failure(&self, laggard: &Laggard<'a>, met_at: Time) -> Option<String> {
+        if self.duty(laggard.rank.role) != Duty::Peer {
+            return None;
+        }
+        let is_recent = |at: Time| met_at.timestamp() < at.plus_seconds(STABLE_SECONDS);
+        let member = self.census.at(laggard.rank);
+        let crashed = member.filter(|it| it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent));
+        let restarts = self.history.recent_restarts.as_ref();
+        let replaced = restarts.filter(|it| is_recent(it.at) && names_pod(&it.cause, &self.layout.host(laggard.rank)));
+        crashed.map(|it| it.cause_of_failure()).or(replaced.map(|it| format!("it was replaced too late. {}", it.cause)))
+    }
+
+    pub(super) fn worst<'l>(&self, laggards: impl IntoIterator<Item = &'l Laggard<'a>>) -> Option<Unfinished>
+    where
+        'a: 'l,
+    {
+        let laggards: Vec<_> = laggards.into_iter().collect();
+        let worst = laggards.iter().min_by_key(|laggard| &laggard.fate)?;
+        Some(Unfinished { pod: self.layout.host(worst.rank), fate: worst.fate.clone(), others: laggards.len() - 1 })
+    }
+
+    fn fail_of(&mut self, failed: &[&Laggard<'a>], worst: &Unfinished) {
+        let members: Vec<_> = failed.iter().filter_map(|laggard| self.census.at(laggard.rank)).collect();
+        let failed_at = members.iter().filter_map(|member| member.last_failure()?.1.finished_at).min();
+        if !self.is_inquiry_worth_waiting_for(failed_at) {
+            let cause = self.blame(members.iter().map(|it| it.pod)).unwrap_or_else(|| format!("Pod {worst}."));
+            self.record().enter(Stage::Failed, &format!("has failed, although its leading rank succeeded. {cause}"));
+        }
+    }
+}
+
+fn waits_for_master(pod: &Pod) -> bool {
+    pod.init_containers.iter().any(|container| container.name == WAIT_CONTAINER && container.state.running.is_some())
+}
