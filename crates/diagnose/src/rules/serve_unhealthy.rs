@@ -13,7 +13,7 @@ use model::time::Time;
 use model::traceback::exception_in;
 use serde_json::{Value, json};
 
-use super::{Rule, demand_infeasible};
+use super::{Rule, demand_infeasible, invalid_spec};
 use crate::case::{Case, OVERDUE_SECONDS};
 use crate::read::crashes::last_lines;
 use crate::{Finding, Page};
@@ -84,10 +84,13 @@ fn check(case: &Case) -> Vec<Finding> {
 /// The cluster is gone, so the last diagnosis is all that is left of the cause.
 fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
     let gave_up = format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
-    let (code, summary) = match status.diagnosis.as_ref().filter(|it| it.severity != Severity::Note) {
+    // This rule runs only on a valid spec, so a diagnosis that says otherwise is out of date.
+    let last =
+        status.diagnosis.as_ref().filter(|it| it.severity != Severity::Note && it.code != invalid_spec::PAGE.code);
+    let (code, summary) = match last {
         Some(last) if last.summary.starts_with(&gave_up) => (&*last.code, last.summary.clone()),
         Some(last) => (&*last.code, format!("{gave_up}: {}", last.summary)),
-        None => (PAGE.code, format!("{gave_up}; no fault was seen")),
+        None => (PAGE.code, format!("{gave_up}; no cause is on record")),
     };
     let name = &case.meta.name;
     let suspend =
@@ -106,10 +109,7 @@ fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let cluster = Some(&active.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
     let since = cluster.conditions.get(HEAD_POD_READY)?.last_transition_time.max(unready.last_transition_time);
     let is_explained = cluster.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
-    let (name, port) =
-        (&active.ray_cluster_name, model::ray::service::ports::declared(&service.spec.ray_cluster_config));
-    let summary =
-        format!("requests have no pod to go to: no Serve proxy of RayCluster {name} takes them on port {port}");
+    let summary = format!("requests have no pod to go to: no proxy of RayCluster {} is ready", active.ray_cluster_name);
     let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
                holds a replica, so give a head that is excluded num-cpus 0.";
     let is_due = !is_explained && case.outage.is_none() && case.has_lasted(since, PROXY_PATIENCE_SECONDS);
