@@ -63,7 +63,7 @@ fn flytes_job_runs_and_retries_through_only_the_stages_that_flyte_knows() {
     assert_contains(ns.list(POD, WORKERS)[0].text("/spec/containers/0/args/0"), " --node-ip-address=$MY_POD_IP ");
     let submitter = ns.get(JOB, NAME).at("/spec/template/spec/containers/0").clone();
     assert_eq!(submitter.items("/args").len(), 1, "the task's own arguments would run it outside Ray");
-    assert_contains(submitter.text("/args/0"), &TASK.join(" "));
+    assert_contains(submitter.named("/env", "HELIOSTAT_SUBMISSION").text("/value"), &TASK.join(" "));
 
     end_submitter(ns, NAME, "FAILED");
     ns.wait_gone(RAY_CLUSTER, &first);

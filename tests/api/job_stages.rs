@@ -21,7 +21,7 @@ fn a_job_gets_a_cluster_and_once_that_is_ready_a_submitter() {
     let address = format!("{}-head-svc.{}.svc.cluster.local:8265", cluster.name(), ns.name);
     assert_fields(&status, json!({"dashboardURL": address, "rayClusterStatus": {"state": "ready"}}));
     let container = submitter.at("/spec/template/spec/containers/0");
-    assert_contains(container.text("/args/0"), "python main.py");
+    assert_contains(container.named("/env", "HELIOSTAT_SUBMISSION").text("/value"), "python main.py");
     assert_eq!(container.named("/env", "RAY_JOB_SUBMISSION_ID")["value"], status["jobId"]);
     let service = ns.wait_until(SERVICE, "job-head-svc", "/spec/selector/ray.io~1cluster", cluster.name());
     for child in [&cluster, &submitter, &service] {
@@ -132,7 +132,7 @@ fn a_job_waits_for_the_cluster_that_it_selects_and_never_deletes_it() {
     assert_eq!(run_job(ns, "job"), "shared");
     end_submitter(ns, "job", "FAILED");
     let failed = ns.wait_until(RAY_JOB, "job", STAGE, "Failed");
-    assert_fields(&failed["status"], json!({"reason": "AppFailed", "diagnosis": null}));
+    assert_fields(&failed["status"], json!({"reason": "AppFailed", "diagnosis": {"code": "job-failed"}}));
     operator.settle(ns, RAY_JOB, "job");
     assert_eq!(names(&ns.list(RAY_CLUSTER, "")), ["shared"]);
 }

@@ -4,12 +4,13 @@ use std::process::Command;
 
 use crate::Run;
 
-/// A command that would change something is a server-side dry run, and one that would follow a log only finds its workload.
+/// A command that would change something is a server-side dry run, and one that would wait or follow a log is only parsed.
 const HARMLESS: &str = r#"
 kubectl() {
   case " $* " in
-    *" annotate "* | *" apply "* | *" delete "* | *" label "* | *" patch "* | *" scale "* | *" set "*)
+    *" annotate "* | *" apply "* | *" create "* | *" delete "* | *" label "* | *" patch "* | *" scale "* | *" set "*)
       command kubectl "$@" --dry-run=server ;;
+    *" wait "*) command kubectl "$@" --help ;;
     *) command kubectl "$@" ;;
   esac
 }

@@ -12,7 +12,8 @@ pub const PAGE: Page = Page {
     title: "The job was edited, and runs as before",
     text: "\
 An edit of a job takes effect at once while no work can be lost, such as when the job has not started. This job had started
-or ended, so it keeps the spec that it started with. The summary names the fields that differ.
+or ended, so it keeps the spec that it started with. The summary names the fields that differ. A training
+job that runs takes the edit when it next loses a rank, or is suspended.
 
 To run the edited job, delete the job and apply it again. To keep the job as it is, undo the edit.",
 };

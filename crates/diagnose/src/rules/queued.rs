@@ -79,10 +79,16 @@ fn by_kueue(case: &Case) -> Option<Finding> {
         Some(Err(unseen)) if unseen.code == 404 => workloads("v1beta1"),
         seen => seen,
     };
-    let conditions = list.and_then(Result::ok).map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
+    let list = list.and_then(Result::ok);
+    let conditions = list.map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
     let reason = conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
     let reason = reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
-    let fix = "Wait for quota, or see what Kueue says:".to_owned()
-        + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"));
+    let fix = match list {
+        Some(_) => {
+            "Wait for quota, or see what Kueue says:".to_owned()
+                + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
+        }
+        None => "Wait for quota. If Kueue is not installed, remove the label and resume the workload.".to_owned(),
+    };
     Some(case.finding(PAGE, Severity::Note, format!("waiting in Kueue's queue {queue}{reason}"), fix))
 }

@@ -110,7 +110,7 @@ fn options(
         settings,
         clock: jiff::Timestamp::now,
     };
-    args.training.apply(&mut options)?;
+    args.training.apply(&mut options, variable)?;
     Ok(options)
 }
 

@@ -70,12 +70,8 @@ const IGNORED: [&str; 7] = [
 ];
 
 impl Args {
-    pub fn apply(self, options: &mut operator::Options) -> anyhow::Result<()> {
-        self.apply_with(options, &|name| std::env::var(name).ok())
-    }
-
     /// Also applies what else these flags say to `options`. `variable` reads the operator's environment.
-    pub fn apply_with(
+    pub fn apply(
         self,
         options: &mut operator::Options,
         variable: &dyn Fn(&str) -> Option<String>,

@@ -117,6 +117,8 @@ fn pod_state(pod: &Pod) -> String {
         "Terminating".to_owned()
     } else if pod.is_ready() {
         "Ready".to_owned()
+    } else if pod.phase == Phase::Failed && pod.place.as_ref().is_some_and(|place| place.is_stopped) {
+        "Stopped".to_owned()
     } else if !pod.reason.is_empty() {
         pod.reason.clone()
     } else if let Some(verdict) = verdict {
