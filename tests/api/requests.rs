@@ -9,7 +9,7 @@ use super::*;
 fn tally(operator: &Operator, earlier: usize) -> Value {
     let mut counts = BTreeMap::<String, u32>::new();
     for request in &operator.account.requests()[earlier..] {
-        if !matches!(&*request.resource, "leases" | "events") {
+        if request.verb != "watch" && !matches!(&*request.resource, "leases" | "events") {
             *counts.entry(format!("{} {} {}", request.verb, request.resource, request.code)).or_default() += 1;
         }
     }

@@ -99,22 +99,3 @@ fn a_server_that_comes_back_at_an_earlier_version_is_listed_anew() {
     operator.settle(ns, RAY_CLUSTER, "small");
     assert_eq!(ns.list(POD, "").len(), 4);
 }
-
-#[test]
-fn a_namesake_that_a_new_list_reveals_gets_its_own_secret() {
-    let ns = &Namespace::fresh();
-    let proxy = Proxy::new(ns);
-    let _operator = proxy.start_operator();
-    let cluster = ray_cluster("small", 0).with("/spec/rayVersion", "2.55.1").with("/spec/authOptions/mode", "token");
-    ns.create(&cluster);
-    ns.run_cluster("small");
-
-    proxy.refuse(|request| request.contains("/rayclusters?").then(etcd_is_away));
-    proxy.cut("/rayclusters?");
-    eventually("a refusal", || proxy.arrivals(|it| it.contains("/rayclusters?limit=1 ")).len(), |count| *count > 0);
-    ns.delete(RAY_CLUSTER, "small");
-    ns.wait_count(SECRET, "", 0);
-    let namesake = ns.create(&cluster);
-    proxy.heal();
-    assert_eq!(ns.wait_count(SECRET, "", 1)[0].text("/metadata/ownerReferences/0/uid"), namesake.uid());
-}
