@@ -27,7 +27,7 @@ fn a_job_in_volcanos_queue_says_so() {
     let job = ns.wait_until(PYTORCH_JOB, "job", "/status/diagnosis/summary", summary);
     assert_fields(job.at("/status/diagnosis"), json!({"code": "queued", "severity": "note"}));
 
-    ns.patch(VOLCANO, "job", json!({"status": {"phase": "Inqueue"}}));
+    ns.patch(VOLCANO, "job/status", json!({"status": {"phase": "Inqueue"}}));
     run_ranks(ns, PYTORCH_JOB, 3);
     ns.wait_until(PYTORCH_JOB, "job", "/status/diagnosis", ());
 }
