@@ -45238,8 +45238,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -48245,7 +48245,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -48501,7 +48501,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -48586,8 +48586,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -51791,8 +51791,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -54798,7 +54798,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -55038,7 +55038,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -55117,8 +55117,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -58558,8 +58558,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -61563,7 +61563,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -61822,8 +61822,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -64827,7 +64827,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
@@ -65089,8 +65089,8 @@ spec:
                         spec:
                           containers: []
                       description: >-
-                        What each pod is made from. An edit reaches only pods that are created
-                        afterwards.
+                        What each pod is made from. An edit replaces the pods only while no work can be
+                        lost.
                       properties:
                         metadata:
                           properties:
@@ -68091,7 +68091,7 @@ spec:
                     format: int32
                     type: integer
                   cleanPodPolicy:
-                    description: Which pods to delete when the job ends. None, if unset.
+                    description: "Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs."
                     enum:
                     - ""
                     - None
