@@ -59,7 +59,8 @@ fn an_upgrade_moves_both_services_and_keeps_their_addresses() {
     ns.apply(&service(&new, BROKEN));
     let second = new.run(ns, "shop");
     let diagnosis = ns.wait_diagnosis(RAY_SERVICE, "shop", "serve-unhealthy");
-    let told = json!([diagnosis, ns.wait_event("shop", "ImportError"), operator.log()]).to_string();
+    let told = json!([ns.get(RAY_SERVICE, "shop")["status"], ns.wait_event("shop", "ImportError"), operator.log()])
+        .to_string();
     assert!(diagnosis.text("/summary").ends_with("ImportError") && !told.contains("no model"), "{told}");
     assert_eq!(operator.metric("kuberay_service_condition_upgrade_in_progress"), 1.0);
     assert_eq!(ns.get(SERVICE, "shop-serve-svc").text(SELECTED), first);

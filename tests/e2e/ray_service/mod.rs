@@ -97,6 +97,11 @@ fn no_request_fails_across_a_broken_upgrade_and_a_killed_operator() {
         it.text("/status/diagnosis/summary").contains("DEPLOY_FAILED: ModuleNotFoundError")
     });
     assert_eq!([failed.text("/status/diagnosis/code"), failed.text(ACTIVE)], ["serve-unhealthy", &first]);
+    assert!(!failed["status"].to_string().contains("nowhere"), "{failed}");
+    assert_contains(
+        &heliostat(&["doctor", "rayservice/greeter", "-n", &ns.name]).run().stdout,
+        "No module named 'nowhere'",
+    );
     client.wait_reply("Hello from release 1");
     edit(&ns, &config, "1");
     ns.wait_gone(RAY_CLUSTER, failed.text(PENDING));

@@ -134,6 +134,8 @@ fn advance(service: &RayService, seen: &Observed, input: &ServiceInput) -> Decis
         let severity = cluster.status.diagnosis.as_ref().map(|diagnosis| diagnosis.severity);
         (severity.is_none(), severity, cluster.status.reason.is_empty())
     });
+    let dashboard = |cluster: &Cluster| Some((cluster.meta.name.clone(), plan::ray::job::dashboard(cluster)?));
+    let dashboards: Vec<_> = seen.clusters.iter().filter_map(dashboard).collect();
     let evidence = Evidence {
         child: troubled.map(|cluster| Child::cluster(&cluster.meta.name, &cluster.status)),
         outage: outage.as_ref().map(|(dashboard, since, error)| Outage { dashboard, since: *since, error: *error }),
@@ -143,6 +145,7 @@ fn advance(service: &RayService, seen: &Observed, input: &ServiceInput) -> Decis
             rejection: *rejection,
             gateway: gateway.as_ref().map(|(objection, since)| (&**objection, *since)),
             is_held_back: *is_held_back,
+            dashboards: &dashboards,
         }),
         ..RayServiceSpec::describe(service, status, input.evidence())
     };

@@ -31,6 +31,7 @@ const RECORDS: &[&str] = &[
     notes::REJECTED,
     notes::UNREACHABLE_SINCE,
     notes::RETIRED_AT,
+    notes::OWN_STORAGE,
     HISTORY,
     MANAGED_LABEL,
 ];

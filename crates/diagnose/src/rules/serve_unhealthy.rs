@@ -2,9 +2,11 @@ mod ports;
 #[cfg(test)]
 mod tests;
 
+use model::clue::Inquiry;
 use model::diagnosis::Severity;
 use model::ray::cluster_status::condition::HEAD_POD_READY;
-use model::ray::service::serve::has_applications;
+use model::ray::dashboard::Dashboard;
+use model::ray::service::serve::{self, has_applications};
 use model::ray::service::status::condition::READY;
 use model::ray::service::status::{Application, Side, reason};
 use model::ray::service::{CLUSTER_PATH, INITIALIZING_TIMEOUT, RayServiceSpec, RayServiceStatus};
@@ -28,8 +30,8 @@ Ray refused `serveConfigV2`, an application failed or is slow to start, Serve do
 new cluster has no traffic five minutes after its head was ready, or the service gave up starting. It is also reported
 after a minute in which requests had no pod to go to, or the Gateway of an incremental upgrade did not take its route.
 
-The summary names the exception's type. `heliostat doctor` quotes Ray, and `status` has Ray's whole message under
-`applicationStatuses`.
+The summary names the exception's type. So do the messages under `applicationStatuses`, after Ray's first line.
+`heliostat doctor` asks Ray for the traceback, if you may reach the head through `pods/proxy`.
 
 A pending cluster gets no traffic until all its applications run, so the active one goes on serving. Correct the spec, or
 undo the edit to remove the pending cluster. A refused config leaves the applications as they were.",
@@ -51,11 +53,13 @@ pub struct ServiceEvidence<'a> {
     pub gateway: Option<(&'a str, Time)>,
     /// The spec needs a new cluster, and the strategy allows none.
     pub is_held_back: bool,
+    /// The dashboard of each cluster that has a head, by the cluster's name.
+    pub dashboards: &'a [(String, Dashboard)],
 }
 
 impl<'a> ServiceEvidence<'a> {
     pub fn of(spec: &'a RayServiceSpec, status: &'a RayServiceStatus) -> ServiceEvidence<'a> {
-        ServiceEvidence { spec, status, rejection: None, gateway: None, is_held_back: false }
+        ServiceEvidence { spec, status, rejection: None, gateway: None, is_held_back: false, dashboards: &[] }
     }
 }
 
@@ -169,14 +173,16 @@ fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, 
     };
     let subject = format!("application {name} on RayCluster {cluster}");
     if it.has_failed() {
+        let whole = from_ray(case, service, cluster, name).filter(Application::has_failed);
+        let it = whole.as_ref().unwrap_or(it);
         let failed = it
             .serve_deployment_statuses
             .values()
             .find(|it| matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty());
         let message = failed.map_or(&it.message, |deployment| &deployment.message);
         let summary = format!("{subject} is {}{}", it.status, cause(case, message));
-        let fix = format!("Correct the application or serveConfigV2.{way_back} For Ray's whole message:")
-            + &case.kubectl(format!("get rayservice {} -o yaml", case.meta.name));
+        let fix = format!("Correct the application or serveConfigV2.{way_back} For the traceback:")
+            + &case.heliostat("doctor", "");
         return Some(
             case.finding(PAGE, Severity::Error, summary, fix).with_evidence(last_lines(message, QUOTED_LINES)),
         );
@@ -196,6 +202,14 @@ fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, 
     let summary = format!("{subject} is slow to start: replicas of {deployment} {cause}");
     let finding = case.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{way_back}"));
     (!is_explained).then(|| finding.with_evidence(last_lines(&slow.message, QUOTED_LINES)))
+}
+
+/// The application with Ray's whole messages, which the status leaves out. Only a user's own rights may fetch them.
+fn from_ray(case: &Case, service: &ServiceEvidence, cluster: &str, name: &str) -> Option<Application> {
+    let (_, dashboard) = service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| case.is_for_user)?;
+    let keep = serve::FIELDS.iter().map(|&field| field.to_owned()).collect();
+    let reply = case.ask(Inquiry::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
+    serve::applications(reply.as_ref().ok()?, true).remove(name)
 }
 
 /// Ray's message also knows the resources that are set in code.

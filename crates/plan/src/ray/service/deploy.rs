@@ -1,5 +1,6 @@
 //! Sends each cluster its Serve config, and reads back how its applications are doing.
 
+use model::diagnosis::quotes_logs;
 use model::names::digest;
 use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
 use model::ray::service::notes::{REJECTED, SENT, UNREACHABLE_SINCE};
@@ -33,7 +34,8 @@ impl Pass<'_> {
         let config = json!(self.service.spec.serve_config().unwrap_or_default());
         let (mut active, mut pending) = (self.plan.status.active.clone(), self.plan.status.pending.clone());
         let excludes_head = self.service.spec.exclude_head_pod_from_serve_svc;
-        let mut deployer = Deployer { seen: self.seen, cx: self.cx, excludes_head, plan: &mut self.plan };
+        let quotes_logs = quotes_logs(&self.service.meta, self.cx.settings.logs_in_status);
+        let mut deployer = Deployer { seen: self.seen, cx: self.cx, excludes_head, quotes_logs, plan: &mut self.plan };
         let readiness = Readiness {
             active: deployer.tend(&mut active, (lead == Lead::Active).then_some(&config)),
             pending: deployer.tend(&mut pending, (lead == Lead::Pending).then_some(&config)),
@@ -47,6 +49,7 @@ pub struct Deployer<'a> {
     pub seen: &'a Observed,
     pub cx: &'a Context<'a>,
     pub excludes_head: bool,
+    pub quotes_logs: bool,
     pub plan: &'a mut ServicePlan,
 }
 
@@ -98,7 +101,8 @@ impl<'a> Deployer<'a> {
 
         match (&answer.question.request, &answer.reply) {
             (Request::Read(_), Reply::Read(replies)) => {
-                side.application_statuses = replies.first().map(serve::applications).unwrap_or_default();
+                side.application_statuses =
+                    replies.first().map(|reply| serve::applications(reply, self.quotes_logs)).unwrap_or_default();
                 if !is_sent {
                     self.plan.asks.push(send);
                 } else if side.application_statuses.is_empty() && body.as_ref().is_some_and(serve::has_applications) {

@@ -127,7 +127,8 @@ pub fn keep_serving(
     if stored.active.is_named() {
         let excludes_head = workload.spec_json()["excludeHeadPodFromServeSvc"] == true;
         let mut active = stored.active.clone();
-        deploy::Deployer { seen, cx, excludes_head, plan: &mut plan }.tend(&mut active, None);
+        let quotes_logs = model::diagnosis::quotes_logs(&workload.meta, cx.settings.logs_in_status);
+        deploy::Deployer { seen, cx, excludes_head, quotes_logs, plan: &mut plan }.tend(&mut active, None);
         plan.status.active = active;
         conditions::update(&mut plan.status, seen, cx);
     } else if is_invalid && stored.ready_reason() != reason::TIMED_OUT {
