@@ -65,7 +65,7 @@ fn without_variables(text: &str, is_command: bool) -> String {
         let env_vars = r#"(?<kept>env_vars[\\"']* ?[:=] ?)\{"#;
         let patterns = [
             (format!("{env_vars}.*"), false),
-            (r"(?<kept>Running entrypoint for job [^ ]+: ).*".to_owned(), false),
+            (r#"(?<kept>Running entrypoint for job [^ ]+: )(?:bash [^'\n]*(?:'[^']*'|"'")+)?.*"#.to_owned(), false),
             // How the JSON is quoted is the user's choice, so its end cannot be told.
             (r"(?s)(?<kept>--runtime-env-json[ =]|env_vars).+".to_owned(), true),
             (r#"(?<kept>(?-u:\b)[A-Z][A-Z0-9_]*=)(?:"[^"]*"|'[^']*'|[^ \n;&|]+)"#.to_owned(), true),
@@ -130,5 +130,11 @@ mod tests {
         );
         assert_eq!(spec["volumes"][0]["secret"]["secretName"], "kept");
         assert_eq!(yaml::mapping(spec["runtimeEnvYAML"].as_str().unwrap()).unwrap()["pip"], json!(["numpy"]));
+    }
+
+    #[test]
+    fn a_logged_entrypoint_is_hidden_however_many_lines_it_has() {
+        let log = "Running entrypoint for job j: bash -peo pipefail -c 'A='\"'\"'a b'\"'\"'; x\ny hunter2'\ndone";
+        assert_eq!(without_variables(log, false), "Running entrypoint for job j: ***\ndone");
     }
 }

@@ -21,13 +21,15 @@ impl Workload for RayJobSpec {
         if meta.is_terminating() {
             return finalize(input, objects);
         }
-        let job = match input.validate(|job| input.situation.settings.gates.check_job(job)) {
-            Ok(job) => job,
-            Err(violations) => {
-                let evidence = Evidence { violations: &violations, ..input.evidence() };
-                return Some(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
-            }
-        };
+        let valid = input.validate(|job| input.situation.settings.gates.check_job(job));
+        let job =
+            match valid.and_then(|job| job::conflicting_edit(&job, input.status).map_or(Ok(job), |it| Err(vec![it]))) {
+                Ok(job) => job,
+                Err(violations) => {
+                    let evidence = Evidence { violations: &violations, ..input.evidence() };
+                    return Some(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
+                }
+            };
         match observe(&job, input, objects) {
             Ok(seen) => Some(advance(&job, &seen, input)),
             Err(Blind::NotYet) => None,

@@ -23,6 +23,9 @@ pub struct Revision {
     roles: BTreeMap<String, String>,
     /// Of the roles whose size is fixed once their ranks have met.
     replicas: BTreeMap<String, i32>,
+    /// The fewest pods with which each elastic role makes progress.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    quorums: BTreeMap<String, i32>,
     /// A digest of each other field that shapes the pods.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     settings: BTreeMap<String, String>,
@@ -41,7 +44,9 @@ impl Revision {
         for (key, value) in job.written_tree()[F::FACTS.roles_field].as_object().into_iter().flatten() {
             let Some(role) = layout.roles.iter().find(|role| role.name.eq_ignore_ascii_case(key)) else { continue };
             revision.roles.insert(role.name.to_owned(), digest_without(value, "replicas").unwrap_or_default());
-            if !spec.is_elastic(&layout, role) {
+            if spec.is_elastic(&layout, role) {
+                revision.quorums.insert(role.name.to_owned(), spec.quorum(&layout, role));
+            } else {
                 revision.replicas.insert(role.name.to_owned(), role.replicas);
             }
         }
@@ -63,7 +68,7 @@ impl Revision {
     pub fn sized_like(&self, started: &Revision) -> Revision {
         let newest = |(role, digest): (&String, _)| (role.clone(), self.roles.get(role).unwrap_or(digest).clone());
         let roles = started.roles.iter().map(newest).collect();
-        Revision { roles, replicas: started.replicas.clone(), settings: self.settings.clone() }
+        Revision { roles, settings: self.settings.clone(), ..started.clone() }
     }
 
     /// Gives a layout these roles and replicas.
@@ -76,6 +81,10 @@ impl Revision {
         for role in &mut layout.roles {
             role.replicas = self.replicas.get(role.name).map_or(role.replicas, |count| (*count).max(0));
         }
+    }
+
+    pub fn quorum(&self, role: &str) -> Option<i32> {
+        self.quorums.get(role).copied()
     }
 
     pub fn has_same_roles(&self, other: &Revision) -> bool {

@@ -91,6 +91,7 @@ pub struct Termination {
     pub exit_code: i32,
     pub reason: String,
     pub message: String,
+    pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
 }
 
@@ -110,10 +111,14 @@ impl Termination {
 }
 
 impl ContainerState {
-    /// The reason and message, unless it is running.
+    /// The kubelet's reason and message, unless the container runs. A termination message is left out: it may be the
+    /// end of the log.
     pub fn why_stopped(&self) -> Option<(&str, &str)> {
         let waiting = self.waiting.as_ref().map(|waiting| (&*waiting.reason, &*waiting.message));
-        waiting.or(self.terminated.as_ref().map(|end| (&*end.reason, &*end.message)))
+        waiting.or(self
+            .terminated
+            .as_ref()
+            .map(|end| (&*end.reason, if end.is_start_failure() { &*end.message } else { "" })))
     }
 }
 

@@ -7,14 +7,15 @@ use model::view::Pod;
 pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> String {
     let Some((prose, command)) = fix.rsplit_once("\nkubectl ") else { return fix.to_owned() };
     let words: Vec<_> = command.split(' ').collect();
+    // The last sentence introduces the command.
+    let advice = prose.rsplit_once(". ").map_or("Correct the cause", |(advice, _)| advice);
     let (name, container) = match words[..] {
         [_, _, "logs", name, "-c", container, ..] => (name, container),
         [_, _, "describe", "pod", name] => (name, ""),
+        [_, _, "exec", ..] => return format!("{advice}, delete the job, and apply it again."),
         _ => return fix.to_owned(),
     };
     let Some(pod) = pods.iter().find(|pod| pod.meta.name == name) else {
-        // The last sentence introduces the command.
-        let advice = prose.rsplit_once(". ").map_or("Correct the cause", |(advice, _)| advice);
         return format!(
             "{advice}. Pod {name} has been deleted, and its log with it. With cleanPodPolicy: None, a job that has \
              ended stops its pods and keeps their logs."
@@ -25,4 +26,15 @@ pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> Strin
     let end = status.and_then(|status| status.state.terminated.as_ref());
     let is_last_run = end.is_some_and(|end| end.finished_at <= ended);
     fix.strip_suffix(" --previous").filter(|_| is_last_run).unwrap_or(fix).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_run_in_the_pod_of_a_job_that_has_failed() {
+        let fix = "Check the resolver:\nkubectl -n a exec j-worker-0 -- cat /etc/resolv.conf";
+        assert_eq!(without_dead_ends(fix, &[], None), "Correct the cause, delete the job, and apply it again.");
+    }
 }

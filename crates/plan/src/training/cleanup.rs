@@ -25,7 +25,9 @@ impl<'a, F: Framework> Pass<'a, F> {
         // Upstream leaves it out after some failures.
         let ended = self.plan.status.end().and_then(|end| end.last_transition_time).unwrap_or(self.cx.time());
         let ended = *self.plan.status.completion_time.get_or_insert(ended);
-        self.history.revision.get_or_insert_with(|| self.edit.wanted.clone().with_limits(self.policy));
+        // `kubectl replace` drops the record, and the pods still say what they were made from.
+        let ran = self.edit.started.as_ref().unwrap_or(&self.edit.wanted);
+        self.history.revision.get_or_insert_with(|| ran.clone().with_limits(self.policy));
         self.follow_unfinished();
 
         let why = "the job has ended";

@@ -7,7 +7,7 @@ use model::kind::Kind;
 use model::training::history::History;
 use model::training::revision::Revision;
 use model::training::status::Stage;
-use model::training::{Framework, Layout, TrainingJob};
+use model::training::{Framework, Layout, Role, TrainingJob};
 use model::view::Pod;
 use serde_json::json;
 
@@ -80,9 +80,13 @@ impl Edit {
 }
 
 /// Whether enough ranks run for the job to have work that a restart would lose.
-pub fn is_at_work<F: Framework>(spec: &F, layout: &Layout, census: &Census) -> bool {
-    let has_quorum =
-        |role| census.of(role).filter(|member| member.is_at_work()).count() as i64 >= spec.quorum(layout, role).into();
+pub fn is_at_work<F: Framework>(spec: &F, edit: &Edit, layout: &Layout, census: &Census) -> bool {
+    let has_quorum = |role: &Role| {
+        // The edit may be the one that raises the quorum.
+        let at_start = edit.started.as_ref().and_then(|started| started.quorum(role.name));
+        let quorum = spec.quorum(layout, role).min(at_start.unwrap_or(i32::MAX));
+        census.of(role).filter(|member| member.is_at_work()).count() as i64 >= quorum.into()
+    };
     layout.leader().is_some() && layout.roles.iter().all(has_quorum)
 }
 
@@ -111,7 +115,7 @@ impl<F: Framework> Pass<'_, F> {
         if self.edit.fields.is_empty() {
             return false;
         }
-        if !is_at_work(self.spec, self.layout, self.census) {
+        if !is_at_work(self.spec, self.edit, self.layout, self.census) {
             let fields: Vec<_> = self.edit.fields.iter().collect();
             let note = format!("The edit of {} takes effect, since no work can be lost", model::text::some_of(&fields));
             self.plan.tell("AppliedEdit", note);

@@ -138,7 +138,10 @@ impl<'a, F: Framework> Pass<'a, F> {
         if self.duty(laggard.rank.role) != Duty::Peer {
             return None;
         }
-        let is_recent = |at: Time| met_at.timestamp() < at.plus_seconds(STABLE_SECONDS);
+        // A leader that started after the failure has trained with the rank's new run.
+        let leaders = self.layout.leader().into_iter().flat_map(|leader| self.census.of(leader));
+        let leader_started = leaders.filter_map(|member| member.end()?.started_at).min();
+        let is_recent = |at: Time| leader_started <= Some(at) && met_at.timestamp() < at.plus_seconds(STABLE_SECONDS);
         let member = self.census.at(laggard.rank);
         let crashed = member.filter(|it| it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent));
         let restarts = self.history.recent_restarts.as_ref();

@@ -168,7 +168,7 @@ pub fn ignored_edit<F: Framework>(job: &TrainingJob<F>, status: &TrainingStatus,
     let census = Census::take(&layout, &seen.pods, history.attempt);
     let is_being_replaced = |member: &Member| edit.is_stale(member.pod) && !member.is_at_work();
     let is_held = !spec.parts().1.suspend
-        && edits::is_at_work(spec, &layout, &census)
+        && edits::is_at_work(spec, &edit, &layout, &census)
         && !census.members.values().any(is_being_replaced);
     if is_held { edit.fields } else { BTreeSet::new() }
 }

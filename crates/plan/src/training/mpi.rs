@@ -58,7 +58,7 @@ impl<F: Framework> Pass<'_, F> {
             add_launcher_env(pod.main_mut(), role.has_gpu());
             if self.layout.replicas(WORKER) > 0 {
                 let has_own_network = pod.rest.get("hostNetwork").is_none_or(|it| *it != true);
-                add_mpich_env(pod.main_mut(), has_own_network);
+                add_hydra_env(pod.main_mut(), has_own_network);
             }
         } else if pod.main().command.is_empty() {
             pod.main_mut().command = vec!["sleep".to_owned()];
@@ -182,8 +182,9 @@ fn add_launcher_env(main: &mut Container, has_gpu: bool) {
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP_EXEC", REMOTE_SHELL));
 }
 
-fn add_mpich_env(main: &mut Container, has_own_network: bool) {
+fn add_hydra_env(main: &mut Container, has_own_network: bool) {
     main.default_env(EnvVar::new("HYDRA_HOST_FILE", HYDRA_HOSTFILE));
+    main.default_env(EnvVar::new("I_MPI_HYDRA_HOST_FILE", HYDRA_HOSTFILE));
     main.default_env(EnvVar::new("HYDRA_LAUNCHER", "rsh"));
     main.default_env(EnvVar::new("HYDRA_LAUNCHER_EXEC", REMOTE_SHELL));
     if has_own_network {

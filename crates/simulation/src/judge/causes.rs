@@ -50,6 +50,7 @@ impl Case<'_> {
         }
         match &*lately.first()?.resource {
             CLUSTERS => lately.iter().find_map(|cluster| self.of_ray_pod(cluster)),
+            "rayjobs" if is_edited_before_running(&lifelong, &lately) => Some(Mark::Outdated),
             "rayjobs" => self.is_attempt_over().then_some(Mark::AttemptOver),
             "rayservices" => lifelong.iter().any(|it| !wanted::fits(self.victim, it)).then_some(Mark::Outdated),
             _ => lately.iter().find_map(|job| self.of_rank(job)),
@@ -144,4 +145,10 @@ impl Case<'_> {
     fn peers_since(&self, version: Version) -> impl Iterator<Item = &Object> {
         self.server.states_since(version).filter(|it| it.resource == PODS && it.owner == self.victim.owner)
     }
+}
+
+/// Whether a RayJob's entrypoint has changed, and its status does not yet say that Ray runs it.
+fn is_edited_before_running(lifelong: &[&Object], lately: &[&Object]) -> bool {
+    let is_edited = lifelong.windows(2).any(|pair| pair[0].spec()["entrypoint"] != pair[1].spec()["entrypoint"]);
+    is_edited && lately.iter().any(|job| matches!(job.status()["jobStatus"].as_str(), None | Some("PENDING")))
 }

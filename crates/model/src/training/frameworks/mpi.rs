@@ -4,7 +4,7 @@ use serde::Deserialize;
 use crate::kind::Kind;
 use crate::template::EnvVar;
 use crate::training::spec::{CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
-use crate::training::{Duty, Facts, Framework, LAUNCHER, Launch, Layout, Rank, Role, WORKER, command};
+use crate::training::{Duty, Facts, Framework, LAUNCHER, Launch, Layout, Rank, Role, WORKER};
 use crate::workload::Violations;
 
 /// An MPI program, which a launcher starts in idle workers.
@@ -61,9 +61,11 @@ impl Framework for Mpi {
         if role.name == WORKER { Duty::Server } else { Duty::Peer }
     }
 
-    /// `mpirun` reads its hosts once. Any other command may be Elastic Horovod, which follows `discover_hosts.sh`.
+    /// Most launchers read their hosts once. Elastic Horovod follows `discover_hosts.sh`.
     fn is_elastic(&self, layout: &Layout, role: &Role) -> bool {
-        role.name == WORKER && layout.role(LAUNCHER).and_then(Role::container).and_then(command::mpirun).is_none()
+        let Some(launcher) = layout.role(LAUNCHER).and_then(Role::container) else { return false };
+        let names_discovery = |word: &String| word.contains("discover_hosts.sh") || word.contains("-discovery-script");
+        role.name == WORKER && launcher.command.iter().chain(&launcher.args).any(names_discovery)
     }
 
     /// Only the launcher knows which workers it needs.

@@ -88,6 +88,7 @@ fn head_readiness(head: &Pod) -> (Truth, &str, String) {
     let Some(ready) = &head.ready else { return (Truth::False, "Unknown", String::new()) };
     let stopped = head.containers.iter().find_map(|container| Some((&container.name, container.state.why_stopped()?)));
     let (reason, message) = match stopped.filter(|_| ready.reason == "ContainersNotReady") {
+        Some((_, (reason, ""))) => (reason, ready.message.clone()),
         Some((name, (reason, message))) => (reason, format!("{}; {name}: {message}", ready.message)),
         None if ready.reason.is_empty() && ready.status == Truth::True => ("HeadPodRunningAndReady", String::new()),
         None => (&*ready.reason, ready.message.clone()),
@@ -153,5 +154,26 @@ fn advance(status: &mut RayClusterStatus, spec: &RayClusterSpec, seen: &Observed
     if let Some((_, state)) = reached.filter(|(_, state)| status.state != *state) {
         status.state = state.to_owned();
         status.state_transition_times.insert(state.to_owned(), cx.time());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_heads_termination_message_stays_out_of_its_condition() {
+        let message = |reason: &str| {
+            let state = json!({"terminated": {"exitCode": 1, "reason": reason, "message": "row 17"}});
+            let status = json!({
+                "conditions": [{"type": "Ready", "status": "False", "reason": "ContainersNotReady", "message": "unready"}],
+                "containerStatuses": [{"name": "ray", "state": state}],
+            });
+            let head = json!({"spec": {"containers": [{"name": "ray"}]}, "status": status});
+            head_readiness(&serde_json::from_value(head).unwrap()).2
+        };
+        assert_eq!([message("Error"), message("StartError")], ["unready", "unready; ray: row 17"]);
     }
 }

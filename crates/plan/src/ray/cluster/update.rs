@@ -98,7 +98,7 @@ impl Pods<'_> {
         }
         // Under load, a head may fail its probe for a while and still hold the work that it was waiting for.
         let is_running = head.containers.first().is_some_and(|ray| ray.state.running.is_some());
-        if runs_ray(head) || (is_running && head.ray.draining_since.is_some()) {
+        if runs_ray(head) || (is_running && head.ray.draining_since.is_some()) || has_been_ready(head) {
             let now = self.cx.now;
             let Some(since) = head.ray.draining_since else { return mark(plan, Time::not_before(now).to_string()) };
             let answer =
@@ -135,6 +135,12 @@ impl Pods<'_> {
         taken.extend(staying.extract_if(.., |it| self.is_outdated(it) && (!it.runs_ray() || turns.next().is_some())));
         taken
     }
+}
+
+/// Whether the pod's readiness has changed since its Ray container started.
+fn has_been_ready(pod: &Pod) -> bool {
+    let started = pod.containers.first().and_then(|ray| ray.state.running.as_ref()?.started_at);
+    started.is_some() && pod.ready.as_ref().and_then(|ready| ready.last_transition_time) > started
 }
 
 /// Ray has not started, waits after repeated crashes, or has ended for good. An edit may be the cure, and can lose

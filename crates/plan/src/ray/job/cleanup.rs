@@ -15,7 +15,7 @@ impl<'a> Pass<'a> {
         self.call_off_submitter();
         // A job that was given up on must not go on using a cluster that stays.
         if self.is_on_its_head() {
-            self.plan.asks.extend(self.seen.untried_stop(&self.plan.status));
+            self.plan.asks.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
         }
         let Some(ended) = self.plan.status.end_time else { return };
         let schedule = self.schedule().into_iter();

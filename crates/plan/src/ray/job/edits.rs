@@ -6,6 +6,7 @@ use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
 use model::text::some_of;
 use model::view::{ContainerStatus, Pod};
+use model::workload::Violation;
 
 use super::{Observed, Pass, rejection, submitter};
 
@@ -59,6 +60,14 @@ pub fn ignored(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> Vec<Stri
         }
         _ => Vec::new(),
     }
+}
+
+/// An attempt that a head has been given cannot be followed on another cluster, or in another mode.
+pub fn conflict(job: &RayJob, status: &RayJobStatus) -> Option<Violation> {
+    let is_under_way = matches!(status.job_deployment_status, Stage::Waiting | Stage::Running);
+    let mut fields = if is_under_way { changed_fields(job) } else { Vec::new() }.into_iter();
+    let field = fields.find(|field| matches!(&**field, "spec.clusterSelector" | "spec.submissionMode"))?;
+    Some(Violation::new(field, "was changed after the job had started", "Undo the edit, or create the job again."))
 }
 
 fn has_nothing_to_lose(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> bool {

@@ -54,6 +54,10 @@ impl Pass<'_> {
             // A job taken over from another operator, or a sidecar that began before the cluster was ready.
             None => self.record_head_run(cluster),
             Some(run) if !run.contains(&head.meta.uid) => return Some("the head pod was replaced".to_owned()),
+            // An older record may hold the restarts of an injected proxy.
+            Some(_) if ray.is_some_and(|ray| ray.restart_count == 0 && ray.state.running.is_some()) => {
+                self.record_head_run(cluster);
+            }
             Some(run) if run != run_of(cluster, head) || ray.is_some_and(|ray| ray.state.waiting.is_some()) => {
                 return Some(format!("head pod {} restarted: {}", head.meta.name, head.cause_of_death()));
             }

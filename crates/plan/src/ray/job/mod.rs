@@ -24,14 +24,14 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use edits::ignored as ignored_edit;
+pub use edits::{conflict as conflicting_edit, ignored as ignored_edit};
 pub use head::dashboard;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::{Answer, Question, Request};
 use model::ray::job::{RayJob, SPEC_DIGESTS};
-use model::ray::job_status::{RayJobStatus, Stage};
+use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
 use model::ray::keys;
 use model::restarts::Restarts;
 use model::view::{BatchJob, Pod, Service};
@@ -120,10 +120,7 @@ pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
 /// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    // Until the job has been given to a head, a job with its id is someone else's.
-    let is_unsubmitted =
-        stored.job_deployment_status == Stage::Initializing && meta.annotation(keys::SUBMITTED_TO).is_none();
-    plan.asks.extend(seen.untried_stop(stored).filter(|_| !is_unsubmitted));
+    plan.asks.extend(seen.untried_stop(meta, stored));
     if plan.asks.is_empty() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }
@@ -136,8 +133,12 @@ impl Observed {
     }
 
     /// The request to stop a job that may still be running, unless it has been made.
-    fn untried_stop(&self, status: &RayJobStatus) -> Option<Question> {
-        let may_be_running = !status.job_status.is_terminal() && !status.job_id.is_empty();
+    fn untried_stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Question> {
+        // Until the job has been given to a head, a job with its id is someone else's.
+        let is_submitted = meta.annotation(keys::SUBMITTED_TO).is_some()
+            || status.job_status != JobStatus::Unseen
+            || status.job_deployment_status == Stage::Running;
+        let may_be_running = is_submitted && !status.job_status.is_terminal() && !status.job_id.is_empty();
         let dashboard = self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
         let stop = Question { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
         Some(stop).filter(|stop| self.answer_to(stop).is_none())

@@ -29,7 +29,9 @@ def command(entrypoint: str, variables: "dict[str, str]") -> str:
     if re.fullmatch(SIMPLE_COMMAND, entrypoint):
         return entrypoint
     named = sorted(variables.keys() & re.findall(r"\$\{?#?(\w+)", entrypoint))
-    script = "".join(f"{name}={shlex.quote(variables[name])}\n" for name in named) + entrypoint
+    assignments = "".join(f"{name}={shlex.quote(variables[name])}; " for name in named)
+    # Ray logs the command, and a bundle hides the rest of that line of the log.
+    script = assignments.replace("\n", "'$'\\n''") + entrypoint
     # Ray's own shell would take `train; report` or `train | tee` for a success although train failed.
     return f"bash -peo pipefail -c {shlex.quote(script)}"
 

@@ -110,11 +110,32 @@ fn only_a_framework_that_can_take_in_a_worker_gets_one() {
     let pair = &[("Worker", 2, "")];
     assert!(grows(World::<PyTorch>::new(pair, json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}))));
     assert!(grows(World::<TensorFlow>::new(pair, json!({"enableDynamicWorker": true}))));
-    assert!(grows(mpi("horovodrun")));
+    assert!(grows(mpi("horovodrun --host-discovery-script /etc/mpi/discover_hosts.sh")));
     assert!(!grows(World::<PyTorch>::new(pair, json!({"elasticPolicy": {}}))));
     assert!(!grows(World::<TensorFlow>::new(pair, json!({}))));
     assert!(!grows(World::<Jax>::new(pair, json!({}))));
-    assert!(!grows(mpi("mpirun")));
+    assert!(!grows(mpi("mpirun")) && !grows(mpi("./run.sh")));
+}
+
+#[test]
+fn raising_the_least_size_of_an_elastic_job_at_work_deletes_no_pod() {
+    let policy = json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}});
+    let mut world = World::<PyTorch>::new(&[("Worker", 2, "")], policy).running();
+    world.job["spec"]["elasticPolicy"]["minReplicas"] = json!(3);
+    world.role("Worker")["replicas"] = json!(3);
+    world.settle();
+    assert_eq!(world.deleted(), [""; 0]);
+    assert!(world.names(Kind::Pod).starts_with(&["j-worker-0".to_owned(), "j-worker-1".to_owned()]));
+}
+
+#[test]
+fn replacing_a_failed_job_with_a_corrected_one_is_an_edit_too() {
+    let mut world = World::<PyTorch>::new(TRIO, json!({"runPolicy": {"activeDeadlineSeconds": 5}})).running();
+    assert_eq!(world.wait(5), "Failed");
+    world.job["metadata"]["annotations"] = json!({});
+    set_image(&mut world, "Worker", "corrected");
+    world.settle();
+    assert_eq!(world.ignored_edit(), [WORKER]);
 }
 
 #[test]

@@ -152,3 +152,22 @@ fn a_failed_jobs_fix_names_no_pod_that_is_deleted() {
         assert!(fix.starts_with(expected) && !fix.contains("--previous"), "{fix}");
     }
 }
+
+#[test]
+fn a_failure_from_before_the_leaders_last_start_does_not_fail_the_job() {
+    let result = |leader_restarts: bool| {
+        let roles = &[("Master", 1, "OnFailure"), ("Worker", 1, "OnFailure")];
+        let mut world = World::<PyTorch>::new(roles, json!({})).running();
+        let first_start = json!(world.now);
+        world.wait(5);
+        world.crash("j-worker-0", true);
+        world.wait(5);
+        let started = if leader_restarts { json!(world.now) } else { first_start };
+        world.wait(5);
+        world.exit("j-master-0", 0);
+        world.pod("j-master-0")["status"]["containerStatuses"][0]["state"]["terminated"]["startedAt"] = started;
+        world.settle();
+        world.wait(120)
+    };
+    assert_eq!([result(true), result(false)], ["Succeeded", "Failed"]);
+}

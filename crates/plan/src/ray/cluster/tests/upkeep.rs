@@ -91,6 +91,22 @@ fn only_the_clusters_own_timeout_ends_a_busy_head_even_if_that_fails_its_probe()
 }
 
 #[test]
+fn an_unready_head_is_asked_for_its_work_unless_it_was_never_ready() {
+    for (unready_since, is_kept) in [("2020-01-01T00:09:00Z", true), ("2020-01-01T00:00:00Z", false)] {
+        let mut world = running(&[]);
+        let head = names(&world, "headgroup");
+        let ray = json!({"name": "ray", "state": {"running": {"startedAt": "2020-01-01T00:00:05Z"}}});
+        let ready = json!({"type": "Ready", "status": "False", "lastTransitionTime": unready_since});
+        world.child(&head[0])["status"] =
+            json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [ray], "conditions": [ready]});
+        world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
+        edit_head(&mut world);
+        pass_for(5, &not_idle()[0], &mut world);
+        assert_eq!(names(&world, "headgroup") == head, is_kept);
+    }
+}
+
+#[test]
 fn under_any_strategy_an_edit_replaces_the_pods_that_can_hold_no_work() {
     let states = [
         (json!({"waiting": {"reason": "ImagePullBackOff"}}), true),

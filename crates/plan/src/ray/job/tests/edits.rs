@@ -81,3 +81,14 @@ fn a_rejected_job_starts_once_corrected_unless_its_queue_or_workflow_has_let_go(
         (Stage::ValidationFailed, "ValidationFailed".into());
     assert!(kuberays.settle().cluster.is_null());
 }
+
+#[test]
+fn a_running_job_cannot_change_its_mode() {
+    let conflict = |mode: &str| {
+        let mut world = World::new(json!({"submissionMode": "K8sJobMode"})).running();
+        world.job["spec"]["submissionMode"] = json!(mode);
+        let stored: model::workload::Stored = serde_json::from_str(&world.job.to_string()).unwrap();
+        crate::ray::job::conflicting_edit(&stored.validate().unwrap(), &world.status).map(|it| it.path)
+    };
+    assert_eq!([conflict("K8sJobMode"), conflict("HTTPMode")], [None, Some("spec.submissionMode".to_owned())]);
+}

@@ -121,3 +121,12 @@ fn the_submitter_stays_for_its_log_but_may_not_start_over_on_the_next_head() {
     world.start_submitter_pod();
     assert!(world.settle().submitter.is_null() && restarted.settle().submitter.is_null());
 }
+
+#[test]
+fn a_record_of_a_proxys_restart_is_no_loss() {
+    let mut world = World::new(json!({})).running();
+    let record = &mut world.job["metadata"]["annotations"][model::ray::keys::SUBMITTED_TO];
+    *record = json!(format!("{}/1", record.as_str().unwrap().strip_suffix("/0").unwrap()));
+    set_container(&mut world, json!({"state": {"running": {}}}));
+    world.wait(5).assert_is(Stage::Running, JobStatus::Running, "");
+}

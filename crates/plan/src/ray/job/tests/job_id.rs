@@ -49,3 +49,11 @@ fn a_job_that_is_deleted_before_ray_has_answered_stops_nothing() {
     world.job["metadata"]["deletionTimestamp"] = json!(world.now);
     assert_eq!(world.settle().count_requests(|request| *request == Request::Stop), 0);
 }
+
+#[test]
+fn a_job_that_fails_before_it_is_submitted_stops_nothing() {
+    let mut world = World::on_shared_cluster(json!({"jobId": "nightly", "activeDeadlineSeconds": 5}));
+    world.ray_is_unreachable().settle().wait(6).assert_is(Stage::Failed, JobStatus::Unseen, "DeadlineExceeded");
+    world.job["metadata"]["deletionTimestamp"] = json!(world.now);
+    assert_eq!(world.settle().count_requests(|request| *request == Request::Stop), 0);
+}
