@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use model::clue::{Clue, Inquiry};
+use crate::query::{QueryResult, Query};
 use model::diagnosis::Severity;
 use model::ray::keys::NodeType;
 use model::time::Time;
@@ -17,15 +17,15 @@ use serde_json::Value;
 use crate::{Evidence, Finding, Page, Report, Subject};
 
 /// The most inquiries for one workload, however much is wrong with it.
-const MOST_INQUIRIES: usize = 16;
+const MAX_QUERIES: usize = 16;
 /// How long a start may take before it is remarked on.
 pub const OVERDUE_SECONDS: i64 = 300;
 
 /// The evidence, and a note of what the rules asked for and wait for.
 pub(crate) struct Case<'a> {
     evidence: &'a Evidence<'a>,
-    inquiries: RefCell<BTreeSet<Inquiry>>,
-    most_inquiries: usize,
+    queries: RefCell<BTreeSet<Query>>,
+    max_queries: usize,
     recheck_at: Cell<Option<Timestamp>>,
     is_undecided: Cell<bool>,
     written_spec: OnceCell<Value>,
@@ -41,13 +41,13 @@ impl<'a> Deref for Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
-        let (inquiries, recheck_at, is_undecided, written_spec) = Default::default();
-        Case { evidence, inquiries, most_inquiries: MOST_INQUIRIES, recheck_at, is_undecided, written_spec }
+        let (queries, recheck_at, is_undecided, written_spec) = Default::default();
+        Case { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_undecided, written_spec }
     }
 
     /// For the installation, which is examined once, and has a CRD to ask about for each kind.
     pub fn unbounded(evidence: &'a Evidence<'a>) -> Case<'a> {
-        Case { most_inquiries: usize::MAX, ..Case::new(evidence) }
+        Case { max_queries: usize::MAX, ..Case::new(evidence) }
     }
 
     /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
@@ -63,13 +63,13 @@ impl<'a> Case<'a> {
     }
 
     /// Nothing, until the inquiry has been answered.
-    pub fn ask(&self, inquiry: Inquiry) -> Option<&'a Clue> {
-        let clue = self.evidence.clues.get(&inquiry).map(Arc::as_ref);
-        let mut inquiries = self.inquiries.borrow_mut();
-        if inquiries.len() < self.most_inquiries {
-            inquiries.insert(inquiry);
+    pub fn ask(&self, query: Query) -> Option<&'a QueryResult> {
+        let result = self.evidence.query_results.get(&query).map(Arc::as_ref);
+        let mut queries = self.queries.borrow_mut();
+        if queries.len() < self.max_queries {
+            queries.insert(query);
         }
-        clue
+        result
     }
 
     /// Whether that many seconds have passed. If not, the report says when they will have.
@@ -118,9 +118,9 @@ impl<'a> Case<'a> {
     }
 
     pub fn report(self, findings: Vec<Finding>) -> Report {
-        let inquiries = self.inquiries.into_inner();
+        let queries = self.queries.into_inner();
         let is_partial =
-            self.is_undecided.get() || inquiries.iter().any(|inquiry| !self.evidence.clues.contains_key(inquiry));
-        Report { findings, inquiries, is_partial, recheck_at: self.recheck_at.get() }
+            self.is_undecided.get() || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
+        Report { findings, queries, is_partial, recheck_at: self.recheck_at.get() }
     }
 }

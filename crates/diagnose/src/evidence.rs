@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use model::clue::{Clue, Inquiry};
+use crate::query::{QueryResult, Query};
 use model::diagnosis::Diagnosis;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
@@ -20,10 +20,10 @@ use model::view::{BatchJob, ContainerStatus, Phase, Pod};
 use model::workload::{Stored, Violation};
 use serde_json::Value;
 
-use crate::{IgnoredEdit, Ranks, Upkeep};
+use crate::{IgnoredEdit, Ranks, LifecycleEvidence};
 
 /// The answers to earlier inquiries.
-pub type Clues = BTreeMap<Inquiry, Arc<Clue>>;
+pub type QueryResults = BTreeMap<Query, Arc<QueryResult>>;
 
 /// Start from [`Evidence::about`], and fill in what is known.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub struct Evidence<'a> {
     pub kind: Kind,
     pub meta: &'a Meta,
     pub now: Timestamp,
-    pub clues: &'a Clues,
+    pub query_results: &'a QueryResults,
     /// The workload itself, for what rules read alike in every kind: pod templates and `suspend`.
     pub stored: Option<&'a Stored>,
     pub violations: &'a [Violation],
@@ -39,7 +39,7 @@ pub struct Evidence<'a> {
     pub ray: Option<RaySpec<'a>>,
     /// A RayCluster's own status.
     pub status: Option<&'a RayClusterStatus>,
-    pub upkeep: Option<Upkeep<'a>>,
+    pub lifecycle: Option<LifecycleEvidence<'a>>,
     pub job: Option<JobEvidence<'a>>,
     pub service: Option<crate::ServiceEvidence<'a>>,
     /// Present for a training job.
@@ -105,7 +105,7 @@ pub struct Outage<'a> {
 
 impl<'a> Child<'a> {
     pub fn cluster(name: &'a str, status: &'a RayClusterStatus) -> Child<'a> {
-        Child { kind: Kind::RayCluster, name, diagnosis: status.diagnosis.as_ref(), reason: &status.reason }
+        Child { kind: Kind::RAY_CLUSTER, name, diagnosis: status.diagnosis.as_ref(), reason: &status.reason }
     }
 }
 
@@ -151,17 +151,17 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    pub fn about(kind: Kind, meta: &'a Meta, now: Timestamp, clues: &'a Clues) -> Evidence<'a> {
+    pub fn about(kind: Kind, meta: &'a Meta, now: Timestamp, query_results: &'a QueryResults) -> Evidence<'a> {
         Evidence {
             kind,
             meta,
             now,
-            clues,
+            query_results,
             stored: None,
             violations: &[],
             ray: None,
             status: None,
-            upkeep: None,
+            lifecycle: None,
             job: None,
             service: None,
             ranks: None,

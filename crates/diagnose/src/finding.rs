@@ -2,7 +2,6 @@
 
 use model::diagnosis::{Diagnosis, Severity};
 use model::kind::Key;
-use model::text;
 use model::time::Time;
 use serde::{Deserialize, Serialize};
 

@@ -16,12 +16,12 @@ mod tests;
 use std::collections::BTreeSet;
 
 use case::Case;
-pub use evidence::{Attempt, Child, Clues, Evidence, JobEvidence, Outage, RaySpec};
+pub use evidence::{Attempt, Child, QueryResults, Evidence, JobEvidence, Outage, RaySpec};
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
-use model::clue::Inquiry;
+use crate::query::Query;
 pub use rules::edit_not_applied::IgnoredEdit;
-pub use rules::pods_outdated::Upkeep;
+pub use rules::pods_outdated::LifecycleEvidence;
 pub use rules::serve_unhealthy::ServiceEvidence;
 pub use rules::training::evidence::*;
 
@@ -30,7 +30,7 @@ pub struct Report {
     /// The root cause first: by severity, and then in the order of the rules.
     pub findings: Vec<Finding>,
     /// All that the rules asked for, answered or not.
-    pub inquiries: BTreeSet<Inquiry>,
+    pub queries: BTreeSet<Query>,
     /// Whether some of those have no answer yet, or a rule waits a moment for a pod to end.
     pub is_partial: bool,
     /// When a rule may find more, with no other change.

@@ -7,13 +7,13 @@ mod upstream;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use model::clue::{Inquiry, Unseen};
+use crate::query::{Query, QueryError};
 use model::kind::Kind;
 use model::view::Pod;
 use model::workload::Stored;
 use serde_json::{Value, json};
 
-use crate::{Clues, Evidence, Ranks, Report, diagnose};
+use crate::{QueryResults, Evidence, Ranks, Report, diagnose};
 
 /// Seconds after the pods were created.
 pub fn at(second: i64) -> Timestamp {
@@ -21,17 +21,17 @@ pub fn at(second: i64) -> Timestamp {
 }
 
 /// Answers inquiries by the first entry that their subject contains, until there are no more.
-pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&Clues) -> Report) -> Report {
-    let mut clues = Clues::new();
+pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report) -> Report {
+    let mut query_results = QueryResults::new();
     loop {
-        let (report, known) = (rules(&clues), clues.len());
-        let answer = |inquiry: &Inquiry| {
-            let found = answers.iter().find(|(part, _)| inquiry.subject().contains(part));
-            let clue = found.map(|(_, answer)| answer.clone()).ok_or(Unseen { code: 404, message: String::new() });
-            (inquiry.clone(), Arc::new(clue))
+        let (report, known) = (rules(&query_results), query_results.len());
+        let answer = |query: &Query| {
+            let found = answers.iter().find(|(part, _)| query.subject().contains(part));
+            let result = found.map(|(_, answer)| answer.clone()).ok_or(QueryError { code: 404, message: String::new() });
+            (query.clone(), Arc::new(result))
         };
-        clues.extend(report.inquiries.iter().map(answer));
-        if clues.len() == known {
+        query_results.extend(report.queries.iter().map(answer));
+        if query_results.len() == known {
             return report;
         }
     }
@@ -77,9 +77,9 @@ impl Scene {
             port: 23456,
             ..Ranks::default()
         };
-        let ranks = (self.kind == Kind::PyTorchJob).then_some(ranks);
-        settle(answers, |clues| {
-            let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), clues);
+        let ranks = (self.kind == Kind::PYTORCH_JOB).then_some(ranks);
+        settle(answers, |query_results| {
+            let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), query_results);
             diagnose(&Evidence { stored: Some(&stored), pods: &pods, ranks, ..evidence })
         })
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::Context;
-use connect::{Api, ConnectError, Target};
+use client::{Api, ConnectError, Target};
 use model::kind::{Key, Kind};
 use serde::{Deserialize, Serialize};
 

@@ -30,11 +30,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     for crd in &crds {
         let name = crd["metadata"]["name"].as_str().unwrap_or_default();
-        if connect::crds::is_mpi_operators(&api, crd).await.with_context(|| format!("cannot read the CRD {name}"))? {
+        if client::crds::is_mpi_operators(&api, crd).await.with_context(|| format!("cannot read the CRD {name}"))? {
             print(&format!("{name} left alone: it is the MPI Operator's, so Heliostat cannot serve MPIJob\n"))?;
             continue;
         }
-        connect::crds::apply(&api, crd).await.with_context(|| format!("cannot apply the CRD {name}"))?;
+        client::crds::apply(&api, crd).await.with_context(|| format!("cannot apply the CRD {name}"))?;
         print(&format!("{name} applied\n"))?;
     }
     Ok(())

@@ -3,27 +3,27 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use connect::{Api, RayClient};
-use diagnose::Clues;
+use client::{Api, RayClient};
+use diagnose::QueryResults;
 use futures::StreamExt;
-use model::clue::Inquiry;
+use diagnose::query::Query;
 
 pub const AT_ONCE: usize = 8;
 /// An answer can raise another question, but no chain of them is this long.
 const ROUNDS: usize = 6;
 
-/// Runs `rules` until they ask for nothing that `clues` lacks.
-pub async fn settle(api: &Api, clues: &mut Clues, rules: impl Fn(&Clues) -> BTreeSet<Inquiry>) {
+/// Runs `rules` until they ask for nothing that `query_results` lacks.
+pub async fn settle(api: &Api, query_results: &mut QueryResults, rules: impl Fn(&QueryResults) -> BTreeSet<Query>) {
     let ray = &RayClient::through(api.clone());
     for _ in 0..ROUNDS {
-        let open: Vec<Inquiry> = rules(clues).into_iter().filter(|inquiry| !clues.contains_key(inquiry)).collect();
+        let open: Vec<Query> = rules(query_results).into_iter().filter(|query| !query_results.contains_key(query)).collect();
         if open.is_empty() {
             break;
         }
-        let answer = |inquiry: Inquiry| async move {
-            let clue = api.inquire(ray, &inquiry).await;
-            (inquiry, Arc::new(clue))
+        let answer = |query: Query| async move {
+            let result = api.run_query(ray, &query).await;
+            (query, Arc::new(result))
         };
-        clues.extend(futures::stream::iter(open).map(answer).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+        query_results.extend(futures::stream::iter(open).map(answer).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
     }
 }

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use connect::{Api, ApiError, RayClient};
+use client::{Api, ApiError, RayClient};
 use diagnose::installation::{Operator, Product};
 use model::StringMap;
-use model::clue::Inquiry;
+use diagnose::query::Query;
 use model::kind::{Key, Kind};
 use plan::Settings;
 use serde_json::Value;
@@ -60,7 +60,7 @@ impl Installed {
     }
 
     pub async fn settings(&self, api: &Api) -> anyhow::Result<OperatorSettings> {
-        let has_routes = api.serves(Kind::Route).await.unwrap_or_default();
+        let has_routes = api.serves(Kind::ROUTE).await.unwrap_or_default();
         let mut all =
             OperatorSettings { saw_all_operators: self.error.is_none(), ..OperatorSettings::from_environment()? };
         for (operator, invocation) in &self.operators {
@@ -107,8 +107,8 @@ impl Invocation {
     async fn settings(&self, api: &Api, namespace: &str) -> anyhow::Result<Settings> {
         let mut config = None;
         if let Some((name, key)) = &self.config {
-            let inquiry = Inquiry::api(format!("/api/v1/namespaces/{namespace}/configmaps/{name}"), &["data"]);
-            let map = api.inquire(&RayClient::through(api.clone()), &inquiry).await;
+            let query = Query::api(format!("/api/v1/namespaces/{namespace}/configmaps/{name}"), &["data"]);
+            let map = api.run_query(&RayClient::through(api.clone()), &query).await;
             let map = map.map_err(|unseen| anyhow::anyhow!(unseen.message))?;
             config =
                 Some(map["data"][key].as_str().with_context(|| format!("ConfigMap {name} has no {key}"))?.to_owned());

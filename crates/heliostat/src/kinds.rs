@@ -18,10 +18,10 @@ impl FromStr for Kinds {
     fn from_str(word: &str) -> Result<Kinds, String> {
         let family = |family| Kinds(Kind::ALL.into_iter().filter(|kind| kind.family() == Some(family)).collect());
         match &*word.to_lowercase() {
-            "ray" => Ok(family(Family::Ray)),
-            "training" => Ok(family(Family::Training)),
+            "ray" => Ok(family(Family::RAY)),
+            "training" => Ok(family(Family::TRAINING)),
             word => Kind::workload_named(word).map(|kind| Kinds(vec![kind])).ok_or_else(|| {
-                let known: Vec<_> = decide::served_kinds().map(Kind::name).collect();
+                let known: Vec<_> = workloads::served_kinds().map(Kind::name).collect();
                 format!("expected ray, training, or one of {}", known.join(", "))
             }),
         }

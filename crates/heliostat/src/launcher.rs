@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use connect::Api;
+use client::Api;
 use model::kind::{Key, Kind};
 use model::object::View;
 use model::view::Pod;
@@ -66,7 +66,7 @@ pub async fn prepare(args: PrepareArgs) -> anyhow::Result<ExitCode> {
 }
 
 async fn obstacle(api: &Api, pod: &str) -> Option<String> {
-    match api.get(&Key::new(Kind::Pod, api.default_namespace(), pod)).await {
+    match api.get(&Key::new(Kind::POD, api.default_namespace(), pod)).await {
         Ok(pod) if Pod::of(&pod).is_some_and(|pod| pod.is_ready() && !pod.meta.is_terminating()) => None,
         Ok(_) => Some("it is not ready".to_owned()),
         Err(error) => Some(error.message),

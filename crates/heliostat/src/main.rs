@@ -83,7 +83,7 @@ async fn main() -> ExitCode {
     match result {
         Ok(code) => code,
         Err(error) => {
-            eprintln!("error: {}", model::text::lines(&format!("{error:#}"), 2 * model::text::QUOTE_LIMIT));
+            eprintln!("error: {}", text::lines(&format!("{error:#}"), 2 * text::QUOTE_LIMIT));
             ExitCode::from(2)
         }
     }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use connect::Api;
-use decide::render::{self, Planned};
-use decide::{Situation, Snapshot};
+use client::Api;
+use workloads::render::{self, Planned};
+use workloads::{Situation, Snapshot};
 use diagnose::preflight::{Class, Draft, INVALID_YAML, UNKNOWN_FIELD, classify};
 use diagnose::{Evidence, Finding, Subject};
 use manifest::{Document, Effect, Input};
@@ -103,13 +103,13 @@ impl Manifest<'_> {
     /// What the rules find, given the rest of the evidence.
     pub fn diagnose(&self, evidence: Evidence) -> diagnose::Report {
         let evidence = Evidence { stored: Some(&self.stored), ..evidence };
-        decide::foresee(&self.stored, evidence, &|violation| self.draft.accounts_for(violation))
+        workloads::foresee(&self.stored, evidence, &|violation| self.draft.accounts_for(violation))
     }
 
     /// Its schema's faults, and those of the rules that need no cluster.
     pub fn own_findings(&self) -> Vec<Finding> {
-        let clues = diagnose::Clues::new();
-        let evidence = Evidence::about(self.draft.kind, &self.stored.meta, jiff::Timestamp::UNIX_EPOCH, &clues);
+        let query_results = diagnose::QueryResults::new();
+        let evidence = Evidence::about(self.draft.kind, &self.stored.meta, jiff::Timestamp::UNIX_EPOCH, &query_results);
         // A kind's own validation may refuse what the check of its pods has.
         let is_new = |new: &Finding| new.field.is_none() || self.draft.findings.iter().all(|it| it.field != new.field);
         self.draft.findings.iter().cloned().chain(self.diagnose(evidence).findings.into_iter().filter(is_new)).collect()
@@ -133,7 +133,7 @@ impl Manifest<'_> {
     /// The key of the RayCluster that a RayJob runs on, if it has none of its own.
     pub fn selected_cluster(&self) -> Option<Key> {
         let name = self.draft.object["spec"]["clusterSelector"][keys::CLUSTER].as_str()?;
-        Some(Key::new(Kind::RayCluster, &self.stored.meta.namespace, name))
+        Some(Key::new(Kind::RAY_CLUSTER, &self.stored.meta.namespace, name))
     }
 
     pub fn key(&self) -> Key {
@@ -144,8 +144,8 @@ impl Manifest<'_> {
     fn refused_under(&self, settings: &Settings) -> Vec<Finding> {
         let mut world = Snapshot::default();
         world.insert(self.key(), Object::Stored(self.stored.clone().into()));
-        let clues = diagnose::Clues::new();
-        let verdict = world.decide(&self.key(), Situation::fresh(jiff::Timestamp::UNIX_EPOCH, settings, &clues));
+        let query_results = diagnose::QueryResults::new();
+        let verdict = world.decide(&self.key(), Situation::fresh(jiff::Timestamp::UNIX_EPOCH, settings, &query_results));
         let findings = verdict.into_iter().flat_map(|verdict| verdict.report.findings);
         findings.filter(|finding| finding.code == "invalid-spec").collect()
     }

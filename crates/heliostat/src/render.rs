@@ -32,7 +32,7 @@ pub enum Format {
 /// Faults go to standard error. A workload with an error has no children.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = if args.server { Some(args.cluster.reach().await?) } else { None };
-    let namespace = args.files.namespace.as_deref().or(api.as_ref().map(connect::Api::default_namespace));
+    let namespace = args.files.namespace.as_deref().or(api.as_ref().map(client::Api::default_namespace));
     let mut report = Report::default();
     let documents = args.files.read(&mut report);
     let manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);

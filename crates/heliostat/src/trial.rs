@@ -1,7 +1,7 @@
 //! Server-side dry runs of the children that a workload would get.
 
-use connect::{Api, ApiError};
-use decide::render::Planned;
+use client::{Api, ApiError};
+use workloads::render::Planned;
 use model::kind::Kind;
 use model::refusal::{Refusal, Verb};
 use serde_json::Value;
@@ -17,7 +17,7 @@ pub enum Outcome {
 
 /// The child itself, and for a Job also the pod that Kubernetes would make of it.
 pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
-    let pod = planned.pod().filter(|_| planned.child.kind != Kind::Pod).map(|pod| (Kind::Pod, pod));
+    let pod = planned.pod().filter(|_| planned.child.kind != Kind::POD).map(|pod| (Kind::POD, pod));
     [(planned.child.kind, planned.child.manifest.clone())].into_iter().chain(pod).collect()
 }
 
@@ -40,7 +40,7 @@ pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value,
 
 /// The operator uses such a child whoever made it.
 pub fn is_found_by_name(kind: Kind) -> bool {
-    matches!(kind, Kind::ServiceAccount | Kind::PersistentVolumeClaim)
+    matches!(kind, Kind::SERVICE_ACCOUNT | Kind::PERSISTENT_VOLUME_CLAIM)
 }
 
 pub fn is_among(planned: &[Planned], kind: &str, name: &str) -> bool {

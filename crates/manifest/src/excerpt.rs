@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use model::credentials::is_credential_name;
-use model::text;
+use text::credentials::is_credential_name;
 use serde::Serialize;
 
 use crate::source::Source;

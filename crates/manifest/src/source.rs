@@ -20,7 +20,7 @@ impl Source {
             [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
             [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
         };
-        Source { name: model::text::line(name, 1000), text, line_starts: OnceCell::new() }
+        Source { name: text::line(name, 1000), text, line_starts: OnceCell::new() }
     }
 
     /// The number of the line that holds `offset`, and its extent without the line break.

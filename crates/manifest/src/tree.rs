@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 
-use model::credentials::is_credential_name;
+use text::credentials::is_credential_name;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, ParseResult, Parser, ScalarStyle, ScanError, Tag};
 

@@ -88,8 +88,8 @@ impl Kind {
 
     pub fn family(self) -> Option<Family> {
         match self.group() {
-            "ray.io" => Some(Family::Ray),
-            "kubeflow.org" => Some(Family::Training),
+            "ray.io" => Some(Family::RAY),
+            "kubeflow.org" => Some(Family::TRAINING),
             _ => None,
         }
     }
@@ -117,12 +117,12 @@ pub enum Family {
 }
 
 impl Family {
-    pub const ALL: [Family; 2] = [Family::Ray, Family::Training];
+    pub const ALL: [Family; 2] = [Family::RAY, Family::TRAINING];
 }
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Family::Ray { "Ray workloads" } else { "training jobs" })
+        f.write_str(if *self == Family::RAY { "Ray workloads" } else { "training jobs" })
     }
 }
 

@@ -20,10 +20,10 @@ pub enum Object {
 impl Object {
     pub fn decode(kind: Kind, json: &[u8]) -> serde_json::Result<Object> {
         match kind {
-            Kind::Pod => serde_json::from_slice(json).map(Object::Pod),
-            Kind::Service => serde_json::from_slice(json).map(Object::Service),
-            Kind::Ingress => serde_json::from_slice(json).map(Object::Ingress),
-            Kind::Job => serde_json::from_slice(json).map(Object::Job),
+            Kind::POD => serde_json::from_slice(json).map(Object::Pod),
+            Kind::SERVICE => serde_json::from_slice(json).map(Object::Service),
+            Kind::INGRESS => serde_json::from_slice(json).map(Object::Ingress),
+            Kind::JOB => serde_json::from_slice(json).map(Object::Job),
             _ => serde_json::from_slice(json).map(Object::Stored),
         }
     }

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::text;
 use crate::time::Time;
 
 /// A workload that runs this long without a restart has recovered. The kubelet uses the same time for containers.

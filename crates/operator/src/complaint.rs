@@ -1,9 +1,9 @@
 //! A lasting fault is logged once, not at every retry.
 
 #[derive(Default)]
-pub struct Complaint(Option<String>);
+pub struct LogOnce(Option<String>);
 
-impl Complaint {
+impl LogOnce {
     /// Whether this differs from the standing complaint, which it replaces.
     pub fn is_new(&mut self, text: &str) -> bool {
         self.0.replace(text.to_owned()).is_none_or(|standing| standing != text)

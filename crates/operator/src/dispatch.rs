@@ -12,7 +12,7 @@ use tracing::error;
 
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
-use crate::queue::{Next, Queue};
+use crate::queue::{Requeue, Queue};
 
 /// Passes mostly wait for the API server. The bound is on their memory.
 const PASSES_AT_ONCE: usize = 48;
@@ -20,7 +20,7 @@ const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
 pub trait Passes: Send + Sync + 'static {
     /// How it went, as the metrics spell it, and when to run again.
-    fn run(self: &Arc<Self>, workload: &Key) -> impl Future<Output = (&'static str, Next)> + Send;
+    fn run(self: &Arc<Self>, workload: &Key) -> impl Future<Output = (&'static str, Requeue)> + Send;
 
     fn report_panic(&self, workload: &Key);
 }
@@ -36,7 +36,7 @@ pub async fn dispatch(passes: &Arc<impl Passes>, queue: &Arc<Queue>, leadership:
             let (result, next) = AssertUnwindSafe(passes.run(&key)).catch_unwind().await.unwrap_or_else(|_| {
                 error!(workload = %key, "a pass panicked; this is a bug in Heliostat");
                 passes.report_panic(&key);
-                ("panic", Next::At(Instant::now() + PAUSE_AFTER_PANIC))
+                ("panic", Requeue::At(Instant::now() + PAUSE_AFTER_PANIC))
             });
             metrics.reconciled(key.kind, result, began.elapsed());
             queue.done(key, next);
@@ -55,10 +55,10 @@ mod tests {
     struct Fragile(mpsc::UnboundedSender<String>);
 
     impl Passes for Fragile {
-        async fn run(self: &Arc<Self>, workload: &Key) -> (&'static str, Next) {
+        async fn run(self: &Arc<Self>, workload: &Key) -> (&'static str, Requeue) {
             assert_eq!(workload.name, "good");
             self.0.send("served".to_owned()).unwrap();
-            ("success", Next::WhenWoken)
+            ("success", Requeue::OnChange)
         }
 
         fn report_panic(&self, workload: &Key) {
@@ -72,7 +72,7 @@ mod tests {
         let (queue, leadership) = (Arc::new(Queue::new(Arc::default())), Leadership::default());
         leadership.hold_for_ever();
         let bad: Vec<_> = (0..=PASSES_AT_ONCE).map(|number| format!("bad-{number}")).collect();
-        bad.iter().map(|it| &**it).chain(["good"]).for_each(|name| queue.wake(&Key::new(Kind::RayJob, "ns", name)));
+        bad.iter().map(|it| &**it).chain(["good"]).for_each(|name| queue.wake(&Key::new(Kind::RAY_JOB, "ns", name)));
         tokio::spawn(async move { dispatch(&Arc::new(Fragile(said)), &queue, &leadership, &Arc::default()).await });
 
         let began = Instant::now();

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use connect::{Api, ApiError, Body};
+use client::{Api, ApiError, Body};
 use futures::StreamExt;
 use http::Method;
 use model::kind::Kind;
 use model::meta::Meta;
-use model::text;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -15,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::Clock;
-use crate::complaint::Complaint;
+use crate::log_once::LogOnce;
 
 /// Of warnings, and again of the rest. Beyond it, Events are dropped; the log and the status still have them.
 const BACKLOG: usize = 1024;
@@ -101,13 +100,13 @@ async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, cl
     });
     let sent = events.map(move |event| send(api.clone(), event));
     let mut sent = std::pin::pin!(sent.buffer_unordered(in_flight));
-    let mut complaint = Complaint::default();
+    let mut log_once = LogOnce::default();
     while let Some(result) = sent.next().await {
         match result {
-            Ok(()) => drop(complaint.withdraw()),
+            Ok(()) => drop(log_once.withdraw()),
             // A namespace that is being deleted takes no Events, and needs none.
             Err(error) if error.is_not_found() || error.message.contains("being terminated") => {}
-            Err(error) if complaint.is_new("failing") => warn!(%error, "cannot create Events"),
+            Err(error) if log_once.is_new("failing") => warn!(%error, "cannot create Events"),
             Err(_) => {}
         }
     }

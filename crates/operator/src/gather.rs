@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::{Api, ApiError, RayClient};
-use diagnose::Clues;
+use client::{Api, ApiError, RayClient};
+use diagnose::QueryResults;
 use futures::future::BoxFuture;
-use model::clue::{Clue, Inquiry, Unseen};
+use diagnose::query::{QueryResult, Query, QueryError};
 use model::kind::Key;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -28,13 +28,13 @@ const LONGEST_LINE: usize = 160;
 /// How long an answer that nobody asks for again outlives its freshness.
 const LINGER: Duration = Duration::from_secs(10);
 
-type Inquire = Box<dyn Fn(Inquiry) -> BoxFuture<'static, Clue> + Send + Sync>;
+type Inquire = Box<dyn Fn(Query) -> BoxFuture<'static, QueryResult> + Send + Sync>;
 
 pub struct Gatherer {
-    inquire: Inquire,
+    run_query: Inquire,
     queue: Arc<Queue>,
     metrics: Arc<Metrics>,
-    entries: Mutex<BTreeMap<Inquiry, Entry>>,
+    entries: Mutex<BTreeMap<Query, Entry>>,
     /// Apart, so that dead heads do not delay evidence from the API server.
     api_turns: Pool,
     ray_turns: Pool,
@@ -49,46 +49,46 @@ struct Entry {
 
 #[derive(Clone)]
 struct Answer {
-    clue: Arc<Clue>,
+    result: Arc<QueryResult>,
     fresh_until: Instant,
-    /// If not, `clue` only says that there was no turn.
+    /// If not, `result` only says that there was no turn.
     was_fetched: bool,
 }
 
 impl Gatherer {
     pub fn new(api: Api, ray: RayClient, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Gatherer> {
-        let inquire: Inquire = Box::new(move |inquiry| {
+        let run_query: Inquire = Box::new(move |query| {
             let (api, ray) = (api.clone(), ray.clone());
-            Box::pin(async move { api.inquire(&ray, &inquiry).await })
+            Box::pin(async move { api.run_query(&ray, &query).await })
         });
-        Gatherer::over(inquire, queue, metrics)
+        Gatherer::over(run_query, queue, metrics)
     }
 
-    fn over(inquire: Inquire, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Gatherer> {
+    fn over(run_query: Inquire, queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Gatherer> {
         let (api_turns, ray_turns) = (Pool::new(TURNS), Pool::new(TURNS));
-        Arc::new(Gatherer { inquire, queue, metrics, entries: Mutex::default(), api_turns, ray_turns })
+        Arc::new(Gatherer { run_query, queue, metrics, entries: Mutex::default(), api_turns, ray_turns })
     }
 
-    pub fn answers(&self, inquiries: &BTreeSet<Inquiry>) -> Clues {
+    pub fn answers(&self, queries: &BTreeSet<Query>) -> QueryResults {
         let entries = self.entries.lock();
-        let answer = |inquiry: &Inquiry| Some((inquiry.clone(), entries.get(inquiry)?.answer.as_ref()?.clue.clone()));
-        inquiries.iter().filter_map(answer).collect()
+        let answer = |query: &Query| Some((query.clone(), entries.get(query)?.answer.as_ref()?.result.clone()));
+        queries.iter().filter_map(answer).collect()
     }
 
     /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it next:
     /// at once if there is an answer that it has not `seen`, or else when one goes stale.
-    pub fn pursue(self: &Arc<Self>, workload: &Key, inquiries: &BTreeSet<Inquiry>, seen: &Clues) -> Option<Instant> {
+    pub fn pursue(self: &Arc<Self>, workload: &Key, queries: &BTreeSet<Query>, seen: &QueryResults) -> Option<Instant> {
         let now = Instant::now();
         let mut entries = self.entries.lock();
-        let next_runs = inquiries.iter().filter_map(|inquiry| {
-            let entry = entries.entry(inquiry.clone()).or_default();
+        let next_runs = queries.iter().filter_map(|query| {
+            let entry = entries.entry(query.clone()).or_default();
             if let Some(answer) = entry.answer.as_ref().filter(|answer| now < answer.fresh_until) {
-                let is_seen = seen.get(inquiry).is_some_and(|seen| Arc::ptr_eq(seen, &answer.clue));
+                let is_seen = seen.get(query).is_some_and(|seen| Arc::ptr_eq(seen, &answer.result));
                 return Some(if is_seen { answer.fresh_until } else { now });
             }
             if entry.waiting.is_empty() {
-                let earlier = entry.answer.clone().filter(|answer| answer.was_fetched).map(|answer| answer.clue);
-                tokio::spawn(self.clone().refresh(inquiry.clone(), line_of(inquiry, workload), earlier));
+                let earlier = entry.answer.clone().filter(|answer| answer.was_fetched).map(|answer| answer.result);
+                tokio::spawn(self.clone().refresh(query.clone(), line_of(query, workload), earlier));
             }
             entry.waiting.insert(workload.clone());
             None
@@ -96,23 +96,23 @@ impl Gatherer {
         next_runs.min()
     }
 
-    async fn refresh(self: Arc<Self>, inquiry: Inquiry, line: String, earlier: Option<Arc<Clue>>) {
-        let turns = if matches!(inquiry, Inquiry::Ray { .. }) { &self.ray_turns } else { &self.api_turns };
+    async fn refresh(self: Arc<Self>, query: Query, line: String, earlier: Option<Arc<QueryResult>>) {
+        let turns = if matches!(query, Query::Ray { .. }) { &self.ray_turns } else { &self.api_turns };
         // Those that have an answer to go on with leave room for those that have none.
         let has_room = turns.backlog(&line) < if earlier.is_some() { LONGEST_LINE / 2 } else { LONGEST_LINE };
         let turn = if has_room { timeout(LONGEST_WAIT, turns.turn(&line)).await.ok() } else { None };
         let rest = sleep(TURN);
-        let (clue, was_fetched) = match (&turn, earlier) {
-            (Some(_), _) => (Arc::new((self.inquire)(inquiry.clone()).await), true),
+        let (result, was_fetched) = match (&turn, earlier) {
+            (Some(_), _) => (Arc::new((self.run_query)(query.clone()).await), true),
             (None, Some(earlier)) => (earlier, true),
             (None, None) => {
-                (Arc::new(Err(Unseen { code: 0, message: "too much else is asked for".to_owned() })), false)
+                (Arc::new(Err(QueryError { code: 0, message: "too much else is asked for".to_owned() })), false)
             }
         };
         self.metrics.evidence_shed.inc_by(turn.is_none().into());
-        let fresh_until = Instant::now() + freshness(&inquiry, &clue);
-        let answered = Entry { answer: Some(Answer { clue, fresh_until, was_fetched }), waiting: BTreeSet::new() };
-        let asked = self.entries.lock().insert(inquiry.clone(), answered);
+        let fresh_until = Instant::now() + freshness(&query, &result);
+        let answered = Entry { answer: Some(Answer { result, fresh_until, was_fetched }), waiting: BTreeSet::new() };
+        let asked = self.entries.lock().insert(query.clone(), answered);
         asked.into_iter().flat_map(|entry| entry.waiting).for_each(|workload| self.queue.wake(&workload));
         rest.await;
         drop(turn);
@@ -122,27 +122,27 @@ impl Gatherer {
         let is_forgotten = |entry: &Entry| {
             entry.waiting.is_empty() && entry.answer.as_ref().is_some_and(|it| it.fresh_until == fresh_until)
         };
-        if entries.get(&inquiry).is_some_and(is_forgotten) {
-            entries.remove(&inquiry);
+        if entries.get(&query).is_some_and(is_forgotten) {
+            entries.remove(&query);
         }
     }
 }
 
 /// What all namespaces share, such as the list of nodes, must not wait in the line of whichever asked first.
-fn line_of(inquiry: &Inquiry, workload: &Key) -> String {
-    match inquiry {
-        Inquiry::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
+fn line_of(query: &Query, workload: &Key) -> String {
+    match query {
+        Query::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
         _ => workload.namespace.clone(),
     }
 }
 
-fn freshness(inquiry: &Inquiry, clue: &Clue) -> Duration {
-    match (inquiry, clue) {
+fn freshness(query: &Query, result: &QueryResult) -> Duration {
+    match (query, result) {
         // A permission that is withheld on purpose should not fill the audit log.
         (_, Err(unseen)) if unseen.code == 403 => Duration::from_secs(120),
         // Evidence is the first thing to yield to a busy server.
         (_, Err(unseen)) if unseen.code == 429 => ApiError::LONGEST_RETRY_AFTER,
-        (Inquiry::Ray { .. }, _) => Duration::from_secs(30),
+        (Query::Ray { .. }, _) => Duration::from_secs(30),
         _ => Duration::from_secs(10),
     }
 }
@@ -159,30 +159,30 @@ mod tests {
 
     /// Everything in the namespace `slow` hangs.
     fn gatherer() -> Arc<Gatherer> {
-        let inquire: Inquire = Box::new(|inquiry| {
-            let delay = if inquiry.subject().contains("/slow/") { HANG } else { Duration::ZERO };
+        let run_query: Inquire = Box::new(|query| {
+            let delay = if query.subject().contains("/slow/") { HANG } else { Duration::ZERO };
             Box::pin(sleep(delay).map(|()| Ok(true.into())))
         });
-        Gatherer::over(inquire, Arc::new(Queue::new(Arc::default())), Arc::default())
+        Gatherer::over(run_query, Arc::new(Queue::new(Arc::default())), Arc::default())
     }
 
-    fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Inquiry> {
-        numbers.map(|number| Inquiry::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[])).collect()
+    fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Query> {
+        numbers.map(|number| Query::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[])).collect()
     }
 
-    fn ask(gatherer: &Arc<Gatherer>, namespace: &str, inquiries: &BTreeSet<Inquiry>) {
-        gatherer.pursue(&Key::new(Kind::RayCluster, namespace, "a"), inquiries, &Clues::new());
+    fn ask(gatherer: &Arc<Gatherer>, namespace: &str, queries: &BTreeSet<Query>) {
+        gatherer.pursue(&Key::new(Kind::RAY_CLUSTER, namespace, "a"), queries, &QueryResults::new());
     }
 
-    fn fetched(gatherer: &Gatherer, inquiries: &BTreeSet<Inquiry>) -> usize {
-        gatherer.answers(inquiries).values().filter(|clue| clue.is_ok()).count()
+    fn fetched(gatherer: &Gatherer, queries: &BTreeSet<Query>) -> usize {
+        gatherer.answers(queries).values().filter(|result| result.is_ok()).count()
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_namespace_that_fills_its_line_delays_no_other_and_is_answered_in_time() {
         let gatherer = gatherer();
         let (flood, neighbours) = (about_pods("slow", 0..1000), about_pods("other", 0..1));
-        let nodes = BTreeSet::from([Inquiry::api("/api/v1/nodes", &[])]);
+        let nodes = BTreeSet::from([Query::api("/api/v1/nodes", &[])]);
         ask(&gatherer, "slow", &flood);
         ask(&gatherer, "slow", &nodes);
         ask(&gatherer, "other", &neighbours);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use connect::{Api, ApiError, Body};
+use client::{Api, ApiError, Body};
 use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use crate::complaint::Complaint;
+use crate::log_once::LogOnce;
 use crate::{Clock, Options};
 
 const LEASE: &str = "heliostat-leader";
@@ -28,7 +28,7 @@ const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
 /// Unique to this process: a restarted container must not mistake the last one's lease for its own.
 pub fn identity() -> String {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heliostat".to_owned());
-    format!("{}_{:08x}", model::text::line(&host, 100), fastrand::u32(..))
+    format!("{}_{:08x}", text::line(&host, 100), fastrand::u32(..))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -127,14 +127,14 @@ impl Elector {
         let Some(leases) = &self.leases else {
             return self.leadership.hold_for_ever();
         };
-        let (mut sighting, mut role, mut complaint) = (None, None, Complaint::default());
+        let (mut sighting, mut role, mut log_once) = (None, None, LogOnce::default());
         let mut own_transition = Some(json!(0));
         loop {
             let (began, mut retry_at) = (Instant::now(), Instant::now());
             let attempt = tokio::time::timeout(TERM / 2, self.contend(leases, &mut sighting)).await;
             match attempt.unwrap_or_else(|_| Err(ApiError::unanswered("no answer in time"))) {
                 Ok(is_ours) => {
-                    complaint.withdraw();
+                    log_once.withdraw();
                     let transition = sighting.as_ref().map(|(lease, _)| &lease["spec"]["leaseTransitions"]);
                     // Forgotten under another holder, since a Lease that is deleted counts from 0 again.
                     let transition = transition.filter(|_| is_ours).cloned();
@@ -146,7 +146,7 @@ impl Elector {
                 Err(error) => {
                     retry_at = Instant::now() + error.retry_after;
                     sighting = sighting.filter(|(lease, _)| !self.holds(lease));
-                    if !error.is_conflict() && complaint.is_new(&error.message) {
+                    if !error.is_conflict() && log_once.is_new(&error.message) {
                         let fix = "Let the operator get, create and update it, or pass --enable-leader-election=false.";
                         warn!(%error, fix = (!error.is_transient()).then_some(fix), "cannot use the Lease {LEASE}");
                     }

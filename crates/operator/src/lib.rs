@@ -1,7 +1,7 @@
 //! The operator process. Watches fill the cache and wake workloads; each pass plans one and executes the plan.
 
 mod cache;
-mod complaint;
+mod log_once;
 mod dispatch;
 mod events;
 mod execute;
@@ -20,7 +20,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::{Api, RayClient};
+use client::{Api, RayClient};
 use jiff::Timestamp;
 use model::kind::{Key, Kind};
 use parking_lot::Mutex;
@@ -150,7 +150,7 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
 /// Waits for an answer: a guess would give clusters the wrong kind of child.
 async fn is_openshift(api: &Api) -> bool {
     loop {
-        match api.serves(Kind::Route).await {
+        match api.serves(Kind::ROUTE).await {
             Ok(is_served) => return is_served,
             // The kind is registered, and the server behind it is away.
             Err(error) if error.code == 503 => return true,
@@ -163,7 +163,7 @@ async fn with_cluster_domain(api: &Api, options: &Options) -> Settings {
     let mut settings = options.settings.clone();
     let domain = match &options.cluster_domain {
         Some(given) => Some(given.clone()),
-        None => connect::domain::detect(api).await,
+        None => client::domain::detect(api).await,
     };
     match domain {
         Some(domain) => settings.cluster_domain = domain,

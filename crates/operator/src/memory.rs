@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::ApiError;
-use model::clue::Inquiry;
+use client::ApiError;
+use diagnose::query::Query;
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::dashboard::{Answer, Dashboard};
@@ -15,7 +15,7 @@ use plan::PodNames;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use crate::complaint::Complaint;
+use crate::log_once::LogOnce;
 
 /// A fault that may pass by itself is reported only after this many tries, which take under a second.
 const TRIES_BEFORE_REPORTING: u32 = 3;
@@ -32,13 +32,13 @@ pub struct Memory {
     pub failures: BTreeMap<Write, Failure>,
     pub ray: Arc<Mutex<RayExchange>>,
     /// What the rules asked for in the last pass.
-    pub inquiries: BTreeSet<Inquiry>,
+    pub queries: BTreeSet<Query>,
     pub pruned: Option<Pruned>,
     /// Passes in a row that could not store the workload's own status or metadata.
     pub failed_passes: u32,
     /// From the `Retry-After` of the last of those. No wake brings the next pass forward.
     pub throttled_until: Option<Instant>,
-    pub complaint: Complaint,
+    pub log_once: LogOnce,
     statuses_put_off: u8,
     has_planned: bool,
     counts_unstored_since: Option<Instant>,
@@ -74,7 +74,7 @@ impl RayExchange {
 
     pub fn settle(&mut self, dashboard: &Dashboard, answer: Option<Answer>) {
         self.asking.remove(dashboard);
-        self.answers.retain(|earlier| earlier.question.dashboard != *dashboard);
+        self.answers.retain(|earlier| earlier.call.dashboard != *dashboard);
         self.answers.extend(answer);
         self.answers.drain(..self.answers.len().saturating_sub(Self::KEPT));
     }
@@ -102,11 +102,11 @@ impl Memory {
             unseen_pods: BTreeMap::new(),
             failures: BTreeMap::new(),
             ray: Arc::default(),
-            inquiries: BTreeSet::new(),
+            queries: BTreeSet::new(),
             pruned: None,
             failed_passes: 0,
             throttled_until: None,
-            complaint: Complaint::default(),
+            log_once: LogOnce::default(),
             statuses_put_off: 0,
             has_planned: false,
             counts_unstored_since: None,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::ApiError;
-use decide::{Blind, Decision, Input, Objects, Situation, Workload, for_workload};
+use client::ApiError;
+use workloads::{CacheError, Decision, Input, Objects, Situation, Workload, for_workload};
 use jiff::Timestamp;
 use model::kind::Key;
 use model::refusal::Verb;
@@ -19,7 +19,7 @@ use crate::dispatch::Passes;
 use crate::events::Event;
 use crate::execute::Executor;
 use crate::memory::{Memory, Write, backoff};
-use crate::queue::Next;
+use crate::queue::Requeue;
 
 /// Timers run on the monotonic clock and deadlines on the wall clock, which drift apart.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -29,31 +29,31 @@ const LARGE_SPEC_BYTES: usize = 32 << 10;
 const PASSES_BEFORE_FIRST_STATUS: u8 = 3;
 
 impl Passes for Operator {
-    async fn run(self: &Arc<Self>, key: &Key) -> (&'static str, Next) {
+    async fn run(self: &Arc<Self>, key: &Key) -> (&'static str, Requeue) {
         let cache = self.cache.reader(key);
         let stored = match <dyn Objects>::get::<Stored>(&cache, key) {
             Ok(Some(stored)) if !self.rivals.hold(key) => stored,
-            Err(Blind::NotYet) => return ("success", Next::WhenWoken),
+            Err(CacheError::NotSynced) => return ("success", Requeue::OnChange),
             _ => {
                 self.memories.lock().remove(key);
-                return ("success", Next::WhenWoken);
+                return ("success", Requeue::OnChange);
             }
         };
         let throttled_until = self.memories.lock().get(key).and_then(|memory| memory.throttled_until);
         if let Some(end) = throttled_until.filter(|end| Instant::now() < *end) {
-            return ("requeue", Next::At(end));
+            return ("requeue", Requeue::At(end));
         }
         if stored.spec_bytes() > LARGE_SPEC_BYTES && !self.queue.runs_as_large(key) {
-            return ("requeue", Next::AsLarge);
+            return ("requeue", Requeue::AsLarge);
         }
 
         let remembered = self.memories.lock().remove(key);
         let mut memory = Memory::recall(remembered, &stored.meta);
         let result = for_workload!(key.kind, W => reconcile::<W>(self, &cache, &stored, &mut memory).await);
-        let outcome = match result.unwrap_or(Ok(Next::WhenWoken)) {
+        let outcome = match result.unwrap_or(Ok(Requeue::OnChange)) {
             Ok(next) => {
                 memory.failed_passes = 0;
-                memory.complaint.withdraw();
+                memory.log_once.withdraw();
                 ("success", next)
             }
             Err(error) => {
@@ -61,10 +61,10 @@ impl Passes for Operator {
                 memory.throttled_until = Some(Instant::now() + error.retry_after);
                 // The object changed or went while we planned; the watch is about to say so.
                 let is_routine = error.is_conflict() || error.is_not_found();
-                if !is_routine && self.leadership.is_held() && memory.complaint.is_new(&error.message) {
+                if !is_routine && self.leadership.is_held() && memory.log_once.is_new(&error.message) {
                     warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");
                 }
-                (if is_routine { "requeue" } else { "error" }, Next::At(Instant::now() + backoff(memory.failed_passes)))
+                (if is_routine { "requeue" } else { "error" }, Requeue::At(Instant::now() + backoff(memory.failed_passes)))
             }
         };
         self.memories.lock().insert(key.clone(), memory);
@@ -85,9 +85,9 @@ async fn reconcile<W: Workload>(
     cache: &Reader<'_>,
     stored: &Stored,
     memory: &mut Memory,
-) -> Result<Next, ApiError> {
+) -> Result<Requeue, ApiError> {
     if stored.is_managed_elsewhere::<W>() {
-        return Ok(Next::WhenWoken);
+        return Ok(Requeue::OnChange);
     }
     let executor = Executor::new(operator, W::KIND, &stored.meta);
     // The write that failed may have landed. A plan with no status to write would act without knowing it.
@@ -99,19 +99,19 @@ async fn reconcile<W: Workload>(
         unpruned.and_then(|it| serde_json::from_value(it.written.clone()).ok()).unwrap_or_else(|| stored.status());
     let (refusals, answers, pod_names) =
         (memory.refusals(), memory.ray.lock().answers.clone(), memory.pod_names.clone());
-    let clues = operator.gatherer.answers(&memory.inquiries);
-    let fresh = Situation::fresh((operator.clock)(), &operator.settings, &clues);
+    let query_results = operator.gatherer.answers(&memory.queries);
+    let fresh = Situation::fresh((operator.clock)(), &operator.settings, &query_results);
     let situation = Situation { pod_names: &pod_names, refusals: &refusals, answers: &answers, ..fresh };
     let input = Input { stored, status: &status, situation };
-    let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(Next::WhenWoken) };
-    let refresh_at = operator.gatherer.pursue(&stored.meta.key(W::KIND), &report.inquiries, &clues);
-    memory.inquiries = report.inquiries;
+    let Some(Decision { plan, report }) = W::decide(&input, cache) else { return Ok(Requeue::OnChange) };
+    let refresh_at = operator.gatherer.pursue(&stored.meta.key(W::KIND), &report.queries, &query_results);
+    memory.queries = report.queries;
     let puts_status_off = is_only_starting(&status, &plan) && memory.may_put_status_off(PASSES_BEFORE_FIRST_STATUS);
-    let Plan { metadata, status: new_status, notices, actions, asks, wake } = plan;
+    let Plan { metadata, status: new_status, events, actions, ray_calls, wake } = plan;
 
     // Another operator's children lack the label that our watches select, so the plan takes them for missing.
     if memory.is_first_plan() && status != W::Status::default() && executor.claim_any(&actions).await {
-        return Ok(Next::First);
+        return Ok(Requeue::First);
     }
     let version = match executor.record_metadata(metadata).await {
         Ok(version) => version,
@@ -128,7 +128,7 @@ async fn reconcile<W: Workload>(
     };
     if puts_status_off {
         executor.act(&actions, memory).await;
-        return Ok(Next::First);
+        return Ok(Requeue::First);
     }
     let counts_due_at = memory.counts_due_at(actions.is_empty() && new_status.differs_only_in_counts(&status));
     let new_status = if counts_due_at.is_some() { &status } else { &new_status };
@@ -137,24 +137,24 @@ async fn reconcile<W: Workload>(
         Err(error) if error.is_not_found() && stored.meta.is_terminating() => {}
         recorded => recorded?,
     }
-    executor.tell(notices);
-    for question in asks {
-        executor.ask(question, memory);
+    executor.tell(events);
+    for call in ray_calls {
+        executor.ask(call, memory);
     }
     let retry_at = executor.act(&actions, memory).await;
     if memory.refusals() != refusals {
-        return Ok(Next::At(Instant::now()));
+        return Ok(Requeue::At(Instant::now()));
     }
     let monotonic = |time| monotonic(time, (operator.clock)());
     let times = [wake.map(monotonic), report.recheck_at.map(monotonic), retry_at, refresh_at, counts_due_at];
-    Ok(times.into_iter().flatten().min().map_or(Next::WhenWoken, Next::At))
+    Ok(times.into_iter().flatten().min().map_or(Requeue::OnChange, Requeue::At))
 }
 
 /// A status costs the API server more than a pod does, and the next pass would replace this one at once.
 fn is_only_starting<S: Status>(stored: &S, plan: &Plan<S>) -> bool {
     let creates = |action: &Action| matches!(action, Action::Create(_) | Action::CreatePods(_));
     let only_creates = !plan.actions.is_empty() && plan.actions.iter().all(creates);
-    let has_news = plan.status.diagnosis().is_some() || !plan.notices.is_empty() || !plan.asks.is_empty();
+    let has_news = plan.status.diagnosis().is_some() || !plan.events.is_empty() || !plan.ray_calls.is_empty();
     S::MAY_FOLLOW_FIRST_CHILDREN && only_creates && !has_news && *stored == S::default()
 }
 

@@ -25,8 +25,8 @@ pub struct Queue {
 
 /// When a workload is planned again, unless something wakes it sooner.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Next {
-    WhenWoken,
+pub enum Requeue {
+    OnChange,
     At(Instant),
     /// Before the others of its namespace, to finish what it has begun.
     First,
@@ -84,12 +84,12 @@ impl Queue {
         }
     }
 
-    /// Whether the workload's pass follows a [`Next::AsLarge`].
+    /// Whether the workload's pass follows a [`Requeue::AsLarge`].
     pub fn runs_as_large(&self, key: &Key) -> bool {
         self.inner.lock().running_large.contains(key)
     }
 
-    pub fn done(&self, key: Key, next: Next) {
+    pub fn done(&self, key: Key, next: Requeue) {
         let mut inner = self.inner.lock();
         inner.running_large.retain(|running| *running != key);
         if let Some(lane) = inner.lanes.get_mut(&key.namespace) {
@@ -99,18 +99,18 @@ impl Queue {
             }
         }
         match (inner.states.remove(&key), next) {
-            (_, Next::First) => self.make_ready(&mut inner, &key, VecDeque::push_front),
-            (_, Next::AsLarge) => {
+            (_, Requeue::First) => self.make_ready(&mut inner, &key, VecDeque::push_front),
+            (_, Requeue::AsLarge) => {
                 self.metrics.queued(key.kind);
                 inner.states.insert(key.clone(), State::Ready);
                 inner.waiting_large.push_back((key, Instant::now()));
             }
             (Some(State::Running { woken: true }), _) => self.make_ready(&mut inner, &key, VecDeque::push_back),
-            (_, Next::At(due)) => {
+            (_, Requeue::At(due)) => {
                 inner.timers.insert((due, key.clone()));
                 inner.states.insert(key, State::Sleeping(due));
             }
-            (_, Next::WhenWoken) => {}
+            (_, Requeue::OnChange) => {}
         }
         inner.admit_large();
         self.changed.notify_one();
@@ -174,7 +174,7 @@ mod tests {
     use super::*;
 
     fn key(name: &str) -> Key {
-        Key::new(Kind::RayCluster, "ns", name)
+        Key::new(Kind::RAY_CLUSTER, "ns", name)
     }
 
     #[test]
@@ -183,11 +183,11 @@ mod tests {
         ["a", "b", "a"].iter().for_each(|name| queue.wake(&key(name)));
         assert_eq!(queue.pop(), Ok(key("a")));
         ["a", "a"].iter().for_each(|name| queue.wake(&key(name)));
-        queue.done(key("a"), Next::WhenWoken);
+        queue.done(key("a"), Requeue::OnChange);
         assert_eq!([queue.pop(), queue.pop(), queue.pop()], [Ok(key("b")), Ok(key("a")), Err(None)]);
 
         queue.wake(&key("c"));
-        queue.done(key("a"), Next::First);
+        queue.done(key("a"), Requeue::First);
         assert_eq!([queue.pop(), queue.pop()], [Ok(key("a")), Ok(key("c"))]);
     }
 
@@ -195,8 +195,8 @@ mod tests {
     fn a_timer_fires_when_due_and_an_earlier_wake_cancels_it() {
         let queue = Queue::new(Arc::default());
         let later = Instant::now() + Duration::from_secs(3600);
-        queue.done(key("late"), Next::At(later));
-        queue.done(key("due"), Next::At(Instant::now()));
+        queue.done(key("late"), Requeue::At(later));
+        queue.done(key("due"), Requeue::At(Instant::now()));
         assert_eq!([queue.pop(), queue.pop()], [Ok(key("due")), Err(Some(later))]);
         queue.wake(&key("late"));
         assert_eq!([queue.pop(), queue.pop()], [Ok(key("late")), Err(None)]);
@@ -205,20 +205,20 @@ mod tests {
     #[test]
     fn large_passes_take_turns_and_hold_up_neither_small_ones_nor_neighbours() {
         let queue = Queue::new(Arc::default());
-        let neighbours = ["a", "b", "c"].map(|namespace| Key::new(Kind::RayCluster, namespace, "large"));
+        let neighbours = ["a", "b", "c"].map(|namespace| Key::new(Kind::RAY_CLUSTER, namespace, "large"));
         [key("first"), key("second")]
             .into_iter()
             .chain(neighbours.clone())
-            .for_each(|it| queue.done(it, Next::AsLarge));
+            .for_each(|it| queue.done(it, Requeue::AsLarge));
         ["second", "small"].iter().for_each(|name| queue.wake(&key(name)));
         let running: Vec<_> = std::iter::from_fn(|| queue.pop().ok()).collect();
         let [a, b, c] = neighbours;
         assert_eq!(running, [a.clone(), b, key("first"), key("small")]);
         assert!(queue.runs_as_large(&key("first")) && !queue.runs_as_large(&key("small")));
 
-        queue.done(a, Next::WhenWoken);
+        queue.done(a, Requeue::OnChange);
         assert_eq!([queue.pop(), queue.pop()], [Ok(c), Err(None)]);
-        queue.done(key("first"), Next::AsLarge);
+        queue.done(key("first"), Requeue::AsLarge);
         assert_eq!([queue.pop(), queue.pop()], [Ok(key("second")), Err(None)]);
     }
 
@@ -226,12 +226,12 @@ mod tests {
     fn a_namespace_with_a_backlog_gets_its_share_and_no_more() {
         let queue = Queue::new(Arc::default());
         (0..1000).for_each(|number| queue.wake(&key(&number.to_string())));
-        let other = Key::new(Kind::RayCluster, "other", "small");
+        let other = Key::new(Kind::RAY_CLUSTER, "other", "small");
         queue.wake(&other);
         let running: Vec<_> = std::iter::from_fn(|| queue.pop().ok()).collect();
         assert_eq!((&running[1], running.len()), (&other, PASSES_IN_ONE_NAMESPACE + 1));
 
-        queue.done(key("0"), Next::WhenWoken);
+        queue.done(key("0"), Requeue::OnChange);
         assert_eq!([queue.pop(), queue.pop()], [Ok(key(&PASSES_IN_ONE_NAMESPACE.to_string())), Err(None)]);
     }
 }

@@ -7,7 +7,7 @@ mod sightings;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use connect::Api;
+use client::Api;
 use diagnose::installation::Product;
 use futures::future::join_all;
 use model::kind::Key;

@@ -82,7 +82,7 @@ impl PodBatch {
         template: PodTemplate,
         pods: Vec<NewPod>,
     ) -> PodBatch {
-        let shared = manifest(owner, Kind::Pod, &template.metadata, template.spec);
+        let shared = manifest(owner, Kind::POD, &template.metadata, template.spec);
         PodBatch { role, group: group.to_owned(), shared, pods, own_specs: BTreeMap::new(), deferred: 0 }
     }
 
@@ -95,7 +95,7 @@ impl PodBatch {
         for (key, value) in &pod.labels {
             manifest["metadata"]["labels"][key] = json!(value);
         }
-        Child { kind: Kind::Pod, role: self.role, name: pod.name.clone(), manifest, random_key: None }
+        Child { kind: Kind::POD, role: self.role, name: pod.name.clone(), manifest, random_key: None }
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
 use model::ray::options::AuthMode;
-use model::ray::upkeep::Upkeep;
+use model::ray::lifecycle::LifecyclePolicy;
 use model::refusal::Refusal;
 use model::time::Time;
 
@@ -49,7 +49,7 @@ pub struct Settings {
     /// For jobs without the annotation `heliostat.dev/start-deadline`.
     pub start_deadline: Option<SignedDuration>,
     /// For clusters whose annotations do not say.
-    pub upkeep: Upkeep,
+    pub lifecycle: LifecyclePolicy,
     /// For clusters whose spec tells neither this nor the release of Ray.
     pub auth_mode: Option<AuthMode>,
     /// For workloads without the annotation `heliostat.dev/logs-in-status`.
@@ -79,7 +79,7 @@ impl Default for Settings {
             submitter_grace_seconds: 300,
             status_check_timeout_seconds: 300,
             start_deadline: None,
-            upkeep: Upkeep::default(),
+            lifecycle: LifecyclePolicy::default(),
             auth_mode: None,
             logs_in_status: false,
             clean_up_redis: true,

@@ -10,7 +10,7 @@ pub mod training;
 
 pub use child::{Child, NewPod, PodBatch};
 pub use context::{Context, PodNames, Settings};
-pub use plan::{Action, Notice, Patch, Plan, Target};
+pub use plan::{Action, Event, Patch, Plan, Target};
 
 #[cfg(test)]
 pub(crate) fn seeded() -> proptest::test_runner::Config {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use model::kind::Kind;
 use model::meta::Meta;
 use model::names::digest;
-use model::ray::dashboard::Question;
+use model::ray::dashboard::Call;
 use model::ray::keys::DIGEST;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -19,11 +19,11 @@ pub struct Plan<Status> {
     pub metadata: Map<String, Value>,
     pub status: Status,
     /// Each becomes an Event, so a planner gives one only with the change of status that it tells of.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
     /// Independent of each other: one that fails holds up no other.
     pub actions: Vec<Action>,
     /// At most one for each pod and port.
-    pub asks: Vec<Question>,
+    pub ray_calls: Vec<Call>,
     /// When to plan again if nothing else happens.
     pub wake: Option<Timestamp>,
 }
@@ -53,7 +53,7 @@ pub struct Target {
 pub type Patch = Vec<(String, Value)>;
 
 #[derive(Debug, Serialize)]
-pub struct Notice {
+pub struct Event {
     pub is_warning: bool,
     pub reason: String,
     pub note: String,
@@ -73,7 +73,7 @@ impl Target {
 impl<Status> Plan<Status> {
     /// A plan to do nothing but store this status.
     pub fn new(status: Status) -> Plan<Status> {
-        Plan { metadata: Map::new(), status, notices: Vec::new(), actions: Vec::new(), asks: Vec::new(), wake: None }
+        Plan { metadata: Map::new(), status, events: Vec::new(), actions: Vec::new(), ray_calls: Vec::new(), wake: None }
     }
 
     pub(crate) fn create(&mut self, child: Child) {
@@ -123,11 +123,11 @@ impl<Status> Plan<Status> {
     }
 
     pub(crate) fn warn(&mut self, reason: &str, note: impl Into<String>) {
-        self.notices.push(Notice { is_warning: true, reason: reason.to_owned(), note: note.into() });
+        self.events.push(Event { is_warning: true, reason: reason.to_owned(), note: note.into() });
     }
 
-    pub fn tell(&mut self, reason: &str, note: impl Into<String>) {
-        self.notices.push(Notice { is_warning: false, reason: reason.to_owned(), note: note.into() });
+    pub fn emit(&mut self, reason: &str, note: impl Into<String>) {
+        self.events.push(Event { is_warning: false, reason: reason.to_owned(), note: note.into() });
     }
 
     /// Also takes pods that are already going, to shorten their time.
@@ -138,7 +138,7 @@ impl<Status> Plan<Status> {
         pods: impl IntoIterator<Item = &'a Meta>,
         why: impl Into<String>,
     ) {
-        let target = |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::Pod, role, meta) };
+        let target = |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::POD, role, meta) };
         let targets: Vec<_> = pods.into_iter().map(target).collect();
         if !targets.is_empty() {
             self.actions.push(Action::Delete { targets, why: why.into() });

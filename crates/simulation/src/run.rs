@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use connect::Api;
+use client::Api;
 use fastrand::Rng;
 use model::kind::Kind;
 use operator::Options;
@@ -45,7 +45,7 @@ pub struct Summary {
 pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
     let (scenario, mut faults) = (Scenario::choose(&mut rng), Faults::choose(&mut rng));
-    if scenario.kind == Kind::RayService {
+    if scenario.kind == Kind::RAY_SERVICE {
         // An upgrade needs a service that is up, and then a second cluster.
         faults.end += 15 * SECOND;
     }

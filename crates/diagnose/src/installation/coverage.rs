@@ -32,14 +32,14 @@ pub fn coverage(installation: &Installation) -> Coverage {
     for part @ Part { name, .. } in PARTS {
         let mut is_forbidden = name == OPERATOR.name && !installation.saw_all_operators;
         let mut failure = None;
-        for inquiry in part.examine(installation).inquiries {
-            match installation.clues.get(&inquiry).map(|clue| &**clue) {
+        for query in part.examine(installation).queries {
+            match installation.query_results.get(&query).map(|result| &**result) {
                 // That something does not exist is an answer.
                 Some(Ok(_)) => {}
                 Some(Err(unseen)) if unseen.code == 404 => {}
                 Some(Err(unseen)) if unseen.code == 403 => is_forbidden = true,
                 Some(Err(unseen)) => drop(failure.get_or_insert(format!("{name}: {}", unseen.message))),
-                None => drop(failure.get_or_insert(format!("{name}: no answer about {}", inquiry.subject()))),
+                None => drop(failure.get_or_insert(format!("{name}: no answer about {}", query.subject()))),
             }
         }
         coverage.forbidden.extend(is_forbidden.then_some(name));

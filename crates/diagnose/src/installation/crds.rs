@@ -2,7 +2,7 @@
 
 use model::diagnosis::Severity;
 use model::kind::{Family, Kind};
-use model::text::some_of;
+use text::some_of;
 use serde_json::Value;
 
 use super::{Installation, Product};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::meta::Meta;
-use model::text::some_of;
+use text::some_of;
 use model::view::{ContainerStatus, Pod};
 use serde::Deserialize;
 use serde_json::json;
@@ -49,7 +49,7 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     let keep = ["metadata/name", "metadata/namespace", "metadata/uid", "metadata/creationTimestamp"];
     let keep = [&keep[..], &["metadata/deletionTimestamp", "spec/nodeName", "spec/containers/*/name", "status"]];
     let keep: Vec<String> = keep.concat().iter().map(|field| format!("items/*/{field}")).collect();
-    let Some(list) = case.ask(Inquiry::Api { path, keep }) else { return Vec::new() };
+    let Some(list) = case.ask(Query::Api { path, keep }) else { return Vec::new() };
     let pods = list.iter().flat_map(|list| items(&list["items"])).filter_map(|pod| Pod::deserialize(pod).ok());
     let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
 
@@ -166,9 +166,9 @@ fn blind(operator: &Operator, pod: &Pod, log: &str) -> Option<Finding> {
 /// The rules for workloads' pods tell why an operator's does not start, too.
 fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
     let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
-    let report = crate::diagnose(&Evidence { pods, ..Evidence::about(Kind::Pod, &meta, case.now, case.clues) });
-    for inquiry in report.inquiries {
-        case.ask(inquiry);
+    let report = crate::diagnose(&Evidence { pods, ..Evidence::about(Kind::POD, &meta, case.now, case.query_results) });
+    for query in report.queries {
+        case.ask(query);
     }
     let describe =
         "Look further with:".to_owned() + &operator.kubectl(format!("describe pods -l {}", operator.selector));
@@ -215,7 +215,7 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
         format!("Compare the roles of {account} with those of the operator's release before you grant that.")
     };
     let summary = format!("{} may not {verb} {qualified}", operator.product);
-    let severity = match case.ask(Inquiry::Access { user, verb, group, resource, namespace })? {
+    let severity = match case.ask(Query::Access { user, verb, group, resource, namespace })? {
         Ok(allowed) if *allowed == true => return None,
         Ok(_) => Severity::Error,
         Err(_) => Severity::Warning,
@@ -226,7 +226,7 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
 
 /// Whoever can run a Deployment can write such a log, so no command is offered for what would hand over the cluster.
 fn is_routine(verb: &str, plural: &str, part: &str) -> bool {
-    let is_child = Kind::ALL.iter().any(|kind| kind.plural() == plural && *kind != Kind::Secret);
+    let is_child = Kind::ALL.iter().any(|kind| kind.plural() == plural && *kind != Kind::SECRET);
     (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))
         && matches!(part, "" | "/status" | "/finalizers")
         && matches!(verb, "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection")

@@ -18,14 +18,14 @@ use model::meta::Meta;
 pub use operators::{Operator, Product};
 
 use crate::case::Case;
-use crate::{Clues, Evidence, Finding, Page, Report};
+use crate::{QueryResults, Evidence, Finding, Page, Report};
 
 pub(crate) const PAGES: [Page; 6] =
     [server::PAGE, crds::OUTDATED, crds::LEGACY, presence::ABSENT, presence::DUPLICATED, health::PAGE];
 
 pub struct Installation<'a> {
     pub now: Timestamp,
-    pub clues: &'a Clues,
+    pub query_results: &'a QueryResults,
     /// The one that was asked about. Operators that watch only others are not judged.
     pub namespace: Option<&'a str>,
     /// The kinds that the API server does not serve.
@@ -74,7 +74,7 @@ const PARTS: [Part; 4] = [
 impl Part {
     fn examine(&self, installation: &Installation) -> Report {
         let nobody = Meta::default();
-        let evidence = Evidence::about(Kind::Pod, &nobody, installation.now, installation.clues);
+        let evidence = Evidence::about(Kind::POD, &nobody, installation.now, installation.query_results);
         let case = Case::unbounded(&evidence);
         let findings = (self.check)(installation, &case);
         case.report(findings)
@@ -85,7 +85,7 @@ pub fn diagnose(installation: &Installation) -> Report {
     let mut whole = Report::default();
     for report in PARTS.iter().map(|part| part.examine(installation)) {
         whole.findings.extend(report.findings);
-        whole.inquiries.extend(report.inquiries);
+        whole.queries.extend(report.queries);
         whole.is_partial |= report.is_partial;
     }
     whole.findings.sort_by_key(|finding| finding.severity);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use model::kind::{Family, Kind};
-use model::projection::project;
+use text::projection::project;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -81,8 +81,8 @@ impl Product {
     pub fn knows(self, kind: Kind) -> bool {
         match self {
             Product::Heliostat => true,
-            Product::KubeRay => kind.family() == Some(Family::Ray),
-            Product::TrainingOperator => kind.family() == Some(Family::Training),
+            Product::KubeRay => kind.family() == Some(Family::RAY),
+            Product::TrainingOperator => kind.family() == Some(Family::TRAINING),
         }
     }
 
@@ -196,7 +196,7 @@ fn watched(container: &Value) -> Vec<String> {
 fn switched_off(container: &Value) -> Vec<Kind> {
     let (disabled, enabled) = (flag(container, &["disable"]), flag(container, &["enable-scheme"]));
     let is_off = |kind: &Kind| {
-        let is_training = kind.family() == Some(Family::Training);
+        let is_training = kind.family() == Some(Family::TRAINING);
         let family = if is_training { "training" } else { "ray" };
         let names_it = |word: &&str| word.eq_ignore_ascii_case(family) || Kind::workload_named(word) == Some(*kind);
         disabled.iter().any(names_it) || (is_training && !enabled.is_empty() && !enabled.iter().any(names_it))

@@ -92,7 +92,7 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     let mut in_use = installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
-        None if kind == Kind::RayCluster
+        None if kind == Kind::RAY_CLUSTER
             && installation.in_use.is_empty()
             && !installation.operators.iter().any(|it| it.replicas > 0) =>
         {

@@ -1,6 +1,6 @@
 //! What the test cluster cannot show: other servers, and operators' logs.
 
-use model::clue::Unseen;
+use crate::query::QueryError;
 use serde_json::{Value, json};
 
 use super::*;
@@ -25,14 +25,14 @@ fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
 }
 
 fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, Value)]) -> Report {
-    settle(answers, |clues| diagnose(&Installation { unserved, ..installation(operators, clues) }))
+    settle(answers, |query_results| diagnose(&Installation { unserved, ..installation(operators, query_results) }))
 }
 
-fn installation<'a>(operators: &'a [Operator], clues: &'a Clues) -> Installation<'a> {
-    let in_use = &[(Kind::RayJob, "team")];
+fn installation<'a>(operators: &'a [Operator], query_results: &'a QueryResults) -> Installation<'a> {
+    let in_use = &[(Kind::RAY_JOB, "team")];
     Installation {
         now: at(1000),
-        clues,
+        query_results,
         namespace: Some("team"),
         unserved: &[],
         in_use,
@@ -78,13 +78,13 @@ fn failing_watches_are_an_error_while_the_pod_is_not_ready() {
 #[test]
 fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
     let refused_with = |code, saw_all_operators| {
-        let mut clues = Clues::new();
-        for inquiry in diagnose(&installation(&[], &Clues::new())).inquiries {
-            let unseen = Unseen { code, message: "no".to_owned() };
-            let clue = if inquiry.subject() == "/version" { Ok(json!({})) } else { Err(unseen) };
-            clues.insert(inquiry, clue.into());
+        let mut query_results = QueryResults::new();
+        for query in diagnose(&installation(&[], &QueryResults::new())).queries {
+            let unseen = QueryError { code, message: "no".to_owned() };
+            let result = if query.subject() == "/version" { Ok(json!({})) } else { Err(unseen) };
+            query_results.insert(query, result.into());
         }
-        let installation = Installation { saw_all_operators, ..installation(&[], &clues) };
+        let installation = Installation { saw_all_operators, ..installation(&[], &query_results) };
         let coverage = coverage(&installation);
         assert_eq!(coverage.is_complete(), coverage.gaps().is_empty());
         (coverage.gaps().join("|"), said(&diagnose(&installation)))
@@ -147,9 +147,9 @@ fn a_crd_of_another_version_is_not_called_missing() {
     let with = |kind: Kind, version| {
         report_without(&[kind], &ours, &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))])
     };
-    assert_says(&with(Kind::MPIJob, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
-    assert_says(&with(Kind::RayJob, "v1alpha1"), "Error crd-outdated", "has v1alpha1 and no v1");
-    assert_says(&report_without(&[Kind::RayJob], &ours, &[]), "Warning crd-missing", "the other kinds are served");
+    assert_says(&with(Kind::MPI_JOB, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
+    assert_says(&with(Kind::RAY_JOB, "v1alpha1"), "Error crd-outdated", "has v1alpha1 and no v1");
+    assert_says(&report_without(&[Kind::RAY_JOB], &ours, &[]), "Warning crd-missing", "the other kinds are served");
 }
 
 #[test]

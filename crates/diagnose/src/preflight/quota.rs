@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::quantity::Quantity;
@@ -24,9 +24,9 @@ pub struct Demand {
     pub label: String,
 }
 
-pub fn inquiry(namespace: &str) -> Inquiry {
+pub fn query(namespace: &str) -> Query {
     let keep = ["items/*/metadata/name", "items/*/spec", "items/*/status/used"];
-    Inquiry::api(format!("/api/v1/namespaces/{namespace}/resourcequotas"), &keep)
+    Query::api(format!("/api/v1/namespaces/{namespace}/resourcequotas"), &keep)
 }
 
 /// A workload that `exists` is already among what is used, so it is held only against the whole of each quota.
@@ -62,13 +62,13 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
 fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
     let (one, spec) = (Quantity::millis(1000), &demand.manifest["spec"]);
     let mut usage = BTreeMap::from([(format!("count/{}", demand.kind.resource()), one), (demand.kind.resource(), one)]);
-    if demand.kind == Kind::Pod {
+    if demand.kind == Kind::POD {
         for (name, amount) in pod_total(spec, &["limits", "requests"]) {
             usage.extend([(format!("requests.{name}"), amount), (name.to_owned(), amount)]);
         }
         usage.extend(pod_total(spec, &["limits"]).into_iter().map(|(name, amount)| (format!("limits.{name}"), amount)));
     }
-    if demand.kind == Kind::Service && matches!(text(&spec["type"]), "NodePort" | "LoadBalancer") {
+    if demand.kind == Kind::SERVICE && matches!(text(&spec["type"]), "NodePort" | "LoadBalancer") {
         let has_node_ports = spec["allocateLoadBalancerNodePorts"] != false;
         usage.extend(
             has_node_ports.then(|| ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))),
@@ -111,7 +111,7 @@ fn is_in_scope(quota: &Value, demand: &Demand) -> bool {
         || !pod_total(spec, &["limits", "requests"]).keys().any(|name| matches!(*name, "cpu" | "memory"));
     let class = &spec["priorityClassName"];
     named.chain(items(&quota["scopeSelector"]["matchExpressions"]).iter().cloned()).all(|scope| {
-        demand.kind == Kind::Pod
+        demand.kind == Kind::POD
             && match (text(&scope["scopeName"]), text(&scope["operator"])) {
                 ("Terminating", _) => !spec["activeDeadlineSeconds"].is_null(),
                 ("NotTerminating", _) => spec["activeDeadlineSeconds"].is_null(),

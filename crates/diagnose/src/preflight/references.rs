@@ -1,6 +1,6 @@
 //! The objects that a workload's templates name, and without which its pods do not start.
 
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::names::is_subdomain;
 use serde_json::Value;
@@ -91,10 +91,10 @@ impl Reference {
     }
 
     /// It keeps the names of the keys and none of their values. `None` for a name that no object can have.
-    pub fn inquiry(&self, namespace: &str) -> Option<Inquiry> {
+    pub fn query(&self, namespace: &str) -> Option<Query> {
         let keep = self.keys.iter().flat_map(|key| KEY_HOLDERS.map(|holder| format!("{holder}/{key}/-")));
         let path = format!("{}/{}", self.target.1.replace("{}", namespace), self.name);
-        is_subdomain(&self.name).then(|| Inquiry::Api { path, keep: keep.collect() })
+        is_subdomain(&self.name).then(|| Query::Api { path, keep: keep.collect() })
     }
 
     /// `found` is the object, if it exists.

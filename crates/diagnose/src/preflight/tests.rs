@@ -13,7 +13,7 @@ fn cluster(mut container: Value) -> Value {
 }
 
 fn draft(object: Value) -> Draft {
-    Draft::examine(Kind::RayCluster, Subject::new("RayCluster", "team", "a"), object)
+    Draft::examine(Kind::RAY_CLUSTER, Subject::new("RayCluster", "team", "a"), object)
 }
 
 /// Each finding as `CODE SUMMARY | FIX`.
@@ -133,7 +133,7 @@ fn quota_counts_sidecars_peaks_and_only_pods_in_scope() {
         "initContainers": [{"restartPolicy": "Always", "resources": cpu("500m")}, {"resources": cpu("2")}],
         "containers": [{"resources": cpu("1")}],
     });
-    let demands = [Demand { kind: Kind::Pod, manifest: json!({"spec": spec}), count: 2, label: "workers".into() }];
+    let demands = [Demand { kind: Kind::POD, manifest: json!({"spec": spec}), count: 2, label: "workers".into() }];
     let summaries = |allowed: &str, class: &str, exists| {
         let scope = json!({"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": [class]}]});
         let quota =

@@ -1,8 +1,7 @@
 //! Containers that ended badly and have not recovered.
 
 use model::diagnosis::Severity;
-use model::text;
-use model::traceback::exception_in;
+use text::traceback::exception_in;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use super::pods::{Alike, containers, group, is_spare};

@@ -1,13 +1,13 @@
 //! The inquiries that rules make. Each gives nothing until answered, and an error if it could not be.
 
-use model::clue::{Inquiry, Unseen};
+use crate::query::{Query, QueryError};
 use model::meta::Meta;
 use model::view::{ContainerStatus, Pod};
 use serde_json::Value;
 
 use crate::case::Case;
 
-pub type Seen<'a, T> = Option<Result<T, &'a Unseen>>;
+pub type Seen<'a, T> = Option<Result<T, &'a QueryError>>;
 
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
@@ -19,12 +19,12 @@ pub fn text(value: &Value) -> &str {
 
 impl<'a> Case<'a> {
     pub fn get(&self, path: String, keep: &[&str]) -> Seen<'a, &'a Value> {
-        self.ask(Inquiry::api(path, keep)).map(Result::as_ref)
+        self.ask(Query::api(path, keep)).map(Result::as_ref)
     }
 
     /// The log of the container's current run, or of its last one if `of_last_end`.
     pub fn log(&self, pod: &Pod, container: &ContainerStatus, of_last_end: bool) -> Seen<'a, &'a str> {
-        let inquiry = Inquiry::Log {
+        let query = Query::Log {
             namespace: pod.meta.namespace.clone(),
             pod: pod.meta.name.clone(),
             container: container.name.clone(),
@@ -32,7 +32,7 @@ impl<'a> Case<'a> {
             run: container.restart_count,
             has_ended: container.state.terminated.is_some(),
         };
-        self.ask(inquiry).map(|clue| clue.as_ref().map(text))
+        self.ask(query).map(|result| result.as_ref().map(text))
     }
 
     /// The reason and message of each Event about an object, the latest first. None, if they cannot be seen.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use model::ray::keys::NodeType;
-use model::text;
 use model::view::{ContainerStatus, Pod};
 
 use crate::case::Case;

@@ -25,7 +25,7 @@ impl<'a> Case<'a> {
         let own = self.refusals.iter().map(|refusal| Refused {
             what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
             message: &refusal.message,
-            is_submitters: refusal.kind == Kind::Job || refusal.role.contains("Submitter"),
+            is_submitters: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
         });
         own.chain(self.refused_submitter()).filter(|refused| mentions(refused.message, phrases)).collect()
     }

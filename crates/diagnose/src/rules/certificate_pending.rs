@@ -22,8 +22,8 @@ controller does not run.",
 const PATIENCE_SECONDS: i64 = 60;
 
 fn check(case: &Case) -> Vec<Finding> {
-    let children = case.upkeep.iter().flat_map(|upkeep| upkeep.children);
-    let mut certificates = children.filter(|(kind, _)| *kind == Kind::Certificate).map(|(_, it)| it);
+    let children = case.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
+    let mut certificates = children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
     let overdue =
         certificates.find(|it| !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS));
     let finding = overdue.map(|certificate| {

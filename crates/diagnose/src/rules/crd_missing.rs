@@ -26,10 +26,10 @@ fn check(case: &Case) -> Vec<Finding> {
 
 fn fix(missing: &Unwatchable) -> String {
     let project = match missing.kind {
-        Kind::Gateway | Kind::HTTPRoute => "the Gateway API's CRDs and a controller for them",
-        Kind::Issuer | Kind::Certificate => "cert-manager",
-        Kind::VolcanoPodGroup => "Volcano",
-        Kind::PluginsPodGroup => "scheduler-plugins",
+        Kind::GATEWAY | Kind::HTTP_ROUTE => "the Gateway API's CRDs and a controller for them",
+        Kind::ISSUER | Kind::CERTIFICATE => "cert-manager",
+        Kind::VOLCANO_POD_GROUP => "Volcano",
+        Kind::PLUGINS_POD_GROUP => "scheduler-plugins",
         _ => return missing.fix(),
     };
     format!("Install {project}, or stop using the feature that needs it. No restart is needed.")

@@ -1,10 +1,10 @@
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::quantity::Quantity;
 use model::ray::job_status::JobStatus;
 use model::ray::node::{Node, is_gpu};
-use model::yaml;
+use text::yaml;
 use serde_json::Value;
 
 use crate::read::objects::{items, text};
@@ -49,7 +49,7 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
 }
 
 fn of_serve(case: &Case) -> Option<Finding> {
-    let ray = case.ray.filter(|_| case.kind == Kind::RayService)?;
+    let ray = case.ray.filter(|_| case.kind == Kind::RAY_SERVICE)?;
     let config = yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?;
     let deployments = items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
     let mut demands = deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
@@ -92,7 +92,7 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     }
     let ask = |path: &str, keep: &[&str]| {
         let keep = keep.iter().map(|&path| path.to_owned()).collect();
-        case.ask(Inquiry::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?.as_ref().ok()
+        case.ask(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?.as_ref().ok()
     };
     // Only the text has the demand under both of Ray's autoscalers.
     let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;

@@ -1,5 +1,5 @@
 use model::diagnosis::Severity;
-use model::text::some_of;
+use text::some_of;
 
 use super::Rule;
 use crate::case::Case;

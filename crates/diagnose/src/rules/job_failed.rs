@@ -1,4 +1,4 @@
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::ray::dashboard::job_path;
 use model::ray::job::SubmissionMode;
@@ -56,7 +56,7 @@ fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'
     };
     let from_ray = || {
         let (dashboard, path) = (job.dashboard.filter(|_| is_in_ray)?.clone(), job_path(&job.status.job_id));
-        let info = case.ask(Inquiry::Ray { dashboard, path, keep: vec!["message".to_owned()] })?.as_ref().ok()?;
+        let info = case.ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?.as_ref().ok()?;
         Some(text(&info["message"]))
     };
     let stored = || job.status.message.split_once('\n').map_or("", |(_, lines)| lines);

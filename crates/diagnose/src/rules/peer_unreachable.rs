@@ -68,7 +68,7 @@ pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
     let selecting = items(&list["items"]).iter().filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
     Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {
         [] => "; no NetworkPolicy selects these pods".to_owned(),
-        names => format!("; these pods are selected by NetworkPolicy {}", model::text::some_of(names)),
+        names => format!("; these pods are selected by NetworkPolicy {}", text::some_of(names)),
     })
 }
 

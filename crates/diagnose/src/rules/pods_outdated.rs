@@ -7,8 +7,8 @@ use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::ray::drift::{Drift, changed_fields};
 use model::ray::keys::NodeType;
-use model::ray::upkeep::Strategy;
-use model::text::some_of;
+use model::ray::lifecycle::Strategy;
+use text::some_of;
 use model::view::Pod;
 use model::workload::Stored;
 
@@ -39,7 +39,7 @@ const WAIT: &str = "Wait, or undo the edit.";
 
 /// How a live RayCluster stands to its spec.
 #[derive(Clone, Copy)]
-pub struct Upkeep<'a> {
+pub struct LifecycleEvidence<'a> {
     pub drift: &'a [Drift],
     pub strategy: Strategy,
     /// The head Service, and the fields that have changed since it was made.
@@ -58,18 +58,18 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn head_service(case: &Case) -> Option<Finding> {
-    let (name, fields) = case.upkeep?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+    let (name, fields) = case.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
     let summary = format!("{} changed, and Service {name} keeps the earlier spec", some_of(&Vec::from_iter(fields)));
     let fix = "Undo the edit, or have it made anew, which may change its address and its node ports:".to_owned();
     Some(case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete service {name}"))))
 }
 
 fn pods(case: &Case) -> Option<Finding> {
-    let upkeep = case.upkeep.filter(|upkeep| !upkeep.drift.is_empty())?;
-    let has_head = upkeep.drift.iter().any(|drift| drift.node_type == NodeType::Head);
-    let changed = changed_fields(upkeep.drift);
+    let lifecycle = case.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
+    let has_head = lifecycle.drift.iter().any(|drift| drift.node_type == NodeType::Head);
+    let changed = changed_fields(lifecycle.drift);
     let kept = format!("{changed} changed, and running pods keep the earlier spec");
-    let finding = match upkeep.strategy {
+    let finding = match lifecycle.strategy {
         Strategy::Keep if case.meta.controller_key().is_some() => {
             case.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
         }
@@ -90,27 +90,27 @@ fn pods(case: &Case) -> Option<Finding> {
                 format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
             )
         }
-        Strategy::Roll if has_head => head_waits(case, upkeep, &changed),
+        Strategy::Roll if has_head => head_waits(case, lifecycle, &changed),
         Strategy::Roll | Strategy::Recreate => {
             case.finding(PAGE, Severity::Note, format!("{changed} changed; pods are being replaced"), WAIT)
         }
     };
-    let groups = upkeep.drift.iter().map(|drift| {
+    let groups = lifecycle.drift.iter().map(|drift| {
         let (pods, fields) = (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
         format!("{}: {}", some_of(&pods), fields.join(", "))
     });
     Some(finding.with_evidence(groups))
 }
 
-fn head_waits(case: &Case, upkeep: Upkeep, changed: &str) -> Finding {
-    let state = match upkeep.work {
+fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
+    let state = match lifecycle.work {
         Some(Ok(work)) => format!("; it has {work}"),
         Some(Err(error)) => format!("; it cannot be asked: {error}"),
         None => String::new(),
     };
     let summary = format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
     let is_overdue = |head: &&Pod| head.ray.draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS));
-    let Some(head) = case.head().filter(|_| upkeep.head_timeout.is_none()).filter(is_overdue) else {
+    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue) else {
         return case.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(

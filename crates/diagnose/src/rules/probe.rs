@@ -4,7 +4,7 @@
 
 use std::net::IpAddr;
 
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::names::is_service_name;
 use model::ray::node::{DASHBOARD_PORT, GCS_PORT};
@@ -42,13 +42,13 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
     let service_ip = service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
     let settings =
         format!("name={name} service_ip={} pod_ip={pod_ip} port={port}", service_ip.as_deref().unwrap_or(""));
-    let inquiry = Inquiry::Probe {
+    let query = Query::Probe {
         namespace: pods.pod.meta.namespace.clone(),
         pod: pods.pod.meta.name.clone(),
         container: pods.detail.name.clone(),
         script: format!("{settings}\n{}", include_str!("probe.sh")),
     };
-    let output = text(case.ask(inquiry)?.as_ref().ok()?);
+    let output = text(case.ask(query)?.as_ref().ok()?);
     let result = |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
 
     let (who, peer) = (pods.who(), case.peer_name());

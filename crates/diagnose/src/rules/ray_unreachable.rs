@@ -1,5 +1,5 @@
 use model::diagnosis::Severity;
-use model::traceback::without_traceback;
+use text::traceback::without_traceback;
 
 use super::Rule;
 use crate::case::Case;
@@ -29,7 +29,7 @@ fn check(case: &Case) -> Vec<Finding> {
 
 /// Only a warning: the cluster works, and merely stays.
 fn unknown_idleness(case: &Case) -> Option<Finding> {
-    let summary = format!("the idle timeout has no effect while Ray cannot be asked: {}", case.upkeep?.idle_error?);
+    let summary = format!("the idle timeout has no effect while Ray cannot be asked: {}", case.lifecycle?.idle_error?);
     let fix = "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
     Some(case.finding(PAGE, Severity::Warning, summary, fix))
 }

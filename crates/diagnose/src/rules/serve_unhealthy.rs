@@ -2,7 +2,7 @@ mod ports;
 #[cfg(test)]
 mod tests;
 
-use model::clue::Inquiry;
+use crate::query::Query;
 use model::diagnosis::Severity;
 use model::ray::cluster_status::condition::HEAD_POD_READY;
 use model::ray::dashboard::Dashboard;
@@ -10,9 +10,9 @@ use model::ray::service::serve::{self, has_applications};
 use model::ray::service::status::condition::READY;
 use model::ray::service::status::{Application, Side, reason};
 use model::ray::service::{CLUSTER_PATH, INITIALIZING_TIMEOUT, RayServiceSpec, RayServiceStatus};
-use model::text::some_of;
+use text::some_of;
 use model::time::Time;
-use model::traceback::exception_in;
+use text::traceback::exception_in;
 use serde_json::{Value, json};
 
 use super::{Rule, demand_infeasible, invalid_spec};
@@ -208,7 +208,7 @@ fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, 
 fn from_ray(case: &Case, service: &ServiceEvidence, cluster: &str, name: &str) -> Option<Application> {
     let (_, dashboard) = service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| case.is_for_user)?;
     let keep = serve::FIELDS.iter().map(|&field| field.to_owned()).collect();
-    let reply = case.ask(Inquiry::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
+    let reply = case.ask(Query::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
     serve::applications(reply.as_ref().ok()?, true).remove(name)
 }
 

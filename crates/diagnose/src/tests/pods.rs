@@ -9,7 +9,7 @@ fn unplaced(verdict: &str) -> Scene {
         "spec": {"schedulerName": "volcano"},
         "status": {"phase": "Pending", "conditions": [verdict]},
     });
-    Scene::of(Kind::RayCluster, [pod])
+    Scene::of(Kind::RAY_CLUSTER, [pod])
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_summary_has_the_type_of_the_exception_and_no_line_of_the_log() {
         "Version mismatch: \nRay: hunter2\nPython: 3\nRay: 2\nPython: 3",
     ];
     for line in lines {
-        let report = Scene::of(Kind::PyTorchJob, [pod("a", ended(1, 10))]).report(&[("log of", json!(line))]);
+        let report = Scene::of(Kind::PYTORCH_JOB, [pod("a", ended(1, 10))]).report(&[("log of", json!(line))]);
         let finding = &report.findings[0];
         assert!(!(finding.summary.clone() + &finding.fix).contains("hunter2"), "{finding:?}");
         assert_eq!(finding.summary.ends_with("exited with code 1 (KeyError)"), line == lines[0], "{finding:?}");
@@ -78,7 +78,7 @@ fn a_container_that_never_started_has_no_log_to_point_to() {
     let mut never_ran = pod("a", json!({"waiting": {"reason": "CrashLoopBackOff"}}));
     let end = json!({"exitCode": 128, "reason": "StartError", "message": "exec: pyton: not found"});
     never_ran["status"]["containerStatuses"][0]["lastState"] = json!({"terminated": end});
-    let report = Scene::of(Kind::RayCluster, [never_ran]).report(&[]);
+    let report = Scene::of(Kind::RAY_CLUSTER, [never_ran]).report(&[]);
     assert_says(&report, "Error container-failing", "cannot start: exec: pyton: not found");
     assert!(report.findings[0].fix.ends_with("describe pod a"), "{}", report.findings[0].fix);
 }
@@ -91,11 +91,11 @@ fn a_gang_that_waits_is_queued() {
 
 #[test]
 fn kueues_reason_is_quoted_from_either_version_of_its_api() {
-    let mut scene = Scene::of(Kind::PyTorchJob, []);
+    let mut scene = Scene::of(Kind::PYTORCH_JOB, []);
     scene.object["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "research"});
     let conditions = json!([{"type": "QuotaReserved", "status": "False", "message": "insufficient quota for cpu"}]);
     let workloads = json!({"items": [{"status": {"conditions": conditions}}]});
-    assert_eq!(scene.report(&[]).inquiries.len(), 0);
+    assert_eq!(scene.report(&[]).queries.len(), 0);
     scene.object["spec"] = json!({"runPolicy": {"suspend": true}});
     for version in ["v1beta1", "v1beta2"] {
         assert_says(
@@ -112,7 +112,7 @@ fn a_proxy_keeps_a_finished_pod_alive() {
         let mut pod = pod("a", ended(0, 10));
         pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": name}));
         pod["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": name, "state": running()}));
-        Scene::of(Kind::PyTorchJob, [pod]).report(&[])
+        Scene::of(Kind::PYTORCH_JOB, [pod]).report(&[])
     };
     assert_says(&with_sidecar("istio-proxy"), "Warning mesh-interference", "istio-proxy keeps it running");
     assert_eq!(said(&with_sidecar("log-shipper")), "");
@@ -124,7 +124,7 @@ fn a_mesh_is_blamed_neither_for_a_master_that_loads_its_data_nor_for_dns() {
     worker["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
     worker["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
     let after = |second, state: &str| {
-        let scene = Scene { second, ..Scene::of(Kind::PyTorchJob, [pod("m", running()), worker.clone()]) };
+        let scene = Scene { second, ..Scene::of(Kind::PYTORCH_JOB, [pod("m", running()), worker.clone()]) };
         scene.report(&[("log of", json!(format!("wait-for-peer: {state}")))])
     };
     assert_eq!(said(&after(60, "port-closed")), "");
@@ -139,7 +139,7 @@ fn an_evicted_pod_is_told_by_the_kubelets_words() {
     evicted["status"]["reason"] = json!("Evicted");
     evicted["status"]["message"] =
         json!("Pod ephemeral local storage usage exceeds the total limit of containers 1Mi.");
-    let report = Scene::of(Kind::PyTorchJob, [evicted]).report(&[]);
+    let report = Scene::of(Kind::PYTORCH_JOB, [evicted]).report(&[]);
     assert!(report.findings.len() == 1 && report.findings[0].code == "evicted", "{}", said(&report));
 }
 
@@ -147,7 +147,7 @@ fn an_evicted_pod_is_told_by_the_kubelets_words() {
 fn a_pod_on_a_lost_node_blocks_its_deletion() {
     let mut lost = pod("a", running());
     lost["metadata"]["deletionTimestamp"] = json!(at(40));
-    let scene = Scene::of(Kind::RayCluster, [lost]);
+    let scene = Scene::of(Kind::RAY_CLUSTER, [lost]);
     assert_eq!((said(&scene.report(&[])), scene.report(&[]).recheck_at), (String::new(), Some(at(70))));
     assert_says(&Scene { second: 70, ..scene }.report(&[]), "Warning deletion-blocked", "waits for the kubelet");
 }
@@ -156,14 +156,14 @@ fn a_pod_on_a_lost_node_blocks_its_deletion() {
 fn the_heads_crash_comes_before_its_workers_and_a_recovered_one_is_forgotten() {
     let pods = [ray_node("worker", pod("w", ended(1, 10))), ray_node("head", pod("h", ended(2, 11)))];
     assert!(
-        said(&Scene::of(Kind::RayCluster, pods).report(&[]))
+        said(&Scene::of(Kind::RAY_CLUSTER, pods).report(&[]))
             .starts_with("Error container-failing: container main of pod h")
     );
 
     let mut recovered = ray_node("head", pod("h", running()));
     recovered["status"]["containerStatuses"][0]["lastState"] = ended(1, 10);
-    let report = Scene::of(Kind::RayCluster, [recovered]).report(&[]);
-    assert_eq!((said(&report), report.inquiries.len()), (String::new(), 0));
+    let report = Scene::of(Kind::RAY_CLUSTER, [recovered]).report(&[]);
+    assert_eq!((said(&report), report.queries.len()), (String::new(), 0));
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_kill_by_the_liveness_probe_is_told_from_a_crash() {
         {"reason": "Killing", "message": "Container main failed liveness probe, will be restarted"},
         {"reason": "Unhealthy", "message": "Liveness probe failed: context deadline exceeded"},
     ]});
-    let scene = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]);
+    let scene = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]);
     let with_log = |log: &str| scene.report(&[("/events", events.clone()), ("log of", json!(log))]);
     assert_says(&with_log("Ray runtime started."), "Error container-failing", "liveness probe: context deadline");
     assert_says(&with_log("Traceback\nOSError"), "Error container-failing", "exited with code 1");
@@ -182,7 +182,7 @@ fn a_kill_by_the_liveness_probe_is_told_from_a_crash() {
 fn rays_greeting_is_not_quoted_as_a_cause() {
     let log =
         json!("This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored");
-    let report = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
+    let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
     assert_says(&report, "Error container-failing", "Ray logged no cause");
 }
 
@@ -191,8 +191,8 @@ fn a_log_that_was_read_before_the_crash_is_read_again() {
     let logs_asked_for = |state: Value| {
         let mut worker = in_init_container("a", "init-pytorch");
         worker["status"]["initContainerStatuses"][0]["state"] = state;
-        let asked = Scene::of(Kind::PyTorchJob, [pod("master", running()), worker]).report(&[]).inquiries;
-        Vec::from_iter(asked.into_iter().filter(|inquiry| inquiry.subject() == "the log of team/a/init-pytorch"))
+        let asked = Scene::of(Kind::PYTORCH_JOB, [pod("master", running()), worker]).report(&[]).queries;
+        Vec::from_iter(asked.into_iter().filter(|query| query.subject() == "the log of team/a/init-pytorch"))
     };
     let (before, after) = (logs_asked_for(running()), logs_asked_for(ended(1, 59)));
     assert_eq!((before.len(), after.len()), (1, 1));
@@ -202,7 +202,7 @@ fn a_log_that_was_read_before_the_crash_is_read_again() {
 #[test]
 fn a_ray_that_needs_a_token_by_default_is_pointed_to_auth_options() {
     let log = json!("Error: Token authentication is enabled but no authentication token was found. Run `ray` to");
-    let report = Scene::of(Kind::RayCluster, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
+    let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
     assert_says(&report, "Error container-failing", "needs a token");
     assert!(report.findings[0].fix.contains("authOptions.mode"));
 }
@@ -212,7 +212,7 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
     let mut worker = ray_node("worker", pod("w", running()));
     worker["status"]["conditions"][0]["status"] = json!("False");
     worker["status"]["containerStatuses"][0]["ready"] = json!(false);
-    let report = |worker: &Value| Scene { second: 400, ..Scene::of(Kind::RayCluster, [worker.clone()]) }.report(&[]);
+    let report = |worker: &Value| Scene { second: 400, ..Scene::of(Kind::RAY_CLUSTER, [worker.clone()]) }.report(&[]);
     assert_says(&report(&worker), "Warning no-progress", "runs and is not ready");
     worker["metadata"]["labels"]["ray.io/serve"] = json!("true");
     assert_eq!(said(&report(&worker)), "");
@@ -223,7 +223,7 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
 #[test]
 fn a_volume_that_does_not_attach_is_a_fault_and_a_slow_pull_is_none() {
     let creating = pod("a", json!({"waiting": {"reason": "ContainerCreating"}}));
-    let scene = Scene { second: 3600, ..Scene::of(Kind::RayCluster, [creating]) };
+    let scene = Scene { second: 3600, ..Scene::of(Kind::RAY_CLUSTER, [creating]) };
     let after =
         |reason| scene.report(&[("/events", json!({"items": [{"reason": reason, "message": "Multi-Attach error"}]}))]);
     assert_says(&after("FailedAttachVolume"), "Error container-failing", "Multi-Attach error");

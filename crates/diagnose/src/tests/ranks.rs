@@ -6,7 +6,7 @@ const ECHO: &str = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection cl
 
 fn job(states: impl IntoIterator<Item = Value>) -> Scene {
     let pods = states.into_iter().enumerate().map(|(rank, state)| pod(&format!("job-{rank}"), state));
-    Scene::of(Kind::PyTorchJob, pods.collect::<Vec<_>>())
+    Scene::of(Kind::PYTORCH_JOB, pods.collect::<Vec<_>>())
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn in_a_crowd_few_logs_are_read_and_the_odd_exit_is_among_them() {
     let states = (0..200).map(|rank| ended(if rank == 150 { 139 } else { 1 }, 10));
     let report = job(states).report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(ECHO))]);
     assert_says(&report, "Error container-failing", "pod job-150 exited with code 139");
-    assert_eq!(report.inquiries.len(), 8);
+    assert_eq!(report.queries.len(), 8);
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_crash_is_read_for_its_cause() {
 
 #[test]
 fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
-    let scene = Scene::of(Kind::PyTorchJob, [pod("job-master-0", running()), in_init_container("a", "init-pytorch")]);
+    let scene = Scene::of(Kind::PYTORCH_JOB, [pod("job-master-0", running()), in_init_container("a", "init-pytorch")]);
     let with_log = |log: &str| scene.report(&[("log of", json!(log))]);
     assert_says(
         &with_log(";; connection timed out; no servers could be reached"),

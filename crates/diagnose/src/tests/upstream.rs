@@ -4,7 +4,7 @@ use super::*;
 
 fn waiting() -> Scene {
     let worker = ray_node("worker", in_init_container("w", "wait-gcs-ready"));
-    Scene::of(Kind::RayCluster, [ray_node("head", pod("h", running())), worker])
+    Scene::of(Kind::RAY_CLUSTER, [ray_node("head", pod("h", running())), worker])
 }
 
 #[test]

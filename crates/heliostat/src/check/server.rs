@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use connect::Api;
-use decide::render::Planned;
+use client::Api;
+use workloads::render::Planned;
 use diagnose::preflight::quota::{self, Demand};
 use diagnose::preflight::references::{self, Reference};
 use diagnose::preflight::refused_workload;
-use diagnose::{Clues, Evidence, Finding};
+use diagnose::{QueryResults, Evidence, Finding};
 use jiff::Timestamp;
 use manifest::Document;
-use model::clue::{Clue, Inquiry};
+use diagnose::query::{QueryResult, Query};
 use model::kind::Kind;
 use model::refusal::Refusal;
 use plan::Settings;
@@ -27,7 +27,7 @@ pub struct Server<'a> {
     documents: &'a [Document],
     manifests: &'a [Manifest<'a>],
     default_namespace: &'a str,
-    clues: Clues,
+    query_results: QueryResults,
 }
 
 /// What the dry runs showed.
@@ -39,7 +39,7 @@ struct Trials {
 
 impl<'a> Server<'a> {
     pub fn new(api: &'a Api, documents: &'a [Document], manifests: &'a [Manifest], default_namespace: &'a str) -> Self {
-        Server { api, documents, manifests, default_namespace, clues: Clues::new() }
+        Server { api, documents, manifests, default_namespace, query_results: QueryResults::new() }
     }
 
     pub async fn check(&mut self, manifest: &Manifest<'_>, settings: &Settings, report: &mut Report) -> Vec<Finding> {
@@ -62,7 +62,7 @@ impl<'a> Server<'a> {
         let (mut findings, absent) = self.references(manifest, &children, report).await;
         let Trials { mut refusals, demands } = self.try_all(&children, &absent, report).await;
 
-        let over_quota = match &*self.ask(quota::inquiry(namespace)).await {
+        let over_quota = match &*self.ask(quota::query(namespace)).await {
             Ok(quotas) => quota::check(draft, &demands, quotas, exists),
             Err(unseen) => {
                 report.not_checked(format!("quotas: {}", unseen.message));
@@ -73,14 +73,14 @@ impl<'a> Server<'a> {
         refusals.retain(|refusal| !refusal.message.contains("exceeded quota") || (over_quota.is_empty() && !exists));
         findings.extend(over_quota);
 
-        let pods = demands.into_iter().filter(|demand| demand.kind == Kind::Pod).map(|demand| demand.manifest);
+        let pods = demands.into_iter().filter(|demand| demand.kind == Kind::POD).map(|demand| demand.manifest);
         let planned_pods: Vec<Value> = pods.collect();
         let mut missing = manifest.selected_cluster().filter(|key| !self.manifests.iter().any(|it| it.key() == *key));
         if let Some(key) = &missing {
             missing = self.api.get(key).await.is_err_and(|error| error.is_not_found()).then(|| key.clone());
         }
-        let rules = |clues: &Clues| {
-            let evidence = Evidence::about(draft.kind, &stored.meta, Timestamp::now(), clues);
+        let rules = |query_results: &QueryResults| {
+            let evidence = Evidence::about(draft.kind, &stored.meta, Timestamp::now(), query_results);
             manifest.diagnose(Evidence {
                 refusals: &refusals,
                 planned_pods: &planned_pods,
@@ -88,9 +88,9 @@ impl<'a> Server<'a> {
                 ..evidence
             })
         };
-        inquirer::settle(self.api, &mut self.clues, |clues| rules(clues).inquiries).await;
-        let found = rules(&self.clues);
-        report.note_unanswered(&found.inquiries, &self.clues);
+        inquirer::settle(self.api, &mut self.query_results, |query_results| rules(query_results).queries).await;
+        let found = rules(&self.query_results);
+        report.note_unanswered(&found.queries, &self.query_results);
         [findings, found.findings].concat()
     }
 
@@ -105,11 +105,11 @@ impl<'a> Server<'a> {
         let (mut findings, mut absent) = (Vec::<Finding>::new(), Vec::new());
         let is_child = |it: &Reference| is_among(children, it.kind(), &it.name);
         for reference in references::of(&manifest.draft).into_iter().filter(|it| !is_child(it)) {
-            let clue = match reference.inquiry(namespace) {
-                Some(inquiry) => Some(self.ask(inquiry).await),
+            let result = match reference.query(namespace) {
+                Some(query) => Some(self.ask(query).await),
                 None => None,
             };
-            let live = match clue.as_deref() {
+            let live = match result.as_deref() {
                 Some(Ok(object)) => Some(object),
                 Some(Err(unseen)) if unseen.code != 404 => {
                     report.not_checked(format!("{} {}: {}", reference.kind(), reference.name, unseen.message));
@@ -130,7 +130,7 @@ impl<'a> Server<'a> {
         let mut trials = Trials::default();
         for planned in children {
             for (kind, mut manifest) in trial::manifests(planned) {
-                if kind == Kind::Pod {
+                if kind == Kind::POD {
                     absent.iter().for_each(|reference| reference.remove_from(&mut manifest));
                     trial::without_future_account(&mut manifest, children);
                 }
@@ -154,13 +154,13 @@ impl<'a> Server<'a> {
         })
     }
 
-    async fn ask(&mut self, inquiry: Inquiry) -> Arc<Clue> {
-        let ray = connect::RayClient::through(self.api.clone());
-        let clue = match self.clues.get(&inquiry) {
+    async fn ask(&mut self, query: Query) -> Arc<QueryResult> {
+        let ray = client::RayClient::through(self.api.clone());
+        let result = match self.query_results.get(&query) {
             Some(known) => known.clone(),
-            None => Arc::new(self.api.inquire(&ray, &inquiry).await),
+            None => Arc::new(self.api.run_query(&ray, &query).await),
         };
-        self.clues.insert(inquiry, clue.clone());
-        clue
+        self.query_results.insert(query, result.clone());
+        result
     }
 }

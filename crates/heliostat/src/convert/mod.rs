@@ -13,7 +13,6 @@ use diagnose::Subject;
 use diagnose::preflight::Draft;
 use manifest::Document;
 use model::kind::Kind;
-use model::text;
 use serde_json::Value;
 
 use crate::manifests::{FileArgs, Manifest};
@@ -90,7 +89,7 @@ fn convert(mut object: Value, losses: &mut Vec<Remark>) -> Result<Option<Value>,
         }
         _ => return Ok(None),
     }
-    object["apiVersion"] = Kind::RayCluster.api_version().into();
+    object["apiVersion"] = Kind::RAY_CLUSTER.api_version().into();
     forget_the_server(&mut object);
     Ok(Some(object))
 }

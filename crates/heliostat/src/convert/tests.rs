@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn legacy() -> Value {
-    model::yaml::mapping(include_str!("../../../../tests/files/legacy-cluster.yaml")).unwrap().into()
+    text::yaml::mapping(include_str!("../../../../tests/files/legacy-cluster.yaml")).unwrap().into()
 }
 
 /// The spec, and the paths of what is not carried over.

@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 use diagnose::Finding;
 use diagnose::installation::Operator;
 use jiff::Timestamp;
-use model::clue::Clue;
-use model::credentials::mask;
+use diagnose::query::QueryResult;
+use text::credentials::mask;
 use model::kind::{Key, Kind};
 use model::redact::redact;
 use model::refusal::Refusal;
@@ -46,7 +46,7 @@ pub struct Bundle {
     /// Findings that depend on values that the objects here no longer have.
     pub recorded: Vec<Finding>,
     /// By the subject of their inquiry.
-    pub answers: BTreeMap<String, Clue>,
+    pub answers: BTreeMap<String, QueryResult>,
     /// What could not be gathered, and why.
     pub gaps: Vec<String>,
 }

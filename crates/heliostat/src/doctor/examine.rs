@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use decide::{Situation, Snapshot};
+use workloads::{Situation, Snapshot};
 use diagnose::installation::{self, Coverage, Installation};
-use diagnose::{Clues, Finding, Subject};
-use model::clue::Inquiry;
+use diagnose::{QueryResults, Finding, Subject};
+use diagnose::query::Query;
 use model::diagnosis::{Diagnosis, Severity};
 use model::kind::{Key, Kind};
 use model::object::Object;
-use model::text::some_of;
+use text::some_of;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::bundle::{Bundle, Trial};
 use crate::installed::OperatorSettings;
 use crate::report::{Report, counted};
-use crate::survey::Standing;
+use crate::survey::Summary;
 
 /// How long an operator may take to create a workload's first children.
 const PATIENCE_SECONDS: i64 = 30;
@@ -26,8 +26,8 @@ const PATIENCE_SECONDS: i64 = 30;
 pub struct Examination {
     findings: Vec<Finding>,
     /// About workloads, and about the installation.
-    inquiries: BTreeSet<Inquiry>,
-    installation_inquiries: BTreeSet<Inquiry>,
+    queries: BTreeSet<Query>,
+    installation_queries: BTreeSet<Query>,
     coverage: Coverage,
     unchecked: Vec<String>,
     workloads: usize,
@@ -65,25 +65,25 @@ pub fn patients(bundle: &Bundle, world: &Snapshot) -> Vec<Key> {
 
 fn cluster_of(world: &Snapshot, job: &Key) -> Option<Key> {
     let status = world.workload(job)?.status_json();
-    Some(Key::new(Kind::RayCluster, &job.namespace, status.get("rayClusterName")?.as_str()?))
+    Some(Key::new(Kind::RAY_CLUSTER, &job.namespace, status.get("rayClusterName")?.as_str()?))
 }
 
 pub fn report(bundle: &Bundle) -> Report {
-    let mut clues = Clues::new();
+    let mut query_results = QueryResults::new();
     let examination = loop {
-        let examination = all(bundle, &clues);
-        let known = clues.len();
+        let examination = all(bundle, &query_results);
+        let known = query_results.len();
         let answer =
-            |inquiry: &Inquiry| Some((inquiry.clone(), Arc::new(bundle.answers.get(&inquiry.subject())?.clone())));
-        clues.extend(examination.inquiries().iter().filter_map(answer));
-        if clues.len() == known {
+            |query: &Query| Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())));
+        query_results.extend(examination.queries().iter().filter_map(answer));
+        if query_results.len() == known {
             break examination;
         }
     };
     let mut report = Report::default();
     examination.findings.into_iter().for_each(|finding| report.add(finding, None));
     bundle.gaps.iter().chain(&examination.unchecked).for_each(|gap| report.not_checked(gap));
-    report.note_unanswered(&examination.inquiries, &clues);
+    report.note_unanswered(&examination.queries, &query_results);
     report.merge_forbidden();
     examination.coverage.gaps().iter().for_each(|gap| report.not_checked(gap));
     let place = bundle.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
@@ -100,17 +100,17 @@ pub fn report(bundle: &Bundle) -> Report {
     }
     let installation = if examination.coverage.is_complete() { "the installation and " } else { "" };
     let scope = format!("checked {installation}{} in {place}", counted(examination.workloads, "workload"));
-    report.scope = model::text::line(&scope, 200);
+    report.scope = text::line(&scope, 200);
     report
 }
 
-pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
+pub fn all(bundle: &Bundle, query_results: &QueryResults) -> Examination {
     let mut world = snapshot(bundle);
     let patients = patients(bundle, &world);
     let in_use: Vec<_> = patients.iter().map(|key| (key.kind, &*key.namespace)).collect();
     let installation = Installation {
         now: bundle.taken_at,
-        clues,
+        query_results,
         namespace: bundle.namespace.as_deref(),
         unserved: &bundle.unserved,
         in_use: &in_use,
@@ -122,7 +122,7 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
         !installed.findings.iter().any(|it| it.severity == Severity::Error && it.code.starts_with("operator-"));
     let mut examination = Examination {
         findings: installed.findings,
-        installation_inquiries: installed.inquiries,
+        installation_queries: installed.queries,
         coverage: installation::coverage(&installation),
         ..Examination::default()
     };
@@ -131,7 +131,7 @@ pub fn all(bundle: &Bundle, clues: &Clues) -> Examination {
     let mut by_workload: BTreeMap<&Key, Vec<Finding>> = BTreeMap::new();
     for key in &patients {
         let Some(Examined { mut findings, is_partial, is_starting }) =
-            examination.of_workload(key, &world, bundle, &settings, clues)
+            examination.of_workload(key, &world, bundle, &settings, query_results)
         else {
             continue;
         };
@@ -185,8 +185,8 @@ struct Examined {
 }
 
 impl Examination {
-    pub fn inquiries(&self) -> BTreeSet<Inquiry> {
-        &self.inquiries | &self.installation_inquiries
+    pub fn queries(&self) -> BTreeSet<Query> {
+        &self.queries | &self.installation_queries
     }
 
     fn of_workload(
@@ -195,7 +195,7 @@ impl Examination {
         world: &Snapshot,
         bundle: &Bundle,
         settings: &OperatorSettings,
-        clues: &Clues,
+        query_results: &QueryResults,
     ) -> Option<Examined> {
         let partial = |findings| Some(Examined { findings, is_partial: true, is_starting: false });
         let subject = Subject::from(key);
@@ -204,16 +204,16 @@ impl Examination {
         if findings.iter().any(|finding| finding.severity == Severity::Error) {
             return partial(findings);
         }
-        if bundle.unlisted.contains(&Kind::Pod) {
+        if bundle.unlisted.contains(&Kind::POD) {
             self.unchecked.push(format!("the pods of {key}"));
             return partial(findings);
         }
-        if key.kind == Kind::RayJob && bundle.unlisted.contains(&Kind::RayCluster) {
+        if key.kind == Kind::RAY_JOB && bundle.unlisted.contains(&Kind::RAY_CLUSTER) {
             self.unchecked.push(format!("the cluster of {key}"));
             return partial(findings);
         }
         let trial = bundle.trials.iter().find(|trial| trial.workload == *key);
-        let fresh = Situation::fresh(bundle.taken_at, settings.of(key), clues);
+        let fresh = Situation::fresh(bundle.taken_at, settings.of(key), query_results);
         let refusals = trial.map_or(&[][..], |trial| &trial.refusals);
         let Some(verdict) =
             world.decide(key, Situation { refusals, may_probe: bundle.probed, is_for_user: true, ..fresh })
@@ -221,9 +221,9 @@ impl Examination {
             self.unchecked.push(format!("{key}, which its managedBy gives to another controller"));
             return None;
         };
-        let is_unread = |inquiry| clues.get(inquiry).is_none_or(|clue| clue.is_err());
-        let is_partial = settings.are_assumed_for(key) || verdict.report.inquiries.iter().any(is_unread);
-        self.inquiries.extend(verdict.report.inquiries);
+        let is_unread = |query| query_results.get(query).is_none_or(|result| result.is_err());
+        let is_partial = settings.are_assumed_for(key) || verdict.report.queries.iter().any(is_unread);
+        self.queries.extend(verdict.report.queries);
         let found = verdict.report.findings.into_iter().filter(|finding| !needs_secrets(finding));
         findings.extend(found.map(|finding| with_identity(finding, trial)));
         findings.extend(rejected(key, world));
@@ -235,7 +235,7 @@ impl Examination {
         }
         let is_starting =
             |(_, child): (_, &Object)| matches!(child, Object::Pod(pod) if !pod.is_ready() && !pod.is_dead());
-        let has_ended = world.workload(key).is_some_and(|stored| Standing::of(key.kind, &stored).has_ended);
+        let has_ended = world.workload(key).is_some_and(|stored| Summary::of(key.kind, &stored).has_ended);
         let is_starting = !has_ended && (trial.is_some() || world.children_of(key).any(is_starting));
         Some(Examined { findings, is_partial, is_starting })
     }
@@ -243,7 +243,7 @@ impl Examination {
 
 /// For a job that has failed, and whose pods or cluster this user may not see.
 fn failure(key: &Key, world: &Snapshot) -> Option<Finding> {
-    let standing = Some(Standing::of(key.kind, &*world.workload(key)?)).filter(|it| it.state == "Failed")?;
+    let standing = Some(Summary::of(key.kind, &*world.workload(key)?)).filter(|it| it.state == "Failed")?;
     let (summary, fix) =
         (format!("the job failed: {}", standing.message), "Correct the cause, delete the job, and apply it again.");
     Some(Finding::new("job-failed", Severity::Error, Subject::from(key), summary, fix))
@@ -260,7 +260,7 @@ fn rejected(key: &Key, world: &Snapshot) -> Option<Finding> {
 
 fn with_identity(finding: Finding, trial: Option<&Trial>) -> Finding {
     let is_quoted = |message: &str| {
-        let message = model::text::line(message, usize::MAX);
+        let message = text::line(message, usize::MAX);
         finding
             .evidence
             .iter()

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use connect::{Api, ApiError, Query};
-use decide::Situation;
-use decide::render::{self, Planned};
-use diagnose::Clues;
+use client::{Api, ApiError, ListQuery};
+use workloads::Situation;
+use workloads::render::{self, Planned};
+use diagnose::QueryResults;
 use jiff::Timestamp;
 use model::kind::Kind;
-use model::projection::project;
+use text::projection::project;
 use model::redact::redact;
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ use crate::inquirer;
 use crate::installed::{Installed, OperatorSettings};
 use crate::trial::is_among;
 
-const ALWAYS_LISTED: [Kind; 3] = [Kind::Pod, Kind::Service, Kind::Job];
+const ALWAYS_LISTED: [Kind; 3] = [Kind::POD, Kind::SERVICE, Kind::JOB];
 /// Pods of workloads and of their Jobs, whichever operator made them.
 const POD_SELECTORS: [&str; 3] = [model::ray::keys::NODE_TYPE, model::training::keys::REPLICA_TYPE, "job-name"];
 /// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
@@ -56,26 +56,26 @@ pub async fn from(
     let whole = examine::snapshot(&bundle);
     let patients = examine::patients(&bundle, &whole);
     trials::run(api, &whole, &patients, &settings, &mut bundle).await;
-    let no_clues = Clues::new();
+    let no_results = QueryResults::new();
     let verdicts = patients
         .iter()
-        .filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_clues)));
+        .filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_results)));
     bundle.recorded = verdicts.flat_map(|verdict| verdict.report.findings).filter(examine::needs_secrets).collect();
     bundle.redact();
 
-    let mut clues = Clues::new();
-    inquirer::settle(api, &mut clues, |clues| examine::all(&bundle, clues).inquiries()).await;
-    for (inquiry, clue) in clues {
-        let mut clue = (*clue).clone();
-        clue.iter_mut().for_each(redact);
-        bundle.answers.insert(inquiry.subject(), clue);
+    let mut query_results = QueryResults::new();
+    inquirer::settle(api, &mut query_results, |query_results| examine::all(&bundle, query_results).queries()).await;
+    for (query, result) in query_results {
+        let mut result = (*result).clone();
+        result.iter_mut().for_each(redact);
+        bundle.answers.insert(query.subject(), result);
     }
     Ok(bundle)
 }
 
 async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundle) {
-    for kind in decide::served_kinds() {
-        list(api, Query { kind, namespace: bundle.namespace.clone(), selector: "" }, &[], bundle).await;
+    for kind in workloads::served_kinds() {
+        list(api, ListQuery { kind, namespace: bundle.namespace.clone(), selector: "" }, &[], bundle).await;
     }
     let namespaces = bundle.objects.values().flatten().filter_map(|it| it["metadata"]["namespace"].as_str());
     let namespaces: BTreeSet<String> = namespaces.map(str::to_owned).collect();
@@ -86,7 +86,7 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     let world = examine::snapshot(bundle);
     let wanted: Vec<_> =
         world.workloads().flat_map(|key| render::missing(world.family(key), settings.of(key))).collect();
-    let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::Secret;
+    let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::SECRET;
     let rare = Vec::from_iter(wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>());
     list_children(api, &rare, &scopes, &wanted, bundle).await;
 
@@ -96,23 +96,23 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
         let mut references = pod["metadata"]["ownerReferences"].as_array().into_iter().flatten();
         references.any(|owner| owners.contains(&owner["uid"].to_string()))
     };
-    bundle.objects.entry(Kind::Pod).or_default().retain(is_related);
+    bundle.objects.entry(Kind::POD).or_default().retain(is_related);
 }
 
 async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], wanted: &[Planned], bundle: &mut Bundle) {
     for namespace in scopes {
         for &kind in kinds {
-            for &selector in if kind == Kind::Pod { &POD_SELECTORS[..] } else { &[""] } {
-                list(api, Query { kind, namespace: namespace.clone(), selector }, wanted, bundle).await;
+            for &selector in if kind == Kind::POD { &POD_SELECTORS[..] } else { &[""] } {
+                list(api, ListQuery { kind, namespace: namespace.clone(), selector }, wanted, bundle).await;
             }
         }
     }
 }
 
 /// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no owner.
-async fn list(api: &Api, query: Query, wanted: &[Planned], bundle: &mut Bundle) {
+async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bundle) {
     let kind = query.kind;
-    let keep = if kind == Kind::Pod { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
+    let keep = if kind == Kind::POD { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
     let keep: Vec<String> = keep.iter().map(|&path| path.to_owned()).collect();
     let read = |json: &str| {
         let mut object = parse(json)?;

@@ -1,8 +1,8 @@
 //! Finds refusals that left no trace, by dry runs of the children that are missing.
 
-use connect::Api;
-use decide::render::{self, Planned};
-use decide::{Objects, Snapshot};
+use client::Api;
+use workloads::render::{self, Planned};
+use workloads::{Objects, Snapshot};
 use diagnose::installation::{Operator, Product};
 use futures::StreamExt;
 use model::kind::{Key, Kind};
@@ -19,7 +19,7 @@ pub async fn run(api: &Api, world: &Snapshot, patients: &[Key], settings: &Opera
         let mut missing = render::missing(world.family(key), settings.of(key));
         // A child that was not looked for is not known to be missing, and a workload that exists has its own trial.
         missing.retain(|it| {
-            let was_listed = it.child.kind != Kind::Secret && !bundle.unlisted.contains(&it.child.kind);
+            let was_listed = it.child.kind != Kind::SECRET && !bundle.unlisted.contains(&it.child.kind);
             let holder = world.find(&Key::new(it.child.kind, &key.namespace, &it.child.name));
             let is_provided = trial::is_found_by_name(it.child.kind) && matches!(holder, Ok(Some(_)));
             was_listed && !is_provided && (it.parent == *key || world.workload(&it.parent).is_none())
@@ -46,9 +46,9 @@ async fn try_children(
     let (mut accepted, mut refusals, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     for planned in &missing {
         for (kind, mut manifest) in trial::manifests(planned) {
-            if kind == Kind::Pod {
+            if kind == Kind::POD {
                 trial::without_future_account(&mut manifest, &missing);
-            } else if kind == Kind::Service && operator.is_some_and(|it| it.product == Product::KubeRay) {
+            } else if kind == Kind::SERVICE && operator.is_some_and(|it| it.product == Product::KubeRay) {
                 as_kuberay_makes_it(&mut manifest);
             }
             let mut outcome = trial::attempt(api, planned, kind, &manifest, user).await;

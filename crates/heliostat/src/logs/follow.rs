@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
-use connect::{Api, ApiError};
+use client::{Api, ApiError};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, SelectAll};
 use model::kind::Key;

@@ -6,13 +6,13 @@ mod reader;
 pub mod sources;
 
 use anyhow::{bail, ensure};
-use connect::ApiError;
+use client::ApiError;
 use model::kind::Key;
 
 use self::reader::Reader;
 use self::sources::{Origin, Source};
 use crate::cluster::{ClusterArgs, Named, NamespaceArgs};
-use crate::survey::{Live, Standing};
+use crate::survey::{Live, Summary};
 
 /// Each takes a connection to the API server.
 const MOST_PODS: usize = 256;
@@ -79,7 +79,7 @@ impl Sight {
             sources.truncate(MOST_PODS);
             gaps.push(format!("only the first {MOST_PODS} pods are read; use `kubectl logs` for another"));
         }
-        let it = Standing::of(key.kind, &workload);
+        let it = Summary::of(key.kind, &workload);
         let why = Some(it.why()).filter(|why| !why.is_empty()).map(|why| format!(": {why}")).unwrap_or_default();
         let is_restarting = it.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == "restart-loop");
         let why_empty = match &*it.state {

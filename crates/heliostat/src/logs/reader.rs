@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::io::{IsTerminal, Write, stdout};
 
 use anyhow::Context;
-use connect::{Api, ApiError, RayClient};
+use client::{Api, ApiError, RayClient};
 use futures::future::{join_all, ready};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};

@@ -33,8 +33,8 @@ pub enum Origin {
 /// Those that have begun.
 pub fn of(survey: &Survey, kind: Kind, workload: &Stored) -> Vec<Source> {
     match kind {
-        Kind::RayJob => driver(survey, workload).into_iter().collect(),
-        Kind::RayCronJob => {
+        Kind::RAY_JOB => driver(survey, workload).into_iter().collect(),
+        Kind::RAY_CRON_JOB => {
             let runs = survey.children(kind, &workload.meta).filter_map(|(_, job)| Stored::of(job));
             runs.max_by_key(|job| job.meta.creation_timestamp)
                 .and_then(|job| driver(survey, &job))
@@ -55,12 +55,12 @@ pub fn of(survey: &Survey, kind: Kind, workload: &Stored) -> Vec<Source> {
 fn driver(survey: &Survey, job: &Stored) -> Option<Source> {
     let mode = job.spec::<RayJobSpec>()?.submission_mode;
     if mode == SubmissionMode::K8sJob {
-        let submitters = survey.children(Kind::RayJob, &job.meta).filter(|(kind, _)| *kind == Kind::Job);
+        let submitters = survey.children(Kind::RAY_JOB, &job.meta).filter(|(kind, _)| *kind == Kind::JOB);
         let pods = submitters.flat_map(|(kind, submitter)| survey.pods(kind, submitter.meta()));
         return container(&*pods.max_by_key(|pod| pod.meta.creation_timestamp)?, None);
     }
     let cluster = survey.cluster_of(job)?;
-    let pods = survey.pods(Kind::RayCluster, &cluster.meta);
+    let pods = survey.pods(Kind::RAY_CLUSTER, &cluster.meta);
     let heads = pods.iter().filter(|pod| pod.ray.node_type == Some(NodeType::Head));
     let head = heads.max_by_key(|pod| pod.meta.creation_timestamp)?;
     if mode == SubmissionMode::Sidecar {
@@ -83,7 +83,7 @@ fn driver(survey: &Survey, job: &Stored) -> Option<Source> {
 fn container(pod: &Pod, name: Option<&str>) -> Option<Source> {
     let it = name.and_then(|name| pod.container(name)).or(pod.containers.first())?;
     let is_running = it.state.running.is_some();
-    let origin = Origin::Container { pod: pod.meta.key(Kind::Pod), uid: pod.meta.uid.clone(), name: it.name.clone() };
+    let origin = Origin::Container { pod: pod.meta.key(Kind::POD), uid: pod.meta.uid.clone(), name: it.name.clone() };
     it.has_started().then(|| Source { origin, label: None, ended_run: (!is_running).then_some(it.restart_count) })
 }
 

@@ -36,7 +36,7 @@ const IGNORED: [&str; 5] = ["reconcileConcurrency", "qps", "burst", "logFile", "
 
 pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {
     let invalid = |cause: String| anyhow!(cause);
-    let config: Config = serde_path_to_error::deserialize(model::yaml::mapping(text).map_err(invalid)?)?;
+    let config: Config = serde_path_to_error::deserialize(text::yaml::mapping(text).map_err(invalid)?)?;
     let is_one = (&*config.api_version, &*config.kind) == ("config.ray.io/v1alpha1", "Configuration");
     ensure!(is_one, "it must start with `apiVersion: config.ray.io/v1alpha1` and `kind: Configuration`");
     let unknown: Vec<_> = config.others.keys().filter(|key| !IGNORED.contains(&key.as_str())).collect();

@@ -9,7 +9,7 @@ use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
 use model::ray::options::AuthMode;
-use model::ray::upkeep::{DrainTimeout, Share, Strategy, Timeout, Upkeep};
+use model::ray::lifecycle::{DrainTimeout, Share, Strategy, Timeout, LifecyclePolicy};
 use plan::Settings;
 use plan::gang::Scheduler;
 use plan::ray::{Gate, Gates};
@@ -167,7 +167,7 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
         (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
         (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
     };
-    let upkeep = Upkeep {
+    let lifecycle = LifecyclePolicy {
         strategy: args.default_upgrade_strategy,
         max_unavailable: args.default_max_unavailable,
         drain_timeout: args.default_drain_timeout,
@@ -177,7 +177,7 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
     let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
     let (auth_mode, logs_in_status) = (args.default_auth_mode, args.default_logs_in_status);
     settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
-    Ok(Settings { scheduler, upkeep, start_deadline, auth_mode, logs_in_status, gates, ..settings })
+    Ok(Settings { scheduler, lifecycle, start_deadline, auth_mode, logs_in_status, gates, ..settings })
 }
 
 /// Go programs take `-flag` for `--flag`.

@@ -96,8 +96,8 @@ fn options(
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
     let lease_namespace = lease_namespace.unwrap_or_else(|| own_namespace.to_owned());
     let mut options = operator::Options {
-        kinds: decide::served_kinds()
-            .filter(|&kind| kind != Kind::RayCronJob || settings.gates.is_on(Gate::RayCronJob))
+        kinds: workloads::served_kinds()
+            .filter(|&kind| kind != Kind::RAY_CRON_JOB || settings.gates.is_on(Gate::RayCronJob))
             .collect(),
         namespaces,
         health_address: args.health_probe_bind_address.0,

@@ -78,11 +78,11 @@ impl Args {
     ) -> anyhow::Result<()> {
         options.kinds.retain(|&kind| {
             let is_chosen = self.enable_scheme.is_empty() || is_among(&self.enable_scheme, kind);
-            !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::Training))
+            !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::TRAINING))
         });
         ensure!(!options.kinds.is_empty(), "every kind is disabled. Take one out of --disable");
-        let needs_clusters = options.kinds.iter().find(|kind| kind.family() == Some(Family::Ray));
-        if let Some(kind) = needs_clusters.filter(|_| !options.kinds.contains(&Kind::RayCluster)) {
+        let needs_clusters = options.kinds.iter().find(|kind| kind.family() == Some(Family::RAY));
+        if let Some(kind) = needs_clusters.filter(|_| !options.kinds.contains(&Kind::RAY_CLUSTER)) {
             bail!("{kind} needs RayCluster. Use --disable=ray, or take RayCluster out of --disable");
         }
 

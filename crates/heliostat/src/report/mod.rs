@@ -7,9 +7,9 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use diagnose::{Clues, Finding};
+use diagnose::{QueryResults, Finding};
 use manifest::Excerpt;
-use model::clue::Inquiry;
+use diagnose::query::Query;
 use model::diagnosis::Severity;
 use serde::Serialize;
 
@@ -48,21 +48,21 @@ impl Report {
     }
 
     pub fn not_checked(&mut self, what: impl AsRef<str>) {
-        let what = model::text::line(what.as_ref(), model::text::QUOTE_LIMIT);
+        let what = text::line(what.as_ref(), text::QUOTE_LIMIT);
         if !self.unchecked.contains(&what) {
             self.unchecked.push(what);
         }
     }
 
     /// That something does not exist is an answer. Any other failure is a gap in what was checked.
-    pub fn note_unanswered(&mut self, inquiries: &BTreeSet<Inquiry>, clues: &Clues) {
-        for inquiry in inquiries {
-            match clues.get(inquiry).map(|clue| &**clue) {
+    pub fn note_unanswered(&mut self, queries: &BTreeSet<Query>, query_results: &QueryResults) {
+        for query in queries {
+            match query_results.get(query).map(|result| &**result) {
                 Some(Err(unseen)) if unseen.code == 403 => self.not_checked(&unseen.message),
                 Some(Err(unseen)) if unseen.code != 404 => {
-                    self.not_checked(format!("{}: {}", inquiry.subject(), unseen.message))
+                    self.not_checked(format!("{}: {}", query.subject(), unseen.message))
                 }
-                None => self.not_checked(inquiry.subject()),
+                None => self.not_checked(query.subject()),
                 Some(_) => {}
             }
         }

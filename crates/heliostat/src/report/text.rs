@@ -3,7 +3,6 @@
 use anstyle::{AnsiColor, Style};
 use manifest::Excerpt;
 use model::diagnosis::Severity;
-use model::text;
 
 use super::{Entry, Report, counted};
 

@@ -10,9 +10,9 @@ use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Context;
-use connect::Api;
+use client::Api;
 use jiff::Timestamp;
-use model::clue::Inquiry;
+use diagnose::query::Query;
 use model::kind::Key;
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ struct View {
     api: Api,
     subject: Subject,
     /// So that a watch reads each log once.
-    quoted: Option<(Inquiry, Result<Quote, String>)>,
+    quoted: Option<(Query, Result<Quote, String>)>,
 }
 
 impl View {

@@ -4,13 +4,12 @@ use model::diagnosis::Diagnosis;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::object::{Object, View};
-use model::text;
 use model::time::Time;
 use model::view::{ContainerStatus, Phase, Pod, Service};
 use model::workload::Stored;
 use serde::Serialize;
 
-use crate::survey::{Standing, Survey, order};
+use crate::survey::{Summary, Survey, order};
 
 #[derive(Default, PartialEq, Serialize)]
 pub struct Node {
@@ -63,7 +62,7 @@ pub fn tree(survey: &Survey, key: &Key) -> Option<Node> {
     let stored = survey.workload(key)?;
     let mut root = with_children(survey, key.kind, &Object::Stored(stored.clone()));
     let selected = survey.cluster_of(&stored).filter(|cluster| !cluster.meta.is_controlled_by(&stored.meta));
-    root.children.extend(selected.map(|cluster| with_children(survey, Kind::RayCluster, &Object::Stored(cluster))));
+    root.children.extend(selected.map(|cluster| with_children(survey, Kind::RAY_CLUSTER, &Object::Stored(cluster))));
     Some(root)
 }
 
@@ -88,7 +87,7 @@ fn named(kind: Kind, meta: &Meta) -> Node {
 }
 
 fn workload(survey: &Survey, kind: Kind, stored: &Stored) -> Node {
-    let (standing, pods) = (Standing::of(kind, stored), survey.pods(kind, &stored.meta));
+    let (standing, pods) = (Summary::of(kind, stored), survey.pods(kind, &stored.meta));
     let pods = Some(PodCount {
         ready: pods.iter().filter(|pod| pod.is_ready() && !pod.meta.is_terminating()).count(),
         total: pods.len(),
@@ -104,7 +103,7 @@ fn workload(survey: &Survey, kind: Kind, stored: &Stored) -> Node {
 
 fn pod(pod: &Pod) -> Node {
     let restarts = Some(pod.containers.iter().fold(0, |sum: u32, it| sum.saturating_add(it.restart_count)));
-    Node { state: text::line(&pod_state(pod), 60), restarts, ip: pod.ip.clone(), ..named(Kind::Pod, &pod.meta) }
+    Node { state: text::line(&pod_state(pod), 60), restarts, ip: pod.ip.clone(), ..named(Kind::POD, &pod.meta) }
 }
 
 /// In kubectl's words, except that a running pod is `Ready` or `NotReady`.
@@ -136,5 +135,5 @@ fn service(service: &Service) -> Node {
     let endpoints =
         service.spec.ports.iter().map(|it| Endpoint { name: it.name.clone(), host: host.clone(), port: it.port });
     let ip = if service.is_headless() { String::new() } else { service.spec.cluster_ip.clone() };
-    Node { endpoints: endpoints.collect(), ip, ..named(Kind::Service, &service.meta) }
+    Node { endpoints: endpoints.collect(), ip, ..named(Kind::SERVICE, &service.meta) }
 }

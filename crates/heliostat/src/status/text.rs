@@ -1,7 +1,7 @@
 //! A picture as a table or a tree.
 
 use jiff::Timestamp;
-use model::text::{self, QUOTE_LIMIT};
+use text::{QUOTE_LIMIT};
 use model::time::Time;
 
 use super::node::Node;

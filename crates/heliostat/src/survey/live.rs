@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use connect::{Api, ApiError, Change, Query};
+use client::{Api, ApiError, Change, ListQuery};
 use futures::StreamExt;
 use futures::future::join_all;
 use model::kind::{Family, Key, Kind};
@@ -20,13 +20,13 @@ const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
 pub struct Live {
     api: Api,
-    feeds: Vec<Feed>,
+    feeds: Vec<Selector>,
     /// Absent until somebody waits for a change.
     updates: Option<mpsc::UnboundedReceiver<(usize, Update)>>,
 }
 
-struct Feed {
-    query: Query,
+struct Selector {
+    query: ListQuery,
     /// By UID.
     objects: BTreeMap<String, Object>,
     /// The version of the latest list, or why there was none.
@@ -41,7 +41,7 @@ enum Update {
 impl Live {
     /// Every workload, with its pods. Fails unless some kind of workload can be listed.
     pub async fn of_all(api: &Api, namespace: Option<&str>) -> anyhow::Result<Live> {
-        let kinds = decide::served_kinds().chain([Kind::Job]).map(|kind| (kind, ""));
+        let kinds = workloads::served_kinds().chain([Kind::JOB]).map(|kind| (kind, ""));
         let live = Live::list(api, namespace, kinds.chain(Family::ALL.into_iter().flat_map(pods_of))).await?;
         let mut workloads = live.feeds.iter().filter(|feed| feed.query.kind.is_workload());
         if workloads.all(|feed| feed.listed.is_err()) {
@@ -52,9 +52,9 @@ impl Live {
 
     /// One workload, with all that is below it. Fails unless it exists.
     pub async fn of_one(api: &Api, key: &Key) -> anyhow::Result<Live> {
-        let family = key.kind.family().unwrap_or(Family::Ray);
-        let below: &[Kind] = if family == Family::Ray { &[Kind::RayCluster, Kind::RayJob, Kind::Job] } else { &[] };
-        let kinds = [key.kind, Kind::Service].into_iter().chain(below.iter().copied().filter(|&it| it != key.kind));
+        let family = key.kind.family().unwrap_or(Family::RAY);
+        let below: &[Kind] = if family == Family::RAY { &[Kind::RAY_CLUSTER, Kind::RAY_JOB, Kind::JOB] } else { &[] };
+        let kinds = [key.kind, Kind::SERVICE].into_iter().chain(below.iter().copied().filter(|&it| it != key.kind));
         let live = Live::list(api, Some(&key.namespace), kinds.map(|kind| (kind, "")).chain(pods_of(family))).await?;
         match live.feeds.first().map(|own| &own.listed) {
             Some(Err(error)) if error.is_not_found() => bail!("the CRD {} is not installed", key.kind.resource()),
@@ -71,9 +71,9 @@ impl Live {
     ) -> anyhow::Result<Live> {
         api.ping().await.context("cannot reach the API server")?;
         let feeds = selections.map(async |(kind, selector)| {
-            let query = Query { kind, namespace: namespace.map(str::to_owned), selector };
+            let query = ListQuery { kind, namespace: namespace.map(str::to_owned), selector };
             let listed = api.list(&query).await;
-            let mut feed = Feed { query, objects: BTreeMap::new(), listed: Ok(String::new()) };
+            let mut feed = Selector { query, objects: BTreeMap::new(), listed: Ok(String::new()) };
             feed.apply(Update::Listed(listed));
             feed
         });
@@ -115,13 +115,13 @@ const NO_CRDS: &str = "the cluster has no CRD of Ray or of a training job; `heli
 
 fn pods_of(family: Family) -> impl Iterator<Item = (Kind, &'static str)> {
     let selectors: &[&str] = match family {
-        Family::Ray => &[ray::keys::NODE_TYPE, "job-name"],
-        Family::Training => &[training::keys::REPLICA_TYPE],
+        Family::RAY => &[ray::keys::NODE_TYPE, "job-name"],
+        Family::TRAINING => &[training::keys::REPLICA_TYPE],
     };
-    selectors.iter().map(|&selector| (Kind::Pod, selector))
+    selectors.iter().map(|&selector| (Kind::POD, selector))
 }
 
-impl Feed {
+impl Selector {
     fn apply(&mut self, update: Update) {
         match update {
             Update::Listed(Ok((objects, version))) => {
@@ -137,7 +137,7 @@ impl Feed {
 }
 
 /// Lists anew whenever a watch ends, so for someone who may not watch, it polls.
-async fn follow(api: Api, query: Query, mut version: Option<String>, send: impl Fn(Update)) {
+async fn follow(api: Api, query: ListQuery, mut version: Option<String>, send: impl Fn(Update)) {
     loop {
         let mut pause = PAUSE_AFTER_REFUSAL;
         if let Some(version) = &version

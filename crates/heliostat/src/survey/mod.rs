@@ -12,7 +12,7 @@ use model::meta::Meta;
 use model::object::{Object, View};
 use model::view::Pod;
 use model::workload::Stored;
-pub use standing::Standing;
+pub use standing::Summary;
 
 #[derive(Default)]
 pub struct Survey {
@@ -46,7 +46,7 @@ impl Survey {
     pub fn children(&self, kind: Kind, owner: &Meta) -> impl Iterator<Item = (Kind, &Object)> + use<'_> {
         // Anyone can write an owner reference. Only those that lead downwards count, so that there is no cycle.
         let is_below = move |child: Kind| match kind {
-            Kind::Job => child == Kind::Pod,
+            Kind::JOB => child == Kind::POD,
             _ => kind.is_workload() && (!child.is_workload() || child < kind),
         };
         let keys = self.owned.get(&owner.uid).into_iter().flatten().filter(move |key| is_below(key.kind));
@@ -65,7 +65,7 @@ impl Survey {
     /// The cluster that a RayJob runs on, which need not be its own.
     pub fn cluster_of(&self, job: &Stored) -> Option<Arc<Stored>> {
         let status = job.status_json();
-        self.workload(&Key::new(Kind::RayCluster, &job.meta.namespace, status.get("rayClusterName")?.as_str()?))
+        self.workload(&Key::new(Kind::RAY_CLUSTER, &job.meta.namespace, status.get("rayClusterName")?.as_str()?))
     }
 }
 

@@ -1,17 +1,16 @@
 //! Where a workload stands, in the same terms for every kind.
 
-use decide::{Workload, for_workload};
+use workloads::{Workload, for_workload};
 use model::diagnosis::Diagnosis;
 use model::kind::Kind;
 use model::ray::cluster_status::{self, RayClusterStatus};
 use model::ray::job_status::{RayJobStatus, without_logs};
 use model::ray::service::status::{RayServiceStatus, condition::READY};
-use model::text;
 use model::training::status::TrainingStatus;
 use model::workload::Stored;
 use serde::Deserialize;
 
-pub struct Standing {
+pub struct Summary {
     pub state: String,
     /// What upstream's fields say, which is all there is under upstream's CRDs.
     pub message: String,
@@ -20,15 +19,15 @@ pub struct Standing {
     pub has_ended: bool,
 }
 
-impl Standing {
-    pub fn of(kind: Kind, workload: &Stored) -> Standing {
+impl Summary {
+    pub fn of(kind: Kind, workload: &Stored) -> Summary {
         let usual = || for_workload!(kind, W => W::state(&workload.status())).unwrap_or_default();
         let (state, message, has_ended) = match kind {
-            Kind::RayCluster => {
+            Kind::RAY_CLUSTER => {
                 let status: RayClusterStatus = workload.status();
                 (cluster_state(&status).to_owned(), status.reason, false)
             }
-            Kind::RayJob => {
+            Kind::RAY_JOB => {
                 let status: RayJobStatus = workload.status();
                 (
                     usual(),
@@ -36,13 +35,13 @@ impl Standing {
                     status.job_deployment_status.is_final(),
                 )
             }
-            Kind::RayService => {
+            Kind::RAY_SERVICE => {
                 let status: RayServiceStatus = workload.status();
                 let ready = status.conditions.get(READY);
                 (usual(), ready.map(|it| it.message.clone()).unwrap_or_default(), false)
             }
-            Kind::RayCronJob if workload.spec_json()["suspend"] == true => ("Suspended".into(), String::new(), false),
-            Kind::RayCronJob => ("Scheduled".into(), String::new(), false),
+            Kind::RAY_CRON_JOB if workload.spec_json()["suspend"] == true => ("Suspended".into(), String::new(), false),
+            Kind::RAY_CRON_JOB => ("Scheduled".into(), String::new(), false),
             _ => {
                 let status: TrainingStatus = workload.status();
                 (usual(), status.current().map(|it| it.message.clone()).unwrap_or_default(), status.end().is_some())
@@ -54,7 +53,7 @@ impl Standing {
             _ => text::line(&state, 40),
         };
         let diagnosis = workload.status_json().get("diagnosis").and_then(|it| Diagnosis::deserialize(it).ok());
-        Standing { state, message: text::line(&message, text::QUOTE_LIMIT), diagnosis, has_ended }
+        Summary { state, message: text::line(&message, text::QUOTE_LIMIT), diagnosis, has_ended }
     }
 
     /// One line, which is empty when all is well.

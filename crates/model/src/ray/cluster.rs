@@ -166,7 +166,7 @@ pub struct ScaleStrategy {
 }
 
 impl Spec for RayClusterSpec {
-    const KIND: Kind = Kind::RayCluster;
+    const KIND: Kind = Kind::RAY_CLUSTER;
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayClusterStatus;
 

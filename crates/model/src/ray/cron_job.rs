@@ -56,7 +56,7 @@ impl RayCronJobSpec {
 }
 
 impl Spec for RayCronJobSpec {
-    const KIND: Kind = Kind::RayCronJob;
+    const KIND: Kind = Kind::RAY_CRON_JOB;
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayCronJobStatus;
 

@@ -25,7 +25,7 @@ pub struct Dashboard {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Question {
+pub struct Call {
     pub dashboard: Dashboard,
     /// Empty if the request is about no job.
     pub job_id: String,
@@ -42,7 +42,7 @@ pub enum Request {
     /// Submit this body unless Ray knows the job. Ray refuses a second job with one id.
     Submit(Value),
     Stop,
-    /// Gets each path, and keeps these parts of its reply, as [`crate::projection::project`] does.
+    /// Gets each path, and keeps these parts of its reply, as [`text::projection::project`] does.
     Read(Vec<(&'static str, &'static [&'static str])>),
     Put {
         path: &'static str,
@@ -50,19 +50,19 @@ pub enum Request {
     },
 }
 
-impl Question {
-    pub fn new(dashboard: Dashboard, request: Request) -> Question {
-        Question { dashboard, job_id: String::new(), request }
+impl Call {
+    pub fn new(dashboard: Dashboard, request: Request) -> Call {
+        Call { dashboard, job_id: String::new(), request }
     }
 
     pub fn answer_in<'a>(&self, answers: &'a [Answer]) -> Option<&'a Answer> {
-        answers.iter().find(|answer| answer.question == *self)
+        answers.iter().find(|answer| answer.call == *self)
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Answer {
-    pub question: Question,
+    pub call: Call,
     pub at: Timestamp,
     pub reply: Reply,
 }

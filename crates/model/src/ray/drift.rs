@@ -185,7 +185,7 @@ pub fn of_head_service(cluster: &RayCluster, service: &Meta) -> BTreeSet<String>
 /// For people: "a, b, c and 2 more".
 pub fn changed_fields(drift: &[Drift]) -> String {
     let fields: BTreeSet<&String> = drift.iter().flat_map(|drift| &drift.fields).collect();
-    crate::text::some_of(&Vec::from_iter(fields))
+    text::some_of(&Vec::from_iter(fields))
 }
 
 #[cfg(test)]

@@ -177,7 +177,7 @@ pub enum OnDeploymentStatus {
 }
 
 impl Spec for RayJobSpec {
-    const KIND: Kind = Kind::RayJob;
+    const KIND: Kind = Kind::RAY_JOB;
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayJobStatus;
 
@@ -198,7 +198,7 @@ impl RayJobSpec {
     }
 
     pub fn runtime_env(&self) -> Result<Map<String, Value>, String> {
-        crate::yaml::mapping(&self.runtime_env_yaml)
+        text::yaml::mapping(&self.runtime_env_yaml)
     }
 
     pub fn entrypoint_resources(&self) -> Result<Map<String, Value>, String> {

@@ -15,7 +15,7 @@ pub mod options;
 pub mod release;
 pub mod schedule;
 pub mod service;
-pub mod upkeep;
+pub mod lifecycle;
 pub(crate) mod validate;
 
 use schemars::Schema;

@@ -134,7 +134,7 @@ impl Pod {
     }
 
     /// How the pod, or its first container's latest run, ended.
-    pub fn cause_of_death(&self) -> String {
+    pub fn termination_cause(&self) -> String {
         let first = self.containers.first();
         let end = first.and_then(|first| first.state.terminated.as_ref().or(first.last_state.terminated.as_ref()));
         match first.zip(end) {

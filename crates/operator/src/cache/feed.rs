@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::{Api, ApiError, Change, Query};
+use client::{Api, ApiError, Change, ListQuery};
 use futures::{Stream, TryStreamExt};
 use model::kind::Kind;
 use model::object::Object;
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::{Cache, NewSources};
-use crate::complaint::Complaint;
+use crate::log_once::LogOnce;
 
 /// Also how soon a CRD or a permission is noticed once it is there.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
@@ -30,8 +30,8 @@ pub async fn feed_from(api: Api, cache: Arc<Cache>, mut new_sources: NewSources)
     while let Some((source, query)) = new_sources.recv().await {
         // Sources of one kind fail together, and a missing CRD is named once.
         let (api, cache, speaks_for_kind) = (api.clone(), cache.clone(), kinds.insert(query.kind));
-        let (complaint, trust) = (Complaint::default(), cache.trust());
-        tokio::spawn(Feeder { api, cache, source, query, speaks_for_kind, position: None, trust, complaint }.run());
+        let (log_once, trust) = (LogOnce::default(), cache.trust());
+        tokio::spawn(Feeder { api, cache, source, query, speaks_for_kind, position: None, trust, log_once }.run());
     }
 }
 
@@ -39,12 +39,12 @@ struct Feeder {
     api: Api,
     cache: Arc<Cache>,
     source: usize,
-    query: Query,
+    query: ListQuery,
     speaks_for_kind: bool,
     /// Absent if a list is needed first.
     position: Option<Position>,
     trust: CancellationToken,
-    complaint: Complaint,
+    log_once: LogOnce,
 }
 
 /// Where to watch from.
@@ -99,7 +99,7 @@ impl Feeder {
         if let Some(objects) = position.listed.take() {
             self.cache.replace(self.source, &self.trust, Ok((objects, number(&position.version))));
         }
-        if self.complaint.withdraw() {
+        if self.log_once.withdraw() {
             info!(resource = self.query.kind.resource(), namespace = self.query.namespace, "watching");
         }
         Ok(changes)
@@ -137,8 +137,8 @@ impl Feeder {
         };
         let is_echo = cause == UnwatchableCause::NotInstalled && !self.speaks_for_kind;
         let unwatchable = Unwatchable { kind, cause };
-        if self.complaint.is_new(&unwatchable.summary()) {
-            if kind == Kind::MPIJob && error.code == 404 && connect::crds::serves_mpi_operator(&self.api).await {
+        if self.log_once.is_new(&unwatchable.summary()) {
+            if kind == Kind::MPI_JOB && error.code == 404 && client::crds::serves_mpi_operator(&self.api).await {
                 warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", kind.resource());
             } else if !is_echo {
                 warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());

@@ -7,8 +7,8 @@ mod store;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use connect::{Change, Query};
-use decide::{Blind, Feed, Objects};
+use client::{Change, ListQuery};
+use workloads::{CacheError, Selector, Objects};
 pub use feed::feed_from;
 use model::kind::{Key, Kind};
 use model::object::{Object, View};
@@ -30,11 +30,11 @@ pub struct Cache {
 }
 
 /// Each source as it is opened, with its position.
-pub type NewSources = mpsc::UnboundedReceiver<(usize, Query)>;
+pub type NewSources = mpsc::UnboundedReceiver<(usize, ListQuery)>;
 
 struct Inner {
     scopes: Vec<Option<String>>,
-    opened: mpsc::UnboundedSender<(usize, Query)>,
+    opened: mpsc::UnboundedSender<(usize, ListQuery)>,
     sources: Vec<Source>,
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, BTreeSet<Key>>,
@@ -45,8 +45,8 @@ struct Inner {
 
 /// One feed in one namespace, or in all.
 struct Source {
-    query: Query,
-    content: Result<Store, Blind>,
+    query: ListQuery,
+    content: Result<Store, CacheError>,
     /// As it was when the last list began.
     trust: CancellationToken,
     /// While there is one, `content` is stale and no pass reads it.
@@ -58,7 +58,7 @@ impl Source {
         self.content.is_ok() && !self.outage.as_ref().is_some_and(Outage::has_lasted)
     }
 
-    fn is_of(&self, feed: Feed) -> bool {
+    fn is_of(&self, feed: Selector) -> bool {
         (self.query.kind, self.query.selector) == (feed.kind, feed.selector)
     }
 }
@@ -70,17 +70,17 @@ impl Cache {
         let (opened, new_sources) = mpsc::unbounded_channel();
         let (followers, followed, trust) = Default::default();
         let mut inner = Inner { scopes, opened, sources: Vec::new(), followers, followed, trust };
-        kinds.iter().for_each(|&kind| inner.open(Feed::of(kind)));
+        kinds.iter().for_each(|&kind| inner.open(Selector::of(kind)));
         // A standby runs no pass, and should be ready only if it can read these.
-        if kinds.contains(&Kind::RayCluster) {
-            [Kind::Pod, Kind::Service].into_iter().for_each(|kind| inner.open(Feed::of(kind)));
+        if kinds.contains(&Kind::RAY_CLUSTER) {
+            [Kind::POD, Kind::SERVICE].into_iter().for_each(|kind| inner.open(Selector::of(kind)));
         }
         (Cache { inner: Mutex::new(inner), queue }, new_sources)
     }
 
     /// Whether every watch is running, or has said why it cannot.
     pub fn is_settled(&self) -> bool {
-        self.inner.lock().sources.iter().all(|source| !matches!(source.content, Err(Blind::NotYet)))
+        self.inner.lock().sources.iter().all(|source| !matches!(source.content, Err(CacheError::NotSynced)))
     }
 
     /// Each kind that is wanted, and whether all its watches run.
@@ -110,7 +110,7 @@ impl Cache {
         self.inner.lock().trust.clone()
     }
 
-    pub fn has(&self, feed: Feed, key: &Key) -> bool {
+    pub fn has(&self, feed: Selector, key: &Key) -> bool {
         self.inner.lock().store(feed, &key.namespace).is_ok_and(|store| store.get(key).is_some())
     }
 
@@ -127,12 +127,12 @@ impl Cache {
     }
 
     /// Takes the reply to one of the operator's own writes.
-    pub fn absorb(&self, feed: Feed, object: Object) {
+    pub fn absorb(&self, feed: Selector, object: Object) {
         let namespace = object.meta().namespace.clone();
         self.edit(|inner| inner.store(feed, &namespace).map(|store| store.put(object)).unwrap_or_default());
     }
 
-    pub fn mark_deleted(&self, feed: Feed, key: &Key, uid: &str, now: Time) {
+    pub fn mark_deleted(&self, feed: Selector, key: &Key, uid: &str, now: Time) {
         self.edit(|inner| {
             let store = inner.store(feed, &key.namespace);
             store.map(|store| store.mark_deleted(key, uid, now)).unwrap_or_default()
@@ -175,9 +175,9 @@ impl Cache {
             let mut gone = Vec::new();
             inner.sources[source].trust = trust.clone();
             let Source { query, content, .. } = &mut inner.sources[source];
-            *content = listed.map_err(Blind::Unwatchable).map(|(objects, version)| {
+            *content = listed.map_err(CacheError::Unwatchable).map(|(objects, version)| {
                 let mut store =
-                    std::mem::replace(content, Err(Blind::NotYet)).unwrap_or_else(|_| Store::new(query.kind));
+                    std::mem::replace(content, Err(CacheError::NotSynced)).unwrap_or_else(|_| Store::new(query.kind));
                 gone = store.relist(objects, version);
                 store
             });
@@ -196,16 +196,16 @@ impl Cache {
 }
 
 impl Inner {
-    fn open(&mut self, feed: Feed) {
+    fn open(&mut self, feed: Selector) {
         if self.sources.iter().any(|source| source.is_of(feed)) {
             return;
         }
         for namespace in self.scopes.clone() {
-            let query = Query { kind: feed.kind, selector: feed.selector, namespace };
+            let query = ListQuery { kind: feed.kind, selector: feed.selector, namespace };
             let content = if feed.is_watched() {
                 // Nobody listens once the process is ending.
                 let _ = self.opened.send((self.sources.len(), query.clone()));
-                Err(Blind::NotYet)
+                Err(CacheError::NotSynced)
             } else {
                 Ok(Store::new(feed.kind))
             };
@@ -213,19 +213,19 @@ impl Inner {
         }
     }
 
-    fn source(&mut self, feed: Feed, namespace: &str) -> Result<&mut Source, Blind> {
+    fn source(&mut self, feed: Selector, namespace: &str) -> Result<&mut Source, CacheError> {
         self.open(feed);
         let covers = |source: &Source| source.query.namespace.as_deref().is_none_or(|own| own == namespace);
-        self.sources.iter_mut().find(|source| source.is_of(feed) && covers(source)).ok_or(Blind::NotYet)
+        self.sources.iter_mut().find(|source| source.is_of(feed) && covers(source)).ok_or(CacheError::NotSynced)
     }
 
-    fn store(&mut self, feed: Feed, namespace: &str) -> Result<&mut Store, Blind> {
+    fn store(&mut self, feed: Selector, namespace: &str) -> Result<&mut Store, CacheError> {
         self.source(feed, namespace)?.content.as_mut().map_err(|blind| blind.clone())
     }
 
     /// No watch tells when these go, so they go with their owner.
     fn forget_unwatched_children(&mut self, owner: &Key) {
-        let unwatched = self.sources.iter_mut().filter(|source| !Feed::of(source.query.kind).is_watched());
+        let unwatched = self.sources.iter_mut().filter(|source| !Selector::of(source.query.kind).is_watched());
         for store in unwatched.flat_map(|source| &mut source.content) {
             store.controlled_by(owner).cloned().collect::<Vec<_>>().iter().for_each(|child| drop(store.remove(child)));
         }
@@ -251,17 +251,17 @@ pub struct Reader<'a> {
 }
 
 impl Objects for Reader<'_> {
-    fn find(&self, key: &Key) -> Result<Option<Object>, Blind> {
-        self.read(Feed::of(key.kind), key, |store| store.get(key).cloned())
+    fn find(&self, key: &Key) -> Result<Option<Object>, CacheError> {
+        self.read(Selector::of(key.kind), key, |store| store.get(key).cloned())
     }
 
-    fn controlled_by(&self, feed: Feed, controller: &Key) -> Result<Vec<Object>, Blind> {
+    fn controlled_by(&self, feed: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
         self.read(feed, controller, |store| store.controlled_by(controller).cloned().collect())
     }
 }
 
 impl Reader<'_> {
-    fn read<T>(&self, feed: Feed, about: &Key, read: impl FnOnce(&Store) -> T) -> Result<T, Blind> {
+    fn read<T>(&self, feed: Selector, about: &Key, read: impl FnOnce(&Store) -> T) -> Result<T, CacheError> {
         let mut inner = self.cache.inner.lock();
         if about != self.workload && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone()) {
             inner.followed.entry(self.workload.clone()).or_default().push(about.clone());
@@ -269,9 +269,9 @@ impl Reader<'_> {
         let Source { content, trust, outage, .. } = inner.source(feed, &about.namespace)?;
         if let Some(outage) = outage {
             outage.hold(self.workload);
-            return Err(Blind::NotYet);
+            return Err(CacheError::NotSynced);
         }
-        let store = content.as_ref().map_err(Blind::clone)?;
-        if trust.is_cancelled() { Err(Blind::NotYet) } else { Ok(read(store)) }
+        let store = content.as_ref().map_err(CacheError::clone)?;
+        if trust.is_cancelled() { Err(CacheError::NotSynced) } else { Ok(read(store)) }
     }
 }

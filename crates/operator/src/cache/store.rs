@@ -141,12 +141,12 @@ mod tests {
     fn pod(name: &str, version: u64) -> Object {
         let owner = json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "c", "controller": true});
         let meta = json!({"namespace": "ns", "name": name, "uid": name, "resourceVersion": version.to_string(), "ownerReferences": [owner]});
-        Object::decode(Kind::Pod, json!({"metadata": meta}).to_string().as_bytes()).unwrap()
+        Object::decode(Kind::POD, json!({"metadata": meta}).to_string().as_bytes()).unwrap()
     }
 
     /// Name, version, and whether it is terminating.
     fn content(store: &Store) -> Vec<(String, u64, bool)> {
-        let cluster = Key::new(Kind::RayCluster, "ns", "c");
+        let cluster = Key::new(Kind::RAY_CLUSTER, "ns", "c");
         store
             .controlled_by(&cluster)
             .map(Object::meta)
@@ -156,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_late_reply_does_not_bring_back_what_the_watch_removed() {
-        let mut store = Store::new(Kind::Pod);
+        let mut store = Store::new(Kind::POD);
         store.put(pod("a", 5));
         store.remove(&pod("a", 6));
         store.advance(6);
@@ -166,10 +166,10 @@ mod tests {
 
     #[test]
     fn a_lagging_watch_undoes_no_write() {
-        let mut store = Store::new(Kind::Pod);
+        let mut store = Store::new(Kind::POD);
         store.put(pod("a", 9));
         store.put(pod("b", 2));
-        store.mark_deleted(&Key::new(Kind::Pod, "ns", "b"), "b", Time::default());
+        store.mark_deleted(&Key::new(Kind::POD, "ns", "b"), "b", Time::default());
         store.put(pod("b", 3));
         store.put(pod("a", 4));
         store.remove(&pod("a", 5));
@@ -178,20 +178,20 @@ mod tests {
 
     #[test]
     fn a_relist_drops_what_is_gone_and_keeps_later_writes() {
-        let mut store = Store::new(Kind::Pod);
+        let mut store = Store::new(Kind::POD);
         store.put(pod("gone", 1));
         store.begin_list();
         store.put(pod("later", 9));
-        assert_eq!(store.relist(vec![pod("listed", 4)], 5), [Key::new(Kind::Pod, "ns", "gone")]);
+        assert_eq!(store.relist(vec![pod("listed", 4)], 5), [Key::new(Kind::POD, "ns", "gone")]);
         assert_eq!(content(&store), [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]);
     }
 
     #[test]
     fn a_restore_undoes_earlier_writes_whether_or_not_it_bumps_the_revision() {
         for restored_at in [5, 1_000_000] {
-            let mut store = Store::new(Kind::Pod);
+            let mut store = Store::new(Kind::POD);
             store.put(pod("deleted", 2));
-            store.mark_deleted(&Key::new(Kind::Pod, "ns", "deleted"), "deleted", Time::default());
+            store.mark_deleted(&Key::new(Kind::POD, "ns", "deleted"), "deleted", Time::default());
             store.put(pod("created", 9));
             store.begin_list();
             store.relist(vec![pod("deleted", 2)], restored_at);

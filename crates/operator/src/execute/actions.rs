@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use connect::{ApiError, Body};
+use client::{ApiError, Body};
 use futures::future::join_all;
 use futures::stream::{FuturesUnordered, StreamExt};
 use model::kind::{Family, Kind};
 use model::refusal::Verb;
-use model::text;
 use plan::{Action, Patch, PodBatch, Target};
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -69,7 +68,7 @@ impl Executor<'_> {
             memory.failures.extend(attempts.into_iter().filter_map(|it| Some((it.write, it.failure?))));
         }
         // A slot keeps its name through passes that do not plan it, as when a group shrinks and grows again.
-        memory.unseen_pods.retain(|_, name| !self.operator.cache.has(self.feed(Kind::Pod), &self.key(Kind::Pod, name)));
+        memory.unseen_pods.retain(|_, name| !self.operator.cache.has(self.feed(Kind::POD), &self.key(Kind::POD, name)));
         memory.pod_names = memory.pod_names.next(fastrand::u64(..), memory.unseen_pods.keys().map(String::as_str));
         memory.failures.values().map(|failure| failure.retry_at).min()
     }
@@ -169,7 +168,7 @@ impl Executor<'_> {
 
     /// Each family spells Event reasons as its first operator did.
     fn is_training(&self) -> bool {
-        self.kind.family() == Some(Family::Training)
+        self.kind.family() == Some(Family::TRAINING)
     }
 }
 
@@ -188,7 +187,7 @@ fn are_siblings(a: &Action, b: &Action) -> bool {
 fn identify(action: &Action) -> Option<Write> {
     let (verb, kind, role, subject) = match action {
         Action::Create(child) => (Verb::Create, child.kind, child.role, &child.name),
-        Action::CreatePods(batch) => (Verb::Create, Kind::Pod, batch.role, &batch.group),
+        Action::CreatePods(batch) => (Verb::Create, Kind::POD, batch.role, &batch.group),
         Action::Patch { target, .. } => (Verb::Update, target.kind, target.role, &target.name),
         Action::Delete { targets, why } => (Verb::Delete, targets.first()?.kind, targets.first()?.role, why),
     };

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use connect::{ApiError, Body};
+use client::{ApiError, Body};
 use model::kind::{Key, Kind};
 use model::meta::{MANAGED_LABEL, Meta, Owner};
 use plan::{Action, Child};
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Executor;
 
 /// A user may provide one of these under the name that the operator would give it, and a claim may be retained.
-const MAY_HAVE_NO_OWNER: [Kind; 3] = [Kind::Secret, Kind::PersistentVolumeClaim, Kind::ServiceAccount];
+const MAY_HAVE_NO_OWNER: [Kind; 3] = [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::SERVICE_ACCOUNT];
 
 impl<'a> Executor<'a> {
     /// Encodes the child at once and keeps only that: the text is far smaller than the tree.

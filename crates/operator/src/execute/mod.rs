@@ -6,12 +6,12 @@ mod record;
 
 use std::sync::Arc;
 
-use connect::ApiError;
-use decide::Feed;
+use client::ApiError;
+use workloads::Selector;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
-use model::ray::dashboard::{Answer, Question};
-use plan::Notice;
+use model::ray::dashboard::{Answer, Call};
+use plan::Event;
 
 use crate::Operator;
 use crate::events::Event;
@@ -28,28 +28,28 @@ impl<'a> Executor<'a> {
         Executor { operator, kind, workload }
     }
 
-    pub fn tell(&self, notices: Vec<Notice>) {
-        for Notice { is_warning, reason, note } in notices {
+    pub fn tell(&self, events: Vec<Event>) {
+        for Event { is_warning, reason, note } in events {
             self.emit(Event { is_warning, reason, action: "Reconcile", note });
         }
     }
 
     /// Returns at once; the answer wakes the workload. One question to each pod and port is open at a time.
-    pub fn ask(&self, question: Question, memory: &Memory) {
-        let dashboard = question.dashboard.clone();
+    pub fn ask(&self, call: Call, memory: &Memory) {
+        let dashboard = call.dashboard.clone();
         if !memory.ray.lock().asking.insert(dashboard.clone()) {
             return;
         }
         let (operator, exchange, key) = (self.operator.clone(), memory.ray.clone(), self.workload.key(self.kind));
         tokio::spawn(async move {
-            let reply = operator.leadership.until_resigned(operator.ray.ask(&question)).await;
-            exchange.lock().settle(&dashboard, reply.map(|reply| Answer { question, at: (operator.clock)(), reply }));
+            let reply = operator.leadership.until_resigned(operator.ray.ask(&call)).await;
+            exchange.lock().settle(&dashboard, reply.map(|reply| Answer { call, at: (operator.clock)(), reply }));
             operator.queue.wake(&key);
         });
     }
 
-    fn feed(&self, kind: Kind) -> Feed {
-        Feed::below(self.kind, kind)
+    fn feed(&self, kind: Kind) -> Selector {
+        Selector::below(self.kind, kind)
     }
 
     /// Waits for a turn in the pool, and runs `request` only while this process leads.

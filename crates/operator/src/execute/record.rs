@@ -1,7 +1,7 @@
 //! Writes to the workload itself. Each fails if the workload has changed since it was read.
 
-use connect::{ApiError, Body};
-use decide::Workload;
+use client::{ApiError, Body};
+use workloads::Workload;
 use model::diagnosis::{Diagnosis, Severity};
 use model::kind::Kind;
 use model::object::View;
@@ -68,7 +68,7 @@ fn announcement(kind: Kind, diagnosis: &Diagnosis) -> Event {
         |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
     let (reason, action) = match (&*diagnosis.code, kind) {
         ("invalid-spec", _) => (format!("Invalid{kind}Spec"), "Validate"),
-        ("missing-reference", Kind::RayJob) if names_a_missing_cluster(&diagnosis.summary) => {
+        ("missing-reference", Kind::RAY_JOB) if names_a_missing_cluster(&diagnosis.summary) => {
             ("RayClusterNotFound".to_owned(), "Reconcile")
         }
         (code, _) => (code.split('-').map(capitalized).collect(), "Reconcile"),

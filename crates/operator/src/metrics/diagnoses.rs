@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use decide::{Workload, for_workload};
+use workloads::{Workload, for_workload};
 use model::kind::Kind;
 use model::names::is_label_value;
 use model::workload::Status;

@@ -12,7 +12,7 @@ use super::workloads::labels;
 use crate::cache::Cache;
 
 pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
-    let stored = cache.workloads(Kind::RayService);
+    let stored = cache.workloads(Kind::RAY_SERVICE);
     let services: Vec<_> = stored.iter().map(|service| (&service.meta, service.status::<RayServiceStatus>())).collect();
 
     gauge(

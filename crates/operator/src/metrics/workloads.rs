@@ -29,7 +29,7 @@ fn seconds_between(start: Time, end: Time) -> f64 {
 }
 
 fn clusters(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
-    let stored = cache.workloads(Kind::RayCluster);
+    let stored = cache.workloads(Kind::RAY_CLUSTER);
     let provisioned_at = |status: RayClusterStatus| {
         status
             .conditions
@@ -52,7 +52,7 @@ fn clusters(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
 }
 
 fn jobs(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
-    let stored = cache.workloads(Kind::RayJob);
+    let stored = cache.workloads(Kind::RAY_JOB);
     let jobs: Vec<(&Meta, RayJobStatus)> = stored.iter().map(|job| (&job.meta, job.status())).collect();
 
     gauge(out, "kuberay_job_info", "One for each RayJob", jobs.iter().map(|(meta, _)| (labels(meta, []), 1.0)))?;

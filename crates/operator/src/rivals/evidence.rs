@@ -84,7 +84,7 @@ impl Account {
     /// Asks whether it may write a status, which users' own roles seldom allow. An empty namespace means all.
     pub fn review(&self, rival: &Rival, namespace: &str) -> Value {
         let is_its = |kind: &Kind| rival.product.knows(*kind) && !rival.switched_off.contains(kind);
-        let kind = Kind::ALL.into_iter().find(is_its).unwrap_or(Kind::RayCluster);
+        let kind = Kind::ALL.into_iter().find(is_its).unwrap_or(Kind::RAY_CLUSTER);
         let groups =
             ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{}", self.namespace)];
         let attributes = json!({
@@ -115,7 +115,7 @@ mod tests {
             Trace::Pod(Product::TrainingOperator).claim(&pod, at(0)).map(|claim| claim.rival)
         };
         let rival = claim("kubeflow/training-operator:v1", "Pending").unwrap();
-        assert!(rival.serves(Kind::TFJob, "a") && !rival.serves(Kind::TFJob, "b") && !rival.serves(Kind::MPIJob, "a"));
+        assert!(rival.serves(Kind::TF_JOB, "a") && !rival.serves(Kind::TF_JOB, "b") && !rival.serves(Kind::MPI_JOB, "a"));
         assert_eq!(claim("kubeflow/training-operator:v1", "Failed"), None);
         assert_eq!(claim("example.com/heliostat:1", "Running"), None);
     }

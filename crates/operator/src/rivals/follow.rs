@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect::{Api, ApiError, Body};
+use client::{Api, ApiError, Body};
 use futures::{Stream, TryStreamExt};
 use http::Method;
 use serde_json::Value;

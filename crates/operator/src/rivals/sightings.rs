@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use diagnose::installation::Product;
 use jiff::{SignedDuration, Timestamp};
 use model::kind::Kind;
-use model::text::some_of;
+use text::some_of;
 
 use super::evidence::Trace;
 
@@ -132,7 +132,7 @@ mod tests {
         assert!(kuberay(&[]).serves_all_of(&[]) && kuberay(&["b", "a"]).serves_all_of(&ours));
         let rival = kuberay(&["a"]);
         assert!(!rival.serves_all_of(&[]) && !rival.serves_all_of(&ours));
-        assert!(rival.serves(Kind::RayJob, "a") && !rival.serves(Kind::RayJob, "b") && !rival.serves(Kind::TFJob, "a"));
+        assert!(rival.serves(Kind::RAY_JOB, "a") && !rival.serves(Kind::RAY_JOB, "b") && !rival.serves(Kind::TF_JOB, "a"));
     }
 
     #[test]

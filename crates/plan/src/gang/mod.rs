@@ -87,8 +87,8 @@ impl Scheduler {
     /// The kind of its PodGroups, if it has any.
     pub fn group_kind(&self) -> Option<Kind> {
         match self {
-            Scheduler::Volcano => Some(Kind::VolcanoPodGroup),
-            Scheduler::Plugins(_) => Some(Kind::PluginsPodGroup),
+            Scheduler::Volcano => Some(Kind::VOLCANO_POD_GROUP),
+            Scheduler::Plugins(_) => Some(Kind::PLUGINS_POD_GROUP),
             Scheduler::YuniKorn | Scheduler::Kai => None,
         }
     }

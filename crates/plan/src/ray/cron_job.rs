@@ -52,5 +52,5 @@ pub fn job(cron_job: &RayCronJob, due: Timestamp) -> Child {
         annotations,
         finalizers: Vec::new(),
     };
-    Child::new(cron_job, Kind::RayJob, "RayJob", metadata, cron_job.written("jobTemplate"))
+    Child::new(cron_job, Kind::RAY_JOB, "RayJob", metadata, cron_job.written("jobTemplate"))
 }

@@ -26,6 +26,6 @@ pub fn of<'a>(scheduler: &Scheduler, parent: &'a Meta, name: &str, spec: &RayClu
 
 /// The RayJob that owns this cluster's PodGroup. Volcano's queues count its submitter too.
 pub fn job_in_charge<'a>(scheduler: &Scheduler, cluster: &'a Meta) -> Option<&'a str> {
-    let is_a_jobs = cluster.label(keys::ORIGIN_KIND) == Some(Kind::RayJob.name());
+    let is_a_jobs = cluster.label(keys::ORIGIN_KIND) == Some(Kind::RAY_JOB.name());
     cluster.label(keys::ORIGIN_NAME).filter(|_| is_a_jobs && *scheduler == Scheduler::Volcano)
 }

@@ -40,7 +40,7 @@ pub struct World {
     pub children: Vec<Value>,
     pub settings: Settings,
     pub answers: Vec<Answer>,
-    pub is_inquiry_open: bool,
+    pub awaits_evidence: bool,
     pub now: Timestamp,
     /// The names of all pods that a pass has seen.
     seen_pods: BTreeSet<String>,
@@ -56,7 +56,7 @@ impl World {
             children: Vec::new(),
             settings: Settings::default(),
             answers: Vec::new(),
-            is_inquiry_open: false,
+            awaits_evidence: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             seen_pods: BTreeSet::new(),
         }
@@ -69,8 +69,8 @@ impl World {
             services: self.views("Service"),
             ingresses: self.views("Ingress"),
             answers: self.answers.clone(),
-            is_inquiry_open: self.is_inquiry_open,
-            others: [Kind::Secret, Kind::ServiceAccount, Kind::Role, Kind::RoleBinding]
+            awaits_evidence: self.awaits_evidence,
+            others: [Kind::SECRET, Kind::SERVICE_ACCOUNT, Kind::ROLE, Kind::ROLE_BINDING]
                 .into_iter()
                 .flat_map(|kind| self.stored(kind))
                 .collect(),
@@ -92,7 +92,7 @@ impl World {
     }
 
     /// One pass, which is cut short after `budget` writes to children. Returns whether there was anything to do.
-    pub fn pass(&mut self, budget: usize) -> bool {
+    pub fn planner(&mut self, budget: usize) -> bool {
         let plan = self.plan();
         self.seen_pods.extend(self.pods().map(name_of).collect::<Vec<_>>());
         let is_idle = plan.actions.is_empty() && plan.metadata.is_empty() && plan.status == self.status;
@@ -131,7 +131,7 @@ impl World {
     pub fn converge(&mut self) {
         for _ in 0..100 {
             self.finish_deletions();
-            if !self.pass(usize::MAX) {
+            if !self.planner(usize::MAX) {
                 return;
             }
         }

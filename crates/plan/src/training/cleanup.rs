@@ -11,7 +11,7 @@ use model::training::{Duty, Framework, WORKER, keys};
 use model::view::{Phase, Pod};
 use serde_json::json;
 
-use super::Pass;
+use super::Planner;
 use super::advice::without_dead_ends;
 use crate::Target;
 use crate::plan::entry_pointer;
@@ -19,7 +19,7 @@ use crate::plan::entry_pointer;
 /// In one pass, so that a large job takes turns with the others.
 const MOST_STOPS: usize = 128;
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn clean_up(&mut self) {
         self.settle_counts();
         // Upstream leaves it out after some failures.
@@ -67,7 +67,7 @@ impl<'a, F: Framework> Pass<'a, F> {
         let is_untouched = |pod: &Pod| !pod.meta.is_terminating() && !is_stopped(pod);
         if self.seen.pods.iter().any(|pod| pod.meta.name == running.pod && is_untouched(pod)) {
             let mut laggards = self.laggards(met_at);
-            laggards.retain(|laggard| self.census.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
+            laggards.retain(|laggard| self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
             self.history.unfinished = self.worst(&laggards);
         }
     }
@@ -81,17 +81,17 @@ impl<'a, F: Framework> Pass<'a, F> {
             idle.retain(|pod| !working.contains(&*pod.meta.name));
         }
         let is_refused = self.cx.refusals.iter().any(|refusal| {
-            (refusal.verb, refusal.kind) == (Verb::Update, Kind::Pod) && matches!(refusal.code, 400 | 403 | 422)
+            (refusal.verb, refusal.kind) == (Verb::Update, Kind::POD) && matches!(refusal.code, 400 | 403 | 422)
         });
         let (to_delete, to_stop): (Vec<_>, Vec<_>) = idle.iter().partition(|pod| pod.unplaced.is_some() || is_refused);
         let why = if is_refused { "the job has ended, and it may not be stopped" } else { "the job has ended" };
-        self.plan.delete(Kind::Pod, "Pod", to_delete.iter().map(|pod: &&&Pod| &pod.meta), why);
+        self.plan.delete(Kind::POD, "Pod", to_delete.iter().map(|pod: &&&Pod| &pod.meta), why);
         for pod in to_stop.into_iter().take(MOST_STOPS) {
             let patch = vec![
                 ("/spec/activeDeadlineSeconds".to_owned(), json!(1)),
                 (entry_pointer("labels", keys::STOPPED), json!("true")),
             ];
-            self.plan.patch(Target::new(Kind::Pod, "Pod", &pod.meta), patch);
+            self.plan.patch(Target::new(Kind::POD, "Pod", &pod.meta), patch);
         }
     }
 
@@ -101,12 +101,12 @@ impl<'a, F: Framework> Pass<'a, F> {
         let laggards = self.laggards(met_at);
         let running = laggards.iter().filter(|laggard| laggard.fate == Fate::StillRunning).map(|laggard| laggard.rank);
         let are_servers_used = running.clone().any(|rank| self.duty(rank.role) == Duty::Peer);
-        let others = self.census.members.values().filter(|member| match self.duty(member.rank.role) {
+        let others = self.replica_index.members.values().filter(|member| match self.duty(member.rank.role) {
             Duty::Server => are_servers_used,
             // Another of its containers runs on.
             _ => member.has_finished(),
         });
-        running.filter_map(|rank| self.census.at(rank)).chain(others.copied()).map(|it| &*it.pod.meta.name).collect()
+        running.filter_map(|rank| self.replica_index.at(rank)).chain(others.copied()).map(|it| &*it.pod.meta.name).collect()
     }
 
     fn settle_counts(&mut self) {
@@ -115,7 +115,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             if self.spec.launch().is_some() && role == WORKER {
                 counts.active = 0;
             } else if has_failed {
-                let running = self.census.members.values().filter(|it| it.rank.role.name == role && it.is_active());
+                let running = self.replica_index.members.values().filter(|it| it.rank.role.name == role && it.is_active());
                 counts.active = counts.active.min(running.count() as i32);
             } else {
                 counts.succeeded = counts.succeeded.saturating_add(std::mem::take(&mut counts.active));

@@ -2,7 +2,6 @@
 
 use model::condition::Truth;
 use model::kind::Kind;
-use model::text;
 use model::time::Time;
 use model::training::status::{JobCondition, Stage, TrainingStatus};
 
@@ -86,7 +85,7 @@ impl Record<'_> {
         match (stage, status) {
             (Stage::Restarting | Stage::Failed, _) => self.plan.warn(&reason, &message),
             (Stage::Running, Truth::False) => {}
-            _ => self.plan.tell(&reason, &message),
+            _ => self.plan.emit(&reason, &message),
         }
         self.forget(stage);
         self.plan.status.conditions.push(JobCondition {

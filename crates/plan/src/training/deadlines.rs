@@ -7,9 +7,9 @@ use model::training::Framework;
 use model::training::status::Stage;
 use model::view::Phase;
 
-use super::Pass;
+use super::Planner;
 
-impl<F: Framework> Pass<'_, F> {
+impl<F: Framework> Planner<'_, F> {
     pub(super) fn fail_if_late(&mut self) -> bool {
         let Some(lateness) = self.passed_active_deadline().or_else(|| self.passed_start_deadline()) else {
             return false;
@@ -30,8 +30,8 @@ impl<F: Framework> Pass<'_, F> {
 
     fn passed_start_deadline(&mut self) -> Option<String> {
         let limit = annotations::start_deadline(&self.job.meta).or(self.cx.settings.start_deadline)?;
-        let mut pods = self.census.members.values().map(|member| member.pod);
-        self.history.has_started |= self.census.is_complete(self.layout) && pods.all(|pod| pod.phase != Phase::Pending);
+        let mut pods = self.replica_index.members.values().map(|member| member.pod);
+        self.history.has_started |= self.replica_index.is_complete(self.layout) && pods.all(|pod| pod.phase != Phase::Pending);
         let is_late = !self.history.has_started && self.has_lasted(limit);
         is_late.then(|| format!("did not start all its pods within its start deadline of {limit:#}"))
     }

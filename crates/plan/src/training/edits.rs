@@ -11,8 +11,8 @@ use model::training::{Framework, Layout, Role, TrainingJob};
 use model::view::Pod;
 use serde_json::json;
 
-use super::Pass;
-use super::census::Census;
+use super::Planner;
+use super::replica_index::ReplicaIndex;
 
 /// How the spec stands to the pods of the current attempt.
 pub struct Edit {
@@ -80,17 +80,17 @@ impl Edit {
 }
 
 /// Whether enough ranks run for the job to have work that a restart would lose.
-pub fn is_at_work<F: Framework>(spec: &F, edit: &Edit, layout: &Layout, census: &Census) -> bool {
+pub fn is_at_work<F: Framework>(spec: &F, edit: &Edit, layout: &Layout, replica_index: &ReplicaIndex) -> bool {
     let has_quorum = |role: &Role| {
         // The edit may be the one that raises the quorum.
         let at_start = edit.started.as_ref().and_then(|started| started.quorum(role.name));
         let quorum = spec.quorum(layout, role).min(at_start.unwrap_or(i32::MAX));
-        census.of(role).filter(|member| member.is_at_work()).count() as i64 >= quorum.into()
+        replica_index.of(role).filter(|member| member.is_at_work()).count() as i64 >= quorum.into()
     };
     layout.leader().is_some() && layout.roles.iter().all(has_quorum)
 }
 
-impl<F: Framework> Pass<'_, F> {
+impl<F: Framework> Planner<'_, F> {
     /// Keeps the record that stands in for pods which do not say what they were made from.
     pub(super) fn track_revision(&mut self) {
         if self.edit.has_adopted_pods && self.history.revision.is_none() {
@@ -115,20 +115,20 @@ impl<F: Framework> Pass<'_, F> {
         if self.edit.fields.is_empty() {
             return false;
         }
-        if !is_at_work(self.spec, self.edit, self.layout, self.census) {
+        if !is_at_work(self.spec, self.edit, self.layout, self.replica_index) {
             let fields: Vec<_> = self.edit.fields.iter().collect();
-            let note = format!("The edit of {} takes effect, since no work can be lost", model::text::some_of(&fields));
-            self.plan.tell("AppliedEdit", note);
+            let note = format!("The edit of {} takes effect, since no work can be lost", text::some_of(&fields));
+            self.plan.emit("AppliedEdit", note);
             (self.history.revision, self.history.recent_restarts) = (None, None);
             self.restart_all("the job was edited");
             return true;
         }
-        let idle = self.census.members.values().filter(|member| !member.is_at_work()).map(|member| member.pod);
+        let idle = self.replica_index.members.values().filter(|member| !member.is_at_work()).map(|member| member.pod);
         let idle: Vec<_> = idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
         if !idle.is_empty() {
             // These pods are not to be missed.
             self.history.complete.clear();
-            self.plan.delete(Kind::Pod, "Pod", idle.iter().map(|pod| &pod.meta), "it was edited, and is not at work");
+            self.plan.delete(Kind::POD, "Pod", idle.iter().map(|pod| &pod.meta), "it was edited, and is not at work");
         }
         !idle.is_empty()
     }

@@ -9,20 +9,20 @@ use model::training::status::{Stage, is_cause};
 use model::training::{Framework, Rank};
 use model::view::Pod;
 
-use super::Pass;
-use super::census::Member;
+use super::Planner;
+use super::replica_index::Member;
 
 /// Exit codes from here up mean a signal, which is not the program's own doing.
 const FIRST_SIGNAL: i32 = 128;
 const LONGEST_INQUIRY_SECONDS: i64 = 20;
 
-pub struct Death<'a> {
+pub struct PodFailure<'a> {
     pub rank: Rank<'a>,
     /// Absent if it has vanished.
     member: Option<Member<'a>>,
 }
 
-impl<'a> Death<'a> {
+impl<'a> PodFailure<'a> {
     fn pod(&self) -> Option<&'a Pod> {
         self.member.map(|member| member.pod)
     }
@@ -45,58 +45,58 @@ impl<'a> Death<'a> {
     }
 }
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     /// Those that the job cannot ignore, with the likeliest cause of the others first.
-    pub(super) fn deaths(&self) -> Vec<Death<'a>> {
+    pub(super) fn failures(&self) -> Vec<PodFailure<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
-        let mut deaths: Vec<_> = ranks.map(|rank| Death { rank, member: self.census.at(rank) }).collect();
-        deaths.retain(|death| self.is_real(death) && !self.is_bearable(death));
-        deaths.sort_by_key(|death| (!death.is_deletion(), death.time(), death.is_exit()));
-        deaths
+        let mut failures: Vec<_> = ranks.map(|rank| PodFailure { rank, member: self.replica_index.at(rank) }).collect();
+        failures.retain(|failure| self.is_real(failure) && !self.is_bearable(failure));
+        failures.sort_by_key(|failure| (!failure.is_deletion(), failure.time(), failure.is_exit()));
+        failures
     }
 
-    fn is_real(&self, death: &Death) -> bool {
-        if death.is_deletion() && self.scope == RestartScope::Job {
-            return self.history.complete.get(&death.rank.role.label).is_some_and(|count| death.rank.index < *count);
+    fn is_real(&self, failure: &PodFailure) -> bool {
+        if failure.is_deletion() && self.scope == RestartScope::Job {
+            return self.history.complete.get(&failure.rank.role.label).is_some_and(|count| failure.rank.index < *count);
         }
         // An elastic MPI job carries on while a worker is replaced, and any other fails by its launcher.
-        let is_left_to_launcher = death.is_deletion() && self.spec.launch().is_some();
+        let is_left_to_launcher = failure.is_deletion() && self.spec.launch().is_some();
         // The operator deletes such a pod for an edit to take effect.
-        let is_edited = death.is_deletion() && death.pod().is_some_and(|pod| self.edit.is_stale(pod));
-        !is_left_to_launcher && !is_edited && death.member.is_some_and(|member| member.has_failed())
+        let is_edited = failure.is_deletion() && failure.pod().is_some_and(|pod| self.edit.is_stale(pod));
+        !is_left_to_launcher && !is_edited && failure.member.is_some_and(|member| member.has_failed())
     }
 
     /// Not once nothing is left that could succeed.
-    fn is_bearable(&self, death: &Death) -> bool {
+    fn is_bearable(&self, failure: &PodFailure) -> bool {
         let may_yet_succeed = |rank| {
-            self.census
+            self.replica_index
                 .at(rank)
                 .is_none_or(|it| it.pod.meta.is_terminating() || !(it.has_failed() || it.has_succeeded()))
         };
-        self.spec.can_lose(death.rank.role)
-            && death.rank.role.restart_policy == RestartPolicy::Never
+        self.spec.can_lose(failure.rank.role)
+            && failure.rank.role.restart_policy == RestartPolicy::Never
             && self.layout.leader().is_some_and(|leader| leader.ranks().any(may_yet_succeed))
     }
 
     /// The death that ends the job, if one does.
-    pub(super) fn fatal<'d>(&self, deaths: &'d [Death<'a>]) -> Option<&'d Death<'a>> {
+    pub(super) fn fatal<'d>(&self, failures: &'d [PodFailure<'a>]) -> Option<&'d PodFailure<'a>> {
         let is_whole = self.scope == RestartScope::Job;
         // The peers of a rank that was killed exit by themselves, so only the first death counts.
-        deaths.iter().take(if is_whole { 1 } else { usize::MAX }).find(|death| match death.rank.role.restart_policy {
+        failures.iter().take(if is_whole { 1 } else { usize::MAX }).find(|failure| match failure.rank.role.restart_policy {
             RestartPolicy::Never => !(is_whole && self.policy.backoff_limit.is_some()),
-            RestartPolicy::ExitCode => death.is_exit(),
+            RestartPolicy::ExitCode => failure.is_exit(),
             _ => false,
         })
     }
 
-    pub(super) fn handle(&mut self, deaths: &[Death<'a>]) {
-        let is_new = |death: &&Death| death.digest().is_none_or(|digest| !self.history.counted.contains(&digest));
-        let new = deaths.iter().filter(is_new).count();
-        if new > 0 && self.waits_for_inquiry(deaths) {
+    pub(super) fn handle(&mut self, failures: &[PodFailure<'a>]) {
+        let is_new = |failure: &&PodFailure| failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest));
+        let new = failures.iter().filter(is_new).count();
+        if new > 0 && self.waits_for_inquiry(failures) {
             return;
         }
-        let cause = self.cause(deaths);
-        if self.fatal(deaths).is_some() {
+        let cause = self.cause(failures);
+        if self.fatal(failures).is_some() {
             return self.record().enter(Stage::Failed, &format!("has failed. {cause}"));
         }
         let restarts = if self.scope == RestartScope::Job { 1 } else { new as u32 };
@@ -113,8 +113,8 @@ impl<'a, F: Framework> Pass<'a, F> {
             self.restart_all("the whole job restarts");
         } else {
             self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
-            self.history.counted = deaths.iter().filter_map(Death::digest).collect();
-            self.plan.delete(Kind::Pod, "Pod", deaths.iter().filter_map(Death::pod).map(|pod| &pod.meta), "it failed");
+            self.history.counted = failures.iter().filter_map(PodFailure::digest).collect();
+            self.plan.delete(Kind::POD, "Pod", failures.iter().filter_map(PodFailure::pod).map(|pod| &pod.meta), "it failed");
             // A pod on a lost node may stay for long, and must not hold up the others.
             if restarts == 0 && !self.apply_edit() && self.is_admitted() {
                 self.create_missing();
@@ -125,7 +125,7 @@ impl<'a, F: Framework> Pass<'a, F> {
     pub(super) fn restart_all(&mut self, why: &str) {
         self.next_attempt();
         self.plan.status.replica_statuses.values_mut().for_each(|role| role.succeeded = 0);
-        self.plan.delete(Kind::Pod, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), why);
+        self.plan.delete(Kind::POD, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), why);
     }
 
     /// No pod of the next attempt is created while one of an earlier attempt is there.
@@ -133,26 +133,26 @@ impl<'a, F: Framework> Pass<'a, F> {
         if self.plan.status.is(Stage::Running) {
             self.record().enter(Stage::Restarting, "restarts all its pods.");
         }
-        let outdated = self.census.outdated.iter().map(|pod| &pod.meta);
-        self.plan.delete(Kind::Pod, "Pod", outdated, "it belongs to an earlier attempt");
+        let outdated = self.replica_index.outdated.iter().map(|pod| &pod.meta);
+        self.plan.delete(Kind::POD, "Pod", outdated, "it belongs to an earlier attempt");
     }
 
     pub(super) fn fail_if_crash_looping(&mut self) -> bool {
         let by_kubelet = self.kubelet_restarts();
         let is_reached = |&limit: &i32| by_kubelet > 0 && by_kubelet + i64::from(self.history.restarts) >= limit.into();
         let Some(limit) = self.policy.backoff_limit.filter(is_reached) else { return false };
-        let Some(worst) = self.census.members.values().max_by_key(|member| member.restarts()) else { return false };
-        if self.is_inquiry_worth_waiting_for(worst.last_failure().and_then(|(_, end)| end.finished_at)) {
+        let Some(worst) = self.replica_index.members.values().max_by_key(|member| member.restarts()) else { return false };
+        if self.should_wait_for_evidence(worst.last_failure().and_then(|(_, end)| end.finished_at)) {
             return false;
         }
         let plainly = || format!("Pod {}: {}.", worst.pod.meta.name, worst.cause_of_failure());
-        let cause = self.blame(self.census.members.values().map(|member| member.pod)).unwrap_or_else(plainly);
+        let cause = self.blame(self.replica_index.members.values().map(|member| member.pod)).unwrap_or_else(plainly);
         self.record().enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
         true
     }
 
     fn kubelet_restarts(&self) -> i64 {
-        self.census.members.values().map(Member::restarts).sum()
+        self.replica_index.members.values().map(Member::restarts).sum()
     }
 
     fn count_restarts(&mut self, count: u32, cause: &str) {
@@ -163,28 +163,28 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     /// A deleted pod would be gone before the answer, and needs none.
-    fn waits_for_inquiry(&mut self, deaths: &[Death]) -> bool {
-        !deaths.iter().any(Death::is_deletion)
-            && self.is_inquiry_worth_waiting_for(deaths.iter().filter_map(Death::time).min())
+    fn waits_for_inquiry(&mut self, failures: &[PodFailure]) -> bool {
+        !failures.iter().any(PodFailure::is_deletion)
+            && self.should_wait_for_evidence(failures.iter().filter_map(PodFailure::time).min())
     }
 
-    pub(super) fn is_inquiry_worth_waiting_for(&mut self, death: Option<Time>) -> bool {
-        self.seen.is_inquiry_open
-            && death.is_some_and(|time| !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now))
+    pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
+        self.seen.awaits_evidence
+            && failure.is_some_and(|time| !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now))
     }
 
     /// The rules have read the logs, so if they name a dead pod, that is the one that failed first.
-    fn cause(&self, deaths: &[Death]) -> String {
-        let Some(first) = deaths.first() else { return String::new() };
+    fn cause(&self, failures: &[PodFailure]) -> String {
+        let Some(first) = failures.first() else { return String::new() };
         let name = self.layout.host(first.rank);
         let Some(member) = first.member.filter(|_| !first.is_deletion()) else {
             return format!("Pod {name} was deleted.");
         };
-        self.blame(deaths.iter().filter_map(Death::pod)).unwrap_or_else(|| match member.end() {
+        self.blame(failures.iter().filter_map(PodFailure::pod)).unwrap_or_else(|| match member.end() {
             Some(end) if member.pod.message.is_empty() => {
                 format!("Pod {name} failed first, with exit code {} ({}).", end.exit_code, end.reason)
             }
-            _ => format!("Pod {name} failed first: {}", member.pod.cause_of_death()),
+            _ => format!("Pod {name} failed first: {}", member.pod.termination_cause()),
         })
     }
 

@@ -10,8 +10,8 @@ use model::training::status::Stage;
 use model::training::{Duty, Framework, Goal, Rank, Role, keys};
 use model::view::{Phase, Pod};
 
-use super::failures::{Death, names_pod};
-use super::{Pass, WAIT_CONTAINER};
+use super::failures::{PodFailure, names_pod};
+use super::{Planner, WAIT_CONTAINER};
 
 const PEER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 /// TensorFlow's evaluator looks for a new checkpoint only every ten minutes.
@@ -25,10 +25,10 @@ pub struct Laggard<'a> {
     pub fate: Fate,
 }
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     /// Returns whether the leader has met its goal, so that nothing else is to be done.
-    pub(super) fn finish(&mut self, deaths: &[Death<'a>]) -> bool {
-        let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(deaths)) else { return false };
+    pub(super) fn finish(&mut self, failures: &[PodFailure<'a>]) -> bool {
+        let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(failures)) else { return false };
         self.history.goal_met_at = Some(met_at);
         let mut laggards = self.laggards(met_at);
         if self.intolerable(&laggards).is_empty() {
@@ -52,16 +52,16 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     /// A failure that came first stands, even if it is seen at the same time.
-    fn goal_met_at(&self, deaths: &[Death<'a>]) -> Option<Time> {
+    fn goal_met_at(&self, failures: &[PodFailure<'a>]) -> Option<Time> {
         let leader = self.layout.leader()?;
-        let done: Vec<_> = self.census.of(leader).filter(|member| member.has_succeeded()).collect();
+        let done: Vec<_> = self.replica_index.of(leader).filter(|member| member.has_succeeded()).collect();
         let is_met = match self.spec.goal(leader) {
             Goal::All => done.len() == leader.replicas as usize,
             Goal::Any => !done.is_empty(),
             Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
         };
         let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
-        let failed_at = self.fatal(deaths).filter(|death| !self.spec.can_lose(death.rank.role)).and_then(Death::time);
+        let failed_at = self.fatal(failures).filter(|failure| !self.spec.can_lose(failure.rank.role)).and_then(PodFailure::time);
         let came_first = failed_at.zip(met_at).is_none_or(|(failed, met)| met < failed);
         (is_met && came_first).then(|| met_at.unwrap_or(self.cx.time()))
     }
@@ -75,7 +75,7 @@ impl<'a, F: Framework> Pass<'a, F> {
     fn fate(&self, rank: Rank<'a>, met_at: Time) -> Option<Fate> {
         let is_server = self.duty(rank.role) == Duty::Server;
         let is_optional = is_server || self.spec.is_elastic(self.layout, rank.role);
-        let Some(member) = self.census.at(rank) else {
+        let Some(member) = self.replica_index.at(rank) else {
             // A leader's pod may be deleted once it has succeeded.
             return (!is_optional && !self.layout.leads(rank.role)).then_some(Fate::NeverRan);
         };
@@ -121,7 +121,7 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     fn waits_for(&mut self, laggard: &Laggard<'a>, met_at: Time) -> bool {
-        let Some(member) = self.census.at(laggard.rank) else { return false };
+        let Some(member) = self.replica_index.at(laggard.rank) else { return false };
         let annotated = self.job.meta.annotation(keys::FINISH_TIMEOUT).and_then(|it| annotations::duration(it).ok());
         let timeout = match (annotated.or(self.cx.settings.training.finish_timeout), self.duty(laggard.rank.role)) {
             _ if matches!(laggard.fate, Fate::Failed(_)) => return false,
@@ -139,10 +139,10 @@ impl<'a, F: Framework> Pass<'a, F> {
             return None;
         }
         // A leader that started after the failure has trained with the rank's new run.
-        let leaders = self.layout.leader().into_iter().flat_map(|leader| self.census.of(leader));
+        let leaders = self.layout.leader().into_iter().flat_map(|leader| self.replica_index.of(leader));
         let leader_started = leaders.filter_map(|member| member.end()?.started_at).min();
         let is_recent = |at: Time| leader_started <= Some(at) && met_at.timestamp() < at.plus_seconds(STABLE_SECONDS);
-        let member = self.census.at(laggard.rank);
+        let member = self.replica_index.at(laggard.rank);
         let crashed = member.filter(|it| it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent));
         let restarts = self.history.recent_restarts.as_ref();
         let replaced = restarts.filter(|it| is_recent(it.at) && names_pod(&it.cause, &self.layout.host(laggard.rank)));
@@ -159,9 +159,9 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     fn fail_of(&mut self, failed: &[&Laggard<'a>], worst: &Unfinished) {
-        let members: Vec<_> = failed.iter().filter_map(|laggard| self.census.at(laggard.rank)).collect();
+        let members: Vec<_> = failed.iter().filter_map(|laggard| self.replica_index.at(laggard.rank)).collect();
         let failed_at = members.iter().filter_map(|member| member.last_failure()?.1.finished_at).min();
-        if !self.is_inquiry_worth_waiting_for(failed_at) {
+        if !self.should_wait_for_evidence(failed_at) {
             let cause = self.blame(members.iter().map(|it| it.pod)).unwrap_or_else(|| format!("Pod {worst}."));
             self.record().enter(Stage::Failed, &format!("has failed, although its leading rank succeeded. {cause}"));
         }

@@ -2,10 +2,10 @@
 
 use model::training::Framework;
 
-use super::Pass;
+use super::Planner;
 use crate::gang::{Gang, ROLE, Scheduler, Task};
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn gang(&self) -> Option<(&'a Scheduler, Gang<'a>)> {
         let scheduler = self.cx.settings.training.scheduler.as_ref()?;
         let tasks = self.layout.roles.iter().map(|it| Task::new(&it.label, &it.template.spec, it.replicas.into()));

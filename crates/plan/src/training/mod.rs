@@ -1,7 +1,7 @@
 //! One planner for all the `kubeflow.org` kinds. What sets them apart is their [`Framework`].
 
 mod advice;
-mod census;
+mod replica_index;
 mod cleanup;
 mod conditions;
 mod deadlines;
@@ -32,7 +32,7 @@ use model::workload::Stored;
 pub use pods::WAIT_CONTAINER;
 use serde_json::json;
 
-use self::census::{Census, Member};
+use self::replica_index::{ReplicaIndex, Member};
 use self::conditions::Record;
 use self::edits::Edit;
 use crate::gang::Scheduler;
@@ -79,7 +79,7 @@ pub struct Observed {
     /// What a deleted job of the same name has left, until the garbage collector has removed it.
     pub leftovers: Vec<(Kind, Meta)>,
     /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the verdict.
-    pub is_inquiry_open: bool,
+    pub awaits_evidence: bool,
 }
 
 impl Observed {
@@ -91,7 +91,7 @@ impl Observed {
     pub fn queued_group(&self, job: &str) -> Option<&Stored> {
         let is_admitted =
             |group: &Stored| group.status_json().get("phase").is_some_and(|it| it != "" && it != "Pending");
-        self.other(Kind::VolcanoPodGroup, job).filter(|group| !is_admitted(group))
+        self.other(Kind::VOLCANO_POD_GROUP, job).filter(|group| !is_admitted(group))
     }
 
     /// Their names are the job's own, and a new rank that met an old one would train with it.
@@ -103,7 +103,7 @@ impl Observed {
 /// What a job has besides pods and Services. A kind that no job needs is never watched.
 pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> Vec<Kind> {
     let spec = &job.spec.0;
-    let autoscaler = spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HorizontalPodAutoscaler);
+    let autoscaler = spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HORIZONTAL_POD_AUTOSCALER);
     let group = settings.scheduler.as_ref().and_then(Scheduler::group_kind);
     spec.launch().iter().flat_map(|_| mpi::KINDS).chain(autoscaler).chain(group).collect()
 }
@@ -120,7 +120,7 @@ pub fn plan<F: Framework>(
     let mut layout = edit.layout(job);
     layout.domain = settings.domain.as_deref();
     let scope = job.meta.annotation(keys::RESTART_SCOPE).and_then(|scope| scope.parse().ok());
-    let mut pass = Pass {
+    let mut planner = Planner {
         job,
         spec,
         policy: spec.parts().1,
@@ -128,16 +128,16 @@ pub fn plan<F: Framework>(
         layout: &layout,
         edit: &edit,
         seen,
-        census: &Census::take(&layout, &seen.pods, history.attempt),
+        replica_index: &ReplicaIndex::take(&layout, &seen.pods, history.attempt),
         cx,
         history: history.clone(),
         plan: Plan::new(status.clone()),
     };
-    pass.run();
-    if pass.history != history {
-        pass.plan.annotate(&job.meta, keys::HISTORY, &json!(pass.history).to_string());
+    planner.run();
+    if planner.history != history {
+        planner.plan.annotate(&job.meta, keys::HISTORY, &json!(planner.history).to_string());
     }
-    pass.plan
+    planner.plan
 }
 
 /// The pods vouch for the attempt, should someone replace the job's annotations.
@@ -165,11 +165,11 @@ pub fn ignored_edit<F: Framework>(job: &TrainingJob<F>, status: &TrainingStatus,
         return edit.fields;
     }
     let layout = edit.layout(job);
-    let census = Census::take(&layout, &seen.pods, history.attempt);
+    let replica_index = ReplicaIndex::take(&layout, &seen.pods, history.attempt);
     let is_being_replaced = |member: &Member| edit.is_stale(member.pod) && !member.is_at_work();
     let is_held = !spec.parts().1.suspend
-        && edits::is_at_work(spec, &edit, &layout, &census)
-        && !census.members.values().any(is_being_replaced);
+        && edits::is_at_work(spec, &edit, &layout, &replica_index)
+        && !replica_index.members.values().any(is_being_replaced);
     if is_held { edit.fields } else { BTreeSet::new() }
 }
 
@@ -196,7 +196,7 @@ pub fn reject(kind: Kind, job: &Meta, status: &TrainingStatus, cx: &Context) -> 
     plan
 }
 
-struct Pass<'a, F> {
+struct Planner<'a, F> {
     job: &'a TrainingJob<F>,
     spec: &'a F,
     policy: &'a RunPolicy,
@@ -204,13 +204,13 @@ struct Pass<'a, F> {
     layout: &'a Layout<'a>,
     edit: &'a Edit,
     seen: &'a Observed,
-    census: &'a Census<'a>,
+    replica_index: &'a ReplicaIndex<'a>,
     cx: &'a Context<'a>,
     history: History,
     plan: Plan<TrainingStatus>,
 }
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     fn run(&mut self) {
         if self.plan.status.conditions.is_empty() {
             self.record().enter(Stage::Created, "is created.");
@@ -236,14 +236,14 @@ impl<'a, F: Framework> Pass<'a, F> {
     fn advance(&mut self) {
         self.start();
         self.count();
-        let deaths = self.deaths();
-        if self.finish(&deaths) || self.fail_if_late() || self.fail_if_crash_looping() {
+        let failures = self.failures();
+        if self.finish(&failures) || self.fail_if_late() || self.fail_if_crash_looping() {
             return;
         }
-        if !deaths.is_empty() {
-            return self.handle(&deaths);
+        if !failures.is_empty() {
+            return self.handle(&failures);
         }
-        if !self.census.outdated.is_empty() {
+        if !self.replica_index.outdated.is_empty() {
             return self.clear_outdated();
         }
         if self.seen.waits_for_leftovers() || self.apply_edit() {
@@ -274,7 +274,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             // Older Flytes give up on a job that has none after a minute, suspended or not.
             self.plan.status.start_time.get_or_insert(self.cx.time());
         }
-        if !self.census.members.is_empty() {
+        if !self.replica_index.members.is_empty() {
             self.next_attempt();
         }
         self.history.complete.clear();
@@ -283,8 +283,8 @@ impl<'a, F: Framework> Pass<'a, F> {
 
         let why = "the job is suspended";
         self.delete_ranks(|_| true, why);
-        let autoscaler = self.seen.other(Kind::HorizontalPodAutoscaler, &self.job.meta.name);
-        self.plan.delete(Kind::HorizontalPodAutoscaler, replicas::AUTOSCALER, autoscaler.map(|it| &it.meta), why);
+        let autoscaler = self.seen.other(Kind::HORIZONTAL_POD_AUTOSCALER, &self.job.meta.name);
+        self.plan.delete(Kind::HORIZONTAL_POD_AUTOSCALER, replicas::AUTOSCALER, autoscaler.map(|it| &it.meta), why);
         self.delete_pod_group(why);
     }
 

@@ -7,10 +7,10 @@ use model::template::{Container, EnvVar, PodSpec, Resources, Rest, TemplateMeta,
 use model::training::{Framework, LAUNCHER, Launch, Role, WORKER};
 use serde_json::{Value, json};
 
-use super::Pass;
+use super::Planner;
 use crate::{Child, shell};
 
-pub const KINDS: [Kind; 4] = [Kind::ServiceAccount, Kind::ConfigMap, Kind::Role, Kind::RoleBinding];
+pub const KINDS: [Kind; 4] = [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
 
 /// The launcher waits in it for the workers.
 const DELIVERY_CONTAINER: &str = "kubectl-delivery";
@@ -24,22 +24,22 @@ const HOSTFILE: &str = "/etc/mpi/hostfile";
 const HYDRA_HOSTFILE: &str = "/etc/mpi/hydra-hostfile";
 const REMOTE_SHELL: &str = "/etc/mpi/kubexec.sh";
 
-impl<F: Framework> Pass<'_, F> {
+impl<F: Framework> Planner<'_, F> {
     /// Everything that the launcher's pod refers to.
     pub(super) fn equip_launcher(&mut self, launch: Launch) {
         let Some(launcher) = self.layout.role(LAUNCHER) else { return };
         let (name, account) = (self.layout.host(launcher.rank(0)), self.account(launcher));
         if self.lacks_account(launcher, &account) {
-            self.plan.create(self.equipment(Kind::ServiceAccount, &account, json!({})));
+            self.plan.create(self.equipment(Kind::SERVICE_ACCOUNT, &account, json!({})));
         }
         let binding = json!({
-            "roleRef": {"apiGroup": Kind::Role.group(), "kind": "Role", "name": name},
+            "roleRef": {"apiGroup": Kind::ROLE.group(), "kind": "Role", "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": self.job.meta.namespace}],
         });
         for child in [
-            self.equipment(Kind::ConfigMap, &self.config_name(), json!({"data": self.files(launcher, launch)})),
-            self.equipment(Kind::Role, &name, json!({"rules": self.rules()})),
-            self.equipment(Kind::RoleBinding, &name, binding),
+            self.equipment(Kind::CONFIG_MAP, &self.config_name(), json!({"data": self.files(launcher, launch)})),
+            self.equipment(Kind::ROLE, &name, json!({"rules": self.rules()})),
+            self.equipment(Kind::ROLE_BINDING, &name, binding),
         ] {
             let live = self.seen.other(child.kind, &child.name);
             self.plan.keep_in_step(child, live.map(|live| &live.meta));
@@ -71,7 +71,7 @@ impl<F: Framework> Pass<'_, F> {
     /// The launcher finds its workers by name, so it comes once those names are known to be the job's.
     pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
         let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
-        self.layout.is_launcher(role) && workers.any(|rank| self.census.at(rank).is_none())
+        self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.at(rank).is_none())
     }
 
     fn config_name(&self) -> String {
@@ -86,8 +86,8 @@ impl<F: Framework> Pass<'_, F> {
     fn lacks_account(&self, launcher: &Role, account: &str) -> bool {
         let not_found = format!("serviceaccount {account:?} not found");
         let is_missed = self.cx.refusals.iter().any(|refusal| refusal.message.contains(&not_found));
-        self.census.members.keys().all(|(role, _)| *role != LAUNCHER)
-            && self.seen.other(Kind::ServiceAccount, account).is_none()
+        self.replica_index.members.keys().all(|(role, _)| *role != LAUNCHER)
+            && self.seen.other(Kind::SERVICE_ACCOUNT, account).is_none()
             && (own_account(launcher).is_none() || is_missed)
     }
 
@@ -99,7 +99,7 @@ impl<F: Framework> Pass<'_, F> {
 
     fn rules(&self) -> Vec<Value> {
         // Not by the spec: a pod of another job may hold a worker's name.
-        let workers = self.census.members.values().filter(|member| member.rank.role.name == WORKER);
+        let workers = self.replica_index.members.values().filter(|member| member.rank.role.name == WORKER);
         let workers: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         let mut rules = vec![json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]})];
         // No names would mean every pod. A WebSocket opens with a GET.
@@ -114,7 +114,7 @@ impl<F: Framework> Pass<'_, F> {
     fn files(&self, launcher: &Role, Launch { slots, container }: Launch) -> Value {
         let own = launcher.has_gpu().then(|| self.layout.host(launcher.rank(0)));
         let hosts: Vec<_> = own.iter().cloned().chain(self.layout.hosts(WORKER)).collect();
-        let workers = self.census.members.values().filter(|it| it.rank.role.name == WORKER && it.is_active());
+        let workers = self.replica_index.members.values().filter(|it| it.rank.role.name == WORKER && it.is_active());
         let mut running: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         running.sort();
         let echoes: String = own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();

@@ -6,13 +6,13 @@ use model::training::spec::{RestartPolicy, RestartScope};
 use model::training::{Framework, Rank, Role, keys};
 use model::{StringMap, string_map};
 
-use super::Pass;
+use super::Planner;
 use crate::{Child, NewPod, PodBatch, shell};
 
 /// Upstream's name, which policies and log filters know.
 pub const WAIT_CONTAINER: &str = "init-pytorch";
 
-impl<F: Framework> Pass<'_, F> {
+impl<F: Framework> Planner<'_, F> {
     pub(super) fn pods(&self, role: &Role, ranks: &[Rank]) -> PodBatch {
         let mut template = role.template.clone();
         template.metadata.labels.extend(self.role_labels(role));
@@ -61,7 +61,7 @@ impl<F: Framework> Pass<'_, F> {
         let (cluster_ip, selector) = ("None".to_owned(), labels.clone());
         let spec = ServiceSpec { cluster_ip, selector, ports: ports.collect(), ..ServiceSpec::default() };
         let metadata = TemplateMeta { name: self.layout.host(rank), labels, ..TemplateMeta::default() };
-        Child::new(self.job, Kind::Service, "Service", metadata, spec)
+        Child::new(self.job, Kind::SERVICE, "Service", metadata, spec)
     }
 
     pub(super) fn role_labels(&self, role: &Role) -> StringMap {

@@ -11,8 +11,8 @@ use model::training::{Framework, Role, keys};
 use model::view::{Phase, Pod};
 use serde_json::json;
 
-use super::Pass;
-use super::census::Member;
+use super::Planner;
+use super::replica_index::Member;
 use crate::{Action, Child};
 
 pub const AUTOSCALER: &str = "HorizontalPodAutoscaler";
@@ -21,7 +21,7 @@ const MOST_NEW_RANKS: usize = 128;
 /// Some frameworks tell every rank the address of every other.
 const MOST_NEW_BYTES: usize = 4 << 20;
 
-impl<'a, F: Framework> Pass<'a, F> {
+impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn create_missing(&mut self) {
         let backoff = self.history.recent_restarts.as_ref().map(Restarts::backoff_until);
         if backoff.is_some_and(|until| !self.plan.is_due(until, self.cx.now)) {
@@ -36,7 +36,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             for rank in role.ranks().filter(|rank| !has_service(*rank)).take(MOST_NEW_RANKS).collect::<Vec<_>>() {
                 self.plan.create(self.service(rank));
             }
-            let missing: Vec<_> = role.ranks().filter(|rank| self.census.at(*rank).is_none()).collect();
+            let missing: Vec<_> = role.ranks().filter(|rank| self.replica_index.at(*rank).is_none()).collect();
             if let Some(&first) = missing.first().filter(|_| !self.is_early_launcher(role)) {
                 let affordable = (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
                 let (now, later) = missing.split_at(missing.len().min(affordable));
@@ -52,19 +52,19 @@ impl<'a, F: Framework> Pass<'a, F> {
             return;
         }
         let why = "the spec no longer has a place for it";
-        self.plan.delete(Kind::Pod, "Pod", self.census.surplus.iter().map(|pod| &pod.meta), why);
+        self.plan.delete(Kind::POD, "Pod", self.replica_index.surplus.iter().map(|pod| &pod.meta), why);
         let wanted: HashSet<_> = self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();
         let services = self.seen.services.iter().map(|service| &service.meta);
-        self.plan.delete(Kind::Service, "Service", services.filter(|it| !wanted.contains(&it.name)), why);
+        self.plan.delete(Kind::SERVICE, "Service", services.filter(|it| !wanted.contains(&it.name)), why);
     }
 
     /// Deletes the chosen pods, and every Service but those of the pods that stay.
     pub(super) fn delete_ranks(&mut self, is_chosen: impl Fn(&Pod) -> bool, why: &str) {
         let (going, staying): (Vec<_>, Vec<_>) = self.seen.pods.iter().partition(|pod| is_chosen(pod));
         let staying: HashSet<_> = staying.iter().map(|pod| &pod.meta.name).collect();
-        self.plan.delete(Kind::Pod, "Pod", going.iter().map(|pod| &pod.meta), why);
+        self.plan.delete(Kind::POD, "Pod", going.iter().map(|pod| &pod.meta), why);
         let services = self.seen.services.iter().map(|service| &service.meta);
-        self.plan.delete(Kind::Service, "Service", services.filter(|it| !staying.contains(&it.name)), why);
+        self.plan.delete(Kind::SERVICE, "Service", services.filter(|it| !staying.contains(&it.name)), why);
     }
 
     pub(super) fn keep_autoscaler(&mut self) {
@@ -72,16 +72,16 @@ impl<'a, F: Framework> Pass<'a, F> {
         let (kind, name) = (F::FACTS.kind, &self.job.meta.name);
         spec["scaleTargetRef"] = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name});
         let metadata = TemplateMeta { name: name.clone(), ..TemplateMeta::default() };
-        let live = self.seen.other(Kind::HorizontalPodAutoscaler, name).map(|live| &live.meta);
-        self.plan.keep_in_step(Child::new(self.job, Kind::HorizontalPodAutoscaler, AUTOSCALER, metadata, spec), live);
+        let live = self.seen.other(Kind::HORIZONTAL_POD_AUTOSCALER, name).map(|live| &live.meta);
+        self.plan.keep_in_step(Child::new(self.job, Kind::HORIZONTAL_POD_AUTOSCALER, AUTOSCALER, metadata, spec), live);
     }
 
     pub(super) fn note_progress(&mut self) {
-        let is_complete = self.census.is_complete(self.layout);
+        let is_complete = self.replica_index.is_complete(self.layout);
         if is_complete && self.scope == RestartScope::Job {
             self.history.complete = self.layout.roles.iter().map(|role| (role.label.clone(), role.replicas)).collect();
         }
-        let is_led = self.layout.leader().is_some_and(|leader| self.census.of(leader).any(|it| it.is_active()));
+        let is_led = self.layout.leader().is_some_and(|leader| self.replica_index.of(leader).any(|it| it.is_active()));
         if is_led && (is_complete || !self.plan.status.is(Stage::Restarting)) {
             self.record().enter(Stage::Running, "is running.");
         }
@@ -93,7 +93,7 @@ impl<'a, F: Framework> Pass<'a, F> {
             self.warn_of_overrides();
         }
         for role in &self.layout.roles {
-            let count = |counts: fn(&Member<'a>) -> bool| self.census.of(role).filter(counts).count() as i32;
+            let count = |counts: fn(&Member<'a>) -> bool| self.replica_index.of(role).filter(counts).count() as i32;
             let counts = ReplicaStatus {
                 active: count(Member::is_active),
                 succeeded: count(Member::has_succeeded),
@@ -128,9 +128,9 @@ impl<'a, F: Framework> Pass<'a, F> {
     }
 
     fn tell_of_last_exit(&mut self, role: &'a Role) {
-        let ends = self.census.of(role).filter_map(|member| Some((member.pod, member.end()?)));
+        let ends = self.replica_index.of(role).filter_map(|member| Some((member.pod, member.end()?)));
         if let Some((pod, end)) = ends.max_by_key(|(_, end)| end.finished_at) {
-            self.plan.tell("ExitedWithCode", format!("Pod {} exited with code {}", pod.meta.name, end.exit_code));
+            self.plan.emit("ExitedWithCode", format!("Pod {} exited with code {}", pod.meta.name, end.exit_code));
         }
     }
 }

@@ -9,10 +9,10 @@ use super::scenario::{group, serve_config};
 /// `pods` are the names of all that there are, whoever owns them.
 pub fn edit(kind: Kind, spec: &mut Value, pods: &[String], rng: &mut Rng) {
     match kind {
-        Kind::RayCluster => cluster(spec, pods, rng),
-        Kind::RayCronJob => toggle(&mut spec["suspend"], rng),
-        Kind::RayJob => job(spec, rng),
-        Kind::RayService => service(spec, rng),
+        Kind::RAY_CLUSTER => cluster(spec, pods, rng),
+        Kind::RAY_CRON_JOB => toggle(&mut spec["suspend"], rng),
+        Kind::RAY_JOB => job(spec, rng),
+        Kind::RAY_SERVICE => service(spec, rng),
         _ => training_job(spec, rng),
     }
 }

@@ -22,9 +22,9 @@ impl World {
         self.judge.coverage.reach(mark);
         self.trace.note(0, "scenario", || self.scenario.manifest.to_string());
         if mark == Mark::SelectedCluster {
-            self.create_as(Author::User, CLUSTERS, manifest(Kind::RayCluster, SHARED, cluster(0)));
+            self.create_as(Author::User, CLUSTERS, manifest(Kind::RAY_CLUSTER, SHARED, cluster(0)));
         }
-        if kind != Kind::RayCronJob {
+        if kind != Kind::RAY_CRON_JOB {
             let mut spec = self.scenario.manifest["spec"].clone();
             let policy = if spec["runPolicy"].is_object() { &mut spec["runPolicy"] } else { &mut spec };
             policy["managedBy"] = json!("kueue.x-k8s.io/multikueue");

@@ -54,19 +54,19 @@ impl Scenario {
             (kind, training_job(field, container, roles, rng))
         };
         let (kind, spec) = match mark {
-            Mark::PyTorchJob => training(Kind::PyTorchJob, "pytorch", "pytorch", &["Master", "Worker"]),
-            Mark::TfJob => training(Kind::TFJob, "tf", "tensorflow", &["PS", "Worker"]),
-            Mark::MpiJob => training(Kind::MPIJob, "mpi", "mpi", &["Launcher", "Worker"]),
-            Mark::XgBoostJob => training(Kind::XGBoostJob, "xgb", "xgboost", &["Master", "Worker"]),
-            Mark::PaddleJob => training(Kind::PaddleJob, "paddle", "paddle", &["Worker"]),
-            Mark::JaxJob => training(Kind::JAXJob, "jax", "jax", &["Worker"]),
-            Mark::MxJob => training(Kind::MXJob, "mx", "mxnet", &["Scheduler", "Worker"]),
-            Mark::RayCluster => (Kind::RayCluster, standalone_cluster(&mut annotations, rng)),
-            Mark::RayService | Mark::IncrementalRayService => (Kind::RayService, service(mark, rng)),
+            Mark::PyTorchJob => training(Kind::PYTORCH_JOB, "pytorch", "pytorch", &["Master", "Worker"]),
+            Mark::TfJob => training(Kind::TF_JOB, "tf", "tensorflow", &["PS", "Worker"]),
+            Mark::MpiJob => training(Kind::MPI_JOB, "mpi", "mpi", &["Launcher", "Worker"]),
+            Mark::XgBoostJob => training(Kind::XGBOOST_JOB, "xgb", "xgboost", &["Master", "Worker"]),
+            Mark::PaddleJob => training(Kind::PADDLE_JOB, "paddle", "paddle", &["Worker"]),
+            Mark::JaxJob => training(Kind::JAX_JOB, "jax", "jax", &["Worker"]),
+            Mark::MxJob => training(Kind::MX_JOB, "mx", "mxnet", &["Scheduler", "Worker"]),
+            Mark::RayCluster => (Kind::RAY_CLUSTER, standalone_cluster(&mut annotations, rng)),
+            Mark::RayService | Mark::IncrementalRayService => (Kind::RAY_SERVICE, service(mark, rng)),
             Mark::RayCronJob => {
-                (Kind::RayCronJob, json!({"schedule": "0,1 * * * *", "jobTemplate": job(Mark::HttpMode, rng)}))
+                (Kind::RAY_CRON_JOB, json!({"schedule": "0,1 * * * *", "jobTemplate": job(Mark::HttpMode, rng)}))
             }
-            _ => (Kind::RayJob, job(mark, rng)),
+            _ => (Kind::RAY_JOB, job(mark, rng)),
         };
         let mut manifest = manifest(kind, NAME, spec);
         manifest["metadata"]["annotations"] = annotations;
@@ -76,8 +76,8 @@ impl Scenario {
     /// Those that the operator has to serve.
     pub fn kinds(&self) -> Vec<Kind> {
         match self.kind {
-            Kind::RayCronJob => vec![Kind::RayCluster, Kind::RayJob, self.kind],
-            Kind::RayJob | Kind::RayService => vec![Kind::RayCluster, self.kind],
+            Kind::RAY_CRON_JOB => vec![Kind::RAY_CLUSTER, Kind::RAY_JOB, self.kind],
+            Kind::RAY_JOB | Kind::RAY_SERVICE => vec![Kind::RAY_CLUSTER, self.kind],
             _ => vec![self.kind],
         }
     }

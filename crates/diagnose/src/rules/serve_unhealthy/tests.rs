@@ -3,7 +3,7 @@ use model::meta::Meta;
 
 use super::*;
 use crate::tests::at;
-use crate::{Clues, Evidence, RaySpec, diagnose};
+use crate::{QueryResults, Evidence, RaySpec, diagnose};
 
 const SECRET: &str = "jane@example.com";
 
@@ -18,11 +18,11 @@ fn conditions(r#type: &str, status: &str, reason: &str) -> Value {
 
 fn root_cause(spec: &Value, status: &Value, rejection: Option<&str>, seconds: i64) -> Option<Finding> {
     let spec: RayServiceSpec = serde_json::from_value(spec.clone()).unwrap();
-    let (status, meta, clues) = (serde_json::from_value(status.clone()).unwrap(), Meta::default(), Clues::new());
+    let (status, meta, query_results) = (serde_json::from_value(status.clone()).unwrap(), Meta::default(), QueryResults::new());
     let evidence = Evidence {
         ray: Some(RaySpec { path: CLUSTER_PATH, spec: &spec.ray_cluster_config }),
         service: Some(ServiceEvidence { rejection, ..ServiceEvidence::of(&spec, &status) }),
-        ..Evidence::about(Kind::RayService, &meta, at(seconds), &clues)
+        ..Evidence::about(Kind::RAY_SERVICE, &meta, at(seconds), &query_results)
     };
     diagnose(&evidence).findings.into_iter().next()
 }

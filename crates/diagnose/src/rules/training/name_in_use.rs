@@ -20,7 +20,7 @@ It is a warning after five minutes. A finalizer or a lost node then holds the ob
 
 fn check(case: &Case) -> Vec<Finding> {
     let Progress::Leftovers(leftovers) = super::progress(case) else { return Vec::new() };
-    let pod = leftovers.iter().find(|(kind, _)| *kind == Kind::Pod);
+    let pod = leftovers.iter().find(|(kind, _)| *kind == Kind::POD);
     let Some((kind, meta)) = pod.or(leftovers.first()) else { return Vec::new() };
     let finding = if case.has_lasted(case.meta.creation_timestamp, OVERDUE_SECONDS) {
         let summary = format!("{kind} {} of a deleted {} with this name is still there", meta.name, case.kind);

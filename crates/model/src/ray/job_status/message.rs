@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::ray::job::RayJobSpec;
-use crate::text;
-use crate::traceback::exception_in;
+use text::traceback::exception_in;
 
 const LIMIT: usize = 600;
 

@@ -6,8 +6,7 @@ use super::ports;
 use super::status::{Application, Applications, Deployment};
 use crate::ray::cluster::RayClusterSpec;
 use crate::ray::dashboard::Request;
-use crate::text;
-use crate::traceback::{exception_in, without_traceback};
+use text::traceback::{exception_in, without_traceback};
 
 /// The field of a config that scales every deployment, in percent.
 pub const CAPACITY: &str = "target_capacity";

@@ -85,7 +85,7 @@ fn all() -> i32 {
 }
 
 impl Spec for RayServiceSpec {
-    const KIND: Kind = Kind::RayService;
+    const KIND: Kind = Kind::RAY_SERVICE;
     const MANAGER: &'static str = crate::ray::MANAGER;
     type Status = RayServiceStatus;
 
@@ -96,7 +96,7 @@ impl Spec for RayServiceSpec {
 
 impl RayServiceSpec {
     pub fn serve_config(&self) -> Result<Map<String, Value>, String> {
-        crate::yaml::mapping(&self.serve_config_v2)
+        text::yaml::mapping(&self.serve_config_v2)
     }
 
     pub fn strategy(&self) -> Option<Strategy> {

@@ -38,7 +38,7 @@ pub fn check(spec: &RayClusterSpec, path: &str, meta: &Meta, violations: &mut Vi
     }
     super::features::check(spec, path, meta, violations);
     super::reserved::check(spec, path, violations);
-    crate::ray::upkeep::check(spec, meta, violations);
+    crate::ray::lifecycle::check(spec, meta, violations);
 }
 
 fn check_node(node: &Node, path: &str, violations: &mut Violations) {

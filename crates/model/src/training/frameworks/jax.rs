@@ -19,7 +19,7 @@ pub struct Jax {
 
 impl Framework for Jax {
     const FACTS: Facts = Facts {
-        kind: Kind::JAXJob,
+        kind: Kind::JAX_JOB,
         framework: "jax",
         roles_field: "jaxReplicaSpecs",
         roles: &[WORKER],

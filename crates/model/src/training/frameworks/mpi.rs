@@ -27,7 +27,7 @@ pub struct Mpi {
 
 impl Framework for Mpi {
     const FACTS: Facts = Facts {
-        kind: Kind::MPIJob,
+        kind: Kind::MPI_JOB,
         framework: "mpi",
         roles_field: "mpiReplicaSpecs",
         roles: &[WORKER, LAUNCHER],

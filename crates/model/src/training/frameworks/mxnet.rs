@@ -29,7 +29,7 @@ const TUNER: &str = "Tuner";
 
 impl Framework for MxNet {
     const FACTS: Facts = Facts {
-        kind: Kind::MXJob,
+        kind: Kind::MX_JOB,
         framework: "mxnet",
         roles_field: "mxReplicaSpecs",
         roles: &[SCHEDULER, SERVER, WORKER, "TunerTracker", "TunerServer", TUNER],

@@ -33,7 +33,7 @@ struct PaddleElasticPolicy {
 
 impl Framework for Paddle {
     const FACTS: Facts = Facts {
-        kind: Kind::PaddleJob,
+        kind: Kind::PADDLE_JOB,
         framework: "paddle",
         roles_field: "paddleReplicaSpecs",
         roles: &[MASTER, WORKER],

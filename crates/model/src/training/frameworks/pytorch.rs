@@ -61,7 +61,7 @@ struct Setting {
 
 impl Framework for PyTorch {
     const FACTS: Facts = Facts {
-        kind: Kind::PyTorchJob,
+        kind: Kind::PYTORCH_JOB,
         framework: "pytorch",
         roles_field: "pytorchReplicaSpecs",
         roles: &[MASTER, WORKER],

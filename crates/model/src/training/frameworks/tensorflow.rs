@@ -35,7 +35,7 @@ const ALL_WORKERS: &str = "AllWorkers";
 
 impl Framework for TensorFlow {
     const FACTS: Facts = Facts {
-        kind: Kind::TFJob,
+        kind: Kind::TF_JOB,
         framework: "tensorflow",
         roles_field: "tfReplicaSpecs",
         roles: &[CHIEF, MASTER, PS, WORKER, EVALUATOR],

@@ -19,7 +19,7 @@ pub struct XGBoost {
 
 impl Framework for XGBoost {
     const FACTS: Facts = Facts {
-        kind: Kind::XGBoostJob,
+        kind: Kind::XGBOOST_JOB,
         framework: "xgboost",
         roles_field: "xgbReplicaSpecs",
         roles: &[MASTER, WORKER],

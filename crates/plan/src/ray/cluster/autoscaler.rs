@@ -31,12 +31,12 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
     }
     let account = own_account(cluster);
     let binding = json!({
-        "roleRef": {"apiGroup": Kind::Role.group(), "kind": "Role", "name": name},
+        "roleRef": {"apiGroup": Kind::ROLE.group(), "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": account.unwrap_or(&name), "namespace": cluster.meta.namespace}],
     });
-    let has_account = account.is_some() || seen.ensure(child(Kind::ServiceAccount, json!({})), plan);
+    let has_account = account.is_some() || seen.ensure(child(Kind::SERVICE_ACCOUNT, json!({})), plan);
     // A binding waits for its Role: one of that name may be somebody else's, with any rights.
-    seen.keep_in_step(child(Kind::Role, json!({"rules": rules})), plan)
-        && seen.keep_in_step(child(Kind::RoleBinding, binding), plan)
+    seen.keep_in_step(child(Kind::ROLE, json!({"rules": rules})), plan)
+        && seen.keep_in_step(child(Kind::ROLE_BINDING, binding), plan)
         && has_account
 }

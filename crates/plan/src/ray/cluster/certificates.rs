@@ -31,7 +31,7 @@ pub fn reconcile(
     let secrets =
         [ca_secret.clone(), tls_secret(name, NodeType::Head), tls_secret(name, NodeType::Worker)].map(|secret| {
             let empty = json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}});
-            seen.ensure(Child::without_spec(cluster, Kind::Secret, "Secret", metadata(cluster, secret), empty), plan)
+            seen.ensure(Child::without_spec(cluster, Kind::SECRET, "Secret", metadata(cluster, secret), empty), plan)
         });
     if secrets.contains(&false) {
         return false;
@@ -41,16 +41,16 @@ pub fn reconcile(
         metadata.labels.insert("app.kubernetes.io/component".to_owned(), component.to_owned());
         Child::new(cluster, kind, kind.name(), metadata, spec)
     };
-    let root = child(Kind::Issuer, "ray-selfsigned-issuer-", "selfsigned-issuer", json!({"selfSigned": {}}));
-    let issuer = child(Kind::Issuer, "ray-ca-issuer-", "ca-issuer", json!({"ca": {"secretName": ca_secret}}));
-    let by = |issuer: &Child| json!({"group": Kind::Issuer.group(), "kind": "Issuer", "name": issuer.name});
+    let root = child(Kind::ISSUER, "ray-selfsigned-issuer-", "selfsigned-issuer", json!({"selfSigned": {}}));
+    let issuer = child(Kind::ISSUER, "ray-ca-issuer-", "ca-issuer", json!({"ca": {"secretName": ca_secret}}));
+    let by = |issuer: &Child| json!({"group": Kind::ISSUER.group(), "kind": "Issuer", "name": issuer.name});
     let authority = json!({
         "isCA": true, "commonName": format!("ray-ca-{name:.57}"), "secretName": ca_secret, "issuerRef": by(&root),
         "privateKey": {"algorithm": "RSA", "size": 4096}, "duration": "87600h", "renewBefore": "720h",
         "usages": ["cert sign", "crl sign"],
     });
     let issued_by = by(&issuer);
-    for once in [root, child(Kind::Certificate, "ray-ca-certificate-", "ca-certificate", authority), issuer] {
+    for once in [root, child(Kind::CERTIFICATE, "ray-ca-certificate-", "ca-certificate", authority), issuer] {
         seen.ensure(once, plan);
     }
     let head_host = cx.settings.service_host(&head_service.meta.name, &cluster.meta.namespace);
@@ -64,8 +64,8 @@ pub fn reconcile(
             "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
         });
         let role = node.as_str();
-        let leaf = child(Kind::Certificate, &format!("ray-{role}-cert-"), &format!("{role}-certificate"), spec);
-        let is_issued = seen.named(Kind::Certificate, &leaf.name).is_some_and(model::view::has_been_issued);
+        let leaf = child(Kind::CERTIFICATE, &format!("ray-{role}-cert-"), &format!("{role}-certificate"), spec);
+        let is_issued = seen.named(Kind::CERTIFICATE, &leaf.name).is_some_and(model::view::has_been_issued);
         seen.keep_in_step(leaf, plan);
         is_issued
     });

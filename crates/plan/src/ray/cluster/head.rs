@@ -49,12 +49,12 @@ impl Pods<'_> {
             return;
         };
         let twins = self.seen.nodes(NodeType::Head).map(|pod| &pod.meta).filter(|pod| pod.uid != head.meta.uid);
-        plan.delete(Kind::Pod, ROLE, twins, format!("{} is the head", head.meta.name));
+        plan.delete(Kind::POD, ROLE, twins, format!("{} is the head", head.meta.name));
         if !is_replaceable(cluster, &plan.status) {
             return;
         }
         if self.is_due_for_replacement(head, plan) {
-            plan.delete(Kind::Pod, ROLE, [&head.meta], head.cause_of_death());
+            plan.delete(Kind::POD, ROLE, [&head.meta], head.termination_cause());
         } else {
             self.roll_head(head, plan);
         }

@@ -35,7 +35,7 @@ pub fn watch(
     plan.annotate(meta, keys::IDLE_SINCE, &since.to_string());
     plan.annotate(meta, keys::IDLE_JOBS, &jobs);
     if answer.is_fresh && answer.at >= after(since.timestamp(), timeout) {
-        plan.tell("SuspendingIdleCluster", format!("It has had no job, driver, actor or application since {since}"));
-        plan.patch(Target::new(Kind::RayCluster, "RayCluster", meta), vec![("/spec/suspend".to_owned(), json!(true))]);
+        plan.emit("SuspendingIdleCluster", format!("It has had no job, driver, actor or application since {since}"));
+        plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", meta), vec![("/spec/suspend".to_owned(), json!(true))]);
     }
 }

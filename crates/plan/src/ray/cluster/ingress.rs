@@ -19,8 +19,8 @@ const ROLE: &str = "Ingress";
 pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
     if !cluster.spec.head_group_spec.enable_ingress {
         // The dashboard runs anybody's code, so a way in does not outlive the wish for it.
-        plan.delete(Kind::Route, "Route", seen.all(Kind::Route).map(|it| &it.meta), "enableIngress is off");
-        return plan.delete(Kind::Ingress, ROLE, seen.ingresses.iter().map(|it| &it.meta), "enableIngress is off");
+        plan.delete(Kind::ROUTE, "Route", seen.all(Kind::ROUTE).map(|it| &it.meta), "enableIngress is off");
+        return plan.delete(Kind::INGRESS, ROLE, seen.ingresses.iter().map(|it| &it.meta), "enableIngress is off");
     }
     if cx.settings.use_routes {
         seen.ensure(route(cluster, head_service), plan);
@@ -31,17 +31,17 @@ pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, 
     metadata.annotations.insert(keys::DIGEST.to_owned(), wanted.clone());
 
     let Some(live) = seen.ingresses.iter().find(|live| live.meta.name == metadata.name) else {
-        return plan.create(Child::new(cluster, Kind::Ingress, ROLE, metadata, spec));
+        return plan.create(Child::new(cluster, Kind::INGRESS, ROLE, metadata, spec));
     };
     if live.meta.annotation(keys::DIGEST) != Some(&wanted) {
         if spec.get("ingressClassName").is_none() {
             // Only a new Ingress is given the default class.
             spec["ingressClassName"] = json!(live.spec.ingress_class_name);
         }
-        let manifest = Child::new(cluster, Kind::Ingress, ROLE, metadata, spec).manifest;
+        let manifest = Child::new(cluster, Kind::INGRESS, ROLE, metadata, spec).manifest;
         let patch = ["/metadata/labels", "/metadata/annotations", "/spec"]
             .map(|path| (path.to_owned(), manifest.pointer(path).cloned().unwrap_or_default()));
-        plan.patch(Target::new(Kind::Ingress, ROLE, &live.meta), patch.into());
+        plan.patch(Target::new(Kind::INGRESS, ROLE, &live.meta), patch.into());
     }
 }
 
@@ -70,7 +70,7 @@ fn route(cluster: &RayCluster, head_service: &Service) -> Child {
         "port": {"targetPort": cluster.spec.head().dashboard_port()},
         "wildcardPolicy": "None",
     });
-    Child::new(cluster, Kind::Route, "Route", TemplateMeta { name, ..metadata(cluster) }, spec)
+    Child::new(cluster, Kind::ROUTE, "Route", TemplateMeta { name, ..metadata(cluster) }, spec)
 }
 
 fn spec(cluster: &RayCluster, head_service: &Service) -> Value {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{ClusterPlan, Observed, metadata};
 use crate::Child;
 
-const KIND: Kind = Kind::NetworkPolicy;
+const KIND: Kind = Kind::NETWORK_POLICY;
 
 /// Returns whether all are there.
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
@@ -66,7 +66,7 @@ fn policy(cluster: &RayCluster, config: &NetworkPolicyConfig, node: &Node) -> Ch
 }
 
 fn from_the_submitter(cluster: &RayCluster, node: &Node) -> Option<Value> {
-    let job = cluster.meta.controller_key().filter(|owner| owner.kind == Kind::RayJob)?;
+    let job = cluster.meta.controller_key().filter(|owner| owner.kind == Kind::RAY_JOB)?;
     let has_one = cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::K8sJob.as_str());
     let labels = json!({keys::ORIGIN_NAME: label_value(&job.name), keys::ORIGIN_KIND: job.kind.name()});
     (has_one && node.r#type == NodeType::Head).then(|| {

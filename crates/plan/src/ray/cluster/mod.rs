@@ -52,13 +52,13 @@ struct Pods<'a> {
 
 pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx: &Context) -> ClusterPlan {
     let mut plan = Plan::new(status::of(cluster, stored, seen, cx));
-    let upkeep = cx.settings.upkeep.of(&cluster.spec, &cluster.meta);
+    let lifecycle = cx.settings.lifecycle.of(&cluster.spec, &cluster.meta);
     let last_head = head::record_loss(cluster, stored, seen, &mut plan);
     let is_stopping = cluster.spec.suspend || plan.status.conditions.holds(condition::SUSPENDING);
     redis::guard(cluster, cx, &mut plan);
-    idle::watch(cluster, upkeep.idle_timeout.0.filter(|_| !is_stopping), seen, cx, &mut plan);
+    idle::watch(cluster, lifecycle.idle_timeout.0.filter(|_| !is_stopping), seen, cx, &mut plan);
     if is_stopping {
-        plan.delete(Kind::Pod, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
+        plan.delete(Kind::POD, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
         plan.remove_annotation(&cluster.meta, keys::RESTARTS);
     }
     workers::end_drains(&cluster.spec, seen, if is_stopping { |_| true } else { |pod| !runs_ray(pod) }, cx, &mut plan);
@@ -81,7 +81,7 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
         return plan;
     }
     let pods = Pods {
-        builder: PodBuilder { cluster, head_service, settings: cx.settings, upkeep, auth },
+        builder: PodBuilder { cluster, head_service, settings: cx.settings, lifecycle, auth },
         seen,
         cx,
         drift: OnceCell::new(),

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
-use model::ray::dashboard::{Answer, Dashboard, Question, Reply};
+use model::ray::dashboard::{Answer, Dashboard, Call, Reply};
 use model::ray::keys::{self, NodeType};
 use model::ray::node::DASHBOARD_PORT;
 use model::ray::{auth, names};
@@ -34,7 +34,7 @@ pub struct Observed {
     pub redis_cleanup: Option<Arc<BatchJob>>,
     pub answers: Vec<Answer>,
     /// Whether the rules still wait for evidence, such as a dead pod's log.
-    pub is_inquiry_open: bool,
+    pub awaits_evidence: bool,
 }
 
 pub(super) struct Polled {
@@ -49,10 +49,10 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     let (spec, meta) = (&cluster.spec, &cluster.meta);
     let mut needed = Vec::new();
     if spec.enable_in_tree_autoscaling {
-        needed.extend([Kind::Role, Kind::RoleBinding]);
+        needed.extend([Kind::ROLE, Kind::ROLE_BINDING]);
     }
     if spec.uses_tls() {
-        needed.extend([Kind::Issuer, Kind::Certificate]);
+        needed.extend([Kind::ISSUER, Kind::CERTIFICATE]);
     }
     let scheduler = settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
     needed.extend(
@@ -60,15 +60,15 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
             .filter(|it| **it == Scheduler::Volcano || meta.label(OPT_IN).is_some())
             .and_then(Scheduler::group_kind),
     );
-    let routes = settings.use_routes.then_some((Kind::Route, spec.head_group_spec.enable_ingress));
+    let routes = settings.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
     let needed = needed.into_iter().map(|kind| (kind, true));
     // Secrets are never listed, so reading those that the operator has made cannot fail.
-    needed.chain([(Kind::NetworkPolicy, spec.network_policy.is_some()), (Kind::Secret, false)]).chain(routes).collect()
+    needed.chain([(Kind::NETWORK_POLICY, spec.network_policy.is_some()), (Kind::SECRET, false)]).chain(routes).collect()
 }
 
 /// Children that may have no owner: an account that the user provides, and a claim that is retained.
 pub fn found_by_name(cluster: &RayCluster) -> impl Iterator<Item = Key> {
-    let account = || Key::new(Kind::ServiceAccount, &cluster.meta.namespace, &names::namesake(&cluster.meta.name));
+    let account = || Key::new(Kind::SERVICE_ACCOUNT, &cluster.meta.namespace, &names::namesake(&cluster.meta.name));
     cluster.spec.enable_in_tree_autoscaling.then(account).into_iter().chain(super::storage::claim_key(cluster))
 }
 
@@ -107,7 +107,7 @@ impl Observed {
     /// Why the latest question to the head that runs now had no answer.
     pub fn ray_error(&self) -> Option<&str> {
         let head = self.head().filter(|head| super::runs_ray(head) && !head.meta.is_terminating())?;
-        match &self.answers.iter().rfind(|answer| answer.question.dashboard.pod == head.meta.name)?.reply {
+        match &self.answers.iter().rfind(|answer| answer.call.dashboard.pod == head.meta.name)?.reply {
             Reply::Unreachable(error) => Some(error),
             _ => None,
         }
@@ -146,11 +146,11 @@ impl Observed {
         plan: &mut ClusterPlan,
     ) -> Option<Polled> {
         let interval = (period / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
-        let question = self.activity_question(cluster)?;
-        let answer = question.answer_in(&self.answers);
+        let call = self.activity_question(cluster)?;
+        let answer = call.answer_in(&self.answers);
         let is_fresh = answer.is_some_and(|answer| after(answer.at, SHORTEST_POLL) > now);
         if answer.is_none_or(|answer| plan.is_due(after(answer.at, interval), now)) {
-            plan.asks = vec![question];
+            plan.ray_calls = vec![call];
         }
         answer.map(|answer| Polled { activity: Activity::of(&answer.reply), at: answer.at, is_fresh })
     }
@@ -161,7 +161,7 @@ impl Observed {
         if let Activity::Busy(work) = Activity::of(&answer.reply) { Some(work) } else { None }
     }
 
-    fn activity_question(&self, cluster: &RayCluster) -> Option<Question> {
-        Some(Question::new(self.dashboard(&cluster.meta, Some(&cluster.spec))?, activity::request()))
+    fn activity_question(&self, cluster: &RayCluster) -> Option<Call> {
+        Some(Call::new(self.dashboard(&cluster.meta, Some(&cluster.spec))?, activity::request()))
     }
 }

@@ -50,7 +50,7 @@ pub fn finalize(
             Some("the namespace is being deleted".to_owned())
         }
         (Some(cluster), Some(seen), None) => {
-            plan.delete(Kind::Pod, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is deleted");
+            plan.delete(Kind::POD, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is deleted");
             // A live head would write its keys again, and a deletion in the foreground would take the Job along.
             if seen.head().is_none() && seen.redis_cleanup.is_none() && !has("foregroundDeletion") {
                 plan.create(job(cluster, cx.settings));
@@ -97,7 +97,7 @@ fn job(cluster: &RayCluster, settings: &Settings) -> Child {
     let metadata = TemplateMeta { name: names::redis_cleanup(&cluster.meta.name), labels, ..TemplateMeta::default() };
     Child::new(
         cluster,
-        Kind::Job,
+        Kind::JOB,
         ROLE,
         metadata,
         json!({"backoffLimit": 0, "activeDeadlineSeconds": TIMEOUT_SECONDS, "template": pod}),

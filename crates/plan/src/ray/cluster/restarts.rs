@@ -30,7 +30,7 @@ impl Pods<'_> {
         let was_short_lived = died.timestamp() < created.plus_seconds(STABLE_SECONDS);
         let earlier = keys::restarts(&self.builder.cluster.meta).filter(|_| was_short_lived);
         let due = Restarts::after(earlier.as_ref(), "", died).backoff_until();
-        let evidence_due = died.plus_seconds(if self.seen.is_inquiry_open { EVIDENCE_SECONDS } else { 0 });
+        let evidence_due = died.plus_seconds(if self.seen.awaits_evidence { EVIDENCE_SECONDS } else { 0 });
         plan.is_due(due.max(evidence_due).max(created.plus_seconds(LEAST_LIFE_SECONDS)), self.cx.now)
     }
 
@@ -48,7 +48,7 @@ impl Pods<'_> {
         // Workers die of their head's death, so its cause comes first.
         match news.min_by_key(|pod| (pod.ray.node_type != Some(keys::NodeType::Head), time_of_death(pod, now))) {
             Some(pod) => {
-                let cause = format!("pod {}: {}", pod.meta.name, pod.cause_of_death());
+                let cause = format!("pod {}: {}", pod.meta.name, pod.termination_cause());
                 let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());
                 plan.annotate(meta, keys::RESTARTS, &json!(restarts).to_string());
             }

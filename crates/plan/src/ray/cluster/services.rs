@@ -21,7 +21,7 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, cx: &Context, plan: &mut
     ];
     for ServiceTemplate { metadata, spec } in wanted.into_iter().flatten() {
         if !seen.services.iter().any(|service| service.meta.name == metadata.name) {
-            plan.create(Child::new(cluster, Kind::Service, "Service", metadata, spec));
+            plan.create(Child::new(cluster, Kind::SERVICE, "Service", metadata, spec));
         }
     }
 }
@@ -59,7 +59,7 @@ fn serve(cluster: &RayCluster) -> ServiceTemplate {
     let label = label_value(name);
     let labels = string_map([
         (keys::ORIGIN_NAME, &label),
-        (keys::ORIGIN_KIND, Kind::RayCluster.name()),
+        (keys::ORIGIN_KIND, Kind::RAY_CLUSTER.name()),
         (keys::SERVE, &names::serve_label(name)),
     ]);
     let metadata = TemplateMeta { name: names::serve_service(name), labels, ..TemplateMeta::default() };

@@ -7,7 +7,6 @@ use model::ray::cluster::{RayCluster, RayClusterSpec, WorkerGroupSpec};
 use model::ray::cluster_status::{HeadInfo, READY, RayClusterStatus, SUSPENDED, condition};
 use model::ray::keys::NodeType;
 use model::ray::node::is_gpu;
-use model::text;
 use model::view::{Phase, Pod, Service};
 use serde_json::Value;
 
@@ -118,7 +117,7 @@ fn describe_addresses(status: &mut RayClusterStatus, seen: &Observed) {
 }
 
 fn describe_refusals(status: &mut RayClusterStatus, cx: &Context) {
-    let Some(refusal) = cx.refusals.iter().find(|refusal| refusal.kind == Kind::Pod) else {
+    let Some(refusal) = cx.refusals.iter().find(|refusal| refusal.kind == Kind::POD) else {
         return status.conditions.remove(condition::REPLICA_FAILURE);
     };
     let verb = refusal.verb.name();

@@ -10,7 +10,7 @@ use crate::child::owned_by;
 use crate::ray::pod::fault_tolerance::created_claim;
 use crate::{Child, Target};
 
-const KIND: Kind = Kind::PersistentVolumeClaim;
+const KIND: Kind = Kind::PERSISTENT_VOLUME_CLAIM;
 const ROLE: &str = "PVC";
 
 /// It is found by name, since one that is retained has no owner.

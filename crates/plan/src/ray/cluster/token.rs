@@ -26,6 +26,6 @@ pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth 
 pub fn reconcile(cluster: &RayCluster, auth: &Auth, seen: &Observed, plan: &mut ClusterPlan) -> bool {
     let Some(name) = auth.generated_secret() else { return true };
     let metadata = metadata(cluster, name.to_owned());
-    let secret = Child::without_spec(cluster, Kind::Secret, "Secret", metadata, json!({"type": "Opaque"}));
+    let secret = Child::without_spec(cluster, Kind::SECRET, "Secret", metadata, json!({"type": "Opaque"}));
     seen.ensure(Child { random_key: Some(TOKEN_KEY), ..secret }, plan)
 }

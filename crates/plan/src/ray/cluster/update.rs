@@ -4,7 +4,7 @@ use model::kind::Kind;
 use model::ray::cluster::WorkerGroupSpec;
 use model::ray::drift::{self, Digests, Drift, changed_fields};
 use model::ray::keys::{self, NodeType};
-use model::ray::upkeep::Strategy;
+use model::ray::lifecycle::Strategy;
 use model::time::{Time, after};
 use model::view::{ContainerStatus, Pod};
 use serde_json::json;
@@ -33,7 +33,7 @@ impl Pods<'_> {
 
     /// Nothing is taken down while its replacement could not be created.
     fn follows(&self, strategy: Strategy) -> bool {
-        self.builder.upkeep.strategy == strategy && self.may_create
+        self.builder.lifecycle.strategy == strategy && self.may_create
     }
 
     fn changes(&self) -> String {
@@ -49,7 +49,7 @@ impl Pods<'_> {
         // An outdated pod goes last, so that a pass that is cut short is taken up again.
         let mut pods: Vec<_> = self.seen.pods.iter().collect();
         pods.sort_by_key(|pod| self.has_drifted(pod));
-        plan.delete(Kind::Pod, "Pod", pods.into_iter().map(|pod| &pod.meta), self.changes());
+        plan.delete(Kind::POD, "Pod", pods.into_iter().map(|pod| &pod.meta), self.changes());
         true
     }
 
@@ -78,17 +78,17 @@ impl Pods<'_> {
             if pod.ray.has_kuberays_hash {
                 patch.push((entry_pointer("annotations", keys::KUBERAY_VERSION), json!(keys::NO_KUBERAY_VERSION)));
             }
-            plan.patch(Target::new(Kind::Pod, "Pod", &pod.meta), patch);
+            plan.patch(Target::new(Kind::POD, "Pod", &pod.meta), patch);
         }
     }
 
     pub(super) fn roll_head(&self, head: &Pod, plan: &mut ClusterPlan) {
         let mark = |plan: &mut ClusterPlan, value: String| {
             let patch = vec![(entry_pointer("annotations", keys::DRAINING_SINCE), json!(value))];
-            plan.patch(Target::new(Kind::Pod, head::ROLE, &head.meta), patch);
+            plan.patch(Target::new(Kind::POD, head::ROLE, &head.meta), patch);
         };
         if self.may_create && holds_no_work(head) && self.has_drifted(head) {
-            return plan.delete(Kind::Pod, head::ROLE, [&head.meta], self.changes());
+            return plan.delete(Kind::POD, head::ROLE, [&head.meta], self.changes());
         }
         if !self.follows(Strategy::Roll) || !self.has_drifted(head) {
             if head.ray.draining_since.is_some() && !head.meta.is_terminating() {
@@ -104,12 +104,12 @@ impl Pods<'_> {
             let answer =
                 self.seen.poll_activity(self.builder.cluster, now.duration_since(since.timestamp()), now, plan);
             let is_idle = answer.is_some_and(|it| it.is_fresh && matches!(it.activity, Activity::Idle { .. }));
-            let deadline = self.builder.upkeep.head_timeout.map(|timeout| after(since.timestamp(), timeout));
+            let deadline = self.builder.lifecycle.head_timeout.map(|timeout| after(since.timestamp(), timeout));
             if !is_idle && !deadline.is_some_and(|deadline| plan.is_due(deadline, now)) {
                 return;
             }
         }
-        plan.delete(Kind::Pod, head::ROLE, [&head.meta], self.changes());
+        plan.delete(Kind::POD, head::ROLE, [&head.meta], self.changes());
     }
 
     /// Takes from `staying` the replicas whose turn it is. One in which Ray does not run costs nothing to replace.
@@ -130,7 +130,7 @@ impl Pods<'_> {
         let is_available = |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
         let size = staying.len().max(group.wanted_replicas() as usize);
         let unavailable = size - staying.iter().filter(|replica| is_available(replica)).count();
-        let mut turns = 0..self.builder.upkeep.max_unavailable.of(size).saturating_sub(unavailable);
+        let mut turns = 0..self.builder.lifecycle.max_unavailable.of(size).saturating_sub(unavailable);
         staying.sort_by_key(|replica| replica.index());
         taken.extend(staying.extract_if(.., |it| self.is_outdated(it) && (!it.runs_ray() || turns.next().is_some())));
         taken

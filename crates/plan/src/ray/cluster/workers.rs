@@ -69,7 +69,7 @@ impl Pods<'_> {
             let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
                 "named in workersToDelete".to_owned()
             } else if let Some(dead) = replica.0.iter().find(|pod| self.is_due_for_replacement(pod, plan)) {
-                dead.cause_of_death()
+                dead.termination_cause()
             } else if replica.0.iter().any(|pod| self.is_locked_out(pod)) {
                 "its token settings are not those of the new head".to_owned()
             } else if replica.is_broken(group) {
@@ -114,12 +114,12 @@ impl Pods<'_> {
 
     /// A healthy replica gets the time to drain, which its pods' preStop hook spends.
     fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
-        let drain = Some(self.builder.upkeep.drain_timeout.seconds()).filter(|&it| it > grace);
+        let drain = Some(self.builder.lifecycle.drain_timeout.seconds()).filter(|&it| it > grace);
         let pods = |drains: bool| {
             let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.runs_ray()) == drains);
             chosen.flat_map(|replica| &replica.0).map(|pod| &pod.meta).filter(|pod| !pod.is_terminating())
         };
-        plan.delete(Kind::Pod, ROLE, pods(false), &why);
+        plan.delete(Kind::POD, ROLE, pods(false), &why);
         plan.delete_pods_within(drain.unwrap_or(grace), ROLE, pods(true), why + "; its running tasks may finish");
     }
 }

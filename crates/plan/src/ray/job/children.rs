@@ -16,7 +16,7 @@ use crate::ray::head_service;
 use crate::{Child, Settings, Target};
 
 pub fn origin_labels(job: &RayJob) -> StringMap {
-    string_map([(keys::ORIGIN_NAME, &label_value(&job.meta.name)), (keys::ORIGIN_KIND, Kind::RayJob.name())])
+    string_map([(keys::ORIGIN_NAME, &label_value(&job.meta.name)), (keys::ORIGIN_KIND, Kind::RAY_JOB.name())])
 }
 
 pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, settings: &Settings) -> Child {
@@ -51,7 +51,7 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
         *template = json!(head);
         metadata.annotations.extend(string_map([(keys::NO_HEAD_RESTART, "true")]));
     }
-    Child::new(job, Kind::RayCluster, "RayCluster", metadata, written)
+    Child::new(job, Kind::RAY_CLUSTER, "RayCluster", metadata, written)
 }
 
 pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mut JobPlan) {
@@ -64,7 +64,7 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
     if let Some(live) = seen.services.iter().find(|live| live.meta.name == name) {
         if live.spec.selector.get(keys::CLUSTER) != wanted.spec.selector.get(keys::CLUSTER) {
             let patch = vec![("/spec/selector".to_owned(), json!(wanted.spec.selector))];
-            plan.patch(Target::new(Kind::Service, "Service", &live.meta), patch);
+            plan.patch(Target::new(Kind::SERVICE, "Service", &live.meta), patch);
         }
         return;
     }
@@ -80,5 +80,5 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
             .rest
             .retain(|field, _| !matches!(&**field, "clusterIPs" | "loadBalancerIP" | "healthCheckNodePort"));
     }
-    plan.create(Child::new(job, Kind::Service, "Service", wanted.metadata, wanted.spec));
+    plan.create(Child::new(job, Kind::SERVICE, "Service", wanted.metadata, wanted.spec));
 }

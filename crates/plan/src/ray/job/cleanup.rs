@@ -5,17 +5,17 @@ use model::ray::job::{DeletionPolicy, DeletionRule, OnJobStatus, is_flytes};
 use model::ray::job_status::{JobStatus, Stage};
 use serde_json::json;
 
-use super::{ObservedCluster, Pass, submitter};
+use super::{ObservedCluster, Planner, submitter};
 use crate::Target;
 
 const WHY: &str = "the job has ended";
 
-impl<'a> Pass<'a> {
+impl<'a> Planner<'a> {
     pub(super) fn clean_up(&mut self) {
         self.call_off_submitter();
         // A job that was given up on must not go on using a cluster that stays.
         if self.is_on_its_head() {
-            self.plan.asks.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
+            self.plan.ray_calls.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
         }
         let Some(ended) = self.plan.status.end_time else { return };
         let schedule = self.schedule().into_iter();
@@ -23,10 +23,10 @@ impl<'a> Pass<'a> {
         match due.map(|(policy, _)| policy).max() {
             // To Flyte, a job that vanishes has failed. It deletes its jobs itself.
             Some(DeletionPolicy::DeleteSelf) if !is_flytes(&self.job.meta) => {
-                self.plan.delete(Kind::RayJob, "RayJob", [&self.job.meta], WHY);
+                self.plan.delete(Kind::RAY_JOB, "RayJob", [&self.job.meta], WHY);
             }
             Some(DeletionPolicy::DeleteSelf | DeletionPolicy::DeleteCluster) => {
-                self.plan.delete(Kind::RayCluster, "RayCluster", self.own_cluster().map(|it| &it.meta), WHY);
+                self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", self.own_cluster().map(|it| &it.meta), WHY);
             }
             Some(DeletionPolicy::DeleteWorkers) => self.suspend_workers(),
             Some(DeletionPolicy::DeleteNone) | None => {}
@@ -37,7 +37,7 @@ impl<'a> Pass<'a> {
     pub(super) fn remove_earlier_clusters(&mut self) {
         let (seen, current) = (self.seen, self.plan.status.ray_cluster_name.clone());
         let earlier = seen.own_clusters.iter().map(|cluster| &cluster.meta).filter(|meta| meta.name != current);
-        self.plan.delete(Kind::RayCluster, "RayCluster", earlier, "its attempt is over");
+        self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", earlier, "its attempt is over");
     }
 
     /// This attempt's cluster, unless it is a shared one.
@@ -58,7 +58,7 @@ impl<'a> Pass<'a> {
         };
         if may_submit && !submitter::Submitter::of(self.job, self.seen).has_ended() {
             let job = self.seen.submitter.as_ref().map(|job| &job.meta);
-            self.plan.delete(Kind::Job, submitter::ROLE, job, "it could still submit a job that has ended");
+            self.plan.delete(Kind::JOB, submitter::ROLE, job, "it could still submit a job that has ended");
         }
     }
 
@@ -97,7 +97,7 @@ impl<'a> Pass<'a> {
         let patch: Vec<_> =
             active.map(|(index, _)| (format!("/spec/workerGroupSpecs/{index}/suspend"), json!(true))).collect();
         if !patch.is_empty() {
-            self.plan.patch(Target::new(Kind::RayCluster, "RayCluster", &cluster.meta), patch);
+            self.plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", &cluster.meta), patch);
         }
     }
 }

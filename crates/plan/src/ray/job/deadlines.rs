@@ -6,9 +6,9 @@ use model::ray::job_status::JobStatus;
 use model::time::after;
 
 use super::ending::Reason;
-use super::{Pass, headline};
+use super::{Planner, headline};
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Whether `activeDeadlineSeconds` or the start deadline has passed.
     pub(super) fn is_past_deadline(&mut self) -> bool {
         self.passed_seconds(self.job.spec.active_deadline_seconds).is_some() || self.passed_start_deadline().is_some()

@@ -4,11 +4,11 @@
 use model::ray::drift::Digests;
 use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
-use model::text::some_of;
+use text::some_of;
 use model::view::{ContainerStatus, Pod};
 use model::workload::Violation;
 
-use super::{Observed, Pass, rejection, submitter};
+use super::{Observed, Planner, rejection, submitter};
 
 /// Read only when the job is submitted, which a sidecar is ready to do from the start.
 const SUBMISSION_FIELDS: [&str; 8] = [
@@ -97,7 +97,7 @@ fn may_submit(pod: &Pod, has_own_cluster: bool) -> bool {
     })
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn record_spec(&mut self) {
         self.plan.annotate(&self.job.meta, SPEC_DIGESTS, &digests(self.job).to_string());
     }
@@ -118,7 +118,7 @@ impl Pass<'_> {
         if is_unread {
             self.record_spec();
         } else {
-            self.plan.tell("RestartingRayJob", format!("The job starts again with the edit of {}.", some_of(&fields)));
+            self.plan.emit("RestartingRayJob", format!("The job starts again with the edit of {}.", some_of(&fields)));
             self.start_over();
         }
         !is_unread

@@ -5,10 +5,9 @@ use model::ray::job::is_flytes;
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage, without_logs};
 use model::ray::keys;
 use model::restarts::Restarts;
-use model::text;
 use serde_json::json;
 
-use super::{Pass, submitter};
+use super::{Planner, submitter};
 
 /// `status.reason`, spelt as clients know it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +20,7 @@ pub enum Reason {
     JobDeploymentStatusTransitionGracePeriodExceeded,
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Ends the attempt with the final status that Ray gave it.
     pub(super) fn finish(&mut self, reason: Option<Reason>) {
         let status = &mut self.plan.status;
@@ -78,14 +77,14 @@ impl Pass<'_> {
     }
 
     pub(super) fn start_over(&mut self) {
-        self.plan.asks.clear();
+        self.plan.ray_calls.clear();
         // Flyte does not know `Retrying`. A suspension that nobody asked for does the same.
         self.enter(if is_flytes(&self.job.meta) { Stage::Suspending } else { Stage::Retrying });
     }
 
     fn end(&mut self, stage: Stage) {
         self.plan.status.end_time = Some(self.cx.time());
-        self.plan.asks.clear();
+        self.plan.ray_calls.clear();
         self.enter(stage);
     }
 
@@ -95,8 +94,8 @@ impl Pass<'_> {
         let why = if is_retry { "the job starts again" } else { "the job is suspended" };
         let cluster = self.own_cluster().map(|cluster| &cluster.meta);
         let submitter = self.seen.submitter.as_ref().map(|job| &job.meta);
-        self.plan.delete(Kind::RayCluster, "RayCluster", cluster, why);
-        self.plan.delete(Kind::Job, submitter::ROLE, submitter, why);
+        self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", cluster, why);
+        self.plan.delete(Kind::JOB, submitter::ROLE, submitter, why);
         if cluster.is_some() || submitter.is_some() {
             return;
         }

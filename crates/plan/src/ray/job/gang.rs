@@ -4,7 +4,7 @@ use model::ray::cluster::RayClusterSpec;
 use model::ray::job::{RayJob, SubmissionMode};
 use model::ray::job_status::Stage;
 
-use super::{Pass, submitter};
+use super::{Planner, submitter};
 use crate::gang::{self, Gang, Scheduler, Task};
 
 pub const SUBMITTERS: &str = "submittergroup";
@@ -20,7 +20,7 @@ pub fn of<'a>(scheduler: &Scheduler, job: &'a RayJob, cluster: &RayClusterSpec) 
     gang
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Volcano's PodGroup lasts as long as the cluster that it describes. Returns whether pods may be created.
     pub(super) fn reconcile_pod_group(&mut self) -> bool {
         let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.scheduler else { return true };
@@ -29,7 +29,7 @@ impl Pass<'_> {
         let wanted = self.job.spec.own_cluster().filter(|_| *stage == Stage::Initializing);
         let group = self.seen.pod_group.as_deref();
         let Some(cluster) = live.or(wanted) else {
-            let kind = model::kind::Kind::VolcanoPodGroup;
+            let kind = model::kind::Kind::VOLCANO_POD_GROUP;
             self.plan.delete(kind, gang::ROLE, group.map(|group| &group.meta), "the job has no cluster");
             return true;
         };

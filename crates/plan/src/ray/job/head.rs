@@ -4,7 +4,7 @@ use model::ray::dashboard::Dashboard;
 use model::ray::keys;
 use model::view::Pod;
 
-use super::{ObservedCluster, Pass};
+use super::{ObservedCluster, Planner};
 
 pub fn dashboard(cluster: &ObservedCluster) -> Option<Dashboard> {
     cluster.children.dashboard(&cluster.meta, cluster.spec.as_ref())
@@ -20,7 +20,7 @@ fn run_of(cluster: &ObservedCluster, head: &Pod) -> String {
     format!("{}/{}/{restarts}", cluster.meta.name, head.meta.uid)
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Stored before the job is submitted, so that a loss shows even if no operator saw it happen.
     pub(super) fn record_head_run(&mut self, cluster: &ObservedCluster) {
         if let Some(head) = cluster.children.head() {
@@ -47,7 +47,7 @@ impl Pass<'_> {
         };
         let ray = head.containers.first();
         if head.is_dead() || ray.is_some_and(|ray| ray.state.terminated.is_some()) {
-            return Some(format!("head pod {} stopped: {}", head.meta.name, head.cause_of_death()));
+            return Some(format!("head pod {} stopped: {}", head.meta.name, head.termination_cause()));
         }
         let recorded = self.job.meta.annotation(keys::SUBMITTED_TO);
         match recorded.filter(|run| run.split('/').next() == Some(&cluster.meta.name)) {
@@ -59,7 +59,7 @@ impl Pass<'_> {
                 self.record_head_run(cluster);
             }
             Some(run) if run != run_of(cluster, head) || ray.is_some_and(|ray| ray.state.waiting.is_some()) => {
-                return Some(format!("head pod {} restarted: {}", head.meta.name, head.cause_of_death()));
+                return Some(format!("head pod {} restarted: {}", head.meta.name, head.termination_cause()));
             }
             Some(_) => {}
         }

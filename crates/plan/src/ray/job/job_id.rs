@@ -5,14 +5,14 @@ use model::ray::job::{RayJob, SubmissionMode};
 use model::ray::job_status::{JobInfo, RayJobStatus};
 
 use super::ending::Reason;
-use super::{ObservedCluster, Pass, head};
+use super::{ObservedCluster, Planner, head};
 
 /// What marks this attempt's job in Ray.
 pub fn attempt(job: &RayJob, status: &RayJobStatus) -> String {
     format!("{}/{}", job.meta.uid, status.ray_cluster_name)
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Asks before submitting, since a job that someone else submitted has no mark to compare.
     pub(super) fn job_id_is_free(&mut self, cluster: &ObservedCluster) -> bool {
         let (meta, spec) = (&self.job.meta, &self.job.spec);

@@ -29,7 +29,7 @@ pub use head::dashboard;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
-use model::ray::dashboard::{Answer, Question, Request};
+use model::ray::dashboard::{Answer, Call, Request};
 use model::ray::job::{RayJob, SPEC_DIGESTS};
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
 use model::ray::keys;
@@ -66,7 +66,7 @@ pub struct ObservedCluster {
 }
 
 /// One pass over one job. Each stage's step is a method, in the file named after it.
-struct Pass<'a> {
+struct Planner<'a> {
     job: &'a RayJob,
     seen: &'a Observed,
     cx: &'a Context<'a>,
@@ -77,29 +77,29 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     if rejection::is_rejected(stored) {
         return rejection::reconsider(&job.meta, stored, cx);
     }
-    let mut pass = Pass { job, seen, cx, plan: Plan::new(without_diagnosis(stored)) };
-    pass.plan.status.observed_generation = job.meta.generation;
+    let mut planner = Planner { job, seen, cx, plan: Plan::new(without_diagnosis(stored)) };
+    planner.plan.status.observed_generation = job.meta.generation;
     // Flyte strips finalizers from a job that has ended, and they must stay off.
     if !stored.job_deployment_status.is_final() {
-        pass.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
+        planner.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
     }
     // An attempt that another operator began is taken to run the spec as it is now.
     if job.meta.annotation(SPEC_DIGESTS).is_none() && !stored.job_id.is_empty() && stored.end_time.is_none() {
-        pass.record_spec();
+        planner.record_spec();
     }
-    pass.remove_earlier_clusters();
-    let has_pod_group = pass.reconcile_pod_group();
+    planner.remove_earlier_clusters();
+    let has_pod_group = planner.reconcile_pod_group();
     match stored.job_deployment_status {
-        Stage::New | Stage::Suspended => pass.begin(),
-        Stage::Initializing => pass.initialize(has_pod_group),
-        Stage::Waiting => pass.wait_for_user(),
-        Stage::Running => pass.run(),
-        Stage::Suspending | Stage::Retrying => pass.tear_down(),
-        Stage::Complete | Stage::Failed => pass.clean_up(),
+        Stage::New | Stage::Suspended => planner.begin(),
+        Stage::Initializing => planner.initialize(has_pod_group),
+        Stage::Waiting => planner.wait_for_user(),
+        Stage::Running => planner.run(),
+        Stage::Suspending | Stage::Retrying => planner.tear_down(),
+        Stage::Complete | Stage::Failed => planner.clean_up(),
         Stage::ValidationFailed | Stage::Other(_) => {}
     }
-    add_diagnosis(&mut pass.plan.status, cx);
-    pass.plan
+    add_diagnosis(&mut planner.plan.status, cx);
+    planner.plan
 }
 
 /// For a job that cannot be acted on: it stays where it is, and says why.
@@ -120,27 +120,27 @@ pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
 /// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    plan.asks.extend(seen.untried_stop(meta, stored));
-    if plan.asks.is_empty() {
+    plan.ray_calls.extend(seen.untried_stop(meta, stored));
+    if plan.ray_calls.is_empty() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }
     plan
 }
 
 impl Observed {
-    fn answer_to(&self, question: &Question) -> Option<&Answer> {
-        self.answer.as_ref().filter(|answer| answer.question == *question)
+    fn answer_to(&self, call: &Call) -> Option<&Answer> {
+        self.answer.as_ref().filter(|answer| answer.call == *call)
     }
 
     /// The request to stop a job that may still be running, unless it has been made.
-    fn untried_stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Question> {
+    fn untried_stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Call> {
         // Until the job has been given to a head, a job with its id is someone else's.
         let is_submitted = meta.annotation(keys::SUBMITTED_TO).is_some()
             || status.job_status != JobStatus::Unseen
             || status.job_deployment_status == Stage::Running;
         let may_be_running = is_submitted && !status.job_status.is_terminal() && !status.job_id.is_empty();
         let dashboard = self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
-        let stop = Question { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
+        let stop = Call { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
         Some(stop).filter(|stop| self.answer_to(stop).is_none())
     }
 }

@@ -2,16 +2,15 @@
 
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::quotes_logs;
-use model::ray::dashboard::{JobInfo, Question, Reply, Request};
+use model::ray::dashboard::{JobInfo, Call, Reply, Request};
 use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, RayJobInfo, Stage, without_logs};
-use model::text;
 use model::time::{Time, after};
-use model::traceback::without_traceback;
+use text::traceback::without_traceback;
 
 use super::ending::Reason;
 use super::submitter::{self, Submitter};
-use super::{Pass, children, head};
+use super::{Planner, children, head};
 
 /// Ray has no watch for jobs. The end of a submitter wakes the job sooner.
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
@@ -20,7 +19,7 @@ const AFTER_SUBMITTER_SECONDS: i64 = 30;
 /// Clients read the submitter's Job once the RayJob has ended, so it gets this long to count its pod.
 const JOB_CONTROLLER_SECONDS: i64 = 10;
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn run(&mut self) {
         self.record_cluster();
         children::job_service(self.job, self.seen, self.cx.settings, &mut self.plan);
@@ -77,10 +76,10 @@ impl Pass<'_> {
         let Some(dashboard) = self.seen.cluster.as_ref().and_then(head::dashboard) else {
             return Some(Reply::Unreachable("the cluster has no running head".to_owned()));
         };
-        let question = Question { dashboard, job_id: self.plan.status.job_id.clone(), request };
-        let answer = self.seen.answer_to(&question);
+        let call = Call { dashboard, job_id: self.plan.status.job_id.clone(), request };
+        let answer = self.seen.answer_to(&call);
         if answer.is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now)) {
-            self.plan.asks.push(question);
+            self.plan.ray_calls.push(call);
         }
         answer.map(|answer| answer.reply.clone())
     }

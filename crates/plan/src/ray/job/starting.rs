@@ -7,15 +7,15 @@ use model::ray::job::{SubmissionMode, is_flytes};
 use model::ray::job_status::Stage;
 use model::ray::{keys, names};
 
-use super::{ObservedCluster, Pass, children, restarts, submitter};
+use super::{ObservedCluster, Planner, children, restarts, submitter};
 use crate::ray::head_service;
 
-impl<'a> Pass<'a> {
+impl<'a> Planner<'a> {
     /// Chooses the attempt's names. They are stored before anything is created under them.
     pub(super) fn begin(&mut self) {
         // One whose create went unanswered may come to light this late, and would pass for the new attempt's.
         if let Some(earlier) = &self.seen.submitter {
-            return self.plan.delete(Kind::Job, submitter::ROLE, [&earlier.meta], "its attempt is over");
+            return self.plan.delete(Kind::JOB, submitter::ROLE, [&earlier.meta], "its attempt is over");
         }
         let (meta, spec) = (&self.job.meta, &self.job.spec);
         if spec.suspend {

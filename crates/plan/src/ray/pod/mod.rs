@@ -20,7 +20,7 @@ use model::ray::drift::Digests;
 use model::ray::keys::{self, NodeType};
 use model::ray::names;
 use model::ray::node::{AGENT_PORT, GCS_PORT, METRICS_PORT, Node};
-use model::ray::upkeep::Upkeep;
+use model::ray::lifecycle::LifecyclePolicy;
 use model::template::{Container, ContainerPort, PodSpec, PodTemplate, Resources, Rest};
 use model::view::Service;
 use model::{StringMap, string_map};
@@ -35,7 +35,7 @@ pub struct PodBuilder<'a> {
     pub cluster: &'a RayCluster,
     pub head_service: &'a Service,
     pub settings: &'a Settings,
-    pub upkeep: Upkeep,
+    pub lifecycle: LifecyclePolicy,
     pub auth: Auth,
 }
 
@@ -62,7 +62,7 @@ impl PodBuilder<'_> {
         if self.settings.inject_probes {
             probes::add(pod.spec.main_mut(), node, &self.cluster.spec, self.is_for_a_ray_service());
         }
-        if node.r#type == NodeType::Worker && self.upkeep.drain_timeout.seconds() > 0 {
+        if node.r#type == NodeType::Worker && self.lifecycle.drain_timeout.seconds() > 0 {
             self.add_drain(&mut pod.spec);
         }
         if let Some(scheduler) = &self.settings.scheduler {
@@ -101,7 +101,7 @@ impl PodBuilder<'_> {
     }
 
     fn is_for_a_ray_service(&self) -> bool {
-        self.cluster.meta.label(keys::ORIGIN_KIND) == Some(Kind::RayService.name())
+        self.cluster.meta.label(keys::ORIGIN_KIND) == Some(Kind::RAY_SERVICE.name())
     }
 
     fn head_host(&self) -> String {

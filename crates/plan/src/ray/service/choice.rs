@@ -7,7 +7,7 @@ use model::ray::service::notes::SHAPE;
 use model::ray::service::status::{Side, condition};
 
 use super::shape::Shape;
-use super::{Cluster, Pass, cluster};
+use super::{Cluster, Planner, cluster};
 
 /// The side that gets `serveConfigV2`. The other keeps what it was last sent.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Lead {
     Neither,
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn choose_clusters(&mut self) -> Lead {
         self.forget_lost_clusters();
         let (seen, status) = (self.seen, &self.plan.status);
@@ -85,7 +85,7 @@ impl Pass<'_> {
     fn abandon(&mut self, pending: Option<&Cluster>) {
         if std::mem::take(&mut self.plan.status.pending).traffic_routed_percent.unwrap_or(0) == 0 {
             let why = "the spec changed before it took over";
-            self.plan.delete(Kind::RayCluster, "RayCluster", pending.map(|it| &it.meta), why);
+            self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", pending.map(|it| &it.meta), why);
         }
     }
 

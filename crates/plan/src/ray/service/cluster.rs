@@ -58,7 +58,7 @@ impl Cluster {
         if !is_noted {
             let map = self.meta.annotations.is_empty().then(|| ("/metadata/annotations".to_owned(), json!({})));
             let patch = map.into_iter().chain([(entry_pointer("annotations", key), json!(value))]).collect();
-            plan.patch(Target::new(Kind::RayCluster, role, &self.meta), patch);
+            plan.patch(Target::new(Kind::RAY_CLUSTER, role, &self.meta), patch);
         }
         is_noted
     }
@@ -107,7 +107,7 @@ pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
     // Without its digest it is written again, even if the spec returns to just what it was.
     let notes = [note(APPLIED, json!(applied).to_string()), note(keys::DIGEST, String::new())];
     let patch = notes.into_iter().chain([("/spec/suspend".to_owned(), json!(true))]).collect();
-    plan.patch(Target::new(Kind::RayCluster, "RayCluster", &cluster.meta), patch);
+    plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", &cluster.meta), patch);
 }
 
 /// The shared fields as the service last set them.
@@ -139,7 +139,7 @@ fn keep<'a>(
     }
 
     let next = plan.actions.len();
-    plan.keep_in_step(Child::new(service, Kind::RayCluster, "RayCluster", metadata, spec), live.map(|it| &it.meta));
+    plan.keep_in_step(Child::new(service, Kind::RAY_CLUSTER, "RayCluster", metadata, spec), live.map(|it| &it.meta));
     plan.actions.get_mut(next)
 }
 

@@ -2,7 +2,7 @@
 
 use model::diagnosis::quotes_logs;
 use model::names::digest;
-use model::ray::dashboard::{Answer, Dashboard, Question, Reply, Request};
+use model::ray::dashboard::{Answer, Dashboard, Call, Reply, Request};
 use model::ray::service::notes::{REJECTED, SENT, UNREACHABLE_SINCE};
 use model::ray::service::serve::{self, CAPACITY};
 use model::ray::service::status::Side;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::choice::Lead;
 use super::shape::replace;
-use super::{Cluster, Observed, Pass, ServicePlan};
+use super::{Cluster, Observed, Planner, ServicePlan};
 use crate::Context;
 use crate::ray::job::dashboard;
 
@@ -28,7 +28,7 @@ pub struct Readiness {
     pub pending: bool,
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn deploy(&mut self, lead: Lead) -> Readiness {
         self.start_shares();
         let config = json!(self.service.spec.serve_config().unwrap_or_default());
@@ -88,23 +88,23 @@ impl<'a> Deployer<'a> {
         body: Option<Value>,
     ) -> bool {
         let is_sent = body.as_ref().is_none_or(|body| cluster.meta.annotation(SENT) == Some(&record(body)));
-        let read = Question::new(dashboard.clone(), serve::read());
-        let send = body.clone().map_or(read.clone(), |body| Question::new(dashboard.clone(), serve::put(body)));
+        let read = Call::new(dashboard.clone(), serve::read());
+        let send = body.clone().map_or(read.clone(), |body| Call::new(dashboard.clone(), serve::put(body)));
         // Nothing tells what a new head has, or whether a request of an earlier operator arrived. Sending twice is harmless.
         let Some(answer) = self.answer_from(&dashboard, head) else {
-            self.plan.asks.push(send);
+            self.plan.ray_calls.push(send);
             return false;
         };
         let is_unreachable = matches!(answer.reply, Reply::Unreachable(_));
         let since = is_unreachable.then(|| cluster.noted_time(UNREACHABLE_SINCE).unwrap_or(answer.at.into()));
         cluster.note("RayCluster", UNREACHABLE_SINCE, &since.map(|it| it.to_string()).unwrap_or_default(), self.plan);
 
-        match (&answer.question.request, &answer.reply) {
+        match (&answer.call.request, &answer.reply) {
             (Request::Read(_), Reply::Read(replies)) => {
                 side.application_statuses =
                     replies.first().map(|reply| serve::applications(reply, self.quotes_logs)).unwrap_or_default();
                 if !is_sent {
-                    self.plan.asks.push(send);
+                    self.plan.ray_calls.push(send);
                 } else if side.application_statuses.is_empty() && body.as_ref().is_some_and(serve::has_applications) {
                     self.ask_after(answer, BUSY, send);
                 } else {
@@ -117,7 +117,7 @@ impl<'a> Deployer<'a> {
                 let role = if only_scales { "ServeTargetCapacity" } else { "ServeApplications" };
                 // The next answer replaces this one, so the next question waits until it is on record.
                 if cluster.note(role, SENT, &record(sent), self.plan) {
-                    self.plan.asks.push(if body.as_ref() == Some(sent) { read } else { send });
+                    self.plan.ray_calls.push(if body.as_ref() == Some(sent) { read } else { send });
                 }
             }
             (Request::Put { body: sent, .. }, Reply::Rejected(cause))
@@ -141,12 +141,12 @@ impl<'a> Deployer<'a> {
         let ready_since = head.ready.as_ref().and_then(|ready| ready.last_transition_time).map(|it| it.timestamp());
         // A node whose clock runs ahead must not make every answer look old.
         let since = ready_since.filter(|since| *since <= self.cx.now);
-        self.seen.answers.iter().find(|answer| answer.question.dashboard == *port && Some(answer.at) >= since)
+        self.seen.answers.iter().find(|answer| answer.call.dashboard == *port && Some(answer.at) >= since)
     }
 
-    pub(super) fn ask_after(&mut self, answer: &Answer, seconds: i64, question: Question) {
+    pub(super) fn ask_after(&mut self, answer: &Answer, seconds: i64, call: Call) {
         if self.plan.is_due(model::time::after(answer.at, jiff::SignedDuration::from_secs(seconds)), self.cx.now) {
-            self.plan.asks.push(question);
+            self.plan.ray_calls.push(call);
         }
     }
 

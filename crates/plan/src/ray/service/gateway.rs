@@ -9,27 +9,27 @@ use model::time::Time;
 use model::workload::Stored;
 use serde_json::{Value, json};
 
-use super::{Cluster, Observed, Pass, origin_labels, services};
+use super::{Cluster, Observed, Planner, origin_labels, services};
 use crate::Child;
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn keep_gateway(&mut self) {
         let Some(steps) = self.steps else { return self.delete_gateway("the upgrade strategy needs none") };
         let gateway = self.name("-gateway");
         let listener = json!({"name": "http", "protocol": "HTTP", "port": 80});
         let spec = json!({"gatewayClassName": steps.gateway_class_name, "listeners": [listener]});
-        self.keep(Kind::Gateway, gateway.clone(), spec, self.seen.gateway.as_deref());
+        self.keep(Kind::GATEWAY, gateway.clone(), spec, self.seen.gateway.as_deref());
         if self.plan.status.active.is_named() {
             let spec = json!({
                 "parentRefs": [{"name": gateway, "namespace": self.service.meta.namespace}],
                 "rules": [{"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": self.backends()}],
             });
-            self.keep(Kind::HTTPRoute, self.name("-httproute"), spec, self.seen.route.as_deref());
+            self.keep(Kind::HTTP_ROUTE, self.name("-httproute"), spec, self.seen.route.as_deref());
         }
     }
 
     pub(super) fn delete_gateway(&mut self, why: &str) {
-        for (kind, live) in [(Kind::HTTPRoute, &self.seen.route), (Kind::Gateway, &self.seen.gateway)] {
+        for (kind, live) in [(Kind::HTTP_ROUTE, &self.seen.route), (Kind::GATEWAY, &self.seen.gateway)] {
             self.plan.delete(kind, kind.name(), live.iter().map(|it| &it.meta), why);
         }
     }
@@ -76,12 +76,12 @@ pub fn routes_to(seen: &Observed, cluster: &Cluster) -> bool {
 pub fn objection(seen: &Observed) -> Option<(String, Time)> {
     let gateway = seen.gateway.as_ref()?;
     let status = json!(gateway.status_json());
-    unmet(Kind::Gateway, gateway, &status["conditions"], ["Accepted", "Programmed"]).or_else(|| {
+    unmet(Kind::GATEWAY, gateway, &status["conditions"], ["Accepted", "Programmed"]).or_else(|| {
         let route = seen.route.as_ref()?;
         let status = json!(route.status_json());
         let mut parents = status["parents"].as_array().into_iter().flatten();
         let ours = parents.find(|parent| parent["parentRef"]["name"] == gateway.meta.name).unwrap_or(&Value::Null);
-        unmet(Kind::HTTPRoute, route, &ours["conditions"], ["Accepted", "ResolvedRefs"])
+        unmet(Kind::HTTP_ROUTE, route, &ours["conditions"], ["Accepted", "ResolvedRefs"])
     })
 }
 

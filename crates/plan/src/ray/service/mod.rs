@@ -87,7 +87,7 @@ impl Observed {
 }
 
 /// One pass over one service. Each step is a method, in the file that is named after it.
-struct Pass<'a> {
+struct Planner<'a> {
     service: &'a RayService,
     stored: &'a RayServiceStatus,
     seen: &'a Observed,
@@ -98,21 +98,21 @@ struct Pass<'a> {
 
 pub fn plan(service: &RayService, stored: &RayServiceStatus, seen: &Observed, cx: &Context) -> ServicePlan {
     let steps = cx.settings.service.steps(&service.spec);
-    let mut pass = Pass { service, stored, seen, cx, steps, plan: Plan::new(stored.clone()) };
-    pass.plan.set_finalizer(&service.meta, FINALIZER, true);
-    if !pass.suspend() {
-        conditions::begin(&mut pass.plan.status, cx);
-        if !pass.give_up() {
-            let lead = pass.choose_clusters();
-            let readiness = pass.deploy(lead);
-            pass.move_traffic(readiness);
-            pass.keep_services();
-            pass.keep_gateway();
-            conditions::update(&mut pass.plan.status, seen, cx);
+    let mut planner = Planner { service, stored, seen, cx, steps, plan: Plan::new(stored.clone()) };
+    planner.plan.set_finalizer(&service.meta, FINALIZER, true);
+    if !planner.suspend() {
+        conditions::begin(&mut planner.plan.status, cx);
+        if !planner.give_up() {
+            let lead = planner.choose_clusters();
+            let readiness = planner.deploy(lead);
+            planner.move_traffic(readiness);
+            planner.keep_services();
+            planner.keep_gateway();
+            conditions::update(&mut planner.plan.status, seen, cx);
         }
-        pass.retire_clusters();
+        planner.retire_clusters();
     }
-    conditions::finish(pass.plan, Some(&service.meta), stored, cx)
+    conditions::finish(planner.plan, Some(&service.meta), stored, cx)
 }
 
 /// For a spec that cannot be acted on. Whatever serves goes on serving, with the config that it has.
@@ -149,11 +149,11 @@ pub fn finalize(meta: &Meta, stored: &RayServiceStatus, clusters: &[Cluster], cx
     if clusters.is_empty() || meta.finalizers.iter().any(|name| name == "orphan") {
         plan.set_finalizer(meta, FINALIZER, false);
     } else {
-        plan.delete(Kind::RayCluster, "RayCluster", clusters.iter().map(|it| &it.meta), "its RayService is deleted");
+        plan.delete(Kind::RAY_CLUSTER, "RayCluster", clusters.iter().map(|it| &it.meta), "its RayService is deleted");
     }
     plan
 }
 
 fn origin_labels(owner: &str) -> StringMap {
-    string_map([(keys::ORIGIN_NAME, &label_value(owner)), (keys::ORIGIN_KIND, Kind::RayService.name())])
+    string_map([(keys::ORIGIN_NAME, &label_value(owner)), (keys::ORIGIN_KIND, Kind::RAY_SERVICE.name())])
 }

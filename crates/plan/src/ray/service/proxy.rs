@@ -1,7 +1,7 @@
 //! The head's serve label. A worker's readiness covers its Serve proxy; a head is ready long before it has one.
 
 use model::kind::Kind;
-use model::ray::dashboard::{Dashboard, Question, Reply, Request};
+use model::ray::dashboard::{Dashboard, Call, Reply, Request};
 use model::ray::keys;
 use model::ray::service::ports;
 use model::ray::service::status::Side;
@@ -23,7 +23,7 @@ impl Deployer<'_> {
         let serves = if self.excludes_head || !head.is_ready() { Some(false) } else { self.check(cluster, head, side) };
         if let Some(serves) = serves.filter(|&serves| head.ray.serves != Some(serves)) {
             let patch = vec![(entry_pointer("labels", keys::SERVE), json!(serves.to_string()))];
-            self.plan.patch(Target::new(Kind::Pod, "HeadPodServeLabel", &head.meta), patch);
+            self.plan.patch(Target::new(Kind::POD, "HeadPodServeLabel", &head.meta), patch);
         }
     }
 
@@ -34,14 +34,14 @@ impl Deployer<'_> {
         let proxy = Dashboard { port, token_secret: None, ..dashboard(cluster)? };
         // The reply is not read, so the parts to keep only tell the second try from the first.
         let [first, second] =
-            [&[][..], &[""]].map(|keep| Question::new(proxy.clone(), Request::Read(vec![("/-/healthz", keep)])));
+            [&[][..], &[""]].map(|keep| Call::new(proxy.clone(), Request::Read(vec![("/-/healthz", keep)])));
         match self.answer_from(&proxy, head) {
-            None => self.plan.asks.push(first),
+            None => self.plan.ray_calls.push(first),
             Some(answer) if matches!(answer.reply, Reply::Read(_)) => {
                 self.ask_after(answer, if self.is_steady(cluster, side) { STEADY } else { BUSY }, first);
                 return Some(true);
             }
-            Some(answer) if answer.question == first => self.plan.asks.push(second),
+            Some(answer) if answer.call == first => self.plan.ray_calls.push(second),
             Some(answer) => {
                 self.ask_after(answer, BUSY, second);
                 return Some(false);

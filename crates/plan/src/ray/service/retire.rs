@@ -5,11 +5,11 @@ use model::ray::service::notes::RETIRED_AT;
 use model::time::Time;
 use serde_json::json;
 
-use super::{Cluster, Pass, gateway, services};
+use super::{Cluster, Planner, gateway, services};
 use crate::Target;
 use crate::plan::entry_pointer;
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// The delay is for requests under way, so it counts from when the last new one could have been sent.
     pub(super) fn retire_clusters(&mut self) {
         let seen = self.seen;
@@ -22,7 +22,7 @@ impl Pass<'_> {
                 continue;
             };
             if self.plan.is_due(since.plus_seconds(self.service.spec.deletion_delay_seconds()), self.cx.now) {
-                self.plan.delete(Kind::RayCluster, "RayCluster", [&cluster.meta], "it is neither active nor pending");
+                self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", [&cluster.meta], "it is neither active nor pending");
             } else {
                 self.close_connections(cluster, since);
             }
@@ -34,7 +34,7 @@ impl Pass<'_> {
         let pods = cluster.children.pods.iter().filter(|pod| pod.ray.has_annotations && !pod.meta.is_terminating());
         for pod in pods.filter(|pod| !pod.ray.is_retired) {
             let patch = vec![(entry_pointer("annotations", RETIRED_AT), json!(since))];
-            self.plan.patch(Target::new(Kind::Pod, "RetiredPod", &pod.meta), patch);
+            self.plan.patch(Target::new(Kind::POD, "RetiredPod", &pod.meta), patch);
         }
     }
 

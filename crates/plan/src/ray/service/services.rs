@@ -11,11 +11,11 @@ use model::view::Service;
 use serde_json::{Value, json};
 
 use super::shape::replace;
-use super::{Cluster, Pass, origin_labels};
+use super::{Cluster, Planner, origin_labels};
 use crate::Child;
 use crate::ray::head_service;
 
-impl Pass<'_> {
+impl Planner<'_> {
     pub(super) fn keep_services(&mut self) {
         let (seen, status) = (self.seen, &self.plan.status);
         let (active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
@@ -34,15 +34,15 @@ impl Pass<'_> {
 
         let is_renamed = |live: &&Service| wanted.iter().all(|it| it.metadata.name != live.meta.name);
         let renamed = seen.services.iter().map(AsRef::as_ref).filter(is_renamed);
-        self.plan.delete(Kind::Service, "Service", renamed.map(|it| &it.meta), "the spec gives it another name");
+        self.plan.delete(Kind::SERVICE, "Service", renamed.map(|it| &it.meta), "the spec gives it another name");
         for ServiceTemplate { metadata, spec } in wanted {
             let live = seen.services.iter().find(|live| live.meta.name == metadata.name);
             match live.filter(|live| live.is_headless() != (spec.cluster_ip == "None")) {
                 Some(live) => {
-                    self.plan.delete(Kind::Service, "Service", [&live.meta], "it must gain or lose its cluster IP");
+                    self.plan.delete(Kind::SERVICE, "Service", [&live.meta], "it must gain or lose its cluster IP");
                 }
                 None => {
-                    let child = Child::new(self.service, Kind::Service, "Service", metadata, spec);
+                    let child = Child::new(self.service, Kind::SERVICE, "Service", metadata, spec);
                     self.plan.keep_in_step(child, live.map(|it| &it.meta));
                 }
             }
@@ -67,9 +67,9 @@ impl Pass<'_> {
     fn keep_backend(&mut self, cluster: &Cluster) {
         let Some(ServiceTemplate { metadata, spec }) = backend(cluster) else { return };
         if cluster.children.services.iter().all(|live| live.meta.name != metadata.name) {
-            let mut child = Child::new(self.service, Kind::Service, "Service", metadata, spec);
+            let mut child = Child::new(self.service, Kind::SERVICE, "Service", metadata, spec);
             let owner = &mut child.manifest["metadata"]["ownerReferences"][0];
-            owner["kind"] = json!(Kind::RayCluster.name());
+            owner["kind"] = json!(Kind::RAY_CLUSTER.name());
             (owner["name"], owner["uid"]) = (json!(cluster.meta.name), json!(cluster.meta.uid));
             self.plan.create(child);
         }

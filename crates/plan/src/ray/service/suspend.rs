@@ -6,9 +6,9 @@ use model::ray::service::status::condition::{READY, ROLLING_BACK, SUSPENDED, SUS
 use model::ray::service::status::{Side, reason};
 use model::time::after;
 
-use super::{Pass, conditions};
+use super::{Planner, conditions};
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Returns whether that is all for this pass. A suspension that has begun is finished, even if it is withdrawn.
     pub(super) fn suspend(&mut self) -> bool {
         let (conditions, now) = (&mut self.plan.status.conditions, self.cx.time());
@@ -36,8 +36,8 @@ impl Pass<'_> {
     fn tear_down(&mut self) {
         const WHY: &str = "the service is suspended";
         let (seen, now) = (self.seen, self.cx.time());
-        self.plan.delete(Kind::RayCluster, "RayCluster", seen.clusters.iter().map(|it| &it.meta), WHY);
-        self.plan.delete(Kind::Service, "Service", seen.services.iter().map(|it| &it.meta), WHY);
+        self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", seen.clusters.iter().map(|it| &it.meta), WHY);
+        self.plan.delete(Kind::SERVICE, "Service", seen.services.iter().map(|it| &it.meta), WHY);
         self.delete_gateway(WHY);
         let conditions = &mut self.plan.status.conditions;
         if seen.clusters.is_empty() && seen.services.is_empty() && seen.gateway.is_none() && seen.route.is_none() {

@@ -3,7 +3,7 @@
 use model::ray::service::ClusterUpgradeOptions;
 use model::ray::service::status::{Application, Side, condition};
 
-use super::Pass;
+use super::Planner;
 use super::deploy::Readiness;
 
 /// One side's part of the whole, in percent.
@@ -42,7 +42,7 @@ pub fn step(mut gaining: Share, mut losing: Share, steps: &ClusterUpgradeOptions
     (gaining, losing)
 }
 
-impl Pass<'_> {
+impl Planner<'_> {
     /// Shares are in status for as long as there is a Gateway, which is how one that is no longer wanted is found.
     pub(super) fn start_shares(&mut self) {
         let has_gateway = self.seen.gateway.is_some() || self.seen.route.is_some();
@@ -106,7 +106,7 @@ impl Pass<'_> {
         if active == Share::ALL && is_drained {
             let name = std::mem::take(&mut self.plan.status.pending).ray_cluster_name;
             self.plan.status.conditions.remove(condition::ROLLING_BACK);
-            return self.plan.tell("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
+            return self.plan.emit("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
         }
         // Traffic waits for the replicas that are to take it, unless it is failing where it is.
         let is_failing = side.application_statuses.values().any(Application::has_failed)
@@ -138,6 +138,6 @@ impl Pass<'_> {
             Share::ALL.store(&mut status.active);
         }
         let note = format!("RayCluster {} now serves", status.active.ray_cluster_name);
-        self.plan.tell("PromotedRayCluster", note);
+        self.plan.emit("PromotedRayCluster", note);
     }
 }

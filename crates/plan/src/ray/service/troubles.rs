@@ -57,7 +57,7 @@ fn last_step(status: &RayServiceStatus) -> Time {
 fn outage<'a>(cluster: &Cluster, seen: &'a Observed) -> Option<(Dashboard, Time, Option<&'a str>)> {
     let since = cluster.ready_head().and(cluster.noted_time(UNREACHABLE_SINCE))?;
     let dashboard = dashboard(cluster)?;
-    let error = match seen.answers.iter().find(|answer| answer.question.dashboard == dashboard).map(|it| &it.reply) {
+    let error = match seen.answers.iter().find(|answer| answer.call.dashboard == dashboard).map(|it| &it.reply) {
         Some(Reply::Unreachable(error)) => Some(&**error),
         Some(_) => return None,
         None => None,

@@ -21,7 +21,7 @@ fn world_sizes(world: &mut World<PyTorch>) -> Vec<Value> {
         let env = pod["spec"]["containers"][0]["env"].as_array().unwrap();
         env.iter().find(|variable| variable["name"] == "WORLD_SIZE").unwrap()["value"].clone()
     };
-    world.names(Kind::Pod).iter().map(|pod| size(world.pod(pod))).collect()
+    world.names(Kind::POD).iter().map(|pod| size(world.pod(pod))).collect()
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn only_a_framework_that_can_take_in_a_worker_gets_one() {
         world.start_all();
         world.role("Worker")["replicas"] = json!(3);
         world.settle();
-        let has_grown = world.names(Kind::Pod).contains(&"j-worker-2".to_owned());
+        let has_grown = world.names(Kind::POD).contains(&"j-worker-2".to_owned());
         assert_eq!((world.ignored_edit().is_empty(), world.deleted().len()), (has_grown, 0));
         has_grown
     }
@@ -125,7 +125,7 @@ fn raising_the_least_size_of_an_elastic_job_at_work_deletes_no_pod() {
     world.role("Worker")["replicas"] = json!(3);
     world.settle();
     assert_eq!(world.deleted(), [""; 0]);
-    assert!(world.names(Kind::Pod).starts_with(&["j-worker-0".to_owned(), "j-worker-1".to_owned()]));
+    assert!(world.names(Kind::POD).starts_with(&["j-worker-0".to_owned(), "j-worker-1".to_owned()]));
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn replacing_a_failed_job_with_a_corrected_one_is_an_edit_too() {
 #[test]
 fn pods_that_do_not_say_what_they_were_made_from_are_current_until_the_next_edit() {
     let mut world = World::<PyTorch>::new(TRIO, json!({})).running();
-    for pod in world.names(Kind::Pod) {
+    for pod in world.names(Kind::POD) {
         world.pod(&pod)["metadata"]["annotations"] = json!({});
     }
     world.crash("j-worker-0", false);
@@ -163,6 +163,6 @@ fn an_edit_of_a_job_that_has_ended_is_not_in_effect() {
     assert!(world.ignored_edit().is_empty());
     set_image(&mut world, "Worker", "corrected");
     world.job["spec"]["runPolicy"]["activeDeadlineSeconds"] = json!(500);
-    assert_eq!((&*world.settle(), world.names(Kind::Pod).len()), ("Failed", 0));
+    assert_eq!((&*world.settle(), world.names(Kind::POD).len()), ("Failed", 0));
     assert_eq!(world.ignored_edit(), [WORKER, "spec.runPolicy.activeDeadlineSeconds"]);
 }

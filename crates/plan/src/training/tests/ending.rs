@@ -70,7 +70,7 @@ fn an_evaluator_gets_its_time_although_the_chiefs_pod_is_deleted() {
     world.settle();
     world.delete("j-chief-0");
     world.reap();
-    assert_eq!((&*world.wait(1799), world.names(Kind::Pod).len(), world.deleted().len()), ("Running", 2, 0));
+    assert_eq!((&*world.wait(1799), world.names(Kind::POD).len(), world.deleted().len()), ("Running", 2, 0));
     world.exit("j-evaluator-0", 0);
     assert_eq!((&*world.settle(), world.message()), ("Succeeded", "The TFJob has succeeded."));
     assert_eq!(world.deleted(), ["j-ps-0"]);
@@ -126,7 +126,7 @@ fn a_failed_jobs_pods_are_stopped_or_else_deleted() {
     };
     assert_eq!(failed(Vec::new()), ("j-master-0".into(), "j-worker-0".into()), "the worker has no node, and no log");
     let (name, role, message) = ("j-master-0".into(), "Pod".into(), "denied".into());
-    let refusal = Refusal { verb: Verb::Update, kind: Kind::Pod, name, role, code: 403, message };
+    let refusal = Refusal { verb: Verb::Update, kind: Kind::POD, name, role, code: 403, message };
     assert_eq!(failed(vec![refusal]), (String::new(), "j-master-0 j-worker-0".into()));
 }
 

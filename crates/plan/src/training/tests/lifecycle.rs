@@ -59,7 +59,7 @@ fn a_worker_and_its_service() {
         keys::OPERATOR_NAME: "pytorchjob-controller", keys::JOB_NAME: "j", keys::REPLICA_TYPE: "worker",
         keys::REPLICA_INDEX: "1",
     });
-    assert_eq!(world.child(Kind::Service, "j-worker-1")["spec"]["selector"], labels);
+    assert_eq!(world.child(Kind::SERVICE, "j-worker-1")["spec"]["selector"], labels);
     let worker = world.pod("j-worker-1").clone();
     assert_eq!((&worker["metadata"]["labels"], &worker["spec"]["restartPolicy"]), (&labels, &json!("OnFailure")));
     let waiter = &worker["spec"]["initContainers"][0];
@@ -69,7 +69,7 @@ fn a_worker_and_its_service() {
 
     assert_eq!(world.pod("j-master-0")["metadata"]["labels"][keys::JOB_ROLE], "master");
     let ports = json!([{"name": "port-80", "port": 80}, {"name": "pytorchjob-port", "port": 29500}]);
-    assert_eq!(world.child(Kind::Service, "j-master-0")["spec"]["ports"], ports);
+    assert_eq!(world.child(Kind::SERVICE, "j-master-0")["spec"]["ports"], ports);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_job_that_has_ended_is_cleaned_up_on_time() {
     assert_eq!(conditions, ["Created=True", "Running=False", "Succeeded=True"]);
     assert_eq!(json!(world.status.replica_statuses), json!({"Master": {"succeeded": 1}, "Worker": {"succeeded": 2}}));
     world.reap();
-    assert_eq!([world.names(Kind::Pod), world.names(Kind::Service)], [["j-master-0"], ["j-master-0"]]);
+    assert_eq!([world.names(Kind::POD), world.names(Kind::SERVICE)], [["j-master-0"], ["j-master-0"]]);
     assert_eq!((world.seconds_to_wake(), world.is_deleted), (Some(30), false));
     world.wait(30);
     assert!(world.is_deleted);
@@ -123,7 +123,7 @@ fn scaling_down_is_no_failure() {
     world.job["spec"]["tfReplicaSpecs"]["Worker"]["replicas"] = json!(1);
     assert_eq!(world.settle(), "Running");
     world.reap();
-    assert_eq!([world.names(Kind::Pod), world.names(Kind::Service)], [["j-worker-0"], ["j-worker-0"]]);
+    assert_eq!([world.names(Kind::POD), world.names(Kind::SERVICE)], [["j-worker-0"], ["j-worker-0"]]);
 }
 
 #[test]
@@ -133,25 +133,25 @@ fn volcano_holds_the_pods_and_the_deadline() {
     world.settings.training.scheduler = Some(Scheduler::Volcano);
     world.settle();
     assert_eq!(world.wait(600), "Created");
-    assert!(world.names(Kind::Pod).is_empty() && world.status.start_time.is_some());
+    assert!(world.names(Kind::POD).is_empty() && world.status.start_time.is_some());
 
     world.job["spec"]["runPolicy"]["schedulingPolicy"]["minAvailable"] = json!(3);
-    world.child(Kind::VolcanoPodGroup, "j")["status"] = json!({"phase": "Inqueue"});
+    world.child(Kind::VOLCANO_POD_GROUP, "j")["status"] = json!({"phase": "Inqueue"});
     world.start_all();
-    let group = &world.child(Kind::VolcanoPodGroup, "j")["spec"];
+    let group = &world.child(Kind::VOLCANO_POD_GROUP, "j")["spec"];
     assert_eq!((&group["minMember"], &group["queue"]), (&json!(3), &json!("q")));
     assert_eq!(world.pod("j-worker-0")["metadata"]["annotations"]["scheduling.k8s.io/group-name"], "j");
     assert_eq!([world.wait(59), world.wait(1)], ["Running", "Failed"]);
-    assert!(world.names(Kind::VolcanoPodGroup).is_empty());
+    assert!(world.names(Kind::VOLCANO_POD_GROUP).is_empty());
 }
 
 #[test]
 fn a_launcher_and_its_rights_wait_until_the_workers_are_the_jobs_own() {
     let mut world = World::<Mpi>::new(&[("Launcher", 1, ""), ("Worker", 2, "")], json!({}));
-    world.pass();
-    assert_eq!(world.names(Kind::Pod), ["j-worker-0", "j-worker-1"]);
-    assert_eq!(world.child(Kind::Role, "j-launcher")["rules"][1], Value::Null);
-    world.pass();
-    assert_eq!(world.names(Kind::Pod).len(), 3);
-    assert_eq!(world.child(Kind::Role, "j-launcher")["rules"][1]["resourceNames"], json!(["j-worker-0", "j-worker-1"]));
+    world.planner();
+    assert_eq!(world.names(Kind::POD), ["j-worker-0", "j-worker-1"]);
+    assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1], Value::Null);
+    world.planner();
+    assert_eq!(world.names(Kind::POD).len(), 3);
+    assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1]["resourceNames"], json!(["j-worker-0", "j-worker-1"]));
 }

@@ -90,11 +90,11 @@ fn the_cause_of_a_restart_outlives_its_pod_until_the_job_is_corrected() {
     }
     let recent = world.history().recent_restarts.unwrap();
     assert_eq!((recent.count, &*recent.cause), (3, "Pod j-worker-1 failed first, with exit code 3 (Error)."));
-    assert_eq!((world.wait(1), world.names(Kind::Pod).len()), ("Restarting".into(), 0));
+    assert_eq!((world.wait(1), world.names(Kind::POD).len()), ("Restarting".into(), 0));
 
     world.role("Worker")["template"]["spec"]["containers"][0]["command"] = json!(["corrected"]);
     world.settle();
-    assert_eq!((world.history().recent_restarts, world.names(Kind::Pod).len()), (None, 3));
+    assert_eq!((world.history().recent_restarts, world.names(Kind::POD).len()), (None, 3));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_master_that_exits_cleanly_when_deleted_has_not_succeeded() {
 #[test]
 fn the_verdict_waits_for_the_logs_and_keeps_what_they_said() {
     let mut world = trio("Never", "Pod", json!(null));
-    world.is_inquiry_open = true;
+    world.awaits_evidence = true;
     world.exit("j-master-0", 1);
     assert_eq!(world.wait(1), "Running");
     world.exit("j-worker-1", 1);
@@ -149,7 +149,7 @@ proptest! {
     fn attempts_never_overlap_and_the_job_recovers(steps in prop::collection::vec((0..7, 0..3usize), 0..25)) {
         let mut world = trio("OnFailure", "Job", json!(null));
         for (step, index) in steps {
-            match (step, world.names(Kind::Pod).get(index)) {
+            match (step, world.names(Kind::POD).get(index)) {
                 (0, Some(pod)) => world.exit(pod, 1),
                 (1, Some(pod)) => world.delete(pod),
                 (2, _) => world.reap(),
@@ -158,8 +158,8 @@ proptest! {
                 (5, _) => drop(world.wait(60)),
                 _ => world.start_all(),
             }
-            world.pass();
-            let pods = world.names(Kind::Pod).into_iter();
+            world.planner();
+            let pods = world.names(Kind::POD).into_iter();
             let attempts: BTreeSet<_> =
                 pods.map(|pod| world.pod(&pod)["metadata"]["annotations"][keys::ATTEMPT].to_string()).collect();
             prop_assert!(attempts.len() <= 1, "{:?}", attempts);

@@ -27,7 +27,7 @@ pub struct World<F> {
     pub settings: Settings,
     pub diagnosis: Option<Diagnosis>,
     pub refusals: Vec<Refusal>,
-    pub is_inquiry_open: bool,
+    pub awaits_evidence: bool,
     pub is_deleted: bool,
     pub now: Timestamp,
     pub wake: Option<Timestamp>,
@@ -55,7 +55,7 @@ impl<F: Framework> World<F> {
             settings: Settings::default(),
             diagnosis: None,
             refusals: Vec::new(),
-            is_inquiry_open: false,
+            awaits_evidence: false,
             is_deleted: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             wake: None,
@@ -77,7 +77,7 @@ impl<F: Framework> World<F> {
 
     pub fn start_all(&mut self) {
         self.settle();
-        for name in self.names(Kind::Pod) {
+        for name in self.names(Kind::POD) {
             if self.pod(&name)["status"].is_null() {
                 self.pod(&name)["status"] = json!({"phase": "Running"});
             }
@@ -87,7 +87,7 @@ impl<F: Framework> World<F> {
 
     /// Plans until nothing changes, and returns the stage as Flyte reads it.
     pub fn settle(&mut self) -> String {
-        assert!((0..9).any(|_| !self.pass()), "the plans do not settle");
+        assert!((0..9).any(|_| !self.planner()), "the plans do not settle");
         let holding = self.status.conditions.iter().rev().filter(|it| it.status == Truth::True);
         let current = holding.max_by_key(|it| it.last_transition_time).unwrap();
         assert_eq!(Some(current), self.status.current(), "Flyte and kubectl disagree");
@@ -99,16 +99,16 @@ impl<F: Framework> World<F> {
             children.iter().filter(|(key, _)| key.0 == kind).map(|(_, child)| decode(child)).collect()
         }
         Observed {
-            pods: all(&self.children, Kind::Pod),
-            services: all(&self.children, Kind::Service),
+            pods: all(&self.children, Kind::POD),
+            services: all(&self.children, Kind::SERVICE),
             others: self.children.iter().map(|(key, child)| (key.0, decode(child))).collect(),
             leftovers: Vec::new(),
-            is_inquiry_open: self.is_inquiry_open,
+            awaits_evidence: self.awaits_evidence,
         }
     }
 
     /// Whether anything changed.
-    pub fn pass(&mut self) -> bool {
+    pub fn planner(&mut self) -> bool {
         let seen = self.observed();
         let (settings, pod_names, diagnosis) = (&self.settings, &PodNames::default(), self.diagnosis.clone());
         let cx = Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };
@@ -137,7 +137,7 @@ impl<F: Framework> World<F> {
             Action::Delete { targets, .. } => {
                 for target in targets {
                     match target.kind {
-                        Kind::Pod => self.delete(&target.name),
+                        Kind::POD => self.delete(&target.name),
                         kind if kind.is_workload() => self.is_deleted = true,
                         kind => drop(self.children.remove(&(kind, target.name))),
                     }
@@ -162,7 +162,7 @@ impl<F: Framework> World<F> {
     }
 
     pub fn pod(&mut self, name: &str) -> &mut Value {
-        self.child(Kind::Pod, name)
+        self.child(Kind::POD, name)
     }
 
     pub fn exit(&mut self, name: &str, code: i32) {
@@ -189,7 +189,7 @@ impl<F: Framework> World<F> {
     }
 
     pub fn pods_where(&self, is_chosen: impl Fn(&Value) -> bool) -> Vec<String> {
-        let pods = self.children.iter().filter(|(key, child)| key.0 == Kind::Pod && is_chosen(child));
+        let pods = self.children.iter().filter(|(key, child)| key.0 == Kind::POD && is_chosen(child));
         pods.map(|(key, _)| key.1.clone()).collect()
     }
 

@@ -96,7 +96,7 @@ fn from_before_the_default() -> World {
 #[test]
 fn a_new_default_neither_restarts_nor_splits_a_running_cluster() {
     let mut world = from_before_the_default();
-    assert!(!world.pass(usize::MAX));
+    assert!(!world.planner(usize::MAX));
     world.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = json!(2);
     start(&mut world);
     world.delete(&names(&world, "headgroup")[0]);
@@ -119,6 +119,6 @@ fn the_operator_calls_a_head_with_the_token_that_it_was_started_with() {
     world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
     start(&mut world);
     world.cluster["spec"]["authOptions"] = json!({"mode": "disabled"});
-    world.pass(usize::MAX);
-    assert_eq!(world.plan().asks[0].dashboard.token_secret.as_deref(), Some("demo"));
+    world.planner(usize::MAX);
+    assert_eq!(world.plan().ray_calls[0].dashboard.token_secret.as_deref(), Some("demo"));
 }

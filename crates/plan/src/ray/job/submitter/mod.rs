@@ -56,7 +56,7 @@ pub fn job(
 
     let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
     let metadata = TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };
-    Child::new(job, Kind::Job, ROLE, metadata, json!({"backoffLimit": retries.unwrap_or(2), "template": pod}))
+    Child::new(job, Kind::JOB, ROLE, metadata, json!({"backoffLimit": retries.unwrap_or(2), "template": pod}))
 }
 
 pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Container {

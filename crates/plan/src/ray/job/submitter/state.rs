@@ -2,9 +2,8 @@
 
 use model::ray::job::{RayJob, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::JobStatus;
-use model::text;
 use model::time::Time;
-use model::traceback::exception_in;
+use text::traceback::exception_in;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use crate::ray::job::Observed;

@@ -195,7 +195,7 @@ impl World {
 
     /// Plans until a plan changes nothing.
     pub fn settle(&mut self) -> &mut World {
-        assert!((0..20).any(|_| !self.pass()), "the planner never comes to rest: {:#?}", self.plan());
+        assert!((0..20).any(|_| !self.planner()), "the planner never comes to rest: {:#?}", self.plan());
         self
     }
 
@@ -232,10 +232,10 @@ impl World {
     }
 
     /// Whether anything changed.
-    pub fn pass(&mut self) -> bool {
+    pub fn planner(&mut self) -> bool {
         let plan = self.plan();
         let is_idle =
-            plan.status == self.status && plan.metadata.is_empty() && plan.actions.is_empty() && plan.asks.is_empty();
+            plan.status == self.status && plan.metadata.is_empty() && plan.actions.is_empty() && plan.ray_calls.is_empty();
         if self.is_deleted {
             self.wake = None;
             return false;
@@ -246,14 +246,14 @@ impl World {
             self.stages.push(plan.status.job_deployment_status.clone());
         }
         (self.status, self.wake) = (plan.status, plan.wake);
-        self.warnings.extend(plan.notices.into_iter().map(|warning| warning.note));
+        self.warnings.extend(plan.events.into_iter().map(|warning| warning.note));
         plan.actions.into_iter().for_each(|action| self.perform(action));
-        for question in plan.asks {
-            self.requests.push(question.request.clone());
-            if matches!(question.request, Request::Submit(_)) && self.ray == Reply::NoSuchJob {
+        for call in plan.ray_calls {
+            self.requests.push(call.request.clone());
+            if matches!(call.request, Request::Submit(_)) && self.ray == Reply::NoSuchJob {
                 self.ray_says(JobStatus::Pending);
             }
-            self.answer = Some(Answer { question, at: self.now, reply: self.ray.clone() });
+            self.answer = Some(Answer { call, at: self.now, reply: self.ray.clone() });
         }
         !is_idle
     }
@@ -272,8 +272,8 @@ impl World {
                 }
             }
             Action::Delete { targets, .. } => match targets[0].kind {
-                Kind::RayJob => self.is_deleted = true,
-                Kind::RayCluster => (self.cluster, self.head, self.ray) = (Value::Null, Value::Null, Reply::NoSuchJob),
+                Kind::RAY_JOB => self.is_deleted = true,
+                Kind::RAY_CLUSTER => (self.cluster, self.head, self.ray) = (Value::Null, Value::Null, Reply::NoSuchJob),
                 kind => (*self.child(kind), self.submitter_pod) = (Value::Null, Value::Null),
             },
             Action::CreatePods(_) => panic!("a job creates no pods itself"),
@@ -282,9 +282,9 @@ impl World {
 
     fn child(&mut self, kind: Kind) -> &mut Value {
         match kind {
-            Kind::RayCluster => &mut self.cluster,
-            Kind::Job => &mut self.submitter,
-            Kind::Service => &mut self.service,
+            Kind::RAY_CLUSTER => &mut self.cluster,
+            Kind::JOB => &mut self.submitter,
+            Kind::SERVICE => &mut self.service,
             other => panic!("a job has no {other}"),
         }
     }

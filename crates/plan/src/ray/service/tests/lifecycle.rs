@@ -25,14 +25,14 @@ fn ray_is_asked_rarely_when_steady_and_at_once_when_a_pod_changes() {
     world.run(60);
     assert_eq!((world.asked.len() - before, &world.status), (60 / 30 + 60 / 10, &status));
 
-    while world.plan().asks.is_empty() {
+    while world.plan().ray_calls.is_empty() {
         world.run(1);
     }
     world.run(3);
-    assert_eq!(world.plan().asks.len(), 0);
+    assert_eq!(world.plan().ray_calls.len(), 0);
     let now = world.now;
     world.child(&world.active())["status"] = json!({"lastUpdateTime": now});
-    assert_eq!(world.plan().asks.len(), 2);
+    assert_eq!(world.plan().ray_calls.len(), 2);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_config_that_is_refused_or_unreadable_leaves_the_application_alone() {
 fn the_head_leaves_the_service_after_two_failed_checks_and_not_one() {
     let mut world = World::serving();
     world.failing_ports = vec![8000];
-    while world.plan().asks.iter().all(|it| it.dashboard.port != 8000) {
+    while world.plan().ray_calls.iter().all(|it| it.dashboard.port != 8000) {
         world.run(1);
     }
     world.run(1);

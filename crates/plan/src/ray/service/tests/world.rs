@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use model::ray::dashboard::{Answer, Question, Reply, Request};
+use model::ray::dashboard::{Answer, Call, Reply, Request};
 use model::ray::service::{RayServiceSpec, RayServiceStatus};
 use model::workload::Stored;
 use serde::de::DeserializeOwned;
@@ -28,7 +28,7 @@ pub struct World {
     pub configs: BTreeMap<String, Value>,
     /// Emptied to restart the operator.
     pub answers: Vec<Answer>,
-    pub asked: Vec<Question>,
+    pub asked: Vec<Call>,
     pub failing_ports: Vec<i32>,
     pub gateway_works: bool,
     pub now: Timestamp,
@@ -115,7 +115,7 @@ impl World {
             let plan = self.plan();
             merge(&mut self.service["metadata"], &plan.metadata.into());
             self.status = plan.status;
-            plan.asks.into_iter().for_each(|question| self.ask(question));
+            plan.ray_calls.into_iter().for_each(|call| self.ask(call));
             plan.actions.into_iter().for_each(|action| self.perform(action));
             self.play_gateway();
             self.now += SignedDuration::from_secs(1);
@@ -143,17 +143,17 @@ impl World {
         }
     }
 
-    fn ask(&mut self, question: Question) {
-        let pod = &question.dashboard.pod;
-        let reply = match &question.request {
-            _ if self.failing_ports.contains(&question.dashboard.port) => Reply::Unreachable("timed out".into()),
+    fn ask(&mut self, call: Call) {
+        let pod = &call.dashboard.pod;
+        let reply = match &call.request {
+            _ if self.failing_ports.contains(&call.dashboard.port) => Reply::Unreachable("timed out".into()),
             Request::Put { body, .. } if body.to_string().contains(REFUSED) => Reply::Rejected("no".into()),
             Request::Put { body, .. } => {
                 self.configs.insert(pod.clone(), body.clone());
                 Reply::Accepted
             }
             _ => match self.configs.get(pod).and_then(|config| config["applications"][0]["name"].as_str()) {
-                None if question.dashboard.port == 8000 => Reply::Unreachable("refused".into()),
+                None if call.dashboard.port == 8000 => Reply::Unreachable("refused".into()),
                 None => Reply::Read(vec![json!({})]),
                 Some(name) => {
                     let status = if name == BROKEN { "DEPLOY_FAILED" } else { "RUNNING" };
@@ -161,9 +161,9 @@ impl World {
                 }
             },
         };
-        self.answers.retain(|answer| answer.question.dashboard != question.dashboard);
-        self.asked.push(question.clone());
-        self.answers.push(Answer { question, at: self.now, reply });
+        self.answers.retain(|answer| answer.call.dashboard != call.dashboard);
+        self.asked.push(call.clone());
+        self.answers.push(Answer { call, at: self.now, reply });
     }
 
     fn play_gateway(&mut self) {

@@ -13,7 +13,7 @@ use model::workload::Stored;
 use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
 
-use crate::{Blind, Decision, Feed, Input, Objects, Workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
 
 #[macro_export]
 #[doc(hidden)]
@@ -43,8 +43,8 @@ impl<F: Framework> Workload for TrainingSpec<F> {
         };
         match observe(&job, input, objects) {
             Ok(seen) => Some(advance(&job, seen, input)),
-            Err(Blind::NotYet) => None,
-            Err(Blind::Unwatchable(kind)) => {
+            Err(CacheError::NotSynced) => None,
+            Err(CacheError::Unwatchable(kind)) => {
                 Some(input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }))
             }
         }
@@ -63,15 +63,15 @@ impl<F: Framework> Workload for TrainingSpec<F> {
     }
 }
 
-fn observe<F: Framework>(job: &TrainingJob<F>, input: &JobInput<F>, objects: &dyn Objects) -> Result<Observed, Blind> {
+fn observe<F: Framework>(job: &TrainingJob<F>, input: &JobInput<F>, objects: &dyn Objects) -> Result<Observed, CacheError> {
     let (own, mut seen) = (F::FACTS.kind, Observed::default());
     let others = training::other_kinds(job, &input.situation.settings.training);
-    for kind in [Kind::Pod, Kind::Service].into_iter().chain(others) {
-        for child in objects.controlled_by(Feed::below(own, kind), &job.meta.key(own))? {
+    for kind in [Kind::POD, Kind::SERVICE].into_iter().chain(others) {
+        for child in objects.controlled_by(Selector::below(own, kind), &job.meta.key(own))? {
             match kind {
                 _ if !child.meta().is_controlled_by(&job.meta) => seen.leftovers.push((kind, child.meta().clone())),
-                Kind::Pod => seen.pods.extend(Pod::of(&child)),
-                Kind::Service => seen.services.extend(Service::of(&child)),
+                Kind::POD => seen.pods.extend(Pod::of(&child)),
+                Kind::SERVICE => seen.services.extend(Service::of(&child)),
                 _ => seen.others.extend(Stored::of(&child).map(|child| (kind, child))),
             }
         }
@@ -103,7 +103,7 @@ fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<
     let decide = |seen: &Observed| input.decide(evidence, |cx| training::plan(job, input.status, seen, cx));
     let mut decision = decide(&seen);
     if decision.report.is_partial {
-        decision = decide(&Observed { is_inquiry_open: true, ..seen.clone() });
+        decision = decide(&Observed { awaits_evidence: true, ..seen.clone() });
     }
     let status = &decision.plan.status;
     if !has_ended && status.end().is_some() && status.cause_of_failure().is_none() {

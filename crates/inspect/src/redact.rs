@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::credentials::{is_credential_name, mask};
-use crate::yaml;
+use text::credentials::{is_credential_name, mask};
+use text::yaml;
 
 const HIDDEN: &str = "***";
 /// Fields that hold a YAML mapping as text.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use model::clue::{Clue, Inquiry, plain_output};
+use diagnose::query::{QueryResult, Query, plain_output};
 use model::kind::Kind;
-use model::projection::project_text;
+use text::projection::project_text;
 use serde_json::{Value, json};
 
 use crate::api::{Api, Body, collection_path, escaped, within};
@@ -22,33 +22,33 @@ const LOG_BYTES: (usize, usize) = (256 << 10, 8 << 10);
 
 impl Api {
     /// Inquiries of Ray go through `ray`.
-    pub async fn inquire(&self, ray: &RayClient, inquiry: &Inquiry) -> Clue {
-        let deadline = if matches!(inquiry, Inquiry::Probe { .. }) { PROBE_DEADLINE } else { DEADLINE };
-        Ok(within(deadline, self.answer(ray, inquiry)).await?)
+    pub async fn run_query(&self, ray: &RayClient, query: &Query) -> QueryResult {
+        let deadline = if matches!(query, Query::Probe { .. }) { PROBE_DEADLINE } else { DEADLINE };
+        Ok(within(deadline, self.answer(ray, query)).await?)
     }
 
-    async fn answer(&self, ray: &RayClient, inquiry: &Inquiry) -> Result<Value, ApiError> {
-        let (reply, keep) = match inquiry {
-            Inquiry::Log { namespace, pod, container, previous, .. } => {
+    async fn answer(&self, ray: &RayClient, query: &Query) -> Result<Value, ApiError> {
+        let (reply, keep) = match query {
+            Query::Log { namespace, pod, container, previous, .. } => {
                 let (pods, pod, container) =
-                    (collection_path(Kind::Pod, Some(namespace)), escaped(pod), escaped(container));
+                    (collection_path(Kind::POD, Some(namespace)), escaped(pod), escaped(container));
                 let bounds = format!("tailLines={LOG_LINES}&limitBytes={}", LOG_BYTES.0);
                 let path = format!("{pods}/{pod}/log?container={container}&previous={previous}&{bounds}");
                 let log = successful(self.read(&path).await?)?;
                 return Ok(plain_output(&log, LOG_BYTES.1).into());
             }
-            Inquiry::Access { user, verb, group, resource, namespace } => {
+            Query::Access { user, verb, group, resource, namespace } => {
                 let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
                 let action = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
                 return self.is_allowed(user, action).await;
             }
-            Inquiry::Probe { namespace, pod, container, script } => {
+            Query::Probe { namespace, pod, container, script } => {
                 // With -p, bash does not run the image's BASH_ENV.
                 let output = self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
                 return Ok(plain_output(&output, LOG_BYTES.1).into());
             }
-            Inquiry::Api { path, keep } => (self.read(path).await?, keep),
-            Inquiry::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),
+            Query::Api { path, keep } => (self.read(path).await?, keep),
+            Query::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),
         };
         project_text(&successful(reply)?, keep).map_err(ApiError::caused_by)
     }

@@ -1,4 +1,4 @@
-use diagnose::{Evidence, RaySpec, Upkeep};
+use diagnose::{Evidence, RaySpec, LifecycleEvidence};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
@@ -7,7 +7,7 @@ use model::ray::{drift, keys};
 use plan::ray::cluster::{self, Observed};
 use plan::{Context, Plan};
 
-use crate::{Blind, Decision, Feed, Input, Objects, Workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
 
 impl Workload for RayClusterSpec {
     fn decide(input: &Input<Self>, objects: &dyn Objects) -> Option<Decision<Self>> {
@@ -22,14 +22,14 @@ impl Workload for RayClusterSpec {
         };
         let hold = |evidence| Some(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)));
         match (&valid, &seen) {
-            (_, Err(Blind::NotYet)) => None,
+            (_, Err(CacheError::NotSynced)) => None,
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
-            (_, Err(Blind::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
+            (_, Err(CacheError::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(cluster), Ok(seen)) => {
-                let settings = input.situation.settings.upkeep.of(&cluster.spec, meta);
+                let settings = input.situation.settings.lifecycle.of(&cluster.spec, meta);
                 let service = seen.head_service().map(|it| (&*it.meta.name, drift::of_head_service(cluster, &it.meta)));
                 let work = seen.head().and_then(|head| head.ray.draining_since).and_then(|_| seen.work(cluster));
-                let upkeep = Some(Upkeep {
+                let lifecycle = Some(LifecycleEvidence {
                     drift: &drift::find(cluster, &seen.pods),
                     strategy: settings.strategy,
                     service_drift: service.as_ref().map(|(name, fields)| (*name, fields)),
@@ -41,12 +41,12 @@ impl Workload for RayClusterSpec {
                 let evidence = Self::describe(cluster, input.status, input.evidence());
                 let restarts = keys::restarts(meta);
                 let (status, restarts) = (Some(input.status), restarts.as_ref());
-                let evidence = Evidence { status, pods: &seen.pods, upkeep, restarts, ..evidence };
+                let evidence = Evidence { status, pods: &seen.pods, lifecycle, restarts, ..evidence };
                 let decide =
                     |seen: &Observed| input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
                 Some(match decide(seen) {
                     first if first.report.is_partial && seen.pods.iter().any(|pod| pod.is_dead()) => {
-                        decide(&Observed { is_inquiry_open: true, ..seen.clone() })
+                        decide(&Observed { awaits_evidence: true, ..seen.clone() })
                     }
                     decision => decision,
                 })
@@ -66,26 +66,26 @@ impl Workload for RayClusterSpec {
         status.state.clone()
     }
 
-    fn pretend_ready(status: &mut RayClusterStatus) {
+    fn assume_ready(status: &mut RayClusterStatus) {
         READY.clone_into(&mut status.state);
     }
 }
 
 /// A cluster without an Ingress is served even if Ingresses cannot be watched.
-pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Result<Observed, Blind> {
-    let ingresses = objects.children(Feed::of(Kind::Ingress), Kind::RayCluster, cluster);
+pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Result<Observed, CacheError> {
+    let ingresses = objects.children(Selector::of(Kind::INGRESS), Kind::RAY_CLUSTER, cluster);
     Ok(Observed {
-        pods: objects.children(Feed::of(Kind::Pod), Kind::RayCluster, cluster)?,
-        services: objects.children(Feed::of(Kind::Service), Kind::RayCluster, cluster)?,
+        pods: objects.children(Selector::of(Kind::POD), Kind::RAY_CLUSTER, cluster)?,
+        services: objects.children(Selector::of(Kind::SERVICE), Kind::RAY_CLUSTER, cluster)?,
         ingresses: if wants_ingress { ingresses? } else { ingresses.unwrap_or_default() },
         ..Observed::default()
     })
 }
 
-fn observe_all(cluster: &RayCluster, input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Result<Observed, Blind> {
+fn observe_all(cluster: &RayCluster, input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Result<Observed, CacheError> {
     let settings = input.situation.settings;
     // All are read before any is judged, so that their watches start together.
-    let read = |(kind, is_needed)| (kind, is_needed, objects.children(Feed::of(kind), Kind::RayCluster, &cluster.meta));
+    let read = |(kind, is_needed)| (kind, is_needed, objects.children(Selector::of(kind), Kind::RAY_CLUSTER, &cluster.meta));
     let others: Vec<_> = cluster::kinds_read(cluster, settings).into_iter().map(read).collect();
     let mut seen =
         observe(&cluster.meta, cluster.spec.head_group_spec.enable_ingress && !settings.use_routes, objects)?;
@@ -102,7 +102,7 @@ fn observe_all(cluster: &RayCluster, input: &Input<RayClusterSpec>, objects: &dy
 fn finalize(input: &Input<RayClusterSpec>, objects: &dyn Objects) -> Option<Decision<RayClusterSpec>> {
     let meta = &input.stored.meta;
     let seen = observe(meta, false, objects).and_then(|seen| {
-        Ok(Observed { redis_cleanup: objects.children(Feed::of(Kind::Job), Kind::RayCluster, meta)?.pop(), ..seen })
+        Ok(Observed { redis_cleanup: objects.children(Selector::of(Kind::JOB), Kind::RAY_CLUSTER, meta)?.pop(), ..seen })
     });
     let cluster = input.stored.validate().ok();
     Some(

@@ -22,7 +22,7 @@ pub struct Tokens(Mutex<HashMap<(Key, String), (String, Instant)>>);
 impl Tokens {
     /// Kept by head pod, since a cluster that is made anew under one name has another token.
     pub async fn get(&self, api: &Api, namespace: &str, secret: &str, pod: &str) -> Result<String, ApiError> {
-        let key = (Key::new(Kind::Secret, namespace, secret), pod.to_owned());
+        let key = (Key::new(Kind::SECRET, namespace, secret), pod.to_owned());
         if let Some((token, _)) = self.0.lock().get(&key).filter(|(_, read)| read.elapsed() < LIFETIME) {
             return Ok(token.clone());
         }

@@ -7,7 +7,7 @@ use model::training::{Layout, Rank, Role};
 use model::view::{ContainerStatus, Phase, Pod, Termination};
 
 #[derive(Default)]
-pub struct Census<'a> {
+pub struct ReplicaIndex<'a> {
     /// The pods of this attempt that the spec has a place for, by role and index.
     pub members: BTreeMap<(&'a str, i32), Member<'a>>,
     /// Those of this attempt that it has none for.
@@ -22,20 +22,20 @@ pub struct Member<'a> {
     pub pod: &'a Pod,
 }
 
-impl<'a> Census<'a> {
-    pub fn take(layout: &'a Layout, pods: &'a [Arc<Pod>], attempt: u32) -> Census<'a> {
-        let mut census = Census::default();
+impl<'a> ReplicaIndex<'a> {
+    pub fn take(layout: &'a Layout, pods: &'a [Arc<Pod>], attempt: u32) -> ReplicaIndex<'a> {
+        let mut replica_index = ReplicaIndex::default();
         for (pod, place) in pods.iter().filter_map(|pod| Some((&**pod, pod.place.as_ref()?))) {
             let role = layout.roles.iter().find(|role| role.label == place.role);
             match role.filter(|role| (0..role.replicas).contains(&place.index)) {
-                _ if place.attempt < attempt => census.outdated.push(pod),
+                _ if place.attempt < attempt => replica_index.outdated.push(pod),
                 Some(role) => {
-                    census.members.insert((role.name, place.index), Member { rank: role.rank(place.index), pod });
+                    replica_index.members.insert((role.name, place.index), Member { rank: role.rank(place.index), pod });
                 }
-                None => census.surplus.push(pod),
+                None => replica_index.surplus.push(pod),
             }
         }
-        census
+        replica_index
     }
 
     pub fn at(&self, rank: Rank<'a>) -> Option<Member<'a>> {
@@ -109,7 +109,7 @@ impl<'a> Member<'a> {
             Some((container, end)) if self.pod.message.is_empty() => {
                 format!("container {} exited with code {} ({})", container.name, end.exit_code, end.reason)
             }
-            _ => self.pod.cause_of_death(),
+            _ => self.pod.termination_cause(),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::ray::dashboard::Dashboard;
 /// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as paths such as
 /// `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Inquiry {
+pub enum Query {
     /// The end of a container's log, as one string. `run` and `has_ended` keep an earlier reading from being reused.
     Log {
         namespace: String,
@@ -48,35 +48,35 @@ pub enum Inquiry {
     },
 }
 
-pub type Clue = Result<Value, Unseen>;
+pub type QueryResult = Result<Value, QueryError>;
 
 /// Why an inquiry has no answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unseen {
+pub struct QueryError {
     /// The HTTP status; 0 if no answer came.
     pub code: u16,
     pub message: String,
 }
 
-impl Inquiry {
-    pub fn api(path: impl Into<String>, keep: &[&str]) -> Inquiry {
-        Inquiry::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
+impl Query {
+    pub fn api(path: impl Into<String>, keep: &[&str]) -> Query {
+        Query::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
     }
 
     /// What is asked about, for people. It also names an answer in a bundle, so it must never change.
     pub fn subject(&self) -> String {
         match self {
-            Inquiry::Log { namespace, pod, container, previous, .. } => {
+            Query::Log { namespace, pod, container, previous, .. } => {
                 format!("the {}log of {namespace}/{pod}/{container}", if *previous { "previous " } else { "" })
             }
-            Inquiry::Api { path, .. } => path.clone(),
-            Inquiry::Ray { dashboard, path, .. } => {
+            Query::Api { path, .. } => path.clone(),
+            Query::Ray { dashboard, path, .. } => {
                 format!("Ray's {path} on {}/{}", dashboard.namespace, dashboard.pod)
             }
-            Inquiry::Access { user, verb, group, resource, namespace } => {
+            Query::Access { user, verb, group, resource, namespace } => {
                 format!("whether {user} may {verb} {resource}.{group} in {namespace:?}")
             }
-            Inquiry::Probe { namespace, pod, container, .. } => format!("the probe from {namespace}/{pod}/{container}"),
+            Query::Probe { namespace, pod, container, .. } => format!("the probe from {namespace}/{pod}/{container}"),
         }
     }
 }
@@ -85,7 +85,7 @@ impl Inquiry {
 pub fn plain_output(bytes: &[u8], limit: usize) -> String {
     static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").ok());
     let text = String::from_utf8_lossy(bytes).replace('\t', " ");
-    crate::text::lines(&COLOUR.as_ref().map_or(Cow::from(&text), |colour| colour.replace_all(&text, "")), limit)
+    text::lines(&COLOUR.as_ref().map_or(Cow::from(&text), |colour| colour.replace_all(&text, "")), limit)
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 const WATCH_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
-pub struct Query {
+pub struct ListQuery {
     pub kind: Kind,
     /// All, if absent.
     pub namespace: Option<String>,
@@ -58,7 +58,7 @@ impl Change {
     }
 }
 
-impl Query {
+impl ListQuery {
     pub fn path(&self) -> String {
         format!("{}?labelSelector={}", collection_path(self.kind, self.namespace.as_deref()), escaped(self.selector))
     }
@@ -92,14 +92,14 @@ struct Bookmark {
 
 impl Api {
     /// Every match, and the version to watch from.
-    pub async fn list(&self, query: &Query) -> Result<(Vec<Object>, String), ApiError> {
+    pub async fn list(&self, query: &ListQuery) -> Result<(Vec<Object>, String), ApiError> {
         self.list_through(query, |object| object).await
     }
 
     /// The same, with each object passed through `keep` as it arrives.
     pub async fn list_through(
         &self,
-        query: &Query,
+        query: &ListQuery,
         keep: impl Fn(Object) -> Object,
     ) -> Result<(Vec<Object>, String), ApiError> {
         self.list_at(&query.path(), |item| decode(query.kind, item.as_bytes()).map(|it| Some(keep(it)))).await
@@ -141,7 +141,7 @@ impl Api {
     }
 
     /// The version that a list would have now.
-    pub async fn current_version(&self, query: &Query) -> Result<String, ApiError> {
+    pub async fn current_version(&self, query: &ListQuery) -> Result<String, ApiError> {
         // With a selector, the server would read on until it found a match.
         let path = collection_path(query.kind, query.namespace.as_deref()) + "?limit=1";
         let body = self.call(Method::GET, &path, Body::None).await?;
@@ -151,7 +151,7 @@ impl Api {
     /// Changes after `version`. The stream ends only with an error, which has the code 408 after a silence.
     pub async fn watch(
         &self,
-        query: &Query,
+        query: &ListQuery,
         version: &str,
     ) -> Result<impl Stream<Item = Result<Change, ApiError>> + use<>, ApiError> {
         let kind = query.kind;
@@ -257,7 +257,7 @@ mod tests {
             r#"{"type":"ADDED","object":{"metadata":{"name":"a"}},"later":{}}"#,
             r#"{ "object": {"metadata":{"name":"a"}}, "type": "MODIFIED" }"#,
         ] {
-            assert!(matches!(change(Kind::Pod, line), Ok(Change::Applied(pod)) if pod.meta().name == "a"), "{line}");
+            assert!(matches!(change(Kind::POD, line), Ok(Change::Applied(pod)) if pod.meta().name == "a"), "{line}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The children that the operator would create, found by running the planners as if each child came up at once.
 
-use diagnose::Clues;
+use diagnose::QueryResults;
 use jiff::Timestamp;
 use model::kind::{Key, Kind};
 use model::names::{derive, is_subdomain};
@@ -45,8 +45,8 @@ impl Planned {
     pub fn pod(&self) -> Option<Value> {
         let manifest = &self.child.manifest;
         match self.child.kind {
-            Kind::Pod => Some(manifest.clone()),
-            Kind::Job => {
+            Kind::POD => Some(manifest.clone()),
+            Kind::JOB => {
                 let template = &manifest["spec"]["template"];
                 Some(json!({"apiVersion": "v1", "kind": "Pod", "spec": template["spec"], "metadata": {
                     "name": derive(&self.child.name, "-pod", is_subdomain),
@@ -78,9 +78,9 @@ impl Planned {
 
 /// Every child that the workloads of `world` lack, in the order of creation, with those that wait for others.
 pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
-    let clues = Clues::new();
+    let query_results = QueryResults::new();
     // Time stands still at its beginning, so no deadline passes.
-    let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &clues);
+    let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &query_results);
     let mut all: Vec<Planned> = Vec::new();
     for pass in 0..PASSES {
         for key in world.workloads().cloned().collect::<Vec<_>>() {
@@ -100,7 +100,7 @@ pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
 
 /// A RayCronJob that has yet to be applied is shown with the job of its first run.
 fn first_run(world: &Snapshot, key: &Key, situation: Situation) -> Option<Timestamp> {
-    world.workload(key).filter(|stored| key.kind == Kind::RayCronJob && stored.meta.uid.is_empty())?;
+    world.workload(key).filter(|stored| key.kind == Kind::RAY_CRON_JOB && stored.meta.uid.is_empty())?;
     world.decide(key, situation)?.wake
 }
 
@@ -143,18 +143,18 @@ mod tests {
     fn a_job_has_its_clusters_children_too() {
         let spec = json!({"entrypoint": "true", "rayClusterSpec": cluster_spec(3), "activeDeadlineSeconds": 1});
         let once = ["HeadPod", "Ingress", "RayCluster", "RayJobSubmitter", "Service", "Service"].map(|role| (role, 1));
-        assert_eq!(roles(world(Kind::RayJob, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
+        assert_eq!(roles(world(Kind::RAY_JOB, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
     }
 
     #[test]
     fn a_huge_group_is_counted_and_not_spelt_out() {
-        let workers = missing(world(Kind::RayCluster, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
+        let workers = missing(world(Kind::RAY_CLUSTER, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
         assert_eq!((workers.count(), workers.manifests().len()), (20_000, 256));
     }
 
     #[test]
     fn children_that_exist_are_not_missing() {
-        let mut world = world(Kind::RayCluster, cluster_spec(3));
+        let mut world = world(Kind::RAY_CLUSTER, cluster_spec(3));
         for planned in missing(world.clone(), &Settings::default()) {
             let first = planned.observed().next().unwrap();
             world.insert(first.meta().key(planned.child.kind), first);

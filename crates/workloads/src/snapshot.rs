@@ -11,7 +11,7 @@ use model::workload::Stored;
 use plan::Action;
 use serde_json::{Value, json};
 
-use crate::{Blind, Decision, Feed, Input, Objects, Situation, Workload, for_workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Situation, Workload, for_workload};
 
 #[derive(Clone, Default)]
 pub struct Snapshot {
@@ -83,17 +83,17 @@ impl Snapshot {
     fn decide_as<W: Workload>(&self, stored: &Stored, situation: Situation) -> Option<Verdict> {
         let input = Input { stored, status: &stored.status(), situation };
         let Decision { mut plan, report } = W::decide(&input, self).filter(|_| !stored.is_managed_elsewhere::<W>())?;
-        W::pretend_ready(&mut plan.status);
+        W::assume_ready(&mut plan.status);
         Some(Verdict { report, actions: plan.actions, wake: plan.wake, status_when_ready: json!(plan.status) })
     }
 }
 
 impl Objects for Snapshot {
-    fn find(&self, key: &Key) -> Result<Option<Object>, Blind> {
+    fn find(&self, key: &Key) -> Result<Option<Object>, CacheError> {
         Ok(self.objects.get(key).cloned())
     }
 
-    fn controlled_by(&self, feed: Feed, controller: &Key) -> Result<Vec<Object>, Blind> {
+    fn controlled_by(&self, feed: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
         let keys = self.by_controller.get(controller).into_iter().flatten().filter(|key| key.kind == feed.kind);
         Ok(keys.filter_map(|key| self.objects.get(key)).cloned().collect())
     }

@@ -27,7 +27,7 @@ pub trait Workload: Spec {
     fn state(status: &Self::Status) -> String;
 
     /// Makes the status what its parent waits for, although not every pod is there.
-    fn pretend_ready(_status: &mut Self::Status) {}
+    fn assume_ready(_status: &mut Self::Status) {}
 }
 
 /// Evaluates `$body` with `$W` as the spec type of a kind. `None` if the kind is no workload.
@@ -46,7 +46,7 @@ macro_rules! for_workload {
                 type $W = $spec;
                 Some($body)
             })*
-            $crate::model::kind::Kind::RayService => $crate::for_ray_service!($W => $body),
+            $crate::model::kind::Kind::RAY_SERVICE => $crate::for_ray_service!($W => $body),
             _other => $crate::for_training_job!(_other, $W => $body),
         }
     };

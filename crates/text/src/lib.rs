@@ -1,6 +1,6 @@
 //! Text from users, logs and servers, made fit for a status, an Event or a terminal.
 
-use crate::credentials::mask;
+use text::credentials::mask;
 
 /// The most bytes of outside text that one message quotes.
 pub const QUOTE_LIMIT: usize = 2000;

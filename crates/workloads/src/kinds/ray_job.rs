@@ -11,7 +11,7 @@ use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
 use super::ray_cluster;
-use crate::{Blind, Decision, Feed, Input, Objects, Workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
 
 type JobInput<'a> = Input<'a, RayJobSpec>;
 
@@ -32,8 +32,8 @@ impl Workload for RayJobSpec {
             };
         match observe(&job, input, objects) {
             Ok(seen) => Some(advance(&job, &seen, input)),
-            Err(Blind::NotYet) => None,
-            Err(Blind::Unwatchable(kind)) => {
+            Err(CacheError::NotSynced) => None,
+            Err(CacheError::Unwatchable(kind)) => {
                 Some(input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }))
             }
         }
@@ -60,40 +60,40 @@ fn finalize(input: &JobInput, objects: &dyn Objects) -> Option<Decision<RayJobSp
         return Some(input.hold(input.evidence()));
     }
     let cluster = match observe_cluster(input, objects) {
-        Err(Blind::NotYet) => return None,
+        Err(CacheError::NotSynced) => return None,
         cluster => cluster.unwrap_or_default(),
     };
     let seen = Observed { cluster, answer: input.situation.answers.last().cloned(), ..Observed::default() };
     Some(input.decide(input.evidence(), |_| job::finalize(meta, input.status, &seen)))
 }
 
-fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Observed, Blind> {
+fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Observed, CacheError> {
     let is_ours =
         |cluster: &ObservedCluster| job.spec.own_cluster().is_none() || cluster.meta.is_controlled_by(&job.meta);
     let mut seen = Observed {
         cluster: observe_cluster(input, objects)?.filter(is_ours),
-        own_clusters: objects.children(Feed::of(Kind::RayCluster), Kind::RayJob, &job.meta)?,
-        services: objects.children(Feed::of(Kind::Service), Kind::RayJob, &job.meta)?,
+        own_clusters: objects.children(Selector::of(Kind::RAY_CLUSTER), Kind::RAY_JOB, &job.meta)?,
+        services: objects.children(Selector::of(Kind::SERVICE), Kind::RAY_JOB, &job.meta)?,
         answer: input.situation.answers.last().cloned(),
         ..Observed::default()
     };
     if input.situation.settings.scheduler == Some(Scheduler::Volcano) {
-        seen.pod_group = objects.children(Feed::of(Kind::VolcanoPodGroup), Kind::RayJob, &job.meta)?.pop();
+        seen.pod_group = objects.children(Selector::of(Kind::VOLCANO_POD_GROUP), Kind::RAY_JOB, &job.meta)?.pop();
     }
     if job.spec.submission_mode == SubmissionMode::K8sJob {
-        seen.submitter = objects.children::<BatchJob>(Feed::of(Kind::Job), Kind::RayJob, &job.meta)?.pop();
+        seen.submitter = objects.children::<BatchJob>(Selector::of(Kind::JOB), Kind::RAY_JOB, &job.meta)?.pop();
     }
     if let Some(submitter) = &seen.submitter {
-        seen.submitter_pods = objects.children(Feed::SUBMITTER_PODS, Kind::Job, &submitter.meta)?;
+        seen.submitter_pods = objects.children(Selector::SUBMITTER_PODS, Kind::JOB, &submitter.meta)?;
     }
     Ok(seen)
 }
 
 fn cluster_key(input: &JobInput) -> Key {
-    Key::new(Kind::RayCluster, &input.stored.meta.namespace, &input.status.ray_cluster_name)
+    Key::new(Kind::RAY_CLUSTER, &input.stored.meta.namespace, &input.status.ray_cluster_name)
 }
 
-fn observe_cluster(input: &JobInput, objects: &dyn Objects) -> Result<Option<ObservedCluster>, Blind> {
+fn observe_cluster(input: &JobInput, objects: &dyn Objects) -> Result<Option<ObservedCluster>, CacheError> {
     let Some(stored) = objects.get::<Stored>(&cluster_key(input))? else { return Ok(None) };
     let children = ray_cluster::observe(&stored.meta, false, objects)?;
     Ok(Some(ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }))

@@ -1,6 +1,6 @@
 //! What a decision starts from, and what comes of it.
 
-use diagnose::{Clues, Evidence, Report, diagnose};
+use diagnose::{QueryResults, Evidence, Report, diagnose};
 use jiff::Timestamp;
 use model::diagnosis::{Severity, quotes_logs};
 use model::ray::dashboard::Answer;
@@ -19,7 +19,7 @@ pub struct Situation<'a> {
     pub refusals: &'a [Refusal],
     /// The latest from each pod and port that was asked, the newest last.
     pub answers: &'a [Answer],
-    pub clues: &'a Clues,
+    pub query_results: &'a QueryResults,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
     /// Whether only the user whose credentials fetch the evidence sees the findings, which may then quote logs.
@@ -28,7 +28,7 @@ pub struct Situation<'a> {
 
 impl<'a> Situation<'a> {
     /// With nothing remembered from an earlier pass.
-    pub fn fresh(now: Timestamp, settings: &'a Settings, clues: &'a Clues) -> Situation<'a> {
+    pub fn fresh(now: Timestamp, settings: &'a Settings, query_results: &'a QueryResults) -> Situation<'a> {
         static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
         Situation {
             now,
@@ -36,7 +36,7 @@ impl<'a> Situation<'a> {
             pod_names: &NAMES,
             refusals: &[],
             answers: &[],
-            clues,
+            query_results,
             may_probe: false,
             is_for_user: false,
         }
@@ -63,14 +63,14 @@ impl<'a, W: Workload> Input<'a, W> {
 
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        let Situation { now, settings, refusals, clues, may_probe, is_for_user, .. } = self.situation;
+        let Situation { now, settings, refusals, query_results, may_probe, is_for_user, .. } = self.situation;
         Evidence {
             stored: Some(self.stored),
             refusals,
             may_probe,
             is_for_user,
             quotes_logs: is_for_user || quotes_logs(&self.stored.meta, settings.logs_in_status),
-            ..Evidence::about(W::KIND, &self.stored.meta, now, clues)
+            ..Evidence::about(W::KIND, &self.stored.meta, now, query_results)
         }
     }
 

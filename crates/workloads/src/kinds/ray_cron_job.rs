@@ -6,22 +6,22 @@ use model::workload::Stored;
 use plan::ray::cron_job;
 use plan::{Context, Plan};
 
-use crate::{Blind, Decision, Feed, Input, Objects, Workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
 
 impl Workload for RayCronJobSpec {
     fn decide(input: &Input<Self>, objects: &dyn Objects) -> Option<Decision<Self>> {
         let meta = &input.stored.meta;
-        let jobs = objects.children::<Stored>(Feed::of(Kind::RayJob), Kind::RayCronJob, meta);
+        let jobs = objects.children::<Stored>(Selector::of(Kind::RAY_JOB), Kind::RAY_CRON_JOB, meta);
         Some(match (input.stored.validate::<Self>(), jobs) {
             _ if meta.is_terminating() => input.hold(input.evidence()),
-            (_, Err(Blind::NotYet)) => return None,
+            (_, Err(CacheError::NotSynced)) => return None,
             (Err(violations), _) => input.hold(Evidence { violations: &violations, ..input.evidence() }),
-            (_, Err(Blind::Unwatchable(kind))) => input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }),
+            (_, Err(CacheError::Unwatchable(kind))) => input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }),
             (Ok(valid), Ok(jobs)) => {
                 let latest = jobs.iter().max_by_key(|job| (job.meta.creation_timestamp, &job.meta.name));
                 let latest = latest.map(|job| (&*job.meta.name, job.status::<RayJobStatus>()));
                 let child = latest.as_ref().map(|(name, status)| Child {
-                    kind: Kind::RayJob,
+                    kind: Kind::RAY_JOB,
                     name,
                     diagnosis: status.diagnosis.as_ref(),
                     reason: &status.message,

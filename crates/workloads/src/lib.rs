@@ -11,7 +11,7 @@ mod snapshot;
 
 pub use input::{Decision, Input, Situation};
 pub use kinds::{Workload, foresee, served_kinds};
-pub use objects::{Blind, Feed, Objects};
+pub use objects::{CacheError, Selector, Objects};
 pub use snapshot::{Snapshot, Verdict};
 
 #[doc(hidden)]

@@ -11,7 +11,7 @@ use crate::meta::Meta;
 use crate::workload::Violations;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Upkeep {
+pub struct LifecyclePolicy {
     pub strategy: Strategy,
     pub max_unavailable: Share,
     pub drain_timeout: DrainTimeout,
@@ -42,9 +42,9 @@ pub struct Timeout(pub Option<SignedDuration>);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DrainTimeout(pub Option<SignedDuration>);
 
-impl Default for Upkeep {
-    fn default() -> Upkeep {
-        Upkeep {
+impl Default for LifecyclePolicy {
+    fn default() -> LifecyclePolicy {
+        LifecyclePolicy {
             strategy: Strategy::Keep,
             max_unavailable: Share::Count(1),
             drain_timeout: DrainTimeout(Some(SignedDuration::from_mins(5))),
@@ -54,9 +54,9 @@ impl Default for Upkeep {
     }
 }
 
-impl Upkeep {
+impl LifecyclePolicy {
     /// These defaults, overridden by what the cluster says.
-    pub fn of(self, spec: &RayClusterSpec, meta: &Meta) -> Upkeep {
+    pub fn of(self, spec: &RayClusterSpec, meta: &Meta) -> LifecyclePolicy {
         fn read<T: FromStr>(meta: &Meta, key: &str, default: T) -> T {
             meta.annotation(key).and_then(|text| text.parse().ok()).unwrap_or(default)
         }
@@ -68,7 +68,7 @@ impl Upkeep {
             Some(UpgradeType::None) => read(meta, UPGRADE_STRATEGY, Strategy::Keep),
             None => read(meta, UPGRADE_STRATEGY, self.strategy),
         };
-        Upkeep {
+        LifecyclePolicy {
             strategy,
             max_unavailable: read(meta, MAX_UNAVAILABLE, self.max_unavailable),
             drain_timeout: read(meta, DRAIN_TIMEOUT, self.drain_timeout),

@@ -9,12 +9,11 @@ use futures::future::try_join_all;
 use http::{Method, Response, StatusCode};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::client::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use model::kind::Kind;
-use model::projection::project_text;
-use model::ray::dashboard::{Dashboard, Question, Reply, Request, job_path};
-use model::text;
+use text::projection::project_text;
+use model::ray::dashboard::{Dashboard, Call, Reply, Request, job_path};
 use serde_json::Value;
 
 use crate::api::{Api, Body, collection_path, escaped, request, within};
@@ -48,24 +47,24 @@ impl RayClient {
         RayClient { api, direct: None, tokens: Arc::default() }
     }
 
-    pub async fn ask(&self, question: &Question) -> Reply {
-        let reply = match &question.request {
-            Request::Status { .. } => self.job(question).await,
-            Request::Submit(body) => self.submit(question, body).await,
-            Request::Stop => self.stop(question).await,
+    pub async fn ask(&self, call: &Call) -> Reply {
+        let reply = match &call.request {
+            Request::Status { .. } => self.job(call).await,
+            Request::Submit(body) => self.submit(call, body).await,
+            Request::Stop => self.stop(call).await,
             Request::Read(reads) => {
-                try_join_all(reads.iter().map(|(path, keep)| self.read(&question.dashboard, path, keep)))
+                try_join_all(reads.iter().map(|(path, keep)| self.read(&call.dashboard, path, keep)))
                     .await
                     .map(Reply::Read)
             }
-            Request::Put { path, body } => self.put(&question.dashboard, path, body).await,
+            Request::Put { path, body } => self.put(&call.dashboard, path, body).await,
         };
         reply.unwrap_or_else(|error| Reply::Unreachable(error.message))
     }
 
-    async fn job(&self, question: &Question) -> Result<Reply, ApiError> {
-        let path = job_path(&question.job_id);
-        let (status, body) = within(DEADLINE, self.call(&question.dashboard, Method::GET, &path, Body::None)).await?;
+    async fn job(&self, call: &Call) -> Result<Reply, ApiError> {
+        let path = job_path(&call.job_id);
+        let (status, body) = within(DEADLINE, self.call(&call.dashboard, Method::GET, &path, Body::None)).await?;
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by),
             // The API server's proxy also says 404, of a pod that is gone.
@@ -74,22 +73,22 @@ impl RayClient {
         }
     }
 
-    async fn submit(&self, question: &Question, submission: &Value) -> Result<Reply, ApiError> {
-        let known = self.job(question).await?;
+    async fn submit(&self, call: &Call, submission: &Value) -> Result<Reply, ApiError> {
+        let known = self.job(call).await?;
         if known != Reply::NoSuchJob {
             return Ok(known);
         }
-        let post = self.call(&question.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
+        let post = self.call(&call.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
         match within(SUBMIT_DEADLINE, post).await? {
-            (StatusCode::OK, _) => self.job(question).await,
+            (StatusCode::OK, _) => self.job(call).await,
             (StatusCode::BAD_REQUEST, body) if !is_api_servers(&body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
 
-    async fn stop(&self, question: &Question) -> Result<Reply, ApiError> {
-        let path = job_path(&question.job_id) + "/stop";
-        match within(DEADLINE, self.call(&question.dashboard, Method::POST, &path, Body::None)).await? {
+    async fn stop(&self, call: &Call) -> Result<Reply, ApiError> {
+        let path = job_path(&call.job_id) + "/stop";
+        match within(DEADLINE, self.call(&call.dashboard, Method::POST, &path, Body::None)).await? {
             (StatusCode::OK, _) => Ok(Reply::Stopped),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
@@ -140,7 +139,7 @@ impl RayClient {
             }
             read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await?
         } else {
-            let pods = collection_path(Kind::Pod, Some(&head.namespace));
+            let pods = collection_path(Kind::POD, Some(&head.namespace));
             let path = format!("{pods}/{}:{}/proxy{path}", escaped(&head.pod), head.port);
             read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(method, &path, body).await?).await?
         };

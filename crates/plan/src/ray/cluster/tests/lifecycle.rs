@@ -10,10 +10,10 @@ use crate::Action;
 /// Passes for that many seconds, with Ray giving this reply to whatever it is asked.
 fn pass_for(seconds: u32, reply: &Reply, world: &mut World) {
     for _ in 0..seconds {
-        if let Some(question) = world.plan().asks.pop() {
-            world.answers = vec![Answer { question, at: world.now, reply: reply.clone() }];
+        if let Some(call) = world.plan().ray_calls.pop() {
+            world.answers = vec![Answer { call, at: world.now, reply: reply.clone() }];
         }
-        world.pass(usize::MAX);
+        world.planner(usize::MAX);
         world.finish_deletions();
     }
 }
@@ -206,7 +206,7 @@ proptest! {
             match step {
                 4 => world.finish_deletions(),
                 5 => world.run_pods(),
-                writes => drop(world.pass(writes)),
+                writes => drop(world.planner(writes)),
             }
             let is_serving = |pod: &&Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
             let serving = world.pods_of("small").into_iter().filter(is_serving).count() as u32;

@@ -11,7 +11,7 @@ use plan::ray::service::{self, Cluster, Observed, Troubles};
 use plan::{Context, Plan};
 
 use super::ray_cluster;
-use crate::{Blind, Decision, Feed, Input, Objects, Workload};
+use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
 
 #[macro_export]
 #[doc(hidden)]
@@ -29,8 +29,8 @@ impl Workload for RayServiceSpec {
         let (stored, status) = (input.stored, input.status);
         let mut seen = match observe(input, objects) {
             Ok(seen) => seen,
-            Err(Blind::NotYet) => return None,
-            Err(Blind::Unwatchable(kind)) => {
+            Err(CacheError::NotSynced) => return None,
+            Err(CacheError::Unwatchable(kind)) => {
                 return Some(input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }));
             }
         };
@@ -45,9 +45,9 @@ impl Workload for RayServiceSpec {
             Some(input.decide(evidence, |cx| service::keep_serving(stored, valid.is_err(), status, &seen, cx)))
         };
         match (&valid, &gateway) {
-            (_, Err(Blind::NotYet)) => None,
+            (_, Err(CacheError::NotSynced)) => None,
             (Err(violations), _) => pause(Evidence { violations, ..input.evidence() }),
-            (_, Err(Blind::Unwatchable(kind))) => pause(Evidence { unwatchable: Some(kind), ..input.evidence() }),
+            (_, Err(CacheError::Unwatchable(kind))) => pause(Evidence { unwatchable: Some(kind), ..input.evidence() }),
             (Ok(service), Ok(())) => Some(advance(service, &seen, input)),
         }
     }
@@ -72,14 +72,14 @@ impl Workload for RayServiceSpec {
         state.map_or(status.ready_reason(), |(_, state)| state).to_owned()
     }
 
-    fn pretend_ready(status: &mut RayServiceStatus) {
+    fn assume_ready(status: &mut RayServiceStatus) {
         if !status.active.is_named() {
             status.active = std::mem::take(&mut status.pending);
         }
     }
 }
 
-fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, Blind> {
+fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, CacheError> {
     let meta = &input.stored.meta;
     let cluster = |stored: Arc<Stored>| {
         let children = ray_cluster::observe(&stored.meta, false, objects)?;
@@ -88,11 +88,11 @@ fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, Blin
         Ok(Cluster { stored, seen })
     };
     Ok(Observed {
-        clusters: stored_children(Kind::RayCluster, meta, objects)?
+        clusters: stored_children(Kind::RAY_CLUSTER, meta, objects)?
             .into_iter()
             .map(cluster)
             .collect::<Result<_, _>>()?,
-        services: objects.children(Feed::of(Kind::Service), Kind::RayService, meta)?,
+        services: objects.children(Selector::of(Kind::SERVICE), Kind::RAY_SERVICE, meta)?,
         answers: input.situation.answers.to_vec(),
         ..Observed::default()
     })
@@ -104,7 +104,7 @@ fn observe_gateway(
     service: Option<&RayService>,
     objects: &dyn Objects,
     seen: &mut Observed,
-) -> Result<(), Blind> {
+) -> Result<(), CacheError> {
     let steps = service.and_then(|service| input.situation.settings.service.steps(&service.spec));
     let sides = [&input.status.active, &input.status.pending];
     if steps.is_none() && sides.iter().all(|side| side.traffic_routed_percent.is_none()) {
@@ -112,16 +112,16 @@ fn observe_gateway(
     }
     let is_required = steps.is_some() && service.is_some_and(|service| !service.spec.suspend);
     let [gateway, route] =
-        [Kind::Gateway, Kind::HTTPRoute].map(|kind| match stored_children(kind, &input.stored.meta, objects) {
-            Err(Blind::Unwatchable(_)) if !is_required => Ok(None),
+        [Kind::GATEWAY, Kind::HTTP_ROUTE].map(|kind| match stored_children(kind, &input.stored.meta, objects) {
+            Err(CacheError::Unwatchable(_)) if !is_required => Ok(None),
             found => found.map(|mut found| found.pop()),
         });
     (seen.gateway, seen.route) = (gateway?, route?);
     Ok(())
 }
 
-fn stored_children(kind: Kind, owner: &Meta, objects: &dyn Objects) -> Result<Vec<Arc<Stored>>, Blind> {
-    objects.children(Feed::of(kind), Kind::RayService, owner)
+fn stored_children(kind: Kind, owner: &Meta, objects: &dyn Objects) -> Result<Vec<Arc<Stored>>, CacheError> {
+    objects.children(Selector::of(kind), Kind::RAY_SERVICE, owner)
 }
 
 fn advance(service: &RayService, seen: &Observed, input: &ServiceInput) -> Decision<RayServiceSpec> {

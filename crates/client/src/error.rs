@@ -4,8 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use http::{HeaderMap, header};
-use model::clue::Unseen;
-use model::text;
+use diagnose::query::QueryError;
 use serde::Deserialize;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,9 +71,9 @@ impl ApiError {
     }
 }
 
-impl From<ApiError> for Unseen {
-    fn from(ApiError { code, message, .. }: ApiError) -> Unseen {
-        Unseen { code, message }
+impl From<ApiError> for QueryError {
+    fn from(ApiError { code, message, .. }: ApiError) -> QueryError {
+        QueryError { code, message }
     }
 }
 
