@@ -12,6 +12,8 @@ type Generator = fn() -> Result<String>;
 
 const FILES: &[(&str, Generator)] = &[
     ("deploy/crds.yaml", all_crds),
+    // Before the manifests, which the chart renders from this file.
+    ("deploy/helm/heliostat/kinds.yaml", chart_kinds),
     ("deploy/operator.yaml", || Ok(marked(&chart::plain_manifests(&chart::folder())?))),
     ("docs/diagnoses.md", diagnoses),
     ("deploy/kustomization.yaml", || Ok(marked(KUSTOMIZATION))),
@@ -56,6 +58,10 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn all_crds() -> Result<String> {
     Ok(marked(&crds::yaml(&cargo::heliostat()?)?))
+}
+
+fn chart_kinds() -> Result<String> {
+    Ok(marked(&Command::new(cargo::heliostat()?).arg("kinds").read()?))
 }
 
 fn diagnoses() -> Result<String> {

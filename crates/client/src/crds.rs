@@ -2,51 +2,86 @@
 
 use std::time::Duration;
 
-use http::Method;
+use kube::api::{Patch, PatchParams};
+use model::condition::Truth;
+use model::kind::{Key, Kind};
+use model::view::ChildCondition;
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Api, Body, within};
+use crate::api::{Api, collection_of, get_path, within};
 use crate::error::ApiError;
 
-/// Whether the name of `crd` is held by the MPI Operator, whose `MPIJob` is another kind altogether.
-pub async fn is_mpi_operators(api: &Api, crd: &Value) -> Result<bool, ApiError> {
-    if crd["spec"]["names"]["kind"] != "MPIJob" {
-        return Ok(false);
-    }
-    let installed: Value = match api.call(Method::GET, &path(crd), Body::None).await {
-        Err(error) if error.is_not_found() => return Ok(false),
-        reply => serde_json::from_slice(&reply?).map_err(ApiError::caused_by)?,
-    };
-    Ok(installed["spec"]["versions"].as_array().into_iter().flatten().any(|version| version["name"] == "v2beta1"))
+/// The version of the MPI Operator's `MPIJob`. It is another kind altogether, under the CRD name that ours needs.
+const MPI_OPERATOR_VERSION: &str = "v2beta1";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Crd {
+    spec: CrdSpec,
+    status: CrdStatus,
 }
 
-/// The same, for an account that may not read CRDs. Everyone may read this path.
-pub async fn serves_mpi_operator(api: &Api) -> bool {
-    let resources = api.call(Method::GET, "/apis/kubeflow.org/v2beta1", Body::None).await;
-    resources.is_ok_and(|list| String::from_utf8_lossy(&list).contains("\"MPIJob\""))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CrdSpec {
+    versions: Vec<Named>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CrdStatus {
+    conditions: Option<Vec<ChildCondition>>,
+}
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+/// Whether the MPI Operator's CRD holds the name that this kind's CRD would have.
+pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
+    if kind != Kind::MPI_JOB {
+        return Ok(false);
+    }
+    match api.get_as::<Crd>(&key(kind)).await {
+        Err(error) if error.is_not_found() => Ok(false),
+        installed => Ok(installed?.spec.versions.iter().any(|version| version.name == MPI_OPERATOR_VERSION)),
+    }
+}
+
+/// The same, for an account that may not read CRDs. Everyone may read discovery.
+pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
+    let discover =
+        async { api.json::<ResourceList>(get_path(&format!("/apis/{}/{MPI_OPERATOR_VERSION}", kind.group()))?).await };
+    kind == Kind::MPI_JOB && discover.await.is_ok_and(|list| list.resources.iter().any(|it| it.name == kind.plural()))
 }
 
 /// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
-pub async fn apply(api: &Api, crd: &Value) -> Result<(), ApiError> {
-    let path = path(crd);
-    let mut reply =
-        api.call(Method::PATCH, &format!("{path}?fieldManager=heliostat&force=true"), Body::Apply(crd)).await?;
+pub async fn apply(api: &Api, kind: Kind, crd: &Value) -> Result<(), ApiError> {
+    let (key, params) = (key(kind), PatchParams::apply("heliostat").force());
+    let mut installed: Crd = api.json(collection_of(&key).patch(&key.name, &params, &Patch::Apply(crd))?).await?;
     within(Duration::from_secs(60), async {
-        while !is_established(&serde_json::from_slice(&reply).map_err(ApiError::caused_by)?) {
+        while !installed.is_established() {
             tokio::time::sleep(Duration::from_millis(100)).await;
-            reply = api.call(Method::GET, &path, Body::None).await?;
+            installed = api.get_as(&key).await?;
         }
         Ok(())
     })
     .await
 }
 
-fn path(crd: &Value) -> String {
-    let name = crd["metadata"]["name"].as_str().unwrap_or_default();
-    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
+fn key(kind: Kind) -> Key {
+    Key::new(Kind::CUSTOM_RESOURCE_DEFINITION, "", &kind.resource())
 }
 
-fn is_established(crd: &Value) -> bool {
-    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+impl Crd {
+    fn is_established(&self) -> bool {
+        self.status.conditions.iter().flatten().any(|it| it.r#type == "Established" && it.status == Truth::True)
+    }
 }

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use http::Method;
 use model::names::is_subdomain;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::api::{Api, Body, within};
+use crate::api::{Api, get_path, within};
+
+#[derive(Deserialize)]
+struct OpenIdConfiguration {
+    issuer: String,
+}
 
 /// In a pod, the resolver's search list has it. Elsewhere, the issuer of service account tokens often does.
 pub async fn detect(api: &Api) -> Option<String> {
@@ -14,9 +18,8 @@ pub async fn detect(api: &Api) -> Option<String> {
     if let Some(domain) = resolver.as_deref().and_then(in_search_list) {
         return Some(domain);
     }
-    let call = api.call(Method::GET, "/.well-known/openid-configuration", Body::None);
-    let configuration: Value = serde_json::from_slice(&within(Duration::from_secs(5), call).await.ok()?).ok()?;
-    in_issuer(configuration["issuer"].as_str()?)
+    let call = api.json::<OpenIdConfiguration>(get_path("/.well-known/openid-configuration").ok()?);
+    in_issuer(&within(Duration::from_secs(5), call).await.ok()?.issuer)
 }
 
 fn in_search_list(resolv_conf: &str) -> Option<String> {

@@ -1,11 +1,12 @@
 //! Asks the API server whether it would accept an object. Nothing is stored.
 
-use http::Method;
+use kube::api::{Patch, PatchParams, PostParams};
 use model::kind::{Key, Kind};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{Api, Body, collection_path, escaped};
+use crate::api::{Api, Request, collection_of};
 use crate::error::ApiError;
+use crate::objects::encode;
 
 impl Api {
     /// The child as it would be stored, with defaults and webhooks' edits. `user` is impersonated.
@@ -14,10 +15,9 @@ impl Api {
     pub async fn dry_run(&self, kind: Kind, manifest: &Value, user: Option<&str>) -> Result<Value, ApiError> {
         let api = self.impersonating(user);
         let key = key_of(kind, manifest);
-        let path = collection_path(kind, Some(&key.namespace)) + "?dryRun=All";
         let sent = without_future_owners(manifest.clone());
-        match api.call(Method::POST, &path, Body::Json(&sent)).await {
-            Ok(stored) => serde_json::from_slice(&stored).map_err(ApiError::caused_by),
+        match api.json(create(&key, &sent)?).await {
+            Ok(stored) => Ok(stored),
             Err(error) if is_taken(&error) && self.has_same_owner(&key, manifest).await => Ok(sent),
             Err(error) => Err(error),
         }
@@ -26,24 +26,15 @@ impl Api {
     /// Whether `kubectl apply` of a user's own object would pass, be it new or not. `true` if it exists.
     pub async fn dry_run_apply(&self, kind: Kind, manifest: &Value) -> Result<bool, ApiError> {
         let key = key_of(kind, manifest);
-        let collection = collection_path(kind, Some(&key.namespace));
-        match self.call(Method::POST, &format!("{collection}?dryRun=All"), Body::Json(manifest)).await {
+        match self.call(create(&key, manifest)?).await {
             Err(error) if error.is_conflict() => {
-                let path = format!("{collection}/{}?dryRun=All", escaped(&key.name));
-                let patched = self.call(Method::PATCH, &path, Body::MergePatch(manifest)).await;
+                let params = PatchParams::default().dry_run();
+                let patched = self.call(collection_of(&key).patch(&key.name, &params, &Patch::Merge(manifest))?).await;
                 // With no such object, the conflict came from admission.
                 patched.map(|_| true).map_err(|second| if second.is_not_found() { error } else { second })
             }
             created => created.map(|_| false),
         }
-    }
-
-    /// The name that the API server knows the caller by.
-    pub async fn own_name(&self) -> Option<String> {
-        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let reply = self.call(Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews", Body::Json(&review));
-        let review: Value = serde_json::from_slice(&reply.await.ok()?).ok()?;
-        review["status"]["userInfo"]["username"].as_str().map(str::to_owned)
     }
 
     async fn has_same_owner(&self, key: &Key, manifest: &Value) -> bool {
@@ -53,13 +44,17 @@ impl Api {
     }
 }
 
+fn create(key: &Key, manifest: &Value) -> Result<Request, ApiError> {
+    Ok(collection_of(key).create(&PostParams { dry_run: true, field_manager: None }, encode(manifest)?)?)
+}
+
 fn key_of(kind: Kind, manifest: &Value) -> Key {
     let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default();
     Key::new(kind, field("namespace"), field("name"))
 }
 
 fn is_taken(error: &ApiError) -> bool {
-    error.is_conflict() || error.message.contains("is already allocated")
+    error.is_conflict() || error.is_address_taken()
 }
 
 /// An owner without a UID is invalid, and a made-up one fails webhooks that look it up.

@@ -3,8 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::{HeaderMap, header};
 use diagnose::query::QueryError;
+use http::{HeaderMap, header};
+use model::kind::Kind;
+use model::refusal::Denial;
 use serde::Deserialize;
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +41,10 @@ impl ApiError {
         ApiError::unanswered(with_causes(&error))
     }
 
+    pub(crate) fn unreadable(kind: Kind, error: &serde_json::Error) -> ApiError {
+        ApiError::unanswered(format!("cannot read a {kind}: {error}"))
+    }
+
     /// From a reply that is a `Status`, or else plain text.
     pub(crate) fn from_reply(code: u16, body: &[u8]) -> ApiError {
         let status = serde_json::from_slice::<ApiError>(body).ok().filter(|status| !status.message.is_empty());
@@ -68,6 +74,49 @@ impl ApiError {
     /// Whether the same request may well pass a moment later.
     pub fn is_transient(&self) -> bool {
         matches!(self.code, 0 | 404 | 409 | 429 | 500..)
+    }
+}
+
+/// Causes that the API server tells apart only in its message. No other code matches on these phrases.
+impl ApiError {
+    /// Set if RBAC refused the request.
+    pub fn denial(&self) -> Option<Denial<'_>> {
+        Denial::parse(&self.message)
+    }
+
+    pub fn is_impersonation_denied(&self) -> bool {
+        self.denial().is_some_and(|denial| denial.verb == "impersonate")
+    }
+
+    /// The caller tried to grant a permission that the caller does not hold.
+    pub fn is_escalation(&self) -> bool {
+        self.message.contains("attempting to grant RBAC")
+    }
+
+    /// A namesake has replaced the object. Admission may also answer 409, for reasons of its own.
+    pub fn is_uid_conflict(&self) -> bool {
+        self.is_conflict() && self.message.contains("UID")
+    }
+
+    /// A Service's cluster IP or node port is in use.
+    pub fn is_address_taken(&self) -> bool {
+        self.message.contains("is already allocated")
+    }
+
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.message.contains("being terminated")
+    }
+
+    /// A webhook with side effects refuses dry runs.
+    pub fn is_dry_run_unsupported(&self) -> bool {
+        self.message.contains("does not support dry run")
+    }
+}
+
+/// The request could not be built, as for a name with a slash.
+impl From<kube::core::request::Error> for ApiError {
+    fn from(error: kube::core::request::Error) -> ApiError {
+        ApiError::new(400, with_causes(&error))
     }
 }
 

@@ -1,19 +1,25 @@
-//! Clients for Kubernetes and Ray. Every call has a deadline. Only the pages of a list are retried here.
+//! Clients for Kubernetes and Ray. Every call has a deadline. Only lists and watches are retried here.
 
 mod api;
+mod config;
 pub mod crds;
 pub mod domain;
 mod dry_run;
 mod error;
 mod exec;
-mod run_query;
+mod list;
 mod logs;
+mod objects;
+mod query;
 mod ray;
+mod reviews;
 mod tls;
 mod tokens;
-mod watch;
+mod watcher;
 
-pub use api::{Api, Body, Target};
+pub use api::Api;
+pub use config::Target;
 pub use error::{ApiError, ConnectError};
+pub use list::ListQuery;
 pub use ray::RayClient;
-pub use watch::{Change, ListQuery};
+pub use watcher::{Versioned, WatchEvent, Watcher};

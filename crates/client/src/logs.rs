@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::{Stream, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
+use kube::api::LogParams;
 use model::kind::Key;
 use model::ray::dashboard::{Dashboard, job_path};
 use model::time::Time;
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
-use crate::api::{Api, Body, escaped, object_path, within};
+use crate::api::{Api, collection_of, within};
 use crate::error::ApiError;
 use crate::ray::RayClient;
 
@@ -30,10 +31,14 @@ impl Api {
         since: Option<Time>,
         follows: bool,
     ) -> Result<impl Stream<Item = Result<Vec<u8>, ApiError>> + use<>, ApiError> {
-        let since = since.map(|time| format!("&sinceTime={}", escaped(&time.to_string()))).unwrap_or_default();
-        let query = format!("container={}&timestamps=true&follow={follows}{since}", escaped(container));
-        let path = format!("{}/log?{query}", object_path(pod));
-        let body = within(DEADLINE, self.open(Method::GET, &path, Body::None)).await?;
+        let params = LogParams {
+            container: Some(container.to_owned()),
+            timestamps: true,
+            follow: follows,
+            since_time: since.map(|time| time.timestamp()),
+            ..LogParams::default()
+        };
+        let body = within(DEADLINE, self.open(collection_of(pod).logs(&pod.name, &params)?)).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         Ok(futures::stream::try_unfold(reader, |mut reader| async move {
             let mut line = Vec::new();
@@ -51,7 +56,7 @@ impl RayClient {
             logs: String,
         }
         let path = job_path(job_id) + "/logs";
-        let (status, body) = within(DEADLINE, self.call(head, Method::GET, &path, Body::None)).await?;
+        let (status, body) = within(DEADLINE, self.call(head, Method::GET, &path, None)).await?;
         if !status.is_success() {
             return Err(ApiError::from_reply(status.as_u16(), &body));
         }

@@ -3,22 +3,24 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use diagnose::query::{Query, QueryResult, plain_output};
 use http::{Method, StatusCode};
-use diagnose::query::{QueryResult, Query, plain_output};
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use kube::api::LogParams;
 use model::kind::Kind;
+use serde_json::Value;
 use text::projection::project_text;
-use serde_json::{Value, json};
 
-use crate::api::{Api, Body, collection_path, escaped, within};
+use crate::api::{Api, Request, collection, get_path, within};
 use crate::error::ApiError;
 use crate::ray::{RayClient, read_bounded};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A probe waits out a time-out for each thing that it tries.
 const PROBE_DEADLINE: Duration = Duration::from_secs(40);
-const LOG_LINES: u32 = 60;
-/// What is read of those lines, and what is kept.
-const LOG_BYTES: (usize, usize) = (256 << 10, 8 << 10);
+const LOG_LINES: i64 = 60;
+const LOG_BYTES_READ: i64 = 256 << 10;
+const LOG_BYTES_KEPT: usize = 8 << 10;
 
 impl Api {
     /// Inquiries of Ray go through `ray`.
@@ -30,40 +32,41 @@ impl Api {
     async fn answer(&self, ray: &RayClient, query: &Query) -> Result<Value, ApiError> {
         let (reply, keep) = match query {
             Query::Log { namespace, pod, container, previous, .. } => {
-                let (pods, pod, container) =
-                    (collection_path(Kind::POD, Some(namespace)), escaped(pod), escaped(container));
-                let bounds = format!("tailLines={LOG_LINES}&limitBytes={}", LOG_BYTES.0);
-                let path = format!("{pods}/{pod}/log?container={container}&previous={previous}&{bounds}");
-                let log = successful(self.read(&path).await?)?;
-                return Ok(plain_output(&log, LOG_BYTES.1).into());
+                let params = LogParams {
+                    container: Some(container.clone()),
+                    previous: *previous,
+                    tail_lines: Some(LOG_LINES),
+                    limit_bytes: Some(LOG_BYTES_READ),
+                    ..LogParams::default()
+                };
+                let log = successful(self.read(collection(Kind::POD, Some(namespace)).logs(pod, &params)?).await?)?;
+                return Ok(plain_output(&log, LOG_BYTES_KEPT).into());
             }
             Query::Access { user, verb, group, resource, namespace } => {
                 let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-                let action = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
-                return self.is_allowed(user, action).await;
+                let action = ResourceAttributes {
+                    verb: Some(verb.clone()),
+                    group: Some(group.clone()),
+                    resource: Some(resource.to_owned()),
+                    subresource: Some(subresource.to_owned()),
+                    namespace: Some(namespace.clone()),
+                    ..ResourceAttributes::default()
+                };
+                return self.is_allowed(user, &action).await.map(Value::from);
             }
             Query::Probe { namespace, pod, container, script } => {
                 // With -p, bash does not run the image's BASH_ENV.
                 let output = self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
-                return Ok(plain_output(&output, LOG_BYTES.1).into());
+                return Ok(plain_output(&output, LOG_BYTES_KEPT).into());
             }
-            Query::Api { path, keep } => (self.read(path).await?, keep),
-            Query::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, Body::None).await?, keep),
+            Query::Api { path, keep } => (self.read(get_path(path)?).await?, keep),
+            Query::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, None).await?, keep),
         };
         project_text(&successful(reply)?, keep).map_err(ApiError::caused_by)
     }
 
-    async fn is_allowed(&self, user: &str, action: Value) -> Result<Value, ApiError> {
-        let namespace = user.split(':').nth(2).unwrap_or_default();
-        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
-        let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": action}});
-        let reply = self.call(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", Body::Json(&review));
-        let review: Value = serde_json::from_slice(&reply.await?).map_err(ApiError::caused_by)?;
-        Ok((review["status"]["allowed"] == true).into())
-    }
-
-    async fn read(&self, path: &str) -> Result<(StatusCode, Bytes), ApiError> {
-        read_bounded(self.send(Method::GET, path, Body::None).await?).await
+    async fn read(&self, request: Request) -> Result<(StatusCode, Bytes), ApiError> {
+        read_bounded(self.send(request).await?).await
     }
 }
 

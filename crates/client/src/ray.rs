@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
-use http::{Method, Response, StatusCode};
+use http::{Method, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::client::HttpConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use model::kind::Kind;
-use text::projection::project_text;
-use model::ray::dashboard::{Dashboard, Call, Reply, Request, job_path};
+use model::ray::dashboard::{Call, Dashboard, Reply, Request, job_path};
 use serde_json::Value;
+use text::projection::project_text;
 
-use crate::api::{Api, Body, collection_path, escaped, request, within};
+use crate::api::{Api, collection, within};
 use crate::error::{ApiError, with_causes};
+use crate::objects::encode;
 use crate::tokens::Tokens;
 
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -64,7 +65,7 @@ impl RayClient {
 
     async fn job(&self, call: &Call) -> Result<Reply, ApiError> {
         let path = job_path(&call.job_id);
-        let (status, body) = within(DEADLINE, self.call(&call.dashboard, Method::GET, &path, Body::None)).await?;
+        let (status, body) = within(DEADLINE, self.call(&call.dashboard, Method::GET, &path, None)).await?;
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by),
             // The API server's proxy also says 404, of a pod that is gone.
@@ -78,7 +79,7 @@ impl RayClient {
         if known != Reply::NoSuchJob {
             return Ok(known);
         }
-        let post = self.call(&call.dashboard, Method::POST, "/api/jobs/", Body::Json(submission));
+        let post = self.call(&call.dashboard, Method::POST, "/api/jobs/", Some(submission));
         match within(SUBMIT_DEADLINE, post).await? {
             (StatusCode::OK, _) => self.job(call).await,
             (StatusCode::BAD_REQUEST, body) if !is_api_servers(&body) => Ok(rejected(&body)),
@@ -88,14 +89,14 @@ impl RayClient {
 
     async fn stop(&self, call: &Call) -> Result<Reply, ApiError> {
         let path = job_path(&call.job_id) + "/stop";
-        match within(DEADLINE, self.call(&call.dashboard, Method::POST, &path, Body::None)).await? {
+        match within(DEADLINE, self.call(&call.dashboard, Method::POST, &path, None)).await? {
             (StatusCode::OK, _) => Ok(Reply::Stopped),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
 
     async fn read(&self, head: &Dashboard, path: &str, keep: &[&str]) -> Result<Value, ApiError> {
-        let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, Body::None)).await?;
+        let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, None)).await?;
         // So answers a Ray that is installed without Serve, about Serve.
         if status == StatusCode::NOT_IMPLEMENTED {
             return Ok(Value::Null);
@@ -110,7 +111,7 @@ impl RayClient {
     }
 
     async fn put(&self, head: &Dashboard, path: &str, body: &Value) -> Result<Reply, ApiError> {
-        match within(SUBMIT_DEADLINE, self.call(head, Method::PUT, path, Body::Json(body))).await? {
+        match within(SUBMIT_DEADLINE, self.call(head, Method::PUT, path, Some(body))).await? {
             (StatusCode::OK, _) => Ok(Reply::Accepted),
             (StatusCode::BAD_REQUEST, body) if !is_api_servers(&body) => Ok(rejected(&body)),
             (status, body) => Err(ApiError::from_reply(status.as_u16(), &body)),
@@ -122,7 +123,7 @@ impl RayClient {
         head: &Dashboard,
         method: Method,
         path: &str,
-        body: Body<'_>,
+        body: Option<&Value>,
     ) -> Result<(StatusCode, Bytes), ApiError> {
         let bearer = match &head.token_secret {
             Some(secret) => {
@@ -133,15 +134,16 @@ impl RayClient {
         let reply = if let Some(client) = &self.direct {
             let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
             let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);
-            let mut request = request(method, &format!("http://{address}{path}"), body)?.map(Full::new);
+            let mut request = request(method, &format!("http://{address}{path}"), body)?.map(Full::from);
             if let Some(bearer) = bearer {
                 request.headers_mut().insert(TOKEN_HEADER, bearer.parse().map_err(ApiError::caused_by)?);
             }
             read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await?
         } else {
-            let pods = collection_path(Kind::POD, Some(&head.namespace));
-            let path = format!("{pods}/{}:{}/proxy{path}", escaped(&head.pod), head.port);
-            read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(method, &path, body).await?).await?
+            let pods = collection(Kind::POD, Some(&head.namespace));
+            let proxy = pods.get_subresource("proxy", &format!("{}:{}", head.pod, head.port))?;
+            let request = request(method, &format!("{}{path}", proxy.uri().path()), body)?;
+            read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(request).await?).await?
         };
         if reply.0 == StatusCode::FORBIDDEN {
             self.tokens.forget(&head.namespace, &head.pod);
@@ -150,7 +152,16 @@ impl RayClient {
     }
 }
 
-/// Its proxy answers 400 too, as for a pod without an address. That says nothing about the request.
+fn request(method: Method, uri: &str, body: Option<&Value>) -> Result<http::Request<Vec<u8>>, ApiError> {
+    let request = http::Request::builder().method(method).uri(uri);
+    let built = match body {
+        Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(encode(body)?),
+        None => request.body(Vec::new()),
+    };
+    built.map_err(ApiError::caused_by)
+}
+
+/// The API server's proxy answers 400 too, as for a pod without an address. That says nothing about the request.
 fn is_api_servers(body: &[u8]) -> bool {
     project_text(body, &["kind"]).is_ok_and(|reply| reply["kind"] == "Status")
 }

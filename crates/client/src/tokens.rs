@@ -3,18 +3,22 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use http::Method;
+use k8s_openapi::ByteString;
 use model::kind::{Key, Kind};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::time::Instant;
 
-use crate::api::{Api, Body, object_path};
+use crate::api::Api;
 use crate::error::ApiError;
 
 const LIFETIME: Duration = Duration::from_secs(300);
+
+#[derive(Deserialize)]
+struct Secret {
+    #[serde(default)]
+    data: HashMap<String, ByteString>,
+}
 
 #[derive(Default)]
 pub struct Tokens(Mutex<HashMap<(Key, String), (String, Instant)>>);
@@ -28,12 +32,9 @@ impl Tokens {
         }
         let unusable =
             |cause: &str| ApiError::unanswered(format!("cannot read Ray's token from Secret {secret}: {cause}"));
-        let reply =
-            api.call(Method::GET, &object_path(&key.0), Body::None).await.map_err(|error| unusable(&error.message))?;
-        let stored: Value = serde_json::from_slice(&reply).map_err(ApiError::caused_by)?;
-        let bytes = stored["data"]["auth_token"].as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
-        let token =
-            String::from_utf8_lossy(&bytes.ok_or_else(|| unusable("it has no key auth_token"))?).trim().to_owned();
+        let stored: Secret = api.get_as(&key.0).await.map_err(|error| unusable(&error.message))?;
+        let ByteString(bytes) = stored.data.get("auth_token").ok_or_else(|| unusable("it has no key auth_token"))?;
+        let token = String::from_utf8_lossy(bytes).trim().to_owned();
         let mut tokens = self.0.lock();
         tokens.retain(|_, (_, read)| read.elapsed() < LIFETIME);
         tokens.insert(key, (token.clone(), Instant::now()));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::query::{Query, QueryResult};
 use jiff::Timestamp;
-use crate::query::{QueryResult, Query};
 use model::diagnosis::Severity;
 use model::ray::keys::NodeType;
 use model::time::Time;
@@ -86,8 +86,8 @@ impl<'a> Case<'a> {
     }
 
     pub fn head(&self) -> Option<&'a Pod> {
-        let own = self.live_pods().find(|pod| pod.ray.node_type == Some(NodeType::Head));
-        own.or(self.evidence.job.and_then(|job| job.head))
+        let own = self.live_pods().find(|pod| pod.ray().node_type == Some(NodeType::Head));
+        own.or(self.evidence.ray.job.and_then(|job| job.head))
     }
 
     pub fn finding(&self, page: Page, severity: Severity, summary: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {

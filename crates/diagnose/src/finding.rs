@@ -1,6 +1,6 @@
 //! One fault and what to do about it, and the page that explains its kind.
 
-use model::diagnosis::{Diagnosis, Severity};
+use model::diagnosis::{Code, Diagnosis, Severity};
 use model::kind::Key;
 use model::time::Time;
 use serde::{Deserialize, Serialize};
@@ -10,9 +10,9 @@ const MOST_EVIDENCE: usize = 24;
 const FIX_LIMIT: usize = 16 << 10;
 
 /// What `heliostat explain` prints. `text` is Markdown.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Page {
-    pub code: &'static str,
+    pub code: Code,
     pub title: &'static str,
     pub text: &'static str,
 }
@@ -28,7 +28,7 @@ pub struct Subject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    pub code: String,
+    pub code: Code,
     pub severity: Severity,
     pub object: Subject,
     pub summary: String,
@@ -38,8 +38,34 @@ pub struct Finding {
     /// The path of the field at fault, such as `spec.workerGroupSpecs[0].replicas`.
     #[serde(skip)]
     pub field: Option<String>,
+    /// Whether it explains one of the evidence's `refusals`.
     #[serde(skip)]
-    pub(crate) symptom: Option<String>,
+    pub is_about_refusal: bool,
+    #[serde(skip)]
+    pub(crate) symptom: Option<Symptom>,
+    /// The reason that the upstream operator gives its Event for this fault, if the code does not tell.
+    #[serde(skip)]
+    pub upstream_reason: Option<&'static str>,
+}
+
+/// What a finding explains. Several rules may explain one symptom, and only the first rule's finding is kept.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Symptom {
+    /// With the API server's message.
+    Refusal(String),
+    /// With the scheduler's message.
+    Unscheduled(String),
+    /// With the kubelet's message about a volume or the sandbox.
+    PodSetup(String),
+    /// With the kubelet's message about a container's configuration.
+    ContainerConfig(String),
+    Crash {
+        pod: String,
+        container: String,
+    },
+    /// With the pod's name.
+    Eviction(String),
+    WaitForPeer,
 }
 
 impl Subject {
@@ -58,21 +84,23 @@ impl From<&Key> for Subject {
 impl Finding {
     /// The one way to make a finding, so that all quoted text is bounded, plain and masked.
     pub fn new(
-        code: &str,
+        code: Code,
         severity: Severity,
         object: Subject,
         summary: impl AsRef<str>,
         fix: impl AsRef<str>,
     ) -> Finding {
         Finding {
-            code: text::line(code, 64),
+            code: code.sanitized(),
             severity,
             object,
             summary: text::line(summary.as_ref(), text::QUOTE_LIMIT),
             evidence: Vec::new(),
             fix: text::lines(fix.as_ref(), FIX_LIMIT),
             field: None,
+            is_about_refusal: false,
             symptom: None,
+            upstream_reason: None,
         }
     }
 
@@ -85,16 +113,15 @@ impl Finding {
     /// The same about another object, or once more after it was read from a file.
     pub fn about(&self, object: &Subject) -> Finding {
         let object = Subject::new(&object.kind, &object.namespace, &object.name);
-        Finding::new(&self.code, self.severity, object, &self.summary, &self.fix).with_evidence(&self.evidence)
+        Finding::new(self.code.clone(), self.severity, object, &self.summary, &self.fix).with_evidence(&self.evidence)
     }
 
     pub fn at(self, field: impl Into<String>) -> Finding {
         Finding { field: Some(field.into()), ..self }
     }
 
-    /// Of the findings that explain one symptom, only the first is kept.
-    pub(crate) fn explaining(self, symptom: impl Into<String>) -> Finding {
-        Finding { symptom: Some(symptom.into()), ..self }
+    pub(crate) fn explaining(self, symptom: Symptom) -> Finding {
+        Finding { symptom: Some(symptom), ..self }
     }
 
     /// `since` stays for as long as the code does.

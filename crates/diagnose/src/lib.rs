@@ -4,10 +4,12 @@
 //! inquiries and diagnoses again, so a workload that no rule suspects costs no request.
 
 mod case;
+mod catalog;
 mod evidence;
 mod finding;
 pub mod installation;
 pub mod preflight;
+pub mod query;
 mod read;
 mod rules;
 #[cfg(test)]
@@ -15,14 +17,15 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use crate::query::Query;
 use case::Case;
-pub use evidence::{Attempt, Child, QueryResults, Evidence, JobEvidence, Outage, RaySpec};
+pub use catalog::Catalog;
+pub use evidence::{Child, Evidence, QueryResults};
+use finding::Symptom;
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
-use crate::query::Query;
 pub use rules::edit_not_applied::IgnoredEdit;
-pub use rules::pods_outdated::LifecycleEvidence;
-pub use rules::serve_unhealthy::ServiceEvidence;
+pub use rules::ray::evidence::*;
 pub use rules::training::evidence::*;
 
 #[derive(Debug, Default)]
@@ -46,7 +49,7 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
     if let Some(climbed) = rules::from_child::check(&case) {
         // What refuses a cluster's pods refuses its job's submitter too.
-        findings.retain(|own| own.code != climbed.code || !read::refusals::is_refusal(own));
+        findings.retain(|own| own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_))));
         findings.push(climbed);
     }
     if !findings.iter().any(rules::no_progress::is_explained_by) {
@@ -58,10 +61,10 @@ pub fn diagnose(evidence: &Evidence) -> Report {
 
 /// The page of every code, sorted by code.
 pub fn pages() -> Vec<Page> {
-    let mut pages: Vec<Page> = rules::all().map(|rule| rule.page).collect();
+    let mut pages: Vec<Page> = rules::all().map(|rule| rule.page.clone()).collect();
     pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
     pages.extend(installation::PAGES);
-    pages.sort_by_key(|page| page.code);
-    pages.dedup_by_key(|page| page.code);
+    pages.sort_by_key(|page| page.code.clone());
+    pages.dedup_by_key(|page| page.code.clone());
     pages
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ray::dashboard::Dashboard;
+use model::ray::dashboard::Dashboard;
 
 /// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as paths such as
 /// `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.

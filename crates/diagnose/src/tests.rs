@@ -4,16 +4,35 @@ mod pods;
 mod ranks;
 mod upstream;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
 use crate::query::{Query, QueryError};
+use jiff::Timestamp;
 use model::kind::Kind;
+use model::ray::cluster::RayClusterSpec;
+use model::ray::cron_job::RayCronJobSpec;
+use model::ray::job::RayJobSpec;
+use model::ray::service::RayServiceSpec;
+use model::training::TrainingSpec;
+use model::training::frameworks::{Mpi, PyTorch};
 use model::view::Pod;
-use model::workload::Stored;
+use model::workload::{Spec, Stored};
 use serde_json::{Value, json};
 
-use crate::{QueryResults, Evidence, Ranks, Report, diagnose};
+use crate::{Catalog, Evidence, QueryResults, Ranks, Report, diagnose};
+
+/// A few kinds of each family. The real catalog is in a crate that depends on this one.
+pub fn catalog() -> &'static Catalog {
+    fn of<S: Spec>() -> (Kind, Value) {
+        (S::KIND, S::crd())
+    }
+    static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+        let ray = [of::<RayClusterSpec>(), of::<RayJobSpec>(), of::<RayServiceSpec>(), of::<RayCronJobSpec>()];
+        let training = [of::<TrainingSpec<PyTorch>>(), of::<TrainingSpec<Mpi>>()];
+        Catalog::new(ray.into_iter().chain(training), vec![Kind::POD, Kind::SERVICE, Kind::SECRET])
+    });
+    &CATALOG
+}
 
 /// Seconds after the pods were created.
 pub fn at(second: i64) -> Timestamp {
@@ -27,7 +46,8 @@ pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report
         let (report, known) = (rules(&query_results), query_results.len());
         let answer = |query: &Query| {
             let found = answers.iter().find(|(part, _)| query.subject().contains(part));
-            let result = found.map(|(_, answer)| answer.clone()).ok_or(QueryError { code: 404, message: String::new() });
+            let result =
+                found.map(|(_, answer)| answer.clone()).ok_or(QueryError { code: 404, message: String::new() });
             (query.clone(), Arc::new(result))
         };
         query_results.extend(report.queries.iter().map(answer));

@@ -1,12 +1,9 @@
 //! kubectl's flags for choosing a cluster, a namespace and a workload.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use anyhow::Context;
 use client::{Api, ConnectError, Target};
-use model::kind::{Key, Kind};
-use serde::{Deserialize, Serialize};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -59,31 +56,6 @@ impl ScopeArgs {
     /// `None` means all.
     pub fn resolve(&self, api: &Api) -> Option<String> {
         (!self.all_namespaces).then(|| self.one.resolve(api).to_owned())
-    }
-}
-
-/// A workload as kubectl names it: `rayjob/train`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Named {
-    pub kind: Kind,
-    pub name: String,
-}
-
-impl Named {
-    pub fn key(&self, namespace: &str) -> Key {
-        Key::new(self.kind, namespace, &self.name)
-    }
-}
-
-impl FromStr for Named {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Named, String> {
-        let (kind, name) = text.split_once('/').ok_or("write KIND/NAME, such as rayjob/train")?;
-        let kinds = || Kind::ALL.iter().filter(|kind| kind.is_workload()).map(|kind| kind.name()).collect::<Vec<_>>();
-        let kind = Kind::workload_named(kind).ok_or_else(|| format!("the kinds are {}", kinds().join(", ")))?;
-        let name = Some(name.to_owned()).filter(|name| model::names::is_subdomain(name));
-        Ok(Named { kind, name: name.ok_or("that is not a valid name")? })
     }
 }
 

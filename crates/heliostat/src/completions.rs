@@ -4,7 +4,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::Cli;
-use crate::report::print;
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub struct Args {

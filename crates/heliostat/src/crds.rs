@@ -1,12 +1,11 @@
 //! `heliostat crds`
 
 use anyhow::Context;
-use model::kind::Kind;
 
 use crate::cluster::ClusterArgs;
 use crate::kinds::{Kinds, is_among};
+use crate::output::print;
 use crate::render::{Format, print_objects};
-use crate::report::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,20 +20,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let mut crds = model::crd::all();
-    let disabled = Kind::ALL.into_iter().filter(|kind| is_among(&args.disable, *kind));
-    disabled.for_each(|kind| crds.retain(|crd| crd["spec"]["names"]["kind"] != kind.name()));
+    let enabled = workloads::all().filter(|workload| !is_among(&args.disable, workload.kind()));
     if !args.apply {
-        return print_objects(&crds, Format::Yaml);
+        return print_objects(&enabled.map(|workload| workload.crd()).collect::<Vec<_>>(), Format::Yaml);
     }
     let api = args.cluster.connect().await?;
-    for crd in &crds {
-        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
-        if client::crds::is_mpi_operators(&api, crd).await.with_context(|| format!("cannot read the CRD {name}"))? {
+    for workload in enabled {
+        let (kind, name) = (workload.kind(), workload.kind().resource());
+        if client::crds::is_mpi_operators(&api, kind).await.with_context(|| format!("cannot read the CRD {name}"))? {
             print(&format!("{name} left alone: it is the MPI Operator's, so Heliostat cannot serve MPIJob\n"))?;
             continue;
         }
-        client::crds::apply(&api, crd).await.with_context(|| format!("cannot apply the CRD {name}"))?;
+        client::crds::apply(&api, kind, &workload.crd())
+            .await
+            .with_context(|| format!("cannot apply the CRD {name}"))?;
         print(&format!("{name} applied\n"))?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use diagnose::preflight::nearest;
 use diagnose::{Page, pages};
 
-use crate::report::print;
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,8 +21,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let line = |page: &Page| format!("{:24}{}\n", page.code, page.title);
         return print(&if args.all { manual(&pages) } else { pages.iter().map(line).collect() });
     };
-    let page = pages.iter().find(|page| page.code == code).ok_or_else(|| {
-        let guess = nearest(&code, pages.iter().map(|page| page.code)).map(|near| format!(" Did you mean {near}?"));
+    let page = pages.iter().find(|page| page.code.as_str() == code).ok_or_else(|| {
+        let guess =
+            nearest(&code, pages.iter().map(|page| page.code.as_str())).map(|near| format!(" Did you mean {near}?"));
         anyhow!("there is no code {code:?}.{} `heliostat explain` lists them", guess.unwrap_or_default())
     })?;
     print(&format!("{}: {}\n\n{}\n", page.code, page.title, page.text))

@@ -12,7 +12,7 @@ use model::object::View;
 use model::view::Pod;
 
 use crate::cluster::ClusterArgs;
-use crate::report::print;
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub struct PrepareArgs {

@@ -7,18 +7,15 @@ mod convert;
 mod crds;
 mod doctor;
 mod explain;
-mod inquirer;
-mod installed;
+mod files;
 mod kinds;
 mod launcher;
 mod logs;
-mod manifests;
 mod operator;
+mod output;
 mod render;
 mod report;
 mod status;
-mod survey;
-mod trial;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -55,6 +52,9 @@ enum Command {
     Explain(explain::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
+    /// Print the kinds of workload and their permissions, for the chart
+    #[command(hide = true)]
+    Kinds,
     /// Install the exec client in an MPI launcher's pod, and wait for its workers
     #[command(hide = true)]
     PrepareLauncher(launcher::PrepareArgs),
@@ -76,6 +76,7 @@ async fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Render(args) => render::run(args).await,
+        Command::Kinds => kinds::run().map(|()| ExitCode::SUCCESS),
         Command::PrepareLauncher(args) => launcher::prepare(args).await,
         Command::Exec(args) => launcher::exec(args).await,
         Command::Explain(args) => explain::run(args).map(|()| ExitCode::SUCCESS),

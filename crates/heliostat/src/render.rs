@@ -2,12 +2,14 @@
 
 use std::process::ExitCode;
 
-use model::diagnosis::Severity;
+use inspect::check::{Options, render};
 use serde_json::{Value, json};
 
 use crate::cluster::ClusterArgs;
-use crate::manifests::{FileArgs, settings_for, workloads};
-use crate::report::{Report, print};
+use crate::files::FileArgs;
+use crate::operator::Flags;
+use crate::output::print;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,31 +34,13 @@ pub enum Format {
 /// Faults go to standard error. A workload with an error has no children.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = if args.server { Some(args.cluster.reach().await?) } else { None };
-    let namespace = args.files.namespace.as_deref().or(api.as_ref().map(client::Api::default_namespace));
-    let mut report = Report::default();
-    let documents = args.files.read(&mut report);
-    let manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);
-    let settings = settings_for(&manifests, api.as_ref(), namespace, &mut report).await?;
-    let mut objects = Vec::new();
-    for manifest in &manifests {
-        let settings = settings.of(&manifest.key());
-        let mut errors = manifest.findings_under(settings);
-        errors.retain(|finding| finding.severity == Severity::Error);
-        let children = if errors.is_empty() { manifest.children(&manifests, settings) } else { Vec::new() };
-        manifest.report(errors, &mut report);
-        for planned in children {
-            let listed = planned.manifests();
-            if let (Some(group), more @ 1..) = (planned.group(), planned.count() - listed.len()) {
-                report.not_checked(format!("{more} more pods of group {group}, which differ only in name and index"));
-            }
-            objects.extend(listed);
-        }
-    }
+    let options = Options { api: api.as_ref(), namespace: args.files.namespace.as_deref(), parser: &Flags };
+    let (objects, report) = render(args.files.read(), options).await?;
     print_objects(&objects, args.output)?;
     if !report.is_empty() {
-        eprint!("{}", report.text(&std::io::stderr()));
+        eprint!("{}", report::to_text(&report, &std::io::stderr()));
     }
-    Ok(report.exit_code())
+    Ok(report::exit_code(&report))
 }
 
 pub fn print_objects(objects: &[Value], format: Format) -> anyhow::Result<()> {

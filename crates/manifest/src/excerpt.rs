@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use text::credentials::is_credential_name;
 use serde::Serialize;
+use text::credentials::is_credential_name;
 
 use crate::source::Source;
 
@@ -22,7 +22,7 @@ pub struct Excerpt {
     /// That line, or the part of it around the mark.
     #[serde(skip)]
     pub text: String,
-    /// The characters of `text` to point at.
+    /// The bytes of `text` to point at.
     #[serde(skip)]
     pub marked: Range<usize>,
 }
@@ -46,7 +46,7 @@ impl Excerpt {
                 *edge = '…';
             }
         }
-        let within = |index: usize| index.saturating_sub(skipped).min(shown.len());
+        let within = |index: usize| shown.iter().take(index.saturating_sub(skipped)).map(|c| c.len_utf8()).sum();
         Excerpt {
             file: source.name.clone(),
             line,

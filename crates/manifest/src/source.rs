@@ -12,14 +12,7 @@ pub struct Source {
 impl Source {
     /// As in kubectl: UTF-16 needs its byte order mark, and bytes that are not text become U+FFFD.
     pub fn decode(name: &str, bytes: &[u8]) -> Source {
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-        };
-        let text = match bytes {
-            [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-        };
+        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
         Source { name: text::line(name, 1000), text, line_starts: OnceCell::new() }
     }
 

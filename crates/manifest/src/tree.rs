@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 
-use text::credentials::is_credential_name;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, ParseResult, Parser, ScalarStyle, ScanError, Tag};
+use text::credentials::is_credential_name;
 
 use crate::limits::{ALIASED_MIB, FLAWS, MIB, NESTING, VALUES};
 use crate::{Effect, Flaw, scalar};

@@ -1,8 +1,12 @@
 //! `status.diagnosis`: why a workload waits, and what to do.
 
+use std::borrow::Cow;
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::kind::Kind;
 use crate::meta::Meta;
 use crate::time::Time;
 
@@ -18,7 +22,8 @@ pub fn quotes_logs(workload: &Meta, default: bool) -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
     /// A stable name for the kind of fault.
-    pub code: String,
+    #[schemars(with = "String")]
+    pub code: Code,
     /// `error` stops the workload, `warning` degrades it, and `note` is worth knowing.
     pub severity: Severity,
     /// What is wrong.
@@ -37,7 +42,67 @@ pub enum Severity {
     Note,
 }
 
+/// Names a kind of fault, such as `dns-failure`. Each rule defines its own, and a stored one may be from a later release.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Code(Cow<'static, str>);
+
+/// The codes that code outside their own rule depends on.
+impl Code {
+    pub const COMPETING_WRITERS: Code = Code::new("competing-writers");
+    pub const DELETION_BLOCKED: Code = Code::new("deletion-blocked");
+    pub const EDIT_NOT_APPLIED: Code = Code::new("edit-not-applied");
+    pub const INVALID_SPEC: Code = Code::new("invalid-spec");
+    pub const JOB_FAILED: Code = Code::new("job-failed");
+    pub const NO_PROGRESS: Code = Code::new("no-progress");
+    pub const OPERATOR_ABSENT: Code = Code::new("operator-absent");
+    pub const OPERATOR_DUPLICATED: Code = Code::new("operator-duplicated");
+    pub const OPERATOR_FAILING: Code = Code::new("operator-failing");
+    pub const OPERATOR_FORBIDDEN: Code = Code::new("operator-forbidden");
+    pub const PODS_OUTDATED: Code = Code::new("pods-outdated");
+    pub const QUEUED: Code = Code::new("queued");
+    pub const RESTART_LOOP: Code = Code::new("restart-loop");
+    pub const TRAINS_ALONE: Code = Code::new("trains-alone");
+    pub const UNSCHEDULABLE: Code = Code::new("unschedulable");
+}
+
+impl Code {
+    pub const fn new(code: &'static str) -> Code {
+        Code(Cow::Borrowed(code))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The code in CamelCase, except where the upstream operators have a reason of their own.
+    pub fn event_reason(&self, workload: Kind) -> String {
+        if *self == Code::INVALID_SPEC {
+            return format!("Invalid{workload}Spec");
+        }
+        let capitalized = |word: &str| {
+            word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
+        };
+        self.0.split('-').map(capitalized).collect()
+    }
+
+    /// Safe to print. Anyone who may write a status or a bundle can choose a code.
+    pub fn sanitized(&self) -> Code {
+        Code(text::line(&self.0, 63).into())
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
 impl Diagnosis {
+    /// Whether the summary blames this pod. The stored form has no field for that.
+    pub fn names_pod(&self, pod: &str) -> bool {
+        text::has_name(&self.summary, pod)
+    }
+
     /// The text for the fields that clients made for other operators show. Notes stay out of those.
     pub fn headline(&self) -> Option<String> {
         (self.severity != Severity::Note).then(|| format!("{}: {}", self.code, self.summary))

@@ -1,29 +1,23 @@
 //! The kinds that Heliostat serves and the objects it makes from them. No I/O and no clock.
 
 pub mod annotations;
-pub mod result;
 pub mod condition;
 pub mod crd;
-pub mod credentials;
 pub mod diagnosis;
 pub mod kind;
+pub mod managers;
 pub mod meta;
 pub mod names;
 pub mod object;
-pub mod projection;
 pub mod quantity;
 pub mod ray;
-pub mod redact;
 pub mod refusal;
 pub mod restarts;
 pub mod template;
-pub mod text;
 pub mod time;
-pub mod traceback;
 pub mod training;
 pub mod view;
 pub mod workload;
-pub mod yaml;
 
 /// Labels, annotations and the like. Sorted, so that whatever is derived from one is stable.
 pub type StringMap = std::collections::BTreeMap<String, String>;

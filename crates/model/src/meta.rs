@@ -1,6 +1,5 @@
 //! The part of an object's metadata that decisions use.
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use crate::StringMap;
@@ -9,6 +8,8 @@ use crate::time::Time;
 
 /// On every child but pods, so that one filtered watch a kind finds them.
 pub const MANAGED_LABEL: &str = "heliostat.dev/managed";
+/// On a child that is kept in step: a digest of what was last written.
+pub const DIGEST: &str = "heliostat.dev/digest";
 /// The prefix of our own labels and annotations.
 pub const OWN_PREFIX: &str = "heliostat.dev/";
 
@@ -28,27 +29,6 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     #[serde(rename = "ownerReferences", deserialize_with = "only_controller")]
     pub controller: Option<Owner>,
-    /// Who last changed a RayCluster's worker groups. They are one field, so only one client owns them at a time.
-    #[serde(rename = "managedFields", deserialize_with = "only_groups_writer")]
-    pub groups_writer: Option<Box<Writer>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Writer {
-    pub manager: String,
-    pub time: Time,
-    #[serde(rename = "fieldsV1")]
-    fields: Fields,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Fields {
-    #[serde(rename = "f:spec")]
-    spec: Option<Box<Fields>>,
-    #[serde(rename = "f:workerGroupSpecs")]
-    groups: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -66,17 +46,15 @@ impl Owner {
         let (api_version, kind) = (kind.api_version().to_owned(), kind.name().to_owned());
         Owner { api_version, kind, name: meta.name.clone(), uid: meta.uid.clone(), controller: true }
     }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        kind.matches(&self.api_version, &self.kind)
+    }
 }
 
 impl Meta {
     pub fn key(&self, kind: Kind) -> Key {
         Key::new(kind, &self.namespace, &self.name)
-    }
-
-    /// The controller's key, if it is of a kind that Heliostat knows.
-    pub fn controller_key(&self) -> Option<Key> {
-        let owner = self.controller.as_ref()?;
-        Some(Key::new(Kind::of(&owner.api_version, &owner.kind)?, &self.namespace, &owner.name))
     }
 
     pub fn is_controlled_by(&self, owner: &Meta) -> bool {
@@ -110,12 +88,6 @@ fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap
     let mut annotations = StringMap::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     Ok(annotations)
-}
-
-fn only_groups_writer<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Box<Writer>>, D::Error> {
-    let writers = Option::<Vec<Writer>>::deserialize(input)?.into_iter().flatten();
-    let owners = writers.filter(|writer| writer.fields.spec.as_ref().is_some_and(|spec| spec.groups.is_some()));
-    Ok(owners.max_by_key(|writer| writer.time).map(Box::new))
 }
 
 fn only_controller<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Owner>, D::Error> {

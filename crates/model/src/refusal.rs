@@ -31,7 +31,7 @@ impl fmt::Display for Verb {
 }
 
 /// A write that failed, and that the planner still wants.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Refusal {
     pub verb: Verb,
     pub kind: Kind,
@@ -43,14 +43,43 @@ pub struct Refusal {
     pub message: String,
 }
 
+/// A request that RBAC denied. The API server gives these details only in its message.
+#[derive(Debug, PartialEq)]
+pub struct Denial<'a> {
+    pub user: &'a str,
+    pub verb: &'a str,
+    /// With the subresource, as in `pods/log`.
+    pub resource: &'a str,
+    pub group: &'a str,
+    /// Empty at the cluster scope.
+    pub namespace: &'a str,
+}
+
+impl Denial<'_> {
+    pub fn parse(message: &str) -> Option<Denial<'_>> {
+        let (before, rest) = message.split_once("\" cannot ")?;
+        let (verb, rest) = rest.split_once(" resource \"")?;
+        let (resource, rest) = rest.split_once('"')?;
+        let quoted_after =
+            |mark| rest.split_once(mark).and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
+        Some(Denial {
+            user: before.rsplit('"').next()?,
+            verb,
+            resource,
+            group: quoted_after(" in API group \""),
+            namespace: quoted_after(" in the namespace \""),
+        })
+    }
+}
+
 /// A kind that the operator cannot watch, so that it must not act on what it seems to see.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Unwatchable {
     pub kind: Kind,
     pub cause: UnwatchableCause,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum UnwatchableCause {
     NotInstalled,
     /// With the API server's words.
@@ -79,5 +108,19 @@ impl Unwatchable {
                 self.kind.resource()
             ),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_is_read_from_the_api_servers_message() {
+        let message =
+            r#"pods "a" is forbidden: User "ann" cannot get resource "pods/log" in API group "" in the namespace "ml""#;
+        let expected = Denial { user: "ann", verb: "get", resource: "pods/log", group: "", namespace: "ml" };
+        assert_eq!(Denial::parse(message), Some(expected));
+        assert_eq!(Denial::parse(r#"pods "a" is forbidden: exceeded quota"#), None);
     }
 }

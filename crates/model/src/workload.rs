@@ -10,6 +10,7 @@ use serde_path_to_error::Segment;
 
 use crate::diagnosis::Diagnosis;
 use crate::kind::Kind;
+use crate::managers::FieldManagers;
 use crate::meta::Meta;
 
 /// Twice what `kubectl apply` takes. Every pod carries its template, and every pass decodes it.
@@ -22,6 +23,10 @@ pub trait Spec: DeserializeOwned {
     const MANAGER: &'static str;
     type Status: Status;
 
+    /// Usually a call of [`crate::crd::of`].
+    fn crd() -> Value;
+
+    /// Adds each validation rule that the object breaks.
     fn check(&self, meta: &Meta, violations: &mut Violations);
 }
 
@@ -30,7 +35,6 @@ pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + S
     const MAY_FOLLOW_FIRST_CHILDREN: bool = false;
 
     fn diagnosis(&self) -> Option<&Diagnosis>;
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis>;
 
     /// Whether it differs from `stored`, and in nothing that anyone acts on.
     fn differs_only_in_counts(&self, _stored: &Self) -> bool {
@@ -40,11 +44,28 @@ pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + S
 
 /// Spec and status stay text until needed: that is small, and one bad object cannot fail a list.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Wire")]
 pub struct Stored {
-    #[serde(rename = "metadata", default)]
     pub meta: Meta,
+    pub managers: FieldManagers,
     spec: Option<Arc<RawValue>>,
     status: Option<Arc<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Option<Box<RawValue>>,
+    spec: Option<Arc<RawValue>>,
+    status: Option<Arc<RawValue>>,
+}
+
+impl TryFrom<Wire> for Stored {
+    type Error = serde_json::Error;
+
+    fn try_from(Wire { metadata, spec, status }: Wire) -> serde_json::Result<Stored> {
+        let metadata = metadata.as_deref().map_or("{}", RawValue::get);
+        Ok(Stored { meta: serde_json::from_str(metadata)?, managers: serde_json::from_str(metadata)?, spec, status })
+    }
 }
 
 /// A workload that decoded and broke no rule.
@@ -94,7 +115,7 @@ impl Stored {
     }
 
     /// The spec if it decodes, valid or not.
-    pub fn spec<S: Spec>(&self) -> Option<S> {
+    pub fn spec<S: DeserializeOwned>(&self) -> Option<S> {
         parse(self.spec.as_deref().filter(|_| self.spec_bytes() <= MAX_SPEC_BYTES))
     }
 
@@ -126,6 +147,15 @@ impl Stored {
 
     pub fn status_json(&self) -> Map<String, Value> {
         parse(self.status.as_deref()).unwrap_or_default()
+    }
+
+    /// `status.diagnosis`, which every kind of workload has.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        #[derive(Deserialize)]
+        struct Diagnosed {
+            diagnosis: Diagnosis,
+        }
+        parse(self.status.as_deref()).map(|status: Diagnosed| status.diagnosis)
     }
 
     /// A field that does not decode is read as absent; the next write repairs it.

@@ -12,33 +12,58 @@ use tracing::error;
 
 use crate::leader::Leadership;
 use crate::metrics::Metrics;
-use crate::queue::{Requeue, Queue};
+use crate::queue::{Queue, Requeue};
 
 /// Passes mostly wait for the API server. The bound is on their memory.
-const PASSES_AT_ONCE: usize = 48;
+const RECONCILES_AT_ONCE: usize = 48;
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
-pub trait Passes: Send + Sync + 'static {
-    /// How it went, as the metrics spell it, and when to run again.
-    fn run(self: &Arc<Self>, workload: &Key) -> impl Future<Output = (&'static str, Requeue)> + Send;
+/// The `result` label of the reconcile metrics.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Success,
+    Requeue,
+    Error,
+    Panic,
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Outcome::Success => "success",
+            Outcome::Requeue => "requeue",
+            Outcome::Error => "error",
+            Outcome::Panic => "panic",
+        }
+    }
+}
+
+pub trait Reconciler: Send + Sync + 'static {
+    fn reconcile(&self, workload: &Key) -> impl Future<Output = (Outcome, Requeue)> + Send;
 
     fn report_panic(&self, workload: &Key);
 }
 
-pub async fn dispatch(passes: &Arc<impl Passes>, queue: &Arc<Queue>, leadership: &Leadership, metrics: &Arc<Metrics>) {
-    let slots = Arc::new(Semaphore::new(PASSES_AT_ONCE));
+pub async fn dispatch(
+    reconciler: &Arc<impl Reconciler>,
+    queue: &Arc<Queue>,
+    leadership: &Leadership,
+    metrics: &Arc<Metrics>,
+) {
+    let slots = Arc::new(Semaphore::new(RECONCILES_AT_ONCE));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let key = queue.next().await;
         leadership.wait_until_held().await;
-        let (passes, queue, metrics, began) = (passes.clone(), queue.clone(), metrics.clone(), Instant::now());
+        let (reconciler, queue, metrics, began) = (reconciler.clone(), queue.clone(), metrics.clone(), Instant::now());
         tokio::spawn(async move {
             // What a pass remembers goes down with it, and the shared locks do not poison.
-            let (result, next) = AssertUnwindSafe(passes.run(&key)).catch_unwind().await.unwrap_or_else(|_| {
-                error!(workload = %key, "a pass panicked; this is a bug in Heliostat");
-                passes.report_panic(&key);
-                ("panic", Requeue::At(Instant::now() + PAUSE_AFTER_PANIC))
-            });
-            metrics.reconciled(key.kind, result, began.elapsed());
+            let (result, next) =
+                AssertUnwindSafe(reconciler.reconcile(&key)).catch_unwind().await.unwrap_or_else(|_| {
+                    error!(workload = %key, "a reconcile panicked; this is a bug in Heliostat");
+                    reconciler.report_panic(&key);
+                    (Outcome::Panic, Requeue::At(Instant::now() + PAUSE_AFTER_PANIC))
+                });
+            metrics.reconciled(key.kind, result.label(), began.elapsed());
             queue.done(key, next);
             drop(slot);
         });
@@ -54,11 +79,11 @@ mod tests {
 
     struct Fragile(mpsc::UnboundedSender<String>);
 
-    impl Passes for Fragile {
-        async fn run(self: &Arc<Self>, workload: &Key) -> (&'static str, Requeue) {
+    impl Reconciler for Fragile {
+        async fn reconcile(&self, workload: &Key) -> (Outcome, Requeue) {
             assert_eq!(workload.name, "good");
             self.0.send("served".to_owned()).unwrap();
-            ("success", Requeue::OnChange)
+            (Outcome::Success, Requeue::OnChange)
         }
 
         fn report_panic(&self, workload: &Key) {
@@ -71,7 +96,7 @@ mod tests {
         let (said, mut heard) = mpsc::unbounded_channel();
         let (queue, leadership) = (Arc::new(Queue::new(Arc::default())), Leadership::default());
         leadership.hold_for_ever();
-        let bad: Vec<_> = (0..=PASSES_AT_ONCE).map(|number| format!("bad-{number}")).collect();
+        let bad: Vec<_> = (0..=RECONCILES_AT_ONCE).map(|number| format!("bad-{number}")).collect();
         bad.iter().map(|it| &**it).chain(["good"]).for_each(|name| queue.wake(&Key::new(Kind::RAY_JOB, "ns", name)));
         tokio::spawn(async move { dispatch(&Arc::new(Fragile(said)), &queue, &leadership, &Arc::default()).await });
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use client::{Api, ApiError, Body};
+use client::{Api, ApiError};
 use futures::StreamExt;
-use http::Method;
 use model::kind::Kind;
 use model::meta::Meta;
+use plan::Event;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -20,22 +20,15 @@ use crate::log_once::LogOnce;
 const BACKLOG: usize = 1024;
 const WARNINGS_IN_FLIGHT: usize = 4;
 /// Under load, this leaves nearly all of the API server's time to pods.
-const CHATTER_IN_FLIGHT: usize = 1;
+const NORMAL_IN_FLIGHT: usize = 1;
 /// For an Event that is throttled.
 const TRIES: u32 = 3;
 /// The API server's limit.
 const NOTE_BYTES: usize = 1024;
 
-pub struct Event {
-    pub is_warning: bool,
-    pub reason: String,
-    pub action: &'static str,
-    pub note: String,
-}
-
 pub struct Events {
     warnings: mpsc::Sender<Encoded>,
-    chatter: mpsc::Sender<Encoded>,
+    normal: mpsc::Sender<Encoded>,
     identity: String,
     clock: Clock,
 }
@@ -52,13 +45,13 @@ pub struct Publisher {
 
 impl Events {
     pub fn start(api: Api, identity: String, clock: Clock) -> (Events, Publisher) {
-        let [(warnings, unsent_warnings), (chatter, unsent_chatter)] = [(); 2].map(|()| mpsc::channel(BACKLOG));
+        let [(warnings, unsent_warnings), (normal, unsent_normal)] = [(); 2].map(|()| mpsc::channel(BACKLOG));
         let closing = CancellationToken::new();
         let task = tokio::spawn(futures::future::join(
             publish(api.clone(), unsent_warnings, WARNINGS_IN_FLIGHT, closing.clone()),
-            publish(api, unsent_chatter, CHATTER_IN_FLIGHT, closing.clone()),
+            publish(api, unsent_normal, NORMAL_IN_FLIGHT, closing.clone()),
         ));
-        (Events { warnings, chatter, identity, clock }, Publisher { task, closing })
+        (Events { warnings, normal, identity, clock }, Publisher { task, closing })
     }
 
     pub fn emit(&self, kind: Kind, about: &Meta, Event { is_warning, reason, action, note }: Event) {
@@ -69,10 +62,12 @@ impl Events {
         } else {
             info!(%kind, namespace, name, reason, "{note}");
         }
-        let Ok(place) = if is_warning { &self.warnings } else { &self.chatter }.try_reserve() else { return };
+        let Ok(place) = if is_warning { &self.warnings } else { &self.normal }.try_reserve() else { return };
+        // Kubernetes keeps the Events of a cluster-scoped object in this namespace.
+        let home = if kind.is_namespaced() { namespace } else { "default" };
         let event = json!({
-            "metadata": {"namespace": namespace, "name": format!("{}.{:016x}", model::names::label_value(name), fastrand::u64(..))},
-            "regarding": {"apiVersion": kind.api_version(), "kind": kind, "namespace": namespace, "name": name, "uid": about.uid},
+            "metadata": {"namespace": home, "name": format!("{}.{:016x}", model::names::label_value(name), fastrand::u64(..))},
+            "regarding": {"apiVersion": kind.api_version(), "kind": kind.name(), "namespace": namespace, "name": name, "uid": about.uid},
             "eventTime": format!("{:.6}", (self.clock)()),
             "type": if is_warning { "Warning" } else { "Normal" },
             "reason": reason,
@@ -81,7 +76,7 @@ impl Events {
             "reportingController": format!("{}-controller", kind.name().to_lowercase()),
             "reportingInstance": self.identity,
         });
-        place.send(Encoded { namespace: namespace.clone(), json: event.to_string().into() });
+        place.send(Encoded { namespace: home.to_owned(), json: event.to_string().into() });
     }
 }
 
@@ -103,9 +98,9 @@ async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, cl
     let mut log_once = LogOnce::default();
     while let Some(result) = sent.next().await {
         match result {
-            Ok(()) => drop(log_once.withdraw()),
+            Ok(()) => drop(log_once.reset()),
             // A namespace that is being deleted takes no Events, and needs none.
-            Err(error) if error.is_not_found() || error.message.contains("being terminated") => {}
+            Err(error) if error.is_not_found() || error.is_namespace_terminating() => {}
             Err(error) if log_once.is_new("failing") => warn!(%error, "cannot create Events"),
             Err(_) => {}
         }
@@ -113,10 +108,9 @@ async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, cl
 }
 
 async fn send(api: Api, Encoded { namespace, json }: Encoded) -> Result<(), ApiError> {
-    let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
     let mut tries = 0;
     loop {
-        let Err(error) = api.call(Method::POST, &path, Body::EncodedJson(json.clone())).await else { return Ok(()) };
+        let Err(error) = api.create(Kind::EVENT, &namespace, json.clone()).await else { return Ok(()) };
         tries += 1;
         // Also before giving up, so that the next Event waits too.
         tokio::time::sleep(error.retry_after).await;

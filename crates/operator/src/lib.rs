@@ -1,19 +1,17 @@
-//! The operator process. Watches fill the cache and wake workloads; each pass plans one and executes the plan.
+//! The operator process. Watches fill the cache and queue workloads. Start reading at `reconcile/mod.rs`.
 
 mod cache;
-mod log_once;
 mod dispatch;
 mod events;
-mod execute;
-mod gather;
+mod evidence;
 mod leader;
-mod memory;
+mod log_once;
 mod metrics;
-mod pass;
 mod pool;
 mod queue;
-mod rivals;
+mod reconcile;
 mod server;
+mod upstream_operators;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -30,14 +28,14 @@ use tracing::{info, warn};
 
 use crate::cache::Cache;
 use crate::events::Events;
-use crate::gather::Gatherer;
+use crate::evidence::{Gate, Queries, RayCalls};
 use crate::leader::{Elector, Leadership};
-use crate::memory::Memory;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
 use crate::queue::Queue;
-use crate::rivals::Rivals;
+use crate::reconcile::WorkloadState;
 pub use crate::server::ListenError;
+use crate::upstream_operators::UpstreamOperators;
 
 /// How long a shutdown waits for each of: requests in flight, Events, and the release of the lease.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
@@ -57,7 +55,7 @@ pub struct Options {
     /// Where the lease is. Without one, this process always leads.
     pub lease_namespace: Option<String>,
     /// Whether to serve workloads even while an upstream operator does.
-    pub ignore_rivals: bool,
+    pub ignore_upstream_operators: bool,
     pub use_kubernetes_proxy: bool,
     /// Detected if absent.
     pub cluster_domain: Option<String>,
@@ -69,18 +67,18 @@ pub struct Options {
 /// What all passes share.
 struct Operator {
     api: Api,
-    ray: RayClient,
     settings: Settings,
     clock: Clock,
     cache: Arc<Cache>,
     queue: Arc<Queue>,
     leadership: Arc<Leadership>,
-    rivals: Arc<Rivals>,
+    upstream_operators: Arc<UpstreamOperators>,
     events: Events,
-    gatherer: Arc<Gatherer>,
+    queries: Arc<Queries>,
+    ray_calls: Arc<RayCalls>,
     metrics: Arc<Metrics>,
     writes: Pool,
-    memories: Mutex<HashMap<Key, Memory>>,
+    states: Mutex<HashMap<Key, WorkloadState>>,
 }
 
 /// Runs until `shutdown`. Once its ports are open, nothing in the cluster can make it fail.
@@ -91,51 +89,59 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
     let cache = Arc::new(cache);
     let leadership = Arc::new(Leadership::default());
     let mut registry = metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
-    let rivals = Rivals::new(&mut registry, options.clock);
+    let upstream_operators = UpstreamOperators::new(&mut registry, options.clock);
     server::start(&options, cache.clone(), registry).await?;
 
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
-    tokio::spawn(cache::feed_from(api.clone(), cache.clone(), new_sources));
+    tokio::spawn(cache::run_reflectors(api.clone(), cache.clone(), new_sources));
     tokio::spawn(cache::log_outages(cache.clone()));
     let (events, publisher) = Events::start(api.clone(), identity.clone(), options.clock);
     let elector = Elector::new(api.clone(), &options, identity, leadership.clone());
 
-    let doubted = cache.clone();
+    let relisted = cache.clone();
     let lead = async {
         let by_proxy = options.use_kubernetes_proxy || !api.is_in_cluster();
         let ray = if by_proxy { RayClient::through(api.clone()) } else { RayClient::by_pod_address(api.clone()) };
         let has_routes = shutdown.run_until_cancelled(is_openshift(&api)).await.unwrap_or_default();
-        shutdown.run_until_cancelled(rivals.watch(&api, &options, cache.clone())).await;
+        shutdown.run_until_cancelled(upstream_operators.watch(&api, &options, cache.clone())).await;
         let mut settings = with_cluster_domain(&api, &options).await;
-        settings.use_routes &= has_routes;
+        settings.ray.use_routes &= has_routes;
         info!(
             version = env!("CARGO_PKG_VERSION"),
             domain = settings.cluster_domain,
             ray_by_proxy = by_proxy,
             "started"
         );
-        let gatherer = Gatherer::new(api.clone(), ray.clone(), queue.clone(), metrics.clone());
+        let gate = Gate::new(metrics.clone());
+        let queries = Queries::new(api.clone(), ray.clone(), queue.clone(), gate.clone());
+        let ray_calls = Arc::new(RayCalls {
+            ray,
+            gate,
+            leadership: leadership.clone(),
+            queue: queue.clone(),
+            clock: options.clock,
+        });
         let operator = Arc::new(Operator {
             api,
-            ray,
             settings,
             clock: options.clock,
             cache,
             queue,
             leadership: leadership.clone(),
-            rivals,
+            upstream_operators,
             events,
-            gatherer,
+            queries,
+            ray_calls,
             metrics,
             writes: Pool::new(pool::WRITES),
-            memories: Mutex::default(),
+            states: Mutex::default(),
         });
-        let passes = dispatch::dispatch(&operator, &operator.queue, &leadership, &operator.metrics);
-        shutdown.run_until_cancelled(passes).await;
+        let reconciles = dispatch::dispatch(&operator, &operator.queue, &leadership, &operator.metrics);
+        shutdown.run_until_cancelled(reconciles).await;
         operator
     };
-    let (operator, _) = tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| doubted.distrust())));
+    let (operator, _) = tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| relisted.relist_all())));
 
     // The next leader must not start while one of our writes may still land.
     leadership.resign();

@@ -15,37 +15,37 @@ pub struct Size {
 
 /// A namespace's share keeps an API server busy: with half as many, it takes a sixth longer.
 pub const WRITES: Size = Size { in_all: 72, in_one_namespace: 32 };
-/// It asks for no more turns than it can use, so a neighbour's write is never far back in the line.
+/// It asks for no more permits than it can use, so a neighbour's write is never far back in the line.
 pub const OF_ONE_WORKLOAD: usize = WRITES.in_one_namespace;
 
 pub struct Pool {
     size: Size,
-    turns: Semaphore,
+    permits: Semaphore,
     shares: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
 impl Pool {
     pub fn new(size: Size) -> Pool {
-        Pool { size, turns: Semaphore::new(size.in_all as usize), shares: Mutex::default() }
+        Pool { size, permits: Semaphore::new(size.in_all as usize), shares: Mutex::default() }
     }
 
-    /// First come, first served. The turn lasts until it is dropped.
-    pub async fn turn(&self, namespace: &str) -> impl Send + use<'_> {
-        (self.share_of(namespace).acquire_owned().await, self.turns.acquire().await)
+    /// First come, first served. The permit lasts until it is dropped.
+    pub async fn acquire(&self, namespace: &str) -> impl Send + use<'_> {
+        (self.share_of(namespace).acquire_owned().await, self.permits.acquire().await)
     }
 
-    pub async fn in_turn<T>(&self, namespace: &str, request: impl Future<Output = T>) -> T {
-        let _turn = self.turn(namespace).await;
+    pub async fn with_permit<T>(&self, namespace: &str, request: impl Future<Output = T>) -> T {
+        let _permit = self.acquire(namespace).await;
         request.await
     }
 
-    /// How many of the namespace's requests have a turn or wait for one.
+    /// How many of the namespace's requests have a permit or wait for one.
     pub fn backlog(&self, namespace: &str) -> usize {
         self.shares.lock().get(namespace).map_or(0, Weak::strong_count)
     }
 
     pub async fn wait_until_idle(&self) {
-        drop(self.turns.acquire_many(self.size.in_all).await);
+        drop(self.permits.acquire_many(self.size.in_all).await);
     }
 
     fn share_of(&self, namespace: &str) -> Arc<Semaphore> {
@@ -70,15 +70,15 @@ mod tests {
     fn writes_that_hang_hold_up_their_own_namespace_and_no_other() {
         let pool = Pool::new(WRITES);
         let namespaces = ["slow", "slow-too"].into_iter().cycle().take(2 * WRITES.in_all as usize);
-        let mut hung: Vec<_> = namespaces.map(|it| Box::pin(pool.in_turn(it, pending::<()>()))).collect();
+        let mut hung: Vec<_> = namespaces.map(|it| Box::pin(pool.with_permit(it, pending::<()>()))).collect();
         assert_eq!(join_all(&mut hung).now_or_never(), None);
-        let passes = |namespace| pool.in_turn(namespace, async {}).now_or_never().is_some();
+        let gets_through = |namespace| pool.with_permit(namespace, async {}).now_or_never().is_some();
         assert_eq!(
-            [passes("slow"), passes("other"), pool.wait_until_idle().now_or_never().is_some()],
+            [gets_through("slow"), gets_through("other"), pool.wait_until_idle().now_or_never().is_some()],
             [false, true, false]
         );
 
         drop(hung);
-        assert!(passes("slow") && pool.wait_until_idle().now_or_never().is_some());
+        assert!(gets_through("slow") && pool.wait_until_idle().now_or_never().is_some());
     }
 }

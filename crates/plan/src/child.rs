@@ -46,7 +46,7 @@ pub struct NewPod {
 }
 
 impl Child {
-    pub(crate) fn new<S: Spec>(
+    pub fn new<S: Spec>(
         owner: &Valid<S>,
         kind: Kind,
         role: &'static str,
@@ -75,7 +75,7 @@ impl Child {
 }
 
 impl PodBatch {
-    pub(crate) fn new<S: Spec>(
+    pub fn new<S: Spec>(
         owner: &Valid<S>,
         role: &'static str,
         group: &str,
@@ -101,7 +101,9 @@ impl PodBatch {
 
 fn manifest<S: Spec>(owner: &Valid<S>, kind: Kind, metadata: &TemplateMeta, spec: impl Serialize) -> Value {
     let mut metadata = json!(metadata);
-    metadata["namespace"] = json!(owner.meta.namespace);
+    if kind.is_namespaced() {
+        metadata["namespace"] = json!(owner.meta.namespace);
+    }
     metadata["ownerReferences"] = owned_by(owner);
     json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec})
 }

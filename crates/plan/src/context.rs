@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
-use model::ray::options::AuthMode;
-use model::ray::lifecycle::LifecyclePolicy;
 use model::refusal::Refusal;
 use model::time::Time;
 
-use crate::gang::Scheduler;
-use crate::ray::{Gates, PodDefaults};
+use crate::{ray, training};
 
 pub struct Context<'a> {
     pub now: Timestamp,
@@ -33,62 +30,22 @@ impl Context<'_> {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub cluster_domain: String,
-    pub inject_init_container: bool,
-    pub inject_probes: bool,
-    pub head_cluster_ip: bool,
-    pub deterministic_head_name: bool,
-    pub login_shell: bool,
-    /// Removes surplus workers even where the autoscaler is meant to choose them.
-    pub random_pod_delete: bool,
-    /// `shutdownAfterJobFinishes` deletes the RayJob, not only its cluster.
-    pub delete_finished_jobs: bool,
-    /// How long a submitter may outlast its job.
-    pub submitter_grace_seconds: u32,
-    /// How long Ray may fail to answer before its job fails.
-    pub status_check_timeout_seconds: u32,
     /// For jobs without the annotation `heliostat.dev/start-deadline`.
     pub start_deadline: Option<SignedDuration>,
-    /// For clusters whose annotations do not say.
-    pub lifecycle: LifecyclePolicy,
-    /// For clusters whose spec tells neither this nor the release of Ray.
-    pub auth_mode: Option<AuthMode>,
     /// For workloads without the annotation `heliostat.dev/logs-in-status`.
     pub logs_in_status: bool,
-    pub clean_up_redis: bool,
-    /// OpenShift's Routes stand in for Ingresses.
-    pub use_routes: bool,
-    /// The gang scheduler of Ray's pods.
-    pub scheduler: Option<Scheduler>,
-    pub gates: Gates,
-    pub pod_defaults: PodDefaults,
-    pub service: crate::ray::service::Settings,
-    pub training: crate::training::Settings,
+    pub ray: ray::Settings,
+    pub training: training::Settings,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
         Settings {
             cluster_domain: "cluster.local".to_owned(),
-            inject_init_container: true,
-            inject_probes: true,
-            head_cluster_ip: false,
-            deterministic_head_name: false,
-            login_shell: false,
-            random_pod_delete: false,
-            delete_finished_jobs: false,
-            submitter_grace_seconds: 300,
-            status_check_timeout_seconds: 300,
             start_deadline: None,
-            lifecycle: LifecyclePolicy::default(),
-            auth_mode: None,
             logs_in_status: false,
-            clean_up_redis: true,
-            use_routes: false,
-            scheduler: None,
-            gates: Gates::default(),
-            pod_defaults: PodDefaults::default(),
-            service: Default::default(),
-            training: Default::default(),
+            ray: ray::Settings::default(),
+            training: training::Settings::default(),
         }
     }
 }

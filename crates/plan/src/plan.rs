@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 use model::kind::Kind;
-use model::meta::Meta;
+use model::meta::{DIGEST, Meta};
 use model::names::digest;
 use model::ray::dashboard::Call;
-use model::ray::keys::DIGEST;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -56,6 +55,9 @@ pub type Patch = Vec<(String, Value)>;
 pub struct Event {
     pub is_warning: bool,
     pub reason: String,
+    /// What the operator was doing, such as `Reconcile` or `Create`.
+    #[serde(skip)]
+    pub action: &'static str,
     pub note: String,
 }
 
@@ -73,19 +75,32 @@ impl Target {
 impl<Status> Plan<Status> {
     /// A plan to do nothing but store this status.
     pub fn new(status: Status) -> Plan<Status> {
-        Plan { metadata: Map::new(), status, events: Vec::new(), actions: Vec::new(), ray_calls: Vec::new(), wake: None }
+        Plan {
+            metadata: Map::new(),
+            status,
+            events: Vec::new(),
+            actions: Vec::new(),
+            ray_calls: Vec::new(),
+            wake: None,
+        }
     }
 
-    pub(crate) fn create(&mut self, child: Child) {
+    /// The same plan with its status in another form.
+    pub fn map_status<T>(self, convert: impl FnOnce(Status) -> T) -> Plan<T> {
+        let Plan { metadata, status, events, actions, ray_calls, wake } = self;
+        Plan { metadata, status: convert(status), events, actions, ray_calls, wake }
+    }
+
+    pub fn create(&mut self, child: Child) {
         self.actions.push(Action::Create(child));
     }
 
-    pub(crate) fn patch(&mut self, target: Target, patch: Patch) {
+    pub fn patch(&mut self, target: Target, patch: Patch) {
         self.actions.push(Action::Patch { target, patch });
     }
 
     /// Creates `child`, or rewrites it if it differs from what was last written. What others add to it stays.
-    pub(crate) fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
+    pub fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         if live.is_none_or(|live| live.annotation(DIGEST) != Some(&wanted)) {
             self.write(child, wanted, live);
@@ -94,7 +109,7 @@ impl<Status> Plan<Status> {
 
     /// The same, and also undoes others' edits of its spec. Those show in its generation: a comparison of specs
     /// would trip over defaults and admission for ever.
-    pub(crate) fn enforce(&mut self, child: Child, live: Option<&Meta>) {
+    pub fn enforce(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         let generation = live.map_or(0, |live| live.generation);
         let written =
@@ -122,16 +137,21 @@ impl<Status> Plan<Status> {
         self.patch(Target::new(child.kind, child.role, live), patch);
     }
 
-    pub(crate) fn warn(&mut self, reason: &str, note: impl Into<String>) {
-        self.events.push(Event { is_warning: true, reason: reason.to_owned(), note: note.into() });
+    pub fn warn(&mut self, reason: &str, note: impl Into<String>) {
+        self.events.push(Event { is_warning: true, reason: reason.to_owned(), action: "Reconcile", note: note.into() });
     }
 
     pub fn emit(&mut self, reason: &str, note: impl Into<String>) {
-        self.events.push(Event { is_warning: false, reason: reason.to_owned(), note: note.into() });
+        self.events.push(Event {
+            is_warning: false,
+            reason: reason.to_owned(),
+            action: "Reconcile",
+            note: note.into(),
+        });
     }
 
     /// Also takes pods that are already going, to shorten their time.
-    pub(crate) fn delete_pods_within<'a>(
+    pub fn delete_pods_within<'a>(
         &mut self,
         seconds: i64,
         role: &'static str,
@@ -146,7 +166,7 @@ impl<Status> Plan<Status> {
     }
 
     /// Passes over objects that are already going.
-    pub(crate) fn delete<'a>(
+    pub fn delete<'a>(
         &mut self,
         kind: Kind,
         role: &'static str,
@@ -160,19 +180,19 @@ impl<Status> Plan<Status> {
         }
     }
 
-    pub(crate) fn annotate(&mut self, meta: &Meta, key: &str, value: &str) {
+    pub fn annotate(&mut self, meta: &Meta, key: &str, value: &str) {
         if meta.annotation(key) != Some(value) {
             self.metadata.entry("annotations").or_insert(json!({}))[key] = json!(value);
         }
     }
 
-    pub(crate) fn remove_annotation(&mut self, meta: &Meta, key: &str) {
+    pub fn remove_annotation(&mut self, meta: &Meta, key: &str) {
         if meta.annotation(key).is_some() {
             self.metadata.entry("annotations").or_insert(json!({}))[key] = Value::Null;
         }
     }
 
-    pub(crate) fn set_finalizer(&mut self, meta: &Meta, finalizer: &str, is_wanted: bool) {
+    pub fn set_finalizer(&mut self, meta: &Meta, finalizer: &str, is_wanted: bool) {
         if meta.finalizers.iter().any(|name| name == finalizer) != is_wanted {
             let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
             self.metadata.insert("finalizers".to_owned(), others.chain(is_wanted.then_some(finalizer)).collect());
@@ -184,7 +204,7 @@ impl<Status> Plan<Status> {
     }
 
     /// Whether `time` has come. If not, the workload is woken when it does.
-    pub(crate) fn is_due(&mut self, time: Timestamp, now: Timestamp) -> bool {
+    pub fn is_due(&mut self, time: Timestamp, now: Timestamp) -> bool {
         if now < time {
             self.wake_at(time);
         }

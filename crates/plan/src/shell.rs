@@ -8,7 +8,7 @@ pub const WITHOUT_BASH_ENV: &str = "pc";
 
 /// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at errors.
 pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
-    let login = if settings.login_shell { "l" } else { "" };
+    let login = if settings.ray.login_shell { "l" } else { "" };
     vec!["/bin/bash".to_owned(), format!("-{flags}{login}"), "--".to_owned()]
 }
 

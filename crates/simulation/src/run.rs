@@ -161,7 +161,7 @@ fn options(kinds: Vec<Kind>, has_election: bool) -> Options {
         metrics_address: None,
         workload_metrics: false,
         lease_namespace: has_election.then(|| NAMESPACE.to_owned()),
-        ignore_rivals: true,
+        ignore_upstream_operators: true,
         use_kubernetes_proxy: true,
         cluster_domain: Some("cluster.local".to_owned()),
         settings: plan::Settings::default(),

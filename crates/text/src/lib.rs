@@ -1,6 +1,11 @@
 //! Text from users, logs and servers, made fit for a status, an Event or a terminal.
 
-use text::credentials::mask;
+pub mod credentials;
+pub mod projection;
+pub mod traceback;
+pub mod yaml;
+
+use credentials::mask;
 
 /// The most bytes of outside text that one message quotes.
 pub const QUOTE_LIMIT: usize = 2000;
@@ -30,6 +35,17 @@ fn cut(text: String, limit: usize) -> String {
     let half = limit.saturating_sub(GAP.len()) / 2;
     let (start, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
     format!("{}{GAP}{}", &text[..start], &text[end..])
+}
+
+/// Whether the name of a Kubernetes object occurs in `text` as a whole word.
+pub fn has_name(text: &str, name: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '.'));
+    words.any(|word| word.trim_end_matches('.') == name)
+}
+
+/// "1 error", "2 errors"
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// "a, b, c and 4 more"

@@ -1,6 +1,6 @@
-//! What a decision starts from, and what comes of it.
+//! What a decision starts from.
 
-use diagnose::{QueryResults, Evidence, Report, diagnose};
+use diagnose::{Evidence, QueryResults, diagnose};
 use jiff::Timestamp;
 use model::diagnosis::{Severity, quotes_logs};
 use model::ray::dashboard::Answer;
@@ -8,7 +8,8 @@ use model::refusal::Refusal;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
 use plan::{Context, Plan, PodNames, Settings};
 
-use crate::Workload;
+use crate::controller::StatusOf;
+use crate::{Controller, Decision};
 
 /// What is known besides the objects, whatever the kind.
 #[derive(Clone, Copy)]
@@ -43,21 +44,17 @@ impl<'a> Situation<'a> {
     }
 }
 
-pub struct Input<'a, W: Spec> {
+/// One workload, as its [`Controller`] gets it.
+pub struct Input<'a, C: Controller> {
     pub stored: &'a Stored,
-    pub status: &'a W::Status,
+    pub status: &'a StatusOf<C>,
     pub situation: Situation<'a>,
 }
 
-pub struct Decision<W: Spec> {
-    pub plan: Plan<W::Status>,
-    pub report: Report,
-}
-
-impl<'a, W: Workload> Input<'a, W> {
-    /// `also` has the rules that depend on how the operator is set up.
-    pub fn validate(&self, also: impl FnOnce(&W) -> Vec<Violation>) -> Result<Valid<W>, Vec<Violation>> {
-        let valid = self.stored.validate::<W>()?;
+impl<'a, C: Controller> Input<'a, C> {
+    /// Like [`Stored::validate`], with further rules that depend on the operator's settings.
+    pub fn validate(&self, also: impl FnOnce(&C::Spec) -> Vec<Violation>) -> Result<Valid<C::Spec>, Vec<Violation>> {
+        let valid = self.stored.validate()?;
         Some(also(&valid.spec)).filter(|violations| !violations.is_empty()).map_or(Ok(valid), Err)
     }
 
@@ -70,26 +67,31 @@ impl<'a, W: Workload> Input<'a, W> {
             may_probe,
             is_for_user,
             quotes_logs: is_for_user || quotes_logs(&self.stored.meta, settings.logs_in_status),
-            ..Evidence::about(W::KIND, &self.stored.meta, now, query_results)
+            ..Evidence::about(C::Spec::KIND, &self.stored.meta, now, query_results)
         }
     }
 
     /// Diagnoses, and then plans with the root cause in hand.
-    pub fn decide(&self, evidence: Evidence, plan: impl FnOnce(&Context) -> Plan<W::Status>) -> Decision<W> {
+    pub fn decide(
+        &self,
+        evidence: Evidence,
+        plan: impl FnOnce(&Context) -> Plan<StatusOf<C>>,
+    ) -> Decision<StatusOf<C>> {
         let Situation { now, settings, pod_names, refusals, .. } = self.situation;
         let report = diagnose(&evidence);
-        let standing = self.status.diagnosis();
+        let current = self.status.diagnosis();
         // A diagnosis does not blink while the evidence for it is fetched anew.
         let diagnosis = match report.findings.first().cloned() {
             Some(finding) if finding.severity == Severity::Error || !report.is_partial => {
-                Some(finding.into_diagnosis(standing, now.into()))
+                Some(finding.into_diagnosis(current, now.into()))
             }
-            _ => standing.filter(|_| report.is_partial).cloned(),
+            _ => current.filter(|_| report.is_partial).cloned(),
         };
         Decision { plan: plan(&Context { now, settings, pod_names, refusals, diagnosis }), report }
     }
 
-    pub fn hold(&self, evidence: Evidence) -> Decision<W> {
-        self.decide(evidence, |cx| W::hold(self.status, cx))
+    /// Updates the diagnosis, and plans nothing else.
+    pub fn hold(&self, evidence: Evidence) -> Decision<StatusOf<C>> {
+        self.decide(evidence, |cx| C::hold(self.status, cx))
     }
 }

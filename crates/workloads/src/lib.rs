@@ -1,18 +1,29 @@
-//! Joins the rules and the planners to whatever holds objects: the operator's cache, or a snapshot.
+//! The registry of workload kinds. It joins each kind's rules and planner to whatever holds the objects.
 //!
 //! The operator, `doctor`, `check` and `render` all decide through this crate, so they cannot disagree.
-//! It is pure: no I/O, and time is an argument.
+//! The crate is pure: it does no I/O, and time is an argument.
 
+mod children;
+mod controller;
+mod index;
 mod input;
 mod kinds;
+mod logs;
 mod objects;
+mod registry;
 pub mod render;
 mod snapshot;
+mod summary;
+pub mod testing;
+mod workload;
 
-pub use input::{Decision, Input, Situation};
-pub use kinds::{Workload, foresee, served_kinds};
-pub use objects::{CacheError, Selector, Objects};
-pub use snapshot::{Snapshot, Verdict};
-
-#[doc(hidden)]
-pub use model;
+pub use children::{ChildKind, Permission};
+pub use controller::{Controller, Decide, Decision, StatusChange, StatusUpdate, Urgency};
+pub use index::ObjectIndex;
+pub use input::{Input, Situation};
+pub use logs::{LogOrigin, LogSource};
+pub use objects::{CacheError, Objects, Selector};
+pub use registry::{all, catalog, controller_of, descendant_kinds, kind_of, kind_with_id, kinds, of, position};
+pub use snapshot::Snapshot;
+pub use summary::{Phase, Summary};
+pub use workload::Workload;

@@ -8,10 +8,10 @@ use model::object::Object;
 use plan::{Action, Child, PodBatch, Settings};
 use serde_json::{Value, json};
 
-use crate::{Situation, Snapshot};
+use crate::{Decision, Situation, Snapshot};
 
 /// More than the longest chain of children that wait for each other.
-const PASSES: usize = 12;
+const MOST_ROUNDS: usize = 12;
 
 /// One child, or the pods of one group.
 #[derive(Debug)]
@@ -76,20 +76,23 @@ impl Planned {
     }
 }
 
-/// Every child that the workloads of `world` lack, in the order of creation, with those that wait for others.
-pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
+/// Every child that the workloads of `snapshot` lack, in the order of creation, with those that wait for others.
+pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     let query_results = QueryResults::new();
     // Time stands still at its beginning, so no deadline passes.
     let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &query_results);
     let mut all: Vec<Planned> = Vec::new();
-    for pass in 0..PASSES {
-        for key in world.workloads().cloned().collect::<Vec<_>>() {
-            let now = if pass == 0 { first_run(&world, &key, situation) } else { None }.unwrap_or(situation.now);
-            let Some(verdict) = world.decide(&key, Situation { now, ..situation }) else { continue };
-            world.set_status(&key, &verdict.status_when_ready);
-            for planned in verdict.actions.into_iter().filter_map(|action| creation(&key, action)) {
+    for round in 0..MOST_ROUNDS {
+        for key in snapshot.workloads() {
+            let now = if round == 0 { first_run(&snapshot, &key, situation) } else { None }.unwrap_or(situation.now);
+            let Some(Decision { plan, .. }) = snapshot.decide(&key, Situation { now, ..situation }) else { continue };
+            plan.status.change.iter().for_each(|change| snapshot.set_status(&key, &change.status));
+            if let Some((workload, stored)) = crate::of(key.kind).zip(snapshot.workload(&key)) {
+                snapshot.set_status(&key, &workload.status_when_ready(&stored));
+            }
+            for planned in plan.actions.into_iter().filter_map(|action| creation(&key, action)) {
                 if !all.iter().any(|known| known.is_same_as(&planned)) {
-                    planned.observed().for_each(|child| world.insert(child.meta().key(planned.child.kind), child));
+                    planned.observed().for_each(|child| snapshot.insert(planned.child.kind, child));
                     all.push(planned);
                 }
             }
@@ -98,10 +101,11 @@ pub fn missing(mut world: Snapshot, settings: &Settings) -> Vec<Planned> {
     all
 }
 
-/// A RayCronJob that has yet to be applied is shown with the job of its first run.
-fn first_run(world: &Snapshot, key: &Key, situation: Situation) -> Option<Timestamp> {
-    world.workload(key).filter(|stored| key.kind == Kind::RAY_CRON_JOB && stored.meta.uid.is_empty())?;
-    world.decide(key, situation)?.wake
+/// A scheduled workload that has yet to be applied is shown with the children of its first run.
+fn first_run(snapshot: &Snapshot, key: &Key, situation: Situation) -> Option<Timestamp> {
+    let has_schedule = crate::of(key.kind)?.has_schedule();
+    snapshot.workload(key).filter(|stored| has_schedule && stored.meta.uid.is_empty())?;
+    snapshot.decide(key, situation)?.plan.wake
 }
 
 fn creation(parent: &Key, action: Action) -> Option<Planned> {
@@ -117,11 +121,11 @@ fn creation(parent: &Key, action: Action) -> Option<Planned> {
 mod tests {
     use super::*;
 
-    fn world(kind: Kind, spec: Value) -> Snapshot {
+    fn snapshot(kind: Kind, spec: Value) -> Snapshot {
         let object = json!({"metadata": {"name": "a", "namespace": "team"}, "spec": spec}).to_string();
-        let mut world = Snapshot::default();
-        world.insert(Key::new(kind, "team", "a"), Object::decode(kind, object.as_bytes()).unwrap());
-        world
+        let mut snapshot = Snapshot::default();
+        snapshot.insert(kind, Object::decode(kind, object.as_bytes()).unwrap());
+        snapshot
     }
 
     fn cluster_spec(replicas: i32) -> Value {
@@ -132,9 +136,9 @@ mod tests {
         })
     }
 
-    fn roles(world: Snapshot) -> Vec<(&'static str, usize)> {
+    fn roles(snapshot: Snapshot) -> Vec<(&'static str, usize)> {
         let mut roles: Vec<_> =
-            missing(world, &Settings::default()).iter().map(|it| (it.child.role, it.count())).collect();
+            missing(snapshot, &Settings::default()).iter().map(|it| (it.child.role, it.count())).collect();
         roles.sort_unstable();
         roles
     }
@@ -143,22 +147,22 @@ mod tests {
     fn a_job_has_its_clusters_children_too() {
         let spec = json!({"entrypoint": "true", "rayClusterSpec": cluster_spec(3), "activeDeadlineSeconds": 1});
         let once = ["HeadPod", "Ingress", "RayCluster", "RayJobSubmitter", "Service", "Service"].map(|role| (role, 1));
-        assert_eq!(roles(world(Kind::RAY_JOB, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
+        assert_eq!(roles(snapshot(Kind::RAY_JOB, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
     }
 
     #[test]
     fn a_huge_group_is_counted_and_not_spelt_out() {
-        let workers = missing(world(Kind::RAY_CLUSTER, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
+        let workers = missing(snapshot(Kind::RAY_CLUSTER, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
         assert_eq!((workers.count(), workers.manifests().len()), (20_000, 256));
     }
 
     #[test]
     fn children_that_exist_are_not_missing() {
-        let mut world = world(Kind::RAY_CLUSTER, cluster_spec(3));
-        for planned in missing(world.clone(), &Settings::default()) {
+        let mut snapshot = snapshot(Kind::RAY_CLUSTER, cluster_spec(3));
+        for planned in missing(snapshot.clone(), &Settings::default()) {
             let first = planned.observed().next().unwrap();
-            world.insert(first.meta().key(planned.child.kind), first);
+            snapshot.insert(planned.child.kind, first);
         }
-        assert_eq!(roles(world), [("WorkerPod", 2)]);
+        assert_eq!(roles(snapshot), [("WorkerPod", 2)]);
     }
 }

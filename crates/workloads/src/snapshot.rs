@@ -1,100 +1,97 @@
-//! Objects as they were at one moment, for deciding without an operator.
+//! Objects as they were at one moment, for deciding and reporting without an operator.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use diagnose::Report;
-use jiff::Timestamp;
-use model::kind::Key;
+use model::kind::{Key, Kind};
 use model::object::{Object, View};
+use model::view::Pod;
 use model::workload::Stored;
-use plan::Action;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{CacheError, Decision, Selector, Input, Objects, Situation, Workload, for_workload};
+use crate::{CacheError, Decision, ObjectIndex, Objects, Selector, Situation, position};
 
 #[derive(Clone, Default)]
-pub struct Snapshot {
-    objects: BTreeMap<Key, Object>,
-    by_controller: BTreeMap<Key, BTreeSet<Key>>,
-}
+pub struct Snapshot(ObjectIndex);
 
-/// A decision, whatever its kind.
-pub struct Verdict {
-    pub report: Report,
-    pub actions: Vec<Action>,
-    pub(crate) wake: Option<Timestamp>,
-    /// The status to store, had every pod come up.
-    pub(crate) status_when_ready: Value,
+impl FromIterator<(Kind, Object)> for Snapshot {
+    fn from_iter<I: IntoIterator<Item = (Kind, Object)>>(objects: I) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        objects.into_iter().for_each(|(kind, object)| snapshot.insert(kind, object));
+        snapshot
+    }
 }
 
 impl Snapshot {
-    pub fn insert(&mut self, key: Key, object: Object) {
-        if let Some(controller) = object.meta().controller_key() {
-            self.by_controller.entry(controller).or_default().insert(key.clone());
-        }
-        self.objects.insert(key, object);
+    pub fn insert(&mut self, kind: Kind, object: Object) {
+        self.0.insert(object.meta().key(kind), object);
     }
 
     pub fn workload(&self, key: &Key) -> Option<Arc<Stored>> {
-        Stored::of(self.objects.get(key).filter(|_| key.kind.is_workload())?)
+        Stored::of(self.0.get(key).filter(|_| key.kind.is_workload())?)
     }
 
-    pub fn workloads(&self) -> impl Iterator<Item = &Key> {
-        self.objects.keys().filter(|key| key.kind.is_workload())
+    /// Each after the kinds of workload that it creates.
+    pub fn workloads(&self) -> Vec<Key> {
+        let mut keys: Vec<Key> =
+            self.0.iter().map(|(key, _)| key).filter(|key| key.kind.is_workload()).cloned().collect();
+        keys.sort_by_key(|key| position(key.kind));
+        keys
     }
 
-    pub fn children_of(&self, key: &Key) -> impl Iterator<Item = (&Key, &Object)> {
-        let owner = self.objects.get(key).map(Object::meta);
-        let named = self.by_controller.get(key).into_iter().flatten().filter_map(|it| self.objects.get_key_value(it));
-        named.filter(move |(_, child)| owner.is_some_and(|owner| child.meta().is_controlled_by(owner)))
+    /// Anyone can write an owner reference. Only declared kinds of child count, so the result has no cycle.
+    pub fn children(&self, parent: &Key) -> Vec<(&Key, &Object)> {
+        let Some(owner) = self.0.get(parent).map(Object::meta) else { return Vec::new() };
+        let declared: Vec<Kind> = match crate::of(parent.kind) {
+            Some(workload) => workload.children().iter().map(|child| child.selector.kind).collect(),
+            None => Vec::from_iter((parent.kind == Kind::JOB).then_some(Kind::POD)),
+        };
+        let is_child =
+            |(key, child): &(&Key, &Object)| declared.contains(&key.kind) && child.meta().is_controlled_by(owner);
+        self.0.controlled_by(parent).filter(is_child).collect()
     }
 
-    /// One object with all that it controls, directly or not.
-    pub fn family(&self, root: &Key) -> Snapshot {
-        let mut family = Snapshot::default();
-        let mut pending: Vec<_> = self.objects.get_key_value(root).into_iter().collect();
+    /// The object's own pods, and those of its descendants.
+    pub fn pods(&self, owner: &Key) -> Vec<Arc<Pod>> {
+        let below = |(key, child): (&Key, &Object)| Pod::of(child).map_or_else(|| self.pods(key), |pod| vec![pod]);
+        self.children(owner).into_iter().flat_map(below).collect()
+    }
+
+    /// The workload that this one runs on and does not own, if both exist.
+    pub fn selected_by(&self, key: &Key) -> Option<Key> {
+        let selected = crate::of(key.kind)?.selected(&*self.workload(key)?)?;
+        self.workload(&selected).map(|_| selected)
+    }
+
+    /// One object with all its descendants.
+    pub fn subtree(&self, root: &Key) -> Snapshot {
+        let mut subtree = Snapshot::default();
+        let mut pending = Vec::from_iter(self.0.get(root).map(|object| (root, object)));
         while let Some((key, object)) = pending.pop() {
-            // Owner references can form a ring.
-            if !family.objects.contains_key(key) {
-                family.insert(key.clone(), object.clone());
-                pending.extend(self.children_of(key));
-            }
+            subtree.insert(key.kind, object.clone());
+            pending.extend(self.children(key));
         }
-        family
-    }
-
-    pub fn objects(&self) -> impl Iterator<Item = (&Key, &Object)> {
-        self.objects.iter()
+        subtree
     }
 
     pub fn set_status(&mut self, key: &Key, status: &Value) {
-        if let Some(Object::Stored(stored)) = self.objects.get_mut(key) {
+        if let Some(Object::Stored(stored)) = self.0.get_mut(key) {
             Arc::make_mut(stored).set_status(status);
         }
     }
 
-    /// Nothing for a workload that is not there, or that is another controller's.
-    pub fn decide(&self, key: &Key, situation: Situation) -> Option<Verdict> {
-        let stored = self.workload(key)?;
-        for_workload!(key.kind, W => self.decide_as::<W>(&stored, situation))?
-    }
-
-    fn decide_as<W: Workload>(&self, stored: &Stored, situation: Situation) -> Option<Verdict> {
-        let input = Input { stored, status: &stored.status(), situation };
-        let Decision { mut plan, report } = W::decide(&input, self).filter(|_| !stored.is_managed_elsewhere::<W>())?;
-        W::assume_ready(&mut plan.status);
-        Some(Verdict { report, actions: plan.actions, wake: plan.wake, status_when_ready: json!(plan.status) })
+    /// `None` for a workload that does not exist, or that is another controller's.
+    pub fn decide(&self, key: &Key, situation: Situation) -> Option<Decision> {
+        crate::of(key.kind)?.decide(&*self.workload(key)?, situation, self)
     }
 }
 
 impl Objects for Snapshot {
     fn find(&self, key: &Key) -> Result<Option<Object>, CacheError> {
-        Ok(self.objects.get(key).cloned())
+        Ok(self.0.get(key).cloned())
     }
 
-    fn controlled_by(&self, feed: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
-        let keys = self.by_controller.get(controller).into_iter().flatten().filter(|key| key.kind == feed.kind);
-        Ok(keys.filter_map(|key| self.objects.get(key)).cloned().collect())
+    fn controlled_by(&self, selector: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
+        let children = self.0.controlled_by(controller).filter(|(key, _)| key.kind == selector.kind);
+        Ok(children.map(|(_, child)| child.clone()).collect())
     }
 }

@@ -91,7 +91,7 @@ fn a_misspelt_value_and_one_that_would_stop_the_operator_are_refused() {
         (json!({"configuration": {"defaultPodLabel": {}}}), "defaultPodLabel"),
         (json!({"env": [{"name": "ENABLE_LOGIN_SHELL", "value": "yes"}]}), "/env/0"),
         (json!({"disabledKinds": ["MPI"]}), "disabledKinds"),
-        (json!({"disabledKinds": ["RayCluster"]}), "need RayCluster"),
+        (json!({"disabledKinds": ["RayCluster"]}), "needs RayCluster"),
         (json!({"disabledKinds": ["ray", "training"]}), "every kind"),
     ];
     for (values, named) in cases {

@@ -36,9 +36,9 @@ pub fn coverage(installation: &Installation) -> Coverage {
             match installation.query_results.get(&query).map(|result| &**result) {
                 // That something does not exist is an answer.
                 Some(Ok(_)) => {}
-                Some(Err(unseen)) if unseen.code == 404 => {}
-                Some(Err(unseen)) if unseen.code == 403 => is_forbidden = true,
-                Some(Err(unseen)) => drop(failure.get_or_insert(format!("{name}: {}", unseen.message))),
+                Some(Err(error)) if error.code == 404 => {}
+                Some(Err(error)) if error.code == 403 => is_forbidden = true,
+                Some(Err(error)) => drop(failure.get_or_insert(format!("{name}: {}", error.message))),
                 None => drop(failure.get_or_insert(format!("{name}: no answer about {}", query.subject()))),
             }
         }

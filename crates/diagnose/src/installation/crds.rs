@@ -1,19 +1,18 @@
 //! CRDs that are missing, narrower than the manifests that people write, or left from long ago.
 
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::{Family, Kind};
-use text::some_of;
 use serde_json::Value;
+use text::some_of;
 
 use super::{Installation, Product};
 use crate::case::Case;
-use crate::preflight::versions;
 use crate::read::objects::{items, text};
 use crate::rules::crd_missing;
 use crate::{Finding, Page, Subject};
 
 pub const OUTDATED: Page = Page {
-    code: "crd-outdated",
+    code: Code::new("crd-outdated"),
     title: "A CRD is older than the operator",
     text: "\
 The installed schema lacks fields that this release knows. The API server drops them from every object without a word,
@@ -27,7 +26,7 @@ leaves alone.",
 };
 
 pub const LEGACY: Page = Page {
-    code: "legacy-crd",
+    code: Code::new("legacy-crd"),
     title: "The CRD of Ray's first operator is installed",
     text: "\
 `rayclusters.cluster.ray.io` belongs to the Python operator that KubeRay replaced. Nothing current serves it, and
@@ -42,7 +41,7 @@ const APPLY: &str = "heliostat crds | kubectl apply -f -";
 const DEPTH: usize = 2;
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
-    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_workload());
+    let kinds = installation.catalog.workloads();
     let served = kinds.filter(|kind| !installation.unserved.contains(kind));
     let outdated = served.filter_map(|kind| outdated(kind, installation, case));
     let unserved = installation.unserved.iter().copied().filter(|kind| kind.is_workload());
@@ -53,7 +52,9 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
             None => absent.push(kind),
         }
     }
-    let missing = Family::ALL.into_iter().filter_map(|family| missing(family, &absent, installation));
+    let mut families: Vec<Family> = installation.catalog.workloads().filter_map(Kind::family).collect();
+    families.dedup();
+    let missing = families.into_iter().filter_map(|family| missing(family, &absent, installation));
     missing.chain(foreign).chain(outdated).chain(legacy(case)).collect()
 }
 
@@ -68,7 +69,7 @@ fn path(name: &str) -> String {
 /// A family that nobody uses or serves may well be absent, but not every family.
 fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Option<Finding> {
     let needing = |kind: Kind| installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind));
-    let has_nothing = Kind::ALL.iter().all(|kind| !kind.is_workload() || installation.unserved.contains(kind));
+    let has_nothing = installation.catalog.workloads().all(|kind| installation.unserved.contains(&kind));
     let is_needed = |kind: &&Kind| has_nothing || needing(**kind).next().is_some();
     let unserved = absent.iter().filter(|kind| kind.family() == Some(family));
     let names: Vec<String> = unserved.clone().filter(is_needed).map(|kind| kind.resource()).collect();
@@ -97,8 +98,9 @@ fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
     } else {
         (Severity::Error, "", format!("Upgrade the CRDs:\n{APPLY}"))
     };
-    let summary = format!("{} has {} and no v1{whose}", kind.resource(), versions.join(", "));
-    (!versions.contains(&"v1")).then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
+    let summary = format!("{} has {} and no {}{whose}", kind.resource(), versions.join(", "), kind.version());
+    (!versions.contains(&kind.version()))
+        .then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
 }
 
 fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
@@ -107,9 +109,9 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
     let keep = fields.map(|field| format!("{spec}/{field}/type"));
     let crd = case.get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?.ok()?;
     let schema = |version: &Value| version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
-    let installed = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == "v1")?;
+    let installed = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == kind.version())?;
     let mut lacking = Vec::new();
-    compare("spec", &schema(versions(kind).first()?), &schema(installed), DEPTH, &mut lacking);
+    compare("spec", &installation.catalog.schema(kind)["properties"]["spec"], &schema(installed), DEPTH, &mut lacking);
 
     let is_ours = installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
     let summary = format!("the API server drops {} from every {kind}", some_of(&lacking));

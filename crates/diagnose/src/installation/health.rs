@@ -3,23 +3,24 @@
 use std::sync::Arc;
 
 use crate::query::Query;
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::meta::Meta;
-use text::some_of;
+use model::refusal::Denial;
 use model::view::{ContainerStatus, Pod};
 use serde::Deserialize;
 use serde_json::json;
+use text::some_of;
 
 use super::Operator;
 use crate::case::Case;
-use crate::read::objects::{items, text};
+use crate::read::objects::items;
 use crate::read::{between, mentions};
 use crate::rules::operator_forbidden;
-use crate::{Evidence, Finding, Page};
+use crate::{Catalog, Evidence, Finding, Page};
 
 pub const PAGE: Page = Page {
-    code: "operator-failing",
+    code: Code::OPERATOR_FAILING,
     title: "The operator crashes, cannot start, or cannot see the cluster",
     text: "\
 The operator's Deployment has no available pod, or one is not ready or has ended in the last ten minutes. While it is
@@ -41,7 +42,7 @@ const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"
 /// Heliostat's log repeats this, and then the resources, for as long as their watches fail.
 pub const WATCHES_FAILING: &str = "the API server fails to list or watch ";
 
-pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
+pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding> {
     if operator.replicas == 0 {
         return Vec::new();
     }
@@ -54,7 +55,7 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
     let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
 
     // A service mesh may have put its proxy first.
-    let is_own = |container: &&ContainerStatus| operator.container["name"] == *container.name;
+    let is_own = |container: &&ContainerStatus| operator.container.name == container.name;
     let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.iter().find(is_own)?)));
     let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
     let running = started.filter(|(_, container)| container.state.running.is_some());
@@ -68,10 +69,10 @@ pub fn check(operator: &Operator, case: &Case) -> Vec<Finding> {
         Some((pod, container)) => crash(operator, pod, container, log, case),
         None => speaker
             .filter(|(_, container)| !container.ready)
-            .and_then(|(pod, _)| blind(operator, pod, log))
+            .and_then(|(pod, _)| failing_watches(operator, catalog, pod, log))
             .or_else(|| (operator.available == 0).then(|| unavailable(operator, &pods, case))),
     };
-    forbidden(operator, log, case).into_iter().chain(failure).collect()
+    forbidden(operator, catalog, log, case).into_iter().chain(failure).collect()
 }
 
 fn has_crashed(container: &ContainerStatus, case: &Case) -> bool {
@@ -86,7 +87,7 @@ fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str,
     let line_with = |phrases| log.lines().rev().find(|line| mentions(line, phrases));
     let name = &operator.name;
     let (cause, quoted, fix) = if end.reason == "OOMKilled" {
-        let limit = text(&operator.container["resources"]["limits"]["memory"]);
+        let limit = operator.container.resources.limits.get("memory").map(ToString::to_string).unwrap_or_default();
         let raise = format!("set resources deployment {name} -c {} --limits=memory=2Gi", container.name);
         (
             format!("it runs out of memory at its limit of {limit}"),
@@ -101,8 +102,7 @@ fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str,
     } else if probe_kill.is_some() {
         let throttled = line_with(THROTTLED);
         let doing = if throttled.is_some() { "while it still lists the cluster's APIs" } else { "before it answers" };
-        let delay =
-            operator.container["livenessProbe"]["initialDelaySeconds"].as_i64().unwrap_or(0).max(100).saturating_mul(3);
+        let delay = operator.container.liveness_probe.initial_delay_seconds.max(100).saturating_mul(3);
         let container = json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
         let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
         let fix =
@@ -150,10 +150,10 @@ fn refused_setting(log: &str) -> Option<&str> {
 }
 
 /// For a pod that runs and is not ready.
-fn blind(operator: &Operator, pod: &Pod, log: &str) -> Option<Finding> {
+fn failing_watches(operator: &Operator, catalog: &Catalog, pod: &Pod, log: &str) -> Option<Finding> {
     let line = log.lines().rev().find(|line| line.contains(WATCHES_FAILING))?;
     let named = between(line, WATCHES_FAILING, ";")?;
-    let resources = Kind::ALL.map(Kind::resource).into_iter().filter(|it| named.split(", ").any(|name| name == it));
+    let resources = catalog.all_kinds().map(Kind::resource).filter(|it| named.split(", ").any(|name| name == it));
     let resources = some_of(&resources.collect::<Vec<_>>());
     let summary =
         format!("{} cannot watch {resources}, and leaves the workloads that need them alone", operator.product);
@@ -184,18 +184,17 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
 }
 
 /// A refusal in the log may be old, so RBAC is asked whether it still holds.
-fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
+fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> Option<Finding> {
     // An operator also logs the refusals of others, such as in a job's last words.
     let own = format!("is forbidden: User \"{}\" cannot ", operator.account);
     let line = log.lines().rev().map(|line| line.replace("\\\"", "\"")).find(|line| line.contains(&own))?;
-    let said = &line[line.find(&own)?..];
-    let is_word = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte));
-    let verb = between(said, "\" cannot ", " resource ").filter(is_word)?;
-    let resource = between(said, " resource \"", "\"").filter(is_word)?;
-    let group = between(said, "in API group \"", "\"").filter(is_word)?;
-    let namespace = between(said, "in the namespace \"", "\"").filter(is_word).unwrap_or_default();
-    let [user, verb, group, resource, namespace] =
-        [&operator.account, verb, group, resource, namespace].map(str::to_owned);
+    let Denial { user, verb, resource, group, namespace } = Denial::parse(&line[line.find(&own)?..])?;
+    // These go into commands that the user may paste.
+    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte));
+    if ![verb, resource, group, namespace].into_iter().all(is_word) {
+        return None;
+    }
+    let [user, verb, group, resource, namespace] = [user, verb, group, resource, namespace].map(str::to_owned);
 
     let (plural, part) =
         resource.split_once('/').map_or((&*resource, String::new()), |(it, part)| (it, format!("/{part}")));
@@ -205,7 +204,7 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
         if namespace.is_empty() { (String::new(), "clusterrole") } else { (format!(" -n {namespace}"), "role") };
     let (name, account) =
         (format!("{}-{verb}-{plural}", operator.name), user.trim_start_matches("system:serviceaccount:"));
-    let fix = if is_routine(&verb, plural, &part) {
+    let fix = if is_routine(catalog, &verb, plural, &part) {
         format!(
             "If {account} is your operator's account, grant that, and no more:\n\
              kubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
@@ -225,8 +224,8 @@ fn forbidden(operator: &Operator, log: &str, case: &Case) -> Option<Finding> {
 }
 
 /// Whoever can run a Deployment can write such a log, so no command is offered for what would hand over the cluster.
-fn is_routine(verb: &str, plural: &str, part: &str) -> bool {
-    let is_child = Kind::ALL.iter().any(|kind| kind.plural() == plural && *kind != Kind::SECRET);
+fn is_routine(catalog: &Catalog, verb: &str, plural: &str, part: &str) -> bool {
+    let is_child = catalog.all_kinds().any(|kind| kind.plural() == plural && kind != Kind::SECRET);
     (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))
         && matches!(part, "" | "/status" | "/finalizers")
         && matches!(verb, "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection")

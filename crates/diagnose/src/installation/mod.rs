@@ -2,6 +2,7 @@
 
 mod coverage;
 mod crds;
+mod deployment;
 mod health;
 mod operators;
 mod presence;
@@ -11,19 +12,26 @@ mod tests;
 mod webhooks;
 
 pub use coverage::{Coverage, coverage};
+pub use deployment::{Deployment, OperatorPod};
 pub use health::WATCHES_FAILING;
 use jiff::Timestamp;
+use model::diagnosis::Code;
 use model::kind::Kind;
 use model::meta::Meta;
-pub use operators::{Operator, Product};
+pub use operators::{KindFlags, Operator, Product};
 
 use crate::case::Case;
-use crate::{QueryResults, Evidence, Finding, Page, Report};
+use crate::{Catalog, Evidence, Finding, Page, QueryResults, Report};
 
 pub(crate) const PAGES: [Page; 6] =
     [server::PAGE, crds::OUTDATED, crds::LEGACY, presence::ABSENT, presence::DUPLICATED, health::PAGE];
 
+/// While one of these is an error, what the operator has written in a status may be out of date.
+pub const OPERATOR_FAULTS: [Code; 4] =
+    [Code::OPERATOR_ABSENT, Code::OPERATOR_DUPLICATED, Code::OPERATOR_FAILING, Code::OPERATOR_FORBIDDEN];
+
 pub struct Installation<'a> {
+    pub catalog: &'a Catalog,
     pub now: Timestamp,
     pub query_results: &'a QueryResults,
     /// The one that was asked about. Operators that watch only others are not judged.
@@ -58,7 +66,8 @@ struct Part {
 const OPERATOR: Part = Part {
     name: "the operator",
     check: |installation, case| {
-        let failing = installation.operators_in_scope().flat_map(|operator| health::check(operator, case));
+        let failing =
+            installation.operators_in_scope().flat_map(|operator| health::check(operator, installation.catalog, case));
         failing.chain(presence::check(installation, case)).collect()
     },
 };

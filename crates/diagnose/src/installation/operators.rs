@@ -2,13 +2,16 @@
 
 use std::fmt;
 
+use model::condition::Truth;
 use model::kind::{Family, Kind};
-use text::projection::project;
+use model::meta::Meta;
+use model::template::{Container, PodSpec, Resources};
+use model::view::Phase;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Deployment, OperatorPod};
 use crate::Subject;
-use crate::read::objects::{items, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Product {
@@ -30,18 +33,50 @@ pub struct Operator {
     pub account: String,
     /// Empty means all.
     pub watched: Vec<String>,
-    #[serde(default)]
-    pub switched_off: Vec<Kind>,
+    #[serde(flatten)]
+    pub kinds: KindFlags,
     /// Whether it acts even while an upstream operator runs.
     #[serde(default)]
     pub ignores_upstream: bool,
     /// Whether its pods have the label by which Heliostat notices them.
     #[serde(default)]
     pub is_labelled: bool,
-    /// The name, limits and liveness probe of its container.
-    pub container: Value,
+    pub container: OperatorContainer,
     /// Why its pods cannot be created.
     pub refusal: Option<String>,
+}
+
+/// The flags that switch kinds off, as the user wrote them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KindFlags {
+    /// Our `--disable`.
+    #[serde(rename = "switched_off")]
+    pub disable: Vec<String>,
+    /// The Training Operator's `--enable-scheme`. Empty means all training kinds.
+    pub enable_scheme: Vec<String>,
+}
+
+impl KindFlags {
+    pub fn allow(&self, kind: Kind) -> bool {
+        let is_in = |words: &[String]| words.iter().any(|word| kind.is_selected_by(word));
+        let needs_scheme = kind.family() == Some(Family::TRAINING) && !self.enable_scheme.is_empty();
+        !is_in(&self.disable) && (!needs_scheme || is_in(&self.enable_scheme))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperatorContainer {
+    pub name: String,
+    pub resources: Resources,
+    pub liveness_probe: Probe,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    pub initial_delay_seconds: i64,
 }
 
 impl Product {
@@ -65,9 +100,9 @@ impl Product {
     }
 
     /// By its image, or where a mirror has renamed that, by its container's name.
-    fn of(container: &Value) -> Option<Product> {
-        let repository = text(&container["image"]).split('@').next()?;
-        let is = |image: &str, name: &str| repository.contains(image) || container["name"] == name;
+    fn of(container: &Container) -> Option<Product> {
+        let repository = container.image.split('@').next()?;
+        let is = |image: &str, name: &str| repository.contains(image) || container.name == name;
         let product = [
             (Product::Heliostat, is("/heliostat:", "heliostat")),
             (Product::KubeRay, is("kuberay/operator", "kuberay-operator")),
@@ -75,7 +110,7 @@ impl Product {
         ];
         let product = product.into_iter().find(|(_, is_it)| *is_it)?.0;
         // Only ours has subcommands, whichever Deployment it was put into.
-        Some(if container["args"][0] == "operator" { Product::Heliostat } else { product })
+        Some(if container.args.first().is_some_and(|first| first == "operator") { Product::Heliostat } else { product })
     }
 
     pub fn knows(self, kind: Kind) -> bool {
@@ -103,53 +138,59 @@ impl fmt::Display for Product {
 }
 
 impl Operator {
-    pub fn of(deployment: &Value) -> Option<Operator> {
-        let labels = deployment["spec"]["selector"]["matchLabels"].as_object()?.iter();
-        let conditions = items(&deployment["status"]["conditions"]);
-        let refusal = conditions.iter().find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True");
-        let template = &deployment["spec"]["template"];
-        let operator = Operator::running(&deployment["metadata"], &template["spec"])?;
+    pub fn of(Deployment { metadata, spec, status }: &Deployment) -> Option<Operator> {
+        let labels = spec.selector.match_labels.as_ref()?.iter();
+        let refusal = status.conditions.iter().find(|it| it.r#type == "ReplicaFailure" && it.status == Truth::True);
+        let operator = Operator::running(metadata, &spec.template.spec)?;
         let (key, value) = operator.product.pod_label();
         Some(Operator {
-            is_labelled: template["metadata"]["labels"][key] == value,
-            replicas: deployment["spec"]["replicas"].as_i64().unwrap_or(1),
-            available: deployment["status"]["availableReplicas"].as_i64().unwrap_or(0),
-            selector: labels.map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<_>>().join(","),
-            refusal: refusal.map(|it| text(&it["message"]).to_owned()),
+            is_labelled: spec.template.metadata.labels.get(key).is_some_and(|label| label == value),
+            replicas: spec.replicas.unwrap_or(1),
+            available: status.available_replicas,
+            selector: labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","),
+            refusal: refusal.map(|condition| condition.message.clone()),
             ..operator
         })
     }
 
-    pub fn of_pod(pod: &Value) -> Option<Operator> {
-        Operator::running(&pod["metadata"], &pod["spec"])
+    /// `None` once the pod has ended.
+    pub fn of_pod(pod: &OperatorPod) -> Option<Operator> {
+        let has_ended = matches!(pod.status.phase, Phase::Succeeded | Phase::Failed);
+        Operator::running(&pod.metadata, &pod.spec).filter(|_| !has_ended)
     }
 
-    fn running(metadata: &Value, pod: &Value) -> Option<Operator> {
+    fn running(metadata: &Meta, pod: &PodSpec) -> Option<Operator> {
         // A service mesh may have put its proxy first.
-        let (product, container) = items(&pod["containers"]).iter().find_map(|it| Some((Product::of(it)?, it)))?;
-        let namespace = text(&metadata["namespace"]).to_owned();
-        let account = pod["serviceAccountName"].as_str().unwrap_or("default");
-        let keep = ["name", "resources/limits", "livenessProbe/initialDelaySeconds"].map(str::to_owned);
-        let is_override = |it: &Value| text(it).trim_end_matches("=true").ends_with("-ignore-upstream-operators");
+        let (product, container) = pod.containers.iter().find_map(|it| Some((Product::of(it)?, it)))?;
+        let account = pod.rest.get("serviceAccountName").and_then(Value::as_str).unwrap_or("default");
+        let is_override = |arg: &String| arg.trim_end_matches("=true").ends_with("-ignore-upstream-operators");
+        let probe = container.rest.get("livenessProbe").and_then(|probe| Probe::deserialize(probe).ok());
         Some(Operator {
             product,
-            name: text(&metadata["name"]).to_owned(),
+            namespace: metadata.namespace.clone(),
+            name: metadata.name.clone(),
             replicas: 1,
             available: 0,
             selector: String::new(),
-            account: format!("system:serviceaccount:{namespace}:{account}"),
+            account: format!("system:serviceaccount:{}:{account}", metadata.namespace),
             watched: watched(container),
-            switched_off: switched_off(container),
-            ignores_upstream: items(&container["args"]).iter().any(is_override),
+            kinds: KindFlags {
+                disable: flag(container, &["disable"]),
+                enable_scheme: flag(container, &["enable-scheme"]),
+            },
+            ignores_upstream: container.args.iter().any(is_override),
             is_labelled: true,
-            container: project(container.clone(), &keep),
+            container: OperatorContainer {
+                name: container.name.clone(),
+                resources: container.resources.clone(),
+                liveness_probe: probe.unwrap_or_default(),
+            },
             refusal: None,
-            namespace,
         })
     }
 
     pub fn serves(&self, kind: Kind) -> bool {
-        self.product.knows(kind) && !self.switched_off.contains(&kind)
+        self.product.knows(kind) && self.kinds.allow(kind)
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
@@ -163,8 +204,8 @@ impl Operator {
 
     /// One that serves only some namespaces may be unable to look into others.
     pub(super) fn is_sure_to_yield_to(&self, other: &Operator) -> bool {
-        let is_rival = self.product == Product::Heliostat && other.product != Product::Heliostat;
-        is_rival && !self.ignores_upstream && other.is_labelled && self.covers(&other.namespace)
+        let is_upstream = self.product == Product::Heliostat && other.product != Product::Heliostat;
+        is_upstream && !self.ignores_upstream && other.is_labelled && self.covers(&other.namespace)
     }
 
     pub(super) fn subject(&self) -> Subject {
@@ -177,29 +218,16 @@ impl Operator {
 }
 
 /// The items of every use of these flags, with one dash or two, and with `=` or without.
-fn flag<'a>(container: &'a Value, names: &[&str]) -> Vec<&'a str> {
-    let arguments = items(&container["command"]).iter().chain(items(&container["args"]));
-    let words: Vec<&str> = arguments.flat_map(|argument| text(argument).splitn(2, '=')).collect();
+fn flag(container: &Container, names: &[&str]) -> Vec<String> {
+    let words: Vec<&str> = container.command.iter().chain(&container.args).flat_map(|arg| arg.splitn(2, '=')).collect();
     let uses =
         words.windows(2).filter(|pair| pair[0].starts_with('-') && names.contains(&pair[0].trim_start_matches('-')));
-    uses.flat_map(|pair| pair[1].split(',')).filter(|item| !item.is_empty()).collect()
+    uses.flat_map(|pair| pair[1].split(',')).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
-fn watched(container: &Value) -> Vec<String> {
-    let variable = items(&container["env"]).iter().find(|variable| variable["name"] == "KUBEFLOW_NAMESPACE");
+fn watched(container: &Container) -> Vec<String> {
     let mut names = flag(container, &["watch-namespace", "namespace"]);
-    names.extend(variable.map(|it| text(&it["value"])).filter(|name| names.is_empty() && !name.is_empty()));
-    names.into_iter().map(str::to_owned).collect()
-}
-
-/// By our `--disable`, or by the Training Operator's `--enable-scheme`.
-fn switched_off(container: &Value) -> Vec<Kind> {
-    let (disabled, enabled) = (flag(container, &["disable"]), flag(container, &["enable-scheme"]));
-    let is_off = |kind: &Kind| {
-        let is_training = kind.family() == Some(Family::TRAINING);
-        let family = if is_training { "training" } else { "ray" };
-        let names_it = |word: &&str| word.eq_ignore_ascii_case(family) || Kind::workload_named(word) == Some(*kind);
-        disabled.iter().any(names_it) || (is_training && !enabled.is_empty() && !enabled.iter().any(names_it))
-    };
-    Kind::ALL.into_iter().filter(|kind| kind.is_workload()).filter(is_off).collect()
+    let variable = container.env("KUBEFLOW_NAMESPACE").map(|variable| variable.value.clone());
+    names.extend(variable.filter(|name| names.is_empty() && !name.is_empty()));
+    names
 }

@@ -1,6 +1,6 @@
 //! Each kind needs exactly one operator.
 
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::time::Time;
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use crate::read::objects::{Seen, items, text};
 use crate::{Finding, Page, Subject};
 
 pub const ABSENT: Page = Page {
-    code: "operator-absent",
+    code: Code::OPERATOR_ABSENT,
     title: "No operator serves the workloads",
     text: "\
 No Deployment of Heliostat, KubeRay or the Training Operator runs and watches the namespace, and nothing holds an
@@ -23,7 +23,7 @@ It is an error where workloads wait, and otherwise a warning.",
 };
 
 pub const DUPLICATED: Page = Page {
-    code: "operator-duplicated",
+    code: Code::OPERATOR_DUPLICATED,
     title: "Two operators serve the same workloads",
     text: "\
 Two Deployments watch one namespace for one kind, and share no Lease. Both create pods, so a Ray cluster can
@@ -38,7 +38,7 @@ const LEASE_SECONDS: i64 = 20;
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_workload()) {
+    for kind in installation.catalog.workloads() {
         let operators: Vec<&Operator> = installation.operators_of(kind).collect();
         let finding = duplicated(&operators).or_else(|| absent(kind, installation, case));
         findings.extend(finding.filter(|finding| !findings.contains(finding)));
@@ -92,7 +92,8 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     let mut in_use = installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
-        None if kind == Kind::RAY_CLUSTER
+        // Reported once, for whichever kind is first.
+        None if installation.catalog.workloads().next() == Some(kind)
             && installation.in_use.is_empty()
             && !installation.operators.iter().any(|it| it.replicas > 0) =>
         {
@@ -108,7 +109,7 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
         return None;
     }
     let switched_off = operators.iter().find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
-    let subject = if switched_off.is_some() { kind.to_string() } else { kind.family()?.to_string() };
+    let subject = if switched_off.is_some() { kind.to_string() } else { kind.family()?.description.to_owned() };
     let what = place.map(|place| format!("serves {subject} in namespace {place}"));
     let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
     let (object, evidence, fix) = match switched_off.or(operators.iter().min_by_key(|operator| operator.replicas > 0)) {
@@ -161,5 +162,5 @@ fn unknown_holders<'a>(product: Product, installation: &Installation, case: &Cas
         let held = items(&list["items"]).iter().filter(is_held);
         held.map(|lease| text(&lease["metadata"]["namespace"])).filter(|namespace| !is_known(*namespace)).collect()
     };
-    Some(list.map(holders).or_else(|unseen| if unseen.code == 404 { Ok(Vec::new()) } else { Err(unseen) }))
+    Some(list.map(holders).or_else(|error| if error.code == 404 { Ok(Vec::new()) } else { Err(error) }))
 }

@@ -1,11 +1,11 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::case::Case;
 use crate::read::objects::text;
 use crate::{Finding, Page, Subject};
 
 pub const PAGE: Page = Page {
-    code: "kubernetes-unsupported",
+    code: Code::new("kubernetes-unsupported"),
     title: "The API server is too old",
     text: "\
 Heliostat needs Kubernetes 1.29 or later: its CRDs use validation rules, which became stable there. On an older server

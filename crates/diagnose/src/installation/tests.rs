@@ -4,7 +4,7 @@ use crate::query::QueryError;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tests::{assert_says, at, said, settle};
+use crate::tests::{assert_says, at, catalog, said, settle};
 
 fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
     let pod = json!({"containers": [{"name": "manager", "image": image, "args": arguments}]});
@@ -12,7 +12,7 @@ fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
     let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
     let deployment =
         json!({"metadata": {"name": "a", "namespace": namespace}, "spec": spec, "status": {"availableReplicas": 1}});
-    Operator::of(&deployment).unwrap()
+    Operator::of(&serde_json::from_value(deployment).unwrap()).unwrap()
 }
 
 fn kuberay(namespace: &str, arguments: &[&str]) -> Operator {
@@ -31,6 +31,7 @@ fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, V
 fn installation<'a>(operators: &'a [Operator], query_results: &'a QueryResults) -> Installation<'a> {
     let in_use = &[(Kind::RAY_JOB, "team")];
     Installation {
+        catalog: catalog(),
         now: at(1000),
         query_results,
         namespace: Some("team"),
@@ -80,8 +81,8 @@ fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
     let refused_with = |code, saw_all_operators| {
         let mut query_results = QueryResults::new();
         for query in diagnose(&installation(&[], &QueryResults::new())).queries {
-            let unseen = QueryError { code, message: "no".to_owned() };
-            let result = if query.subject() == "/version" { Ok(json!({})) } else { Err(unseen) };
+            let error = QueryError { code, message: "no".to_owned() };
+            let result = if query.subject() == "/version" { Ok(json!({})) } else { Err(error) };
             query_results.insert(query, result.into());
         }
         let installation = Installation { saw_all_operators, ..installation(&[], &query_results) };

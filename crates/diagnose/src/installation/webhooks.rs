@@ -56,7 +56,7 @@ fn dead_end(service: &Value, case: &Case) -> Option<String> {
     let (namespace, name) = (text(&service["namespace"]), text(&service["name"]));
     let port = service["port"].as_i64().unwrap_or(443);
     let fault = match case.get(format!("/api/v1/namespaces/{namespace}/services/{name}"), &["spec/ports/*/port"])? {
-        Err(unseen) => (unseen.code == 404).then(|| "does not exist".to_owned())?,
+        Err(error) => (error.code == 404).then(|| "does not exist".to_owned())?,
         Ok(live) if items(&live["spec"]["ports"]).iter().all(|it| it["port"] != port) => format!("has no port {port}"),
         Ok(_) => {
             let selector = format!("labelSelector=kubernetes.io/service-name%3D{name}");

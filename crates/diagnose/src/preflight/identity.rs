@@ -14,13 +14,13 @@ use super::{Draft, entries, schema};
 use crate::read::objects::text;
 use crate::rules::invalid_spec;
 use crate::rules::unknown_field::{self, join, nearest};
-use crate::{Finding, Page, Subject};
+use crate::{Catalog, Finding, Page, Subject};
 
 /// Keys that the operator writes on workloads.
 const RECORDS: &[&str] = &[
     keys::PREVIOUS_HEAD,
     keys::SUBMITTED_TO,
-    keys::DIGEST,
+    model::meta::DIGEST,
     keys::RESTARTS,
     keys::IDLE_JOBS,
     model::ray::job::SPEC_DIGESTS,
@@ -35,7 +35,6 @@ const RECORDS: &[&str] = &[
     HISTORY,
     MANAGED_LABEL,
 ];
-const RAY_KINDS: [&str; 4] = ["RayCluster", "RayJob", "RayService", "RayCronJob"];
 
 const ANNOTATION_BYTES: usize = 256 << 10;
 const LABEL_SYNTAX: &str = "Use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.";
@@ -43,36 +42,37 @@ pub const DNS_LABEL_SYNTAX: &str = "Use at most 63 lower-case letters, digits an
 
 pub enum Class {
     Served(Kind),
-    /// A Ray or training workload that this release has no rules for.
+    /// A workload that this release has no rules for.
     NotServed,
     /// It was meant to be one of ours.
     Mistaken(Box<Finding>),
     Other,
 }
 
-pub fn classify(api_version: &str, subject: &Subject) -> Class {
+pub fn classify(catalog: &Catalog, api_version: &str, subject: &Subject) -> Class {
     let (name, group) = (&*subject.kind, group_of(api_version));
     let mistaken = |field: &str, summary: String, fix: String| {
         let finding = Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
         Class::Mistaken(Box::new(finding.at(field)))
     };
+    if let Some(kind) = catalog.served_as(api_version, name) {
+        return Class::Served(kind);
+    }
     // The MPI Operator's kind shares only its name with ours.
     if (api_version, name) == ("kubeflow.org/v2beta1", "MPIJob") {
         return Class::NotServed;
     }
-    if let Some(kind) = Kind::ALL.into_iter().find(|kind| !schema::versions(*kind).is_empty() && kind.name() == name) {
-        let is_it = |version: &Value| api_version == format!("{}/{}", kind.group(), text(&version["name"]));
-        if schema::versions(kind).iter().any(|version| version["served"] == true && is_it(version)) {
-            return Class::Served(kind);
-        }
+    if let Some(kind) = catalog.workloads().find(|kind| kind.name() == name) {
         let fix = format!("Use `apiVersion: {}`.", kind.api_version());
         return mistaken("apiVersion", format!("{kind} is not served as {api_version:?}"), fix);
     }
+    let in_group: Vec<&str> = catalog.workloads().filter(|kind| kind.group() == group).map(Kind::name).collect();
     match group {
-        "ray.io" => schema::one_of(name, &RAY_KINDS)
-            .map_or(Class::NotServed, |(_, fix)| mistaken("kind", format!("ray.io has no kind {name:?}"), fix)),
+        // Other Kubeflow projects share this group.
         "kubeflow.org" if name.ends_with("Job") => Class::NotServed,
-        _ => Class::Other,
+        "kubeflow.org" => Class::Other,
+        _ => schema::one_of(name, &in_group)
+            .map_or(Class::Other, |(_, fix)| mistaken("kind", format!("{group} has no kind {name:?}"), fix)),
     }
 }
 
@@ -108,7 +108,7 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
 
 /// Labels and annotations, of the object or of a template.
 pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
-    let mut refuse = |path: &str, problem, fix| draft.add(page, Severity::Error, path, problem, fix);
+    let mut refuse = |path: &str, problem, fix| draft.add(page.clone(), Severity::Error, path, problem, fix);
     for (map, is_labels) in [("labels", true), ("annotations", false)] {
         for (key, value) in entries(&metadata[map]) {
             let path = join(&join(path, map), key);

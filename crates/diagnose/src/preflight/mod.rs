@@ -9,10 +9,9 @@ mod schema;
 mod tests;
 
 pub use identity::{Class, classify};
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::workload::Violation;
-pub(crate) use schema::versions;
 use serde_json::Value;
 
 use crate::read::mentions;
@@ -20,10 +19,10 @@ use crate::read::objects::items;
 use crate::read::templates::templates;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
 use crate::rules::{admission_denied, crd_missing, invalid_spec, missing_reference};
-use crate::{Finding, Page, Subject};
+use crate::{Catalog, Finding, Page, Subject};
 
 pub const INVALID_YAML: Page = Page {
-    code: "invalid-yaml",
+    code: Code::new("invalid-yaml"),
     title: "A file is not the YAML or JSON that it seems to be",
     text: "\
 It is an error if kubectl would refuse the document: its syntax is broken, it is a template that has not been rendered,
@@ -48,19 +47,15 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn examine(kind: Kind, subject: Subject, mut object: Value) -> Draft {
+    pub fn examine(catalog: &'static Catalog, kind: Kind, subject: Subject, mut object: Value) -> Draft {
         let mut draft = Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
-        schema::check(&mut object, &mut draft);
+        schema::check(&mut object, catalog.schema(kind), &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
         for template in templates(&object["spec"]) {
             pod::check(&template.path, template.value, &mut draft);
         }
         draft.object = object;
         draft
-    }
-
-    pub fn has_error(&self) -> bool {
-        self.findings.iter().any(|finding| finding.severity == Severity::Error)
     }
 
     pub fn has_too_many_faults(&self) -> bool {

@@ -1,10 +1,8 @@
 //! Validates an object as the API server does under our CRDs, but goes on after each fault.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use model::diagnosis::Severity;
-use model::kind::Kind;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
@@ -13,41 +11,10 @@ use crate::read::between;
 use crate::read::objects::{items, text};
 use crate::rules::unknown_field::{self, Level, join, nearest};
 
-static CRDS: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    let mut crds = model::crd::all();
-    for crd in &mut crds {
-        let fields = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
-        fields["metadata"] = metadata_schema();
-        // The API server ignores a status that is sent with the object.
-        fields["status"] = json!({});
-    }
-    crds
-});
-
-/// The versions of a kind, the stored one first.
-pub fn versions(kind: Kind) -> &'static [Value] {
-    CRDS.iter()
-        .find(|crd| crd["spec"]["names"]["kind"] == kind.name())
-        .map_or(&[], |crd| items(&crd["spec"]["versions"]))
-}
-
-/// A CRD leaves `metadata` to the API server.
-fn metadata_schema() -> Value {
-    let string = json!({"type": "string"});
-    let map = json!({"type": "object", "additionalProperties": string});
-    json!({"type": "object", "properties": {
-        "name": string, "generateName": string, "namespace": string, "labels": map, "annotations": map,
-        "finalizers": {"type": "array", "items": string}, "ownerReferences": {"type": "array"},
-        "uid": {}, "resourceVersion": {}, "generation": {}, "selfLink": {}, "managedFields": {},
-        "creationTimestamp": {}, "deletionTimestamp": {}, "deletionGracePeriodSeconds": {},
-    }})
-}
-
 /// Drops nulls and unknown fields, and replaces each faulty value by a blank one.
-pub fn check(object: &mut Value, draft: &mut Draft) {
-    let Some(version) = versions(draft.kind).first() else { return };
+pub fn check(object: &mut Value, schema: &'static Value, draft: &mut Draft) {
     let mut walk = Walk { draft, levels: Vec::new(), patterns: BTreeMap::new() };
-    walk.value(object, &version["schema"]["openAPIV3Schema"], "");
+    walk.value(object, schema, "");
 }
 
 struct Walk<'d> {

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::quota::Demand;
 use super::*;
+use crate::tests::catalog;
 
 const CONTAINER: &str = "spec.headGroupSpec.template.spec.containers[0]";
 
@@ -13,7 +14,7 @@ fn cluster(mut container: Value) -> Value {
 }
 
 fn draft(object: Value) -> Draft {
-    Draft::examine(Kind::RAY_CLUSTER, Subject::new("RayCluster", "team", "a"), object)
+    Draft::examine(catalog(), Kind::RAY_CLUSTER, Subject::new("RayCluster", "team", "a"), object)
 }
 
 /// Each finding as `CODE SUMMARY | FIX`.
@@ -113,7 +114,7 @@ fn all_faults_of_an_object_are_found() {
 
 #[test]
 fn kinds_are_served_mistaken_or_left_alone() {
-    let class = |api_version, kind| match classify(api_version, &Subject::new(kind, "", "a")) {
+    let class = |api_version, kind| match classify(catalog(), api_version, &Subject::new(kind, "", "a")) {
         Class::Served(_) => "served".to_owned(),
         Class::NotServed => "not served".to_owned(),
         Class::Mistaken(finding) => finding.field.unwrap(),

@@ -1,11 +1,12 @@
 //! Containers that ended badly and have not recovered.
 
 use model::diagnosis::Severity;
-use text::traceback::exception_in;
 use model::view::{ContainerStatus, Pod, Termination};
+use text::traceback::exception_in;
 
 use super::pods::{Alike, containers, group, is_spare};
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 /// A container without a probe is ready between its crashes, so one counts for this long regardless.
@@ -44,7 +45,7 @@ impl<'a> Case<'a> {
         let (container, end) = pods.detail;
         let log = self.log(pods.pod, container, true)?;
         let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
-        let log_error = log.err().map(|unseen| &*unseen.message);
+        let log_error = log.err().map(|error| &*error.message);
         Some(Crash { pods, container, end, output, log_error, is_first_rank: false })
     }
 
@@ -52,7 +53,7 @@ impl<'a> Case<'a> {
         let end = container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
         // A Ray node has no reason to end, even with 0.
         let is_ray =
-            pod.ray.node_type.is_some() && pod.containers.first().is_some_and(|ray| ray.name == container.name);
+            pod.ray().node_type.is_some() && pod.containers.first().is_some_and(|ray| ray.name == container.name);
         // A job that failed in Ray is a result, which its sidecar repeats as an exit code.
         let is_result = end.message == "FAILED";
         let is_well = container.ready || (is_ray && is_spare(pod));
@@ -97,7 +98,7 @@ impl Crash<'_> {
             .with_evidence(is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)))
             .with_evidence(self.log_error.map(|error| format!("its log could not be read: {error}")))
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
-            .explaining(format!("crash {}/{}", self.pods.pod.meta.name, self.container.name))
+            .explaining(Symptom::Crash { pod: self.pods.pod.meta.name.clone(), container: self.container.name.clone() })
     }
 
     pub fn logs_command(&self, case: &Case) -> String {

@@ -79,7 +79,7 @@ impl<'a> Case<'a> {
                 && self.has_lasted(pod.meta.creation_timestamp, 10)
         };
         let pods = self.unready_pods().into_iter().filter(is_being_set_up);
-        let groups = group(pods.map(|pod| (&pod.ray.group, pod, ()))).into_iter();
+        let groups = group(pods.map(|pod| (&pod.ray().group, pod, ()))).into_iter();
         let with_complaint = groups.filter_map(|pods| {
             let (reason, message) = *self.events(&pods.pod.meta)?.first()?;
             matches!(reason, "FailedMount" | "FailedAttachVolume" | "FailedCreatePodSandBox").then_some((pods, message))
@@ -91,5 +91,5 @@ impl<'a> Case<'a> {
 /// A RayService's worker is ready only while it holds a replica, so one that runs is well.
 pub fn is_spare(pod: &Pod) -> bool {
     let is_running = pod.containers.first().is_some_and(|ray| ray.state.running.is_some());
-    is_running && pod.ray.serves.is_some() && pod.ray.node_type == Some(NodeType::Worker)
+    is_running && pod.ray().serves.is_some() && pod.ray().node_type == Some(NodeType::Worker)
 }

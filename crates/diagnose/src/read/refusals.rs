@@ -5,19 +5,16 @@ use model::kind::Kind;
 
 use super::{between, mentions};
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
-
-const SYMPTOM: &str = "refusal ";
-
-pub fn is_refusal(finding: &Finding) -> bool {
-    finding.symptom.as_ref().is_some_and(|symptom| symptom.starts_with(SYMPTOM))
-}
 
 pub struct Refused<'a> {
     /// "create Pod a"
     what: String,
     pub message: &'a str,
     pub is_submitters: bool,
+    /// As opposed to one that was read from an Event.
+    is_own: bool,
 }
 
 impl<'a> Case<'a> {
@@ -26,16 +23,22 @@ impl<'a> Case<'a> {
             what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
             message: &refusal.message,
             is_submitters: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
+            is_own: true,
         });
         own.chain(self.refused_submitter()).filter(|refused| mentions(refused.message, phrases)).collect()
     }
 
     /// The Job controller creates that pod, and only its Events tell why it cannot.
     fn refused_submitter(&self) -> Option<Refused<'a>> {
-        let job = self.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
+        let job = self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
         let events = self.has_lasted(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
         let (_, message) = events.into_iter().find(|(reason, _)| *reason == "FailedCreate")?;
-        Some(Refused { what: format!("create the pod of Job {}", job.meta.name), message, is_submitters: true })
+        Some(Refused {
+            what: format!("create the pod of Job {}", job.meta.name),
+            message,
+            is_submitters: true,
+            is_own: false,
+        })
     }
 }
 
@@ -53,9 +56,11 @@ impl<'a> Refused<'a> {
     pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
         // One patch cures Pod Security's refusals of all groups, which differ in their containers' names.
         let symptom = if self.message.contains("violates PodSecurity") { "Pod Security" } else { self.cause() };
-        case.finding(page, Severity::Error, format!("cannot {}: {}", self.what, brief(self.cause())), fix)
+        let finding = case
+            .finding(page, Severity::Error, format!("cannot {}: {}", self.what, brief(self.cause())), fix)
             .with_evidence([format!("the API server said: {}", self.message)])
-            .explaining(format!("{SYMPTOM}{symptom}"))
+            .explaining(Symptom::Refusal(symptom.to_owned()));
+        Finding { is_about_refusal: self.is_own, ..finding }
     }
 }
 

@@ -7,6 +7,7 @@ use model::view::{ContainerStatus, Pod};
 use super::mentions;
 use super::pods::{Alike, group};
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 const INIT_CONTAINER: &str = "wait-gcs-ready";
@@ -43,15 +44,15 @@ impl<'a> Case<'a> {
     /// Workers in their init container, or a submitter that has yet to submit.
     pub fn waiting_pods(&self) -> Vec<Alike<'a, &'a ContainerStatus>> {
         let Some(since) = self.peer_ready_since() else { return Vec::new() };
-        let is_unsubmitted = self.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
+        let is_unsubmitted = self.ray.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
         let wait_container = self.ranks.map_or(INIT_CONTAINER, |ranks| ranks.wait_container);
         let waiting = self.live_pods().filter_map(|pod| {
-            let container = match self.job {
+            let container = match self.ray.job {
                 Some(_) => pod.containers.first().filter(|_| is_unsubmitted)?,
                 None => pod.init_containers.iter().find(|container| container.name == wait_container)?,
             };
             let started = container.state.running.as_ref()?.started_at?;
-            self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((&pod.ray.group, pod, container))
+            self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((&pod.ray().group, pod, container))
         });
         group(waiting)
     }
@@ -132,6 +133,6 @@ impl Waiter<'_> {
         let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);
         case.finding(page, Severity::Error, summary, fix)
             .with_evidence([peer, self.pods.affected(), format!("log of {}: {}", self.pods.detail.name, self.line)])
-            .explaining("wait")
+            .explaining(Symptom::WaitForPeer)
     }
 }

@@ -1,3 +1,4 @@
+use model::diagnosis::Code;
 use model::ray::job::SPEC_DIGESTS;
 use model::ray::job_status::JobStatus;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "admission-denied",
+    code: Code::new("admission-denied"),
     title: "A policy refused a child",
     text: "\
 Pod Security, a ValidatingAdmissionPolicy or a webhook refused a pod or another child, or a webhook could not be reached.
@@ -37,7 +38,7 @@ pub const PHRASES: &[&str] = &[
 ];
 
 fn check(case: &Case) -> Vec<Finding> {
-    let field = case.ray.map_or("spec", |ray| ray.path);
+    let field = case.ray.cluster.map_or("spec", |ray| ray.path);
     let finding = |refused: &Refused| refused.finding(case, PAGE, fix(case, refused)).at(field);
     case.refused(PHRASES).iter().map(finding).collect()
 }
@@ -71,7 +72,7 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
         case.kubectl(format!("patch {object} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")))
     };
     let own = apply(format!("{kind} {name}"), &patch);
-    let commands = match case.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
+    let commands = match case.ray.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
         None => own,
         Some(job) => {
             let cluster = format!("raycluster {}", job.status.ray_cluster_name);
@@ -118,7 +119,7 @@ fn additions(template: &Template) -> Vec<Value> {
 
 /// The autoscaler's container is in no template, and takes its `securityContext` from its options.
 fn for_autoscaler(case: &Case) -> Option<Value> {
-    let ray = case.ray.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
+    let ray = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
     let pointer = json_pointer(ray.path) + "/autoscalerOptions";
     match case.written_spec().pointer(pointer.strip_prefix("/spec")?) {
         Some(options) => completed(pointer, options, &for_container()),

@@ -1,11 +1,12 @@
 use super::Rule;
 use crate::case::Case;
 use crate::{Finding, Page};
+use model::diagnosis::Code;
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "child-rejected",
+    code: Code::new("child-rejected"),
     title: "The API server refused a child",
     text: "\
 A write failed for a reason that no other code covers: a template that is not a valid pod, a node port that is taken, a

@@ -1,16 +1,17 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::read::crashes::Crash;
 use crate::read::pods::{Alike, group};
 
 use super::Rule;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "container-failing",
+    code: Code::new("container-failing"),
     title: "A container crashes, or cannot start",
     text: "\
 A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
@@ -27,8 +28,10 @@ fn check(case: &Case) -> Vec<Finding> {
     let crashes = case.crashes().into_iter().map(|crash| crashed(case, &crash));
     let uncreated = case.waiting_for(&["CreateContainerConfigError", "CreateContainerError", "PostStartHookError"]);
     let uncreated = uncreated.into_iter().map(|(pod, _, message)| (message.split(" (pod: ").next(), pod, message));
-    let uncreated = group(uncreated).into_iter().map(|pods| unstarted(case, &pods, pods.detail, "config"));
-    let unmounted = case.stalled_setups().into_iter().map(|(pods, message)| unstarted(case, &pods, message, "setup"));
+    let uncreated =
+        group(uncreated).into_iter().map(|pods| unstarted(case, &pods, pods.detail, Symptom::ContainerConfig));
+    let unmounted =
+        case.stalled_setups().into_iter().map(|(pods, message)| unstarted(case, &pods, message, Symptom::PodSetup));
     crashes.chain(uncreated).chain(unmounted).collect()
 }
 
@@ -73,10 +76,10 @@ fn probe_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<(&'static str, &'
     Some((probe, events.iter().find_map(|(_, message)| message.strip_prefix(prefix)).unwrap_or("it did not answer")))
 }
 
-fn unstarted<T>(case: &Case, pods: &Alike<T>, message: &str, symptom: &str) -> Finding {
+fn unstarted<T>(case: &Case, pods: &Alike<T>, message: &str, symptom: fn(String) -> Symptom) -> Finding {
     let fix = "Remove the cause that is quoted. The pod's Events have more:".to_owned()
         + &case.kubectl(format!("describe pod {}", pods.pod.meta.name));
     case.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.who()), fix)
         .with_evidence([pods.affected()])
-        .explaining(format!("{symptom} {message}"))
+        .explaining(symptom(message.to_owned()))
 }

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::refusal::{Unwatchable, UnwatchableCause};
 
@@ -9,7 +9,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "crd-missing",
+    code: Code::new("crd-missing"),
     title: "A CRD is not installed",
     text: "\
 The API server does not serve one of the kinds. The operator serves the others, and picks this one up within seconds of

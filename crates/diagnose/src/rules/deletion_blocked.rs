@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::meta::Meta;
 
 use crate::read::pods::group;
@@ -10,7 +10,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "deletion-blocked",
+    code: Code::DELETION_BLOCKED,
     title: "A deletion is waiting",
     text: "\
 The workload was deleted over 30 seconds ago and still has a finalizer, or one of its pods has outlived its grace period

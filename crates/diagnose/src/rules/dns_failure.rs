@@ -2,6 +2,7 @@ use crate::read::crashes::Crash;
 use crate::read::mentions;
 use crate::read::objects::text;
 use crate::read::waiters::{Obstacle, Waiter};
+use model::diagnosis::Code;
 
 use super::Rule;
 use crate::case::Case;
@@ -10,7 +11,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "dns-failure",
+    code: Code::new("dns-failure"),
     title: "A peer's name does not resolve",
     text: "\
 Ray's head or a training job's master is ready, and a worker or the submitter cannot look up its Service. Or a rank has

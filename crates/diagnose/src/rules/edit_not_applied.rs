@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use text::some_of;
 
 use super::Rule;
@@ -8,7 +8,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "edit-not-applied",
+    code: Code::EDIT_NOT_APPLIED,
     title: "The job was edited, and runs as before",
     text: "\
 An edit of a job takes effect at once while no work can be lost, such as when the job has not started. This job had started

@@ -1,16 +1,17 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::view::Phase;
 
 use crate::read::pods::group;
 
 use super::Rule;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "evicted",
+    code: Code::new("evicted"),
     title: "The kubelet ended or refused a pod",
     text: "\
 The node ran short of memory or disk, the pod wrote more than its `ephemeral-storage` limit or a volume's `sizeLimit`, or
@@ -26,7 +27,7 @@ fn check(case: &Case) -> Vec<Finding> {
         let fix = "Raise the limit that is quoted. If the node ran short, request as much as the pod uses.";
         case.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.who()), fix)
             .with_evidence([pods.affected()])
-            .explaining(format!("eviction {}", pods.pod.meta.name))
+            .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     findings.collect()
 }

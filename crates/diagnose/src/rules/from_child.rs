@@ -9,11 +9,11 @@ use crate::{Child, Finding, Subject};
 pub fn check(case: &Case) -> Option<Finding> {
     let Child { kind, name, diagnosis, reason } = case.child?;
     let (code, severity, summary, fix) = match diagnosis {
-        Some(it) => (&*it.code, it.severity, &*it.summary, it.fix.clone()),
+        Some(it) => (it.code.clone(), it.severity, &*it.summary, it.fix.clone()),
         // KubeRay's CRDs prune the diagnosis, and keep only its headline.
         None => {
-            let is_ours = |(code, _): &(&str, &str)| super::all().any(|rule| rule.page.code == *code);
-            let (code, summary) = reason.split_once(": ").filter(is_ours)?;
+            let (code, summary) = reason.split_once(": ")?;
+            let code = super::all().map(|rule| &rule.page.code).find(|known| known.as_str() == code)?.clone();
             let describe = case.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
             (code, Severity::Error, summary, format!("See its Events:{describe}"))
         }
@@ -21,6 +21,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     // The user's own manifest is the one to patch, not its copy.
     let own_fix = case
         .ray
+        .cluster
         .filter(|_| code == admission_denied::PAGE.code)
         .and_then(|_| admission_denied::fix_for_pod_security(case, summary, false));
     let object = Subject::new(case.kind.name(), &case.meta.namespace, &case.meta.name);

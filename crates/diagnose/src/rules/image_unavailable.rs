@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::read::mentions;
 use crate::read::pods::group;
@@ -10,7 +10,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "image-unavailable",
+    code: Code::new("image-unavailable"),
     title: "An image cannot be pulled",
     text: "\
 The kubelet tried to pull an image and failed. The summary says whether the name, the credentials or the network is at

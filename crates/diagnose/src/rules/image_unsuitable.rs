@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::read::crashes::Crash;
 
@@ -9,7 +9,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "image-unsuitable",
+    code: Code::new("image-unsuitable"),
     title: "The image cannot run the workload",
     text: "\
 A Ray pod needs `/bin/bash`, `ray` on the `PATH`, Ray's `default` extra for the dashboard and the health checks, and an
@@ -55,11 +55,11 @@ fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
 
 /// Ray without its extra starts without complaint, and only leaves the dashboard out of its greeting.
 fn head_without_dashboard(case: &Case) -> Option<Finding> {
-    let head = case.head().filter(|_| case.job.is_none())?;
+    let head = case.head().filter(|_| case.ray.job.is_none())?;
     let ray = head
         .containers
         .first()
-        .filter(|ray| !ray.ready && case.ray.is_some_and(|ray| ray.spec.head().has_dashboard()))?;
+        .filter(|ray| !ray.ready && case.ray.cluster.is_some_and(|ray| ray.spec.head().has_dashboard()))?;
     let started = ray.state.running.as_ref()?.started_at?;
     let log = case.has_lasted(started, HEAD_START_SECONDS).then(|| case.log(head, ray, false))??.ok()?;
     let greeting = crate::read::between(log, "Next steps", "To terminate the Ray runtime")?;

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::quantity::Quantity;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "implausible-quantity",
+    code: Code::new("implausible-quantity"),
     title: "A quantity is valid, and cannot be meant",
     text: "\
 Kubernetes reads `memory: 512m` as half a byte, `memory: 16` as 16 bytes and `cpu: 500M` as 500 million processors. It

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::workload::Violation;
 
 use super::Rule;
@@ -8,7 +8,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "invalid-spec",
+    code: Code::INVALID_SPEC,
     title: "The object breaks a rule",
     text: "\
 A field cannot be read, or contradicts another. The summary starts with the field's path.

@@ -1,15 +1,16 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::view::Pod;
 
 use super::Rule;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::read::waiters::Obstacle;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "mesh-interference",
+    code: Code::new("mesh-interference"),
     title: "A service mesh's proxy is in the way",
     text: "\
 A mesh that injects its proxy as an ordinary container causes two faults. Init containers run before the proxy, so under
@@ -33,7 +34,7 @@ fn check(case: &Case) -> Vec<Finding> {
     let fix = |annotation| {
         format!("Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh.")
     };
-    let in_init = case.waiting_pods().into_iter().filter(|_| case.job.is_none());
+    let in_init = case.waiting_pods().into_iter().filter(|_| case.ray.job.is_none());
     let blocked = in_init.filter_map(|pods| {
         let (proxy, annotation) = proxy_in(pods.pod)?;
         let waiter = case.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
@@ -47,9 +48,13 @@ fn check(case: &Case) -> Vec<Finding> {
             pods.who(),
             case.peer_name()
         );
-        Some(case.finding(PAGE, severity, summary, fix(annotation)).with_evidence([pods.affected()]).explaining("wait"))
+        Some(
+            case.finding(PAGE, severity, summary, fix(annotation))
+                .with_evidence([pods.affected()])
+                .explaining(Symptom::WaitForPeer),
+        )
     });
-    let kept_alive = case.live_pods().filter(|pod| pod.ray.node_type.is_none()).find_map(|pod| {
+    let kept_alive = case.live_pods().filter(|pod| pod.ray().node_type.is_none()).find_map(|pod| {
         let (proxy, annotation) =
             proxy_in(pod).filter(|(proxy, _)| pod.container(proxy).is_some_and(|it| it.state.running.is_some()))?;
         let ended = pod.containers.iter().find_map(|container| container.state.terminated.as_ref()?.finished_at)?;

@@ -1,15 +1,10 @@
 //! One file for each code: its page and its check.
 
 pub mod admission_denied;
-mod autoscaler_failing;
-mod certificate_pending;
 pub mod child_rejected;
-mod command_before_ray;
-mod competing_writers;
 mod container_failing;
 pub mod crd_missing;
 mod deletion_blocked;
-mod demand_infeasible;
 mod dns_failure;
 pub mod edit_not_applied;
 mod evicted;
@@ -18,26 +13,21 @@ mod image_unavailable;
 mod image_unsuitable;
 mod implausible_quantity;
 pub mod invalid_spec;
-pub mod job_failed;
 mod mesh_interference;
 pub mod missing_reference;
 pub mod no_progress;
 pub mod operator_forbidden;
 mod out_of_memory;
 mod peer_unreachable;
-pub mod pods_outdated;
-pub mod port_conflict;
 pub mod probe;
 mod queued;
 pub mod quota_exceeded;
-mod ray_unreachable;
+pub mod ray;
 mod restart_loop;
-pub mod serve_unhealthy;
 mod shared_memory_full;
 pub mod training;
 pub mod unknown_field;
 mod unschedulable;
-mod version_mismatch;
 
 use crate::case::Case;
 use crate::{Finding, Page};
@@ -62,31 +52,31 @@ const BEFORE_START: &[Rule] = &[
     quota_exceeded::RULE,
     missing_reference::RULE,
     child_rejected::RULE,
-    certificate_pending::RULE,
+    ray::certificate_pending::RULE,
     implausible_quantity::RULE,
     queued::RULE,
     unschedulable::RULE,
     image_unavailable::RULE,
     image_unsuitable::RULE,
-    version_mismatch::RULE,
+    ray::version_mismatch::RULE,
 ];
 
 const AFTER_START: &[Rule] = &[
     shared_memory_full::RULE,
     out_of_memory::RULE,
     evicted::RULE,
-    autoscaler_failing::RULE,
-    port_conflict::RULE,
+    ray::autoscaler_failing::RULE,
+    ray::port_conflict::RULE,
     mesh_interference::RULE,
     dns_failure::RULE,
     peer_unreachable::RULE,
-    command_before_ray::RULE,
+    ray::command_before_ray::RULE,
     container_failing::RULE,
-    job_failed::RULE,
-    ray_unreachable::RULE,
-    demand_infeasible::RULE,
-    serve_unhealthy::RULE,
+    ray::job_failed::RULE,
+    ray::ray_unreachable::RULE,
+    ray::demand_infeasible::RULE,
+    ray::serve_unhealthy::RULE,
     restart_loop::RULE,
-    competing_writers::RULE,
-    pods_outdated::RULE,
+    ray::competing_writers::RULE,
+    ray::pods_outdated::RULE,
 ];

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
 use model::view::Pod;
@@ -8,7 +8,7 @@ use crate::read::pods::{containers, is_spare};
 use crate::{Finding, Page};
 
 pub const PAGE: Page = Page {
-    code: "no-progress",
+    code: Code::NO_PROGRESS,
     title: "The workload is overdue, and no cause is known",
     text: "\
 For five minutes a pod has not been ready, or a job has not started in Ray, and no other rule matches. The summary says
@@ -21,7 +21,7 @@ cluster is suspended is reported at once.
 /// A remark on the spec, such as a port that may clash, does not say why a workload waits.
 pub fn is_explained_by(finding: &Finding) -> bool {
     finding.severity == Severity::Error
-        || matches!(&*finding.code, "queued" | "unschedulable" | "deletion-blocked" | "no-progress")
+        || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS].contains(&finding.code)
 }
 
 pub fn check(case: &Case) -> Option<Finding> {
@@ -63,7 +63,7 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
 
 /// It needs no patience: nothing resumes a selected cluster for its job.
 fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
-    let job = case.job?;
+    let job = case.ray.job?;
     let name = job
         .spec
         .selected_cluster()
@@ -81,7 +81,7 @@ fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
 }
 
 fn unstarted_job(case: &Case) -> Option<Finding> {
-    let job = case.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
+    let job = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
     let (status, id) = (job.status, &job.status.job_id);
     let (since, seen) = match status.job_status {
         JobStatus::Pending => (status.ray_job_info.start_time?, format!("Ray has job {id}, and has not started it")),
@@ -107,8 +107,8 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
 }
 
 fn missing_head(case: &Case) -> Option<Finding> {
-    let is_wanted = case.ray.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
-    let since = case.status.filter(|_| is_wanted)?.conditions.get(condition::HEAD_POD_READY)?.last_transition_time;
+    let is_wanted = case.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
+    let since = case.ray.status.filter(|_| is_wanted)?.conditions.get(condition::HEAD_POD_READY)?.last_transition_time;
     let summary = "the cluster has no head pod, and no request for one was seen to be refused";
     let fix = format!(
         "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::refusal::UnwatchableCause;
 
 use super::Rule;
@@ -8,7 +8,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "operator-forbidden",
+    code: Code::OPERATOR_FORBIDDEN,
     title: "The operator lacks a permission",
     text: "\
 RBAC denies the operator's service account something that it needs. This is usually a Role that was trimmed by hand, or

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::quantity::Quantity;
 use model::view::Pod;
 
@@ -11,7 +11,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "out-of-memory",
+    code: Code::new("out-of-memory"),
     title: "A container was killed at its memory limit",
     text: "\
 The kernel killed a container that used more memory than its limit. The summary names the container and the limit. An MPI
@@ -46,7 +46,7 @@ pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
 
 /// Of a manifest only: a head that runs has settled the question.
 fn small_head(case: &Case) -> Option<Finding> {
-    let ray = case.ray.filter(|_| case.meta.uid.is_empty())?;
+    let ray = case.ray.cluster.filter(|_| case.meta.uid.is_empty())?;
     let limit = ray
         .spec
         .head()

@@ -1,3 +1,4 @@
+use model::diagnosis::Code;
 use serde_json::Value;
 
 use crate::read::fit::meets_all;
@@ -11,7 +12,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "peer-unreachable",
+    code: Code::new("peer-unreachable"),
     title: "A peer's name resolves, and its port does not answer",
     text: "\
 The head is ready and DNS works, but a worker cannot connect to the GCS port (6379), or the submitter to the dashboard

@@ -13,6 +13,7 @@ use model::view::ContainerStatus;
 use super::{dns_failure, peer_unreachable};
 use crate::Finding;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::read::objects::text;
 use crate::read::pods::Alike;
 
@@ -26,8 +27,8 @@ fn target<'a>(case: &Case<'a>, pods: &Alike<&ContainerStatus>) -> Option<(&'a st
     if let Some(ranks) = case.ranks {
         return Some((&ranks.peer?.meta.name, "", ranks.port));
     }
-    let head = &case.status.or(case.job.and_then(|job| job.cluster))?.head;
-    let port = match (pods.pod.ray.node_type, case.ray.map(|ray| ray.spec.head())) {
+    let head = &case.ray.status.or(case.ray.job.and_then(|job| job.cluster))?.head;
+    let port = match (pods.pod.ray().node_type, case.ray.cluster.map(|ray| ray.spec.head())) {
         (Some(_), node) => node.map_or(GCS_PORT.default, |node| node.port(GCS_PORT)),
         (None, node) => node.map_or(DASHBOARD_PORT.default, |node| node.dashboard_port()),
     };
@@ -84,5 +85,5 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
         service,
         format!("the pod address {pod_ip}:{port}: {}", result("pod")?),
     ];
-    Some(case.finding(page, Severity::Error, summary, fix).with_evidence(evidence).explaining("wait"))
+    Some(case.finding(page, Severity::Error, summary, fix).with_evidence(evidence).explaining(Symptom::WaitForPeer))
 }

@@ -1,5 +1,5 @@
 use model::condition::Truth;
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::read::mentions;
 use crate::read::objects::{items, text};
@@ -8,12 +8,13 @@ use crate::read::templates::is_suspended;
 
 use super::Rule;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "queued",
+    code: Code::QUEUED,
     title: "The workload waits its turn",
     text: "\
 Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit. A
@@ -48,14 +49,14 @@ fn check(case: &Case) -> Vec<Finding> {
             "Wait, or ask whoever runs the queue.",
         )
         .with_evidence([pods.affected()])
-        .explaining(format!("unplaced {verdict}"))
+        .explaining(Symptom::Unscheduled(verdict.to_string()))
     });
     by_kueue(case).into_iter().chain(held).chain(suspended_submitter(case)).collect()
 }
 
 /// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
 fn suspended_submitter(case: &Case) -> Option<Finding> {
-    let submitter = case.job?.submitter?;
+    let submitter = case.ray.job?.submitter?;
     let condition =
         submitter.status.conditions.iter().find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
     let summary = format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
@@ -76,7 +77,7 @@ fn by_kueue(case: &Case) -> Option<Finding> {
         case.get(path, &["items/*/status/conditions"])
     };
     let list = match workloads("v1beta2") {
-        Some(Err(unseen)) if unseen.code == 404 => workloads("v1beta1"),
+        Some(Err(error)) if error.code == 404 => workloads("v1beta1"),
         seen => seen,
     };
     let list = list.and_then(Result::ok);

@@ -1,11 +1,12 @@
 use super::Rule;
 use crate::case::Case;
 use crate::{Finding, Page};
+use model::diagnosis::Code;
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "quota-exceeded",
+    code: Code::new("quota-exceeded"),
     title: "A quota or a limit range refused a pod",
     text: "\
 A ResourceQuota has no room for the pod, or wants a request or limit that the pod lacks; or a LimitRange forbids its size.

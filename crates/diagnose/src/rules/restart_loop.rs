@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::restarts::STABLE_SECONDS;
 
 use super::Rule;
@@ -8,7 +8,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "restart-loop",
+    code: Code::RESTART_LOOP,
     title: "Pods failed, and were replaced",
     text: "\
 The operator replaced pods that had failed. The summary has the number of restarts and the cause of the latest, which

@@ -1,15 +1,16 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 
 use crate::read::pods::group;
 
 use super::Rule;
 use crate::case::Case;
+use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "shared-memory-full",
+    code: Code::new("shared-memory-full"),
     title: "/dev/shm is too small",
     text: "\
 Ray's object store and PyTorch's data loaders live in `/dev/shm`. When it is full, a process dies of a bus error, or the
@@ -40,7 +41,7 @@ fn check(case: &Case) -> Vec<Finding> {
     let evicted = group(evicted.map(|pod| ((), pod, ()))).into_iter().map(|pods| {
         case.finding(PAGE, Severity::Error, format!("{} was evicted: {}", pods.who(), pods.pod.message), FIX)
             .with_evidence([pods.affected()])
-            .explaining(format!("eviction {}", pods.pod.meta.name))
+            .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     crashes.chain(evicted).collect()
 }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
+use model::diagnosis::Code;
 use serde_json::Value;
 
 use crate::Page;
 
 pub const PAGE: Page = Page {
-    code: "unknown-field",
+    code: Code::new("unknown-field"),
     title: "A field is misspelt or misplaced",
     text: "\
 The schema has no such field at that place. `kubectl apply` refuses the object. Clients that validate less, Helm among

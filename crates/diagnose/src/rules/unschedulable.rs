@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use serde_json::Value;
 
 use crate::read::fit::never_fits;
@@ -8,13 +8,14 @@ use crate::read::templates::{group_of, templates};
 
 use super::Rule;
 use crate::case::{Case, OVERDUE_SECONDS};
+use crate::finding::Symptom;
 use crate::read::mentions;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "unschedulable",
+    code: Code::UNSCHEDULABLE,
     title: "No node takes a pod",
     text: "\
 The scheduler has found no node for a pod, or no scheduler has looked at it.
@@ -114,7 +115,11 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
         summary
     };
     let evidence = [pods.affected(), format!("the scheduler said: {verdict}")];
-    Some(case.finding(PAGE, severity, summary, fix).with_evidence(evidence).explaining(format!("unplaced {verdict}")))
+    Some(
+        case.finding(PAGE, severity, summary, fix)
+            .with_evidence(evidence)
+            .explaining(Symptom::Unscheduled(verdict.to_string())),
+    )
 }
 
 /// The default scheduler may just be busy, so its silence is left to `no-progress`.

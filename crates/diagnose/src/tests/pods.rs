@@ -140,7 +140,7 @@ fn an_evicted_pod_is_told_by_the_kubelets_words() {
     evicted["status"]["message"] =
         json!("Pod ephemeral local storage usage exceeds the total limit of containers 1Mi.");
     let report = Scene::of(Kind::PYTORCH_JOB, [evicted]).report(&[]);
-    assert!(report.findings.len() == 1 && report.findings[0].code == "evicted", "{}", said(&report));
+    assert!(report.findings.len() == 1 && report.findings[0].code.as_str() == "evicted", "{}", said(&report));
 }
 
 #[test]

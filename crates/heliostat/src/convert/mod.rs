@@ -11,13 +11,15 @@ use std::process::ExitCode;
 
 use diagnose::Subject;
 use diagnose::preflight::Draft;
+use inspect::Report;
+use inspect::check::{Manifest, documents};
 use manifest::Document;
 use model::kind::Kind;
 use serde_json::Value;
 
-use crate::manifests::{FileArgs, Manifest};
+use crate::files::FileArgs;
 use crate::render::{Format, print_objects};
-use crate::report::Report;
+use crate::report;
 
 const LEGACY: &str = "cluster.ray.io/v1";
 
@@ -51,10 +53,10 @@ impl Remark {
 /// Prints every object or none, so that the output can stand in for the input.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
-    let documents = args.files.read(&mut report);
+    let documents = documents(args.files.read(), &mut report);
     // Even a warning means that some text was dropped.
     if !report.is_empty() {
-        eprint!("{}", report.text(&std::io::stderr()));
+        eprint!("{}", report::to_text(&report, &std::io::stderr()));
         return Ok(ExitCode::from(2));
     }
     let mut objects = Vec::new();
@@ -74,9 +76,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     print_objects(&objects, args.output)?;
     if !report.is_empty() {
-        eprint!("{}", report.text(&std::io::stderr()));
+        eprint!("{}", report::to_text(&report, &std::io::stderr()));
     }
-    Ok(report.exit_code())
+    Ok(report::exit_code(&report))
 }
 
 /// `None` for an object that needs no conversion. What is not carried over goes to `losses`.
@@ -117,8 +119,13 @@ fn set_default_namespace(object: &mut Value, namespace: &str) {
 
 /// What `heliostat check` would say of the result.
 fn check(document: &Document, object: &Value, report: &mut Report) {
-    let Some(kind) = Kind::workload_named(&document.kind) else { return };
-    let draft = Draft::examine(kind, Subject::new(kind.name(), document.namespace(), document.name()), object.clone());
+    let Some(kind) = workloads::kinds().find(|kind| kind.name() == document.kind) else { return };
+    let draft = Draft::examine(
+        workloads::catalog(),
+        kind,
+        Subject::new(kind.name(), document.namespace(), document.name()),
+        object.clone(),
+    );
     let Ok(stored) = serde_json::from_str(&draft.object.to_string()) else {
         return draft.findings.into_iter().for_each(|finding| report.add(finding, None));
     };

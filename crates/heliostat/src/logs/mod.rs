@@ -3,16 +3,17 @@
 mod follow;
 mod line;
 mod reader;
-pub mod sources;
 
 use anyhow::{bail, ensure};
 use client::ApiError;
 use model::kind::Key;
 
 use self::reader::Reader;
-use self::sources::{Origin, Source};
-use crate::cluster::{ClusterArgs, Named, NamespaceArgs};
-use crate::survey::{Live, Summary};
+use crate::cluster::{ClusterArgs, NamespaceArgs};
+use inspect::{Live, Named};
+use model::diagnosis::Code;
+use workloads::{LogOrigin, LogSource};
+use workloads::{Phase, Summary};
 
 /// Each takes a connection to the API server.
 const MOST_PODS: usize = 256;
@@ -35,25 +36,25 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     let key = args.workload.key(args.namespace.resolve(&api));
     let live = Live::of_one(&api, &key).await?;
-    let sight = Sight::of(&live, &key);
-    if args.follow && !sight.has_ended {
+    let target = Target::of(&live, &key);
+    if args.follow && !target.has_ended {
         return follow::until_it_ends(&api, live, &key).await;
     }
-    sight.gaps.iter().for_each(|gap| eprintln!("{gap}"));
-    if sight.sources.is_empty() {
-        bail!("there is no log: {}\n{}", sight.why_empty, sight.standing);
+    target.gaps.iter().for_each(|gap| eprintln!("{gap}"));
+    if target.sources.is_empty() {
+        bail!("there is no log: {}\n{}", target.why_empty, target.state);
     }
-    let failures = Reader::new(api).catch_up(&sight.sources).await?;
+    let failures = Reader::new(api).catch_up(&target.sources).await?;
     let failures: Vec<_> = failures.iter().map(|(source, error)| failure(source, error)).collect();
     ensure!(failures.is_empty(), failures.join("\n"));
     Ok(())
 }
 
 /// A workload at one moment.
-struct Sight {
-    sources: Vec<Source>,
+struct Target {
+    sources: Vec<LogSource>,
     /// Its state and the reason for that, as a sentence.
-    standing: String,
+    state: String,
     has_ended: bool,
     /// Why there is no source, if there is none.
     why_empty: &'static str,
@@ -61,43 +62,39 @@ struct Sight {
     gaps: Vec<String>,
 }
 
-impl Sight {
-    fn of(live: &Live, key: &Key) -> Sight {
-        let (survey, mut gaps) = (live.survey(), live.gaps());
-        let Some(workload) = survey.workload(key) else {
-            let standing = format!("{key} has been deleted");
-            return Sight {
-                sources: Vec::new(),
-                standing,
-                has_ended: true,
-                why_empty: "no pod that ran is left",
-                gaps,
-            };
+impl Target {
+    fn of(live: &Live, key: &Key) -> Target {
+        let (snapshot, mut gaps) = (live.snapshot(), live.gaps());
+        let Some(workload) = snapshot.workload(key) else {
+            let state = format!("{key} has been deleted");
+            return Target { sources: Vec::new(), state, has_ended: true, why_empty: "no pod that ran is left", gaps };
         };
-        let mut sources = sources::of(&survey, key.kind, &workload);
+        let mut sources = workloads::of(key.kind).map(|it| it.logs(&workload, &snapshot)).unwrap_or_default();
         if sources.len() > MOST_PODS {
             sources.truncate(MOST_PODS);
             gaps.push(format!("only the first {MOST_PODS} pods are read; use `kubectl logs` for another"));
         }
-        let it = Summary::of(key.kind, &workload);
-        let why = Some(it.why()).filter(|why| !why.is_empty()).map(|why| format!(": {why}")).unwrap_or_default();
-        let is_restarting = it.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == "restart-loop");
-        let why_empty = match &*it.state {
-            _ if it.has_ended => "no pod that ran is left",
-            "Suspending" | "Suspended" => "a suspended workload has no pods; -f waits for it to resume",
-            state if is_restarting || matches!(state, "Restarting" | "Retrying") => {
-                "the pods that ran have been deleted; -f waits for the next"
-            }
-            _ => "none of its present pods has started; -f waits for that",
+        let summary = Summary::of(key.kind, &workload);
+        let why = Some(summary.why(&workload))
+            .filter(|why| !why.is_empty())
+            .map(|why| format!(": {why}"))
+            .unwrap_or_default();
+        let is_looping = workload.diagnosis().is_some_and(|diagnosis| diagnosis.code == Code::RESTART_LOOP);
+        let why_empty = match summary.phase {
+            Phase::Succeeded | Phase::Failed | Phase::Rejected => "no pod that ran is left",
+            Phase::Suspended => "a suspended workload has no pods; -f waits for it to resume",
+            Phase::Active if !is_looping => "none of its present pods has started; -f waits for that",
+            Phase::Active | Phase::Restarting => "the pods that ran have been deleted; -f waits for the next",
         };
-        Sight { sources, standing: format!("{key} is {}{why}", it.state), has_ended: it.has_ended, why_empty, gaps }
+        let state = format!("{key} is {}{why}", summary.state);
+        Target { sources, state, has_ended: summary.phase.has_ended(), why_empty, gaps }
     }
 }
 
-fn failure(source: &Source, error: &ApiError) -> String {
+fn failure(source: &LogSource, error: &ApiError) -> String {
     match &source.origin {
-        Origin::Container { pod, .. } => format!("cannot read the log of pod {}: {error}", pod.name),
-        Origin::Ray { head, .. } => format!(
+        LogOrigin::Container { pod, .. } => format!("cannot read the log of pod {}: {error}", pod.name),
+        LogOrigin::Ray { head, .. } => format!(
             "cannot get the log from Ray in pod {}: {error}. For a log of over 4 MiB, run `ray job logs` there",
             head.pod
         ),

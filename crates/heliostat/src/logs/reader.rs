@@ -12,14 +12,14 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use jiff::Timestamp;
 
 use super::line::{Cursor, Line};
-use super::sources::{Origin, Source};
+use workloads::{LogOrigin, LogSource};
 
 pub type Lines = BoxStream<'static, Result<Line, ApiError>>;
 
 pub struct Reader {
     api: Api,
     ray: RayClient,
-    cursors: BTreeMap<Origin, Cursor>,
+    cursors: BTreeMap<LogOrigin, Cursor>,
     is_terminal: bool,
 }
 
@@ -30,10 +30,10 @@ impl Reader {
     }
 
     /// The lines that have not been printed. Ray's log ends at what there is, even with `follows`.
-    pub fn open(&self, source: &Source, follows: bool) -> Lines {
+    pub fn open(&self, source: &LogSource, follows: bool) -> Lines {
         let cursor = self.cursors.get(&source.origin).copied();
         let lines = match source.origin.clone() {
-            Origin::Container { pod, name, .. } => {
+            LogOrigin::Container { pod, name, .. } => {
                 let (api, since, mut time) = (self.api.clone(), cursor.map(|it| it.time.into()), Timestamp::default());
                 let raw = async move { api.log(&pod, &name, since, follows).await }.try_flatten_stream();
                 let stamped = move |raw: Vec<u8>| {
@@ -43,7 +43,7 @@ impl Reader {
                 };
                 raw.map_ok(stamped).boxed()
             }
-            Origin::Ray { head, job_id } => {
+            LogOrigin::Ray { head, job_id } => {
                 let (ray, is_complete) = (self.ray.clone(), source.ended_run.is_some());
                 let log = async move { ray.job_log(&head, &job_id).await };
                 log.map_ok(move |log| stream::iter(whole_lines(&log, is_complete)).map(Ok)).try_flatten_stream().boxed()
@@ -54,7 +54,7 @@ impl Reader {
     }
 
     /// Prints what there is, in the order of its times, and returns why any log was cut short.
-    pub async fn catch_up<'a>(&mut self, sources: &'a [Source]) -> anyhow::Result<Vec<(&'a Source, ApiError)>> {
+    pub async fn catch_up<'a>(&mut self, sources: &'a [LogSource]) -> anyhow::Result<Vec<(&'a LogSource, ApiError)>> {
         let mut logs: Vec<_> = sources.iter().map(|source| self.open(source, false)).collect();
         let mut arrived: Vec<_> =
             join_all(logs.iter_mut().map(|log| log.next())).await.into_iter().enumerate().collect();
@@ -73,7 +73,7 @@ impl Reader {
         }
     }
 
-    pub fn print(&mut self, source: &Source, line: &Line) -> anyhow::Result<()> {
+    pub fn print(&mut self, source: &LogSource, line: &Line) -> anyhow::Result<()> {
         self.cursors.entry(source.origin.clone()).or_default().advance(line);
         let prefix = source.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
         let plain = self.is_terminal.then(|| line.for_terminal());

@@ -54,7 +54,7 @@ pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Re
         (config.enable_batch_scheduler, &mut args.enable_batch_scheduler),
         (config.use_kubernetes_proxy, &mut args.use_kubernetes_proxy),
         (config.enable_metrics, &mut args.enable_metrics),
-        (config.delete_ray_job_after_job_finishes, &mut settings.delete_finished_jobs),
+        (config.delete_ray_job_after_job_finishes, &mut settings.ray.delete_finished_jobs),
     ];
     for (written, switch) in switches {
         *switch = written.unwrap_or(*switch);
@@ -69,6 +69,6 @@ pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Re
         args.log_stdout_encoder = <LogFormat as clap::ValueEnum>::from_str(&encoder, true).map_err(invalid)?;
     }
     args.batch_scheduler = config.batch_scheduler.unwrap_or_else(|| args.batch_scheduler.clone());
-    settings.pod_defaults = config.pod_defaults;
+    settings.ray.pod_defaults = config.pod_defaults;
     Ok(())
 }

@@ -16,16 +16,16 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
     let mut settings = Settings::default();
     let mut prefers_ingress = false;
     let switches = [
-        ("ENABLE_INIT_CONTAINER_INJECTION", &mut settings.inject_init_container),
-        ("ENABLE_PROBES_INJECTION", &mut settings.inject_probes),
-        ("ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE", &mut settings.head_cluster_ip),
-        ("ENABLE_DETERMINISTIC_HEAD_POD_NAME", &mut settings.deterministic_head_name),
-        ("ENABLE_LOGIN_SHELL", &mut settings.login_shell),
-        ("ENABLE_RANDOM_POD_DELETE", &mut settings.random_pod_delete),
-        ("ENABLE_GCS_FT_REDIS_CLEANUP", &mut settings.clean_up_redis),
+        ("ENABLE_INIT_CONTAINER_INJECTION", &mut settings.ray.inject_init_container),
+        ("ENABLE_PROBES_INJECTION", &mut settings.ray.inject_probes),
+        ("ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE", &mut settings.ray.head_cluster_ip),
+        ("ENABLE_DETERMINISTIC_HEAD_POD_NAME", &mut settings.ray.deterministic_head_name),
+        ("ENABLE_LOGIN_SHELL", &mut settings.ray.login_shell),
+        ("ENABLE_RANDOM_POD_DELETE", &mut settings.ray.random_pod_delete),
+        ("ENABLE_GCS_FT_REDIS_CLEANUP", &mut settings.ray.clean_up_redis),
         ("USE_INGRESS_ON_OPENSHIFT", &mut prefers_ingress),
-        ("ENABLE_ZERO_DOWNTIME", &mut settings.service.zero_downtime),
-        ("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", &mut settings.delete_finished_jobs),
+        ("ENABLE_ZERO_DOWNTIME", &mut settings.ray.service.zero_downtime),
+        ("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", &mut settings.ray.delete_finished_jobs),
     ];
     for (name, setting) in switches {
         let Some(value) = variable(name) else { continue };
@@ -33,8 +33,8 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
         *setting = is_on;
     }
     let durations = [
-        ("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", &mut settings.submitter_grace_seconds, 0),
-        ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", &mut settings.status_check_timeout_seconds, 1),
+        ("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", &mut settings.ray.submitter_grace_seconds, 0),
+        ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", &mut settings.ray.status_check_timeout_seconds, 1),
     ];
     for (name, setting, least) in durations {
         let Some(value) = variable(name) else { continue };
@@ -61,9 +61,10 @@ mod tests {
 
     #[test]
     fn values_are_read_as_kuberay_reads_them() {
-        assert!(!with("ENABLE_PROBES_INJECTION", "False").unwrap().settings.inject_probes);
-        let timeout =
-            |value| with("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", value).unwrap().settings.status_check_timeout_seconds;
+        assert!(!with("ENABLE_PROBES_INJECTION", "False").unwrap().settings.ray.inject_probes);
+        let timeout = |value| {
+            with("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", value).unwrap().settings.ray.status_check_timeout_seconds
+        };
         assert_eq!([timeout("7"), timeout("0"), timeout("")], [7, 300, 300]);
     }
 

@@ -8,8 +8,8 @@ use anyhow::{anyhow, bail};
 use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
+use model::ray::lifecycle::{DrainTimeout, LifecyclePolicy, Share, Strategy, Timeout};
 use model::ray::options::AuthMode;
-use model::ray::lifecycle::{DrainTimeout, Share, Strategy, Timeout, LifecyclePolicy};
 use plan::Settings;
 use plan::gang::Scheduler;
 use plan::ray::{Gate, Gates};
@@ -162,22 +162,26 @@ impl clap::FromArgMatches for KubeRayArgs {
 }
 
 pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
-    let scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
+    settings.ray.scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
         ("", is_on) => is_on.then_some(Scheduler::Volcano),
         (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
         (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
     };
-    let lifecycle = LifecyclePolicy {
+    settings.ray.lifecycle = LifecyclePolicy {
         strategy: args.default_upgrade_strategy,
         max_unavailable: args.default_max_unavailable,
         drain_timeout: args.default_drain_timeout,
         head_timeout: None,
         idle_timeout: args.default_idle_timeout,
     };
-    let (start_deadline, gates) = (args.default_start_deadline, args.feature_gates.clone());
-    let (auth_mode, logs_in_status) = (args.default_auth_mode, args.default_logs_in_status);
-    settings.service.incremental_upgrade = gates.is_on(Gate::RayServiceIncrementalUpgrade);
-    Ok(Settings { scheduler, lifecycle, start_deadline, auth_mode, logs_in_status, gates, ..settings })
+    settings.ray.auth_mode = args.default_auth_mode;
+    settings.ray.gates = args.feature_gates.clone();
+    settings.ray.service.incremental_upgrade = args.feature_gates.is_on(Gate::RayServiceIncrementalUpgrade);
+    Ok(Settings {
+        start_deadline: args.default_start_deadline,
+        logs_in_status: args.default_logs_in_status,
+        ..settings
+    })
 }
 
 /// Go programs take `-flag` for `--flag`.

@@ -13,9 +13,8 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow};
 use clap::{Args as _, FromArgMatches};
 pub use flags::{Args, with_double_dashes};
-use model::kind::Kind;
+use inspect::FlagParser;
 use plan::Settings;
-use plan::ray::Gate;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
@@ -37,7 +36,12 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let environment = configure(&mut args, &variable, config.transpose()?.as_deref())?;
     start_logging(args.log_stdout_encoder, args.log_level);
     args.kuberay.note_ignored();
-    environment.settings.gates.without_effect().for_each(|gate| info!("switching off the gate {gate:?} has no effect"));
+    environment
+        .settings
+        .ray
+        .gates
+        .without_effect()
+        .for_each(|gate| info!("switching off the gate {gate:?} has no effect"));
     let shutdown = on_termination()?;
 
     let api = args.cluster.connect().await?;
@@ -45,18 +49,21 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     Ok(operator::run(api, options, shutdown).await?)
 }
 
-/// The settings of an operator that is started with these arguments, variables and configuration file.
-pub fn settings(args: &[String], variable: Variables, config: Option<&str>) -> anyhow::Result<Settings> {
-    let mut args = parse(args)?;
-    let environment = configure(&mut args, variable, config)?;
-    let operator::Options { mut settings, cluster_domain, .. } = options(args, environment, variable, "")?;
-    settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
-    Ok(settings)
-}
+/// Lets other commands work out the settings of an operator that is installed.
+pub struct Flags;
 
-/// The file that an operator with these arguments reads.
-pub fn config_file(args: &[String]) -> Option<PathBuf> {
-    given_config(&parse(args).ok()?)
+impl FlagParser for Flags {
+    fn settings(&self, args: &[String], variable: Variables, config: Option<&str>) -> anyhow::Result<Settings> {
+        let mut args = parse(args)?;
+        let environment = configure(&mut args, variable, config)?;
+        let operator::Options { mut settings, cluster_domain, .. } = options(args, environment, variable, "")?;
+        settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
+        Ok(settings)
+    }
+
+    fn config_file(&self, args: &[String]) -> Option<PathBuf> {
+        given_config(&parse(args).ok()?)
+    }
 }
 
 fn given_config(args: &Args) -> Option<PathBuf> {
@@ -78,7 +85,8 @@ fn configure(args: &mut Args, variable: Variables, config: Option<&str>) -> anyh
         config::apply(text, args, &mut environment.settings)
             .with_context(|| format!("cannot use {}", file.display()))?;
     }
-    let settings = Settings { use_routes: !environment.prefers_ingress, ..with_flags(environment.settings, args)? };
+    let mut settings = with_flags(environment.settings, args)?;
+    settings.ray.use_routes = !environment.prefers_ingress;
     Ok(Environment { settings, ..environment })
 }
 
@@ -96,15 +104,13 @@ fn options(
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
     let lease_namespace = lease_namespace.unwrap_or_else(|| own_namespace.to_owned());
     let mut options = operator::Options {
-        kinds: workloads::served_kinds()
-            .filter(|&kind| kind != Kind::RAY_CRON_JOB || settings.gates.is_on(Gate::RayCronJob))
-            .collect(),
+        kinds: workloads::all().filter(|workload| workload.is_enabled(&settings)).map(|it| it.kind()).collect(),
         namespaces,
         health_address: args.health_probe_bind_address.0,
         metrics_address: args.metrics_addr.0,
         workload_metrics: args.enable_metrics,
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
-        ignore_rivals: args.ignore_upstream_operators,
+        ignore_upstream_operators: args.ignore_upstream_operators,
         use_kubernetes_proxy: args.use_kubernetes_proxy,
         cluster_domain,
         settings,

@@ -3,7 +3,7 @@
 use anyhow::{bail, ensure};
 use clap::ArgAction::Set;
 use jiff::SignedDuration;
-use model::kind::{Family, Kind};
+use model::kind::Family;
 use model::training::spec::RestartScope;
 use plan::gang::Scheduler;
 use tracing::info;
@@ -81,9 +81,13 @@ impl Args {
             !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::TRAINING))
         });
         ensure!(!options.kinds.is_empty(), "every kind is disabled. Take one out of --disable");
-        let needs_clusters = options.kinds.iter().find(|kind| kind.family() == Some(Family::RAY));
-        if let Some(kind) = needs_clusters.filter(|_| !options.kinds.contains(&Kind::RAY_CLUSTER)) {
-            bail!("{kind} needs RayCluster. Use --disable=ray, or take RayCluster out of --disable");
+        for &kind in &options.kinds {
+            if let Some(needed) =
+                workloads::of(kind).and_then(|it| it.requires()).filter(|it| !options.kinds.contains(it))
+            {
+                let family = kind.family().map_or("", |family| family.name);
+                bail!("{kind} needs {needed}. Use --disable={family}, or take {needed} out of --disable");
+            }
         }
 
         let settings = &mut options.settings.training;
@@ -95,7 +99,7 @@ impl Args {
         if let Some(image) = given(self.own_image.or_else(|| variable("HELIOSTAT_OWN_IMAGE"))) {
             settings.own_image = image;
         }
-        settings.scheduler.clone_from(&options.settings.scheduler);
+        settings.scheduler.clone_from(&options.settings.ray.scheduler);
         if let Some(name) = given(self.gang_scheduler_name) {
             let is_volcano = name.eq_ignore_ascii_case("volcano");
             settings.scheduler = Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });

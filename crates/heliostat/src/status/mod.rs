@@ -1,28 +1,21 @@
 //! `heliostat status`
 
-mod node;
-mod quote;
+mod table;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Context;
-use client::Api;
+use inspect::Named;
+use inspect::status::{Scope, StatusReader};
 use jiff::Timestamp;
-use diagnose::query::Query;
-use model::kind::Key;
-use serde::Serialize;
 
-use self::node::Node;
-use self::quote::Quote;
-use crate::cluster::{ClusterArgs, Named, ScopeArgs};
-use crate::report::{Format, print};
-use crate::survey::Live;
+use crate::cluster::{ClusterArgs, ScopeArgs};
+use crate::output::{Format, print};
 
-/// The least time between two pictures, so that a burst of changes makes one.
+/// The least time between two frames, so that a burst of changes makes one.
 const FRAME: Duration = Duration::from_millis(200);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
@@ -43,83 +36,39 @@ pub struct Args {
     output: Format,
 }
 
-enum Subject {
-    /// In a namespace, or everywhere.
-    All(Option<String>),
-    One(Key),
-}
-
-#[derive(PartialEq, Serialize)]
-struct Picture {
-    workloads: Vec<Node>,
-    /// The end of the log behind one workload's diagnosis.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    log: Option<Quote>,
-    /// What could not be read, and why.
-    unchecked: Vec<String>,
-}
-
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
-    let subject = match &args.workload {
-        Some(named) => Subject::One(named.key(args.scope.one.resolve(&api))),
-        None => Subject::All(args.scope.resolve(&api)),
+    let scope = match &args.workload {
+        Some(named) => Scope::One(named.key(args.scope.one.resolve(&api))),
+        None => Scope::All(args.scope.resolve(&api)),
     };
-    let live = match &subject {
-        Subject::All(namespace) => Live::of_all(&api, namespace.as_deref()).await?,
-        Subject::One(key) => Live::of_one(&api, key).await?,
-    };
-    let mut view = View { api, subject, quoted: None };
+    let mut reader = StatusReader::open(api, scope).await?;
     match args.output {
-        _ if args.watch => watch(live, view, args.output).await,
-        Format::Text => print(&text::of(&view.picture(&live).await, &view.subject, Timestamp::now())),
-        Format::Json => print(&(serde_json::to_string_pretty(&view.picture(&live).await)? + "\n")),
+        _ if args.watch => watch(reader, args.output).await,
+        Format::Text => print(&table::of(&reader.read().await, &reader.scope, Timestamp::now())),
+        Format::Json => print(&(serde_json::to_string_pretty(&reader.read().await)? + "\n")),
     }
 }
 
-struct View {
-    api: Api,
-    subject: Subject,
-    /// So that a watch reads each log once.
-    quoted: Option<(Query, Result<Quote, String>)>,
-}
-
-impl View {
-    async fn picture(&mut self, live: &Live) -> Picture {
-        let (survey, mut unchecked) = (live.survey(), live.gaps());
-        let Subject::One(key) = &self.subject else {
-            return Picture { workloads: node::list(&survey), log: None, unchecked };
-        };
-        self.quoted = match (quote::wanted(&survey, key), self.quoted.take()) {
-            (Some((_, wanted)), Some(known)) if known.0 == wanted => Some(known),
-            (Some((source, wanted)), _) => Some((wanted.clone(), quote::read(&self.api, &source, &wanted).await)),
-            (None, _) => None,
-        };
-        let log = self.quoted.as_ref().map(|(_, quote)| quote.clone());
-        unchecked.extend(log.clone().and_then(Result::err));
-        Picture { workloads: node::tree(&survey, key).into_iter().collect(), log: log.and_then(Result::ok), unchecked }
-    }
-}
-
-/// A terminal is redrawn, also as ages grow. Anything else gets one picture for each change.
-async fn watch(mut live: Live, mut view: View, format: Format) -> anyhow::Result<()> {
+/// A terminal is redrawn, also as ages grow. Anything else gets one status for each change.
+async fn watch(mut reader: StatusReader, format: Format) -> anyhow::Result<()> {
     let redraws = format == Format::Text && stdout().is_terminal();
     let mut shown = None;
     loop {
-        let picture = view.picture(&live).await;
-        let subject = &view.subject;
-        if redraws || shown.as_ref() != Some(&picture) {
+        let status = reader.read().await;
+        let scope = &reader.scope;
+        if redraws || shown.as_ref() != Some(&status) {
             let frame = match format {
-                Format::Json => serde_json::to_string(&picture)? + "\n",
-                Format::Text if redraws => CLEAR_SCREEN.to_owned() + &text::of(&picture, subject, Timestamp::now()),
-                Format::Text => text::of(&picture, subject, Timestamp::now()) + "\n",
+                Format::Json => serde_json::to_string(&status)? + "\n",
+                Format::Text if redraws => CLEAR_SCREEN.to_owned() + &table::of(&status, scope, Timestamp::now()),
+                Format::Text => table::of(&status, scope, Timestamp::now()) + "\n",
             };
             stdout().write_all(frame.as_bytes()).context("cannot write the output")?;
         }
-        shown = Some(picture);
+        shown = Some(status);
         tokio::time::sleep(FRAME).await;
         tokio::select! {
-            () = live.changed() => {}
+            () = reader.live.changed() => {}
             () = tokio::time::sleep(5 * FRAME), if redraws => {}
         }
     }

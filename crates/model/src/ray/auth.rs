@@ -39,7 +39,7 @@ impl fmt::Display for PodAuth {
 
 /// The Secret with the token that this head wants. KubeRay's heads have no record, and follow `authOptions`.
 pub fn token_secret(head: &Pod, cluster: &str, spec: Option<&RayClusterSpec>) -> Option<String> {
-    match &head.ray.auth {
+    match &head.ray().auth {
         Some(auth) => auth.secret().map(str::to_owned),
         None => spec?.token_secret(cluster),
     }

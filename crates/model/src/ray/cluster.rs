@@ -170,6 +170,10 @@ impl Spec for RayClusterSpec {
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayClusterStatus;
 
+    fn crd() -> serde_json::Value {
+        crate::ray::crd::cluster()
+    }
+
     fn check(&self, meta: &Meta, violations: &mut Violations) {
         super::validate::cluster(self, "spec", meta, violations);
         // Ray's autoscaler selects pods by a label whose value is the whole name.

@@ -106,10 +106,6 @@ impl Status for RayClusterStatus {
         self.diagnosis.as_ref()
     }
 
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
-        &mut self.diagnosis
-    }
-
     fn differs_only_in_counts(&self, stored: &Self) -> bool {
         let RayClusterStatus { ready_worker_replicas, available_worker_replicas, last_update_time, .. } = *self;
         let recounted = Self { ready_worker_replicas, available_worker_replicas, last_update_time, ..stored.clone() };

@@ -60,6 +60,10 @@ impl Spec for RayCronJobSpec {
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayCronJobStatus;
 
+    fn crd() -> serde_json::Value {
+        crate::ray::crd::cron_job()
+    }
+
     fn check(&self, meta: &Meta, violations: &mut Violations) {
         if let Err(Violation { path, problem, fix }) = self.schedule() {
             violations.add(path, problem, fix);
@@ -71,9 +75,5 @@ impl Spec for RayCronJobSpec {
 impl Status for RayCronJobStatus {
     fn diagnosis(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref()
-    }
-
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
-        &mut self.diagnosis
     }
 }

@@ -156,8 +156,8 @@ pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
         let wanted = Digests::of(spec, &node);
         let wanted_text = wanted.to_string();
         let (mut fields, mut outdated) = (BTreeSet::new(), BTreeSet::new());
-        for pod in pods.iter().filter(|pod| pod.ray.node_type == Some(node.r#type) && pod.ray.group == node.group) {
-            let stored = pod.ray.digests.as_deref().filter(|text| *text != wanted_text && !pod.meta.is_terminating());
+        for pod in pods.iter().filter(|pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group) {
+            let stored = pod.ray().digests.as_deref().filter(|text| *text != wanted_text && !pod.meta.is_terminating());
             let Some(stored) = stored.and_then(Digests::parse) else { continue };
             for field in wanted.differences(&stored).filter(|field| !is_kueues(field)) {
                 fields.insert(if field.starts_with("spec.") { field.clone() } else { format!("{path}.{field}") });

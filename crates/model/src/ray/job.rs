@@ -181,6 +181,10 @@ impl Spec for RayJobSpec {
     const MANAGER: &'static str = super::MANAGER;
     type Status = RayJobStatus;
 
+    fn crd() -> serde_json::Value {
+        crate::ray::crd::job()
+    }
+
     fn check(&self, meta: &Meta, violations: &mut Violations) {
         super::validate::job(self, meta, violations);
     }

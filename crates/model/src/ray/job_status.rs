@@ -153,8 +153,4 @@ impl Status for RayJobStatus {
     fn diagnosis(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref()
     }
-
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
-        &mut self.diagnosis
-    }
 }

@@ -36,8 +36,6 @@ pub const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
 pub const PREVIOUS_HEAD: &str = "heliostat.dev/previous-head";
 /// On a RayJob: the run of the head that this attempt was given to.
 pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
-/// On a child that is kept in step: a digest of what was last written.
-pub const DIGEST: &str = "heliostat.dev/digest";
 
 /// On a Ray pod: digests of the fields that it was made from.
 pub const DIGESTS: &str = "heliostat.dev/digests";

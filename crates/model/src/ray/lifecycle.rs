@@ -61,7 +61,7 @@ impl LifecyclePolicy {
             meta.annotation(key).and_then(|text| text.parse().ok()).unwrap_or(default)
         }
         // A job or a service decides itself when its cluster is replaced or ends.
-        let is_its_own = meta.controller_key().is_none();
+        let is_its_own = !super::has_ray_owner(meta);
         let strategy = match spec.upgrade_strategy.as_ref().and_then(|strategy| strategy.r#type) {
             _ if !is_its_own => Strategy::Keep,
             Some(UpgradeType::Recreate) => Strategy::Recreate,

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::validate::MOST_ROLES;
 use super::{Facts, Framework, MANAGER, TrainingSpec};
-use crate::crd::{Alpha, Column, WHY};
+use crate::crd::{Column, WHY};
 
-const STATE: Column = ("State", "string", ".status.conditions[-1:].type", false);
-const AGE: Column = ("Age", "date", ".metadata.creationTimestamp", false);
+const STATE: Column = Column::new("State", "string", ".status.conditions[-1:].type");
+const AGE: Column = Column::new("Age", "date", ".metadata.creationTimestamp");
 
 /// The API server refuses a rule whose cost it cannot bound.
 const MOST_CONTAINERS: usize = 256;
@@ -15,7 +15,7 @@ const MOST_CONTAINERS: usize = 256;
 pub fn crd<F: Framework>() -> Value {
     let facts = &F::FACTS;
     let columns = if facts.endpoint.is_some() { [STATE, AGE, WHY] } else { [AGE, STATE, WHY] };
-    let mut crd = crate::crd::crd::<TrainingSpec<F>>(&columns, Alpha::Absent);
+    let mut crd = crate::crd::of::<TrainingSpec<F>>(&columns);
     if let Some(names) = crd["spec"]["names"].as_object_mut() {
         names.remove("categories");
     }

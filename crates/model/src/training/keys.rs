@@ -26,7 +26,7 @@ const MOST_REVISION_BYTES: usize = 4 << 10;
 
 /// A pod's place in its training job.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Place {
+pub struct RankLabels {
     /// In lower case.
     pub role: String,
     /// 0 for an MPI launcher, which has no such label.
@@ -37,9 +37,9 @@ pub struct Place {
     pub is_stopped: bool,
 }
 
-impl Place {
-    pub fn of(labels: &StringMap, annotations: &StringMap) -> Option<Place> {
-        Some(Place {
+impl RankLabels {
+    pub fn of(labels: &StringMap, annotations: &StringMap) -> Option<RankLabels> {
+        Some(RankLabels {
             role: labels.get(REPLICA_TYPE)?.clone(),
             index: labels.get(REPLICA_INDEX).map_or(Some(0), |index| index.parse().ok())?,
             attempt: annotations.get(ATTEMPT).and_then(|attempt| attempt.parse().ok()).unwrap_or_default(),

@@ -20,10 +20,28 @@ use serde_json::Value;
 
 pub use self::layout::{Layout, Rank, Role};
 use self::spec::{CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
-use crate::kind::Kind;
+use crate::kind::{EventStyle, Family, Kind, KindInfo};
 use crate::meta::Meta;
 use crate::template::EnvVar;
 use crate::workload::{Spec, Valid, Violations};
+
+impl Family {
+    pub const TRAINING: Family =
+        Family { name: "training", description: "training jobs", event_style: EventStyle::Kubernetes };
+}
+
+impl Kind {
+    pub const PYTORCH_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "PyTorchJob", "pytorchjobs").workload(Family::TRAINING));
+    pub const TF_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "TFJob", "tfjobs").workload(Family::TRAINING));
+    pub const MPI_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "MPIJob", "mpijobs").workload(Family::TRAINING));
+    pub const XGBOOST_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "XGBoostJob", "xgboostjobs").workload(Family::TRAINING));
+    pub const PADDLE_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "PaddleJob", "paddlejobs").workload(Family::TRAINING));
+    pub const JAX_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "JAXJob", "jaxjobs").workload(Family::TRAINING));
+    pub const MX_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "MXJob", "mxjobs").workload(Family::TRAINING));
+}
 
 /// The `managedBy` value that means this operator.
 pub const MANAGER: &str = "kubeflow.org/training-operator";
@@ -109,6 +127,10 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const LEADERS: &'static [&'static str];
     /// CEL rules on the spec, with their messages. [`Framework::check`] repeats them.
     const SCHEMA_RULES: &'static [(&'static str, &'static str)] = &[];
+    /// Whether [`Framework::autoscaler`] can return one. The operator's permissions follow from this.
+    const HAS_AUTOSCALER: bool = false;
+    /// The same for [`Framework::launch`].
+    const HAS_LAUNCHER: bool = false;
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy);
 
@@ -174,32 +196,13 @@ impl<F: Framework> Spec for TrainingSpec<F> {
         validate::check(&layout, self.0.parts().1, violations);
         self.0.check(&layout, violations);
     }
+
+    fn crd() -> Value {
+        crd::crd::<F>()
+    }
 }
 
-/// Evaluates `$body` with `$F` as the [`Framework`] of a kind. `None` if the kind is no training job.
-#[macro_export]
-macro_rules! for_framework {
-    ($kind:expr, $F:ident => $body:expr) => {
-        $crate::for_framework!(@arms $kind, $F, $body,
-            PyTorchJob: PyTorch, TFJob: TensorFlow, MPIJob: Mpi, XGBoostJob: XGBoost,
-            PaddleJob: Paddle, JAXJob: Jax, MXJob: MxNet
-        )
-    };
-    (@arms $kind:expr, $F:ident, $body:expr, $($name:ident: $framework:ident),*) => {
-        match $kind {
-            $($crate::kind::Kind::$name => {
-                type $F = $crate::training::frameworks::$framework;
-                Some($body)
-            })*
-            _ => None,
-        }
-    };
-}
-
+/// `None` if the kind is not a training job.
 pub fn facts(kind: Kind) -> Option<&'static Facts> {
-    for_framework!(kind, F => &F::FACTS)
-}
-
-pub(crate) fn crds() -> impl Iterator<Item = Value> {
-    Kind::ALL.into_iter().filter_map(|kind| for_framework!(kind, F => crd::crd::<F>()))
+    frameworks::ALL.into_iter().find(|facts| facts.kind == kind)
 }

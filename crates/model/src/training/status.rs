@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::Truth;
-use crate::diagnosis::{Diagnosis, Severity};
+use crate::diagnosis::{Code, Diagnosis, Severity};
 use crate::is_default;
 use crate::time::Time;
 use crate::workload::Status;
@@ -132,15 +132,11 @@ impl TrainingStatus {
 /// Whether it names a fault at first hand. The other errors repeat an earlier one, or are about an edit.
 pub fn is_cause(diagnosis: &Diagnosis) -> bool {
     diagnosis.severity == Severity::Error
-        && !matches!(&*diagnosis.code, "job-failed" | "restart-loop" | "edit-not-applied")
+        && ![Code::JOB_FAILED, Code::RESTART_LOOP, Code::EDIT_NOT_APPLIED].contains(&diagnosis.code)
 }
 
 impl Status for TrainingStatus {
     fn diagnosis(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref()
-    }
-
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
-        &mut self.diagnosis
     }
 }

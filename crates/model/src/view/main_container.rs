@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::kind::Kind;
+use super::FamilyLabels;
+use crate::training::frameworks;
 
 /// The containers that service meshes inject.
 const MESH_PROXIES: [&str; 5] = ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy"];
@@ -34,14 +35,14 @@ enum Marker {
 }
 
 /// Moves the workload's container to the front. The others keep their order.
-pub fn put_first(containers: &mut [Container], is_ray_node: bool) {
+pub fn put_first(containers: &mut [Container], family: &FamilyLabels) {
     if containers.len() < 2 {
         return;
     }
     let marked = |marker| containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker));
     let main = marked(Marker::Ray)
         // Beside a head, a submitter is only a sidecar.
-        .or_else(|| marked(Marker::Submitter).filter(|_| !is_ray_node))
+        .or_else(|| marked(Marker::Submitter).filter(|_| !matches!(family, FamilyLabels::Ray(_))))
         .or_else(|| containers.iter().position(|it| is_a_frameworks(&it.name)))
         .or_else(|| containers.iter().position(|it| !MESH_PROXIES.contains(&&*it.name)));
     containers[..=main.unwrap_or(0)].rotate_right(1);
@@ -49,7 +50,7 @@ pub fn put_first(containers: &mut [Container], is_ray_node: bool) {
 
 /// Each training framework but MPI prescribes its container's name.
 fn is_a_frameworks(name: &str) -> bool {
-    let mut endpoints = Kind::ALL.into_iter().filter_map(|kind| crate::training::facts(kind)?.endpoint.as_ref());
+    let mut endpoints = frameworks::ALL.into_iter().filter_map(|facts| facts.endpoint);
     endpoints.any(|endpoint| endpoint.container == name)
 }
 

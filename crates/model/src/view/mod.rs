@@ -1,8 +1,10 @@
 //! Slim, read-only views of children. A typed Pod costs over 30 kB; these keep what decisions read.
 
+mod family_labels;
 mod main_container;
 mod pod;
 
+pub use family_labels::FamilyLabels;
 pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced};
 use serde::Deserialize;
 

@@ -1,20 +1,16 @@
 use serde::Deserialize;
 
-use super::{ChildCondition, main_container};
+use super::{ChildCondition, FamilyLabels, main_container};
 use crate::condition::Truth;
 use crate::meta::Meta;
-use crate::ray::keys::RayLabels;
 use crate::time::Time;
-use crate::training::keys::Place;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "wire::Pod")]
 pub struct Pod {
-    /// Without labels and annotations, which would be most of the cache.
+    /// Without annotations, which would be most of the cache. If `family` has decoded the labels, also without those.
     pub meta: Meta,
-    pub ray: RayLabels,
-    /// Present on the pods of training jobs.
-    pub place: Option<Box<Place>>,
+    pub family: FamilyLabels,
     pub phase: Phase,
     /// Why the kubelet gave up on the whole pod, as in an eviction.
     pub reason: String,
@@ -153,9 +149,8 @@ impl Pod {
 
 impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, mut spec, mut status }: wire::Pod) -> Pod {
-        let place = Place::of(&meta.labels, &meta.annotations).map(Box::new);
-        let ray = RayLabels::of(&std::mem::take(&mut meta.labels), &std::mem::take(&mut meta.annotations));
-        main_container::put_first(&mut spec.containers, ray.node_type.is_some());
+        let family = FamilyLabels::take_from(&mut meta);
+        main_container::put_first(&mut spec.containers, &family);
         let status_of = |container: main_container::Container| {
             let reported = status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {
@@ -179,8 +174,7 @@ impl From<wire::Pod> for Pod {
         });
         Pod {
             meta,
-            ray,
-            place,
+            family,
             containers,
             init_containers: if is_ready { Vec::new() } else { status.init_container_statuses },
             unplaced,

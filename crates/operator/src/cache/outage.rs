@@ -38,16 +38,11 @@ impl Cache {
     /// The resources whose outage has lasted, and one of their errors.
     pub fn outage(&self) -> Option<(String, String)> {
         let inner = self.inner.lock();
-        let outages = inner.sources.iter().filter_map(|source| Some((source.query.kind, source.outage.as_ref()?)));
+        let outages = inner.sources.iter().filter_map(|source| Some((source.selector.kind, source.outage.as_ref()?)));
         let mut lasting = outages.filter(|(_, outage)| outage.has_lasted()).peekable();
         let error = lasting.peek()?.1.error.clone();
         let resources: BTreeSet<String> = lasting.map(|(kind, _)| kind.resource()).collect();
         Some((Vec::from_iter(resources).join(", "), error))
-    }
-
-    /// How long the source has been out, if it is.
-    pub(super) fn outage_of(&self, source: usize) -> Option<Duration> {
-        self.inner.lock().sources[source].outage.as_ref().map(|outage| outage.since.elapsed())
     }
 
     pub(super) fn note_outage(&self, source: usize, error: String) {

@@ -2,17 +2,16 @@
 //!
 //! Merging those replies is what lets a pass trust the cache: it never shows less than the last pass did.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use model::kind::{Key, Kind};
 use model::object::Object;
 use model::time::Time;
+use workloads::{ObjectIndex, controller_of};
 
 pub struct Store {
     kind: Kind,
-    objects: HashMap<Key, Object>,
-    /// The names of each controller's objects.
-    by_controller: HashMap<Key, BTreeSet<String>>,
+    objects: ObjectIndex,
     /// Everything up to this version has come through the watch.
     watched: u64,
     /// While a list is under way: the objects that the operator has written since it began.
@@ -21,7 +20,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(kind: Kind) -> Store {
-        Store { kind, objects: HashMap::new(), by_controller: HashMap::new(), watched: 0, written_meanwhile: None }
+        Store { kind, objects: ObjectIndex::default(), watched: 0, written_meanwhile: None }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
@@ -34,8 +33,13 @@ impl Store {
 
     /// Sorted by name. Those of an earlier controller with the same name are among them.
     pub fn controlled_by(&self, controller: &Key) -> impl Iterator<Item = &Object> {
-        let names = self.by_controller.get(controller).into_iter().flatten();
-        names.filter_map(|name| self.objects.get(&Key::new(self.kind, &controller.namespace, name)))
+        self.objects.controlled_by(controller).map(|(_, object)| object)
+    }
+
+    /// While a list is under way: the stored object, if it is the same as the listed one.
+    pub fn copy_of(&self, listed: &Object) -> Option<&Object> {
+        self.written_meanwhile.as_ref()?;
+        self.get(&listed.meta().key(self.kind)).filter(|stored| stored.meta() == listed.meta())
     }
 
     pub fn begin_list(&mut self) {
@@ -51,7 +55,7 @@ impl Store {
             self.put(object);
         }
         let written = old.written_meanwhile.iter().flatten().filter(|_| version >= old.watched);
-        for (key, object) in written.filter_map(|key| old.objects.get_key_value(key)) {
+        for (key, object) in written.filter_map(|key| Some((key, old.objects.get(key)?))) {
             let meta = object.meta();
             if meta.version() > version {
                 self.put(object.clone());
@@ -60,8 +64,8 @@ impl Store {
             }
         }
         self.watched = version;
-        let is_gone = |(key, old): &(Key, Object)| self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid);
-        old.objects.into_iter().filter(is_gone).map(|(key, _)| key).collect()
+        let is_gone = |(key, old): &(&Key, &Object)| self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid);
+        old.objects.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
     }
 
     pub fn advance(&mut self, version: u64) {
@@ -83,13 +87,11 @@ impl Store {
             object.meta_mut().deletion_timestamp.get_or_insert(since);
         }
         self.note_write(&key);
-        let mut concerned = self.evict(&key);
-        if let Some(controller) = object.meta().controller_key() {
-            self.by_controller.entry(controller.clone()).or_default().insert(key.name.clone());
-            concerned.push(controller);
-        }
-        self.objects.insert(key, object);
-        concerned
+        let controller = controller_of(object.meta());
+        let replaced = self.objects.insert(key.clone(), object);
+        // An object that was orphaned or adopted concerns its former controller too.
+        let former = replaced.and_then(|old| controller_of(old.meta())).filter(|it| Some(it) != controller.as_ref());
+        former.into_iter().chain([key]).chain(controller).collect()
     }
 
     /// Takes a deletion from the watch, unless the store has a later write under that name.
@@ -98,7 +100,8 @@ impl Store {
         if self.objects.get(&key).is_some_and(|cached| cached.meta().version() > version) {
             return Vec::new();
         }
-        self.evict(&key)
+        let controller = self.objects.remove(&key).and_then(|old| controller_of(old.meta()));
+        controller.into_iter().chain([key]).collect()
     }
 
     /// The object stays until the watch says that it is gone.
@@ -109,26 +112,13 @@ impl Store {
         };
         let end = object.meta_mut().deletion_timestamp.get_or_insert(now);
         *end = now.min(*end);
-        object.meta().controller_key().into_iter().chain([key.clone()]).collect()
+        controller_of(object.meta()).into_iter().chain([key.clone()]).collect()
     }
 
     fn note_write(&mut self, key: &Key) {
         if let Some(written) = &mut self.written_meanwhile {
             written.insert(key.clone());
         }
-    }
-
-    fn evict(&mut self, key: &Key) -> Vec<Key> {
-        let controller = self.objects.remove(key).and_then(|old| old.meta().controller_key());
-        if let Some(controller) = &controller
-            && let Some(names) = self.by_controller.get_mut(controller)
-        {
-            names.remove(&key.name);
-            if names.is_empty() {
-                self.by_controller.remove(controller);
-            }
-        }
-        controller.into_iter().chain([key.clone()]).collect()
     }
 }
 

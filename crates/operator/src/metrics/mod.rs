@@ -2,9 +2,8 @@
 
 mod diagnoses;
 mod process;
-mod services;
+mod ray;
 mod training;
-mod workloads;
 
 use std::fmt;
 use std::sync::Arc;
@@ -65,15 +64,19 @@ fn queue(kind: Kind) -> Labels {
 impl Metrics {
     pub fn registry(&self, cache: Arc<Cache>, leadership: Arc<Leadership>, per_workload: bool) -> Registry {
         let mut registry = Registry::default();
-        registry.register("workqueue_depth", "Workloads waiting for a pass", self.queue_depth.clone());
+        registry.register("workqueue_depth", "Workloads waiting for a reconcile", self.queue_depth.clone());
         registry.register("workqueue_adds", "Times that a workload was queued", self.queue_adds.clone());
-        registry.register("workqueue_queue_duration_seconds", "Waits for a pass", self.queue_time.0.clone());
-        registry.register("controller_runtime_reconcile", "Passes, by result", self.reconciles.clone());
-        registry.register("controller_runtime_reconcile_time_seconds", "Passes", self.reconcile_time.0.clone());
+        registry.register("workqueue_queue_duration_seconds", "Waits for a reconcile", self.queue_time.0.clone());
+        registry.register("controller_runtime_reconcile", "Reconciles, by result", self.reconciles.clone());
+        registry.register("controller_runtime_reconcile_time_seconds", "Reconciles", self.reconcile_time.0.clone());
         registry.register("rest_client_requests", "API requests; code 0 means no answer", self.requests.clone());
         registry.register("rest_client_request_duration_seconds", "API requests", self.request_time.0.clone());
         let shed = self.evidence_shed.clone();
-        registry.register("heliostat_evidence_shed", "Requests for evidence that found no turn in time", shed);
+        registry.register(
+            "heliostat_evidence_shed",
+            "Requests for evidence that were dropped because too many were waiting",
+            shed,
+        );
         self.training.register(&mut registry);
         registry.register_collector(Box::new(AtScrape { cache, leadership, per_workload }));
         registry
@@ -131,8 +134,7 @@ impl Collector for AtScrape {
         diagnoses::encode(&self.cache, &mut out)?;
         training::encode(&self.cache, &mut out)?;
         if self.per_workload {
-            workloads::encode(&self.cache, &mut out)?;
-            services::encode(&self.cache, &mut out)?;
+            ray::encode(&self.cache, &mut out)?;
         }
         Ok(())
     }

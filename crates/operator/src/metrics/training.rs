@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use model::kind::Kind;
-use model::training::facts;
 use model::training::status::{Stage, TrainingStatus};
+use model::training::{facts, frameworks};
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -54,7 +54,7 @@ fn labels(namespace: &str, framework: &str) -> Labels {
 pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     use Stage::*;
     let mut counts = BTreeMap::<Labels, f64>::new();
-    for facts in Kind::ALL.into_iter().filter_map(facts) {
+    for facts in frameworks::ALL {
         for job in cache.workloads(facts.kind) {
             let status: TrainingStatus = job.status();
             let stage = [Failed, Succeeded, Suspended, Restarting, Running].into_iter().find(|it| status.is(*it));

@@ -21,7 +21,10 @@ pub fn for_head(cluster: &str, spec: &RayClusterSpec, needs_dashboard: bool, set
     if service.spec.r#type.is_empty() {
         service.spec.r#type.clone_from(&group.service_type);
     }
-    if group.head_service.is_none() && matches!(&*service.spec.r#type, "" | "ClusterIP") && !settings.head_cluster_ip {
+    if group.head_service.is_none()
+        && matches!(&*service.spec.r#type, "" | "ClusterIP")
+        && !settings.ray.head_cluster_ip
+    {
         make_headless(&mut service.spec);
     }
 

@@ -8,11 +8,13 @@ mod head_service;
 pub mod job;
 mod pod;
 pub mod service;
+mod settings;
 #[cfg(test)]
 mod testing;
 
 pub use gates::{Gate, Gates};
 pub use pod::PodDefaults;
+pub use settings::Settings;
 
 /// Bash functions for users' images, which need have neither `wget` nor a quick Python.
 mod scripts {

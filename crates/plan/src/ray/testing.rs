@@ -92,7 +92,7 @@ impl World {
     }
 
     /// One pass, which is cut short after `budget` writes to children. Returns whether there was anything to do.
-    pub fn planner(&mut self, budget: usize) -> bool {
+    pub fn reconcile(&mut self, budget: usize) -> bool {
         let plan = self.plan();
         self.seen_pods.extend(self.pods().map(name_of).collect::<Vec<_>>());
         let is_idle = plan.actions.is_empty() && plan.metadata.is_empty() && plan.status == self.status;
@@ -131,7 +131,7 @@ impl World {
     pub fn converge(&mut self) {
         for _ in 0..100 {
             self.finish_deletions();
-            if !self.planner(usize::MAX) {
+            if !self.reconcile(usize::MAX) {
                 return;
             }
         }

@@ -67,7 +67,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_untouched = |pod: &Pod| !pod.meta.is_terminating() && !is_stopped(pod);
         if self.seen.pods.iter().any(|pod| pod.meta.name == running.pod && is_untouched(pod)) {
             let mut laggards = self.laggards(met_at);
-            laggards.retain(|laggard| self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
+            laggards
+                .retain(|laggard| self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
             self.history.unfinished = self.worst(&laggards);
         }
     }
@@ -106,7 +107,11 @@ impl<'a, F: Framework> Planner<'a, F> {
             // Another of its containers runs on.
             _ => member.has_finished(),
         });
-        running.filter_map(|rank| self.replica_index.at(rank)).chain(others.copied()).map(|it| &*it.pod.meta.name).collect()
+        running
+            .filter_map(|rank| self.replica_index.at(rank))
+            .chain(others.copied())
+            .map(|it| &*it.pod.meta.name)
+            .collect()
     }
 
     fn settle_counts(&mut self) {
@@ -115,7 +120,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             if self.spec.launch().is_some() && role == WORKER {
                 counts.active = 0;
             } else if has_failed {
-                let running = self.replica_index.members.values().filter(|it| it.rank.role.name == role && it.is_active());
+                let running =
+                    self.replica_index.members.values().filter(|it| it.rank.role.name == role && it.is_active());
                 counts.active = counts.active.min(running.count() as i32);
             } else {
                 counts.succeeded = counts.succeeded.saturating_add(std::mem::take(&mut counts.active));
@@ -129,5 +135,5 @@ fn is_live(pod: &Pod) -> bool {
 }
 
 fn is_stopped(pod: &Pod) -> bool {
-    pod.place.as_ref().is_some_and(|place| place.is_stopped)
+    pod.rank().is_some_and(|place| place.is_stopped)
 }

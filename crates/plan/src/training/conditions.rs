@@ -1,6 +1,7 @@
 //! Conditions, in the order that kubectl and the SDK expect and with the times that Flyte needs.
 
 use model::condition::Truth;
+use model::diagnosis::Code;
 use model::kind::Kind;
 use model::time::Time;
 use model::training::status::{JobCondition, Stage, TrainingStatus};
@@ -47,7 +48,7 @@ impl Record<'_> {
     /// until the user tries to correct it.
     pub fn diagnose(&mut self) {
         let status = &mut self.plan.status;
-        let is_edited = self.cx.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == "edit-not-applied");
+        let is_edited = self.cx.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == Code::EDIT_NOT_APPLIED);
         if status.cause_of_failure().is_none() || is_edited {
             status.diagnosis.clone_from(&self.cx.diagnosis);
         }

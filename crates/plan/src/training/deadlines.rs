@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 use model::annotations;
+use model::diagnosis::Code;
 use model::time::after;
 use model::training::Framework;
 use model::training::status::Stage;
@@ -15,7 +16,8 @@ impl<F: Framework> Planner<'_, F> {
             return false;
         };
         // These remark on the spec, and hold nothing up.
-        let cause = self.cx.diagnosis.as_ref().filter(|it| !matches!(&*it.code, "edit-not-applied" | "trains-alone"));
+        let cause =
+            self.cx.diagnosis.as_ref().filter(|it| ![Code::EDIT_NOT_APPLIED, Code::TRAINS_ALONE].contains(&it.code));
         let cause = cause.map(|it| format!(" It was held up by {}: {}", it.code, it.summary)).unwrap_or_default();
         self.record().enter(Stage::Failed, &format!("{lateness}.{cause}"));
         true
@@ -31,7 +33,8 @@ impl<F: Framework> Planner<'_, F> {
     fn passed_start_deadline(&mut self) -> Option<String> {
         let limit = annotations::start_deadline(&self.job.meta).or(self.cx.settings.start_deadline)?;
         let mut pods = self.replica_index.members.values().map(|member| member.pod);
-        self.history.has_started |= self.replica_index.is_complete(self.layout) && pods.all(|pod| pod.phase != Phase::Pending);
+        self.history.has_started |=
+            self.replica_index.is_complete(self.layout) && pods.all(|pod| pod.phase != Phase::Pending);
         let is_late = !self.history.has_started && self.has_lasted(limit);
         is_late.then(|| format!("did not start all its pods within its start deadline of {limit:#}"))
     }

@@ -35,7 +35,7 @@ impl Edit {
             let own = json.and_then(|json| serde_json::from_str::<Revision>(json).ok());
             own.or_else(|| history.revision.clone()).unwrap_or_else(|| wanted.clone())
         };
-        let placed = pods.iter().filter_map(|pod| Some((pod, pod.place.as_deref()?)));
+        let placed = pods.iter().filter_map(|pod| Some((pod, pod.rank()?)));
         let current = placed.filter(|(_, place)| place.attempt >= history.attempt);
         let oldest = current.clone().min_by_key(|(pod, _)| pod.meta.creation_timestamp);
         let started = oldest.map(|(_, place)| revision_in(place.revision.as_deref()));

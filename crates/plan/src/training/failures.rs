@@ -57,7 +57,11 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     fn is_real(&self, failure: &PodFailure) -> bool {
         if failure.is_deletion() && self.scope == RestartScope::Job {
-            return self.history.complete.get(&failure.rank.role.label).is_some_and(|count| failure.rank.index < *count);
+            return self
+                .history
+                .complete
+                .get(&failure.rank.role.label)
+                .is_some_and(|count| failure.rank.index < *count);
         }
         // An elastic MPI job carries on while a worker is replaced, and any other fails by its launcher.
         let is_left_to_launcher = failure.is_deletion() && self.spec.launch().is_some();
@@ -82,15 +86,18 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn fatal<'d>(&self, failures: &'d [PodFailure<'a>]) -> Option<&'d PodFailure<'a>> {
         let is_whole = self.scope == RestartScope::Job;
         // The peers of a rank that was killed exit by themselves, so only the first death counts.
-        failures.iter().take(if is_whole { 1 } else { usize::MAX }).find(|failure| match failure.rank.role.restart_policy {
-            RestartPolicy::Never => !(is_whole && self.policy.backoff_limit.is_some()),
-            RestartPolicy::ExitCode => failure.is_exit(),
-            _ => false,
+        failures.iter().take(if is_whole { 1 } else { usize::MAX }).find(|failure| {
+            match failure.rank.role.restart_policy {
+                RestartPolicy::Never => !(is_whole && self.policy.backoff_limit.is_some()),
+                RestartPolicy::ExitCode => failure.is_exit(),
+                _ => false,
+            }
         })
     }
 
     pub(super) fn handle(&mut self, failures: &[PodFailure<'a>]) {
-        let is_new = |failure: &&PodFailure| failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest));
+        let is_new =
+            |failure: &&PodFailure| failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest));
         let new = failures.iter().filter(is_new).count();
         if new > 0 && self.waits_for_inquiry(failures) {
             return;
@@ -114,7 +121,12 @@ impl<'a, F: Framework> Planner<'a, F> {
         } else {
             self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
             self.history.counted = failures.iter().filter_map(PodFailure::digest).collect();
-            self.plan.delete(Kind::POD, "Pod", failures.iter().filter_map(PodFailure::pod).map(|pod| &pod.meta), "it failed");
+            self.plan.delete(
+                Kind::POD,
+                "Pod",
+                failures.iter().filter_map(PodFailure::pod).map(|pod| &pod.meta),
+                "it failed",
+            );
             // A pod on a lost node may stay for long, and must not hold up the others.
             if restarts == 0 && !self.apply_edit() && self.is_admitted() {
                 self.create_missing();
@@ -141,7 +153,9 @@ impl<'a, F: Framework> Planner<'a, F> {
         let by_kubelet = self.kubelet_restarts();
         let is_reached = |&limit: &i32| by_kubelet > 0 && by_kubelet + i64::from(self.history.restarts) >= limit.into();
         let Some(limit) = self.policy.backoff_limit.filter(is_reached) else { return false };
-        let Some(worst) = self.replica_index.members.values().max_by_key(|member| member.restarts()) else { return false };
+        let Some(worst) = self.replica_index.members.values().max_by_key(|member| member.restarts()) else {
+            return false;
+        };
         if self.should_wait_for_evidence(worst.last_failure().and_then(|(_, end)| end.finished_at)) {
             return false;
         }
@@ -191,10 +205,6 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// The diagnosis, if it lays the fault at one of these pods. A launcher fails of faults anywhere in its job.
     pub(super) fn blame(&self, mut pods: impl Iterator<Item = &'a Pod>) -> Option<String> {
         let headline = self.cx.diagnosis.as_ref().filter(|diagnosis| is_cause(diagnosis))?.headline()?;
-        (self.spec.launch().is_some() || pods.any(|pod| names_pod(&headline, &pod.meta.name))).then_some(headline)
+        (self.spec.launch().is_some() || pods.any(|pod| text::has_name(&headline, &pod.meta.name))).then_some(headline)
     }
-}
-
-pub fn names_pod(text: &str, pod: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').any(|word| word == pod)
 }

@@ -10,7 +10,7 @@ use model::training::status::Stage;
 use model::training::{Duty, Framework, Goal, Rank, Role, keys};
 use model::view::{Phase, Pod};
 
-use super::failures::{PodFailure, names_pod};
+use super::failures::PodFailure;
 use super::{Planner, WAIT_CONTAINER};
 
 const PEER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
@@ -61,7 +61,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
         };
         let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
-        let failed_at = self.fatal(failures).filter(|failure| !self.spec.can_lose(failure.rank.role)).and_then(PodFailure::time);
+        let failed_at =
+            self.fatal(failures).filter(|failure| !self.spec.can_lose(failure.rank.role)).and_then(PodFailure::time);
         let came_first = failed_at.zip(met_at).is_none_or(|(failed, met)| met < failed);
         (is_met && came_first).then(|| met_at.unwrap_or(self.cx.time()))
     }
@@ -145,7 +146,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         let member = self.replica_index.at(laggard.rank);
         let crashed = member.filter(|it| it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent));
         let restarts = self.history.recent_restarts.as_ref();
-        let replaced = restarts.filter(|it| is_recent(it.at) && names_pod(&it.cause, &self.layout.host(laggard.rank)));
+        let replaced =
+            restarts.filter(|it| is_recent(it.at) && text::has_name(&it.cause, &self.layout.host(laggard.rank)));
         crashed.map(|it| it.cause_of_failure()).or(replaced.map(|it| format!("it was replaced too late. {}", it.cause)))
     }
 

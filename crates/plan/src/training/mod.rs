@@ -1,7 +1,6 @@
 //! One planner for all the `kubeflow.org` kinds. What sets them apart is their [`Framework`].
 
 mod advice;
-mod replica_index;
 mod cleanup;
 mod conditions;
 mod deadlines;
@@ -11,6 +10,7 @@ mod finishing;
 mod gang;
 mod mpi;
 mod pods;
+mod replica_index;
 mod replicas;
 #[cfg(test)]
 mod tests;
@@ -18,7 +18,6 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use failures::names_pod;
 use jiff::SignedDuration;
 use model::kind::Kind;
 use model::meta::Meta;
@@ -29,12 +28,13 @@ use model::training::status::{Stage, TrainingStatus};
 use model::training::{Framework, Layout, TrainingJob, keys};
 use model::view::{Pod, Service};
 use model::workload::Stored;
+pub use mpi::LAUNCHER_KINDS;
 pub use pods::WAIT_CONTAINER;
 use serde_json::json;
 
-use self::replica_index::{ReplicaIndex, Member};
 use self::conditions::Record;
 use self::edits::Edit;
+use self::replica_index::{Member, ReplicaIndex};
 use crate::gang::Scheduler;
 use crate::{Context, Plan};
 
@@ -105,7 +105,7 @@ pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> V
     let spec = &job.spec.0;
     let autoscaler = spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HORIZONTAL_POD_AUTOSCALER);
     let group = settings.scheduler.as_ref().and_then(Scheduler::group_kind);
-    spec.launch().iter().flat_map(|_| mpi::KINDS).chain(autoscaler).chain(group).collect()
+    spec.launch().iter().flat_map(|_| LAUNCHER_KINDS).chain(autoscaler).chain(group).collect()
 }
 
 pub fn plan<F: Framework>(
@@ -143,7 +143,7 @@ pub fn plan<F: Framework>(
 /// The pods vouch for the attempt, should someone replace the job's annotations.
 pub fn history(job: &Meta, pods: &[Arc<Pod>]) -> History {
     let recorded = History::of(job);
-    let attempts = pods.iter().filter_map(|pod| Some(pod.place.as_ref()?.attempt));
+    let attempts = pods.iter().filter_map(|pod| Some(pod.rank()?.attempt));
     History { attempt: attempts.fold(recorded.attempt, u32::max), ..recorded }
 }
 

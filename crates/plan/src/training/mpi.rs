@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Planner;
 use crate::{Child, shell};
 
-pub const KINDS: [Kind; 4] = [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
+pub const LAUNCHER_KINDS: [Kind; 4] = [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
 
 /// The launcher waits in it for the workers.
 const DELIVERY_CONTAINER: &str = "kubectl-delivery";

@@ -25,12 +25,14 @@ pub struct Member<'a> {
 impl<'a> ReplicaIndex<'a> {
     pub fn take(layout: &'a Layout, pods: &'a [Arc<Pod>], attempt: u32) -> ReplicaIndex<'a> {
         let mut replica_index = ReplicaIndex::default();
-        for (pod, place) in pods.iter().filter_map(|pod| Some((&**pod, pod.place.as_ref()?))) {
+        for (pod, place) in pods.iter().filter_map(|pod| Some((&**pod, pod.rank()?))) {
             let role = layout.roles.iter().find(|role| role.label == place.role);
             match role.filter(|role| (0..role.replicas).contains(&place.index)) {
                 _ if place.attempt < attempt => replica_index.outdated.push(pod),
                 Some(role) => {
-                    replica_index.members.insert((role.name, place.index), Member { rank: role.rank(place.index), pod });
+                    replica_index
+                        .members
+                        .insert((role.name, place.index), Member { rank: role.rank(place.index), pod });
                 }
                 None => replica_index.surplus.push(pod),
             }

@@ -112,7 +112,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn count_what_still_runs(&mut self) {
         let counts = self.layout.roles.iter().filter(|it| self.plan.status.replica_statuses.contains_key(it.name));
         let counts = counts.map(|role| {
-            let own = self.seen.pods.iter().filter(|pod| pod.place.as_ref().is_some_and(|it| it.role == role.label));
+            let own = self.seen.pods.iter().filter(|pod| pod.rank().is_some_and(|it| it.role == role.label));
             let active = own.filter(|pod| pod.phase == Phase::Running).count() as i32;
             (role.name.to_owned(), ReplicaStatus { active, ..self.no_replicas(role) })
         });

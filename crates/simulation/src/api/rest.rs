@@ -43,7 +43,7 @@ impl Request {
     pub fn parameter(&self, name: &str) -> String {
         let mut pairs = self.uri.split(['?', '&']).skip(1);
         let value = pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-        percent_decode_str(value.unwrap_or_default()).decode_utf8_lossy().into_owned()
+        percent_decode_str(&value.unwrap_or_default().replace('+', " ")).decode_utf8_lossy().into_owned()
     }
 
     pub fn is_write(&self) -> bool {

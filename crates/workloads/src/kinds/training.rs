@@ -1,3 +1,6 @@
+//! The `kubeflow.org/v1` kinds, which differ only in their [`Framework`].
+
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use diagnose::{Evidence, IgnoredEdit, Progress, Ranks, diagnose};
@@ -7,47 +10,82 @@ use model::object::View;
 use model::time::Time;
 use model::training::history::History;
 use model::training::status::{Stage, TrainingStatus};
-use model::training::{Framework, Layout, TrainingJob, TrainingSpec};
+use model::training::{Framework, Layout, TrainingJob, TrainingSpec, keys};
 use model::view::{Pod, Service};
 use model::workload::Stored;
 use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
 
-use crate::{CacheError, Decision, Selector, Input, Objects, Workload};
+use crate::{
+    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase, Selector, Snapshot,
+    Summary, Workload,
+};
 
-#[macro_export]
-#[doc(hidden)]
-macro_rules! for_training_job {
-    ($kind:expr, $W:ident => $body:expr) => {
-        $crate::model::for_framework!($kind, TheFramework => {
-            type $W = $crate::model::training::TrainingSpec<TheFramework>;
-            $body
-        })
-    };
+type JobInput<'a, F> = Input<'a, Training<F>>;
+
+/// By the label that the Training Operator also sets.
+const PODS: Selector = Selector { kind: Kind::POD, labels: keys::REPLICA_TYPE };
+
+pub struct Training<F>(PhantomData<F>);
+
+impl<F> Training<F> {
+    pub const NEW: Training<F> = Training(PhantomData);
 }
 
-type JobInput<'a, F> = Input<'a, TrainingSpec<F>>;
+impl<F: Framework> Workload for Training<F> {
+    fn children(&self) -> Vec<ChildKind> {
+        let mut children = vec![ChildKind::selected_by(PODS), ChildKind::new(Kind::SERVICE)];
+        children.extend(F::HAS_AUTOSCALER.then_some(ChildKind::new(Kind::HORIZONTAL_POD_AUTOSCALER)));
+        children.extend(training::LAUNCHER_KINDS.into_iter().filter(|_| F::HAS_LAUNCHER).map(ChildKind::never_deleted));
+        children.extend(ChildKind::POD_GROUPS);
+        children
+    }
 
-impl<F: Framework> Workload for TrainingSpec<F> {
-    fn decide(input: &JobInput<F>, objects: &dyn Objects) -> Option<Decision<Self>> {
+    fn summary(&self, stored: &Stored) -> Summary {
+        let status: TrainingStatus = stored.status();
+        let Some(current) = status.current() else { return Summary::default() };
+        let is_current = |stage: Stage| current.r#type == stage.name();
+        let phase = match () {
+            () if status.is(Stage::Failed) => Phase::Failed,
+            () if status.is(Stage::Succeeded) => Phase::Succeeded,
+            () if is_current(Stage::Suspended) => Phase::Suspended,
+            () if is_current(Stage::Restarting) => Phase::Restarting,
+            () => Phase::Active,
+        };
+        let is_well = [Stage::Created, Stage::Running, Stage::Suspended, Stage::Succeeded].into_iter().any(is_current);
+        let message = if is_well { String::new() } else { current.message.clone() };
+        Summary { state: current.r#type.clone(), phase, message }
+    }
+
+    fn permissions(&self) -> Vec<Permission> {
+        // `ttlSecondsAfterFinished` deletes the job itself.
+        let own = Permission::on(F::FACTS.kind, &["patch", "delete"]);
+        // The operator never execs. RBAC lets it grant `pods/exec` to a launcher only if the operator holds it too.
+        let exec = F::HAS_LAUNCHER.then(|| Permission::on_subresource(Kind::POD, "exec", &["create", "get"]));
+        [own].into_iter().chain(exec).collect()
+    }
+
+    fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
+        LogSource::of_pods(F::FACTS.kind, stored, snapshot, F::FACTS.endpoint.map(|endpoint| endpoint.container))
+    }
+}
+
+impl<F: Framework> Controller for Training<F> {
+    type Spec = TrainingSpec<F>;
+
+    fn decide(input: &JobInput<F>, objects: &dyn Objects) -> Result<Decision<TrainingStatus>, CacheError> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
-            return Some(input.hold(input.evidence()));
+            return Ok(input.hold(input.evidence()));
         }
-        let job = match input.stored.validate::<Self>() {
+        let job = match input.stored.validate() {
             Ok(job) => job,
             Err(violations) => {
                 let evidence = Evidence { violations: &violations, ..input.evidence() };
-                return Some(input.decide(evidence, |cx| training::reject(F::FACTS.kind, meta, input.status, cx)));
+                return Ok(input.decide(evidence, |cx| training::reject(F::FACTS.kind, meta, input.status, cx)));
             }
         };
-        match observe(&job, input, objects) {
-            Ok(seen) => Some(advance(&job, seen, input)),
-            Err(CacheError::NotSynced) => None,
-            Err(CacheError::Unwatchable(kind)) => {
-                Some(input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }))
-            }
-        }
+        Ok(advance(&job, observe(&job, input, objects)?, input))
     }
 
     fn hold(status: &TrainingStatus, cx: &Context) -> Plan<TrainingStatus> {
@@ -63,11 +101,17 @@ impl<F: Framework> Workload for TrainingSpec<F> {
     }
 }
 
-fn observe<F: Framework>(job: &TrainingJob<F>, input: &JobInput<F>, objects: &dyn Objects) -> Result<Observed, CacheError> {
+fn observe<F: Framework>(
+    job: &TrainingJob<F>,
+    input: &JobInput<F>,
+    objects: &dyn Objects,
+) -> Result<Observed, CacheError> {
     let (own, mut seen) = (F::FACTS.kind, Observed::default());
     let others = training::other_kinds(job, &input.situation.settings.training);
     for kind in [Kind::POD, Kind::SERVICE].into_iter().chain(others) {
-        for child in objects.controlled_by(Selector::below(own, kind), &job.meta.key(own))? {
+        for child in
+            objects.controlled_by(if kind == Kind::POD { PODS } else { Selector::of(kind) }, &job.meta.key(own))?
+        {
             match kind {
                 _ if !child.meta().is_controlled_by(&job.meta) => seen.leftovers.push((kind, child.meta().clone())),
                 Kind::POD => seen.pods.extend(Pod::of(&child)),
@@ -79,7 +123,7 @@ fn observe<F: Framework>(job: &TrainingJob<F>, input: &JobInput<F>, objects: &dy
     Ok(seen)
 }
 
-fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<F>) -> Decision<TrainingSpec<F>> {
+fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<F>) -> Decision<TrainingStatus> {
     let history = training::history(&job.meta, &seen.pods);
     let pods = pods_to_examine(&seen, &history, input.status, input.situation.is_for_user);
     let layout = Layout::of(&job.meta, &job.spec.0);
@@ -139,7 +183,7 @@ fn outcome<'a>(status: &'a TrainingStatus, history: &'a History) -> Progress<'a>
 
 /// Once an attempt is over, what went wrong with it is a result and no longer a fault.
 fn pods_to_examine(seen: &Observed, history: &History, status: &TrainingStatus, is_for_user: bool) -> Vec<Arc<Pod>> {
-    let current = seen.pods.iter().filter(|pod| pod.place.as_ref().is_some_and(|it| it.attempt == history.attempt));
+    let current = seen.pods.iter().filter(|pod| pod.rank().is_some_and(|it| it.attempt == history.attempt));
     if status.end().is_none() {
         return current.cloned().collect();
     }
@@ -155,8 +199,8 @@ fn pods_to_examine(seen: &Observed, history: &History, status: &TrainingStatus, 
 fn suspect(pod: &Arc<Pod>, cause: Option<&Diagnosis>, failed_at: Option<Time>) -> Option<Arc<Pod>> {
     let ends = pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
     let ended_first = ends.min().map(|end| failed_at.is_none_or(|failed_at| end <= failed_at));
-    let is_blamed = cause.map(|cause| training::names_pod(&cause.summary, &pod.meta.name));
-    if pod.place.as_ref().is_some_and(|place| place.is_stopped) {
+    let is_blamed = cause.map(|cause| cause.names_pod(&pod.meta.name));
+    if pod.rank().is_some_and(|place| place.is_stopped) {
         // The kubelet's reason is only that the operator stopped the pod.
         let unexplained = || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
         return (is_blamed? && ended_first?).then(unexplained);

@@ -25,23 +25,6 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* The plural of each kind that is not disabled, by group. A group with none is left out. */}}
-{{- define "heliostat.kinds" -}}
-{{- $disabled := .Values.disabledKinds | default list | join "," | lower | splitList "," }}
-{{- $ray := list "raycluster" "rayjob" "rayservice" "raycronjob" }}
-{{- $training := list "pytorchjob" "tfjob" "mpijob" "xgboostjob" "paddlejob" "jaxjob" "mxjob" }}
-{{- $enabled := dict }}
-{{- range $family, $kinds := dict "ray" $ray "training" $training }}
-{{- $group := eq $family "ray" | ternary "ray.io" "kubeflow.org" }}
-{{- range $kinds }}
-{{- if not (or (has $family $disabled) (has . $disabled) (has (print . "s") $disabled)) }}
-{{- $_ := set $enabled $group (append (get $enabled $group | default list) (print . "s")) }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- toYaml $enabled }}
-{{- end }}
-
 {{/* The values of KubeRay's chart that are set, and that mean nothing here. */}}
 {{- define "heliostat.ignoredValues" -}}
 {{- $set := list }}

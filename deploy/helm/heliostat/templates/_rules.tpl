@@ -1,8 +1,12 @@
 {{/* Everything that the operator may do where it serves workloads. docs/install.md says why. */}}
 {{- define "heliostat.rules" -}}
+{{ include "heliostat.kindRules" . | trim }}
+{{- $groups := include "heliostat.kinds" . | fromYaml }}
+{{- if and .Values.useKubernetesProxy (hasKey $groups "ray.io") }}
 - apiGroups: [""]
-  resources: [pods, services]
-  verbs: [get, list, watch, create, patch, delete]
+  resources: [pods/proxy]
+  verbs: [get, create, update]
+{{- end }}
 {{- if or .Values.batchScheduler.name .Values.batchScheduler.enabled .Values.gangSchedulerName }}
 - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
   resources: [podgroups]
@@ -28,13 +32,14 @@
   verbs: [list]
 {{- end }}
 {{- if not .Values.ignoreUpstreamOperators }}
+{{- range $group, $lease := dict "ray.io" "ray-operator-leader" "kubeflow.org" "1ca428e5.training-operator.kubeflow.org" }}
+{{- if hasKey $groups $group }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames:
-    {{- range $group, $_ := include "heliostat.kinds" . | fromYaml }}
-    - {{ eq $group "ray.io" | ternary "ray-operator-leader" "1ca428e5.training-operator.kubeflow.org" }}
-    {{- end }}
+  resourceNames: [{{ $lease }}]
   verbs: [list, watch]
+{{- end }}
+{{- end }}
 {{- if not .Values.singleNamespaceInstall }}
 {{- /* To tell an upstream operator's pod from one that only has its label. */}}
 - apiGroups: [authorization.k8s.io]
@@ -42,8 +47,6 @@
   verbs: [create]
 {{- end }}
 {{- end }}
-{{ include "heliostat.rayRules" . }}
-{{ include "heliostat.trainingRules" . }}
 {{- end }}
 
 {{/* RBAC cannot narrow a POST by name. */}}

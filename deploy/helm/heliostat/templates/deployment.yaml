@@ -4,15 +4,7 @@
 {{- if hasSuffix "kuberay/operator" .Values.image.repository }}
 {{- fail "image.repository names KubeRay's image; set it to Heliostat's, and image.tag to Heliostat's version or to nothing" }}
 {{- end }}
-{{- $kinds := include "heliostat.kinds" . | fromYaml }}
-{{- if not $kinds }}
-{{- fail "disabledKinds names every kind; take one out" }}
-{{- end }}
-{{- with get $kinds "ray.io" }}
-{{- if not (has "rayclusters" .) }}
-{{- fail "the other Ray kinds need RayCluster; in disabledKinds, name ray or take RayCluster out" }}
-{{- end }}
-{{- end }}
+{{- include "heliostat.checkKinds" . }}
 {{- $labels := merge (include "heliostat.labels" . | fromYaml) (.Values.labels | default dict) }}
 {{- with .Values.componentOverride }}
 {{- $_ := set $labels "app.kubernetes.io/component" . }}

@@ -4,7 +4,7 @@ use super::evidence::Progress;
 use crate::Finding;
 use crate::case::Case;
 use crate::rules::Rule;
-use crate::rules::job_failed::PAGE;
+use crate::rules::ray::job_failed::PAGE;
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 

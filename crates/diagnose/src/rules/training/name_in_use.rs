@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 
 use super::evidence::Progress;
@@ -9,7 +9,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "name-in-use",
+    code: Code::new("name-in-use"),
     title: "A deleted job of this name is still stopping",
     text: "\
 A training job was deleted and created again at once. The new job's pods would have the names of the old ones, and could

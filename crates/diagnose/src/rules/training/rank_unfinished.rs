@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::training::history::Fate;
 use model::training::keys::FINISH_TIMEOUT;
 
@@ -10,7 +10,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "rank-unfinished",
+    code: Code::new("rank-unfinished"),
     title: "The leading rank has succeeded, and another has not",
     text: "\
 A training job waits for its other ranks once the master or chief has succeeded: two minutes, and thirty for a TensorFlow

@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::template::Container;
 use model::training::command::{self, Flag};
 use model::training::frameworks::Mpi;
@@ -11,7 +11,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "too-few-slots",
+    code: Code::new("too-few-slots"),
     title: "mpirun asks for more ranks than there are slots",
     text: "\
 Open MPI starts at most one rank in a slot. An MPIJob has `slotsPerWorker` slots in each worker, and as many in a launcher

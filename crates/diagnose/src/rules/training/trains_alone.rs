@@ -1,4 +1,4 @@
-use model::diagnosis::Severity;
+use model::diagnosis::{Code, Severity};
 use model::training::command::{self, Flag};
 use model::training::frameworks::PyTorch;
 use model::training::{Layout, Role};
@@ -10,7 +10,7 @@ use crate::{Finding, Page};
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
-    code: "trains-alone",
+    code: Code::TRAINS_ALONE,
     title: "The pods of a PyTorchJob do not train together",
     text: "\
 The operator tells `torchrun` the number of pods, each pod's rank and the master's address, in `PET_*` variables. A flag on

@@ -12,21 +12,8 @@ mod validate;
 pub use spec::{ClusterUpgradeOptions, RayService, RayServiceSpec, Strategy, UpgradeStrategy};
 pub use status::RayServiceStatus;
 
-use crate::crd::{AGE, Alpha, Column, WHY};
-
 pub const FINALIZER: &str = "ray.io/rayservice-finalizer";
 /// How long a new RayService may take to serve.
 pub const INITIALIZING_TIMEOUT: &str = "ray.io/initializing-timeout";
 /// Where the cluster's spec stands in a RayService.
 pub const CLUSTER_PATH: &str = "spec.rayClusterConfig";
-
-const COLUMNS: &[Column] = &[
-    ("service status", "string", ".status.serviceStatus", false),
-    ("num serve endpoints", "string", ".status.numServeEndpoints", false),
-    AGE,
-    WHY,
-];
-
-pub(crate) fn crd() -> Option<serde_json::Value> {
-    Some(crate::crd::crd::<RayServiceSpec>(COLUMNS, Alpha::Listed))
-}

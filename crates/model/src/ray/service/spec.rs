@@ -89,6 +89,10 @@ impl Spec for RayServiceSpec {
     const MANAGER: &'static str = crate::ray::MANAGER;
     type Status = RayServiceStatus;
 
+    fn crd() -> serde_json::Value {
+        crate::ray::crd::service()
+    }
+
     fn check(&self, meta: &Meta, violations: &mut Violations) {
         super::validate::check(self, meta, violations);
     }

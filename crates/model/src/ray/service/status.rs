@@ -136,8 +136,4 @@ impl Status for RayServiceStatus {
     fn diagnosis(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref()
     }
-
-    fn diagnosis_mut(&mut self) -> &mut Option<Diagnosis> {
-        &mut self.diagnosis
-    }
 }

@@ -16,8 +16,11 @@ pub use pytorch::PyTorch;
 pub use tensorflow::TensorFlow;
 pub use xgboost::XGBoost;
 
-use super::{MASTER, Rank};
+use super::{Facts, Framework, MASTER, Rank};
 use crate::template::EnvVar;
+
+pub const ALL: [&Facts; 7] =
+    [&PyTorch::FACTS, &TensorFlow::FACTS, &Mpi::FACTS, &XGBoost::FACTS, &Paddle::FACTS, &Jax::FACTS, &MxNet::FACTS];
 
 fn var(name: &str, value: impl ToString) -> EnvVar {
     EnvVar::new(name, value.to_string())

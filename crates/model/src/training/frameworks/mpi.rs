@@ -39,6 +39,7 @@ impl Framework for Mpi {
         is_scalable: false,
     };
     const LEADERS: &[&str] = &[LAUNCHER];
+    const HAS_LAUNCHER: bool = true;
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy) {
         (&self.mpi_replica_specs, &self.run_policy)

@@ -73,6 +73,7 @@ impl Framework for PyTorch {
         is_scalable: true,
     };
     const LEADERS: &[&str] = &[MASTER, WORKER];
+    const HAS_AUTOSCALER: bool = true;
     const SCHEMA_RULES: &[(&str, &str)] = &[
         ("!has(self.elasticPolicy) || 'Worker' in self.pytorchReplicaSpecs", "elasticPolicy needs the role Worker"),
         (

@@ -72,7 +72,7 @@ fn is_replaceable(cluster: &RayCluster, status: &RayClusterStatus) -> bool {
 /// The next head's name follows from what is stored, so that two operators at once still make only one.
 pub fn name(cluster: &RayCluster, last_head: Option<&str>, settings: &Settings) -> String {
     let written = &cluster.spec.head().template.metadata.name;
-    if settings.deterministic_head_name {
+    if settings.ray.deterministic_head_name {
         names::head_pod(&cluster.meta.name, None)
     } else if written.is_empty() {
         names::head_pod(&cluster.meta.name, Some(&suffix(&[&cluster.meta.uid, last_head.unwrap_or_default()])))

@@ -23,7 +23,7 @@ pub fn watch(
         [keys::IDLE_SINCE, keys::IDLE_JOBS].into_iter().for_each(|key| plan.remove_annotation(meta, key));
     };
     // A head that waits to be replaced goes as soon as it is idle.
-    let is_watched = seen.ready_head().is_some_and(|head| head.ray.draining_since.is_none());
+    let is_watched = seen.ready_head().is_some_and(|head| head.ray().draining_since.is_none());
     let Some(timeout) = timeout.filter(|_| is_watched) else { return forget(plan) };
     let Some(answer) = seen.poll_activity(cluster, timeout, cx.now, plan) else { return };
     let Activity::Idle { jobs } = answer.activity else { return forget(plan) };

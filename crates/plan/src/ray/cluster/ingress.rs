@@ -22,18 +22,18 @@ pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, 
         plan.delete(Kind::ROUTE, "Route", seen.all(Kind::ROUTE).map(|it| &it.meta), "enableIngress is off");
         return plan.delete(Kind::INGRESS, ROLE, seen.ingresses.iter().map(|it| &it.meta), "enableIngress is off");
     }
-    if cx.settings.use_routes {
+    if cx.settings.ray.use_routes {
         seen.ensure(route(cluster, head_service), plan);
         return;
     }
     let (mut metadata, mut spec) = (metadata(cluster), spec(cluster, head_service));
     let wanted = digest(&[&json!([metadata, spec]).to_string()]);
-    metadata.annotations.insert(keys::DIGEST.to_owned(), wanted.clone());
+    metadata.annotations.insert(model::meta::DIGEST.to_owned(), wanted.clone());
 
     let Some(live) = seen.ingresses.iter().find(|live| live.meta.name == metadata.name) else {
         return plan.create(Child::new(cluster, Kind::INGRESS, ROLE, metadata, spec));
     };
-    if live.meta.annotation(keys::DIGEST) != Some(&wanted) {
+    if live.meta.annotation(model::meta::DIGEST) != Some(&wanted) {
         if spec.get("ingressClassName").is_none() {
             // Only a new Ingress is given the default class.
             spec["ingressClassName"] = json!(live.spec.ingress_class_name);

@@ -22,7 +22,7 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
     let wanted: Vec<Child> =
         config.flat_map(|config| cluster.spec.nodes("").map(|(_, node)| policy(cluster, config, &node))).collect();
     // A group that is no longer in the spec stays isolated until its pods have gone.
-    let has_pods = |group: &str| !wanted.is_empty() && seen.pods.iter().any(|pod| pod.ray.group == group);
+    let has_pods = |group: &str| !wanted.is_empty() && seen.pods.iter().any(|pod| pod.ray().group == group);
     let unwanted = seen.all(KIND).map(|live| &live.meta).filter(|live| {
         wanted.iter().all(|policy| policy.name != live.name) && !live.label(keys::GROUP).is_some_and(has_pods)
     });
@@ -66,9 +66,9 @@ fn policy(cluster: &RayCluster, config: &NetworkPolicyConfig, node: &Node) -> Ch
 }
 
 fn from_the_submitter(cluster: &RayCluster, node: &Node) -> Option<Value> {
-    let job = cluster.meta.controller_key().filter(|owner| owner.kind == Kind::RAY_JOB)?;
+    let job = cluster.meta.controller.as_ref().filter(|owner| owner.is(Kind::RAY_JOB))?;
     let has_one = cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::K8sJob.as_str());
-    let labels = json!({keys::ORIGIN_NAME: label_value(&job.name), keys::ORIGIN_KIND: job.kind.name()});
+    let labels = json!({keys::ORIGIN_NAME: label_value(&job.name), keys::ORIGIN_KIND: job.kind});
     (has_one && node.r#type == NodeType::Head).then(|| {
         json!({"from": [{"podSelector": {"matchLabels": labels}}], "ports": [{"protocol": "TCP", "port": node.dashboard_port()}]})
     })

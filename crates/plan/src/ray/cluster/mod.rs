@@ -52,7 +52,7 @@ struct Pods<'a> {
 
 pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx: &Context) -> ClusterPlan {
     let mut plan = Plan::new(status::of(cluster, stored, seen, cx));
-    let lifecycle = cx.settings.lifecycle.of(&cluster.spec, &cluster.meta);
+    let lifecycle = cx.settings.ray.lifecycle.of(&cluster.spec, &cluster.meta);
     let last_head = head::record_loss(cluster, stored, seen, &mut plan);
     let is_stopping = cluster.spec.suspend || plan.status.conditions.holds(condition::SUSPENDING);
     redis::guard(cluster, cx, &mut plan);
@@ -102,7 +102,7 @@ pub fn hold(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) ->
 
 /// A suspended cluster has no group, since that would hold its place in a queue.
 fn pod_group(cluster: &RayCluster, is_stopping: bool, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) -> bool {
-    let own = cx.settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, &cluster.meta).is_none());
+    let own = cx.settings.ray.scheduler.as_ref().filter(|it| gang::job_in_charge(it, &cluster.meta).is_none());
     let Some((scheduler, kind)) = own.and_then(|scheduler| Some((scheduler, scheduler.group_kind()?))) else {
         return true;
     };

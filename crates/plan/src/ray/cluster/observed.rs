@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
-use model::ray::dashboard::{Answer, Dashboard, Call, Reply};
+use model::ray::dashboard::{Answer, Call, Dashboard, Reply};
 use model::ray::keys::{self, NodeType};
 use model::ray::node::DASHBOARD_PORT;
 use model::ray::{auth, names};
@@ -54,13 +54,13 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     if spec.uses_tls() {
         needed.extend([Kind::ISSUER, Kind::CERTIFICATE]);
     }
-    let scheduler = settings.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
+    let scheduler = settings.ray.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
     needed.extend(
         scheduler
             .filter(|it| **it == Scheduler::Volcano || meta.label(OPT_IN).is_some())
             .and_then(Scheduler::group_kind),
     );
-    let routes = settings.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
+    let routes = settings.ray.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
     let needed = needed.into_iter().map(|kind| (kind, true));
     // Secrets are never listed, so reading those that the operator has made cannot fail.
     needed.chain([(Kind::NETWORK_POLICY, spec.network_policy.is_some()), (Kind::SECRET, false)]).chain(routes).collect()
@@ -74,7 +74,7 @@ pub fn found_by_name(cluster: &RayCluster) -> impl Iterator<Item = Key> {
 
 impl Observed {
     pub(super) fn nodes(&self, r#type: NodeType) -> impl Iterator<Item = &Pod> {
-        self.pods.iter().map(Arc::as_ref).filter(move |pod| pod.ray.node_type == Some(r#type))
+        self.pods.iter().map(Arc::as_ref).filter(move |pod| pod.ray().node_type == Some(r#type))
     }
 
     /// The oldest, should another operator have made a second.

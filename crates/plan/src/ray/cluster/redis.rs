@@ -18,7 +18,7 @@ const ROLE: &str = "RedisCleanupJob";
 const TIMEOUT_SECONDS: u32 = 300;
 
 fn is_wanted(cluster: &RayCluster, settings: &Settings) -> bool {
-    settings.clean_up_redis && cluster.spec.uses_redis(&cluster.meta)
+    settings.ray.clean_up_redis && cluster.spec.uses_redis(&cluster.meta)
 }
 
 pub fn guard(cluster: &RayCluster, cx: &Context, plan: &mut ClusterPlan) {

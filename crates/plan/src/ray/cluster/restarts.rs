@@ -46,7 +46,7 @@ impl Pods<'_> {
         let dead = self.seen.pods.iter().filter(|pod| pod.is_dead() && !pod.meta.is_terminating());
         let news = dead.filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
         // Workers die of their head's death, so its cause comes first.
-        match news.min_by_key(|pod| (pod.ray.node_type != Some(keys::NodeType::Head), time_of_death(pod, now))) {
+        match news.min_by_key(|pod| (pod.ray().node_type != Some(keys::NodeType::Head), time_of_death(pod, now))) {
             Some(pod) => {
                 let cause = format!("pod {}: {}", pod.meta.name, pod.termination_cause());
                 let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());

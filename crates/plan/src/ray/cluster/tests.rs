@@ -1,6 +1,6 @@
 mod auth;
-mod restarts;
 mod lifecycle;
+mod restarts;
 
 use std::collections::BTreeSet;
 
@@ -29,10 +29,10 @@ fn a_new_cluster_gets_its_service_then_its_head_then_its_workers() {
     let mut world = World::new(&[group("small", 2, 1)]);
     world.cluster["spec"]["headGroupSpec"]["enableIngress"] = json!(true);
     // Its script is tested by running it.
-    world.settings.inject_init_container = false;
+    world.settings.ray.inject_init_container = false;
     for step in ["service", "head", "workers"] {
         assert_json_snapshot!(step, json!(world.plan()));
-        world.planner(usize::MAX);
+        world.reconcile(usize::MAX);
     }
 }
 
@@ -100,7 +100,7 @@ fn a_head_that_must_not_restart_still_comes_back_from_a_suspension() {
 /// Something that happens to a cluster, or a pass that is cut short.
 #[derive(Clone, Debug)]
 enum Step {
-    Planner { writes: usize },
+    Reconcile { writes: usize },
     Scale { group: Index, replicas: u32 },
     SetHosts { group: Index, hosts: u32 },
     SuspendGroup(Index, bool),
@@ -116,7 +116,7 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     let index = any::<Index>;
     prop_oneof![
-        10 => (0..8usize).prop_map(|writes| Step::Planner { writes }),
+        10 => (0..8usize).prop_map(|writes| Step::Reconcile { writes }),
         2 => (index(), 0..4u32).prop_map(|(group, replicas)| Step::Scale { group, replicas }),
         1 => (index(), 1..4u32).prop_map(|(group, hosts)| Step::SetHosts { group, hosts }),
         1 => (index(), any::<bool>()).prop_map(|(group, is_on)| Step::SuspendGroup(group, is_on)),
@@ -134,7 +134,7 @@ fn take(step: &Step, world: &mut World) {
     let pods: Vec<_> = world.pods().map(name_of).collect();
     let mut edit = |group: &Index, patch| merge(&mut world.cluster["spec"]["workerGroupSpecs"][group.index(2)], &patch);
     match step {
-        Step::Planner { writes } => drop(world.planner(*writes)),
+        Step::Reconcile { writes } => drop(world.reconcile(*writes)),
         Step::Scale { group, replicas } => edit(group, json!({"replicas": replicas})),
         Step::SetHosts { group, hosts } => edit(group, json!({"numOfHosts": hosts})),
         Step::SuspendGroup(group, is_on) => edit(group, json!({"suspend": is_on})),

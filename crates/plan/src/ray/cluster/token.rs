@@ -17,7 +17,7 @@ pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth 
         let outdated = drift::find(cluster, &seen.pods);
         let is_current = |pod: &Pod| outdated.iter().all(|drift| !drift.pods.contains(&pod.meta.name));
         let mut workers = seen.nodes(NodeType::Worker).filter(|pod| !pod.meta.is_terminating());
-        workers.find(|pod| pod.ray.auth.is_none() && runs_ray(pod) && is_current(pod))
+        workers.find(|pod| pod.ray().auth.is_none() && runs_ray(pod) && is_current(pod))
     });
     Auth::of(&cluster.meta.name, &cluster.spec, node, settings)
 }

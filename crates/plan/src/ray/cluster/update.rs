@@ -56,26 +56,26 @@ impl Pods<'_> {
     /// Takes KubeRay's pods for current, so that the next edit replaces them. Its own hash would go stale under the
     /// edits that need no restart here, and it would restart the cluster for those if it came back.
     fn stamp_adopted(&self, plan: &mut ClusterPlan) {
-        let is_unstamped = |pod: &Pod| (pod.ray.digests.is_none() || pod.ray.has_kuberays_hash) && !pod.is_dead();
+        let is_unstamped = |pod: &Pod| (pod.ray().digests.is_none() || pod.ray().has_kuberays_hash) && !pod.is_dead();
         let pods = self.seen.pods.iter().filter(|pod| is_unstamped(pod) && !pod.meta.is_terminating());
         let is_updated = self.follows(Strategy::Recreate) || self.follows(Strategy::Roll);
         let cluster = self.builder.cluster;
         let placed = pods.filter(|_| is_updated).filter_map(|pod| {
             let mut nodes = cluster.spec.nodes("").map(|(_, node)| node);
-            Some((pod, nodes.find(|node| pod.ray.node_type == Some(node.r#type) && pod.ray.group == node.group)?))
+            Some((pod, nodes.find(|node| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group)?))
         });
         for (pod, node) in placed.take(STAMPS_A_PASS) {
             let mut patch = Vec::new();
-            if !pod.ray.has_annotations {
+            if !pod.ray().has_annotations {
                 // The version keeps this from wiping an annotation that has just been added.
                 patch.push(("/metadata/resourceVersion".to_owned(), json!(pod.meta.resource_version)));
                 patch.push(("/metadata/annotations".to_owned(), json!({})));
             }
-            if pod.ray.digests.is_none() {
+            if pod.ray().digests.is_none() {
                 let digests = Digests::of(&cluster.written_spec(), &node).to_string();
                 patch.push((entry_pointer("annotations", keys::DIGESTS), json!(digests)));
             }
-            if pod.ray.has_kuberays_hash {
+            if pod.ray().has_kuberays_hash {
                 patch.push((entry_pointer("annotations", keys::KUBERAY_VERSION), json!(keys::NO_KUBERAY_VERSION)));
             }
             plan.patch(Target::new(Kind::POD, "Pod", &pod.meta), patch);
@@ -91,16 +91,16 @@ impl Pods<'_> {
             return plan.delete(Kind::POD, head::ROLE, [&head.meta], self.changes());
         }
         if !self.follows(Strategy::Roll) || !self.has_drifted(head) {
-            if head.ray.draining_since.is_some() && !head.meta.is_terminating() {
+            if head.ray().draining_since.is_some() && !head.meta.is_terminating() {
                 mark(plan, String::new());
             }
             return;
         }
         // Under load, a head may fail its probe for a while and still hold the work that it was waiting for.
         let is_running = head.containers.first().is_some_and(|ray| ray.state.running.is_some());
-        if runs_ray(head) || (is_running && head.ray.draining_since.is_some()) || has_been_ready(head) {
+        if runs_ray(head) || (is_running && head.ray().draining_since.is_some()) || has_been_ready(head) {
             let now = self.cx.now;
-            let Some(since) = head.ray.draining_since else { return mark(plan, Time::not_before(now).to_string()) };
+            let Some(since) = head.ray().draining_since else { return mark(plan, Time::not_before(now).to_string()) };
             let answer =
                 self.seen.poll_activity(self.builder.cluster, now.duration_since(since.timestamp()), now, plan);
             let is_idle = answer.is_some_and(|it| it.is_fresh && matches!(it.activity, Activity::Idle { .. }));

@@ -24,11 +24,11 @@ impl Pods<'_> {
     pub(super) fn reconcile_workers(&self, plan: &mut ClusterPlan) {
         let mut pods_by_group: BTreeMap<&str, Vec<&Pod>> = BTreeMap::new();
         for pod in self.seen.nodes(NodeType::Worker) {
-            pods_by_group.entry(&pod.ray.group).or_default().push(pod);
+            pods_by_group.entry(&pod.ray().group).or_default().push(pod);
         }
         let spec = &self.builder.cluster.spec;
         // The autoscaler names the workers that it wants gone; any other may be busy.
-        let may_choose = !spec.enable_in_tree_autoscaling || self.cx.settings.random_pod_delete;
+        let may_choose = !spec.enable_in_tree_autoscaling || self.cx.settings.ray.random_pod_delete;
         for group in &spec.worker_group_specs {
             let pods = pods_by_group.remove(&*group.group_name).unwrap_or_default();
             let grace = grace_seconds(&group.template.spec);
@@ -88,13 +88,13 @@ impl Pods<'_> {
 
     /// Whether it was made for an earlier head, with another token or none, and a new worker would be let in.
     fn is_locked_out(&self, worker: &Pod) -> bool {
-        let Some(head) = self.seen.head().filter(|head| head.ray.auth != worker.ray.auth) else { return false };
+        let Some(head) = self.seen.head().filter(|head| head.ray().auth != worker.ray().auth) else { return false };
         let auth = &self.builder.auth;
         // KubeRay's workers have no record, and yet have whatever the spec asks for.
         let lacks_default = self.builder.cluster.spec.auth_options.is_none() && auth.generated_secret().is_some();
-        (worker.ray.auth.is_some() || lacks_default)
+        (worker.ray().auth.is_some() || lacks_default)
             && !runs_ray(worker)
-            && auth.record().as_ref() == head.ray.auth.as_deref()
+            && auth.record().as_ref() == head.ray().auth.as_deref()
     }
 
     /// Deletes the surplus: those that are not ready first, then the outdated, then the highest indices.
@@ -134,7 +134,7 @@ pub fn end_drains(
 ) {
     let mut by_grace: BTreeMap<i64, Vec<&Meta>> = BTreeMap::new();
     for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod)) {
-        let group = spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray.group);
+        let group = spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray().group);
         let grace = group.map_or(USUAL_GRACE_SECONDS, |group| grace_seconds(&group.template.spec));
         let usual_end = cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
         if pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end) {
@@ -149,7 +149,7 @@ pub fn end_drains(
 fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'a>> {
     let mut by_name: BTreeMap<Option<&str>, Vec<&Pod>> = BTreeMap::new();
     for pod in pods {
-        by_name.entry(pod.ray.replica_name.as_deref().filter(|_| group.hosts() > 1)).or_default().push(pod);
+        by_name.entry(pod.ray().replica_name.as_deref().filter(|_| group.hosts() > 1)).or_default().push(pod);
     }
     // Single hosts, and the pods of operators from before replica names.
     let unnamed = by_name.remove(&None).unwrap_or_default();
@@ -181,7 +181,7 @@ fn grow(
         let Some((index, name)) = replica.index().zip(replica.name()).filter(|_| pods.len() < MOST_NEW_PODS) else {
             continue;
         };
-        let filled: BTreeSet<u32> = replica.0.iter().filter_map(|pod| pod.ray.host_index).collect();
+        let filled: BTreeSet<u32> = replica.0.iter().filter_map(|pod| pod.ray().host_index).collect();
         pods.extend((0..group.hosts()).filter(|host| !filled.contains(host)).map(|host| new_pod(index, host, name)));
     }
     let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
@@ -211,11 +211,11 @@ impl Replica<'_> {
     }
 
     pub fn index(&self) -> Option<u32> {
-        self.0.first()?.ray.replica_index
+        self.0.first()?.ray().replica_index
     }
 
     fn name(&self) -> Option<&str> {
-        self.0.first()?.ray.replica_name.as_deref()
+        self.0.first()?.ray().replica_name.as_deref()
     }
 
     /// A replica that lacks hosts can be completed only while none has started.
@@ -223,7 +223,7 @@ impl Replica<'_> {
         let hosts = group.hosts() as usize;
         let can_be_completed = self.0.len() < hosts
             && self.index().zip(self.name()).is_some()
-            && self.0.iter().all(|pod| pod.phase == Phase::Pending && pod.ray.host_index.is_some());
+            && self.0.iter().all(|pod| pod.phase == Phase::Pending && pod.ray().host_index.is_some());
         self.0.iter().any(|pod| pod.meta.is_terminating()) || (self.0.len() != hosts && !can_be_completed)
     }
 }

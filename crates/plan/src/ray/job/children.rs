@@ -33,7 +33,7 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
         .annotations
         .retain(|key, _| ![keys::SUBMITTED_TO, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS].contains(&&**key));
 
-    if settings.scheduler == Some(Scheduler::YuniKorn) {
+    if settings.ray.scheduler == Some(Scheduler::YuniKorn) {
         // The first pod's annotation makes the placeholders, and only the job knows of its submitter.
         let gang = super::gang::of(&Scheduler::YuniKorn, job, spec);
         if gang.is_gang {

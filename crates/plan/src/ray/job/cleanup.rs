@@ -75,7 +75,7 @@ impl<'a> Planner<'a> {
                 if is_success { &strategy.on_success } else { &strategy.on_failure }.as_ref().and_then(|it| it.policy)
             }
             None if !spec.shutdown_after_job_finishes || spec.selected_cluster().is_some() => None,
-            None if self.cx.settings.delete_finished_jobs => Some(DeletionPolicy::DeleteSelf),
+            None if self.cx.settings.ray.delete_finished_jobs => Some(DeletionPolicy::DeleteSelf),
             None => Some(DeletionPolicy::DeleteCluster),
         };
         policy.map(|policy| (policy, spec.ttl_seconds_after_finished)).into_iter().collect()

@@ -4,9 +4,9 @@
 use model::ray::drift::Digests;
 use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage};
-use text::some_of;
 use model::view::{ContainerStatus, Pod};
 use model::workload::Violation;
+use text::some_of;
 
 use super::{Observed, Planner, rejection, submitter};
 

@@ -23,7 +23,7 @@ pub fn of<'a>(scheduler: &Scheduler, job: &'a RayJob, cluster: &RayClusterSpec) 
 impl Planner<'_> {
     /// Volcano's PodGroup lasts as long as the cluster that it describes. Returns whether pods may be created.
     pub(super) fn reconcile_pod_group(&mut self) -> bool {
-        let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.scheduler else { return true };
+        let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.ray.scheduler else { return true };
         let stage = &self.plan.status.job_deployment_status;
         let live = self.own_cluster().and_then(|cluster| cluster.spec.as_ref());
         let wanted = self.job.spec.own_cluster().filter(|_| *stage == Stage::Initializing);

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::quotes_logs;
-use model::ray::dashboard::{JobInfo, Call, Reply, Request};
+use model::ray::dashboard::{Call, JobInfo, Reply, Request};
 use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, RayJobInfo, Stage, without_logs};
 use model::time::{Time, after};
@@ -106,7 +106,7 @@ impl Planner<'_> {
         let may_wait = !head_is_lost && !self.job.spec.suspend && !self.is_past_deadline();
         let (due, reason) = match (submitter, self.plan.status.ray_job_info.end_time) {
             (Submitter::Active, Some(ended)) if may_wait => (
-                ended.plus_seconds(self.cx.settings.submitter_grace_seconds),
+                ended.plus_seconds(self.cx.settings.ray.submitter_grace_seconds),
                 Some(Reason::JobDeploymentStatusTransitionGracePeriodExceeded),
             ),
             (Submitter::Finished { at, .. } | Submitter::LostTouch { at }, _)
@@ -156,7 +156,7 @@ impl Planner<'_> {
 
     pub(super) fn bear_outage(&mut self, why: &str) {
         let since = *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
-        let seconds = self.cx.settings.status_check_timeout_seconds;
+        let seconds = self.cx.settings.ray.status_check_timeout_seconds;
         if self.plan.is_due(since.plus_seconds(seconds), self.cx.now) {
             let message = format!("Ray did not answer for {seconds} s: {}", without_traceback(why));
             self.fail_for_good(Reason::JobStatusCheckTimeoutExceeded, message);

@@ -38,11 +38,11 @@ impl Auth {
     /// `node` was given, and a new one gets what its Ray expects. So no new default splits a running cluster.
     pub fn of(cluster: &str, spec: &RayClusterSpec, node: Option<&Pod>, settings: &Settings) -> Auth {
         let (ray, options) = (spec.head().container(), spec.auth_options.as_ref());
-        let own = |name| ray.env(name).or(settings.pod_defaults.env(name).filter(|_| options.is_none()));
+        let own = |name| ray.env(name).or(settings.ray.pod_defaults.env(name).filter(|_| options.is_none()));
         let unstated = match (node, spec.release()) {
-            (Some(node), _) => node.ray.auth.as_deref().map(mode_of),
+            (Some(node), _) => node.ray().auth.as_deref().map(mode_of),
             (None, Some(release)) => (release >= TOKEN_BY_DEFAULT).then_some(AuthMode::Token),
-            (None, None) => settings.auth_mode,
+            (None, None) => settings.ray.auth_mode,
         };
         let chosen = options.map(|options| options.mode.unwrap_or(AuthMode::Token)).or(unstated);
         let mode = own(MODE).cloned().or(chosen.map(|mode| EnvVar::new(MODE, mode.as_str())));
@@ -62,7 +62,7 @@ impl Auth {
             (Some(own), ..) => Some(Token::Provided(own.clone())),
             (_, Some(options), _) if options.secret_name.is_empty() => Some(in_secret(&names::namesake(cluster))),
             (_, Some(options), _) => Some(Token::Provided(token_from(&options.secret_name))),
-            (.., Some(node)) => node.ray.auth.as_deref().and_then(PodAuth::secret).map(in_secret),
+            (.., Some(node)) => node.ray().auth.as_deref().and_then(PodAuth::secret).map(in_secret),
             (.., None) => (!is_supplied).then(|| in_secret(&names::namesake(cluster))),
         };
         Auth { mode, token }

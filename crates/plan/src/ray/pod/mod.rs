@@ -18,9 +18,9 @@ use model::names::{digest, label_value};
 use model::ray::cluster::RayCluster;
 use model::ray::drift::Digests;
 use model::ray::keys::{self, NodeType};
+use model::ray::lifecycle::LifecyclePolicy;
 use model::ray::names;
 use model::ray::node::{AGENT_PORT, GCS_PORT, METRICS_PORT, Node};
-use model::ray::lifecycle::LifecyclePolicy;
 use model::template::{Container, ContainerPort, PodSpec, PodTemplate, Resources, Rest};
 use model::view::Service;
 use model::{StringMap, string_map};
@@ -44,7 +44,7 @@ impl PodBuilder<'_> {
         let mut pod = node.template.clone();
         let start = start::command(&Node { params: &self.params(node), ..*node }, &self.head_address());
         self.set_metadata(&mut pod, node);
-        if node.r#type == NodeType::Worker && self.settings.inject_init_container {
+        if node.r#type == NodeType::Worker && self.settings.ray.inject_init_container {
             pod.spec.init_containers.push(self.wait_for_head(node.container()));
         }
         if !overwrites_command(&pod.metadata.annotations) {
@@ -55,17 +55,17 @@ impl PodBuilder<'_> {
         self.add_credentials(&mut pod.spec, node.r#type);
         self.add_autoscaler(&mut pod.spec, node);
         self.add_collector(&mut pod.spec, node);
-        self.settings.pod_defaults.apply(&mut pod, node.r#type);
+        self.settings.ray.pod_defaults.apply(&mut pod, node.r#type);
         self.add_env(&mut pod.spec, node, start);
         add_shared_memory(&mut pod.spec, node);
         add_metrics_port(pod.spec.main_mut(), node);
-        if self.settings.inject_probes {
+        if self.settings.ray.inject_probes {
             probes::add(pod.spec.main_mut(), node, &self.cluster.spec, self.is_for_a_ray_service());
         }
         if node.r#type == NodeType::Worker && self.lifecycle.drain_timeout.seconds() > 0 {
             self.add_drain(&mut pod.spec);
         }
-        if let Some(scheduler) = &self.settings.scheduler {
+        if let Some(scheduler) = &self.settings.ray.scheduler {
             let meta = &self.cluster.meta;
             let name = gang::job_in_charge(scheduler, meta).unwrap_or(&meta.name);
             scheduler.enlist(&gang::of(scheduler, meta, name, &self.cluster.spec), node.group, &mut pod);

@@ -47,7 +47,7 @@ impl Planner<'_> {
             self.abandon(pending);
         }
         if !self.plan.status.pending.is_named() {
-            let may_replace = self.cx.settings.service.replaces_clusters(&self.service.spec);
+            let may_replace = self.cx.settings.ray.service.replaces_clusters(&self.service.spec);
             if fitting_active.is_some() || (active.is_some() && !may_replace) {
                 return Lead::Active;
             }

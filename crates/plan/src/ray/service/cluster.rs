@@ -44,7 +44,7 @@ impl Cluster {
 
     /// The pods that a serve Service sends requests to.
     pub(super) fn endpoints(&self) -> usize {
-        let serves = |pod: &&Arc<Pod>| pod.is_ready() && !pod.meta.is_terminating() && pod.ray.serves == Some(true);
+        let serves = |pod: &&Arc<Pod>| pod.is_ready() && !pod.meta.is_terminating() && pod.ray().serves == Some(true);
         self.children.pods.iter().filter(serves).count()
     }
 
@@ -105,7 +105,7 @@ pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
     applied.insert("/suspend".to_owned(), json!(true));
     let note = |key, text: String| (entry_pointer("annotations", key), json!(text));
     // Without its digest it is written again, even if the spec returns to just what it was.
-    let notes = [note(APPLIED, json!(applied).to_string()), note(keys::DIGEST, String::new())];
+    let notes = [note(APPLIED, json!(applied).to_string()), note(model::meta::DIGEST, String::new())];
     let patch = notes.into_iter().chain([("/spec/suspend".to_owned(), json!(true))]).collect();
     plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", &cluster.meta), patch);
 }

@@ -2,7 +2,7 @@
 
 use model::diagnosis::quotes_logs;
 use model::names::digest;
-use model::ray::dashboard::{Answer, Dashboard, Call, Reply, Request};
+use model::ray::dashboard::{Answer, Call, Dashboard, Reply, Request};
 use model::ray::service::notes::{REJECTED, SENT, UNREACHABLE_SINCE};
 use model::ray::service::serve::{self, CAPACITY};
 use model::ray::service::status::Side;

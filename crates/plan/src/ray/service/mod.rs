@@ -97,7 +97,7 @@ struct Planner<'a> {
 }
 
 pub fn plan(service: &RayService, stored: &RayServiceStatus, seen: &Observed, cx: &Context) -> ServicePlan {
-    let steps = cx.settings.service.steps(&service.spec);
+    let steps = cx.settings.ray.service.steps(&service.spec);
     let mut planner = Planner { service, stored, seen, cx, steps, plan: Plan::new(stored.clone()) };
     planner.plan.set_finalizer(&service.meta, FINALIZER, true);
     if !planner.suspend() {

@@ -1,7 +1,7 @@
 //! The head's serve label. A worker's readiness covers its Serve proxy; a head is ready long before it has one.
 
 use model::kind::Kind;
-use model::ray::dashboard::{Dashboard, Call, Reply, Request};
+use model::ray::dashboard::{Call, Dashboard, Reply, Request};
 use model::ray::keys;
 use model::ray::service::ports;
 use model::ray::service::status::Side;
@@ -21,7 +21,7 @@ impl Deployer<'_> {
     pub(super) fn label_head(&mut self, cluster: &Cluster, side: &Side) {
         let Some(head) = cluster.children.head().filter(|head| !head.meta.is_terminating()) else { return };
         let serves = if self.excludes_head || !head.is_ready() { Some(false) } else { self.check(cluster, head, side) };
-        if let Some(serves) = serves.filter(|&serves| head.ray.serves != Some(serves)) {
+        if let Some(serves) = serves.filter(|&serves| head.ray().serves != Some(serves)) {
             let patch = vec![(entry_pointer("labels", keys::SERVE), json!(serves.to_string()))];
             self.plan.patch(Target::new(Kind::POD, "HeadPodServeLabel", &head.meta), patch);
         }

@@ -31,8 +31,8 @@ impl Planner<'_> {
 
     /// The annotation reaches [`super::middleware`], which sends each client back through the Service.
     fn close_connections(&mut self, cluster: &Cluster, since: Time) {
-        let pods = cluster.children.pods.iter().filter(|pod| pod.ray.has_annotations && !pod.meta.is_terminating());
-        for pod in pods.filter(|pod| !pod.ray.is_retired) {
+        let pods = cluster.children.pods.iter().filter(|pod| pod.ray().has_annotations && !pod.meta.is_terminating());
+        for pod in pods.filter(|pod| !pod.ray().is_retired) {
             let patch = vec![(entry_pointer("annotations", RETIRED_AT), json!(since))];
             self.plan.patch(Target::new(Kind::POD, "RetiredPod", &pod.meta), patch);
         }

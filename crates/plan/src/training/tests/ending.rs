@@ -143,7 +143,7 @@ fn a_failed_jobs_fix_names_no_pod_that_is_deleted() {
     for (policy, expected) in [("None", "Look.\nkubectl"), ("All", "Look. Pod j-worker-0 has been deleted")] {
         let spec = json!({"runPolicy": {"cleanPodPolicy": policy}});
         let mut world = World::<XGBoost>::new(DUO, spec).running();
-        let (code, summary) = ("container-failing".to_owned(), "pod j-worker-0 exited".to_owned());
+        let (code, summary) = (model::diagnosis::Code::new("container-failing"), "pod j-worker-0 exited".to_owned());
         let fix = "Look. Read the log:\nkubectl -n ns logs j-worker-0 -c xgboost --previous".to_owned();
         world.diagnosis = Some(Diagnosis { code, severity: Severity::Error, summary, fix, since: world.now.into() });
         world.exit("j-worker-0", 1);

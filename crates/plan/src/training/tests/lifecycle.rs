@@ -148,10 +148,10 @@ fn volcano_holds_the_pods_and_the_deadline() {
 #[test]
 fn a_launcher_and_its_rights_wait_until_the_workers_are_the_jobs_own() {
     let mut world = World::<Mpi>::new(&[("Launcher", 1, ""), ("Worker", 2, "")], json!({}));
-    world.planner();
+    world.reconcile();
     assert_eq!(world.names(Kind::POD), ["j-worker-0", "j-worker-1"]);
     assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1], Value::Null);
-    world.planner();
+    world.reconcile();
     assert_eq!(world.names(Kind::POD).len(), 3);
     assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1]["resourceNames"], json!(["j-worker-0", "j-worker-1"]));
 }

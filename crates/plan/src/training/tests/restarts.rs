@@ -130,7 +130,8 @@ fn the_verdict_waits_for_the_logs_and_keeps_what_they_said() {
     world.exit("j-master-0", 1);
     assert_eq!(world.wait(1), "Running");
     world.exit("j-worker-1", 1);
-    let (code, summary) = ("container-failing".to_owned(), "pod j-worker-1 raised ValueError".to_owned());
+    let (code, summary) =
+        (model::diagnosis::Code::new("container-failing"), "pod j-worker-1 raised ValueError".to_owned());
     world.diagnosis =
         Some(Diagnosis { code, severity: Severity::Error, summary, fix: String::new(), since: world.now.into() });
     assert_eq!(world.wait(1), "Running");
@@ -158,7 +159,7 @@ proptest! {
                 (5, _) => drop(world.wait(60)),
                 _ => world.start_all(),
             }
-            world.planner();
+            world.reconcile();
             let pods = world.names(Kind::POD).into_iter();
             let attempts: BTreeSet<_> =
                 pods.map(|pod| world.pod(&pod)["metadata"]["annotations"][keys::ATTEMPT].to_string()).collect();

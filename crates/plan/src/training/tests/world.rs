@@ -87,7 +87,7 @@ impl<F: Framework> World<F> {
 
     /// Plans until nothing changes, and returns the stage as Flyte reads it.
     pub fn settle(&mut self) -> String {
-        assert!((0..9).any(|_| !self.planner()), "the plans do not settle");
+        assert!((0..9).any(|_| !self.reconcile()), "the plans do not settle");
         let holding = self.status.conditions.iter().rev().filter(|it| it.status == Truth::True);
         let current = holding.max_by_key(|it| it.last_transition_time).unwrap();
         assert_eq!(Some(current), self.status.current(), "Flyte and kubectl disagree");
@@ -108,7 +108,7 @@ impl<F: Framework> World<F> {
     }
 
     /// Whether anything changed.
-    pub fn planner(&mut self) -> bool {
+    pub fn reconcile(&mut self) -> bool {
         let seen = self.observed();
         let (settings, pod_names, diagnosis) = (&self.settings, &PodNames::default(), self.diagnosis.clone());
         let cx = Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };

@@ -73,13 +73,13 @@ fn every_container_gets_what_the_head_the_options_or_the_release_ask_for() {
 fn the_operators_defaults_fill_in_only_what_the_spec_leaves_open() {
     for (version, expected) in [(None, GENERATED), (Some("2.55.1"), "")] {
         let mut world = cluster(&json!({"rayVersion": version}), &json!({}));
-        world.settings.auth_mode = Some(AuthMode::Token);
+        world.settings.ray.auth_mode = Some(AuthMode::Token);
         start(&mut world);
         assert_eq!(given(&world), [expected]);
     }
     let mut world = cluster(&json!({"rayVersion": "2.61.0"}), &json!({}));
     let defaults = json!({"defaultContainerEnvs": [{"name": "RAY_AUTH_MODE", "value": "disabled"}]});
-    world.settings.pod_defaults = serde_json::from_value(defaults).unwrap();
+    world.settings.ray.pod_defaults = serde_json::from_value(defaults).unwrap();
     start(&mut world);
     assert_eq!(given(&world), ["disabled"]);
 }
@@ -89,14 +89,14 @@ fn from_before_the_default() -> World {
     let mut world = cluster(&json!({"rayVersion": null}), &json!({}));
     world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
     start(&mut world);
-    world.settings.auth_mode = Some(AuthMode::Token);
+    world.settings.ray.auth_mode = Some(AuthMode::Token);
     world
 }
 
 #[test]
 fn a_new_default_neither_restarts_nor_splits_a_running_cluster() {
     let mut world = from_before_the_default();
-    assert!(!world.planner(usize::MAX));
+    assert!(!world.reconcile(usize::MAX));
     world.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = json!(2);
     start(&mut world);
     world.delete(&names(&world, "headgroup")[0]);
@@ -119,6 +119,6 @@ fn the_operator_calls_a_head_with_the_token_that_it_was_started_with() {
     world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
     start(&mut world);
     world.cluster["spec"]["authOptions"] = json!({"mode": "disabled"});
-    world.planner(usize::MAX);
+    world.reconcile(usize::MAX);
     assert_eq!(world.plan().ray_calls[0].dashboard.token_secret.as_deref(), Some("demo"));
 }

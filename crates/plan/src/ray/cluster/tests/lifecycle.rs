@@ -13,7 +13,7 @@ fn pass_for(seconds: u32, reply: &Reply, world: &mut World) {
         if let Some(call) = world.plan().ray_calls.pop() {
             world.answers = vec![Answer { call, at: world.now, reply: reply.clone() }];
         }
-        world.planner(usize::MAX);
+        world.reconcile(usize::MAX);
         world.finish_deletions();
     }
 }
@@ -206,7 +206,7 @@ proptest! {
             match step {
                 4 => world.finish_deletions(),
                 5 => world.run_pods(),
-                writes => drop(world.planner(writes)),
+                writes => drop(world.reconcile(writes)),
             }
             let is_serving = |pod: &&Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
             let serving = world.pods_of("small").into_iter().filter(is_serving).count() as u32;

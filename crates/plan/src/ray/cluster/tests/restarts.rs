@@ -14,12 +14,12 @@ fn kill(world: &mut World, pod: &str) {
 /// How many seconds pass until the pod is deleted.
 fn wait_for_deletion(world: &mut World, pod: &str) -> usize {
     let is_deleted = |_: &usize| {
-        world.planner(usize::MAX);
+        world.reconcile(usize::MAX);
         !world.child(pod)["metadata"]["deletionTimestamp"].is_null()
     };
     let seconds = (0..100).find(is_deleted).unwrap();
     world.finish_deletions();
-    world.planner(usize::MAX);
+    world.reconcile(usize::MAX);
     seconds
 }
 
@@ -48,7 +48,7 @@ fn replacements_back_off_and_their_count_and_cause_stay_until_the_cluster_has_be
 
         world.run_pods();
         later(&mut world, STABLE_SECONDS - 10);
-        world.planner(usize::MAX);
+        world.reconcile(usize::MAX);
         assert_eq!(record(&world).unwrap().count, 8);
         world.converge();
         assert_eq!(record(&world), None);
@@ -62,7 +62,7 @@ fn pods_that_die_together_count_once_and_so_does_a_deletion_that_is_tried_again(
     for pod in names(&world, "small") {
         kill(&mut world, &pod);
         for _ in 0..5 {
-            world.planner(0);
+            world.reconcile(0);
         }
         wait_for_deletion(&mut world, &pod);
     }
@@ -77,7 +77,7 @@ fn a_pod_that_backs_off_holds_up_no_other() {
     let dead = names(&world, "small").remove(0);
     kill(&mut world, &dead);
     world.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = json!(2);
-    world.planner(usize::MAX);
+    world.reconcile(usize::MAX);
     assert_eq!(names(&world, "small").len(), 2);
     assert_eq!(wait_for_deletion(&mut world, &dead), 59);
 }

@@ -50,7 +50,7 @@ pub fn job(
     let auth = Auth::of(&status.ray_cluster_name, cluster, head, settings);
     auth.apply(pod.spec.main_mut());
     auth.add_volume(&mut pod.spec);
-    if let Some(scheduler) = &settings.scheduler {
+    if let Some(scheduler) = &settings.ray.scheduler {
         scheduler.enlist(&gang::of(scheduler, job, cluster), gang::SUBMITTERS, &mut pod);
     }
 
@@ -62,7 +62,7 @@ pub fn job(
 pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Container {
     let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
     let mut container = default_container(cluster);
-    let reattaches = settings.gates.is_on(Gate::SidecarSubmitterRestart);
+    let reattaches = settings.ray.gates.is_on(Gate::SidecarSubmitterRestart);
     let script = command::for_sidecar(&status.job_id, &address, &cluster.head(), reattaches);
     configure(&mut container, script, &address, job, status, settings);
     Auth::of(&status.ray_cluster_name, cluster, None, settings).apply(&mut container);

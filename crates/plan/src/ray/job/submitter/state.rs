@@ -3,8 +3,8 @@
 use model::ray::job::{RayJob, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::JobStatus;
 use model::time::Time;
-use text::traceback::exception_in;
 use model::view::{ContainerStatus, Pod, Termination};
+use text::traceback::exception_in;
 
 use crate::ray::job::Observed;
 

@@ -45,7 +45,7 @@ fn shutdown_deletes_the_cluster_on_time_and_keeps_the_submitter() {
 #[test]
 fn the_operator_can_delete_finished_jobs_but_leaves_flytes_to_flyte() {
     let mut world = World::new(json!({"shutdownAfterJobFinishes": true}));
-    world.settings.delete_finished_jobs = true;
+    world.settings.ray.delete_finished_jobs = true;
     let worlds = [world.clone(), world.owned_by_flyte()];
     assert_eq!(worlds.map(|world| deleted(&ended(world, JobStatus::Succeeded))), ["Self", "Cluster"]);
 }

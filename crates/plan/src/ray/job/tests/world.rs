@@ -169,8 +169,8 @@ impl World {
         self.settle()
     }
 
-    pub fn is_diagnosed(&mut self, code: &str, summary: &str) -> &mut World {
-        let (code, summary, since) = (code.to_owned(), summary.to_owned(), self.now.into());
+    pub fn is_diagnosed(&mut self, code: &'static str, summary: &str) -> &mut World {
+        let (code, summary, since) = (model::diagnosis::Code::new(code), summary.to_owned(), self.now.into());
         self.diagnosis = Some(Diagnosis { code, severity: Severity::Error, summary, fix: String::new(), since });
         self
     }
@@ -195,7 +195,7 @@ impl World {
 
     /// Plans until a plan changes nothing.
     pub fn settle(&mut self) -> &mut World {
-        assert!((0..20).any(|_| !self.planner()), "the planner never comes to rest: {:#?}", self.plan());
+        assert!((0..20).any(|_| !self.reconcile()), "the planner never comes to rest: {:#?}", self.plan());
         self
     }
 
@@ -232,10 +232,12 @@ impl World {
     }
 
     /// Whether anything changed.
-    pub fn planner(&mut self) -> bool {
+    pub fn reconcile(&mut self) -> bool {
         let plan = self.plan();
-        let is_idle =
-            plan.status == self.status && plan.metadata.is_empty() && plan.actions.is_empty() && plan.ray_calls.is_empty();
+        let is_idle = plan.status == self.status
+            && plan.metadata.is_empty()
+            && plan.actions.is_empty()
+            && plan.ray_calls.is_empty();
         if self.is_deleted {
             self.wake = None;
             return false;

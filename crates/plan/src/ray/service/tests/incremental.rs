@@ -91,7 +91,7 @@ fn the_gateways_objection_dates_from_the_last_step_at_the_earliest() {
     world.release("two");
     world.run(5);
     let (service, seen) = (view::<Stored>(&world.service).validate().unwrap(), world.observed());
-    let (objection, since) = Troubles::of(&service, &world.status, &seen, &world.settings.service).gateway.unwrap();
+    let (objection, since) = Troubles::of(&service, &world.status, &seen, &world.settings.ray.service).gateway.unwrap();
     assert!(objection.starts_with("Gateway demo-gateway lacks the condition Accepted"), "{objection}");
     assert_eq!(since.timestamp(), began);
 }

@@ -72,7 +72,7 @@ fn a_broken_cluster_gets_no_traffic_and_goes_when_the_edit_is_undone() {
 #[test]
 fn without_upgrades_only_the_config_is_applied() {
     let by_spec = |world: &mut World| world.edit(json!({"upgradeStrategy": {"type": "None"}}));
-    let by_default = |world: &mut World| world.settings.service.zero_downtime = false;
+    let by_default = |world: &mut World| world.settings.ray.service.zero_downtime = false;
     for switch_off in [by_spec, by_default] {
         let mut world = World::serving();
         switch_off(&mut world);

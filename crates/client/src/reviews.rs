@@ -1,0 +1,43 @@
+//! Asks the API server who the caller is, and what a service account may do.
+
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use model::kind::Kind;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::api::Api;
+use crate::error::ApiError;
+
+#[derive(Deserialize)]
+struct Review {
+    status: ReviewStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ReviewStatus {
+    allowed: bool,
+    user_info: Option<UserInfo>,
+}
+
+#[derive(Deserialize)]
+struct UserInfo {
+    username: String,
+}
+
+impl Api {
+    /// The name that the API server knows the caller by.
+    pub async fn own_name(&self) -> Option<String> {
+        let kind = Kind::SELF_SUBJECT_REVIEW;
+        let review = json!({"apiVersion": kind.api_version(), "kind": kind.name()});
+        Some(self.create_as::<Review>(kind, "", &review).await.ok()?.status.user_info?.username)
+    }
+
+    /// `account` is `system:serviceaccount:NAMESPACE:NAME`.
+    pub async fn is_allowed(&self, account: &str, action: &ResourceAttributes) -> Result<bool, ApiError> {
+        let namespace = account.split(':').nth(2).unwrap_or_default();
+        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+        let review = json!({"spec": {"user": account, "groups": groups, "resourceAttributes": action}});
+        Ok(self.create_as::<Review>(Kind::SUBJECT_ACCESS_REVIEW, "", &review).await?.status.allowed)
+    }
+}

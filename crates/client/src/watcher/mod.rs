@@ -1,0 +1,207 @@
+//! The only list-and-watch. The operator's cache, its search for upstream operators, and the CLI all use it.
+//!
+//! kube-runtime's watcher hides a list's resource version, which the cache needs to merge the operator's own writes.
+
+mod stream;
+
+use std::time::Duration;
+
+use model::meta::Meta;
+use model::object::Object;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use self::stream::WatchStream;
+use crate::{Api, ApiError, ListQuery};
+
+/// Also how soon a CRD or a permission is noticed once it exists.
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
+/// A new watch gets this long to deliver its backlog, and to show that it stays open.
+const CATCH_UP: Duration = Duration::from_secs(1);
+/// After a longer outage, a new list is quicker than catching up, and replays no state that is long past.
+const LONGEST_RESUMED_OUTAGE: Duration = Duration::from_secs(40);
+
+pub trait Versioned {
+    fn resource_version(&self) -> &str;
+}
+
+impl Versioned for Object {
+    fn resource_version(&self) -> &str {
+        &self.meta().resource_version
+    }
+}
+
+pub enum WatchEvent<T> {
+    /// A list is about to start.
+    Listing,
+    /// Every match, and the list's resource version.
+    Listed(Vec<T>, u64),
+    /// A watch is open, from the last list or the last change.
+    Watching,
+    /// The watch has stayed open, and has had time to deliver its backlog.
+    Synced,
+    Applied(T),
+    Deleted(T),
+    /// Nothing else has changed up to this resource version.
+    Bookmark(u64),
+    /// The watcher backs off, and then resumes or lists again.
+    Failed(ApiError),
+}
+
+type Decode<T> = Box<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
+
+/// Does nothing between calls of [`Watcher::next`], so a caller that stops after `Listed` opens no watch.
+pub struct Watcher<T> {
+    api: Api,
+    query: ListQuery,
+    decode: Decode<T>,
+    state: State,
+    /// The resource version to watch from. Absent if a list is needed first.
+    version: Option<String>,
+    attempt_began: Instant,
+    failing_since: Option<Instant>,
+}
+
+enum State {
+    /// Waiting to start an attempt at this time.
+    Idle(Instant),
+    Listing,
+    Opening,
+    Watching {
+        stream: WatchStream,
+        synced_at: Option<Instant>,
+    },
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Bookmark {
+    metadata: Meta,
+}
+
+impl Watcher<Object> {
+    /// Decodes objects into their slim views.
+    pub fn of_objects(api: Api, query: ListQuery) -> Watcher<Object> {
+        let kind = query.kind;
+        Watcher::new(api, query, move |json| Object::decode(kind, json.as_bytes()))
+    }
+}
+
+impl<T: Versioned> Watcher<T> {
+    pub fn new(
+        api: Api,
+        query: ListQuery,
+        decode: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
+    ) -> Watcher<T> {
+        let (decode, now) = (Box::new(decode), Instant::now());
+        Watcher { api, query, decode, state: State::Idle(now), version: None, attempt_began: now, failing_since: None }
+    }
+
+    /// Never ends. Every error is reported once, and then retried.
+    pub async fn next(&mut self) -> WatchEvent<T> {
+        loop {
+            match self.step().await {
+                Ok(Some(event)) => return event,
+                Ok(None) => {}
+                Err(error) => {
+                    self.back_off(&error);
+                    return WatchEvent::Failed(error);
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<WatchEvent<T>>, ApiError> {
+        match &mut self.state {
+            State::Idle(start) => {
+                sleep_until(*start).await;
+                self.attempt_began = Instant::now();
+                let can_resume = self.can_resume().await?;
+                self.state = if can_resume { State::Opening } else { State::Listing };
+                Ok((!can_resume).then_some(WatchEvent::Listing))
+            }
+            State::Listing => {
+                self.version = None;
+                let (objects, version) = self.api.list(&self.query, |json| (self.decode)(json).map(Some)).await?;
+                self.state = State::Opening;
+                Ok(Some(WatchEvent::Listed(objects, number(self.version.insert(version)))))
+            }
+            State::Opening => {
+                let stream = WatchStream::open(&self.api, &self.query, self.version.as_deref().unwrap_or("")).await?;
+                self.state = State::Watching { stream, synced_at: Some(Instant::now() + CATCH_UP) };
+                Ok(Some(WatchEvent::Watching))
+            }
+            State::Watching { stream, synced_at } => {
+                let line = match *synced_at {
+                    None => Some(stream.next_line().await),
+                    Some(time) if Instant::now() < time => timeout_at(time, stream.next_line()).await.ok(),
+                    Some(_) => None,
+                };
+                match line.transpose()? {
+                    Some(Some(line)) => self.change(&line).map(Some),
+                    // The server has ended this request on time, and the next one carries on from there.
+                    Some(None) => {
+                        *stream =
+                            WatchStream::open(&self.api, &self.query, self.version.as_deref().unwrap_or("")).await?;
+                        Ok(None)
+                    }
+                    None => {
+                        (*synced_at, self.failing_since) = (None, None);
+                        Ok(Some(WatchEvent::Synced))
+                    }
+                }
+            }
+        }
+    }
+
+    /// A restored etcd is back at an earlier version. The server accepts a watch from a later one, and sends nothing.
+    async fn can_resume(&mut self) -> Result<bool, ApiError> {
+        let is_recent = self.failing_since.is_none_or(|since| since.elapsed() < LONGEST_RESUMED_OUTAGE);
+        let Some(version) = self.version.as_deref().filter(|_| is_recent).map(number) else { return Ok(false) };
+        Ok(number(&self.api.current_version(&self.query).await?) >= version)
+    }
+
+    fn change(&mut self, line: &str) -> Result<WatchEvent<T>, ApiError> {
+        let Line { r#type, object } = serde_json::from_str(line).map_err(ApiError::caused_by)?;
+        let json = object.get();
+        match r#type {
+            "ADDED" | "MODIFIED" | "DELETED" => {
+                let object = (self.decode)(json).map_err(|error| ApiError::unreadable(self.query.kind, &error))?;
+                self.version = Some(object.resource_version().to_owned());
+                Ok(if r#type == "DELETED" { WatchEvent::Deleted(object) } else { WatchEvent::Applied(object) })
+            }
+            "BOOKMARK" => {
+                let Bookmark { metadata } = serde_json::from_str(json).map_err(ApiError::caused_by)?;
+                Ok(WatchEvent::Bookmark(number(self.version.insert(metadata.resource_version))))
+            }
+            _ => Err(serde_json::from_str(json).unwrap_or_else(ApiError::caused_by)),
+        }
+    }
+
+    fn back_off(&mut self, error: &ApiError) {
+        // After a broken connection, the version is probably still good. A server that then refuses, or cannot be
+        // reached, may come back with another history.
+        let is_broken_connection = matches!(self.state, State::Watching { .. }) && error.code == 0;
+        if !error.is_throttled() && !is_broken_connection {
+            self.version = None;
+        }
+        let now = Instant::now();
+        // A missing CRD or permission is no outage, and is polled at the shortest interval.
+        self.failing_since = Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
+        let outage = self.failing_since.map_or(Duration::ZERO, |since| now - since);
+        let interval = (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL);
+        self.state = State::Idle((now + error.retry_after).max(self.attempt_began + interval));
+    }
+}
+
+fn number(version: &str) -> u64 {
+    version.parse().unwrap_or_default()
+}

@@ -1,0 +1,38 @@
+use model::diagnosis::{Code, Severity};
+use model::kind::Kind;
+use model::view::has_been_issued;
+
+use crate::read::objects::{items, text};
+
+use crate::case::Case;
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: Code::new("certificate-pending"),
+    title: "cert-manager has not issued a certificate",
+    text: "\
+A cluster with `tlsOptions` gets no pod until cert-manager has issued its head's and its workers' certificates, and one of
+them is a minute overdue. The summary quotes cert-manager. If it has said nothing, its CRDs are installed and its
+controller does not run.",
+};
+
+const PATIENCE_SECONDS: i64 = 60;
+
+fn check(case: &Case) -> Vec<Finding> {
+    let children = case.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
+    let mut certificates = children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
+    let overdue =
+        certificates.find(|it| !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS));
+    let finding = overdue.map(|certificate| {
+        let (name, status) = (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
+        let said =
+            items(&status["conditions"]).first().map_or("cert-manager has not looked at it", |it| text(&it["message"]));
+        let fix = "See that cert-manager runs, and what it says:".to_owned()
+            + &case.kubectl(format!("describe certificate {name}"));
+        case.finding(PAGE, Severity::Error, format!("Certificate {name} has not been issued: {said}"), fix)
+    });
+    finding.into_iter().collect()
+}

@@ -1,0 +1,86 @@
+use model::diagnosis::{Code, Severity};
+use model::ray::cluster::WorkerGroupSpec;
+use model::ray::keys::NodeType;
+
+use crate::case::Case;
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: Code::COMPETING_WRITERS,
+    title: "GitOps and the autoscaler both write replicas",
+    text: "\
+Ray's autoscaler scales a group by editing `replicas` in the RayCluster, and Argo CD or Flux sets it back to what Git
+says. Workers are then created and removed in a loop, or are left running with nothing to remove them.
+
+This is found when such a tool has rewritten the worker groups of a running cluster that autoscales, and has changed a
+group's size by that. It clears ten minutes after the last write by either. The fix is the tool's ignore rule.",
+};
+
+/// How soon a pod follows the write that asks for it.
+const PROMPT_SECONDS: i64 = 10;
+const QUIET_SECONDS: i64 = 600;
+
+const FOR_ARGO: &str = "\
+Add this to the Application's spec:
+ignoreDifferences:
+  - group: ray.io
+    kind: RayCluster
+    jqPathExpressions:
+      - .spec.workerGroupSpecs[].replicas
+      - .spec.workerGroupSpecs[].scaleStrategy
+syncPolicy:
+  syncOptions: [RespectIgnoreDifferences=true]";
+const FOR_HELM_RELEASE: &str = "\
+Add this to the HelmRelease's spec:
+driftDetection:
+  ignore:
+    - paths: [/spec/workerGroupSpecs]
+      target: {kind: RayCluster}";
+const FOR_KUSTOMIZATION: &str = "\
+The groups are one field to Flux, so let it create the cluster and not correct it. Annotate the manifest with:
+kustomize.toolkit.fluxcd.io/ssa: IfNotPresent";
+/// The start of a field manager's name, and its fix.
+const TOOLS: [(&str, &str); 3] =
+    [("argocd", FOR_ARGO), ("helm-controller", FOR_HELM_RELEASE), ("kustomize-controller", FOR_KUSTOMIZATION)];
+
+fn check(case: &Case) -> Vec<Finding> {
+    conflict(case).into_iter().collect()
+}
+
+fn conflict(case: &Case) -> Option<Finding> {
+    let spec = case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
+    // The groups are one atomic list, so only one client owns them at a time.
+    let (writer, status) = case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
+    let tool = TOOLS.iter().find(|(manager, _)| writer.name.starts_with(manager));
+    let was_resized = |group: &&WorkerGroupSpec| {
+        let pods = || {
+            case.live_pods()
+                .filter(|pod| pod.ray().node_type == Some(NodeType::Worker) && pod.ray().group == group.group_name)
+        };
+        let unnamed = pods().filter(|pod| !group.scale_strategy.workers_to_delete.contains(&pod.meta.name));
+        let follows = |created: model::time::Time| {
+            created >= writer.time && created.timestamp() <= writer.time.plus_seconds(PROMPT_SECONDS)
+        };
+        let has_grown = group.replicas > group.min_replicas && pods().any(|pod| follows(pod.meta.creation_timestamp));
+        unnamed.count() as i64 > group.wanted_pods() || has_grown
+    };
+    // The creation, the autoscaler's write and the write that undid it are three generations.
+    let is_an_undoing =
+        case.meta.generation >= 3 && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
+    if let Some(((manager, fix), group)) =
+        tool.filter(|_| is_an_undoing).zip(spec.worker_group_specs.iter().find(was_resized))
+    {
+        let summary =
+            format!("{manager} resets the replicas of group {}, which the autoscaler also writes", group.group_name);
+        let is_over = spec.wanted_workers() >= i64::from(status.available_worker_replicas)
+            && case.has_lasted(writer.time, QUIET_SECONDS);
+        return (!is_over).then(|| case.finding(PAGE, Severity::Warning, summary, fix));
+    }
+    // Between two rounds the autoscaler is the last writer, and the object shows no trace of the other.
+    let standing =
+        status.diagnosis.as_ref().filter(|it| it.code == PAGE.code && !case.has_lasted(writer.time, QUIET_SECONDS))?;
+    Some(case.finding(PAGE, Severity::Warning, &standing.summary, &standing.fix))
+}

@@ -1,0 +1,136 @@
+//! What is known about a Ray workload, beyond what is known of every workload.
+
+use std::sync::Arc;
+
+use model::kind::{Key, Kind};
+use model::ray::cluster::RayClusterSpec;
+use model::ray::cluster_status::RayClusterStatus;
+use model::ray::dashboard::Dashboard;
+use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER};
+use model::ray::job_status::{RayJobStatus, Stage};
+use model::time::Time;
+use model::view::{BatchJob, ContainerStatus, Phase, Pod};
+
+pub use super::pods_outdated::LifecycleEvidence;
+pub use super::serve_unhealthy::ServiceEvidence;
+use crate::{Child, Evidence};
+
+#[derive(Clone, Copy, Default)]
+pub struct RayEvidence<'a> {
+    /// The cluster that the workload describes, if the workload is valid.
+    pub cluster: Option<RaySpec<'a>>,
+    /// A RayCluster's own status.
+    pub status: Option<&'a RayClusterStatus>,
+    pub lifecycle: Option<LifecycleEvidence<'a>>,
+    pub job: Option<JobEvidence<'a>>,
+    pub service: Option<ServiceEvidence<'a>>,
+    pub outage: Option<Outage<'a>>,
+}
+
+impl<'a> RayEvidence<'a> {
+    /// `path` is where the cluster's spec stands in its workload.
+    pub fn of_cluster(path: &'a str, spec: Option<&'a RayClusterSpec>) -> RayEvidence<'a> {
+        RayEvidence { cluster: spec.map(|spec| RaySpec { path, spec }), ..RayEvidence::default() }
+    }
+
+    fn of_job(job: JobEvidence<'a>) -> RayEvidence<'a> {
+        RayEvidence { job: Some(job), ..RayEvidence::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct RaySpec<'a> {
+    /// Where the spec stands in its object.
+    pub path: &'a str,
+    pub spec: &'a RayClusterSpec,
+}
+
+#[derive(Clone, Copy)]
+pub struct JobEvidence<'a> {
+    pub spec: &'a RayJobSpec,
+    pub status: &'a RayJobStatus,
+    /// The cluster that it runs on.
+    pub cluster: Option<&'a RayClusterStatus>,
+    pub head: Option<&'a Pod>,
+    pub dashboard: Option<&'a Dashboard>,
+    pub submitter: Option<&'a BatchJob>,
+    /// The latest, also once it has ended.
+    pub submitter_pod: Option<&'a Pod>,
+}
+
+/// A head that is ready, and that the operator's calls do not reach.
+#[derive(Clone, Copy)]
+pub struct Outage<'a> {
+    pub dashboard: &'a Dashboard,
+    pub since: Time,
+    /// Why the latest call failed.
+    pub error: Option<&'a str>,
+}
+
+impl<'a> Child<'a> {
+    pub fn cluster(name: &'a str, status: &'a RayClusterStatus) -> Child<'a> {
+        Child { kind: Kind::RAY_CLUSTER, name, diagnosis: status.diagnosis.as_ref(), reason: &status.reason }
+    }
+}
+
+/// What a RayJob's current attempt consists of.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub cluster_key: &'a Key,
+    pub cluster: Option<&'a RayClusterStatus>,
+    pub head: Option<&'a Pod>,
+    pub dashboard: Option<&'a Dashboard>,
+    pub submitter: Option<&'a BatchJob>,
+    pub submitter_pods: &'a [Arc<Pod>],
+    pub ray_error: Option<&'a str>,
+}
+
+impl<'a> Evidence<'a> {
+    /// Adds a live RayJob. Once its attempt is over, what went wrong with it is a result and no longer a fault.
+    pub fn with_attempt(self, spec: &'a RayJobSpec, status: &'a RayJobStatus, attempt: Attempt<'a>) -> Evidence<'a> {
+        let Attempt { cluster_key, cluster, head, dashboard, submitter, submitter_pods, ray_error } = attempt;
+        let is_under_way =
+            matches!(status.job_deployment_status, Stage::Initializing | Stage::Waiting | Stage::Running);
+        // The Job keeps the pods of its earlier tries.
+        let latest = submitter_pods.iter().max_by_key(|pod| pod.meta.creation_timestamp);
+        let pods =
+            latest.filter(|pod| is_under_way || pod.phase == Phase::Running).map_or(&[][..], std::slice::from_ref);
+        let submitter_pod = latest.map(Arc::as_ref);
+        let job = JobEvidence { spec, status, cluster, head, dashboard, submitter, submitter_pod };
+        if status.job_deployment_status == Stage::Failed {
+            return Evidence {
+                ray: RayEvidence::of_job(JobEvidence { cluster: None, submitter: None, ..job }),
+                pods,
+                ..self
+            };
+        } else if !is_under_way {
+            return Evidence { ray: RayEvidence::of_job(JobEvidence::of(spec, status)), pods, ..self };
+        }
+        let failing =
+            dashboard.zip(status.job_status_check_failure_start_time).filter(|_| head.is_some_and(Pod::is_ready));
+        Evidence {
+            child: cluster.map(|cluster| Child::cluster(&status.ray_cluster_name, cluster)),
+            ray: RayEvidence {
+                outage: failing.map(|(dashboard, since)| Outage { dashboard, since, error: ray_error }),
+                cluster: spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec }),
+                ..RayEvidence::of_job(job)
+            },
+            missing: (cluster.is_none() && spec.own_cluster().is_none()).then_some(cluster_key),
+            pods,
+            ..self
+        }
+    }
+}
+
+impl<'a> JobEvidence<'a> {
+    pub fn of(spec: &'a RayJobSpec, status: &'a RayJobStatus) -> JobEvidence<'a> {
+        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None, submitter_pod: None }
+    }
+
+    /// The container that submits the job and copies its log, once that has started.
+    pub(crate) fn submitter_container(&self) -> Option<(&'a Pod, &'a ContainerStatus)> {
+        let in_own_pod = self.submitter_pod.and_then(|pod| Some((pod, pod.containers.first()?)));
+        let beside_head = || self.head.and_then(|head| Some((head, head.container(SUBMITTER_CONTAINER)?)));
+        in_own_pod.or_else(beside_head).filter(|(_, container)| container.has_started())
+    }
+}

@@ -1,0 +1,121 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use model::annotations::{DRAIN_TIMEOUT, UPGRADE_STRATEGY};
+use model::diagnosis::{Code, Severity};
+use model::kind::Kind;
+use model::ray::drift::{Drift, changed_fields};
+use model::ray::keys::NodeType;
+use model::ray::lifecycle::Strategy;
+use model::view::Pod;
+use model::workload::Stored;
+use text::some_of;
+
+use crate::case::{Case, OVERDUE_SECONDS};
+use crate::rules::Rule;
+use crate::{Finding, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: Code::PODS_OUTDATED,
+    title: "The spec changed, and pods did not",
+    text: "\
+Some pods were made from an earlier spec. The summary names the fields that differ. By default running pods stay, as under
+KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
+A pod in which Ray has not started, or keeps crashing, has no work to lose, and is always replaced at once.
+
+To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
+them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.
+
+A rolling update replaces the head only once Ray has no job, driver, actor or Serve application. After five minutes of
+that wait it is a warning, unless the cluster's `heliostat.dev/drain-timeout` limits the wait.
+
+The head Service is never changed either. Delete it, and it is made anew.",
+};
+
+const WAIT: &str = "Wait, or undo the edit.";
+
+/// How a live RayCluster stands to its spec.
+#[derive(Clone, Copy)]
+pub struct LifecycleEvidence<'a> {
+    pub drift: &'a [Drift],
+    pub strategy: Strategy,
+    /// The head Service, and the fields that have changed since it was made.
+    pub service_drift: Option<(&'a str, &'a BTreeSet<String>)>,
+    /// Why Ray could not be asked whether it is idle.
+    pub idle_error: Option<&'a str>,
+    /// What an outdated head waits for, or why Ray could not be asked.
+    pub work: Option<Result<&'a str, &'a str>>,
+    pub head_timeout: Option<SignedDuration>,
+    /// Those that have no view of their own.
+    pub children: &'a [(Kind, Arc<Stored>)],
+}
+
+fn check(case: &Case) -> Vec<Finding> {
+    pods(case).into_iter().chain(head_service(case)).collect()
+}
+
+fn head_service(case: &Case) -> Option<Finding> {
+    let (name, fields) = case.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+    let summary = format!("{} changed, and Service {name} keeps the earlier spec", some_of(&Vec::from_iter(fields)));
+    let fix = "Undo the edit, or have it made anew, which may change its address and its node ports:".to_owned();
+    Some(case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete service {name}"))))
+}
+
+fn pods(case: &Case) -> Option<Finding> {
+    let lifecycle = case.ray.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
+    let has_head = lifecycle.drift.iter().any(|drift| drift.node_type == NodeType::Head);
+    let changed = changed_fields(lifecycle.drift);
+    let kept = format!("{changed} changed, and running pods keep the earlier spec");
+    let finding = match lifecycle.strategy {
+        Strategy::Keep if model::ray::has_ray_owner(case.meta) => {
+            case.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
+        }
+        Strategy::Keep => {
+            let cost = if has_head {
+                " Without fault tolerance, a new head has none of the old one's actors or jobs."
+            } else {
+                ""
+            };
+            let roll = case.kubectl(format!(
+                "annotate raycluster {} {UPGRADE_STRATEGY}=RollingUpdate --overwrite",
+                case.meta.name
+            ));
+            case.finding(
+                PAGE,
+                Severity::Warning,
+                kept,
+                format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
+            )
+        }
+        Strategy::Roll if has_head => head_waits(case, lifecycle, &changed),
+        Strategy::Roll | Strategy::Recreate => {
+            case.finding(PAGE, Severity::Note, format!("{changed} changed; pods are being replaced"), WAIT)
+        }
+    };
+    let groups = lifecycle.drift.iter().map(|drift| {
+        let (pods, fields) = (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
+        format!("{}: {}", some_of(&pods), fields.join(", "))
+    });
+    Some(finding.with_evidence(groups))
+}
+
+fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
+    let state = match lifecycle.work {
+        Some(Ok(work)) => format!("; it has {work}"),
+        Some(Err(error)) => format!("; it cannot be asked: {error}"),
+        None => String::new(),
+    };
+    let summary = format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
+    let is_overdue =
+        |head: &&Pod| head.ray().draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS));
+    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue) else {
+        return case.finding(PAGE, Severity::Note, summary, WAIT);
+    };
+    let fix = format!(
+        "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
+    );
+    case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete pod {}", head.meta.name)))
+}

@@ -1,0 +1,47 @@
+use model::diagnosis::{Code, Severity};
+use text::traceback::without_traceback;
+
+use crate::case::Case;
+use crate::rules::Rule;
+use crate::{Finding, Outage, Page};
+
+pub const RULE: Rule = Rule { page: PAGE, check };
+
+pub const PAGE: Page = Page {
+    code: Code::new("ray-unreachable"),
+    title: "The operator cannot reach the head",
+    text: "\
+The operator asks the head's dashboard (port 8265) about a job or Serve, and has had no answer for 15 seconds although the
+head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) a job fails, unless its submitter saw it end.
+
+The operator uses the pod's address, so DNS is not the cause. Allow its traffic in NetworkPolicies and firewalls, or set
+the chart's `useKubernetesProxy` to go through the API server.
+
+On a cluster with an idle timeout it is a warning, from the first call that fails.",
+};
+
+/// A busy head misses a call now and then.
+const PATIENCE_SECONDS: i64 = 15;
+
+fn check(case: &Case) -> Vec<Finding> {
+    outage(case).or_else(|| unknown_idleness(case)).into_iter().collect()
+}
+
+/// Only a warning: the cluster works, and merely stays.
+fn unknown_idleness(case: &Case) -> Option<Finding> {
+    let summary =
+        format!("the idle timeout has no effect while Ray cannot be asked: {}", case.ray.lifecycle?.idle_error?);
+    let fix = "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
+    Some(case.finding(PAGE, Severity::Warning, summary, fix))
+}
+
+fn outage(case: &Case) -> Option<Finding> {
+    let Outage { dashboard, since, error } = case.ray.outage?;
+    let (pod, port) = (&dashboard.pod, dashboard.port);
+    let error = error.map(|error| format!(": {}", without_traceback(error))).unwrap_or_default();
+    let summary = format!("head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}");
+    let fix = format!(
+        "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."
+    );
+    case.has_lasted(since, PATIENCE_SECONDS).then(|| case.finding(PAGE, Severity::Error, summary, fix))
+}

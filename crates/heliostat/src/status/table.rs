@@ -1,0 +1,90 @@
+//! A status as a table or a tree.
+
+use jiff::Timestamp;
+use model::time::Time;
+use text::{QUOTE_LIMIT, counted};
+
+use inspect::status::{Node, Quote, Scope, Status};
+
+/// The tree has the whole text.
+const WHY_IN_A_LIST: usize = 120;
+
+pub fn of(status: &Status, scope: &Scope, now: Timestamp) -> String {
+    let body = match (scope, &*status.workloads) {
+        (Scope::All(None), []) => "No workloads.\n".to_owned(),
+        (Scope::All(Some(namespace)), []) => format!("No workloads in namespace {namespace}.\n"),
+        (Scope::All(namespace), workloads) => list(workloads, namespace.is_none(), now),
+        (Scope::One(key), []) => format!("{key} has been deleted.\n"),
+        (Scope::One(_), [root, ..]) => tree(root, now),
+    };
+    let quote =
+        |it: &Quote| it.lines.iter().fold(format!("\nlog of {}:\n", it.source), |text, line| text + "  " + line + "\n");
+    let body = body + &status.log.as_ref().filter(|it| !it.lines.is_empty()).map(quote).unwrap_or_default();
+    status.unchecked.iter().fold(body, |text, gap| text + "not checked: " + gap + "\n")
+}
+
+fn list(workloads: &[Node], shows_namespaces: bool, now: Timestamp) -> String {
+    let row = |node: &Node| {
+        let pods = node.pods.as_ref().map(|pods| format!("{}/{}", pods.ready, pods.total)).unwrap_or_default();
+        let why = text::line(&node.why, WHY_IN_A_LIST);
+        [node.namespace.clone(), name(node), node.state.clone(), pods, age(node.created, now), why]
+    };
+    let header = ["NAMESPACE", "NAME", "STATE", "PODS", "AGE", "WHY"].map(str::to_owned);
+    let rows = [header].into_iter().chain(workloads.iter().map(row));
+    table(&rows.map(|row| row[usize::from(!shows_namespaces)..].to_vec()).collect::<Vec<_>>())
+}
+
+fn tree(root: &Node, now: Timestamp) -> String {
+    let mut rows = vec![["NAME", "STATE", "AGE", "DETAILS"].map(str::to_owned).to_vec()];
+    branch(root, ("", ""), now, &mut rows);
+    let explanation = match &root.diagnosis {
+        Some(it) => {
+            let label = format!("{:?}[{}]", it.severity, it.code.sanitized()).to_lowercase();
+            let (summary, fix) = (text::line(&it.summary, 2 * QUOTE_LIMIT), text::lines(&it.fix, 2 * QUOTE_LIMIT));
+            format!("\n{label}: {summary}\nfix: {}\n", fix.trim_end())
+        }
+        None if root.why.is_empty() => String::new(),
+        None => format!("\n{}\n", root.why),
+    };
+    table(&rows) + &explanation
+}
+
+/// `margins` stand before this node, and before those below it.
+fn branch(node: &Node, margins: (&str, &str), now: Timestamp, rows: &mut Vec<Vec<String>>) {
+    rows.push(vec![margins.0.to_owned() + &name(node), node.state.clone(), age(node.created, now), details(node)]);
+    for (index, child) in node.children.iter().enumerate() {
+        let (own, below) = if index + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        branch(child, (&[margins.1, own].concat(), &[margins.1, below].concat()), now, rows);
+    }
+}
+
+fn details(node: &Node) -> String {
+    let pods = node.pods.iter().filter(|it| it.total > 0).map(|it| format!("{}/{} pods ready", it.ready, it.total));
+    let code = node.diagnosis.iter().map(|it| it.code.sanitized().to_string());
+    let ip = Some(node.ip.clone()).filter(|ip| !ip.is_empty());
+    let restarts = node.restarts.filter(|&count| count > 0).map(|count| counted(count as usize, "restart"));
+    let ports = node.endpoints.iter().map(|it| format!("{} :{}", it.name, it.port).trim().to_owned());
+    pods.chain(code).chain(ip).chain(restarts).chain(ports).collect::<Vec<_>>().join(", ")
+}
+
+/// As kubectl and the other commands take it.
+fn name(node: &Node) -> String {
+    format!("{}/{}", node.kind.to_lowercase(), node.name)
+}
+
+pub fn age(created: Time, now: Timestamp) -> String {
+    let seconds = now.duration_since(created.timestamp()).as_secs().max(0);
+    let unit = [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(length, _)| seconds >= 2 * length);
+    let (length, letter) = unit.unwrap_or((1, 's'));
+    format!("{}{letter}", seconds / length)
+}
+
+fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,140 @@
+//! All that `doctor` saw, as one JSON file. Later releases must read every format that was released.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use diagnose::Finding;
+use diagnose::installation::Operator;
+use diagnose::query::QueryResult;
+use jiff::Timestamp;
+use model::kind::{Key, Kind};
+use model::object::Object;
+use model::refusal::Refusal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use text::credentials::mask;
+use workloads::Snapshot;
+
+use super::redact::redact;
+use super::stored_kinds;
+use crate::Named;
+use crate::installed::{FlagParser, Installed, OperatorSettings};
+
+const FORMAT: u64 = 1;
+const LIMIT_MIB: u64 = 512;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    pub taken_at: Timestamp,
+    /// All, if absent.
+    pub namespace: Option<String>,
+    pub workload: Option<Named>,
+    pub probed: bool,
+    /// Workloads and their children, with secrets removed.
+    #[serde(deserialize_with = "stored_kinds::objects")]
+    pub objects: BTreeMap<Kind, Vec<Value>>,
+    #[serde(deserialize_with = "stored_kinds::list")]
+    pub unserved: Vec<Kind>,
+    /// Kinds that could not be listed.
+    #[serde(deserialize_with = "stored_kinds::list")]
+    pub unlisted: Vec<Kind>,
+    pub operators: Vec<Operator>,
+    /// The arguments of each of those.
+    #[serde(default)]
+    pub operator_args: Vec<Vec<String>>,
+    pub saw_all_operators: bool,
+    #[serde(rename = "trials")]
+    pub dry_runs: Vec<DryRun>,
+    /// Findings that depend on values that the objects here no longer have.
+    pub recorded: Vec<Finding>,
+    /// By the subject of their inquiry.
+    pub answers: BTreeMap<String, QueryResult>,
+    /// What could not be gathered, and why.
+    pub gaps: Vec<String>,
+}
+
+/// The dry runs of the children that one workload lacks.
+#[derive(Serialize, Deserialize)]
+pub struct DryRun {
+    #[serde(deserialize_with = "stored_kinds::key")]
+    pub workload: Key,
+    /// Whose identity they used.
+    pub identity: String,
+    /// Such as "Pod a".
+    pub accepted: Vec<String>,
+    #[serde(deserialize_with = "stored_kinds::refusals")]
+    pub refusals: Vec<Refusal>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    #[serde(rename = "heliostatBundle")]
+    format: u64,
+    evidence: T,
+}
+
+impl Bundle {
+    pub(super) fn note_operators(&mut self, Installed { operators, error }: Installed) {
+        (self.operators, self.operator_args) = operators.into_iter().map(|(operator, it)| (operator, it.args)).unzip();
+        self.saw_all_operators = error.is_none();
+        // The installation's coverage tells of what RBAC hides.
+        let error = error.filter(|error| error.code != 403);
+        self.gaps.extend(error.map(|error| format!("whether one operator runs, and is healthy: {error}")));
+    }
+
+    pub fn settings(&self, parser: &dyn FlagParser) -> OperatorSettings {
+        let operators = self.operators.iter().zip(self.operator_args.iter().map(Vec::as_slice));
+        OperatorSettings::from_args(parser, operators, self.saw_all_operators)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let all = self.objects.iter().flat_map(|(&kind, objects)| objects.iter().map(move |json| (kind, json)));
+        all.filter_map(|(kind, json)| Some((kind, Object::decode(kind, json.to_string().as_bytes()).ok()?))).collect()
+    }
+
+    /// The workloads that the user asked about, each after those whose diagnosis it builds on.
+    pub(super) fn in_scope(&self, snapshot: &Snapshot) -> Vec<Key> {
+        let Some((named, namespace)) = self.workload.as_ref().zip(self.namespace.as_ref()) else {
+            return snapshot.workloads();
+        };
+        let own = snapshot.subtree(&named.key(namespace)).workloads();
+        let selected: Vec<Key> = own.iter().filter_map(|key| snapshot.selected_by(key)).collect();
+        snapshot.workloads().into_iter().filter(|key| own.contains(key) || selected.contains(key)).collect()
+    }
+
+    /// The API server's refusals may quote the object that they refuse.
+    pub fn redact(&mut self) {
+        self.objects.values_mut().flatten().for_each(redact);
+        let refusals = self.dry_runs.iter_mut().flat_map(|dry_run| &mut dry_run.refusals).map(|it| &mut it.message);
+        let of_operators = self.operators.iter_mut().filter_map(|operator| operator.refusal.as_mut());
+        let args = self.operator_args.iter_mut().flatten();
+        refusals.chain(of_operators).chain(args).chain(&mut self.gaps).for_each(|message| *message = mask(message));
+    }
+
+    /// Logs can hold secrets that look like none, so only the owner may read a new file.
+    pub fn save(&self, path: &Path) -> anyhow::Result<()> {
+        let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, evidence: self })?;
+        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| writeln!(file, "{text}")).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn load(path: &Path) -> anyhow::Result<Bundle> {
+        let mut bytes = Vec::new();
+        let size = File::open(path).and_then(|file| file.take((LIMIT_MIB << 20) + 1).read_to_end(&mut bytes));
+        let name = path.display();
+        let size = size.with_context(|| format!("cannot read {name}"))?;
+        ensure!(size as u64 <= LIMIT_MIB << 20, "{name} is larger than {LIMIT_MIB} MiB; save one namespace at a time");
+        let not_one = || format!("{name} is not a whole bundle; make one with `heliostat doctor --bundle FILE`");
+        let Versioned::<serde::de::IgnoredAny> { format, .. } = serde_json::from_slice(&bytes).with_context(not_one)?;
+        ensure!(
+            format <= FORMAT,
+            "{name} has format {format}, and this release reads up to {FORMAT}; upgrade heliostat"
+        );
+        Ok(serde_json::from_slice::<Versioned<Bundle>>(&bytes).with_context(not_one)?.evidence)
+    }
+}

@@ -1,0 +1,143 @@
+//! From a bundle to a report. It does no I/O, so a saved bundle and a fresh one take the same path.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use diagnose::installation::{self, Coverage, Installation};
+use diagnose::query::Query;
+use diagnose::{Finding, QueryResults};
+use model::diagnosis::Severity;
+use model::kind::Key;
+use text::counted;
+use workloads::Snapshot;
+
+use super::bundle::Bundle;
+use super::operator_view;
+use super::workload::{Examined, WorkloadCheck};
+use crate::{FlagParser, OperatorSettings, Report};
+
+#[derive(Default)]
+pub(super) struct Examination {
+    findings: Vec<Finding>,
+    workload_queries: BTreeSet<Query>,
+    installation_queries: BTreeSet<Query>,
+    coverage: Coverage,
+    unchecked: Vec<String>,
+    workloads: usize,
+}
+
+pub fn examine(bundle: &Bundle, parser: &dyn FlagParser) -> Report {
+    let (examination, query_results) = with_stored_results(bundle, &bundle.settings(parser));
+    let mut report = Report::default();
+    examination.findings.into_iter().for_each(|finding| report.add(finding, None));
+    bundle.gaps.iter().chain(&examination.unchecked).for_each(|gap| report.not_checked(gap));
+    report.note_unanswered(&examination.workload_queries, &query_results);
+    report.merge_forbidden();
+    examination.coverage.gaps().iter().for_each(|gap| report.not_checked(gap));
+
+    let place = bundle.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+    match &bundle.workload {
+        Some(named) if bundle.unlisted.contains(&named.kind) => report.has_failed = true,
+        Some(named) if examination.workloads == 0 => {
+            report.fail(format!("{place} has no {} {}", named.kind, named.name))
+        }
+        _ => {
+            let has_listed_any = bundle.objects.keys().any(|kind| kind.is_workload());
+            report.has_failed = !has_listed_any && bundle.unlisted.iter().any(|kind| kind.is_workload());
+        }
+    }
+    let installation = if examination.coverage.is_complete() { "the installation and " } else { "" };
+    let scope = format!("checked {installation}{} in {place}", counted(examination.workloads, "workload"));
+    report.scope = text::line(&scope, 200);
+    report
+}
+
+/// Runs the rules, and answers their queries from the bundle, until they ask for nothing new.
+fn with_stored_results(bundle: &Bundle, settings: &OperatorSettings) -> (Examination, QueryResults) {
+    let mut results = QueryResults::new();
+    loop {
+        let (examination, known) = (Examination::of(bundle, settings, &results), results.len());
+        let stored = |query: &Query| Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())));
+        results.extend(examination.queries().iter().filter_map(stored));
+        if results.len() == known {
+            return (examination, results);
+        }
+    }
+}
+
+impl Examination {
+    pub fn of(bundle: &Bundle, settings: &OperatorSettings, query_results: &QueryResults) -> Examination {
+        let mut snapshot = bundle.snapshot();
+        let keys = bundle.in_scope(&snapshot);
+        let mut examination = Examination::of_installation(bundle, &keys, query_results);
+        let is_operator_well = !examination.findings.iter().any(|finding| {
+            finding.severity == Severity::Error && installation::OPERATOR_FAULTS.contains(&finding.code)
+        });
+
+        let mut by_workload: Vec<(&Key, Vec<Finding>)> = Vec::new();
+        for key in &keys {
+            let Examined { mut findings, queries, gap, is_partial, is_starting } =
+                WorkloadCheck { key, snapshot: &snapshot, bundle }.run(settings, query_results);
+            examination.workload_queries.extend(queries);
+            examination.unchecked.extend(gap);
+            let Some(findings) = &mut findings else { continue };
+            if is_operator_well {
+                operator_view::add_diagnosis(findings, key, &snapshot, is_partial);
+            }
+            operator_view::add_failure(findings, key, &snapshot);
+            if findings.is_empty() && is_starting {
+                examination.unchecked.push(format!("how {key} runs: it is still starting"));
+            }
+            operator_view::store_root_cause(findings.first(), key, &mut snapshot, bundle.taken_at);
+            take_over_from_children(findings, key, &snapshot, &mut by_workload);
+            by_workload.push((key, std::mem::take(findings)));
+        }
+        examination.findings.extend(by_workload.into_iter().rev().flat_map(|(_, findings)| findings));
+        Examination { workloads: keys.len(), ..examination }
+    }
+
+    fn of_installation(bundle: &Bundle, workloads: &[Key], query_results: &QueryResults) -> Examination {
+        let in_use: Vec<_> = workloads.iter().map(|key| (key.kind, &*key.namespace)).collect();
+        let installation = Installation {
+            catalog: workloads::catalog(),
+            now: bundle.taken_at,
+            query_results,
+            namespace: bundle.namespace.as_deref(),
+            unserved: &bundle.unserved,
+            in_use: &in_use,
+            operators: &bundle.operators,
+            saw_all_operators: bundle.saw_all_operators,
+        };
+        let (report, coverage) = (installation::diagnose(&installation), installation::coverage(&installation));
+        Examination {
+            findings: report.findings,
+            installation_queries: report.queries,
+            coverage,
+            ..Examination::default()
+        }
+    }
+
+    pub fn queries(&self) -> BTreeSet<Query> {
+        &self.workload_queries | &self.installation_queries
+    }
+}
+
+/// A cause that a workload shares with its child is reported once, on the workload that the user created.
+fn take_over_from_children(
+    findings: &mut [Finding],
+    parent: &Key,
+    snapshot: &Snapshot,
+    examined: &mut [(&Key, Vec<Finding>)],
+) {
+    for (child, _) in snapshot.children(parent).into_iter().filter(|(key, _)| key.kind.is_workload()) {
+        let Some((_, below)) = examined.iter_mut().find(|(key, _)| *key == child) else { continue };
+        // A finding that comes from a stored diagnosis has only its text to tell where it came from.
+        let repeats = |it: &&mut Finding| {
+            below.first().is_some_and(|root| it.code == root.code && it.summary.ends_with(&root.summary))
+        };
+        if let Some(inherited) = findings.iter_mut().find(repeats) {
+            *inherited = inherited.clone().with_evidence(below.remove(0).evidence);
+        }
+        below.retain(|it| !findings.iter().any(|own| (&own.code, &own.summary) == (&it.code, &it.summary)));
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads the cluster into a bundle. What may not be read is noted, and the rest goes on.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use client::{Api, ListQuery};
+use diagnose::QueryResults;
+use jiff::Timestamp;
+use model::kind::Kind;
+use model::meta::Meta;
+use serde::Deserialize;
+use serde_json::Value;
+use text::projection::project;
+use workloads::Situation;
+use workloads::render::{self, Planned};
+
+use super::bundle::Bundle;
+use super::dry_runs;
+use super::examine::Examination;
+use super::redact::redact;
+use super::workload::needs_secrets;
+use crate::Named;
+use crate::dry_run::is_among;
+use crate::installed::{FlagParser, Installed, OperatorSettings};
+use crate::live::pod_selectors;
+use crate::queries;
+
+const ALWAYS_LISTED: [Kind; 3] = [Kind::POD, Kind::SERVICE, Kind::JOB];
+/// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
+const KEPT_OF_PODS: [&str; 10] = [
+    "metadata",
+    "status",
+    "spec/containers/*/name",
+    "spec/containers/*/env/*/name",
+    "spec/initContainers/*/name",
+    "spec/initContainers/*/restartPolicy",
+    "spec/nodeName",
+    "spec/restartPolicy",
+    "spec/schedulerName",
+    "spec/schedulingGates",
+];
+const KEPT_OF_OTHERS: [&str; 5] = ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
+
+pub async fn gather(
+    api: &Api,
+    parser: &dyn FlagParser,
+    namespace: Option<String>,
+    workload: Option<Named>,
+    probed: bool,
+) -> anyhow::Result<Bundle> {
+    api.ping().await.context("cannot reach the API server")?;
+    let mut bundle = Bundle { namespace, workload, probed, ..Bundle::default() };
+    let installed = Installed::find(api, parser, bundle.namespace.as_deref()).await;
+    let settings = installed.settings(api, parser).await?;
+    bundle.gaps.clone_from(&settings.gaps);
+    bundle.note_operators(installed);
+    list_objects(api, &settings, &mut bundle).await;
+    bundle.taken_at = Timestamp::now();
+
+    let whole = bundle.snapshot();
+    let in_scope = bundle.in_scope(&whole);
+    dry_runs::run(api, &whole, &in_scope, &settings, &mut bundle).await;
+    let no_results = QueryResults::new();
+    let decisions = in_scope
+        .iter()
+        .filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_results)));
+    bundle.recorded = decisions.flat_map(|decision| decision.report.findings).filter(needs_secrets).collect();
+    bundle.redact();
+
+    // The same settings that a later examination of the bundle will have.
+    let (mut query_results, settings) = (QueryResults::new(), bundle.settings(parser));
+    queries::settle(api, &mut query_results, |query_results| {
+        Examination::of(&bundle, &settings, query_results).queries()
+    })
+    .await;
+    for (query, result) in query_results {
+        let mut result = (*result).clone();
+        result.iter_mut().for_each(redact);
+        bundle.answers.insert(query.subject(), result);
+    }
+    Ok(bundle)
+}
+
+async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundle) {
+    for kind in workloads::kinds() {
+        list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
+    }
+    let namespaces: BTreeSet<String> = bundle.objects.values().flatten().map(|it| meta_of(it).namespace).collect();
+    // One list of everything is cheaper than many small ones.
+    let scopes: Vec<_> = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
+    // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
+    let snapshot = bundle.snapshot();
+    let wanted: Vec<_> =
+        snapshot.workloads().iter().flat_map(|key| render::missing(snapshot.subtree(key), settings.of(key))).collect();
+    let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::SECRET;
+    let rare = Vec::from_iter(wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>());
+    list_children(api, &rare, &scopes, &wanted, bundle).await;
+
+    let owners: BTreeSet<String> = bundle.objects.values().flatten().map(|object| meta_of(object).uid).collect();
+    let is_related = |pod: &Value| meta_of(pod).controller.is_some_and(|owner| owners.contains(&owner.uid));
+    bundle.objects.entry(Kind::POD).or_default().retain(is_related);
+}
+
+async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], wanted: &[Planned], bundle: &mut Bundle) {
+    let of_pods = Vec::from_iter(pod_selectors(&Vec::from_iter(workloads::kinds().chain([Kind::JOB]))));
+    for namespace in scopes {
+        for &kind in kinds {
+            for &selector in if kind == Kind::POD { &of_pods[..] } else { &[""] } {
+                list(api, ListQuery::new(kind, namespace.as_deref(), selector), wanted, bundle).await;
+            }
+        }
+    }
+}
+
+/// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no owner.
+async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bundle) {
+    let kind = query.kind;
+    let keep = if kind == Kind::POD { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
+    let keep: Vec<String> = keep.iter().map(|&path| path.to_owned()).collect();
+    let read = |json: &str| {
+        let mut object: Value = serde_json::from_str(json)?;
+        if kind.is_workload() {
+            return Ok(Some(object));
+        }
+        object["metadata"]["managedFields"].take();
+        let meta = meta_of(&object);
+        let is_kept = is_among(wanted, kind.name(), &meta.name) || workloads::controller_of(&meta).is_some();
+        Ok(is_kept.then(|| project(object, &keep)))
+    };
+    match api.list(&query, read).await {
+        Ok((objects, _)) => bundle.objects.entry(kind).or_default().extend(objects),
+        Err(error) if error.is_not_found() => bundle.unserved.push(kind),
+        Err(error) => {
+            bundle.unlisted.push(kind);
+            bundle.gaps.push(error.message);
+        }
+    }
+}
+
+fn meta_of(object: &Value) -> Meta {
+    Meta::deserialize(&object["metadata"]).unwrap_or_default()
+}

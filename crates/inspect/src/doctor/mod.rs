@@ -1,0 +1,14 @@
+//! `doctor` gathers a bundle of evidence and then examines it, so a saved bundle gives the same findings.
+
+mod bundle;
+mod dry_runs;
+mod examine;
+mod gather;
+mod operator_view;
+mod redact;
+pub(crate) mod stored_kinds;
+mod workload;
+
+pub use bundle::Bundle;
+pub use examine::examine;
+pub use gather::gather;

@@ -1,0 +1,69 @@
+//! The end of the log behind a diagnosis. The operator keeps logs out of status, so it is read with the user's rights.
+
+use client::{Api, RayClient};
+use diagnose::query::Query;
+use model::kind::Key;
+use model::ray::dashboard::job_path;
+use model::view::{ContainerStatus, Pod};
+use serde::Serialize;
+
+use workloads::{LogOrigin, Phase, Snapshot, Summary};
+
+const LINES: usize = 12;
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Quote {
+    /// Such as "pod a, container b".
+    pub source: String,
+    pub lines: Vec<String>,
+}
+
+/// Whose log to read, and how: that of the container that the diagnosis blames, or of the driver of a job that has failed.
+pub fn wanted(snapshot: &Snapshot, key: &Key) -> Option<(String, Query)> {
+    let workload = snapshot.workload(key)?;
+    let mut pods = snapshot.pods(key);
+    pods.extend(snapshot.selected_by(key).iter().flat_map(|selected| snapshot.pods(selected)));
+    let driver = workloads::of(key.kind)?.logs(&workload, snapshot).into_iter().find(|source| source.label.is_none());
+    if let Some(driver) = driver.filter(|_| Summary::of(key.kind, &workload).phase == Phase::Failed) {
+        return match driver.origin {
+            LogOrigin::Container { pod, name, .. } => {
+                let pod = pods.iter().find(|it| it.meta.name == pod.name)?;
+                Some(last_run(pod, pod.container(&name)?))
+            }
+            LogOrigin::Ray { head, job_id } => {
+                let query = Query::Ray { dashboard: head, path: job_path(&job_id), keep: vec!["message".into()] };
+                Some((format!("job {job_id}"), query))
+            }
+        };
+    }
+    let diagnosis = workload.diagnosis()?;
+    pods.iter().filter(|pod| diagnosis.names_pod(&pod.meta.name)).find_map(|pod| {
+        let has_crashed = |it: &&ContainerStatus| {
+            let end = it.state.terminated.as_ref().or(it.last_state.terminated.as_ref());
+            it.has_started() && end.is_some_and(|end| end.exit_code != 0)
+        };
+        Some(last_run(pod, pod.init_containers.iter().chain(&pod.containers).find(has_crashed)?))
+    })
+}
+
+fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
+    let query = Query::Log {
+        namespace: pod.meta.namespace.clone(),
+        pod: pod.meta.name.clone(),
+        container: container.name.clone(),
+        previous: container.state.terminated.is_none() && container.last_state.terminated.is_some(),
+        run: container.restart_count,
+        has_ended: container.state.terminated.is_some(),
+    };
+    (format!("pod {}, container {}", pod.meta.name, container.name), query)
+}
+
+/// The error says what could not be read.
+pub async fn read(api: &Api, source: &str, query: &Query) -> Result<Quote, String> {
+    let reply = api.run_query(&RayClient::through(api.clone()), query).await;
+    let reply = reply.map_err(|error| format!("the log of {source}: {}", error.message))?;
+    let log = text::lines(reply.as_str().or(reply["message"].as_str()).unwrap_or_default(), 8 << 10);
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = lines.iter().skip(lines.len().saturating_sub(LINES));
+    Ok(Quote { source: source.to_owned(), lines: last.map(|&line| line.to_owned()).collect() })
+}

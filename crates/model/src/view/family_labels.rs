@@ -1,0 +1,56 @@
+//! A pod's labels and annotations, decoded by the family that it belongs to.
+//!
+//! This saves memory in families with thousands of pods. Other kinds just read `pod.meta.labels`.
+
+use std::mem::take;
+use std::sync::LazyLock;
+
+use super::Pod;
+use crate::kind::Kind;
+use crate::meta::Meta;
+use crate::ray::keys::{NODE_TYPE, NodeType, RayLabels};
+use crate::training::keys::RankLabels;
+
+#[derive(Clone, Debug, Default)]
+pub enum FamilyLabels {
+    #[default]
+    None,
+    Ray(RayLabels),
+    Training(RankLabels),
+}
+
+impl FamilyLabels {
+    /// Removes the annotations from `meta`, and the labels too if a family decodes them.
+    pub(super) fn take_from(meta: &mut Meta) -> FamilyLabels {
+        let annotations = take(&mut meta.annotations);
+        let is_clusters = meta.controller.as_ref().is_some_and(|owner| owner.is(Kind::RAY_CLUSTER));
+        let decoded = match RankLabels::of(&meta.labels, &annotations) {
+            Some(rank) if !is_clusters => FamilyLabels::Training(rank),
+            _ if is_clusters || meta.labels.contains_key(NODE_TYPE) => {
+                FamilyLabels::Ray(RayLabels::of(&meta.labels, &annotations))
+            }
+            _ => return FamilyLabels::None,
+        };
+        meta.labels.clear();
+        decoded
+    }
+}
+
+impl Pod {
+    /// All empty, unless the pod is a Ray node.
+    pub fn ray(&self) -> &RayLabels {
+        static EMPTY: LazyLock<RayLabels> = LazyLock::new(RayLabels::default);
+        if let FamilyLabels::Ray(labels) = &self.family { labels } else { &EMPTY }
+    }
+
+    /// Present if the pod belongs to a training job.
+    pub fn rank(&self) -> Option<&RankLabels> {
+        if let FamilyLabels::Training(labels) = &self.family { Some(labels) } else { None }
+    }
+
+    /// Sorts a workload's pods for display: the head or the master first, and ranks by number.
+    pub fn display_order(&self) -> impl Ord + use<> {
+        let rank = self.rank().map(|rank| (rank.role.clone(), rank.index));
+        (self.ray().node_type != Some(NodeType::Head), rank, self.meta.name.clone())
+    }
+}

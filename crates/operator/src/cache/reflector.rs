@@ -1,0 +1,92 @@
+//! Keeps each store of the cache current from its own watch. A kind that cannot be watched holds up no other.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use client::{Api, ApiError, ListQuery, WatchEvent, Watcher};
+use model::object::Object;
+use model::refusal::{Unwatchable, UnwatchableCause};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::{Cache, NewSources};
+use crate::log_once::LogOnce;
+
+/// Starts a reflector for each source that the cache opens.
+pub async fn run_reflectors(api: Api, cache: Arc<Cache>, mut new_sources: NewSources) {
+    let mut kinds = HashSet::new();
+    while let Some((source, query)) = new_sources.recv().await {
+        let (api, cache, is_first_of_kind) = (api.clone(), cache.clone(), kinds.insert(query.kind));
+        tokio::spawn(Reflector { api, cache, source, query, is_first_of_kind, log_once: LogOnce::default() }.run());
+    }
+}
+
+struct Reflector {
+    api: Api,
+    cache: Arc<Cache>,
+    source: usize,
+    query: ListQuery,
+    /// All sources of a kind fail together if its CRD is missing, and only the first logs that.
+    is_first_of_kind: bool,
+    log_once: LogOnce,
+}
+
+impl Reflector {
+    async fn run(mut self) {
+        loop {
+            let epoch = self.cache.epoch();
+            epoch.run_until_cancelled(self.reflect(&epoch)).await;
+        }
+    }
+
+    async fn reflect(&mut self, epoch: &CancellationToken) {
+        let (cache, source, kind) = (self.cache.clone(), self.source, self.query.kind);
+        let decode = move |json: &str| Ok(cache.deduplicate(source, Object::decode(kind, json.as_bytes())?));
+        let mut watcher = Watcher::new(self.api.clone(), self.query.clone(), decode);
+        // A list counts only once its watch is open. Without a watch it would go stale unnoticed.
+        let mut listed = None;
+        loop {
+            match watcher.next().await {
+                WatchEvent::Listing => {
+                    listed = None;
+                    self.cache.begin_list(source);
+                }
+                WatchEvent::Listed(objects, version) => listed = Some((objects, version)),
+                WatchEvent::Watching => {
+                    listed.take().into_iter().for_each(|list| self.cache.replace(source, epoch, Ok(list)));
+                    if self.log_once.reset() {
+                        info!(resource = kind.resource(), namespace = self.query.namespace, "watching");
+                    }
+                }
+                WatchEvent::Synced => self.cache.end_outage(source),
+                WatchEvent::Applied(object) => self.cache.apply(source, object),
+                WatchEvent::Deleted(object) => self.cache.delete(source, &object),
+                WatchEvent::Bookmark(version) => self.cache.advance(source, version),
+                WatchEvent::Failed(error) => self.report(error, epoch).await,
+            }
+        }
+    }
+
+    async fn report(&mut self, error: ApiError, epoch: &CancellationToken) {
+        // First, because the rest may wait for the API server, and no reconcile may read the store meanwhile.
+        self.cache.note_outage(self.source, error.message.clone());
+        let kind = self.query.kind;
+        let cause = match error.code {
+            404 => UnwatchableCause::NotInstalled,
+            403 => UnwatchableCause::Forbidden(error.message),
+            _ => return,
+        };
+        let is_missing = cause == UnwatchableCause::NotInstalled;
+        let unwatchable = Unwatchable { kind, cause };
+        if self.log_once.is_new(&unwatchable.summary()) {
+            if is_missing && client::crds::is_served_by_mpi_operator(&self.api, kind).await {
+                warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", kind.resource());
+            } else if !is_missing || self.is_first_of_kind {
+                warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());
+            }
+            self.cache.replace(self.source, epoch, Err(unwatchable));
+        }
+        // Reconciles now get the cause from the cache, and put it in their workloads' status.
+        self.cache.end_outage(self.source);
+    }
+}

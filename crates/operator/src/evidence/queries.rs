@@ -1,0 +1,207 @@
+//! Runs the queries that the rules ask for, and caches their results.
+//!
+//! Results are shared, so a thousand workloads that fit no node cost one list of nodes. A query that gets no permit in
+//! time is answered with an error, so no workload waits long for evidence.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use client::{Api, ApiError, RayClient};
+use diagnose::QueryResults;
+use diagnose::query::{Query, QueryError, QueryResult};
+use futures::future::BoxFuture;
+use model::kind::Key;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::gate::{Gate, Lane};
+use crate::queue::Queue;
+
+/// The least time that a query holds its permit, which limits the rate.
+const LEAST_HOLD: Duration = Duration::from_millis(250);
+/// As many queries as one namespace can run within the gate's longest wait.
+const LONGEST_QUEUE: usize = 160;
+/// How long an answer that nobody asks for again outlives its freshness.
+const LINGER: Duration = Duration::from_secs(10);
+
+type RunQuery = Box<dyn Fn(Query) -> BoxFuture<'static, QueryResult> + Send + Sync>;
+
+pub struct Queries {
+    run_query: RunQuery,
+    queue: Arc<Queue>,
+    gate: Arc<Gate>,
+    entries: Mutex<BTreeMap<Query, Entry>>,
+}
+
+#[derive(Default)]
+struct Entry {
+    answer: Option<Answer>,
+    /// Not empty while a fetch is under way.
+    waiting: BTreeSet<Key>,
+}
+
+#[derive(Clone)]
+struct Answer {
+    result: Arc<QueryResult>,
+    fresh_until: Instant,
+    /// If not, `result` only says that there was no permit.
+    was_fetched: bool,
+}
+
+impl Queries {
+    pub fn new(api: Api, ray: RayClient, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
+        let run_query: RunQuery = Box::new(move |query| {
+            let (api, ray) = (api.clone(), ray.clone());
+            Box::pin(async move { api.run_query(&ray, &query).await })
+        });
+        Queries::over(run_query, queue, gate)
+    }
+
+    fn over(run_query: RunQuery, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
+        Arc::new(Queries { run_query, queue, gate, entries: Mutex::default() })
+    }
+
+    pub fn results(&self, queries: &BTreeSet<Query>) -> QueryResults {
+        let entries = self.entries.lock();
+        let answer = |query: &Query| Some((query.clone(), entries.get(query)?.answer.as_ref()?.result.clone()));
+        queries.iter().filter_map(answer).collect()
+    }
+
+    /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it next:
+    /// at once if there is an answer that it has not `seen`, or else when one goes stale.
+    pub fn fetch_stale(
+        self: &Arc<Self>,
+        workload: &Key,
+        queries: &BTreeSet<Query>,
+        seen: &QueryResults,
+    ) -> Option<Instant> {
+        let now = Instant::now();
+        let mut entries = self.entries.lock();
+        let next_runs = queries.iter().filter_map(|query| {
+            let entry = entries.entry(query.clone()).or_default();
+            if let Some(answer) = entry.answer.as_ref().filter(|answer| now < answer.fresh_until) {
+                let is_seen = seen.get(query).is_some_and(|seen| Arc::ptr_eq(seen, &answer.result));
+                return Some(if is_seen { answer.fresh_until } else { now });
+            }
+            if entry.waiting.is_empty() {
+                let earlier = entry.answer.clone().filter(|answer| answer.was_fetched).map(|answer| answer.result);
+                tokio::spawn(self.clone().refresh(query.clone(), tenant_of(query, workload), earlier));
+            }
+            entry.waiting.insert(workload.clone());
+            None
+        });
+        next_runs.min()
+    }
+
+    async fn refresh(self: Arc<Self>, query: Query, tenant: String, earlier: Option<Arc<QueryResult>>) {
+        let lane = if matches!(query, Query::Ray { .. }) { Lane::RayQueries } else { Lane::ApiQueries };
+        // A query that has an earlier result leaves room for those that have none.
+        let longest_queue = if earlier.is_some() { LONGEST_QUEUE / 2 } else { LONGEST_QUEUE };
+        let permit = self.gate.enter(lane, &tenant, longest_queue).await;
+        let rest = sleep(LEAST_HOLD);
+        let (result, was_fetched) = match (&permit, earlier) {
+            (Some(_), _) => (Arc::new((self.run_query)(query.clone()).await), true),
+            (None, Some(earlier)) => (earlier, true),
+            (None, None) => {
+                (Arc::new(Err(QueryError { code: 0, message: "too much else is asked for".to_owned() })), false)
+            }
+        };
+        let fresh_until = Instant::now() + freshness(&query, &result);
+        let answered = Entry { answer: Some(Answer { result, fresh_until, was_fetched }), waiting: BTreeSet::new() };
+        let asked = self.entries.lock().insert(query.clone(), answered);
+        asked.into_iter().flat_map(|entry| entry.waiting).for_each(|workload| self.queue.wake(&workload));
+        rest.await;
+        drop(permit);
+
+        sleep_until(fresh_until + LINGER).await;
+        let mut entries = self.entries.lock();
+        let is_forgotten = |entry: &Entry| {
+            entry.waiting.is_empty() && entry.answer.as_ref().is_some_and(|it| it.fresh_until == fresh_until)
+        };
+        if entries.get(&query).is_some_and(is_forgotten) {
+            entries.remove(&query);
+        }
+    }
+}
+
+/// What all namespaces share, such as the list of nodes, must not wait in the queue of whichever namespace asked first.
+fn tenant_of(query: &Query, workload: &Key) -> String {
+    match query {
+        Query::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
+        _ => workload.namespace.clone(),
+    }
+}
+
+fn freshness(query: &Query, result: &QueryResult) -> Duration {
+    match (query, result) {
+        // A permission that is withheld on purpose should not fill the audit log.
+        (_, Err(error)) if error.code == 403 => Duration::from_secs(120),
+        // Evidence is the first thing to yield to a busy server.
+        (_, Err(error)) if error.code == 429 => ApiError::LONGEST_RETRY_AFTER,
+        (Query::Ray { .. }, _) => Duration::from_secs(30),
+        _ => Duration::from_secs(10),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use model::kind::Kind;
+
+    use super::*;
+    use crate::evidence::gate::LONGEST_WAIT;
+
+    /// The time after which an unanswered inquiry fails.
+    const HANG: Duration = Duration::from_secs(5);
+
+    /// Everything in the namespace `slow` hangs.
+    fn fetcher() -> Arc<Queries> {
+        let run_query: RunQuery = Box::new(|query| {
+            let delay = if query.subject().contains("/slow/") { HANG } else { Duration::ZERO };
+            Box::pin(sleep(delay).map(|()| Ok(true.into())))
+        });
+        Queries::over(run_query, Arc::new(Queue::new(Arc::default())), Gate::new(Arc::default()))
+    }
+
+    fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Query> {
+        numbers.map(|number| Query::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[])).collect()
+    }
+
+    fn ask(fetcher: &Arc<Queries>, namespace: &str, queries: &BTreeSet<Query>) {
+        fetcher.fetch_stale(&Key::new(Kind::RAY_CLUSTER, namespace, "a"), queries, &QueryResults::new());
+    }
+
+    fn fetched(fetcher: &Queries, queries: &BTreeSet<Query>) -> usize {
+        fetcher.results(queries).values().filter(|result| result.is_ok()).count()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_namespace_that_fills_its_queue_delays_no_other_and_is_answered_in_time() {
+        let fetcher = fetcher();
+        let (flood, neighbours) = (about_pods("slow", 0..1000), about_pods("other", 0..1));
+        let nodes = BTreeSet::from([Query::api("/api/v1/nodes", &[])]);
+        ask(&fetcher, "slow", &flood);
+        ask(&fetcher, "slow", &nodes);
+        ask(&fetcher, "other", &neighbours);
+        sleep(LEAST_HOLD).await;
+        assert_eq!([&neighbours, &nodes, &flood].map(|it| fetched(&fetcher, it)), [1, 1, 0]);
+        assert_eq!(fetcher.gate.backlog(Lane::ApiQueries, "slow"), LONGEST_QUEUE);
+
+        sleep(LONGEST_WAIT + HANG).await;
+        assert_eq!((fetcher.results(&flood).len(), fetcher.gate.backlog(Lane::ApiQueries, "slow")), (flood.len(), 0));
+        assert_eq!(fetcher.gate.metrics.evidence_shed.get() as usize, flood.len() - fetched(&fetcher, &flood));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_busy_namespace_keeps_the_answers_that_it_has_and_gets_the_rest() {
+        let (fetcher, all) = (fetcher(), about_pods("busy", 0..500));
+        let mut counts = Vec::new();
+        for _ in 0..90 {
+            ask(&fetcher, "busy", &all);
+            sleep(Duration::from_secs(1)).await;
+            counts.push(fetched(&fetcher, &all));
+        }
+        assert!(counts.is_sorted() && counts.ends_with(&[all.len()]), "{counts:?}");
+    }
+}

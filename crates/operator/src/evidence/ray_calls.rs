@@ -1,0 +1,70 @@
+//! Makes the calls to Ray that plans ask for, and keeps the replies for the next reconcile.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use client::RayClient;
+use model::kind::Key;
+use model::ray::dashboard::{Answer, Call, Dashboard};
+use parking_lot::Mutex;
+
+use super::gate::{Gate, Lane};
+use crate::Clock;
+use crate::leader::Leadership;
+use crate::queue::Queue;
+
+/// More than any workload has heads and ports at one time.
+const MOST_ANSWERS: usize = 8;
+
+pub struct RayCalls {
+    pub ray: RayClient,
+    pub gate: Arc<Gate>,
+    pub leadership: Arc<Leadership>,
+    pub queue: Arc<Queue>,
+    pub clock: Clock,
+}
+
+/// One workload's calls.
+#[derive(Clone, Default)]
+pub struct RayReplies(Arc<Mutex<Replies>>);
+
+#[derive(Default)]
+struct Replies {
+    in_flight: BTreeSet<Dashboard>,
+    answers: Vec<Answer>,
+}
+
+impl RayCalls {
+    /// Returns at once, and the reply wakes the workload. Each pod and port has one call in flight at most.
+    pub fn start(self: &Arc<Self>, workload: &Key, call: Call, replies: &RayReplies) {
+        if !replies.0.lock().in_flight.insert(call.dashboard.clone()) {
+            return;
+        }
+        let (calls, workload, replies) = (self.clone(), workload.clone(), replies.clone());
+        tokio::spawn(async move {
+            // Workloads bound the queue. A call that gets no permit has no answer, and the next plan repeats it.
+            let reply = match calls.gate.enter(Lane::RayCalls, &workload.namespace, usize::MAX).await {
+                Some(_permit) => calls.leadership.until_resigned(calls.ray.ask(&call)).await,
+                None => None,
+            };
+            let dashboard = call.dashboard.clone();
+            replies.finish(&dashboard, reply.map(|reply| Answer { call, at: (calls.clock)(), reply }));
+            calls.queue.wake(&workload);
+        });
+    }
+}
+
+impl RayReplies {
+    /// The latest from each pod and port, the newest last.
+    pub fn answers(&self) -> Vec<Answer> {
+        self.0.lock().answers.clone()
+    }
+
+    fn finish(&self, dashboard: &Dashboard, answer: Option<Answer>) {
+        let Replies { in_flight, answers } = &mut *self.0.lock();
+        in_flight.remove(dashboard);
+        answers.retain(|earlier| earlier.call.dashboard != *dashboard);
+        answers.extend(answer);
+        answers.drain(..answers.len().saturating_sub(MOST_ANSWERS));
+    }
+}

@@ -1,0 +1,167 @@
+//! Stage 4: carries out the plan. A write that failed waits for its backoff, however often the workload is woken.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use client::ApiError;
+use futures::future::join_all;
+use futures::stream::{FuturesUnordered, StreamExt};
+use model::kind::Kind;
+use model::refusal::Verb;
+use plan::{Action, Patch, Plan, PodBatch, Target};
+use tokio::time::Instant;
+use workloads::StatusUpdate;
+
+use super::state::{Failure, Write};
+use super::{Reconcile, WorkloadState};
+use crate::pool::OF_ONE_WORKLOAD;
+
+/// What came of one action, by object name.
+#[derive(Default)]
+struct Outcome {
+    done: BTreeSet<String>,
+    first_error: Option<(String, ApiError)>,
+}
+
+impl Outcome {
+    /// Whether any of these succeeded.
+    fn add<'a>(&mut self, results: impl IntoIterator<Item = (&'a String, Result<(), ApiError>)>) -> bool {
+        let before = self.done.len();
+        for (name, result) in results {
+            match result {
+                Ok(()) => drop(self.done.insert(name.clone())),
+                Err(error) => drop(self.first_error.get_or_insert((name.clone(), error))),
+            }
+        }
+        self.done.len() > before
+    }
+}
+
+/// One action's part in a pass.
+struct Attempt {
+    write: Write,
+    done: BTreeSet<String>,
+    failure: Option<Failure>,
+}
+
+impl Reconcile<'_> {
+    pub(super) async fn act(&self, plan: &mut Plan<StatusUpdate>, state: &mut WorkloadState) {
+        plan.events.drain(..).for_each(|event| self.emit(event));
+        plan.ray_calls.drain(..).for_each(|call| self.operator.ray_calls.start(self.key, call, &state.ray_replies));
+        self.write_children(&plan.actions, state).await;
+        state.renew_pod_names(|name| {
+            self.operator.cache.has(self.workload.selector(Kind::POD), &self.child_key(Kind::POD, name))
+        });
+    }
+
+    /// Failures of writes that are no longer planned are forgotten.
+    async fn write_children(&self, actions: &[Action], state: &mut WorkloadState) {
+        let mut earlier_failures = std::mem::take(&mut state.failures);
+        for run in actions.chunk_by(are_siblings) {
+            let attempts: Vec<_> = (run.iter())
+                .filter_map(|action| identify(action).map(|write| (action, write)))
+                .map(|(action, write)| self.attempt(action, earlier_failures.remove(&write), write))
+                .collect();
+            let attempts: Vec<_> = futures::stream::iter(attempts).buffer_unordered(OF_ONE_WORKLOAD).collect().await;
+            let mut done: Vec<&String> = attempts.iter().flat_map(|attempt| &attempt.done).collect();
+            done.sort();
+            if let Some(first) = attempts.first().filter(|_| !done.is_empty()) {
+                self.emit_success(&first.write, &done);
+            }
+            if let ([Action::CreatePods(batch)], [Attempt { done, failure, .. }]) = (run, &attempts[..]) {
+                state.note_pods(batch, done, failure.as_ref());
+            }
+            state.failures.extend(attempts.into_iter().filter_map(|it| Some((it.write, it.failure?))));
+        }
+    }
+
+    async fn attempt(&self, action: &Action, earlier: Option<Failure>, write: Write) -> Attempt {
+        if earlier.as_ref().is_some_and(|waiting| Instant::now() < waiting.retry_at) {
+            return Attempt { write, done: BTreeSet::new(), failure: earlier };
+        }
+        // Boxed, so that the attempts that wait their turn stay small.
+        let Outcome { done, first_error } = Box::pin(self.perform(action)).await;
+        let failure = first_error.map(|(name, error)| Failure::after(earlier.as_ref(), &write, name, error));
+        if let Some(news) = failure.as_ref().filter(|it| it.is_reported && earlier.is_none_or(|it| !it.is_reported)) {
+            self.emit_failure(&news.refusal);
+        }
+        Attempt { write, done, failure }
+    }
+
+    async fn perform(&self, action: &Action) -> Outcome {
+        let mut outcome = Outcome::default();
+        match action {
+            Action::Create(child) => drop(outcome.add([(&child.name, self.create(child).await)])),
+            Action::Patch { target, patch } => drop(outcome.add([(&target.name, self.patch(target, patch).await)])),
+            Action::CreatePods(batch) => self.create_pods(batch, &mut outcome).await,
+            // One object that may not be deleted does not protect the others.
+            Action::Delete { targets, .. } => {
+                for wave in targets.chunks(OF_ONE_WORKLOAD) {
+                    if !outcome.add(join_all(wave.iter().map(|it| async { (&it.name, self.delete(it).await) })).await) {
+                        break;
+                    }
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Starts with one pod, and each success allows one more in flight: a template that is refused costs one request.
+    async fn create_pods(&self, batch: &PodBatch, outcome: &mut Outcome) {
+        let (mut waiting, mut in_flight) = (batch.pods.iter().enumerate(), FuturesUnordered::new());
+        let (mut results, mut has_failed) = (BTreeMap::new(), false);
+        loop {
+            while !has_failed
+                && in_flight.len() < OF_ONE_WORKLOAD.min(results.len() + 1)
+                && let Some((place, pod)) = waiting.next()
+            {
+                let created = self.create(&batch.child(pod));
+                in_flight.push(async move { (place, &pod.name, created.await) });
+            }
+            let Some((place, name, result)) = in_flight.next().await else { break };
+            has_failed |= result.is_err();
+            results.insert(place, (name, result));
+        }
+        // In the batch's order, so that a refusal names the pod that the next try starts with.
+        outcome.add(results.into_values());
+    }
+
+    async fn patch(&self, target: &Target, patch: &Patch) -> Result<(), ApiError> {
+        let key = self.child_key(target.kind, &target.name);
+        self.cache_reply(key.kind, self.write(self.operator.api.set_fields(&key, &target.uid, patch)).await?);
+        Ok(())
+    }
+
+    async fn delete(&self, target: &Target) -> Result<(), ApiError> {
+        let key = self.child_key(target.kind, &target.name);
+        self.write(self.operator.api.delete(&key, &target.uid, target.grace_seconds)).await?;
+        self.operator.cache.mark_deleted(
+            self.workload.selector(key.kind),
+            &key,
+            &target.uid,
+            (self.operator.clock)().into(),
+        );
+        Ok(())
+    }
+}
+
+/// Siblings, such as the Services of a job's ranks, are written together. All else keeps its order: a RoleBinding is
+/// refused before its Role is there.
+fn are_siblings(a: &Action, b: &Action) -> bool {
+    match (a, b) {
+        (Action::Create(a), Action::Create(b)) => (a.kind, a.role) == (b.kind, b.role),
+        (Action::Patch { target: a, .. }, Action::Patch { target: b, .. }) => {
+            (a.kind, a.role) == (b.kind, b.role) && a.name != b.name
+        }
+        _ => false,
+    }
+}
+
+fn identify(action: &Action) -> Option<Write> {
+    let (verb, kind, role, subject) = match action {
+        Action::Create(child) => (Verb::Create, child.kind, child.role, &child.name),
+        Action::CreatePods(batch) => (Verb::Create, Kind::POD, batch.role, &batch.group),
+        Action::Patch { target, .. } => (Verb::Update, target.kind, target.role, &target.name),
+        Action::Delete { targets, why } => (Verb::Delete, targets.first()?.kind, targets.first()?.role, why),
+    };
+    Some(Write { verb, kind, role, subject: subject.clone() })
+}

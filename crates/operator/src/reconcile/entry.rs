@@ -1,0 +1,87 @@
+//! Around each reconcile: whether it may start now, and how its result is counted and retried.
+
+use std::sync::Arc;
+
+use client::ApiError;
+use model::kind::Key;
+use model::workload::Stored;
+use plan::Event;
+use tokio::time::Instant;
+use tracing::warn;
+use workloads::{CacheError, Objects};
+
+use super::state::backoff;
+use super::{Reconcile, WorkloadState};
+use crate::Operator;
+use crate::dispatch::{Outcome, Reconciler};
+use crate::queue::Requeue;
+
+/// A decoded spec can be fifty times the size of its text, so only a few larger ones are reconciled at once.
+const LARGE_SPEC_BYTES: usize = 32 << 10;
+
+impl Reconciler for Operator {
+    async fn reconcile(&self, key: &Key) -> (Outcome, Requeue) {
+        let Some((workload, stored)) = workloads::of(key.kind).zip(self.own_workload(key)) else {
+            return (Outcome::Success, Requeue::OnChange);
+        };
+        if let Some(requeue) = self.postponement(key, &stored) {
+            return (Outcome::Requeue, requeue);
+        }
+        let earlier = self.states.lock().remove(key);
+        let mut state = WorkloadState::resume(earlier, &stored.meta);
+        let result = Reconcile { operator: self, workload, key, meta: &stored.meta }.run(&stored, &mut state).await;
+        let finished = match result {
+            Ok(requeue) => {
+                state.failed_reconciles = 0;
+                state.log_once.reset();
+                (Outcome::Success, requeue)
+            }
+            Err(error) => self.retry(key, &error, &mut state),
+        };
+        self.states.lock().insert(key.clone(), state);
+        finished
+    }
+
+    fn report_panic(&self, key: &Key) {
+        if let Ok(Some(workload)) = self.cache.reader(key).find(key) {
+            let note = "Heliostat met a bug of its own on this workload, and will try again. Its log has the place.";
+            let (reason, note) = ("InternalError".to_owned(), note.to_owned());
+            self.events.emit(key.kind, workload.meta(), Event { is_warning: true, reason, action: "Reconcile", note });
+        }
+    }
+}
+
+impl Operator {
+    /// `None` if the workload is gone, is an upstream operator's for now, or its watch has not synced.
+    fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
+        match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
+            Ok(Some(stored)) if !self.upstream_operators.serve(key) => Some(stored),
+            Err(CacheError::NotSynced) => None,
+            _ => {
+                self.states.lock().remove(key);
+                None
+            }
+        }
+    }
+
+    fn postponement(&self, key: &Key, stored: &Stored) -> Option<Requeue> {
+        let throttled_until = self.states.lock().get(key).and_then(|state| state.throttled_until);
+        let needs_large_slot = || stored.spec_bytes() > LARGE_SPEC_BYTES && !self.queue.runs_as_large(key);
+        match throttled_until.filter(|end| Instant::now() < *end) {
+            Some(end) => Some(Requeue::At(end)),
+            None => needs_large_slot().then_some(Requeue::AsLarge),
+        }
+    }
+
+    fn retry(&self, key: &Key, error: &ApiError, state: &mut WorkloadState) -> (Outcome, Requeue) {
+        state.failed_reconciles = state.failed_reconciles.saturating_add(1);
+        state.throttled_until = Some(Instant::now() + error.retry_after);
+        // The workload was changed or deleted during the reconcile, and the watch is about to say so.
+        let is_routine = error.is_conflict() || error.is_not_found();
+        if !is_routine && self.leadership.is_held() && state.log_once.is_new(&error.message) {
+            warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");
+        }
+        let outcome = if is_routine { Outcome::Requeue } else { Outcome::Error };
+        (outcome, Requeue::At(Instant::now() + backoff(state.failed_reconciles)))
+    }
+}

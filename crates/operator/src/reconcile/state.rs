@@ -1,0 +1,169 @@
+//! What the operator remembers of one workload between passes. All of it is safe to lose.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use client::ApiError;
+use diagnose::query::Query;
+use model::kind::Kind;
+use model::meta::Meta;
+use model::refusal::{Refusal, Verb};
+use plan::{PodBatch, PodNames};
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use crate::evidence::RayReplies;
+use crate::log_once::LogOnce;
+
+/// A fault that may pass by itself is reported only after this many tries, which take under a second.
+const TRIES_BEFORE_REPORTING: u32 = 3;
+
+/// One reconcile each creates a cluster's Service, its head and its workers.
+const MOST_DEFERRED_STATUSES: u8 = 3;
+
+/// Pods tend to change together, and one write then covers them all.
+const COUNTS_DELAY: Duration = Duration::from_secs(1);
+
+pub struct WorkloadState {
+    uid: String,
+    generation: i64,
+    pub pod_names: PodNames,
+    /// By slot, the names of the pods that were planned and have not been seen. Some of them may exist.
+    unseen_pods: BTreeMap<String, String>,
+    pub failures: BTreeMap<Write, Failure>,
+    pub ray_replies: RayReplies,
+    /// What the rules asked for in the last pass.
+    pub queries: BTreeSet<Query>,
+    /// When one of their results is new or stale.
+    pub queries_due_at: Option<Instant>,
+    pub pruned: Option<Pruned>,
+    /// Passes in a row that could not store the workload's own status or metadata.
+    pub failed_reconciles: u32,
+    /// From the `Retry-After` of the last of those. No wake brings the next pass forward.
+    pub throttled_until: Option<Instant>,
+    pub log_once: LogOnce,
+    statuses_deferred: u8,
+    has_planned: bool,
+    counts_unstored_since: Option<Instant>,
+}
+
+/// Identifies a write from one plan to the next.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Write {
+    pub verb: Verb,
+    pub kind: Kind,
+    pub role: &'static str,
+    /// An object's name, a group's, or the reason that a set of objects is deleted for.
+    pub subject: String,
+}
+
+pub struct Failure {
+    pub refusal: Refusal,
+    pub tries: u32,
+    pub is_reported: bool,
+    pub retry_at: Instant,
+}
+
+/// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in for it,
+/// so that a field the schema lacks is not written again and again.
+pub struct Pruned {
+    pub written: Value,
+    pub kept: Map<String, Value>,
+}
+
+/// From a quarter of a second up to eight.
+pub fn backoff(tries: u32) -> Duration {
+    Duration::from_millis(125 << tries.clamp(1, 6))
+}
+
+impl WorkloadState {
+    /// Starts afresh for a namesake, and retries at once after an edit.
+    pub fn resume(earlier: Option<WorkloadState>, meta: &Meta) -> WorkloadState {
+        let mut state = earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| WorkloadState {
+            uid: meta.uid.clone(),
+            generation: meta.generation,
+            pod_names: PodNames::new(fastrand::u64(..)),
+            unseen_pods: BTreeMap::new(),
+            failures: BTreeMap::new(),
+            ray_replies: RayReplies::default(),
+            queries: BTreeSet::new(),
+            queries_due_at: None,
+            pruned: None,
+            failed_reconciles: 0,
+            throttled_until: None,
+            log_once: LogOnce::default(),
+            statuses_deferred: 0,
+            has_planned: false,
+            counts_unstored_since: None,
+        });
+        if std::mem::replace(&mut state.generation, meta.generation) != meta.generation {
+            state.failures.values_mut().for_each(|failure| failure.retry_at = Instant::now());
+        }
+        state
+    }
+
+    /// Says yes once.
+    pub fn is_first_plan(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_planned, true)
+    }
+
+    /// Whether the first status may wait for one more reconcile. After a failed write it may not, since that is news.
+    pub fn defers_status(&mut self) -> bool {
+        let defers = self.failures.is_empty() && self.statuses_deferred < MOST_DEFERRED_STATUSES;
+        self.statuses_deferred += u8::from(defers);
+        defers
+    }
+
+    /// Remembers the name of each pod of the batch that may or may not exist now.
+    pub fn note_pods(&mut self, batch: &PodBatch, created: &BTreeSet<String>, failure: Option<&Failure>) {
+        let taken = failure.map(|it| &it.refusal).filter(|it| it.code == 409).map(|it| &it.name);
+        for pod in &batch.pods {
+            if created.contains(&pod.name) || taken == Some(&pod.name) {
+                self.unseen_pods.remove(&pod.slot);
+            } else {
+                self.unseen_pods.insert(pod.slot.clone(), pod.name.clone());
+            }
+        }
+    }
+
+    /// An unseen pod keeps its name through reconciles that do not plan it, as when a group shrinks and grows again.
+    pub fn renew_pod_names(&mut self, is_cached: impl Fn(&str) -> bool) {
+        self.unseen_pods.retain(|_, name| !is_cached(name));
+        self.pod_names = self.pod_names.next(fastrand::u64(..), self.unseen_pods.keys().map(String::as_str));
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.failures.values().map(|failure| failure.retry_at).min()
+    }
+
+    /// When a status with no news but counts of pods is to be stored, unless that is now.
+    pub fn counts_due_at(&mut self, has_only_new_counts: bool) -> Option<Instant> {
+        let since = self.counts_unstored_since.take().unwrap_or_else(Instant::now);
+        self.counts_unstored_since = Some(since).filter(|since| has_only_new_counts && since.elapsed() < COUNTS_DELAY);
+        self.counts_unstored_since.map(|since| since + COUNTS_DELAY)
+    }
+
+    pub fn refusals(&self) -> Vec<Refusal> {
+        self.failures.values().filter(|failure| failure.is_reported).map(|failure| failure.refusal.clone()).collect()
+    }
+}
+
+impl Failure {
+    pub fn after(earlier: Option<&Failure>, write: &Write, name: String, error: ApiError) -> Failure {
+        let tries = earlier.map_or(1, |earlier| earlier.tries.saturating_add(1));
+        Failure {
+            tries,
+            is_reported: !error.is_transient()
+                || tries >= TRIES_BEFORE_REPORTING
+                || earlier.is_some_and(|it| it.is_reported),
+            retry_at: Instant::now() + backoff(tries).max(error.retry_after),
+            refusal: write.refused(name, error),
+        }
+    }
+}
+
+impl Write {
+    pub fn refused(&self, name: String, ApiError { code, message, .. }: ApiError) -> Refusal {
+        Refusal { verb: self.verb, kind: self.kind, role: self.role.to_owned(), name, code, message }
+    }
+}
