@@ -1,7 +1,7 @@
-# A value that KubeRay's chart also has means the same here.
+# Values that also exist in KubeRay's chart have the same meaning here.
 
 image:
-  # The registry that you pushed the image to.
+  # The repository that you pushed the image to.
   repository: localhost/heliostat
   # Defaults to the chart's appVersion.
   tag: ""
@@ -10,57 +10,63 @@ imagePullSecrets: []
 
 nameOverride: ""
 fullnameOverride: ""
-# The label app.kubernetes.io/component.
+# Sets the label app.kubernetes.io/component on the Deployment and its pods.
 componentOverride: ""
 
-# More than one needs leader election; the others stand by.
+# More than one replica requires leader election. Only the leader reconciles; the other replicas stand by.
 replicas: 1
 leaderElectionEnabled: true
 
-# The namespaces to serve. Empty means all, or with singleNamespaceInstall the release's own.
+# The namespaces to watch. Empty means all namespaces, or only the release's namespace with singleNamespaceInstall.
 watchNamespace: []
 # Grant Roles in the watched namespaces instead of a ClusterRole.
 singleNamespaceInstall: false
-# Reach Ray through the API server instead of by pod IP. Grants pods/proxy.
+# Reach Ray through the API server instead of by pod IP. Grants the operator pods/proxy.
 useKubernetesProxy: false
 
-# Serve workloads even while KubeRay or the Training Operator seems to. Two operators can give a cluster two heads.
+# Reconcile workloads even if KubeRay or the Training Operator appears to be running. Two operators that reconcile the
+# same RayCluster can give it two head pods.
 ignoreUpstreamOperators: false
 
-# Kinds not to serve, such as [MPIJob]. `ray` and `training` each stand for a family. Their CRDs are left alone,
-# and the chart grants nothing that only they need.
+# Kinds not to reconcile, such as [MPIJob]. `ray` means all Ray kinds, and `training` all training kinds. The chart does
+# not install or upgrade their CRDs, and omits the permissions that only they need.
 disabledKinds: []
 
 training:
-  # For jobs without the annotation heliostat.dev/restart-scope: Pod or Job.
+  # What restarts when a rank fails: Pod or Job. The annotation heliostat.dev/restart-scope overrides this.
   restartScope: Pod
-  # How long a job waits for its other ranks once the leader has succeeded. Empty means 2m, and 30m for an evaluator.
+  # How long a job waits for its other ranks after its master, chief or other leading rank has succeeded. Empty means
+  # 2m, or 30m for a TFJob's evaluator. The annotation heliostat.dev/finish-timeout overrides this.
   finishTimeout: ""
-  # An image with a shell, in which PyTorch workers wait for the master. Empty means the job's own.
+  # The image of the init container in which PyTorch workers wait for the master. It must have a shell. Empty means the
+  # job's own image.
   waitImage: ""
 
 batchScheduler:
   # The gang scheduler: volcano, yunikorn, scheduler-plugins or kai-scheduler.
   name: ""
-  # The same as the name volcano.
+  # true is the same as `name: volcano`.
   enabled: false
-# For training jobs, if not that one: one of those, or the name that scheduler-plugins runs under.
+# The gang scheduler for training jobs: volcano, or the scheduler name of your scheduler-plugins installation. Any value
+# other than volcano is taken to be such a name. Empty means batchScheduler.name.
 gangSchedulerName: ""
 
-# A list of {name, enabled}. Those that guard a field of a manifest are on unless listed here.
+# KubeRay's feature gates, as a list of {name, enabled}. Gates that guard a manifest field are on by default.
 featureGates: []
 
-# For workloads without the heliostat.dev annotation of the same name. Empty means the operator's own default.
+# Defaults for the heliostat.dev annotations: startDeadline for heliostat.dev/start-deadline, and so on. Empty means the
+# operator's built-in default.
 defaults:
   startDeadline: ""
   upgradeStrategy: ""
   maxUnavailable: ""
   drainTimeout: ""
   idleTimeout: ""
-  # token or disabled, for clusters without authOptions whose Ray release neither rayVersion nor the image's tag tells.
+  # token or disabled. Applies to a cluster without authOptions if neither rayVersion nor the image tag gives its Ray
+  # version. It has no annotation.
   authMode: ""
 
-# Added to every Ray pod.
+# Variables, labels, annotations and sidecars to add to every Ray pod. Applied only if enabled is true.
 configuration:
   enabled: false
   defaultContainerEnvs: []
@@ -70,19 +76,19 @@ configuration:
   workerSidecarContainers: []
 
 diagnosis:
-  # Let the operator read the logs of failing pods. Without this it cannot tell a DNS fault from a firewall, or one
-  # crash from another.
+  # Let the operator read the logs of failing pods. Without logs, a diagnosis cannot tell a DNS failure from a firewall,
+  # or one cause of a crash from another.
   readLogs: true
-# Quote lines of pods' logs in status and Events, which more people can read than pods/log. The annotation
-# heliostat.dev/logs-in-status overrides it.
+# Quote pod logs in status and Events. More users can usually read those than can read pods/log. The annotation
+# heliostat.dev/logs-in-status overrides this.
 logsInStatus: false
 
 # Create the operator's roles and bindings.
 rbacEnable: true
 # With singleNamespaceInstall, create the Roles in the watched namespaces.
 crNamespacedRbacEnable: true
-# Let those who have Kubernetes' roles view, edit and admin do the same with workloads. Not with singleNamespaceInstall.
-# Like the workloads, these two ClusterRoles stay after an uninstall.
+# Add the workload kinds to Kubernetes' view, edit and admin roles, through two aggregated ClusterRoles. Like the
+# workloads, those ClusterRoles stay after an uninstall. Has no effect with singleNamespaceInstall.
 aggregateRoles: true
 serviceAccount:
   create: true
@@ -90,8 +96,8 @@ serviceAccount:
   name: ""
 
 crdUpgrade:
-  # A Job creates or upgrades the CRDs before each install and upgrade. Its short-lived ClusterRole covers these CRDs
-  # alone. When this is off, apply crds.yaml yourself.
+  # Run a hook Job that creates or upgrades the CRDs before each install and upgrade. The Job's temporary ClusterRole
+  # covers only these CRDs. If you disable the hook, apply crds.yaml yourself.
   enabled: true
 
 logging:
@@ -117,9 +123,10 @@ readinessProbe:
   failureThreshold: 5
 
 metrics:
-  # Export the kuberay_* series, of which each workload has some.
+  # Export the kuberay_* metrics, which add series for each Ray workload.
   enabled: true
-  # These two need the Prometheus Operator's CRDs. An empty namespace means the release's.
+  # serviceMonitor and prometheusRule need the Prometheus Operator's CRDs. An empty namespace means the release's
+  # namespace.
   serviceMonitor:
     enabled: false
     interval: 30s
@@ -131,14 +138,14 @@ metrics:
     additionalLabels: {}
     namespace: ""
 
-# For /metrics.
+# The Service that exposes /metrics.
 service:
   type: ClusterIP
   port: 8080
 
-# On the Deployment and its pods.
+# Labels for the operator's Deployment and pods.
 labels: {}
-# On the pods.
+# Annotations for the operator's pods.
 annotations: {}
 
 nodeSelector: {}
