@@ -1,4 +1,4 @@
-# Counts the primes below one billion on a Ray cluster that exists for this job alone. For the result:
+# Counts the primes below one billion on a Ray cluster that is created for this job. To see the result:
 #   kubectl logs job/count-primes
 apiVersion: v1
 kind: ConfigMap
@@ -47,7 +47,7 @@ data:
         candidates = list(range(2, math.isqrt(LIMIT) + 1))
         divisors = [n for n, is_prime in zip(candidates, sieve(2, candidates[-1] + 1, candidates)) if is_prime]
 
-        # Left to itself, Ray could give every task to whichever worker is free first.
+        # Pin the tasks to workers. Otherwise Ray could give every task to the first worker that is free.
         tasks = []
         for index, start in enumerate(range(0, LIMIT, SEGMENT)):
             worker = NodeAffinitySchedulingStrategy(workers[index % len(workers)], soft=False)
@@ -75,7 +75,7 @@ spec:
   runtimeEnvYAML: |
     env_vars:
       RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO: "0" # Ray warns at every start unless this is set
-  # The cluster stays for ten minutes after the job, to be looked at.
+  # Keep the cluster for ten minutes after the job ends, so that you can inspect it.
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 600
   rayClusterSpec:

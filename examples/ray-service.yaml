@@ -1,7 +1,7 @@
 # Serves a greeting. To call it:
 #   kubectl port-forward service/greeter-serve-svc 8000
 #   curl localhost:8000
-# Edit `greeting`, and the running application takes it up. Edit RELEASE, and a new cluster takes over.
+# Editing `greeting` updates the running application in place. Editing RELEASE starts an upgrade to a new cluster.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -39,9 +39,9 @@ spec:
             num_replicas: 1
             user_config:
               greeting: Hello
-  # A replaced cluster stays this long, to finish its requests.
+  # After an upgrade, keep the old cluster this long, so that it can finish its requests.
   rayClusterDeletionDelaySeconds: 15
-  # A head alone, so that two clusters fit on a small machine. In production, run replicas in workerGroupSpecs.
+  # No workers, so that two clusters fit on a small machine. In production, run Serve replicas in workerGroupSpecs.
   rayClusterConfig:
     rayVersion: 2.55.1
     headGroupSpec:

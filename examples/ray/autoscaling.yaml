@@ -1,4 +1,4 @@
-# Grows from no workers to five with demand, and removes a worker after an idle minute.
+# Scales between zero and five workers on demand, and removes a worker that has been idle for a minute.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,4 +1,4 @@
-# Keeps the cluster's state on a claim of the default StorageClass, with no Redis.
+# Fault tolerance without Redis: stores the cluster's state on a PersistentVolumeClaim of the default StorageClass.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,4 +1,4 @@
-# All three pods are placed, or none. Needs a gang scheduler, named in the chart's batchScheduler.name.
+# Schedules all three pods or none. Needs a gang scheduler, named in the chart's batchScheduler.name.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

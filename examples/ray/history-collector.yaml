@@ -1,4 +1,4 @@
-# Ships logs and events to a bucket, for Ray's history server. Name your own build of the collector.
+# Uploads logs and events to a bucket, for Ray's history server. Set the image to your own build of the collector.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,4 +1,4 @@
-# Suspends itself after half an hour without work. To resume it:
+# The operator suspends this cluster after half an hour without work. To resume it:
 #   kubectl patch raycluster notebook --type=merge -p '{"spec": {"suspend": false}}'
 apiVersion: ray.io/v1
 kind: RayCluster

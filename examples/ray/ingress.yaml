@@ -1,4 +1,5 @@
-# The dashboard behind an Ingress, or on OpenShift a Route. It runs the code of whoever reaches it, hence the token.
+# Exposes the dashboard through an Ingress, or a Route on OpenShift. Anyone who can use the dashboard can run code, so
+# this cluster requires a token.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

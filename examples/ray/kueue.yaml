@@ -1,4 +1,4 @@
-# Kueue resumes it once its queue has quota.
+# The cluster starts suspended. Kueue resumes it once the queue has quota.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,4 +1,4 @@
-# Nothing reaches these pods but each other, and the operator the dashboard.
+# Blocks all incoming traffic, except between the cluster's pods and from the operator's namespace to the dashboard.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

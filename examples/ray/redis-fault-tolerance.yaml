@@ -1,4 +1,5 @@
-# Detached actors outlive the head. This Redis keeps nothing on disk and has no password: use your own in production.
+# Stores the cluster's state in Redis, so that detached actors survive the loss of the head. This Redis has no
+# persistence and no password: use your own in production.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

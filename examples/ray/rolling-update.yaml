@@ -1,4 +1,5 @@
-# Edit a template and apply it again: its pods are replaced one at a time, and running tasks get ten minutes to finish.
+# Edit a pod template and apply this file again. That group's pods are replaced one at a time, and running tasks get ten
+# minutes to finish.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

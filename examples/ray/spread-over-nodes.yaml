@@ -1,4 +1,4 @@
-# Keeps workers on different nodes where it can, so that losing a node loses few.
+# Spreads workers over nodes where possible, so that a node failure takes down few workers.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -26,7 +26,7 @@ spec:
           topologySpreadConstraints:
             - topologyKey: kubernetes.io/hostname
               maxSkew: 1
-              whenUnsatisfiable: ScheduleAnyway # DoNotSchedule makes it a must
+              whenUnsatisfiable: ScheduleAnyway # DoNotSchedule makes spreading mandatory
               labelSelector:
                 matchLabels: { ray.io/cluster: spread, ray.io/node-type: worker }
           containers:

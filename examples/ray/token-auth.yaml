@@ -1,4 +1,4 @@
-# Ray refuses callers without the token. To read it:
+# Ray rejects requests that lack the cluster's token. To read the token:
 #   kubectl get secret guarded -o go-template='{{.data.auth_token | base64decode}}'
 apiVersion: ray.io/v1
 kind: RayCluster

@@ -1,6 +1,6 @@
-# Two ranks fit one line. One sees the slope 1 and the other 2, so together they learn 1.5.
-# The image is the local cluster's. Elsewhere, name one with Open MPI and mpi4py.
-# For the result:
+# Two ranks train a linear model. One rank's data has slope 1 and the other's has slope 2, so together they learn 1.5.
+# The image exists only in the project's local test cluster. Elsewhere, use an image with Open MPI and mpi4py.
+# To see the result:
 #   kubectl logs mpi-allreduce-launcher
 apiVersion: v1
 kind: ConfigMap
@@ -25,7 +25,7 @@ metadata:
   name: mpi-allreduce
 spec:
   runPolicy:
-    # The workers have no log worth keeping.
+    # Delete the workers when the job ends. All output is in the launcher's log.
     cleanPodPolicy: Running
   mpiReplicaSpecs:
     Launcher:

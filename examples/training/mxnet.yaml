@@ -1,6 +1,6 @@
-# Two ranks fit one line. One sees the slope 1 and the other 2, so together they learn 1.5.
-# The image is the local cluster's. Elsewhere, name one with MXNet.
-# For the result:
+# Two ranks train a linear model. One rank's data has slope 1 and the other's has slope 2, so together they learn 1.5.
+# The image exists only in the project's local test cluster. Elsewhere, use an image with MXNet.
+# To see the result:
 #   kubectl logs mxnet-servers-worker-0
 apiVersion: v1
 kind: ConfigMap
@@ -8,7 +8,7 @@ metadata:
   name: mxnet-servers
 data:
   train.py: |
-    # In the scheduler and the server, this import serves until the workers are done.
+    # In the scheduler and server pods, this import runs the server and blocks until the workers are done.
     import mxnet as mx
 
     store = mx.kv.create("dist_sync")

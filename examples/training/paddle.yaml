@@ -1,5 +1,5 @@
-# Two ranks fit one line. One sees the slope 1 and the other 2, so together they learn 1.5.
-# For the result:
+# Two ranks train a linear model. One rank's data has slope 1 and the other's has slope 2, so together they learn 1.5.
+# To see the result:
 #   kubectl logs paddle-collective-worker-0
 apiVersion: v1
 kind: ConfigMap

@@ -1,5 +1,5 @@
-# Three ranks fit one line with DistributedDataParallel. They see the slopes 1, 2 and 3, so together they learn 2.
-# For the result:
+# Three ranks train a linear model with DistributedDataParallel. Their data has slopes 1, 2 and 3, so they learn 2.
+# To see the result:
 #   kubectl logs pytorch-ddp-master-0
 apiVersion: v1
 kind: ConfigMap
@@ -38,7 +38,7 @@ kind: PyTorchJob
 metadata:
   name: pytorch-ddp
   annotations:
-    # When one rank dies, all start again.
+    # When one rank fails, restart all ranks.
     heliostat.dev/restart-scope: Job
 spec:
   runPolicy:

@@ -1,6 +1,6 @@
-# Two ranks fit one line. One sees the slope 1 and the other 2, so together they learn 1.5.
-# The image is the local cluster's. Elsewhere, name one with XGBoost 3.
-# For the result:
+# Two ranks train a linear model. One rank's data has slope 1 and the other's has slope 2, so together they learn 1.5.
+# The image exists only in the project's local test cluster. Elsewhere, use an image with XGBoost 3.
+# To see the result:
 #   kubectl logs xgboost-trees-master-0
 apiVersion: v1
 kind: ConfigMap
