@@ -18,4 +18,5 @@ mod shared_cluster;
 mod slow_head;
 mod support;
 mod training;
+mod tutorial;
 mod upkeep;
