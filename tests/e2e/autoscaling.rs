@@ -2,11 +2,11 @@
 
 use heliostat_tests::*;
 
-use crate::support::{Desk, HEAD, JOB_HEAD, RayNamespace, WORKER, on_cluster};
+use crate::support::{HEAD, JOB_HEAD, RayNamespace, SharedFolder, WORKER, on_cluster};
 
 /// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle worker goes.
 pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
-    let desk = Desk::new(ns);
+    let shared = SharedFolder::new(ns);
     let env = json!([{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "1"}]);
     let options = json!({"version": version, "idleTimeoutSeconds": 8, "env": env, "resources": {}});
     let cluster = cluster
@@ -14,19 +14,19 @@ pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
         .with("/spec/enableInTreeAutoscaling", true)
         .with("/spec/autoscalerOptions", options)
         .with("/spec/workerGroupSpecs/0/maxReplicas", 2);
-    let name = ns.create(&desk.mount(desk.mount(cluster, HEAD), WORKER)).name().to_owned();
-    ns.create(&on_cluster(&name, "demand", "HTTPMode", "python /desk/hold.py brief long"));
-    let [idle, busy] = ["brief", "long"].map(|gate| desk.wait_runs(gate, 1).remove(0));
+    let name = ns.create(&shared.mount(shared.mount(cluster, HEAD), WORKER)).name().to_owned();
+    ns.create(&on_cluster(&name, "demand", "HTTPMode", "python /shared/hold.py brief long"));
+    let [idle, busy] = ["brief", "long"].map(|gate| shared.wait_runs(gate, 1).remove(0));
     assert_ne!(idle, busy);
 
-    desk.open("brief");
+    shared.open("brief");
     ns.wait_gone(POD, &idle);
     ns.wait_event(&name, &format!("DeletedWorkerPod: Deleted Pod {idle}: named in workersToDelete"));
     assert_eq!(names(&ns.list(POD, WORKERS)), [&busy]);
 
     ns.set(RAY_CLUSTER, &name, &format!("{WORKER}/metadata"), json!({"labels": {"edition": "2"}}));
     ns.wait_for(POD, &busy, "its drain", |pod| !pod.at("/metadata/deletionTimestamp").is_null());
-    desk.open("long");
+    shared.open("long");
     ns.wait_success("demand");
     ns.wait_until(RAY_CLUSTER, &name, "/spec/workerGroupSpecs/0/replicas", 0);
     ns.wait_count(POD, WORKERS, 0);
@@ -49,19 +49,19 @@ fn version_2_grows_and_shrinks_a_group() {
 #[ignore = "slow"]
 fn an_actor_that_names_no_cpus_gets_a_worker_and_a_task_that_no_group_fits_gets_a_finding() {
     let ns = Namespace::fresh();
-    let desk = Desk::new(&ns);
+    let shared = SharedFolder::new(&ns);
     let program = "import os, socket, ray; \
         clerk = ray.remote(type('Clerk', (), {'where': lambda _: socket.gethostname()})).remote(); \
-        print(ray.get(clerk.where.remote()), file=open('/desk/actor.runs', 'w'), flush=True); \
+        print(ray.get(clerk.where.remote()), file=open('/shared/actor.runs', 'w'), flush=True); \
         too_big = ray.remote(num_cpus=2)(lambda: 0).remote(); \
-        os.system('/desk/gated end 0')";
+        os.system('/shared/gated end 0')";
     let job = ray_job("clerk", &format!("python -c \"{program}\""), 0)
         .with("/spec/submissionMode", "HTTPMode")
         .with("/spec/rayClusterSpec/enableInTreeAutoscaling", true);
-    ns.create(&desk.mount(job, JOB_HEAD));
-    assert_eq!(desk.wait_runs("actor", 1), [ns.node("worker").name()]);
+    ns.create(&shared.mount(job, JOB_HEAD));
+    assert_eq!(shared.wait_runs("actor", 1), [ns.node("worker").name()]);
     assert_contains(ns.wait_diagnosis(RAY_JOB, "clerk", "demand-infeasible").text("/summary"), r#"{"CPU":2.0}"#);
-    desk.open("end");
+    shared.open("end");
     ns.wait_success("clerk");
 }
 

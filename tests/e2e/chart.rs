@@ -6,15 +6,15 @@ use heliostat_tests::{
     Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Run, Value, api, assert_contains, eventually, heliostat, ray_cluster,
 };
 
-use crate::support::{Desk, Firewall, HEAD, RayNamespace, Release, cluster_folder, on_cluster};
+use crate::support::{Firewall, HEAD, RayNamespace, Release, SharedFolder, cluster_folder, on_cluster};
 
 #[test]
 #[ignore = "slow"]
 fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
     let ns = Namespace::exclusive();
-    let desk = Desk::new(&ns);
-    ns.create(&desk.mount(ray_cluster("steady", 1), HEAD));
-    ns.create(&on_cluster("steady", "long", "HTTPMode", &Desk::gated("long", 0)));
+    let shared = SharedFolder::new(&ns);
+    ns.create(&shared.mount(ray_cluster("steady", 1), HEAD));
+    ns.create(&on_cluster("steady", "long", "HTTPMode", &SharedFolder::gated("long", 0)));
     ns.wait_running("long");
     let before = identities(&ns);
 
@@ -31,9 +31,9 @@ fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
     assert_eq!(identities(&ns), before);
 
     release.restore();
-    desk.open("long");
+    shared.open("long");
     ns.wait_success("long");
-    assert_eq!(desk.runs("long").len(), 1);
+    assert_eq!(shared.runs("long").len(), 1);
     assert_eq!(identities(&ns), before);
 }
 

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use heliostat_tests::{INGRESS, Json, Namespace, RAY_CLUSTER, RAY_IMAGE, RAY_JOB, SERVICE, Value, eventually, json};
 
-use crate::support::{Desk, JOB_HEAD, JOB_WORKER, RayNamespace};
+use crate::support::{JOB_HEAD, JOB_WORKER, RayNamespace, SharedFolder};
 
 const NAME: &str = "a5xq7jz2m9kfc4wd8hbn-n0-0-dn1-0-dn2-0-train-model0";
 
@@ -13,8 +13,8 @@ const NAME: &str = "a5xq7jz2m9kfc4wd8hbn-n0-0-dn1-0-dn2-0-train-model0";
 fn a_head_with_its_own_port_8080_runs_behind_a_node_port_and_an_ingress() {
     assert_eq!(NAME.len(), 50);
     let ns = Namespace::fresh();
-    let desk = Desk::new(&ns);
-    ns.create(&[JOB_HEAD, JOB_WORKER].into_iter().fold(flyte_job(), |job, template| desk.mount(job, template)));
+    let shared = SharedFolder::new(&ns);
+    ns.create(&[JOB_HEAD, JOB_WORKER].into_iter().fold(flyte_job(), |job, template| shared.mount(job, template)));
 
     let status = ns.wait_success(NAME);
     let (head, worker) = (ns.node("head"), ns.node("worker"));
@@ -53,7 +53,7 @@ fn ray_version(address: &str) -> String {
 }
 
 fn flyte_job() -> Value {
-    let task = ["python", "/desk/on_worker.py", "--inputs", "s3://in/a.pb"];
+    let task = ["python", "/shared/on_worker.py", "--inputs", "s3://in/a.pb"];
     let pod = |name: &str| {
         json!({"spec": {"restartPolicy": "Never", "containers": [{
             "name": name,

@@ -34,7 +34,7 @@ fn autoscaler_2_grows_and_shrinks_a_group() {
 fn the_embedded_backend_keeps_an_actor_through_the_loss_of_the_head() {
     let ns = Namespace::fresh();
     let folder =
-        json!({"path": cluster_folder().join("desks").join(&ns.name).join("gcs"), "type": "DirectoryOrCreate"});
+        json!({"path": cluster_folder().join("shared").join(&ns.name).join("gcs"), "type": "DirectoryOrCreate"});
     let claim = json!({"namespace": ns.name, "name": "durable-gcs-pvc"});
     let volume = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": folder, "claimRef": claim});
     api::call("POST", "/api/v1/persistentvolumes", api::JSON, &json!({"metadata": {"name": ns.name}, "spec": volume}));

@@ -2,7 +2,7 @@
 
 use heliostat_tests::*;
 
-use crate::support::{Desk, HEAD, RayNamespace, on_cluster};
+use crate::support::{HEAD, RayNamespace, SharedFolder, on_cluster};
 
 const PASSWORD: &str = "two words";
 
@@ -34,13 +34,13 @@ impl Redis<'_> {
 
 /// The first job is submitted in `mode`.
 pub fn an_actor_outlives_the_head(ns: &Namespace, cluster: Value, mode: &str) {
-    let name = ns.create(&Desk::new(ns).mount(cluster, HEAD)).name().to_owned();
-    ns.create(&on_cluster(&name, "first", mode, "python /desk/counter.py 1"));
+    let name = ns.create(&SharedFolder::new(ns).mount(cluster, HEAD)).name().to_owned();
+    ns.create(&on_cluster(&name, "first", mode, "python /shared/counter.py 1"));
     ns.wait_success("first");
     let head = ns.node("head");
     api::call("DELETE", &ns.path(POD, head.name()), api::JSON, &json!({"gracePeriodSeconds": 1}));
     ns.wait_gone(POD, head.name());
-    ns.create(&on_cluster(&name, "second", "HTTPMode", "python /desk/counter.py 2"));
+    ns.create(&on_cluster(&name, "second", "HTTPMode", "python /shared/counter.py 2"));
     ns.wait_success("second");
 }
 

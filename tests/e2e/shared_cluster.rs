@@ -2,20 +2,20 @@
 
 use heliostat_tests::*;
 
-use crate::support::{Desk, HEAD, OperatorAway, RayNamespace, on_cluster, outlast};
+use crate::support::{HEAD, OperatorAway, RayNamespace, SharedFolder, on_cluster, outlast};
 
 const CLUSTER: &str = "shared";
 const SUBMITTING_MODES: [(&str, &str); 2] = [("by-job", "K8sJobMode"), ("by-http", "HTTPMode")];
 /// `$(HOME)` and `$$` mean something to the kubelet, and the rest to a shell.
 const AWKWARD: &str = "it's \"a\" $HOME $(PYTHONUNBUFFERED) $$ `id` \\n \\ ; & | * é\nline two";
 
-type Step = fn(&Namespace, &Desk);
+type Step = fn(&Namespace, &SharedFolder);
 
 #[test]
 fn jobs_of_every_mode_and_fate_keep_their_true_results() {
     let ns = Namespace::exclusive();
-    let desk = Desk::new(&ns);
-    ns.create(&desk.mount(ray_cluster(CLUSTER, 0), HEAD));
+    let shared = SharedFolder::new(&ns);
+    ns.create(&shared.mount(ray_cluster(CLUSTER, 0), HEAD));
     let began = std::time::Instant::now();
     let steps: [(&str, Step); 10] = [
         ("quoting", json_arrives_unchanged),
@@ -31,30 +31,30 @@ fn jobs_of_every_mode_and_fate_keep_their_true_results() {
     ];
     for (name, step) in steps {
         println!("{} s: {name}", began.elapsed().as_secs());
-        step(&ns, &desk);
+        step(&ns, &shared);
     }
 }
 
-fn json_arrives_unchanged(ns: &Namespace, desk: &Desk) {
-    desk.put("show", "#!/bin/bash\nprintf %s \"$AWKWARD\" >\"/desk/$1\"\n");
+fn json_arrives_unchanged(ns: &Namespace, shared: &SharedFolder) {
+    shared.put("show", "#!/bin/bash\nprintf %s \"$AWKWARD\" >\"/shared/$1\"\n");
     for (name, mode) in SUBMITTING_MODES {
         // Ray itself expands `$HOME` in a variable's value.
         let value = AWKWARD.replace("$HOME", "$");
         ns.create(
-            &on_cluster(CLUSTER, name, mode, &format!("/desk/show {name}-$((6 * 7))"))
+            &on_cluster(CLUSTER, name, mode, &format!("/shared/show {name}-$((6 * 7))"))
                 .with("/spec/runtimeEnvYAML", format!("env_vars:\n  AWKWARD: {}", json!(value)))
                 .with("/spec/metadata", json!({AWKWARD: AWKWARD})),
         );
         let status = ns.wait_success(name);
-        assert_eq!(desk.read(&format!("{name}-42")), value, "{mode}");
+        assert_eq!(shared.read(&format!("{name}-42")), value, "{mode}");
         assert_eq!(ns.job_in_ray(&status)["metadata"], json!({AWKWARD: AWKWARD}), "{mode}");
     }
 }
 
-fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(ns: &Namespace, desk: &Desk) {
-    // Only the head has the desk.
+fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(ns: &Namespace, shared: &SharedFolder) {
+    // Only the head has the shared.
     let entrypoint =
-        r#"echo "$STAGE" >/desk/both && python -c "import os; print(os.environ['FROM'])" >>/desk/both && exit 3"#;
+        r#"echo "$STAGE" >/shared/both && python -c "import os; print(os.environ['FROM'])" >>/shared/both && exit 3"#;
     let env = json!([{"name": "STAGE", "value": "it's \"prod\""}, {"name": "BUCKET", "value": "data"}]);
     let template = json!({"spec": {"containers": [{"name": "submit", "image": RAY_IMAGE, "env": env}]}});
     ns.create(
@@ -63,14 +63,14 @@ fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(ns: &Namespace,
             .with("/spec/submitterPodTemplate", template),
     );
     assert_contains(ns.wait_end("compound", ["Failed", "FAILED", "AppFailed"]).text("/message"), "exit code 3");
-    assert_eq!(desk.read("both"), "it's \"prod\"\ndata/data\n");
+    assert_eq!(shared.read("both"), "it's \"prod\"\ndata/data\n");
 }
 
-fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, desk: &Desk) {
-    desk.put("raises.py", "raise KeyError('hunter' + '2')");
+fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, shared: &SharedFolder) {
+    shared.put("raises.py", "raise KeyError('hunter' + '2')");
     for (name, mode) in SUBMITTING_MODES {
         let name = &format!("raises-{name}");
-        ns.create(&on_cluster(CLUSTER, name, mode, "python /desk/raises.py"));
+        ns.create(&on_cluster(CLUSTER, name, mode, "python /shared/raises.py"));
         ns.wait_diagnosis_with(RAY_JOB, name, "job-failed", "exit code 1 (KeyError)");
         ns.wait_event(name, "Warning JobFailed");
         let public = json!([ns.get(RAY_JOB, name), ns.list(EVENT, ""), ns.list(POD, "")]).to_string();
@@ -83,7 +83,7 @@ fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, desk: &Desk) {
     }
 }
 
-fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &Desk) {
+fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &SharedFolder) {
     let with_id = |name: &str, mode| on_cluster(CLUSTER, name, mode, "true").with("/spec/jobId", "nightly");
     ns.create(&with_id("first", "HTTPMode"));
     ns.wait_success("first");
@@ -94,7 +94,7 @@ fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &Des
     }
 }
 
-fn a_users_own_submission_is_followed(ns: &Namespace, _: &Desk) {
+fn a_users_own_submission_is_followed(ns: &Namespace, _: &SharedFolder) {
     ns.create(&on_cluster(CLUSTER, "by-hand", "InteractiveMode", ""));
     ns.wait_until(RAY_JOB, "by-hand", "/status/jobDeploymentStatus", "Waiting");
     ns.set(RAY_JOB, "by-hand", "/spec/jobId", "mine");
@@ -107,7 +107,7 @@ fn a_users_own_submission_is_followed(ns: &Namespace, _: &Desk) {
 }
 
 /// Ray's client checks it before submitting, and the head only afterwards.
-fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &Desk) {
+fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &SharedFolder) {
     let ends = [["Failed", "", "SubmissionFailed"], ["Failed", "FAILED", "AppFailed"]];
     for ((name, mode), end) in SUBMITTING_MODES.into_iter().zip(ends) {
         let name = format!("bad-env-{name}");
@@ -120,17 +120,17 @@ fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &Desk) {
         let status = ns.wait_end(&name, end);
         assert!(status.text("/message").contains("must be of type Dict[str, str]"), "{status}");
     }
-    let wheel = "/desk/absent-1.0-py3-none-any.whl";
+    let wheel = "/shared/absent-1.0-py3-none-any.whl";
     ns.create(
         &on_cluster(CLUSTER, "no-wheel", "HTTPMode", "true").with("/spec/runtimeEnvYAML", format!("pip: [{wheel}]")),
     );
     ns.wait_diagnosis_with(RAY_JOB, "no-wheel", "job-failed", &format!("pip cannot install {wheel}"));
 }
 
-fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &Desk) {
+fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &SharedFolder) {
     let names = ["deleted", "overdue"];
     for name in names {
-        ns.create(&on_cluster(CLUSTER, name, "HTTPMode", &Desk::gated(name, 0)));
+        ns.create(&on_cluster(CLUSTER, name, "HTTPMode", &SharedFolder::gated(name, 0)));
     }
     let statuses = names.map(|name| ns.wait_running(name));
     ns.delete(RAY_JOB, "deleted");
@@ -142,22 +142,22 @@ fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &Desk) {
     }
 }
 
-fn a_job_that_stays_pending_misses_its_start_deadline(ns: &Namespace, _: &Desk) {
+fn a_job_that_stays_pending_misses_its_start_deadline(ns: &Namespace, _: &SharedFolder) {
     ns.create(&on_cluster(CLUSTER, "pending", "HTTPMode", "true").with("/spec/entrypointNumCpus", 64));
     ns.wait_until(RAY_JOB, "pending", "/status/jobStatus", "PENDING");
     ns.patch(RAY_JOB, "pending", json!({"metadata": {"annotations": {"heliostat.dev/start-deadline": "2s"}}}));
     ns.wait_end("pending", ["Failed", "PENDING", "PreRunningDeadlineExceeded"]);
 }
 
-fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, desk: &Desk) {
+fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, shared: &SharedFolder) {
     let jobs = [("good", "K8sJobMode", 0), ("bad", "K8sJobMode", 3), ("good-by-http", "HTTPMode", 0)];
     for (name, mode, code) in jobs {
-        ns.create(&on_cluster(CLUSTER, name, mode, &Desk::gated(name, code)));
+        ns.create(&on_cluster(CLUSTER, name, mode, &SharedFolder::gated(name, code)));
         ns.wait_running(name);
     }
     let away = OperatorAway::begin();
     for (name, ..) in jobs {
-        desk.open(name);
+        shared.open(name);
         ns.set(RAY_JOB, name, "/spec/activeDeadlineSeconds", 20);
     }
     for name in ["good", "bad"] {
@@ -172,15 +172,15 @@ fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, d
     ns.wait_success("good-by-http");
     let status = ns.wait_end("bad", ["Failed", "FAILED", "AppFailed"]);
     assert!(status.text("/message").contains("exit code 3"), "{status}");
-    assert_eq!(jobs.map(|(name, ..)| desk.runs(name).len()), [1; 3]);
+    assert_eq!(jobs.map(|(name, ..)| shared.runs(name).len()), [1; 3]);
 }
 
-fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, desk: &Desk) {
+fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, shared: &SharedFolder) {
     let jobs = [("lost", "K8sJobMode"), ("lost-evicted", "K8sJobMode"), ("lost-by-http", "HTTPMode")];
     for (name, mode) in jobs {
-        ns.create(&on_cluster(CLUSTER, name, mode, &Desk::gated(name, 0)));
+        ns.create(&on_cluster(CLUSTER, name, mode, &SharedFolder::gated(name, 0)));
         ns.wait_running(name);
-        desk.wait_runs(name, 1);
+        shared.wait_runs(name, 1);
     }
     let head = ns.node("head");
     ns.kill_head_container();
@@ -198,7 +198,7 @@ fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, desk: &Desk) {
     ns.create(&on_cluster(CLUSTER, "afterwards", "HTTPMode", "true"));
     ns.wait_success("afterwards");
     assert_eq!(api::get(&ns.dashboard_path("/api/jobs/")).items("").len(), 1);
-    assert_eq!(jobs.map(|(name, _)| desk.runs(name).len()), [1; 3]);
+    assert_eq!(jobs.map(|(name, _)| shared.runs(name).len()), [1; 3]);
     assert_eq!(ns.node("head").uid(), head.uid());
     assert_eq!(ns.get(RAY_CLUSTER, CLUSTER).at("/metadata/deletionTimestamp"), &Value::Null);
 }

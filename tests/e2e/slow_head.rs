@@ -3,22 +3,22 @@
 use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, api, eventually, json, ray_cluster};
 use jiff::Timestamp;
 
-use crate::support::{Desk, HEAD, RayNamespace, WORKER, outlast};
+use crate::support::{HEAD, RayNamespace, SharedFolder, WORKER, outlast};
 
 #[test]
 #[ignore = "slow"]
 fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     let ns = Namespace::fresh();
-    let desk = Desk::new(&ns);
-    desk.put("slow_ray.py", include_str!("files/slow_ray.py"));
+    let shared = SharedFolder::new(&ns);
+    shared.put("slow_ray.py", include_str!("files/slow_ray.py"));
     for program in ["ray", "python", "python3", "wget", "curl"] {
-        desk.put(program, include_str!("files/spy.sh"));
+        shared.put(program, include_str!("files/spy.sh"));
     }
     // Without a version, the probes are commands.
     let cluster = ray_cluster("slow", 1).with("/spec/rayVersion", ());
     ns.create(&[HEAD, WORKER].into_iter().fold(cluster, |cluster, template| {
-        let path = json!({"name": "PATH", "value": "/desk:/usr/bin:/bin"});
-        desk.mount(cluster, template).with(&format!("{template}/spec/containers/0/env/-"), path)
+        let path = json!({"name": "PATH", "value": "/shared:/usr/bin:/bin"});
+        shared.mount(cluster, template).with(&format!("{template}/spec/containers/0/env/-"), path)
     }));
 
     let worker = ns.node("worker");
@@ -27,7 +27,7 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     // A worker that Ray alone keeps waiting exits after 40 s.
     outlast(&Timestamp::now().to_string(), 45);
     assert_eq!(ns.get(POD, worker.name()).at("/status/phase"), "Pending");
-    desk.open("register");
+    shared.open("register");
 
     ns.wait_until(RAY_CLUSTER, "slow", "/status/state", "ready");
     assert!(log().contains("wait-for-head: ready:"), "{}", log());
@@ -37,6 +37,6 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     let nodes = api::get(&ns.dashboard_path("/api/v0/nodes"));
     let states: Vec<_> = nodes.items("/data/result/result").iter().map(|node| node.text("/state")).collect();
     assert_eq!(states, ["ALIVE", "ALIVE"]);
-    let calls = desk.read("calls");
+    let calls = shared.read("calls");
     assert!(calls.lines().count() == 2 && calls.lines().all(|call| call == "ray start"), "{calls}");
 }

@@ -12,6 +12,7 @@
 
 mod account;
 pub mod api;
+mod background;
 mod crds;
 mod fixes;
 mod json;
@@ -24,6 +25,7 @@ mod program;
 mod wait;
 
 pub use account::{Account, Request};
+pub use background::Background;
 pub use crds::{CRDS, Crd, serve_cert_managers_kinds, serve_foreign_kind};
 pub use fixes::failing_commands;
 pub use json::*;

@@ -26,7 +26,7 @@ fn a_throttled_list_goes_on_from_its_page_and_outlasts_a_throttled_watch() {
     let service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"clusterIP": "None"}});
     (0..101).for_each(|number| drop(ns.create(&service.clone().with("/metadata", metadata(number)))));
     let proxy = Proxy::new(ns);
-    let is_first_page = |it: &str| it.contains("/services?") && it.contains("continue= ");
+    let is_first_page = |it: &str| it.contains("/services?") && it.contains("limit=100") && !it.contains("continue=");
     let is_later_page = |it: &str| it.contains("/services?") && it.contains("continue=ey");
     let is_watch = |it: &str| it.contains("/services?") && it.contains("watch=true");
     for is_throttled in [is_later_page, is_watch] {

@@ -6,7 +6,7 @@ use super::proxy::{Proxy, Refusal};
 use super::*;
 
 const PODS_UP: &str = r#"heliostat_watch_up{resource="pods"}"#;
-const RAY_PODS: &str = "/pods?labelSelector=ray.io%2Fnode-type";
+const RAY_PODS: &str = "labelSelector=ray.io%2Fnode-type";
 
 fn etcd_is_away() -> Refusal {
     Refusal { code: 500, message: "etcdserver: request timed out", retry_after: 0 }

@@ -1,8 +1,8 @@
 //! Taking over from KubeRay and the Training Operator. The tests play those too, with objects of their shape.
 
 mod ray;
-mod rivals;
 mod training;
+mod upstream_operators;
 
 use super::*;
 

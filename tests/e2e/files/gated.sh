@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: gated GATE CODE
-echo "$HOSTNAME" >>"/desk/$1.runs"
-until [[ -e /desk/$1.open ]]; do sleep 0.2; done
+echo "$HOSTNAME" >>"/shared/$1.runs"
+until [[ -e /shared/$1.open ]]; do sleep 0.2; done
 echo "$1 exits with $2"
 exit "$2"

@@ -10,9 +10,9 @@ import ray
 
 @ray.remote(num_cpus=1, max_retries=0)
 def hold(gate):
-    with open(f"/desk/{gate}.runs", "a") as runs:
+    with open(f"/shared/{gate}.runs", "a") as runs:
         print(socket.gethostname(), file=runs)
-    while not os.path.exists(f"/desk/{gate}.open"):
+    while not os.path.exists(f"/shared/{gate}.open"):
         time.sleep(0.2)
 
 

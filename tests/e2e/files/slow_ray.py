@@ -10,7 +10,7 @@ start_ray_processes = Node.start_ray_processes
 
 def start_after_gate(node: Node) -> None:
     if node.head:
-        subprocess.run(["/desk/gated", "register", "0"], check=True)
+        subprocess.run(["/shared/gated", "register", "0"], check=True)
     start_ray_processes(node)
 
 

@@ -1,18 +1,18 @@
 //! What the end-to-end tests need beyond the shared harness.
 
-mod desk;
 mod firewall;
 mod operator;
 mod ray;
+mod shared_folder;
 
 use std::path::PathBuf;
 
-pub use desk::Desk;
 pub use firewall::Firewall;
 use heliostat_tests::{PATIENCE, eventually_within};
 use jiff::{SignedDuration, Timestamp};
 pub use operator::{OperatorAway, Release};
 pub use ray::{RayNamespace, on_cluster};
+pub use shared_folder::SharedFolder;
 
 pub const HEAD: &str = "/spec/headGroupSpec/template";
 pub const WORKER: &str = "/spec/workerGroupSpecs/0/template";

@@ -1,7 +1,7 @@
 //! How jobs end and take edits, with a real kubelet and shell scripts for ranks.
 
 use super::*;
-use crate::support::Desk;
+use crate::support::SharedFolder;
 
 const TF_JOB: Kind = Kind("kubeflow.org/v1", "tfjobs");
 const WORKER: &str = "/spec/pytorchReplicaSpecs/Worker";
@@ -17,8 +17,8 @@ fn scripted(kind: &str, name: &str, roles: &[(&str, &str)]) -> Value {
     })
 }
 
-fn with_desk(desk: &Desk, job: Value, field: &str, roles: &[&str]) -> Value {
-    roles.iter().fold(job, |job, role| desk.mount(job, &format!("/spec/{field}ReplicaSpecs/{role}/template")))
+fn with_shared_folder(shared: &SharedFolder, job: Value, field: &str, roles: &[&str]) -> Value {
+    roles.iter().fold(job, |job, role| shared.mount(job, &format!("/spec/{field}ReplicaSpecs/{role}/template")))
 }
 
 #[test]
@@ -39,14 +39,19 @@ fn a_job_that_reaches_its_backoff_limit_stops_its_pods_and_keeps_their_logs() {
 #[test]
 fn a_worker_that_fails_after_the_master_has_succeeded_fails_the_job() {
     let ns = &Namespace::fresh();
-    let desk = Desk::new(ns);
-    let until = |file| format!("until [ -e /desk/{file} ]; do sleep 0.1; done");
-    let (master, worker) = (until("met"), format!("touch /desk/met; {}; exit 1", until("end.open")));
+    let shared = SharedFolder::new(ns);
+    let until = |file| format!("until [ -e /shared/{file} ]; do sleep 0.1; done");
+    let (master, worker) = (until("met"), format!("touch /shared/met; {}; exit 1", until("end.open")));
     let job = scripted("PyTorchJob", "job", &[("Master", &master), ("Worker", &worker)]);
-    let job = with_desk(&desk, job.with("/spec/runPolicy/cleanPodPolicy", "All"), "pytorch", &["Master", "Worker"]);
+    let job = with_shared_folder(
+        &shared,
+        job.with("/spec/runPolicy/cleanPodPolicy", "All"),
+        "pytorch",
+        &["Master", "Worker"],
+    );
     ns.create(&job);
     ns.wait_until(PYTORCH_JOB, "job", "/status/replicaStatuses/Master/succeeded", 1);
-    desk.open("end");
+    shared.open("end");
 
     let diagnosis = wait_end(ns, &job, "Failed")["status"]["diagnosis"].take();
     assert_contains(diagnosis.text("/summary"), "pod job-worker-0 exited with code 1");
@@ -58,18 +63,18 @@ fn a_worker_that_fails_after_the_master_has_succeeded_fails_the_job() {
 #[ignore = "slow"]
 fn an_evaluator_outlasts_the_chief_and_one_that_never_ends_does_not_hold_the_job() {
     let ns = &Namespace::fresh();
-    let desk = Desk::new(ns);
-    let evaluator = "until [ -e /desk/end.open ]; do sleep 0.1; done; echo final score";
+    let shared = SharedFolder::new(ns);
+    let evaluator = "until [ -e /shared/end.open ]; do sleep 0.1; done; echo final score";
     let job = |name, evaluator| {
         let job = scripted("TFJob", name, &[("Chief", "true"), ("PS", "sleep 9999"), ("Evaluator", evaluator)]);
-        with_desk(&desk, job.with("/spec/runPolicy/cleanPodPolicy", "Running"), "tf", &["Evaluator"])
+        with_shared_folder(&shared, job.with("/spec/runPolicy/cleanPodPolicy", "Running"), "tf", &["Evaluator"])
     };
     let slow = ns.create(&job("slow", evaluator));
     let timeout = "/metadata/annotations/heliostat.dev~1finish-timeout";
     let endless = ns.create(&job("endless", "sleep 9999").with(timeout, "10s"));
 
     ns.wait_until(TF_JOB, "slow", "/status/diagnosis/code", "rank-unfinished");
-    desk.open("end");
+    shared.open("end");
     assert_eq!(*wait_end(ns, &slow, "Succeeded").at("/status/diagnosis"), Value::Null);
     assert_eq!(ns.logs("slow-evaluator-0", "tensorflow"), "final score\n");
     ns.wait_gone(POD, "slow-ps-0");
@@ -98,13 +103,13 @@ fn following_the_fix_heals_a_job() {
 #[ignore = "slow"]
 fn a_sidecar_that_keeps_crashing_does_not_fail_the_job() {
     let ns = &Namespace::fresh();
-    let desk = Desk::new(ns);
-    let job = scripted("PyTorchJob", "job", &[("Worker", "until [ -e /desk/end.open ]; do sleep 0.1; done")]);
+    let shared = SharedFolder::new(ns);
+    let job = scripted("PyTorchJob", "job", &[("Worker", "until [ -e /shared/end.open ]; do sleep 0.1; done")]);
     let sidecar = json!({"name": "shipper", "image": "lab/busybox:1", "restartPolicy": "Always", "command": ["sh", "-c", "sleep 2; exit 1"]});
     let job =
         job.with(&format!("{WORKER}/template/spec/initContainers/-"), sidecar).with("/spec/runPolicy/backoffLimit", 1);
-    ns.create(&with_desk(&desk, job.clone(), "pytorch", &["Worker"]));
+    ns.create(&with_shared_folder(&shared, job.clone(), "pytorch", &["Worker"]));
     ns.wait_until(POD, "job-worker-0", "/status/initContainerStatuses/0/restartCount", 2);
-    desk.open("end");
+    shared.open("end");
     wait_end(ns, &job, "Succeeded");
 }

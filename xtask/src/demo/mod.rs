@@ -6,8 +6,8 @@ mod job;
 mod on_context;
 mod on_local_cluster;
 mod progress;
-mod rivals;
 mod serve;
+mod upstream_operators;
 
 use std::time::Duration;
 

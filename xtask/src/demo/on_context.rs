@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::example::Example;
 use super::job::Job;
-use super::{NAMESPACE, rivals};
+use super::{NAMESPACE, upstream_operators};
 use crate::process::{Run, Running};
 use crate::{cargo, crds, host, paths, step};
 
@@ -62,9 +62,9 @@ fn require_reachable(context: &str) -> Result<()> {
 }
 
 fn refuse_second_operator(context: &str) -> Result<()> {
-    let list = ["get", "deployments", "--all-namespaces", "--output=json", "--selector", rivals::SELECTOR];
+    let list = ["get", "deployments", "--all-namespaces", "--output=json", "--selector", upstream_operators::SELECTOR];
     let deployments = kubectl(context).args(list).capture().context("cannot check for another Ray operator")?;
-    if let Some((namespace, name)) = rivals::serving(NAMESPACE, &serde_json::from_str(&deployments)?) {
+    if let Some((namespace, name)) = upstream_operators::serving(NAMESPACE, &serde_json::from_str(&deployments)?) {
         bail!(
             "the operator {namespace}/{name} would act on the demo's job too; use another cluster, or pause it with \
              `kubectl --context {context} -n {namespace} scale deployment {name} --replicas 0`"

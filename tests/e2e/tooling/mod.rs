@@ -1,14 +1,10 @@
-//! The commands and the chart, as in daily use.
+//! The commands and the chart.
 
-#[path = "../../api/daily/background.rs"]
-mod background;
 mod install;
 mod legacy;
 mod ranks;
 
 use heliostat_tests::*;
-
-use self::background::Background;
 
 const PYTORCH_JOB: Kind = Kind("kubeflow.org/v1", "pytorchjobs");
 

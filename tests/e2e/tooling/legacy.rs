@@ -1,7 +1,7 @@
 //! A converted legacy cluster on real Ray, and the logs of its jobs.
 
 use super::*;
-use crate::support::{Desk, HEAD, RayNamespace, on_cluster};
+use crate::support::{HEAD, RayNamespace, SharedFolder, on_cluster};
 
 /// Only a worker has a licence, and there is none until the autoscaler asks for one.
 const DRIVER: &str = r#"
@@ -14,19 +14,19 @@ print("team", ray.get(task.remote()))
 #[ignore = "slow"]
 fn a_converted_cluster_scales_up_for_a_job_whose_log_is_followed() {
     let ns = &Namespace::fresh();
-    let desk = Desk::new(ns);
-    desk.put("driver.py", DRIVER);
+    let shared = SharedFolder::new(ns);
+    shared.put("driver.py", DRIVER);
     let converted = heliostat(&["convert", "-f"]).arg(checkout().join("tests/files/legacy-cluster.yaml")).run().ok();
-    ns.create(&desk.mount(documents(&converted).remove(0), HEAD));
+    ns.create(&shared.mount(documents(&converted).remove(0), HEAD));
 
-    let gated = format!("echo before; {}; printf after", Desk::gated("direct", 0));
-    ns.create(&on_cluster("legacy", "submitted", "K8sJobMode", "python /desk/driver.py"));
+    let gated = format!("echo before; {}; printf after", SharedFolder::gated("direct", 0));
+    ns.create(&on_cluster("legacy", "submitted", "K8sJobMode", "python /shared/driver.py"));
     ns.create(&on_cluster("legacy", "direct", "HTTPMode", &gated));
     let [submitted, direct] =
         ["rayjob/submitted", "rayjob/direct"].map(|job| Background::start(&mut command(ns, &["logs", "-f", job])));
 
     direct.wait_line("before");
-    desk.open("direct");
+    shared.open("direct");
     let lines = direct.finish();
     assert_eq!(
         lines.iter().filter(|line| matches!(line.as_str(), "before" | "after")).collect::<Vec<_>>(),

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::process::Command;
 
-use super::background::Background;
 use super::*;
 
 fn command(ns: &Namespace, args: &[&str]) -> Command {

@@ -1,7 +1,6 @@
 //! `status`, `logs`, `convert`, `completions`, and what ships beside the operator.
 
 mod argocd;
-mod background;
 mod chart;
 mod commands;
 mod monitoring;

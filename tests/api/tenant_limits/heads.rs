@@ -44,7 +44,7 @@ fn run_head(ns: &Namespace, name: &str, answer: impl Fn(&mut TcpStream) -> Resul
 }
 
 fn assert_replies_are_bounded(tenants: &Tenants) {
-    let ns = &tenants.hostile;
+    let ns = &tenants.offender;
     let elsewhere: TcpListener = listen_as_a_pod();
     let target = elsewhere.local_addr().unwrap();
     run_head(ns, "redirecting", move |stream| {

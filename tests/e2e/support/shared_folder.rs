@@ -8,26 +8,26 @@ use heliostat_tests::{Json, Namespace, Value, eventually, json};
 
 use super::cluster_folder;
 
-pub struct Desk(PathBuf);
+pub struct SharedFolder(PathBuf);
 
-impl Desk {
-    pub fn new(ns: &Namespace) -> Desk {
-        let desk = Desk(cluster_folder().join("desks").join(&ns.name));
-        fs::create_dir_all(&desk.0).unwrap();
-        desk.put("gated", include_str!("../files/gated.sh"));
-        desk.put("on_worker.py", include_str!("../files/on_worker.py"));
-        desk.put("hold.py", include_str!("../files/hold.py"));
-        desk.put("counter.py", include_str!("../files/counter.py"));
-        desk
+impl SharedFolder {
+    pub fn new(ns: &Namespace) -> SharedFolder {
+        let shared = SharedFolder(cluster_folder().join("shared").join(&ns.name));
+        fs::create_dir_all(&shared.0).unwrap();
+        shared.put("gated", include_str!("../files/gated.sh"));
+        shared.put("on_worker.py", include_str!("../files/on_worker.py"));
+        shared.put("hold.py", include_str!("../files/hold.py"));
+        shared.put("counter.py", include_str!("../files/counter.py"));
+        shared
     }
 
-    /// Mounts it as `/desk` in the first container of a pod template.
+    /// Mounts it as `/shared` in the first container of a pod template.
     pub fn mount(&self, manifest: Value, template: &str) -> Value {
         manifest
-            .with(&format!("{template}/spec/volumes/-"), json!({"name": "desk", "hostPath": {"path": self.0}}))
+            .with(&format!("{template}/spec/volumes/-"), json!({"name": "shared", "hostPath": {"path": self.0}}))
             .with(
                 &format!("{template}/spec/containers/0/volumeMounts/-"),
-                json!({"name": "desk", "mountPath": "/desk"}),
+                json!({"name": "shared", "mountPath": "/shared"}),
             )
     }
 
@@ -43,7 +43,7 @@ impl Desk {
 
     /// An entrypoint that signs in, waits for [`Self::open`], and exits with `code`.
     pub fn gated(gate: &str, code: i32) -> String {
-        format!("/desk/gated {gate} {code}")
+        format!("/shared/gated {gate} {code}")
     }
 
     pub fn open(&self, gate: &str) {

@@ -1,12 +1,13 @@
-//! A command that keeps running while the test reads its output. The end-to-end tests use this file too.
+//! A command that keeps running while the test reads its output.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use heliostat_tests::eventually;
 use parking_lot::Mutex;
+
+use crate::eventually;
 
 /// Dropping it kills the process.
 pub struct Background {

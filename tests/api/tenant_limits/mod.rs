@@ -9,19 +9,19 @@ const RESIDENT: &str = "process_resident_memory_bytes";
 
 struct Tenants {
     operator: Operator,
-    hostile: Namespace,
+    offender: Namespace,
     neighbour: Namespace,
     resident_at_first: f64,
 }
 
 impl Tenants {
     fn with_variables(variables: &[(&str, &str)]) -> Tenants {
-        let (hostile, neighbour) = (Namespace::fresh(), Namespace::fresh());
-        let account = Account::with_chart_values(&hostile, "useKubernetesProxy=true");
+        let (offender, neighbour) = (Namespace::fresh(), Namespace::fresh());
+        let account = Account::with_chart_values(&offender, "useKubernetesProxy=true");
         let operator = Operator::start_with(&account, |command| {
             command.args(["--watch-namespace", &neighbour.name]).envs(variables.iter().copied())
         });
-        Tenants { resident_at_first: operator.metric(RESIDENT), operator, hostile, neighbour }
+        Tenants { resident_at_first: operator.metric(RESIDENT), operator, offender, neighbour }
     }
 
     fn new() -> Tenants {
@@ -37,10 +37,10 @@ impl Tenants {
 
     /// No pod is made for it.
     fn assert_refused(&self, kind: Kind, workload: &Value, limit: &str) {
-        self.hostile.create(workload);
-        let diagnosis = self.hostile.wait_diagnosis(kind, workload.name(), "invalid-spec");
+        self.offender.create(workload);
+        let diagnosis = self.offender.wait_diagnosis(kind, workload.name(), "invalid-spec");
         assert_contains(&diagnosis.to_string(), limit);
-        assert_eq!(names(&self.hostile.list(POD, "")), [""; 0]);
+        assert_eq!(names(&self.offender.list(POD, "")), [""; 0]);
     }
 }
 
@@ -83,9 +83,9 @@ fn a_template_of_a_megabyte_is_refused_and_one_near_the_limit_runs() {
     let job = sleeping_pytorch_job("huge", 8).with(variables, padding(MEBIBYTE));
     tenants.assert_refused(PYTORCH_JOB, &job, "the limit is 512 KiB");
 
-    tenants.hostile.create(&padded("large", MEBIBYTE * 2 / 5));
+    tenants.offender.create(&padded("large", MEBIBYTE * 2 / 5));
     tenants.assert_neighbour_is_served();
-    tenants.hostile.wait_count(POD, WORKERS, 8);
+    tenants.offender.wait_count(POD, WORKERS, 8);
 }
 
 fn padding(bytes: usize) -> Value {
@@ -95,7 +95,7 @@ fn padding(bytes: usize) -> Value {
 #[test]
 fn a_template_that_names_another_namespace_stays_in_its_own() {
     let tenants = Tenants::new();
-    let Tenants { hostile, neighbour, .. } = &tenants;
+    let Tenants { offender, neighbour, .. } = &tenants;
     let elsewhere = || json!({"namespace": neighbour.name});
     let cluster = ray_cluster("cluster", 1)
         .with("/spec/headGroupSpec/template/metadata", elsewhere())
@@ -103,16 +103,16 @@ fn a_template_that_names_another_namespace_stays_in_its_own() {
         .with(&format!("{GROUP}/template/metadata"), elsewhere());
     let [(_, job), (_, service), (_, cluster)] = ray_kinds_around(cluster);
     let submitter = json!({"metadata": elsewhere(), "spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}});
-    hostile.create(&job.with("/metadata/name", "job").with("/spec/submitterPodTemplate", submitter));
-    hostile.create(&service.with("/metadata/name", "service").with("/spec/serveService/metadata", elsewhere()));
-    hostile.create(&cluster);
-    hostile.create(
+    offender.create(&job.with("/metadata/name", "job").with("/spec/submitterPodTemplate", submitter));
+    offender.create(&service.with("/metadata/name", "service").with("/spec/serveService/metadata", elsewhere()));
+    offender.create(&cluster);
+    offender.create(
         &sleeping_pytorch_job("ranks", 1).with("/spec/pytorchReplicaSpecs/Worker/template/metadata", elsewhere()),
     );
-    run_job(hostile, "job");
+    run_job(offender, "job");
 
     // Three clusters of two pods, a submitter, and two ranks.
-    hostile.wait_count(POD, "", 3 * 2 + 1 + 2);
+    offender.wait_count(POD, "", 3 * 2 + 1 + 2);
     assert_eq!([POD, SERVICE, JOB, RAY_CLUSTER].map(|kind| neighbour.list(kind, "").len()), [0; 4]);
     tenants.assert_neighbour_is_served();
 }
