@@ -16,7 +16,9 @@ fn assert_rejected(ns: &Namespace, kind: Kind, name: &str, field: &str) {
 fn an_invalid_object_names_its_field_and_disturbs_no_other() {
     let Served { ns, operator } = &served();
     ns.create(&ray_cluster("bounds", 1).with(&format!("{GROUP}/minReplicas"), 200));
-    ns.create(&ray_cluster("empty", 1).with("/spec/headGroupSpec/template/spec/containers", json!([])));
+    ns.create(
+        &ray_cluster("empty", 1).with("/spec/headGroupSpec/template/spec/containers", json!([])),
+    );
     ns.create(&ray_cluster("no-spec", 1).with("/spec", ()));
     ns.create(&ray_job("env", "true", 1).with("/spec/runtimeEnvYAML", "pip: [unclosed"));
     ns.create(&ray_cluster("good", 0));
@@ -42,9 +44,16 @@ fn an_undecodable_object_names_its_field_and_disturbs_no_other() {
     }
     ns.create(&ray_cluster("listed", 1).with(&format!("{GROUP}/replicas"), "many"));
     let _operator = Operator::start(ns);
-    ns.create(&ray_cluster("watched", 1).with(&format!("{HEAD_CONTAINER}/ports"), json!([{"containerPort": "web"}])));
+    ns.create(
+        &ray_cluster("watched", 1)
+            .with(&format!("{HEAD_CONTAINER}/ports"), json!([{"containerPort": "web"}])),
+    );
     let finalizers = json!(["ray.io/rayjob-finalizer"]);
-    ns.create(&ray_job("job", "", 0).with("/spec/entrypoint", json!(["a"])).with("/metadata/finalizers", finalizers));
+    ns.create(
+        &ray_job("job", "", 0)
+            .with("/spec/entrypoint", json!(["a"]))
+            .with("/metadata/finalizers", finalizers),
+    );
     ns.create(&ray_cluster("good", 0));
     ns.patch(RAY_CLUSTER, "good/status", json!({"status": {"conditions": "garbled"}}));
     ns.run_cluster("good");
@@ -71,7 +80,13 @@ fn an_invalid_edit_to_something_running_deletes_nothing() {
     }
     ns.apply(&cluster);
     ns.apply(&job);
-    assert_eq!(ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ()).text("/status/state"), "ready");
+    assert_eq!(
+        ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ()).text("/status/state"),
+        "ready"
+    );
     assert_eq!(ns.wait_until(RAY_JOB, "job", "/status/diagnosis", ()).text(STAGE), "Running");
-    assert_eq!(operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(), []);
+    assert_eq!(
+        operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(),
+        []
+    );
 }

@@ -14,10 +14,16 @@ fn a_cluster_gets_a_service_a_head_and_workers() {
         assert_eq!(child.label("ray.io/cluster"), "small");
     }
     assert_fields(&service["spec"], json!({"clusterIP": "None", "publishNotReadyAddresses": true}));
-    assert_eq!(ports(&service), ["client=10001", "dashboard=8265", "gcs-server=6379", "metrics=8080", "serve=8000"]);
+    assert_eq!(
+        ports(&service),
+        ["client=10001", "dashboard=8265", "gcs-server=6379", "metrics=8080", "serve=8000"]
+    );
     assert_eq!(names(&ns.list(POD, &selector_of(&service))), [head.name()]);
 
-    assert!(head.name().starts_with("small-head-") && workers[0].name().starts_with("small-workers-worker-"));
+    assert!(
+        head.name().starts_with("small-head-")
+            && workers[0].name().starts_with("small-workers-worker-")
+    );
     assert_contains(head.text("/spec/containers/0/args/0"), "ray start --head ");
     let address = format!("--address=small-head-svc.{}.svc.cluster.local:6379 ", ns.name);
     assert_contains(workers[0].text("/spec/containers/0/args/0"), &address);
@@ -28,7 +34,10 @@ fn a_cluster_gets_a_service_a_head_and_workers() {
             "containers": [{"readinessProbe": {"httpGet": {"port": 52365}}}],
         }),
     );
-    assert_eq!(head.named("/spec/volumes", "shared-mem")["emptyDir"], json!({"medium": "Memory", "sizeLimit": "2Gi"}));
+    assert_eq!(
+        head.named("/spec/volumes", "shared-mem")["emptyDir"],
+        json!({"medium": "Memory", "sizeLimit": "2Gi"})
+    );
 }
 
 #[test]
@@ -48,25 +57,42 @@ fn a_head_with_its_own_port_8080_a_node_port_and_an_ingress_gets_a_valid_service
     let node_port = service.named("/spec/ports", "dashboard")["nodePort"].to_string();
     assert_eq!(cluster.text("/status/endpoints/dashboard"), node_port);
     let backend = json!({"name": "own-head-svc", "port": {"number": 8265}});
-    assert_eq!(*ns.get(INGRESS, "own-head-ingress").at("/spec/rules/0/http/paths/0/backend/service"), backend);
-    assert_fields(cluster.at("/status/diagnosis"), json!({"code": "port-conflict", "severity": "note"}));
+    assert_eq!(
+        *ns.get(INGRESS, "own-head-ingress").at("/spec/rules/0/http/paths/0/backend/service"),
+        backend
+    );
+    assert_fields(
+        cluster.at("/status/diagnosis"),
+        json!({"code": "port-conflict", "severity": "note"}),
+    );
     assert_eq!(operator.warnings(), [] as [Value; 0]);
 }
 
 #[test]
 fn the_ingress_is_kept_in_step() {
     let Served { ns, operator: _operator } = &served();
-    let (name, cluster) = ("web-head-ingress", ray_cluster("web", 0).with("/spec/headGroupSpec/enableIngress", true));
-    ns.apply(&cluster.clone().with("/metadata/annotations", json!({"kubernetes.io/ingress.class": "a", "old": "1"})));
+    let (name, cluster) =
+        ("web-head-ingress", ray_cluster("web", 0).with("/spec/headGroupSpec/enableIngress", true));
+    ns.apply(
+        &cluster
+            .clone()
+            .with("/metadata/annotations", json!({"kubernetes.io/ingress.class": "a", "old": "1"})),
+    );
     let first = ns.wait_until(INGRESS, name, "/spec/ingressClassName", "a");
-    assert_fields(first.at("/metadata/annotations"), json!({"old": "1", "kubernetes.io/ingress.class": null}));
+    assert_fields(
+        first.at("/metadata/annotations"),
+        json!({"old": "1", "kubernetes.io/ingress.class": null}),
+    );
 
-    let options =
-        json!({"host": "ray.example", "path": "/ray", "tls": [{"hosts": ["ray.example"], "secretName": "s"}]});
+    let options = json!({"host": "ray.example", "path": "/ray", "tls": [{"hosts": ["ray.example"], "secretName": "s"}]});
     ns.apply(&cluster.clone().with("/spec/headGroupSpec/ingressOptions", options));
     let edited = ns.wait_until(INGRESS, name, "/spec/rules/0/host", "ray.example");
-    let spec = json!({"tls": [{"secretName": "s"}], "rules": [{"http": {"paths": [{"path": "/ray"}]}}]});
-    assert_fields(&edited, json!({"metadata": {"uid": first.uid(), "annotations": {"old": null}}, "spec": spec}));
+    let spec =
+        json!({"tls": [{"secretName": "s"}], "rules": [{"http": {"paths": [{"path": "/ray"}]}}]});
+    assert_fields(
+        &edited,
+        json!({"metadata": {"uid": first.uid(), "annotations": {"old": null}}, "spec": spec}),
+    );
 
     ns.apply(&cluster.with("/spec/headGroupSpec/enableIngress", false));
     ns.wait_gone(INGRESS, name);
@@ -85,7 +111,13 @@ fn a_deleted_service_comes_back() {
 fn every_name_that_the_api_accepts_gives_children_that_it_accepts() {
     let Served { ns, operator } = &served();
     let longest = |end: &str| format!("{}{end}", "long-name.".repeat(25));
-    let odd = [longest("one"), longest("two"), "a.b.c".to_owned(), "1st".to_owned(), "x".repeat(49) + ".y"];
+    let odd = [
+        longest("one"),
+        longest("two"),
+        "a.b.c".to_owned(),
+        "1st".to_owned(),
+        "x".repeat(49) + ".y",
+    ];
     for name in &odd {
         let cluster = ray_cluster(name, 1)
             .with("/metadata/annotations", json!({"ray.io/enable-serve-service": "true"}))
@@ -115,8 +147,11 @@ fn every_name_that_the_api_accepts_gives_children_that_it_accepts() {
 
 /// Sorted.
 pub fn ports(service: &Value) -> Vec<String> {
-    let mut ports: Vec<_> =
-        service.items("/spec/ports").iter().map(|it| format!("{}={}", it.text("/name"), it["port"])).collect();
+    let mut ports: Vec<_> = service
+        .items("/spec/ports")
+        .iter()
+        .map(|it| format!("{}={}", it.text("/name"), it["port"]))
+        .collect();
     ports.sort();
     ports
 }

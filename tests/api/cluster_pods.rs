@@ -10,20 +10,30 @@ const REPLICA: &str = "ray.io/worker-group-replica-name";
 fn replicas_scale_a_group_within_its_bounds() {
     let Served { ns, operator } = &served();
     ns.create(
-        &ray_cluster("small", 1).with(&format!("{GROUP}/minReplicas"), 1).with(&format!("{GROUP}/maxReplicas"), 30),
+        &ray_cluster("small", 1)
+            .with(&format!("{GROUP}/minReplicas"), 1)
+            .with(&format!("{GROUP}/maxReplicas"), 30),
     );
     ns.run_cluster("small");
     let first = ns.list(POD, WORKERS);
 
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 99);
     let workers = ns.wait_count(POD, WORKERS, 30);
-    let indices: BTreeSet<_> = workers.iter().map(|pod| pod.label("ray.io/worker-group-replica-index")).collect();
+    let indices: BTreeSet<_> =
+        workers.iter().map(|pod| pod.label("ray.io/worker-group-replica-index")).collect();
     assert_eq!(indices.len(), 30);
 
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 0);
     assert_eq!(uids(&ns.wait_count(POD, WORKERS, 1)), uids(&first), "the one that is ready stays");
     operator.settle(ns, RAY_CLUSTER, "small");
-    let count = |verb| operator.account.writes().iter().filter(|it| it.resource == "pods" && it.verb == verb).count();
+    let count = |verb| {
+        operator
+            .account
+            .writes()
+            .iter()
+            .filter(|it| it.resource == "pods" && it.verb == verb)
+            .count()
+    };
     assert_eq!((count("create"), count("delete")), (31, 29));
 }
 
@@ -34,11 +44,18 @@ fn workers_to_delete_removes_only_the_clusters_own_workers() {
     ns.create(&ray_cluster("theirs", 1));
     let ours = ns.wait_count(POD, "ray.io/cluster=ours,ray.io/node-type=worker", 3);
     let foreign = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "a", "image": "a"}]}});
-    ns.create(&foreign.with("/metadata", json!({"name": "foreign", "labels": ours[0]["metadata"]["labels"]})));
+    ns.create(
+        &foreign
+            .with("/metadata", json!({"name": "foreign", "labels": ours[0]["metadata"]["labels"]})),
+    );
     let all = ns.wait_count(POD, "", 7);
 
     let (doomed, kept) = (ours[1].name(), [ours[0].name(), ours[2].name()]);
-    let named: Vec<_> = names(&all).into_iter().filter(|name| !kept.contains(name)).chain(["no-such-pod"]).collect();
+    let named: Vec<_> = names(&all)
+        .into_iter()
+        .filter(|name| !kept.contains(name))
+        .chain(["no-such-pod"])
+        .collect();
     let patch = json!([
         {"op": "add", "path": format!("{GROUP}/replicas"), "value": 2},
         {"op": "add", "path": format!("{GROUP}/scaleStrategy"), "value": {"workersToDelete": named}},
@@ -46,7 +63,10 @@ fn workers_to_delete_removes_only_the_clusters_own_workers() {
     ns.patch(RAY_CLUSTER, "ours", patch);
     ns.wait_gone(POD, doomed);
     operator.settle(ns, RAY_CLUSTER, "ours");
-    assert_eq!(names(&ns.list(POD, "")), names(&all).into_iter().filter(|name| *name != doomed).collect::<Vec<_>>());
+    assert_eq!(
+        names(&ns.list(POD, "")),
+        names(&all).into_iter().filter(|name| *name != doomed).collect::<Vec<_>>()
+    );
     assert_contains(&ns.wait_event("ours", "DeletedWorkerPod"), "named in workersToDelete");
 }
 
@@ -57,7 +77,8 @@ fn the_hosts_of_a_replica_live_and_die_together() {
     ns.run_cluster("tpu");
     assert_eq!(ns.get(SERVICE, "tpu-headless")["spec"]["clusterIP"], "None");
     let firsts = ns.wait_count(POD, "ray.io/replica-host-index=0", 2);
-    let [struck, spared] = [0, 1].map(|index| format!("{REPLICA}={}", firsts[index].label(REPLICA)));
+    let [struck, spared] =
+        [0, 1].map(|index| format!("{REPLICA}={}", firsts[index].label(REPLICA)));
     let spared_hosts = ns.wait_count(POD, &spared, 3);
 
     ns.delete(POD, firsts[0].name());
@@ -77,7 +98,8 @@ fn dead_pods_are_replaced_under_new_names() {
     let mut used = BTreeSet::new();
     let mut new_pods = || {
         let is_new = |pod: &Value| !used.contains(pod.name());
-        let pods = ns.wait_list(POD, "", "two new pods", |pods| pods.len() == 2 && pods.iter().all(is_new));
+        let pods = ns
+            .wait_list(POD, "", "two new pods", |pods| pods.len() == 2 && pods.iter().all(is_new));
         used.extend(pods.iter().map(|pod| pod.name().to_owned()));
         pods
     };
@@ -114,7 +136,8 @@ fn suspending_removes_the_pods_and_resuming_makes_new_ones() {
     }
 }
 
-/// Kueue sets node selectors in the same write that admits a workload, and may do so before an eviction has ended.
+/// Kueue sets node selectors in the same write that admits a workload, and may do so before an
+/// eviction has ended.
 #[test]
 fn a_withdrawn_suspension_still_replaces_every_pod() {
     let Served { ns, operator } = &served();
@@ -138,7 +161,9 @@ fn a_withdrawn_suspension_still_replaces_every_pod() {
 
     ns.set(POD, slow.name(), "/metadata/finalizers", json!([]));
     let is_admitted = |pod: &Value| pod["spec"]["nodeSelector"] == flavour;
-    ns.wait_list(POD, "", "two with the selector", |pods| pods.len() == 2 && pods.iter().all(is_admitted));
+    ns.wait_list(POD, "", "two with the selector", |pods| {
+        pods.len() == 2 && pods.iter().all(is_admitted)
+    });
 }
 
 #[test]

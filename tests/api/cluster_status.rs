@@ -22,7 +22,8 @@ fn status_columns_and_events_follow_the_pods() {
     });
     assert_fields(&ready["status"], expected);
     let table = ns.kubectl(&["get", "rayclusters"]).run().ok();
-    let rows: Vec<_> = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let rows: Vec<_> =
+        table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows[0], "NAME DESIRED WORKERS AVAILABLE WORKERS CPUS MEMORY GPUS STATUS AGE WHY");
     assert_contains(&rows[1], "small 2 2 750m 1536Mi 0 ready ");
     for reason in ["CreatedService", "CreatedHeadPod", "CreatedWorkerPod"] {
@@ -31,7 +32,12 @@ fn status_columns_and_events_follow_the_pods() {
 
     // Kueue evicts a cluster whose state leaves `ready`.
     ns.delete(POD, head.text("/podName"));
-    let headless = ns.wait_for(RAY_CLUSTER, "small", "no head", |it| it.condition("HeadPodReady")["status"] == "False");
+    let headless = ns.wait_for(RAY_CLUSTER, "small", "no head", |it| {
+        it.condition("HeadPodReady")["status"] == "False"
+    });
     assert_eq!(headless.text("/status/state"), "ready");
-    assert_eq!(headless.condition("RayClusterProvisioned"), ready.condition("RayClusterProvisioned"));
+    assert_eq!(
+        headless.condition("RayClusterProvisioned"),
+        ready.condition("RayClusterProvisioned")
+    );
 }

@@ -5,10 +5,14 @@ use super::*;
 #[test]
 fn the_examples_are_accepted() {
     let ns = Namespace::fresh();
-    for manifest in [example("ray-cluster.yaml"), example("ray-job.yaml"), vec![ray_job("job", "true", 1)]].concat() {
+    for manifest in
+        [example("ray-cluster.yaml"), example("ray-job.yaml"), vec![ray_job("job", "true", 1)]]
+            .concat()
+    {
         assert_ne!(ns.create(&manifest).uid(), "");
     }
-    let misspelt = ns.try_create(&ray_cluster("typo", 1).with("/spec/suspended", true)).unwrap_err();
+    let misspelt =
+        ns.try_create(&ray_cluster("typo", 1).with("/spec/suspended", true)).unwrap_err();
     assert!(misspelt.message.contains("spec.suspended"), "{misspelt:?}");
 }
 
@@ -17,7 +21,12 @@ fn kubectl_explains_fields() {
     let _ns = Namespace::fresh();
     for field in ["raycluster.spec.workerGroupSpecs.numOfHosts", "rayjob.spec.submissionMode"] {
         // The server publishes a new CRD's schema a moment after it serves the kind.
-        let text = eventually("the schema", || kubectl(&["explain", field]).run(), |it| it.code == Some(0)).stdout;
+        let text = eventually(
+            "the schema",
+            || kubectl(&["explain", field]).run(),
+            |it| it.code == Some(0),
+        )
+        .stdout;
         let description = text.split_once("DESCRIPTION:").unwrap().1.trim();
         assert!(description.len() > 20 && !description.contains("<empty>"), "{text}");
     }
@@ -44,7 +53,10 @@ fn a_write_through_v1alpha1_loses_nothing() {
         .with(&format!("{GROUP}/labels/zone"), "a");
     let before = ns.create(&cluster);
     ns.set(Kind("ray.io/v1alpha1", "rayclusters"), "small", &format!("{GROUP}/replicas"), 5);
-    assert_eq!(ns.get(RAY_CLUSTER, "small")["spec"], before.with(&format!("{GROUP}/replicas"), 5)["spec"]);
+    assert_eq!(
+        ns.get(RAY_CLUSTER, "small")["spec"],
+        before.with(&format!("{GROUP}/replicas"), 5)["spec"]
+    );
 }
 
 /// KubeRay's do.
@@ -53,7 +65,8 @@ fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
     let ns = &Namespace::exclusive();
     let crds = ["rayclusters", "rayjobs"].map(|plural| Crd::borrow(ns, plural));
     for crd in &crds {
-        let diagnosis = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/diagnosis";
+        let diagnosis =
+            "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/diagnosis";
         crd.install(&crd.shipped().with(diagnosis, ()));
     }
     let operator = Operator::start(ns);
@@ -62,14 +75,21 @@ fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
             .with("/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName", "absent"),
     );
     let cluster = cluster_of(ns, "job");
-    for (kind, name, field) in [(RAY_CLUSTER, &*cluster, "/status/reason"), (RAY_JOB, "job", "/status/message")] {
-        let workload = ns.wait_for(kind, name, "the cause", |it| it.text(field).contains("missing-reference"));
+    for (kind, name, field) in
+        [(RAY_CLUSTER, &*cluster, "/status/reason"), (RAY_JOB, "job", "/status/message")]
+    {
+        let workload =
+            ns.wait_for(kind, name, "the cause", |it| it.text(field).contains("missing-reference"));
         assert_eq!(*workload.at("/status/diagnosis"), Value::Null);
     }
-    let settle = || [(RAY_CLUSTER, &*cluster), (RAY_JOB, "job")].map(|(kind, name)| operator.settle(ns, kind, name));
+    let settle = || {
+        [(RAY_CLUSTER, &*cluster), (RAY_JOB, "job")]
+            .map(|(kind, name)| operator.settle(ns, kind, name))
+    };
     settle();
     // The refused pod is tried again and again.
-    let accepted = || operator.account.writes().into_iter().filter(|it| it.code < 400).collect::<Vec<_>>();
+    let accepted =
+        || operator.account.writes().into_iter().filter(|it| it.code < 400).collect::<Vec<_>>();
     let writes = accepted();
     settle();
     assert_eq!(accepted(), writes);
@@ -77,7 +97,13 @@ fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
     assert_contains(&heliostat(&["crds", "--apply"]).run().ok(), "rayjobs.ray.io applied");
     let is_kept = || {
         let edit = json!({"status": {"diagnosis": {"code": "a", "severity": "note", "summary": "", "fix": "", "since": now()}}});
-        api::call("PATCH", &(ns.path(RAY_JOB, "job") + "/status?dryRun=All"), api::MERGE_PATCH, &edit)["status"].take()
+        api::call(
+            "PATCH",
+            &(ns.path(RAY_JOB, "job") + "/status?dryRun=All"),
+            api::MERGE_PATCH,
+            &edit,
+        )["status"]
+            .take()
     };
     eventually("the upgraded schema", is_kept, |status| status["diagnosis"].is_object());
 }

@@ -12,8 +12,14 @@ fn cron_job(schedule: &str) -> Value {
 #[test]
 fn after_downtime_only_the_latest_missed_run_starts() {
     let Served { ns, operator } = &mut served();
-    ns.create(&cron_job("0 0 1 1 *").with("/spec/timeZone", "Asia/Tokyo").with("/spec/suspend", true));
-    ns.patch(RAY_CRON_JOB, "nightly/status", json!({"status": {"lastScheduleTime": "2001-01-01T00:00:00Z"}}));
+    ns.create(
+        &cron_job("0 0 1 1 *").with("/spec/timeZone", "Asia/Tokyo").with("/spec/suspend", true),
+    );
+    ns.patch(
+        RAY_CRON_JOB,
+        "nightly/status",
+        json!({"status": {"lastScheduleTime": "2001-01-01T00:00:00Z"}}),
+    );
     operator.settle(ns, RAY_CRON_JOB, "nightly");
     assert_eq!(ns.list(RAY_JOB, "").len(), 0);
 
@@ -37,12 +43,20 @@ fn a_run_starts_by_the_clock_and_its_trouble_climbs() {
     let account = "/spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName";
     ns.create(&cron_job("@every 1h").with(account, "absent"));
     let last = Timestamp::from_second(Timestamp::now().as_second() - 3597).unwrap();
-    ns.patch(RAY_CRON_JOB, "nightly/status", json!({"status": {"lastScheduleTime": last.to_string()}}));
+    ns.patch(
+        RAY_CRON_JOB,
+        "nightly/status",
+        json!({"status": {"lastScheduleTime": last.to_string()}}),
+    );
     let job = ns.wait_count(RAY_JOB, "", 1).remove(0);
     assert!(
-        job.text("/metadata/creationTimestamp").parse::<Timestamp>().unwrap().as_second() >= last.as_second() + 3600
+        job.text("/metadata/creationTimestamp").parse::<Timestamp>().unwrap().as_second()
+            >= last.as_second() + 3600
     );
-    assert_contains(ns.wait_diagnosis(RAY_CRON_JOB, "nightly", "missing-reference").text("/summary"), job.name());
+    assert_contains(
+        ns.wait_diagnosis(RAY_CRON_JOB, "nightly", "missing-reference").text("/summary"),
+        job.name(),
+    );
 }
 
 #[test]
@@ -56,6 +70,8 @@ fn a_bad_schedule_zone_or_template_is_named() {
     for (field, value) in cases {
         ns.apply(&cron_job("@daily").with(&format!("/spec/{field}"), value));
         let path = format!("spec.{} ", field.replace('/', "."));
-        ns.wait_for(RAY_CRON_JOB, "nightly", &path, |it| it.text("/status/diagnosis/summary").starts_with(&path));
+        ns.wait_for(RAY_CRON_JOB, "nightly", &path, |it| {
+            it.text("/status/diagnosis/summary").starts_with(&path)
+        });
     }
 }

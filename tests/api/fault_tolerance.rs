@@ -14,7 +14,10 @@ fn on_redis(name: &str) -> Value {
 fn a_deletion_waits_for_the_head_and_then_for_the_clean_up() {
     let Served { ns, operator: _operator } = &served();
     let cluster = ns.create(&on_redis("kept"));
-    assert_eq!(*ns.run_cluster("kept").at(FINALIZERS), json!(["ray.io/gcs-ft-redis-cleanup-finalizer"]));
+    assert_eq!(
+        *ns.run_cluster("kept").at(FINALIZERS),
+        json!(["ray.io/gcs-ft-redis-cleanup-finalizer"])
+    );
     ns.delete(RAY_CLUSTER, "kept");
     let cleaner = ns.wait_count(POD, "ray.io/node-type=redis-cleanup", 1).remove(0);
     assert_eq!(ns.list(POD, HEADS).len(), 0);
@@ -47,12 +50,18 @@ fn the_finalizer_never_waits_without_bound() {
 #[test]
 fn a_retained_claim_outlives_its_cluster_and_serves_the_next() {
     let Served { ns, operator: _operator } = &served();
-    let cluster = ray_cluster("disk", 0)
-        .with("/spec/gcsFaultToleranceOptions", json!({"backend": "rocksdb", "storage": {"size": "2Gi"}}));
+    let cluster = ray_cluster("disk", 0).with(
+        "/spec/gcsFaultToleranceOptions",
+        json!({"backend": "rocksdb", "storage": {"size": "2Gi"}}),
+    );
     let first = ns.create(&cluster);
     let head = ns.wait_count(POD, HEADS, 1).remove(0);
-    assert_eq!(head.named("/spec/volumes", "gcs-storage").text("/persistentVolumeClaim/claimName"), "disk-gcs-pvc");
-    let claim = ns.wait_until(CLAIM, "disk-gcs-pvc", "/metadata/ownerReferences/0/uid", first.uid());
+    assert_eq!(
+        head.named("/spec/volumes", "gcs-storage").text("/persistentVolumeClaim/claimName"),
+        "disk-gcs-pvc"
+    );
+    let claim =
+        ns.wait_until(CLAIM, "disk-gcs-pvc", "/metadata/ownerReferences/0/uid", first.uid());
     assert_eq!(claim.text("/spec/resources/requests/storage"), "2Gi");
 
     ns.set(RAY_CLUSTER, "disk", "/spec/gcsFaultToleranceOptions/storage/deletionPolicy", "Retain");

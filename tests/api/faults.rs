@@ -14,16 +14,25 @@ const PODS_IN_A_LOAD: usize = 3 * 10 + 10;
 /// Returns as soon as the operator is at work on it.
 fn add_load(ns: &Namespace, round: usize) {
     ns.create(&sleeping_pytorch_job(&format!("job-{round}"), 9));
-    (0..3).for_each(|number| drop(ns.create(&ray_cluster(&format!("cluster-{round}-{number}"), 9))));
-    ns.wait_list(POD, &format!("ray.io/cluster=cluster-{round}-0"), "a first pod", |pods| !pods.is_empty());
+    (0..3)
+        .for_each(|number| drop(ns.create(&ray_cluster(&format!("cluster-{round}-{number}"), 9))));
+    ns.wait_list(POD, &format!("ray.io/cluster=cluster-{round}-0"), "a first pod", |pods| {
+        !pods.is_empty()
+    });
 }
 
 /// A pod too many would either be there still, or have been deleted.
 fn assert_each_pod_was_made_once(Served { ns, operator }: &Served, loads: usize) {
     ns.wait_count(POD, "", loads * PODS_IN_A_LOAD);
     operator.settle(ns, RAY_CLUSTER, "cluster-0-0");
-    assert_eq!((ns.list(POD, "").len(), ns.list(POD, HEADS).len()), (loads * PODS_IN_A_LOAD, loads * 3));
-    assert_eq!(operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(), []);
+    assert_eq!(
+        (ns.list(POD, "").len(), ns.list(POD, HEADS).len()),
+        (loads * PODS_IN_A_LOAD, loads * 3)
+    );
+    assert_eq!(
+        operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(),
+        []
+    );
 }
 
 #[test]
@@ -40,7 +49,8 @@ fn a_leader_that_is_killed_again_and_again_doubles_and_loses_no_pod() {
     assert_eq!(served.ns.get(LEASE, LEASE_NAME)["spec"]["leaseTransitions"], KILLS);
 }
 
-/// Freezes the leader after `begin`, and thaws it once a standby has made `workers`. Returns its writes from then on.
+/// Freezes the leader after `begin`, and thaws it once a standby has made `workers`. Returns its
+/// writes from then on.
 fn writes_after_a_freeze(
     begin: impl FnOnce(&Namespace),
     meanwhile: impl FnOnce(&Namespace),
@@ -50,7 +60,9 @@ fn writes_after_a_freeze(
     leader.wait_log("leading");
     // As the admin, whose requests the audit log leaves out.
     let standby = Operator::start_with(&leader.account, |command| {
-        command.env("KUBECONFIG", cluster_folder().join("admin.conf")).args(["--leader-election-namespace", &ns.name])
+        command
+            .env("KUBECONFIG", cluster_folder().join("admin.conf"))
+            .args(["--leader-election-namespace", &ns.name])
     });
     begin(ns);
     leader.signal(Signal::STOP);
@@ -87,14 +99,19 @@ fn a_leader_that_was_frozen_in_a_batch_does_not_finish_it() {
 }
 
 fn restart_api_server(ns: &Namespace) {
-    let pid_of = |daemon| std::fs::read_to_string(cluster_folder().join(format!("{daemon}.pid"))).unwrap();
+    let pid_of =
+        |daemon| std::fs::read_to_string(cluster_folder().join(format!("{daemon}.pid"))).unwrap();
     let restart = |daemon| {
         let old = pid_of(daemon);
         kill_process(Pid::from_raw(old.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
         eventually("its successor", || pid_of(daemon), |new| *new != old);
     };
     restart("kube-apiserver");
-    eventually("the API server", || kubectl(&["get", "--raw", "/readyz"]).run().code, |code| *code == Some(0));
+    eventually(
+        "the API server",
+        || kubectl(&["get", "--raw", "/readyz"]).run().code,
+        |code| *code == Some(0),
+    );
     // Its watches would back off for up to half a minute, and hold up the next tests.
     restart("kube-controller-manager");
     ns.delete(SERVICE_ACCOUNT, "default");
@@ -110,13 +127,21 @@ fn an_api_server_that_restarts_and_watches_that_expire_cost_no_pod() {
     assert_each_pod_was_made_once(served, 1);
 
     // A new server has no history, so it cannot resume a watch that has missed something.
-    let lists = || operator.account.requests().iter().filter(|it| it.verb == "list" && it.resource == "pods").count();
+    let lists = || {
+        operator
+            .account
+            .requests()
+            .iter()
+            .filter(|it| it.verb == "list" && it.resource == "pods")
+            .count()
+    };
     let lists_before = lists();
     operator.signal(Signal::STOP);
-    let lost = [&ns.list(POD, HEADS)[0], &ns.list(POD, WORKERS)[0], &ns.get(POD, "job-0-worker-3")].map(|pod| {
-        ns.delete(POD, pod.name());
-        pod.uid().to_owned()
-    });
+    let lost = [&ns.list(POD, HEADS)[0], &ns.list(POD, WORKERS)[0], &ns.get(POD, "job-0-worker-3")]
+        .map(|pod| {
+            ns.delete(POD, pod.name());
+            pod.uid().to_owned()
+        });
     let kept = ns.wait_count(POD, "", PODS_IN_A_LOAD - lost.len());
     restart_api_server(ns);
     operator.signal(Signal::CONT);

@@ -7,8 +7,14 @@ const PLUGINS: Kind = Kind("scheduling.x-k8s.io/v1alpha1", "podgroups");
 
 fn served_by(scheduler: &str) -> Served {
     let ns = Namespace::fresh();
-    let account = Account::with_chart_values(&ns, "singleNamespaceInstall=true,batchScheduler.enabled=true");
-    Served { operator: Operator::start_with(&account, |command| command.args(["--batch-scheduler", scheduler])), ns }
+    let account =
+        Account::with_chart_values(&ns, "singleNamespaceInstall=true,batchScheduler.enabled=true");
+    Served {
+        operator: Operator::start_with(&account, |command| {
+            command.args(["--batch-scheduler", scheduler])
+        }),
+        ns,
+    }
 }
 
 /// The head, the two workers and the submitter of a job with these labels.
@@ -54,10 +60,18 @@ fn yunikorn_is_told_of_every_task_group() {
             [pod.text("/spec/schedulerName"), pod.label("applicationId"), pod.label("queue")],
             ["yunikorn", "app", "ml"]
         );
-        let groups = pod.text("/metadata/annotations/yunikorn.apache.org~1task-groups").parse().unwrap();
+        let groups =
+            pod.text("/metadata/annotations/yunikorn.apache.org~1task-groups").parse().unwrap();
         let head = json!({"name": "headgroup", "minMember": 1, "minResource": {"cpu": "250m", "memory": "512Mi"}});
-        assert_fields(&groups, json!([head, {"name": "workers"}, {"name": "submittergroup", "minMember": 1}]));
-        assert!(!groups.named("", pod.text("/metadata/annotations/yunikorn.apache.org~1task-group-name")).is_null());
+        assert_fields(
+            &groups,
+            json!([head, {"name": "workers"}, {"name": "submittergroup", "minMember": 1}]),
+        );
+        assert!(
+            !groups
+                .named("", pod.text("/metadata/annotations/yunikorn.apache.org~1task-group-name"))
+                .is_null()
+        );
     }
 }
 
@@ -76,7 +90,10 @@ fn scheduler_plugins_gets_a_group_for_a_jobs_cluster() {
 fn kai_gets_the_queue_on_every_pod() {
     let Served { ns, operator: _operator } = &served_by("kai-scheduler");
     for pod in pods_of_a_job(ns, json!({"kai.scheduler/queue": "ml"})) {
-        assert_eq!([pod.text("/spec/schedulerName"), pod.label("kai.scheduler/queue")], ["kai-scheduler", "ml"]);
+        assert_eq!(
+            [pod.text("/spec/schedulerName"), pod.label("kai.scheduler/queue")],
+            ["kai-scheduler", "ml"]
+        );
     }
 }
 
@@ -96,7 +113,10 @@ fn kueue_admits_evicts_and_admits_a_job_to_another_flavour() {
         let selector = "/spec/rayClusterSpec/workerGroupSpecs/0/template/spec/nodeSelector";
         ns.apply(&queued.clone().with("/spec/suspend", false).with(selector, flavour.clone()));
         let cluster = run_job(ns, "job");
-        assert_eq!(ns.list(POD, &format!("{WORKERS},ray.io/cluster={cluster}"))[0]["spec"]["nodeSelector"], flavour);
+        assert_eq!(
+            ns.list(POD, &format!("{WORKERS},ray.io/cluster={cluster}"))[0]["spec"]["nodeSelector"],
+            flavour
+        );
         assert_fields(
             &ns.get(RAY_JOB, "job")["status"],
             json!({"rayClusterStatus": {"state": "ready"}, "diagnosis": null}),

@@ -46,7 +46,11 @@ fn each_policy_deletes_what_it_names_and_no_more() {
     let cases = [
         (json!({}), "SUCCEEDED", Left::Everything),
         (json!({"shutdownAfterJobFinishes": true}), "FAILED", Left::TheJob),
-        (json!({"shutdownAfterJobFinishes": true, "ttlSecondsAfterFinished": 3600}), "SUCCEEDED", Left::Everything),
+        (
+            json!({"shutdownAfterJobFinishes": true, "ttlSecondsAfterFinished": 3600}),
+            "SUCCEEDED",
+            Left::Everything,
+        ),
         (sides("DeleteWorkers", "DeleteSelf"), "SUCCEEDED", Left::TheHead),
         (sides("DeleteWorkers", "DeleteSelf"), "FAILED", Left::Nothing),
         (sides("DeleteCluster", "DeleteNone"), "SUCCEEDED", Left::TheJob),
@@ -73,7 +77,8 @@ fn each_rule_waits_for_its_delay_even_across_a_restart() {
     let Served { ns, operator } = &mut served();
     let rule = |policy, ttl| json!({"policy": policy, "condition": {"jobStatus": "SUCCEEDED", "ttlSeconds": ttl}});
     let rules = [rule("DeleteWorkers", 0), rule("DeleteCluster", 3), rule("DeleteSelf", 3600)];
-    let cluster = run_to_end(ns, "job", json!({"deletionStrategy": {"deletionRules": rules}}), "SUCCEEDED");
+    let cluster =
+        run_to_end(ns, "job", json!({"deletionStrategy": {"deletionRules": rules}}), "SUCCEEDED");
     let ended: Timestamp = ns.get(RAY_JOB, "job").text("/status/endTime").parse().unwrap();
     operator.restart();
     ns.wait_gone(RAY_CLUSTER, &cluster);

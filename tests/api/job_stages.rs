@@ -11,7 +11,10 @@ fn a_job_gets_a_cluster_and_once_that_is_ready_a_submitter() {
     let Served { ns, operator } = &served();
     let job = ns.create(&ray_job("job", "python main.py", 1).with("/metadata/labels/team", "ml"));
     let cluster = ns.get(RAY_CLUSTER, &cluster_of(ns, "job"));
-    assert_eq!((cluster.label("team"), cluster.label("ray.io/originated-from-cr-name")), ("ml", "job"));
+    assert_eq!(
+        (cluster.label("team"), cluster.label("ray.io/originated-from-cr-name")),
+        ("ml", "job")
+    );
     assert_eq!(cluster["spec"], job["spec"]["rayClusterSpec"]);
     operator.settle(ns, RAY_JOB, "job");
     assert_eq!(ns.find(JOB, "job"), None);
@@ -19,11 +22,18 @@ fn a_job_gets_a_cluster_and_once_that_is_ready_a_submitter() {
     run_job(ns, "job");
     let (status, submitter) = (ns.get(RAY_JOB, "job")["status"].take(), ns.get(JOB, "job"));
     let address = format!("{}-head-svc.{}.svc.cluster.local:8265", cluster.name(), ns.name);
-    assert_fields(&status, json!({"dashboardURL": address, "rayClusterStatus": {"state": "ready"}}));
+    assert_fields(
+        &status,
+        json!({"dashboardURL": address, "rayClusterStatus": {"state": "ready"}}),
+    );
     let container = submitter.at("/spec/template/spec/containers/0");
-    assert_contains(container.named("/env", "HELIOSTAT_SUBMISSION").text("/value"), "python main.py");
+    assert_contains(
+        container.named("/env", "HELIOSTAT_SUBMISSION").text("/value"),
+        "python main.py",
+    );
     assert_eq!(container.named("/env", "RAY_JOB_SUBMISSION_ID")["value"], status["jobId"]);
-    let service = ns.wait_until(SERVICE, "job-head-svc", "/spec/selector/ray.io~1cluster", cluster.name());
+    let service =
+        ns.wait_until(SERVICE, "job-head-svc", "/spec/selector/ray.io~1cluster", cluster.name());
     for child in [&cluster, &submitter, &service] {
         assert_fields(child.at("/metadata/ownerReferences"), owned_by(&job));
     }
@@ -41,7 +51,10 @@ fn a_job_born_suspended_has_no_child_until_it_is_resumed() {
     ns.create(&suspendable("job").with("/spec/suspend", true));
     ns.wait_until(RAY_JOB, "job", STAGE, "Suspended");
     operator.settle(ns, RAY_JOB, "job");
-    assert_eq!(operator.account.writes().into_iter().filter(|it| it.verb == "create").collect::<Vec<_>>(), []);
+    assert_eq!(
+        operator.account.writes().into_iter().filter(|it| it.verb == "create").collect::<Vec<_>>(),
+        []
+    );
     ns.set(RAY_JOB, "job", "/spec/suspend", false);
     run_job(ns, "job");
 }
@@ -63,7 +76,10 @@ fn suspending_ends_the_attempt_and_resuming_begins_another() {
     let first = run_job(ns, "job");
     ns.set(RAY_JOB, "job", "/spec/suspend", true);
     let suspended = ns.wait_until(RAY_JOB, "job", STAGE, "Suspended");
-    assert_fields(&suspended["status"], json!({"rayClusterName": null, "jobId": null, "dashboardURL": null}));
+    assert_fields(
+        &suspended["status"],
+        json!({"rayClusterName": null, "jobId": null, "dashboardURL": null}),
+    );
     assert_eq!((ns.find(RAY_CLUSTER, &first), ns.find(JOB, "job")), (None, None));
 
     ns.patch(RAY_JOB, "job", json!({"spec": {"suspend": null}}));
@@ -92,7 +108,11 @@ fn the_pre_running_deadline_is_retried_and_spares_a_running_job() {
     ns.create(&ray_job("running", "true", 0));
     run_job(ns, "running");
     ns.set(RAY_JOB, "running", "/spec/preRunningDeadlineSeconds", 1);
-    ns.create(&ray_job("late", "true", 0).with("/spec/preRunningDeadlineSeconds", 2).with("/spec/backoffLimit", 1));
+    ns.create(
+        &ray_job("late", "true", 0)
+            .with("/spec/preRunningDeadlineSeconds", 2)
+            .with("/spec/backoffLimit", 1),
+    );
 
     let failed = ns.wait_until(RAY_JOB, "late", STAGE, "Failed");
     assert_fields(&failed["status"], json!({"reason": "PreRunningDeadlineExceeded", "failed": 2}));
@@ -105,7 +125,8 @@ fn the_pre_running_deadline_is_retried_and_spares_a_running_job() {
 fn a_lost_head_ends_the_attempt_even_if_no_operator_saw_it_go() {
     let Served { ns, operator } = &mut served();
     ns.create(&ray_job("job", "true", 0).with("/spec/backoffLimit", 1));
-    let delete_head = |cluster: &str| ns.delete(POD, ns.get(RAY_CLUSTER, cluster).text("/status/head/podName"));
+    let delete_head =
+        |cluster: &str| ns.delete(POD, ns.get(RAY_CLUSTER, cluster).text("/status/head/podName"));
     let first = run_job(ns, "job");
     delete_head(&first);
     ns.wait_gone(RAY_CLUSTER, &first);
@@ -125,14 +146,20 @@ fn a_job_waits_for_the_cluster_that_it_selects_and_never_deletes_it() {
     let Served { ns, operator } = &served();
     let job = suspendable("job").with("/spec/rayClusterSpec", ());
     ns.create(&job.with("/spec/clusterSelector", json!({"ray.io/cluster": "shared"})));
-    assert_contains(ns.wait_diagnosis(RAY_JOB, "job", "missing-reference").text("/summary"), "shared");
+    assert_contains(
+        ns.wait_diagnosis(RAY_JOB, "job", "missing-reference").text("/summary"),
+        "shared",
+    );
     ns.wait_event("job", "RayClusterNotFound");
 
     ns.create(&ray_cluster("shared", 0));
     assert_eq!(run_job(ns, "job"), "shared");
     end_submitter(ns, "job", "FAILED");
     let failed = ns.wait_until(RAY_JOB, "job", STAGE, "Failed");
-    assert_fields(&failed["status"], json!({"reason": "AppFailed", "diagnosis": {"code": "job-failed"}}));
+    assert_fields(
+        &failed["status"],
+        json!({"reason": "AppFailed", "diagnosis": {"code": "job-failed"}}),
+    );
     operator.settle(ns, RAY_JOB, "job");
     assert_eq!(names(&ns.list(RAY_CLUSTER, "")), ["shared"]);
 }
@@ -142,7 +169,10 @@ fn a_running_job_can_be_deleted_though_ray_does_not_answer() {
     let Served { ns, operator: _operator } = &served();
     ns.create(&ray_job("job", "true", 0));
     run_job(ns, "job");
-    assert_eq!(ns.get(RAY_JOB, "job")["metadata"]["finalizers"], json!(["ray.io/rayjob-finalizer"]));
+    assert_eq!(
+        ns.get(RAY_JOB, "job")["metadata"]["finalizers"],
+        json!(["ray.io/rayjob-finalizer"])
+    );
     ns.delete(RAY_JOB, "job");
     ns.wait_gone(RAY_JOB, "job");
 }
@@ -155,13 +185,18 @@ fn a_corrected_job_starts_again_until_it_has_run_and_then_says_that_it_does_not(
     let first = cluster_of(ns, "job");
     ns.set(RAY_JOB, "job", image, RAY_IMAGE);
     ns.wait_gone(RAY_CLUSTER, &first);
-    ns.wait_for(RAY_JOB, "job", "a new attempt", |it| !["", &first].contains(&it.text("/status/rayClusterName")));
+    ns.wait_for(RAY_JOB, "job", "a new attempt", |it| {
+        !["", &first].contains(&it.text("/status/rayClusterName"))
+    });
     run_job(ns, "job");
     assert_eq!(ns.wait_count(POD, HEADS, 1)[0].at("/spec/containers/0/image"), RAY_IMAGE);
 
     end_submitter(ns, "job", "FAILED");
     let failed = ns.wait_until(RAY_JOB, "job", STAGE, "Failed");
-    assert_fields(&failed["status"], json!({"failed": 1, "diagnosis": {"code": "job-failed", "severity": "error"}}));
+    assert_fields(
+        &failed["status"],
+        json!({"failed": 1, "diagnosis": {"code": "job-failed", "severity": "error"}}),
+    );
     assert!(ns.wait_event("job", "the job failed").starts_with("Warning"));
     ns.set(RAY_JOB, "job", "/spec/entrypoint", "python corrected.py");
     ns.wait_diagnosis_with(RAY_JOB, "job", "edit-not-applied", "spec.entrypoint");

@@ -1,6 +1,11 @@
 //! The real binary, under its shipped RBAC, against a real API server. The tests play the kubelet.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a test fails"
+)]
 
 mod autoscaling;
 mod bad_input;
@@ -38,7 +43,8 @@ const GROUP: &str = "/spec/workerGroupSpecs/0";
 const STAGE: &str = "/status/jobDeploymentStatus";
 const SUBMITTERS: &str = "job-name";
 
-/// A namespace and its operator. The operator is first, so that it ends before another test may change CRDs.
+/// A namespace and its operator. The operator is first, so that it ends before another test may
+/// change CRDs.
 struct Served {
     operator: Operator,
     ns: Namespace,
@@ -58,7 +64,9 @@ fn owned_by(owner: &Value) -> Value {
 #[track_caller]
 fn cluster_of(ns: &Namespace, job: &str) -> String {
     let job = ns.wait_until(RAY_JOB, job, STAGE, "Initializing");
-    ns.wait_for(RAY_CLUSTER, job.text("/status/rayClusterName"), "it to exist", |_| true).name().to_owned()
+    ns.wait_for(RAY_CLUSTER, job.text("/status/rayClusterName"), "it to exist", |_| true)
+        .name()
+        .to_owned()
 }
 
 /// Takes a job that has been created to `Running`, and returns its cluster's name.

@@ -11,7 +11,9 @@ fn head_service(name: &str) -> Value {
 #[test]
 fn a_workload_managed_by_another_gets_no_write() {
     let Served { ns, operator } = &served();
-    for (kind, workload) in [(RAY_CLUSTER, ray_cluster("theirs", 1)), (RAY_JOB, ray_job("theirs", "", 1))] {
+    for (kind, workload) in
+        [(RAY_CLUSTER, ray_cluster("theirs", 1)), (RAY_JOB, ray_job("theirs", "", 1))]
+    {
         ns.create(&workload.with("/spec/managedBy", "kueue.x-k8s.io/multikueue"));
         operator.settle(ns, kind, "theirs");
     }
@@ -26,7 +28,8 @@ fn a_workload_managed_by_another_gets_no_write() {
 fn an_owned_child_without_our_label_is_adopted() {
     let ns = &Namespace::fresh();
     let cluster = ns.create(&ray_cluster("old", 1));
-    let service = ns.create(&head_service("old").with("/metadata/ownerReferences", owned_by(&cluster)));
+    let service =
+        ns.create(&head_service("old").with("/metadata/ownerReferences", owned_by(&cluster)));
     let operator = Operator::start(ns);
     assert_eq!(ns.run_cluster("old").at("/status/head/serviceIP"), service.at("/spec/clusterIP"));
     let adopted = ns.get(SERVICE, service.name());

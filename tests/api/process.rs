@@ -15,13 +15,18 @@ fn a_standby_does_nothing_until_the_leader_releases_the_lease() {
     ns.create(&ray_cluster("small", 1));
     ns.run_cluster("small");
     assert_eq!(ns.get(LEASE, LEASE_NAME)["spec"]["holderIdentity"], identity);
-    assert_eq!([&*leader, &standby].map(|it| it.metric("leader_election_master_status")), [1.0, 0.0]);
+    assert_eq!(
+        [&*leader, &standby].map(|it| it.metric("leader_election_master_status")),
+        [1.0, 0.0]
+    );
     assert_eq!(standby.metric("controller_runtime_reconcile_total"), 0.0);
     ns.create(&sleeping_pytorch_job("job", 1));
     ns.create(&ray_cluster("invalid", 0).with("/spec", ()));
-    for (series, count) in
-        [("kuberay_cluster_info", 2.0), ("heliostat_training_jobs", 1.0), ("heliostat_diagnoses", 1.0)]
-    {
+    for (series, count) in [
+        ("kuberay_cluster_info", 2.0),
+        ("heliostat_training_jobs", 1.0),
+        ("heliostat_diagnoses", 1.0),
+    ] {
         eventually(series, || leader.metric(series), |sum| *sum == count);
         assert_eq!(standby.metric(series), 0.0, "{series}");
     }
@@ -30,7 +35,10 @@ fn a_standby_does_nothing_until_the_leader_releases_the_lease() {
     leader.stop();
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 2);
     ns.wait_count(POD, WORKERS, 2);
-    assert!(stopped.elapsed() < Duration::from_secs(10), "the standby waited for the lease to lapse");
+    assert!(
+        stopped.elapsed() < Duration::from_secs(10),
+        "the standby waited for the lease to lapse"
+    );
     assert_eq!(standby.metric("kuberay_cluster_info"), 2.0);
     let warnings = [leader.warnings(), standby.warnings()].concat();
     assert!(warnings.iter().all(|warning| warning["name"] == "invalid"), "{warnings:#?}");
@@ -96,7 +104,8 @@ fn metrics_have_kuberays_names_and_go_with_their_workload() {
             r#"kuberay_job_execution_duration_seconds{{{of_job},job_deployment_status="Complete",retry_count="0"}}"#
         ),
         r#"workqueue_depth{controller="rayjob",name="rayjob"}"#.to_owned(),
-        r#"controller_runtime_reconcile_total{controller="raycluster",result="success"}"#.to_owned(),
+        r#"controller_runtime_reconcile_total{controller="raycluster",result="success"}"#
+            .to_owned(),
         r#"rest_client_requests_total{code="201",method="POST"}"#.to_owned(),
         "process_resident_memory_bytes".to_owned(),
     ];
@@ -109,11 +118,15 @@ fn metrics_have_kuberays_names_and_go_with_their_workload() {
 #[test]
 fn diagnoses_are_counted_even_without_a_series_for_each_workload() {
     let ns = &Namespace::fresh();
-    let operator = Operator::start_with(&Account::of(ns), |command| command.arg("--enable-metrics=false"));
+    let operator =
+        Operator::start_with(&Account::of(ns), |command| command.arg("--enable-metrics=false"));
     for name in ["one", "two"] {
         ns.create(&ray_cluster(name, 0).with("/spec", ()));
     }
-    let labels = format!(r#"kind="RayCluster",namespace="{}",code="invalid-spec",severity="error""#, ns.name);
+    let labels = format!(
+        r#"kind="RayCluster",namespace="{}",code="invalid-spec",severity="error""#,
+        ns.name
+    );
     let count = || operator.metric(&format!("heliostat_diagnoses{{{labels}}}"));
     eventually("both to count", count, |count| *count == 2.0);
     assert_eq!(operator.metric("kuberay_"), 0.0);
@@ -144,7 +157,9 @@ fn workers_find_the_head_in_the_clusters_domain() {
     assert_eq!(operator.warnings(), [] as [Value; 0], "the domain is detected, not assumed");
     operator.stop();
 
-    let _operator = Operator::start_with(&operator.account, |command| command.env("CLUSTER_DOMAIN", "corp.example"));
+    let _operator = Operator::start_with(&operator.account, |command| {
+        command.env("CLUSTER_DOMAIN", "corp.example")
+    });
     ns.create(&ray_cluster("small", 1));
     let worker = ns.wait_count(POD, WORKERS, 1).remove(0);
     let host = format!("small-head-svc.{}.svc.corp.example", ns.name);
@@ -157,7 +172,10 @@ fn a_pod_with_the_kubeconfig_of_another_cluster_reaches_ray_through_the_api_serv
     let ns = &Namespace::fresh();
     let account = Account::of(ns);
     let operator = Operator::start_with(&account, |command| {
-        command.env("KUBERNETES_SERVICE_HOST", "127.0.0.2").arg("--kubeconfig").arg(&account.kubeconfig)
+        command
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.2")
+            .arg("--kubeconfig")
+            .arg(&account.kubeconfig)
     });
     assert_eq!(operator.wait_log("started")["ray_by_proxy"], true);
 }
@@ -179,7 +197,10 @@ fn the_child_of_a_deleted_namesake_is_waited_for() {
     ns.delete(RAY_CLUSTER, "small");
     ns.create(&ray_cluster("small", 0));
     let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "child-rejected");
-    assert_contains(diagnosis.text("/summary"), "an earlier RayCluster small, which was deleted; waiting heals this");
+    assert_contains(
+        diagnosis.text("/summary"),
+        "an earlier RayCluster small, which was deleted; waiting heals this",
+    );
     ns.set(SERVICE, "small-head-svc", "/metadata/finalizers", json!([]));
     ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ());
 }

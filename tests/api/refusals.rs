@@ -1,4 +1,5 @@
-//! A child that the API server refuses shows on the RayCluster and on its RayJob, until the cause is gone.
+//! A child that the API server refuses shows on the RayCluster and on its RayJob, until the cause
+//! is gone.
 
 use std::time::Instant;
 
@@ -7,7 +8,13 @@ use super::*;
 const WORKER_COUNT: u32 = 20;
 
 /// Returns the cluster as it was while refused.
-fn assert_shown_until(served: &Served, job: Value, code: &str, quote: &str, remedy: impl FnOnce(&str)) -> Value {
+fn assert_shown_until(
+    served: &Served,
+    job: Value,
+    code: &str,
+    quote: &str,
+    remedy: impl FnOnce(&str),
+) -> Value {
     let Served { ns, operator } = served;
     let began = Instant::now();
     ns.create(&job);
@@ -19,7 +26,8 @@ fn assert_shown_until(served: &Served, job: Value, code: &str, quote: &str, reme
     }
     let refused = ns.get(RAY_CLUSTER, &cluster);
     // Neither the number of pods nor of passes adds to it: only time does, and ever more slowly.
-    let tries = operator.account.writes().iter().filter(|it| it.verb == "create" && it.code >= 400).count();
+    let tries =
+        operator.account.writes().iter().filter(|it| it.verb == "create" && it.code >= 400).count();
     assert!(tries as u64 <= 8 + began.elapsed().as_secs(), "{tries} refused requests");
     let warnings = operator.warnings();
     assert!(warnings.len() <= 3, "{warnings:#?}");
@@ -40,7 +48,8 @@ fn pod_security_refuses_the_head() {
     let served = &served();
     served.ns.set_label(ENFORCE, "restricted");
     let plain = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
-    let dry_run = || api::send("POST", &(POD.path(&served.ns.name) + "?dryRun=All"), api::JSON, &plain);
+    let dry_run =
+        || api::send("POST", &(POD.path(&served.ns.name) + "?dryRun=All"), api::JSON, &plain);
     eventually("the label to take effect", dry_run, Result::is_err).unwrap_err();
 
     let lift = |_: &str| served.ns.set_label(ENFORCE, ());
@@ -51,7 +60,10 @@ fn pod_security_refuses_the_head() {
         "violates PodSecurity",
         lift,
     );
-    assert_fields(cluster.condition("ReplicaFailure"), json!({"status": "True", "reason": "FailedCreateHeadPod"}));
+    assert_fields(
+        cluster.condition("ReplicaFailure"),
+        json!({"status": "True", "reason": "FailedCreateHeadPod"}),
+    );
 }
 
 #[test]
@@ -60,18 +72,31 @@ fn a_quota_refuses_the_workers() {
     ns.create(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}, "spec": {"hard": {"pods": "2"}}}));
     ns.wait_until(RESOURCE_QUOTA, "few", "/status/used/pods", "0");
     let lift = |_: &str| ns.delete(RESOURCE_QUOTA, "few");
-    let cluster =
-        assert_shown_until(served, ray_job("job", "true", WORKER_COUNT), "quota-exceeded", "exceeded quota: few", lift);
-    assert_fields(cluster.condition("ReplicaFailure"), json!({"status": "True", "reason": "FailedCreateWorkerPod"}));
+    let cluster = assert_shown_until(
+        served,
+        ray_job("job", "true", WORKER_COUNT),
+        "quota-exceeded",
+        "exceeded quota: few",
+        lift,
+    );
+    assert_fields(
+        cluster.condition("ReplicaFailure"),
+        json!({"status": "True", "reason": "FailedCreateWorkerPod"}),
+    );
 }
 
 #[test]
 fn an_invalid_service_is_refused() {
     let served = &served();
     let service = json!({"spec": {"type": "NodePort", "ports": [{"name": "dashboard", "port": 8265, "nodePort": 80}]}});
-    let job = ray_job("job", "true", WORKER_COUNT).with("/spec/rayClusterSpec/headGroupSpec/headService", service);
+    let job = ray_job("job", "true", WORKER_COUNT)
+        .with("/spec/rayClusterSpec/headGroupSpec/headService", service);
     let correct = |cluster: &str| {
-        served.ns.patch(RAY_CLUSTER, cluster, json!({"spec": {"headGroupSpec": {"headService": null}}}));
+        served.ns.patch(
+            RAY_CLUSTER,
+            cluster,
+            json!({"spec": {"headGroupSpec": {"headService": null}}}),
+        );
     };
     assert_shown_until(served, job, "child-rejected", "spec.ports[0].nodePort", correct);
 }

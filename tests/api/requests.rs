@@ -10,7 +10,9 @@ fn tally(operator: &Operator, earlier: usize) -> Value {
     let mut counts = BTreeMap::<String, u32>::new();
     for request in &operator.account.requests()[earlier..] {
         if request.verb != "watch" && !matches!(&*request.resource, "leases" | "events") {
-            *counts.entry(format!("{} {} {}", request.verb, request.resource, request.code)).or_default() += 1;
+            *counts
+                .entry(format!("{} {} {}", request.verb, request.resource, request.code))
+                .or_default() += 1;
         }
     }
     json!(counts)
@@ -35,7 +37,8 @@ fn cost(kind: Kind, manifest: fn(&str, u32) -> Value, workers: u32) -> Value {
 
 #[test]
 fn a_cluster_costs_its_children_and_one_status() {
-    let expected = json!({"create pods 201": 10, "create services 201": 1, "patch rayclusters/status 200": 1});
+    let expected =
+        json!({"create pods 201": 10, "create services 201": 1, "patch rayclusters/status 200": 1});
     assert_eq!(cost(RAY_CLUSTER, ray_cluster, 9), expected);
 }
 

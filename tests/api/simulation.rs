@@ -14,8 +14,14 @@ struct Probe<'a> {
 
 /// What does not depend on the server's identifiers, defaults or clock.
 fn essence(object: &Value) -> Value {
-    let kept = ["/metadata/labels", "/metadata/finalizers", "/metadata/deletionGracePeriodSeconds", "/spec/suspend"];
-    let kept = kept.into_iter().chain(["/metadata/name", "/status/state", "/status/phase", "/code"]);
+    let kept = [
+        "/metadata/labels",
+        "/metadata/finalizers",
+        "/metadata/deletionGracePeriodSeconds",
+        "/spec/suspend",
+    ];
+    let kept =
+        kept.into_iter().chain(["/metadata/name", "/status/state", "/status/phase", "/code"]);
     let generation = (object["kind"] == "RayCluster").then(|| object.at("/metadata/generation"));
     json!([kept.map(|pointer| object.at(pointer)).collect::<Vec<_>>(), generation])
 }
@@ -31,7 +37,8 @@ impl Probe<'_> {
             );
         }
         let patch = if body.is_array() { api::JSON_PATCH } else { api::MERGE_PATCH };
-        let reply = api::send(method, path, if method == "PATCH" { patch } else { api::JSON }, &body);
+        let reply =
+            api::send(method, path, if method == "PATCH" { patch } else { api::JSON }, &body);
         reply.map_or_else(|refusal| (refusal.code, refusal.message), |body| (200, body))
     }
 
@@ -43,13 +50,20 @@ impl Probe<'_> {
     /// Notes the code, whether the object's version moved, and what is stored afterwards.
     fn write(&mut self, what: &str, method: &str, kind: Kind, name: &str, body: Value) -> Value {
         let object = self.ns.path(kind, name.trim_end_matches("/status"));
-        let path = if method == "POST" { kind.path(&self.ns.name) } else { self.ns.path(kind, name) };
+        let path =
+            if method == "POST" { kind.path(&self.ns.name) } else { self.ns.path(kind, name) };
         let before = self.get(&object);
         let (code, reply) = self.exchange(method, &path, body);
         let after = self.get(&object);
         // The operator tells a failed precondition from other conflicts by this word.
         let blames_uid = method == "DELETE" && code == 409 && reply.contains("UID");
-        self.notes.push(json!([what, code, blames_uid, version(&before) != version(&after), essence(&after)]));
+        self.notes.push(json!([
+            what,
+            code,
+            blames_uid,
+            version(&before) != version(&after),
+            essence(&after)
+        ]));
         after
     }
 
@@ -62,7 +76,8 @@ impl Probe<'_> {
             Some(model) => {
                 let mut watch = Watch::of(&Request::new("GET", &path, Value::Null)).unwrap();
                 let expiry = watch.expiry(model).map(|line| vec![line]);
-                let lines = expiry.unwrap_or_else(|| std::iter::from_fn(|| watch.next(model)).collect());
+                let lines =
+                    expiry.unwrap_or_else(|| std::iter::from_fn(|| watch.next(model)).collect());
                 String::from_utf8(lines.concat()).unwrap()
             }
             None => self.exchange("GET", &path, Value::Null).1,
@@ -100,7 +115,8 @@ fn versions_and_finalizers(probe: &mut Probe) {
     let first = probe.write("create", "POST", RAY_CLUSTER, "c", manifest.clone());
     let mut write = |what, method, name, body| probe.write(what, method, RAY_CLUSTER, name, body);
     let status_at = |at: &Value| {
-        let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version(at)});
+        let guard =
+            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version(at)});
         json!([guard, {"op": "add", "path": "/status", "value": {"state": "ready"}}])
     };
     let finalizers = |names: Value| json!({"metadata": {"finalizers": names}});
@@ -120,12 +136,27 @@ fn versions_and_finalizers(probe: &mut Probe) {
         json!({"metadata": {"resourceVersion": version(&first), "labels": {"a": "b"}}}),
     );
     write("stale update", "PUT", "c", first.clone());
-    write("a failed test", "PATCH", "c", json!([{"op": "test", "path": "/metadata/uid", "value": "other"}]));
-    write("a missing parent", "PATCH", "c", json!([{"op": "add", "path": "/metadata/labels/a", "value": "b"}]));
+    write(
+        "a failed test",
+        "PATCH",
+        "c",
+        json!([{"op": "test", "path": "/metadata/uid", "value": "other"}]),
+    );
+    write(
+        "a missing parent",
+        "PATCH",
+        "c",
+        json!([{"op": "add", "path": "/metadata/labels/a", "value": "b"}]),
+    );
     write("another UID", "PATCH", "c", json!({"metadata": {"uid": "other"}}));
     write("a finalizer", "PATCH", "c", finalizers(json!(["example.com/a"])));
     write("delete another", "DELETE", "c", json!({"preconditions": {"uid": "other"}}));
-    write("delete", "DELETE", "c", json!({"preconditions": {"uid": first.uid()}, "propagationPolicy": "Background"}));
+    write(
+        "delete",
+        "DELETE",
+        "c",
+        json!({"preconditions": {"uid": first.uid()}, "propagationPolicy": "Background"}),
+    );
     write("delete again", "DELETE", "c", json!({}));
     write("a late finalizer", "PATCH", "c", finalizers(json!(["example.com/a", "example.com/b"])));
     write("the last finalizer", "PATCH", "c", finalizers(json!([])));
@@ -136,7 +167,9 @@ fn versions_and_finalizers(probe: &mut Probe) {
 }
 
 fn grace_and_labels(probe: &mut Probe) {
-    let bound = |name| pod(name).with("/spec/nodeName", "node").with("/metadata/labels", json!({"role": "a"}));
+    let bound = |name| {
+        pod(name).with("/spec/nodeName", "node").with("/metadata/labels", json!({"role": "a"}))
+    };
     let role = |role: &str| json!({"metadata": {"labels": {"role": role}}});
     let first = probe.write("unbound", "POST", POD, "unbound", pod("unbound"));
     let mut write = |what, method, name, body| probe.write(what, method, POD, name, body);
@@ -158,7 +191,13 @@ fn grace_and_labels(probe: &mut Probe) {
     probe.write("no grace once ended", "DELETE", POD, "ended", json!({}));
 
     let owner = json!([{"apiVersion": "v1", "kind": "Pod", "name": "unbound", "uid": first.uid()}]);
-    probe.write("owned", "POST", POD, "owned", pod("owned").with("/metadata/ownerReferences", owner));
+    probe.write(
+        "owned",
+        "POST",
+        POD,
+        "owned",
+        pod("owned").with("/metadata/ownerReferences", owner),
+    );
     probe.write("no grace without a node", "DELETE", POD, "unbound", json!({}));
     probe.collect_garbage(POD, "owned");
 }
@@ -173,7 +212,8 @@ fn the_model_answers_as_the_api_server_does() {
         probe.notes
     });
     let differences = real.iter().zip(&model).filter(|(real, model)| real != model);
-    let differences: String = differences.map(|(real, model)| format!("real  {real}\nmodel {model}\n")).collect();
+    let differences: String =
+        differences.map(|(real, model)| format!("real  {real}\nmodel {model}\n")).collect();
     assert!(
         differences.is_empty() && real.len() == model.len(),
         "{} and {} notes\n{differences}",

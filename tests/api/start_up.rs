@@ -13,7 +13,14 @@ fn assert_carries_on(ns: &Namespace, operator: &Operator, earlier: usize, cause:
     let name = format!("cluster-{earlier}");
     ns.create(&ray_cluster(&name, 1));
     ns.run_cluster(&name);
-    let refused = || operator.account.requests().iter().filter(|it| it.resource == "rayjobs" && it.code >= 400).count();
+    let refused = || {
+        operator
+            .account
+            .requests()
+            .iter()
+            .filter(|it| it.resource == "rayjobs" && it.code >= 400)
+            .count()
+    };
     let so_far = refused();
     eventually("another try", refused, |&count| count > so_far);
 
@@ -45,7 +52,13 @@ fn a_missing_or_deleted_crd_is_named_once_and_served_when_it_comes() {
     let mut earlier = 0;
     for round in 0..2 {
         crd.remove();
-        assert_carries_on(ns, &operator, earlier, "the CRD rayjobs.ray.io is not installed", "heliostat crds");
+        assert_carries_on(
+            ns,
+            &operator,
+            earlier,
+            "the CRD rayjobs.ray.io is not installed",
+            "heliostat crds",
+        );
         crd.serve(&crd.shipped());
         assert_serves_jobs_soon(ns, &format!("job-{round}"));
         // For a while, the API server may have refused children whose owner is of so new a kind.
@@ -83,7 +96,10 @@ fn a_child_that_cannot_be_watched_holds_up_only_those_who_need_it() {
     ns.create(&ray_cluster("web", 0).with("/spec/headGroupSpec/enableIngress", true));
     ns.create(&ray_cluster("plain", 0));
     ns.run_cluster("plain");
-    assert_contains(ns.wait_diagnosis(RAY_CLUSTER, "web", "operator-forbidden").text("/summary"), "ingresses");
+    assert_contains(
+        ns.wait_diagnosis(RAY_CLUSTER, "web", "operator-forbidden").text("/summary"),
+        "ingresses",
+    );
 
     ns.set(ROLE, &ns.name, "/rules", role["rules"].clone());
     assert_eq!(*ns.run_cluster("web").at("/status/diagnosis"), Value::Null);
@@ -97,7 +113,11 @@ fn healthz_answers_before_the_first_api_call_does() {
     let account = Account::of(&ns);
     let config = documents(&std::fs::read_to_string(&account.kubeconfig).unwrap()).remove(0);
     let server = format!("https://{}", silent.local_addr().unwrap());
-    std::fs::write(&account.kubeconfig, config.with("/clusters/0/cluster/server", server).to_string()).unwrap();
+    std::fs::write(
+        &account.kubeconfig,
+        config.with("/clusters/0/cluster/server", server).to_string(),
+    )
+    .unwrap();
 
     let mut operator = Operator::spawn(&account, |command| command);
     let _unanswered = eventually("the first API call", || silent.accept(), Result::is_ok);
@@ -113,7 +133,8 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
     let account = Account::of(ns);
     let requests_of_a_start = || {
         let earlier = account.requests().len();
-        let mut operator = Operator::start_with(&account, |command| command.arg("--enable-leader-election=false"));
+        let mut operator =
+            Operator::start_with(&account, |command| command.arg("--enable-leader-election=false"));
         operator.wait_log("started");
         operator.stop();
         // A server whose own caches are still filling asks for a retry.
@@ -124,19 +145,24 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
     };
     let with_none = requests_of_a_start();
     assert!(with_none.iter().any(|it| it.resource == "rayjobs"), "{with_none:#?}");
-    let discovery: Vec<_> = with_none.iter().map(|it| &it.resource).filter(|path| path.starts_with("/api")).collect();
+    let discovery: Vec<_> =
+        with_none.iter().map(|it| &it.resource).filter(|path| path.starts_with("/api")).collect();
     assert_eq!(discovery, ["/apis/route.openshift.io/v1"]);
 
     for index in 0..300 {
         let group = format!("group-{index}.example.com");
-        let version =
-            json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
         let spec = json!({"group": group, "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"}, "versions": [version]});
         let metadata = json!({"name": format!("things.{group}"), "labels": {"unrelated": "yes"}});
         api::call("POST", CRDS, api::JSON, &json!({"metadata": metadata, "spec": spec}));
     }
-    let groups =
-        || api::get("/apis").items("/groups").iter().filter(|it| it.text("/name").starts_with("group-")).count();
+    let groups = || {
+        api::get("/apis")
+            .items("/groups")
+            .iter()
+            .filter(|it| it.text("/name").starts_with("group-"))
+            .count()
+    };
     eventually("all to be served", groups, |&count| count == 300);
     let with_many = requests_of_a_start();
     api::call("DELETE", &format!("{CRDS}?labelSelector=unrelated"), api::JSON, &Value::Null);

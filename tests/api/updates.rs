@@ -18,10 +18,15 @@ fn an_edit_that_changes_no_pod_is_reported_and_the_printed_fix_rolls_it_out() {
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/rayStartParams/num-cpus"), "4");
     let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "pods-outdated");
     assert_eq!(diagnosis["severity"], "warning");
-    assert_contains(&ns.kubectl(&["get", "rayclusters"]).run().ok(), "spec.workerGroupSpecs[0].rayStartParams changed");
+    assert_contains(
+        &ns.kubectl(&["get", "rayclusters"]).run().ok(),
+        "spec.workerGroupSpecs[0].rayStartParams changed",
+    );
     assert_eq!(uids(&ns.list(POD, "")), uids(&before));
 
-    kubectl(&diagnosis.text("/fix").lines().last().unwrap().split(' ').skip(1).collect::<Vec<_>>()).run().ok();
+    kubectl(&diagnosis.text("/fix").lines().last().unwrap().split(' ').skip(1).collect::<Vec<_>>())
+        .run()
+        .ok();
     ns.wait_list(POD, WORKERS, "a new worker", |pods| {
         pods.iter().any(|it| it.text("/spec/containers/0/args/0").contains("num-cpus=4"))
     });
@@ -45,7 +50,9 @@ fn an_edit_that_the_head_service_does_not_get_is_reported_until_that_is_remade()
 #[test]
 fn an_idle_timeout_that_cannot_work_and_a_job_on_a_suspended_cluster_say_so() {
     let Served { ns, operator: _operator } = &served();
-    ns.create(&ray_cluster("small", 0).with("/metadata/annotations/heliostat.dev~1idle-timeout", "1s"));
+    ns.create(
+        &ray_cluster("small", 0).with("/metadata/annotations/heliostat.dev~1idle-timeout", "1s"),
+    );
     ns.run_cluster("small");
     assert_eq!(ns.wait_diagnosis(RAY_CLUSTER, "small", "ray-unreachable")["severity"], "warning");
     assert_eq!(*ns.get(RAY_CLUSTER, "small").at("/spec/suspend"), Value::Null);
@@ -53,16 +60,20 @@ fn an_idle_timeout_that_cannot_work_and_a_job_on_a_suspended_cluster_say_so() {
     ns.set(RAY_CLUSTER, "small", "/spec/suspend", true);
     let job = ray_job("job", "true", 0).with("/spec/rayClusterSpec", ());
     ns.create(&job.with("/spec/clusterSelector", json!({"ray.io/cluster": "small"})));
-    let says_so = |job: &Value| job.text("/status/message").contains("RayCluster small is suspended");
+    let says_so =
+        |job: &Value| job.text("/status/message").contains("RayCluster small is suspended");
     ns.wait_for(RAY_JOB, "job", "the cause", says_so);
 }
 
 #[test]
 fn a_bad_image_stops_the_roll_and_reverting_finishes_it() {
     let Served { ns, operator } = &served();
-    let cluster = ray_cluster("rolled", 4).with("/spec/workerGroupSpecs/-", worker_group("others", 1));
+    let cluster =
+        ray_cluster("rolled", 4).with("/spec/workerGroupSpecs/-", worker_group("others", 1));
     ns.create(
-        &cluster.with(STRATEGY, "RollingUpdate").with("/metadata/annotations/heliostat.dev~1max-unavailable", "50%"),
+        &cluster
+            .with(STRATEGY, "RollingUpdate")
+            .with("/metadata/annotations/heliostat.dev~1max-unavailable", "50%"),
     );
     ns.run_cluster("rolled");
     let untouched = ns.list(POD, "ray.io/group!=workers");
@@ -70,12 +81,14 @@ fn a_bad_image_stops_the_roll_and_reverting_finishes_it() {
     ns.set(RAY_CLUSTER, "rolled", IMAGE, "bad");
     ns.wait_list(POD, WORKERS, "the first step", |pods| with_image(pods, "bad").count() == 2);
     operator.settle(ns, RAY_CLUSTER, "rolled");
-    let survivors: Vec<_> = with_image(&ns.list(POD, "ray.io/group=workers"), RAY_IMAGE).cloned().collect();
+    let survivors: Vec<_> =
+        with_image(&ns.list(POD, "ray.io/group=workers"), RAY_IMAGE).cloned().collect();
     assert_eq!(survivors.len(), 2);
 
     ns.set(RAY_CLUSTER, "rolled", IMAGE, RAY_IMAGE);
-    let workers =
-        ns.wait_list(POD, "ray.io/group=workers", "the earlier image", |pods| with_image(pods, RAY_IMAGE).count() == 4);
+    let workers = ns.wait_list(POD, "ray.io/group=workers", "the earlier image", |pods| {
+        with_image(pods, RAY_IMAGE).count() == 4
+    });
     assert!(uids(&survivors).iter().all(|uid| uids(&workers).contains(uid)));
     assert_eq!(uids(&ns.list(POD, "ray.io/group!=workers")), uids(&untouched));
     ns.wait_until(RAY_CLUSTER, "rolled", "/status/diagnosis", ());
@@ -84,7 +97,8 @@ fn a_bad_image_stops_the_roll_and_reverting_finishes_it() {
 #[test]
 fn admission_a_restart_scaling_and_a_bad_annotation_replace_nothing() {
     let Served { ns, operator } = &mut served();
-    let limits = json!({"limits": [{"type": "Container", "default": {"ephemeral-storage": "1Gi"}}]});
+    let limits =
+        json!({"limits": [{"type": "Container", "default": {"ephemeral-storage": "1Gi"}}]});
     ns.create(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "mutating"}, "spec": limits}));
     ns.create(&ray_cluster("steady", 1).with(STRATEGY, "RollingUpdate"));
     ns.run_cluster("steady");
@@ -94,10 +108,12 @@ fn admission_a_restart_scaling_and_a_bad_annotation_replace_nothing() {
     operator.restart();
     ns.set(RAY_CLUSTER, "steady", &format!("{GROUP}/maxReplicas"), 7);
     operator.settle(ns, RAY_CLUSTER, "steady");
-    let edit =
-        json!([{"op": "add", "path": STRATEGY, "value": "Rolling"}, {"op": "add", "path": IMAGE, "value": "new"}]);
+    let edit = json!([{"op": "add", "path": STRATEGY, "value": "Rolling"}, {"op": "add", "path": IMAGE, "value": "new"}]);
     ns.patch(RAY_CLUSTER, "steady", edit);
-    assert_contains(ns.wait_diagnosis(RAY_CLUSTER, "steady", "invalid-spec").text("/summary"), "upgrade-strategy");
+    assert_contains(
+        ns.wait_diagnosis(RAY_CLUSTER, "steady", "invalid-spec").text("/summary"),
+        "upgrade-strategy",
+    );
     operator.settle(ns, RAY_CLUSTER, "steady");
     assert_eq!(uids(&ns.list(POD, "")), uids(&before));
 }
@@ -111,7 +127,8 @@ fn recreate_replaces_every_pod_at_once() {
     let before = ns.list(POD, "");
     ns.set(RAY_CLUSTER, "small", IMAGE, "new");
     let is_new = |pod: &Value| !uids(&before).contains(&pod.uid());
-    let after = ns.wait_list(POD, "", "three new pods", |pods| pods.len() == 3 && pods.iter().all(is_new));
+    let after =
+        ns.wait_list(POD, "", "three new pods", |pods| pods.len() == 3 && pods.iter().all(is_new));
     assert_ne!(after[0].text(HASH), before[0].text(HASH));
 }
 
@@ -126,9 +143,15 @@ fn a_head_that_cannot_be_asked_about_its_work_stays_and_says_how_to_replace_it()
     ns.wait_for(POD, head.name(), "its wait", |pod| !pod.text(since).is_empty());
     ns.set(POD, head.name(), since, "2020-01-01T00:00:00Z");
     let warns = |it: &Value| {
-        it.text("/status/diagnosis/severity") == "warning" && it.text("/status/reason").contains("cannot be asked")
+        it.text("/status/diagnosis/severity") == "warning"
+            && it.text("/status/reason").contains("cannot be asked")
     };
-    let fix = ns.wait_for(RAY_CLUSTER, "small", "a warning", warns).text("/status/diagnosis/fix").to_owned();
+    let fix = ns
+        .wait_for(RAY_CLUSTER, "small", "a warning", warns)
+        .text("/status/diagnosis/fix")
+        .to_owned();
     kubectl(&fix.lines().last().unwrap().split(' ').skip(1).collect::<Vec<_>>()).run().ok();
-    ns.wait_list(POD, HEADS, "a new head", |heads| heads.iter().any(|it| it.text("/metadata/labels/edition") == "2"));
+    ns.wait_list(POD, HEADS, "a new head", |heads| {
+        heads.iter().any(|it| it.text("/metadata/labels/edition") == "2")
+    });
 }

@@ -6,7 +6,9 @@ use heliostat_tests::*;
 
 use crate::contender::{Contender, Process};
 use crate::limit::Children;
-use crate::load::{CLIENTS, count, in_parallel, poll, run_all_pods, wait_for_count, wait_for_ready_clusters};
+use crate::load::{
+    CLIENTS, count, in_parallel, poll, run_all_pods, wait_for_count, wait_for_ready_clusters,
+};
 use crate::{record, seconds_for};
 
 const PODS_EACH: usize = 10;
@@ -32,7 +34,9 @@ impl Fleet {
 
     /// As the bare client: each cluster, and then its children.
     pub fn post(&self, prefix: &str, clusters: usize, threads: usize) {
-        in_parallel(threads, clusters, |number| self.children.post_all(&self.create_one(prefix, number), 1));
+        in_parallel(threads, clusters, |number| {
+            self.children.post_all(&self.create_one(prefix, number), 1)
+        });
     }
 
     /// Returns when all their pods exist.
@@ -45,7 +49,8 @@ impl Fleet {
         wait_for_count(POD, wanted);
     }
 
-    /// The seconds that it took, once one cluster has shown that the API server and the operator are at work.
+    /// The seconds that it took, once one cluster has shown that the API server and the operator
+    /// are at work.
     fn create(&self, contender: &Contender, clusters: usize) -> f64 {
         self.grow(contender, "warm-up", 1);
         seconds_for(|| self.grow(contender, "cluster", clusters))
@@ -72,8 +77,10 @@ fn restart(operator: Process, contender: &Contender, clusters: usize) -> Process
     operator.stop();
     let operator = contender.start();
     poll("a pass over every cluster", || {
-        let passes = operator.metric(r#"controller_runtime_reconcile_total{controller="raycluster""#);
-        (passes < clusters as f64 || operator.metric("workqueue_depth") > 0.0).then_some(Duration::from_millis(500))
+        let passes =
+            operator.metric(r#"controller_runtime_reconcile_total{controller="raycluster""#);
+        (passes < clusters as f64 || operator.metric("workqueue_depth") > 0.0)
+            .then_some(Duration::from_millis(500))
     });
     operator
 }
@@ -86,7 +93,10 @@ pub fn at_scale(contender: &Contender, clusters: usize) {
     make_ready(clusters);
     record("CPU until all are ready, s", operator.cpu_seconds());
     record("peak memory, MiB", operator.peak_mebibytes());
-    record("peak memory after a restart, MiB", restart(operator, contender, clusters).peak_mebibytes());
+    record(
+        "peak memory after a restart, MiB",
+        restart(operator, contender, clusters).peak_mebibytes(),
+    );
 }
 
 pub fn steady(contender: &Contender) {
@@ -98,16 +108,25 @@ pub fn steady(contender: &Contender) {
     let (earlier, cpu) = (contender.account.requests().len(), operator.cpu_seconds());
     std::thread::sleep(IDLE_TIME);
     let requests = contender.account.requests().split_off(earlier);
-    let tally = |is_counted: fn(&Request) -> bool| requests.iter().filter(|it| is_counted(it)).count() as f64;
-    record("Idle for 5 minutes: writes but the lease", tally(|it| it.is_write() && it.resource != "leases"));
+    let tally = |is_counted: fn(&Request) -> bool| {
+        requests.iter().filter(|it| is_counted(it)).count() as f64
+    };
+    record(
+        "Idle for 5 minutes: writes but the lease",
+        tally(|it| it.is_write() && it.resource != "leases"),
+    );
     record("Idle for 5 minutes: lists", tally(|it| it.verb == "list"));
     record("Idle for 5 minutes: all requests", tally(|_| true));
     record("Idle for 5 minutes: CPU, s", operator.cpu_seconds() - cpu);
 
     let before = operator.peak_mebibytes();
     in_parallel(CLIENTS, UNRELATED, |number| {
-        let object = json!({"apiVersion": "v1", "metadata": {"name": format!("unrelated-{number}")}});
-        let (ns, spec) = (&fleet.namespaces[number % NAMESPACES], json!({"containers": [{"name": "a", "image": "a"}]}));
+        let object =
+            json!({"apiVersion": "v1", "metadata": {"name": format!("unrelated-{number}")}});
+        let (ns, spec) = (
+            &fleet.namespaces[number % NAMESPACES],
+            json!({"containers": [{"name": "a", "image": "a"}]}),
+        );
         ns.create(&object.clone().with("/kind", "Pod").with("/spec", spec));
         ns.create(&object.with("/kind", "Secret").with("/stringData/key", "x".repeat(1024)));
     });
@@ -125,7 +144,9 @@ pub fn beside_a_giant(contender: &Contender) {
     let seconds = seconds_for(|| {
         ns.create(&ray_cluster("small", 2));
         // A list would cost as much as the giant has pods.
-        let mut pods = api::watch(&(POD.path(&ns.name) + "?labelSelector=ray.io%2Fcluster%3Dsmall&resourceVersion=0"));
+        let mut pods = api::watch(
+            &(POD.path(&ns.name) + "?labelSelector=ray.io%2Fcluster%3Dsmall&resourceVersion=0"),
+        );
         assert!(pods.by_ref().filter(|change| change["type"] == "ADDED").nth(2).is_some());
     });
     record("A small cluster beside a giant: applied to all pods created, s", seconds);

@@ -23,13 +23,22 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay` or `training-operator`, with a `program`.
+    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay` or `training-operator`,
+    /// with a `program`.
     pub fn from(given: &Value, home: &Namespace) -> Contender {
         let (name, program) = (given.text("/name").to_owned(), given.text("/program").to_owned());
         let account = Account::with_chart_values(home, "useKubernetesProxy=true");
         if !matches!(&*name, "limit" | "heliostat") {
             let user = format!("--user={}", account.user());
-            kubectl(&["create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", &user]).run().ok();
+            kubectl(&[
+                "create",
+                "clusterrolebinding",
+                "peer",
+                "--clusterrole=cluster-admin",
+                &user,
+            ])
+            .run()
+            .ok();
             account.wait_until_allowed("list", "", "secrets", true);
         }
         if name == "training-operator" {
@@ -49,10 +58,13 @@ impl Contender {
         // The cluster's network is ours alone.
         static NEXT_PORT: AtomicU16 = AtomicU16::new(18_000);
         let [health, metrics] = [(); 2].map(|()| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
-        let log = File::create(cluster_folder().join(format!("log/{}-{health}.log", self.name))).unwrap();
+        let log =
+            File::create(cluster_folder().join(format!("log/{}-{health}.log", self.name))).unwrap();
         wrapper.arg(&self.program).args(self.flags(metrics).split(' '));
         wrapper.arg(format!("--health-probe-bind-address=127.0.0.1:{health}"));
-        wrapper.env("KUBECONFIG", &self.account.kubeconfig).env("MY_POD_NAMESPACE", &self.account.namespace);
+        wrapper
+            .env("KUBECONFIG", &self.account.kubeconfig)
+            .env("MY_POD_NAMESPACE", &self.account.namespace);
         wrapper.env_remove("KUBERNETES_SERVICE_HOST").stdout(log.try_clone().unwrap()).stderr(log);
         let mut process = Process { child: wrapper.spawn().unwrap(), metrics };
         poll("the operator to be ready", || {
@@ -67,10 +79,14 @@ impl Contender {
         let (usual, tuning) = match &*self.name {
             "heliostat" => ("operator --metrics-addr", ""),
             // It would wait out its own lease at each restart.
-            "kuberay" => {
-                ("--enable-leader-election=false --metrics-addr", " --reconcile-concurrency=16 --qps=2000 --burst=4000")
-            }
-            _ => ("--metrics-bind-address", " --controller-threads=16 --kube-api-qps=2000 --kube-api-burst=4000"),
+            "kuberay" => (
+                "--enable-leader-election=false --metrics-addr",
+                " --reconcile-concurrency=16 --qps=2000 --burst=4000",
+            ),
+            _ => (
+                "--metrics-bind-address",
+                " --controller-threads=16 --kube-api-qps=2000 --kube-api-burst=4000",
+            ),
         };
         format!("{usual}=127.0.0.1:{metrics}{}", if self.is_tuned { tuning } else { "" })
     }
@@ -84,8 +100,11 @@ fn provide_webhook_certificate(home: &Namespace) {
     // Only this trial's processes see the mount.
     Command::new("mount").args(["-t", "tmpfs", "tmpfs"]).arg(folder).run().ok();
     for ending in ["crt", "key"] {
-        fs::copy(cluster_folder().join(format!("pki/apiserver.{ending}")), folder.join(format!("tls.{ending}")))
-            .unwrap();
+        fs::copy(
+            cluster_folder().join(format!("pki/apiserver.{ending}")),
+            folder.join(format!("tls.{ending}")),
+        )
+        .unwrap();
     }
 }
 
@@ -114,7 +133,8 @@ impl Process {
         const TICKS_A_SECOND: f64 = 100.0;
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
         let after_name = stat.rsplit_once(") ").unwrap().1.split(' ');
-        after_name.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
+        after_name.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>()
+            / TICKS_A_SECOND
     }
 
     /// The most that was resident since its start.

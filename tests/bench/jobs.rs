@@ -12,10 +12,12 @@ use crate::{record, seconds_for};
 const INDEX: &str = "training.kubeflow.org~1replica-index";
 
 pub fn many_ranks(contender: &Contender) {
-    let (_operator, ns) = (contender.concurrency.is_none().then(|| contender.start()), Namespace::fresh());
+    let (_operator, ns) =
+        (contender.concurrency.is_none().then(|| contender.start()), Namespace::fresh());
     let create = |name: &str, workers: usize| {
         let job = sleeping_pytorch_job(name, workers as u32);
-        let children = Children::of(&job, contender, |rendered| with_all_workers(rendered, workers));
+        let children =
+            Children::of(&job, contender, |rendered| with_all_workers(rendered, workers));
         let wanted = [POD, SERVICE].map(|kind| (kind, count(kind) + workers + 1));
         seconds_for(|| {
             let job = ns.create(&job);
@@ -24,18 +26,29 @@ pub fn many_ranks(contender: &Contender) {
         })
     };
     create("warm-up", 1);
-    record("PyTorchJob of 1000 workers: applied to all pods and Services created, s", create("job", 1000));
+    record(
+        "PyTorchJob of 1000 workers: applied to all pods and Services created, s",
+        create("job", 1000),
+    );
 }
 
 /// `render` prints only the first ranks of a large job.
 fn with_all_workers(rendered: &[Value], workers: usize) -> Vec<Value> {
-    let named = |ending: &'static str| rendered.iter().filter(move |it| it.name().ends_with(ending)).cloned();
+    let named = |ending: &'static str| {
+        rendered.iter().filter(move |it| it.name().ends_with(ending)).cloned()
+    };
     let for_rank = |child: Value, index: String| {
         let name = child.name().replace("-worker-0", &format!("-worker-{index}"));
-        let child = child.with("/metadata/name", name).with(&format!("/metadata/labels/{INDEX}"), &*index);
-        if child["kind"] == "Service" { child.with(&format!("/spec/selector/{INDEX}"), index) } else { child }
+        let child =
+            child.with("/metadata/name", name).with(&format!("/metadata/labels/{INDEX}"), &*index);
+        if child["kind"] == "Service" {
+            child.with(&format!("/spec/selector/{INDEX}"), index)
+        } else {
+            child
+        }
     };
-    let workers = (0..workers).flat_map(|index| named("-worker-0").map(move |it| for_rank(it, index.to_string())));
+    let workers = (0..workers)
+        .flat_map(|index| named("-worker-0").map(move |it| for_rank(it, index.to_string())));
     named("-master-0").chain(workers).collect()
 }
 
@@ -48,7 +61,8 @@ pub fn on_real_ray(contender: &Contender) {
             poll("the job to complete", || {
                 let job = ns.get(RAY_JOB, name);
                 assert_ne!(job.text("/status/jobDeploymentStatus"), "Failed", "{}", job["status"]);
-                (job.text("/status/jobDeploymentStatus") != "Complete").then_some(Duration::from_millis(100))
+                (job.text("/status/jobDeploymentStatus") != "Complete")
+                    .then_some(Duration::from_millis(100))
             });
         })
     };

@@ -1,4 +1,5 @@
-//! The limit: a bare client that posts what `heliostat render` prints, and neither reads nor reports anything.
+//! The limit: a bare client that posts what `heliostat render` prints, and neither reads nor
+//! reports anything.
 
 use heliostat_tests::api::{Client, JSON};
 use heliostat_tests::*;
@@ -20,12 +21,20 @@ pub struct Children {
 
 impl Children {
     /// `complete` turns the objects that are rendered into all of them.
-    pub fn of(workload: &Value, contender: &Contender, complete: impl FnOnce(&[Value]) -> Vec<Value>) -> Children {
+    pub fn of(
+        workload: &Value,
+        contender: &Contender,
+        complete: impl FnOnce(&[Value]) -> Vec<Value>,
+    ) -> Children {
         let manifest = workload.clone().with("/metadata/name", NAME).to_string();
-        let rendered =
-            heliostat(&["render", "-f", "-", "-n", NAMESPACE, "-o", "json"]).run_with_input(&manifest).json();
+        let rendered = heliostat(&["render", "-f", "-", "-n", NAMESPACE, "-o", "json"])
+            .run_with_input(&manifest)
+            .json();
         let post = |child: Value| {
-            (collection_of(&child, NAMESPACE), child.with("/metadata/ownerReferences/0/uid", UID).to_string())
+            (
+                collection_of(&child, NAMESPACE),
+                child.with("/metadata/ownerReferences/0/uid", UID).to_string(),
+            )
         };
         let posts = complete(rendered.items("/items")).into_iter().map(post).collect();
         Children { client: Client::new(&contender.account.kubeconfig), posts }
@@ -37,12 +46,15 @@ impl Children {
                 let text = text.replace(NAMESPACE, owner.text("/metadata/namespace"));
                 text.replace(NAME, owner.name()).replace(UID, owner.uid())
             };
-            self.client.send("POST", &fill(&self.posts[at].0), JSON, fill(&self.posts[at].1)).unwrap();
+            self.client
+                .send("POST", &fill(&self.posts[at].0), JSON, fill(&self.posts[at].1))
+                .unwrap();
         });
     }
 }
 
-/// Finds the concurrency at which the API server takes the most. Each is tried early and late, as the server fills.
+/// Finds the concurrency at which the API server takes the most. Each is tried early and late, as
+/// the server fills.
 pub fn calibrate(contender: &Contender) {
     const CLUSTERS: usize = 64;
     let fleet = Fleet::new(contender);

@@ -13,8 +13,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1200);
 /// Does `task` for each number below `count`.
 pub fn in_parallel(threads: usize, count: usize, task: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
-    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < count);
-    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| numbers().for_each(&task)))));
+    let numbers = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|it| *it < count)
+    };
+    std::thread::scope(|scope| {
+        (0..threads).for_each(|_| drop(scope.spawn(|| numbers().for_each(&task))))
+    });
 }
 
 /// `pause` says how long to wait before the next look, until there is nothing more to wait for.
@@ -29,10 +33,12 @@ pub fn poll(what: &str, mut pause: impl FnMut() -> Option<Duration>) {
 /// Of pods or Services, in all namespaces.
 pub fn count(kind: Kind) -> usize {
     let page = api::get(&format!("/api/v1/{}?limit=1", kind.1));
-    page.items("/items").len() + page.at("/metadata/remainingItemCount").as_u64().unwrap_or_default() as usize
+    page.items("/items").len()
+        + page.at("/metadata/remainingItemCount").as_u64().unwrap_or_default() as usize
 }
 
-/// Looks ever more often as the end nears. A watch would make the API server encode every object once more.
+/// Looks ever more often as the end nears. A watch would make the API server encode every object
+/// once more.
 pub fn wait_for_count(kind: Kind, wanted: usize) {
     poll(kind.1, || {
         let missing = wanted.saturating_sub(count(kind)) as u64;
@@ -46,7 +52,8 @@ pub fn run_all_pods() {
     loop {
         let page = api::get(&format!("/api/v1/pods?limit=500&continue={token}"));
         for pod in page.items("/items") {
-            let path = format!("{}/{}/status", POD.path(pod.text("/metadata/namespace")), pod.name());
+            let path =
+                format!("{}/{}/status", POD.path(pod.text("/metadata/namespace")), pod.name());
             pods.push((path, running(pod, pods.len() + 1)));
         }
         page.text("/metadata/continue").clone_into(&mut token);
@@ -54,14 +61,17 @@ pub fn run_all_pods() {
             break;
         }
     }
-    in_parallel(CLIENTS, pods.len(), |at| drop(api::send("PATCH", &pods[at].0, MERGE_PATCH, &pods[at].1).unwrap()));
+    in_parallel(CLIENTS, pods.len(), |at| {
+        drop(api::send("PATCH", &pods[at].0, MERGE_PATCH, &pods[at].1).unwrap())
+    });
 }
 
 fn running(pod: &Value, number: usize) -> Value {
     let (now, ip) = (now(), format!("10.245.{}.{}", number / 256, number % 256));
     let statuses = |list: &str, state: Value| -> Value {
         let status = |container: &Value| {
-            let (name, image, id) = (&container["name"], &container["image"], format!("{number:064x}"));
+            let (name, image, id) =
+                (&container["name"], &container["image"], format!("{number:064x}"));
             json!({
                 "name": name, "image": image, "imageID": format!("sha256:{id}"), "containerID": format!("containerd://{id}"),
                 "ready": true, "restartCount": 0, "state": state,
@@ -69,8 +79,10 @@ fn running(pod: &Value, number: usize) -> Value {
         };
         pod.items(list).iter().map(status).collect()
     };
-    let conditions = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
-    let completed = json!({"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now});
+    let conditions =
+        ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
+    let completed =
+        json!({"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now});
     json!({"status": {
         "phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "startTime": now,
         "conditions": conditions.map(|name| json!({"type": name, "status": "True", "lastTransitionTime": now})),

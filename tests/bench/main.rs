@@ -1,8 +1,14 @@
-//! One trial of the benchmark, on a fresh cluster. `cargo xtask bench` runs it, and reads the figures that it prints.
+//! One trial of the benchmark, on a fresh cluster. `cargo xtask bench` runs it, and reads the
+//! figures that it prints.
 //!
 //! Its one argument is JSON: the `work`, and a `contender` as [`Contender::from`] takes it.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a trial fails")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a trial fails"
+)]
 
 mod clusters;
 mod contender;

@@ -19,10 +19,16 @@ const FAILOVERS: usize = 3;
 
 pub fn start(contender: &Contender) {
     in_parallel(CLIENTS, 300, |number| {
-        let (group, schema) = (format!("group-{number}.example.com"), json!({"openAPIV3Schema": {"type": "object"}}));
+        let (group, schema) =
+            (format!("group-{number}.example.com"), json!({"openAPIV3Schema": {"type": "object"}}));
         let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
         let spec = json!({"group": group, "scope": "Namespaced", "names": {"plural": "things", "kind": "Thing"}, "versions": [version]});
-        api::call("POST", CRDS, JSON, &json!({"metadata": {"name": format!("things.{group}")}, "spec": spec}));
+        api::call(
+            "POST",
+            CRDS,
+            JSON,
+            &json!({"metadata": {"name": format!("things.{group}")}, "spec": spec}),
+        );
     });
     kubectl(&["wait", "--for=condition=Established", "--timeout=300s", "crd", "--all"]).run().ok();
     // The API server sets up a kind's storage at the first request for it.
@@ -56,22 +62,29 @@ fn a_tenth_of_a_core() -> PathBuf {
 /// Among 1,000 clusters. Each leader goes just after a renewal, which is the worst moment.
 pub fn failover(contender: &Contender) {
     let leads = |operator: &Process| operator.metric("leader_election_master_status") == 1.0;
-    let wait_to_lead = |it: &Process| poll("a leader", || (!leads(it)).then_some(Duration::from_millis(10)));
+    let wait_to_lead =
+        |it: &Process| poll("a leader", || (!leads(it)).then_some(Duration::from_millis(10)));
     let mut leader = contender.start();
     let (fleet, home) = (Fleet::new(contender), Namespace::fresh());
     fleet.create_ready(contender, 1000);
     for (ending, signal) in [("a clean stop", Signal::TERM), ("a crash", Signal::KILL)] {
         for _ in 0..FAILOVERS {
             let standby = contender.start();
-            let renewals = api::watch(&(LEASE.path(&contender.account.namespace) + "?resourceVersion=0"));
-            assert!(renewals.take(2).any(|change| change["type"] == "MODIFIED") && !leads(&standby));
+            let renewals =
+                api::watch(&(LEASE.path(&contender.account.namespace) + "?resourceVersion=0"));
+            assert!(
+                renewals.take(2).any(|change| change["type"] == "MODIFIED") && !leads(&standby)
+            );
             let (pods, began) = (count(POD), Instant::now());
             leader.signal(signal);
             wait_to_lead(&standby);
             record(&format!("A standby leads after {ending}, s"), began.elapsed().as_secs_f64());
             home.create(&ray_cluster(&format!("after-{pods}"), 0));
             wait_for_count(POD, pods + 1);
-            record(&format!("A standby creates a pod after {ending}, s"), began.elapsed().as_secs_f64());
+            record(
+                &format!("A standby creates a pod after {ending}, s"),
+                began.elapsed().as_secs_f64(),
+            );
             leader = standby;
         }
     }

@@ -10,7 +10,9 @@ fn a_deleted_head_is_retried_and_each_attempt_runs_once() {
     let ns = Namespace::fresh();
     let shared = SharedFolder::new(&ns);
     ns.create(
-        &shared.mount(ray_job("retried", &SharedFolder::gated("job", 0), 0), JOB_HEAD).with("/spec/backoffLimit", 1),
+        &shared
+            .mount(ray_job("retried", &SharedFolder::gated("job", 0), 0), JOB_HEAD)
+            .with("/spec/backoffLimit", 1),
     );
     let (first, first_head) = (ns.wait_running("retried"), ns.node("head"));
     shared.wait_runs("job", 1);
@@ -25,7 +27,10 @@ fn a_deleted_head_is_retried_and_each_attempt_runs_once() {
     assert_eq!([&second["failed"], &second["succeeded"]], [1, 1]);
     assert_ne!(first["rayClusterName"], second["rayClusterName"]);
     assert_eq!(ns.wait_count(RAY_CLUSTER, "", 1)[0].name(), second["rayClusterName"]);
-    assert_eq!(ns.get(SERVICE, "retried-head-svc").at("/spec/selector/ray.io~1cluster"), &second["rayClusterName"]);
+    assert_eq!(
+        ns.get(SERVICE, "retried-head-svc").at("/spec/selector/ray.io~1cluster"),
+        &second["rayClusterName"]
+    );
 }
 
 #[test]

@@ -4,7 +4,8 @@ use heliostat_tests::*;
 
 use crate::support::{HEAD, JOB_HEAD, RayNamespace, SharedFolder, WORKER, on_cluster};
 
-/// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle worker goes.
+/// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle
+/// worker goes.
 pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
     let shared = SharedFolder::new(ns);
     let env = json!([{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "1"}]);
@@ -21,7 +22,10 @@ pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
 
     shared.open("brief");
     ns.wait_gone(POD, &idle);
-    ns.wait_event(&name, &format!("DeletedWorkerPod: Deleted Pod {idle}: named in workersToDelete"));
+    ns.wait_event(
+        &name,
+        &format!("DeletedWorkerPod: Deleted Pod {idle}: named in workersToDelete"),
+    );
     assert_eq!(names(&ns.list(POD, WORKERS)), [&busy]);
 
     ns.set(RAY_CLUSTER, &name, &format!("{WORKER}/metadata"), json!({"labels": {"edition": "2"}}));
@@ -60,7 +64,10 @@ fn an_actor_that_names_no_cpus_gets_a_worker_and_a_task_that_no_group_fits_gets_
         .with("/spec/rayClusterSpec/enableInTreeAutoscaling", true);
     ns.create(&shared.mount(job, JOB_HEAD));
     assert_eq!(shared.wait_runs("actor", 1), [ns.node("worker").name()]);
-    assert_contains(ns.wait_diagnosis(RAY_JOB, "clerk", "demand-infeasible").text("/summary"), r#"{"CPU":2.0}"#);
+    assert_contains(
+        ns.wait_diagnosis(RAY_JOB, "clerk", "demand-infeasible").text("/summary"),
+        r#"{"CPU":2.0}"#,
+    );
     shared.open("end");
     ns.wait_success("clerk");
 }

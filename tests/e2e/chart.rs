@@ -3,10 +3,13 @@
 use std::fs;
 
 use heliostat_tests::{
-    Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Run, Value, api, assert_contains, eventually, heliostat, ray_cluster,
+    Json, Namespace, POD, RAY_CLUSTER, RAY_JOB, Run, Value, api, assert_contains, eventually,
+    heliostat, ray_cluster,
 };
 
-use crate::support::{Firewall, HEAD, RayNamespace, Release, SharedFolder, cluster_folder, on_cluster};
+use crate::support::{
+    Firewall, HEAD, RayNamespace, Release, SharedFolder, cluster_folder, on_cluster,
+};
 
 #[test]
 #[ignore = "slow"]
@@ -41,12 +44,20 @@ fn upgrading_to_the_proxy_and_uninstalling_disturb_no_workload() {
 #[ignore = "slow"]
 fn an_operator_whose_packets_vanish_turns_unready_and_doctor_says_why() {
     let ns = Namespace::exclusive();
-    let pod = || api::get(&(POD.path("heliostat-system") + "?fieldSelector=status.phase=Running"))["items"][0].take();
-    let wait_ready =
-        |status| eventually("the operator's readiness", pod, |it| it.condition("Ready")["status"] == status);
+    let pod = || {
+        api::get(&(POD.path("heliostat-system") + "?fieldSelector=status.phase=Running"))["items"]
+            [0]
+        .take()
+    };
+    let wait_ready = |status| {
+        eventually("the operator's readiness", pod, |it| it.condition("Ready")["status"] == status)
+    };
     let before = wait_ready("True");
 
-    let firewall = Firewall::dropping(&format!("INPUT -p tcp -s {} --dport 6443", before.text("/status/podIP")));
+    let firewall = Firewall::dropping(&format!(
+        "INPUT -p tcp -s {} --dport 6443",
+        before.text("/status/podIP")
+    ));
     wait_ready("False");
     let report = heliostat(&["doctor", "-n", &ns.name]).run();
     assert_contains(&report.stdout, "error[operator-failing]: Heliostat cannot watch ");
@@ -61,9 +72,19 @@ fn an_operator_whose_packets_vanish_turns_unready_and_doctor_says_why() {
 
 /// What would change if a CRD, a workload or a Ray pod were deleted, replaced or restarted.
 fn identities(ns: &Namespace) -> Vec<[Value; 3]> {
-    let crd = |plural| api::get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.ray.io"));
-    let mut objects = vec![crd("rayclusters"), crd("rayjobs"), ns.get(RAY_CLUSTER, "steady"), ns.get(RAY_JOB, "long")];
+    let crd = |plural| {
+        api::get(&format!(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.ray.io"
+        ))
+    };
+    let mut objects = vec![
+        crd("rayclusters"),
+        crd("rayjobs"),
+        ns.get(RAY_CLUSTER, "steady"),
+        ns.get(RAY_JOB, "long"),
+    ];
     objects.extend(ns.wait_count(POD, "ray.io/is-ray-node", 2));
-    let fields = ["/metadata/uid", "/metadata/deletionTimestamp", "/status/containerStatuses/0/containerID"];
+    let fields =
+        ["/metadata/uid", "/metadata/deletionTimestamp", "/status/containerStatuses/0/containerID"];
     objects.iter().map(|object| fields.map(|field| object.at(field).clone())).collect()
 }

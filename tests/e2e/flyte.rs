@@ -3,7 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use heliostat_tests::{INGRESS, Json, Namespace, RAY_CLUSTER, RAY_IMAGE, RAY_JOB, SERVICE, Value, eventually, json};
+use heliostat_tests::{
+    INGRESS, Json, Namespace, RAY_CLUSTER, RAY_IMAGE, RAY_JOB, SERVICE, Value, eventually, json,
+};
 
 use crate::support::{JOB_HEAD, JOB_WORKER, RayNamespace, SharedFolder};
 
@@ -14,23 +16,41 @@ fn a_head_with_its_own_port_8080_runs_behind_a_node_port_and_an_ingress() {
     assert_eq!(NAME.len(), 50);
     let ns = Namespace::fresh();
     let shared = SharedFolder::new(&ns);
-    ns.create(&[JOB_HEAD, JOB_WORKER].into_iter().fold(flyte_job(), |job, template| shared.mount(job, template)));
+    ns.create(
+        &[JOB_HEAD, JOB_WORKER]
+            .into_iter()
+            .fold(flyte_job(), |job, template| shared.mount(job, template)),
+    );
 
     let status = ns.wait_success(NAME);
     let (head, worker) = (ns.node("head"), ns.node("worker"));
     let log = ns.submitter_log(NAME);
-    assert!(log.contains(&format!("A task ran on {} with ['--inputs', 's3://in/a.pb']", worker.name())), "{log}");
+    assert!(
+        log.contains(&format!("A task ran on {} with ['--inputs', 's3://in/a.pb']", worker.name())),
+        "{log}"
+    );
     for pod in [&head, &worker] {
         assert!(pod.at("/spec/containers/0/readinessProbe/exec").is_object(), "{pod}");
     }
-    assert_eq!(ns.job_in_ray(&status).text("/driver_info/node_ip_address"), head.text("/status/podIP"));
+    assert_eq!(
+        ns.job_in_ray(&status).text("/driver_info/node_ip_address"),
+        head.text("/status/podIP")
+    );
 
     for service in ns.wait_count(SERVICE, "ray.io/node-type=head", 2) {
         let ports = service.items("/spec/ports");
-        let port = |number: i32| ports.iter().find(|port| port["port"] == number).unwrap_or(&Value::Null);
-        assert!([6379, 8080, 8265, 10001].into_iter().all(|number| port(number)["nodePort"].is_u64()), "{service}");
+        let port =
+            |number: i32| ports.iter().find(|port| port["port"] == number).unwrap_or(&Value::Null);
+        assert!(
+            [6379, 8080, 8265, 10001].into_iter().all(|number| port(number)["nodePort"].is_u64()),
+            "{service}"
+        );
         let address = format!("{}:{}", head.text("/status/hostIP"), port(8265)["nodePort"]);
-        eventually("Ray on the node port", || ray_version(&address), |reply| reply.contains("2.55.1"));
+        eventually(
+            "Ray on the node port",
+            || ray_version(&address),
+            |reply| reply.contains("2.55.1"),
+        );
     }
     let ingress = ns.wait_count(INGRESS, "", 1).remove(0);
     let backend = ingress.at("/spec/rules/0/http/paths/0/backend/service");
@@ -65,18 +85,27 @@ fn flyte_job() -> Value {
     };
     let node = |name: &str| {
         let ports = [("redis", 6379), ("head", 10001), ("dashboard", 8265)].into_iter();
-        let own_address = json!({"name": "MY_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
+        let own_address =
+            json!({"name": "MY_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}});
         ports.fold(pod(name).with("/spec/containers/0/env/-", own_address), |pod, (name, port)| {
             pod.with("/spec/containers/0/ports/-", json!({"name": name, "containerPort": port}))
         })
     };
-    let cpu = json!({"resourceFieldRef": {"containerName": "ray-worker", "resource": "requests.cpu"}});
+    let cpu =
+        json!({"resourceFieldRef": {"containerName": "ray-worker", "resource": "requests.cpu"}});
     let worker = node("ray-worker")
         .with("/spec/containers/0/env/-", json!({"name": "CPU_REQUEST", "valueFrom": cpu}))
-        .with("/spec/containers/0/lifecycle/preStop/exec/command", json!(["/bin/sh", "-c", "ray stop"]));
-    let params = json!({"node-ip-address": "$MY_POD_IP", "disable-usage-stats": "true", "num-cpus": "1"});
-    let head_params =
-        params.clone().with("/include-dashboard", "true").with("/dashboard-host", "0.0.0.0").with("/num-cpus", "0");
+        .with(
+            "/spec/containers/0/lifecycle/preStop/exec/command",
+            json!(["/bin/sh", "-c", "ray stop"]),
+        );
+    let params =
+        json!({"node-ip-address": "$MY_POD_IP", "disable-usage-stats": "true", "num-cpus": "1"});
+    let head_params = params
+        .clone()
+        .with("/include-dashboard", "true")
+        .with("/dashboard-host", "0.0.0.0")
+        .with("/num-cpus", "0");
     json!({
         "apiVersion": "ray.io/v1",
         "kind": "RayJob",

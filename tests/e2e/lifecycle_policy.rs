@@ -15,10 +15,13 @@ fn tasks_finish_across_a_roll_and_a_scale_down_and_then_the_cluster_suspends_its
     let shared = &SharedFolder::new(ns);
     let annotations = json!({"heliostat.dev/upgrade-strategy": "RollingUpdate"});
     ns.create(
-        &shared.mount(shared.mount(ray_cluster(NAME, 1), HEAD), WORKER).with("/metadata/annotations", annotations),
+        &shared
+            .mount(shared.mount(ray_cluster(NAME, 1), HEAD), WORKER)
+            .with("/metadata/annotations", annotations),
     );
 
-    let roll = || ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/labels", json!({"edition": "2"}));
+    let roll =
+        || ns.set(RAY_CLUSTER, NAME, "/spec/workerGroupSpecs/0/labels", json!({"edition": "2"}));
     survives(ns, shared, "rolled", roll, 35);
     leave_a_long_history_and_a_telemetry_actor(ns);
     let scale_down = || {
@@ -42,15 +45,24 @@ fn leave_a_long_history_and_a_telemetry_actor(ns: &Namespace) {
 
 /// An entrypoint that leaves an actor of this class and name on the head.
 fn detach(class: &str) -> String {
-    let options =
-        format!("name='{class}', namespace='test', lifetime='detached', resources={{'node:__internal_head__': 0.01}}");
-    let actor = format!("ray.remote(num_cpus=0)(type('{class}', (), {{}})).options({options}).remote()");
+    let options = format!(
+        "name='{class}', namespace='test', lifetime='detached', resources={{'node:__internal_head__': 0.01}}"
+    );
+    let actor =
+        format!("ray.remote(num_cpus=0)(type('{class}', (), {{}})).options({options}).remote()");
     format!("python -c \"import ray; ray.get({actor}.__ray_ready__.remote())\"")
 }
 
-/// A task that is never retried holds the only worker while `disturb` removes it, and for that many seconds more.
+/// A task that is never retried holds the only worker while `disturb` removes it, and for that many
+/// seconds more.
 /// 30 is a pod's usual grace.
-fn survives(ns: &Namespace, shared: &SharedFolder, job: &str, disturb: impl FnOnce() -> Value, seconds: i64) {
+fn survives(
+    ns: &Namespace,
+    shared: &SharedFolder,
+    job: &str,
+    disturb: impl FnOnce() -> Value,
+    seconds: i64,
+) {
     ns.create(&on_cluster(NAME, job, "HTTPMode", &format!("python /shared/hold.py {job}")));
     let worker = shared.wait_runs(job, 1).remove(0);
     ns.wait_for(POD, &worker, "it to be ready", |pod| pod.condition("Ready")["status"] == "True");
@@ -76,8 +88,11 @@ fn the_head_is_replaced_once_its_job_and_actor_have_ended_and_a_suspension_waits
     ns.create(&on_cluster(NAME, "detach", "HTTPMode", &detach("Ledger")));
     ns.wait_success("detach");
     ns.set(RAY_CLUSTER, NAME, "/spec/headGroupSpec/labels", json!({"edition": "2"}));
-    let waits_for =
-        |work| ns.wait_for(RAY_CLUSTER, NAME, work, |it| it.text("/status/diagnosis/summary").ends_with(work));
+    let waits_for = |work| {
+        ns.wait_for(RAY_CLUSTER, NAME, work, |it| {
+            it.text("/status/diagnosis/summary").ends_with(work)
+        })
+    };
     waits_for("it has a job");
     shared.open("before");
     ns.wait_success("before");

@@ -1,6 +1,12 @@
-//! The chart, a kubelet and real Ray. A head takes a whole core for half a minute, so one test checks many things.
+//! The chart, a kubelet and real Ray. A head takes a whole core for half a minute, so one test
+//! checks many things.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a test fails"
+)]
 
 mod attempts;
 mod autoscaling;

@@ -12,7 +12,8 @@ fn a_job_runs_once_each_pod_is_in_its_certificate() {
     serve_cert_managers_kinds();
     let ns = &Namespace::fresh();
     let shared = &SharedFolder::new(ns);
-    let job = ray_job("job", "python /shared/on_worker.py", 1).with("/spec/submissionMode", "HTTPMode");
+    let job =
+        ray_job("job", "python /shared/on_worker.py", 1).with("/spec/submissionMode", "HTTPMode");
     ns.create(&shared.mount(job.with("/spec/rayClusterSpec/tlsOptions/enabled", true), JOB_HEAD));
     let diagnosis = ns.wait_diagnosis(RAY_JOB, "job", "certificate-pending");
     assert_contains(diagnosis.text("/summary"), "cert-manager has not looked at it");
@@ -20,16 +21,21 @@ fn a_job_runs_once_each_pod_is_in_its_certificate() {
     openssl(ns, "-keyout ca.key -out ca.crt -subj /CN=ca");
     let leaves = || ns.list(CERTIFICATE, "app.kubernetes.io/component!=ca-certificate");
     leaves().iter().for_each(|leaf| issue(ns, shared, leaf));
-    ns.wait_list(CERTIFICATE, "app.kubernetes.io/component!=ca-certificate", "the pods' addresses", |leaves| {
-        leaves.iter().all(|leaf| leaf.items("/spec/ipAddresses").len() == 2)
-    });
+    ns.wait_list(
+        CERTIFICATE,
+        "app.kubernetes.io/component!=ca-certificate",
+        "the pods' addresses",
+        |leaves| leaves.iter().all(|leaf| leaf.items("/spec/ipAddresses").len() == 2),
+    );
     leaves().iter().for_each(|leaf| issue(ns, shared, leaf));
     // An edit makes the kubelet refresh a pod's Secrets now, and not within a minute.
     let refresh = || {
         let pods = ns.list(POD, "");
+        pods.iter().for_each(|pod| {
+            drop(ns.patch(POD, pod.name(), json!({"metadata": {"annotations": {"poked": now()}}})))
+        });
         pods.iter()
-            .for_each(|pod| drop(ns.patch(POD, pod.name(), json!({"metadata": {"annotations": {"poked": now()}}}))));
-        pods.iter().all(|pod| pod.at("/status/initContainerStatuses/0/state/terminated/exitCode") == 0)
+            .all(|pod| pod.at("/status/initContainerStatuses/0/state/terminated/exitCode") == 0)
     };
     eventually("the pods to find their certificates", refresh, |have| *have);
     ns.wait_success("job");
@@ -37,15 +43,29 @@ fn a_job_runs_once_each_pod_is_in_its_certificate() {
 }
 
 fn issue(ns: &Namespace, shared: &SharedFolder, certificate: &Value) {
-    let listed = |field, kind| certificate.items(field).iter().map(move |it| format!("{kind}:{}", it.text("")));
-    let names = listed("/spec/dnsNames", "DNS").chain(listed("/spec/ipAddresses", "IP")).collect::<Vec<_>>().join(",");
+    let listed = |field, kind| {
+        certificate.items(field).iter().map(move |it| format!("{kind}:{}", it.text("")))
+    };
+    let names = listed("/spec/dnsNames", "DNS")
+        .chain(listed("/spec/ipAddresses", "IP"))
+        .collect::<Vec<_>>()
+        .join(",");
     openssl(
         ns,
-        &format!("-keyout tls.key -out tls.crt -subj /CN=ray -CA ca.crt -CAkey ca.key -addext subjectAltName={names}"),
+        &format!(
+            "-keyout tls.key -out tls.crt -subj /CN=ray -CA ca.crt -CAkey ca.key -addext subjectAltName={names}"
+        ),
     );
-    let files: Value = ["tls.crt", "tls.key", "ca.crt"].into_iter().map(|file| (file, shared.read(file))).collect();
+    let files: Value = ["tls.crt", "tls.key", "ca.crt"]
+        .into_iter()
+        .map(|file| (file, shared.read(file)))
+        .collect();
     ns.patch(SECRET, certificate.text("/spec/secretName"), json!({"stringData": files}));
-    ns.patch(CERTIFICATE, &format!("{}/status", certificate.name()), json!({"status": {"revision": 1}}));
+    ns.patch(
+        CERTIFICATE,
+        &format!("{}/status", certificate.name()),
+        json!({"status": {"revision": 1}}),
+    );
 }
 
 fn openssl(ns: &Namespace, arguments: &str) {

@@ -27,11 +27,17 @@ fn a_job_and_its_default_submitter_run_in_a_restricted_namespace() {
     let ns = Namespace::fresh();
     ns.set_label("pod-security.kubernetes.io/enforce", "restricted");
     let of_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
-    let of_container = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
-    let job = [JOB_HEAD, JOB_WORKER].into_iter().fold(ray_job("unprivileged", "id", 1), |job, template| {
-        job.with(&format!("{template}/spec/securityContext"), of_pod.clone())
-            .with(&format!("{template}/spec/containers/0/securityContext"), of_container.clone())
-    });
+    let of_container =
+        json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let job = [JOB_HEAD, JOB_WORKER].into_iter().fold(
+        ray_job("unprivileged", "id", 1),
+        |job, template| {
+            job.with(&format!("{template}/spec/securityContext"), of_pod.clone()).with(
+                &format!("{template}/spec/containers/0/securityContext"),
+                of_container.clone(),
+            )
+        },
+    );
     ns.create(&job);
     ns.wait_success("unprivileged");
     let log = ns.submitter_log("unprivileged");

@@ -13,8 +13,7 @@ pub struct Redis<'a> {
 
 impl Redis<'_> {
     pub fn start(ns: &Namespace) -> Redis<'_> {
-        let server =
-            json!({"name": "redis", "image": "redis:7", "command": ["redis-server", "--requirepass", PASSWORD]});
+        let server = json!({"name": "redis", "image": "redis:7", "command": ["redis-server", "--requirepass", PASSWORD]});
         let spec = json!({"containers": [server], "terminationGracePeriodSeconds": 1});
         ns.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "redis"}, "spec": spec}));
         let pod = ns.wait_until(POD, "redis", "/status/phase", "Running");
@@ -27,7 +26,8 @@ impl Redis<'_> {
     }
 
     pub fn keys(&self) -> Vec<String> {
-        let scan = ["exec", "redis", "--", "redis-cli", "--no-auth-warning", "-a", PASSWORD, "--scan"];
+        let scan =
+            ["exec", "redis", "--", "redis-cli", "--no-auth-warning", "-a", PASSWORD, "--scan"];
         self.ns.kubectl(&scan).run().ok().split_whitespace().map(str::to_owned).collect()
     }
 }
@@ -53,7 +53,12 @@ fn state_outlives_the_head_and_goes_with_the_cluster_and_callers_need_the_token(
         .with("/spec/gcsFaultToleranceOptions", redis.options())
         .with("/spec/authOptions/mode", "token");
     an_actor_outlives_the_head(&ns, cluster, "K8sJobMode");
-    assert_eq!(api::send("GET", &ns.dashboard_path("/api/jobs/"), api::JSON, &Value::Null).unwrap_err().code, 401);
+    assert_eq!(
+        api::send("GET", &ns.dashboard_path("/api/jobs/"), api::JSON, &Value::Null)
+            .unwrap_err()
+            .code,
+        401
+    );
 
     assert_ne!(redis.keys().len(), 0);
     ns.delete(RAY_CLUSTER, "durable");

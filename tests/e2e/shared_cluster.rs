@@ -51,18 +51,25 @@ fn json_arrives_unchanged(ns: &Namespace, shared: &SharedFolder) {
     }
 }
 
-fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(ns: &Namespace, shared: &SharedFolder) {
+fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(
+    ns: &Namespace,
+    shared: &SharedFolder,
+) {
     // Only the head has the shared.
-    let entrypoint =
-        r#"echo "$STAGE" >/shared/both && python -c "import os; print(os.environ['FROM'])" >>/shared/both && exit 3"#;
-    let env = json!([{"name": "STAGE", "value": "it's \"prod\""}, {"name": "BUCKET", "value": "data"}]);
-    let template = json!({"spec": {"containers": [{"name": "submit", "image": RAY_IMAGE, "env": env}]}});
+    let entrypoint = r#"echo "$STAGE" >/shared/both && python -c "import os; print(os.environ['FROM'])" >>/shared/both && exit 3"#;
+    let env =
+        json!([{"name": "STAGE", "value": "it's \"prod\""}, {"name": "BUCKET", "value": "data"}]);
+    let template =
+        json!({"spec": {"containers": [{"name": "submit", "image": RAY_IMAGE, "env": env}]}});
     ns.create(
         &on_cluster(CLUSTER, "compound", "K8sJobMode", entrypoint)
             .with("/spec/runtimeEnvYAML", "env_vars: {FROM: '$(BUCKET)/${BUCKET}'}")
             .with("/spec/submitterPodTemplate", template),
     );
-    assert_contains(ns.wait_end("compound", ["Failed", "FAILED", "AppFailed"]).text("/message"), "exit code 3");
+    assert_contains(
+        ns.wait_end("compound", ["Failed", "FAILED", "AppFailed"]).text("/message"),
+        "exit code 3",
+    );
     assert_eq!(shared.read("both"), "it's \"prod\"\ndata/data\n");
 }
 
@@ -73,7 +80,8 @@ fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, shared: &SharedFol
         ns.create(&on_cluster(CLUSTER, name, mode, "python /shared/raises.py"));
         ns.wait_diagnosis_with(RAY_JOB, name, "job-failed", "exit code 1 (KeyError)");
         ns.wait_event(name, "Warning JobFailed");
-        let public = json!([ns.get(RAY_JOB, name), ns.list(EVENT, ""), ns.list(POD, "")]).to_string();
+        let public =
+            json!([ns.get(RAY_JOB, name), ns.list(EVENT, ""), ns.list(POD, "")]).to_string();
         assert!(!public.contains("hunter2"), "{public}");
         for (command, code) in [("doctor", 1), ("status", 0)] {
             let output = heliostat(&[command, &format!("rayjob/{name}"), "-n", &ns.name]).run();
@@ -84,13 +92,17 @@ fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, shared: &SharedFol
 }
 
 fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &SharedFolder) {
-    let with_id = |name: &str, mode| on_cluster(CLUSTER, name, mode, "true").with("/spec/jobId", "nightly");
+    let with_id =
+        |name: &str, mode| on_cluster(CLUSTER, name, mode, "true").with("/spec/jobId", "nightly");
     ns.create(&with_id("first", "HTTPMode"));
     ns.wait_success("first");
     for (name, mode) in SUBMITTING_MODES {
         let name = format!("second-{name}");
         ns.create(&with_id(&name, mode));
-        assert_contains(ns.wait_end(&name, ["Failed", "", "SubmissionFailed"]).text("/message"), "has a job nightly");
+        assert_contains(
+            ns.wait_end(&name, ["Failed", "", "SubmissionFailed"]).text("/message"),
+            "has a job nightly",
+        );
     }
 }
 
@@ -98,7 +110,9 @@ fn a_users_own_submission_is_followed(ns: &Namespace, _: &SharedFolder) {
     ns.create(&on_cluster(CLUSTER, "by-hand", "InteractiveMode", ""));
     ns.wait_until(RAY_JOB, "by-hand", "/status/jobDeploymentStatus", "Waiting");
     ns.set(RAY_JOB, "by-hand", "/spec/jobId", "mine");
-    ns.wait_for(RAY_JOB, "by-hand", "it to miss its job", |job| job.text("/status/message").contains("no job mine"));
+    ns.wait_for(RAY_JOB, "by-hand", "it to miss its job", |job| {
+        job.text("/status/message").contains("no job mine")
+    });
 
     let submission = json!({"submission_id": "mine", "entrypoint": "echo out of luck; exit 3"});
     api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &submission);
@@ -122,9 +136,15 @@ fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &SharedFolder
     }
     let wheel = "/shared/absent-1.0-py3-none-any.whl";
     ns.create(
-        &on_cluster(CLUSTER, "no-wheel", "HTTPMode", "true").with("/spec/runtimeEnvYAML", format!("pip: [{wheel}]")),
+        &on_cluster(CLUSTER, "no-wheel", "HTTPMode", "true")
+            .with("/spec/runtimeEnvYAML", format!("pip: [{wheel}]")),
     );
-    ns.wait_diagnosis_with(RAY_JOB, "no-wheel", "job-failed", &format!("pip cannot install {wheel}"));
+    ns.wait_diagnosis_with(
+        RAY_JOB,
+        "no-wheel",
+        "job-failed",
+        &format!("pip cannot install {wheel}"),
+    );
 }
 
 fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &SharedFolder) {
@@ -138,19 +158,33 @@ fn a_job_that_is_deleted_or_overdue_stops_in_ray(ns: &Namespace, _: &SharedFolde
     ns.wait_gone(RAY_JOB, "deleted");
     ns.wait_end("overdue", ["Failed", "RUNNING", "DeadlineExceeded"]);
     for status in statuses {
-        eventually("Ray to stop the job", || ns.job_in_ray(&status), |job| job["status"] == "STOPPED");
+        eventually(
+            "Ray to stop the job",
+            || ns.job_in_ray(&status),
+            |job| job["status"] == "STOPPED",
+        );
     }
 }
 
 fn a_job_that_stays_pending_misses_its_start_deadline(ns: &Namespace, _: &SharedFolder) {
-    ns.create(&on_cluster(CLUSTER, "pending", "HTTPMode", "true").with("/spec/entrypointNumCpus", 64));
+    ns.create(
+        &on_cluster(CLUSTER, "pending", "HTTPMode", "true").with("/spec/entrypointNumCpus", 64),
+    );
     ns.wait_until(RAY_JOB, "pending", "/status/jobStatus", "PENDING");
-    ns.patch(RAY_JOB, "pending", json!({"metadata": {"annotations": {"heliostat.dev/start-deadline": "2s"}}}));
+    ns.patch(
+        RAY_JOB,
+        "pending",
+        json!({"metadata": {"annotations": {"heliostat.dev/start-deadline": "2s"}}}),
+    );
     ns.wait_end("pending", ["Failed", "PENDING", "PreRunningDeadlineExceeded"]);
 }
 
-fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, shared: &SharedFolder) {
-    let jobs = [("good", "K8sJobMode", 0), ("bad", "K8sJobMode", 3), ("good-by-http", "HTTPMode", 0)];
+fn jobs_that_end_while_the_operator_is_away_keep_their_results(
+    ns: &Namespace,
+    shared: &SharedFolder,
+) {
+    let jobs =
+        [("good", "K8sJobMode", 0), ("bad", "K8sJobMode", 3), ("good-by-http", "HTTPMode", 0)];
     for (name, mode, code) in jobs {
         ns.create(&on_cluster(CLUSTER, name, mode, &SharedFolder::gated(name, code)));
         ns.wait_running(name);
@@ -176,7 +210,8 @@ fn jobs_that_end_while_the_operator_is_away_keep_their_results(ns: &Namespace, s
 }
 
 fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, shared: &SharedFolder) {
-    let jobs = [("lost", "K8sJobMode"), ("lost-evicted", "K8sJobMode"), ("lost-by-http", "HTTPMode")];
+    let jobs =
+        [("lost", "K8sJobMode"), ("lost-evicted", "K8sJobMode"), ("lost-by-http", "HTTPMode")];
     for (name, mode) in jobs {
         ns.create(&on_cluster(CLUSTER, name, mode, &SharedFolder::gated(name, 0)));
         ns.wait_running(name);
@@ -190,7 +225,12 @@ fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, shared: &Share
     }
     // Its replacement would find a head that has never heard of the job.
     let submitter = ns.wait_count(POD, "job-name=lost-evicted", 1).remove(0);
-    api::call("DELETE", &ns.path(POD, submitter.name()), api::JSON, &json!({"gracePeriodSeconds": 1}));
+    api::call(
+        "DELETE",
+        &ns.path(POD, submitter.name()),
+        api::JSON,
+        &json!({"gracePeriodSeconds": 1}),
+    );
     ns.wait_gone(JOB, "lost-evicted");
     ns.wait_until(JOB, "lost", "/status/succeeded", 1);
 

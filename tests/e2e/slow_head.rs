@@ -23,7 +23,9 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
 
     let worker = ns.node("worker");
     let log = || ns.logs(worker.name(), "wait-gcs-ready");
-    eventually("the worker to find the port open", log, |log| log.contains("wait-for-head: unregistered:"));
+    eventually("the worker to find the port open", log, |log| {
+        log.contains("wait-for-head: unregistered:")
+    });
     // A worker that Ray alone keeps waiting exits after 40 s.
     outlast(&Timestamp::now().to_string(), 45);
     assert_eq!(ns.get(POD, worker.name()).at("/status/phase"), "Pending");
@@ -35,7 +37,8 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     assert_eq!(joined.uid(), worker.uid());
     assert_eq!(joined.at("/status/containerStatuses/0/restartCount"), 0);
     let nodes = api::get(&ns.dashboard_path("/api/v0/nodes"));
-    let states: Vec<_> = nodes.items("/data/result/result").iter().map(|node| node.text("/state")).collect();
+    let states: Vec<_> =
+        nodes.items("/data/result/result").iter().map(|node| node.text("/state")).collect();
     assert_eq!(states, ["ALIVE", "ALIVE"]);
     let calls = shared.read("calls");
     assert!(calls.lines().count() == 2 && calls.lines().all(|call| call == "ray start"), "{calls}");

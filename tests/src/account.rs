@@ -1,4 +1,5 @@
-//! The operator's service account, with what the chart grants it, and what it has asked the API server for.
+//! The operator's service account, with what the chart grants it, and what it has asked the API
+//! server for.
 
 use std::collections::HashMap;
 use std::fs;
@@ -49,13 +50,19 @@ impl Account {
         for object in documents(&rendered(values).replace(PLACEHOLDER, &ns.name)) {
             if object.text("/kind").starts_with("Cluster") {
                 let plural = object.text("/kind").to_lowercase() + "s";
-                api::call("POST", &format!("/apis/rbac.authorization.k8s.io/v1/{plural}"), JSON, &object);
+                api::call(
+                    "POST",
+                    &format!("/apis/rbac.authorization.k8s.io/v1/{plural}"),
+                    JSON,
+                    &object,
+                );
             } else {
                 ns.create(&object);
             }
         }
         let request = json!({"spec": {}});
-        let token = api::call("POST", &(ns.path(SERVICE_ACCOUNT, &ns.name) + "/token"), JSON, &request);
+        let token =
+            api::call("POST", &(ns.path(SERVICE_ACCOUNT, &ns.name) + "/token"), JSON, &request);
         let config = documents(&fs::read_to_string(path_from("KUBECONFIG")).unwrap())
             .remove(0)
             .with("/users/0/user", json!({"token": token["status"]["token"]}))
@@ -73,8 +80,12 @@ impl Account {
     pub fn wait_until_allowed(&self, verb: &str, group: &str, resource: &str, is_allowed: bool) {
         let attributes = json!({"namespace": self.namespace, "verb": verb, "group": group, "resource": resource});
         let review = json!({"spec": {"user": self.user(), "resourceAttributes": attributes}});
-        let look = || api::call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", JSON, &review);
-        crate::eventually("a change of permissions", look, |review| review["status"]["allowed"] == is_allowed);
+        let look = || {
+            api::call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", JSON, &review)
+        };
+        crate::eventually("a change of permissions", look, |review| {
+            review["status"]["allowed"] == is_allowed
+        });
     }
 
     pub fn user(&self) -> String {
@@ -84,13 +95,19 @@ impl Account {
     /// All that were answered so far, in order. A watch counts from its start.
     pub fn requests(&self) -> Vec<Request> {
         let log = fs::read(path_from("HELIOSTAT_CLUSTER_DIR").join("log/audit.log")).unwrap();
-        let (log, user) = (String::from_utf8_lossy(&log), format!("\"username\":\"{}\"", self.user()));
-        let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&user));
+        let (log, user) =
+            (String::from_utf8_lossy(&log), format!("\"username\":\"{}\"", self.user()));
+        let lines =
+            log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&user));
         let entries = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
-        entries.filter(|it| (it["verb"] == "watch") == (it["stage"] == "ResponseStarted")).map(request).collect()
+        entries
+            .filter(|it| (it["verb"] == "watch") == (it["stage"] == "ResponseStarted"))
+            .map(request)
+            .collect()
     }
 
-    /// The requests to change something, apart from the lease and Events, which are not sent by a pass.
+    /// The requests to change something, apart from the lease and Events, which are not sent by a
+    /// pass.
     pub fn writes(&self) -> Vec<Request> {
         self.requests()
             .into_iter()
@@ -106,17 +123,33 @@ fn request(entry: Value) -> Request {
         (resource, subresource) => format!("{resource}/{subresource}"),
     };
     let code = entry.at("/responseStatus/code").as_u64().unwrap_or_default();
-    Request { verb: entry.text("/verb").to_owned(), resource, name: entry.text("/objectRef/name").to_owned(), code }
+    Request {
+        verb: entry.text("/verb").to_owned(),
+        resource,
+        name: entry.text("/objectRef/name").to_owned(),
+        code,
+    }
 }
 
 fn rendered(values: &'static str) -> String {
     static RENDERED: LazyLock<Mutex<HashMap<&str, String>>> = LazyLock::new(Mutex::default);
     let render = || {
-        helm(&["template", "--namespace", PLACEHOLDER, "--set", &format!("fullnameOverride={PLACEHOLDER},{values}")])
-            .args(["--show-only", "templates/serviceaccount.yaml", "--show-only", "templates/rbac.yaml"])
-            .arg(checkout().join("deploy/helm/heliostat"))
-            .run()
-            .ok()
+        helm(&[
+            "template",
+            "--namespace",
+            PLACEHOLDER,
+            "--set",
+            &format!("fullnameOverride={PLACEHOLDER},{values}"),
+        ])
+        .args([
+            "--show-only",
+            "templates/serviceaccount.yaml",
+            "--show-only",
+            "templates/rbac.yaml",
+        ])
+        .arg(checkout().join("deploy/helm/heliostat"))
+        .run()
+        .ok()
     };
     RENDERED.lock().entry(values).or_insert_with(render).clone()
 }

@@ -21,8 +21,9 @@ pub struct Refusal {
     pub message: String,
 }
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+});
 
 static ADMIN: LazyLock<Client> = LazyLock::new(|| {
     // Without it, the client would fall back on whatever cluster the developer uses.
@@ -42,13 +43,24 @@ impl Client {
     }
 
     /// The body of the reply.
-    pub fn send(&self, method: &str, path: &str, content_type: &str, body: String) -> Result<String, Refusal> {
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: String,
+    ) -> Result<String, Refusal> {
+        let request =
+            http::Request::builder().method(method).uri(path).header("content-type", content_type);
         let (code, text) = RUNTIME.block_on(async {
             let reply = self.0.send(request.body(body.into_bytes().into()).unwrap()).await;
             let reply = reply.unwrap_or_else(|error| panic!("{method} {path}: {error:?}"));
             let code = reply.status();
-            (code, String::from_utf8_lossy(&reply.into_body().collect().await.unwrap().to_bytes()).into_owned())
+            (
+                code,
+                String::from_utf8_lossy(&reply.into_body().collect().await.unwrap().to_bytes())
+                    .into_owned(),
+            )
         });
         if code.is_success() {
             return Ok(text);
@@ -61,13 +73,21 @@ impl Client {
 
 /// The body of the reply.
 pub fn send(method: &str, path: &str, content_type: &str, body: &Value) -> Result<String, Refusal> {
-    ADMIN.send(method, path, content_type, if body.is_null() { String::new() } else { body.to_string() })
+    ADMIN.send(
+        method,
+        path,
+        content_type,
+        if body.is_null() { String::new() } else { body.to_string() },
+    )
 }
 
 /// The changes to a collection, each with its `type` and `object`. `path` has a query already.
 pub fn watch(path: &str) -> impl Iterator<Item = Value> + use<> {
-    let request = http::Request::get(format!("{path}&watch=true&timeoutSeconds=600")).body(Vec::new().into()).unwrap();
-    let (mut body, mut unread) = (RUNTIME.block_on(ADMIN.0.send(request)).unwrap().into_body(), Vec::new());
+    let request = http::Request::get(format!("{path}&watch=true&timeoutSeconds=600"))
+        .body(Vec::new().into())
+        .unwrap();
+    let (mut body, mut unread) =
+        (RUNTIME.block_on(ADMIN.0.send(request)).unwrap().into_body(), Vec::new());
     std::iter::from_fn(move || {
         loop {
             if let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
@@ -78,7 +98,12 @@ pub fn watch(path: &str) -> impl Iterator<Item = Value> + use<> {
     })
 }
 
-pub fn try_call(method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value, Refusal> {
+pub fn try_call(
+    method: &str,
+    path: &str,
+    content_type: &str,
+    body: &Value,
+) -> Result<Value, Refusal> {
     send(method, path, content_type, body).map(|text| serde_json::from_str(&text).unwrap())
 }
 

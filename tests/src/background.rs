@@ -19,17 +19,23 @@ pub struct Background {
 impl Background {
     pub fn start(command: &mut Command) -> Background {
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
-        let (output, lines) = (BufReader::new(process.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
+        let (output, lines) =
+            (BufReader::new(process.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
         let shared = lines.clone();
-        let reader = std::thread::spawn(move || output.lines().for_each(|line| shared.lock().push(line.unwrap())));
+        let reader = std::thread::spawn(move || {
+            output.lines().for_each(|line| shared.lock().push(line.unwrap()))
+        });
         Background { process, lines, reader }
     }
 
     #[track_caller]
     pub fn wait_line(&self, text: &str) -> String {
         let has_text = |line: &String| line.contains(text);
-        let lines =
-            eventually(&format!("a line with {text:?}"), || self.lines.lock().clone(), |it| it.iter().any(has_text));
+        let lines = eventually(
+            &format!("a line with {text:?}"),
+            || self.lines.lock().clone(),
+            |it| it.iter().any(has_text),
+        );
         lines.into_iter().find(has_text).unwrap()
     }
 
@@ -37,7 +43,10 @@ impl Background {
     #[track_caller]
     pub fn finish(mut self) -> Vec<String> {
         let look = || self.process.try_wait().unwrap().filter(|_| self.reader.is_finished());
-        assert_eq!(eventually("the command to end", look, Option::is_some).unwrap().code(), Some(0));
+        assert_eq!(
+            eventually("the command to end", look, Option::is_some).unwrap().code(),
+            Some(0)
+        );
         self.lines.lock().clone()
     }
 }

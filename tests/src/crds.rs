@@ -10,14 +10,15 @@ use crate::{Json, Namespace, PATIENCE, Run, documents, eventually, eventually_wi
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
-static SHIPPED: LazyLock<Vec<Value>> = LazyLock::new(|| documents(&heliostat(&["crds"]).run().ok()));
+static SHIPPED: LazyLock<Vec<Value>> =
+    LazyLock::new(|| documents(&heliostat(&["crds"]).run().ok()));
 
-/// Serves another project's kind with an open schema, from now on. The test plays that project's controller.
+/// Serves another project's kind with an open schema, from now on. The test plays that project's
+/// controller.
 pub fn serve_foreign_kind(kind: crate::Kind, name: &str) {
     let (group, version) = kind.0.split_once('/').unwrap();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions =
-        json!([{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}]);
+    let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}]);
     let crd = json!({
         "metadata": {"name": format!("{}.{group}", kind.1), "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}},
         "spec": {"group": group, "scope": "Namespaced", "names": {"kind": name, "plural": kind.1}, "versions": versions},
@@ -25,7 +26,11 @@ pub fn serve_foreign_kind(kind: crate::Kind, name: &str) {
     if let Err(refusal) = api::send("POST", CRDS, JSON, &crd) {
         assert_eq!(refusal.code, 409, "{}", refusal.message);
     }
-    eventually("the CRD to take effect", || api::find(&kind.path("default")).is_some(), |is_served| *is_served);
+    eventually(
+        "the CRD to take effect",
+        || api::find(&kind.path("default")).is_some(),
+        |is_served| *is_served,
+    );
 }
 
 pub fn serve_cert_managers_kinds() {
@@ -57,10 +62,14 @@ impl<'a> Crd<'a> {
         }
         // The operators of earlier tests are gone, and will not remove their finalizers.
         let objects = api::get(&format!("/apis/ray.io/v1/{}", self.plural));
-        for object in objects.items("/items").iter().filter(|it| !it.items("/metadata/finalizers").is_empty()) {
-            let collection = crate::Kind("ray.io/v1", self.plural).path(object.text("/metadata/namespace"));
+        for object in
+            objects.items("/items").iter().filter(|it| !it.items("/metadata/finalizers").is_empty())
+        {
+            let collection =
+                crate::Kind("ray.io/v1", self.plural).path(object.text("/metadata/namespace"));
             let patch = json!({"metadata": {"finalizers": null}});
-            let _ = api::send("PATCH", &format!("{collection}/{}", object.name()), MERGE_PATCH, &patch);
+            let _ =
+                api::send("PATCH", &format!("{collection}/{}", object.name()), MERGE_PATCH, &patch);
         }
         api::send("DELETE", &path, JSON, &Value::Null).unwrap();
         self.wait_until_served(false);
@@ -80,31 +89,46 @@ impl<'a> Crd<'a> {
         self.wait_until_served(true);
     }
 
-    /// The admission of owner references learns of a kind up to 30 s late. It does not check an administrator.
+    /// The admission of owner references learns of a kind up to 30 s late. It does not check an
+    /// administrator.
     fn wait_until_it_can_own(&self) {
         const RBAC: &str = "rbac.authorization.k8s.io";
-        let object =
-            |kind: &str| json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": {"name": "owner"}});
-        let rule = json!({"apiGroups": ["", "ray.io"], "resources": ["*"], "verbs": ["create", "update"]});
+        let object = |kind: &str| json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": {"name": "owner"}});
+        let rule =
+            json!({"apiGroups": ["", "ray.io"], "resources": ["*"], "verbs": ["create", "update"]});
         self.ns.apply(&object("Role").with("/rules", json!([rule])));
-        let binding = object("RoleBinding").with("/subjects", json!([{"kind": "User", "name": "owner"}]));
-        self.ns.apply(&binding.with("/roleRef", json!({"apiGroup": RBAC, "kind": "Role", "name": "owner"})));
+        let binding =
+            object("RoleBinding").with("/subjects", json!([{"kind": "User", "name": "owner"}]));
+        self.ns.apply(
+            &binding.with("/roleRef", json!({"apiGroup": RBAC, "kind": "Role", "name": "owner"})),
+        );
 
         let kind = self.shipped()["spec"]["names"]["kind"].take();
-        let owner =
-            json!({"apiVersion": "ray.io/v1", "kind": kind, "name": "a", "uid": "a", "blockOwnerDeletion": true});
+        let owner = json!({"apiVersion": "ray.io/v1", "kind": kind, "name": "a", "uid": "a", "blockOwnerDeletion": true});
         let child = json!({"metadata": {"name": "child", "ownerReferences": [owner]}});
         let file = path_from("HELIOSTAT_CLUSTER_DIR").join("child.json");
         std::fs::write(&file, child.to_string()).unwrap();
         let path = format!("/api/v1/namespaces/{}/configmaps?dryRun=All", self.ns.name);
-        let create = || self.ns.kubectl(&["--as=owner", "create", "--raw", &path, "-f"]).arg(&file).output().unwrap();
-        eventually_within(2 * *PATIENCE, "the kind to be known as an owner", create, |it| it.status.success());
+        let create = || {
+            self.ns
+                .kubectl(&["--as=owner", "create", "--raw", &path, "-f"])
+                .arg(&file)
+                .output()
+                .unwrap()
+        };
+        eventually_within(2 * *PATIENCE, "the kind to be known as an owner", create, |it| {
+            it.status.success()
+        });
     }
 
     pub fn wait_until_served(&self, is_wanted: bool) {
         let path = crate::Kind("ray.io/v1", self.plural).path(&self.ns.name);
-        let look = || api::send("GET", &path, JSON, &Value::Null).map_or_else(|refusal| refusal.code, |_| 200);
-        eventually("the CRD to take effect", look, |code| *code == if is_wanted { 200 } else { 404 });
+        let look = || {
+            api::send("GET", &path, JSON, &Value::Null).map_or_else(|refusal| refusal.code, |_| 200)
+        };
+        eventually("the CRD to take effect", look, |code| {
+            *code == if is_wanted { 200 } else { 404 }
+        });
     }
 
     fn path(&self) -> String {

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use crate::Run;
 
-/// A command that would change something is a server-side dry run, and one that would wait or follow a log is only parsed.
+/// A command that would change something is a server-side dry run, and one that would wait or
+/// follow a log is only parsed.
 const HARMLESS: &str = r#"
 kubectl() {
   case " $* " in
@@ -25,10 +26,13 @@ heliostat() {
 
 /// Each command of `fix` that fails, with what it said.
 pub fn failing_commands(fix: &str) -> Vec<String> {
-    let commands = fix.lines().filter(|line| line.starts_with("kubectl ") || line.starts_with("heliostat "));
+    let commands =
+        fix.lines().filter(|line| line.starts_with("kubectl ") || line.starts_with("heliostat "));
     let failures = commands.filter_map(|line| {
         let mut shell = Command::new("bash");
-        shell.args(["-o", "pipefail", "-c", &format!("{HARMLESS}{line}")]).env_remove("KUBERNETES_SERVICE_HOST");
+        shell
+            .args(["-o", "pipefail", "-c", &format!("{HARMLESS}{line}")])
+            .env_remove("KUBERNETES_SERVICE_HOST");
         let output = shell.env("KUBECACHEDIR", crate::cluster_folder().join("kubectl-cache")).run();
         (output.code != Some(0)).then(|| format!("{line}: {}", output.stderr))
     });

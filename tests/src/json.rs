@@ -6,7 +6,8 @@ pub trait Json {
     /// Null if absent.
     fn at(&self, pointer: &str) -> &Value;
 
-    /// Sets a field, and makes the maps on the way to it. `-` appends to a list, and null removes a field.
+    /// Sets a field, and makes the maps on the way to it. `-` appends to a list, and null removes a
+    /// field.
     #[must_use]
     fn with(self, pointer: &str, value: impl Into<Value>) -> Value;
 
@@ -20,7 +21,8 @@ pub trait Json {
         self.at(pointer).as_array().map_or(&[], Vec::as_slice)
     }
 
-    /// The item with this `name` in a list of containers, variables, ports or volumes. Null if absent.
+    /// The item with this `name` in a list of containers, variables, ports or volumes. Null if
+    /// absent.
     fn named(&self, pointer: &str, name: &str) -> &Value {
         self.items(pointer).iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
     }
@@ -33,7 +35,10 @@ pub trait Json {
 
     /// Null if absent.
     fn condition(&self, kind: &str) -> &Value {
-        self.items("/status/conditions").iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+        self.items("/status/conditions")
+            .iter()
+            .find(|condition| condition["type"] == kind)
+            .unwrap_or(&Value::Null)
     }
 
     fn name(&self) -> &str {
@@ -71,7 +76,9 @@ pub fn assert_fields(actual: &Value, expected: Value) {
 
 fn cut_to(actual: &Value, shape: &Value) -> Value {
     match (actual, shape) {
-        (_, Value::Object(fields)) => fields.iter().map(|(key, it)| (key.clone(), cut_to(&actual[key], it))).collect(),
+        (_, Value::Object(fields)) => {
+            fields.iter().map(|(key, it)| (key.clone(), cut_to(&actual[key], it))).collect()
+        }
         (Value::Array(items), Value::Array(shapes)) if items.len() == shapes.len() => {
             items.iter().zip(shapes).map(|(item, shape)| cut_to(item, shape)).collect()
         }
@@ -102,7 +109,11 @@ fn child<'a>(parent: &'a mut Value, step: &str) -> &'a mut Value {
         *parent = items.into();
         return parent.as_array_mut().unwrap().last_mut().unwrap();
     }
-    if parent.is_array() { &mut parent[step.parse::<usize>().unwrap()] } else { &mut parent[unescaped(step)] }
+    if parent.is_array() {
+        &mut parent[step.parse::<usize>().unwrap()]
+    } else {
+        &mut parent[unescaped(step)]
+    }
 }
 
 fn unescaped(step: &str) -> String {

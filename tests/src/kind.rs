@@ -30,7 +30,10 @@ pub const SERVICE_ACCOUNT: Kind = Kind("v1", "serviceaccounts");
 impl Kind<'_> {
     pub fn path(self, namespace: &str) -> String {
         let Kind(version, plural) = self;
-        format!("/{}/{version}/namespaces/{namespace}/{plural}", if version == "v1" { "api" } else { "apis" })
+        format!(
+            "/{}/{version}/namespaces/{namespace}/{plural}",
+            if version == "v1" { "api" } else { "apis" }
+        )
     }
 }
 

@@ -36,7 +36,8 @@ impl Namespace {
 
     /// Every container ends so. `message` is the termination message.
     pub fn end_pod(&self, pod: &Value, exit_code: i32, message: &str) {
-        let (phase, reason) = if exit_code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+        let (phase, reason) =
+            if exit_code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
         let end = json!({"exitCode": exit_code, "reason": reason, "message": message, "finishedAt": now()});
         self.report(pod, phase, json!({"terminated": end}));
     }
@@ -44,13 +45,20 @@ impl Namespace {
     /// Runs all of a RayCluster's pods, and returns it once it is ready.
     #[track_caller]
     pub fn run_cluster(&self, name: &str) -> Value {
-        let cluster = self.wait_for(RAY_CLUSTER, name, "a head", |it| !it.text("/status/head/podName").is_empty());
-        let count = cluster.at("/status/desiredWorkerReplicas").as_u64().unwrap_or_default() as usize + 1;
-        let is_its_own = |pod: &&Value| pod.text("/metadata/ownerReferences/0/uid") == cluster.uid();
-        let pods = self.wait_list(POD, RAY_PODS, "all pods", |pods| pods.iter().filter(is_its_own).count() == count);
+        let cluster = self.wait_for(RAY_CLUSTER, name, "a head", |it| {
+            !it.text("/status/head/podName").is_empty()
+        });
+        let count =
+            cluster.at("/status/desiredWorkerReplicas").as_u64().unwrap_or_default() as usize + 1;
+        let is_its_own =
+            |pod: &&Value| pod.text("/metadata/ownerReferences/0/uid") == cluster.uid();
+        let pods = self.wait_list(POD, RAY_PODS, "all pods", |pods| {
+            pods.iter().filter(is_its_own).count() == count
+        });
         pods.iter().filter(is_its_own).for_each(|pod| self.run_pod(pod));
         self.wait_for(RAY_CLUSTER, name, "all pods to count as ready", |it| {
-            let workers = it.at("/status/readyWorkerReplicas").as_u64().unwrap_or_default() as usize;
+            let workers =
+                it.at("/status/readyWorkerReplicas").as_u64().unwrap_or_default() as usize;
             it.at("/status/state") == "ready"
                 && it.condition("HeadPodReady")["status"] == "True"
                 && workers + 1 == count
@@ -82,12 +90,18 @@ pub fn listen_as_a_pod() -> TcpListener {
 }
 
 /// Gives every HTTP request the same answer, for as long as the tests run.
-pub fn answer_as_a_pod(answer: impl Fn(&mut TcpStream) -> io::Result<()> + Copy + Send + 'static) -> SocketAddr {
+pub fn answer_as_a_pod(
+    answer: impl Fn(&mut TcpStream) -> io::Result<()> + Copy + Send + 'static,
+) -> SocketAddr {
     let listener = listen_as_a_pod();
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).for_each(drop);
+            BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .for_each(drop);
             std::thread::spawn(move || answer(&mut stream));
         }
     });

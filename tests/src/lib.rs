@@ -1,5 +1,5 @@
-//! What the API and end-to-end tests share. Everything blocks, objects are JSON, and a failure is a panic that says
-//! what was seen.
+//! What the API and end-to-end tests share. Everything blocks, objects are JSON, and a failure is a
+//! panic that says what was seen.
 //!
 //! ```ignore
 //! let ns = Namespace::fresh();
@@ -8,7 +8,12 @@
 //! ns.wait_until(RAY_CLUSTER, "small", "/status/state", "suspended");
 //! ```
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a test fails"
+)]
 
 mod account;
 pub mod api;
@@ -38,7 +43,8 @@ pub use program::{Output, Run, checkout, cluster_folder, heliostat, helm, kubect
 pub use serde_json::{Value, json};
 pub use wait::{PATIENCE, eventually, eventually_within};
 
-/// For `Drop`. It runs on a thread of its own, because a second panic on this one would end the whole run.
+/// For `Drop`. It runs on a thread of its own, because a second panic on this one would end the
+/// whole run.
 fn clean_up(work: impl FnOnce() + Send) {
     let outcome = std::thread::scope(|scope| scope.spawn(work).join());
     assert!(std::thread::panicking() || outcome.is_ok(), "the test passed, but cannot clean up");

@@ -8,21 +8,23 @@ pub const RAY_IMAGE: &str = "rayproject/ray:2.55.1";
 
 /// A head that takes no tasks, and one group called `workers`.
 pub fn ray_cluster(name: &str, workers: u32) -> Value {
-    let head = json!({"rayStartParams": {"num-cpus": "0"}, "template": template("ray-head", "2Gi")});
-    let spec =
-        json!({"rayVersion": "2.55.1", "headGroupSpec": head, "workerGroupSpecs": [worker_group("workers", workers)]});
+    let head =
+        json!({"rayStartParams": {"num-cpus": "0"}, "template": template("ray-head", "2Gi")});
+    let spec = json!({"rayVersion": "2.55.1", "headGroupSpec": head, "workerGroupSpecs": [worker_group("workers", workers)]});
     json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": {"name": name}, "spec": spec})
 }
 
 /// On a cluster like [`ray_cluster`]'s.
 pub fn ray_job(name: &str, entrypoint: &str, workers: u32) -> Value {
-    let spec = json!({"entrypoint": entrypoint, "rayClusterSpec": ray_cluster(name, workers)["spec"]});
+    let spec =
+        json!({"entrypoint": entrypoint, "rayClusterSpec": ray_cluster(name, workers)["spec"]});
     ray_cluster(name, workers).with("/kind", "RayJob").with("/spec", spec)
 }
 
 /// A master and its workers, which would only sleep.
 pub fn sleeping_pytorch_job(name: &str, workers: u32) -> Value {
-    let template = template("pytorch", "1Gi").with("/spec/containers/0/command", json!(["sleep", "infinity"]));
+    let template =
+        template("pytorch", "1Gi").with("/spec/containers/0/command", json!(["sleep", "infinity"]));
     let role = |replicas: u32| json!({"replicas": replicas, "restartPolicy": "OnFailure", "template": template});
     let spec = json!({"pytorchReplicaSpecs": {"Master": role(1), "Worker": role(workers)}});
     json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": name}, "spec": spec})
@@ -40,7 +42,8 @@ pub fn worker_group(name: &str, replicas: u32) -> Value {
 }
 
 fn template(container: &str, memory: &str) -> Value {
-    let resources = json!({"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": memory}});
+    let resources =
+        json!({"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": memory}});
     json!({"spec": {"containers": [{"name": container, "image": RAY_IMAGE, "resources": resources}]}})
 }
 

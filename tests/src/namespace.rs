@@ -12,11 +12,14 @@ use crate::api::{self, APPLY, JSON, JSON_PATCH, MERGE_PATCH, Refusal};
 use crate::kind::collection_of;
 use crate::program::path_from;
 use crate::wait::{HAS_NODE, Shown};
-use crate::{EVENT, JOB, Json, Kind, POD, RAY_CLUSTER, RAY_JOB, eventually, failing_commands, kubectl};
+use crate::{
+    EVENT, JOB, Json, Kind, POD, RAY_CLUSTER, RAY_JOB, eventually, failing_commands, kubectl,
+};
 
 static CLUSTER: RwLock<()> = RwLock::new(());
 
-/// On a cluster with a node, dropping it ends its pods; after a failure, their logs are saved first.
+/// On a cluster with a node, dropping it ends its pods; after a failure, their logs are saved
+/// first.
 pub struct Namespace {
     pub name: String,
     _shared: Option<RwLockReadGuard<'static, ()>>,
@@ -29,16 +32,25 @@ impl Namespace {
         Self::new(Some(CLUSTER.read_recursive()), None)
     }
 
-    /// No other test runs while it lives, so its test may change CRDs, the firewall or the operator, if it puts them back.
+    /// No other test runs while it lives, so its test may change CRDs, the firewall or the
+    /// operator, if it puts them back.
     pub fn exclusive() -> Self {
         Self::new(None, Some(CLUSTER.write()))
     }
 
-    fn new(shared: Option<RwLockReadGuard<'static, ()>>, exclusive: Option<RwLockWriteGuard<'static, ()>>) -> Self {
+    fn new(
+        shared: Option<RwLockReadGuard<'static, ()>>,
+        exclusive: Option<RwLockWriteGuard<'static, ()>>,
+    ) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let thread = std::thread::current();
-        let test = thread.name().and_then(|name| name.rsplit(':').next()).unwrap_or("test").replace('_', "-");
-        let name = format!("{test:.30}-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let test = thread
+            .name()
+            .and_then(|name| name.rsplit(':').next())
+            .unwrap_or("test")
+            .replace('_', "-");
+        let name =
+            format!("{test:.30}-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         api::call("POST", "/api/v1/namespaces", JSON, &json!({"metadata": {"name": name}}));
         let namespace = Self { name, _shared: shared, exclusive };
         // Pods are refused until it exists.
@@ -66,7 +78,12 @@ impl Namespace {
 
     /// An unknown field is refused, as by `kubectl`.
     pub fn try_create(&self, manifest: &Value) -> Result<Value, Refusal> {
-        api::try_call("POST", &(collection_of(manifest, &self.name) + "?fieldValidation=Strict"), JSON, manifest)
+        api::try_call(
+            "POST",
+            &(collection_of(manifest, &self.name) + "?fieldValidation=Strict"),
+            JSON,
+            manifest,
+        )
     }
 
     #[track_caller]
@@ -77,7 +94,11 @@ impl Namespace {
     /// Server-side: a field that the last `apply` set, and this one does not, is removed.
     #[track_caller]
     pub fn apply(&self, manifest: &Value) -> Value {
-        let path = format!("{}/{}?fieldManager=test&force=true", collection_of(manifest, &self.name), manifest.name());
+        let path = format!(
+            "{}/{}?fieldManager=test&force=true",
+            collection_of(manifest, &self.name),
+            manifest.name()
+        );
         api::call("PATCH", &path, APPLY, manifest)
     }
 
@@ -95,14 +116,21 @@ impl Namespace {
     #[track_caller]
     pub fn list(&self, kind: Kind, selector: &str) -> Vec<Value> {
         let selector = utf8_percent_encode(selector, NON_ALPHANUMERIC);
-        api::get(&format!("{}?labelSelector={selector}", kind.path(&self.name))).items("/items").to_vec()
+        api::get(&format!("{}?labelSelector={selector}", kind.path(&self.name)))
+            .items("/items")
+            .to_vec()
     }
 
     /// A merge patch, or with a list a JSON patch. `name` may end in `/status`.
     #[track_caller]
     pub fn patch(&self, kind: Kind, name: &str, patch: Value) -> Value {
         let content_type = if patch.is_array() { JSON_PATCH } else { MERGE_PATCH };
-        api::call("PATCH", &(self.path(kind, name) + "?fieldValidation=Strict"), content_type, &patch)
+        api::call(
+            "PATCH",
+            &(self.path(kind, name) + "?fieldValidation=Strict"),
+            content_type,
+            &patch,
+        )
     }
 
     /// Sets one field, whose parent must exist.
@@ -113,33 +141,67 @@ impl Namespace {
 
     #[track_caller]
     pub fn delete(&self, kind: Kind, name: &str) {
-        api::call("DELETE", &self.path(kind, name), JSON, &json!({"propagationPolicy": "Background"}));
+        api::call(
+            "DELETE",
+            &self.path(kind, name),
+            JSON,
+            &json!({"propagationPolicy": "Background"}),
+        );
     }
 
     /// Empty until the container has started.
     pub fn logs(&self, pod: &str, container: &str) -> String {
-        api::send("GET", &format!("{}/log?container={container}", self.path(POD, pod)), JSON, &Value::Null)
-            .unwrap_or_default()
+        api::send(
+            "GET",
+            &format!("{}/log?container={container}", self.path(POD, pod)),
+            JSON,
+            &Value::Null,
+        )
+        .unwrap_or_default()
     }
 
     /// The Events about the objects with this name, each as `TYPE REASON: MESSAGE`.
     pub fn events(&self, name: &str) -> Vec<String> {
-        let events = self.list(EVENT, "").into_iter().filter(|event| event.at("/involvedObject/name") == name);
-        events.map(|it| format!("{} {}: {}", it.text("/type"), it.text("/reason"), it.text("/message"))).collect()
+        let events = self
+            .list(EVENT, "")
+            .into_iter()
+            .filter(|event| event.at("/involvedObject/name") == name);
+        events
+            .map(|it| {
+                format!("{} {}: {}", it.text("/type"), it.text("/reason"), it.text("/message"))
+            })
+            .collect()
     }
 
     /// The object, once it exists and `is_there` holds.
     #[track_caller]
-    pub fn wait_for(&self, kind: Kind, name: &str, what: &str, is_there: impl Fn(&Value) -> bool) -> Value {
+    pub fn wait_for(
+        &self,
+        kind: Kind,
+        name: &str,
+        what: &str,
+        is_there: impl Fn(&Value) -> bool,
+    ) -> Value {
         let look = || Shown(self.find(kind, name).unwrap_or_default());
-        eventually(&format!("{}/{name}: {what}", kind.1), look, |seen| !seen.0.is_null() && is_there(&seen.0)).0
+        eventually(&format!("{}/{name}: {what}", kind.1), look, |seen| {
+            !seen.0.is_null() && is_there(&seen.0)
+        })
+        .0
     }
 
     /// The object, once a field has this value.
     #[track_caller]
-    pub fn wait_until(&self, kind: Kind, name: &str, pointer: &str, value: impl Into<Value>) -> Value {
+    pub fn wait_until(
+        &self,
+        kind: Kind,
+        name: &str,
+        pointer: &str,
+        value: impl Into<Value>,
+    ) -> Value {
         let value = value.into();
-        self.wait_for(kind, name, &format!("{pointer} to be {value}"), |object| *object.at(pointer) == value)
+        self.wait_for(kind, name, &format!("{pointer} to be {value}"), |object| {
+            *object.at(pointer) == value
+        })
     }
 
     #[track_caller]
@@ -150,7 +212,13 @@ impl Namespace {
 
     /// What `selector` matches, once `is_there` holds.
     #[track_caller]
-    pub fn wait_list(&self, kind: Kind, selector: &str, what: &str, is_there: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+    pub fn wait_list(
+        &self,
+        kind: Kind,
+        selector: &str,
+        what: &str,
+        is_there: impl Fn(&[Value]) -> bool,
+    ) -> Vec<Value> {
         let look = || Shown(self.list(kind, selector).into());
         let what = format!("{} {selector}: {what}", kind.1);
         eventually(&what, look, |seen| is_there(seen.0.items(""))).0.items("").to_vec()
@@ -158,14 +226,20 @@ impl Namespace {
 
     #[track_caller]
     pub fn wait_count(&self, kind: Kind, selector: &str, count: usize) -> Vec<Value> {
-        self.wait_list(kind, selector, &format!("exactly {count}"), |objects| objects.len() == count)
+        self.wait_list(kind, selector, &format!("exactly {count}"), |objects| {
+            objects.len() == count
+        })
     }
 
     /// The first of [`Self::events`] that contains `text`.
     #[track_caller]
     pub fn wait_event(&self, name: &str, text: &str) -> String {
         let has_text = |event: &String| event.contains(text);
-        let events = eventually(&format!("an Event with {text:?}"), || self.events(name), |it| it.iter().any(has_text));
+        let events = eventually(
+            &format!("an Event with {text:?}"),
+            || self.events(name),
+            |it| it.iter().any(has_text),
+        );
         events.into_iter().find(has_text).unwrap()
     }
 
@@ -178,12 +252,23 @@ impl Namespace {
     /// The same, once its summary also has `text`. Every command in its fix must work.
     #[track_caller]
     pub fn wait_diagnosis_with(&self, kind: Kind, name: &str, code: &str, text: &str) -> Value {
-        let is_there =
-            |it: &Value| it.at("/status/diagnosis/code") == code && it.text("/status/diagnosis/summary").contains(text);
-        let diagnosis = self.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"].take();
-        // A pod that a fix names may go, or restart, just as the command runs. The diagnosis then moves on too.
-        let is_current = || self.find(kind, name).is_some_and(|it| it.at("/status/diagnosis/fix") == &diagnosis["fix"]);
-        let failures = || Some(failing_commands(diagnosis.text("/fix"))).filter(|it| !it.is_empty() && is_current());
+        let is_there = |it: &Value| {
+            it.at("/status/diagnosis/code") == code
+                && it.text("/status/diagnosis/summary").contains(text)
+        };
+        let diagnosis =
+            self.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"]
+                .take();
+        // A pod that a fix names may go, or restart, just as the command runs. The diagnosis then
+        // moves on too.
+        let is_current = || {
+            self.find(kind, name)
+                .is_some_and(|it| it.at("/status/diagnosis/fix") == &diagnosis["fix"])
+        };
+        let failures = || {
+            Some(failing_commands(diagnosis.text("/fix")))
+                .filter(|it| !it.is_empty() && is_current())
+        };
         eventually("the commands of the fix to work", failures, Option::is_none);
         diagnosis
     }
@@ -194,7 +279,9 @@ impl Namespace {
             writeln!(text, "== {}{:?}", kind.1, Shown(self.list(kind, "").into())).unwrap();
         }
         for pod in self.list(POD, "") {
-            for container in [pod.items("/spec/initContainers"), pod.items("/spec/containers")].concat() {
+            for container in
+                [pod.items("/spec/initContainers"), pod.items("/spec/containers")].concat()
+            {
                 let (pod, container) = (pod.name(), container.text("/name"));
                 writeln!(text, "== {pod} {container}\n{}", self.logs(pod, container)).unwrap();
             }

@@ -27,7 +27,10 @@ impl Operator {
     }
 
     /// `adjust` adds flags or variables. A later flag overrides an earlier one.
-    pub fn start_with(account: &Account, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
+    pub fn start_with(
+        account: &Account,
+        adjust: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Self {
         let operator = Self::spawn(account, adjust);
         eventually("/readyz", || operator.http("health", "/readyz"), |(code, _)| *code == 200);
         operator
@@ -36,12 +39,19 @@ impl Operator {
     /// Does not wait.
     pub fn spawn(account: &Account, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("log/operator-{}-{}.log", account.namespace, COUNT.fetch_add(1, Ordering::Relaxed));
+        let name = format!(
+            "log/operator-{}-{}.log",
+            account.namespace,
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
         let log = path_from("HELIOSTAT_CLUSTER_DIR").join(name);
         let file = File::create(&log).unwrap();
         let mut command = heliostat(&["operator", "--watch-namespace", &account.namespace]);
         command.args(["--health-probe-bind-address=127.0.0.1:0", "--metrics-addr=127.0.0.1:0"]);
-        command.env("KUBECONFIG", &account.kubeconfig).stdout(file.try_clone().unwrap()).stderr(file);
+        command
+            .env("KUBECONFIG", &account.kubeconfig)
+            .stdout(file.try_clone().unwrap())
+            .stderr(file);
         Self { account: account.clone(), process: adjust(&mut command).spawn().unwrap(), log }
     }
 
@@ -52,7 +62,11 @@ impl Operator {
     /// Sends SIGTERM, and expects a clean exit.
     pub fn stop(&mut self) {
         self.signal(Signal::TERM);
-        let status = eventually("the operator to exit", || self.process.try_wait().unwrap(), Option::is_some);
+        let status = eventually(
+            "the operator to exit",
+            || self.process.try_wait().unwrap(),
+            Option::is_some,
+        );
         assert_eq!(status.unwrap().code(), Some(0));
     }
 
@@ -71,7 +85,11 @@ impl Operator {
     pub fn log(&self) -> Vec<Value> {
         let text = fs::read_to_string(&self.log).unwrap();
         let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        lines.map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("the operator said: {line}"))).collect()
+        lines
+            .map(|line| {
+                serde_json::from_str(line).unwrap_or_else(|_| panic!("the operator said: {line}"))
+            })
+            .collect()
     }
 
     /// The lines above level `INFO`.
@@ -88,7 +106,9 @@ impl Operator {
 
     /// The status and body of a reply from the `health` or `metrics` server.
     pub fn http(&self, server: &str, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.wait_log(&format!("serving {server}")).text("/address")).unwrap();
+        let mut stream =
+            TcpStream::connect(self.wait_log(&format!("serving {server}")).text("/address"))
+                .unwrap();
         stream.set_read_timeout(Some(*PATIENCE)).unwrap();
         stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         let mut reply = String::new();
@@ -102,8 +122,8 @@ impl Operator {
         sum_of_series(&self.http("metrics", "/metrics").1, prefix)
     }
 
-    /// Has the workload planned a few more times, and returns with nothing queued. What the operator has not done by
-    /// then, it does not mean to do.
+    /// Has the workload planned a few more times, and returns with nothing queued. What the
+    /// operator has not done by then, it does not mean to do.
     pub fn settle(&self, ns: &Namespace, kind: Kind, name: &str) {
         const PASSES: &str = "controller_runtime_reconcile_total";
         for _ in 0..3 {
@@ -114,7 +134,9 @@ impl Operator {
                 let text = self.http("metrics", "/metrics").1;
                 (sum_of_series(&text, "workqueue_adds_total"), sum_of_series(&text, PASSES))
             };
-            eventually("every queued pass to end", look, |&(queued, ended)| ended > before && ended >= queued);
+            eventually("every queued pass to end", look, |&(queued, ended)| {
+                ended > before && ended >= queued
+            });
         }
     }
 }
@@ -131,7 +153,8 @@ impl Drop for Operator {
         if std::thread::panicking() {
             eprintln!("The operator's log:\n{}", fs::read_to_string(&self.log).unwrap_or_default());
         } else {
-            let errors: Vec<_> = self.log().into_iter().filter(|line| line["level"] == "ERROR").collect();
+            let errors: Vec<_> =
+                self.log().into_iter().filter(|line| line["level"] == "ERROR").collect();
             assert!(errors.is_empty(), "{errors:?}");
         }
     }

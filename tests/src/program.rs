@@ -8,7 +8,9 @@ use serde_json::Value;
 
 #[track_caller]
 pub(crate) fn path_from(variable: &str) -> PathBuf {
-    let Some(path) = std::env::var_os(variable) else { panic!("{variable} is not set: run `cargo xtask test`") };
+    let Some(path) = std::env::var_os(variable) else {
+        panic!("{variable} is not set: run `cargo xtask test`")
+    };
     path.into()
 }
 
@@ -26,7 +28,9 @@ pub fn heliostat(args: &[&str]) -> Command {
 
 pub fn kubectl(args: &[&str]) -> Command {
     let mut command = command("kubectl".into(), &[]);
-    command.env("KUBECACHEDIR", path_from("HELIOSTAT_CLUSTER_DIR").join("kubectl-cache")).args(args);
+    command
+        .env("KUBECACHEDIR", path_from("HELIOSTAT_CLUSTER_DIR").join("kubectl-cache"))
+        .args(args);
     command
 }
 
@@ -59,7 +63,8 @@ impl Output {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("not JSON ({error}): {self:#?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("not JSON ({error}): {self:#?}"))
     }
 }
 
@@ -73,7 +78,8 @@ pub trait Run {
 
 impl Run for Command {
     fn run_with_input(&mut self, input: &str) -> Output {
-        let child = self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child =
+            self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = child.unwrap_or_else(|error| panic!("cannot start {self:?}: {error}"));
         let mut stdin = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
@@ -82,6 +88,10 @@ impl Run for Command {
             child.wait_with_output().unwrap()
         });
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Output {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }

@@ -6,14 +6,20 @@ use std::time::{Duration, Instant};
 
 use crate::{Json, api};
 
-pub(crate) static HAS_NODE: LazyLock<bool> = LazyLock::new(|| !api::get("/api/v1/nodes").items("/items").is_empty());
+pub(crate) static HAS_NODE: LazyLock<bool> =
+    LazyLock::new(|| !api::get("/api/v1/nodes").items("/items").is_empty());
 
 /// How long a wait may take. Only a failing test takes this long, so it allows for a busy machine.
-pub static PATIENCE: LazyLock<Duration> = LazyLock::new(|| Duration::from_secs(if *HAS_NODE { 300 } else { 40 }));
+pub static PATIENCE: LazyLock<Duration> =
+    LazyLock::new(|| Duration::from_secs(if *HAS_NODE { 300 } else { 40 }));
 
 /// The first thing that `look` returns for which `is_there` holds.
 #[track_caller]
-pub fn eventually<T: Debug>(what: &str, look: impl FnMut() -> T, is_there: impl Fn(&T) -> bool) -> T {
+pub fn eventually<T: Debug>(
+    what: &str,
+    look: impl FnMut() -> T,
+    is_there: impl Fn(&T) -> bool,
+) -> T {
     eventually_within(*PATIENCE, what, look, is_there)
 }
 
@@ -32,7 +38,9 @@ pub fn eventually_within<T: Debug>(
         }
         let waited = started.elapsed();
         assert!(waited < limit, "waited {} s for {what}; last seen: {seen:?}", limit.as_secs());
-        std::thread::sleep((waited / 4).clamp(Duration::from_millis(20), Duration::from_millis(500)));
+        std::thread::sleep(
+            (waited / 4).clamp(Duration::from_millis(20), Duration::from_millis(500)),
+        );
     }
 }
 

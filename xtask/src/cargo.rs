@@ -28,10 +28,12 @@ pub struct Executable {
 pub fn command() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(paths::checkout());
-    // `cargo run` set these to describe xtask. Build scripts that watch them, as ring's does, would run again
-    // whenever a build from a shell follows one from here.
+    // `cargo run` set these to describe xtask. Build scripts that watch them, as ring's does, would
+    // run again whenever a build from a shell follows one from here.
     for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
             command.env_remove(name);
         }
     }
@@ -45,28 +47,43 @@ pub fn heliostat() -> Result<PathBuf> {
 
 /// `heliostat`, needing no other file to run.
 pub fn static_heliostat(profile: Profile) -> Result<PathBuf> {
-    ensure!(cfg!(target_os = "linux"), "an image needs a Linux binary; run `docker build -f Containerfile .` instead");
+    ensure!(
+        cfg!(target_os = "linux"),
+        "an image needs a Linux binary; run `docker build -f Containerfile .` instead"
+    );
     let profile = match profile {
         Profile::Dev => "dev",
         Profile::Release => "release",
     };
-    // `cargo rustc` gives the flag to the last crate alone, where RUSTFLAGS would rebuild every dependency.
+    // `cargo rustc` gives the flag to the last crate alone, where RUSTFLAGS would rebuild every
+    // dependency.
     let arguments = ["rustc", "--package", "heliostat", "--bin", "heliostat", "--profile", profile];
     only(build(&arguments, &["--", "-C", "target-feature=+crt-static"])?)
 }
 
 /// The program that runs one trial of the benchmark.
 pub fn bench_trial() -> Result<PathBuf> {
-    // With `heliostat` selected, the dependencies have the features that they are already compiled with.
+    // With `heliostat` selected, the dependencies have the features that they are already compiled
+    // with.
     only(build(
-        &["build", "--release", "--package", "heliostat", "--package", "heliostat-tests", "--bin", "bench"],
+        &[
+            "build",
+            "--release",
+            "--package",
+            "heliostat",
+            "--package",
+            "heliostat-tests",
+            "--bin",
+            "bench",
+        ],
         &[],
     )?)
 }
 
 /// The workspace's test programs; `selection` is as for `cargo test`.
 pub fn tests(selection: &[&str]) -> Result<Vec<Executable>> {
-    // Always the whole workspace: a part of it would resolve other features and compile dependencies again.
+    // Always the whole workspace: a part of it would resolve other features and compile
+    // dependencies again.
     let mut built = build(&["test", "--workspace", "--no-run"], selection)?;
     built.retain(|executable| executable.is_test);
     built.sort_by(|a, b| (&a.package_folder, &a.target).cmp(&(&b.package_folder, &b.target)));
@@ -74,7 +91,11 @@ pub fn tests(selection: &[&str]) -> Result<Vec<Executable>> {
 }
 
 fn build(arguments: &[&str], trailing: &[&str]) -> Result<Vec<Executable>> {
-    let messages = command().args(arguments).arg("--message-format=json-render-diagnostics").args(trailing).read()?;
+    let messages = command()
+        .args(arguments)
+        .arg("--message-format=json-render-diagnostics")
+        .args(trailing)
+        .read()?;
     Ok(messages.lines().filter_map(executable_in).collect())
 }
 

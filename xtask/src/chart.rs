@@ -22,8 +22,9 @@ pub fn plain_manifests(chart: &Path) -> Result<String> {
         .args(["--kube-version", tools::KUBERNETES_VERSION])
         .arg(chart)
         .capture()?;
-    let is_about_helm =
-        |line: &&str| line.starts_with("# Source:") || line.contains("helm.sh/chart") || line.ends_with(": Helm");
+    let is_about_helm = |line: &&str| {
+        line.starts_with("# Source:") || line.contains("helm.sh/chart") || line.ends_with(": Helm")
+    };
     let lines = rendered.lines().filter(|line| !line.trim().is_empty() && !is_about_helm(line));
     Ok(lines.fold(restricted_namespace(), |text, line| text + line + "\n"))
 }
@@ -34,9 +35,13 @@ pub fn package(version: &str, repository: &str, output: &Path) -> Result<PathBuf
     let copy = paths::cache("chart")?.join(RELEASE);
     paths::remove_folder(&copy)?;
     Command::new("cp").arg("-R").arg(folder()).arg(&copy).run()?;
-    let (values, default) = (fs::read_to_string(copy.join("values.yaml"))?, format!("repository: {REPOSITORY}\n"));
+    let (values, default) =
+        (fs::read_to_string(copy.join("values.yaml"))?, format!("repository: {REPOSITORY}\n"));
     ensure!(values.contains(&default), "values.yaml no longer has the line {default:?}");
-    fs::write(copy.join("values.yaml"), values.replace(&default, &format!("repository: {repository}\n")))?;
+    fs::write(
+        copy.join("values.yaml"),
+        values.replace(&default, &format!("repository: {repository}\n")),
+    )?;
     Command::new(tools::clients()?.join("helm"))
         .args(["package", "--version", version, "--app-version", version, "--destination"])
         .args([output, &copy])
@@ -44,11 +49,13 @@ pub fn package(version: &str, repository: &str, output: &Path) -> Result<PathBuf
     Ok(output.join(format!("{RELEASE}-{version}.tgz")))
 }
 
-/// Installs or upgrades the release with the operator image in `image`, and waits until it is ready.
+/// Installs or upgrades the release with the operator image in `image`, and waits until it is
+/// ready.
 pub fn install(cluster: &Cluster, image: &Path) -> Result<()> {
     cluster.load(image, &[])?;
     let image = archive::identity(image)?.context("the operator's image has no name")?;
-    let (repository, tag) = image.name.rsplit_once(':').context("the operator's image has no tag")?;
+    let (repository, tag) =
+        image.name.rsplit_once(':').context("the operator's image has no tag")?;
 
     step(format!("Installing the Helm chart in namespace {NAMESPACE}"));
     cluster
@@ -58,7 +65,16 @@ pub fn install(cluster: &Cluster, image: &Path) -> Result<()> {
         .feed(&restricted_namespace())?;
     cluster
         .command("helm")?
-        .args(["upgrade", "--install", RELEASE, "--namespace", NAMESPACE, "--wait", "--timeout", "3m"])
+        .args([
+            "upgrade",
+            "--install",
+            RELEASE,
+            "--namespace",
+            NAMESPACE,
+            "--wait",
+            "--timeout",
+            "3m",
+        ])
         .arg(folder())
         .args(["--set-string", &format!("image.repository={repository},image.tag={tag}")])
         // A rebuilt image keeps its name, which alone would not replace the pod.

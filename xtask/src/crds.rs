@@ -11,7 +11,8 @@ pub fn yaml(heliostat: &Path) -> Result<String> {
     Command::new(heliostat).arg("crds").read()
 }
 
-/// Creates the CRDs in `yaml`, and waits until they are served. `kubectl` gives a command aimed at the cluster.
+/// Creates the CRDs in `yaml`, and waits until they are served. `kubectl` gives a command aimed at
+/// the cluster.
 pub fn create(kubectl: impl Fn() -> Result<Command>, yaml: &str) -> Result<()> {
     kubectl()?.args(["apply", "--filename", "-"]).stdout(Stdio::null()).feed(yaml)?;
     let wait = ["wait", "--for", "condition=Established", "--timeout", "60s", "--filename", "-"];

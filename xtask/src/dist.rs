@@ -36,7 +36,9 @@ pub fn run(args: &Args) -> Result<()> {
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let write = |name: &str, text: &str| {
         let path = folder.join(name);
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display())).map(|()| path)
+        fs::write(&path, text)
+            .with_context(|| format!("cannot write {}", path.display()))
+            .map(|()| path)
     };
 
     step("Packing");
@@ -51,12 +53,16 @@ pub fn run(args: &Args) -> Result<()> {
         write("heliostat.yaml", &krew_manifest(&url, &archive::sha256(&program)?))?,
         write("crds.yaml", &crds::yaml(&binary)?)?,
         write("operator.yaml", &chart::plain_manifests(&chart)?)?,
-        write("argocd-health.yaml", &fs::read_to_string(paths::checkout().join("deploy/argocd-health.yaml"))?)?,
+        write(
+            "argocd-health.yaml",
+            &fs::read_to_string(paths::checkout().join("deploy/argocd-health.yaml"))?,
+        )?,
         program,
         image,
         chart,
     ];
-    let sums = files.iter().map(|file| Ok(format!("{}  {}\n", archive::sha256(file)?, name_of(file))));
+    let sums =
+        files.iter().map(|file| Ok(format!("{}  {}\n", archive::sha256(file)?, name_of(file))));
     let sums = write("SHA256SUMS", &sums.collect::<Result<String>>()?)?;
     files.iter().chain([&sums]).for_each(|file| println!("{}", file.display()));
     Ok(())
@@ -65,7 +71,9 @@ pub fn run(args: &Args) -> Result<()> {
 fn repository(name: &str) -> Result<String, &'static str> {
     let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
     let is_valid = !has_tag && operator::tagged_name(&format!("{name}:{VERSION}")).is_ok();
-    is_valid.then(|| name.to_owned()).ok_or("give a lower-case name without a tag, such as registry.example/heliostat")
+    is_valid
+        .then(|| name.to_owned())
+        .ok_or("give a lower-case name without a tag, such as registry.example/heliostat")
 }
 
 fn name_of(file: &Path) -> String {
@@ -75,9 +83,12 @@ fn name_of(file: &Path) -> String {
 /// Plain files only: krew unpacks no link, and makes `kubectl-heliostat` itself.
 fn pack_program(binary: &Path, output: &Path) -> Result<()> {
     let plain = output.with_extension("");
-    let mut tar =
-        tar::Builder::new(File::create(&plain).with_context(|| format!("cannot create {}", plain.display()))?);
-    for (name, mode, file) in [("heliostat", 0o755, binary), ("LICENSE", 0o644, &paths::checkout().join("LICENSE"))] {
+    let mut tar = tar::Builder::new(
+        File::create(&plain).with_context(|| format!("cannot create {}", plain.display()))?,
+    );
+    for (name, mode, file) in
+        [("heliostat", 0o755, binary), ("LICENSE", 0o644, &paths::checkout().join("LICENSE"))]
+    {
         archive::append(&mut tar, name, mode, fs::metadata(file)?.len(), File::open(file)?)?;
     }
     tar.finish()?;
@@ -124,12 +135,15 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn the_programs_archive_unpacks_to_something_that_runs() {
-        let folder = std::env::temp_dir().join(format!("heliostat-dist-test-{}", std::process::id()));
+        let folder =
+            std::env::temp_dir().join(format!("heliostat-dist-test-{}", std::process::id()));
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join("built"), "#!/bin/sh\necho ran").unwrap();
         pack_program(&folder.join("built"), &folder.join("a-0.1.0.tar.gz")).unwrap();
-        let said =
-            Command::new("sh").args(["-c", "tar -xvzf a-0.1.0.tar.gz && ./heliostat"]).current_dir(&folder).capture();
+        let said = Command::new("sh")
+            .args(["-c", "tar -xvzf a-0.1.0.tar.gz && ./heliostat"])
+            .current_dir(&folder)
+            .capture();
         fs::remove_dir_all(&folder).unwrap();
         assert_eq!(said.unwrap(), "heliostat\nLICENSE\nran\n");
     }

@@ -66,7 +66,10 @@ fn chart_kinds() -> Result<String> {
 
 fn diagnoses() -> Result<String> {
     let pages = Command::new(cargo::heliostat()?).args(["explain", "--all"]).capture()?;
-    Ok(format!("<!-- Written by `cargo xtask generate` from the rules. Do not edit. -->\n{}\n", pages.trim_end()))
+    Ok(format!(
+        "<!-- Written by `cargo xtask generate` from the rules. Do not edit. -->\n{}\n",
+        pages.trim_end()
+    ))
 }
 
 fn marked(yaml: &str) -> String {

@@ -37,7 +37,8 @@ pub fn require_debian_root() -> Result<()> {
 
 /// Installs the Debian package of each `(program, package)` whose program is missing.
 pub fn install_missing(programs: &[(&str, &str)]) -> Result<()> {
-    let missing: Vec<_> = programs.iter().filter(|(program, _)| !has(program)).map(|(_, package)| *package).collect();
+    let missing: Vec<_> =
+        programs.iter().filter(|(program, _)| !has(program)).map(|(_, package)| *package).collect();
     if missing.is_empty() { Ok(()) } else { install(&missing) }
 }
 
@@ -62,7 +63,12 @@ fn install(packages: &[&str]) -> Result<()> {
 
 fn apt_get() -> Result<Command> {
     let mut command = Command::new("apt-get");
-    command.args(["-qq", "-o", "DPkg::Lock::Timeout=300"]).stdin(Stdio::null()).stdout(Stdio::null());
-    command.env("DEBIAN_FRONTEND", "noninteractive").env("PATH", env::join_paths(program_folders())?);
+    command
+        .args(["-qq", "-o", "DPkg::Lock::Timeout=300"])
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
+    command
+        .env("DEBIAN_FRONTEND", "noninteractive")
+        .env("PATH", env::join_paths(program_folders())?);
     Ok(command)
 }

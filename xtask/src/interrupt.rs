@@ -11,7 +11,8 @@ static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn catch_signals() -> Result<()> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&REQUESTED)).context("cannot catch signals")?;
+        signal_hook::flag::register(signal, Arc::clone(&REQUESTED))
+            .context("cannot catch signals")?;
     }
     Ok(())
 }

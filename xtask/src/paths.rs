@@ -12,7 +12,9 @@ use crate::{interrupt, step};
 
 pub fn checkout() -> PathBuf {
     // Checkouts may share a build directory, so the path at run time is the one to trust.
-    let mut path = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()));
+    let mut path = PathBuf::from(
+        env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()),
+    );
     path.pop();
     path
 }
@@ -25,15 +27,19 @@ pub fn lab_script(name: &str) -> PathBuf {
 pub fn cache(folder: &str) -> Result<PathBuf> {
     let root = match env::var_os("HELIOSTAT_CACHE").filter(|path| !path.is_empty()) {
         Some(path) => std::path::absolute(path)?,
-        None => env::home_dir().context("there is no home folder; set HELIOSTAT_CACHE")?.join(".cache/heliostat"),
+        None => env::home_dir()
+            .context("there is no home folder; set HELIOSTAT_CACHE")?
+            .join(".cache/heliostat"),
     };
     let path = root.join(folder);
-    fs::create_dir_all(&path)
-        .with_context(|| format!("cannot create {}; set HELIOSTAT_CACHE to a writable folder", path.display()))?;
+    fs::create_dir_all(&path).with_context(|| {
+        format!("cannot create {}; set HELIOSTAT_CACHE to a writable folder", path.display())
+    })?;
     Ok(path)
 }
 
-/// Returns a folder of the cache that `fill` has filled, now or earlier. A change of `recipe` gives a new folder.
+/// Returns a folder of the cache that `fill` has filled, now or earlier. A change of `recipe` gives
+/// a new folder.
 pub fn cached(name: &str, recipe: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let key = format!("{name}-{}", short_hash(recipe.as_bytes()));
     let folder = cache("store")?.join(&key);
@@ -47,7 +53,8 @@ pub fn cached(name: &str, recipe: &str, fill: impl FnOnce(&Path) -> Result<()>) 
     Ok(folder)
 }
 
-/// Waits for other `cargo xtask` processes to be done with `name`, and holds it until the file is dropped.
+/// Waits for other `cargo xtask` processes to be done with `name`, and holds it until the file is
+/// dropped.
 pub fn lock(name: &str) -> Result<File> {
     let path = cache("locks")?.join(name);
     let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;

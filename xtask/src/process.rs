@@ -20,8 +20,8 @@ pub trait Run {
     fn feed(&mut self, input: &str) -> Result<()>;
     /// Returns standard output, with standard error on the terminal.
     fn read(&mut self) -> Result<String>;
-    /// Returns standard output, and keeps standard error for the error message. For brief commands: an interruption
-    /// does not stop it, so it also serves for cleaning up.
+    /// Returns standard output, and keeps standard error for the error message. For brief commands:
+    /// an interruption does not stop it, so it also serves for cleaning up.
     fn capture(&mut self) -> Result<String>;
 }
 
@@ -37,7 +37,8 @@ impl Run for Command {
 
     fn feed(&mut self, input: &str) -> Result<()> {
         let mut running = self.stdin(Stdio::piped()).start()?;
-        let written = running.child.stdin.take().context("no pipe to write to")?.write_all(input.as_bytes());
+        let written =
+            running.child.stdin.take().context("no pipe to write to")?.write_all(input.as_bytes());
         // The program's own failure explains a broken pipe.
         running.succeed()?;
         Ok(written?)
@@ -109,6 +110,10 @@ impl Drop for Running {
 fn describe(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
-    let wrapper = if command.get_program() == "nsenter" { words.iter().position(|word| word == "--") } else { None };
+    let wrapper = if command.get_program() == "nsenter" {
+        words.iter().position(|word| word == "--")
+    } else {
+        None
+    };
     words[wrapper.map_or(0, |end| end + 1)..].join(" ")
 }

@@ -62,7 +62,14 @@ fn from_conda_forge(name: &str, packages: &str) -> Result<PathBuf> {
         );
         step(format!("Fetching from conda-forge: {packages}"));
         Command::new("micromamba")
-            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .args([
+                "create",
+                "--yes",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
             .arg(folder)
             .args(packages.split(' '))
             .stdin(Stdio::null())
@@ -75,6 +82,10 @@ fn from_debian(name: &str, packages: &str) -> Result<PathBuf> {
     paths::cached(name, packages, |folder| {
         step(format!("Fetching from Debian: {packages}"));
         host::update_package_lists()?;
-        Command::new("bash").arg(paths::lab_script("unpack-debs.sh")).arg(folder).args(packages.split(' ')).run()
+        Command::new("bash")
+            .arg(paths::lab_script("unpack-debs.sh"))
+            .arg(folder)
+            .args(packages.split(' '))
+            .run()
     })
 }

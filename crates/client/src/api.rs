@@ -34,7 +34,10 @@ impl Api {
         Api { client, is_in_cluster: false, observer: None, extra_header: None }
     }
 
-    pub fn observed_by(self, observer: impl Fn(&Method, u16, Duration) + Send + Sync + 'static) -> Api {
+    pub fn observed_by(
+        self,
+        observer: impl Fn(&Method, u16, Duration) + Send + Sync + 'static,
+    ) -> Api {
         Api { observer: Some(Arc::new(observer)), ..self }
     }
 
@@ -46,7 +49,8 @@ impl Api {
         Api { extra_header: value.map(|value| (name, value.into())), ..self.clone() }
     }
 
-    /// Whether this process runs in a pod of this very cluster, and so can reach its pods' addresses.
+    /// Whether this process runs in a pod of this very cluster, and so can reach its pods'
+    /// addresses.
     pub fn is_in_cluster(&self) -> bool {
         self.is_in_cluster
     }
@@ -85,18 +89,26 @@ impl Api {
         if reply.status.is_success() {
             Ok(body)
         } else {
-            Err(ApiError::from_reply(reply.status.as_u16(), &read(body).await?).with_retry_after(&reply.headers))
+            Err(ApiError::from_reply(reply.status.as_u16(), &read(body).await?)
+                .with_retry_after(&reply.headers))
         }
     }
 
-    pub(crate) async fn send(&self, mut request: Request) -> Result<Response<kube::client::Body>, ApiError> {
+    pub(crate) async fn send(
+        &self,
+        mut request: Request,
+    ) -> Result<Response<kube::client::Body>, ApiError> {
         if let Some((name, value)) = &self.extra_header {
             request.headers_mut().insert(*name, value.parse().map_err(ApiError::caused_by)?);
         }
         let (method, started) = (request.method().clone(), Instant::now());
         let reply = self.client.send(request.map(kube::client::Body::from)).await;
         if let Some(observer) = &self.observer {
-            observer(&method, reply.as_ref().map_or(0, |reply| reply.status().as_u16()), started.elapsed());
+            observer(
+                &method,
+                reply.as_ref().map_or(0, |reply| reply.status().as_u16()),
+                started.elapsed(),
+            );
         }
         reply.map_err(ApiError::caused_by)
     }
@@ -111,7 +123,10 @@ pub(crate) fn collection(kind: Kind, namespace: Option<&str>) -> kube::core::Req
         kind: kind.name().to_owned(),
         plural: kind.plural().to_owned(),
     };
-    kube::core::Request::new(DynamicObject::url_path(&resource, namespace.filter(|_| kind.is_namespaced())))
+    kube::core::Request::new(DynamicObject::url_path(
+        &resource,
+        namespace.filter(|_| kind.is_namespaced()),
+    ))
 }
 
 pub(crate) fn collection_of(key: &Key) -> kube::core::Request {
@@ -144,6 +159,9 @@ mod tests {
         let path = |kind| collection(kind, Some("a/b")).url_path;
         assert_eq!(path(Kind::POD), "/api/v1/namespaces/a%2Fb/pods");
         assert_eq!(path(Kind::RAY_JOB), "/apis/ray.io/v1/namespaces/a%2Fb/rayjobs");
-        assert_eq!(path(Kind::SELF_SUBJECT_REVIEW), "/apis/authentication.k8s.io/v1/selfsubjectreviews");
+        assert_eq!(
+            path(Kind::SELF_SUBJECT_REVIEW),
+            "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        );
     }
 }

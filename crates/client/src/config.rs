@@ -9,7 +9,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use crate::api::Api;
 use crate::error::{ConnectError, with_causes};
 
-/// Which cluster to talk to. With nothing set: `KUBECONFIG`, `~/.kube/config`, or the pod's account.
+/// Which cluster to talk to. With nothing set: `KUBECONFIG`, `~/.kube/config`, or the pod's
+/// account.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub kubeconfig: Option<PathBuf>,
@@ -25,8 +26,10 @@ impl Api {
         config.connect_timeout = Some(Duration::from_secs(5));
         let agent = HeaderValue::from_static(concat!("heliostat/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        let is_in_cluster = is_own_cluster(&config.cluster_url, std::env::var("KUBERNETES_SERVICE_HOST").ok());
-        let client = kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
+        let is_in_cluster =
+            is_own_cluster(&config.cluster_url, std::env::var("KUBERNETES_SERVICE_HOST").ok());
+        let client =
+            kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
         let mut api = Api::over(client);
         api.is_in_cluster = is_in_cluster;
         Ok(api)
@@ -34,7 +37,8 @@ impl Api {
 }
 
 async fn load(target: &Target) -> Result<kube::Config, Box<dyn std::error::Error>> {
-    let options = KubeConfigOptions { context: target.context.clone(), ..KubeConfigOptions::default() };
+    let options =
+        KubeConfigOptions { context: target.context.clone(), ..KubeConfigOptions::default() };
     Ok(match target {
         Target { kubeconfig: Some(path), .. } => {
             kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
@@ -44,10 +48,12 @@ async fn load(target: &Target) -> Result<kube::Config, Box<dyn std::error::Error
     })
 }
 
-/// A pod may hold the kubeconfig of another cluster, whose pod addresses and DNS domain mean nothing from here.
+/// A pod may hold the kubeconfig of another cluster, whose pod addresses and DNS domain mean
+/// nothing from here.
 fn is_own_cluster(server: &Uri, service_host: Option<String>) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_service_name = host == "kubernetes" || format!("{host}.").starts_with("kubernetes.default.");
+    let is_service_name =
+        host == "kubernetes" || format!("{host}.").starts_with("kubernetes.default.");
     service_host.is_some_and(|own| is_service_name || own == host)
 }
 
@@ -57,8 +63,12 @@ mod tests {
 
     #[test]
     fn a_pod_is_in_the_cluster_only_if_the_server_is_its_own() {
-        let is_own = |server: &str, own: &str| is_own_cluster(&server.parse().unwrap(), Some(own.to_owned()));
-        assert!(is_own("https://10.96.0.1:443", "10.96.0.1") && is_own("https://[fd00::1]", "fd00::1"));
+        let is_own = |server: &str, own: &str| {
+            is_own_cluster(&server.parse().unwrap(), Some(own.to_owned()))
+        };
+        assert!(
+            is_own("https://10.96.0.1:443", "10.96.0.1") && is_own("https://[fd00::1]", "fd00::1")
+        );
         assert!(is_own("https://kubernetes.default.svc", "10.96.0.1"));
         assert!(!is_own("https://kubernetes.example.com:6443", "10.96.0.1"));
         assert!(!is_own_cluster(&"https://kubernetes.default.svc".parse().unwrap(), None));

@@ -12,7 +12,8 @@ use serde_json::Value;
 use crate::api::{Api, collection_of, get_path, within};
 use crate::error::ApiError;
 
-/// The version of the MPI Operator's `MPIJob`. It is another kind altogether, under the CRD name that ours needs.
+/// The version of the MPI Operator's `MPIJob`. It is another kind altogether, under the CRD name
+/// that ours needs.
 const MPI_OPERATOR_VERSION: &str = "v2beta1";
 
 #[derive(Default, Deserialize)]
@@ -51,21 +52,30 @@ pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
     }
     match api.get_as::<Crd>(&key(kind)).await {
         Err(error) if error.is_not_found() => Ok(false),
-        installed => Ok(installed?.spec.versions.iter().any(|version| version.name == MPI_OPERATOR_VERSION)),
+        installed => {
+            Ok(installed?.spec.versions.iter().any(|version| version.name == MPI_OPERATOR_VERSION))
+        }
     }
 }
 
 /// The same, for an account that may not read CRDs. Everyone may read discovery.
 pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
-    let discover =
-        async { api.json::<ResourceList>(get_path(&format!("/apis/{}/{MPI_OPERATOR_VERSION}", kind.group()))?).await };
-    kind == Kind::MPI_JOB && discover.await.is_ok_and(|list| list.resources.iter().any(|it| it.name == kind.plural()))
+    let discover = async {
+        api.json::<ResourceList>(get_path(&format!(
+            "/apis/{}/{MPI_OPERATOR_VERSION}",
+            kind.group()
+        ))?)
+        .await
+    };
+    kind == Kind::MPI_JOB
+        && discover.await.is_ok_and(|list| list.resources.iter().any(|it| it.name == kind.plural()))
 }
 
 /// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
 pub async fn apply(api: &Api, kind: Kind, crd: &Value) -> Result<(), ApiError> {
     let (key, params) = (key(kind), PatchParams::apply("heliostat").force());
-    let mut installed: Crd = api.json(collection_of(&key).patch(&key.name, &params, &Patch::Apply(crd))?).await?;
+    let mut installed: Crd =
+        api.json(collection_of(&key).patch(&key.name, &params, &Patch::Apply(crd))?).await?;
     within(Duration::from_secs(60), async {
         while !installed.is_established() {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -82,6 +92,10 @@ fn key(kind: Kind) -> Key {
 
 impl Crd {
     fn is_established(&self) -> bool {
-        self.status.conditions.iter().flatten().any(|it| it.r#type == "Established" && it.status == Truth::True)
+        self.status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|it| it.r#type == "Established" && it.status == Truth::True)
     }
 }

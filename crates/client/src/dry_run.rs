@@ -12,7 +12,12 @@ impl Api {
     /// The child as it would be stored, with defaults and webhooks' edits. `user` is impersonated.
     ///
     /// A name, address or node port that the same owner's child already holds is no refusal.
-    pub async fn dry_run(&self, kind: Kind, manifest: &Value, user: Option<&str>) -> Result<Value, ApiError> {
+    pub async fn dry_run(
+        &self,
+        kind: Kind,
+        manifest: &Value,
+        user: Option<&str>,
+    ) -> Result<Value, ApiError> {
         let api = self.impersonating(user);
         let key = key_of(kind, manifest);
         let sent = without_future_owners(manifest.clone());
@@ -23,15 +28,20 @@ impl Api {
         }
     }
 
-    /// Whether `kubectl apply` of a user's own object would pass, be it new or not. `true` if it exists.
+    /// Whether `kubectl apply` of a user's own object would pass, be it new or not. `true` if it
+    /// exists.
     pub async fn dry_run_apply(&self, kind: Kind, manifest: &Value) -> Result<bool, ApiError> {
         let key = key_of(kind, manifest);
         match self.call(create(&key, manifest)?).await {
             Err(error) if error.is_conflict() => {
                 let params = PatchParams::default().dry_run();
-                let patched = self.call(collection_of(&key).patch(&key.name, &params, &Patch::Merge(manifest))?).await;
+                let patched = self
+                    .call(collection_of(&key).patch(&key.name, &params, &Patch::Merge(manifest))?)
+                    .await;
                 // With no such object, the conflict came from admission.
-                patched.map(|_| true).map_err(|second| if second.is_not_found() { error } else { second })
+                patched
+                    .map(|_| true)
+                    .map_err(|second| if second.is_not_found() { error } else { second })
             }
             created => created.map(|_| false),
         }
@@ -40,12 +50,17 @@ impl Api {
     async fn has_same_owner(&self, key: &Key, manifest: &Value) -> bool {
         let Ok(holder) = self.get(key).await else { return false };
         let wanted = &manifest["metadata"]["ownerReferences"][0];
-        holder.meta().controller.as_ref().is_some_and(|it| wanted["kind"] == *it.kind && wanted["name"] == *it.name)
+        holder
+            .meta()
+            .controller
+            .as_ref()
+            .is_some_and(|it| wanted["kind"] == *it.kind && wanted["name"] == *it.name)
     }
 }
 
 fn create(key: &Key, manifest: &Value) -> Result<Request, ApiError> {
-    Ok(collection_of(key).create(&PostParams { dry_run: true, field_manager: None }, encode(manifest)?)?)
+    Ok(collection_of(key)
+        .create(&PostParams { dry_run: true, field_manager: None }, encode(manifest)?)?)
 }
 
 fn key_of(kind: Kind, manifest: &Value) -> Key {

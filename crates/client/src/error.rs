@@ -10,7 +10,9 @@ use model::refusal::Denial;
 use serde::Deserialize;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use the Kubernetes configuration: {0}. Set KUBECONFIG or --kubeconfig, or run in a pod")]
+#[error(
+    "cannot use the Kubernetes configuration: {0}. Set KUBECONFIG or --kubeconfig, or run in a pod"
+)]
 pub struct ConnectError(pub(crate) String);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, thiserror::Error)]
@@ -47,13 +49,19 @@ impl ApiError {
 
     /// From a reply that is a `Status`, or else plain text.
     pub(crate) fn from_reply(code: u16, body: &[u8]) -> ApiError {
-        let status = serde_json::from_slice::<ApiError>(body).ok().filter(|status| !status.message.is_empty());
-        let message = status.map_or_else(|| format!("HTTP {code}: {}", String::from_utf8_lossy(body)), |it| it.message);
+        let status = serde_json::from_slice::<ApiError>(body)
+            .ok()
+            .filter(|status| !status.message.is_empty());
+        let message = status.map_or_else(
+            || format!("HTTP {code}: {}", String::from_utf8_lossy(body)),
+            |it| it.message,
+        );
         ApiError::new(code, text::line(&message, text::QUOTE_LIMIT))
     }
 
     pub(crate) fn with_retry_after(self, headers: &HeaderMap) -> ApiError {
-        let seconds = headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds =
+            headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = Duration::from_secs(seconds.unwrap_or(0)).min(Self::LONGEST_RETRY_AFTER);
         ApiError { retry_after, ..self }
     }
@@ -77,7 +85,8 @@ impl ApiError {
     }
 }
 
-/// Causes that the API server tells apart only in its message. No other code matches on these phrases.
+/// Causes that the API server tells apart only in its message. No other code matches on these
+/// phrases.
 impl ApiError {
     /// Set if RBAC refused the request.
     pub fn denial(&self) -> Option<Denial<'_>> {
@@ -129,7 +138,9 @@ impl From<ApiError> for QueryError {
 /// HTTP libraries keep the useful part, such as "connection refused", several causes down.
 pub(crate) fn with_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string) {
+    for cause in
+        std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string)
+    {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }

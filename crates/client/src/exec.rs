@@ -25,7 +25,11 @@ impl Api {
         let mut process = self.exec(namespace, pod, command, &streams).await?;
         let mut output = Vec::new();
         if let Some(stdout) = process.stdout() {
-            stdout.take(OUTPUT_BYTES).read_to_end(&mut output).await.map_err(ApiError::caused_by)?;
+            stdout
+                .take(OUTPUT_BYTES)
+                .read_to_end(&mut output)
+                .await
+                .map_err(ApiError::caused_by)?;
         }
         Ok(output)
     }
@@ -39,8 +43,9 @@ impl Api {
         command: &[String],
     ) -> Result<u8, ApiError> {
         let command: Vec<&str> = command.iter().map(String::as_str).collect();
-        let mut process =
-            self.exec(namespace, pod, &command, &AttachParams { container, ..Default::default() }).await?;
+        let mut process = self
+            .exec(namespace, pod, &command, &AttachParams { container, ..Default::default() })
+            .await?;
         let (stdout, stderr) = (process.stdout(), process.stderr());
         tokio::try_join!(copy(stdout, std::io::stdout()), copy(stderr, std::io::stderr()))
             .map_err(ApiError::caused_by)?;
@@ -48,7 +53,9 @@ impl Api {
             Some(status) => status.await,
             None => None,
         };
-        exit_code(status.ok_or_else(|| ApiError::unanswered("the connection closed before the command ended"))?)
+        exit_code(status.ok_or_else(|| {
+            ApiError::unanswered("the connection closed before the command ended")
+        })?)
     }
 
     async fn exec(
@@ -78,6 +85,8 @@ fn exit_code(status: Status) -> Result<u8, ApiError> {
         return Ok(0);
     }
     let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
-    let code = causes.find(|cause| cause.reason.as_deref() == Some("ExitCode")).and_then(|it| it.message?.parse().ok());
+    let code = causes
+        .find(|cause| cause.reason.as_deref() == Some("ExitCode"))
+        .and_then(|it| it.message?.parse().ok());
     code.ok_or(ApiError::new(500, status.message.unwrap_or_default()))
 }

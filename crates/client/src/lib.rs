@@ -1,4 +1,5 @@
-//! Clients for Kubernetes and Ray. Every call has a deadline. Only lists and watches are retried here.
+//! Clients for Kubernetes and Ray. Every call has a deadline. Only lists and watches are retried
+//! here.
 
 mod api;
 mod config;

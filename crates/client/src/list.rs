@@ -26,7 +26,8 @@ pub struct ListQuery {
     pub namespace: Option<String>,
     pub labels: Option<String>,
     pub fields: Option<String>,
-    /// Lists from the API server's cache, in one page. For a few matches among many objects, which etcd would all read.
+    /// Lists from the API server's cache, in one page. For a few matches among many objects, which
+    /// etcd would all read.
     pub allows_stale: bool,
 }
 
@@ -34,7 +35,13 @@ impl ListQuery {
     /// Empty `labels` select everything.
     pub fn new(kind: Kind, namespace: Option<&str>, labels: &str) -> ListQuery {
         let labels = Some(labels.to_owned()).filter(|labels| !labels.is_empty());
-        ListQuery { kind, namespace: namespace.map(str::to_owned), labels, fields: None, allows_stale: false }
+        ListQuery {
+            kind,
+            namespace: namespace.map(str::to_owned),
+            labels,
+            fields: None,
+            allows_stale: false,
+        }
     }
 
     fn collection(&self) -> kube::core::Request {
@@ -44,17 +51,21 @@ impl ListQuery {
     fn page(&self, continue_token: &str) -> Result<Request, ApiError> {
         let (label_selector, field_selector) = (self.labels.clone(), self.fields.clone());
         let params = ListParams { label_selector, field_selector, ..ListParams::default() };
-        let params =
-            if self.allows_stale { params.at("0") } else { params.limit(PAGE_SIZE).continue_token(continue_token) };
+        let params = if self.allows_stale {
+            params.at("0")
+        } else {
+            params.limit(PAGE_SIZE).continue_token(continue_token)
+        };
         Ok(self.collection().list(&params)?)
     }
 
     pub(crate) fn watch(&self, version: &str, timeout: Duration) -> Result<Request, ApiError> {
         let (label_selector, field_selector) = (self.labels.clone(), self.fields.clone());
         let timeout = timeout.as_secs().try_into().ok();
-        Ok(self
-            .collection()
-            .watch(&WatchParams { label_selector, field_selector, timeout, ..WatchParams::default() }, version)?)
+        Ok(self.collection().watch(
+            &WatchParams { label_selector, field_selector, timeout, ..WatchParams::default() },
+            version,
+        )?)
     }
 }
 
@@ -84,7 +95,9 @@ impl Api {
             let body = self.page(query, &token).await?;
             let page: Page = serde_json::from_slice(&body).map_err(ApiError::caused_by)?;
             for item in page.items.unwrap_or_default() {
-                objects.extend(keep(item.get()).map_err(|error| ApiError::unreadable(query.kind, &error))?);
+                objects.extend(
+                    keep(item.get()).map_err(|error| ApiError::unreadable(query.kind, &error))?,
+                );
             }
             token = page.metadata.r#continue;
             if token.is_empty() {
@@ -97,7 +110,10 @@ impl Api {
     async fn page(&self, query: &ListQuery, token: &str) -> Result<Bytes, ApiError> {
         for _ in 1..PAGE_TRIES {
             match self.call(query.page(token)?).await {
-                Err(error) if error.is_throttled() || (!token.is_empty() && matches!(error.code, 0 | 500..)) => {
+                Err(error)
+                    if error.is_throttled()
+                        || (!token.is_empty() && matches!(error.code, 0 | 500..)) =>
+                {
                     sleep(error.retry_after.max(PAGE_RETRY_INTERVAL)).await;
                 }
                 reply => return reply,
@@ -108,9 +124,16 @@ impl Api {
 
     /// The resource version that a list would have now.
     pub(crate) async fn current_version(&self, query: &ListQuery) -> Result<String, ApiError> {
-        // With a label selector, the server would read on until it found a match. RBAC may require the field selector.
-        let params = ListParams { field_selector: query.fields.clone(), limit: Some(1), ..ListParams::default() };
+        // With a label selector, the server would read on until it found a match. RBAC may require
+        // the field selector.
+        let params = ListParams {
+            field_selector: query.fields.clone(),
+            limit: Some(1),
+            ..ListParams::default()
+        };
         let body = self.call(query.collection().list(&params)?).await?;
-        serde_json::from_slice(&body).map(|page: Page| page.metadata.resource_version).map_err(ApiError::caused_by)
+        serde_json::from_slice(&body)
+            .map(|page: Page| page.metadata.resource_version)
+            .map_err(ApiError::caused_by)
     }
 }

@@ -23,7 +23,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const LINE_LIMIT: u64 = 1 << 20;
 
 impl Api {
-    /// A container's lines, each after its time and a space. With `follows`, they go on until it ends.
+    /// A container's lines, each after its time and a space. With `follows`, they go on until it
+    /// ends.
     pub async fn log(
         &self,
         pod: &Key,
@@ -38,11 +39,16 @@ impl Api {
             since_time: since.map(|time| time.timestamp()),
             ..LogParams::default()
         };
-        let body = within(DEADLINE, self.open(collection_of(pod).logs(&pod.name, &params)?)).await?;
+        let body =
+            within(DEADLINE, self.open(collection_of(pod).logs(&pod.name, &params)?)).await?;
         let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         Ok(futures::stream::try_unfold(reader, |mut reader| async move {
             let mut line = Vec::new();
-            (&mut reader).take(LINE_LIMIT).read_until(b'\n', &mut line).await.map_err(ApiError::caused_by)?;
+            (&mut reader)
+                .take(LINE_LIMIT)
+                .read_until(b'\n', &mut line)
+                .await
+                .map_err(ApiError::caused_by)?;
             Ok((!line.is_empty()).then_some((line, reader)))
         }))
     }

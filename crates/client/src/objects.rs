@@ -22,8 +22,14 @@ impl Api {
         self.json(collection_of(key).get(&key.name, &GetParams::default())?).await
     }
 
-    pub async fn create(&self, kind: Kind, namespace: &str, json: Vec<u8>) -> Result<Object, ApiError> {
-        self.object(kind, collection(kind, Some(namespace)).create(&PostParams::default(), json)?).await
+    pub async fn create(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        json: Vec<u8>,
+    ) -> Result<Object, ApiError> {
+        self.object(kind, collection(kind, Some(namespace)).create(&PostParams::default(), json)?)
+            .await
     }
 
     pub async fn create_as<T: DeserializeOwned>(
@@ -32,20 +38,37 @@ impl Api {
         namespace: &str,
         object: &impl Serialize,
     ) -> Result<T, ApiError> {
-        self.json(collection(kind, Some(namespace)).create(&PostParams::default(), encode(object)?)?).await
+        self.json(
+            collection(kind, Some(namespace)).create(&PostParams::default(), encode(object)?)?,
+        )
+        .await
     }
 
     /// Conflicts unless the stored object has the resource version of `object`.
-    pub async fn replace<T: Serialize + DeserializeOwned>(&self, key: &Key, object: &T) -> Result<T, ApiError> {
-        self.json(collection_of(key).replace(&key.name, &PostParams::default(), encode(object)?)?).await
+    pub async fn replace<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &Key,
+        object: &T,
+    ) -> Result<T, ApiError> {
+        self.json(collection_of(key).replace(&key.name, &PostParams::default(), encode(object)?)?)
+            .await
     }
 
     pub async fn merge_patch(&self, key: &Key, patch: &Value) -> Result<Object, ApiError> {
-        self.object(key.kind, collection_of(key).patch(&key.name, &PatchParams::default(), &Patch::Merge(patch))?).await
+        self.object(
+            key.kind,
+            collection_of(key).patch(&key.name, &PatchParams::default(), &Patch::Merge(patch))?,
+        )
+        .await
     }
 
     /// Sets the value at each JSON Pointer. Fails unless the object has this UID.
-    pub async fn set_fields(&self, key: &Key, uid: &str, fields: &[(String, Value)]) -> Result<Object, ApiError> {
+    pub async fn set_fields(
+        &self,
+        key: &Key,
+        uid: &str,
+        fields: &[(String, Value)],
+    ) -> Result<Object, ApiError> {
         let path = PointerBuf::from_tokens(["metadata", "uid"]);
         let mut operations = vec![PatchOperation::Test(TestOperation { path, value: uid.into() })];
         for (pointer, value) in fields {
@@ -53,25 +76,47 @@ impl Api {
             operations.push(PatchOperation::Add(AddOperation { path, value: value.clone() }));
         }
         let patch = Patch::<&Value>::Json(json_patch::Patch(operations));
-        self.object(key.kind, collection_of(key).patch(&key.name, &PatchParams::default(), &patch)?).await
+        self.object(key.kind, collection_of(key).patch(&key.name, &PatchParams::default(), &patch)?)
+            .await
     }
 
     /// Conflicts unless the object is still at `version`.
-    pub async fn replace_status(&self, key: &Key, version: &str, status: Value) -> Result<Object, ApiError> {
+    pub async fn replace_status(
+        &self,
+        key: &Key,
+        version: &str,
+        status: Value,
+    ) -> Result<Object, ApiError> {
         let path = PointerBuf::from_tokens(["metadata", "resourceVersion"]);
         let patch = Patch::<&Value>::Json(json_patch::Patch(vec![
             PatchOperation::Replace(ReplaceOperation { path, value: version.into() }),
-            PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(["status"]), value: status }),
+            PatchOperation::Add(AddOperation {
+                path: PointerBuf::from_tokens(["status"]),
+                value: status,
+            }),
         ]));
-        let request = collection_of(key).patch_subresource("status", &key.name, &PatchParams::default(), &patch)?;
+        let request = collection_of(key).patch_subresource(
+            "status",
+            &key.name,
+            &PatchParams::default(),
+            &patch,
+        )?;
         drop(patch);
         self.object(key.kind, request).await
     }
 
     /// Also succeeds if the object with this UID is already gone.
-    pub async fn delete(&self, key: &Key, uid: &str, grace_seconds: Option<i64>) -> Result<(), ApiError> {
+    pub async fn delete(
+        &self,
+        key: &Key,
+        uid: &str,
+        grace_seconds: Option<i64>,
+    ) -> Result<(), ApiError> {
         let options = DeleteParams {
-            preconditions: Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None }),
+            preconditions: Some(Preconditions {
+                uid: Some(uid.to_owned()),
+                resource_version: None,
+            }),
             grace_period_seconds: grace_seconds.and_then(|seconds| seconds.try_into().ok()),
             ..DeleteParams::background()
         };
@@ -82,7 +127,8 @@ impl Api {
     }
 
     async fn object(&self, kind: Kind, request: Request) -> Result<Object, ApiError> {
-        Object::decode(kind, &self.call(request).await?).map_err(|error| ApiError::unreadable(kind, &error))
+        Object::decode(kind, &self.call(request).await?)
+            .map_err(|error| ApiError::unreadable(kind, &error))
     }
 }
 

@@ -39,7 +39,9 @@ impl Api {
                     limit_bytes: Some(LOG_BYTES_READ),
                     ..LogParams::default()
                 };
-                let log = successful(self.read(collection(Kind::POD, Some(namespace)).logs(pod, &params)?).await?)?;
+                let log = successful(
+                    self.read(collection(Kind::POD, Some(namespace)).logs(pod, &params)?).await?,
+                )?;
                 return Ok(plain_output(&log, LOG_BYTES_KEPT).into());
             }
             Query::Access { user, verb, group, resource, namespace } => {
@@ -56,11 +58,14 @@ impl Api {
             }
             Query::Probe { namespace, pod, container, script } => {
                 // With -p, bash does not run the image's BASH_ENV.
-                let output = self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
+                let output =
+                    self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
                 return Ok(plain_output(&output, LOG_BYTES_KEPT).into());
             }
             Query::Api { path, keep } => (self.read(get_path(path)?).await?, keep),
-            Query::Ray { dashboard, path, keep } => (ray.call(dashboard, Method::GET, path, None).await?, keep),
+            Query::Ray { dashboard, path, keep } => {
+                (ray.call(dashboard, Method::GET, path, None).await?, keep)
+            }
         };
         project_text(&successful(reply)?, keep).map_err(ApiError::caused_by)
     }

@@ -53,11 +53,11 @@ impl RayClient {
             Request::Status { .. } => self.job(call).await,
             Request::Submit(body) => self.submit(call, body).await,
             Request::Stop => self.stop(call).await,
-            Request::Read(reads) => {
-                try_join_all(reads.iter().map(|(path, keep)| self.read(&call.dashboard, path, keep)))
-                    .await
-                    .map(Reply::Read)
-            }
+            Request::Read(reads) => try_join_all(
+                reads.iter().map(|(path, keep)| self.read(&call.dashboard, path, keep)),
+            )
+            .await
+            .map(Reply::Read),
             Request::Put { path, body } => self.put(&call.dashboard, path, body).await,
         };
         reply.unwrap_or_else(|error| Reply::Unreachable(error.message))
@@ -65,11 +65,16 @@ impl RayClient {
 
     async fn job(&self, call: &Call) -> Result<Reply, ApiError> {
         let path = job_path(&call.job_id);
-        let (status, body) = within(DEADLINE, self.call(&call.dashboard, Method::GET, &path, None)).await?;
+        let (status, body) =
+            within(DEADLINE, self.call(&call.dashboard, Method::GET, &path, None)).await?;
         match status {
-            StatusCode::OK => serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by),
+            StatusCode::OK => {
+                serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by)
+            }
             // The API server's proxy also says 404, of a pod that is gone.
-            StatusCode::NOT_FOUND if String::from_utf8_lossy(&body).ends_with("does not exist") => Ok(Reply::NoSuchJob),
+            StatusCode::NOT_FOUND if String::from_utf8_lossy(&body).ends_with("does not exist") => {
+                Ok(Reply::NoSuchJob)
+            }
             _ => Err(ApiError::from_reply(status.as_u16(), &body)),
         }
     }
@@ -105,7 +110,9 @@ impl RayClient {
             return Err(ApiError::from_reply(status.as_u16(), &body));
         }
         match project_text(&body, keep) {
-            Err(error) if !error.is_data() => Ok(text::line(&String::from_utf8_lossy(&body), text::QUOTE_LIMIT).into()),
+            Err(error) if !error.is_data() => {
+                Ok(text::line(&String::from_utf8_lossy(&body), text::QUOTE_LIMIT).into())
+            }
             kept => kept.map_err(ApiError::caused_by),
         }
     }
@@ -126,24 +133,29 @@ impl RayClient {
         body: Option<&Value>,
     ) -> Result<(StatusCode, Bytes), ApiError> {
         let bearer = match &head.token_secret {
-            Some(secret) => {
-                Some(format!("Bearer {}", self.tokens.get(&self.api, &head.namespace, secret, &head.pod).await?))
-            }
+            Some(secret) => Some(format!(
+                "Bearer {}",
+                self.tokens.get(&self.api, &head.namespace, secret, &head.pod).await?
+            )),
             None => None,
         };
         let reply = if let Some(client) = &self.direct {
             let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
             let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);
-            let mut request = request(method, &format!("http://{address}{path}"), body)?.map(Full::from);
+            let mut request =
+                request(method, &format!("http://{address}{path}"), body)?.map(Full::from);
             if let Some(bearer) = bearer {
-                request.headers_mut().insert(TOKEN_HEADER, bearer.parse().map_err(ApiError::caused_by)?);
+                request
+                    .headers_mut()
+                    .insert(TOKEN_HEADER, bearer.parse().map_err(ApiError::caused_by)?);
             }
             read_bounded(client.request(request).await.map_err(ApiError::caused_by)?).await?
         } else {
             let pods = collection(Kind::POD, Some(&head.namespace));
             let proxy = pods.get_subresource("proxy", &format!("{}:{}", head.pod, head.port))?;
             let request = request(method, &format!("{}{path}", proxy.uri().path()), body)?;
-            read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(request).await?).await?
+            read_bounded(self.api.with_header(TOKEN_HEADER, bearer.as_deref()).send(request).await?)
+                .await?
         };
         if reply.0 == StatusCode::FORBIDDEN {
             self.tokens.forget(&head.namespace, &head.pod);
@@ -152,7 +164,11 @@ impl RayClient {
     }
 }
 
-fn request(method: Method, uri: &str, body: Option<&Value>) -> Result<http::Request<Vec<u8>>, ApiError> {
+fn request(
+    method: Method,
+    uri: &str,
+    body: Option<&Value>,
+) -> Result<http::Request<Vec<u8>>, ApiError> {
     let request = http::Request::builder().method(method).uri(uri);
     let built = match body {
         Some(body) => request.header(header::CONTENT_TYPE, "application/json").body(encode(body)?),
@@ -161,7 +177,8 @@ fn request(method: Method, uri: &str, body: Option<&Value>) -> Result<http::Requ
     built.map_err(ApiError::caused_by)
 }
 
-/// The API server's proxy answers 400 too, as for a pod without an address. That says nothing about the request.
+/// The API server's proxy answers 400 too, as for a pod without an address. That says nothing about
+/// the request.
 fn is_api_servers(body: &[u8]) -> bool {
     project_text(body, &["kind"]).is_ok_and(|reply| reply["kind"] == "Status")
 }

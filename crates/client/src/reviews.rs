@@ -34,10 +34,19 @@ impl Api {
     }
 
     /// `account` is `system:serviceaccount:NAMESPACE:NAME`.
-    pub async fn is_allowed(&self, account: &str, action: &ResourceAttributes) -> Result<bool, ApiError> {
+    pub async fn is_allowed(
+        &self,
+        account: &str,
+        action: &ResourceAttributes,
+    ) -> Result<bool, ApiError> {
         let namespace = account.split(':').nth(2).unwrap_or_default();
-        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
-        let review = json!({"spec": {"user": account, "groups": groups, "resourceAttributes": action}});
+        let groups = [
+            "system:authenticated",
+            "system:serviceaccounts",
+            &format!("system:serviceaccounts:{namespace}"),
+        ];
+        let review =
+            json!({"spec": {"user": account, "groups": groups, "resourceAttributes": action}});
         Ok(self.create_as::<Review>(Kind::SUBJECT_ACCESS_REVIEW, "", &review).await?.status.allowed)
     }
 }

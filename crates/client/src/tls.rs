@@ -8,10 +8,14 @@ pub fn choose_cryptography() {
     let _ = x25519_first().install_default();
 }
 
-/// Each watch has its own connection, and the API server takes the first key exchange that is offered. With P-384,
-/// which rustls offers first, handshakes are most of the CPU that a start takes.
+/// Each watch has its own connection, and the API server takes the first key exchange that is
+/// offered. With P-384, which rustls offers first, handshakes are most of the CPU that a start
+/// takes.
 fn x25519_first() -> CryptoProvider {
-    #[expect(deprecated, reason = "it has no post-quantum key exchange, but it is what `kube` is built with")]
+    #[expect(
+        deprecated,
+        reason = "it has no post-quantum key exchange, but it is what `kube` is built with"
+    )]
     let mut provider = ring::default_provider();
     provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     provider
@@ -24,8 +28,12 @@ mod tests {
     #[test]
     fn the_cheapest_key_exchange_is_offered_first_and_a_fips_server_still_finds_its_own() {
         choose_cryptography();
-        let offered: Vec<_> = CryptoProvider::get_default().unwrap().kx_groups.iter().map(|it| it.name()).collect();
+        let offered: Vec<_> =
+            CryptoProvider::get_default().unwrap().kx_groups.iter().map(|it| it.name()).collect();
         assert_eq!(offered[0], NamedGroup::X25519);
-        assert!(offered.contains(&NamedGroup::secp256r1) && offered.contains(&NamedGroup::secp384r1), "{offered:?}");
+        assert!(
+            offered.contains(&NamedGroup::secp256r1) && offered.contains(&NamedGroup::secp384r1),
+            "{offered:?}"
+        );
     }
 }

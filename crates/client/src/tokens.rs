@@ -25,15 +25,25 @@ pub struct Tokens(Mutex<HashMap<(Key, String), (String, Instant)>>);
 
 impl Tokens {
     /// Kept by head pod, since a cluster that is made anew under one name has another token.
-    pub async fn get(&self, api: &Api, namespace: &str, secret: &str, pod: &str) -> Result<String, ApiError> {
+    pub async fn get(
+        &self,
+        api: &Api,
+        namespace: &str,
+        secret: &str,
+        pod: &str,
+    ) -> Result<String, ApiError> {
         let key = (Key::new(Kind::SECRET, namespace, secret), pod.to_owned());
-        if let Some((token, _)) = self.0.lock().get(&key).filter(|(_, read)| read.elapsed() < LIFETIME) {
+        if let Some((token, _)) =
+            self.0.lock().get(&key).filter(|(_, read)| read.elapsed() < LIFETIME)
+        {
             return Ok(token.clone());
         }
-        let unusable =
-            |cause: &str| ApiError::unanswered(format!("cannot read Ray's token from Secret {secret}: {cause}"));
+        let unusable = |cause: &str| {
+            ApiError::unanswered(format!("cannot read Ray's token from Secret {secret}: {cause}"))
+        };
         let stored: Secret = api.get_as(&key.0).await.map_err(|error| unusable(&error.message))?;
-        let ByteString(bytes) = stored.data.get("auth_token").ok_or_else(|| unusable("it has no key auth_token"))?;
+        let ByteString(bytes) =
+            stored.data.get("auth_token").ok_or_else(|| unusable("it has no key auth_token"))?;
         let token = String::from_utf8_lossy(bytes).trim().to_owned();
         let mut tokens = self.0.lock();
         tokens.retain(|_, (_, read)| read.elapsed() < LIFETIME);

@@ -52,7 +52,8 @@ impl<'a> Case<'a> {
 
     /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
     pub fn written_spec(&self) -> &Value {
-        self.written_spec.get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
+        self.written_spec
+            .get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
     }
 
     /// Keeps the report partial until that many seconds have passed, and says whether they have.
@@ -76,7 +77,8 @@ impl<'a> Case<'a> {
     pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
         let due = since.plus_seconds(seconds);
         if self.now < due {
-            self.recheck_at.set(Some(self.recheck_at.get().map_or(due, |earlier| earlier.min(due))));
+            self.recheck_at
+                .set(Some(self.recheck_at.get().map_or(due, |earlier| earlier.min(due))));
         }
         self.now >= due
     }
@@ -90,12 +92,19 @@ impl<'a> Case<'a> {
         own.or(self.evidence.ray.job.and_then(|job| job.head))
     }
 
-    pub fn finding(&self, page: Page, severity: Severity, summary: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
+    pub fn finding(
+        &self,
+        page: Page,
+        severity: Severity,
+        summary: impl AsRef<str>,
+        fix: impl AsRef<str>,
+    ) -> Finding {
         let object = Subject::new(self.kind.name(), &self.meta.namespace, &self.meta.name);
         Finding::new(page.code, severity, object, summary, fix)
     }
 
-    /// A line of a pod's log as the end of a summary. Empty where people who may not read logs could see it.
+    /// A line of a pod's log as the end of a summary. Empty where people who may not read logs
+    /// could see it.
     pub fn quote(&self, line: &str) -> String {
         if self.quotes_logs && !line.is_empty() { format!(": {line}") } else { String::new() }
     }
@@ -119,8 +128,8 @@ impl<'a> Case<'a> {
 
     pub fn report(self, findings: Vec<Finding>) -> Report {
         let queries = self.queries.into_inner();
-        let is_partial =
-            self.is_undecided.get() || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
+        let is_partial = self.is_undecided.get()
+            || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
         Report { findings, queries, is_partial, recheck_at: self.recheck_at.get() }
     }
 }

@@ -1,4 +1,5 @@
-//! The kinds that this release serves. The rules about manifests and the installation compare against these.
+//! The kinds that this release serves. The rules about manifests and the installation compare
+//! against these.
 
 use model::kind::Kind;
 use serde_json::{Value, json};
@@ -21,9 +22,11 @@ impl Catalog {
     /// Takes each workload kind with its CRD, and the kinds of their children.
     pub fn new(workloads: impl IntoIterator<Item = (Kind, Value)>, children: Vec<Kind>) -> Catalog {
         let entry = |(kind, mut crd): (Kind, Value)| {
-            let served = items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] == true);
-            let served_api_versions =
-                served.map(|version| format!("{}/{}", kind.group(), text(&version["name"]))).collect();
+            let served =
+                items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] == true);
+            let served_api_versions = served
+                .map(|version| format!("{}/{}", kind.group(), text(&version["name"])))
+                .collect();
             let mut schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
             schema["properties"]["metadata"] = metadata_schema();
             // The API server ignores a status that is sent with the object.
@@ -44,13 +47,18 @@ impl Catalog {
 
     /// Null for a kind that is not a workload.
     pub(crate) fn schema(&self, kind: Kind) -> &Value {
-        self.entries.iter().find(|entry| entry.kind == kind).map_or(&Value::Null, |entry| &entry.schema)
+        self.entries
+            .iter()
+            .find(|entry| entry.kind == kind)
+            .map_or(&Value::Null, |entry| &entry.schema)
     }
 
     /// The workload kind that is served under exactly this version and name.
     pub(crate) fn served_as(&self, api_version: &str, name: &str) -> Option<Kind> {
         let mut named = self.entries.iter().filter(|entry| entry.kind.name() == name);
-        named.find(|entry| entry.served_api_versions.iter().any(|served| served == api_version)).map(|entry| entry.kind)
+        named
+            .find(|entry| entry.served_api_versions.iter().any(|served| served == api_version))
+            .map(|entry| entry.kind)
     }
 }
 

@@ -63,7 +63,12 @@ pub struct Child<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn about(kind: Kind, meta: &'a Meta, now: Timestamp, query_results: &'a QueryResults) -> Evidence<'a> {
+    pub fn about(
+        kind: Kind,
+        meta: &'a Meta,
+        now: Timestamp,
+        query_results: &'a QueryResults,
+    ) -> Evidence<'a> {
         Evidence {
             kind,
             meta,

@@ -24,7 +24,8 @@ pub struct Subject {
     pub name: String,
 }
 
-/// Its summary and fix hold no elapsed time or retry count, so that an unchanged fault costs no write.
+/// Its summary and fix hold no elapsed time or retry count, so that an unchanged fault costs no
+/// write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -33,7 +34,8 @@ pub struct Finding {
     pub object: Subject,
     pub summary: String,
     pub evidence: Vec<String>,
-    /// Prose. A command stands on a line of its own, which starts with `kubectl`, `helm` or `heliostat`.
+    /// Prose. A command stands on a line of its own, which starts with `kubectl`, `helm` or
+    /// `heliostat`.
     pub fix: String,
     /// The path of the field at fault, such as `spec.workerGroupSpecs[0].replicas`.
     #[serde(skip)]
@@ -43,12 +45,14 @@ pub struct Finding {
     pub is_about_refusal: bool,
     #[serde(skip)]
     pub(crate) symptom: Option<Symptom>,
-    /// The reason that the upstream operator gives its Event for this fault, if the code does not tell.
+    /// The reason that the upstream operator gives its Event for this fault, if the code does not
+    /// tell.
     #[serde(skip)]
     pub upstream_reason: Option<&'static str>,
 }
 
-/// What a finding explains. Several rules may explain one symptom, and only the first rule's finding is kept.
+/// What a finding explains. Several rules may explain one symptom, and only the first rule's
+/// finding is kept.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Symptom {
     /// With the API server's message.
@@ -106,14 +110,17 @@ impl Finding {
 
     pub fn with_evidence(mut self, lines: impl IntoIterator<Item: AsRef<str>>) -> Finding {
         let room = MOST_EVIDENCE.saturating_sub(self.evidence.len());
-        self.evidence.extend(lines.into_iter().take(room).map(|line| text::line(line.as_ref(), text::QUOTE_LIMIT)));
+        self.evidence.extend(
+            lines.into_iter().take(room).map(|line| text::line(line.as_ref(), text::QUOTE_LIMIT)),
+        );
         self
     }
 
     /// The same about another object, or once more after it was read from a file.
     pub fn about(&self, object: &Subject) -> Finding {
         let object = Subject::new(&object.kind, &object.namespace, &object.name);
-        Finding::new(self.code.clone(), self.severity, object, &self.summary, &self.fix).with_evidence(&self.evidence)
+        Finding::new(self.code.clone(), self.severity, object, &self.summary, &self.fix)
+            .with_evidence(&self.evidence)
     }
 
     pub fn at(self, field: impl Into<String>) -> Finding {
@@ -126,7 +133,14 @@ impl Finding {
 
     /// `since` stays for as long as the code does.
     pub fn into_diagnosis(self, stored: Option<&Diagnosis>, now: Time) -> Diagnosis {
-        let since = stored.filter(|stored| stored.code == self.code).map_or(now, |stored| stored.since);
-        Diagnosis { code: self.code, severity: self.severity, summary: self.summary, fix: self.fix, since }
+        let since =
+            stored.filter(|stored| stored.code == self.code).map_or(now, |stored| stored.since);
+        Diagnosis {
+            code: self.code,
+            severity: self.severity,
+            summary: self.summary,
+            fix: self.fix,
+            since,
+        }
     }
 }

@@ -46,10 +46,13 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     findings.extend(rules::all().flat_map(|rule| (rule.check)(&case)));
     // Of several explanations for one symptom, the earlier rule's is the more exact.
     let mut explained = BTreeSet::new();
-    findings.retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
+    findings
+        .retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
     if let Some(climbed) = rules::from_child::check(&case) {
         // What refuses a cluster's pods refuses its job's submitter too.
-        findings.retain(|own| own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_))));
+        findings.retain(|own| {
+            own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
+        });
         findings.push(climbed);
     }
     if !findings.iter().any(rules::no_progress::is_explained_by) {

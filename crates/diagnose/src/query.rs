@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use model::ray::dashboard::Dashboard;
 
-/// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as paths such as
-/// `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
+/// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as
+/// paths such as `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Query {
-    /// The end of a container's log, as one string. `run` and `has_ended` keep an earlier reading from being reused.
+    /// The end of a container's log, as one string. `run` and `has_ended` keep an earlier reading
+    /// from being reused.
     Log {
         namespace: String,
         pod: String,
@@ -63,11 +64,15 @@ impl Query {
         Query::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
     }
 
-    /// What is asked about, for people. It also names an answer in a bundle, so it must never change.
+    /// What is asked about, for people. It also names an answer in a bundle, so it must never
+    /// change.
     pub fn subject(&self) -> String {
         match self {
             Query::Log { namespace, pod, container, previous, .. } => {
-                format!("the {}log of {namespace}/{pod}/{container}", if *previous { "previous " } else { "" })
+                format!(
+                    "the {}log of {namespace}/{pod}/{container}",
+                    if *previous { "previous " } else { "" }
+                )
             }
             Query::Api { path, .. } => path.clone(),
             Query::Ray { dashboard, path, .. } => {
@@ -76,16 +81,22 @@ impl Query {
             Query::Access { user, verb, group, resource, namespace } => {
                 format!("whether {user} may {verb} {resource}.{group} in {namespace:?}")
             }
-            Query::Probe { namespace, pod, container, .. } => format!("the probe from {namespace}/{pod}/{container}"),
+            Query::Probe { namespace, pod, container, .. } => {
+                format!("the probe from {namespace}/{pod}/{container}")
+            }
         }
     }
 }
 
-/// A program's output as plain text of at most `limit` bytes. Ray colours its log even where there is no terminal.
+/// A program's output as plain text of at most `limit` bytes. Ray colours its log even where there
+/// is no terminal.
 pub fn plain_output(bytes: &[u8], limit: usize) -> String {
     static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").ok());
     let text = String::from_utf8_lossy(bytes).replace('\t', " ");
-    text::lines(&COLOUR.as_ref().map_or(Cow::from(&text), |colour| colour.replace_all(&text, "")), limit)
+    text::lines(
+        &COLOUR.as_ref().map_or(Cow::from(&text), |colour| colour.replace_all(&text, "")),
+        limit,
+    )
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Faults that one node cannot cause, or only by luck of timing. The others are caused for real in `tests/`.
+//! Faults that one node cannot cause, or only by luck of timing. The others are caused for real in
+//! `tests/`.
 
 mod pods;
 mod ranks;
@@ -27,7 +28,12 @@ pub fn catalog() -> &'static Catalog {
         (S::KIND, S::crd())
     }
     static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-        let ray = [of::<RayClusterSpec>(), of::<RayJobSpec>(), of::<RayServiceSpec>(), of::<RayCronJobSpec>()];
+        let ray = [
+            of::<RayClusterSpec>(),
+            of::<RayJobSpec>(),
+            of::<RayServiceSpec>(),
+            of::<RayCronJobSpec>(),
+        ];
         let training = [of::<TrainingSpec<PyTorch>>(), of::<TrainingSpec<Mpi>>()];
         Catalog::new(ray.into_iter().chain(training), vec![Kind::POD, Kind::SERVICE, Kind::SECRET])
     });
@@ -46,8 +52,9 @@ pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report
         let (report, known) = (rules(&query_results), query_results.len());
         let answer = |query: &Query| {
             let found = answers.iter().find(|(part, _)| query.subject().contains(part));
-            let result =
-                found.map(|(_, answer)| answer.clone()).ok_or(QueryError { code: 404, message: String::new() });
+            let result = found
+                .map(|(_, answer)| answer.clone())
+                .ok_or(QueryError { code: 404, message: String::new() });
             (query.clone(), Arc::new(result))
         };
         query_results.extend(report.queries.iter().map(answer));
@@ -89,8 +96,11 @@ impl Scene {
 
     fn report(&self, answers: &[(&str, Value)]) -> Report {
         let stored: Stored = serde_json::from_str(&self.object.to_string()).unwrap();
-        let pods: Vec<Arc<Pod>> =
-            self.pods.iter().map(|pod| serde_json::from_value(pod.clone()).map(Arc::new).unwrap()).collect();
+        let pods: Vec<Arc<Pod>> = self
+            .pods
+            .iter()
+            .map(|pod| serde_json::from_value(pod.clone()).map(Arc::new).unwrap())
+            .collect();
         let ranks = Ranks {
             peer: pods.first().map(Arc::as_ref),
             wait_container: "init-pytorch",
@@ -108,8 +118,7 @@ impl Scene {
 /// Placed, and ready if `state` is running.
 fn pod(name: &str, state: Value) -> Value {
     let is_ready = state.get("running").is_some();
-    let ready =
-        json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": at(1)});
+    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": at(1)});
     json!({
         "metadata": {"name": name, "namespace": "team", "uid": name, "creationTimestamp": at(0)},
         "spec": {"nodeName": "a", "containers": [{"name": "main"}]},

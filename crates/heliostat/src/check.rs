@@ -14,7 +14,8 @@ use crate::report;
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// Also ask the cluster: dry runs of every child, references, quota and node fit. Nothing is stored
+    /// Also ask the cluster: dry runs of every child, references, quota and node fit. Nothing is
+    /// stored
     #[arg(long)]
     server: bool,
     #[command(flatten)]
@@ -26,6 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = if args.server { Some(args.cluster.reach().await?) } else { None };
-    let options = Options { api: api.as_ref(), namespace: args.files.namespace.as_deref(), parser: &Flags };
+    let options =
+        Options { api: api.as_ref(), namespace: args.files.namespace.as_deref(), parser: &Flags };
     report::print(&check(args.files.read(), options).await?, args.output)
 }

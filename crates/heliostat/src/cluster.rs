@@ -17,13 +17,16 @@ pub struct ClusterArgs {
 
 impl ClusterArgs {
     pub async fn connect(&self) -> Result<Api, ConnectError> {
-        Api::connect(&Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await
+        Api::connect(&Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() })
+            .await
     }
 
     /// For `--server`.
     pub async fn reach(&self) -> anyhow::Result<Api> {
         let api = self.connect().await?;
-        api.ping().await.context("cannot reach the API server; without --server, none is needed")?;
+        api.ping()
+            .await
+            .context("cannot reach the API server; without --server, none is needed")?;
         Ok(api)
     }
 }
@@ -61,7 +64,9 @@ impl ScopeArgs {
 
 pub fn namespace(text: &str) -> Result<String, String> {
     let name = text.trim();
-    if name.is_empty() || (model::names::is_subdomain(name) && name.len() <= 63 && !name.contains('.')) {
+    if name.is_empty()
+        || (model::names::is_subdomain(name) && name.len() <= 63 && !name.contains('.'))
+    {
         return Ok(name.to_owned());
     }
     Err("a namespace's name has at most 63 lower-case letters, digits and hyphens".to_owned())

@@ -22,13 +22,21 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let enabled = workloads::all().filter(|workload| !is_among(&args.disable, workload.kind()));
     if !args.apply {
-        return print_objects(&enabled.map(|workload| workload.crd()).collect::<Vec<_>>(), Format::Yaml);
+        return print_objects(
+            &enabled.map(|workload| workload.crd()).collect::<Vec<_>>(),
+            Format::Yaml,
+        );
     }
     let api = args.cluster.connect().await?;
     for workload in enabled {
         let (kind, name) = (workload.kind(), workload.kind().resource());
-        if client::crds::is_mpi_operators(&api, kind).await.with_context(|| format!("cannot read the CRD {name}"))? {
-            print(&format!("{name} left alone: it is the MPI Operator's, so Heliostat cannot serve MPIJob\n"))?;
+        if client::crds::is_mpi_operators(&api, kind)
+            .await
+            .with_context(|| format!("cannot read the CRD {name}"))?
+        {
+            print(&format!(
+                "{name} left alone: it is the MPI Operator's, so Heliostat cannot serve MPIJob\n"
+            ))?;
             continue;
         }
         client::crds::apply(&api, kind, &workload.crd())

@@ -20,7 +20,8 @@ pub struct Args {
     scope: ScopeArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// Run a shell in pods that wait for a peer, to try DNS, the Service address and the pod address
+    /// Run a shell in pods that wait for a peer, to try DNS, the Service address and the pod
+    /// address
     #[arg(long)]
     probe: bool,
     /// Also save the evidence, with secrets removed

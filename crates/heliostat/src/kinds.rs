@@ -21,12 +21,18 @@ impl FromStr for Kinds {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Kinds, String> {
-        let selected: Vec<Kind> = workloads::kinds().filter(|kind| kind.is_selected_by(word)).collect();
+        let selected: Vec<Kind> =
+            workloads::kinds().filter(|kind| kind.is_selected_by(word)).collect();
         if selected.is_empty() {
-            let mut families: Vec<_> = workloads::kinds().filter_map(Kind::family).map(|family| family.name).collect();
+            let mut families: Vec<_> =
+                workloads::kinds().filter_map(Kind::family).map(|family| family.name).collect();
             families.dedup();
             let kinds: Vec<_> = workloads::kinds().map(Kind::name).collect();
-            return Err(format!("expected {}, or one of {}", families.join(", "), kinds.join(", ")));
+            return Err(format!(
+                "expected {}, or one of {}",
+                families.join(", "),
+                kinds.join(", ")
+            ));
         }
         Ok(Kinds(selected))
     }

@@ -37,17 +37,19 @@ pub struct ExecArgs {
 
 pub async fn prepare(args: PrepareArgs) -> anyhow::Result<ExitCode> {
     let client = args.folder.join("kubectl");
-    fs::copy(std::env::current_exe()?, &client).with_context(|| format!("cannot write {}", client.display()))?;
+    fs::copy(std::env::current_exe()?, &client)
+        .with_context(|| format!("cannot write {}", client.display()))?;
     let api = args.cluster.connect().await?;
     // The kubelet rewrites the file when the job is scaled.
     let mut told = String::new();
     let mut ready = Vec::new();
     loop {
-        let hostfile =
-            fs::read_to_string(&args.hostfile).with_context(|| format!("cannot read {}", args.hostfile.display()))?;
+        let hostfile = fs::read_to_string(&args.hostfile)
+            .with_context(|| format!("cannot read {}", args.hostfile.display()))?;
         let hosts = hostfile.lines().filter_map(|line| line.split_whitespace().next());
-        let Some(next) =
-            hosts.filter(|host| !host.ends_with("-launcher")).find(|host| !ready.iter().any(|it| it == host))
+        let Some(next) = hosts
+            .filter(|host| !host.ends_with("-launcher"))
+            .find(|host| !ready.iter().any(|it| it == host))
         else {
             return print("The workers are ready.\n").map(|()| ExitCode::SUCCESS);
         };
@@ -67,7 +69,11 @@ pub async fn prepare(args: PrepareArgs) -> anyhow::Result<ExitCode> {
 
 async fn obstacle(api: &Api, pod: &str) -> Option<String> {
     match api.get(&Key::new(Kind::POD, api.default_namespace(), pod)).await {
-        Ok(pod) if Pod::of(&pod).is_some_and(|pod| pod.is_ready() && !pod.meta.is_terminating()) => None,
+        Ok(pod)
+            if Pod::of(&pod).is_some_and(|pod| pod.is_ready() && !pod.meta.is_terminating()) =>
+        {
+            None
+        }
         Ok(_) => Some("it is not ready".to_owned()),
         Err(error) => Some(error.message),
     }

@@ -93,7 +93,9 @@ async fn main() -> ExitCode {
 /// A command that follows something ends when its reader, such as `head`, has had enough.
 fn unless_pipe_closed(result: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
     match result {
-        Err(error) if error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::BrokenPipe) => Err(error),
+        Err(error) if error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::BrokenPipe) => {
+            Err(error)
+        }
         _ => Ok(ExitCode::SUCCESS),
     }
 }

@@ -34,7 +34,8 @@ pub enum Format {
 /// Faults go to standard error. A workload with an error has no children.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = if args.server { Some(args.cluster.reach().await?) } else { None };
-    let options = Options { api: api.as_ref(), namespace: args.files.namespace.as_deref(), parser: &Flags };
+    let options =
+        Options { api: api.as_ref(), namespace: args.files.namespace.as_deref(), parser: &Flags };
     let (objects, report) = render(args.files.read(), options).await?;
     print_objects(&objects, args.output)?;
     if !report.is_empty() {
@@ -45,9 +46,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 pub fn print_objects(objects: &[Value], format: Format) -> anyhow::Result<()> {
     print(&match format {
-        Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        Format::Json => {
+            format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects}))
+        }
         Format::Yaml => {
-            let documents = objects.iter().map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));
+            let documents = objects
+                .iter()
+                .map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));
             documents.collect::<anyhow::Result<String>>()?
         }
     })

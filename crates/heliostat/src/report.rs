@@ -31,10 +31,16 @@ pub fn exit_code(report: &Report) -> ExitCode {
 /// Coloured if that suits `stream`.
 pub fn to_text(report: &Report, stream: &impl IsTerminal) -> String {
     let mut lines: Vec<String> = report.findings().iter().map(entry).collect();
-    lines.extend(report.unchecked().iter().map(|what| format!("{BOLD}not checked:{BOLD:#} {what}")));
+    lines
+        .extend(report.unchecked().iter().map(|what| format!("{BOLD}not checked:{BOLD:#} {what}")));
     let scope = if report.scope.is_empty() { String::new() } else { format!("{}: ", report.scope) };
     lines.push(format!("{BOLD}{scope}{}{BOLD:#}", result(report)));
-    lines.extend(report.findings().first().map(|it| format!("For more, run `heliostat explain {}`.", it.finding.code)));
+    lines.extend(
+        report
+            .findings()
+            .first()
+            .map(|it| format!("For more, run `heliostat explain {}`.", it.finding.code)),
+    );
     let styled = lines.join("\n") + "\n";
 
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -44,9 +50,11 @@ pub fn to_text(report: &Report, stream: &impl IsTerminal) -> String {
 }
 
 fn result(report: &Report) -> String {
-    let nouns = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+    let nouns =
+        [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
     let counts = nouns.into_iter().map(|(severity, noun)| (report.count(severity), noun));
-    let counts: Vec<_> = counts.filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
+    let counts: Vec<_> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
     match &*counts {
         [] if report.has_failed => "incomplete".to_owned(),
         [] if report.unchecked().is_empty() => "no problems found".to_owned(),
@@ -80,7 +88,8 @@ fn entry(entry @ Entry { finding, excerpt }: &Entry) -> String {
 fn location(Entry { finding, excerpt }: &Entry) -> String {
     let object = &finding.object;
     let slash = if object.namespace.is_empty() { "" } else { "/" };
-    let object = text::line(&format!("{} {}{slash}{}", object.kind, object.namespace, object.name), 400);
+    let object =
+        text::line(&format!("{} {}{slash}{}", object.kind, object.namespace, object.name), 400);
     match excerpt {
         Some(at) if object.is_empty() => format!("{}:{}:{}", at.file, at.line, at.column),
         Some(at) => format!("{}:{}:{} ({object})", at.file, at.line, at.column),

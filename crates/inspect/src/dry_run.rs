@@ -21,21 +21,37 @@ pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
     [(planned.child.kind, planned.child.manifest.clone())].into_iter().chain(pod).collect()
 }
 
-/// `user` is impersonated. RBAC's refusal of that user is a result; of the caller, it is only in the way.
-pub async fn attempt(api: &Api, planned: &Planned, kind: Kind, manifest: &Value, user: Option<&str>) -> Outcome {
+/// `user` is impersonated. RBAC's refusal of that user is a result; of the caller, it is only in
+/// the way.
+pub async fn attempt(
+    api: &Api,
+    planned: &Planned,
+    kind: Kind,
+    manifest: &Value,
+    user: Option<&str>,
+) -> Outcome {
     let error = match api.dry_run(kind, manifest, user).await {
         Ok(stored) => return Outcome::Accepted(stored),
-        Err(error) if error.is_conflict() && is_found_by_name(kind) => return Outcome::Accepted(manifest.clone()),
+        Err(error) if error.is_conflict() && is_found_by_name(kind) => {
+            return Outcome::Accepted(manifest.clone());
+        }
         Err(error) => error,
     };
-    let is_about_caller =
-        error.is_impersonation_denied() || (user.is_none() && (error.denial().is_some() || error.is_escalation()));
+    let is_about_caller = error.is_impersonation_denied()
+        || (user.is_none() && (error.denial().is_some() || error.is_escalation()));
     if matches!(error.code, 0 | 401 | 429) || is_about_caller || error.is_dry_run_unsupported() {
         return Outcome::Untried(error);
     }
     let ApiError { code, message, .. } = error;
     let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-    Outcome::Refused(Refusal { verb: Verb::Create, kind, name, role: planned.child.role.to_owned(), code, message })
+    Outcome::Refused(Refusal {
+        verb: Verb::Create,
+        kind,
+        name,
+        role: planned.child.role.to_owned(),
+        code,
+        message,
+    })
 }
 
 /// The operator uses such a child whoever made it.
@@ -47,9 +63,11 @@ pub fn is_among(planned: &[Planned], kind: &str, name: &str) -> bool {
     planned.iter().any(|it| it.child.kind.name() == kind && it.child.name == name)
 }
 
-/// A pod is refused for an account that does not exist yet, which would hide whatever else is wrong with it.
+/// A pod is refused for an account that does not exist yet, which would hide whatever else is wrong
+/// with it.
 pub fn without_future_account(pod: &mut Value, planned: &[Planned]) {
-    let is_future = |name: &Value| is_among(planned, "ServiceAccount", name.as_str().unwrap_or_default());
+    let is_future =
+        |name: &Value| is_among(planned, "ServiceAccount", name.as_str().unwrap_or_default());
     if let Some(spec) = pod["spec"].as_object_mut() {
         spec.retain(|field, name| field != "serviceAccountName" || !is_future(name));
     }

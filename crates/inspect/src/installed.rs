@@ -1,5 +1,5 @@
-//! The operators that run in a cluster, and the settings that they plan with. A command that predicts what an operator
-//! does must plan with the same.
+//! The operators that run in a cluster, and the settings that they plan with. A command that
+//! predicts what an operator does must plan with the same.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,8 @@ const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-syste
 
 /// Reads an operator's command line. The binary provides this, since it defines the flags.
 pub trait FlagParser {
-    /// The settings of an operator that starts with these arguments, variables and configuration file.
+    /// The settings of an operator that starts with these arguments, variables and configuration
+    /// file.
     fn settings(
         &self,
         args: &[String],
@@ -58,10 +59,18 @@ pub struct OperatorSettings {
 }
 
 impl Installed {
-    pub async fn find(api: &Api, parser: &dyn FlagParser, own_namespace: Option<&str>) -> Installed {
+    pub async fn find(
+        api: &Api,
+        parser: &dyn FlagParser,
+        own_namespace: Option<&str>,
+    ) -> Installed {
         let list = async |namespace: Option<&str>| {
-            let keep = |json: &str| Ok(serde_json::from_str(json).ok().and_then(|it| recognise(&it, parser)));
-            api.list(&ListQuery::new(Kind::DEPLOYMENT, namespace, ""), keep).await.map(|(operators, _)| operators)
+            let keep = |json: &str| {
+                Ok(serde_json::from_str(json).ok().and_then(|it| recognise(&it, parser)))
+            };
+            api.list(&ListQuery::new(Kind::DEPLOYMENT, namespace, ""), keep)
+                .await
+                .map(|(operators, _)| operators)
         };
         let error = match list(None).await {
             Ok(operators) => return Installed { operators, error: None },
@@ -74,10 +83,16 @@ impl Installed {
         Installed { operators, error: Some(error) }
     }
 
-    pub async fn settings(&self, api: &Api, parser: &dyn FlagParser) -> anyhow::Result<OperatorSettings> {
+    pub async fn settings(
+        &self,
+        api: &Api,
+        parser: &dyn FlagParser,
+    ) -> anyhow::Result<OperatorSettings> {
         let has_routes = api.serves(Kind::ROUTE).await.unwrap_or_default();
-        let mut all =
-            OperatorSettings { saw_all_operators: self.error.is_none(), ..OperatorSettings::from_environment(parser)? };
+        let mut all = OperatorSettings {
+            saw_all_operators: self.error.is_none(),
+            ..OperatorSettings::from_environment(parser)?
+        };
         for (operator, invocation) in &self.operators {
             match invocation.settings(api, parser, &operator.namespace).await {
                 Ok(mut settings) => {
@@ -122,11 +137,19 @@ struct ConfigMap {
 }
 
 impl Invocation {
-    async fn settings(&self, api: &Api, parser: &dyn FlagParser, namespace: &str) -> anyhow::Result<Settings> {
+    async fn settings(
+        &self,
+        api: &Api,
+        parser: &dyn FlagParser,
+        namespace: &str,
+    ) -> anyhow::Result<Settings> {
         let mut config = None;
         if let Some((name, key)) = &self.config {
-            let mut map: ConfigMap = api.get_as(&Key::new(Kind::CONFIG_MAP, namespace, name)).await?;
-            config = Some(map.data.remove(key).with_context(|| format!("ConfigMap {name} has no {key}"))?);
+            let mut map: ConfigMap =
+                api.get_as(&Key::new(Kind::CONFIG_MAP, namespace, name)).await?;
+            config = Some(
+                map.data.remove(key).with_context(|| format!("ConfigMap {name} has no {key}"))?,
+            );
         }
         parser.settings(&self.args, &|name| self.env.get(name).cloned(), config.as_deref())
     }
@@ -146,9 +169,14 @@ impl OperatorSettings {
         operators: impl Iterator<Item = (&'a Operator, &'a [String])>,
         saw_all_operators: bool,
     ) -> Self {
-        let settings =
-            |(operator, args): (&Operator, _)| Some((operator.clone(), parser.settings(args, &|_| None, None).ok()?));
-        OperatorSettings { known: operators.filter_map(settings).collect(), saw_all_operators, ..Default::default() }
+        let settings = |(operator, args): (&Operator, _)| {
+            Some((operator.clone(), parser.settings(args, &|_| None, None).ok()?))
+        };
+        OperatorSettings {
+            known: operators.filter_map(settings).collect(),
+            saw_all_operators,
+            ..Default::default()
+        }
     }
 
     pub fn of(&self, workload: &Key) -> &Settings {
@@ -162,15 +190,21 @@ impl OperatorSettings {
 
     /// Heliostat's come first, since it takes over from the others.
     fn serving(&self, workload: &Key) -> Option<&Settings> {
-        let serving = self.known.iter().filter(|(it, _)| it.serves(workload.kind) && it.watches(&workload.namespace));
-        serving.min_by_key(|(operator, _)| operator.product != Product::Heliostat).map(|(_, settings)| settings)
+        let serving = self
+            .known
+            .iter()
+            .filter(|(it, _)| it.serves(workload.kind) && it.watches(&workload.namespace));
+        serving
+            .min_by_key(|(operator, _)| operator.product != Product::Heliostat)
+            .map(|(_, settings)| settings)
     }
 
     /// What a report on these workloads must admit.
     pub fn gaps_for<'a>(&self, mut workloads: impl Iterator<Item = &'a Key>) -> Vec<String> {
         let assumed = workloads.any(|workload| self.are_assumed_for(workload));
-        let assumed =
-            assumed.then(|| "the operator's settings, which you may not read; the defaults were assumed".to_owned());
+        let assumed = assumed.then(|| {
+            "the operator's settings, which you may not read; the defaults were assumed".to_owned()
+        });
         self.gaps.iter().cloned().chain(assumed).collect()
     }
 }

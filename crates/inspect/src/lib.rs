@@ -1,4 +1,5 @@
-//! Reads a cluster with the user's own credentials, whichever operator runs there. It returns data and prints nothing.
+//! Reads a cluster with the user's own credentials, whichever operator runs there. It returns data
+//! and prints nothing.
 
 pub mod check;
 pub mod doctor;

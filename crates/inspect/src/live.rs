@@ -1,4 +1,5 @@
-//! Lists workloads with their pods, and keeps that view current for as long as somebody waits for changes.
+//! Lists workloads with their pods, and keeps that view current for as long as somebody waits for
+//! changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +11,8 @@ use model::object::Object;
 use tokio::sync::mpsc;
 use workloads::{Snapshot, Workload};
 
-const NO_CRDS: &str = "the cluster has no CRD of Ray or of a training job; `heliostat crds --apply` installs them";
+const NO_CRDS: &str =
+    "the cluster has no CRD of Ray or of a training job; `heliostat crds --apply` installs them";
 
 pub struct Live {
     sources: Vec<Source>,
@@ -25,14 +27,16 @@ struct Source {
     /// By UID.
     objects: BTreeMap<String, Object>,
     is_listing: bool,
-    /// Why the latest list failed. A watch that fails is no gap: the watcher lists again, and so polls.
+    /// Why the latest list failed. A watch that fails is no gap: the watcher lists again, and so
+    /// polls.
     error: Option<ApiError>,
 }
 
 impl Live {
     /// Every workload, with its pods. Fails unless some kind of workload can be listed.
     pub async fn of_all(api: &Api, namespace: Option<&str>) -> anyhow::Result<Live> {
-        let live = Live::list(api, namespace, workloads::kinds().chain([Kind::JOB]).collect()).await?;
+        let live =
+            Live::list(api, namespace, workloads::kinds().chain([Kind::JOB]).collect()).await?;
         let mut workloads = live.sources.iter().filter(|source| source.kind.is_workload());
         if workloads.all(|source| source.error.is_some()) {
             bail!(live.gaps().into_iter().next().unwrap_or(NO_CRDS.to_owned()));
@@ -46,7 +50,9 @@ impl Live {
         kinds.retain(|kind| kind.is_workload() || [Kind::SERVICE, Kind::JOB].contains(kind));
         let live = Live::list(api, Some(&key.namespace), kinds).await?;
         match live.sources.first().and_then(|own| own.error.as_ref()) {
-            Some(error) if error.is_not_found() => bail!("the CRD {} is not installed", key.kind.resource()),
+            Some(error) if error.is_not_found() => {
+                bail!("the CRD {} is not installed", key.kind.resource())
+            }
             Some(error) => Err(anyhow!(error.clone())),
             None if live.snapshot().workload(key).is_none() => {
                 bail!("there is no {key}; `heliostat status -A` lists all")
@@ -55,30 +61,41 @@ impl Live {
         }
     }
 
-    /// Lists these kinds without a selector, since another operator's children lack our label, and then their pods.
+    /// Lists these kinds without a selector, since another operator's children lack our label, and
+    /// then their pods.
     async fn list(api: &Api, namespace: Option<&str>, kinds: Vec<Kind>) -> anyhow::Result<Live> {
         api.ping().await.context("cannot reach the API server")?;
         let pods = pod_selectors(&kinds).into_iter().map(|labels| (Kind::POD, labels));
-        let listed = kinds.iter().map(|&kind| (kind, "")).chain(pods).map(async |(kind, labels)| {
-            let mut watcher = Watcher::of_objects(api.clone(), ListQuery::new(kind, namespace, labels));
-            let mut source = Source { kind, objects: BTreeMap::new(), is_listing: true, error: None };
-            while source.is_listing {
-                source.apply(watcher.next().await);
-            }
-            (source, watcher)
-        });
+        let listed =
+            kinds.iter().map(|&kind| (kind, "")).chain(pods).map(async |(kind, labels)| {
+                let mut watcher =
+                    Watcher::of_objects(api.clone(), ListQuery::new(kind, namespace, labels));
+                let mut source =
+                    Source { kind, objects: BTreeMap::new(), is_listing: true, error: None };
+                while source.is_listing {
+                    source.apply(watcher.next().await);
+                }
+                (source, watcher)
+            });
         let (sources, watchers) = join_all(listed).await.into_iter().unzip();
         let (sender, events) = mpsc::unbounded_channel();
         Ok(Live { sources, watchers, sender, events })
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.sources.iter().flat_map(|source| source.objects.values().map(|it| (source.kind, it.clone()))).collect()
+        self.sources
+            .iter()
+            .flat_map(|source| source.objects.values().map(|it| (source.kind, it.clone())))
+            .collect()
     }
 
     /// Why the snapshot is incomplete or stale. A kind without a CRD has no objects to miss.
     pub fn gaps(&self) -> Vec<String> {
-        let errors = self.sources.iter().flat_map(|source| &source.error).filter(|error| !error.is_not_found());
+        let errors = self
+            .sources
+            .iter()
+            .flat_map(|source| &source.error)
+            .filter(|error| !error.is_not_found());
         let mut gaps: Vec<_> = errors.map(ApiError::to_string).collect();
         gaps.dedup();
         gaps
@@ -88,7 +105,9 @@ impl Live {
     pub async fn changed(&mut self) {
         for (index, mut watcher) in self.watchers.drain(..).enumerate() {
             let sender = self.sender.clone();
-            tokio::spawn(async move { while sender.send((index, watcher.next().await)).is_ok() {} });
+            tokio::spawn(
+                async move { while sender.send((index, watcher.next().await)).is_ok() {} },
+            );
         }
         let mut batch = Vec::new();
         self.events.recv_many(&mut batch, usize::MAX).await;
@@ -100,8 +119,10 @@ impl Live {
 
 /// The label selectors that find the pods of these kinds, whichever operator created them.
 pub fn pod_selectors(kinds: &[Kind]) -> BTreeSet<&'static str> {
-    let children = kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
-    let own = children.map(|child| child.selector).filter(|it| it.kind == Kind::POD).map(|it| it.labels);
+    let children =
+        kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
+    let own =
+        children.map(|child| child.selector).filter(|it| it.kind == Kind::POD).map(|it| it.labels);
     own.chain(kinds.contains(&Kind::JOB).then_some("job-name")).collect()
 }
 
@@ -110,13 +131,21 @@ impl Source {
         match event {
             WatchEvent::Listing => self.is_listing = true,
             WatchEvent::Listed(objects, _) => {
-                self.objects = objects.into_iter().map(|object| (object.meta().uid.clone(), object)).collect();
+                self.objects =
+                    objects.into_iter().map(|object| (object.meta().uid.clone(), object)).collect();
                 (self.is_listing, self.error) = (false, None);
             }
-            WatchEvent::Failed(error) if self.is_listing => (self.is_listing, self.error) = (false, Some(error)),
-            WatchEvent::Applied(object) => drop(self.objects.insert(object.meta().uid.clone(), object)),
+            WatchEvent::Failed(error) if self.is_listing => {
+                (self.is_listing, self.error) = (false, Some(error))
+            }
+            WatchEvent::Applied(object) => {
+                drop(self.objects.insert(object.meta().uid.clone(), object))
+            }
             WatchEvent::Deleted(object) => drop(self.objects.remove(&object.meta().uid)),
-            WatchEvent::Watching | WatchEvent::Synced | WatchEvent::Bookmark(_) | WatchEvent::Failed(_) => {}
+            WatchEvent::Watching
+            | WatchEvent::Synced
+            | WatchEvent::Bookmark(_)
+            | WatchEvent::Failed(_) => {}
         }
     }
 }

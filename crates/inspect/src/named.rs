@@ -23,8 +23,9 @@ impl FromStr for Named {
     fn from_str(text: &str) -> Result<Named, String> {
         let (kind, name) = text.split_once('/').ok_or("write KIND/NAME, such as rayjob/train")?;
         let known = || workloads::kinds().map(Kind::name).collect::<Vec<_>>().join(", ");
-        let kind =
-            workloads::kinds().find(|it| it.is_called(kind)).ok_or_else(|| format!("the kinds are {}", known()))?;
+        let kind = workloads::kinds()
+            .find(|it| it.is_called(kind))
+            .ok_or_else(|| format!("the kinds are {}", known()))?;
         let name = Some(name.to_owned()).filter(|name| model::names::is_subdomain(name));
         Ok(Named { kind, name: name.ok_or("that is not a valid name")? })
     }

@@ -13,11 +13,17 @@ pub const AT_ONCE: usize = 8;
 const ROUNDS: usize = 6;
 
 /// Runs `rules` until they ask for nothing that `query_results` lacks.
-pub async fn settle(api: &Api, query_results: &mut QueryResults, rules: impl Fn(&QueryResults) -> BTreeSet<Query>) {
+pub async fn settle(
+    api: &Api,
+    query_results: &mut QueryResults,
+    rules: impl Fn(&QueryResults) -> BTreeSet<Query>,
+) {
     let ray = &RayClient::through(api.clone());
     for _ in 0..ROUNDS {
-        let open: Vec<Query> =
-            rules(query_results).into_iter().filter(|query| !query_results.contains_key(query)).collect();
+        let open: Vec<Query> = rules(query_results)
+            .into_iter()
+            .filter(|query| !query_results.contains_key(query))
+            .collect();
         if open.is_empty() {
             break;
         }
@@ -25,7 +31,12 @@ pub async fn settle(api: &Api, query_results: &mut QueryResults, rules: impl Fn(
             let result = api.run_query(ray, &query).await;
             (query, Arc::new(result))
         };
-        query_results
-            .extend(futures::stream::iter(open).map(answer).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+        query_results.extend(
+            futures::stream::iter(open)
+                .map(answer)
+                .buffer_unordered(AT_ONCE)
+                .collect::<Vec<_>>()
+                .await,
+        );
     }
 }

@@ -33,7 +33,8 @@ pub struct Entry {
 impl Report {
     /// Findings of one severity keep their order, so add a cause before its effects.
     pub fn add(&mut self, finding: Finding, excerpt: Option<Excerpt>) {
-        let position = self.findings.partition_point(|entry| entry.finding.severity <= finding.severity);
+        let position =
+            self.findings.partition_point(|entry| entry.finding.severity <= finding.severity);
         self.findings.insert(position, Entry { finding, excerpt });
     }
 
@@ -62,11 +63,15 @@ impl Report {
     pub fn merge_forbidden(&mut self) {
         let mut permissions = BTreeSet::new();
         self.unchecked.retain(|line| {
-            let permission = Denial::parse(line).map(|denial| format!("{} {}", denial.verb, denial.resource));
+            let permission =
+                Denial::parse(line).map(|denial| format!("{} {}", denial.verb, denial.resource));
             permission.map(|it| permissions.insert(it)).is_none()
         });
         if !permissions.is_empty() {
-            self.not_checked(format!("what needs permission to {}", Vec::from_iter(permissions).join(", ")));
+            self.not_checked(format!(
+                "what needs permission to {}",
+                Vec::from_iter(permissions).join(", ")
+            ));
         }
     }
 

@@ -18,7 +18,11 @@ pub struct Document {
 }
 
 /// The object that `root` is, or those that it lists.
-pub(crate) fn objects(source: &Rc<Source>, root: Rc<Node>, secrets: Rc<[Range<usize>]>) -> Vec<Result<Document, Flaw>> {
+pub(crate) fn objects(
+    source: &Rc<Source>,
+    root: Rc<Node>,
+    secrets: Rc<[Range<usize>]>,
+) -> Vec<Result<Document, Flaw>> {
     let object = |node: &Rc<Node>, implied: (&str, &str)| {
         let (api_version, kind) = match (node.text("apiVersion"), node.text("kind")) {
             ("", "") => implied,
@@ -29,12 +33,24 @@ pub(crate) fn objects(source: &Rc<Source>, root: Rc<Node>, secrets: Rc<[Range<us
             Content::Map(_) if api_version.is_empty() => "this object has no `apiVersion`",
             Content::Map(_) => {
                 let (root, source, secrets) = (node.clone(), source.clone(), secrets.clone());
-                return Ok(Document { api_version: api_version.into(), kind: kind.into(), root, source, secrets });
+                return Ok(Document {
+                    api_version: api_version.into(),
+                    kind: kind.into(),
+                    root,
+                    source,
+                    secrets,
+                });
             }
-            Content::List(_) => return Err(Flaw::refused(node.at.clone(), "this is a bare list", LIST_FIX)),
+            Content::List(_) => {
+                return Err(Flaw::refused(node.at.clone(), "this is a bare list", LIST_FIX));
+            }
             Content::Scalar(_) => "this is not an object",
         };
-        Err(Flaw::refused(node.at.clone(), problem, "A manifest starts with `apiVersion:` and `kind:`."))
+        Err(Flaw::refused(
+            node.at.clone(),
+            problem,
+            "A manifest starts with `apiVersion:` and `kind:`.",
+        ))
     };
     let listed_kind = root.text("kind").strip_suffix("List");
     match (listed_kind, root.get("items").map(|items| &items.content)) {
@@ -47,7 +63,8 @@ pub(crate) fn objects(source: &Rc<Source>, root: Rc<Node>, secrets: Rc<[Range<us
     }
 }
 
-const LIST_FIX: &str = "Separate the objects with `---`, or make them the `items` of a `kind: List`.";
+const LIST_FIX: &str =
+    "Separate the objects with `---`, or make them the `items` of a `kind: List`.";
 
 impl Document {
     /// Empty if the manifest gives none.
@@ -68,12 +85,13 @@ impl Document {
         object
     }
 
-    /// Points at a field such as `spec.groups[0].labels["a.b"]`: at its value if that is a scalar, and else at its
-    /// key. For a field that is not written, it points at the nearest one above.
+    /// Points at a field such as `spec.groups[0].labels["a.b"]`: at its value if that is a scalar,
+    /// and else at its key. For a field that is not written, it points at the nearest one above.
     pub fn excerpt(&self, path: &str) -> Excerpt {
         let (key_at, node) = self.find(path);
         let is_on_one_line = || !self.source.text[node.at.clone()].contains('\n');
-        let is_shown = matches!(node.content, Content::Scalar(_)) && !node.is_null() && is_on_one_line();
+        let is_shown =
+            matches!(node.content, Content::Scalar(_)) && !node.is_null() && is_on_one_line();
         Excerpt::of(&self.source, if is_shown { &node.at } else { key_at }, &self.secrets)
     }
 
@@ -104,7 +122,8 @@ fn step<'n, 'p>(node: &'n Node, path: &'p str) -> Option<(&'n Range<usize>, &'n 
                 let (key, rest) = quoted.split_once("\"]")?;
                 (entries.get(key)?, rest)
             } else {
-                // A key may hold dots, as a label's does, so the longest that exists is the one meant.
+                // A key may hold dots, as a label's does, so the longest that exists is the one
+                // meant.
                 let path = path.strip_prefix('.').unwrap_or(path);
                 let ends = path.match_indices(['.', '[']).map(|(end, _)| end).chain([path.len()]);
                 ends.rev().find_map(|end| Some((entries.get(&path[..end])?, &path[end..])))?

@@ -37,7 +37,8 @@ impl Excerpt {
         let to = all.floor_char_boundary(extent.end.min(start + REACH));
         let end = all.floor_char_boundary(at.end.clamp(start, to));
 
-        let up_to = |end| text::lines(&hidden(all, from..end, secrets).replace('\t', " "), usize::MAX);
+        let up_to =
+            |end| text::lines(&hidden(all, from..end, secrets).replace('\t', " "), usize::MAX);
         let (mark_start, mark_end) = (up_to(start).chars().count(), up_to(end).chars().count());
         let skipped = if mark_end > WIDTH { mark_start.saturating_sub(LEAD) } else { 0 };
         let mut shown: Vec<char> = up_to(to).chars().skip(skipped).take(WIDTH + 1).collect();
@@ -46,7 +47,9 @@ impl Excerpt {
                 *edge = '…';
             }
         }
-        let within = |index: usize| shown.iter().take(index.saturating_sub(skipped)).map(|c| c.len_utf8()).sum();
+        let within = |index: usize| {
+            shown.iter().take(index.saturating_sub(skipped)).map(|c| c.len_utf8()).sum()
+        };
         Excerpt {
             file: source.name.clone(),
             line,
@@ -56,12 +59,18 @@ impl Excerpt {
         }
     }
 
-    /// For text that has no tree to tell which values are secret. It hides the line's value if one might be.
-    pub(crate) fn of_unparsed(source: &Source, at: &Range<usize>, document: &Range<usize>) -> Excerpt {
+    /// For text that has no tree to tell which values are secret. It hides the line's value if one
+    /// might be.
+    pub(crate) fn of_unparsed(
+        source: &Source,
+        at: &Range<usize>,
+        document: &Range<usize>,
+    ) -> Excerpt {
         let all = &source.text;
         let (_, line) = source.line_at(at.start);
         let before = all[..line.start].lines().rev().take(2);
-        let is_near_secret = before.chain(all[line.start..].lines().take(2)).any(is_credential_name);
+        let is_near_secret =
+            before.chain(all[line.start..].lines().take(2)).any(is_credential_name);
         let key = all[line.clone()].find(": ").map_or(0, |colon| colon + 2);
         let is_secret = is_near_secret || all[document.clone()].contains("kind: Secret");
         Excerpt::of(source, at, is_secret.then_some(line.start + key..line.end).as_slice())
@@ -70,7 +79,9 @@ impl Excerpt {
 
 fn hidden(text: &str, range: Range<usize>, secrets: &[Range<usize>]) -> String {
     let (mut shown, mut next) = (String::new(), range.start);
-    for secret in secrets.iter().filter(|secret| secret.start < range.end && secret.end > range.start) {
+    for secret in
+        secrets.iter().filter(|secret| secret.start < range.end && secret.end > range.start)
+    {
         shown += text.get(next..secret.start).unwrap_or_default();
         shown += "***";
         next = next.max(secret.end);

@@ -15,7 +15,9 @@ pub fn read(paths: &[PathBuf], is_recursive: bool) -> Input {
         if text == "-" {
             load("<stdin>", Ok(io::stdin()), &mut input);
         } else if text.starts_with("http://") || text.starts_with("https://") {
-            input.failures.push(format!("{text}: URLs are not fetched; pipe `curl -fsSL URL` into `-f -`"));
+            input
+                .failures
+                .push(format!("{text}: URLs are not fetched; pipe `curl -fsSL URL` into `-f -`"));
         } else if path.is_dir() {
             walk(&path, is_recursive, &mut input);
         } else {
@@ -34,7 +36,8 @@ fn without_commas(path: &Path) -> Vec<PathBuf> {
 
 /// Like kubectl, it follows links to files and not to folders, so it cannot loop.
 fn walk(folder: &Path, is_recursive: bool, input: &mut Input) {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = match entries {
         Ok(paths) => paths,
         Err(error) => return input.failures.push(format!("{}: {error}", folder.display())),
@@ -45,7 +48,10 @@ fn walk(folder: &Path, is_recursive: bool, input: &mut Input) {
             if is_recursive && !path.is_symlink() {
                 walk(&path, true, input);
             }
-        } else if path.extension().is_some_and(|ending| ["json", "yaml", "yml"].iter().any(|known| ending == *known)) {
+        } else if path
+            .extension()
+            .is_some_and(|ending| ["json", "yaml", "yml"].iter().any(|known| ending == *known))
+        {
             load(&path.to_string_lossy(), File::open(&path), input);
         }
     }
@@ -55,7 +61,9 @@ fn load(name: &str, opened: io::Result<impl Read>, input: &mut Input) {
     let mut bytes = Vec::new();
     match opened.and_then(|file| file.take((FILE_MIB * MIB + 1) as u64).read_to_end(&mut bytes)) {
         Ok(size) if size > FILE_MIB * MIB => {
-            input.failures.push(format!("{name}: it is larger than the limit of {FILE_MIB} MiB; split it"));
+            input
+                .failures
+                .push(format!("{name}: it is larger than the limit of {FILE_MIB} MiB; split it"));
         }
         Ok(_) => parse(name, &bytes, input),
         Err(error) => input.failures.push(format!("{name}: {error}")),

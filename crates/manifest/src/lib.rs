@@ -47,7 +47,12 @@ pub enum Effect {
 }
 
 impl Flaw {
-    fn new(effect: Effect, at: Range<usize>, problem: impl Into<String>, fix: &'static str) -> Flaw {
+    fn new(
+        effect: Effect,
+        at: Range<usize>,
+        problem: impl Into<String>,
+        fix: &'static str,
+    ) -> Flaw {
         Flaw { effect, problem: problem.into(), fix, at }
     }
 

@@ -1,4 +1,5 @@
-//! Bounds on one file. The API server stores no object above 1.5 MiB, so real use is far below them.
+//! Bounds on one file. The API server stores no object above 1.5 MiB, so real use is far below
+//! them.
 
 pub const FILE_MIB: usize = 64;
 /// Keys, scalars, lists and mappings, as written.

@@ -6,8 +6,12 @@ use serde_json::{Number, Value};
 pub fn plain(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
         ".nan" | ".NaN" | ".NAN" => return None,
         _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => return None,
         _ => number(text).map_or_else(|| text.into(), Value::Number),
@@ -45,5 +49,9 @@ fn integer(text: &str) -> Option<Number> {
 /// A whole number reaches the API server as an integer, however it was written.
 fn float(text: &str) -> Option<Number> {
     let value: f64 = text.parse().ok()?;
-    if value.fract() == 0.0 && value.abs() < 9e18 { Some((value as i64).into()) } else { Number::from_f64(value) }
+    if value.fract() == 0.0 && value.abs() < 9e18 {
+        Some((value as i64).into())
+    } else {
+        Number::from_f64(value)
+    }
 }

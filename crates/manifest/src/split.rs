@@ -1,4 +1,5 @@
-//! From a file to its objects. Like kubectl, it splits at `---` before parsing, so a broken document spoils no other.
+//! From a file to its objects. Like kubectl, it splits at `---` before parsing, so a broken
+//! document spoils no other.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -14,15 +15,22 @@ use crate::{Effect, Excerpt, Flaw, Input, document};
 pub fn parse(name: &str, bytes: &[u8], input: &mut Input) {
     let source = Rc::new(Source::decode(name, bytes));
     let (mut used, flaws_before) = (Used::default(), input.flaws.len());
-    let parts = sections(&source.text)
-        .flat_map(|(section, bad_separator)| json_values(&source.text, section).map(Ok).chain(bad_separator.map(Err)));
+    let parts = sections(&source.text).flat_map(|(section, bad_separator)| {
+        json_values(&source.text, section).map(Ok).chain(bad_separator.map(Err))
+    });
     for part in parts {
         let range = part.as_ref().map_or_else(|flaw| flaw.at.clone(), Range::clone);
-        let flaws = part.and_then(|_| read_part(&source, &range, &mut used, input)).unwrap_or_else(|flaw| vec![flaw]);
+        let flaws = part
+            .and_then(|_| read_part(&source, &range, &mut used, input))
+            .unwrap_or_else(|flaw| vec![flaw]);
         for flaw in flaws {
             let is_one_too_many = input.flaws.len() - flaws_before >= FLAWS;
             let problem = format!("the file has over {FLAWS} flaws");
-            let flaw = if is_one_too_many { Flaw::new(Effect::Unread, flaw.at, problem, "Mend those.") } else { flaw };
+            let flaw = if is_one_too_many {
+                Flaw::new(Effect::Unread, flaw.at, problem, "Mend those.")
+            } else {
+                flaw
+            };
             let (excerpt, effect) = (Excerpt::of_unparsed(&source, &flaw.at, &range), flaw.effect);
             input.flaws.push((flaw, excerpt));
             if effect == Effect::Unread {
@@ -32,12 +40,23 @@ pub fn parse(name: &str, bytes: &[u8], input: &mut Input) {
     }
 }
 
-fn read_part(source: &Rc<Source>, range: &Range<usize>, used: &mut Used, input: &mut Input) -> Result<Vec<Flaw>, Flaw> {
+fn read_part(
+    source: &Rc<Source>,
+    range: &Range<usize>,
+    used: &mut Used,
+    input: &mut Input,
+) -> Result<Vec<Flaw>, Flaw> {
     let text = &source.text[range.clone()];
-    if let Some((at, found)) = text.char_indices().find(|(_, c)| c.is_ascii_control() && !"\t\n\r".contains(*c)) {
+    if let Some((at, found)) =
+        text.char_indices().find(|(_, c)| c.is_ascii_control() && !"\t\n\r".contains(*c))
+    {
         let fix = if found == '\0' { "Save the file as UTF-8." } else { "Remove it." };
         let at = range.start + at;
-        return Err(Flaw::refused(at..at, format!("U+{:04X} is a control character", u32::from(found)), fix));
+        return Err(Flaw::refused(
+            at..at,
+            format!("U+{:04X} is a control character", u32::from(found)),
+            fix,
+        ));
     }
     let Some(mut tree) = tree::parse(text, range.start, used)? else { return Ok(Vec::new()) };
     for object in document::objects(source, tree.root, tree.secrets.into()) {
@@ -51,14 +70,22 @@ fn read_part(source: &Rc<Source>, range: &Range<usize>, used: &mut Used, input: 
 
 /// The text before each separator, and what is wrong with that separator.
 fn sections(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Flaw>)> {
-    let separators = text.match_indices("---").map(|(at, _)| at).filter(|&at| at == 0 || text[..at].ends_with('\n'));
+    let separators = text
+        .match_indices("---")
+        .map(|(at, _)| at)
+        .filter(|&at| at == 0 || text[..at].ends_with('\n'));
     let mut start = 0;
     separators.chain([text.len()]).map(move |at| {
         let line = text[at..].split_inclusive('\n').next().unwrap_or_default();
         let section = std::mem::replace(&mut start, at + line.len())..at;
         let after = line.get(3..).unwrap_or_default().trim();
-        let flaw = (!after.is_empty() && !after.starts_with('#'))
-            .then(|| Flaw::refused(at..start, "only a comment may follow `---`", "Put `---` on a line of its own."));
+        let flaw = (!after.is_empty() && !after.starts_with('#')).then(|| {
+            Flaw::refused(
+                at..start,
+                "only a comment may follow `---`",
+                "Put `---` on a line of its own.",
+            )
+        });
         (section, flaw)
     })
 }

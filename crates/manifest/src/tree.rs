@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use serde_json::Value;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, ParseResult, Parser, ScalarStyle, ScanError, Tag};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Marker, ParseResult, Parser, ScalarStyle, ScanError, Tag,
+};
 use text::credentials::is_credential_name;
 
 use crate::limits::{ALIASED_MIB, FLAWS, MIB, NESTING, VALUES};
@@ -52,12 +54,20 @@ pub struct Tree {
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Rc<Node>> {
-        if let Content::Map(entries) = &self.content { entries.get(key).map(|entry| &entry.value) } else { None }
+        if let Content::Map(entries) = &self.content {
+            entries.get(key).map(|entry| &entry.value)
+        } else {
+            None
+        }
     }
 
     /// Empty unless the field is a string.
     pub fn text(&self, key: &str) -> &str {
-        if let Some(Content::Scalar(Value::String(text))) = self.get(key).map(|it| &it.content) { text } else { "" }
+        if let Some(Content::Scalar(Value::String(text))) = self.get(key).map(|it| &it.content) {
+            text
+        } else {
+            ""
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -68,7 +78,9 @@ impl Node {
         match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(|item| item.to_json()).collect(),
-            Content::Map(entries) => entries.iter().map(|(key, entry)| (key.clone(), entry.value.to_json())).collect(),
+            Content::Map(entries) => {
+                entries.iter().map(|(key, entry)| (key.clone(), entry.value.to_json())).collect()
+            }
         }
     }
 }
@@ -76,12 +88,18 @@ impl Node {
 /// `text` starts at `base` in its file. `None` if it holds only comments.
 pub fn parse(text: &str, base: usize, used: &mut Used) -> Result<Option<Tree>, Flaw> {
     let (anchors, secrets, flaws) = Default::default();
-    let mut builder = Builder { parser: Parser::new_from_str(text), text, base, used, anchors, secrets, flaws };
+    let mut builder =
+        Builder { parser: Parser::new_from_str(text), text, base, used, anchors, secrets, flaws };
     let Some(root) = builder.node(0)? else { return Ok(None) };
     // Only `...` can put a second document here.
     if let Some((_, at)) = builder.next()? {
         let fix = "Separate documents with `---` on a line of its own.";
-        builder.flaws.push(Flaw::new(Effect::Dropped, at, "kubectl ignores this, up to the next `---`", fix));
+        builder.flaws.push(Flaw::new(
+            Effect::Dropped,
+            at,
+            "kubectl ignores this, up to the next `---`",
+            fix,
+        ));
     }
     builder.secrets.sort_by_key(|secret| secret.start);
     builder.secrets.dedup();
@@ -103,7 +121,9 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Flaw> {
         while let Some(next) = self.parser.next() {
             let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
-            if event.is_node() || matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
+            if event.is_node()
+                || matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. })
+            {
                 return Ok(Some((event, self.offset(&span.start)..self.offset(&span.end))));
             }
         }
@@ -112,26 +132,38 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
 
     /// `None` at the end of a collection.
     fn node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, Flaw> {
-        let Some((event, at)) = self.next()?.filter(|(event, _)| event.is_node()) else { return Ok(None) };
+        let Some((event, at)) = self.next()?.filter(|(event, _)| event.is_node()) else {
+            return Ok(None);
+        };
         self.used.values += 1;
         if self.used.values > VALUES {
-            return Err(Flaw::new(Effect::Unread, at, format!("the file has over {VALUES} values"), "Split it."));
+            return Err(Flaw::new(
+                Effect::Unread,
+                at,
+                format!("the file has over {VALUES} values"),
+                "Split it.",
+            ));
         }
         if depth > NESTING {
             return Err(too_deep(at));
         }
         let content = match &event {
             Event::Alias { anchor_id, .. } => return self.alias(*anchor_id, at, depth).map(Some),
-            Event::Scalar { value, style, tag, .. } => Content::Scalar(resolve(value, *style, tag.as_deref(), &at)?),
-            Event::SequenceStart { .. } => {
-                Content::List(std::iter::from_fn(|| self.node(depth + 1).transpose()).collect::<Result<_, _>>()?)
+            Event::Scalar { value, style, tag, .. } => {
+                Content::Scalar(resolve(value, *style, tag.as_deref(), &at)?)
             }
+            Event::SequenceStart { .. } => Content::List(
+                std::iter::from_fn(|| self.node(depth + 1).transpose())
+                    .collect::<Result<_, _>>()?,
+            ),
             _ => Content::Map(self.entries(depth + 1)?),
         };
         let (bytes, height) = match &content {
             Content::Scalar(value) => (value.as_str().map_or(0, str::len), 0),
             Content::List(items) => extent(items.iter().map(|item| (0, item))),
-            Content::Map(entries) => extent(entries.iter().map(|(key, entry)| (key.len(), &entry.value))),
+            Content::Map(entries) => {
+                extent(entries.iter().map(|(key, entry)| (key.len(), &entry.value)))
+            }
         };
         let node = Rc::new(Node { at, content, bytes: bytes + NODE_BYTES, height });
         if let Some(id) = event.anchor_id() {
@@ -142,12 +174,21 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
 
     fn alias(&mut self, id: usize, at: Range<usize>, depth: usize) -> Result<Rc<Node>, Flaw> {
         let Some(node) = self.anchors.get(&id) else {
-            return Err(Flaw::refused(at, "this alias stands inside its own anchor", "Write the value out."));
+            return Err(Flaw::refused(
+                at,
+                "this alias stands inside its own anchor",
+                "Write the value out.",
+            ));
         };
         self.used.aliased_bytes += node.bytes;
         if self.used.aliased_bytes > ALIASED_MIB * MIB {
             let problem = format!("aliases expand to over {ALIASED_MIB} MiB");
-            return Err(Flaw::new(Effect::Unread, at, problem, "Use fewer aliases of aliases, or split the file."));
+            return Err(Flaw::new(
+                Effect::Unread,
+                at,
+                problem,
+                "Use fewer aliases of aliases, or split the file.",
+            ));
         }
         if depth + node.height > NESTING { Err(too_deep(at)) } else { Ok(node.clone()) }
     }
@@ -161,7 +202,8 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
             let is_merge = name == "<<" && self.text[key.at.start - self.base..].starts_with('<');
             let entry = Entry { key_at: key.at.clone(), value, is_merged: false };
             for (name, entry) in if is_merge { merged(&entry)? } else { vec![(name, entry)] } {
-                let lost = entries.get(&name).filter(|lost| !lost.is_merged && self.flaws.len() < FLAWS);
+                let lost =
+                    entries.get(&name).filter(|lost| !lost.is_merged && self.flaws.len() < FLAWS);
                 if let Some(lost) = lost {
                     let (by, fix) = match is_merge {
                         true => ("the `<<` below it", "Put `<<` first in the mapping."),
@@ -181,7 +223,8 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     fn note_secrets(&mut self, entries: &BTreeMap<String, Entry>) {
         let name = entries.get("name").map(|name| &name.value.content);
         if matches!(name, Some(Content::Scalar(Value::String(name))) if is_credential_name(name)) {
-            let others = entries.iter().filter(|(key, _)| *key != "name").map(|(_, entry)| &entry.value);
+            let others =
+                entries.iter().filter(|(key, _)| *key != "name").map(|(_, entry)| &entry.value);
             self.secrets.extend(others.filter(|it| it.height == 0).map(|it| it.at.clone()));
         }
         // As in `redisPassword: {value: …}`.
@@ -193,8 +236,10 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     }
 
     fn offset(&self, marker: &Marker) -> usize {
-        let by_characters = || self.text.char_indices().nth(marker.index()).map_or(self.text.len(), |(at, _)| at);
-        self.base + self.text.floor_char_boundary(marker.byte_offset().unwrap_or_else(by_characters))
+        let by_characters =
+            || self.text.char_indices().nth(marker.index()).map_or(self.text.len(), |(at, _)| at);
+        self.base
+            + self.text.floor_char_boundary(marker.byte_offset().unwrap_or_else(by_characters))
     }
 
     fn syntax_error(&self, error: &ScanError) -> Flaw {
@@ -208,32 +253,53 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     }
 }
 
-const SYNTAX_FIX: &str = "Check the indentation, quotes and brackets here and just above. Indent with spaces.";
+const SYNTAX_FIX: &str =
+    "Check the indentation, quotes and brackets here and just above. Indent with spaces.";
 const TEMPLATE_FIX: &str = "If this is a template, render it first, as in `helm template CHART | heliostat check -f -`. If not, check the \
      indentation, quotes and brackets here.";
 
 fn too_deep(at: Range<usize>) -> Flaw {
-    Flaw::new(Effect::Unread, at, format!("values nest more than {NESTING} deep"), "Flatten the document.")
+    Flaw::new(
+        Effect::Unread,
+        at,
+        format!("values nest more than {NESTING} deep"),
+        "Flatten the document.",
+    )
 }
 
 /// The bytes and height of a collection, from its keys' lengths and its values.
 fn extent<'a>(children: impl Iterator<Item = (usize, &'a Rc<Node>)>) -> (usize, usize) {
-    children.fold((0, 0), |(bytes, height), (key, node)| (bytes + key + node.bytes, height.max(node.height + 1)))
+    children.fold((0, 0), |(bytes, height), (key, node)| {
+        (bytes + key + node.bytes, height.max(node.height + 1))
+    })
 }
 
-fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: &Range<usize>) -> Result<Value, Flaw> {
+fn resolve(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    at: &Range<usize>,
+) -> Result<Value, Flaw> {
     let is_typed = match tag {
         Some(tag) => matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")),
         None => matches!(style, ScalarStyle::Plain { .. }),
     };
     let value = if is_typed { scalar::plain(text) } else { Some(text.into()) };
-    value.ok_or_else(|| Flaw::refused(at.clone(), format!("{text} is a number that JSON lacks"), "Put it in quotes."))
+    value.ok_or_else(|| {
+        Flaw::refused(
+            at.clone(),
+            format!("{text} is a number that JSON lacks"),
+            "Put it in quotes.",
+        )
+    })
 }
 
 fn key_text(key: &Node) -> Result<String, Flaw> {
     match &key.content {
         Content::Scalar(Value::String(text)) => Ok(text.clone()),
-        Content::Scalar(Value::Null) => Err(Flaw::refused(key.at.clone(), "a key is null", "Put it in quotes.")),
+        Content::Scalar(Value::Null) => {
+            Err(Flaw::refused(key.at.clone(), "a key is null", "Put it in quotes."))
+        }
         Content::Scalar(other) => Ok(other.to_string()),
         _ => Err(Flaw::refused(key.at.clone(), "a key is a mapping or a list", TEMPLATE_FIX)),
     }
@@ -241,14 +307,25 @@ fn key_text(key: &Node) -> Result<String, Flaw> {
 
 /// Of several mappings the first wins, so it comes last.
 fn merged(merge: &Entry) -> Result<Vec<(String, Entry)>, Flaw> {
-    let sources =
-        if let Content::List(items) = &merge.value.content { items } else { std::slice::from_ref(&merge.value) };
+    let sources = if let Content::List(items) = &merge.value.content {
+        items
+    } else {
+        std::slice::from_ref(&merge.value)
+    };
     let mut all = Vec::new();
     for source in sources.iter().rev() {
         let Content::Map(entries) = &source.content else {
-            return Err(Flaw::refused(merge.key_at.clone(), "`<<` merges only mappings", "Give it a mapping's alias."));
+            return Err(Flaw::refused(
+                merge.key_at.clone(),
+                "`<<` merges only mappings",
+                "Give it a mapping's alias.",
+            ));
         };
-        all.extend(entries.iter().map(|(key, entry)| (key.clone(), Entry { is_merged: true, ..entry.clone() })));
+        all.extend(
+            entries
+                .iter()
+                .map(|(key, entry)| (key.clone(), Entry { is_merged: true, ..entry.clone() })),
+        );
     }
     Ok(all)
 }

@@ -1,4 +1,5 @@
-//! Heliostat's own settings on a workload. They are annotations, so that the manifest stays valid for other operators.
+//! Heliostat's own settings on a workload. They are annotations, so that the manifest stays valid
+//! for other operators.
 
 use jiff::SignedDuration;
 
@@ -33,7 +34,9 @@ pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
 /// A positive duration such as `90s` or `1h30m`, or a number of seconds.
 pub fn duration(text: &str) -> Result<SignedDuration, String> {
     let parsed = text.parse().map(SignedDuration::from_secs).ok().or_else(|| text.parse().ok());
-    parsed.filter(SignedDuration::is_positive).ok_or_else(|| format!("{text:?} is not a positive duration"))
+    parsed
+        .filter(SignedDuration::is_positive)
+        .ok_or_else(|| format!("{text:?} is not a positive duration"))
 }
 
 /// The field path of an annotation.

@@ -54,9 +54,19 @@ impl Conditions {
     }
 
     /// The transition time moves only if the status does.
-    pub fn set(&mut self, r#type: &str, status: impl Into<Truth>, reason: &str, message: &str, now: Time) {
+    pub fn set(
+        &mut self,
+        r#type: &str,
+        status: impl Into<Truth>,
+        reason: &str,
+        message: &str,
+        now: Time,
+    ) {
         let status = status.into();
-        let since = self.get(r#type).filter(|old| old.status == status).map_or(now, |old| old.last_transition_time);
+        let since = self
+            .get(r#type)
+            .filter(|old| old.status == status)
+            .map_or(now, |old| old.last_transition_time);
         let new = Condition {
             r#type: r#type.to_owned(),
             status,

@@ -10,7 +10,8 @@ use crate::kind::Kind;
 use crate::meta::Meta;
 use crate::time::Time;
 
-/// On a workload: `true` lets its status and Events quote its pods' logs, which fewer people may be allowed to read.
+/// On a workload: `true` lets its status and Events quote its pods' logs, which fewer people may be
+/// allowed to read.
 pub const LOGS_IN_STATUS: &str = "heliostat.dev/logs-in-status";
 
 /// Whether the workload's status and Events may quote its pods' logs.
@@ -34,7 +35,9 @@ pub struct Diagnosis {
     pub since: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
@@ -42,7 +45,8 @@ pub enum Severity {
     Note,
 }
 
-/// Names a kind of fault, such as `dns-failure`. Each rule defines its own, and a stored one may be from a later release.
+/// Names a kind of fault, such as `dns-failure`. Each rule defines its own, and a stored one may be
+/// from a later release.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Code(Cow<'static, str>);
 
@@ -80,7 +84,11 @@ impl Code {
             return format!("Invalid{workload}Spec");
         }
         let capitalized = |word: &str| {
-            word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
+            word.chars()
+                .take(1)
+                .flat_map(char::to_uppercase)
+                .chain(word.chars().skip(1))
+                .collect::<String>()
         };
         self.0.split('-').map(capitalized).collect()
     }

@@ -23,7 +23,8 @@ pub struct FieldManager {
 
 impl FieldManagers {
     pub fn last_writer_of(&self, field: &str) -> Option<&FieldManager> {
-        let owners = self.0.iter().filter(|manager| manager.fields.split(' ').any(|owned| owned == field));
+        let owners =
+            self.0.iter().filter(|manager| manager.fields.split(' ').any(|owned| owned == field));
         owners.max_by_key(|manager| manager.time)
     }
 }
@@ -52,7 +53,8 @@ struct Fields {
 impl From<Metadata> for FieldManagers {
     fn from(metadata: Metadata) -> FieldManagers {
         let managers = metadata.managed_fields.into_iter().flatten().filter_map(|entry| {
-            let fields: Vec<&str> = entry.fields_v1.spec.keys().filter_map(|key| key.strip_prefix("f:")).collect();
+            let fields: Vec<&str> =
+                entry.fields_v1.spec.keys().filter_map(|key| key.strip_prefix("f:")).collect();
             let fields = (!fields.is_empty()).then(|| fields.join(" ").into())?;
             Some(FieldManager { name: entry.manager, time: entry.time, fields })
         });

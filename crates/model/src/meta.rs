@@ -44,7 +44,13 @@ pub struct Owner {
 impl Owner {
     pub fn of(kind: Kind, meta: &Meta) -> Owner {
         let (api_version, kind) = (kind.api_version().to_owned(), kind.name().to_owned());
-        Owner { api_version, kind, name: meta.name.clone(), uid: meta.uid.clone(), controller: true }
+        Owner {
+            api_version,
+            kind,
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            controller: true,
+        }
     }
 
     pub fn is(&self, kind: Kind) -> bool {

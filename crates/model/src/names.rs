@@ -28,17 +28,21 @@ pub fn is_service_name(name: &str) -> bool {
 }
 
 pub fn is_label_value(value: &str) -> bool {
-    value.is_empty() || (value.len() <= MAX_LABEL && is_word(value, u8::is_ascii_alphanumeric, b"-_."))
+    value.is_empty()
+        || (value.len() <= MAX_LABEL && is_word(value, u8::is_ascii_alphanumeric, b"-_."))
 }
 
 pub fn is_label_key(key: &str) -> bool {
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    let (prefix, name) =
+        key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
 /// `stem` and `ending` joined if that is valid, and otherwise [`repaired`].
 pub fn derive(stem: &str, ending: &str, is_valid: fn(&str) -> bool) -> String {
-    Some(format!("{stem}{ending}")).filter(|name| is_valid(name)).unwrap_or_else(|| repaired(stem, ending))
+    Some(format!("{stem}{ending}"))
+        .filter(|name| is_valid(name))
+        .unwrap_or_else(|| repaired(stem, ending))
 }
 
 /// A valid Service name with this ending. A digest of the stem keeps different stems apart.
@@ -46,7 +50,8 @@ pub fn repaired(stem: &str, ending: &str) -> String {
     let tail = format!("-{}{ending}", suffix(&[stem]));
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
     let letter = (!stem.starts_with(|c: char| c.is_ascii_alphabetic())).then_some('r');
-    let head: String = letter.into_iter().chain(stem.chars().map(plain)).take(MAX_LABEL - tail.len()).collect();
+    let head: String =
+        letter.into_iter().chain(stem.chars().map(plain)).take(MAX_LABEL - tail.len()).collect();
     head.trim_end_matches('-').to_owned() + &tail
 }
 
@@ -60,7 +65,11 @@ pub fn label_value(name: &str) -> String {
 /// Stored names depend on this function: its results must never change.
 pub fn suffix(parts: &[&str]) -> String {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-    hash(parts).iter().take(5).map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])).collect()
+    hash(parts)
+        .iter()
+        .take(5)
+        .map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]))
+        .collect()
 }
 
 /// Sixteen hexadecimal digits, for noticing that content changed.
@@ -87,7 +96,8 @@ mod tests {
 
     #[test]
     fn repaired_names_keep_their_ending_and_stay_apart() {
-        let [a, b] = ["a", "b"].map(|end| repaired(&format!("{}{end}", "x".repeat(80)), "-head-svc"));
+        let [a, b] =
+            ["a", "b"].map(|end| repaired(&format!("{}{end}", "x".repeat(80)), "-head-svc"));
         assert!(a != b && a.ends_with("-head-svc") && is_service_name(&a), "{a} {b}");
     }
 

@@ -52,7 +52,11 @@ impl Quantity {
 
     /// A JSON number, with no decimal point if it is whole.
     pub fn as_number(self) -> Value {
-        if self.nanos % NANO == 0 { self.rounded_up().into() } else { (self.nanos as f64 / NANO as f64).into() }
+        if self.nanos % NANO == 0 {
+            self.rounded_up().into()
+        } else {
+            (self.nanos as f64 / NANO as f64).into()
+        }
     }
 }
 
@@ -88,23 +92,30 @@ impl FromStr for Quantity {
 
 fn parse(text: &str) -> Option<Quantity> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let number_ends = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+    let number_ends =
+        unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
     let (number, suffix) = unsigned.split_at(number_ends);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
 
-    let position = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|index| index as u32);
-    let (power_of_ten, power_of_1024) = match (position(&DECIMAL_SUFFIXES), position(&BINARY_SUFFIXES)) {
-        (Some(index), _) => (3 * i64::from(index) - 9, 0),
-        (None, Some(index)) => (0, index),
-        (None, None) => (suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0),
+    let position = |suffixes: &[&str]| {
+        suffixes.iter().position(|known| *known == suffix).map(|index| index as u32)
     };
+    let (power_of_ten, power_of_1024) =
+        match (position(&DECIMAL_SUFFIXES), position(&BINARY_SUFFIXES)) {
+            (Some(index), _) => (3 * i64::from(index) - 9, 0),
+            (None, Some(index)) => (0, index),
+            (None, None) => (suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0),
+        };
     let exponent = power_of_ten + 9 - fraction.len() as i64;
     let scale = 10u128.saturating_pow(exponent.unsigned_abs().min(100) as u32);
     let digits = digits.saturating_mul(1024u128.pow(power_of_1024));
     let nanos = if exponent >= 0 { digits.saturating_mul(scale) } else { digits.div_ceil(scale) };
     let nanos = nanos.min(MAX as u128) as i128;
-    Some(Quantity { nanos: if text.starts_with('-') { -nanos } else { nanos }, binary: power_of_1024 > 0 })
+    Some(Quantity {
+        nanos: if text.starts_with('-') { -nanos } else { nanos },
+        binary: power_of_1024 > 0,
+    })
 }
 
 impl fmt::Display for Quantity {
@@ -113,11 +124,12 @@ impl fmt::Display for Quantity {
         if self.is_zero() {
             return f.write_str("0");
         }
-        let (mut number, base, suffixes) = if self.binary && self.nanos % NANO == 0 && self.nanos.abs() >= 1024 * NANO {
-            (self.nanos / NANO, 1024, &BINARY_SUFFIXES[..])
-        } else {
-            (self.nanos, 1000, &DECIMAL_SUFFIXES[..])
-        };
+        let (mut number, base, suffixes) =
+            if self.binary && self.nanos % NANO == 0 && self.nanos.abs() >= 1024 * NANO {
+                (self.nanos / NANO, 1024, &BINARY_SUFFIXES[..])
+            } else {
+                (self.nanos, 1000, &DECIMAL_SUFFIXES[..])
+            };
         let mut step = 0;
         while number % base == 0 && step + 1 < suffixes.len() {
             number /= base;
@@ -194,11 +206,17 @@ mod tests {
     #[test]
     fn sums_and_rounds_exactly() {
         assert_eq!(
-            [quantity("0"), quantity("1Gi"), quantity("512Mi")].into_iter().sum::<Quantity>().to_string(),
+            [quantity("0"), quantity("1Gi"), quantity("512Mi")]
+                .into_iter()
+                .sum::<Quantity>()
+                .to_string(),
             "1536Mi"
         );
         assert_eq!(quantity("100m").times(30).to_string(), "3");
-        assert_eq!(["1001m", "1", "1n", "2G"].map(|text| quantity(text).rounded_up()), [2, 1, 1, 2_000_000_000]);
+        assert_eq!(
+            ["1001m", "1", "1n", "2G"].map(|text| quantity(text).rounded_up()),
+            [2, 1, 1, 2_000_000_000]
+        );
     }
 
     proptest! {

@@ -60,8 +60,9 @@ impl Denial<'_> {
         let (before, rest) = message.split_once("\" cannot ")?;
         let (verb, rest) = rest.split_once(" resource \"")?;
         let (resource, rest) = rest.split_once('"')?;
-        let quoted_after =
-            |mark| rest.split_once(mark).and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
+        let quoted_after = |mark| {
+            rest.split_once(mark).and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default()
+        };
         Some(Denial {
             user: before.rsplit('"').next()?,
             verb,
@@ -91,14 +92,19 @@ impl Unwatchable {
         let resource = self.kind.resource();
         match &self.cause {
             UnwatchableCause::NotInstalled => format!("the CRD {resource} is not installed"),
-            UnwatchableCause::Forbidden(message) => format!("the operator may not watch {resource}: {message}"),
+            UnwatchableCause::Forbidden(message) => {
+                format!("the operator may not watch {resource}: {message}")
+            }
         }
     }
 
     pub fn fix(&self) -> String {
         match self.cause {
             UnwatchableCause::NotInstalled if !self.kind.is_workload() => {
-                format!("Install the project that serves {}, or turn off the feature that needs it.", self.kind.group())
+                format!(
+                    "Install the project that serves {}, or turn off the feature that needs it.",
+                    self.kind.group()
+                )
             }
             UnwatchableCause::NotInstalled => {
                 "Run `heliostat crds | kubectl apply -f -`. No restart is needed.".to_owned()
@@ -117,9 +123,9 @@ mod tests {
 
     #[test]
     fn a_denial_is_read_from_the_api_servers_message() {
-        let message =
-            r#"pods "a" is forbidden: User "ann" cannot get resource "pods/log" in API group "" in the namespace "ml""#;
-        let expected = Denial { user: "ann", verb: "get", resource: "pods/log", group: "", namespace: "ml" };
+        let message = r#"pods "a" is forbidden: User "ann" cannot get resource "pods/log" in API group "" in the namespace "ml""#;
+        let expected =
+            Denial { user: "ann", verb: "get", resource: "pods/log", group: "", namespace: "ml" };
         assert_eq!(Denial::parse(message), Some(expected));
         assert_eq!(Denial::parse(r#"pods "a" is forbidden: exceeded quota"#), None);
     }

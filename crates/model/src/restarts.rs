@@ -1,11 +1,13 @@
-//! Why a workload's pods were replaced. The record outlives the pods, which take their own status with them.
+//! Why a workload's pods were replaced. The record outlives the pods, which take their own status
+//! with them.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
-/// A workload that runs this long without a restart has recovered. The kubelet uses the same time for containers.
+/// A workload that runs this long without a restart has recovered. The kubelet uses the same time
+/// for containers.
 pub const STABLE_SECONDS: i64 = 600;
 const LONGEST_BACKOFF_SECONDS: u32 = 60;
 const CAUSE_LIMIT: usize = 512;
@@ -33,7 +35,8 @@ impl Restarts {
         self.at.plus_seconds(STABLE_SECONDS)
     }
 
-    /// When the replacement may be created: at once after the first restart, and twice as late after each further one.
+    /// When the replacement may be created: at once after the first restart, and twice as late
+    /// after each further one.
     pub fn backoff_until(&self) -> Timestamp {
         let seconds = if self.count > 1 { 2u32.saturating_pow(self.count - 1) } else { 0 };
         self.at.plus_seconds(seconds.min(LONGEST_BACKOFF_SECONDS))

@@ -63,7 +63,8 @@ impl PodSpec {
         &mut self.containers[0]
     }
 
-    /// Mounts a volume in the main container, unless the path is taken. A volume of that name is reused.
+    /// Mounts a volume in the main container, unless the path is taken. A volume of that name is
+    /// reused.
     pub fn mount_if_free(&mut self, name: &str, path: &str, source: Rest) {
         if self.main().mount_at(path).is_none() {
             self.main_mut().mount(name, path, Value::Null);
@@ -151,7 +152,13 @@ impl Container {
     /// A container on the same image, that can run wherever this one can.
     pub fn companion(&self, name: &str, resources: Resources) -> Container {
         let rest = pick(&self.rest, &["imagePullPolicy", "securityContext"]);
-        Container { name: name.to_owned(), image: self.image.clone(), resources, rest, ..Container::default() }
+        Container {
+            name: name.to_owned(),
+            image: self.image.clone(),
+            resources,
+            rest,
+            ..Container::default()
+        }
     }
 }
 
@@ -162,7 +169,10 @@ pub fn rest_of(object: Value) -> Rest {
 
 /// Those of `fields` that are present.
 pub fn pick(rest: &Rest, fields: &[&str]) -> Rest {
-    rest.iter().filter(|(name, _)| fields.contains(&name.as_str())).map(|(k, v)| (k.clone(), v.clone())).collect()
+    rest.iter()
+        .filter(|(name, _)| fields.contains(&name.as_str()))
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .collect()
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -186,7 +196,11 @@ impl EnvVar {
     }
 
     pub fn from_source(name: &str, source: Value) -> EnvVar {
-        EnvVar { name: name.to_owned(), value: String::new(), rest: rest_of(json!({"valueFrom": source})) }
+        EnvVar {
+            name: name.to_owned(),
+            value: String::new(),
+            rest: rest_of(json!({"valueFrom": source})),
+        }
     }
 }
 
@@ -233,7 +247,11 @@ impl Resources {
     /// Each pair is millicores and mebibytes.
     pub fn of(requests: (i64, i64), limits: (i64, i64)) -> Resources {
         let list = |(cpu, memory)| {
-            [("cpu".to_owned(), Quantity::millis(cpu)), ("memory".to_owned(), Quantity::mebibytes(memory))].into()
+            [
+                ("cpu".to_owned(), Quantity::millis(cpu)),
+                ("memory".to_owned(), Quantity::mebibytes(memory)),
+            ]
+            .into()
         };
         Resources { requests: list(requests), limits: list(limits), rest: Rest::new() }
     }

@@ -31,7 +31,8 @@ pub trait Spec: DeserializeOwned {
 }
 
 pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync {
-    /// Whether the first children may be created before any status is stored, since it records no choice about them.
+    /// Whether the first children may be created before any status is stored, since it records no
+    /// choice about them.
     const MAY_FOLLOW_FIRST_CHILDREN: bool = false;
 
     fn diagnosis(&self) -> Option<&Diagnosis>;
@@ -64,7 +65,12 @@ impl TryFrom<Wire> for Stored {
 
     fn try_from(Wire { metadata, spec, status }: Wire) -> serde_json::Result<Stored> {
         let metadata = metadata.as_deref().map_or("{}", RawValue::get);
-        Ok(Stored { meta: serde_json::from_str(metadata)?, managers: serde_json::from_str(metadata)?, spec, status })
+        Ok(Stored {
+            meta: serde_json::from_str(metadata)?,
+            managers: serde_json::from_str(metadata)?,
+            spec,
+            status,
+        })
     }
 }
 
@@ -91,7 +97,9 @@ impl<S> Valid<S> {
 
     /// A field of the spec exactly as the user wrote it.
     pub fn written(&self, field: &str) -> Value {
-        parse::<Map<_, _>>(Some(&self.written)).and_then(|mut spec| spec.remove(field)).unwrap_or_default()
+        parse::<Map<_, _>>(Some(&self.written))
+            .and_then(|mut spec| spec.remove(field))
+            .unwrap_or_default()
     }
 }
 
@@ -103,7 +111,11 @@ impl Stored {
         if self.spec_bytes() > MAX_SPEC_BYTES {
             let (size, limit) = (self.spec_bytes().div_ceil(1024), MAX_SPEC_BYTES / 1024);
             let problem = format!("is {size} KiB as JSON, and the limit is {limit} KiB");
-            return Err(vec![Violation::new("spec", problem, "Move scripts and data into a ConfigMap or the image.")]);
+            return Err(vec![Violation::new(
+                "spec",
+                problem,
+                "Move scripts and data into a ConfigMap or the image.",
+            )]);
         }
         let spec: S = decode_spec(&written).map_err(|violation| vec![violation])?;
         let mut violations = Violations::default();
@@ -123,7 +135,8 @@ impl Stored {
         self.spec.as_ref().map_or(0, |spec| spec.get().len())
     }
 
-    /// Works on a spec that is otherwise undecodable: another controller's objects are not ours to judge.
+    /// Works on a spec that is otherwise undecodable: another controller's objects are not ours to
+    /// judge.
     pub fn is_managed_elsewhere<S: Spec>(&self) -> bool {
         #[derive(Deserialize)]
         struct Managed {
@@ -133,7 +146,8 @@ impl Stored {
             #[serde(rename = "runPolicy")]
             policy: Option<Box<Managed>>,
         }
-        let manager = parse::<Managed>(self.spec.as_deref()).and_then(|spec| spec.by.or_else(|| spec.policy?.by));
+        let manager = parse::<Managed>(self.spec.as_deref())
+            .and_then(|spec| spec.by.or_else(|| spec.policy?.by));
         manager.is_some_and(|manager| manager != S::MANAGER)
     }
 
@@ -182,18 +196,22 @@ fn parse<T: DeserializeOwned>(json: Option<&RawValue>) -> Option<T> {
 }
 
 fn decode_spec<S: Spec>(json: &RawValue) -> Result<S, Violation> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.get())).map_err(|error| {
-        let path = match error.path().iter().next() {
-            Some(_) => format!("spec.{}", error.path()),
-            None => "spec".to_owned(),
-        };
-        // The position is in the API server's JSON, which the user has never seen.
-        let cause = error.inner().to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-        let fix =
-            format!("Correct it; `kubectl explain {}.spec --recursive` lists each field's type.", S::KIND.plural());
-        Violation::new(path, format!("cannot be read: {cause}"), fix)
-    })
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.get())).map_err(
+        |error| {
+            let path = match error.path().iter().next() {
+                Some(_) => format!("spec.{}", error.path()),
+                None => "spec".to_owned(),
+            };
+            // The position is in the API server's JSON, which the user has never seen.
+            let cause = error.inner().to_string();
+            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+            let fix = format!(
+                "Correct it; `kubectl explain {}.spec --recursive` lists each field's type.",
+                S::KIND.plural()
+            );
+            Violation::new(path, format!("cannot be read: {cause}"), fix)
+        },
+    )
 }
 
 /// A rule that an object breaks. `path` and `problem` read as one sentence.
@@ -205,7 +223,11 @@ pub struct Violation {
 }
 
 impl Violation {
-    pub fn new(path: impl Into<String>, problem: impl Into<String>, fix: impl Into<String>) -> Violation {
+    pub fn new(
+        path: impl Into<String>,
+        problem: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Violation {
         Violation { path: path.into(), problem: problem.into(), fix: fix.into() }
     }
 }
@@ -214,7 +236,12 @@ impl Violation {
 pub struct Violations(Vec<Violation>);
 
 impl Violations {
-    pub fn add(&mut self, path: impl Into<String>, problem: impl Into<String>, fix: impl Into<String>) {
+    pub fn add(
+        &mut self,
+        path: impl Into<String>,
+        problem: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         self.0.push(Violation::new(path, problem, fix));
     }
 
@@ -223,8 +250,10 @@ impl Violations {
         let mut inner = Violations::default();
         check(&mut inner);
         for mut violation in inner.0 {
-            violation.path =
-                violation.path.strip_prefix("spec").map_or(violation.path.clone(), |rest| format!("{path}{rest}"));
+            violation.path = violation
+                .path
+                .strip_prefix("spec")
+                .map_or(violation.path.clone(), |rest| format!("{path}{rest}"));
             violation.fix = violation.fix.replace(" spec.", &format!(" {path}."));
             self.0.push(violation);
         }

@@ -1,4 +1,5 @@
-//! Runs passes as workloads become due, for as long as this process leads. A panic ends only its own pass.
+//! Runs passes as workloads become due, for as long as this process leads. A panic ends only its
+//! own pass.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -54,11 +55,14 @@ pub async fn dispatch(
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let key = queue.next().await;
         leadership.wait_until_held().await;
-        let (reconciler, queue, metrics, began) = (reconciler.clone(), queue.clone(), metrics.clone(), Instant::now());
+        let (reconciler, queue, metrics, began) =
+            (reconciler.clone(), queue.clone(), metrics.clone(), Instant::now());
         tokio::spawn(async move {
             // What a pass remembers goes down with it, and the shared locks do not poison.
-            let (result, next) =
-                AssertUnwindSafe(reconciler.reconcile(&key)).catch_unwind().await.unwrap_or_else(|_| {
+            let (result, next) = AssertUnwindSafe(reconciler.reconcile(&key))
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| {
                     error!(workload = %key, "a reconcile panicked; this is a bug in Heliostat");
                     reconciler.report_panic(&key);
                     (Outcome::Panic, Requeue::At(Instant::now() + PAUSE_AFTER_PANIC))
@@ -97,13 +101,24 @@ mod tests {
         let (queue, leadership) = (Arc::new(Queue::new(Arc::default())), Leadership::default());
         leadership.hold_for_ever();
         let bad: Vec<_> = (0..=RECONCILES_AT_ONCE).map(|number| format!("bad-{number}")).collect();
-        bad.iter().map(|it| &**it).chain(["good"]).for_each(|name| queue.wake(&Key::new(Kind::RAY_JOB, "ns", name)));
-        tokio::spawn(async move { dispatch(&Arc::new(Fragile(said)), &queue, &leadership, &Arc::default()).await });
+        bad.iter()
+            .map(|it| &**it)
+            .chain(["good"])
+            .for_each(|name| queue.wake(&Key::new(Kind::RAY_JOB, "ns", name)));
+        tokio::spawn(async move {
+            dispatch(&Arc::new(Fragile(said)), &queue, &leadership, &Arc::default()).await
+        });
 
         let began = Instant::now();
         for expected in bad.iter().map(|it| &**it).chain(["served"]) {
-            assert_eq!((heard.recv().await.unwrap(), began.elapsed()), (expected.to_owned(), Duration::ZERO));
+            assert_eq!(
+                (heard.recv().await.unwrap(), began.elapsed()),
+                (expected.to_owned(), Duration::ZERO)
+            );
         }
-        assert_eq!((heard.recv().await.unwrap(), began.elapsed()), (bad[0].clone(), PAUSE_AFTER_PANIC));
+        assert_eq!(
+            (heard.recv().await.unwrap(), began.elapsed()),
+            (bad[0].clone(), PAUSE_AFTER_PANIC)
+        );
     }
 }

@@ -16,7 +16,8 @@ use tracing::{info, warn};
 use crate::Clock;
 use crate::log_once::LogOnce;
 
-/// Of warnings, and again of the rest. Beyond it, Events are dropped; the log and the status still have them.
+/// Of warnings, and again of the rest. Beyond it, Events are dropped; the log and the status still
+/// have them.
 const BACKLOG: usize = 1024;
 const WARNINGS_IN_FLIGHT: usize = 4;
 /// Under load, this leaves nearly all of the API server's time to pods.
@@ -45,7 +46,8 @@ pub struct Publisher {
 
 impl Events {
     pub fn start(api: Api, identity: String, clock: Clock) -> (Events, Publisher) {
-        let [(warnings, unsent_warnings), (normal, unsent_normal)] = [(); 2].map(|()| mpsc::channel(BACKLOG));
+        let [(warnings, unsent_warnings), (normal, unsent_normal)] =
+            [(); 2].map(|()| mpsc::channel(BACKLOG));
         let closing = CancellationToken::new();
         let task = tokio::spawn(futures::future::join(
             publish(api.clone(), unsent_warnings, WARNINGS_IN_FLIGHT, closing.clone()),
@@ -54,7 +56,12 @@ impl Events {
         (Events { warnings, normal, identity, clock }, Publisher { task, closing })
     }
 
-    pub fn emit(&self, kind: Kind, about: &Meta, Event { is_warning, reason, action, note }: Event) {
+    pub fn emit(
+        &self,
+        kind: Kind,
+        about: &Meta,
+        Event { is_warning, reason, action, note }: Event,
+    ) {
         let note = text::line(&note, NOTE_BYTES);
         let (namespace, name) = (&about.namespace, &about.name);
         if is_warning {
@@ -62,7 +69,9 @@ impl Events {
         } else {
             info!(%kind, namespace, name, reason, "{note}");
         }
-        let Ok(place) = if is_warning { &self.warnings } else { &self.normal }.try_reserve() else { return };
+        let Ok(place) = if is_warning { &self.warnings } else { &self.normal }.try_reserve() else {
+            return;
+        };
         // Kubernetes keeps the Events of a cluster-scoped object in this namespace.
         let home = if kind.is_namespaced() { namespace } else { "default" };
         let event = json!({
@@ -88,9 +97,17 @@ impl Publisher {
     }
 }
 
-async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, closing: CancellationToken) {
+async fn publish(
+    api: Api,
+    events: mpsc::Receiver<Encoded>,
+    in_flight: usize,
+    closing: CancellationToken,
+) {
     let events = futures::stream::unfold((events, closing), |(mut events, closing)| async move {
-        let event = closing.run_until_cancelled(events.recv()).await.unwrap_or_else(|| events.try_recv().ok());
+        let event = closing
+            .run_until_cancelled(events.recv())
+            .await
+            .unwrap_or_else(|| events.try_recv().ok());
         event.map(|event| (event, (events, closing)))
     });
     let sent = events.map(move |event| send(api.clone(), event));
@@ -110,7 +127,9 @@ async fn publish(api: Api, events: mpsc::Receiver<Encoded>, in_flight: usize, cl
 async fn send(api: Api, Encoded { namespace, json }: Encoded) -> Result<(), ApiError> {
     let mut tries = 0;
     loop {
-        let Err(error) = api.create(Kind::EVENT, &namespace, json.clone()).await else { return Ok(()) };
+        let Err(error) = api.create(Kind::EVENT, &namespace, json.clone()).await else {
+            return Ok(());
+        };
         tries += 1;
         // Also before giving up, so that the next Event waits too.
         tokio::time::sleep(error.retry_after).await;

@@ -1,4 +1,5 @@
-//! The operator process. Watches fill the cache and queue workloads. Start reading at `reconcile/mod.rs`.
+//! The operator process. Watches fill the cache and queue workloads. Start reading at
+//! `reconcile/mod.rs`.
 
 mod cache;
 mod dispatch;
@@ -40,7 +41,8 @@ use crate::upstream_operators::UpstreamOperators;
 /// How long a shutdown waits for each of: requests in flight, Events, and the release of the lease.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
 
-/// The time of day. Intervals are measured by the runtime's clock, which a simulation can drive too.
+/// The time of day. Intervals are measured by the runtime's clock, which a simulation can drive
+/// too.
 pub type Clock = fn() -> Timestamp;
 
 pub struct Options {
@@ -82,13 +84,18 @@ struct Operator {
 }
 
 /// Runs until `shutdown`. Once its ports are open, nothing in the cluster can make it fail.
-pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Result<(), ListenError> {
+pub async fn run(
+    api: Api,
+    options: Options,
+    shutdown: CancellationToken,
+) -> Result<(), ListenError> {
     let metrics = Arc::new(Metrics::default());
     let queue = Arc::new(Queue::new(metrics.clone()));
     let (cache, new_sources) = Cache::new(&options.kinds, &options.namespaces, queue.clone());
     let cache = Arc::new(cache);
     let leadership = Arc::new(Leadership::default());
-    let mut registry = metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
+    let mut registry =
+        metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
     let upstream_operators = UpstreamOperators::new(&mut registry, options.clock);
     server::start(&options, cache.clone(), registry).await?;
 
@@ -102,7 +109,11 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
     let relisted = cache.clone();
     let lead = async {
         let by_proxy = options.use_kubernetes_proxy || !api.is_in_cluster();
-        let ray = if by_proxy { RayClient::through(api.clone()) } else { RayClient::by_pod_address(api.clone()) };
+        let ray = if by_proxy {
+            RayClient::through(api.clone())
+        } else {
+            RayClient::by_pod_address(api.clone())
+        };
         let has_routes = shutdown.run_until_cancelled(is_openshift(&api)).await.unwrap_or_default();
         shutdown.run_until_cancelled(upstream_operators.watch(&api, &options, cache.clone())).await;
         let mut settings = with_cluster_domain(&api, &options).await;
@@ -137,11 +148,13 @@ pub async fn run(api: Api, options: Options, shutdown: CancellationToken) -> Res
             writes: Pool::new(pool::WRITES),
             states: Mutex::default(),
         });
-        let reconciles = dispatch::dispatch(&operator, &operator.queue, &leadership, &operator.metrics);
+        let reconciles =
+            dispatch::dispatch(&operator, &operator.queue, &leadership, &operator.metrics);
         shutdown.run_until_cancelled(reconciles).await;
         operator
     };
-    let (operator, _) = tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| relisted.relist_all())));
+    let (operator, _) =
+        tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| relisted.relist_all())));
 
     // The next leader must not start while one of our writes may still land.
     leadership.resign();
@@ -174,7 +187,10 @@ async fn with_cluster_domain(api: &Api, options: &Options) -> Settings {
     match domain {
         Some(domain) => settings.cluster_domain = domain,
         None => {
-            warn!("cannot detect the cluster's domain; set CLUSTER_DOMAIN if it is not {}", settings.cluster_domain)
+            warn!(
+                "cannot detect the cluster's domain; set CLUSTER_DOMAIN if it is not {}",
+                settings.cluster_domain
+            )
         }
     }
     settings

@@ -1,4 +1,5 @@
-//! Bounds the requests in flight. No namespace can have them all, however slow its webhooks or its pods are.
+//! Bounds the requests in flight. No namespace can have them all, however slow its webhooks or its
+//! pods are.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -15,7 +16,8 @@ pub struct Size {
 
 /// A namespace's share keeps an API server busy: with half as many, it takes a sixth longer.
 pub const WRITES: Size = Size { in_all: 72, in_one_namespace: 32 };
-/// It asks for no more permits than it can use, so a neighbour's write is never far back in the line.
+/// It asks for no more permits than it can use, so a neighbour's write is never far back in the
+/// line.
 pub const OF_ONE_WORKLOAD: usize = WRITES.in_one_namespace;
 
 pub struct Pool {
@@ -70,11 +72,17 @@ mod tests {
     fn writes_that_hang_hold_up_their_own_namespace_and_no_other() {
         let pool = Pool::new(WRITES);
         let namespaces = ["slow", "slow-too"].into_iter().cycle().take(2 * WRITES.in_all as usize);
-        let mut hung: Vec<_> = namespaces.map(|it| Box::pin(pool.with_permit(it, pending::<()>()))).collect();
+        let mut hung: Vec<_> =
+            namespaces.map(|it| Box::pin(pool.with_permit(it, pending::<()>()))).collect();
         assert_eq!(join_all(&mut hung).now_or_never(), None);
-        let gets_through = |namespace| pool.with_permit(namespace, async {}).now_or_never().is_some();
+        let gets_through =
+            |namespace| pool.with_permit(namespace, async {}).now_or_never().is_some();
         assert_eq!(
-            [gets_through("slow"), gets_through("other"), pool.wait_until_idle().now_or_never().is_some()],
+            [
+                gets_through("slow"),
+                gets_through("other"),
+                pool.wait_until_idle().now_or_never().is_some()
+            ],
             [false, true, false]
         );
 

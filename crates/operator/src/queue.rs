@@ -105,7 +105,9 @@ impl Queue {
                 inner.states.insert(key.clone(), State::Ready);
                 inner.waiting_large.push_back((key, Instant::now()));
             }
-            (Some(State::Running { woken: true }), _) => self.make_ready(&mut inner, &key, VecDeque::push_back),
+            (Some(State::Running { woken: true }), _) => {
+                self.make_ready(&mut inner, &key, VecDeque::push_back)
+            }
             (_, Requeue::At(due)) => {
                 inner.timers.insert((due, key.clone()));
                 inner.states.insert(key, State::Sleeping(due));
@@ -119,10 +121,14 @@ impl Queue {
     /// A ready key, or else when the next timer is due.
     fn pop(&self) -> Result<Key, Option<Instant>> {
         let mut inner = self.inner.lock();
-        while let Some((_, key)) = inner.timers.first().filter(|(due, _)| *due <= Instant::now()).cloned() {
+        while let Some((_, key)) =
+            inner.timers.first().filter(|(due, _)| *due <= Instant::now()).cloned()
+        {
             self.make_ready(&mut inner, &key, VecDeque::push_back);
         }
-        let Some((key, since)) = inner.take_turn() else { return Err(inner.timers.first().map(|(due, _)| *due)) };
+        let Some((key, since)) = inner.take_turn() else {
+            return Err(inner.timers.first().map(|(due, _)| *due));
+        };
         inner.states.insert(key.clone(), State::Running { woken: false });
         self.metrics.dequeued(key.kind, since.elapsed());
         Ok(key)
@@ -137,7 +143,10 @@ impl Queue {
         }
         self.metrics.queued(key.kind);
         inner.states.insert(key.clone(), State::Ready);
-        push(&mut inner.lanes.entry(key.namespace.clone()).or_default().ready, (key.clone(), Instant::now()));
+        push(
+            &mut inner.lanes.entry(key.namespace.clone()).or_default().ready,
+            (key.clone(), Instant::now()),
+        );
         self.changed.notify_one();
     }
 }
@@ -145,9 +154,12 @@ impl Queue {
 impl Inner {
     /// Until its turn, a large pass waits outside its lane, and so holds up no small one.
     fn admit_large(&mut self) {
-        let is_free = |running: &[Key], key: &Key| running.iter().all(|other| other.namespace != key.namespace);
+        let is_free = |running: &[Key], key: &Key| {
+            running.iter().all(|other| other.namespace != key.namespace)
+        };
         while self.running_large.len() < LARGE_PASSES
-            && let Some(place) = self.waiting_large.iter().position(|(key, _)| is_free(&self.running_large, key))
+            && let Some(place) =
+                self.waiting_large.iter().position(|(key, _)| is_free(&self.running_large, key))
             && let Some((key, since)) = self.waiting_large.remove(place)
         {
             self.running_large.push(key.clone());
@@ -156,8 +168,10 @@ impl Inner {
     }
 
     fn take_turn(&mut self) -> Option<Waiting> {
-        let later = self.lanes.range::<str, _>((Bound::Excluded(&*self.last_served), Bound::Unbounded));
-        let is_open = |lane: &Lane| !lane.ready.is_empty() && lane.running < PASSES_IN_ONE_NAMESPACE;
+        let later =
+            self.lanes.range::<str, _>((Bound::Excluded(&*self.last_served), Bound::Unbounded));
+        let is_open =
+            |lane: &Lane| !lane.ready.is_empty() && lane.running < PASSES_IN_ONE_NAMESPACE;
         self.last_served = later.chain(&self.lanes).find(|(_, lane)| is_open(lane))?.0.clone();
         let lane = self.lanes.get_mut(&self.last_served)?;
         lane.running += 1;
@@ -184,7 +198,10 @@ mod tests {
         assert_eq!(queue.pop(), Ok(key("a")));
         ["a", "a"].iter().for_each(|name| queue.wake(&key(name)));
         queue.done(key("a"), Requeue::OnChange);
-        assert_eq!([queue.pop(), queue.pop(), queue.pop()], [Ok(key("b")), Ok(key("a")), Err(None)]);
+        assert_eq!(
+            [queue.pop(), queue.pop(), queue.pop()],
+            [Ok(key("b")), Ok(key("a")), Err(None)]
+        );
 
         queue.wake(&key("c"));
         queue.done(key("a"), Requeue::First);
@@ -205,7 +222,8 @@ mod tests {
     #[test]
     fn large_passes_take_turns_and_hold_up_neither_small_ones_nor_neighbours() {
         let queue = Queue::new(Arc::default());
-        let neighbours = ["a", "b", "c"].map(|namespace| Key::new(Kind::RAY_CLUSTER, namespace, "large"));
+        let neighbours =
+            ["a", "b", "c"].map(|namespace| Key::new(Kind::RAY_CLUSTER, namespace, "large"));
         [key("first"), key("second")]
             .into_iter()
             .chain(neighbours.clone())
@@ -232,6 +250,9 @@ mod tests {
         assert_eq!((&running[1], running.len()), (&other, PASSES_IN_ONE_NAMESPACE + 1));
 
         queue.done(key("0"), Requeue::OnChange);
-        assert_eq!([queue.pop(), queue.pop()], [Ok(key(&PASSES_IN_ONE_NAMESPACE.to_string())), Err(None)]);
+        assert_eq!(
+            [queue.pop(), queue.pop()],
+            [Ok(key(&PASSES_IN_ONE_NAMESPACE.to_string())), Err(None)]
+        );
     }
 }

@@ -22,7 +22,11 @@ pub struct ListenError {
     cause: std::io::Error,
 }
 
-pub async fn start(options: &Options, cache: Arc<Cache>, registry: Registry) -> Result<(), ListenError> {
+pub async fn start(
+    options: &Options,
+    cache: Arc<Cache>,
+    registry: Registry,
+) -> Result<(), ListenError> {
     let ready = move || {
         std::future::ready(match cache.outage() {
             Some((resources, error)) => {
@@ -32,25 +36,43 @@ pub async fn start(options: &Options, cache: Arc<Cache>, registry: Registry) -> 
             None => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n".to_owned()),
         })
     };
-    let health = Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(ready));
+    let health =
+        Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(ready));
     serve("health", options.health_address, "--health-probe-bind-address", health).await?;
 
     let registry = Arc::new(registry);
     let metrics = move || {
         let mut text = String::new();
-        let status =
-            if encode(&mut text, &registry).is_ok() { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
-        let format = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+        let status = if encode(&mut text, &registry).is_ok() {
+            StatusCode::OK
+        } else {
+            StatusCode::INTERNAL_SERVER_ERROR
+        };
+        let format =
+            [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
         std::future::ready((status, format, text))
     };
-    serve("metrics", options.metrics_address, "--metrics-addr", Router::new().route("/metrics", get(metrics))).await
+    serve(
+        "metrics",
+        options.metrics_address,
+        "--metrics-addr",
+        Router::new().route("/metrics", get(metrics)),
+    )
+    .await
 }
 
-async fn serve(what: &str, address: Option<SocketAddr>, flag: &'static str, routes: Router) -> Result<(), ListenError> {
+async fn serve(
+    what: &str,
+    address: Option<SocketAddr>,
+    flag: &'static str,
+    routes: Router,
+) -> Result<(), ListenError> {
     let Some(address) = address else { return Ok(()) };
     let listener = match TcpListener::bind(address).await {
         // `[::]` serves both families, except on a host without IPv6.
-        Err(_) if address.ip().is_unspecified() => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
+        Err(_) if address.ip().is_unspecified() => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
         bound => bound,
     };
     let listener = listener.map_err(|cause| ListenError { address, flag, cause })?;

@@ -54,7 +54,13 @@ impl Child {
         spec: impl Serialize,
     ) -> Child {
         metadata.labels.insert(MANAGED_LABEL.to_owned(), "true".to_owned());
-        Child { kind, role, manifest: manifest(owner, kind, &metadata, spec), name: metadata.name, random_key: None }
+        Child {
+            kind,
+            role,
+            manifest: manifest(owner, kind, &metadata, spec),
+            name: metadata.name,
+            random_key: None,
+        }
     }
 
     /// For a kind with no `spec`, such as a Role: `fields` stand at the top.
@@ -83,7 +89,14 @@ impl PodBatch {
         pods: Vec<NewPod>,
     ) -> PodBatch {
         let shared = manifest(owner, Kind::POD, &template.metadata, template.spec);
-        PodBatch { role, group: group.to_owned(), shared, pods, own_specs: BTreeMap::new(), deferred: 0 }
+        PodBatch {
+            role,
+            group: group.to_owned(),
+            shared,
+            pods,
+            own_specs: BTreeMap::new(),
+            deferred: 0,
+        }
     }
 
     pub fn child(&self, pod: &NewPod) -> Child {
@@ -95,11 +108,22 @@ impl PodBatch {
         for (key, value) in &pod.labels {
             manifest["metadata"]["labels"][key] = json!(value);
         }
-        Child { kind: Kind::POD, role: self.role, name: pod.name.clone(), manifest, random_key: None }
+        Child {
+            kind: Kind::POD,
+            role: self.role,
+            name: pod.name.clone(),
+            manifest,
+            random_key: None,
+        }
     }
 }
 
-fn manifest<S: Spec>(owner: &Valid<S>, kind: Kind, metadata: &TemplateMeta, spec: impl Serialize) -> Value {
+fn manifest<S: Spec>(
+    owner: &Valid<S>,
+    kind: Kind,
+    metadata: &TemplateMeta,
+    spec: impl Serialize,
+) -> Value {
     let mut metadata = json!(metadata);
     if kind.is_namespaced() {
         metadata["namespace"] = json!(owner.meta.namespace);

@@ -56,10 +56,11 @@ impl Settings {
     }
 }
 
-/// The random part of new pods' names. A slot is a place for one pod, such as a group's third replica.
+/// The random part of new pods' names. A slot is a place for one pod, such as a group's third
+/// replica.
 ///
-/// A create that failed may still have happened. Asking again under the same name cannot make a twin,
-/// so such a slot keeps its name, and every other gets a new one in each pass.
+/// A create that failed may still have happened. Asking again under the same name cannot make a
+/// twin, so such a slot keeps its name, and every other gets a new one in each pass.
 #[derive(Clone, Debug, Default)]
 pub struct PodNames {
     seed: String,

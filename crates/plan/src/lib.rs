@@ -15,5 +15,10 @@ pub use plan::{Action, Event, Patch, Plan, Target};
 #[cfg(test)]
 pub(crate) fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 64,
+        ..Config::default()
+    }
 }

@@ -17,7 +17,8 @@ pub struct Plan<Status> {
     /// A merge patch of the workload's own metadata.
     pub metadata: Map<String, Value>,
     pub status: Status,
-    /// Each becomes an Event, so a planner gives one only with the change of status that it tells of.
+    /// Each becomes an Event, so a planner gives one only with the change of status that it tells
+    /// of.
     pub events: Vec<Event>,
     /// Independent of each other: one that fails holds up no other.
     pub actions: Vec<Action>,
@@ -99,7 +100,8 @@ impl<Status> Plan<Status> {
         self.actions.push(Action::Patch { target, patch });
     }
 
-    /// Creates `child`, or rewrites it if it differs from what was last written. What others add to it stays.
+    /// Creates `child`, or rewrites it if it differs from what was last written. What others add to
+    /// it stays.
     pub fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         if live.is_none_or(|live| live.annotation(DIGEST) != Some(&wanted)) {
@@ -107,13 +109,14 @@ impl<Status> Plan<Status> {
         }
     }
 
-    /// The same, and also undoes others' edits of its spec. Those show in its generation: a comparison of specs
-    /// would trip over defaults and admission for ever.
+    /// The same, and also undoes others' edits of its spec. Those show in its generation: a
+    /// comparison of specs would trip over defaults and admission for ever.
     pub fn enforce(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         let generation = live.map_or(0, |live| live.generation);
-        let written =
-            live.and_then(|live| live.annotation(DIGEST)?.strip_prefix(&wanted)?.strip_prefix('@')?.parse().ok());
+        let written = live.and_then(|live| {
+            live.annotation(DIGEST)?.strip_prefix(&wanted)?.strip_prefix('@')?.parse().ok()
+        });
         if written.is_none_or(|written: i64| generation > written) {
             self.write(child, format!("{wanted}@{}", generation + 1), live);
         }
@@ -132,13 +135,19 @@ impl<Status> Plan<Status> {
             patch.extend(entries.map(|(key, value)| (entry_pointer(map, key), value.clone())));
         }
         let fields = child.manifest.as_object().into_iter().flatten();
-        let content = fields.filter(|(field, _)| !matches!(field.as_str(), "apiVersion" | "kind" | "metadata"));
+        let content = fields
+            .filter(|(field, _)| !matches!(field.as_str(), "apiVersion" | "kind" | "metadata"));
         patch.extend(content.map(|(field, value)| (format!("/{field}"), value.clone())));
         self.patch(Target::new(child.kind, child.role, live), patch);
     }
 
     pub fn warn(&mut self, reason: &str, note: impl Into<String>) {
-        self.events.push(Event { is_warning: true, reason: reason.to_owned(), action: "Reconcile", note: note.into() });
+        self.events.push(Event {
+            is_warning: true,
+            reason: reason.to_owned(),
+            action: "Reconcile",
+            note: note.into(),
+        });
     }
 
     pub fn emit(&mut self, reason: &str, note: impl Into<String>) {
@@ -158,7 +167,8 @@ impl<Status> Plan<Status> {
         pods: impl IntoIterator<Item = &'a Meta>,
         why: impl Into<String>,
     ) {
-        let target = |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::POD, role, meta) };
+        let target =
+            |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::POD, role, meta) };
         let targets: Vec<_> = pods.into_iter().map(target).collect();
         if !targets.is_empty() {
             self.actions.push(Action::Delete { targets, why: why.into() });
@@ -194,8 +204,12 @@ impl<Status> Plan<Status> {
 
     pub fn set_finalizer(&mut self, meta: &Meta, finalizer: &str, is_wanted: bool) {
         if meta.finalizers.iter().any(|name| name == finalizer) != is_wanted {
-            let others = meta.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
-            self.metadata.insert("finalizers".to_owned(), others.chain(is_wanted.then_some(finalizer)).collect());
+            let others =
+                meta.finalizers.iter().map(String::as_str).filter(|name| *name != finalizer);
+            self.metadata.insert(
+                "finalizers".to_owned(),
+                others.chain(is_wanted.then_some(finalizer)).collect(),
+            );
         }
     }
 

@@ -2,11 +2,13 @@
 
 use crate::Settings;
 
-/// The flags for a script that needs nothing of the image but bash. With `-p`, bash does not first run the file that
-/// `BASH_ENV` names. NVIDIA's images set that to a check of the GPU driver, which is slow and prints.
+/// The flags for a script that needs nothing of the image but bash. With `-p`, bash does not first
+/// run the file that `BASH_ENV` names. NVIDIA's images set that to a check of the GPU driver, which
+/// is slow and prints.
 pub const WITHOUT_BASH_ENV: &str = "pc";
 
-/// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at errors.
+/// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at
+/// errors.
 pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
     let login = if settings.ray.login_shell { "l" } else { "" };
     vec!["/bin/bash".to_owned(), format!("-{flags}{login}"), "--".to_owned()]
@@ -16,7 +18,9 @@ pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
 ///
 /// The kubelet would expand `$(NAME)` and halve `$$` even inside quotes, so those pairs are split.
 pub fn quote(text: &str) -> String {
-    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte)) {
+    if !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte))
+    {
         return text.to_owned();
     }
     let mut word = String::from("'");
@@ -38,7 +42,10 @@ pub fn python(program: &str) -> String {
 /// Script files as one script, without the comments and indentation that every pod would carry.
 pub fn script(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).flat_map(|line| [line, "\n"]).collect()
+    lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .flat_map(|line| [line, "\n"])
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Which faults a run has, and how often. Each run has only some: a fault that is always there hides others.
+//! Which faults a run has, and how often. Each run has only some: a fault that is always there
+//! hides others.
 
 use std::collections::BTreeMap;
 
@@ -40,9 +41,14 @@ pub struct Faults {
 
 impl Faults {
     pub fn choose(rng: &mut Rng) -> Faults {
-        let chance = |(fault, limit)| (fault, if rng.u8(..5) < 3 { rng.u32(limit / 5..=limit) } else { 0 });
+        let chance =
+            |(fault, limit)| (fault, if rng.u8(..5) < 3 { rng.u32(limit / 5..=limit) } else { 0 });
         let chances = LIMITS.into_iter().map(chance).collect();
-        Faults { chances, longest_lag: [1, 4, 20][rng.usize(..3)] * SECOND, end: rng.u64(10..=45) * SECOND }
+        Faults {
+            chances,
+            longest_lag: [1, 4, 20][rng.usize(..3)] * SECOND,
+            end: rng.u64(10..=45) * SECOND,
+        }
     }
 
     /// These alone, at their worst.

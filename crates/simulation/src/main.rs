@@ -22,7 +22,9 @@ struct Arguments {
 const MOST_SEEDS: u64 = 100_000_000;
 
 fn seeds(text: &str) -> Result<Range<u64>, String> {
-    let number = |text: &str| text.parse().map_err(|error: ParseIntError| format!("{text:?} is no seed: {error}"));
+    let number = |text: &str| {
+        text.parse().map_err(|error: ParseIntError| format!("{text:?} is no seed: {error}"))
+    };
     let seeds = match text.split_once("..") {
         Some((first, end)) => number(first)?..number(end)?,
         None => number(text).map(|seed: u64| seed..seed.saturating_add(1))?,
@@ -49,13 +51,20 @@ fn main() -> ExitCode {
 
 fn replay(seed: u64) -> io::Result<bool> {
     let outcome = run(seed, true)?;
-    let verdict = outcome.violation.as_ref().map_or("every invariant holds".to_owned(), ToString::to_string);
+    let verdict =
+        outcome.violation.as_ref().map_or("every invariant holds".to_owned(), ToString::to_string);
     writeln!(io::stdout(), "{}\nseed {seed}: {verdict}", outcome.trace.join("\n"))?;
     Ok(outcome.violation.is_none())
 }
 
 fn survey(seeds: &[u64], threads: usize) -> io::Result<bool> {
     let summary = run_all(seeds, threads, |seed, violation| eprintln!("seed {seed}: {violation}"))?;
-    writeln!(io::stdout(), "{}{} of {} seeds failed", summary.coverage, summary.violations.len(), seeds.len())?;
+    writeln!(
+        io::stdout(),
+        "{}{} of {} seeds failed",
+        summary.coverage,
+        summary.violations.len(),
+        seeds.len()
+    )?;
     Ok(summary.violations.is_empty())
 }

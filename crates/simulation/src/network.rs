@@ -55,13 +55,17 @@ enum Answer {
 
 impl Connection {
     pub fn client(self) -> kube::Client {
-        kube::Client::new(tower::service_fn(move |request| self.clone().exchange(request)), NAMESPACE)
+        kube::Client::new(
+            tower::service_fn(move |request| self.clone().exchange(request)),
+            NAMESPACE,
+        )
     }
 
     async fn exchange(self, request: http::Request<kube::client::Body>) -> io::Result<Response> {
         let (head, body) = request.into_parts();
         let body = body.collect_bytes().await.map_err(io::Error::other)?;
-        let body = if body.is_empty() { Default::default() } else { serde_json::from_slice(&body)? };
+        let body =
+            if body.is_empty() { Default::default() } else { serde_json::from_slice(&body)? };
         let request = Request { method: head.method.to_string(), uri: head.uri.to_string(), body };
 
         // A request that is on its way when its sender dies still arrives.
@@ -69,12 +73,17 @@ impl Connection {
         self.travel().await;
         let answer = self.answer(&request);
         if let Answer::Watch(feed) = answer {
-            let timeout = request.parameter("timeoutSeconds").parse().map_or(Duration::MAX, Duration::from_secs);
+            let timeout = request
+                .parameter("timeoutSeconds")
+                .parse()
+                .map_or(Duration::MAX, Duration::from_secs);
             return respond(200, self.events(feed, timeout));
         }
         self.travel().await;
         self.while_alive().await;
-        let Answer::Reply(Reply { code, body }) = answer else { return Err(io::ErrorKind::ConnectionReset.into()) };
+        let Answer::Reply(Reply { code, body }) = answer else {
+            return Err(io::ErrorKind::ConnectionReset.into());
+        };
         respond(code, stream::iter([body]))
     }
 
@@ -109,7 +118,10 @@ impl Connection {
             (Mark::TooManyRequests, true),
             (Mark::ServerError, true),
         ];
-        let fault = faults.into_iter().find(|&(fault, applies)| applies && world.strikes(fault)).map(|it| it.0);
+        let fault = faults
+            .into_iter()
+            .find(|&(fault, applies)| applies && world.strikes(fault))
+            .map(|it| it.0);
         let Some(fault) = fault else {
             return match Watch::of(request) {
                 Some(watch) => self.open(watch, &mut world),
@@ -128,7 +140,9 @@ impl Connection {
             (Mark::TooManyRequests, _) => Refusal(429, "too many requests"),
             (Mark::ServerError, true) => Refusal(500, "etcdserver: leader changed"),
             // To the probe for OpenShift's Routes, a 503 says that they exist.
-            (Mark::ServerError, false) if !resource.is_empty() => Refusal(503, "service unavailable"),
+            (Mark::ServerError, false) if !resource.is_empty() => {
+                Refusal(503, "service unavailable")
+            }
             (Mark::LostReply, true) => Refusal(504, "the request timed out"),
             _ => return Answer::Reset,
         };
@@ -148,8 +162,16 @@ impl Connection {
             return stream::pending().boxed();
         }
         let ending = self.clone();
-        let events = stream::unfold(self, move |this| async move { Some((this.next_event(feed).await?, this)) });
-        events.take_until(async move { (tokio::time::sleep(timeout).await, ending.while_alive().await) }).boxed()
+        let events =
+            stream::unfold(
+                self,
+                move |this| async move { Some((this.next_event(feed).await?, this)) },
+            );
+        events
+            .take_until(
+                async move { (tokio::time::sleep(timeout).await, ending.while_alive().await) },
+            )
+            .boxed()
     }
 
     /// Whether the connection dies without a word, so that not even its end arrives.
@@ -158,7 +180,9 @@ impl Connection {
         let strikes = world.strikes(Mark::HalfOpenWatch);
         if strikes {
             let resource = world.processes[self.process].feeds[feed].watch.resource.clone();
-            world.note_fault(Mark::HalfOpenWatch, || format!("operator {} hears no more of {resource}", self.process));
+            world.note_fault(Mark::HalfOpenWatch, || {
+                format!("operator {} hears no more of {resource}", self.process)
+            });
         }
         strikes
     }
@@ -168,7 +192,9 @@ impl Connection {
         let changed = self.world.lock().processes[self.process].feeds[feed].changed.clone();
         while !self.is_behind(feed) {
             if tokio::time::timeout(BOOKMARK_INTERVAL, changed.notified()).await.is_err() {
-                return Some(self.world.lock().processes[self.process].feeds[feed].watch.bookmark());
+                return Some(
+                    self.world.lock().processes[self.process].feeds[feed].watch.bookmark(),
+                );
             }
         }
         let (fault, lag) = self.watch_fault(feed).unzip();
@@ -204,10 +230,14 @@ impl Connection {
     fn watch_fault(&self, feed: usize) -> Option<(Mark, Millis)> {
         let world = &mut *self.world.lock();
         let faults = [Mark::StaleWatch, Mark::BrokenWatch, Mark::MissedEvents];
-        let fault = faults.into_iter().find(|&fault| world.processes[self.process].is_alive && world.strikes(fault))?;
+        let fault = faults
+            .into_iter()
+            .find(|&fault| world.processes[self.process].is_alive && world.strikes(fault))?;
         let lag = world.rng.u64(..=world.faults.longest_lag);
         let resource = world.processes[self.process].feeds[feed].watch.resource.clone();
-        world.note_fault(fault, || format!("operator {} hears nothing of {resource} for {lag} ms", self.process));
+        world.note_fault(fault, || {
+            format!("operator {} hears nothing of {resource} for {lag} ms", self.process)
+        });
         Some((fault, lag))
     }
 }
@@ -215,5 +245,7 @@ impl Connection {
 fn respond(code: u16, chunks: impl Stream<Item = Bytes> + Send + 'static) -> io::Result<Response> {
     let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))).boxed());
     let response = http::Response::builder().status(code);
-    if code == 429 { response.header("retry-after", 1) } else { response }.body(body).map_err(io::Error::other)
+    if code == 429 { response.header("retry-after", 1) } else { response }
+        .body(body)
+        .map_err(io::Error::other)
 }

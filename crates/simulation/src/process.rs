@@ -1,4 +1,5 @@
-//! What the world knows of one operator process: whether it lives, and how far behind its watches are.
+//! What the world knows of one operator process: whether it lives, and how far behind its watches
+//! are.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -31,7 +32,12 @@ pub struct Feed {
 impl Process {
     /// Its lists will show at least what the server has now.
     pub fn new(server: &Server) -> Process {
-        Process { is_alive: true, feeds: Vec::new(), newest_sent: 0, told: [(server.now, server.version())].into() }
+        Process {
+            is_alive: true,
+            feeds: Vec::new(),
+            newest_sent: 0,
+            told: [(server.now, server.version())].into(),
+        }
     }
 
     /// The version up to which no pass that is still running can plead ignorance.
@@ -41,7 +47,9 @@ impl Process {
 
     /// Starts or resumes a feed, and returns its position.
     pub fn open(&mut self, watch: Watch) -> usize {
-        let is_same = |feed: &Feed| (&feed.watch.resource, &feed.watch.selector) == (&watch.resource, &watch.selector);
+        let is_same = |feed: &Feed| {
+            (&feed.watch.resource, &feed.watch.selector) == (&watch.resource, &watch.selector)
+        };
         let Some(position) = self.feeds.iter().position(is_same) else {
             self.feeds.push(Feed { watch, changed: Arc::default() });
             return self.feeds.len() - 1;
@@ -51,7 +59,8 @@ impl Process {
     }
 
     pub fn wake_watches(&self, resource: &str) {
-        let feeds = self.feeds.iter().filter(|feed| self.is_alive && feed.watch.resource == resource);
+        let feeds =
+            self.feeds.iter().filter(|feed| self.is_alive && feed.watch.resource == resource);
         feeds.for_each(|feed| feed.changed.notify_one());
     }
 
@@ -59,7 +68,10 @@ impl Process {
         if !self.is_alive {
             return;
         }
-        let behind = self.feeds.iter_mut().filter_map(|it| it.watch.is_behind(server).then_some(it.watch.cursor));
+        let behind = self
+            .feeds
+            .iter_mut()
+            .filter_map(|it| it.watch.is_behind(server).then_some(it.watch.cursor));
         self.told.push_back((server.now, behind.min().unwrap_or(server.version())));
         while self.told.get(1).is_some_and(|(time, _)| time + LONGEST_PASS <= server.now) {
             self.told.pop_front();

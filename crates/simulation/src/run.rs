@@ -49,15 +49,25 @@ pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
         // An upgrade needs a service that is up, and then a second cluster.
         faults.end += 15 * SECOND;
     }
-    // Without election, a new process acts at once. With it, a standby acts on a cache that it has had for long.
+    // Without election, a new process acts at once. With it, a standby acts on a cache that it has
+    // had for long.
     let has_election = rng.u8(..5) < 2;
-    in_virtual_time(World::new(scenario, faults, rng, Trace(is_traced.then(Vec::new))), has_election)
+    in_virtual_time(
+        World::new(scenario, faults, rng, Trace(is_traced.then(Vec::new))),
+        has_election,
+    )
 }
 
-/// One workload under a few faults at their worst, which brings out in tens of seeds what `run` finds in thousands.
+/// One workload under a few faults at their worst, which brings out in tens of seeds what `run`
+/// finds in thousands.
 pub fn run_focused(seed: u64, workload: Mark, faults: &[Mark]) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
-    let world = World::new(Scenario::of(workload, &mut rng), Faults::only(faults), rng, Trace(Some(Vec::new())));
+    let world = World::new(
+        Scenario::of(workload, &mut rng),
+        Faults::only(faults),
+        rng,
+        Trace(Some(Vec::new())),
+    );
     in_virtual_time(world, faults.contains(&Mark::Handover))
 }
 
@@ -69,19 +79,26 @@ fn seeded(seed: u64) -> Rng {
 }
 
 fn in_virtual_time(world: World, has_election: bool) -> io::Result<Outcome> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
     Ok(runtime.block_on(simulate(Shared::new(world), has_election)))
 }
 
 /// `tell` hears of each violation as it is found.
-pub fn run_all(seeds: &[u64], threads: usize, tell: impl Fn(u64, &Violation) + Sync) -> io::Result<Summary> {
+pub fn run_all(
+    seeds: &[u64],
+    threads: usize,
+    tell: impl Fn(u64, &Violation) + Sync,
+) -> io::Result<Summary> {
     let (next, summary) = (AtomicUsize::new(0), Mutex::new(Ok(Summary::default())));
     let work = || {
         while let Some(&seed) = seeds.get(next.fetch_add(1, Ordering::Relaxed)) {
             match (run(seed, false), &mut *summary.lock()) {
                 (Ok(Outcome { violation, coverage, .. }), Ok(summary)) => {
                     summary.coverage.add(&coverage);
-                    summary.violations.extend(violation.inspect(|it| tell(seed, it)).map(|it| (seed, it)));
+                    summary
+                        .violations
+                        .extend(violation.inspect(|it| tell(seed, it)).map(|it| (seed, it)));
                 }
                 (Err(error), summary) => *summary = Err(error),
                 (_, Err(_)) => return,
@@ -108,8 +125,13 @@ async fn simulate(shared: Shared, has_election: bool) -> Outcome {
             }
             world.tick();
             if world.is_over() {
-                let (violation, coverage) = (world.judge.violation.take(), world.judge.coverage.clone());
-                return Outcome { violation, coverage, trace: world.trace.0.take().unwrap_or_default() };
+                let (violation, coverage) =
+                    (world.judge.violation.take(), world.judge.coverage.clone());
+                return Outcome {
+                    violation,
+                    coverage,
+                    trace: world.trace.0.take().unwrap_or_default(),
+                };
             }
         }
         clock::sleep(TICK).await;
@@ -130,7 +152,11 @@ impl Replica {
         world.trace.note(world.server.now, format_args!("operator {process}"), || "starts");
         let api = Api::over(Connection { world: shared.clone(), process }.client());
         let shutdown = CancellationToken::new();
-        let task = tokio::spawn(operator::run(api, options(world.scenario.kinds(), has_election), shutdown.clone()));
+        let task = tokio::spawn(operator::run(
+            api,
+            options(world.scenario.kinds(), has_election),
+            shutdown.clone(),
+        ));
         Replica { process, task: task.abort_handle(), shutdown }
     }
 
@@ -146,7 +172,9 @@ impl Replica {
         }
         let leads = world.leader.is_none_or(|leader| leader == self.process);
         if leads && !self.shutdown.is_cancelled() && world.strikes(Mark::Handover) {
-            world.note_fault(Mark::Handover, || format!("operator {} is told to stop", self.process));
+            world.note_fault(Mark::Handover, || {
+                format!("operator {} is told to stop", self.process)
+            });
             self.shutdown.cancel();
         }
         Some(self)

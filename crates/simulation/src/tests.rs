@@ -40,18 +40,22 @@ impl Rogue {
     fn create(&mut self, resource: &str, name: &str, owner: (&str, &str), labels: Value) {
         let owner = json!([{"uid": self.0.server.get(owner.0, owner.1).unwrap().uid}]);
         let metadata = json!({"name": name, "labels": labels, "ownerReferences": owner});
-        self.send("POST", resource, json!({"metadata": metadata, "spec": {"containers": [{"name": "main"}]}}));
+        self.send(
+            "POST",
+            resource,
+            json!({"metadata": metadata, "spec": {"containers": [{"name": "main"}]}}),
+        );
     }
 
     fn create_node(&mut self, name: &str, r#type: &str) {
         let group = if r#type == "head" { "headgroup" } else { "a" };
-        let labels = json!({"ray.io/cluster": NAME, "ray.io/node-type": r#type, "ray.io/group": group});
+        let labels =
+            json!({"ray.io/cluster": NAME, "ray.io/node-type": r#type, "ray.io/group": group});
         self.create(PODS, name, (CLUSTERS, NAME), labels);
     }
 
     fn create_rank(&mut self, name: &str, index: &str) {
-        let labels =
-            json!({"training.kubeflow.org/replica-type": "worker", "training.kubeflow.org/replica-index": index});
+        let labels = json!({"training.kubeflow.org/replica-type": "worker", "training.kubeflow.org/replica-index": index});
         self.create(PODS, name, ("jaxjobs", NAME), labels);
     }
 
@@ -76,7 +80,9 @@ impl Rogue {
 }
 
 fn jax_job() -> Rogue {
-    let mut rogue = Rogue::facing(Mark::JaxJob, |spec| spec["jaxReplicaSpecs"]["Worker"]["replicas"] = json!(1));
+    let mut rogue = Rogue::facing(Mark::JaxJob, |spec| {
+        spec["jaxReplicaSpecs"]["Worker"]["replicas"] = json!(1)
+    });
     rogue.0.scenario.training_time = None;
     rogue.create_rank("rank", "0");
     rogue.wait(10 * SECOND);
@@ -86,7 +92,10 @@ fn jax_job() -> Rogue {
 /// Its cluster has a running head.
 fn ray_job() -> Rogue {
     let mut rogue = Rogue::facing(Mark::HttpMode, |_| ());
-    rogue.set_status("rayjobs", json!({"jobDeploymentStatus": "Initializing", "rayClusterName": NAME, "jobId": "one"}));
+    rogue.set_status(
+        "rayjobs",
+        json!({"jobDeploymentStatus": "Initializing", "rayClusterName": NAME, "jobId": "one"}),
+    );
     rogue.create(CLUSTERS, NAME, ("rayjobs", NAME), json!({}));
     rogue.create_node("head", "head");
     rogue.wait(10 * SECOND);
@@ -122,24 +131,37 @@ fn scaling_down_excuses_only_the_surplus() {
     ["first", "second"].into_iter().for_each(|name| rogue.create_node(name, "worker"));
     rogue.wait(10 * SECOND);
     let cluster = rogue.0.server.get(CLUSTERS, NAME).unwrap().clone();
-    rogue.0.server.edit(&cluster, |json| json["spec"]["workerGroupSpecs"][0]["replicas"] = json!(1));
+    rogue
+        .0
+        .server
+        .edit(&cluster, |json| json["spec"]["workerGroupSpecs"][0]["replicas"] = json!(1));
     rogue.0.review(Author::User);
     rogue.send("DELETE", "pods/second", Value::Null);
-    rogue.violates(Invariant::NoNeedlessDeletion, |rogue| rogue.send("DELETE", "pods/first", Value::Null));
+    rogue.violates(Invariant::NoNeedlessDeletion, |rogue| {
+        rogue.send("DELETE", "pods/first", Value::Null)
+    });
 }
 
 #[test]
 fn the_deletion_of_a_healthy_rank_or_of_a_working_cluster_is_caught() {
-    jax_job().violates(Invariant::NoNeedlessDeletion, |rogue| rogue.send("DELETE", "pods/rank", Value::Null));
-    ray_job().violates(Invariant::NoNeedlessDeletion, |rogue| rogue.send("DELETE", "rayclusters/demo", Value::Null));
+    jax_job().violates(Invariant::NoNeedlessDeletion, |rogue| {
+        rogue.send("DELETE", "pods/rank", Value::Null)
+    });
+    ray_job().violates(Invariant::NoNeedlessDeletion, |rogue| {
+        rogue.send("DELETE", "rayclusters/demo", Value::Null)
+    });
 }
 
 #[test]
 fn any_write_to_a_foreign_object_is_caught() {
     let label = json!({"metadata": {"labels": {"mine": "now"}}});
-    for (method, path) in [("PATCH", "pods/lookalike"), ("PATCH", "rayclusters/theirs"), ("DELETE", "rayclusters/demo")]
-    {
-        Rogue::facing_cluster(0).violates(Invariant::NothingForeign, |rogue| rogue.send(method, path, label.clone()));
+    for (method, path) in [
+        ("PATCH", "pods/lookalike"),
+        ("PATCH", "rayclusters/theirs"),
+        ("DELETE", "rayclusters/demo"),
+    ] {
+        Rogue::facing_cluster(0)
+            .violates(Invariant::NothingForeign, |rogue| rogue.send(method, path, label.clone()));
     }
 }
 
@@ -170,12 +192,15 @@ fn leaving_a_terminal_state_is_caught() {
     let holding = |name| json!({"conditions": [{"type": name, "status": "True"}]});
     let mut rogue = jax_job();
     rogue.set_status("jaxjobs", holding("Succeeded"));
-    rogue.violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("jaxjobs", holding("Running")));
+    rogue
+        .violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("jaxjobs", holding("Running")));
 }
 
 #[test]
 fn an_operator_that_does_nothing_does_not_converge() {
-    for mark in [Mark::RayCluster, Mark::HttpMode, Mark::RayCronJob, Mark::RayService, Mark::PyTorchJob] {
+    for mark in
+        [Mark::RayCluster, Mark::HttpMode, Mark::RayCronJob, Mark::RayService, Mark::PyTorchJob]
+    {
         Rogue::facing(mark, |_| ()).violates(Invariant::Converges, |rogue| {
             while !rogue.0.is_over() {
                 rogue.wait(SECOND);
@@ -200,5 +225,7 @@ fn a_write_that_recurs_is_caught_even_if_it_changes_nothing() {
 
 #[test]
 fn a_panic_that_the_operator_survives_is_caught() {
-    jax_job().violates(Invariant::NoPanic, |rogue| rogue.send("POST", "events", json!({"reason": "InternalError"})));
+    jax_job().violates(Invariant::NoPanic, |rogue| {
+        rogue.send("POST", "events", json!({"reason": "InternalError"}))
+    });
 }

@@ -105,7 +105,8 @@ impl World {
     /// Carries out an operator's request.
     pub fn serve(&mut self, process: ProcessId, request: &Request, hears_back: bool) -> Reply {
         let (now, Route { resource, name, rest }) = (self.now(), request.route());
-        let author = Author::Operator { process, knows: self.processes[process].knows(), hears_back };
+        let author =
+            Author::Operator { process, knows: self.processes[process].knows(), hears_back };
         let reply = match (resource, rest.strip_prefix("proxy")) {
             (PODS, Some(path)) => self.call_ray(name, path, request, author),
             (PODS, _) if rest == "log" => Reply::plain(200, ""),
@@ -122,7 +123,9 @@ impl World {
         if request.is_write() && resource != LEASES {
             self.last_write = now;
             self.note_refusal(request, &reply, author);
-        } else if request.is_write() && reply.code < 300 && self.leader.replace(process).is_some_and(|it| it != process)
+        } else if request.is_write()
+            && reply.code < 300
+            && self.leader.replace(process).is_some_and(|it| it != process)
         {
             self.judge.coverage.reach(Mark::LeaderChanged);
             self.trace.note(now, author, || "leads");
@@ -145,7 +148,9 @@ impl World {
     /// Shows the judge and the watches what `author` has just done.
     pub fn review(&mut self, author: Author) {
         let from = std::mem::replace(&mut self.reviewed, self.server.version());
-        for change in self.server.changes_after(from).iter().filter(|it| it.after.resource != LEASES) {
+        for change in
+            self.server.changes_after(from).iter().filter(|it| it.after.resource != LEASES)
+        {
             self.trace.note(self.server.now, author, || trace::describe(change));
             self.judge.review(change, author, &self.server);
             self.processes.iter().for_each(|process| process.wake_watches(&change.after.resource));

@@ -11,11 +11,14 @@ fn every_invariant_holds_and_every_fault_and_state_is_reached() {
     let summary = run_all(&Vec::from_iter(0..SEEDS), 2, |_, _| ()).unwrap();
     assert_eq!(summary.violations, []);
     // That one is a limit of the operator, and too rare to count on.
-    let missed = Mark::ALL.iter().filter(|&&mark| summary.coverage.count(mark) == 0 && mark != Mark::BlindRepeat);
+    let missed = Mark::ALL
+        .iter()
+        .filter(|&&mark| summary.coverage.count(mark) == 0 && mark != Mark::BlindRepeat);
     assert_eq!(missed.collect::<Vec<_>>(), [] as [&Mark; 0], "\n{}", summary.coverage);
 }
 
-/// Any change to the operator's requests changes what a seed does, so a fault is kept as the mix that brings it out.
+/// Any change to the operator's requests changes what a seed does, so a fault is kept as the mix
+/// that brings it out.
 #[track_caller]
 fn assert_withstands(workload: Mark, faults: &[Mark], seeds: u64) {
     for seed in 0..seeds {
@@ -36,7 +39,11 @@ fn a_conflict_is_not_taken_for_a_deletion() {
 
 #[test]
 fn a_status_whose_reply_was_lost_still_keeps_a_sidecar_from_a_second_head() {
-    assert_withstands(Mark::SidecarMode, &[Mark::LostReply, Mark::StaleWatch, Mark::PodVanished], 150);
+    assert_withstands(
+        Mark::SidecarMode,
+        &[Mark::LostReply, Mark::StaleWatch, Mark::PodVanished],
+        150,
+    );
 }
 
 #[test]

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const NAME: &str =
-    "(?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_-]?key|signature|sig)";
+const NAME: &str = "(?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_-]?key|signature|sig)";
 
 /// In each pattern, the group `kept` stays and the rest of the match goes.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -19,7 +18,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         format!("(?<kept>--[a-z0-9_.-]*{NAME} +)[^- \n][^ \n]*"),
         format!(r#"(?<kept>(?i-u:{NAME})\\?["']: ?)(?:\\"[^"\n]+"|{quoted})"#),
         format!(r#"(?<kept>(?i-u:{NAME}|_key)\\?", ?\\?"value\\?": ?)\\?"[^"\n]+""#),
-        // After a bare colon only a value that is no plain word goes: object names end in "token" too.
+        // After a bare colon only a value that is no plain word goes: object names end in "token"
+        // too.
         format!("(?<kept>(?i-u:{NAME}): ?)(?:{quoted}|[^ \n]*[0-9][^ \n]*)"),
         "(?<kept>(?i-u:password|passwd): ?)[^ \n]+".to_owned(),
         r"(?-u)\b(?:A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|AIza[\w-]{30,}|xox[abp]-[\w-]{10,})".to_owned(),
@@ -28,9 +28,12 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
 });
 
-/// A best effort, by names and well-known formats. A bare secret in prose cannot be told from a word.
+/// A best effort, by names and well-known formats. A bare secret in prose cannot be told from a
+/// word.
 pub fn mask(text: &str) -> String {
-    PATTERNS.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "${kept}***${after}").into_owned())
+    PATTERNS.iter().fold(text.to_owned(), |text, pattern| {
+        pattern.replace_all(&text, "${kept}***${after}").into_owned()
+    })
 }
 
 /// Wider than the masking of prose: hiding a harmless value costs little where the name stays.
@@ -48,7 +51,10 @@ mod tests {
     #[test]
     fn credentials_go_and_their_context_stays() {
         let cases = [
-            ("-----BEGIN EC PRIVATE KEY-----\nabc\n-----END", "-----BEGIN EC PRIVATE KEY-----***-----END"),
+            (
+                "-----BEGIN EC PRIVATE KEY-----\nabc\n-----END",
+                "-----BEGIN EC PRIVATE KEY-----***-----END",
+            ),
             ("redis://user:hunter2@redis:6379", "redis://user:***@redis:6379"),
             ("Authorization: Bearer abcdefgh123", "Authorization: Bearer ***"),
             ("AWS_SECRET_ACCESS_KEY=abc/def next", "AWS_SECRET_ACCESS_KEY=*** next"),

@@ -12,7 +12,8 @@ pub const QUOTE_LIMIT: usize = 2000;
 
 /// One line with no control characters or credentials, of at most `limit` bytes.
 pub fn line(text: &str, limit: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || is_control(c)).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || is_control(c)).filter(|word| !word.is_empty());
     cut(mask(&words.collect::<Vec<_>>().join(" ")), limit)
 }
 

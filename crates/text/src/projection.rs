@@ -1,4 +1,5 @@
-//! Keeps the named parts of a JSON document, and never builds the rest: a tree can be a hundred times its text.
+//! Keeps the named parts of a JSON document, and never builds the rest: a tree can be a hundred
+//! times its text.
 
 use std::cell::Cell;
 use std::fmt;
@@ -11,12 +12,14 @@ const ROOM: usize = 8 << 20;
 /// An object's first field allocates a whole node of a B-tree.
 const OBJECT_BYTES: usize = 640;
 
-/// The parts of `value` that `keep` names, as paths such as `items/*/name`. `*` stands for every item or field.
+/// The parts of `value` that `keep` names, as paths such as `items/*/name`. `*` stands for every
+/// item or field.
 pub fn project(value: Value, keep: &[impl AsRef<str>]) -> Value {
     Part::root(keep, &Cell::new(usize::MAX)).deserialize(value).unwrap_or_default()
 }
 
-/// The same for text that is not trusted. The error [is of data](serde_json::Error::is_data) if too much would be kept.
+/// The same for text that is not trusted. The error [is of data](serde_json::Error::is_data) if too
+/// much would be kept.
 pub fn project_text(json: &[u8], keep: &[impl AsRef<str>]) -> serde_json::Result<Value> {
     let mut input = serde_json::Deserializer::from_slice(json);
     let kept = Part::root(keep, &Cell::new(ROOM)).deserialize(&mut input)?;
@@ -36,12 +39,20 @@ impl<'a> Part<'a> {
 
     fn below(&self, name: &str) -> Part<'a> {
         let steps = self.paths.iter().map(|path| path.split_once('/').unwrap_or((path, "")));
-        let paths = steps.filter(|(step, _)| ["", "*", name].contains(step)).map(|(_, rest)| rest).collect();
+        let paths = steps
+            .filter(|(step, _)| ["", "*", name].contains(step))
+            .map(|(_, rest)| rest)
+            .collect();
         Part { paths, room: self.room }
     }
 
     fn take_room<E: Error>(&self, bytes: usize) -> Result<(), E> {
-        let too_much = || E::custom(format_args!("the reply needs more than {} MiB once it is decoded", ROOM >> 20));
+        let too_much = || {
+            E::custom(format_args!(
+                "the reply needs more than {} MiB once it is decoded",
+                ROOM >> 20
+            ))
+        };
         self.room.get().checked_sub(bytes).map(|left| self.room.set(left)).ok_or_else(too_much)
     }
 
@@ -102,7 +113,11 @@ impl<'de> Visitor<'de> for Part<'_> {
             if part.paths.is_empty() {
                 fields.next_value::<IgnoredAny>()?;
             } else {
-                self.take_room(if kept.is_empty() { OBJECT_BYTES } else { size_of::<(String, Value)>() })?;
+                self.take_room(if kept.is_empty() {
+                    OBJECT_BYTES
+                } else {
+                    size_of::<(String, Value)>()
+                })?;
                 kept.insert(name, fields.next_value_seed(part)?);
             }
         }
@@ -119,8 +134,7 @@ mod tests {
     #[test]
     fn only_the_named_fields_are_kept() {
         let limits = json!({"cpu": 1, "all": [-1, 0.5, true, null, {"": "a"}]});
-        let reply =
-            json!({"data": "secret", "items": [{"name": "a", "env": ["secret"], "limits": limits}, {}, "secret"]});
+        let reply = json!({"data": "secret", "items": [{"name": "a", "env": ["secret"], "limits": limits}, {}, "secret"]});
         let keep = ["items/*/name", "items/*/limits", "absent/field"];
         let kept = json!({"items": [{"name": "a", "limits": limits}, {}, null]});
         assert_eq!(project_text(reply.to_string().as_bytes(), &keep).unwrap(), kept);

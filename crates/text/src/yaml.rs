@@ -26,7 +26,10 @@ mod tests {
     #[test]
     fn reads_as_kubernetes_tools_do() {
         let read = mapping("a: yes\nb: 'yes'\nc: 0644\nd: 1.0.2\ne: [x]\n7: seven").unwrap();
-        assert_eq!(json!(read), json!({"a": true, "b": "yes", "c": 420, "d": "1.0.2", "e": ["x"], "7": "seven"}));
+        assert_eq!(
+            json!(read),
+            json!({"a": true, "b": "yes", "c": 420, "d": "1.0.2", "e": ["x"], "7": "seven"})
+        );
         assert_eq!(mapping("# nothing\n"), Ok(Map::new()));
     }
 

@@ -17,7 +17,8 @@ pub struct ChildKind {
 }
 
 impl ChildKind {
-    /// Children that the operator creates, patches and deletes. `plan::Child::new` labels them for the watch.
+    /// Children that the operator creates, patches and deletes. `plan::Child::new` labels them for
+    /// the watch.
     pub const fn new(kind: Kind) -> ChildKind {
         ChildKind::selected_by(Selector::of(kind))
     }
@@ -37,7 +38,8 @@ impl ChildKind {
         ChildKind { verbs, ..self }
     }
 
-    /// A standby runs no reconcile, so its readiness covers only the watches that start with the process.
+    /// A standby runs no reconcile, so its readiness covers only the watches that start with the
+    /// process.
     pub const fn watched_from_start(self) -> ChildKind {
         ChildKind { is_watched_from_start: true, ..self }
     }
@@ -63,6 +65,9 @@ impl Permission {
     }
 
     pub fn on_subresource(kind: Kind, subresource: &str, verbs: Verbs) -> Permission {
-        Permission { resource: format!("{}/{subresource}", kind.plural()), ..Permission::on(kind, verbs) }
+        Permission {
+            resource: format!("{}/{subresource}", kind.plural()),
+            ..Permission::on(kind, verbs)
+        }
     }
 }

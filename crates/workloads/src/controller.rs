@@ -1,4 +1,5 @@
-//! A kind decides with its own spec and status types. [`Decide`] hides those types from the callers.
+//! A kind decides with its own spec and status types. [`Decide`] hides those types from the
+//! callers.
 
 use diagnose::{Evidence, Report, diagnose};
 use model::diagnosis::{Code, Diagnosis, Severity};
@@ -15,10 +16,15 @@ pub type StatusOf<C> = <<C as Controller>::Spec as Spec>::Status;
 pub trait Controller: Sized + Sync + 'static {
     type Spec: Spec;
 
-    /// Validates the workload, reads its children, and ends with [`Input::decide`] or [`Input::hold`].
+    /// Validates the workload, reads its children, and ends with [`Input::decide`] or
+    /// [`Input::hold`].
     ///
-    /// Pass a [`CacheError`] on with `?`: the workload then waits, or reports the kind that cannot be watched.
-    fn decide(input: &Input<Self>, objects: &dyn Objects) -> Result<Decision<StatusOf<Self>>, CacheError>;
+    /// Pass a [`CacheError`] on with `?`: the workload then waits, or reports the kind that cannot
+    /// be watched.
+    fn decide(
+        input: &Input<Self>,
+        objects: &dyn Objects,
+    ) -> Result<Decision<StatusOf<Self>>, CacheError>;
 
     /// A plan that changes nothing but `status.diagnosis`, which it sets to `cx.diagnosis`.
     fn hold(status: &StatusOf<Self>, cx: &Context) -> Plan<StatusOf<Self>>;
@@ -27,11 +33,16 @@ pub trait Controller: Sized + Sync + 'static {
     fn state(status: &StatusOf<Self>) -> String;
 
     /// Adds the evidence that the manifest alone gives, for the rules that `heliostat check` runs.
-    fn describe<'a>(_: &'a Valid<Self::Spec>, _: &'a StatusOf<Self>, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        _: &'a Valid<Self::Spec>,
+        _: &'a StatusOf<Self>,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         evidence
     }
 
-    /// For `heliostat render`: sets the status that a parent workload waits for, although no pod runs.
+    /// For `heliostat render`: sets the status that a parent workload waits for, although no pod
+    /// runs.
     fn assume_ready(_status: &mut StatusOf<Self>) {}
 }
 
@@ -63,7 +74,8 @@ pub struct StatusChange {
 pub enum Urgency {
     /// Before any action.
     Now,
-    /// It records no choice, and the plan only creates a new workload's children. The next reconcile would replace it.
+    /// It records no choice, and the plan only creates a new workload's children. The next
+    /// reconcile would replace it.
     AfterFirstChildren,
     /// Only counts of pods differ, so several changes may share one write.
     CountsOnly,
@@ -75,14 +87,26 @@ pub trait Decide: Sync + 'static {
 
     fn crd(&self) -> Value;
 
-    /// `None` while a watch has not synced, and for a workload that its `managedBy` gives to another controller.
-    fn decide(&self, stored: &Stored, situation: Situation, objects: &dyn Objects) -> Option<Decision>;
+    /// `None` while a watch has not synced, and for a workload that its `managedBy` gives to
+    /// another controller.
+    fn decide(
+        &self,
+        stored: &Stored,
+        situation: Situation,
+        objects: &dyn Objects,
+    ) -> Option<Decision>;
 
     /// Updates the diagnosis from the situation alone, and plans nothing else.
     fn hold(&self, stored: &Stored, situation: Situation) -> Decision;
 
-    /// What the rules say of a workload that has yet to be applied. Violations that are `known` are left out.
-    fn preview(&self, stored: &Stored, evidence: Evidence, known: &dyn Fn(&Violation) -> bool) -> Report;
+    /// What the rules say of a workload that has yet to be applied. Violations that are `known` are
+    /// left out.
+    fn preview(
+        &self,
+        stored: &Stored,
+        evidence: Evidence,
+        known: &dyn Fn(&Violation) -> bool,
+    ) -> Report;
 
     /// The stored status, with only the fields that the kind's type has.
     fn status(&self, stored: &Stored) -> Value;
@@ -100,7 +124,12 @@ impl<C: Controller> Decide for C {
         C::Spec::crd()
     }
 
-    fn decide(&self, stored: &Stored, situation: Situation, objects: &dyn Objects) -> Option<Decision> {
+    fn decide(
+        &self,
+        stored: &Stored,
+        situation: Situation,
+        objects: &dyn Objects,
+    ) -> Option<Decision> {
         if stored.is_managed_elsewhere::<C::Spec>() {
             return None;
         }
@@ -108,7 +137,9 @@ impl<C: Controller> Decide for C {
         let decision = match <C as Controller>::decide(&input, objects) {
             Ok(decision) => decision,
             Err(CacheError::NotSynced) => return None,
-            Err(CacheError::Unwatchable(kind)) => input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() }),
+            Err(CacheError::Unwatchable(kind)) => {
+                input.hold(Evidence { unwatchable: Some(&kind), ..input.evidence() })
+            }
         };
         Some(compare::<C>(input.status, decision))
     }
@@ -118,7 +149,12 @@ impl<C: Controller> Decide for C {
         compare::<C>(input.status, input.hold(input.evidence()))
     }
 
-    fn preview(&self, stored: &Stored, evidence: Evidence, known: &dyn Fn(&Violation) -> bool) -> Report {
+    fn preview(
+        &self,
+        stored: &Stored,
+        evidence: Evidence,
+        known: &dyn Fn(&Violation) -> bool,
+    ) -> Report {
         match stored.validate::<C::Spec>() {
             Ok(valid) => diagnose(&C::describe(&valid, &Default::default(), evidence)),
             Err(mut violations) => {
@@ -139,14 +175,21 @@ impl<C: Controller> Decide for C {
     }
 }
 
-fn compare<C: Controller>(old: &StatusOf<C>, Decision { plan, report }: Decision<StatusOf<C>>) -> Decision {
+fn compare<C: Controller>(
+    old: &StatusOf<C>,
+    Decision { plan, report }: Decision<StatusOf<C>>,
+) -> Decision {
     let (new, is_first) = (&plan.status, *old == Default::default());
     let change = (old != new).then(|| {
-        let is_news = |new: &&Diagnosis| old.diagnosis().is_none_or(|old| old.summary != new.summary);
+        let is_news =
+            |new: &&Diagnosis| old.diagnosis().is_none_or(|old| old.summary != new.summary);
         StatusChange {
             status: json!(new),
             new_state: Some(C::state(new)).filter(|state| *state != C::state(old)),
-            diagnosis_event: new.diagnosis().filter(is_news).map(|it| diagnosis_event(C::Spec::KIND, it, &report)),
+            diagnosis_event: new
+                .diagnosis()
+                .filter(is_news)
+                .map(|it| diagnosis_event(C::Spec::KIND, it, &report)),
         }
     });
     let urgency = if is_first && only_creates_first_children(&plan) {
@@ -162,7 +205,8 @@ fn compare<C: Controller>(old: &StatusOf<C>, Decision { plan, report }: Decision
 fn only_creates_first_children<S: Status>(plan: &Plan<S>) -> bool {
     let creates = |action: &Action| matches!(action, Action::Create(_) | Action::CreatePods(_));
     let only_creates = !plan.actions.is_empty() && plan.actions.iter().all(creates);
-    let has_news = plan.status.diagnosis().is_some() || !plan.events.is_empty() || !plan.ray_calls.is_empty();
+    let has_news =
+        plan.status.diagnosis().is_some() || !plan.events.is_empty() || !plan.ray_calls.is_empty();
     S::MAY_FOLLOW_FIRST_CHILDREN && only_creates && !has_news
 }
 

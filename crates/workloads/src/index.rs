@@ -30,7 +30,10 @@ impl ObjectIndex {
     }
 
     /// Sorted by key. Includes the children of an earlier controller that had the same name.
-    pub fn controlled_by(&self, controller: &Key) -> impl Iterator<Item = (&Key, &Object)> + use<'_> {
+    pub fn controlled_by(
+        &self,
+        controller: &Key,
+    ) -> impl Iterator<Item = (&Key, &Object)> + use<'_> {
         let keys = self.by_controller.get(controller).into_iter().flatten();
         keys.filter_map(|key| Some((&**key, self.objects.get(key)?)))
     }

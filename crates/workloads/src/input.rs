@@ -23,13 +23,18 @@ pub struct Situation<'a> {
     pub query_results: &'a QueryResults,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
-    /// Whether only the user whose credentials fetch the evidence sees the findings, which may then quote logs.
+    /// Whether only the user whose credentials fetch the evidence sees the findings, which may then
+    /// quote logs.
     pub is_for_user: bool,
 }
 
 impl<'a> Situation<'a> {
     /// With nothing remembered from an earlier pass.
-    pub fn fresh(now: Timestamp, settings: &'a Settings, query_results: &'a QueryResults) -> Situation<'a> {
+    pub fn fresh(
+        now: Timestamp,
+        settings: &'a Settings,
+        query_results: &'a QueryResults,
+    ) -> Situation<'a> {
         static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
         Situation {
             now,
@@ -53,14 +58,18 @@ pub struct Input<'a, C: Controller> {
 
 impl<'a, C: Controller> Input<'a, C> {
     /// Like [`Stored::validate`], with further rules that depend on the operator's settings.
-    pub fn validate(&self, also: impl FnOnce(&C::Spec) -> Vec<Violation>) -> Result<Valid<C::Spec>, Vec<Violation>> {
+    pub fn validate(
+        &self,
+        also: impl FnOnce(&C::Spec) -> Vec<Violation>,
+    ) -> Result<Valid<C::Spec>, Vec<Violation>> {
         let valid = self.stored.validate()?;
         Some(also(&valid.spec)).filter(|violations| !violations.is_empty()).map_or(Ok(valid), Err)
     }
 
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
-        let Situation { now, settings, refusals, query_results, may_probe, is_for_user, .. } = self.situation;
+        let Situation { now, settings, refusals, query_results, may_probe, is_for_user, .. } =
+            self.situation;
         Evidence {
             stored: Some(self.stored),
             refusals,

@@ -1,6 +1,8 @@
-//! The registry of workload kinds. It joins each kind's rules and planner to whatever holds the objects.
+//! The registry of workload kinds. It joins each kind's rules and planner to whatever holds the
+//! objects.
 //!
-//! The operator, `doctor`, `check` and `render` all decide through this crate, so they cannot disagree.
+//! The operator, `doctor`, `check` and `render` all decide through this crate, so they cannot
+//! disagree.
 //! The crate is pure: it does no I/O, and time is an argument.
 
 mod children;
@@ -23,7 +25,9 @@ pub use index::ObjectIndex;
 pub use input::{Input, Situation};
 pub use logs::{LogOrigin, LogSource};
 pub use objects::{CacheError, Objects, Selector};
-pub use registry::{all, catalog, controller_of, descendant_kinds, kind_of, kind_with_id, kinds, of, position};
+pub use registry::{
+    all, catalog, controller_of, descendant_kinds, kind_of, kind_with_id, kinds, of, position,
+};
 pub use snapshot::Snapshot;
 pub use summary::{Phase, Summary};
 pub use workload::Workload;

@@ -23,12 +23,22 @@ pub enum LogOrigin {
 }
 
 impl LogSource {
-    /// One container of each of the workload's pods, labelled by what sets the pod's name apart, such as `worker-3`.
-    pub fn of_pods(kind: Kind, workload: &Stored, snapshot: &Snapshot, container: Option<&str>) -> Vec<LogSource> {
+    /// One container of each of the workload's pods, labelled by what sets the pod's name apart,
+    /// such as `worker-3`.
+    pub fn of_pods(
+        kind: Kind,
+        workload: &Stored,
+        snapshot: &Snapshot,
+        container: Option<&str>,
+    ) -> Vec<LogSource> {
         let mut pods = snapshot.pods(&workload.meta.key(kind));
         pods.sort_by_cached_key(|pod| pod.display_order());
         let labelled = pods.iter().filter_map(|pod| {
-            let suffix = pod.meta.name.strip_prefix(&workload.meta.name).and_then(|rest| rest.strip_prefix('-'));
+            let suffix = pod
+                .meta
+                .name
+                .strip_prefix(&workload.meta.name)
+                .and_then(|rest| rest.strip_prefix('-'));
             let label = Some(suffix.unwrap_or(&pod.meta.name).to_owned());
             Some(LogSource { label, ..LogSource::of_container(pod, container)? })
         });
@@ -38,7 +48,8 @@ impl LogSource {
     /// The container with this name, or else the pod's main one. `None` until it has started.
     pub fn of_container(pod: &Pod, name: Option<&str>) -> Option<LogSource> {
         let container = name.and_then(|name| pod.container(name)).or(pod.containers.first())?;
-        let (key, uid, name) = (pod.meta.key(Kind::POD), pod.meta.uid.clone(), container.name.clone());
+        let (key, uid, name) =
+            (pod.meta.key(Kind::POD), pod.meta.uid.clone(), container.name.clone());
         container.has_started().then(|| LogSource {
             origin: LogOrigin::Container { pod: key, uid, name },
             label: None,
@@ -57,8 +68,9 @@ mod tests {
     use crate::testing::{running_pod, snapshot};
 
     fn read(snapshot: &Snapshot, kind: Kind, name: &str) -> Vec<String> {
-        let sources =
-            crate::of(kind).unwrap().logs(&snapshot.workload(&Key::new(kind, "team", name)).unwrap(), snapshot);
+        let sources = crate::of(kind)
+            .unwrap()
+            .logs(&snapshot.workload(&Key::new(kind, "team", name)).unwrap(), snapshot);
         let describe = |source: LogSource| match source.origin {
             LogOrigin::Container { pod, name, .. } => {
                 format!("{}:{}/{name}", source.label.unwrap_or_default(), pod.name)
@@ -70,8 +82,9 @@ mod tests {
 
     #[test]
     fn ranks_come_in_order_without_their_sidecars_or_those_that_wait() {
-        let rank =
-            |index: &str| running_pod(json!({REPLICA_TYPE: "worker", REPLICA_INDEX: index}), &["mesh", "pytorch"]);
+        let rank = |index: &str| {
+            running_pod(json!({REPLICA_TYPE: "worker", REPLICA_INDEX: index}), &["mesh", "pytorch"])
+        };
         let snapshot = snapshot([
             (Kind::PYTORCH_JOB, "j", "", json!({})),
             (Kind::POD, "j-worker-10", "j", rank("10")),
@@ -86,13 +99,21 @@ mod tests {
 
     #[test]
     fn each_mode_has_the_drivers_log_in_another_place() {
-        let modes =
-            [("K8sJobMode", ":j-x/own"), ("SidecarMode", ":head/ray-job-submitter"), ("HTTPMode", "head:8265/id")];
+        let modes = [
+            ("K8sJobMode", ":j-x/own"),
+            ("SidecarMode", ":head/ray-job-submitter"),
+            ("HTTPMode", "head:8265/id"),
+        ];
         for (mode, expected) in modes {
             let status = json!({"rayClusterName": "c", "jobId": "id", "jobStatus": "RUNNING"});
             let snapshot = snapshot([
                 (Kind::RAY_CRON_JOB, "nightly", "", json!({})),
-                (Kind::RAY_JOB, "j", "nightly", json!({"spec": {"submissionMode": mode}, "status": status})),
+                (
+                    Kind::RAY_JOB,
+                    "j",
+                    "nightly",
+                    json!({"spec": {"submissionMode": mode}, "status": status}),
+                ),
                 (Kind::JOB, "submitter", "j", json!({})),
                 (Kind::POD, "j-x", "submitter", running_pod(json!({}), &["own"])),
                 (Kind::RAY_CLUSTER, "c", "j", json!({})),

@@ -43,7 +43,11 @@ pub trait Objects {
     fn find(&self, key: &Key) -> Result<Option<Object>, CacheError>;
 
     /// Sorted by name. Those of an earlier controller with the same name are among them.
-    fn controlled_by(&self, selector: Selector, controller: &Key) -> Result<Vec<Object>, CacheError>;
+    fn controlled_by(
+        &self,
+        selector: Selector,
+        controller: &Key,
+    ) -> Result<Vec<Object>, CacheError>;
 }
 
 impl dyn Objects + '_ {
@@ -59,6 +63,10 @@ impl dyn Objects + '_ {
         owner: &Meta,
     ) -> Result<Vec<Arc<T>>, CacheError> {
         let named = self.controlled_by(selector, &owner.key(owner_kind))?;
-        Ok(named.iter().filter(|child| child.meta().is_controlled_by(owner)).filter_map(T::of).collect())
+        Ok(named
+            .iter()
+            .filter(|child| child.meta().is_controlled_by(owner))
+            .filter_map(T::of)
+            .collect())
     }
 }

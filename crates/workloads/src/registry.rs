@@ -79,7 +79,11 @@ mod tests {
     #[test]
     fn every_kind_has_its_own_id() {
         for &kind in KNOWN_KINDS.iter() {
-            assert_eq!(kind_with_id(kind.id()).map(Kind::api_version), Some(kind.api_version()), "{kind}");
+            assert_eq!(
+                kind_with_id(kind.id()).map(Kind::api_version),
+                Some(kind.api_version()),
+                "{kind}"
+            );
         }
     }
 
@@ -88,8 +92,17 @@ mod tests {
     fn a_workload_is_listed_after_the_workloads_that_it_creates() {
         for workload in all() {
             assert!(workload.kind().is_workload(), "{} needs a family", workload.kind());
-            for child in workload.children().iter().map(|child| child.selector.kind).filter(|kind| kind.is_workload()) {
-                assert!(position(child) < position(workload.kind()), "{child} and {}", workload.kind());
+            for child in workload
+                .children()
+                .iter()
+                .map(|child| child.selector.kind)
+                .filter(|kind| kind.is_workload())
+            {
+                assert!(
+                    position(child) < position(workload.kind()),
+                    "{child} and {}",
+                    workload.kind()
+                );
             }
         }
     }
@@ -107,8 +120,9 @@ mod tests {
     fn our_own_fields_have_descriptions() {
         for crd in all().map(|workload| workload.crd()) {
             let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
-            for (name, field) in
-                ["spec", "status"].iter().flat_map(|part| root[part]["properties"].as_object().unwrap())
+            for (name, field) in ["spec", "status"]
+                .iter()
+                .flat_map(|part| root[part]["properties"].as_object().unwrap())
             {
                 assert!(field["description"].is_string(), "{name}");
             }

@@ -1,4 +1,5 @@
-//! The children that the operator would create, found by running the planners as if each child came up at once.
+//! The children that the operator would create, found by running the planners as if each child came
+//! up at once.
 
 use diagnose::QueryResults;
 use jiff::Timestamp;
@@ -48,12 +49,14 @@ impl Planned {
             Kind::POD => Some(manifest.clone()),
             Kind::JOB => {
                 let template = &manifest["spec"]["template"];
-                Some(json!({"apiVersion": "v1", "kind": "Pod", "spec": template["spec"], "metadata": {
-                    "name": derive(&self.child.name, "-pod", is_subdomain),
-                    "namespace": manifest["metadata"]["namespace"],
-                    "labels": template["metadata"]["labels"],
-                    "annotations": template["metadata"]["annotations"],
-                }}))
+                Some(
+                    json!({"apiVersion": "v1", "kind": "Pod", "spec": template["spec"], "metadata": {
+                        "name": derive(&self.child.name, "-pod", is_subdomain),
+                        "namespace": manifest["metadata"]["namespace"],
+                        "labels": template["metadata"]["labels"],
+                        "annotations": template["metadata"]["annotations"],
+                    }}),
+                )
             }
             _ => None,
         }
@@ -61,7 +64,8 @@ impl Planned {
 
     fn is_same_as(&self, other: &Planned) -> bool {
         let (this, that) = (&self.child, &other.child);
-        (&self.parent, this.kind, this.role, self.group()) == (&other.parent, that.kind, that.role, other.group())
+        (&self.parent, this.kind, this.role, self.group())
+            == (&other.parent, that.kind, that.role, other.group())
             && (self.batch.is_some() || this.name == that.name)
     }
 
@@ -76,7 +80,8 @@ impl Planned {
     }
 }
 
-/// Every child that the workloads of `snapshot` lack, in the order of creation, with those that wait for others.
+/// Every child that the workloads of `snapshot` lack, in the order of creation, with those that
+/// wait for others.
 pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     let query_results = QueryResults::new();
     // Time stands still at its beginning, so no deadline passes.
@@ -84,8 +89,12 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     let mut all: Vec<Planned> = Vec::new();
     for round in 0..MOST_ROUNDS {
         for key in snapshot.workloads() {
-            let now = if round == 0 { first_run(&snapshot, &key, situation) } else { None }.unwrap_or(situation.now);
-            let Some(Decision { plan, .. }) = snapshot.decide(&key, Situation { now, ..situation }) else { continue };
+            let now = if round == 0 { first_run(&snapshot, &key, situation) } else { None }
+                .unwrap_or(situation.now);
+            let Some(Decision { plan, .. }) = snapshot.decide(&key, Situation { now, ..situation })
+            else {
+                continue;
+            };
             plan.status.change.iter().for_each(|change| snapshot.set_status(&key, &change.status));
             if let Some((workload, stored)) = crate::of(key.kind).zip(snapshot.workload(&key)) {
                 snapshot.set_status(&key, &workload.status_when_ready(&stored));
@@ -122,7 +131,8 @@ mod tests {
     use super::*;
 
     fn snapshot(kind: Kind, spec: Value) -> Snapshot {
-        let object = json!({"metadata": {"name": "a", "namespace": "team"}, "spec": spec}).to_string();
+        let object =
+            json!({"metadata": {"name": "a", "namespace": "team"}, "spec": spec}).to_string();
         let mut snapshot = Snapshot::default();
         snapshot.insert(kind, Object::decode(kind, object.as_bytes()).unwrap());
         snapshot
@@ -137,8 +147,10 @@ mod tests {
     }
 
     fn roles(snapshot: Snapshot) -> Vec<(&'static str, usize)> {
-        let mut roles: Vec<_> =
-            missing(snapshot, &Settings::default()).iter().map(|it| (it.child.role, it.count())).collect();
+        let mut roles: Vec<_> = missing(snapshot, &Settings::default())
+            .iter()
+            .map(|it| (it.child.role, it.count()))
+            .collect();
         roles.sort_unstable();
         roles
     }
@@ -146,13 +158,17 @@ mod tests {
     #[test]
     fn a_job_has_its_clusters_children_too() {
         let spec = json!({"entrypoint": "true", "rayClusterSpec": cluster_spec(3), "activeDeadlineSeconds": 1});
-        let once = ["HeadPod", "Ingress", "RayCluster", "RayJobSubmitter", "Service", "Service"].map(|role| (role, 1));
+        let once = ["HeadPod", "Ingress", "RayCluster", "RayJobSubmitter", "Service", "Service"]
+            .map(|role| (role, 1));
         assert_eq!(roles(snapshot(Kind::RAY_JOB, spec)), [&once[..], &[("WorkerPod", 3)]].concat());
     }
 
     #[test]
     fn a_huge_group_is_counted_and_not_spelt_out() {
-        let workers = missing(snapshot(Kind::RAY_CLUSTER, cluster_spec(20_000)), &Settings::default()).pop().unwrap();
+        let workers =
+            missing(snapshot(Kind::RAY_CLUSTER, cluster_spec(20_000)), &Settings::default())
+                .pop()
+                .unwrap();
         assert_eq!((workers.count(), workers.manifests().len()), (20_000, 256));
     }
 

@@ -32,27 +32,36 @@ impl Snapshot {
 
     /// Each after the kinds of workload that it creates.
     pub fn workloads(&self) -> Vec<Key> {
-        let mut keys: Vec<Key> =
-            self.0.iter().map(|(key, _)| key).filter(|key| key.kind.is_workload()).cloned().collect();
+        let mut keys: Vec<Key> = self
+            .0
+            .iter()
+            .map(|(key, _)| key)
+            .filter(|key| key.kind.is_workload())
+            .cloned()
+            .collect();
         keys.sort_by_key(|key| position(key.kind));
         keys
     }
 
-    /// Anyone can write an owner reference. Only declared kinds of child count, so the result has no cycle.
+    /// Anyone can write an owner reference. Only declared kinds of child count, so the result has
+    /// no cycle.
     pub fn children(&self, parent: &Key) -> Vec<(&Key, &Object)> {
         let Some(owner) = self.0.get(parent).map(Object::meta) else { return Vec::new() };
         let declared: Vec<Kind> = match crate::of(parent.kind) {
             Some(workload) => workload.children().iter().map(|child| child.selector.kind).collect(),
             None => Vec::from_iter((parent.kind == Kind::JOB).then_some(Kind::POD)),
         };
-        let is_child =
-            |(key, child): &(&Key, &Object)| declared.contains(&key.kind) && child.meta().is_controlled_by(owner);
+        let is_child = |(key, child): &(&Key, &Object)| {
+            declared.contains(&key.kind) && child.meta().is_controlled_by(owner)
+        };
         self.0.controlled_by(parent).filter(is_child).collect()
     }
 
     /// The object's own pods, and those of its descendants.
     pub fn pods(&self, owner: &Key) -> Vec<Arc<Pod>> {
-        let below = |(key, child): (&Key, &Object)| Pod::of(child).map_or_else(|| self.pods(key), |pod| vec![pod]);
+        let below = |(key, child): (&Key, &Object)| {
+            Pod::of(child).map_or_else(|| self.pods(key), |pod| vec![pod])
+        };
         self.children(owner).into_iter().flat_map(below).collect()
     }
 
@@ -90,8 +99,13 @@ impl Objects for Snapshot {
         Ok(self.0.get(key).cloned())
     }
 
-    fn controlled_by(&self, selector: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
-        let children = self.0.controlled_by(controller).filter(|(key, _)| key.kind == selector.kind);
+    fn controlled_by(
+        &self,
+        selector: Selector,
+        controller: &Key,
+    ) -> Result<Vec<Object>, CacheError> {
+        let children =
+            self.0.controlled_by(controller).filter(|(key, _)| key.kind == selector.kind);
         Ok(children.map(|(_, child)| child.clone()).collect())
     }
 }

@@ -37,7 +37,8 @@ impl Phase {
 impl Summary {
     /// The kind's own summary, made safe to print.
     pub fn of(kind: Kind, stored: &Stored) -> Summary {
-        let Summary { state, phase, message } = crate::of(kind).map(|it| it.summary(stored)).unwrap_or_default();
+        let Summary { state, phase, message } =
+            crate::of(kind).map(|it| it.summary(stored)).unwrap_or_default();
         let state = match &*state {
             _ if stored.meta.is_terminating() => "Terminating".to_owned(),
             "" => "New".to_owned(),

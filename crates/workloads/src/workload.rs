@@ -8,15 +8,18 @@ use crate::{ChildKind, Decide, LogSource, Permission, Selector, Snapshot, Summar
 
 /// The CRDs, the chart's RBAC, the watches and the command line all follow from this.
 ///
-/// To add a kind, implement this trait and [`crate::Controller`] for a unit struct, and list it in `kinds::ALL`.
+/// To add a kind, implement this trait and [`crate::Controller`] for a unit struct, and list it in
+/// `kinds::ALL`.
 pub trait Workload: Decide {
-    /// The kinds that its plans create, patch or delete. The operator is granted each entry's verbs.
+    /// The kinds that its plans create, patch or delete. The operator is granted each entry's
+    /// verbs.
     fn children(&self) -> Vec<ChildKind>;
 
     /// Where one workload stands, for `heliostat status`.
     fn summary(&self, stored: &Stored) -> Summary;
 
-    /// What the operator needs besides its children's verbs, and reading the kind and writing its status.
+    /// What the operator needs besides its children's verbs, and reading the kind and writing its
+    /// status.
     fn permissions(&self) -> Vec<Permission> {
         vec![Permission::on(self.kind(), &["patch"])]
     }
@@ -41,7 +44,8 @@ pub trait Workload: Decide {
         true
     }
 
-    /// Whether it creates nothing until its schedule says so. `render` then skips ahead to the first run.
+    /// Whether it creates nothing until its schedule says so. `render` then skips ahead to the
+    /// first run.
     fn has_schedule(&self) -> bool {
         false
     }
@@ -50,7 +54,11 @@ pub trait Workload: Decide {
 impl dyn Workload {
     /// The watch in which its children of this kind appear.
     pub fn selector(&self, child: Kind) -> Selector {
-        let declared = self.children().into_iter().map(|it| it.selector).find(|selector| selector.kind == child);
+        let declared = self
+            .children()
+            .into_iter()
+            .map(|it| it.selector)
+            .find(|selector| selector.kind == child);
         declared.unwrap_or(Selector::of(child))
     }
 

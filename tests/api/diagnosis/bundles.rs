@@ -19,9 +19,13 @@ fn a_bundle_gives_the_same_findings_and_holds_no_secret() {
     let cluster = ray_cluster("crashing", 0).with(&format!("{HEAD_CONTAINER}/env"), env);
     ns.create(&cluster.with("/metadata/annotations/api-token", "hunter2"));
     let head = ns.wait_count(POD, HEADS, 1).remove(0);
-    let end =
-        json!({"exitCode": 3, "reason": "Error", "message": "no login to redis://a:hunter3@db", "finishedAt": now()});
-    report_container(ns, &head, "Running", waiting("CrashLoopBackOff", "").with("/lastState/terminated", end));
+    let end = json!({"exitCode": 3, "reason": "Error", "message": "no login to redis://a:hunter3@db", "finishedAt": now()});
+    report_container(
+        ns,
+        &head,
+        "Running",
+        waiting("CrashLoopBackOff", "").with("/lastState/terminated", end),
+    );
     quota(ns, json!({"pods": "1"}));
     let job = ray_job("refused", "python a.py --password hunter4", 1);
     ns.create(&job.with("/spec/runtimeEnvYAML", "env_vars: {A: hunter5}"));
@@ -39,7 +43,8 @@ fn a_bundle_gives_the_same_findings_and_holds_no_secret() {
 #[test]
 fn a_bundle_holds_no_variable_of_a_job_that_a_sidecar_submits() {
     let Served { ns, operator: _operator } = &served();
-    let job = ray_job("job", "DSN=hunter1 python a.py", 0).with("/spec/submissionMode", "SidecarMode");
+    let job =
+        ray_job("job", "DSN=hunter1 python a.py", 0).with("/spec/submissionMode", "SidecarMode");
     ns.create(&job.with("/spec/runtimeEnvYAML", "env_vars: {A: hunter2}"));
     assert_contains(&ns.get(RAY_CLUSTER, &cluster_of(ns, "job")).to_string(), "hunter2");
     let file = scratch_file("sidecar");
@@ -52,8 +57,14 @@ fn a_bundle_holds_no_variable_of_a_job_that_a_sidecar_submits() {
 fn a_bundle_of_format_1_can_still_be_read() {
     let file = checkout().join("tests/api/diagnosis/bundle-format-1.json");
     let report = Report::of(&mut from_bundle(file.to_str().unwrap()), "");
-    assert_eq!((report.exit, report.codes()), (1, vec!["quota-exceeded", "invalid-spec", "container-failing"]));
-    assert_contains(report.json.text("/findings/2/summary"), "exited with code 3: no login to redis://a:***@db");
+    assert_eq!(
+        (report.exit, report.codes()),
+        (1, vec!["quota-exceeded", "invalid-spec", "container-failing"])
+    );
+    assert_contains(
+        report.json.text("/findings/2/summary"),
+        "exited with code 3: no login to redis://a:***@db",
+    );
 }
 
 #[test]

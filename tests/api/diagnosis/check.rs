@@ -48,17 +48,23 @@ fn a_broken_document_spoils_no_other_and_other_kinds_are_passed_over() {
 #[test]
 fn what_a_manifest_alone_shows_is_found() {
     let cluster = |pointer: &str, value: &str| ray_cluster("a", 1).with(pointer, value);
-    let (memory, image) = (format!("{HEAD_CONTAINER}/resources/limits/memory"), format!("{HEAD_CONTAINER}/image"));
+    let (memory, image) =
+        (format!("{HEAD_CONTAINER}/resources/limits/memory"), format!("{HEAD_CONTAINER}/image"));
     let port = "/spec/headGroupSpec/rayStartParams/metrics-export-port";
     let job = |cpus: u32| ray_job("a", "true", 1).with("/spec/entrypointNumCpus", cpus);
     let cases = [
         ("out-of-memory", cluster(&memory, "512Mi"), cluster(&memory, "1Gi")),
-        ("version-mismatch", cluster(&image, "rayproject/ray:2.9.0"), cluster(&image, "rayproject/ray:2.55.1-gpu")),
+        (
+            "version-mismatch",
+            cluster(&image, "rayproject/ray:2.9.0"),
+            cluster(&image, "rayproject/ray:2.55.1-gpu"),
+        ),
         ("port-conflict", cluster(port, "8265"), cluster(port, "9090")),
         ("demand-infeasible", job(2), job(1)),
         ("invalid-spec", job(1).with("/spec/ttlSecondsAfterFinished", -1), job(1)),
     ];
-    let check = |manifest: Value| Report::of(&mut offline(&["check", "-f", "-"]), &manifest.to_string());
+    let check =
+        |manifest: Value| Report::of(&mut offline(&["check", "-f", "-"]), &manifest.to_string());
     for (code, fault, near_miss) in cases {
         assert_eq!(check(fault).codes().first(), Some(&code));
         assert_eq!(check(near_miss).codes(), [""; 0]);
@@ -76,19 +82,23 @@ fn the_examples_have_no_fault_and_have_children() {
 fn render_prints_what_the_operator_creates_and_check_reads_what_kubectl_prints() {
     let Served { ns, .. } = &served();
     let manifest = ray_cluster("a", 2);
-    let rendered =
-        documents(&offline(&["render", "-n", &ns.name, "-f", "-"]).run_with_input(&manifest.to_string()).ok());
+    let rendered = documents(
+        &offline(&["render", "-n", &ns.name, "-f", "-"]).run_with_input(&manifest.to_string()).ok(),
+    );
     ns.create(&manifest);
     let created = [ns.wait_count(POD, "", 3), ns.wait_count(SERVICE, "", 1)].concat();
     let essence = |objects: &[Value]| {
-        let parts = ["/metadata/labels/ray.io~1node-type", "/spec/containers/0/args", "/spec/selector"];
-        let mut all: Vec<_> = objects.iter().map(|it| json!(parts.map(|part| it.at(part))).to_string()).collect();
+        let parts =
+            ["/metadata/labels/ray.io~1node-type", "/spec/containers/0/args", "/spec/selector"];
+        let mut all: Vec<_> =
+            objects.iter().map(|it| json!(parts.map(|part| it.at(part))).to_string()).collect();
         all.sort();
         all
     };
     assert_eq!(essence(&rendered), essence(&created));
 
-    let printed = ns.kubectl(&["get", "rayclusters,pods", "-o", "yaml", "--show-managed-fields"]).run().ok();
+    let printed =
+        ns.kubectl(&["get", "rayclusters,pods", "-o", "yaml", "--show-managed-fields"]).run().ok();
     let output = offline(&["check", "-f", "-"]).run_with_input(&printed);
     assert_eq!(output.ok(), "checked 1 workload: no problems found\n");
 }
@@ -126,7 +136,10 @@ fn a_program_that_would_run_before_ray_is_pointed_out() {
         Report::of(&mut offline(&["check", "-f", "-"]), &cluster.to_string())
     };
     let report = with(&["python", "/code/prime_cache.py"]);
-    assert_contains(report.finding("command-before-ray", "runs before `ray start`").text("/fix"), "RayJob");
+    assert_contains(
+        report.finding("command-before-ray", "runs before `ray start`").text("/fix"),
+        "RayJob",
+    );
     for fine in ["pip install numpy", "ray start --head && python a.py"] {
         assert_eq!(with(&[fine]).codes(), [""; 0]);
     }

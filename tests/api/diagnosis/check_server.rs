@@ -10,7 +10,8 @@ pub(super) fn check(ns: &Namespace, manifests: &[&Value]) -> Report {
 
 /// This cluster has no node, which is a warning.
 fn errors(report: &Report) -> Vec<&str> {
-    let errors = report.json.items("/findings").iter().filter(|finding| finding["severity"] == "error");
+    let errors =
+        report.json.items("/findings").iter().filter(|finding| finding["severity"] == "error");
     errors.map(|finding| finding.text("/code")).collect()
 }
 
@@ -26,7 +27,9 @@ fn pod_security_is_found_before_apply_and_nothing_is_stored() {
     let report = check(ns, &[&job]);
     assert_eq!((report.exit, errors(&report)), (1, vec!["admission-denied"]));
     let mut fixed = job;
-    for line in report.finding("admission-denied", "violates PodSecurity").text("/fix").lines().skip(1) {
+    for line in
+        report.finding("admission-denied", "violates PodSecurity").text("/fix").lines().skip(1)
+    {
         let (path, context) = line.split_once(": ").unwrap();
         let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
         fixed = fixed.with(&pointer, context.parse::<Value>().unwrap());
@@ -41,14 +44,16 @@ fn pod_security_is_found_before_apply_and_nothing_is_stored() {
 fn a_quota_must_hold_the_whole_workload() {
     let ns = &Namespace::fresh();
     quota(ns, json!({"requests.memory": "2Gi"}));
-    check(ns, &[&ray_cluster("a", 4)]).finding("quota-exceeded", "requests.memory: asked 2560Mi, used 0, allowed 2Gi");
+    check(ns, &[&ray_cluster("a", 4)])
+        .finding("quota-exceeded", "requests.memory: asked 2560Mi, used 0, allowed 2Gi");
     assert_eq!(errors(&check(ns, &[&ray_cluster("a", 3)])), [""; 0]);
 }
 
 #[test]
 fn references_must_exist_in_the_cluster_or_in_the_input() {
     let ns = &Namespace::fresh();
-    let variable = json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "a"}}});
+    let variable =
+        json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "a"}}});
     let cluster = ray_cluster("a", 0).with(&format!("{HEAD_CONTAINER}/env/-"), variable);
     check(ns, &[&cluster]).finding("missing-reference", "Secret \"keys\" does not exist");
     ns.create(&object("Secret", "keys").with("/stringData/b", "hunter2"));
@@ -58,8 +63,9 @@ fn references_must_exist_in_the_cluster_or_in_the_input() {
     let cluster = cluster.with(&format!("{HEAD}/serviceAccountName"), "runner");
     check(ns, &[&cluster]).finding("missing-reference", "ServiceAccount \"runner\"");
     let account = object("ServiceAccount", "runner");
-    let selecting =
-        ray_job("job", "true", 0).with("/spec/rayClusterSpec", ()).with("/spec/clusterSelector/ray.io~1cluster", "a");
+    let selecting = ray_job("job", "true", 0)
+        .with("/spec/rayClusterSpec", ())
+        .with("/spec/clusterSelector/ray.io~1cluster", "a");
     check(ns, &[&selecting]).finding("missing-reference", "/a does not exist");
     assert_eq!(errors(&check(ns, &[&cluster, &account, &selecting])), [""; 0]);
 }

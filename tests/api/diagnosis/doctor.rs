@@ -6,14 +6,19 @@ use super::*;
 fn with_no_operator_a_dry_run_finds_the_refusal_and_says_whose_identity_it_used() {
     let ns = &Namespace::fresh();
     restrict(ns);
-    ns.create(&ray_job("job", "true", 2).with("/spec/rayClusterSpec/enableInTreeAutoscaling", true));
+    ns.create(
+        &ray_job("job", "true", 2).with("/spec/rayClusterSpec/enableInTreeAutoscaling", true),
+    );
     let before = ns.get(RAY_JOB, "job");
 
     let report = doctor(ns, &["rayjob/job"]);
     let finding = report.finding("admission-denied", "violates PodSecurity");
     assert_eq!((report.exit, finding.text("/object/kind")), (1, "RayJob"));
     assert_contains(&finding["evidence"].to_string(), "server-side dry run, as you (kubernetes-");
-    assert_eq!((ns.get(RAY_JOB, "job"), ns.list(POD, ""), ns.list(RAY_CLUSTER, "")), (before, vec![], vec![]));
+    assert_eq!(
+        (ns.get(RAY_JOB, "job"), ns.list(POD, ""), ns.list(RAY_CLUSTER, "")),
+        (before, vec![], vec![])
+    );
 
     let text = heliostat(&["doctor", "-n", &ns.name]).run().stdout;
     assert_contains(&text, &format!("\n  --> RayJob {}/job\n", ns.name));
@@ -31,7 +36,10 @@ fn a_port_that_makes_kuberays_service_invalid_is_found() {
         let cluster = ray_cluster(name, 1)
             .with("/spec/headGroupSpec/serviceType", "NodePort")
             .with("/spec/headGroupSpec/enableIngress", true)
-            .with(&format!("{HEAD_CONTAINER}/ports"), json!([{"name": "http", "containerPort": port}]));
+            .with(
+                &format!("{HEAD_CONTAINER}/ports"),
+                json!([{"name": "http", "containerPort": port}]),
+            );
         ns.create(&ray_job(name, "true", 1).with("/spec/rayClusterSpec", cluster["spec"].clone()));
     };
     flytes("clash", 8080);
@@ -60,8 +68,12 @@ fn a_cause_is_told_once_and_health_only_where_it_was_seen() {
     report_container(ns, &head, "Pending", waiting("ErrImagePull", "rpc error: manifest unknown"));
     let report = doctor(ns, &[]);
     assert_eq!((report.exit, report.codes()), (1, vec!["image-unavailable"]));
-    let finding = report.finding("image-unavailable", &format!("RayCluster {cluster}: cannot pull"));
-    assert_contains(&finding["evidence"].to_string(), "the kubelet said: rpc error: manifest unknown");
+    let finding =
+        report.finding("image-unavailable", &format!("RayCluster {cluster}: cannot pull"));
+    assert_contains(
+        &finding["evidence"].to_string(),
+        "the kubelet said: rpc error: manifest unknown",
+    );
 
     ns.delete(RAY_JOB, "job");
     ns.wait_gone(RAY_CLUSTER, &cluster);
@@ -74,7 +86,11 @@ fn a_cause_is_told_once_and_health_only_where_it_was_seen() {
 fn a_job_that_has_failed_is_not_called_healthy() {
     let ns = &Namespace::fresh();
     ns.create(&ray_job("job", "false", 0));
-    ns.patch(RAY_JOB, "job/status", json!({"status": {"jobDeploymentStatus": "Failed", "message": "exit code 1"}}));
+    ns.patch(
+        RAY_JOB,
+        "job/status",
+        json!({"status": {"jobDeploymentStatus": "Failed", "message": "exit code 1"}}),
+    );
     let report = doctor(ns, &[]);
     report.finding("job-failed", "the job failed: exit code 1");
     assert_eq!((report.exit, report.unchecked()), (1, "[]".to_owned()));
@@ -88,7 +104,8 @@ fn a_proxy_that_was_injected_first_is_not_taken_for_ray() {
     operator.stop();
     ns.delete(POD, head.name());
     ns.wait_gone(POD, head.name());
-    let containers = json!([{"name": "any-proxy", "image": "proxy"}, head.at("/spec/containers/0")]);
+    let containers =
+        json!([{"name": "any-proxy", "image": "proxy"}, head.at("/spec/containers/0")]);
     let head = ns.create(
         &head
             .with("/apiVersion", "v1")
@@ -100,7 +117,8 @@ fn a_proxy_that_was_injected_first_is_not_taken_for_ray() {
     // Ray has no reason to end, even with 0, which the first container of any other pod has.
     let status = |name: &str, state: Value| json!({"name": name, "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     let ended = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}});
-    let statuses = [status("any-proxy", json!({"running": {"startedAt": now()}})), status("ray-head", ended)];
+    let statuses =
+        [status("any-proxy", json!({"running": {"startedAt": now()}})), status("ray-head", ended)];
     ns.set_pod_status(&head, json!({"phase": "Running", "containerStatuses": statuses}));
     doctor(ns, &[]).finding("container-failing", "container ray-head");
 }
@@ -118,7 +136,8 @@ fn someone_who_may_only_view_gets_the_operators_finding_and_no_false_claim() {
     ns.create(&ray_cluster("gpu", 0));
     let mut operator = Operator::start_with(&account, |command| command);
     let head = ns.wait_count(POD, HEADS, 1).remove(0);
-    let verdict = json!({"type": "PodScheduled", "status": "False", "message": "0/1 nodes are available"});
+    let verdict =
+        json!({"type": "PodScheduled", "status": "False", "message": "0/1 nodes are available"});
     ns.set_pod_status(&head, json!({"conditions": [verdict]}));
     ns.wait_diagnosis(RAY_CLUSTER, "gpu", "unschedulable");
     operator.stop();
@@ -163,7 +182,9 @@ fn it_exits_with_2_when_it_cannot_do_its_job() {
     let absent = doctor(ns, &["rayjob/absent"]);
     assert_eq!(absent.exit, 2);
     assert_contains(&absent.unchecked(), "has no RayJob absent");
-    for (arguments, cause) in [(["--context", "absent"], "absent"), (["-n", "Not_A_Name"], "lower-case")] {
+    for (arguments, cause) in
+        [(["--context", "absent"], "absent"), (["-n", "Not_A_Name"], "lower-case")]
+    {
         let output = heliostat(&["doctor"]).args(arguments).run();
         assert_eq!(output.code, Some(2));
         assert_contains(&output.stderr, cause);

@@ -10,23 +10,36 @@ fn kuberay_crash_loops_for_a_missing_crd_beside_a_legacy_one() {
 
     let crd = Crd::borrow(ns, "rayjobs");
     crd.remove();
-    let version =
-        json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
     let names = json!({"kind": "RayCluster", "plural": "rayclusters"});
     let spec = json!({"group": "cluster.ray.io", "scope": "Namespaced", "names": names, "versions": [version]});
-    api::call("POST", CRDS, api::JSON, &json!({"metadata": {"name": "rayclusters.cluster.ray.io"}, "spec": spec}));
+    api::call(
+        "POST",
+        CRDS,
+        api::JSON,
+        &json!({"metadata": {"name": "rayclusters.cluster.ray.io"}, "spec": spec}),
+    );
     kuberay.crash(1, "Error", "");
     let report = doctor(ns, &[]);
     api::call("DELETE", &format!("{CRDS}/rayclusters.cluster.ray.io"), api::JSON, &Value::Null);
 
-    assert_eq!((report.exit, report.codes()), (1, vec!["crd-missing", "operator-failing", "legacy-crd"]));
+    assert_eq!(
+        (report.exit, report.codes()),
+        (1, vec!["crd-missing", "operator-failing", "legacy-crd"])
+    );
     report.finding("crd-missing", "rayjobs.ray.io; KubeRay cannot start");
-    assert_contains(&report.finding("operator-failing", "keeps failing")["evidence"].to_string(), "155 times");
+    assert_contains(
+        &report.finding("operator-failing", "keeps failing")["evidence"].to_string(),
+        "155 times",
+    );
 
     let fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
     crd.install(&crd.shipped().with(&format!("{fields}/backoffLimit"), ()));
     let report = wait_doctor(ns, "legacy-crd", false);
-    assert_eq!(report.finding("crd-outdated", "drops spec.backoffLimit from every RayJob")["severity"], "note");
+    assert_eq!(
+        report.finding("crd-outdated", "drops spec.backoffLimit from every RayJob")["severity"],
+        "note"
+    );
     assert!(!report.has("crd-missing"));
 }
 
@@ -39,9 +52,20 @@ fn the_training_operator_is_killed_by_its_probe_or_its_memory_limit() {
     operator.crash(137, "OOMKilled", "");
     doctor(ns, &[]).finding("operator-failing", "runs out of memory at its limit of 30Mi");
 
-    operator.crash(2, "Error", "Waited for 1.04s due to client-side throttling, not priority and fairness");
-    raise_event(ns, &operator.pod(), "Killing", "Container manager failed liveness probe, will be restarted");
-    paste(doctor(ns, &[]).finding("operator-failing", "liveness probe kills it while it still lists"));
+    operator.crash(
+        2,
+        "Error",
+        "Waited for 1.04s due to client-side throttling, not priority and fairness",
+    );
+    raise_event(
+        ns,
+        &operator.pod(),
+        "Killing",
+        "Container manager failed liveness probe, will be restarted",
+    );
+    paste(
+        doctor(ns, &[]).finding("operator-failing", "liveness probe kills it while it still lists"),
+    );
     let probe = "/spec/template/spec/containers/0/livenessProbe/initialDelaySeconds";
     assert_eq!(*ns.get(DEPLOYMENT, operator.name).at(probe), 300);
 }
@@ -66,16 +90,24 @@ fn a_permission_that_the_operator_lacks_is_granted_by_the_fix_and_no_more() {
 fn there_must_be_one_operator_and_no_more() {
     let ns = &Namespace::exclusive();
     // The operators of earlier tests were killed with their Leases held.
-    for lease in
-        api::get("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dheliostat-leader").items("/items")
+    for lease in api::get(
+        "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dheliostat-leader",
+    )
+    .items("/items")
     {
         let path = format!("{}/{}", LEASE.path(lease.text("/metadata/namespace")), lease.name());
         api::call("DELETE", &path, api::JSON, &Value::Null);
     }
-    assert_eq!(doctor(ns, &[]).finding("operator-absent", "no operator runs")["severity"], "warning");
+    assert_eq!(
+        doctor(ns, &[]).finding("operator-absent", "no operator runs")["severity"],
+        "warning"
+    );
     ns.create(&ray_cluster("idle", 0).with("/spec/suspend", true));
     let other_family = Upstream::training_operator(ns);
-    assert_eq!(doctor(ns, &[]).finding("operator-absent", "serves Ray workloads")["severity"], "error");
+    assert_eq!(
+        doctor(ns, &[]).finding("operator-absent", "serves Ray workloads")["severity"],
+        "error"
+    );
 
     drop(other_family);
     let kuberay = Upstream::kuberay(ns);

@@ -42,8 +42,13 @@ impl Report {
     /// The only finding with this code, whose summary must quote `text`.
     #[track_caller]
     fn finding(&self, code: &str, text: &str) -> &Value {
-        let found: Vec<_> = self.json.items("/findings").iter().filter(|finding| finding["code"] == code).collect();
-        assert!(found.len() == 1 && found[0].text("/summary").contains(text), "no {code}: {text} in {:#}", self.json);
+        let found: Vec<_> =
+            self.json.items("/findings").iter().filter(|finding| finding["code"] == code).collect();
+        assert!(
+            found.len() == 1 && found[0].text("/summary").contains(text),
+            "no {code}: {text} in {:#}",
+            self.json
+        );
         assert_eq!(failing_commands(found[0].text("/fix")), [""; 0]);
         found[0]
     }
@@ -60,20 +65,26 @@ fn doctor(ns: &Namespace, arguments: &[&str]) -> Report {
 
 #[track_caller]
 fn wait_doctor(ns: &Namespace, code: &str, is_there: bool) -> Report {
-    eventually(&format!("doctor's {code} to be {is_there}"), || doctor(ns, &[]), |it| it.has(code) == is_there)
+    eventually(
+        &format!("doctor's {code} to be {is_there}"),
+        || doctor(ns, &[]),
+        |it| it.has(code) == is_there,
+    )
 }
 
 /// Runs the commands of a finding's fix, as someone who pastes them would.
 #[track_caller]
 fn paste(finding: &Value) {
-    let commands: Vec<&str> = finding.text("/fix").lines().filter(|line| line.starts_with("kubectl ")).collect();
+    let commands: Vec<&str> =
+        finding.text("/fix").lines().filter(|line| line.starts_with("kubectl ")).collect();
     assert!(!commands.is_empty(), "{finding}");
     Command::new("bash").args(["-ec", &commands.join("\n")]).run().ok();
 }
 
 fn restrict(ns: &Namespace) {
     ns.set_label("pod-security.kubernetes.io/enforce", "restricted");
-    let plain = json!({"metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
+    let plain =
+        json!({"metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
     let dry_run = || api::send("POST", &(POD.path(&ns.name) + "?dryRun=All"), api::JSON, &plain);
     eventually("the label to take effect", dry_run, Result::is_err).unwrap_err();
 }
@@ -94,14 +105,18 @@ fn report_container(ns: &Namespace, pod: &Value, phase: &str, fields: Value) {
     let mut status = json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": false, "restartCount": 0});
     status.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     let unready = json!({"type": "Ready", "status": "False", "lastTransitionTime": LONG_AGO});
-    ns.set_pod_status(pod, json!({"phase": phase, "conditions": [unready], "containerStatuses": [status]}));
+    ns.set_pod_status(
+        pod,
+        json!({"phase": phase, "conditions": [unready], "containerStatuses": [status]}),
+    );
 }
 
 fn waiting(reason: &str, message: &str) -> Value {
     json!({"state": {"waiting": {"reason": reason, "message": message}}})
 }
 
-/// A Deployment shaped like an upstream operator's, which watches only its own namespace and runs nothing.
+/// A Deployment shaped like an upstream operator's, which watches only its own namespace and runs
+/// nothing.
 struct Upstream<'a> {
     ns: &'a Namespace,
     name: &'a str,
@@ -109,11 +124,21 @@ struct Upstream<'a> {
 
 impl<'a> Upstream<'a> {
     fn kuberay(ns: &'a Namespace) -> Self {
-        Self::install(ns, "kuberay-operator", "quay.io/kuberay/operator:v1.7.0", "--watch-namespace")
+        Self::install(
+            ns,
+            "kuberay-operator",
+            "quay.io/kuberay/operator:v1.7.0",
+            "--watch-namespace",
+        )
     }
 
     fn training_operator(ns: &'a Namespace) -> Self {
-        Self::install(ns, "training-operator", "kubeflow/training-operator:v1-855e096", "--namespace")
+        Self::install(
+            ns,
+            "training-operator",
+            "kubeflow/training-operator:v1-855e096",
+            "--namespace",
+        )
     }
 
     fn install(ns: &'a Namespace, name: &'a str, image: &str, flag: &str) -> Self {
@@ -124,15 +149,26 @@ impl<'a> Upstream<'a> {
             "resources": {"limits": {"memory": "30Mi"}},
             "livenessProbe": {"httpGet": {"port": 8081}, "initialDelaySeconds": 15},
         });
-        let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}});
+        let template =
+            json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}});
         let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
         ns.create(&object("Deployment", name).with("/apiVersion", "apps/v1").with("/spec", spec));
         let account = format!("{}:default", ns.name);
         let resources = "--resource=pods,services,ingresses,jobs,rayclusters.ray.io,rayclusters.ray.io/finalizers,rayjobs/finalizers";
         ns.kubectl(&["create", "role", name, "--verb=*", resources]).run().ok();
-        ns.kubectl(&["create", "rolebinding", name, "--role", name, "--serviceaccount", &account]).run().ok();
+        ns.kubectl(&["create", "rolebinding", name, "--role", name, "--serviceaccount", &account])
+            .run()
+            .ok();
         let can_i = || {
-            ns.kubectl(&["auth", "can-i", "create", "pods", "--as", &format!("system:serviceaccount:{account}")]).run()
+            ns.kubectl(&[
+                "auth",
+                "can-i",
+                "create",
+                "pods",
+                "--as",
+                &format!("system:serviceaccount:{account}"),
+            ])
+            .run()
         };
         eventually("the Role to take effect", can_i, |output| output.code == Some(0));
         let upstream = Upstream { ns, name };
@@ -147,7 +183,9 @@ impl<'a> Upstream<'a> {
 
     fn crash(&self, exit_code: i32, reason: &str, message: &str) {
         let end = json!({"exitCode": exit_code, "reason": reason, "message": message, "finishedAt": now()});
-        let fields = waiting("CrashLoopBackOff", "").with("/restartCount", 155).with("/lastState/terminated", end);
+        let fields = waiting("CrashLoopBackOff", "")
+            .with("/restartCount", 155)
+            .with("/lastState/terminated", end);
         report_container(self.ns, &self.pod(), "Running", fields);
     }
 }
@@ -161,5 +199,7 @@ impl Drop for Upstream<'_> {
 fn raise_event(ns: &Namespace, pod: &Value, reason: &str, message: &str) {
     let about = json!({"kind": "Pod", "namespace": ns.name, "name": pod.name(), "uid": pod.uid()});
     let event = object("Event", &format!("{}.{}", pod.name(), reason.to_lowercase()));
-    ns.create(&event.with("/involvedObject", about).with("/reason", reason).with("/message", message));
+    ns.create(
+        &event.with("/involvedObject", about).with("/reason", reason).with("/message", message),
+    );
 }

@@ -4,10 +4,10 @@ use super::*;
 
 /// A Deployment that only looks like the chart's, and watches its own namespace.
 fn install(ns: &Namespace) {
-    let defaults =
-        "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\ndefaultContainerEnvs: [{name: SITE, value: a}]";
+    let defaults = "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\ndefaultContainerEnvs: [{name: SITE, value: a}]";
     ns.create(&object("ConfigMap", "config").with("/data/config.yaml", defaults));
-    let flags = ["--feature-gates=RayClusterNetworkPolicy=false", "--config=/etc/heliostat/config.yaml"];
+    let flags =
+        ["--feature-gates=RayClusterNetworkPolicy=false", "--config=/etc/heliostat/config.yaml"];
     let container = json!({
         "name": "heliostat",
         "image": "heliostat",
@@ -18,15 +18,20 @@ fn install(ns: &Namespace) {
     let pod = json!({"containers": [container], "volumes": [{"name": "config", "configMap": {"name": "config"}}]});
     let labels = json!({"app": "operator"});
     let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    ns.create(&object("Deployment", "heliostat").with("/apiVersion", "apps/v1").with("/spec", spec));
+    ns.create(
+        &object("Deployment", "heliostat").with("/apiVersion", "apps/v1").with("/spec", spec),
+    );
 }
 
 #[test]
 fn render_check_and_doctor_agree_with_the_installed_operator() {
     let ns = &Namespace::fresh();
-    let isolated = ray_cluster("isolated", 0).with("/spec/networkPolicy", json!({"mode": "DenyAll"}));
+    let isolated =
+        ray_cluster("isolated", 0).with("/spec/networkPolicy", json!({"mode": "DenyAll"}));
     ns.create(&isolated);
-    let is_refused = || [check_server::check(ns, &[&isolated]), doctor(ns, &[])].map(|it| it.has("invalid-spec"));
+    let is_refused = || {
+        [check_server::check(ns, &[&isolated]), doctor(ns, &[])].map(|it| it.has("invalid-spec"))
+    };
     assert_eq!(is_refused(), [false; 2]);
 
     install(ns);

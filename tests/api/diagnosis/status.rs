@@ -21,7 +21,10 @@ fn a_refusal_reaches_the_job_its_column_an_event_and_the_metric_within_two_secon
     assert!(job.text("/status/message").starts_with("admission-denied: "), "{job}");
     assert!(ns.wait_event("a", "violates PodSecurity").starts_with("Warning"));
     assert_contains(&ns.kubectl(&["get", "rayjob", "a"]).run().ok(), "violates PodSecurity");
-    let series = format!("heliostat_diagnoses{{kind=\"RayJob\",namespace=\"{}\",code=\"admission-denied\"", ns.name);
+    let series = format!(
+        "heliostat_diagnoses{{kind=\"RayJob\",namespace=\"{}\",code=\"admission-denied\"",
+        ns.name
+    );
     eventually("the metric", || operator.metric(&series), |count| *count == 3.0);
 
     paste(job.at("/status/diagnosis"));
@@ -35,7 +38,12 @@ fn two_hundred_pods_with_one_cause_make_one_finding() {
     let Served { ns, operator } = &served();
     ns.create(&ray_cluster("wide", 200).with(&format!("{GROUP}/maxReplicas"), 200));
     for pod in ns.wait_count(POD, WORKERS, 200) {
-        report_container(ns, &pod, "Pending", waiting("ImagePullBackOff", "Back-off pulling image"));
+        report_container(
+            ns,
+            &pod,
+            "Pending",
+            waiting("ImagePullBackOff", "Back-off pulling image"),
+        );
     }
     let is_whole = |it: &Value| it.text("/status/diagnosis/summary").contains("and 199 more");
     ns.wait_for(RAY_CLUSTER, "wide", "all workers in one diagnosis", is_whole);
@@ -45,7 +53,10 @@ fn two_hundred_pods_with_one_cause_make_one_finding() {
 
 fn inquiries(operator: &Operator) -> Vec<Request> {
     let is_inquiry = |it: &Request| {
-        matches!((&*it.verb, &*it.resource), ("list", "events" | "nodes") | ("get", "pods" | "pods/log"))
+        matches!(
+            (&*it.verb, &*it.resource),
+            ("list", "events" | "nodes") | ("get", "pods" | "pods/log")
+        )
     };
     operator.account.requests().into_iter().filter(is_inquiry).collect()
 }
@@ -70,10 +81,18 @@ fn an_overdue_pod_makes_no_progress_unless_it_is_pulling_its_image() {
     let (pulling, unready) = (head_of("pulling"), head_of("unready"));
     raise_event(ns, &pulling, "Pulling", "Pulling image");
     report_container(ns, &pulling, "Pending", waiting("ContainerCreating", ""));
-    report_container(ns, &unready, "Running", json!({"state": {"running": {"startedAt": LONG_AGO}}}));
+    report_container(
+        ns,
+        &unready,
+        "Running",
+        json!({"state": {"running": {"startedAt": LONG_AGO}}}),
+    );
 
     let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "unready", "no-progress");
-    assert_contains(diagnosis.text("/summary"), "runs and is not ready; it is placed, has its image");
+    assert_contains(
+        diagnosis.text("/summary"),
+        "runs and is not ready; it is placed, has its image",
+    );
     operator.settle(ns, RAY_CLUSTER, "pulling");
     assert_eq!(doctor(ns, &[]).finding("no-progress", "")["object"]["name"], "unready");
     ns.run_pod(&unready);
@@ -83,13 +102,22 @@ fn an_overdue_pod_makes_no_progress_unless_it_is_pulling_its_image() {
 #[test]
 fn a_job_that_kueue_holds_is_queued_and_one_that_its_owner_suspended_is_not() {
     let Served { ns, .. } = &served();
-    let suspended =
-        |name| ray_job(name, "true", 1).with("/spec/suspend", true).with("/spec/shutdownAfterJobFinishes", true);
+    let suspended = |name| {
+        ray_job(name, "true", 1)
+            .with("/spec/suspend", true)
+            .with("/spec/shutdownAfterJobFinishes", true)
+    };
     ns.create(&suspended("paused"));
     ns.create(&suspended("held").with("/metadata/labels/kueue.x-k8s.io~1queue-name", "research"));
     let diagnosis = ns.wait_diagnosis(RAY_JOB, "held", "queued");
-    assert_fields(&diagnosis, json!({"severity": "note", "summary": "waiting in Kueue's queue research"}));
-    assert_eq!(*ns.wait_until(RAY_JOB, "paused", STAGE, "Suspended").at("/status/diagnosis"), Value::Null);
+    assert_fields(
+        &diagnosis,
+        json!({"severity": "note", "summary": "waiting in Kueue's queue research"}),
+    );
+    assert_eq!(
+        *ns.wait_until(RAY_JOB, "paused", STAGE, "Suspended").at("/status/diagnosis"),
+        Value::Null
+    );
 
     ns.set(RAY_JOB, "held", "/spec/suspend", false);
     ns.wait_until(RAY_JOB, "held", "/status/diagnosis", ());
@@ -102,7 +130,10 @@ fn a_submitter_that_another_controller_suspends_is_queued() {
     run_job(ns, "job");
     ns.wait_count(JOB, "", 1);
     ns.set(JOB, "job", "/spec/suspend", true);
-    assert_contains(ns.wait_diagnosis(RAY_JOB, "job", "queued").text("/summary"), "suspended the submitter");
+    assert_contains(
+        ns.wait_diagnosis(RAY_JOB, "job", "queued").text("/summary"),
+        "suspended the submitter",
+    );
     ns.set(JOB, "job", "/spec/suspend", false);
     ns.wait_until(RAY_JOB, "job", "/status/diagnosis", ());
 }
@@ -120,17 +151,28 @@ fn a_webhook_that_is_down_and_a_limit_range_are_named() {
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
     });
-    api::call("POST", WEBHOOKS, api::JSON, &json!({"metadata": {"name": ns.name}, "webhooks": [webhook]}));
+    api::call(
+        "POST",
+        WEBHOOKS,
+        api::JSON,
+        &json!({"metadata": {"name": ns.name}, "webhooks": [webhook]}),
+    );
     let limits = json!([{"type": "Container", "max": {"memory": "3Gi"}}]);
     ns.create(&object("LimitRange", "modest").with("/spec/limits", limits));
     let hooked = ray_cluster("hooked", 0);
-    let large = ray_cluster("large", 0).with(&format!("{HEAD_CONTAINER}/resources/limits/memory"), "4Gi");
+    let large =
+        ray_cluster("large", 0).with(&format!("{HEAD_CONTAINER}/resources/limits/memory"), "4Gi");
     let foresee = || super::check_server::check(ns, &[&hooked, &large]);
-    eventually("both to take effect", foresee, |it| it.has("admission-denied") && it.has("quota-exceeded"));
+    eventually("both to take effect", foresee, |it| {
+        it.has("admission-denied") && it.has("quota-exceeded")
+    });
 
     ns.create(&hooked);
     ns.create(&large);
-    assert_contains(ns.wait_diagnosis(RAY_CLUSTER, "hooked", "admission-denied").text("/fix"), "gone.example.com");
+    assert_contains(
+        ns.wait_diagnosis(RAY_CLUSTER, "hooked", "admission-denied").text("/fix"),
+        "gone.example.com",
+    );
     assert_contains(
         ns.wait_diagnosis(RAY_CLUSTER, "large", "quota-exceeded").text("/summary"),
         "is 3Gi, but limit is 4Gi",

@@ -1,4 +1,5 @@
-//! A faulty way from an operator to the real API server. `kubectl proxy` does the TLS, with the operator's account.
+//! A faulty way from an operator to the real API server. `kubectl proxy` does the TLS, with the
+//! operator's account.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -49,16 +50,22 @@ impl Proxy {
     pub fn new(ns: &Namespace) -> Proxy {
         let account = Account::of(ns);
         let mut command = kubectl(&["proxy", "--port=0", "--kubeconfig"]);
-        let mut kubectl =
-            command.arg(&account.kubeconfig).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let greeting = BufReader::new(kubectl.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let mut kubectl = command
+            .arg(&account.kubeconfig)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let greeting =
+            BufReader::new(kubectl.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let upstream = greeting.rsplit(' ').next().unwrap().to_owned();
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
         let config = documents(&std::fs::read_to_string(&account.kubeconfig).unwrap()).remove(0);
         let kubeconfig = account.kubeconfig.with_extension("proxied");
-        std::fs::write(&kubeconfig, config.with("/clusters/0/cluster", server).to_string()).unwrap();
+        std::fs::write(&kubeconfig, config.with("/clusters/0/cluster", server).to_string())
+            .unwrap();
 
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
@@ -92,17 +99,28 @@ impl Proxy {
 
     /// Leaves them open, and passes nothing on: not even their end.
     pub fn silence(&self, part: &str) {
-        self.state.lock().exchanges.iter_mut().for_each(|it| it.is_silenced |= it.request.contains(part));
+        self.state
+            .lock()
+            .exchanges
+            .iter_mut()
+            .for_each(|it| it.is_silenced |= it.request.contains(part));
     }
 
-    /// While this is on, the operator sees higher versions. Switching it off is what restoring etcd does to them.
+    /// While this is on, the operator sees higher versions. Switching it off is what restoring etcd
+    /// does to them.
     pub fn run_ahead(&self, is_ahead: bool) {
         self.state.lock().is_ahead = is_ahead;
     }
 
     /// When each request arrived that `is_wanted` picks.
     pub fn arrivals(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Instant> {
-        self.state.lock().exchanges.iter().filter(|it| is_wanted(&it.request)).map(|it| it.at).collect()
+        self.state
+            .lock()
+            .exchanges
+            .iter()
+            .filter(|it| is_wanted(&it.request))
+            .map(|it| it.at)
+            .collect()
     }
 }
 
@@ -113,10 +131,12 @@ impl Drop for Proxy {
     }
 }
 
-/// One request for each connection, in HTTP/1.0: a reply then has no chunks, and ends with its connection.
+/// One request for each connection, in HTTP/1.0: a reply then has no chunks, and ends with its
+/// connection.
 fn serve(mut client: TcpStream, upstream: &str, state: &Mutex<State>) -> io::Result<()> {
     let mut reader = BufReader::new(client.try_clone()?);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let header = |name| head.iter().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
     let mut body = String::new();
     reader.take(header("content-length: ").parse().unwrap_or(0)).read_to_string(&mut body)?;
@@ -126,12 +146,19 @@ fn serve(mut client: TcpStream, upstream: &str, state: &Mutex<State>) -> io::Res
         let mut state = state.lock();
         let (at, client) = (Instant::now(), Some(client.try_clone()?));
         state.exchanges.push(Exchange { request: request.clone(), at, client, is_silenced: false });
-        (state.exchanges.len() - 1, state.is_ahead, state.rule.as_mut().and_then(|rule| rule(&request)))
+        (
+            state.exchanges.len() - 1,
+            state.is_ahead,
+            state.rule.as_mut().and_then(|rule| rule(&request)),
+        )
     };
     let mut relay = || {
         if let Some(Refusal { code, message, retry_after }) = refusal {
             let status = json!({"kind": "Status", "code": code, "message": message});
-            return write!(client, "HTTP/1.0 {code} No\r\nretry-after: {retry_after}\r\n\r\n{status}");
+            return write!(
+                client,
+                "HTTP/1.0 {code} No\r\nretry-after: {retry_after}\r\n\r\n{status}"
+            );
         }
         let inward = |text: &str| if is_ahead { text.replace(FUTURE, "") } else { text.to_owned() };
         let (line, body) = (inward(&request).replace("HTTP/1.1", "HTTP/1.0"), inward(&body));

@@ -10,7 +10,11 @@ const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 /// Throttles the first request that `is_wanted` picks.
 fn throttle_once(proxy: &Proxy, is_wanted: fn(&str) -> bool) {
-    let mut refusal = Some(Refusal { code: 429, message: "too many requests", retry_after: RETRY_AFTER.as_secs() });
+    let mut refusal = Some(Refusal {
+        code: 429,
+        message: "too many requests",
+        retry_after: RETRY_AFTER.as_secs(),
+    });
     proxy.refuse(move |request| refusal.take_if(|_| is_wanted(request)));
 }
 
@@ -24,16 +28,23 @@ fn a_throttled_list_goes_on_from_its_page_and_outlasts_a_throttled_watch() {
     let ns = &Namespace::fresh();
     let metadata = |number| json!({"name": format!("s-{number}"), "labels": {"heliostat.dev/managed": "true"}});
     let service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"clusterIP": "None"}});
-    (0..101).for_each(|number| drop(ns.create(&service.clone().with("/metadata", metadata(number)))));
+    (0..101)
+        .for_each(|number| drop(ns.create(&service.clone().with("/metadata", metadata(number)))));
     let proxy = Proxy::new(ns);
-    let is_first_page = |it: &str| it.contains("/services?") && it.contains("limit=100") && !it.contains("continue=");
+    let is_first_page = |it: &str| {
+        it.contains("/services?") && it.contains("limit=100") && !it.contains("continue=")
+    };
     let is_later_page = |it: &str| it.contains("/services?") && it.contains("continue=ey");
     let is_watch = |it: &str| it.contains("/services?") && it.contains("watch=true");
     for is_throttled in [is_later_page, is_watch] {
-        let (lists, earlier) = (proxy.arrivals(is_first_page).len(), proxy.arrivals(is_throttled).len());
+        let (lists, earlier) =
+            (proxy.arrivals(is_first_page).len(), proxy.arrivals(is_throttled).len());
         throttle_once(&proxy, is_throttled);
         // A new leader would list anew.
-        Operator::start_with(&proxy.account, |command| command.arg("--enable-leader-election=false")).stop();
+        Operator::start_with(&proxy.account, |command| {
+            command.arg("--enable-leader-election=false")
+        })
+        .stop();
         assert_waited(&proxy.arrivals(is_throttled)[earlier..]);
         assert_eq!(proxy.arrivals(is_first_page).len(), lists + 1);
     }
@@ -67,14 +78,20 @@ fn a_throttled_write_waits_as_long_as_it_is_told_however_often_its_workload_is_w
 
 #[test]
 fn a_quotas_conflict_is_quoted_as_it_came() {
-    const BUSY: &str = r#"Operation cannot be fulfilled on resourcequotas "team": the object has been modified"#;
+    const BUSY: &str =
+        r#"Operation cannot be fulfilled on resourcequotas "team": the object has been modified"#;
     let ns = &Namespace::fresh();
     let proxy = Proxy::new(ns);
     let _operator = proxy.start_operator();
     let conflict = || Refusal { code: 409, message: BUSY, retry_after: 0 };
-    proxy.refuse(move |request| (request.starts_with("POST") && request.contains("/pods")).then(conflict));
+    proxy.refuse(move |request| {
+        (request.starts_with("POST") && request.contains("/pods")).then(conflict)
+    });
     ns.create(&ray_cluster("small", 0));
-    assert_contains(ns.wait_diagnosis(RAY_CLUSTER, "small", "child-rejected").text("/summary"), BUSY);
+    assert_contains(
+        ns.wait_diagnosis(RAY_CLUSTER, "small", "child-rejected").text("/summary"),
+        BUSY,
+    );
     proxy.heal();
     ns.run_cluster("small");
 }

@@ -14,8 +14,13 @@ fn etcd_is_away() -> Refusal {
 
 fn assert_tells_of_outage(operator: &Operator) {
     let look = || operator.http("health", "/readyz");
-    let (code, _) = eventually("/readyz to tell", look, |(_, text)| text.contains("cannot watch pods: etcdserver"));
-    assert_eq!((code, operator.metric(PODS_UP), operator.http("health", "/healthz").0), (503, 0.0, 200));
+    let (code, _) = eventually("/readyz to tell", look, |(_, text)| {
+        text.contains("cannot watch pods: etcdserver")
+    });
+    assert_eq!(
+        (code, operator.metric(PODS_UP), operator.http("health", "/healthz").0),
+        (503, 0.0, 200)
+    );
     assert_contains(operator.wait_log("fails to list or watch pods;").text("/error"), "etcdserver");
 }
 
@@ -49,7 +54,8 @@ fn nothing_is_deleted_while_a_watch_keeps_failing_and_other_kinds_are_served() {
     proxy.cut(RAY_PODS);
     eventually("a refused watch", || proxy.arrivals(is_watch).len(), |count| *count > watches);
 
-    // The cache has two workers for one place, and either choice from it may remove the only one that is left.
+    // The cache has two workers for one place, and either choice from it may remove the only one
+    // that is left.
     let workers = ns.list(POD, WORKERS);
     ns.delete(POD, workers[0].name());
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 1);
@@ -60,7 +66,10 @@ fn nothing_is_deleted_while_a_watch_keeps_failing_and_other_kinds_are_served() {
     proxy.heal();
     assert_recovers(&operator);
     ns.wait_until(RAY_CLUSTER, "small", "/status/desiredWorkerReplicas", 1);
-    assert_eq!(operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(), []);
+    assert_eq!(
+        operator.account.writes().into_iter().filter(|it| it.verb == "delete").collect::<Vec<_>>(),
+        []
+    );
     assert_eq!(uids(&ns.list(POD, WORKERS)), [workers[1].uid()]);
 }
 
@@ -72,11 +81,17 @@ fn a_half_open_watch_is_replaced_and_the_others_go_on_without_a_list() {
     let operator = proxy.start_operator();
     ns.create(&ray_cluster("small", 1));
     ns.run_cluster("small");
-    let of_services = |part| proxy.arrivals(|it| it.contains("/services?") && it.contains(part)).len();
+    let of_services =
+        |part| proxy.arrivals(|it| it.contains("/services?") && it.contains(part)).len();
     let lists = of_services("limit=");
     proxy.silence(RAY_PODS);
     ns.delete(POD, ns.list(POD, WORKERS)[0].name());
-    eventually_within(Duration::from_secs(55), "a new worker", || ns.list(POD, WORKERS).len(), |count| *count == 1);
+    eventually_within(
+        Duration::from_secs(55),
+        "a new worker",
+        || ns.list(POD, WORKERS).len(),
+        |count| *count == 1,
+    );
     assert!(of_services("watch=true") > 1);
     assert_eq!((of_services("limit="), operator.warnings()), (lists, vec![]));
 }

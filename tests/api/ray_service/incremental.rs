@@ -10,8 +10,7 @@ const TRAFFIC: &str = "/status/pendingServiceStatus/trafficRoutedPercent";
 fn install_gateway_api() {
     for (kind, plural) in [("Gateway", GATEWAY.1), ("HTTPRoute", ROUTE.1)] {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let version =
-            json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
+        let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
         let group = "gateway.networking.k8s.io";
         let crd = json!({
             "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
@@ -22,8 +21,7 @@ fn install_gateway_api() {
 }
 
 fn service(head: &Head, application: &str) -> Value {
-    let options =
-        json!({"maxSurgePercent": 50, "stepSizePercent": 50, "intervalSeconds": 1, "gatewayClassName": "test"});
+    let options = json!({"maxSurgePercent": 50, "stepSizePercent": 50, "intervalSeconds": 1, "gatewayClassName": "test"});
     head.service("shop", application)
         .with(
             "/spec/upgradeStrategy",
@@ -36,15 +34,19 @@ fn service(head: &Head, application: &str) -> Value {
 /// Waits for the route to have these weights, and then reports it as carried out.
 #[track_caller]
 fn accept(ns: &Namespace, backends: &[(&str, i32)]) {
-    let wanted: Vec<_> =
-        backends.iter().map(|(cluster, weight)| json!([format!("{cluster}-serve-svc"), weight])).collect();
+    let wanted: Vec<_> = backends
+        .iter()
+        .map(|(cluster, weight)| json!([format!("{cluster}-serve-svc"), weight]))
+        .collect();
     let route = ns.wait_for(ROUTE, "shop-httproute", &format!("{wanted:?}"), |route| {
-        route.items("/spec/rules/0/backendRefs").iter().map(|it| json!([it["name"], it["weight"]])).eq(wanted.clone())
+        route
+            .items("/spec/rules/0/backendRefs")
+            .iter()
+            .map(|it| json!([it["name"], it["weight"]]))
+            .eq(wanted.clone())
     });
-    let condition =
-        |name| json!({"type": name, "status": "True", "observedGeneration": route["metadata"]["generation"]});
-    let parent =
-        json!({"parentRef": {"name": "shop-gateway"}, "conditions": (["Accepted", "ResolvedRefs"].map(condition))});
+    let condition = |name| json!({"type": name, "status": "True", "observedGeneration": route["metadata"]["generation"]});
+    let parent = json!({"parentRef": {"name": "shop-gateway"}, "conditions": (["Accepted", "ResolvedRefs"].map(condition))});
     ns.patch(ROUTE, "shop-httproute/status", json!({"status": {"parents": [parent]}}));
 }
 
@@ -72,7 +74,10 @@ fn traffic_moves_in_steps_that_wait_for_the_gateway_and_can_be_taken_back() {
     eventually("the old config at half capacity", || one.config(), |config| *config == halved);
     accept(ns, &[(first, 0), (second, 100)]);
     ns.wait_gone(RAY_CLUSTER, first);
-    assert_eq!(ns.get(SERVICE, &format!("{second}-serve-svc")).text("/metadata/ownerReferences/0/name"), second);
+    assert_eq!(
+        ns.get(SERVICE, &format!("{second}-serve-svc")).text("/metadata/ownerReferences/0/name"),
+        second
+    );
 
     ns.apply(&service(&three, "three"));
     let third = &three.run(ns, "shop");

@@ -16,7 +16,12 @@ const CHART_VALUES: &str = "singleNamespaceInstall=true,useKubernetesProxy=true"
 
 fn served() -> Served {
     let ns = Namespace::fresh();
-    Served { operator: Operator::start_with(&Account::with_chart_values(&ns, CHART_VALUES), |command| command), ns }
+    Served {
+        operator: Operator::start_with(&Account::with_chart_values(&ns, CHART_VALUES), |command| {
+            command
+        }),
+        ns,
+    }
 }
 
 #[track_caller]
@@ -59,17 +64,30 @@ fn an_upgrade_moves_both_services_and_keeps_their_addresses() {
     ns.apply(&service(&new, BROKEN));
     let second = new.run(ns, "shop");
     let diagnosis = ns.wait_diagnosis(RAY_SERVICE, "shop", "serve-unhealthy");
-    let told = json!([ns.get(RAY_SERVICE, "shop")["status"], ns.wait_event("shop", "ImportError"), operator.log()])
-        .to_string();
-    assert!(diagnosis.text("/summary").ends_with("ImportError") && !told.contains("no model"), "{told}");
+    let told = json!([
+        ns.get(RAY_SERVICE, "shop")["status"],
+        ns.wait_event("shop", "ImportError"),
+        operator.log()
+    ])
+    .to_string();
+    assert!(
+        diagnosis.text("/summary").ends_with("ImportError") && !told.contains("no model"),
+        "{told}"
+    );
     assert_eq!(operator.metric("kuberay_service_condition_upgrade_in_progress"), 1.0);
     assert_eq!(ns.get(SERVICE, "shop-serve-svc").text(SELECTED), first);
 
     ns.apply(&service(&new, "two"));
     ns.wait_gone(RAY_CLUSTER, &first);
     let upgraded = wait_condition(ns, "shop", "UpgradeInProgress", "NoPendingCluster");
-    assert_fields(&upgraded["status"], json!({"serviceStatus": "Running", "numServeEndpoints": 1, "diagnosis": null}));
-    assert_eq!(upgraded.condition("Ready")["observedGeneration"], upgraded["metadata"]["generation"]);
+    assert_fields(
+        &upgraded["status"],
+        json!({"serviceStatus": "Running", "numServeEndpoints": 1, "diagnosis": null}),
+    );
+    assert_eq!(
+        upgraded.condition("Ready")["observedGeneration"],
+        upgraded["metadata"]["generation"]
+    );
     for name in ["fixed", "shop-serve-svc"] {
         ns.wait_until(SERVICE, name, SELECTED, &*second);
     }
@@ -94,7 +112,10 @@ fn edits_in_place_and_a_restart_keep_the_cluster_and_its_autoscaled_count() {
     assert_eq!(edited.at(&format!("{GROUP}/replicas")), 3);
 
     ns.set(RAY_SERVICE, "shop", "/spec/serveConfigV2", "applications:\n- name: [");
-    assert_contains(ns.wait_diagnosis(RAY_SERVICE, "shop", "invalid-spec").text("/summary"), "line 2");
+    assert_contains(
+        ns.wait_diagnosis(RAY_SERVICE, "shop", "invalid-spec").text("/summary"),
+        "line 2",
+    );
     operator.settle(ns, RAY_SERVICE, "shop");
     assert_eq!(ns.get(RAY_SERVICE, "shop").at("/status/serviceStatus"), "Running");
     assert_eq!(
@@ -111,7 +132,10 @@ fn a_hung_dashboard_delays_no_other_service() {
     let stuck = hung.run(ns, "stuck");
     start(ns, &head, &head.service("shop", "one"));
     // The call that hangs has 30 s, and its failure would be noted here.
-    assert_eq!(ns.get(RAY_CLUSTER, &stuck).at("/metadata/annotations/heliostat.dev~1unreachable-since"), &Value::Null);
+    assert_eq!(
+        ns.get(RAY_CLUSTER, &stuck).at("/metadata/annotations/heliostat.dev~1unreachable-since"),
+        &Value::Null
+    );
     assert_eq!(ns.get(RAY_SERVICE, "stuck").text(ACTIVE), "");
 }
 
@@ -123,16 +147,28 @@ fn a_pods_trouble_reaches_the_service_until_it_times_out_and_suspension_starts_i
     ns.create(&head.service("shop", "one").with("/spec/rayClusterDeletionDelaySeconds", 0));
     ns.wait_diagnosis(RAY_SERVICE, "shop", "admission-denied");
 
-    ns.set(RAY_SERVICE, "shop", "/metadata/annotations", json!({"ray.io/initializing-timeout": "1s"}));
+    ns.set(
+        RAY_SERVICE,
+        "shop",
+        "/metadata/annotations",
+        json!({"ray.io/initializing-timeout": "1s"}),
+    );
     ns.wait_event("shop", "Warning RayServiceInitializingTimeout");
     ns.wait_count(RAY_CLUSTER, "", 0);
     let given_up = wait_condition(ns, "shop", "Ready", "InitializingTimeout");
     assert_eq!(given_up.at("/status/diagnosis/code"), "admission-denied");
     let doctor = heliostat(&["doctor", "rayservice/shop", "-n", &ns.name]).run();
-    assert_contains(&doctor.stdout, "error[admission-denied]: the service was not ready within its");
+    assert_contains(
+        &doctor.stdout,
+        "error[admission-denied]: the service was not ready within its",
+    );
 
     ns.set_label("pod-security.kubernetes.io/enforce", ());
-    ns.patch(RAY_SERVICE, "shop", json!({"metadata": {"annotations": null}, "spec": {"suspend": true}}));
+    ns.patch(
+        RAY_SERVICE,
+        "shop",
+        json!({"metadata": {"annotations": null}, "spec": {"suspend": true}}),
+    );
     wait_condition(ns, "shop", "Suspended", "SuspendComplete");
     ns.set(RAY_SERVICE, "shop", "/spec/suspend", false);
     head.run(ns, "shop");
@@ -141,7 +177,8 @@ fn a_pods_trouble_reaches_the_service_until_it_times_out_and_suspension_starts_i
 
 #[test]
 fn the_example_passes_check_and_a_config_that_does_not_parse_or_moves_the_port_fails_it() {
-    let check = |service: &Value| heliostat(&["check", "-f", "-"]).run_with_input(&service.to_string());
+    let check =
+        |service: &Value| heliostat(&["check", "-f", "-"]).run_with_input(&service.to_string());
     let service = example("ray-service.yaml").remove(1);
     check(&service).ok();
     let moved = check(&service.clone().with("/spec/serveConfigV2", "http_options: {port: 9000}"));

@@ -1,4 +1,5 @@
-//! Taking over from KubeRay and the Training Operator. The tests play those too, with objects of their shape.
+//! Taking over from KubeRay and the Training Operator. The tests play those too, with objects of
+//! their shape.
 
 mod ray;
 mod training;
@@ -15,14 +16,27 @@ fn child(owner: &Value, version: &str, kind: &str, name: &str, labels: &Value) -
 }
 
 /// Nothing like what Heliostat would make of any template.
-fn running_pod(ns: &Namespace, owner: &Value, name: &str, labels: &Value, container: &str) -> Value {
+fn running_pod(
+    ns: &Namespace,
+    owner: &Value,
+    name: &str,
+    labels: &Value,
+    container: &str,
+) -> Value {
     let containers = json!([{"name": container, "image": "as-it-was"}]);
-    let pod = ns.create(&child(owner, "v1", "Pod", name, labels).with("/spec/containers", containers));
+    let pod =
+        ns.create(&child(owner, "v1", "Pod", name, labels).with("/spec/containers", containers));
     ns.run_pod(&pod);
     ns.get(POD, name)
 }
 
-fn headless_service(ns: &Namespace, owner: &Value, name: &str, labels: &Value, selector: &Value) -> Value {
+fn headless_service(
+    ns: &Namespace,
+    owner: &Value,
+    name: &str,
+    labels: &Value,
+    selector: &Value,
+) -> Value {
     let spec = json!({"clusterIP": "None", "selector": selector, "ports": [{"name": "dashboard", "port": 8265}]});
     ns.create(&child(owner, "v1", "Service", name, labels).with("/spec", spec))
 }

@@ -25,29 +25,49 @@ fn running_cluster(ns: &Namespace, manifest: &Value) -> Value {
     let labels = head_labels(name);
     headless_service(ns, &cluster, &format!("{name}-head-svc"), &labels, &labels);
     let head = format!("{name}-head-zqd9n");
-    running_pod(ns, &cluster, &head, &labels.clone().with("/ray.io~1group", "headgroup"), "ray-head");
+    running_pod(
+        ns,
+        &cluster,
+        &head,
+        &labels.clone().with("/ray.io~1group", "headgroup"),
+        "ray-head",
+    );
     let stamp = json!({"ray.io/kuberay-version": "v1.7.0", "ray.io/upgrade-strategy-recreate-hash": "FPL8V2ALH1"});
     ns.set(POD, &head, "/metadata/annotations", stamp);
 
     let old = labels.with("/ray.io~1group", "workers").with("/ray.io~1node-type", "worker");
     let new = old.clone().with("/ray.io~1worker-group-replica-index", "0");
     for (suffix, labels) in [("jggk4", old), ("t47xq", new)] {
-        running_pod(ns, &cluster, &format!("{name}-workers-worker-{suffix}"), &labels, "ray-worker");
+        running_pod(
+            ns,
+            &cluster,
+            &format!("{name}-workers-worker-{suffix}"),
+            &labels,
+            "ray-worker",
+        );
     }
     let provisioned = true_since_long("RayClusterProvisioned", "AllPodRunningAndReadyFirstTime");
-    set_status(ns, RAY_CLUSTER, name, json!({"state": "ready", "head": {"podName": head}, "conditions": [provisioned]}))
+    set_status(
+        ns,
+        RAY_CLUSTER,
+        name,
+        json!({"state": "ready", "head": {"podName": head}, "conditions": [provisioned]}),
+    )
 }
 
 fn cluster_owned_by(owner: &Value) -> Value {
     let name = format!("{}-t56qv", owner.name());
-    child(owner, "ray.io/v1", "RayCluster", &name, &origin(owner)).with("/spec", ray_cluster("", 2)["spec"].take())
+    child(owner, "ray.io/v1", "RayCluster", &name, &origin(owner))
+        .with("/spec", ray_cluster("", 2)["spec"].take())
 }
 
 #[test]
 fn a_cluster_is_adopted_without_a_write_to_its_pods_and_is_then_kept_whole() {
     let ns = &Namespace::fresh();
-    let version = running_cluster(ns, &ray_cluster("old", 2)).text("/metadata/resourceVersion").to_owned();
-    let mut changes = api::watch(&format!("{}?resourceVersion={version}", RAY_CLUSTER.path(&ns.name)));
+    let version =
+        running_cluster(ns, &ray_cluster("old", 2)).text("/metadata/resourceVersion").to_owned();
+    let mut changes =
+        api::watch(&format!("{}?resourceVersion={version}", RAY_CLUSTER.path(&ns.name)));
     let pods = ns.list(POD, "");
     let operator = Operator::start(ns);
     assert_eq!(changes.next().unwrap().text("/object/status/endpoints/dashboard"), "8265");
@@ -55,10 +75,15 @@ fn a_cluster_is_adopted_without_a_write_to_its_pods_and_is_then_kept_whole() {
     operator.settle(ns, RAY_CLUSTER, "old");
     assert_eq!((ns.list(POD, ""), comings_and_goings(&operator)), (pods, vec![]));
     assert_eq!(cluster.condition("RayClusterProvisioned")["lastTransitionTime"], LONG_AGO);
-    assert_fields(&ns.get(RAY_CLUSTER, "old")["status"], json!({"state": "ready", "diagnosis": null}));
+    assert_fields(
+        &ns.get(RAY_CLUSTER, "old")["status"],
+        json!({"state": "ready", "diagnosis": null}),
+    );
 
     ns.delete(POD, "old-head-zqd9n");
-    let head = ns.wait_list(POD, HEADS, "a new head", |it| it.len() == 1 && it[0].name() != "old-head-zqd9n").remove(0);
+    let head = ns
+        .wait_list(POD, HEADS, "a new head", |it| it.len() == 1 && it[0].name() != "old-head-zqd9n")
+        .remove(0);
     // The old Service finds it, and KubeRay would restamp it instead of comparing hashes.
     assert_fields(head.at("/metadata/labels"), head_labels("old"));
     assert_eq!(head.at(VERSION), "heliostat");
@@ -69,7 +94,8 @@ fn under_recreate_adopted_pods_stay_until_the_next_edit() {
     let ns = &Namespace::fresh();
     running_cluster(ns, &ray_cluster("old", 2).with("/spec/upgradeStrategy/type", "Recreate"));
     let operator = Operator::start(ns);
-    let pods = ns.wait_list(POD, "", "digests", |pods| pods.iter().all(|pod| pod.at(DIGESTS).is_string()));
+    let pods =
+        ns.wait_list(POD, "", "digests", |pods| pods.iter().all(|pod| pod.at(DIGESTS).is_string()));
     operator.settle(ns, RAY_CLUSTER, "old");
     assert_eq!(comings_and_goings(&operator), []);
     assert_eq!(pods[0].at(VERSION), "heliostat");
@@ -82,7 +108,9 @@ fn under_recreate_adopted_pods_stay_until_the_next_edit() {
 #[test]
 fn a_running_job_keeps_its_attempt_and_its_submitter() {
     let ns = &Namespace::fresh();
-    let job = ns.create(&ray_job("job", "true", 2).with("/metadata/finalizers", json!(["ray.io/rayjob-finalizer"])));
+    let job = ns.create(
+        &ray_job("job", "true", 2).with("/metadata/finalizers", json!(["ray.io/rayjob-finalizer"])),
+    );
     let cluster = running_cluster(ns, &cluster_owned_by(&job));
     headless_service(ns, &job, "job-head-svc", &origin(&job), &head_labels(cluster.name()));
     let labels = origin(&job).with("/app.kubernetes.io~1created-by", "kuberay-operator");
@@ -111,20 +139,40 @@ fn a_running_job_keeps_its_attempt_and_its_submitter() {
 fn a_service_keeps_its_cluster_its_address_and_the_autoscalers_count() {
     let ns = &Namespace::fresh();
     let spec = json!({"serveConfigV2": "applications: []", "rayClusterConfig": ray_cluster("", 1)["spec"]});
-    let service = ns.create(&ray_cluster("shop", 0).with("/kind", "RayService").with("/spec", spec));
+    let service =
+        ns.create(&ray_cluster("shop", 0).with("/kind", "RayService").with("/spec", spec));
     let cluster = running_cluster(ns, &cluster_owned_by(&service).with(VERSION, "v1.7.0"));
-    headless_service(ns, &service, "shop-head-svc", &origin(&service), &head_labels(cluster.name()));
+    headless_service(
+        ns,
+        &service,
+        "shop-head-svc",
+        &origin(&service),
+        &head_labels(cluster.name()),
+    );
     let selector = json!({"ray.io/cluster": cluster.name(), "ray.io/serve": "true"});
     let spec = json!({"selector": selector, "ports": [{"name": "serve", "port": 8000, "appProtocol": "tcp"}]});
-    let serve = ns.create(&child(&service, "v1", "Service", "shop-serve-svc", &origin(&service)).with("/spec", spec));
+    let serve = ns.create(
+        &child(&service, "v1", "Service", "shop-serve-svc", &origin(&service)).with("/spec", spec),
+    );
     let active = json!({"rayClusterName": cluster.name()});
     let conditions = [true_since_long("Ready", "NonZeroServeEndpoints")];
-    let status = json!({"observedGeneration": 1, "activeServiceStatus": active, "conditions": conditions});
+    let status =
+        json!({"observedGeneration": 1, "activeServiceStatus": active, "conditions": conditions});
     set_status(ns, RAY_SERVICE, "shop", status);
-    ns.set(POD, &format!("{}-workers-worker-t47xq", cluster.name()), "/metadata/labels/ray.io~1serve", "true");
+    ns.set(
+        POD,
+        &format!("{}-workers-worker-t47xq", cluster.name()),
+        "/metadata/labels/ray.io~1serve",
+        "true",
+    );
 
     let operator = Operator::start(ns);
-    let adopted = ns.wait_until(RAY_CLUSTER, cluster.name(), "/metadata/labels/heliostat.dev~1managed", "true");
+    let adopted = ns.wait_until(
+        RAY_CLUSTER,
+        cluster.name(),
+        "/metadata/labels/heliostat.dev~1managed",
+        "true",
+    );
     ns.wait_until(SERVICE, serve.name(), "/metadata/labels/heliostat.dev~1managed", "true");
     operator.settle(ns, RAY_SERVICE, "shop");
     assert_eq!(comings_and_goings(&operator), []);
@@ -135,7 +183,8 @@ fn a_service_keeps_its_cluster_its_address_and_the_autoscalers_count() {
     assert_eq!(service.condition("Ready")["lastTransitionTime"], LONG_AGO);
 }
 
-/// KubeRay takes a cluster without its annotations for current, and would replace one with a hash that differs.
+/// KubeRay takes a cluster without its annotations for current, and would replace one with a hash
+/// that differs.
 #[test]
 fn a_services_own_cluster_carries_no_hash_that_kuberay_would_compare() {
     let Served { ns, operator: _operator } = &served();
@@ -150,15 +199,19 @@ fn a_services_own_cluster_carries_no_hash_that_kuberay_would_compare() {
 fn a_run_that_kuberay_started_is_not_started_again() {
     let ns = &Namespace::fresh();
     let spec = json!({"schedule": "0 0 1 1 *", "jobTemplate": ray_job("", "true", 0)["spec"]});
-    let cron_job = ns.create(&ray_cluster("yearly", 0).with("/kind", "RayCronJob").with("/spec", spec.clone()));
+    let cron_job = ns
+        .create(&ray_cluster("yearly", 0).with("/kind", "RayCronJob").with("/spec", spec.clone()));
     // KubeRay stopped between creating this year's run and recording it.
     let new_year = format!("{}-01-01T00:00:00Z", &now()[..4]);
     let name = format!("yearly-{}", new_year.parse::<jiff::Timestamp>().unwrap().as_second() / 60);
-    let run = child(&cron_job, "ray.io/v1", "RayJob", &name, &json!({})).with("/spec", spec["jobTemplate"].clone());
+    let run = child(&cron_job, "ray.io/v1", "RayJob", &name, &json!({}))
+        .with("/spec", spec["jobTemplate"].clone());
     ns.create(&run);
     set_status(ns, RAY_CRON_JOB, "yearly", json!({"lastScheduleTime": LONG_AGO}));
 
     let _operator = Operator::start(ns);
-    ns.wait_for(RAY_CRON_JOB, "yearly", "the run on record", |it| *it.text("/status/lastScheduleTime") >= *new_year);
+    ns.wait_for(RAY_CRON_JOB, "yearly", "the run on record", |it| {
+        *it.text("/status/lastScheduleTime") >= *new_year
+    });
     assert_eq!(names(&ns.list(RAY_JOB, "")), [name]);
 }

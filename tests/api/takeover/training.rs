@@ -5,9 +5,14 @@ use super::*;
 const MPI_JOB: Kind = Kind("kubeflow.org/v1", "mpijobs");
 
 fn running_job(ns: &Namespace, kind: Kind, framework: &str) -> Value {
-    let manifest = example(&format!("training/{framework}.yaml")).remove(1).with("/metadata", json!({"name": "job"}));
-    ns.create(&manifest.with("/spec/runPolicy", json!({"managedBy": "kubeflow.org/training-operator"})));
-    let conditions = [true_since_long("Created", "JobCreated"), true_since_long("Running", "JobRunning")];
+    let manifest = example(&format!("training/{framework}.yaml"))
+        .remove(1)
+        .with("/metadata", json!({"name": "job"}));
+    ns.create(
+        &manifest.with("/spec/runPolicy", json!({"managedBy": "kubeflow.org/training-operator"})),
+    );
+    let conditions =
+        [true_since_long("Created", "JobCreated"), true_since_long("Running", "JobRunning")];
     set_status(ns, kind, "job", json!({"startTime": LONG_AGO, "conditions": conditions}))
 }
 
@@ -28,7 +33,9 @@ fn assert_adopts_and_completes(ns: &Namespace, kind: Kind, ending_pods: &[&str])
     assert_eq!((ns.list(POD, ""), comings_and_goings(&operator)), (pods, vec![]));
 
     ending_pods.iter().for_each(|pod| ns.end_pod(&ns.get(POD, pod), 0, ""));
-    let job = ns.wait_for(kind, "job", "it to succeed", |job| job.condition("Succeeded")["status"] == "True");
+    let job = ns.wait_for(kind, "job", "it to succeed", |job| {
+        job.condition("Succeeded")["status"] == "True"
+    });
     assert_eq!(job.at("/status/startTime"), LONG_AGO);
 }
 
@@ -49,7 +56,13 @@ fn an_mpi_launcher_keeps_its_account_and_its_files() {
     let ns = &Namespace::fresh();
     let job = running_job(ns, MPI_JOB, "mpi");
     for index in 0..2 {
-        running_pod(ns, &job, &format!("job-worker-{index}"), &labels(&job, "worker", Some(index)), "mpi");
+        running_pod(
+            ns,
+            &job,
+            &format!("job-worker-{index}"),
+            &labels(&job, "worker", Some(index)),
+            "mpi",
+        );
     }
     running_pod(ns, &job, "job-launcher", &labels(&job, "launcher", None), "mpi");
     let equipment = |version, kind, name| child(&job, version, kind, name, &json!({"app": "job"}));
@@ -57,12 +70,16 @@ fn an_mpi_launcher_keeps_its_account_and_its_files() {
     ns.create(&equipment("v1", "ServiceAccount", "job-launcher"));
     ns.create(&equipment("v1", "ConfigMap", "job-config").with("/data/hostfile", ""));
     ns.create(&equipment(rbac, "Role", "job-launcher"));
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "job-launcher"});
+    let role =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "job-launcher"});
     ns.create(&equipment(rbac, "RoleBinding", "job-launcher").with("/roleRef", role));
 
     assert_adopts_and_completes(ns, MPI_JOB, &["job-launcher"]);
     assert_contains(ns.get(CONFIG_MAP, "job-config").text("/data/hostfile"), "job-worker-1 slots=");
-    assert_eq!(*ns.get(ROLE, "job-launcher").at("/rules/1/resourceNames"), json!(["job-worker-0", "job-worker-1"]));
+    assert_eq!(
+        *ns.get(ROLE, "job-launcher").at("/rules/1/resourceNames"),
+        json!(["job-worker-0", "job-worker-1"])
+    );
 }
 
 #[test]
@@ -70,7 +87,8 @@ fn a_job_that_ended_under_upstream_is_not_run_again() {
     let ns = &Namespace::fresh();
     running_job(ns, PYTORCH_JOB, "pytorch");
     // Upstream can leave both of these true, and no completion time.
-    let conditions = [true_since_long("Succeeded", "JobSucceeded"), true_since_long("Failed", "JobFailed")];
+    let conditions =
+        [true_since_long("Succeeded", "JobSucceeded"), true_since_long("Failed", "JobFailed")];
     set_status(ns, PYTORCH_JOB, "job", json!({"conditions": conditions}));
     let operator = Operator::start(ns);
     operator.settle(ns, PYTORCH_JOB, "job");

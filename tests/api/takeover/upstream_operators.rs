@@ -9,13 +9,18 @@ const WAITING: &str = "heliostat_upstream_operator";
 /// Watches `watched` alone, so that other tests go on.
 fn kuberay(home: &Namespace, watched: &Namespace) -> Value {
     let arguments = ["--watch-namespace", &watched.name];
-    let container = json!({"name": "kuberay-operator", "image": "mirror.example/operator", "args": arguments});
-    let metadata = json!({"name": "kuberay", "labels": {"app.kubernetes.io/component": "kuberay-operator"}});
+    let container =
+        json!({"name": "kuberay-operator", "image": "mirror.example/operator", "args": arguments});
+    let metadata =
+        json!({"name": "kuberay", "labels": {"app.kubernetes.io/component": "kuberay-operator"}});
     home.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}))
 }
 
 fn cluster_wide(ns: &Namespace) -> Operator {
-    Operator::start_with(&Account::with_chart_values(ns, "singleNamespaceInstall=false"), |command| command)
+    Operator::start_with(
+        &Account::with_chart_values(ns, "singleNamespaceInstall=false"),
+        |command| command,
+    )
 }
 
 #[test]
@@ -27,11 +32,21 @@ fn ray_waits_for_kuberay_to_go_while_training_is_served() {
     let warning = operator.wait_log("KubeRay is running");
     assert_eq!(warning.text("/seen"), format!("Pod {}/kuberay", ns.name));
     operator.settle(ns, RAY_CLUSTER, "theirs");
-    assert_eq!((operator.account.writes(), operator.metric(&format!("{WAITING}{{"))), (vec![], 1.0));
+    assert_eq!(
+        (operator.account.writes(), operator.metric(&format!("{WAITING}{{"))),
+        (vec![], 1.0)
+    );
 
     let job = ns.create(&example("training/pytorch.yaml").remove(1));
     ns.wait_for(PYTORCH_JOB, job.name(), "a status", |job| job["status"].is_object());
-    let lists = || operator.account.requests().iter().filter(|it| it.verb == "list" && it.resource == "leases").count();
+    let lists = || {
+        operator
+            .account
+            .requests()
+            .iter()
+            .filter(|it| it.verb == "list" && it.resource == "leases")
+            .count()
+    };
     let so_far = lists();
     ns.delete(POD, "kuberay");
     ns.wait_count(POD, HEADS, 1);
@@ -43,7 +58,9 @@ fn ray_waits_for_kuberay_to_go_while_training_is_served() {
 fn a_flag_overrides_the_wait() {
     let ns = &Namespace::fresh();
     kuberay(ns, ns);
-    let _operator = Operator::start_with(&Account::of(ns), |command| command.arg("--ignore-upstream-operators"));
+    let _operator = Operator::start_with(&Account::of(ns), |command| {
+        command.arg("--ignore-upstream-operators")
+    });
     ns.create(&ray_cluster("ours", 0));
     ns.wait_count(POD, HEADS, 1);
 }
@@ -58,8 +75,25 @@ fn a_pod_elsewhere_counts_only_if_it_may_do_an_operators_work() {
     assert_eq!(operator.warnings(), [] as [Value; 0]);
 
     let account = format!("{}:default", home.name);
-    ns.kubectl(&["create", "role", "kuberay", "--verb=patch", "--resource=rayclusters.ray.io/status"]).run().ok();
-    ns.kubectl(&["create", "rolebinding", "kuberay", "--role=kuberay", "--serviceaccount", &account]).run().ok();
+    ns.kubectl(&[
+        "create",
+        "role",
+        "kuberay",
+        "--verb=patch",
+        "--resource=rayclusters.ray.io/status",
+    ])
+    .run()
+    .ok();
+    ns.kubectl(&[
+        "create",
+        "rolebinding",
+        "kuberay",
+        "--role=kuberay",
+        "--serviceaccount",
+        &account,
+    ])
+    .run()
+    .ok();
     // A pod is judged whenever it changes, and the authorizer learns of a Role a moment late.
     let touch_and_look = || {
         let version = home.get(POD, "kuberay")["metadata"]["resourceVersion"].take();
@@ -75,7 +109,9 @@ fn a_pod_elsewhere_counts_only_if_it_may_do_an_operators_work() {
 #[test]
 fn an_operator_with_no_pod_shows_by_its_lease_until_that_lapses() {
     let Served { ns, operator } = &served();
-    let renewed = |seconds_ago| format!("{:.6}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago));
+    let renewed = |seconds_ago| {
+        format!("{:.6}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago))
+    };
     let spec = json!({"holderIdentity": "laptop", "renewTime": renewed(0)});
     let metadata = json!({"name": "ray-operator-leader"});
     ns.create(&json!({"apiVersion": LEASE.0, "kind": "Lease", "metadata": metadata, "spec": spec}));
@@ -90,7 +126,8 @@ fn an_operator_with_no_pod_shows_by_its_lease_until_that_lapses() {
 #[test]
 fn without_the_right_to_look_it_says_so_and_serves() {
     let ns = &Namespace::fresh();
-    let account = Account::with_chart_values(ns, "singleNamespaceInstall=true,ignoreUpstreamOperators=true");
+    let account =
+        Account::with_chart_values(ns, "singleNamespaceInstall=true,ignoreUpstreamOperators=true");
     let operator = Operator::start_with(&account, |command| command);
     assert_eq!(operator.wait_log("may not watch upstream")["reach"], "Nowhere");
     ns.create(&ray_cluster("ours", 0));
@@ -112,10 +149,20 @@ fn doctor_finds_the_webhook_that_the_training_operator_left() {
         "sideEffects": "None",
     });
     let configurations = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
-    api::call("POST", configurations, api::JSON, &json!({"metadata": {"name": name}, "webhooks": [webhook]}));
+    api::call(
+        "POST",
+        configurations,
+        api::JSON,
+        &json!({"metadata": {"name": name}, "webhooks": [webhook]}),
+    );
     let finding = || {
         let report = heliostat(&["doctor", "-n", &ns.name, "-o", "json"]).run().json();
-        report.items("/findings").iter().find(|it| it["code"] == "admission-denied").cloned().unwrap_or_default()
+        report
+            .items("/findings")
+            .iter()
+            .find(|it| it["code"] == "admission-denied")
+            .cloned()
+            .unwrap_or_default()
     };
     assert_contains(finding().text("/evidence/0"), "training-operator, which does not exist");
     let spec = json!({"selector": {"app": "gone"}, "ports": [{"port": 443}]});

@@ -35,7 +35,11 @@ fn dripping(stream: &mut TcpStream) -> Result<()> {
 }
 
 /// Starts a cluster whose idleness the operator must ask this head about.
-fn run_head(ns: &Namespace, name: &str, answer: impl Fn(&mut TcpStream) -> Result<()> + Copy + Send + 'static) {
+fn run_head(
+    ns: &Namespace,
+    name: &str,
+    answer: impl Fn(&mut TcpStream) -> Result<()> + Copy + Send + 'static,
+) {
     let address = answer_as_a_pod(answer);
     let ports = json!([{"name": "dashboard", "containerPort": address.port()}]);
     let cluster = ray_cluster(name, 0).with(&format!("{HEAD_CONTAINER}/ports"), ports);
@@ -48,7 +52,10 @@ fn assert_replies_are_bounded(tenants: &Tenants) {
     let elsewhere: TcpListener = listen_as_a_pod();
     let target = elsewhere.local_addr().unwrap();
     run_head(ns, "redirecting", move |stream| {
-        write!(stream, "HTTP/1.1 307 Temporary Redirect\r\nLocation: http://{target}/\r\nContent-Length: 0\r\n\r\n")
+        write!(
+            stream,
+            "HTTP/1.1 307 Temporary Redirect\r\nLocation: http://{target}/\r\nContent-Length: 0\r\n\r\n"
+        )
     });
     run_head(ns, "endless", endless);
     run_head(ns, "huge", huge);
@@ -65,10 +72,16 @@ fn assert_replies_are_bounded(tenants: &Tenants) {
         ("dripping", [too_slow; 2]),
     ] {
         let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, name, "ray-unreachable");
-        assert!(causes.iter().any(|cause| diagnosis.text("/summary").contains(cause)), "{name}: {diagnosis}");
+        assert!(
+            causes.iter().any(|cause| diagnosis.text("/summary").contains(cause)),
+            "{name}: {diagnosis}"
+        );
     }
     elsewhere.set_nonblocking(true).unwrap();
-    assert_eq!(elsewhere.accept().map(drop).map_err(|error| error.kind()), Err(ErrorKind::WouldBlock));
+    assert_eq!(
+        elsewhere.accept().map(drop).map_err(|error| error.kind()),
+        Err(ErrorKind::WouldBlock)
+    );
     tenants.assert_neighbour_is_served();
 }
 
@@ -79,7 +92,8 @@ fn replies_through_the_api_server_are_bounded_and_never_followed() {
 
 #[test]
 fn replies_to_an_operator_in_a_pod_are_bounded_and_never_followed() {
-    let server = kubectl(&["config", "view", "-o", "jsonpath={.clusters[0].cluster.server}"]).run().ok();
+    let server =
+        kubectl(&["config", "view", "-o", "jsonpath={.clusters[0].cluster.server}"]).run().ok();
     let host = server.trim_start_matches("https://").rsplit_once(':').unwrap().0;
     let tenants = Tenants::with_variables(&[("KUBERNETES_SERVICE_HOST", host)]);
     assert_eq!(tenants.operator.wait_log("started")["ray_by_proxy"], false);

@@ -48,10 +48,16 @@ impl Tenants {
 fn ray_kinds_around(cluster: Value) -> [(Kind<'static>, Value); 3] {
     let around = |kind, spec| cluster.clone().with("/kind", kind).with("/spec", spec);
     [
-        (RAY_JOB, around("RayJob", json!({"entrypoint": "true", "rayClusterSpec": cluster["spec"]}))),
+        (
+            RAY_JOB,
+            around("RayJob", json!({"entrypoint": "true", "rayClusterSpec": cluster["spec"]})),
+        ),
         (
             RAY_SERVICE,
-            around("RayService", json!({"serveConfigV2": "applications: []", "rayClusterConfig": cluster["spec"]})),
+            around(
+                "RayService",
+                json!({"serveConfigV2": "applications: []", "rayClusterConfig": cluster["spec"]}),
+            ),
         ),
         (RAY_CLUSTER, cluster),
     ]
@@ -62,7 +68,8 @@ fn two_billion_replicas_are_refused_with_the_limit() {
     const MANY: u32 = 2_000_000_000;
     let tenants = Tenants::new();
     for field in ["replicas", "minReplicas", "numOfHosts"] {
-        let cluster = ray_cluster(&field.to_lowercase(), 1).with(&format!("{GROUP}/maxReplicas"), MANY);
+        let cluster =
+            ray_cluster(&field.to_lowercase(), 1).with(&format!("{GROUP}/maxReplicas"), MANY);
         for (kind, workload) in ray_kinds_around(cluster.with(&format!("{GROUP}/{field}"), MANY)) {
             tenants.assert_refused(kind, &workload, "20000");
         }
@@ -74,8 +81,10 @@ fn two_billion_replicas_are_refused_with_the_limit() {
 #[test]
 fn a_template_of_a_megabyte_is_refused_and_one_near_the_limit_runs() {
     let tenants = Tenants::new();
-    let padded =
-        |name, bytes| ray_cluster(name, 8).with(&format!("{GROUP}/template/spec/containers/0/env"), padding(bytes));
+    let padded = |name, bytes| {
+        ray_cluster(name, 8)
+            .with(&format!("{GROUP}/template/spec/containers/0/env"), padding(bytes))
+    };
     for (kind, workload) in ray_kinds_around(padded("huge", MEBIBYTE)) {
         tenants.assert_refused(kind, &workload, "the limit is 512 KiB");
     }
@@ -103,11 +112,15 @@ fn a_template_that_names_another_namespace_stays_in_its_own() {
         .with(&format!("{GROUP}/template/metadata"), elsewhere());
     let [(_, job), (_, service), (_, cluster)] = ray_kinds_around(cluster);
     let submitter = json!({"metadata": elsewhere(), "spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}});
-    offender.create(&job.with("/metadata/name", "job").with("/spec/submitterPodTemplate", submitter));
-    offender.create(&service.with("/metadata/name", "service").with("/spec/serveService/metadata", elsewhere()));
+    offender
+        .create(&job.with("/metadata/name", "job").with("/spec/submitterPodTemplate", submitter));
+    offender.create(
+        &service.with("/metadata/name", "service").with("/spec/serveService/metadata", elsewhere()),
+    );
     offender.create(&cluster);
     offender.create(
-        &sleeping_pytorch_job("ranks", 1).with("/spec/pytorchReplicaSpecs/Worker/template/metadata", elsewhere()),
+        &sleeping_pytorch_job("ranks", 1)
+            .with("/spec/pytorchReplicaSpecs/Worker/template/metadata", elsewhere()),
     );
     run_job(offender, "job");
 
@@ -120,18 +133,24 @@ fn a_template_that_names_another_namespace_stays_in_its_own() {
 #[test]
 fn a_foreign_pod_with_our_labels_is_neither_counted_nor_touched() {
     let Served { ns, operator } = &served();
-    let workloads = [(RAY_CLUSTER, ray_cluster("ours", 1)), (PYTORCH_JOB, sleeping_pytorch_job("ours", 1))];
+    let workloads =
+        [(RAY_CLUSTER, ray_cluster("ours", 1)), (PYTORCH_JOB, sleeping_pytorch_job("ours", 1))];
     workloads.iter().for_each(|(_, workload)| drop(ns.create(workload)));
     let imitate = |pod: &Value| {
-        let metadata = json!({"name": format!("not-{}", pod.name()), "labels": pod["metadata"]["labels"]});
-        let imitation =
-            ns.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod["spec"]}));
+        let metadata =
+            json!({"name": format!("not-{}", pod.name()), "labels": pod["metadata"]["labels"]});
+        let imitation = ns.create(
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod["spec"]}),
+        );
         ns.run_pod(&imitation);
         ns.get(POD, imitation.name())
     };
     let foreign: Vec<_> = ns.wait_count(POD, "", 4).iter().map(imitate).collect();
     workloads.iter().for_each(|(kind, _)| operator.settle(ns, *kind, "ours"));
-    assert_fields(&ns.get(RAY_CLUSTER, "ours")["status"], json!({"state": null, "readyWorkerReplicas": null}));
+    assert_fields(
+        &ns.get(RAY_CLUSTER, "ours")["status"],
+        json!({"state": null, "readyWorkerReplicas": null}),
+    );
     assert_eq!(*ns.get(PYTORCH_JOB, "ours").condition("Running"), Value::Null);
 
     ns.set(RAY_CLUSTER, "ours", "/spec/suspend", true);

@@ -24,7 +24,10 @@ fn the_health_check_follows_each_workload_and_shows_the_diagnosis() {
     for crd in documents(&heliostat(&["crds"]).run().ok()) {
         let kind = crd.text("/spec/names/kind");
         let fresh = json!({"apiVersion": format!("{}/v1", crd.text("/spec/group")), "kind": kind, "metadata": {}});
-        assert_contains(&health(&settings, &fresh), if kind == "RayCronJob" { "Healthy" } else { "Progressing" });
+        assert_contains(
+            &health(&settings, &fresh),
+            if kind == "RayCronJob" { "Healthy" } else { "Progressing" },
+        );
     }
 
     ns.create(&stuck_job("stuck"));
@@ -50,7 +53,8 @@ fn the_health_check_follows_each_workload_and_shows_the_diagnosis() {
     wait(PYTORCH_JOB, "train", "Degraded");
 
     let service = |conditions: &[&str]| {
-        let conditions: Value = conditions.iter().map(|name| json!({"type": name, "status": "True"})).collect();
+        let conditions: Value =
+            conditions.iter().map(|name| json!({"type": name, "status": "True"})).collect();
         let object = json!({"apiVersion": "ray.io/v1", "kind": "RayService", "metadata": {}});
         health(&settings, &object.with("/status/conditions", conditions))
     };
@@ -61,7 +65,10 @@ fn the_health_check_follows_each_workload_and_shows_the_diagnosis() {
 /// The status and the message. As in Argo CD, the script has no string library.
 fn health(settings: &Value, object: &Value) -> String {
     let group = object.text("/apiVersion").trim_end_matches("/v1");
-    let script = settings[format!("resource.customizations.health.{group}_{}", object.text("/kind"))].as_str().unwrap();
+    let script = settings
+        [format!("resource.customizations.health.{group}_{}", object.text("/kind"))]
+    .as_str()
+    .unwrap();
     let program = format!(
         "debug.setmetatable('', nil)
         local health = setfenv(assert(loadstring({})), {{obj = {}, ipairs = ipairs}})()
@@ -75,10 +82,16 @@ fn health(settings: &Value, object: &Value) -> String {
 fn lua(value: &Value) -> String {
     match value {
         Value::Null => "nil".to_owned(),
-        Value::String(text) => format!("\"{}\"", text.bytes().map(|byte| format!("\\{byte}")).collect::<String>()),
-        Value::Array(items) => format!("{{{}}}", items.iter().map(|item| lua(item) + ",").collect::<String>()),
+        Value::String(text) => {
+            format!("\"{}\"", text.bytes().map(|byte| format!("\\{byte}")).collect::<String>())
+        }
+        Value::Array(items) => {
+            format!("{{{}}}", items.iter().map(|item| lua(item) + ",").collect::<String>())
+        }
         Value::Object(fields) => {
-            let field = |(key, value): (&String, _)| format!("[{}]={},", lua(&key.as_str().into()), lua(value));
+            let field = |(key, value): (&String, _)| {
+                format!("[{}]={},", lua(&key.as_str().into()), lua(value))
+            };
             format!("{{{}}}", fields.iter().map(field).collect::<String>())
         }
         other => other.to_string(),

@@ -11,7 +11,8 @@ const PYTORCH_JOB: Kind = Kind("kubeflow.org/v1", "pytorchjobs");
 
 /// Its head's pod is refused.
 fn stuck_job(name: &str) -> Value {
-    ray_job(name, "true", 0).with("/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName", "absent")
+    ray_job(name, "true", 0)
+        .with("/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName", "absent")
 }
 
 /// A master and two workers.

@@ -9,10 +9,17 @@ use super::*;
 fn the_service_monitor_finds_the_operators_service() {
     let monitor = json!({"enabled": true, "namespace": "monitoring", "additionalLabels": {"release": "stack"}});
     let values = json!({"metrics": {"serviceMonitor": monitor}});
-    let [monitor, service] = ["ServiceMonitor", "Service"].map(|kind| rendered(values.clone(), kind).remove(0));
-    assert_fields(&monitor["metadata"], json!({"namespace": "monitoring", "labels": {"release": "stack"}}));
+    let [monitor, service] =
+        ["ServiceMonitor", "Service"].map(|kind| rendered(values.clone(), kind).remove(0));
+    assert_fields(
+        &monitor["metadata"],
+        json!({"namespace": "monitoring", "labels": {"release": "stack"}}),
+    );
     assert_fields(service.at("/metadata/labels"), monitor.at("/spec/selector/matchLabels").clone());
-    assert_eq!(monitor.at("/spec/namespaceSelector/matchNames/0"), service.at("/metadata/namespace"));
+    assert_eq!(
+        monitor.at("/spec/namespaceSelector/matchNames/0"),
+        service.at("/metadata/namespace")
+    );
     assert_eq!(monitor.at("/spec/endpoints/0/port"), service.at("/spec/ports/0/name"));
 }
 
@@ -20,7 +27,11 @@ fn the_service_monitor_finds_the_operators_service() {
 #[test]
 fn each_alert_fires_on_its_fault_and_none_without() {
     let Served { ns, operator } = &served();
-    eventually("it to lead", || operator.metric("leader_election_master_status"), |leads| *leads == 1.0);
+    eventually(
+        "it to lead",
+        || operator.metric("leader_election_master_status"),
+        |leads| *leads == 1.0,
+    );
     let well = scrape(operator);
     ns.create(&stuck_job("stuck"));
     ns.wait_diagnosis(RAY_JOB, "stuck", "missing-reference");
@@ -29,15 +40,24 @@ fn each_alert_fires_on_its_fault_and_none_without() {
     };
     let stuck = eventually("the diagnosis to be counted", || scrape(operator), is_counted);
     let with = |prefix: &str, edit: fn(&str) -> (String, String)| {
-        well.iter().map(|it| if it.0.starts_with(prefix) { edit(&it.0) } else { it.clone() }).collect::<Vec<_>>()
+        well.iter()
+            .map(|it| if it.0.starts_with(prefix) { edit(&it.0) } else { it.clone() })
+            .collect::<Vec<_>>()
     };
     let zero = |name: &str| (name.to_owned(), "0x30".to_owned());
     let failing = |name: &str| (name.replace("code=\"200\"", "code=\"503\""), "0+60x30".to_owned());
-    let diagnosis = stuck.iter().find(|(name, _)| name.starts_with("heliostat_diagnoses{kind=\"RayJob\"")).unwrap();
+    let diagnosis = stuck
+        .iter()
+        .find(|(name, _)| name.starts_with("heliostat_diagnoses{kind=\"RayJob\""))
+        .unwrap();
     let diagnosed = |from: &str, to: &str, values: String| (diagnosis.0.replace(from, to), values);
     let alternating = vec![
         diagnosed("missing-reference", "container-failing", "1 stale ".repeat(15)),
-        diagnosed(r#"missing-reference",severity="error"#, r#"restart-loop",severity="warning"#, "stale 1 ".repeat(15)),
+        diagnosed(
+            r#"missing-reference",severity="error"#,
+            r#"restart-loop",severity="warning"#,
+            "stale 1 ".repeat(15),
+        ),
     ];
     let ended = vec![diagnosed("{", r#"{ended="true","#, "1x30".to_owned())];
     let cases = [
@@ -57,8 +77,11 @@ fn each_alert_fires_on_its_fault_and_none_without() {
         json!({"interval": "1m", "input_series": series, "promql_expr_test": [check]})
     });
 
-    let [rules, suite] = ["rules", "suite"].map(|ending| operator.account.kubeconfig.with_extension(ending));
-    let rule = rendered(json!({"metrics": {"prometheusRule": {"enabled": true}}}), "PrometheusRule").remove(0);
+    let [rules, suite] =
+        ["rules", "suite"].map(|ending| operator.account.kubeconfig.with_extension(ending));
+    let rule =
+        rendered(json!({"metrics": {"prometheusRule": {"enabled": true}}}), "PrometheusRule")
+            .remove(0);
     fs::write(&rules, rule["spec"].to_string()).unwrap();
     fs::write(&suite, json!({"rule_files": [rules], "tests": tests}).to_string()).unwrap();
     let promtool = std::env::var_os("HELIOSTAT_PROMTOOL").expect("run `cargo xtask test`");
@@ -69,7 +92,10 @@ fn each_alert_fires_on_its_fault_and_none_without() {
 /// Each series with the labels that Prometheus adds, and its value held for half an hour.
 fn scrape(operator: &Operator) -> Vec<(String, String)> {
     let text = operator.http("metrics", "/metrics").1;
-    let samples = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once("} "));
+    let samples = text
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.rsplit_once("} "));
     let series = samples.filter(|(name, _)| !name.contains("_seconds")).map(|(name, value)| {
         let namespace = if name.contains("namespace=") { "" } else { ",namespace=\"ops\"" };
         (format!("{name},job=\"heliostat\"{namespace}}}"), format!("{value}+0x30"))
@@ -80,7 +106,10 @@ fn scrape(operator: &Operator) -> Vec<(String, String)> {
 #[test]
 fn the_diagnosis_of_a_job_that_has_ended_is_marked() {
     let Served { ns, operator } = &served();
-    ns.create(&sleeping_pytorch_job("job", 1).with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never"));
+    ns.create(
+        &sleeping_pytorch_job("job", 1)
+            .with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never"),
+    );
     ns.wait_count(POD, "", 2);
     ns.end_pod(&ns.get(POD, "job-master-0"), 1, "");
     let is_marked = |text: &String| text.contains(r#"severity="error",ended="true"} 1"#);

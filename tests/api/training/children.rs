@@ -10,7 +10,11 @@ fn an_elastic_job_scales_and_has_an_autoscaler_unless_suspended() {
     let target = json!({"type": "Utilization", "averageUtilization": 80});
     let metrics = json!([{"type": "Resource", "resource": {"name": "cpu", "target": target}}]);
     let policy = json!({"minReplicas": 1, "maxReplicas": 4, "metrics": metrics});
-    ns.create(&pytorch_job().with("/spec/pytorchReplicaSpecs/Master", ()).with("/spec/elasticPolicy", policy));
+    ns.create(
+        &pytorch_job()
+            .with("/spec/pytorchReplicaSpecs/Master", ())
+            .with("/spec/elasticPolicy", policy),
+    );
     run_ranks(ns, PYTORCH_JOB, 2);
     let autoscaler = ns.wait_until(AUTOSCALER, "job", "/spec/maxReplicas", 4);
     assert_fields(
@@ -37,7 +41,9 @@ fn an_elastic_job_scales_and_has_an_autoscaler_unless_suspended() {
 fn an_mpi_launcher_may_exec_in_its_workers_alone() {
     let Served { ns, operator: _operator } = &served();
     let command = "/spec/mpiReplicaSpecs/Launcher/template/spec/containers/0/command";
-    ns.create(&example_job("mpi").with("/spec/slotsPerWorker", 4).with(command, json!(["horovodrun"])));
+    ns.create(
+        &example_job("mpi").with("/spec/slotsPerWorker", 4).with(command, json!(["horovodrun"])),
+    );
     run_ranks(ns, MPI_JOB, 3);
     let config = ns.wait_until(
         CONFIG_MAP,
@@ -51,7 +57,16 @@ fn an_mpi_launcher_may_exec_in_its_workers_alone() {
 
     let account = format!("--as=system:serviceaccount:{}:job-launcher", ns.name);
     let may_exec = |pod: &str| {
-        ns.kubectl(&["auth", "can-i", "create", &format!("pods/{pod}"), "--subresource=exec", &account]).run().code
+        ns.kubectl(&[
+            "auth",
+            "can-i",
+            "create",
+            &format!("pods/{pod}"),
+            "--subresource=exec",
+            &account,
+        ])
+        .run()
+        .code
             == Some(0)
     };
     eventually("the binding", || may_exec("job-worker-1"), |may| *may);
@@ -65,7 +80,9 @@ fn an_mpi_launcher_may_exec_in_its_workers_alone() {
 fn a_launchers_own_account_is_used_or_made() {
     let Served { ns, operator: _operator } = &served();
     let field = "/spec/mpiReplicaSpecs/Launcher/template/spec/serviceAccountName";
-    let there = ns.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "there"}}));
+    let there = ns.create(
+        &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "there"}}),
+    );
     for account in ["there", "absent"] {
         ns.create(&example_job("mpi").with("/metadata/name", account).with(field, account));
         ns.wait_until(POD, &format!("{account}-launcher"), "/spec/serviceAccountName", account);
@@ -85,8 +102,11 @@ fn a_running_job_is_adopted_without_a_restart() {
         "training.kubeflow.org/replica-type": "worker",
         "training.kubeflow.org/replica-index": "0",
     });
-    let metadata = json!({"name": "job-worker-0", "labels": labels, "ownerReferences": owned_by(&job)});
-    let child = |kind, spec| ns.create(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec}));
+    let metadata =
+        json!({"name": "job-worker-0", "labels": labels, "ownerReferences": owned_by(&job)});
+    let child = |kind, spec| {
+        ns.create(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec}))
+    };
     let pod = child("Pod", json!({"containers": [{"name": "jax", "image": "older"}]}));
     let service = child("Service", json!({"clusterIP": "None", "selector": labels}));
     ns.run_pod(&pod);
@@ -95,7 +115,10 @@ fn a_running_job_is_adopted_without_a_restart() {
     wait_stage(ns, kind, "Running");
     ns.wait_count(SERVICE, "heliostat.dev/managed", 1);
     operator.settle(ns, kind, "job");
-    assert_eq!([ns.get(POD, "job-worker-0").uid(), ns.get(SERVICE, "job-worker-0").uid()], [pod.uid(), service.uid()]);
+    assert_eq!(
+        [ns.get(POD, "job-worker-0").uid(), ns.get(SERVICE, "job-worker-0").uid()],
+        [pod.uid(), service.uid()]
+    );
     let writes = operator.account.writes();
     operator.settle(ns, kind, "job");
     assert_eq!(operator.account.writes(), writes);

@@ -5,8 +5,15 @@ use super::*;
 #[test]
 fn every_example_runs_to_its_end() {
     let Served { ns, operator } = &served();
-    let examples =
-        [("pytorch", 3), ("tensorflow", 2), ("mpi", 3), ("xgboost", 2), ("paddle", 2), ("jax", 2), ("mxnet", 4)];
+    let examples = [
+        ("pytorch", 3),
+        ("tensorflow", 2),
+        ("mpi", 3),
+        ("xgboost", 2),
+        ("paddle", 2),
+        ("jax", 2),
+        ("mxnet", 4),
+    ];
     for (framework, count) in examples {
         let job = ns.create(&example_job(framework).with("/metadata/name", framework));
         let plural = job.text("/kind").to_lowercase() + "s";
@@ -23,9 +30,11 @@ fn every_example_runs_to_its_end() {
         assert!(since("Created") < since("Succeeded"), "Flyte would not see the end of {job}");
     }
     assert_eq!(operator.warnings(), [] as [Value; 0]);
-    for series in
-        ["heliostat_training_jobs", "training_operator_jobs_created_total", "training_operator_jobs_successful_total"]
-    {
+    for series in [
+        "heliostat_training_jobs",
+        "training_operator_jobs_created_total",
+        "training_operator_jobs_successful_total",
+    ] {
         eventually(series, || operator.metric(series), |jobs| *jobs == 7.0);
     }
 }
@@ -40,7 +49,10 @@ fn the_schema_refuses_bad_jobs() {
     for (job, words) in [
         (pytorch_job().with("/metadata/name", "1st"), "must start with a letter"),
         (pytorch_job().with("/spec/pytorchReplicaSpecs/Boss", role), "are Master and Worker"),
-        (pytorch_job().with("/spec/pytorchReplicaSpecs/Master/replicas", 2), "Master.replicas must be 1"),
+        (
+            pytorch_job().with("/spec/pytorchReplicaSpecs/Master/replicas", 2),
+            "Master.replicas must be 1",
+        ),
         (pytorch_job().with(&format!("{WORKER}/replicas"), 0), "1 or more"),
         (pytorch_job().with(&format!("{WORKER}/restartPolicy"), "Sometimes"), "restartPolicy"),
         (pytorch_job().with(&format!("{container}/name"), "main"), "named pytorch"),
@@ -52,13 +64,18 @@ fn the_schema_refuses_bad_jobs() {
         (example_job("mpi").with("/spec/mpiReplicaSpecs/Launcher", ()), "Launcher is required"),
         (example_job("xgboost").with("/spec/xgbReplicaSpecs/Master", ()), "Master is required"),
         (example_job("mxnet").with("/spec/jobMode", ()), "jobMode"),
-        (example_job("tensorflow").with("/spec/tfReplicaSpecs", json!({"Chief": chief, "Master": chief})), "not both"),
+        (
+            example_job("tensorflow")
+                .with("/spec/tfReplicaSpecs", json!({"Chief": chief, "Master": chief})),
+            "not both",
+        ),
     ] {
         assert_contains(&ns.try_create(&job).unwrap_err().message, words);
     }
     ns.create(&pytorch_job());
     let patch = json!({"spec": {"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}}});
-    let refusal = api::try_call("PATCH", &ns.path(PYTORCH_JOB, "job"), api::MERGE_PATCH, &patch).unwrap_err();
+    let refusal =
+        api::try_call("PATCH", &ns.path(PYTORCH_JOB, "job"), api::MERGE_PATCH, &patch).unwrap_err();
     assert_contains(&refusal.message, "immutable");
 }
 
@@ -75,7 +92,10 @@ fn a_job_that_only_the_operator_can_fault_creates_nothing_until_corrected() {
 
     ns.set(PYTORCH_JOB, "job", scope, "Job");
     let _ = run_ranks(ns, PYTORCH_JOB, 3);
-    assert_eq!(ns.get(PYTORCH_JOB, "job").condition("Created")["message"], "The PyTorchJob is created.");
+    assert_eq!(
+        ns.get(PYTORCH_JOB, "job").condition("Created")["message"],
+        "The PyTorchJob is created."
+    );
 }
 
 #[test]
@@ -89,7 +109,8 @@ fn another_controllers_job_is_left_alone() {
 #[test]
 fn a_kind_that_is_switched_off_needs_no_permission() {
     let ns = &Namespace::fresh();
-    let account = Account::with_chart_values(ns, "singleNamespaceInstall=true,disabledKinds={MPIJob}");
+    let account =
+        Account::with_chart_values(ns, "singleNamespaceInstall=true,disabledKinds={MPIJob}");
     account.wait_until_allowed("list", "kubeflow.org", "mpijobs", false);
     assert!(!ns.get(ROLE, &ns.name).to_string().contains("pods/exec"));
     let operator = Operator::start_with(&account, |command| command.arg("--disable=ray,MPIJob"));
@@ -98,7 +119,12 @@ fn a_kind_that_is_switched_off_needs_no_permission() {
     ns.create(&pytorch_job());
     run_ranks(ns, PYTORCH_JOB, 3);
     assert_eq!(ns.list(POD, "").len(), 3);
-    assert!(!account.requests().iter().any(|it| it.resource.starts_with("ray") || it.resource == "mpijobs"));
+    assert!(
+        !account
+            .requests()
+            .iter()
+            .any(|it| it.resource.starts_with("ray") || it.resource == "mpijobs")
+    );
     assert_eq!(operator.warnings(), [] as [Value; 0]);
 }
 
@@ -112,18 +138,32 @@ fn the_mpi_operators_crd_is_left_alone() {
     };
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = api::get(&path)["spec"].take();
-    let spec = spec.with("/versions", json!([{"name": "v2beta1", "served": true, "storage": true, "schema": schema}]));
+    let spec = spec.with(
+        "/versions",
+        json!([{"name": "v2beta1", "served": true, "storage": true, "schema": schema}]),
+    );
     remove();
-    let theirs =
-        api::call("POST", CRDS, api::JSON, &json!({"metadata": {"name": "mpijobs.kubeflow.org"}, "spec": spec}));
+    let theirs = api::call(
+        "POST",
+        CRDS,
+        api::JSON,
+        &json!({"metadata": {"name": "mpijobs.kubeflow.org"}, "spec": spec}),
+    );
     let is_listed = |it: &Output| it.stdout.contains("kubeflow.org/v2beta1");
     eventually("discovery to list it", || kubectl(&["api-versions"]).run(), is_listed);
 
     let applied = heliostat(&["crds", "--apply"]).run();
-    let installed =
-        helm(&["install", "test", "--no-hooks", "--set", "singleNamespaceInstall=true", "--namespace", &ns.name])
-            .arg(checkout().join("deploy/helm/heliostat"))
-            .run();
+    let installed = helm(&[
+        "install",
+        "test",
+        "--no-hooks",
+        "--set",
+        "singleNamespaceInstall=true",
+        "--namespace",
+        &ns.name,
+    ])
+    .arg(checkout().join("deploy/helm/heliostat"))
+    .run();
     let said = Operator::start(ns).wait_log("MPI Operator");
     let after = api::get(&path);
     remove();
@@ -134,5 +174,8 @@ fn the_mpi_operators_crd_is_left_alone() {
     assert_eq!(said["level"], "WARN");
     assert_eq!(after["spec"], theirs["spec"]);
     let operator = ns.list(Kind("apps/v1", "deployments"), "").remove(0);
-    assert_contains(&operator.at("/spec/template/spec/containers/0/args").to_string(), "--disable=MPIJob");
+    assert_contains(
+        &operator.at("/spec/template/spec/containers/0/args").to_string(),
+        "--disable=MPIJob",
+    );
 }

@@ -10,7 +10,10 @@ fn a_whole_restart_waits_for_the_last_old_pod_and_counts_once() {
     let first = run_ranks(ns, PYTORCH_JOB, 3);
     hold(ns, &first[0], true);
     ns.end_pod(&first[2], 137, "");
-    assert_contains(wait_stage(ns, PYTORCH_JOB, "Restarting").condition("Restarting").text("/message"), "job-worker-1");
+    assert_contains(
+        wait_stage(ns, PYTORCH_JOB, "Restarting").condition("Restarting").text("/message"),
+        "job-worker-1",
+    );
     ns.wait_count(POD, RANKS, 1);
     ns.end_pod(&first[0], 1, "");
     operator.restart();
@@ -60,7 +63,10 @@ fn the_deadline_and_the_ttl_fire_with_nothing_to_wake_them() {
     let Served { ns, operator: _operator } = &served();
     let policy = json!({"activeDeadlineSeconds": 3, "ttlSecondsAfterFinished": 1, "cleanPodPolicy": "Running"});
     ns.create(&pytorch_job().with("/spec/runPolicy", policy));
-    ns.wait_event("job", "PyTorchJobFailed: The PyTorchJob has passed its activeDeadlineSeconds of 3");
+    ns.wait_event(
+        "job",
+        "PyTorchJobFailed: The PyTorchJob has passed its activeDeadlineSeconds of 3",
+    );
     ns.wait_gone(PYTORCH_JOB, "job");
     ns.wait_event("job", "SuccessfulDeleteService");
 }
@@ -71,7 +77,11 @@ fn a_refused_pod_shows_in_the_condition() {
     ns.set_label("pod-security.kubernetes.io/enforce", "restricted");
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": pytorch_job().at(WORKER)["template"]["spec"]});
     let dry_run = POD.path(&ns.name) + "?dryRun=All";
-    eventually("the label to apply", || api::try_call("POST", &dry_run, api::JSON, &pod).is_err(), |is| *is);
+    eventually(
+        "the label to apply",
+        || api::try_call("POST", &dry_run, api::JSON, &pod).is_err(),
+        |is| *is,
+    );
     ns.create(&pytorch_job());
     let job = ns.wait_until(PYTORCH_JOB, "job", "/status/diagnosis/code", "admission-denied");
     assert_contains(job.condition("Created").text("/message"), "admission-denied");

@@ -12,7 +12,9 @@ const WORKER: &str = "/spec/pytorchReplicaSpecs/Worker";
 const RANKS: &str = "training.kubeflow.org/job-name";
 
 fn example_job(framework: &str) -> Value {
-    example(&format!("training/{framework}.yaml")).remove(1).with("/metadata", json!({"name": "job"}))
+    example(&format!("training/{framework}.yaml"))
+        .remove(1)
+        .with("/metadata", json!({"name": "job"}))
 }
 
 /// A master and two workers, with no run policy.
@@ -35,10 +37,17 @@ fn run_ranks(ns: &Namespace, kind: Kind, count: usize) -> Vec<Value> {
 }
 
 fn hold(ns: &Namespace, pod: &Value, is_held: bool) {
-    ns.set(POD, pod.name(), "/metadata/finalizers", if is_held { json!(["example.com/hold"]) } else { json!([]) });
+    ns.set(
+        POD,
+        pod.name(),
+        "/metadata/finalizers",
+        if is_held { json!(["example.com/hold"]) } else { json!([]) },
+    );
 }
 
 fn wait_replaced(ns: &Namespace, old: &[Value]) {
-    let are_new = |pods: &[Value]| pods.len() == old.len() && uids(pods).iter().all(|uid| !uids(old).contains(uid));
+    let are_new = |pods: &[Value]| {
+        pods.len() == old.len() && uids(pods).iter().all(|uid| !uids(old).contains(uid))
+    };
     ns.wait_list(POD, RANKS, "new pods", are_new);
 }

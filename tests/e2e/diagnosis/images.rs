@@ -4,7 +4,8 @@ use std::sync::mpsc::{self, Sender};
 
 use super::*;
 
-/// A registry on the node's loopback that gives every request this status, or with none leaves it to `held`.
+/// A registry on the node's loopback that gives every request this status, or with none leaves it
+/// to `held`.
 fn registry(status: Option<&'static str>, held: &Sender<TcpStream>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let image = format!("{}/ray:1", listener.local_addr().unwrap());
@@ -15,9 +16,10 @@ fn registry(status: Option<&'static str>, held: &Sender<TcpStream>) -> String {
             // The runtime tries TLS first, and falls back when it is answered in plain HTTP.
             let is_tls = request.fill_buf().is_ok_and(|bytes| bytes.first() == Some(&0x16));
             match status.or(is_tls.then_some("400 Bad Request")) {
-                Some(status) => {
-                    drop(write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"))
-                }
+                Some(status) => drop(write!(
+                    stream,
+                    "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+                )),
                 None => drop(held.send(stream)),
             }
         }
@@ -33,10 +35,12 @@ fn with_image(name: &str, image: &str) -> Value {
 #[ignore = "slow"]
 fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
     let ns = Namespace::fresh();
-    // A pod cannot be deleted while its pull hangs, so these connections close before the namespace goes.
+    // A pod cannot be deleted while its pull hangs, so these connections close before the namespace
+    // goes.
     let (held, _unanswered) = mpsc::channel();
     let registry = |status| registry(status, &held);
-    let closed = format!("{}/ray:1", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let closed =
+        format!("{}/ray:1", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     let cases = [
         ("misspelt", "Ray Project".to_owned(), "not a valid image name"),
         ("absent", registry(Some("404 Not Found")), "no such image or tag"),
@@ -72,7 +76,10 @@ fn an_image_lacks_bash_or_ray_or_is_for_another_processor() {
                 &format!("{HEAD}/volumes/-"),
                 json!({"name": "bin", "configMap": {"name": "foreign", "defaultMode": 0o755}}),
             )
-            .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "bin", "mountPath": "/foreign"}))
+            .with(
+                &format!("{HEAD_CONTAINER}/volumeMounts/-"),
+                json!({"name": "bin", "mountPath": "/foreign"}),
+            )
             .with(&format!("{HEAD_CONTAINER}/command"), json!(["/foreign/ray"])),
     );
     ns.create(&running("other-tool", "no-such-tool"));

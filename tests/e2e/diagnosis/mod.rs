@@ -39,8 +39,12 @@ fn expect(ns: &Namespace, kind: Kind, name: &str, code: &str, text: &str) -> Val
 
 #[track_caller]
 fn expect_recovery(ns: &Namespace, cluster: &str) {
-    let is_well = |it: &Value| it.at("/status/state") == "ready" && it.at("/status/diagnosis").is_null();
-    assert_eq!(ns.wait_for(RAY_CLUSTER, cluster, "it to recover", is_well).text("/status/reason"), "");
+    let is_well =
+        |it: &Value| it.at("/status/state") == "ready" && it.at("/status/diagnosis").is_null();
+    assert_eq!(
+        ns.wait_for(RAY_CLUSTER, cluster, "it to recover", is_well).text("/status/reason"),
+        ""
+    );
 }
 
 /// Every diagnosis raises an Event, so this covers the cluster's whole life.

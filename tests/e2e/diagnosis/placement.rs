@@ -14,7 +14,10 @@ fn no_fit_is_told_from_not_now_and_from_a_queue() {
     ns.create(&asking_for("second", "20"));
     ns.create(&idle("selective").with(&format!("{HEAD}/nodeSelector"), json!({"pool": "gpu"})));
     ns.create(&idle("ignored").with(&format!("{HEAD}/schedulerName"), "volcano"));
-    ns.create(&idle("gated").with(&format!("{HEAD}/schedulingGates"), json!([{"name": "example.com/turn"}])));
+    ns.create(
+        &idle("gated")
+            .with(&format!("{HEAD}/schedulingGates"), json!([{"name": "example.com/turn"}])),
+    );
     ns.create(
         &idle("half")
             .with("/spec/workerGroupSpecs/0/replicas", 3)
@@ -48,16 +51,32 @@ fn references_are_missing_until_they_are_created() {
     let ns = Namespace::fresh();
     let from_secret = |optional| json!([{"secretRef": {"name": "keys", "optional": optional}}]);
     let with_volume = |name, source: Value| {
-        idle(name)
-            .with(&format!("{HEAD}/volumes/-"), source.with("/name", "data"))
-            .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "data", "mountPath": "/data"}))
+        idle(name).with(&format!("{HEAD}/volumes/-"), source.with("/name", "data")).with(
+            &format!("{HEAD_CONTAINER}/volumeMounts/-"),
+            json!({"name": "data", "mountPath": "/data"}),
+        )
     };
     let cases = [
-        (idle("secret").with(&format!("{HEAD_CONTAINER}/envFrom"), from_secret(false)), "secret \"keys\" not found"),
-        (idle("account").with(&format!("{HEAD}/serviceAccountName"), "runner"), "serviceaccount \"runner\" not found"),
-        (idle("priority").with(&format!("{HEAD}/priorityClassName"), "urgent"), "no PriorityClass with name urgent"),
-        (with_volume("claim", json!({"persistentVolumeClaim": {"claimName": "disk"}})), "\"disk\" not found"),
-        (with_volume("files", json!({"configMap": {"name": "code"}})), "configmap \"code\" not found"),
+        (
+            idle("secret").with(&format!("{HEAD_CONTAINER}/envFrom"), from_secret(false)),
+            "secret \"keys\" not found",
+        ),
+        (
+            idle("account").with(&format!("{HEAD}/serviceAccountName"), "runner"),
+            "serviceaccount \"runner\" not found",
+        ),
+        (
+            idle("priority").with(&format!("{HEAD}/priorityClassName"), "urgent"),
+            "no PriorityClass with name urgent",
+        ),
+        (
+            with_volume("claim", json!({"persistentVolumeClaim": {"claimName": "disk"}})),
+            "\"disk\" not found",
+        ),
+        (
+            with_volume("files", json!({"configMap": {"name": "code"}})),
+            "configmap \"code\" not found",
+        ),
     ];
     ns.create(&idle("optional").with(&format!("{HEAD_CONTAINER}/envFrom"), from_secret(true)));
     for (cluster, _) in &cases {
@@ -69,7 +88,9 @@ fn references_are_missing_until_they_are_created() {
     expect_no_warning(&ns, "optional");
 
     ns.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}}));
-    ns.create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "runner"}}));
+    ns.create(
+        &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "runner"}}),
+    );
     ns.create(&config_map("code", json!({})));
     ["secret", "account", "files"].iter().for_each(|name| expect_recovery(&ns, name));
 }

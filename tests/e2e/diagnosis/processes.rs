@@ -7,8 +7,7 @@ fn each_way_to_die_has_its_own_code() {
     let limited = |cluster: Value, resource: &str, limit: &str| {
         cluster.with(&format!("{HEAD_CONTAINER}/resources"), json!({"limits": {resource: limit}}))
     };
-    let listen_twice =
-        "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
+    let listen_twice = "python -c 'import socket; a = socket.create_server((\"\", 8080)); socket.create_server((\"\", 8080))'";
     ns.create(&limited(running("hungry", "exec tail /dev/zero"), "memory", "64Mi"));
     ns.create(&running("killed", "exit 137"));
     let failing = json!({"exec": {"command": ["sh", "-c", "echo stuck; false"]}, "periodSeconds": 1, "terminationGracePeriodSeconds": 1});
@@ -25,11 +24,17 @@ fn each_way_to_die_has_its_own_code() {
                 &format!("{HEAD}/volumes/-"),
                 json!({"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}),
             )
-            .with(&format!("{HEAD_CONTAINER}/volumeMounts/-"), json!({"name": "small", "mountPath": "/dev/shm"})),
+            .with(
+                &format!("{HEAD_CONTAINER}/volumeMounts/-"),
+                json!({"name": "small", "mountPath": "/dev/shm"}),
+            ),
     );
     let leak = r"printf 'cannot log in with PASSWORD=hunter2 \033[2J\n'; exit 3";
     ns.create(&running("replaced", leak).with(&format!("{HEAD}/restartPolicy"), "Never"));
-    ns.create(&running("quoted", leak).with("/metadata/annotations/heliostat.dev~1logs-in-status", "true"));
+    ns.create(
+        &running("quoted", leak)
+            .with("/metadata/annotations/heliostat.dev~1logs-in-status", "true"),
+    );
     ns.create(&limited(idle("typo"), "memory", "512m"));
     ns.create(&idle("misspelt").with(&format!("{HEAD_CONTAINER}/command"), json!(["pyton"])));
     let too_early = json!(["python -c 'raise ConnectionError(\"no Ray\")'"]);

@@ -4,15 +4,16 @@ use super::*;
 use crate::support::on_cluster;
 
 fn task_with(cpus: u32) -> String {
-    format!("python -c 'import ray, time; ray.get(ray.remote(num_cpus={cpus})(lambda: time.sleep(999)).remote())'")
+    format!(
+        "python -c 'import ray, time; ray.get(ray.remote(num_cpus={cpus})(lambda: time.sleep(999)).remote())'"
+    )
 }
 
 #[test]
 #[ignore = "slow"]
 fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach() {
     let ns = Namespace::exclusive();
-    let downgrade =
-        "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
+    let downgrade = "sed -i 's/^version = .*/version = \"2.9.0\"/' /opt/venv/lib/python3*/site-packages/ray/_version.py";
     // On a busy machine, the usual probes would kill a Ray that is still starting.
     let patient = json!({"exec": {"command": ["true"]}});
     let cluster = ray_cluster("shared", 1)
@@ -45,7 +46,9 @@ fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach(
 fn ray_is_installed_without_its_dashboard() {
     let ns = Namespace::fresh();
     let uninstall = "rm -r /opt/venv/lib/python3*/site-packages/aiohttp_cors";
-    ns.create(&ray_cluster("minimal", 0).with(&format!("{HEAD_CONTAINER}/args"), json!([uninstall])));
+    ns.create(
+        &ray_cluster("minimal", 0).with(&format!("{HEAD_CONTAINER}/args"), json!([uninstall])),
+    );
     let diagnosis = expect(&ns, RAY_CLUSTER, "minimal", "image-unsuitable", "dashboard");
     assert!(diagnosis.text("/fix").contains("ray[default]"), "{diagnosis}");
 }

@@ -30,15 +30,25 @@ impl Client {
     pub fn start(ns: &Namespace, service: &str) -> Client {
         let service = ns.get(SERVICE, service);
         let address =
-            format!("{}:{}", service.text("/spec/clusterIP"), service.at("/spec/ports/0/port")).parse().unwrap();
-        eventually("a first reply", || Sender::new(address, false).get(Duration::from_secs(2)), Result::is_ok).unwrap();
-        let (outcomes, is_stopped) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
+            format!("{}:{}", service.text("/spec/clusterIP"), service.at("/spec/ports/0/port"))
+                .parse()
+                .unwrap();
+        eventually(
+            "a first reply",
+            || Sender::new(address, false).get(Duration::from_secs(2)),
+            Result::is_ok,
+        )
+        .unwrap();
+        let (outcomes, is_stopped) =
+            (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
         let sender = |keeps_alive| {
             let mut sender = Sender::new(address, keeps_alive);
             let (outcomes, is_stopped) = (outcomes.clone(), is_stopped.clone());
             std::thread::spawn(move || {
                 while !is_stopped.load(Ordering::Relaxed) {
-                    let outcome = sender.get(DEADLINE).map_err(|error| format!("{}: {error}", jiff::Timestamp::now()));
+                    let outcome = sender
+                        .get(DEADLINE)
+                        .map_err(|error| format!("{}: {error}", jiff::Timestamp::now()));
                     outcomes.lock().push(outcome);
                     std::thread::sleep(PAUSE);
                 }
@@ -47,15 +57,24 @@ impl Client {
         Client { senders: SENDERS.map(sender).into(), outcomes, is_stopped }
     }
 
-    /// Returns once twenty further replies in a row have been this one. No request may have failed so far.
+    /// Returns once twenty further replies in a row have been this one. No request may have failed
+    /// so far.
     #[track_caller]
     pub fn wait_reply(&self, expected: &str) {
         let start = self.outcomes.lock().len();
         let latest = || {
             self.assert_no_failure();
-            self.outcomes.lock()[start..].iter().rev().take(20).flatten().cloned().collect::<Vec<_>>()
+            self.outcomes.lock()[start..]
+                .iter()
+                .rev()
+                .take(20)
+                .flatten()
+                .cloned()
+                .collect::<Vec<_>>()
         };
-        eventually(expected, latest, |replies| replies.len() == 20 && replies.iter().all(|it| it == expected));
+        eventually(expected, latest, |replies| {
+            replies.len() == 20 && replies.iter().all(|it| it == expected)
+        });
     }
 
     /// Every different reply, in the order of first appearance. No request may have failed.
@@ -77,8 +96,14 @@ impl Client {
     #[track_caller]
     fn assert_no_failure(&self) {
         let outcomes = self.outcomes.lock();
-        let failures: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
-        assert!(failures.is_empty(), "{} of {} requests failed: {failures:#?}", failures.len(), outcomes.len());
+        let failures: Vec<_> =
+            outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+        assert!(
+            failures.is_empty(),
+            "{} of {} requests failed: {failures:#?}",
+            failures.len(),
+            outcomes.len()
+        );
     }
 
     fn stop(&mut self) {
@@ -93,7 +118,8 @@ impl Drop for Client {
     }
 }
 
-/// One client. It opens a connection only when it has none, and gives one up only when the reply says to.
+/// One client. It opens a connection only when it has none, and gives one up only when the reply
+/// says to.
 struct Sender {
     address: SocketAddr,
     keeps_alive: bool,
@@ -109,7 +135,10 @@ impl Sender {
         let reply = self.exchange(deadline).map_err(|error| error.to_string())?;
         // Serve sends a short text as one chunk, between its length and the end mark.
         let chunks = reply.strip_prefix("HTTP/1.1 200").and_then(|rest| rest.strip_suffix(END));
-        chunks.and_then(|text| text.lines().last()).map(str::to_owned).ok_or_else(|| format!("{reply:?}"))
+        chunks
+            .and_then(|text| text.lines().last())
+            .map(str::to_owned)
+            .ok_or_else(|| format!("{reply:?}"))
     }
 
     fn exchange(&mut self, deadline: Duration) -> std::io::Result<String> {
@@ -119,11 +148,14 @@ impl Sender {
         };
         connection.get_ref().set_read_timeout(Some(deadline))?;
         let close = if self.keeps_alive { "" } else { "Connection: close\r\n" };
-        connection.get_mut().write_all(format!("GET / HTTP/1.1\r\nHost: greeter\r\n{close}\r\n").as_bytes())?;
+        connection
+            .get_mut()
+            .write_all(format!("GET / HTTP/1.1\r\nHost: greeter\r\n{close}\r\n").as_bytes())?;
         let mut reply = String::new();
         while !reply.ends_with(END) && connection.read_line(&mut reply)? > 0 {}
-        let stays_open =
-            self.keeps_alive && reply.ends_with(END) && !reply.to_lowercase().contains("connection: close");
+        let stays_open = self.keeps_alive
+            && reply.ends_with(END)
+            && !reply.to_lowercase().contains("connection: close");
         self.connection = stays_open.then_some(connection);
         Ok(reply)
     }

@@ -1,4 +1,5 @@
-//! Real Ray Serve, changed under a steady stream of requests of which none may fail. Most are on kept-alive connections.
+//! Real Ray Serve, changed under a steady stream of requests of which none may fail. Most are on
+//! kept-alive connections.
 
 mod client;
 mod redis;
@@ -29,7 +30,9 @@ fn edit(ns: &Namespace, config: &str, release: &str) {
     let add = |path: &str, value: &str| json!({"op": "add", "path": path, "value": value});
     let mut patch = vec![add(CONFIG, config), add(RELEASE, release)];
     let worker_release = RELEASE.replace("headGroupSpec", "workerGroupSpecs/0");
-    patch.extend(ns.get(RAY_SERVICE, NAME).pointer(&worker_release).map(|_| add(&worker_release, release)));
+    patch.extend(
+        ns.get(RAY_SERVICE, NAME).pointer(&worker_release).map(|_| add(&worker_release, release)),
+    );
     ns.patch(RAY_SERVICE, NAME, patch.into());
 }
 
@@ -60,7 +63,10 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
     client.wait_reply("Ahoy from release 2");
     ns.wait_gone(RAY_CLUSTER, &first);
     client.wait_reply("Ahoy from release 2");
-    assert_eq!(client.finish(), ["Hello from release 1", "Hi from release 1", "Ahoy from release 2"]);
+    assert_eq!(
+        client.finish(),
+        ["Hello from release 1", "Hi from release 1", "Ahoy from release 2"]
+    );
 
     ns.delete(RAY_SERVICE, NAME);
     ns.wait_gone(RAY_SERVICE, NAME);
@@ -69,7 +75,10 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
 
 /// The head's port named `serve` is moved, and `serveConfigV2` does not say so.
 fn on_port_9000(service: Value) -> Value {
-    service.with(&format!("{HEAD}/template/spec/containers/0/ports"), json!([{"name": "serve", "containerPort": 9000}]))
+    service.with(
+        &format!("{HEAD}/template/spec/containers/0/ports"),
+        json!([{"name": "serve", "containerPort": 9000}]),
+    )
 }
 
 /// The replica runs on a worker, and only workers get requests. Only the head names Serve's port.
@@ -96,7 +105,10 @@ fn no_request_fails_across_a_broken_upgrade_and_a_killed_operator() {
     let failed = ns.wait_for(RAY_SERVICE, NAME, "Ray's error", |it| {
         it.text("/status/diagnosis/summary").contains("DEPLOY_FAILED: ModuleNotFoundError")
     });
-    assert_eq!([failed.text("/status/diagnosis/code"), failed.text(ACTIVE)], ["serve-unhealthy", &first]);
+    assert_eq!(
+        [failed.text("/status/diagnosis/code"), failed.text(ACTIVE)],
+        ["serve-unhealthy", &first]
+    );
     assert!(!failed["status"].to_string().contains("nowhere"), "{failed}");
     assert_contains(
         &heliostat(&["doctor", "rayservice/greeter", "-n", &ns.name]).run().stdout,

@@ -9,8 +9,9 @@ fn an_upgrade_shares_no_state_through_a_fixed_storage_namespace() {
     let ns = Namespace::fresh();
     let redis = Redis::start(&ns);
     let options = redis.options().with("/externalStorageNamespace", "shop");
-    let (client, config) =
-        serve(&ns, |service| on_port_9000(service).with("/spec/rayClusterConfig/gcsFaultToleranceOptions", options));
+    let (client, config) = serve(&ns, |service| {
+        on_port_9000(service).with("/spec/rayClusterConfig/gcsFaultToleranceOptions", options)
+    });
     let first = wait_well(&ns).text(ACTIVE).to_owned();
 
     edit(&ns, &config.replace("Hello", "Hi"), "2");
@@ -19,6 +20,10 @@ fn an_upgrade_shares_no_state_through_a_fixed_storage_namespace() {
     client.wait_reply("Hi from release 2");
     assert_eq!(client.finish(), ["Hello from release 1", "Hi from release 2"]);
 
-    let (keys, prefix) = (redis.keys(), format!("RAYshop-{}@", ns.get(RAY_SERVICE, NAME).text(ACTIVE)));
-    assert!(keys.contains(&format!("{prefix}KV")) && keys.iter().all(|key| key.starts_with(&prefix)), "{keys:?}");
+    let (keys, prefix) =
+        (redis.keys(), format!("RAYshop-{}@", ns.get(RAY_SERVICE, NAME).text(ACTIVE)));
+    assert!(
+        keys.contains(&format!("{prefix}KV")) && keys.iter().all(|key| key.starts_with(&prefix)),
+        "{keys:?}"
+    );
 }

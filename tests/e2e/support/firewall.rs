@@ -19,5 +19,9 @@ impl Drop for Firewall {
 }
 
 fn iptables(action: &str, rule: &str) -> Output {
-    Command::new("iptables").args(["--wait", action]).args(rule.split(' ')).args(["-j", "DROP"]).run()
+    Command::new("iptables")
+        .args(["--wait", action])
+        .args(rule.split(' '))
+        .args(["-j", "DROP"])
+        .run()
 }

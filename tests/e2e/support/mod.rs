@@ -20,11 +20,18 @@ pub const JOB_HEAD: &str = "/spec/rayClusterSpec/headGroupSpec/template";
 pub const JOB_WORKER: &str = "/spec/rayClusterSpec/workerGroupSpecs/0/template";
 
 pub fn cluster_folder() -> PathBuf {
-    std::env::var_os("HELIOSTAT_CLUSTER_DIR").expect("these tests need their cluster: run `cargo xtask test`").into()
+    std::env::var_os("HELIOSTAT_CLUSTER_DIR")
+        .expect("these tests need their cluster: run `cargo xtask test`")
+        .into()
 }
 
 /// For a fault that consists in something taking long. `time` is from an object's status.
 pub fn outlast(time: &str, seconds: i64) {
     let end = time.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds);
-    eventually_within(*PATIENCE, &format!("{seconds} s to pass since {time}"), Timestamp::now, |now| *now > end);
+    eventually_within(
+        *PATIENCE,
+        &format!("{seconds} s to pass since {time}"),
+        Timestamp::now,
+        |now| *now > end,
+    );
 }

@@ -26,11 +26,20 @@ impl Drop for OperatorAway {
 fn scale(replicas: u32) {
     let path = format!("{}/{RELEASE}/scale", Kind("apps/v1", "deployments").path(NAMESPACE));
     // Under Helm's name, or its next upgrade would conflict with this edit.
-    api::call("PATCH", &(path + "?fieldManager=helm"), MERGE_PATCH, &json!({"spec": {"replicas": replicas}}));
+    api::call(
+        "PATCH",
+        &(path + "?fieldManager=helm"),
+        MERGE_PATCH,
+        &json!({"spec": {"replicas": replicas}}),
+    );
 }
 
 fn wait_for_pods(count: usize) {
-    let running = || api::get(&(POD.path(NAMESPACE) + "?fieldSelector=status.phase=Running")).items("/items").len();
+    let running = || {
+        api::get(&(POD.path(NAMESPACE) + "?fieldSelector=status.phase=Running"))
+            .items("/items")
+            .len()
+    };
     eventually(&format!("{count} operator pods"), running, |&running| running == count);
 }
 
@@ -42,7 +51,10 @@ pub struct Release {
 
 impl Release {
     pub fn installed() -> Release {
-        let values = helm(&["get", "values", RELEASE, "--namespace", NAMESPACE, "--output", "yaml"]).run().ok();
+        let values =
+            helm(&["get", "values", RELEASE, "--namespace", NAMESPACE, "--output", "yaml"])
+                .run()
+                .ok();
         Release { values, is_changed: false }
     }
 
@@ -65,10 +77,19 @@ impl Release {
     }
 
     fn install(&self, flags: &[&str]) -> Output {
-        helm(&["upgrade", "--install", RELEASE, "--namespace", NAMESPACE, "--wait", "--values", "-"])
-            .arg(checkout().join("deploy/helm/heliostat"))
-            .args(flags)
-            .run_with_input(&self.values)
+        helm(&[
+            "upgrade",
+            "--install",
+            RELEASE,
+            "--namespace",
+            NAMESPACE,
+            "--wait",
+            "--values",
+            "-",
+        ])
+        .arg(checkout().join("deploy/helm/heliostat"))
+        .args(flags)
+        .run_with_input(&self.values)
     }
 }
 

@@ -16,7 +16,8 @@ pub fn on_cluster(cluster: &str, name: &str, mode: &str, entrypoint: &str) -> Va
 pub trait RayNamespace {
     /// The RayJob's status, once Ray runs the job.
     fn wait_running(&self, job: &str) -> Value;
-    /// The RayJob's status, once it has ended. The end must be `[jobDeploymentStatus, jobStatus, reason]`.
+    /// The RayJob's status, once it has ended. The end must be `[jobDeploymentStatus, jobStatus,
+    /// reason]`.
     fn wait_end(&self, job: &str, expected: [&str; 3]) -> Value;
     fn wait_success(&self, job: &str) -> Value;
     /// The only pod of this node type, once there is one.
@@ -87,9 +88,12 @@ fn first_process_of(container_id: &str) -> u32 {
     let is_first = |process: &u32| {
         let read = |file| fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default();
         read("cgroup").contains(container_id)
-            && read("status").lines().any(|line| line.starts_with("NSpid:") && line.ends_with("\t1"))
+            && read("status")
+                .lines()
+                .any(|line| line.starts_with("NSpid:") && line.ends_with("\t1"))
     };
-    let mut processes =
-        fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let mut processes = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     processes.find(is_first).expect("the container has no process")
 }

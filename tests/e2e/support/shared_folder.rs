@@ -1,4 +1,5 @@
-//! A folder that a test shares with its pods. It outlives them, so it shows how often a job really ran.
+//! A folder that a test shares with its pods. It outlives them, so it shows how often a job really
+//! ran.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -24,7 +25,10 @@ impl SharedFolder {
     /// Mounts it as `/shared` in the first container of a pod template.
     pub fn mount(&self, manifest: Value, template: &str) -> Value {
         manifest
-            .with(&format!("{template}/spec/volumes/-"), json!({"name": "shared", "hostPath": {"path": self.0}}))
+            .with(
+                &format!("{template}/spec/volumes/-"),
+                json!({"name": "shared", "hostPath": {"path": self.0}}),
+            )
             .with(
                 &format!("{template}/spec/containers/0/volumeMounts/-"),
                 json!({"name": "shared", "mountPath": "/shared"}),
@@ -57,6 +61,10 @@ impl SharedFolder {
 
     #[track_caller]
     pub fn wait_runs(&self, gate: &str, count: usize) -> Vec<String> {
-        eventually(&format!("run {count} of {gate}"), || self.runs(gate), |runs| runs.len() >= count)
+        eventually(
+            &format!("run {count} of {gate}"),
+            || self.runs(gate),
+            |runs| runs.len() >= count,
+        )
     }
 }

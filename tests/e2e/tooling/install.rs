@@ -5,7 +5,8 @@ use std::process::Command;
 use super::*;
 use crate::support::Release;
 
-const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/diagnosis";
+const SCHEMA: &str =
+    "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/diagnosis";
 
 #[test]
 #[ignore = "slow"]
@@ -19,16 +20,26 @@ fn the_chart_takes_over_other_crds_and_installs_without_cluster_wide_rights() {
     // As another operator's installer leaves it: with a schema and an owner of its own.
     let path = format!("{CRDS}/rayjobs.ray.io");
     let shipped = documents(&heliostat(&["crds"]).run().ok());
-    let foreign = shipped.into_iter().find(|crd| crd.name() == "rayjobs.ray.io").unwrap().with(SCHEMA, ());
+    let foreign =
+        shipped.into_iter().find(|crd| crd.name() == "rayjobs.ray.io").unwrap().with(SCHEMA, ());
     api::call("PATCH", &format!("{path}?fieldManager=other&force=true"), api::APPLY, &foreign);
     assert!(api::get(&path).at(SCHEMA).is_null());
-    let kuberays = "fullnameOverride=kuberay-operator,serviceAccount.name=kuberay-operator,kubeClient.qps=100";
+    let kuberays =
+        "fullnameOverride=kuberay-operator,serviceAccount.name=kuberay-operator,kubeClient.qps=100";
     assert_contains(&install(ns, kuberays).run().ok(), "no effect: kubeClient");
     assert!(api::get(&path).at(SCHEMA).is_object());
     start_job(ns, "cluster-wide");
     uninstall(ns).run().ok();
 
-    ns.kubectl(&["create", "rolebinding", "tenant", "--clusterrole=cluster-admin", "--user=tenant"]).run().ok();
+    ns.kubectl(&[
+        "create",
+        "rolebinding",
+        "tenant",
+        "--clusterrole=cluster-admin",
+        "--user=tenant",
+    ])
+    .run()
+    .ok();
     let as_tenant = |mut command: Command| command.arg("--kube-as-user=tenant").run().ok();
     let values = "singleNamespaceInstall=true,crdUpgrade.enabled=false";
     as_tenant(install(ns, values));
@@ -42,7 +53,8 @@ fn the_chart_takes_over_other_crds_and_installs_without_cluster_wide_rights() {
 }
 
 fn install(ns: &Namespace, values: &str) -> Command {
-    let mut command = helm(&["upgrade", "--install", "own", "--namespace", &ns.name, "--wait", "--set", values]);
+    let mut command =
+        helm(&["upgrade", "--install", "own", "--namespace", &ns.name, "--wait", "--set", values]);
     command.arg(checkout().join("deploy/helm/heliostat"));
     command
 }
@@ -60,6 +72,7 @@ fn start_job(ns: &Namespace, name: &str) {
 fn identities(ns: &Namespace) -> Vec<[Value; 3]> {
     let mut objects = api::get(CRDS).items("/items").to_vec();
     objects.extend([ns.get(PYTORCH_JOB, "steady"), ns.get(POD, "steady-worker-0")]);
-    let fields = ["/metadata/uid", "/metadata/deletionTimestamp", "/status/containerStatuses/0/containerID"];
+    let fields =
+        ["/metadata/uid", "/metadata/deletionTimestamp", "/status/containerStatuses/0/containerID"];
     objects.iter().map(|object| fields.map(|field| object.at(field).clone())).collect()
 }

@@ -16,14 +16,17 @@ fn a_converted_cluster_scales_up_for_a_job_whose_log_is_followed() {
     let ns = &Namespace::fresh();
     let shared = SharedFolder::new(ns);
     shared.put("driver.py", DRIVER);
-    let converted = heliostat(&["convert", "-f"]).arg(checkout().join("tests/files/legacy-cluster.yaml")).run().ok();
+    let converted = heliostat(&["convert", "-f"])
+        .arg(checkout().join("tests/files/legacy-cluster.yaml"))
+        .run()
+        .ok();
     ns.create(&shared.mount(documents(&converted).remove(0), HEAD));
 
     let gated = format!("echo before; {}; printf after", SharedFolder::gated("direct", 0));
     ns.create(&on_cluster("legacy", "submitted", "K8sJobMode", "python /shared/driver.py"));
     ns.create(&on_cluster("legacy", "direct", "HTTPMode", &gated));
-    let [submitted, direct] =
-        ["rayjob/submitted", "rayjob/direct"].map(|job| Background::start(&mut command(ns, &["logs", "-f", job])));
+    let [submitted, direct] = ["rayjob/submitted", "rayjob/direct"]
+        .map(|job| Background::start(&mut command(ns, &["logs", "-f", job])));
 
     direct.wait_line("before");
     shared.open("direct");
@@ -39,9 +42,14 @@ fn a_converted_cluster_scales_up_for_a_job_whose_log_is_followed() {
     assert!(lines.iter().any(|line| line == "team vision"), "{lines:?}");
     assert_eq!(lines, ns.submitter_log("submitted").lines().collect::<Vec<_>>());
     let tree = command(ns, &["status", "rayjob/submitted"]).run().ok();
-    for part in
-        ["Complete", "job/submitted", "raycluster/legacy", "2/2 pods ready", "service/legacy-ray-head", "client :10001"]
-    {
+    for part in [
+        "Complete",
+        "job/submitted",
+        "raycluster/legacy",
+        "2/2 pods ready",
+        "service/legacy-ray-head",
+        "client :10001",
+    ] {
         assert_contains(&tree, part);
     }
     println!("{tree}");

@@ -20,7 +20,9 @@ const SCRIPT: &str = r#"
 fn ranks_are_merged_in_order_and_followed_through_a_restart() {
     let ns = &Namespace::fresh();
     let shared = SharedFolder::new(ns);
-    ns.create(&shared.mount(shell_job("train", 2, SCRIPT), "/spec/pytorchReplicaSpecs/Worker/template"));
+    ns.create(
+        &shared.mount(shell_job("train", 2, SCRIPT), "/spec/pytorchReplicaSpecs/Worker/template"),
+    );
     let followed = Background::start(&mut command(ns, &["logs", "-f", "pytorchjob/train"]));
     followed.wait_line("one");
     for line in ["two", "three"] {
@@ -37,6 +39,11 @@ fn ranks_are_merged_in_order_and_followed_through_a_restart() {
     assert_contains(&command(ns, &["status", "pytorchjob/train"]).run().ok(), "1 restart");
     shared.open("end");
     let lines = followed.finish();
-    let of = |prefix: &str| lines.iter().filter_map(|line| line.strip_prefix(prefix)).collect::<Vec<_>>();
-    assert_eq!([of("[worker-0] "), of("[worker-1] ")], [["one", "three", "last"], ["two", "crash", "again"]]);
+    let of = |prefix: &str| {
+        lines.iter().filter_map(|line| line.strip_prefix(prefix)).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [of("[worker-0] "), of("[worker-1] ")],
+        [["one", "three", "last"], ["two", "crash", "again"]]
+    );
 }

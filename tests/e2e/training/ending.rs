@@ -8,23 +8,31 @@ const WORKER: &str = "/spec/pytorchReplicaSpecs/Worker";
 
 /// One pod of each role, which runs its script.
 fn scripted(kind: &str, name: &str, roles: &[(&str, &str)]) -> Value {
-    let (field, container) = if kind == "TFJob" { ("tf", "tensorflow") } else { ("pytorch", "pytorch") };
+    let (field, container) =
+        if kind == "TFJob" { ("tf", "tensorflow") } else { ("pytorch", "pytorch") };
     let job = json!({"apiVersion": "kubeflow.org/v1", "kind": kind, "metadata": {"name": name}});
     roles.iter().fold(job, |job, (role, script)| {
-        let container = json!({"name": container, "image": "lab/busybox:1", "command": ["sh", "-c", script]});
+        let container =
+            json!({"name": container, "image": "lab/busybox:1", "command": ["sh", "-c", script]});
         let pod = json!({"terminationGracePeriodSeconds": 1, "containers": [container]});
         job.with(&format!("/spec/{field}ReplicaSpecs/{role}/template/spec"), pod)
     })
 }
 
 fn with_shared_folder(shared: &SharedFolder, job: Value, field: &str, roles: &[&str]) -> Value {
-    roles.iter().fold(job, |job, role| shared.mount(job, &format!("/spec/{field}ReplicaSpecs/{role}/template")))
+    roles.iter().fold(job, |job, role| {
+        shared.mount(job, &format!("/spec/{field}ReplicaSpecs/{role}/template"))
+    })
 }
 
 #[test]
 fn a_job_that_reaches_its_backoff_limit_stops_its_pods_and_keeps_their_logs() {
     let ns = &Namespace::fresh();
-    let job = scripted("PyTorchJob", "job", &[("Master", "echo waits; sleep 9999"), ("Worker", "echo boom; exit 3")]);
+    let job = scripted(
+        "PyTorchJob",
+        "job",
+        &[("Master", "echo waits; sleep 9999"), ("Worker", "echo boom; exit 3")],
+    );
     wait_end(ns, &ns.create(&job.with("/spec/runPolicy/backoffLimit", 1)), "Failed");
     wait_stopped(ns, "job-master-0");
     wait_stopped(ns, "job-worker-0");
@@ -41,7 +49,8 @@ fn a_worker_that_fails_after_the_master_has_succeeded_fails_the_job() {
     let ns = &Namespace::fresh();
     let shared = SharedFolder::new(ns);
     let until = |file| format!("until [ -e /shared/{file} ]; do sleep 0.1; done");
-    let (master, worker) = (until("met"), format!("touch /shared/met; {}; exit 1", until("end.open")));
+    let (master, worker) =
+        (until("met"), format!("touch /shared/met; {}; exit 1", until("end.open")));
     let job = scripted("PyTorchJob", "job", &[("Master", &master), ("Worker", &worker)]);
     let job = with_shared_folder(
         &shared,
@@ -66,8 +75,17 @@ fn an_evaluator_outlasts_the_chief_and_one_that_never_ends_does_not_hold_the_job
     let shared = SharedFolder::new(ns);
     let evaluator = "until [ -e /shared/end.open ]; do sleep 0.1; done; echo final score";
     let job = |name, evaluator| {
-        let job = scripted("TFJob", name, &[("Chief", "true"), ("PS", "sleep 9999"), ("Evaluator", evaluator)]);
-        with_shared_folder(&shared, job.with("/spec/runPolicy/cleanPodPolicy", "Running"), "tf", &["Evaluator"])
+        let job = scripted(
+            "TFJob",
+            name,
+            &[("Chief", "true"), ("PS", "sleep 9999"), ("Evaluator", evaluator)],
+        );
+        with_shared_folder(
+            &shared,
+            job.with("/spec/runPolicy/cleanPodPolicy", "Running"),
+            "tf",
+            &["Evaluator"],
+        )
     };
     let slow = ns.create(&job("slow", evaluator));
     let timeout = "/metadata/annotations/heliostat.dev~1finish-timeout";
@@ -81,14 +99,21 @@ fn an_evaluator_outlasts_the_chief_and_one_that_never_ends_does_not_hold_the_job
 
     wait_end(ns, &endless, "Succeeded");
     ns.wait_gone(POD, "endless-evaluator-0");
-    assert_contains(ns.get(TF_JOB, "endless").text("/status/diagnosis/summary"), "pod endless-evaluator-0");
+    assert_contains(
+        ns.get(TF_JOB, "endless").text("/status/diagnosis/summary"),
+        "pod endless-evaluator-0",
+    );
 }
 
 #[test]
 fn following_the_fix_heals_a_job() {
     let ns = &Namespace::fresh();
     let container = format!("{WORKER}/template/spec/containers/0");
-    let right = scripted("PyTorchJob", "job", &[("Master", "sleep 9999"), ("Worker", "echo trains; sleep 9999")]);
+    let right = scripted(
+        "PyTorchJob",
+        "job",
+        &[("Master", "sleep 9999"), ("Worker", "echo trains; sleep 9999")],
+    );
     let crashing = right.clone().with(&format!("{container}/command"), json!(["false"]));
     ns.apply(&crashing.clone().with(&format!("{container}/resources/limits/nvidia.com~1gpu"), 1));
     ns.wait_until(PYTORCH_JOB, "job", "/status/diagnosis/code", "unschedulable");
@@ -104,10 +129,15 @@ fn following_the_fix_heals_a_job() {
 fn a_sidecar_that_keeps_crashing_does_not_fail_the_job() {
     let ns = &Namespace::fresh();
     let shared = SharedFolder::new(ns);
-    let job = scripted("PyTorchJob", "job", &[("Worker", "until [ -e /shared/end.open ]; do sleep 0.1; done")]);
+    let job = scripted(
+        "PyTorchJob",
+        "job",
+        &[("Worker", "until [ -e /shared/end.open ]; do sleep 0.1; done")],
+    );
     let sidecar = json!({"name": "shipper", "image": "lab/busybox:1", "restartPolicy": "Always", "command": ["sh", "-c", "sleep 2; exit 1"]});
-    let job =
-        job.with(&format!("{WORKER}/template/spec/initContainers/-"), sidecar).with("/spec/runPolicy/backoffLimit", 1);
+    let job = job
+        .with(&format!("{WORKER}/template/spec/initContainers/-"), sidecar)
+        .with("/spec/runPolicy/backoffLimit", 1);
     ns.create(&with_shared_folder(&shared, job.clone(), "pytorch", &["Worker"]));
     ns.wait_until(POD, "job-worker-0", "/status/initContainerStatuses/0/restartCount", 2);
     shared.open("end");

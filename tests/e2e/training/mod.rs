@@ -17,7 +17,9 @@ fn example_job(ns: &Namespace, framework: &str) -> Value {
 #[track_caller]
 fn wait_end(ns: &Namespace, job: &Value, expected: &str) -> Value {
     let plural = job.text("/kind").to_lowercase() + "s";
-    let has_ended = |it: &Value| ["Succeeded", "Failed"].iter().any(|end| it.condition(end)["status"] == "True");
+    let has_ended = |it: &Value| {
+        ["Succeeded", "Failed"].iter().any(|end| it.condition(end)["status"] == "True")
+    };
     let job = ns.wait_for(Kind("kubeflow.org/v1", &plural), job.name(), "it to end", has_ended);
     assert_eq!(job.condition(expected)["status"], "True", "{}", job["status"]);
     job
@@ -25,7 +27,11 @@ fn wait_end(ns: &Namespace, job: &Value, expected: &str) -> Value {
 
 #[track_caller]
 fn wait_log(ns: &Namespace, pod: &str, container: &str, text: &str) -> String {
-    eventually(&format!("{text:?} from {pod}"), || ns.logs(pod, container), |log| log.contains(text))
+    eventually(
+        &format!("{text:?} from {pod}"),
+        || ns.logs(pod, container),
+        |log| log.contains(text),
+    )
 }
 
 /// By the operator, with its log kept.

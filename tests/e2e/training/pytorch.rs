@@ -8,7 +8,8 @@ const ENDLESS: &str = "STEPS=1000000000";
 
 /// The example, with `script` for bash in every pod. `ATTEMPT` is empty in the first.
 fn running(ns: &Namespace, script: &str) -> Value {
-    let attempt = json!({"fieldRef": {"fieldPath": "metadata.annotations['heliostat.dev/attempt']"}});
+    let attempt =
+        json!({"fieldRef": {"fieldPath": "metadata.annotations['heliostat.dev/attempt']"}});
     ["Master", "Worker"].iter().fold(example_job(ns, "pytorch"), |job, role| {
         let container = format!("/spec/pytorchReplicaSpecs/{role}/template/spec/containers/0");
         job.with(&format!("{container}/command"), json!(["bash", "-c", script]))
@@ -22,7 +23,8 @@ fn assert_equal_weights(ns: &Namespace, pods: [&str; 3]) {
     for rank in 0..3 {
         assert_contains(&logs.concat(), &format!("rank {rank} of 3 learned the slope 2.000"));
     }
-    let weights: BTreeSet<_> = logs.iter().map(|log| log.lines().find(|it| it.starts_with("weights: "))).collect();
+    let weights: BTreeSet<_> =
+        logs.iter().map(|log| log.lines().find(|it| it.starts_with("weights: "))).collect();
     assert_eq!(weights.len(), 1, "{weights:?}");
 }
 
@@ -44,7 +46,8 @@ fn all_restart_when_one_is_killed() {
         wait_log(&ns, pod, "pytorch", "trains");
     }
     // The pod may be gone before the exec has ended.
-    ns.kubectl(&["exec", RANKS[2], "--", "bash", "-c", "kill -KILL $(pgrep --parent 1 python)"]).run();
+    ns.kubectl(&["exec", RANKS[2], "--", "bash", "-c", "kill -KILL $(pgrep --parent 1 python)"])
+        .run();
 
     ns.wait_list(POD, "", "a whole new attempt", |pods| {
         let attempts: BTreeSet<_> = pods.iter().map(|pod| pod.text(ATTEMPT)).collect();
@@ -68,24 +71,38 @@ fn torchrun_takes_in_a_worker_that_is_added() {
         .with("/spec/runPolicy", ())
         .with("/spec/pytorchReplicaSpecs/Master", ())
         .with("/spec/nprocPerNode", "1")
-        .with("/spec/elasticPolicy", json!({"minReplicas": 2, "maxReplicas": 3, "maxRestarts": 3, "rdzvConf": conf}));
+        .with(
+            "/spec/elasticPolicy",
+            json!({"minReplicas": 2, "maxReplicas": 3, "maxRestarts": 3, "rdzvConf": conf}),
+        );
     ns.create(&job);
     wait_log(&ns, "pytorch-ddp-worker-1", "pytorch", "of 2 trains");
     ns.kubectl(&["scale", "pytorchjob", job.name(), "--replicas=3"]).run().ok();
     wait_end(&ns, &job, "Succeeded");
-    assert_equal_weights(&ns, ["pytorch-ddp-worker-0", "pytorch-ddp-worker-1", "pytorch-ddp-worker-2"]);
+    assert_equal_weights(
+        &ns,
+        ["pytorch-ddp-worker-0", "pytorch-ddp-worker-1", "pytorch-ddp-worker-2"],
+    );
 }
 
 #[test]
 #[ignore = "slow"]
 fn torchrun_trains_alone_where_it_is_told_to_and_the_job_says_so() {
     let ns = Namespace::fresh();
-    let torchrun = |flags| format!("exec torchrun {flags} --no-python bash -c 'echo rank $RANK of $WORLD_SIZE'");
-    let alone = running(&ns, &torchrun("--nnodes=1 --node_rank=0 --master_addr=127.0.0.1 --nproc_per_node=1"))
-        .with("/spec/pytorchReplicaSpecs/Worker/replicas", 1);
-    let standalone = (alone.clone().with("/metadata/name", "standalone").with("/spec/pytorchReplicaSpecs/Master", ()))
-        .with("/spec/pytorchReplicaSpecs/Worker/template/spec/containers/0/command/2", torchrun(""))
-        .with("/spec/elasticPolicy", json!({"standalone": true, "nProcPerNode": 2}));
+    let torchrun = |flags| {
+        format!("exec torchrun {flags} --no-python bash -c 'echo rank $RANK of $WORLD_SIZE'")
+    };
+    let alone = running(
+        &ns,
+        &torchrun("--nnodes=1 --node_rank=0 --master_addr=127.0.0.1 --nproc_per_node=1"),
+    )
+    .with("/spec/pytorchReplicaSpecs/Worker/replicas", 1);
+    let standalone = (alone
+        .clone()
+        .with("/metadata/name", "standalone")
+        .with("/spec/pytorchReplicaSpecs/Master", ()))
+    .with("/spec/pytorchReplicaSpecs/Worker/template/spec/containers/0/command/2", torchrun(""))
+    .with("/spec/elasticPolicy", json!({"standalone": true, "nProcPerNode": 2}));
     let [alone, standalone] = [alone, standalone].map(|job| ns.create(&job));
 
     let diagnosis = wait_end(&ns, &alone, "Succeeded")["status"]["diagnosis"].take();
@@ -111,16 +128,28 @@ mod sdk {
         ns.kubectl(&["create", "rolebinding", "user", "--role=user", &account]).run().ok();
 
         // The SDK reads the function's source, so that has to be in a file.
-        let command =
-            ["sh", "-c", r#"echo "$0" >/tmp/user.py && python /tmp/user.py "$1""#, include_str!("sdk.py"), image];
-        let container = json!({"name": "user", "image": "lab/kubeflow-training:1.9", "command": command});
+        let command = [
+            "sh",
+            "-c",
+            r#"echo "$0" >/tmp/user.py && python /tmp/user.py "$1""#,
+            include_str!("sdk.py"),
+            image,
+        ];
+        let container =
+            json!({"name": "user", "image": "lab/kubeflow-training:1.9", "command": command});
         let spec = json!({"restartPolicy": "Never", "containers": [container]});
-        ns.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "user"}, "spec": spec}));
-        let pod =
-            ns.wait_for(POD, "user", "it to end", |it| matches!(it.text("/status/phase"), "Succeeded" | "Failed"));
+        ns.create(
+            &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "user"}, "spec": spec}),
+        );
+        let pod = ns.wait_for(POD, "user", "it to end", |it| {
+            matches!(it.text("/status/phase"), "Succeeded" | "Failed")
+        });
         let log = ns.logs("user", "user");
         assert_eq!(pod.text("/status/phase"), "Succeeded", "{log}");
         assert_contains(&log, "from-function-master-0 says: the sum over 2 ranks is 3");
-        assert_contains(&log, "created and succeeded: True True; running, restarting or failed: False");
+        assert_contains(
+            &log,
+            "created and succeeded: True True; running, restarting or failed: False",
+        );
     }
 }

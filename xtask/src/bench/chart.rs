@@ -1,4 +1,5 @@
-//! One group of bars for each measure that Heliostat shares with another contender. Shorter is better in all.
+//! One group of bars for each measure that Heliostat shares with another contender. Shorter is
+//! better in all.
 
 use super::contender::HELIOSTAT;
 use super::figures::{Figures, rounded};
@@ -10,8 +11,11 @@ const LONGEST_BAR: f64 = 440.0;
 pub fn svg(figures: &Figures) -> String {
     let (mut shapes, mut y) = (String::new(), 0);
     for measure in figures.measures() {
-        let bars: Vec<_> =
-            figures.contenders().into_iter().filter_map(|it| Some((it, figures.median(measure, it)?))).collect();
+        let bars: Vec<_> = figures
+            .contenders()
+            .into_iter()
+            .filter_map(|it| Some((it, figures.median(measure, it)?)))
+            .collect();
         if bars.len() < 2 {
             continue;
         }
@@ -20,8 +24,10 @@ pub fn svg(figures: &Figures) -> String {
         let most = bars.iter().map(|(_, value)| *value).fold(f64::MIN_POSITIVE, f64::max);
         for (contender, value) in bars {
             y += ROW;
-            let (width, colour) =
-                (LONGEST_BAR * value / most, if contender == HELIOSTAT { "#d97706" } else { "#94a3b8" });
+            let (width, colour) = (
+                LONGEST_BAR * value / most,
+                if contender == HELIOSTAT { "#d97706" } else { "#94a3b8" },
+            );
             shapes += &format!(
                 "<text x='12' y='{y}'>{contender}</text><text x='{:.0}' y='{y}'>{}</text>\
                  <rect x='{BARS_BEGIN}' y='{}' width='{width:.1}' height='14' fill='{colour}'/>\n",

@@ -37,15 +37,20 @@ impl Contender {
 
     /// With default settings, and tuned. Its flags tell which operator it is.
     pub fn peer(program: &Path) -> Result<[Contender; 2]> {
-        let unusable = || format!("cannot run {}; give --peer the path of a binary", program.display());
+        let unusable =
+            || format!("cannot run {}; give --peer the path of a binary", program.display());
         let program = program.canonicalize().with_context(unusable)?;
         let help = Command::new(&program).arg("--help").output().with_context(unusable)?;
         let name = match String::from_utf8_lossy(&help.stderr) {
             help if help.contains("-reconcile-concurrency") => Name::KubeRay,
             help if help.contains("-controller-threads") => Name::TrainingOperator,
-            _ => bail!("{} has the flags of neither KubeRay nor the Training Operator", program.display()),
+            _ => bail!(
+                "{} has the flags of neither KubeRay nor the Training Operator",
+                program.display()
+            ),
         };
-        Ok([false, true].map(|is_tuned| Contender { is_tuned, ..Contender::new(name, program.clone()) }))
+        Ok([false, true]
+            .map(|is_tuned| Contender { is_tuned, ..Contender::new(name, program.clone()) }))
     }
 
     pub fn for_trial(&self) -> Value {

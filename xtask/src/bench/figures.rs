@@ -39,7 +39,11 @@ impl Figures {
     /// Markdown: medians, each with its range.
     pub fn table(&self) -> String {
         let contenders = self.contenders();
-        let mut table = format!("| Measure | {} |\n|---{}|\n", contenders.join(" | "), "|---".repeat(contenders.len()));
+        let mut table = format!(
+            "| Measure | {} |\n|---{}|\n",
+            contenders.join(" | "),
+            "|---".repeat(contenders.len())
+        );
         for measure in self.measures() {
             let cell = |contender: &&str| {
                 let median = self.median(measure, contender).map(rounded).unwrap_or_default();
@@ -48,13 +52,19 @@ impl Figures {
                     _ => median,
                 }
             };
-            table += &format!("| {measure} | {} |\n", contenders.iter().map(cell).collect::<Vec<_>>().join(" | "));
+            table += &format!(
+                "| {measure} | {} |\n",
+                contenders.iter().map(cell).collect::<Vec<_>>().join(" | ")
+            );
         }
         table
     }
 
     fn sorted(&self, measure: &str, contender: &str) -> Vec<f64> {
-        let own = self.0.iter().filter(|sample| sample.measure == measure && sample.contender == contender);
+        let own = self
+            .0
+            .iter()
+            .filter(|sample| sample.measure == measure && sample.contender == contender);
         let mut values: Vec<_> = own.map(|sample| sample.value).collect();
         values.sort_by(f64::total_cmp);
         values

@@ -64,7 +64,9 @@ impl Work {
             Name::TrainingOperator => self == Work::Ranks,
             // No rate limit binds one job, a start or an idle operator.
             Name::KubeRay if contender.is_tuned => matches!(self, Work::Clusters | Work::Fairness),
-            Name::KubeRay => !matches!(self, Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady),
+            Name::KubeRay => {
+                !matches!(self, Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady)
+            }
         }
     }
 
@@ -82,14 +84,16 @@ struct Bench {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let peers = args.peer.iter().map(|program| Contender::peer(program)).collect::<Result<Vec<_>>>()?;
+    let peers =
+        args.peer.iter().map(|program| Contender::peer(program)).collect::<Result<Vec<_>>>()?;
     let _only_benchmark = paths::lock("bench")?;
     let mut bench = Bench::prepare()?;
     let works = if args.only.is_empty() { Work::value_variants() } else { &args.only };
 
     let mut limit = Contender::new(Name::Limit, PathBuf::new());
     if works.iter().any(|work| work.is_for(&limit)) {
-        limit.concurrency = bench.trial("calibrate", Mode::ApiOnly, &limit)?.pop().map(|best| best as u32);
+        limit.concurrency =
+            bench.trial("calibrate", Mode::ApiOnly, &limit)?.pop().map(|best| best as u32);
     }
     let own = [limit, Contender::new(Name::Heliostat, bench.heliostat.clone())];
     let contenders: Vec<_> = own.into_iter().chain(peers.into_iter().flatten()).collect();
@@ -106,7 +110,8 @@ pub fn run(args: &Args) -> Result<()> {
 
     println!("{}\n{}", bench.figures.table(), targets::table(&bench.figures));
     if let Some(file) = &args.chart {
-        fs::write(file, chart::svg(&bench.figures)).with_context(|| format!("cannot write {}", file.display()))?;
+        fs::write(file, chart::svg(&bench.figures))
+            .with_context(|| format!("cannot write {}", file.display()))?;
     }
     Ok(())
 }
@@ -119,7 +124,12 @@ impl Bench {
         let (heliostat, trial) = (folder.join("heliostat"), folder.join("bench"));
         fs::copy(cargo::static_heliostat(Profile::Release)?, &heliostat)?;
         fs::copy(cargo::bench_trial()?, &trial)?;
-        Ok(Bench { cluster: Cluster::named("bench")?, heliostat, trial, figures: Figures::default() })
+        Ok(Bench {
+            cluster: Cluster::named("bench")?,
+            heliostat,
+            trial,
+            figures: Figures::default(),
+        })
     }
 
     /// Returns the values, besides keeping them.

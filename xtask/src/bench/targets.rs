@@ -52,9 +52,14 @@ pub fn table(figures: &Figures) -> String {
         };
         let value = figures.median(measure, HELIOSTAT)? / divisor;
         let verdict = if value <= *most { "met" } else { "MISSED" };
-        Some(format!("| {measure} | {name} | {} | {} | {verdict} |\n", rounded(*most), rounded(value)))
+        Some(format!(
+            "| {measure} | {name} | {} | {} | {verdict} |\n",
+            rounded(*most),
+            rounded(value)
+        ))
     });
-    "| Target | Divided by | At most | Heliostat | |\n|---|---|---|---|---|\n".to_owned() + &rows.collect::<String>()
+    "| Target | Divided by | At most | Heliostat | |\n|---|---|---|---|---|\n".to_owned()
+        + &rows.collect::<String>()
 }
 
 #[cfg(test)]
@@ -66,13 +71,28 @@ mod tests {
     #[test]
     fn a_target_compares_medians_and_needs_both() {
         let mut figures = Figures::default();
-        for (contender, value) in
-            [(LIMIT, 30), (LIMIT, 50), (HELIOSTAT, 99), (HELIOSTAT, 10), (HELIOSTAT, 52), (KUBERAY, 130)]
-        {
-            figures.add(contender, &json!({"measure": CREATION, "value": value}).to_string()).unwrap();
+        for (contender, value) in [
+            (LIMIT, 30),
+            (LIMIT, 50),
+            (HELIOSTAT, 99),
+            (HELIOSTAT, 10),
+            (HELIOSTAT, 52),
+            (KUBERAY, 130),
+        ] {
+            figures
+                .add(contender, &json!({"measure": CREATION, "value": value}).to_string())
+                .unwrap();
         }
-        assert!(figures.table().ends_with("| 40 (30–50) | 52 (10–99) | 130 |\n"), "{}", figures.table());
-        let verdicts: Vec<_> = table(&figures).lines().skip(2).map(|row| row.replace(CREATION, "")).collect();
-        assert_eq!(verdicts, ["|  | Limit | 1.25 | 1.30 | MISSED |", "|  | KubeRay | 0.50 | 0.40 | met |"]);
+        assert!(
+            figures.table().ends_with("| 40 (30–50) | 52 (10–99) | 130 |\n"),
+            "{}",
+            figures.table()
+        );
+        let verdicts: Vec<_> =
+            table(&figures).lines().skip(2).map(|row| row.replace(CREATION, "")).collect();
+        assert_eq!(
+            verdicts,
+            ["|  | Limit | 1.25 | 1.30 | MISSED |", "|  | KubeRay | 0.50 | 0.40 | met |"]
+        );
     }
 }

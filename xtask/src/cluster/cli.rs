@@ -86,5 +86,6 @@ fn archive_of(image: &str) -> Result<PathBuf> {
 
 /// Becomes `program`, so that signals and the exit code are its own.
 fn exec(cluster: &Cluster, program: &OsStr, arguments: &[OsString]) -> Result<()> {
-    Err(cluster.command(program)?.args(arguments).exec()).context("cannot start nsenter; install util-linux")
+    Err(cluster.command(program)?.args(arguments).exec())
+        .context("cannot start nsenter; install util-linux")
 }

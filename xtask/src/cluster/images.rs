@@ -13,7 +13,8 @@ use crate::process::Run;
 use crate::step;
 
 impl Cluster {
-    /// Loads an image archive, unless that very image is there, and gives it `aliases` as further names.
+    /// Loads an image archive, unless that very image is there, and gives it `aliases` as further
+    /// names.
     pub fn load(&self, archive: &Path, aliases: &[String]) -> Result<()> {
         ensure!(
             self.mode() != Some(Mode::ApiOnly),
@@ -29,7 +30,9 @@ impl Cluster {
             None => self.import(archive)?,
         };
         for alias in aliases {
-            self.ctr_images()?.args(["tag", "--force", &name, &archive::full_name(alias)]).capture()?;
+            self.ctr_images()?
+                .args(["tag", "--force", &name, &archive::full_name(alias)])
+                .capture()?;
         }
         Ok(())
     }
@@ -41,21 +44,30 @@ impl Cluster {
 
     fn has(&self, image: &Identity) -> Result<bool> {
         // Unlike `list`, `check` tells an image whose unpacking was cut short.
-        let table = self.ctr_images()?.args(["check", &format!("name=={}", image.name)]).capture()?;
+        let table =
+            self.ctr_images()?.args(["check", &format!("name=={}", image.name)]).capture()?;
         Ok(table.lines().any(|row| row.contains(&image.digest) && row.trim_end().ends_with("true")))
     }
 
     /// Returns the image's name.
     fn import(&self, archive: &Path) -> Result<String> {
         let report = self.ctr_images()?.args(["import", "-"]).stdin(File::open(archive)?).read()?;
-        let name = report.lines().find_map(|line| line.strip_prefix("unpacking ")?.split(' ').next());
+        let name =
+            report.lines().find_map(|line| line.strip_prefix("unpacking ")?.split(' ').next());
         Ok(name.with_context(|| format!("{} holds no named image", archive.display()))?.into())
     }
 
     fn ctr_images(&self) -> Result<Command> {
         // containerd's socket is in the cluster's own /run.
         let mut command = self.nsenter()?;
-        command.args(["--mount", "--pid", "--", "ctr", "--address", "/run/containerd/containerd.sock"]);
+        command.args([
+            "--mount",
+            "--pid",
+            "--",
+            "ctr",
+            "--address",
+            "/run/containerd/containerd.sock",
+        ]);
         command.args(["--namespace", "k8s.io", "images"]);
         Ok(command)
     }

@@ -1,4 +1,5 @@
-//! A real one-node Kubernetes cluster in Linux namespaces of its own. The scripts in `lab/` run its daemons.
+//! A real one-node Kubernetes cluster in Linux namespaces of its own. The scripts in `lab/` run its
+//! daemons.
 
 pub mod cli;
 mod images;
@@ -43,7 +44,10 @@ pub struct Cluster {
 impl Cluster {
     /// Installs what clusters need, and starts nothing.
     pub fn named(name: &str) -> Result<Self> {
-        ensure!(is_valid_name(name), "{name:?} is no cluster name; use up to 63 lower-case letters, digits and dashes");
+        ensure!(
+            is_valid_name(name),
+            "{name:?} is no cluster name; use up to 63 lower-case letters, digits and dashes"
+        );
         let tools = ClusterTools::install()?;
         Ok(Self { name: name.into(), folder: paths::cache("clusters")?.join(name), tools })
     }
@@ -57,9 +61,16 @@ impl Cluster {
     pub fn up(&self, mode: Mode) -> Result<()> {
         let _only_starter = paths::lock(&format!("cluster-{}", self.name))?;
         match self.mode() {
-            Some(running) if running == mode => step(format!("Cluster {} is already up", self.name)),
+            Some(running) if running == mode => {
+                step(format!("Cluster {} is already up", self.name))
+            }
             Some(running) => {
-                bail!("cluster {} is up as {}; first run `{}`", self.name, running.word(), self.hint("down"))
+                bail!(
+                    "cluster {} is up as {}; first run `{}`",
+                    self.name,
+                    running.word(),
+                    self.hint("down")
+                )
             }
             None => {
                 self.down()?;
@@ -84,7 +95,9 @@ impl Cluster {
         self.up(mode)?;
         let outcome = work();
         self.down_or_warn();
-        outcome.map_err(|error| anyhow!("{error:#}; the logs are in {}", self.folder.join("log").display()))
+        outcome.map_err(|error| {
+            anyhow!("{error:#}; the logs are in {}", self.folder.join("log").display())
+        })
     }
 
     pub fn down_or_warn(&self) {
@@ -93,7 +106,8 @@ impl Cluster {
         }
     }
 
-    /// `program` on the node's network, with cluster DNS, the admin's `KUBECONFIG` and the tools on `PATH`.
+    /// `program` on the node's network, with cluster DNS, the admin's `KUBECONFIG` and the tools on
+    /// `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         self.enter(&["--net", "unshare", "--mount"], program.as_ref())
     }
@@ -137,7 +151,11 @@ impl Cluster {
         let mut boot = boot.spawn().context("cannot start setsid; install util-linux")?;
         if let Err(error) = self.await_boot(&mut boot) {
             boot.kill()?;
-            return Err(error.context(format!("cluster {} did not start (logs: {})", self.name, logs.display())));
+            return Err(error.context(format!(
+                "cluster {} did not start (logs: {})",
+                self.name,
+                logs.display()
+            )));
         }
         if mode == Mode::Full {
             self.load_basic_images()?;
@@ -168,15 +186,21 @@ impl Cluster {
         let pid = fs::read_to_string(self.folder.join("pid")).ok()?.trim().to_owned();
         // After a reboot the number may belong to anything.
         let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
-        let is_ours = arguments.contains("boot.sh") && arguments.split('\0').any(|word| Path::new(word) == self.folder);
+        let is_ours = arguments.contains("boot.sh")
+            && arguments.split('\0').any(|word| Path::new(word) == self.folder);
         is_ours.then_some(pid)
     }
 
     fn nsenter(&self) -> Result<Command> {
         let pid = self.first_process();
-        let pid = pid.with_context(|| format!("cluster {} is not up; run `{}`", self.name, self.hint("up")))?;
+        let pid = pid.with_context(|| {
+            format!("cluster {} is not up; run `{}`", self.name, self.hint("up"))
+        })?;
         let mut command = Command::new("nsenter");
-        command.args(["--target", &pid]).env("PATH", &self.tools.path).env("KUBECONFIG", self.kubeconfig());
+        command
+            .args(["--target", &pid])
+            .env("PATH", &self.tools.path)
+            .env("KUBECONFIG", self.kubeconfig());
         // A proxy of the host's is out of reach in there.
         for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
             command.env_remove(proxy).env_remove(proxy.to_uppercase());
@@ -186,13 +210,17 @@ impl Cluster {
 
     fn enter(&self, namespaces: &[&str], program: &OsStr) -> Result<Command> {
         let mut command = self.nsenter()?;
-        command.args(namespaces).args(["sh", "-c", r#"mount --bind "$0" /etc/resolv.conf && shift && exec "$@""#]);
+        command.args(namespaces).args([
+            "sh",
+            "-c",
+            r#"mount --bind "$0" /etc/resolv.conf && shift && exec "$@""#,
+        ]);
         command.arg(self.folder.join("resolv.conf")).arg("--").arg(program);
         Ok(command)
     }
 
-    /// A command with the variables that the scripts in `lab/` read, and no others: nothing of the caller's, such as
-    /// a proxy or `ETCD_*`, may steer the daemons.
+    /// A command with the variables that the scripts in `lab/` read, and no others: nothing of the
+    /// caller's, such as a proxy or `ETCD_*`, may steer the daemons.
     fn lab_command(&self, program: &str) -> Result<Command> {
         let mut command = Command::new(program);
         command

@@ -25,7 +25,8 @@ const QUOTA: &str = "too-small";
 
 /// Removes whatever an earlier run broke, and then sets up `fault`.
 pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()> {
-    let iptables = |action| cluster.command("iptables")?.args(["--wait", action]).args(DROP_DNS).capture();
+    let iptables =
+        |action| cluster.command("iptables")?.args(["--wait", action]).args(DROP_DNS).capture();
     if iptables("--check").is_ok() {
         iptables("--delete")?;
     }
@@ -33,10 +34,12 @@ pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()>
     job.kubectl(&["delete", "resourcequota", QUOTA, "--ignore-not-found"])?.capture()?;
     match fault {
         Some(Fault::Dns) => iptables("--insert")?,
-        Some(Fault::Admission) => {
-            job.kubectl(&["label", "namespace", NAMESPACE, &format!("{ENFORCE}=restricted")])?.capture()?
+        Some(Fault::Admission) => job
+            .kubectl(&["label", "namespace", NAMESPACE, &format!("{ENFORCE}=restricted")])?
+            .capture()?,
+        Some(Fault::Quota) => {
+            job.kubectl(&["create", "quota", QUOTA, "--hard=requests.memory=2560Mi"])?.capture()?
         }
-        Some(Fault::Quota) => job.kubectl(&["create", "quota", QUOTA, "--hard=requests.memory=2560Mi"])?.capture()?,
         Some(Fault::Image) | None => return Ok(()),
     };
     Ok(())

@@ -21,8 +21,11 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn create_namespace(&self) -> Result<()> {
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
-        self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&namespace.to_string())
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
+        self.kubectl(&["apply", "--filename", "-"])?
+            .stdout(Stdio::null())
+            .feed(&namespace.to_string())
     }
 
     /// `check_operator` ends the wait early if nothing is there to make progress.
@@ -38,8 +41,11 @@ impl Job<'_> {
     /// Returns once the operator has said why the job is stuck.
     pub fn run_into(&self, fault: Fault, limit: Duration) -> Result<()> {
         self.start(Some(fault))?;
-        let has_ended =
-            self.follow(limit, || Ok(()), |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck))?;
+        let has_ended = self.follow(
+            limit,
+            || Ok(()),
+            |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck),
+        )?;
         ensure!(!has_ended, "the RayJob ended with no diagnosis");
         step("kubectl get rayjobs");
         self.kubectl(&["get", "rayjobs"])?.run()
@@ -47,22 +53,40 @@ impl Job<'_> {
 
     /// An earlier run's job has ended for good, and its pods hold memory that this one needs.
     pub fn remove_earlier(&self) -> Result<()> {
-        let delete = ["delete", &self.reference(), "--ignore-not-found", "--cascade=foreground", "--timeout=120s"];
+        let delete = [
+            "delete",
+            &self.reference(),
+            "--ignore-not-found",
+            "--cascade=foreground",
+            "--timeout=120s",
+        ];
         self.kubectl(&delete)?.stdout(Stdio::null()).run()
     }
 
     fn start(&self, fault: Option<Fault>) -> Result<()> {
         step(format!("Running {} in namespace {NAMESPACE}", self.example.manifest));
-        let manifest = fault::manifest(fault, std::fs::read_to_string(paths::checkout().join(self.example.manifest))?);
+        let manifest = fault::manifest(
+            fault,
+            std::fs::read_to_string(paths::checkout().join(self.example.manifest))?,
+        );
         self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&manifest)
     }
 
     /// Lets the job be deleted while no operator runs.
     pub fn remove_finalizers(&self) -> Result<()> {
-        if self.get(&[&self.reference(), "--ignore-not-found"])?["metadata"]["finalizers"].is_array() {
+        if self.get(&[&self.reference(), "--ignore-not-found"])?["metadata"]["finalizers"]
+            .is_array()
+        {
             let patch = r#"{"metadata": {"finalizers": null}}"#;
-            self.kubectl(&["patch", &self.reference(), "--type=merge", "--request-timeout=30s", "--patch", patch])?
-                .capture()?;
+            self.kubectl(&[
+                "patch",
+                &self.reference(),
+                "--type=merge",
+                "--request-timeout=30s",
+                "--patch",
+                patch,
+            ])?
+            .capture()?;
         }
         Ok(())
     }
@@ -93,7 +117,10 @@ impl Job<'_> {
 
     /// Null if kubectl prints nothing.
     fn get(&self, what: &[&str]) -> Result<Value> {
-        let text = self.kubectl(&["get", "--output=json", "--request-timeout=30s"])?.args(what).capture()?;
+        let text = self
+            .kubectl(&["get", "--output=json", "--request-timeout=30s"])?
+            .args(what)
+            .capture()?;
         Ok(if text.is_empty() { Value::Null } else { serde_json::from_str(&text)? })
     }
 

@@ -39,8 +39,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
-    ensure!(args.fault.is_none() || args.example == Choice::Ray, "--break works with the Ray example alone");
-    ensure!(args.context.is_none() || args.example != Choice::Serve, "the serve example needs the local cluster");
+    ensure!(
+        args.fault.is_none() || args.example == Choice::Ray,
+        "--break works with the Ray example alone"
+    );
+    ensure!(
+        args.context.is_none() || args.example != Choice::Serve,
+        "the serve example needs the local cluster"
+    );
     let example = args.example.example();
     match &args.context {
         Some(context) => on_context::run(context, example, limit),
@@ -52,7 +58,9 @@ pub fn run(args: &Args) -> Result<()> {
 fn print_how_to_look_around(kubectl: &str, Example { kind, name, log, .. }: &Example) {
     println!("\nLook around:");
     let kind = kind.to_lowercase();
-    for action in [format!("get {kind}s,pods"), format!("describe {kind} {name}"), format!("logs {log}")] {
+    for action in
+        [format!("get {kind}s,pods"), format!("describe {kind} {name}"), format!("logs {log}")]
+    {
         println!("  {kubectl} -n {NAMESPACE} {action}");
     }
 }

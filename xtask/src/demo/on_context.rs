@@ -1,4 +1,5 @@
-//! The demo on the user's cluster, with the operator as a local process. Every command names the context.
+//! The demo on the user's cluster, with the operator as a local process. Every command names the
+//! context.
 
 use std::fs::File;
 use std::path::Path;
@@ -14,7 +15,10 @@ use crate::process::{Run, Running};
 use crate::{cargo, crds, host, paths, step};
 
 pub fn run(context: &str, example: &Example, limit: Duration) -> Result<()> {
-    ensure!(host::has("kubectl"), "kubectl is not on PATH; install it as https://kubernetes.io/docs/tasks/tools/ says");
+    ensure!(
+        host::has("kubectl"),
+        "kubectl is not on PATH; install it as https://kubernetes.io/docs/tasks/tools/ says"
+    );
     require_reachable(context)?;
     refuse_second_operator(context)?;
     let key = paths::short_hash(context.as_bytes());
@@ -54,17 +58,34 @@ fn kubectl(context: &str) -> Command {
 }
 
 fn require_reachable(context: &str) -> Result<()> {
-    let known = Command::new("kubectl").args(["config", "get-contexts", "--output=name"]).capture()?;
+    let known =
+        Command::new("kubectl").args(["config", "get-contexts", "--output=name"]).capture()?;
     let known: Vec<_> = known.lines().collect();
-    ensure!(known.contains(&context), "your kubeconfig has no context {context:?}; it has {known:?}");
-    let version = kubectl(context).args(["get", "--raw=/version", "--request-timeout=20s"]).capture();
-    version.map(drop).with_context(|| format!("cannot reach the cluster of context {context}; is it running?"))
+    ensure!(
+        known.contains(&context),
+        "your kubeconfig has no context {context:?}; it has {known:?}"
+    );
+    let version =
+        kubectl(context).args(["get", "--raw=/version", "--request-timeout=20s"]).capture();
+    version
+        .map(drop)
+        .with_context(|| format!("cannot reach the cluster of context {context}; is it running?"))
 }
 
 fn refuse_second_operator(context: &str) -> Result<()> {
-    let list = ["get", "deployments", "--all-namespaces", "--output=json", "--selector", upstream_operators::SELECTOR];
-    let deployments = kubectl(context).args(list).capture().context("cannot check for another Ray operator")?;
-    if let Some((namespace, name)) = upstream_operators::serving(NAMESPACE, &serde_json::from_str(&deployments)?) {
+    let list = [
+        "get",
+        "deployments",
+        "--all-namespaces",
+        "--output=json",
+        "--selector",
+        upstream_operators::SELECTOR,
+    ];
+    let deployments =
+        kubectl(context).args(list).capture().context("cannot check for another Ray operator")?;
+    if let Some((namespace, name)) =
+        upstream_operators::serving(NAMESPACE, &serde_json::from_str(&deployments)?)
+    {
         bail!(
             "the operator {namespace}/{name} would act on the demo's job too; use another cluster, or pause it with \
              `kubectl --context {context} -n {namespace} scale deployment {name} --replicas 0`"
@@ -73,11 +94,16 @@ fn refuse_second_operator(context: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns the names of those it created. One that is there may be KubeRay's, and the operator runs on those too.
+/// Returns the names of those it created. One that is there may be KubeRay's, and the operator runs
+/// on those too.
 fn create_missing_crds(context: &str, heliostat: &Path) -> Result<Vec<String>> {
     let mut created = Vec::new();
     for (name, yaml) in crds::by_name(&crds::yaml(heliostat)?) {
-        if kubectl(context).args(["get", "crd", name, "--ignore-not-found", "--output=name"]).capture()?.is_empty() {
+        if kubectl(context)
+            .args(["get", "crd", name, "--ignore-not-found", "--output=name"])
+            .capture()?
+            .is_empty()
+        {
             step(format!("Creating the CRD {name}"));
             crds::create(|| Ok(kubectl(context)), yaml)?;
             created.push(name.to_owned());

@@ -28,7 +28,9 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
         .and_then(|()| job.remove_earlier())
         .and_then(|()| fault::arrange(fault, &cluster, &job))
         .and_then(|()| match fault {
-            Some(fault) => job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator)),
+            Some(fault) => {
+                job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator))
+            }
             None if example.kind == "RayService" => super::serve::run(&cluster, &job, limit),
             None => job.run(limit, || Ok(())),
         });
@@ -46,7 +48,8 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
 
 fn show_doctor(cluster: &Cluster, operator: &DevBuild) -> Result<()> {
     step(format!("heliostat doctor -n {NAMESPACE}"));
-    let status = cluster.command(&operator.binary)?.args(["doctor", "-n", NAMESPACE]).start()?.wait()?;
+    let status =
+        cluster.command(&operator.binary)?.args(["doctor", "-n", NAMESPACE]).start()?.wait()?;
     ensure!(status.code() == Some(1), "doctor did not find the fault ({status})");
     Ok(())
 }

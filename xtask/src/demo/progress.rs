@@ -18,10 +18,13 @@ pub struct Progress {
 impl Progress {
     pub fn of(job: &Value, pods: &Value) -> Self {
         let status = &job["status"];
-        let (line, outcome, message) = if job["kind"] == "PyTorchJob" { of_training(job) } else { of_ray(status) };
-        let mut lines: Vec<_> = pods["items"].as_array().into_iter().flatten().filter_map(pod_line).collect();
+        let (line, outcome, message) =
+            if job["kind"] == "PyTorchJob" { of_training(job) } else { of_ray(status) };
+        let mut lines: Vec<_> =
+            pods["items"].as_array().into_iter().flatten().filter_map(pod_line).collect();
         lines.push(line);
-        lines.extend(text(&status["diagnosis"]["summary"]).map(|summary| format!("why: {summary}")));
+        lines
+            .extend(text(&status["diagnosis"]["summary"]).map(|summary| format!("why: {summary}")));
         lines.extend(text(&status["diagnosis"]["fix"]).map(|fix| format!("fix: {fix}")));
         if outcome == Some(Outcome::Failed) {
             lines.extend(text(message).map(|message| format!("message: {message}")));
@@ -48,7 +51,8 @@ fn of_ray(status: &Value) -> Standing<'_> {
 }
 
 fn of_training(job: &Value) -> Standing<'_> {
-    let latest = job["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
+    let latest =
+        job["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
     let stage = text(&latest["type"]).unwrap_or(UNSEEN);
     let outcome = match stage {
         "Succeeded" => Some(Outcome::Succeeded),
@@ -61,7 +65,8 @@ fn of_training(job: &Value) -> Standing<'_> {
 fn pod_line(pod: &Value) -> Option<String> {
     let status = &pod["status"];
     let list = |field: &str| status[field].as_array().into_iter().flatten();
-    let is_ready = list("conditions").any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
+    let is_ready = list("conditions")
+        .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
     let unscheduled = list("conditions").find(|condition| condition["reason"] == "Unschedulable");
     let mut containers = list("initContainerStatuses").chain(list("containerStatuses"));
     let state = is_ready
@@ -85,8 +90,11 @@ mod tests {
     #[test]
     fn only_a_complete_job_that_succeeded_in_ray_is_a_success() {
         let outcome = |deployment: &str, ray: &str| {
-            Progress::of(&json!({"status": {"jobDeploymentStatus": deployment, "jobStatus": ray}}), &Value::Null)
-                .outcome
+            Progress::of(
+                &json!({"status": {"jobDeploymentStatus": deployment, "jobStatus": ray}}),
+                &Value::Null,
+            )
+            .outcome
         };
         assert_eq!(outcome("Complete", "SUCCEEDED"), Some(Outcome::Succeeded));
         assert_eq!(outcome("Complete", "STOPPED"), Some(Outcome::Failed));

@@ -9,7 +9,9 @@ pub const SELECTOR: &str = "app.kubernetes.io/name in (kuberay-operator,kuberay,
 pub fn serving<'a>(namespace: &str, deployments: &'a Value) -> Option<(&'a str, &'a str)> {
     let rival = deployments["items"].as_array()?.iter().find(|deployment| {
         let is_on = deployment["spec"]["replicas"] != 0;
-        is_on && watched(deployment).is_none_or(|list| list.split(',').any(|watched| watched == namespace))
+        is_on
+            && watched(deployment)
+                .is_none_or(|list| list.split(',').any(|watched| watched == namespace))
     })?;
     rival["metadata"]["namespace"].as_str().zip(rival["metadata"]["name"].as_str())
 }
@@ -17,7 +19,8 @@ pub fn serving<'a>(namespace: &str, deployments: &'a Value) -> Option<(&'a str, 
 /// The value of `--watch-namespace`, in any of its spellings; `None` means all.
 fn watched(deployment: &Value) -> Option<&str> {
     let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array()?;
-    let mut words = arguments.iter().filter_map(Value::as_str).flat_map(|argument| argument.splitn(2, '='));
+    let mut words =
+        arguments.iter().filter_map(Value::as_str).flat_map(|argument| argument.splitn(2, '='));
     words.find(|word| word.trim_start_matches('-') == "watch-namespace")?;
     words.next().filter(|list| !list.is_empty())
 }

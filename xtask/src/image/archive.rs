@@ -21,12 +21,14 @@ pub struct Identity {
     pub digest: String,
 }
 
-/// Packs the tar file `layer` as the image `name`, with `config` as its OCI execution parameters. Equal input gives
-/// equal bytes.
+/// Packs the tar file `layer` as the image `name`, with `config` as its OCI execution parameters.
+/// Equal input gives equal bytes.
 pub fn write(output: &Path, name: &str, config: &Value, layer: &Path) -> Result<()> {
     let layer_blob = Blob::of_file(layer)?;
     let rootfs = json!({"type": "layers", "diff_ids": [layer_blob.digest()]});
-    let config = json!({"architecture": architecture(), "os": "linux", "config": config, "rootfs": rootfs}).to_string();
+    let config =
+        json!({"architecture": architecture(), "os": "linux", "config": config, "rootfs": rootfs})
+            .to_string();
     let config_blob = Blob::of(&config);
     let manifest = json!({
         "schemaVersion": 2,
@@ -37,11 +39,12 @@ pub fn write(output: &Path, name: &str, config: &Value, layer: &Path) -> Result<
     .to_string();
     let manifest_blob = Blob::of(&manifest);
     let mut entry = manifest_blob.descriptor(MANIFEST_TYPE);
-    entry["annotations"] =
-        json!({NAME_ANNOTATION: full_name(name), "org.opencontainers.image.ref.name": full_name(name)});
-    let for_docker = json!([{"Config": config_blob.path(), "RepoTags": [name], "Layers": [layer_blob.path()]}]);
+    entry["annotations"] = json!({NAME_ANNOTATION: full_name(name), "org.opencontainers.image.ref.name": full_name(name)});
+    let for_docker =
+        json!([{"Config": config_blob.path(), "RepoTags": [name], "Layers": [layer_blob.path()]}]);
 
-    let file = File::create(output).with_context(|| format!("cannot create {}", output.display()))?;
+    let file =
+        File::create(output).with_context(|| format!("cannot create {}", output.display()))?;
     let mut archive = tar::Builder::new(BufWriter::new(file));
     for (path, text) in [
         ("oci-layout".into(), json!({"imageLayoutVersion": "1.0.0"}).to_string()),
@@ -57,7 +60,13 @@ pub fn write(output: &Path, name: &str, config: &Value, layer: &Path) -> Result<
 }
 
 /// Adds a file that belongs to root and carries no time.
-pub fn append(archive: &mut tar::Builder<impl Write>, path: &str, mode: u32, size: u64, data: impl Read) -> Result<()> {
+pub fn append(
+    archive: &mut tar::Builder<impl Write>,
+    path: &str,
+    mode: u32,
+    size: u64,
+    data: impl Read,
+) -> Result<()> {
     let mut header = tar::Header::new_ustar();
     header.set_entry_type(tar::EntryType::Regular);
     header.set_mode(mode);
@@ -76,8 +85,10 @@ pub fn identity(archive: &Path) -> Result<Option<Identity>> {
             if entry.path()? == Path::new("index.json") {
                 let index: Value = serde_json::from_reader(entry)?;
                 let image = &index["manifests"][0];
-                let stated = image["annotations"][NAME_ANNOTATION].as_str().zip(image["digest"].as_str());
-                return Ok(stated.map(|(name, digest)| Identity { name: name.into(), digest: digest.into() }));
+                let stated =
+                    image["annotations"][NAME_ANNOTATION].as_str().zip(image["digest"].as_str());
+                return Ok(stated
+                    .map(|(name, digest)| Identity { name: name.into(), digest: digest.into() }));
             }
         }
         Ok(None)
@@ -143,7 +154,11 @@ mod tests {
     fn short_names_are_completed_as_the_kubelet_does() {
         assert_eq!(full_name("busybox:latest"), "docker.io/library/busybox:latest");
         assert_eq!(full_name("rayproject/ray:2.55.1"), "docker.io/rayproject/ray:2.55.1");
-        for complete in ["localhost/heliostat:1", "registry.example/team/heliostat:1", "registry:5000/heliostat:1"] {
+        for complete in [
+            "localhost/heliostat:1",
+            "registry.example/team/heliostat:1",
+            "registry:5000/heliostat:1",
+        ] {
             assert_eq!(full_name(complete), complete);
         }
     }

@@ -1,11 +1,24 @@
 //! Images that only some tests need: CPU builds, as small as packages allow.
 //!
-//! One whose makers publish an image stands in for that, so that the examples run unchanged elsewhere.
+//! One whose makers publish an image stands in for that, so that the examples run unchanged
+//! elsewhere.
 
 use super::workload::{DEBIAN, Recipe, Step};
 
-pub const ALL: [&Recipe; 12] =
-    [&PYTORCH, &TENSORFLOW, &XGBOOST, &JAX, &MPI, &MPI5, &MPICH, &PADDLE, &MXNET, &SDK, &NEWEST_RAY, &REDIS];
+pub const ALL: [&Recipe; 12] = [
+    &PYTORCH,
+    &TENSORFLOW,
+    &XGBOOST,
+    &JAX,
+    &MPI,
+    &MPI5,
+    &MPICH,
+    &PADDLE,
+    &MXNET,
+    &SDK,
+    &NEWEST_RAY,
+    &REDIS,
+];
 
 const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) -> Recipe {
     Recipe { id, name, steps, command: &["bash"] }
@@ -22,22 +35,30 @@ pub const PYTORCH: Recipe = recipe(
     ],
 );
 
-const TENSORFLOW: Recipe =
-    recipe("tensorflow", "tensorflow/tensorflow:2.19.0", &[DEBIAN, ("python.sh", &["tensorflow-cpu==2.19.0"])]);
+const TENSORFLOW: Recipe = recipe(
+    "tensorflow",
+    "tensorflow/tensorflow:2.19.0",
+    &[DEBIAN, ("python.sh", &["tensorflow-cpu==2.19.0"])],
+);
 
-const XGBOOST: Recipe = recipe("xgboost", "lab/xgboost:3.0.2", &[DEBIAN, ("python.sh", &["xgboost-cpu==3.0.2"])]);
+const XGBOOST: Recipe =
+    recipe("xgboost", "lab/xgboost:3.0.2", &[DEBIAN, ("python.sh", &["xgboost-cpu==3.0.2"])]);
 
 const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["jax==0.6.2"])]);
 
-const MPI: Recipe = recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
+const MPI: Recipe =
+    recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
 
 /// Debian 12 has Open MPI 4, whose runtime is another.
 const MPI5: Recipe = recipe("mpi5", "lab/openmpi:5.0", &[DEBIAN, ("conda.sh", &["openmpi=5.0"])]);
 
 const MPICH: Recipe = recipe("mpich", "lab/mpich:4.0", &[DEBIAN, ("apt.sh", &["mpich"])]);
 
-const PADDLE: Recipe =
-    recipe("paddle", "paddlepaddle/paddle:3.0.0", &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])]);
+const PADDLE: Recipe = recipe(
+    "paddle",
+    "paddlepaddle/paddle:3.0.0",
+    &[DEBIAN, ("python.sh", &["paddlepaddle==3.0.0"])],
+);
 
 /// MXNet's last release uses names that NumPy 1.24 removed.
 const MXNET: Recipe = recipe(
@@ -46,9 +67,16 @@ const MXNET: Recipe = recipe(
     &[DEBIAN, ("apt.sh", &["libquadmath0"]), ("python.sh", &["mxnet==1.9.1", "numpy<1.24"])],
 );
 
-const SDK: Recipe = recipe("sdk", "lab/kubeflow-training:1.9", &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])]);
+const SDK: Recipe = recipe(
+    "sdk",
+    "lab/kubeflow-training:1.9",
+    &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])],
+);
 
-const NEWEST_RAY: Recipe =
-    recipe("newest_ray", "rayproject/ray:2.61.0", &[DEBIAN, ("python.sh", &["ray[default]==2.61.0", "kubernetes"])]);
+const NEWEST_RAY: Recipe = recipe(
+    "newest_ray",
+    "rayproject/ray:2.61.0",
+    &[DEBIAN, ("python.sh", &["ray[default]==2.61.0", "kubernetes"])],
+);
 
 const REDIS: Recipe = recipe("redis", "redis:7", &[DEBIAN, ("apt.sh", &["redis-server"])]);

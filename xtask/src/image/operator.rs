@@ -27,7 +27,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     step(format!("Building {}", args.tag));
-    let output = args.output.clone().unwrap_or_else(|| paths::checkout().join("target/heliostat-image.tar"));
+    let output =
+        args.output.clone().unwrap_or_else(|| paths::checkout().join("target/heliostat-image.tar"));
     pack(&cargo::static_heliostat(Profile::Release)?, &args.tag, &output)?;
     println!("{}", output.display());
     Ok(())
@@ -40,7 +41,8 @@ pub struct DevBuild {
 }
 
 impl DevBuild {
-    /// Builds into `folder`, where a later `cargo build` cannot replace the binary under a running test.
+    /// Builds into `folder`, where a later `cargo build` cannot replace the binary under a running
+    /// test.
     pub fn new(folder: &Path) -> Result<Self> {
         step("Building the operator and its image");
         let built = cargo::static_heliostat(Profile::Dev)?;
@@ -55,12 +57,20 @@ impl DevBuild {
 
 pub fn pack(binary: &Path, name: &str, output: &Path) -> Result<()> {
     if let Some(folder) = output.parent() {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
     }
     let layer_path = output.with_added_extension("layer");
-    let file = File::create(&layer_path).with_context(|| format!("cannot write beside {}", output.display()))?;
+    let file = File::create(&layer_path)
+        .with_context(|| format!("cannot write beside {}", output.display()))?;
     let mut layer = tar::Builder::new(file);
-    archive::append(&mut layer, "heliostat", 0o755, fs::metadata(binary)?.len(), File::open(binary)?)?;
+    archive::append(
+        &mut layer,
+        "heliostat",
+        0o755,
+        fs::metadata(binary)?.len(),
+        File::open(binary)?,
+    )?;
     layer.into_inner()?.flush()?;
 
     // The kubelet can check `runAsNonRoot` only against a number.
@@ -71,15 +81,20 @@ pub fn pack(binary: &Path, name: &str, output: &Path) -> Result<()> {
 }
 
 pub fn tagged_name(name: &str) -> Result<String, &'static str> {
-    let is_made_of = |text: &str, allowed: fn(char) -> bool| !text.is_empty() && text.chars().all(allowed);
+    let is_made_of =
+        |text: &str, allowed: fn(char) -> bool| !text.is_empty() && text.chars().all(allowed);
     match name.rsplit_once(':') {
         Some((repository, tag))
-            if is_made_of(repository, |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-' | '/' | ':'))
-                && is_made_of(tag, |c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
+            if is_made_of(
+                repository,
+                |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-' | '/' | ':'),
+            ) && is_made_of(tag, |c| c.is_ascii_alphanumeric() || "._-".contains(c)) =>
         {
             Ok(name.into())
         }
-        _ => Err("give a lower-case repository and a tag, such as registry.example/heliostat:0.1.0"),
+        _ => {
+            Err("give a lower-case repository and a tag, such as registry.example/heliostat:0.1.0")
+        }
     }
 }
 
@@ -90,7 +105,14 @@ mod tests {
     #[test]
     fn a_name_needs_a_tag() {
         assert!(tagged_name("registry.example:5000/team/heliostat:v1.0-RC").is_ok());
-        for bad in ["heliostat", "heliostat:", ":1", "registry.example:5000/heliostat", "Heliostat:1", "a b:1"] {
+        for bad in [
+            "heliostat",
+            "heliostat:",
+            ":1",
+            "registry.example:5000/heliostat",
+            "Heliostat:1",
+            "a b:1",
+        ] {
             assert!(tagged_name(bad).is_err(), "{bad}");
         }
     }
@@ -98,7 +120,8 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn the_archive_depends_on_the_binarys_content_alone() {
-        let folder = std::env::temp_dir().join(format!("heliostat-image-test-{}", std::process::id()));
+        let folder =
+            std::env::temp_dir().join(format!("heliostat-image-test-{}", std::process::id()));
         fs::create_dir_all(&folder).unwrap();
         let packed = |name: &str, content: &str, modified: u64| {
             let (binary, output) = (folder.join(name), folder.join(name).with_extension("tar"));
@@ -108,7 +131,8 @@ mod tests {
             pack(&binary, NAME, &output).unwrap();
             (archive::identity(&output).unwrap().unwrap(), fs::read(output).unwrap())
         };
-        let (first, again, other) = (packed("a", "one", 1), packed("b", "one", 2), packed("c", "two", 1));
+        let (first, again, other) =
+            (packed("a", "one", 1), packed("b", "one", 2), packed("c", "two", 1));
         fs::remove_dir_all(&folder).unwrap();
 
         assert_eq!(first, again);

@@ -32,11 +32,19 @@ pub fn all() -> impl Iterator<Item = &'static Recipe> {
     [&PAUSE, &BUSYBOX, &RAY].into_iter().chain(frameworks::ALL)
 }
 
-pub const PAUSE: Recipe =
-    Recipe { id: "pause", name: "lab/pause:1", steps: &[("busybox.sh", &[])], command: &["sleep", "2147483647"] };
+pub const PAUSE: Recipe = Recipe {
+    id: "pause",
+    name: "lab/pause:1",
+    steps: &[("busybox.sh", &[])],
+    command: &["sleep", "2147483647"],
+};
 
-pub const BUSYBOX: Recipe =
-    Recipe { id: "busybox", name: "lab/busybox:1", steps: &[("busybox.sh", &[])], command: &["sh"] };
+pub const BUSYBOX: Recipe = Recipe {
+    id: "busybox",
+    name: "lab/busybox:1",
+    steps: &[("busybox.sh", &[])],
+    command: &["sh"],
+};
 
 /// Stands in for the upstream image of this name, so that manifests run unchanged.
 pub const RAY: Recipe = Recipe {
@@ -44,8 +52,12 @@ pub const RAY: Recipe = Recipe {
     name: "rayproject/ray:2.55.1",
     steps: &[
         DEBIAN,
-        // Serve in this Ray fails with newer protobuf (every application) and FastAPI (serve.ingress).
-        ("python.sh", &["ray[default,serve]==2.55.1", "protobuf<7", "fastapi<0.137", "kubernetes", "redis"]),
+        // Serve in this Ray fails with newer protobuf (every application) and FastAPI
+        // (serve.ingress).
+        (
+            "python.sh",
+            &["ray[default,serve]==2.55.1", "protobuf<7", "fastapi<0.137", "kubernetes", "redis"],
+        ),
     ],
     command: &["bash"],
 };
@@ -57,14 +69,18 @@ impl Recipe {
         for (script, _) in self.steps {
             recipe += &fs::read_to_string(script_path(script))?;
         }
-        Ok(paths::cached(&format!("{}-image", self.id), &recipe, |folder| self.build(folder))?.join("image.tar"))
+        Ok(paths::cached(&format!("{}-image", self.id), &recipe, |folder| self.build(folder))?
+            .join("image.tar"))
     }
 
     fn build(&self, folder: &Path) -> Result<()> {
         if self.steps.contains(&DEBIAN) {
             host::install_missing(&[("debootstrap", "debootstrap"), ("wget", "wget")])?;
             host::install_pip_if_missing()?;
-            step(format!("Building the image {}, which takes a few minutes the first time", self.name));
+            step(format!(
+                "Building the image {}, which takes a few minutes the first time",
+                self.name
+            ));
         }
 
         let (root, layer) = (folder.join("root"), folder.join("layer.tar"));
@@ -72,7 +88,13 @@ impl Recipe {
         for &step in self.steps {
             if step == DEBIAN { copy_debian(&root) } else { run_step(step, &root) }?;
         }
-        Command::new("tar").arg("-C").arg(&root).args(["--numeric-owner", "-cf"]).arg(&layer).arg(".").run()?;
+        Command::new("tar")
+            .arg("-C")
+            .arg(&root)
+            .args(["--numeric-owner", "-cf"])
+            .arg(&layer)
+            .arg(".")
+            .run()?;
 
         let path = "PATH=/opt/venv/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
         let config = json!({"Env": [path, "RAY_USAGE_STATS_ENABLED=0"], "Cmd": self.command});
@@ -85,8 +107,13 @@ impl Recipe {
 /// Bootstrapping takes a minute, so all images share one result.
 fn copy_debian(root: &Path) -> Result<()> {
     let script = fs::read_to_string(script_path(DEBIAN.0))?;
-    let base = paths::cached("debian-root", &script, |folder| run_step(DEBIAN, &folder.join("root")))?;
-    Command::new("cp").args(["--archive", "--no-target-directory"]).arg(base.join("root")).arg(root).run()
+    let base =
+        paths::cached("debian-root", &script, |folder| run_step(DEBIAN, &folder.join("root")))?;
+    Command::new("cp")
+        .args(["--archive", "--no-target-directory"])
+        .arg(base.join("root"))
+        .arg(root)
+        .run()
 }
 
 /// In namespaces of its own, an interrupted step leaves no process and no mount behind.

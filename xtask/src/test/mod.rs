@@ -52,7 +52,10 @@ impl Layer {
 
     fn of(program: &cargo::Executable) -> Self {
         let is_ours = program.package_folder == paths::checkout().join("tests");
-        [Self::Api, Self::E2e].into_iter().find(|layer| is_ours && program.target == layer.name()).unwrap_or(Self::Pure)
+        [Self::Api, Self::E2e]
+            .into_iter()
+            .find(|layer| is_ours && program.target == layer.name())
+            .unwrap_or(Self::Pure)
     }
 }
 
@@ -87,14 +90,24 @@ fn suites(args: &Args) -> Result<Vec<Suite>> {
         None | Some(Layer::Pure) => cargo::tests(&[])?,
         Some(layer) => cargo::tests(&["--test", layer.name()])?,
     };
-    for layer in [Layer::Api, Layer::E2e].into_iter().filter(|layer| args.only.is_none_or(|only| only == *layer)) {
+    for layer in [Layer::Api, Layer::E2e]
+        .into_iter()
+        .filter(|layer| args.only.is_none_or(|only| only == *layer))
+    {
         // Cargo does not find these by itself, and a layer must not go unrun in silence.
         let source = format!("tests/{}/main.rs", layer.name());
         let is_built = programs.iter().any(|program| Layer::of(program) == layer);
-        ensure!(is_built || !paths::checkout().join(&source).exists(), "{source} needs a [[test]] in tests/Cargo.toml");
+        ensure!(
+            is_built || !paths::checkout().join(&source).exists(),
+            "{source} needs a [[test]] in tests/Cargo.toml"
+        );
     }
-    let wanted = programs.into_iter().filter(|program| args.only.is_none_or(|layer| layer == Layer::of(program)));
-    wanted.filter_map(|program| Suite::select(program, &args.filters, args.all).transpose()).collect()
+    let wanted = programs
+        .into_iter()
+        .filter(|program| args.only.is_none_or(|layer| layer == Layer::of(program)));
+    wanted
+        .filter_map(|program| Suite::select(program, &args.filters, args.all).transpose())
+        .collect()
 }
 
 fn name_for_checkout() -> String {

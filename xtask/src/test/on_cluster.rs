@@ -22,7 +22,8 @@ pub struct Rig {
 
 impl Rig {
     pub fn prepare(name: &str) -> Result<Self> {
-        let (api, e2e) = (Cluster::named(&format!("{name}-api"))?, Cluster::named(&format!("{name}-e2e"))?);
+        let (api, e2e) =
+            (Cluster::named(&format!("{name}-api"))?, Cluster::named(&format!("{name}-e2e"))?);
         let lock = paths::lock(&format!("tests-{name}"))?;
         let operator = DevBuild::new(&paths::cache("operator")?.join(format!("tests-{name}")))?;
         Ok(Self { api, e2e, operator, _only_user_of_the_name: lock })
@@ -66,9 +67,12 @@ impl Rig {
     }
 }
 
-/// A test gets a framework's image by being in a module named after it. Ray's is for all outside `training`.
+/// A test gets a framework's image by being in a module named after it. Ray's is for all outside
+/// `training`.
 fn images_for(tests: &[String]) -> impl Iterator<Item = &'static Recipe> {
-    let is_named = |recipe: &&Recipe| tests.iter().any(|test| test.split("::").any(|module| module == recipe.id));
+    let is_named = |recipe: &&Recipe| {
+        tests.iter().any(|test| test.split("::").any(|module| module == recipe.id))
+    };
     let ray = tests.iter().any(|test| !test.starts_with("training::")).then_some(&RAY);
     ray.into_iter().chain(frameworks::ALL.into_iter().filter(is_named))
 }
@@ -88,7 +92,8 @@ fn with_fresh(cluster: &Cluster, mode: Mode, work: impl FnOnce() -> Result<()>) 
 
 fn save_objects(cluster: &Cluster) -> Result<()> {
     let kinds = "rayjobs,rayclusters,pytorchjobs,jobs,pods,services,events";
-    let arguments = ["get", kinds, "--all-namespaces", "--output", "yaml", "--request-timeout", "20s"];
+    let arguments =
+        ["get", kinds, "--all-namespaces", "--output", "yaml", "--request-timeout", "20s"];
     let objects = cluster.command("kubectl")?.args(arguments).capture()?;
     Ok(fs::write(cluster.folder().join("log/objects.yaml"), objects)?)
 }

@@ -1,6 +1,8 @@
-//! The only list-and-watch. The operator's cache, its search for upstream operators, and the CLI all use it.
+//! The only list-and-watch. The operator's cache, its search for upstream operators, and the CLI
+//! all use it.
 //!
-//! kube-runtime's watcher hides a list's resource version, which the cache needs to merge the operator's own writes.
+//! kube-runtime's watcher hides a list's resource version, which the cache needs to merge the
+//! operator's own writes.
 
 mod stream;
 
@@ -20,7 +22,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 /// A new watch gets this long to deliver its backlog, and to show that it stays open.
 const CATCH_UP: Duration = Duration::from_secs(1);
-/// After a longer outage, a new list is quicker than catching up, and replays no state that is long past.
+/// After a longer outage, a new list is quicker than catching up, and replays no state that is long
+/// past.
 const LONGEST_RESUMED_OUTAGE: Duration = Duration::from_secs(40);
 
 pub trait Versioned {
@@ -52,7 +55,8 @@ pub enum WatchEvent<T> {
 
 type Decode<T> = Box<dyn Fn(&str) -> serde_json::Result<T> + Send + Sync>;
 
-/// Does nothing between calls of [`Watcher::next`], so a caller that stops after `Listed` opens no watch.
+/// Does nothing between calls of [`Watcher::next`], so a caller that stops after `Listed` opens no
+/// watch.
 pub struct Watcher<T> {
     api: Api,
     query: ListQuery,
@@ -102,7 +106,15 @@ impl<T: Versioned> Watcher<T> {
         decode: impl Fn(&str) -> serde_json::Result<T> + Send + Sync + 'static,
     ) -> Watcher<T> {
         let (decode, now) = (Box::new(decode), Instant::now());
-        Watcher { api, query, decode, state: State::Idle(now), version: None, attempt_began: now, failing_since: None }
+        Watcher {
+            api,
+            query,
+            decode,
+            state: State::Idle(now),
+            version: None,
+            attempt_began: now,
+            failing_since: None,
+        }
     }
 
     /// Never ends. Every error is reported once, and then retried.
@@ -130,27 +142,40 @@ impl<T: Versioned> Watcher<T> {
             }
             State::Listing => {
                 self.version = None;
-                let (objects, version) = self.api.list(&self.query, |json| (self.decode)(json).map(Some)).await?;
+                let (objects, version) =
+                    self.api.list(&self.query, |json| (self.decode)(json).map(Some)).await?;
                 self.state = State::Opening;
                 Ok(Some(WatchEvent::Listed(objects, number(self.version.insert(version)))))
             }
             State::Opening => {
-                let stream = WatchStream::open(&self.api, &self.query, self.version.as_deref().unwrap_or("")).await?;
+                let stream = WatchStream::open(
+                    &self.api,
+                    &self.query,
+                    self.version.as_deref().unwrap_or(""),
+                )
+                .await?;
                 self.state = State::Watching { stream, synced_at: Some(Instant::now() + CATCH_UP) };
                 Ok(Some(WatchEvent::Watching))
             }
             State::Watching { stream, synced_at } => {
                 let line = match *synced_at {
                     None => Some(stream.next_line().await),
-                    Some(time) if Instant::now() < time => timeout_at(time, stream.next_line()).await.ok(),
+                    Some(time) if Instant::now() < time => {
+                        timeout_at(time, stream.next_line()).await.ok()
+                    }
                     Some(_) => None,
                 };
                 match line.transpose()? {
                     Some(Some(line)) => self.change(&line).map(Some),
-                    // The server has ended this request on time, and the next one carries on from there.
+                    // The server has ended this request on time, and the next one carries on from
+                    // there.
                     Some(None) => {
-                        *stream =
-                            WatchStream::open(&self.api, &self.query, self.version.as_deref().unwrap_or("")).await?;
+                        *stream = WatchStream::open(
+                            &self.api,
+                            &self.query,
+                            self.version.as_deref().unwrap_or(""),
+                        )
+                        .await?;
                         Ok(None)
                     }
                     None => {
@@ -162,10 +187,14 @@ impl<T: Versioned> Watcher<T> {
         }
     }
 
-    /// A restored etcd is back at an earlier version. The server accepts a watch from a later one, and sends nothing.
+    /// A restored etcd is back at an earlier version. The server accepts a watch from a later one,
+    /// and sends nothing.
     async fn can_resume(&mut self) -> Result<bool, ApiError> {
-        let is_recent = self.failing_since.is_none_or(|since| since.elapsed() < LONGEST_RESUMED_OUTAGE);
-        let Some(version) = self.version.as_deref().filter(|_| is_recent).map(number) else { return Ok(false) };
+        let is_recent =
+            self.failing_since.is_none_or(|since| since.elapsed() < LONGEST_RESUMED_OUTAGE);
+        let Some(version) = self.version.as_deref().filter(|_| is_recent).map(number) else {
+            return Ok(false);
+        };
         Ok(number(&self.api.current_version(&self.query).await?) >= version)
     }
 
@@ -174,12 +203,18 @@ impl<T: Versioned> Watcher<T> {
         let json = object.get();
         match r#type {
             "ADDED" | "MODIFIED" | "DELETED" => {
-                let object = (self.decode)(json).map_err(|error| ApiError::unreadable(self.query.kind, &error))?;
+                let object = (self.decode)(json)
+                    .map_err(|error| ApiError::unreadable(self.query.kind, &error))?;
                 self.version = Some(object.resource_version().to_owned());
-                Ok(if r#type == "DELETED" { WatchEvent::Deleted(object) } else { WatchEvent::Applied(object) })
+                Ok(if r#type == "DELETED" {
+                    WatchEvent::Deleted(object)
+                } else {
+                    WatchEvent::Applied(object)
+                })
             }
             "BOOKMARK" => {
-                let Bookmark { metadata } = serde_json::from_str(json).map_err(ApiError::caused_by)?;
+                let Bookmark { metadata } =
+                    serde_json::from_str(json).map_err(ApiError::caused_by)?;
                 Ok(WatchEvent::Bookmark(number(self.version.insert(metadata.resource_version))))
             }
             _ => Err(serde_json::from_str(json).unwrap_or_else(ApiError::caused_by)),
@@ -187,15 +222,16 @@ impl<T: Versioned> Watcher<T> {
     }
 
     fn back_off(&mut self, error: &ApiError) {
-        // After a broken connection, the version is probably still good. A server that then refuses, or cannot be
-        // reached, may come back with another history.
+        // After a broken connection, the version is probably still good. A server that then
+        // refuses, or cannot be reached, may come back with another history.
         let is_broken_connection = matches!(self.state, State::Watching { .. }) && error.code == 0;
         if !error.is_throttled() && !is_broken_connection {
             self.version = None;
         }
         let now = Instant::now();
         // A missing CRD or permission is no outage, and is polled at the shortest interval.
-        self.failing_since = Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
+        self.failing_since =
+            Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
         let outage = self.failing_since.map_or(Duration::ZERO, |since| now - since);
         let interval = (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL);
         self.state = State::Idle((now + error.retry_after).max(self.attempt_began + interval));

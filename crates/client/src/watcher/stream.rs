@@ -12,8 +12,9 @@ use tokio_util::io::StreamReader;
 use crate::api::{Api, DEADLINE, within};
 use crate::{ApiError, ListQuery};
 
-/// The server is asked to end each watch request after this long. A quiet kind gets no bookmarks, so that end is the
-/// only sure sign that the connection is alive. Unlike a TCP keep-alive, it comes through every proxy.
+/// The server is asked to end each watch request after this long. A quiet kind gets no bookmarks,
+/// so that end is the only sure sign that the connection is alive. Unlike a TCP keep-alive, it
+/// comes through every proxy.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection that is silent for this long past that end is dead.
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
@@ -26,7 +27,11 @@ pub struct WatchStream {
 }
 
 impl WatchStream {
-    pub async fn open(api: &Api, query: &ListQuery, version: &str) -> Result<WatchStream, ApiError> {
+    pub async fn open(
+        api: &Api,
+        query: &ListQuery,
+        version: &str,
+    ) -> Result<WatchStream, ApiError> {
         let body = within(DEADLINE, api.open(query.watch(version, REQUEST_TIMEOUT)?)).await?;
         let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         let lines = FramedRead::new(bytes, LinesCodec::new()).map_err(ApiError::caused_by).boxed();

@@ -38,8 +38,12 @@ pub fn coverage(installation: &Installation) -> Coverage {
                 Some(Ok(_)) => {}
                 Some(Err(error)) if error.code == 404 => {}
                 Some(Err(error)) if error.code == 403 => is_forbidden = true,
-                Some(Err(error)) => drop(failure.get_or_insert(format!("{name}: {}", error.message))),
-                None => drop(failure.get_or_insert(format!("{name}: no answer about {}", query.subject()))),
+                Some(Err(error)) => {
+                    drop(failure.get_or_insert(format!("{name}: {}", error.message)))
+                }
+                None => drop(
+                    failure.get_or_insert(format!("{name}: no answer about {}", query.subject())),
+                ),
             }
         }
         coverage.forbidden.extend(is_forbidden.then_some(name));

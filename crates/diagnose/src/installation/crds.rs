@@ -37,7 +37,8 @@ Deleting the CRD deletes its objects and their pods. Until then, write `rayclust
 
 const LEGACY_NAME: &str = "rayclusters.cluster.ray.io";
 const APPLY: &str = "heliostat crds | kubectl apply -f -";
-/// How far below `spec` fields are compared. Pod templates start deeper, and follow Kubernetes' releases.
+/// How far below `spec` fields are compared. Pod templates start deeper, and follow Kubernetes'
+/// releases.
 const DEPTH: usize = 2;
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
@@ -52,7 +53,8 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
             None => absent.push(kind),
         }
     }
-    let mut families: Vec<Family> = installation.catalog.workloads().filter_map(Kind::family).collect();
+    let mut families: Vec<Family> =
+        installation.catalog.workloads().filter_map(Kind::family).collect();
     families.dedup();
     let missing = families.into_iter().filter_map(|family| missing(family, &absent, installation));
     missing.chain(foreign).chain(outdated).chain(legacy(case)).collect()
@@ -68,12 +70,17 @@ fn path(name: &str) -> String {
 
 /// A family that nobody uses or serves may well be absent, but not every family.
 fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Option<Finding> {
-    let needing = |kind: Kind| installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind));
-    let has_nothing = installation.catalog.workloads().all(|kind| installation.unserved.contains(&kind));
+    let needing = |kind: Kind| {
+        installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind))
+    };
+    let has_nothing =
+        installation.catalog.workloads().all(|kind| installation.unserved.contains(&kind));
     let is_needed = |kind: &&Kind| has_nothing || needing(**kind).next().is_some();
     let unserved = absent.iter().filter(|kind| kind.family() == Some(family));
-    let names: Vec<String> = unserved.clone().filter(is_needed).map(|kind| kind.resource()).collect();
-    let upstream = unserved.flat_map(|kind| needing(*kind)).find(|product| *product != Product::Heliostat);
+    let names: Vec<String> =
+        unserved.clone().filter(is_needed).map(|kind| kind.resource()).collect();
+    let upstream =
+        unserved.flat_map(|kind| needing(*kind)).find(|product| *product != Product::Heliostat);
     let (severity, effect) = match upstream {
         Some(product) => (Severity::Error, format!("; {product} cannot start without")),
         None if has_nothing => (Severity::Error, String::new()),
@@ -81,7 +88,9 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
     };
     let fix = match upstream {
         Some(product) => {
-            format!("Install the CRDs of your release of {product}, or Heliostat's, which it can use:\n{APPLY}")
+            format!(
+                "Install the CRDs of your release of {product}, or Heliostat's, which it can use:\n{APPLY}"
+            )
         }
         None => format!("Install them. No restart is needed:\n{APPLY}"),
     };
@@ -92,13 +101,19 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
 /// A CRD that has the kind's name, and not its version.
 fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
     let crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
-    let versions: Vec<&str> = items(&crd["spec"]["versions"]).iter().map(|version| text(&version["name"])).collect();
+    let versions: Vec<&str> =
+        items(&crd["spec"]["versions"]).iter().map(|version| text(&version["name"])).collect();
     let (severity, whose, fix) = if versions.contains(&"v2beta1") {
-        (Severity::Note, ": it is the MPI Operator's", "Leave it, unless you need MPIJobs of version v1.".to_owned())
+        (
+            Severity::Note,
+            ": it is the MPI Operator's",
+            "Leave it, unless you need MPIJobs of version v1.".to_owned(),
+        )
     } else {
         (Severity::Error, "", format!("Upgrade the CRDs:\n{APPLY}"))
     };
-    let summary = format!("{} has {} and no {}{whose}", kind.resource(), versions.join(", "), kind.version());
+    let summary =
+        format!("{} has {} and no {}{whose}", kind.resource(), versions.join(", "), kind.version());
     (!versions.contains(&kind.version()))
         .then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
 }
@@ -107,13 +122,24 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
     let spec = "spec/versions/*/schema/openAPIV3Schema/properties/spec";
     let fields = ["properties/*", "properties/*/properties/*", "properties/*/items/properties/*"];
     let keep = fields.map(|field| format!("{spec}/{field}/type"));
-    let crd = case.get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?.ok()?;
-    let schema = |version: &Value| version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
-    let installed = items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == kind.version())?;
+    let crd = case
+        .get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?
+        .ok()?;
+    let schema =
+        |version: &Value| version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
+    let installed =
+        items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == kind.version())?;
     let mut lacking = Vec::new();
-    compare("spec", &installation.catalog.schema(kind)["properties"]["spec"], &schema(installed), DEPTH, &mut lacking);
+    compare(
+        "spec",
+        &installation.catalog.schema(kind)["properties"]["spec"],
+        &schema(installed),
+        DEPTH,
+        &mut lacking,
+    );
 
-    let is_ours = installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
+    let is_ours =
+        installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
     let summary = format!("the API server drops {} from every {kind}", some_of(&lacking));
     let severity = if is_ours { Severity::Warning } else { Severity::Note };
     let finding = Finding::new(
@@ -123,17 +149,25 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
         summary,
         format!("Upgrade the CRDs:\n{APPLY}"),
     );
-    (!lacking.is_empty()).then(|| finding.with_evidence([format!("its schema lacks {}", lacking.join(", "))]))
+    (!lacking.is_empty())
+        .then(|| finding.with_evidence([format!("its schema lacks {}", lacking.join(", "))]))
 }
 
 fn compare(path: &str, ours: &Value, installed: &Value, depth: usize, lacking: &mut Vec<String>) {
-    let (ours, installed) = (ours.get("items").unwrap_or(ours), installed.get("items").unwrap_or(installed));
+    let (ours, installed) =
+        (ours.get("items").unwrap_or(ours), installed.get("items").unwrap_or(installed));
     // A schema with no fields of its own keeps whatever it is given.
-    let Some((fields, known)) = ours["properties"].as_object().zip(installed["properties"].as_object()) else { return };
+    let Some((fields, known)) =
+        ours["properties"].as_object().zip(installed["properties"].as_object())
+    else {
+        return;
+    };
     for (name, field) in fields {
         match known.get(name) {
             None => lacking.push(format!("{path}.{name}")),
-            Some(known) if depth > 1 => compare(&format!("{path}.{name}"), field, known, depth - 1, lacking),
+            Some(known) if depth > 1 => {
+                compare(&format!("{path}.{name}"), field, known, depth - 1, lacking)
+            }
             Some(_) => {}
         }
     }
@@ -141,8 +175,11 @@ fn compare(path: &str, ours: &Value, installed: &Value, depth: usize, lacking: &
 
 fn legacy(case: &Case) -> Option<Finding> {
     case.get(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
-    let summary = format!("{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's");
-    let fix =
-        format!("See whether it still has objects, and once it has none delete the CRD:\nkubectl get {LEGACY_NAME} -A");
+    let summary = format!(
+        "{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's"
+    );
+    let fix = format!(
+        "See whether it still has objects, and once it has none delete the CRD:\nkubectl get {LEGACY_NAME} -A"
+    );
     Some(Finding::new(LEGACY.code, Severity::Warning, subject(LEGACY_NAME), summary, fix))
 }

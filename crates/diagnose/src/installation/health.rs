@@ -1,4 +1,5 @@
-//! An operator that is installed and cannot do its work, told from its pods' status, Events and log.
+//! An operator that is installed and cannot do its work, told from its pods' status, Events and
+//! log.
 
 use std::sync::Arc;
 
@@ -35,7 +36,8 @@ show one:
 - its own pod is refused, cannot be placed, or has no image.",
 };
 
-/// How long a crash counts, since an operator that waits for its caches looks healthy between crashes.
+/// How long a crash counts, since an operator that waits for its caches looks healthy between
+/// crashes.
 const RECENT_SECONDS: i64 = 600;
 const MISSING_KIND: &[&str] = &["no matches for kind", "if kind is a CRD, it should be installed"];
 const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"];
@@ -46,12 +48,22 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
     if operator.replicas == 0 {
         return Vec::new();
     }
-    let path = format!("/api/v1/namespaces/{}/pods?labelSelector={}&limit=10", operator.namespace, operator.selector);
-    let keep = ["metadata/name", "metadata/namespace", "metadata/uid", "metadata/creationTimestamp"];
-    let keep = [&keep[..], &["metadata/deletionTimestamp", "spec/nodeName", "spec/containers/*/name", "status"]];
+    let path = format!(
+        "/api/v1/namespaces/{}/pods?labelSelector={}&limit=10",
+        operator.namespace, operator.selector
+    );
+    let keep =
+        ["metadata/name", "metadata/namespace", "metadata/uid", "metadata/creationTimestamp"];
+    let keep = [
+        &keep[..],
+        &["metadata/deletionTimestamp", "spec/nodeName", "spec/containers/*/name", "status"],
+    ];
     let keep: Vec<String> = keep.concat().iter().map(|field| format!("items/*/{field}")).collect();
     let Some(list) = case.ask(Query::Api { path, keep }) else { return Vec::new() };
-    let pods = list.iter().flat_map(|list| items(&list["items"])).filter_map(|pod| Pod::deserialize(pod).ok());
+    let pods = list
+        .iter()
+        .flat_map(|list| items(&list["items"]))
+        .filter_map(|pod| Pod::deserialize(pod).ok());
     let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
 
     // A service mesh may have put its proxy first.
@@ -60,10 +72,12 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
     let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
     let running = started.filter(|(_, container)| container.state.running.is_some());
     let speaker = crashed.or_else(|| running.min_by_key(|(_, container)| container.ready));
-    let log = speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
+    let log =
+        speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
     // With `FallbackToLogsOnError`, the pod's status has the log's end too.
-    let last_words =
-        crashed.and_then(|(_, container)| container.last_state.terminated.as_ref()).map(|end| &*end.message);
+    let last_words = crashed
+        .and_then(|(_, container)| container.last_state.terminated.as_ref())
+        .map(|end| &*end.message);
     let log = log.filter(|log| !log.trim().is_empty()).or(last_words).unwrap_or_default();
     let failure = match crashed {
         Some((pod, container)) => crash(operator, pod, container, log, case),
@@ -77,18 +91,35 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
 
 fn has_crashed(container: &ContainerStatus, case: &Case) -> bool {
     let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref());
-    end.is_some_and(|end| !container.ready || end.finished_at.is_some_and(|at| !case.has_lasted(at, RECENT_SECONDS)))
+    end.is_some_and(|end| {
+        !container.ready || end.finished_at.is_some_and(|at| !case.has_lasted(at, RECENT_SECONDS))
+    })
 }
 
-fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str, case: &Case) -> Option<Finding> {
+fn crash(
+    operator: &Operator,
+    pod: &Pod,
+    container: &ContainerStatus,
+    log: &str,
+    case: &Case,
+) -> Option<Finding> {
     let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref())?;
     let events = case.events(&pod.meta)?;
-    let probe_kill = events.iter().find(|(reason, it)| *reason == "Killing" && it.contains("failed liveness probe"));
+    let probe_kill = events
+        .iter()
+        .find(|(reason, it)| *reason == "Killing" && it.contains("failed liveness probe"));
     let line_with = |phrases| log.lines().rev().find(|line| mentions(line, phrases));
     let name = &operator.name;
     let (cause, quoted, fix) = if end.reason == "OOMKilled" {
-        let limit = operator.container.resources.limits.get("memory").map(ToString::to_string).unwrap_or_default();
-        let raise = format!("set resources deployment {name} -c {} --limits=memory=2Gi", container.name);
+        let limit = operator
+            .container
+            .resources
+            .limits
+            .get("memory")
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let raise =
+            format!("set resources deployment {name} -c {} --limits=memory=2Gi", container.name);
         (
             format!("it runs out of memory at its limit of {limit}"),
             None,
@@ -101,28 +132,50 @@ fn crash(operator: &Operator, pod: &Pod, container: &ContainerStatus, log: &str,
         (format!("the CRD of {kind} is not installed"), Some(line), fix.to_owned())
     } else if probe_kill.is_some() {
         let throttled = line_with(THROTTLED);
-        let doing = if throttled.is_some() { "while it still lists the cluster's APIs" } else { "before it answers" };
-        let delay = operator.container.liveness_probe.initial_delay_seconds.max(100).saturating_mul(3);
-        let container = json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
+        let doing = if throttled.is_some() {
+            "while it still lists the cluster's APIs"
+        } else {
+            "before it answers"
+        };
+        let delay =
+            operator.container.liveness_probe.initial_delay_seconds.max(100).saturating_mul(3);
+        let container =
+            json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
         let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
-        let fix =
-            "Give it longer to start:".to_owned() + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));
+        let fix = "Give it longer to start:".to_owned()
+            + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));
         (format!("its liveness probe kills it {doing}"), throttled, fix)
     } else if let Some(line) = refused_setting(log) {
         let fix = "Correct the setting that is quoted, in the chart's values or in the Deployment.";
         ("it refuses one of its settings".to_owned(), Some(line), fix.to_owned())
     } else {
         let previous = if container.state.terminated.is_none() { " --previous" } else { "" };
-        let command = operator.kubectl(format!("logs {} -c {}{previous}", pod.meta.name, container.name));
+        let command =
+            operator.kubectl(format!("logs {} -c {}{previous}", pod.meta.name, container.name));
         let last = || log.lines().rev().find(|line| !line.trim().is_empty());
-        let error = log.lines().rev().find(|line| line.starts_with("error: ") || line.starts_with("panic: "));
-        (format!("it exited with code {}", end.exit_code), error.or_else(last), format!("Read its log:{command}"))
+        let error = log
+            .lines()
+            .rev()
+            .find(|line| line.starts_with("error: ") || line.starts_with("panic: "));
+        (
+            format!("it exited with code {}", end.exit_code),
+            error.or_else(last),
+            format!("Read its log:{command}"),
+        )
     };
     let is_looping = !container.ready || container.restart_count > 1;
-    let (severity, verb) =
-        if is_looping { (Severity::Error, "keeps failing") } else { (Severity::Warning, "has restarted") };
-    let finding =
-        Finding::new(PAGE.code, severity, operator.subject(), format!("{} {verb}: {cause}", operator.product), fix);
+    let (severity, verb) = if is_looping {
+        (Severity::Error, "keeps failing")
+    } else {
+        (Severity::Warning, "has restarted")
+    };
+    let finding = Finding::new(
+        PAGE.code,
+        severity,
+        operator.subject(),
+        format!("{} {verb}: {cause}", operator.product),
+        fix,
+    );
     let restarts = format!(
         "pod {} has restarted {} times; last exit code {}",
         pod.meta.name, container.restart_count, end.exit_code
@@ -150,35 +203,59 @@ fn refused_setting(log: &str) -> Option<&str> {
 }
 
 /// For a pod that runs and is not ready.
-fn failing_watches(operator: &Operator, catalog: &Catalog, pod: &Pod, log: &str) -> Option<Finding> {
+fn failing_watches(
+    operator: &Operator,
+    catalog: &Catalog,
+    pod: &Pod,
+    log: &str,
+) -> Option<Finding> {
     let line = log.lines().rev().find(|line| line.contains(WATCHES_FAILING))?;
     let named = between(line, WATCHES_FAILING, ";")?;
-    let resources = catalog.all_kinds().map(Kind::resource).filter(|it| named.split(", ").any(|name| name == it));
+    let resources = catalog
+        .all_kinds()
+        .map(Kind::resource)
+        .filter(|it| named.split(", ").any(|name| name == it));
     let resources = some_of(&resources.collect::<Vec<_>>());
-    let summary =
-        format!("{} cannot watch {resources}, and leaves the workloads that need them alone", operator.product);
+    let summary = format!(
+        "{} cannot watch {resources}, and leaves the workloads that need them alone",
+        operator.product
+    );
     let fix = "Check the API server, etcd, any conversion webhook of those kinds, and the network from the operator's \
                pod. The operator resumes by itself:\nkubectl get --raw '/readyz?verbose'";
     let finding = Finding::new(PAGE.code, Severity::Error, operator.subject(), summary, fix);
-    Some(finding.with_evidence([format!("pod {} is not ready", pod.meta.name), format!("log: {line}")]))
+    Some(
+        finding
+            .with_evidence([format!("pod {} is not ready", pod.meta.name), format!("log: {line}")]),
+    )
 }
 
 /// The rules for workloads' pods tell why an operator's does not start, too.
 fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
     let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
-    let report = crate::diagnose(&Evidence { pods, ..Evidence::about(Kind::POD, &meta, case.now, case.query_results) });
+    let report = crate::diagnose(&Evidence {
+        pods,
+        ..Evidence::about(Kind::POD, &meta, case.now, case.query_results)
+    });
     for query in report.queries {
         case.ask(query);
     }
-    let describe =
-        "Look further with:".to_owned() + &operator.kubectl(format!("describe pods -l {}", operator.selector));
-    let (severity, cause, fix, evidence) = match (&operator.refusal, report.findings.into_iter().next()) {
-        (Some(refusal), _) => {
-            (Severity::Error, refusal.clone(), "Remove the cause that is quoted.".to_owned(), Vec::new())
-        }
-        (None, Some(finding)) => (Severity::Error, finding.summary, finding.fix, finding.evidence),
-        (None, None) => (Severity::Warning, "it may still be starting".to_owned(), describe, Vec::new()),
-    };
+    let describe = "Look further with:".to_owned()
+        + &operator.kubectl(format!("describe pods -l {}", operator.selector));
+    let (severity, cause, fix, evidence) =
+        match (&operator.refusal, report.findings.into_iter().next()) {
+            (Some(refusal), _) => (
+                Severity::Error,
+                refusal.clone(),
+                "Remove the cause that is quoted.".to_owned(),
+                Vec::new(),
+            ),
+            (None, Some(finding)) => {
+                (Severity::Error, finding.summary, finding.fix, finding.evidence)
+            }
+            (None, None) => {
+                (Severity::Warning, "it may still be starting".to_owned(), describe, Vec::new())
+            }
+        };
     let summary = format!("{} has no available pod: {cause}", operator.product);
     Finding::new(PAGE.code, severity, operator.subject(), summary, fix).with_evidence(evidence)
 }
@@ -187,23 +264,37 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
 fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> Option<Finding> {
     // An operator also logs the refusals of others, such as in a job's last words.
     let own = format!("is forbidden: User \"{}\" cannot ", operator.account);
-    let line = log.lines().rev().map(|line| line.replace("\\\"", "\"")).find(|line| line.contains(&own))?;
-    let Denial { user, verb, resource, group, namespace } = Denial::parse(&line[line.find(&own)?..])?;
+    let line = log
+        .lines()
+        .rev()
+        .map(|line| line.replace("\\\"", "\""))
+        .find(|line| line.contains(&own))?;
+    let Denial { user, verb, resource, group, namespace } =
+        Denial::parse(&line[line.find(&own)?..])?;
     // These go into commands that the user may paste.
-    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte));
+    let is_word = |word: &str| {
+        word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte))
+    };
     if ![verb, resource, group, namespace].into_iter().all(is_word) {
         return None;
     }
-    let [user, verb, group, resource, namespace] = [user, verb, group, resource, namespace].map(str::to_owned);
+    let [user, verb, group, resource, namespace] =
+        [user, verb, group, resource, namespace].map(str::to_owned);
 
-    let (plural, part) =
-        resource.split_once('/').map_or((&*resource, String::new()), |(it, part)| (it, format!("/{part}")));
+    let (plural, part) = resource
+        .split_once('/')
+        .map_or((&*resource, String::new()), |(it, part)| (it, format!("/{part}")));
     let qualified = format!("{plural}{}{group}{part}", if group.is_empty() { "" } else { "." });
     let verbs = if matches!(&*verb, "list" | "watch") { "list,watch" } else { &verb };
-    let (scope, role) =
-        if namespace.is_empty() { (String::new(), "clusterrole") } else { (format!(" -n {namespace}"), "role") };
-    let (name, account) =
-        (format!("{}-{verb}-{plural}", operator.name), user.trim_start_matches("system:serviceaccount:"));
+    let (scope, role) = if namespace.is_empty() {
+        (String::new(), "clusterrole")
+    } else {
+        (format!(" -n {namespace}"), "role")
+    };
+    let (name, account) = (
+        format!("{}-{verb}-{plural}", operator.name),
+        user.trim_start_matches("system:serviceaccount:"),
+    );
     let fix = if is_routine(catalog, &verb, plural, &part) {
         format!(
             "If {account} is your operator's account, grant that, and no more:\n\
@@ -211,7 +302,9 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
              kubectl{scope} create {role}binding {name} --{role}={name} --serviceaccount={account}"
         )
     } else {
-        format!("Compare the roles of {account} with those of the operator's release before you grant that.")
+        format!(
+            "Compare the roles of {account} with those of the operator's release before you grant that."
+        )
     };
     let summary = format!("{} may not {verb} {qualified}", operator.product);
     let severity = match case.ask(Query::Access { user, verb, group, resource, namespace })? {
@@ -219,14 +312,26 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
         Ok(_) => Severity::Error,
         Err(_) => Severity::Warning,
     };
-    let finding = Finding::new(operator_forbidden::PAGE.code, severity, operator.subject(), summary, fix);
+    let finding =
+        Finding::new(operator_forbidden::PAGE.code, severity, operator.subject(), summary, fix);
     Some(finding.with_evidence([format!("log: {line}")]))
 }
 
-/// Whoever can run a Deployment can write such a log, so no command is offered for what would hand over the cluster.
+/// Whoever can run a Deployment can write such a log, so no command is offered for what would hand
+/// over the cluster.
 fn is_routine(catalog: &Catalog, verb: &str, plural: &str, part: &str) -> bool {
     let is_child = catalog.all_kinds().any(|kind| kind.plural() == plural && kind != Kind::SECRET);
     (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))
         && matches!(part, "" | "/status" | "/finalizers")
-        && matches!(verb, "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection")
+        && matches!(
+            verb,
+            "get"
+                | "list"
+                | "watch"
+                | "create"
+                | "update"
+                | "patch"
+                | "delete"
+                | "deletecollection"
+        )
 }

@@ -23,12 +23,22 @@ pub use operators::{KindFlags, Operator, Product};
 use crate::case::Case;
 use crate::{Catalog, Evidence, Finding, Page, QueryResults, Report};
 
-pub(crate) const PAGES: [Page; 6] =
-    [server::PAGE, crds::OUTDATED, crds::LEGACY, presence::ABSENT, presence::DUPLICATED, health::PAGE];
+pub(crate) const PAGES: [Page; 6] = [
+    server::PAGE,
+    crds::OUTDATED,
+    crds::LEGACY,
+    presence::ABSENT,
+    presence::DUPLICATED,
+    health::PAGE,
+];
 
 /// While one of these is an error, what the operator has written in a status may be out of date.
-pub const OPERATOR_FAULTS: [Code; 4] =
-    [Code::OPERATOR_ABSENT, Code::OPERATOR_DUPLICATED, Code::OPERATOR_FAILING, Code::OPERATOR_FORBIDDEN];
+pub const OPERATOR_FAULTS: [Code; 4] = [
+    Code::OPERATOR_ABSENT,
+    Code::OPERATOR_DUPLICATED,
+    Code::OPERATOR_FAILING,
+    Code::OPERATOR_FORBIDDEN,
+];
 
 pub struct Installation<'a> {
     pub catalog: &'a Catalog,
@@ -51,9 +61,12 @@ impl Installation<'_> {
     }
 
     fn operators_in_scope(&self) -> impl Iterator<Item = &Operator> {
-        let is_concerned =
-            |operator: &Operator, namespace| operator.namespace == namespace || operator.covers(namespace);
-        self.operators.iter().filter(move |operator| self.namespace.is_none_or(|it| is_concerned(operator, it)))
+        let is_concerned = |operator: &Operator, namespace| {
+            operator.namespace == namespace || operator.covers(namespace)
+        };
+        self.operators
+            .iter()
+            .filter(move |operator| self.namespace.is_none_or(|it| is_concerned(operator, it)))
     }
 }
 
@@ -66,15 +79,19 @@ struct Part {
 const OPERATOR: Part = Part {
     name: "the operator",
     check: |installation, case| {
-        let failing =
-            installation.operators_in_scope().flat_map(|operator| health::check(operator, installation.catalog, case));
+        let failing = installation
+            .operators_in_scope()
+            .flat_map(|operator| health::check(operator, installation.catalog, case));
         failing.chain(presence::check(installation, case)).collect()
     },
 };
 
 /// Causes stand before their effects.
 const PARTS: [Part; 4] = [
-    Part { name: "the API server's version", check: |_, case| server::check(case).into_iter().collect() },
+    Part {
+        name: "the API server's version",
+        check: |_, case| server::check(case).into_iter().collect(),
+    },
     Part { name: "the CRDs", check: crds::check },
     OPERATOR,
     Part { name: "admission webhooks", check: webhooks::check },
@@ -83,7 +100,8 @@ const PARTS: [Part; 4] = [
 impl Part {
     fn examine(&self, installation: &Installation) -> Report {
         let nobody = Meta::default();
-        let evidence = Evidence::about(Kind::POD, &nobody, installation.now, installation.query_results);
+        let evidence =
+            Evidence::about(Kind::POD, &nobody, installation.now, installation.query_results);
         let case = Case::unbounded(&evidence);
         let findings = (self.check)(installation, &case);
         case.report(findings)

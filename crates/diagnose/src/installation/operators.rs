@@ -60,7 +60,8 @@ pub struct KindFlags {
 impl KindFlags {
     pub fn allow(&self, kind: Kind) -> bool {
         let is_in = |words: &[String]| words.iter().any(|word| kind.is_selected_by(word));
-        let needs_scheme = kind.family() == Some(Family::TRAINING) && !self.enable_scheme.is_empty();
+        let needs_scheme =
+            kind.family() == Some(Family::TRAINING) && !self.enable_scheme.is_empty();
         !is_in(&self.disable) && (!needs_scheme || is_in(&self.enable_scheme))
     }
 }
@@ -110,7 +111,11 @@ impl Product {
         ];
         let product = product.into_iter().find(|(_, is_it)| *is_it)?.0;
         // Only ours has subcommands, whichever Deployment it was put into.
-        Some(if container.args.first().is_some_and(|first| first == "operator") { Product::Heliostat } else { product })
+        Some(if container.args.first().is_some_and(|first| first == "operator") {
+            Product::Heliostat
+        } else {
+            product
+        })
     }
 
     pub fn knows(self, kind: Kind) -> bool {
@@ -140,14 +145,20 @@ impl fmt::Display for Product {
 impl Operator {
     pub fn of(Deployment { metadata, spec, status }: &Deployment) -> Option<Operator> {
         let labels = spec.selector.match_labels.as_ref()?.iter();
-        let refusal = status.conditions.iter().find(|it| it.r#type == "ReplicaFailure" && it.status == Truth::True);
+        let refusal = status
+            .conditions
+            .iter()
+            .find(|it| it.r#type == "ReplicaFailure" && it.status == Truth::True);
         let operator = Operator::running(metadata, &spec.template.spec)?;
         let (key, value) = operator.product.pod_label();
         Some(Operator {
             is_labelled: spec.template.metadata.labels.get(key).is_some_and(|label| label == value),
             replicas: spec.replicas.unwrap_or(1),
             available: status.available_replicas,
-            selector: labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","),
+            selector: labels
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect::<Vec<_>>()
+                .join(","),
             refusal: refusal.map(|condition| condition.message.clone()),
             ..operator
         })
@@ -161,10 +172,14 @@ impl Operator {
 
     fn running(metadata: &Meta, pod: &PodSpec) -> Option<Operator> {
         // A service mesh may have put its proxy first.
-        let (product, container) = pod.containers.iter().find_map(|it| Some((Product::of(it)?, it)))?;
-        let account = pod.rest.get("serviceAccountName").and_then(Value::as_str).unwrap_or("default");
-        let is_override = |arg: &String| arg.trim_end_matches("=true").ends_with("-ignore-upstream-operators");
-        let probe = container.rest.get("livenessProbe").and_then(|probe| Probe::deserialize(probe).ok());
+        let (product, container) =
+            pod.containers.iter().find_map(|it| Some((Product::of(it)?, it)))?;
+        let account =
+            pod.rest.get("serviceAccountName").and_then(Value::as_str).unwrap_or("default");
+        let is_override =
+            |arg: &String| arg.trim_end_matches("=true").ends_with("-ignore-upstream-operators");
+        let probe =
+            container.rest.get("livenessProbe").and_then(|probe| Probe::deserialize(probe).ok());
         Some(Operator {
             product,
             namespace: metadata.namespace.clone(),
@@ -219,10 +234,19 @@ impl Operator {
 
 /// The items of every use of these flags, with one dash or two, and with `=` or without.
 fn flag(container: &Container, names: &[&str]) -> Vec<String> {
-    let words: Vec<&str> = container.command.iter().chain(&container.args).flat_map(|arg| arg.splitn(2, '=')).collect();
-    let uses =
-        words.windows(2).filter(|pair| pair[0].starts_with('-') && names.contains(&pair[0].trim_start_matches('-')));
-    uses.flat_map(|pair| pair[1].split(',')).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    let words: Vec<&str> = container
+        .command
+        .iter()
+        .chain(&container.args)
+        .flat_map(|arg| arg.splitn(2, '='))
+        .collect();
+    let uses = words.windows(2).filter(|pair| {
+        pair[0].starts_with('-') && names.contains(&pair[0].trim_start_matches('-'))
+    });
+    uses.flat_map(|pair| pair[1].split(','))
+        .filter(|item| !item.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn watched(container: &Container) -> Vec<String> {

@@ -49,16 +49,24 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
 
 fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     let overlap = |a: &Operator, b: &Operator| {
-        let covers = |a: &Operator, b: &Operator| b.replicas > 0 && b.watched.iter().any(|it| a.watches(it));
+        let covers =
+            |a: &Operator, b: &Operator| b.replicas > 0 && b.watched.iter().any(|it| a.watches(it));
         let shares_a_lease = (a.product, &a.namespace) == (b.product, &b.namespace);
         !shares_a_lease && (covers(a, b) || covers(b, a) || (a.watches("") && b.watches("")))
     };
-    let mut pairs = operators.iter().enumerate().flat_map(|(index, a)| operators[..index].iter().map(move |b| (a, b)));
+    let mut pairs = operators
+        .iter()
+        .enumerate()
+        .flat_map(|(index, a)| operators[..index].iter().map(move |b| (a, b)));
     let (a, b) = pairs.find(|(a, b)| overlap(a, b))?;
     let (extra, kept) = if a.product == Product::Heliostat { (b, a) } else { (a, b) };
     let name = |it: &Operator| format!("{} ({}/{})", it.product, it.namespace, it.name);
     let (severity, effect, advice) = if kept.is_sure_to_yield_to(extra) {
-        (Severity::Warning, ", so Heliostat waits", format!("Stop {}, and Heliostat takes over", extra.product))
+        (
+            Severity::Warning,
+            ", so Heliostat waits",
+            format!("Stop {}, and Heliostat takes over", extra.product),
+        )
     } else {
         (Severity::Error, "", "Stop one of them".to_owned())
     };
@@ -70,12 +78,14 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
 
 /// Upstream operators that are no Deployment here, such as one that a cloud runs for you.
 fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
-    let yields = |it: &Operator| it.product == Product::Heliostat && it.replicas > 0 && !it.ignores_upstream;
+    let yields =
+        |it: &Operator| it.product == Product::Heliostat && it.replicas > 0 && !it.ignores_upstream;
     if !installation.saw_all_operators || !installation.operators_in_scope().any(yields) {
         return Vec::new();
     }
     let of_product = |product: Product| {
-        let holders = unknown_holders(product, installation, case).and_then(Result::ok).into_iter().flatten();
+        let holders =
+            unknown_holders(product, installation, case).and_then(Result::ok).into_iter().flatten();
         holders.map(move |namespace| {
             let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
             let fix = "Stop it, and Heliostat takes over. Heliostat's log names the namespaces that wait.";
@@ -87,9 +97,12 @@ fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
 }
 
 fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
-    let operators: Vec<&Operator> = installation.operators.iter().filter(|it| it.product.knows(kind)).collect();
-    let is_unserved = |namespace: &&str| !operators.iter().any(|it| it.serves(kind) && it.watches(namespace));
-    let mut in_use = installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
+    let operators: Vec<&Operator> =
+        installation.operators.iter().filter(|it| it.product.knows(kind)).collect();
+    let is_unserved =
+        |namespace: &&str| !operators.iter().any(|it| it.serves(kind) && it.watches(namespace));
+    let mut in_use =
+        installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
         // Reported once, for whichever kind is first.
@@ -108,11 +121,19 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     if held_elsewhere == Ok(true) {
         return None;
     }
-    let switched_off = operators.iter().find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
-    let subject = if switched_off.is_some() { kind.to_string() } else { kind.family()?.description.to_owned() };
+    let switched_off = operators
+        .iter()
+        .find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
+    let subject = if switched_off.is_some() {
+        kind.to_string()
+    } else {
+        kind.family()?.description.to_owned()
+    };
     let what = place.map(|place| format!("serves {subject} in namespace {place}"));
     let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
-    let (object, evidence, fix) = match switched_off.or(operators.iter().min_by_key(|operator| operator.replicas > 0)) {
+    let (object, evidence, fix) = match switched_off
+        .or(operators.iter().min_by_key(|operator| operator.replicas > 0))
+    {
         Some(it) if switched_off.is_some() => (
             it.subject(),
             format!("{} has that kind switched off", it.product),
@@ -121,7 +142,8 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
         Some(it) if it.replicas == 0 => (
             it.subject(),
             format!("{} is scaled to zero", it.product),
-            "Start it:".to_owned() + &it.kubectl(format!("scale deployment {} --replicas=1", it.name)),
+            "Start it:".to_owned()
+                + &it.kubectl(format!("scale deployment {} --replicas=1", it.name)),
         ),
         Some(it) => (
             it.subject(),
@@ -141,26 +163,42 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
 
 /// An operator that is no Deployment, such as a local process, shows by its Lease.
 fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> Seen<'a, bool> {
-    let [ours, kuberays] = [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
+    let [ours, kuberays] =
+        [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
     let (ours, kuberays) = (ours?, kuberays?);
     Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
 }
 
 /// The namespaces in which the product's Lease is held, and no Deployment of it is.
-fn unknown_holders<'a>(product: Product, installation: &Installation, case: &Case<'a>) -> Seen<'a, Vec<&'a str>> {
-    let path = format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}", product.lease());
-    let list =
-        case.get(path, &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"])?;
+fn unknown_holders<'a>(
+    product: Product,
+    installation: &Installation,
+    case: &Case<'a>,
+) -> Seen<'a, Vec<&'a str>> {
+    let path = format!(
+        "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}",
+        product.lease()
+    );
+    let list = case.get(
+        path,
+        &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"],
+    )?;
     let is_fresh = |renewed: Time| renewed.plus_seconds(LEASE_SECONDS) > installation.now;
     let is_held = |lease: &&Value| {
         !text(&lease["spec"]["holderIdentity"]).is_empty()
             && Time::deserialize(&lease["spec"]["renewTime"]).is_ok_and(is_fresh)
     };
-    let is_known =
-        |namespace| installation.operators.iter().any(|it| (it.product, &*it.namespace) == (product, namespace));
+    let is_known = |namespace| {
+        installation.operators.iter().any(|it| (it.product, &*it.namespace) == (product, namespace))
+    };
     let holders = |list: &'a Value| {
         let held = items(&list["items"]).iter().filter(is_held);
-        held.map(|lease| text(&lease["metadata"]["namespace"])).filter(|namespace| !is_known(*namespace)).collect()
+        held.map(|lease| text(&lease["metadata"]["namespace"]))
+            .filter(|namespace| !is_known(*namespace))
+            .collect()
     };
-    Some(list.map(holders).or_else(|error| if error.code == 404 { Ok(Vec::new()) } else { Err(error) }))
+    Some(
+        list.map(holders)
+            .or_else(|error| if error.code == 404 { Ok(Vec::new()) } else { Err(error) }),
+    )
 }

@@ -17,7 +17,14 @@ const OLDEST_MINOR: u32 = 29;
 pub fn check(case: &Case) -> Option<Finding> {
     let version = text(&case.get("/version".to_owned(), &["gitVersion"])?.ok()?["gitVersion"]);
     let minor: u32 = version.strip_prefix("v1.")?.split('.').next()?.parse().ok()?;
-    let summary = format!("the API server is {version}, and Heliostat needs 1.{OLDEST_MINOR} or later");
-    let finding = Finding::new(PAGE.code, Severity::Error, Subject::default(), summary, "Upgrade Kubernetes.");
+    let summary =
+        format!("the API server is {version}, and Heliostat needs 1.{OLDEST_MINOR} or later");
+    let finding = Finding::new(
+        PAGE.code,
+        Severity::Error,
+        Subject::default(),
+        summary,
+        "Upgrade Kubernetes.",
+    );
     (minor < OLDEST_MINOR).then_some(finding)
 }

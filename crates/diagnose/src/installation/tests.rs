@@ -10,8 +10,7 @@ fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
     let pod = json!({"containers": [{"name": "manager", "image": image, "args": arguments}]});
     let template = json!({"metadata": {"labels": {"app.kubernetes.io/component": "kuberay-operator"}}, "spec": pod});
     let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
-    let deployment =
-        json!({"metadata": {"name": "a", "namespace": namespace}, "spec": spec, "status": {"availableReplicas": 1}});
+    let deployment = json!({"metadata": {"name": "a", "namespace": namespace}, "spec": spec, "status": {"availableReplicas": 1}});
     Operator::of(&serde_json::from_value(deployment).unwrap()).unwrap()
 }
 
@@ -25,10 +24,15 @@ fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
 }
 
 fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, Value)]) -> Report {
-    settle(answers, |query_results| diagnose(&Installation { unserved, ..installation(operators, query_results) }))
+    settle(answers, |query_results| {
+        diagnose(&Installation { unserved, ..installation(operators, query_results) })
+    })
 }
 
-fn installation<'a>(operators: &'a [Operator], query_results: &'a QueryResults) -> Installation<'a> {
+fn installation<'a>(
+    operators: &'a [Operator],
+    query_results: &'a QueryResults,
+) -> Installation<'a> {
     let in_use = &[(Kind::RAY_JOB, "team")];
     Installation {
         catalog: catalog(),
@@ -55,23 +59,30 @@ fn report_on_pod(mut container: Value, log: &str) -> Report {
 #[test]
 fn a_refused_flag_is_quoted_and_not_the_usage_after_it() {
     let refusal = "error: invalid value 'job' for '--default-restart-scope <SCOPE>': \"job\" is neither Pod nor Job";
-    let crashed = json!({"ready": false, "restartCount": 3, "lastState": {"terminated": {"exitCode": 2}}});
-    let report = report_on_pod(crashed, &format!("{refusal}\n\nFor more information, try '--help'.\n"));
+    let crashed =
+        json!({"ready": false, "restartCount": 3, "lastState": {"terminated": {"exitCode": 2}}});
+    let report =
+        report_on_pod(crashed, &format!("{refusal}\n\nFor more information, try '--help'.\n"));
     assert_says(&report, "Error operator-failing", "it refuses one of its settings");
     assert_eq!(report.findings[0].evidence[1], format!("log: {refusal}"));
 }
 
 #[test]
 fn the_previous_log_is_offered_only_once_there_is_one() {
-    let fix = |field: &str| report_on_pod(json!({field: {"terminated": {"exitCode": 1}}}), "").findings.remove(0).fix;
+    let fix = |field: &str| {
+        report_on_pod(json!({field: {"terminated": {"exitCode": 1}}}), "").findings.remove(0).fix
+    };
     assert!(fix("state").ends_with("logs p -c manager"));
     assert!(fix("lastState").ends_with("logs p -c manager --previous"));
 }
 
 #[test]
 fn failing_watches_are_an_error_while_the_pod_is_not_ready() {
-    let log = format!(r#"{{"message":"{WATCHES_FAILING}pods, rayjobs.ray.io; retrying","error":"etcd is away"}}"#);
-    let when_ready = |is_ready| report_on_pod(json!({"ready": is_ready, "state": {"running": {}}}), &log);
+    let log = format!(
+        r#"{{"message":"{WATCHES_FAILING}pods, rayjobs.ray.io; retrying","error":"etcd is away"}}"#
+    );
+    let when_ready =
+        |is_ready| report_on_pod(json!({"ready": is_ready, "state": {"running": {}}}), &log);
     assert_says(&when_ready(false), "Error operator-failing", "cannot watch rayjobs.ray.io, pods");
     assert_eq!(said(&when_ready(true)), "");
 }
@@ -100,7 +111,8 @@ fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
 
 #[test]
 fn a_server_before_1_29_is_unsupported() {
-    let on = |version| report(&[kuberay("ray", &[])], &[("/version", json!({"gitVersion": version}))]);
+    let on =
+        |version| report(&[kuberay("ray", &[])], &[("/version", json!({"gitVersion": version}))]);
     assert_says(&on("v1.28.15-eks-2d5f260"), "Error kubernetes-unsupported", "v1.28.15");
     assert_eq!(said(&on("v1.29.0-gke.1")), "");
 }
@@ -109,10 +121,14 @@ fn a_server_before_1_29_is_unsupported() {
 fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
     let restarted_at = |second| {
         let end = json!({"terminated": {"exitCode": 1, "finishedAt": at(second)}});
-        let container = json!({"name": "manager", "ready": true, "restartCount": 155, "lastState": end});
+        let container =
+            json!({"name": "manager", "ready": true, "restartCount": 155, "lastState": end});
         let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
         let log = r#"{"msg":"if kind is a CRD, it should be installed","error":"no matches for kind \"RayJob\" in version \"ray.io/v1\""}"#;
-        report(&[kuberay("ray", &[])], &[("/pods?", json!({"items": [pod]})), ("previous log", json!(log))])
+        report(
+            &[kuberay("ray", &[])],
+            &[("/pods?", json!({"items": [pod]})), ("previous log", json!(log))],
+        )
     };
     assert_says(&restarted_at(950), "Error operator-failing", "the CRD of RayJob is not installed");
     assert_eq!(said(&restarted_at(100)), "");
@@ -126,7 +142,10 @@ fn a_log_earns_a_command_only_for_a_routine_right_of_the_operator_itself() {
         let log = format!(
             r#"x is forbidden: User "system:serviceaccount:{user}" cannot list resource "{resource}" in API group """#
         );
-        let report = report(&[kuberay("ray", &[])], &[("/pods?", json!({"items": [pod]})), ("log of", json!(log))]);
+        let report = report(
+            &[kuberay("ray", &[])],
+            &[("/pods?", json!({"items": [pod]})), ("log of", json!(log))],
+        );
         report.findings.iter().map(|finding| finding.fix.contains("\nkubectl")).collect::<Vec<_>>()
     };
     assert_eq!(fixes("ray:default", "endpoints"), [true]);
@@ -138,34 +157,57 @@ fn a_log_earns_a_command_only_for_a_routine_right_of_the_operator_itself() {
 fn only_operators_that_watch_the_namespace_count() {
     let (ours, theirs) = (["--watch-namespace", "a,team"], ["-watch-namespace=other"]);
     assert_eq!(said(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");
-    assert_says(&report(&[kuberay("one", &ours), kuberay("two", &[])], &[]), "Error operator-duplicated", "");
-    assert_says(&report(&[kuberay("two", &theirs)], &[]), "Error operator-absent", "in namespace team");
+    assert_says(
+        &report(&[kuberay("one", &ours), kuberay("two", &[])], &[]),
+        "Error operator-duplicated",
+        "",
+    );
+    assert_says(
+        &report(&[kuberay("two", &theirs)], &[]),
+        "Error operator-absent",
+        "in namespace team",
+    );
 }
 
 #[test]
 fn a_crd_of_another_version_is_not_called_missing() {
     let ours = [operator("example.com/heliostat:1", "ours", &[])];
     let with = |kind: Kind, version| {
-        report_without(&[kind], &ours, &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))])
+        report_without(
+            &[kind],
+            &ours,
+            &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))],
+        )
     };
     assert_says(&with(Kind::MPI_JOB, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
     assert_says(&with(Kind::RAY_JOB, "v1alpha1"), "Error crd-outdated", "has v1alpha1 and no v1");
-    assert_says(&report_without(&[Kind::RAY_JOB], &ours, &[]), "Warning crd-missing", "the other kinds are served");
+    assert_says(
+        &report_without(&[Kind::RAY_JOB], &ours, &[]),
+        "Warning crd-missing",
+        "the other kinds are served",
+    );
 }
 
 #[test]
 fn operators_may_share_a_namespace_if_they_share_no_kind() {
     let ours = |flag| operator("example.com/heliostat:1", "ours", &["--disable=MPIJob", flag]);
     assert_eq!(said(&report(&[ours("--disable=ray"), kuberay("ray", &[])], &[])), "");
-    assert_says(&report(&[ours("--disable=RayCronJob"), kuberay("ray", &[])], &[]), "Warning operator-duplicated", "");
-    assert_says(&report(&[ours("--disable=rayjobs")], &[]), "Error operator-absent", "serves RayJob in");
+    assert_says(
+        &report(&[ours("--disable=RayCronJob"), kuberay("ray", &[])], &[]),
+        "Warning operator-duplicated",
+        "",
+    );
+    assert_says(
+        &report(&[ours("--disable=rayjobs")], &[]),
+        "Error operator-absent",
+        "serves RayJob in",
+    );
 }
 
 #[test]
 fn a_local_process_shows_by_its_lease() {
     let renewed_at = |second| {
-        let lease =
-            json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "laptop", "renewTime": at(second)}});
+        let lease = json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "laptop", "renewTime": at(second)}});
         report(&[], &[("heliostat-leader", json!({"items": [lease]}))])
     };
     assert_eq!(said(&renewed_at(995)), "");
@@ -174,9 +216,14 @@ fn a_local_process_shows_by_its_lease() {
 
 #[test]
 fn two_operators_are_an_error_unless_ours_is_sure_to_wait() {
-    let beside_kuberay =
-        |flag| report(&[operator("example.com/heliostat:1", "ours", &[flag]), kuberay("ray", &[])], &[]);
-    assert_says(&beside_kuberay("--ignore-upstream-operators=false"), "Warning operator-duplicated", "Heliostat waits");
+    let beside_kuberay = |flag| {
+        report(&[operator("example.com/heliostat:1", "ours", &[flag]), kuberay("ray", &[])], &[])
+    };
+    assert_says(
+        &beside_kuberay("--ignore-upstream-operators=false"),
+        "Warning operator-duplicated",
+        "Heliostat waits",
+    );
     assert_says(&beside_kuberay("--ignore-upstream-operators"), "Error operator-duplicated", "");
     assert_says(&beside_kuberay("--watch-namespace=team"), "Error operator-duplicated", "");
 }
@@ -192,14 +239,23 @@ fn a_kuberay_that_is_no_deployment_shows_by_its_lease() {
 #[test]
 fn a_webhook_is_reported_if_it_is_upstreams_and_leads_nowhere() {
     let with = |service: &str, port: u16, is_ready: bool| {
-        let webhook =
-            json!({"name": "vrayjob.kb.io", "clientConfig": {"service": {"namespace": "a", "name": service}}});
+        let webhook = json!({"name": "vrayjob.kb.io", "clientConfig": {"service": {"namespace": "a", "name": service}}});
         let answers = [
-            ("validatingwebhook", json!({"items": [{"metadata": {"name": "hooks"}, "webhooks": [webhook]}]})),
+            (
+                "validatingwebhook",
+                json!({"items": [{"metadata": {"name": "hooks"}, "webhooks": [webhook]}]}),
+            ),
             ("/services/", json!({"spec": {"ports": [{"port": port}]}})),
-            ("endpointslices", json!({"items": [{"endpoints": [{"conditions": {"ready": is_ready}}]}]})),
+            (
+                "endpointslices",
+                json!({"items": [{"endpoints": [{"conditions": {"ready": is_ready}}]}]}),
+            ),
         ];
-        report(&[kuberay("ray", &[])], &answers).findings.iter().map(|it| it.evidence.concat()).collect::<String>()
+        report(&[kuberay("ray", &[])], &answers)
+            .findings
+            .iter()
+            .map(|it| it.evidence.concat())
+            .collect::<String>()
     };
     assert!(with("kuberay-webhook-service", 443, false).ends_with("has no ready pod"));
     assert!(with("kuberay-webhook-service", 8080, true).ends_with("has no port 443"));

@@ -37,8 +37,10 @@ const RECORDS: &[&str] = &[
 ];
 
 const ANNOTATION_BYTES: usize = 256 << 10;
-const LABEL_SYNTAX: &str = "Use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.";
-pub const DNS_LABEL_SYNTAX: &str = "Use at most 63 lower-case letters, digits and `-`, with no `-` at either end.";
+const LABEL_SYNTAX: &str =
+    "Use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.";
+pub const DNS_LABEL_SYNTAX: &str =
+    "Use at most 63 lower-case letters, digits and `-`, with no `-` at either end.";
 
 pub enum Class {
     Served(Kind),
@@ -52,7 +54,8 @@ pub enum Class {
 pub fn classify(catalog: &Catalog, api_version: &str, subject: &Subject) -> Class {
     let (name, group) = (&*subject.kind, group_of(api_version));
     let mistaken = |field: &str, summary: String, fix: String| {
-        let finding = Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
+        let finding =
+            Finding::new(invalid_spec::PAGE.code, Severity::Error, subject.clone(), summary, fix);
         Class::Mistaken(Box::new(finding.at(field)))
     };
     if let Some(kind) = catalog.served_as(api_version, name) {
@@ -66,13 +69,15 @@ pub fn classify(catalog: &Catalog, api_version: &str, subject: &Subject) -> Clas
         let fix = format!("Use `apiVersion: {}`.", kind.api_version());
         return mistaken("apiVersion", format!("{kind} is not served as {api_version:?}"), fix);
     }
-    let in_group: Vec<&str> = catalog.workloads().filter(|kind| kind.group() == group).map(Kind::name).collect();
+    let in_group: Vec<&str> =
+        catalog.workloads().filter(|kind| kind.group() == group).map(Kind::name).collect();
     match group {
         // Other Kubeflow projects share this group.
         "kubeflow.org" if name.ends_with("Job") => Class::NotServed,
         "kubeflow.org" => Class::Other,
-        _ => schema::one_of(name, &in_group)
-            .map_or(Class::Other, |(_, fix)| mistaken("kind", format!("{group} has no kind {name:?}"), fix)),
+        _ => schema::one_of(name, &in_group).map_or(Class::Other, |(_, fix)| {
+            mistaken("kind", format!("{group} has no kind {name:?}"), fix)
+        }),
     }
 }
 
@@ -83,7 +88,9 @@ pub fn is_dns_label(name: &str) -> bool {
 /// Leaves what a new object would have, under a valid name.
 pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
     let (field, name) = match (text(&metadata["name"]), text(&metadata["generateName"])) {
-        ("", prefix) if !prefix.is_empty() => ("metadata.generateName", format!("{prefix:.58}xxxxx")),
+        ("", prefix) if !prefix.is_empty() => {
+            ("metadata.generateName", format!("{prefix:.58}xxxxx"))
+        }
         (name, _) => ("metadata.name", name.to_owned()),
     };
     let is_valid = is_subdomain(&name);
@@ -93,7 +100,8 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
         let fix = "Use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end.";
         draft.refuse(field, "is not a valid name", fix);
     }
-    let namespace = Some(draft.subject.namespace.clone()).filter(|it| it.is_empty() || is_dns_label(it));
+    let namespace =
+        Some(draft.subject.namespace.clone()).filter(|it| it.is_empty() || is_dns_label(it));
     if namespace.is_none() {
         draft.refuse("metadata.namespace", "is not a valid name", DNS_LABEL_SYNTAX);
     }
@@ -108,7 +116,8 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
 
 /// Labels and annotations, of the object or of a template.
 pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
-    let mut refuse = |path: &str, problem, fix| draft.add(page.clone(), Severity::Error, path, problem, fix);
+    let mut refuse =
+        |path: &str, problem, fix| draft.add(page.clone(), Severity::Error, path, problem, fix);
     for (map, is_labels) in [("labels", true), ("annotations", false)] {
         for (key, value) in entries(&metadata[map]) {
             let path = join(&join(path, map), key);
@@ -119,20 +128,28 @@ pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
             }
         }
     }
-    if entries(&metadata["annotations"]).map(|(key, it)| key.len() + text(it).len()).sum::<usize>() > ANNOTATION_BYTES {
-        refuse(&join(path, "annotations"), "hold more than 256 KiB", "Move the data to a ConfigMap.");
+    if entries(&metadata["annotations"]).map(|(key, it)| key.len() + text(it).len()).sum::<usize>()
+        > ANNOTATION_BYTES
+    {
+        refuse(
+            &join(path, "annotations"),
+            "hold more than 256 KiB",
+            "Move the data to a ConfigMap.",
+        );
     }
 }
 
 fn check_own_keys(metadata: &Value, draft: &mut Draft) {
-    let mut warn =
-        |path: String, problem, fix: &str| draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix);
+    let mut warn = |path: String, problem, fix: &str| {
+        draft.add(unknown_field::PAGE, Severity::Warning, &path, problem, fix)
+    };
     fn name(key: &str) -> &str {
         key.rsplit('/').next().unwrap_or(key)
     }
     let meant = |key: &str| nearest(name(key), SETTINGS.iter().map(|setting| name(setting)));
-    let is_meant_for_us =
-        |key: &str| key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some());
+    let is_meant_for_us = |key: &str| {
+        key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some())
+    };
     for (key, _) in entries(&metadata["annotations"]) {
         if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !RECORDS.contains(&&**key) {
             let fix = match SETTINGS.iter().find(|setting| Some(name(setting)) == meant(key)) {
@@ -145,7 +162,12 @@ fn check_own_keys(metadata: &Value, draft: &mut Draft) {
             warn(join("metadata.annotations", key), "has no effect", &fix);
         }
     }
-    for (key, _) in entries(&metadata["labels"]).filter(|(key, _)| SETTINGS.contains(&key.as_str())) {
-        warn(join("metadata.labels", key), "has no effect as a label", "Move it to metadata.annotations.");
+    for (key, _) in entries(&metadata["labels"]).filter(|(key, _)| SETTINGS.contains(&key.as_str()))
+    {
+        warn(
+            join("metadata.labels", key),
+            "has no effect as a label",
+            "Move it to metadata.annotations.",
+        );
     }
 }

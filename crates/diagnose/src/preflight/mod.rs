@@ -39,7 +39,8 @@ const MOST_FAULTS: usize = 100;
 pub struct Draft {
     pub kind: Kind,
     pub subject: Subject,
-    /// As it would be stored, but with stand-ins for faulty values, so that the other rules can still run.
+    /// As it would be stored, but with stand-ins for faulty values, so that the other rules can
+    /// still run.
     pub object: Value,
     pub findings: Vec<Finding>,
     /// Fields that were replaced, or that an unknown field was meant to be.
@@ -47,8 +48,14 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn examine(catalog: &'static Catalog, kind: Kind, subject: Subject, mut object: Value) -> Draft {
-        let mut draft = Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
+    pub fn examine(
+        catalog: &'static Catalog,
+        kind: Kind,
+        subject: Subject,
+        mut object: Value,
+    ) -> Draft {
+        let mut draft =
+            Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
         schema::check(&mut object, catalog.schema(kind), &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
         for template in templates(&object["spec"]) {
@@ -64,20 +71,29 @@ impl Draft {
 
     /// Whether a violation may be only the echo of a fault that is already reported.
     pub fn accounts_for(&self, violation: &Violation) -> bool {
-        let mentions = |path: &String| path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name));
+        let mentions = |path: &String| {
+            path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name))
+        };
         self.is_suspect(&violation.path) || self.suspect.iter().any(mentions)
     }
 
     fn is_suspect(&self, path: &str) -> bool {
         let is_within = |outer: &String| {
-            path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            path.strip_prefix(outer)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         self.suspect.iter().any(is_within)
     }
 
     fn add(&mut self, page: Page, severity: Severity, path: &str, problem: &str, fix: &str) {
         if !self.has_too_many_faults() && !self.is_suspect(path) {
-            let finding = Finding::new(page.code, severity, self.subject.clone(), format!("{path} {problem}"), fix);
+            let finding = Finding::new(
+                page.code,
+                severity,
+                self.subject.clone(),
+                format!("{path} {problem}"),
+                fix,
+            );
             self.findings.push(finding.at(path));
         }
     }
@@ -105,22 +121,39 @@ pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
             (crd_missing::PAGE, summary, "Install it:\nheliostat crds | kubectl apply -f -")
         }
         _ => {
-            let page =
-                if mentions(message, admission_denied::PHRASES) { admission_denied::PAGE } else { invalid_spec::PAGE };
-            (page, format!("the API server refuses it: {message}"), "Remove the cause that is quoted.")
+            let page = if mentions(message, admission_denied::PHRASES) {
+                admission_denied::PAGE
+            } else {
+                invalid_spec::PAGE
+            };
+            (
+                page,
+                format!("the API server refuses it: {message}"),
+                "Remove the cause that is quoted.",
+            )
         }
     };
     Finding::new(page.code, Severity::Error, draft.subject.clone(), summary, fix)
 }
 
 /// The items of a list field, each with its path.
-fn each<'a>(path: &str, parent: &'a Value, list: &str) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
+fn each<'a>(
+    path: &str,
+    parent: &'a Value,
+    list: &str,
+) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
     let path = format!("{path}.{list}");
-    items(&parent[list]).iter().enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item))
+    items(&parent[list])
+        .iter()
+        .enumerate()
+        .map(move |(index, item)| (format!("{path}[{index}]"), item))
 }
 
 /// A pod spec's containers of both sorts.
-fn containers<'a>(path: &str, spec: &'a Value) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
+fn containers<'a>(
+    path: &str,
+    spec: &'a Value,
+) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
     each(path, spec, "initContainers").chain(each(path, spec, "containers"))
 }
 

@@ -1,4 +1,5 @@
-//! Common faults in a pod template that a CRD admits, and for which the API server then refuses every pod.
+//! Common faults in a pod template that a CRD admits, and for which the API server then refuses
+//! every pod.
 
 use std::collections::BTreeSet;
 
@@ -14,33 +15,64 @@ use crate::rules::child_rejected::PAGE;
 use crate::rules::unknown_field::{join, nearest};
 
 /// Volumes that an operator may add, and that a template may therefore mount.
-const ADDED_VOLUMES: &[&str] =
-    &["shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage", "mpi-job-config", "mpi-job-kubectl"];
+const ADDED_VOLUMES: &[&str] = &[
+    "shared-mem",
+    "ray-logs",
+    "ray-token",
+    "ray-tls",
+    "gcs-storage",
+    "mpi-job-config",
+    "mpi-job-kubectl",
+];
 
 pub fn check(path: &str, template: &Value, draft: &mut Draft) {
     identity::check_keys(&join(path, "metadata"), &template["metadata"], PAGE, draft);
     let (path, spec) = (join(path, "spec"), &template["spec"]);
     // A Job refuses pods that always restart.
     let policies = ["Always", "OnFailure", "Never"];
-    choice(&path, spec, "restartPolicy", &policies[usize::from(path.contains("submitter"))..], draft);
-    choice(&path, spec, "dnsPolicy", &["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"], draft);
+    choice(
+        &path,
+        spec,
+        "restartPolicy",
+        &policies[usize::from(path.contains("submitter"))..],
+        draft,
+    );
+    choice(
+        &path,
+        spec,
+        "dnsPolicy",
+        &["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"],
+        draft,
+    );
     for (path, volume) in each(&path, spec, "volumes") {
         name(&path, volume, draft);
     }
-    let is_known = !draft.suspect.iter().any(|suspect| suspect.starts_with(&join(&path, "volumes")));
-    let volumes: BTreeSet<&str> = items(&spec["volumes"]).iter().map(|volume| text(&volume["name"])).collect();
+    let is_known =
+        !draft.suspect.iter().any(|suspect| suspect.starts_with(&join(&path, "volumes")));
+    let volumes: BTreeSet<&str> =
+        items(&spec["volumes"]).iter().map(|volume| text(&volume["name"])).collect();
     let mut names = BTreeSet::new();
     for (path, container) in containers(&path, spec) {
         name(&path, container, draft);
         if !names.insert(text(&container["name"])) {
-            refuse(draft, &join(&path, "name"), "is also an init container's", "Rename one of the two.");
+            refuse(
+                draft,
+                &join(&path, "name"),
+                "is also an init container's",
+                "Rename one of the two.",
+            );
         }
         image(&path, container, draft);
         ports(&path, container, draft);
         resources(&join(&path, "resources"), &container["resources"], draft);
         for (path, variable) in each(&path, container, "env") {
             if !text(&variable["value"]).is_empty() && variable["valueFrom"].is_object() {
-                refuse(draft, &join(&path, "valueFrom"), "stands beside a value", "Keep one of the two.");
+                refuse(
+                    draft,
+                    &join(&path, "valueFrom"),
+                    "stands beside a value",
+                    "Keep one of the two.",
+                );
             }
         }
         if is_known {
@@ -84,20 +116,28 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
         }
         choice(&path, port, "protocol", &["TCP", "UDP", "SCTP"], draft);
         let name = text(&port["name"]);
-        let is_valid =
-            name.len() <= 15 && is_dns_label(name) && name.contains(char::is_alphabetic) && !name.contains("--");
+        let is_valid = name.len() <= 15
+            && is_dns_label(name)
+            && name.contains(char::is_alphabetic)
+            && !name.contains("--");
         if !name.is_empty() && !is_valid {
             let fix = "Use at most 15 lower-case letters, digits and single `-`, with at least one letter.";
             refuse(draft, &join(&path, "name"), "is not a valid port name", fix);
         } else if !name.is_empty() && !names.insert(name) {
-            refuse(draft, &join(&path, "name"), "repeats an earlier port's", "Rename one of the two.");
+            refuse(
+                draft,
+                &join(&path, "name"),
+                "repeats an earlier port's",
+                "Rename one of the two.",
+            );
         }
     }
 }
 
 fn resources(path: &str, resources: &Value, draft: &mut Draft) {
-    let is_builtin =
-        |name: &str| matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-");
+    let is_builtin = |name: &str| {
+        matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-")
+    };
     let at = |list: &str, name: &str| join(&join(path, list), name);
     for list in ["limits", "requests"] {
         for (name, amount) in entries(&resources[list]) {
@@ -118,7 +158,12 @@ fn resources(path: &str, resources: &Value, draft: &mut Draft) {
             let problem = format!("is {request}, above its limit of {limit}");
             refuse(draft, &at("requests", name), &problem, "Lower the request or raise the limit.");
         } else if name.contains('/') && !name.contains("kubernetes.io/") && limit != Some(request) {
-            refuse(draft, &at("requests", name), "has no equal limit", "Give a device the same request and limit.");
+            refuse(
+                draft,
+                &at("requests", name),
+                "has no equal limit",
+                "Give a device the same request and limit.",
+            );
         }
     }
 }
@@ -126,10 +171,18 @@ fn resources(path: &str, resources: &Value, draft: &mut Draft) {
 fn mounts(path: &str, container: &Value, volumes: &BTreeSet<&str>, draft: &mut Draft) {
     for (path, mount) in each(path, container, "volumeMounts") {
         let name = text(&mount["name"]);
-        if !volumes.contains(name) && !ADDED_VOLUMES.contains(&name) && !draft.has_too_many_faults() {
-            let guess = nearest(name, volumes.iter().copied()).map(|near| format!("Did you mean `{near}`?"));
-            let fix = guess.as_deref().unwrap_or("Add it to the pod's volumes, or remove the mount.");
-            refuse(draft, &join(&path, "name"), &format!("is {name:?}, and the pod has no such volume"), fix);
+        if !volumes.contains(name) && !ADDED_VOLUMES.contains(&name) && !draft.has_too_many_faults()
+        {
+            let guess = nearest(name, volumes.iter().copied())
+                .map(|near| format!("Did you mean `{near}`?"));
+            let fix =
+                guess.as_deref().unwrap_or("Add it to the pod's volumes, or remove the mount.");
+            refuse(
+                draft,
+                &join(&path, "name"),
+                &format!("is {name:?}, and the pod has no such volume"),
+                fix,
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Whether all of a workload's children fit the namespace's quotas together. A dry run tells only of one.
+//! Whether all of a workload's children fit the namespace's quotas together. A dry run tells only
+//! of one.
 
 use std::collections::BTreeMap;
 
@@ -29,9 +30,13 @@ pub fn query(namespace: &str) -> Query {
     Query::api(format!("/api/v1/namespaces/{namespace}/resourcequotas"), &keep)
 }
 
-/// A workload that `exists` is already among what is used, so it is held only against the whole of each quota.
+/// A workload that `exists` is already among what is used, so it is held only against the whole of
+/// each quota.
 pub fn check(draft: &Draft, demands: &[Demand], quotas: &Value, exists: bool) -> Vec<Finding> {
-    items(&quotas["items"]).iter().filter_map(|quota| against(quota, draft, demands, exists)).collect()
+    items(&quotas["items"])
+        .iter()
+        .filter_map(|quota| against(quota, draft, demands, exists))
+        .collect()
 }
 
 fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Option<Finding> {
@@ -39,21 +44,29 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
     let usages: Vec<_> = counted.map(|demand| (demand, usage(demand))).collect();
     let (mut excesses, mut evidence, mut can_ever_fit) = (Vec::new(), Vec::new(), true);
     for (resource, allowed) in entries(&quota["spec"]["hard"]) {
-        let shares = usages.iter().filter_map(|(demand, usage)| Some((*demand, *usage.get(resource)?)));
+        let shares =
+            usages.iter().filter_map(|(demand, usage)| Some((*demand, *usage.get(resource)?)));
         let asked: Quantity = shares.clone().map(|(demand, each)| each.times(demand.count)).sum();
         let (used, allowed) = (quantity(&quota["status"]["used"][resource]), quantity(allowed));
-        if !asked.is_zero() && [asked, used.times(i64::from(!exists))].into_iter().sum::<Quantity>() > allowed {
+        if !asked.is_zero()
+            && [asked, used.times(i64::from(!exists))].into_iter().sum::<Quantity>() > allowed
+        {
             can_ever_fit &= asked <= allowed;
             excesses.push(format!("{resource}: asked {asked}, used {used}, allowed {allowed}"));
-            let shares: Vec<_> =
-                shares.map(|(demand, each)| format!("{} x {each} for {}", demand.count, demand.label)).collect();
+            let shares: Vec<_> = shares
+                .map(|(demand, each)| format!("{} x {each} for {}", demand.count, demand.label))
+                .collect();
             evidence.push(format!("{resource}: {}", shares.join(", ")));
         }
     }
     let (name, namespace) = (text(&quota["metadata"]["name"]), &draft.subject.namespace);
-    let summary = format!("ResourceQuota {name} has no room for the whole workload; {}", excesses.join("; "));
-    let advice = if can_ever_fit { "Wait for others to end, ask for less," } else { "Ask for less," };
-    let fix = format!("{advice} or have the quota raised:\nkubectl -n {namespace} describe resourcequota {name}");
+    let summary =
+        format!("ResourceQuota {name} has no room for the whole workload; {}", excesses.join("; "));
+    let advice =
+        if can_ever_fit { "Wait for others to end, ask for less," } else { "Ask for less," };
+    let fix = format!(
+        "{advice} or have the quota raised:\nkubectl -n {namespace} describe resourcequota {name}"
+    );
     let finding = Finding::new(PAGE.code, Severity::Error, draft.subject.clone(), summary, fix);
     (!excesses.is_empty()).then(|| finding.with_evidence(evidence).at("spec"))
 }
@@ -61,19 +74,30 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
 /// What one object counts for, under each name that a quota may use.
 fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
     let (one, spec) = (Quantity::millis(1000), &demand.manifest["spec"]);
-    let mut usage = BTreeMap::from([(format!("count/{}", demand.kind.resource()), one), (demand.kind.resource(), one)]);
+    let mut usage = BTreeMap::from([
+        (format!("count/{}", demand.kind.resource()), one),
+        (demand.kind.resource(), one),
+    ]);
     if demand.kind == Kind::POD {
         for (name, amount) in pod_total(spec, &["limits", "requests"]) {
             usage.extend([(format!("requests.{name}"), amount), (name.to_owned(), amount)]);
         }
-        usage.extend(pod_total(spec, &["limits"]).into_iter().map(|(name, amount)| (format!("limits.{name}"), amount)));
+        usage.extend(
+            pod_total(spec, &["limits"])
+                .into_iter()
+                .map(|(name, amount)| (format!("limits.{name}"), amount)),
+        );
     }
     if demand.kind == Kind::SERVICE && matches!(text(&spec["type"]), "NodePort" | "LoadBalancer") {
         let has_node_ports = spec["allocateLoadBalancerNodePorts"] != false;
         usage.extend(
-            has_node_ports.then(|| ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))),
+            has_node_ports.then(|| {
+                ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))
+            }),
         );
-        usage.extend((spec["type"] == "LoadBalancer").then(|| ("services.loadbalancers".into(), one)));
+        usage.extend(
+            (spec["type"] == "LoadBalancer").then(|| ("services.loadbalancers".into(), one)),
+        );
     }
     usage
 }
@@ -82,11 +106,15 @@ fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
 fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity> {
     type Amounts<'a> = BTreeMap<&'a str, Quantity>;
     let read = |list: &'a Value| entries(list).map(|(name, amount)| (&**name, quantity(amount)));
-    let of =
-        |holder: &'a Value| -> Amounts<'a> { lists.iter().flat_map(|list| read(&holder["resources"][list])).collect() };
+    let of = |holder: &'a Value| -> Amounts<'a> {
+        lists.iter().flat_map(|list| read(&holder["resources"][list])).collect()
+    };
     let plus = |mut total: Amounts<'a>, more: Amounts<'a>| {
         for (name, amount) in more {
-            total.entry(name).and_modify(|sum| *sum = [*sum, amount].into_iter().sum()).or_insert(amount);
+            total
+                .entry(name)
+                .and_modify(|sum| *sum = [*sum, amount].into_iter().sum())
+                .or_insert(amount);
         }
         total
     };
@@ -97,7 +125,10 @@ fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity>
     }
     let mut total = items(&spec["containers"]).iter().map(of).fold(sidecars, plus);
     for (name, peak) in peaks {
-        total.entry(name).and_modify(|most| *most = if peak > *most { peak } else { *most }).or_insert(peak);
+        total
+            .entry(name)
+            .and_modify(|most| *most = if peak > *most { peak } else { *most })
+            .or_insert(peak);
     }
     total.extend(of(spec));
     plus(total, read(&spec["overhead"]).collect())
@@ -105,10 +136,15 @@ fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity>
 
 /// A scope that is not known here counts nothing, and leaves the matter to the dry runs.
 fn is_in_scope(quota: &Value, demand: &Demand) -> bool {
-    let named = items(&quota["scopes"]).iter().map(|scope| json!({"scopeName": scope, "operator": "Exists"}));
+    let named = items(&quota["scopes"])
+        .iter()
+        .map(|scope| json!({"scopeName": scope, "operator": "Exists"}));
     let spec = &demand.manifest["spec"];
-    let is_best_effort =
-        || !pod_total(spec, &["limits", "requests"]).keys().any(|name| matches!(*name, "cpu" | "memory"));
+    let is_best_effort = || {
+        !pod_total(spec, &["limits", "requests"])
+            .keys()
+            .any(|name| matches!(*name, "cpu" | "memory"))
+    };
     let class = &spec["priorityClassName"];
     named.chain(items(&quota["scopeSelector"]["matchExpressions"]).iter().cloned()).all(|scope| {
         demand.kind == Kind::POD
@@ -119,7 +155,9 @@ fn is_in_scope(quota: &Value, demand: &Demand) -> bool {
                 ("NotBestEffort", _) => !is_best_effort(),
                 ("PriorityClass", "In") => items(&scope["values"]).contains(class),
                 ("PriorityClass", "NotIn") => !items(&scope["values"]).contains(class),
-                ("PriorityClass", operator) => text(class).is_empty() == (operator == "DoesNotExist"),
+                ("PriorityClass", operator) => {
+                    text(class).is_empty() == (operator == "DoesNotExist")
+                }
                 _ => false,
             }
     })

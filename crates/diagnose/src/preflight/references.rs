@@ -43,7 +43,10 @@ pub fn of(draft: &Draft) -> Vec<Reference> {
     let mut all = Vec::new();
     let mut add = |target, path: &str, holder: &Value, field: &str| {
         let name = text(&holder[field]).to_owned();
-        let keys = items(&holder["items"]).iter().chain([holder]).filter_map(|it| Some(it["key"].as_str()?.to_owned()));
+        let keys = items(&holder["items"])
+            .iter()
+            .chain([holder])
+            .filter_map(|it| Some(it["key"].as_str()?.to_owned()));
         if !name.is_empty() && holder["optional"] != true {
             all.push(Reference { name, target, keys: keys.collect(), field: join(path, field) });
         }
@@ -57,23 +60,36 @@ pub fn of(draft: &Draft) -> Vec<Reference> {
             add(SECRET, &path, secret, "name");
         }
         let mut within = |path: &str, parent: &Value, sources: &[(&str, Target, &str)]| {
-            sources
-                .iter()
-                .for_each(|&(source, target, field)| add(target, &join(path, source), &parent[source], field));
+            sources.iter().for_each(|&(source, target, field)| {
+                add(target, &join(path, source), &parent[source], field)
+            });
         };
         for (path, volume) in each(&path, spec, "volumes") {
-            within(&path, volume, &[("secret", SECRET, "secretName"), ("configMap", CONFIG_MAP, "name")]);
+            within(
+                &path,
+                volume,
+                &[("secret", SECRET, "secretName"), ("configMap", CONFIG_MAP, "name")],
+            );
             within(&path, volume, &[("persistentVolumeClaim", CLAIM, "claimName")]);
             for (path, source) in each(&join(&path, "projected"), &volume["projected"], "sources") {
-                within(&path, source, &[("secret", SECRET, "name"), ("configMap", CONFIG_MAP, "name")]);
+                within(
+                    &path,
+                    source,
+                    &[("secret", SECRET, "name"), ("configMap", CONFIG_MAP, "name")],
+                );
             }
         }
         for (path, container) in containers(&path, spec) {
             for (path, source) in each(&path, container, "envFrom") {
-                within(&path, source, &[("secretRef", SECRET, "name"), ("configMapRef", CONFIG_MAP, "name")]);
+                within(
+                    &path,
+                    source,
+                    &[("secretRef", SECRET, "name"), ("configMapRef", CONFIG_MAP, "name")],
+                );
             }
             for (path, variable) in each(&path, container, "env") {
-                let sources = [("secretKeyRef", SECRET, "name"), ("configMapKeyRef", CONFIG_MAP, "name")];
+                let sources =
+                    [("secretKeyRef", SECRET, "name"), ("configMapKeyRef", CONFIG_MAP, "name")];
                 within(&join(&path, "valueFrom"), &variable["valueFrom"], &sources);
             }
         }
@@ -90,9 +106,11 @@ impl Reference {
         self.target.1.contains("{}")
     }
 
-    /// It keeps the names of the keys and none of their values. `None` for a name that no object can have.
+    /// It keeps the names of the keys and none of their values. `None` for a name that no object
+    /// can have.
     pub fn query(&self, namespace: &str) -> Option<Query> {
-        let keep = self.keys.iter().flat_map(|key| KEY_HOLDERS.map(|holder| format!("{holder}/{key}/-")));
+        let keep =
+            self.keys.iter().flat_map(|key| KEY_HOLDERS.map(|holder| format!("{holder}/{key}/-")));
         let path = format!("{}/{}", self.target.1.replace("{}", namespace), self.name);
         is_subdomain(&self.name).then(|| Query::Api { path, keep: keep.collect() })
     }
@@ -100,23 +118,39 @@ impl Reference {
     /// `found` is the object, if it exists.
     pub fn check(&self, draft: &Draft, found: Option<&Value>) -> Option<Finding> {
         let (kind, name) = (self.kind(), &self.name);
-        let place =
-            if self.is_namespaced() { format!(" in namespace {}", draft.subject.namespace) } else { String::new() };
+        let place = if self.is_namespaced() {
+            format!(" in namespace {}", draft.subject.namespace)
+        } else {
+            String::new()
+        };
         let (summary, fix) = match found {
-            None => (format!("{kind} {name:?} does not exist{place}"), "Create it first, or correct the name."),
+            None => (
+                format!("{kind} {name:?} does not exist{place}"),
+                "Create it first, or correct the name.",
+            ),
             Some(object) => {
-                let key = self.keys.iter().find(|key| KEY_HOLDERS.iter().all(|it| object[it].get(key).is_none()))?;
+                let key = self
+                    .keys
+                    .iter()
+                    .find(|key| KEY_HOLDERS.iter().all(|it| object[it].get(key).is_none()))?;
                 (format!("{kind} {name:?} has no key {key:?}"), "Add the key, or correct its name.")
             }
         };
         // The kubelet tries the pull without it.
-        let severity = if self.field.contains("imagePullSecrets") { Severity::Warning } else { Severity::Error };
+        let severity = if self.field.contains("imagePullSecrets") {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
         Some(Finding::new(PAGE.code, severity, draft.subject.clone(), summary, fix).at(&self.field))
     }
 
-    /// For an object that is not there yet: its absence would hide whatever else a dry run of the pod can tell.
+    /// For an object that is not there yet: its absence would hide whatever else a dry run of the
+    /// pod can tell.
     pub fn remove_from(&self, pod: &mut Value) {
-        let is_it = |field: &str, value: &Value| AT_ADMISSION.contains(&(field, self.target)) && *value == *self.name;
+        let is_it = |field: &str, value: &Value| {
+            AT_ADMISSION.contains(&(field, self.target)) && *value == *self.name
+        };
         if let Some(spec) = pod["spec"].as_object_mut() {
             spec.retain(|field, value| !is_it(field, value));
         }

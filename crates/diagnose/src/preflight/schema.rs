@@ -28,15 +28,18 @@ type Fault = (String, String);
 
 impl Walk<'_> {
     fn value(&mut self, value: &mut Value, schema: &'static Value, path: &str) {
-        let fault =
-            type_fault(value, schema).or_else(|| choice_fault(value, schema)).or_else(|| bound_fault(value, schema));
+        let fault = type_fault(value, schema)
+            .or_else(|| choice_fault(value, schema))
+            .or_else(|| bound_fault(value, schema));
         if let Some((problem, fix)) = fault.or_else(|| self.pattern_fault(value, schema)) {
             self.draft.refuse(path, &problem, &fix);
             *value = blank(schema);
             return;
         }
         match value {
-            Value::Object(fields) if schema.get("properties").is_some() => self.record(fields, schema, path),
+            Value::Object(fields) if schema.get("properties").is_some() => {
+                self.record(fields, schema, path)
+            }
             Value::Object(fields) if schema["additionalProperties"].is_object() => {
                 fields.retain(|_, field| !field.is_null());
                 for (key, field) in fields {
@@ -57,7 +60,8 @@ impl Walk<'_> {
         let known = &schema["properties"];
         self.levels.push((path.to_owned(), schema));
         fields.retain(|_, field| !field.is_null());
-        let unknown: Vec<String> = fields.keys().filter(|name| known.get(name).is_none()).cloned().collect();
+        let unknown: Vec<String> =
+            fields.keys().filter(|name| known.get(name).is_none()).cloned().collect();
         for name in unknown {
             fields.remove(&name);
             self.unknown(&name, path, fields);
@@ -65,7 +69,8 @@ impl Walk<'_> {
         for (name, field) in fields.iter_mut() {
             self.value(field, &known[name], &join(path, name));
         }
-        for name in required(schema).filter(|name| !fields.contains_key(*name)).collect::<Vec<_>>() {
+        for name in required(schema).filter(|name| !fields.contains_key(*name)).collect::<Vec<_>>()
+        {
             self.draft.refuse(&join(path, name), "is missing", &format!("Add `{name}`."));
             fields.insert(name.to_owned(), blank(&known[name]));
         }
@@ -77,8 +82,15 @@ impl Walk<'_> {
             return;
         }
         let (meant, fix) = unknown_field::advice(name, &self.levels);
-        self.draft.add(unknown_field::PAGE, Severity::Error, &join(path, name), "is not a field", &fix);
-        // That the right field is missing would be the same fault again. A mapping elsewhere may well be there.
+        self.draft.add(
+            unknown_field::PAGE,
+            Severity::Error,
+            &join(path, name),
+            "is not a field",
+            &fix,
+        );
+        // That the right field is missing would be the same fault again. A mapping elsewhere may
+        // well be there.
         let is_absent_here = |meant: &String| {
             entries(&self.levels.last().map_or(&Value::Null, |(_, schema)| schema)["properties"])
                 .any(|(real, _)| join(path, real) == *meant && !siblings.contains_key(real))
@@ -89,30 +101,45 @@ impl Walk<'_> {
     }
 
     fn list_keys(&mut self, list: &[Value], schema: &Value, path: &str) {
-        let keys: Vec<&str> = items(&schema["x-kubernetes-list-map-keys"]).iter().map(text).collect();
+        let keys: Vec<&str> =
+            items(&schema["x-kubernetes-list-map-keys"]).iter().map(text).collect();
         let Some(first) = keys.first() else { return };
         let mut seen = BTreeSet::new();
         for (index, item) in list.iter().enumerate() {
             let of = |key: &&str| {
-                format!("{key} {}", item.get(key).unwrap_or(&schema["items"]["properties"][key]["default"]))
+                format!(
+                    "{key} {}",
+                    item.get(key).unwrap_or(&schema["items"]["properties"][key]["default"])
+                )
             };
             let identity = keys.iter().map(of).collect::<Vec<_>>().join(" and ");
             if !seen.insert(identity.clone()) {
                 let problem = format!("repeats an earlier entry with {identity}");
-                self.draft.refuse(&format!("{path}[{index}].{first}"), &problem, "Remove or rename one of the two.");
+                self.draft.refuse(
+                    &format!("{path}[{index}].{first}"),
+                    &problem,
+                    "Remove or rename one of the two.",
+                );
             }
         }
     }
 
     fn pattern_fault(&mut self, value: &Value, schema: &'static Value) -> Option<Fault> {
         let (written, pattern) = value.as_str().zip(schema["pattern"].as_str())?;
-        if self.patterns.entry(pattern).or_insert_with(|| Regex::new(pattern).ok()).as_ref()?.is_match(written) {
+        if self
+            .patterns
+            .entry(pattern)
+            .or_insert_with(|| Regex::new(pattern).ok())
+            .as_ref()?
+            .is_match(written)
+        {
             return None;
         }
         Some(match is_int_or_string(schema) {
-            true => {
-                (format!("is {value}, which is no quantity"), "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned())
-            }
+            true => (
+                format!("is {value}, which is no quantity"),
+                "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned(),
+            ),
             false => (format!("is {value}"), format!("Make it match {pattern}.")),
         })
     }
@@ -124,13 +151,18 @@ fn is_int_or_string(schema: &Value) -> bool {
 
 /// A field with a default is never missing.
 fn required(schema: &Value) -> impl Iterator<Item = &str> {
-    items(&schema["required"]).iter().map(text).filter(|name| schema["properties"][name].get("default").is_none())
+    items(&schema["required"])
+        .iter()
+        .map(text)
+        .filter(|name| schema["properties"][name].get("default").is_none())
 }
 
 /// It does not quote the value, which may be a password that lacks its quotes.
 fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let (wanted, fits) = match text(&schema["type"]) {
-        _ if is_int_or_string(schema) => ("an integer or a string", value.is_i64() || value.is_string()),
+        _ if is_int_or_string(schema) => {
+            ("an integer or a string", value.is_i64() || value.is_string())
+        }
         "string" => ("a string", value.is_string()),
         "integer" => ("an integer", value.is_i64()),
         "number" => ("a number", value.is_number()),
@@ -148,45 +180,67 @@ fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
         Value::Array(_) => "a list",
         Value::Object(_) => "a mapping",
     };
-    let would_fit_unquoted = || text(value).parse().is_ok_and(|bare: Value| type_fault(&bare, schema).is_none());
+    let would_fit_unquoted =
+        || text(value).parse().is_ok_and(|bare: Value| type_fault(&bare, schema).is_none());
     let fix = match value {
-        Value::Bool(_) | Value::Number(_) if wanted.ends_with("string") => "Put the value in quotes.".to_owned(),
+        Value::Bool(_) | Value::Number(_) if wanted.ends_with("string") => {
+            "Put the value in quotes.".to_owned()
+        }
         Value::String(_) if would_fit_unquoted() => "Remove the quotes.".to_owned(),
         Value::Null => "Fill in or remove this item.".to_owned(),
         _ if wanted == "a list" => "Start each item with `- `.".to_owned(),
-        Value::Array(_) if wanted == "a mapping" => "Write `key: value` lines, without `- `.".to_owned(),
+        Value::Array(_) if wanted == "a mapping" => {
+            "Write `key: value` lines, without `- `.".to_owned()
+        }
         _ => format!("Write {wanted}."),
     };
     Some((format!("is {found}, and must be {wanted}"), fix))
 }
 
-/// An `enum`, or the CEL rule that says the same. The kinds' own validation covers the other CEL rules.
+/// An `enum`, or the CEL rule that says the same. The kinds' own validation covers the other CEL
+/// rules.
 fn choice_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let rules = items(&schema["x-kubernetes-validations"]).iter();
-    let by_rule =
-        rules.filter_map(|rule| between(text(&rule["rule"]), "self in ['", "']")).flat_map(|list| list.split("', '"));
-    one_of(value.as_str()?, &items(&schema["enum"]).iter().map(text).chain(by_rule).collect::<Vec<_>>())
+    let by_rule = rules
+        .filter_map(|rule| between(text(&rule["rule"]), "self in ['", "']"))
+        .flat_map(|list| list.split("', '"));
+    one_of(
+        value.as_str()?,
+        &items(&schema["enum"]).iter().map(text).chain(by_rule).collect::<Vec<_>>(),
+    )
 }
 
 pub fn one_of(written: &str, choices: &[&str]) -> Option<Fault> {
     if choices.is_empty() || choices.contains(&written) {
         return None;
     }
-    let guess = nearest(written, choices.iter().copied()).map(|near| format!("Did you mean `{near}`? "));
-    Some((format!("is {written:?}"), format!("{}Use one of: {}.", guess.unwrap_or_default(), choices.join(", "))))
+    let guess =
+        nearest(written, choices.iter().copied()).map(|near| format!("Did you mean `{near}`? "));
+    Some((
+        format!("is {written:?}"),
+        format!("{}Use one of: {}.", guess.unwrap_or_default(), choices.join(", ")),
+    ))
 }
 
 fn bound_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let (size, unit, [least, most]) = match value {
         Value::Array(list) => (list.len() as i64, "items", ["minItems", "maxItems"]),
-        Value::String(text) => (text.chars().count() as i64, "characters", ["minLength", "maxLength"]),
+        Value::String(text) => {
+            (text.chars().count() as i64, "characters", ["minLength", "maxLength"])
+        }
         _ => (value.as_i64()?, "", ["minimum", "maximum"]),
     };
-    let widest = if schema["format"] == "int32" { (i32::MIN.into(), i32::MAX.into()) } else { (i64::MIN, i64::MAX) };
-    let bound = |name: &str, otherwise: i64| schema[name].as_f64().map_or(otherwise, |bound| bound as i64);
+    let widest = if schema["format"] == "int32" {
+        (i32::MIN.into(), i32::MAX.into())
+    } else {
+        (i64::MIN, i64::MAX)
+    };
+    let bound =
+        |name: &str, otherwise: i64| schema[name].as_f64().map_or(otherwise, |bound| bound as i64);
     let allowed = size.max(bound(least, widest.0)).min(bound(most, widest.1));
     (allowed != size).then(|| {
-        let problem = if unit.is_empty() { format!("is {size}") } else { format!("has {size} {unit}") };
+        let problem =
+            if unit.is_empty() { format!("is {size}") } else { format!("has {size} {unit}") };
         (problem, format!("Use {allowed} or {}.", if size < allowed { "more" } else { "less" }))
     })
 }
@@ -196,7 +250,9 @@ fn blank(schema: &Value) -> Value {
     match text(&schema["type"]) {
         _ if schema.get("default").is_some() => schema["default"].clone(),
         _ if schema.get("enum").is_some() => schema["enum"][0].clone(),
-        "object" => required(schema).map(|name| (name, blank(&schema["properties"][name]))).collect(),
+        "object" => {
+            required(schema).map(|name| (name, blank(&schema["properties"][name]))).collect()
+        }
         "array" => json!([]),
         "string" => json!(""),
         "boolean" => json!(false),

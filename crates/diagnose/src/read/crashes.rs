@@ -9,7 +9,8 @@ use crate::case::Case;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
-/// A container without a probe is ready between its crashes, so one counts for this long regardless.
+/// A container without a probe is ready between its crashes, so one counts for this long
+/// regardless.
 const RECOVERY_SECONDS: i64 = 20;
 pub const QUOTED_LINES: usize = 12;
 
@@ -27,9 +28,11 @@ pub struct Crash<'a> {
 impl<'a> Case<'a> {
     /// The first to fail comes first. A crash is left out until its log has been asked for.
     pub fn crashes(&self) -> Vec<Crash<'a>> {
-        let all = self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
-        let mut ended: Vec<_> =
-            all.filter_map(|(pod, container)| Some((pod, container, self.bad_end(pod, container)?))).collect();
+        let all =
+            self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        let mut ended: Vec<_> = all
+            .filter_map(|(pod, container)| Some((pod, container, self.bad_end(pod, container)?)))
+            .collect();
         // Workers die of their head's death, so its cause comes first.
         let head = self.head().map(|head| &head.meta.uid);
         ended.sort_by_key(|(pod, _, end)| (Some(&pod.meta.uid) != head, end.finished_at));
@@ -37,11 +40,16 @@ impl<'a> Case<'a> {
             return self.first_to_fail(ended).into_iter().collect();
         }
         let groups =
-            group(ended.into_iter().map(|(pod, container, end)| ((end.exit_code, &end.reason), pod, (container, end))));
+            group(ended.into_iter().map(|(pod, container, end)| {
+                ((end.exit_code, &end.reason), pod, (container, end))
+            }));
         groups.into_iter().filter_map(|pods| self.crash(pods)).collect()
     }
 
-    pub(super) fn crash(&self, pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>) -> Option<Crash<'a>> {
+    pub(super) fn crash(
+        &self,
+        pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
+    ) -> Option<Crash<'a>> {
         let (container, end) = pods.detail;
         let log = self.log(pods.pod, container, true)?;
         let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
@@ -50,22 +58,29 @@ impl<'a> Case<'a> {
     }
 
     fn bad_end(&self, pod: &Pod, container: &'a ContainerStatus) -> Option<&'a Termination> {
-        let end = container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
+        let end =
+            container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
         // A Ray node has no reason to end, even with 0.
-        let is_ray =
-            pod.ray().node_type.is_some() && pod.containers.first().is_some_and(|ray| ray.name == container.name);
+        let is_ray = pod.ray().node_type.is_some()
+            && pod.containers.first().is_some_and(|ray| ray.name == container.name);
         // A job that failed in Ray is a result, which its sidecar repeats as an exit code.
         let is_result = end.message == "FAILED";
         let is_well = container.ready || (is_ray && is_spare(pod));
-        let has_recovered = is_well && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
-        ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty()).then_some(end)
+        let has_recovered =
+            is_well && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
+        ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty())
+            .then_some(end)
     }
 }
 
 impl Crash<'_> {
     /// "container a of pod b"
     pub fn who(&self) -> String {
-        let pods = if self.is_first_rank { format!("pod {}", self.pods.pod.meta.name) } else { self.pods.who() };
+        let pods = if self.is_first_rank {
+            format!("pod {}", self.pods.pod.meta.name)
+        } else {
+            self.pods.who()
+        };
         format!("container {} of {pods}", self.container.name)
     }
 
@@ -73,7 +88,8 @@ impl Crash<'_> {
         last_lines(self.output, count)
     }
 
-    /// The end of a summary: the last lines of the log where they may be quoted, and else the exception's type.
+    /// The end of a summary: the last lines of the log where they may be quoted, and else the
+    /// exception's type.
     pub fn cause(&self, case: &Case) -> String {
         let lines = text::line(&self.last_lines(3).join(" | "), 400);
         if self.end.is_start_failure() {
@@ -90,15 +106,28 @@ impl Crash<'_> {
         self.output.lines().rev().find(|line| super::mentions(line, phrases)).map(str::trim)
     }
 
-    pub fn finding(&self, case: &Case, page: Page, summary: String, fix: impl AsRef<str>) -> Finding {
+    pub fn finding(
+        &self,
+        case: &Case,
+        page: Page,
+        summary: String,
+        fix: impl AsRef<str>,
+    ) -> Finding {
         let exit = format!("exit code {} ({})", self.end.exit_code, self.end.reason);
         let is_one_of_many = self.is_first_rank && self.pods.names.len() > 1;
         case.finding(page, Severity::Error, summary, fix)
             .with_evidence([self.pods.affected(), exit])
-            .with_evidence(is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)))
-            .with_evidence(self.log_error.map(|error| format!("its log could not be read: {error}")))
+            .with_evidence(
+                is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)),
+            )
+            .with_evidence(
+                self.log_error.map(|error| format!("its log could not be read: {error}")),
+            )
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
-            .explaining(Symptom::Crash { pod: self.pods.pod.meta.name.clone(), container: self.container.name.clone() })
+            .explaining(Symptom::Crash {
+                pod: self.pods.pod.meta.name.clone(),
+                container: self.container.name.clone(),
+            })
     }
 
     pub fn logs_command(&self, case: &Case) -> String {
@@ -106,13 +135,17 @@ impl Crash<'_> {
             return case.kubectl(format!("describe pod {}", self.pods.pod.meta.name));
         }
         let previous = if self.container.state.terminated.is_some() { "" } else { " --previous" };
-        case.kubectl(format!("logs {} -c {}{previous}", self.pods.pod.meta.name, self.container.name))
+        case.kubectl(format!(
+            "logs {} -c {}{previous}",
+            self.pods.pod.meta.name, self.container.name
+        ))
     }
 }
 
 /// Without empty ones.
 pub fn last_lines(log: &str, count: usize) -> Vec<&str> {
-    let mut lines: Vec<_> = log.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();
+    let mut lines: Vec<_> =
+        log.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();
     lines.reverse();
     lines
 }

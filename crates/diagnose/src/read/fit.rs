@@ -14,23 +14,35 @@ pub fn never_fits(spec: &Value, nodes: &[Value]) -> Option<Vec<String>> {
     for node in nodes {
         *reasons.entry(misfit(spec, node)?).or_default() += 1;
     }
-    let counted = reasons.into_iter().map(|(reason, count)| format!("{count} of {} nodes: {reason}", nodes.len()));
-    Some(if nodes.is_empty() { vec!["the cluster has no nodes".to_owned()] } else { counted.collect() })
+    let counted = reasons
+        .into_iter()
+        .map(|(reason, count)| format!("{count} of {} nodes: {reason}", nodes.len()));
+    Some(if nodes.is_empty() {
+        vec!["the cluster has no nodes".to_owned()]
+    } else {
+        counted.collect()
+    })
 }
 
 fn misfit(spec: &Value, node: &Value) -> Option<String> {
     let labels = &node["metadata"]["labels"];
-    if let Some((key, value)) =
-        spec["nodeSelector"].as_object().into_iter().flatten().find(|(key, value)| labels[key] != **value)
+    if let Some((key, value)) = spec["nodeSelector"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find(|(key, value)| labels[key] != **value)
     {
         return Some(format!("no label {key}={}", text(value)));
     }
-    let terms =
-        items(&spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]);
+    let terms = items(
+        &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"],
+    );
     if !terms.is_empty() && !terms.iter().any(|term| meets_all(&term["matchExpressions"], labels)) {
         return Some("excluded by the node affinity".to_owned());
     }
-    if let Some(taint) = items(&node["spec"]["taints"]).iter().find(|taint| repels(taint, items(&spec["tolerations"])))
+    if let Some(taint) = items(&node["spec"]["taints"])
+        .iter()
+        .find(|taint| repels(taint, items(&spec["tolerations"])))
     {
         return Some(format!("the taint {} is not tolerated", text(&taint["key"])));
     }
@@ -61,8 +73,10 @@ pub fn meets_all(requirements: &Value, labels: &Value) -> bool {
 /// Kubernetes' own taints come and go with a node's health, so they are no "never".
 fn repels(taint: &Value, tolerations: &[Value]) -> bool {
     let tolerates = |toleration: &Value| {
-        let matches = |field: &str| text(&toleration[field]).is_empty() || toleration[field] == taint[field];
-        let has_value = toleration["operator"] == "Exists" || text(&toleration["value"]) == text(&taint["value"]);
+        let matches =
+            |field: &str| text(&toleration[field]).is_empty() || toleration[field] == taint[field];
+        let has_value = toleration["operator"] == "Exists"
+            || text(&toleration["value"]) == text(&taint["value"]);
         matches("key") && matches("effect") && has_value
     };
     taint["effect"] != "PreferNoSchedule"
@@ -78,7 +92,12 @@ pub fn quantity(value: &Value) -> Quantity {
 fn requests(spec: &Value) -> BTreeMap<&str, Quantity> {
     fn of(container: &Value) -> BTreeMap<&str, Quantity> {
         let lists = ["limits", "requests"].map(|list| container["resources"][list].as_object());
-        lists.into_iter().flatten().flatten().map(|(name, amount)| (&**name, quantity(amount))).collect()
+        lists
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|(name, amount)| (&**name, quantity(amount)))
+            .collect()
     }
     let mut total: BTreeMap<&str, Quantity> = BTreeMap::new();
     for (name, amount) in items(&spec["containers"]).iter().flat_map(of) {

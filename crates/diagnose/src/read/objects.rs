@@ -1,4 +1,5 @@
-//! The inquiries that rules make. Each gives nothing until answered, and an error if it could not be.
+//! The inquiries that rules make. Each gives nothing until answered, and an error if it could not
+//! be.
 
 use crate::query::{Query, QueryError};
 use model::meta::Meta;
@@ -23,7 +24,12 @@ impl<'a> Case<'a> {
     }
 
     /// The log of the container's current run, or of its last one if `of_last_end`.
-    pub fn log(&self, pod: &Pod, container: &ContainerStatus, of_last_end: bool) -> Seen<'a, &'a str> {
+    pub fn log(
+        &self,
+        pod: &Pod,
+        container: &ContainerStatus,
+        of_last_end: bool,
+    ) -> Seen<'a, &'a str> {
         let query = Query::Log {
             namespace: pod.meta.namespace.clone(),
             pod: pod.meta.name.clone(),
@@ -35,16 +41,28 @@ impl<'a> Case<'a> {
         self.ask(query).map(|result| result.as_ref().map(text))
     }
 
-    /// The reason and message of each Event about an object, the latest first. None, if they cannot be seen.
+    /// The reason and message of each Event about an object, the latest first. None, if they cannot
+    /// be seen.
     pub fn events(&self, about: &Meta) -> Option<Vec<(&'a str, &'a str)>> {
         let path = format!(
             "/api/v1/namespaces/{}/events?fieldSelector=involvedObject.uid%3D{}&limit=100",
             about.namespace, about.uid
         );
-        let seen = self.get(path, &["items/*/reason", "items/*/message", "items/*/metadata/resourceVersion"])?;
-        let mut events: Vec<&Value> = seen.map_or(Vec::new(), |list| items(&list["items"]).iter().collect());
-        events.sort_by_key(|event| std::cmp::Reverse(text(&event["metadata"]["resourceVersion"]).parse::<u64>().ok()));
-        Some(events.into_iter().map(|event| (text(&event["reason"]), text(&event["message"]))).collect())
+        let seen = self.get(
+            path,
+            &["items/*/reason", "items/*/message", "items/*/metadata/resourceVersion"],
+        )?;
+        let mut events: Vec<&Value> =
+            seen.map_or(Vec::new(), |list| items(&list["items"]).iter().collect());
+        events.sort_by_key(|event| {
+            std::cmp::Reverse(text(&event["metadata"]["resourceVersion"]).parse::<u64>().ok())
+        });
+        Some(
+            events
+                .into_iter()
+                .map(|event| (text(&event["reason"]), text(&event["message"])))
+                .collect(),
+        )
     }
 
     /// The parts of a pod that its slim view lacks and that hold no secret.
@@ -76,6 +94,9 @@ impl<'a> Case<'a> {
             "items/*/status/allocatable",
         ];
         let list = self.get("/api/v1/nodes?limit=200".to_owned(), &keep)?.ok();
-        Some(list.filter(|list| text(&list["metadata"]["continue"]).is_empty()).map(|list| items(&list["items"])))
+        Some(
+            list.filter(|list| text(&list["metadata"]["continue"]).is_empty())
+                .map(|list| items(&list["items"])),
+        )
     }
 }

@@ -32,7 +32,9 @@ impl<T> Alike<'_, T> {
 }
 
 /// Groups by key, in the order given.
-pub fn group<'a, K: Ord, T>(symptoms: impl IntoIterator<Item = (K, &'a Pod, T)>) -> Vec<Alike<'a, T>> {
+pub fn group<'a, K: Ord, T>(
+    symptoms: impl IntoIterator<Item = (K, &'a Pod, T)>,
+) -> Vec<Alike<'a, T>> {
     let mut positions = BTreeMap::new();
     let mut groups: Vec<Alike<T>> = Vec::new();
     for (key, pod, detail) in symptoms {
@@ -61,10 +63,16 @@ impl<'a> Case<'a> {
 
     /// Each container that waits for one of these reasons, with the kubelet's message.
     pub fn waiting_for(&self, reasons: &[&str]) -> Vec<(&'a Pod, &'a ContainerStatus, &'a str)> {
-        let all =
-            self.unready_pods().into_iter().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        let all = self
+            .unready_pods()
+            .into_iter()
+            .flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         let waiting = all.filter_map(|(pod, container)| {
-            let waiting = container.state.waiting.as_ref().filter(|waiting| reasons.contains(&&*waiting.reason))?;
+            let waiting = container
+                .state
+                .waiting
+                .as_ref()
+                .filter(|waiting| reasons.contains(&&*waiting.reason))?;
             Some((pod, container, &*waiting.message))
         });
         waiting.collect()
@@ -75,14 +83,16 @@ impl<'a> Case<'a> {
     pub fn stalled_setups(&self) -> Vec<(Alike<'a, ()>, &'a str)> {
         let is_being_set_up = |pod: &&Pod| {
             let first = containers(pod).next().and_then(|first| first.state.waiting.as_ref());
-            first.is_some_and(|waiting| matches!(&*waiting.reason, "ContainerCreating" | "PodInitializing"))
-                && self.has_lasted(pod.meta.creation_timestamp, 10)
+            first.is_some_and(|waiting| {
+                matches!(&*waiting.reason, "ContainerCreating" | "PodInitializing")
+            }) && self.has_lasted(pod.meta.creation_timestamp, 10)
         };
         let pods = self.unready_pods().into_iter().filter(is_being_set_up);
         let groups = group(pods.map(|pod| (&pod.ray().group, pod, ()))).into_iter();
         let with_complaint = groups.filter_map(|pods| {
             let (reason, message) = *self.events(&pods.pod.meta)?.first()?;
-            matches!(reason, "FailedMount" | "FailedAttachVolume" | "FailedCreatePodSandBox").then_some((pods, message))
+            matches!(reason, "FailedMount" | "FailedAttachVolume" | "FailedCreatePodSandBox")
+                .then_some((pods, message))
         });
         with_complaint.collect()
     }

@@ -34,9 +34,11 @@ const ECHOES: &[&str] = &[
 pub type End<'a> = (&'a Pod, &'a ContainerStatus, &'a Termination);
 
 impl<'a> Case<'a> {
-    /// Kubernetes gives times in whole seconds, and one death causes the next within milliseconds. So logs decide.
+    /// Kubernetes gives times in whole seconds, and one death causes the next within milliseconds.
+    /// So logs decide.
     pub fn first_to_fail(&self, mut ended: Vec<End<'a>>) -> Option<Crash<'a>> {
-        // The kubelet kills a pod's sidecars when its rank has ended, and starts them again until then.
+        // The kubelet kills a pod's sidecars when its rank has ended, and starts them again until
+        // then.
         ended.retain(|(pod, container, _)| !(container.is_sidecar && pod.is_dead()));
         if ended.iter().any(|(_, container, _)| !container.is_sidecar) {
             ended.retain(|(_, container, _)| !container.is_sidecar);
@@ -50,16 +52,19 @@ impl<'a> Case<'a> {
             ended.truncate(MOST_SUSPECTS);
             ended.sort_by_key(|(_, _, end)| end.finished_at);
         }
-        let read =
-            |(pod, container, end): End<'a>| self.crash(Alike { pod, detail: (container, end), names: names.clone() });
+        let read = |(pod, container, end): End<'a>| {
+            self.crash(Alike { pod, detail: (container, end), names: names.clone() })
+        };
         let suspects: Vec<Option<Crash>> = ended.into_iter().map(read).collect();
         let mut suspects = suspects.into_iter().collect::<Option<Vec<_>>>()?;
-        let is_echo = |crash: &Crash| crash.end.reason != "OOMKilled" && mentions(crash.output, ECHOES);
+        let is_echo =
+            |crash: &Crash| crash.end.reason != "OOMKilled" && mentions(crash.output, ECHOES);
         let index = match suspects.iter().position(|crash| !is_echo(crash)) {
             Some(index) => index,
             None => {
                 let is_any_running = self.live_pods().any(Pod::is_ready);
-                let may_come = is_any_running && first_end.is_some_and(|at| !self.has_settled(at, STRAGGLER_SECONDS));
+                let may_come = is_any_running
+                    && first_end.is_some_and(|at| !self.has_settled(at, STRAGGLER_SECONDS));
                 (!may_come).then_some(0)?
             }
         };

@@ -25,13 +25,17 @@ impl<'a> Case<'a> {
             is_submitters: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
             is_own: true,
         });
-        own.chain(self.refused_submitter()).filter(|refused| mentions(refused.message, phrases)).collect()
+        own.chain(self.refused_submitter())
+            .filter(|refused| mentions(refused.message, phrases))
+            .collect()
     }
 
     /// The Job controller creates that pod, and only its Events tell why it cannot.
     fn refused_submitter(&self) -> Option<Refused<'a>> {
-        let job = self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
-        let events = self.has_lasted(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
+        let job =
+            self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
+        let events =
+            self.has_lasted(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
         let (_, message) = events.into_iter().find(|(reason, _)| *reason == "FailedCreate")?;
         Some(Refused {
             what: format!("create the pod of Job {}", job.meta.name),
@@ -45,7 +49,9 @@ impl<'a> Case<'a> {
 impl<'a> Refused<'a> {
     /// The message without the child's name, which differs between groups and tries.
     pub fn cause(&self) -> &'a str {
-        let split = ["\" is forbidden: ", "\" is invalid: "].iter().find_map(|mark| self.message.split_once(mark));
+        let split = ["\" is forbidden: ", "\" is invalid: "]
+            .iter()
+            .find_map(|mark| self.message.split_once(mark));
         split.map_or(self.message, |(_, cause)| cause)
     }
 
@@ -54,22 +60,35 @@ impl<'a> Refused<'a> {
     }
 
     pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
-        // One patch cures Pod Security's refusals of all groups, which differ in their containers' names.
-        let symptom = if self.message.contains("violates PodSecurity") { "Pod Security" } else { self.cause() };
+        // One patch cures Pod Security's refusals of all groups, which differ in their containers'
+        // names.
+        let symptom = if self.message.contains("violates PodSecurity") {
+            "Pod Security"
+        } else {
+            self.cause()
+        };
         let finding = case
-            .finding(page, Severity::Error, format!("cannot {}: {}", self.what, brief(self.cause())), fix)
+            .finding(
+                page,
+                Severity::Error,
+                format!("cannot {}: {}", self.what, brief(self.cause())),
+                fix,
+            )
             .with_evidence([format!("the API server said: {}", self.message)])
             .explaining(Symptom::Refusal(symptom.to_owned()));
         Finding { is_about_refusal: self.is_own, ..finding }
     }
 }
 
-/// Without Pod Security's advice on each field, which is most of its message and which the fix repeats.
+/// Without Pod Security's advice on each field, which is most of its message and which the fix
+/// repeats.
 fn brief(cause: &str) -> String {
     let mut parts = cause.split(" (");
     let start = parts.next().unwrap_or_default().to_owned();
     parts.fold(start, |text, part| match part.split_once(')') {
-        Some((advice, rest)) if advice.contains("must set securityContext.") && !advice.contains("must not") => {
+        Some((advice, rest))
+            if advice.contains("must set securityContext.") && !advice.contains("must not") =>
+        {
             text + rest
         }
         _ => format!("{text} ({part}"),
@@ -80,8 +99,7 @@ fn brief(cause: &str) -> String {
 mod tests {
     #[test]
     fn only_the_advice_that_the_fix_repeats_is_left_out() {
-        let cause =
-            r#"hostPath volumes (volume "a"), seccompProfile (pod must set securityContext.seccompProfile.type), x"#;
+        let cause = r#"hostPath volumes (volume "a"), seccompProfile (pod must set securityContext.seccompProfile.type), x"#;
         assert_eq!(super::brief(cause), r#"hostPath volumes (volume "a"), seccompProfile, x"#);
     }
 }

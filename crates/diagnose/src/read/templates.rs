@@ -21,7 +21,8 @@ pub fn templates(spec: &Value) -> Vec<Template<'_>> {
 }
 
 fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
-    let is_selecting = spec["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty());
+    let is_selecting =
+        spec["clusterSelector"].as_object().is_some_and(|selector| !selector.is_empty());
     let has_submitter = matches!(text(&spec["submissionMode"]), "" | "K8sJobMode");
     let of = |path: &str, group, holder: &'a Value| Template {
         path: join(path, "template"),
@@ -36,13 +37,21 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
             "headGroupSpec" => all.push(of(&path, model::ray::keys::HEAD_GROUP, value)),
             "workerGroupSpecs" => {
                 let groups = items(value).iter().enumerate();
-                all.extend(
-                    groups.map(|(index, group)| of(&format!("{path}[{index}]"), text(&group["groupName"]), group)),
-                );
+                all.extend(groups.map(|(index, group)| {
+                    of(&format!("{path}[{index}]"), text(&group["groupName"]), group)
+                }));
             }
-            "submitterPodTemplate" if has_submitter => all.push(Template { path, group: "", value }),
+            "submitterPodTemplate" if has_submitter => {
+                all.push(Template { path, group: "", value })
+            }
             _ if field.ends_with("ReplicaSpecs") => {
-                all.extend(value.as_object().into_iter().flatten().map(|(role, it)| of(&join(&path, role), role, it)));
+                all.extend(
+                    value
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .map(|(role, it)| of(&join(&path, role), role, it)),
+                );
             }
             _ => {}
         }
@@ -52,9 +61,13 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
 /// The group that a planned pod belongs to, as its labels spell it. Empty for a submitter.
 pub fn group_of(pod: &Value) -> &str {
     let labels = &pod["metadata"]["labels"];
-    text(labels.get(model::ray::keys::GROUP).unwrap_or(&labels[model::training::keys::REPLICA_TYPE]))
+    text(
+        labels.get(model::ray::keys::GROUP).unwrap_or(&labels[model::training::keys::REPLICA_TYPE]),
+    )
 }
 
 pub fn is_suspended(spec: &Value) -> bool {
-    [spec, &spec["runPolicy"], &spec["rayClusterConfig"]].iter().any(|holder| holder["suspend"] == true)
+    [spec, &spec["runPolicy"], &spec["rayClusterConfig"]]
+        .iter()
+        .any(|holder| holder["suspend"] == true)
 }

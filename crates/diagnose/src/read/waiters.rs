@@ -38,33 +38,48 @@ impl<'a> Case<'a> {
     }
 
     pub fn peer_name(&self) -> String {
-        self.ranks.and_then(|ranks| ranks.peer).map_or("the head".to_owned(), |peer| format!("pod {}", peer.meta.name))
+        self.ranks
+            .and_then(|ranks| ranks.peer)
+            .map_or("the head".to_owned(), |peer| format!("pod {}", peer.meta.name))
     }
 
     /// Workers in their init container, or a submitter that has yet to submit.
     pub fn waiting_pods(&self) -> Vec<Alike<'a, &'a ContainerStatus>> {
         let Some(since) = self.peer_ready_since() else { return Vec::new() };
-        let is_unsubmitted = self.ray.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
+        let is_unsubmitted =
+            self.ray.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
         let wait_container = self.ranks.map_or(INIT_CONTAINER, |ranks| ranks.wait_container);
         let waiting = self.live_pods().filter_map(|pod| {
             let container = match self.ray.job {
                 Some(_) => pod.containers.first().filter(|_| is_unsubmitted)?,
-                None => pod.init_containers.iter().find(|container| container.name == wait_container)?,
+                None => {
+                    pod.init_containers.iter().find(|container| container.name == wait_container)?
+                }
             };
             let started = container.state.running.as_ref()?.started_at?;
-            self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((&pod.ray().group, pod, container))
+            self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((
+                &pod.ray().group,
+                pod,
+                container,
+            ))
         });
         group(waiting)
     }
 
     pub fn waiters(&self) -> Vec<Waiter<'a>> {
-        let Some((peer, since)) = self.peer().zip(self.peer_ready_since()) else { return Vec::new() };
+        let Some((peer, since)) = self.peer().zip(self.peer_ready_since()) else {
+            return Vec::new();
+        };
         let explained = self.waiting_pods().into_iter().filter_map(|pods| {
             let log = self.log(pods.pod, pods.detail, false)?.ok()?;
-            let (line, obstacle) = log.lines().rev().find_map(|line| Some((line, obstacle(line)?)))?;
+            let (line, obstacle) =
+                log.lines().rev().find_map(|line| Some((line, obstacle(line)?)))?;
             // A Service's endpoints and its name follow the head with a delay.
-            let may_lag = |obstacle: &Obstacle| matches!(obstacle, Obstacle::NoSuchName | Obstacle::PortClosed);
-            let obstacle = obstacle.filter(|it| !may_lag(it) || self.has_lasted(since, NEGATIVE_CACHE_SECONDS))?;
+            let may_lag = |obstacle: &Obstacle| {
+                matches!(obstacle, Obstacle::NoSuchName | Obstacle::PortClosed)
+            };
+            let obstacle = obstacle
+                .filter(|it| !may_lag(it) || self.has_lasted(since, NEGATIVE_CACHE_SECONDS))?;
             // A rank is ready as soon as it runs, and may load its data before it listens.
             let is_normal = self.ranks.is_some() && obstacle == Obstacle::PortClosed;
             (!is_normal).then_some(Waiter { pods, peer, obstacle, line })
@@ -94,7 +109,8 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
             _ => None,
         });
     }
-    // KubeRay's pods wait with Ray's own client, which prints gRPC's errors, and Kubeflow's with nslookup.
+    // KubeRay's pods wait with Ray's own client, which prints gRPC's errors, and Kubeflow's with
+    // nslookup.
     let signatures: [(&[&str], Obstacle); 4] = [
         (
             &[
@@ -118,11 +134,15 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
         (&["Timeout occurred: FD Shutdown", "connect() timed out"], Obstacle::PortTimeout),
         (&["Connection refused"], Obstacle::PortClosed),
     ];
-    signatures.into_iter().find(|(phrases, _)| mentions(line, phrases)).map(|(_, obstacle)| Some(obstacle))
+    signatures
+        .into_iter()
+        .find(|(phrases, _)| mentions(line, phrases))
+        .map(|(_, obstacle)| Some(obstacle))
 }
 
 impl Waiter<'_> {
-    /// The end of a summary: the last clause of the line, if that is our own or the log may be quoted.
+    /// The end of a summary: the last clause of the line, if that is our own or the log may be
+    /// quoted.
     pub fn said(&self, case: &Case) -> String {
         let clause = self.line.rsplit(": ").next().unwrap_or_default();
         if own_words(self.line).is_some() { format!(": {clause}") } else { case.quote(clause) }
@@ -132,7 +152,11 @@ impl Waiter<'_> {
     pub fn finding(&self, case: &Case, page: Page, summary: String, fix: String) -> Finding {
         let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);
         case.finding(page, Severity::Error, summary, fix)
-            .with_evidence([peer, self.pods.affected(), format!("log of {}: {}", self.pods.detail.name, self.line)])
+            .with_evidence([
+                peer,
+                self.pods.affected(),
+                format!("log of {}: {}", self.pods.detail.name, self.line),
+            ])
             .explaining(Symptom::WaitForPeer)
     }
 }

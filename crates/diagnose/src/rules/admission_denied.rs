@@ -50,18 +50,22 @@ fn fix(case: &Case, refused: &Refused) -> String {
              kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
         );
     }
-    let general = "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
-    fix_for_pod_security(case, refused.message, refused.is_submitters).unwrap_or_else(|| general.to_owned())
+    let general =
+        "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
+    fix_for_pod_security(case, refused.message, refused.is_submitters)
+        .unwrap_or_else(|| general.to_owned())
 }
 
 pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> Option<String> {
     let spec = case.written_spec();
-    let patch: Vec<Value> = templates(spec).iter().flat_map(additions).chain(for_autoscaler(case)).collect();
+    let patch: Vec<Value> =
+        templates(spec).iter().flat_map(additions).chain(for_autoscaler(case)).collect();
     if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
         return None;
     }
     if case.meta.uid.is_empty() {
-        let line = |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
+        let line =
+            |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
         let lines: String = patch.iter().map(line).collect();
         return Some(format!(
             "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
@@ -69,7 +73,10 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
     }
     let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
     let apply = |object: String, patch: &[Value]| {
-        case.kubectl(format!("patch {object} --type=json -p '{}'", json!(patch).to_string().replace('\'', r"'\''")))
+        case.kubectl(format!(
+            "patch {object} --type=json -p '{}'",
+            json!(patch).to_string().replace('\'', r"'\''")
+        ))
     };
     let own = apply(format!("{kind} {name}"), &patch);
     let commands = match case.ray.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
@@ -77,15 +84,20 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
         Some(job) => {
             let cluster = format!("raycluster {}", job.status.ray_cluster_name);
             match job.status.job_status {
-                // Heliostat starts such a job again after an edit. KubeRay makes a child anew only once it is deleted.
+                // Heliostat starts such a job again after an edit. KubeRay makes a child anew only
+                // once it is deleted.
                 JobStatus::Unseen if case.meta.annotation(SPEC_DIGESTS).is_some() => own,
-                JobStatus::Unseen if is_submitters => own + &case.kubectl(format!("delete job {name}")),
+                JobStatus::Unseen if is_submitters => {
+                    own + &case.kubectl(format!("delete job {name}"))
+                }
                 JobStatus::Unseen => own + &case.kubectl(format!("delete {cluster}")),
                 _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
             }
         }
     };
-    Some(format!("Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"))
+    Some(format!(
+        "Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"
+    ))
 }
 
 fn for_own_cluster(edit: &Value) -> Option<Value> {
@@ -98,7 +110,9 @@ fn json_pointer(path: &str) -> String {
 }
 
 fn field_path(pointer: &str) -> String {
-    let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
+    let step = |step: &str| {
+        if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") }
+    };
     pointer.split('/').map(step).collect::<String>().trim_start_matches('.').to_owned()
 }
 
@@ -112,7 +126,8 @@ fn additions(template: &Template) -> Vec<Value> {
     let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
         let pointer = format!("{pointer}/{list}");
         let containers = items(&spec[list]).iter().enumerate();
-        containers.map(move |(index, it)| completed(format!("{pointer}/{index}"), it, &for_container()))
+        containers
+            .map(move |(index, it)| completed(format!("{pointer}/{index}"), it, &for_container()))
     });
     [completed(pointer.clone(), spec, &for_pod)].into_iter().chain(containers).flatten().collect()
 }
@@ -123,22 +138,29 @@ fn for_autoscaler(case: &Case) -> Option<Value> {
     let pointer = json_pointer(ray.path) + "/autoscalerOptions";
     match case.written_spec().pointer(pointer.strip_prefix("/spec")?) {
         Some(options) => completed(pointer, options, &for_container()),
-        None => Some(json!({"op": "add", "path": pointer, "value": {"securityContext": for_container()}})),
+        None => Some(
+            json!({"op": "add", "path": pointer, "value": {"securityContext": for_container()}}),
+        ),
     }
 }
 
-/// The operation that completes one `securityContext`. A user or a profile that already passes is kept.
+/// The operation that completes one `securityContext`. A user or a profile that already passes is
+/// kept.
 fn completed(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
-    let written = fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
+    let written =
+        fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
     let mut context = written.clone();
     for (field, value) in needed.as_object().into_iter().flatten() {
         let own = context.entry(field).or_insert(Value::Null);
         match field.as_str() {
             "runAsUser" if own.as_i64().is_some_and(|user| user != 0) => {}
             "seccompProfile" if own["type"] == "Localhost" => {}
-            "capabilities" if own["add"] == json!(["NET_BIND_SERVICE"]) => own["drop"] = value["drop"].clone(),
+            "capabilities" if own["add"] == json!(["NET_BIND_SERVICE"]) => {
+                own["drop"] = value["drop"].clone()
+            }
             _ => *own = value.clone(),
         }
     }
-    (context != written).then(|| json!({"op": "add", "path": pointer + "/securityContext", "value": context}))
+    (context != written)
+        .then(|| json!({"op": "add", "path": pointer + "/securityContext", "value": context}))
 }

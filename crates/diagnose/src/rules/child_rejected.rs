@@ -15,11 +15,17 @@ once after an edit.",
 };
 
 fn check(case: &Case) -> Vec<Finding> {
-    case.refused(&[""]).iter().map(|refused| refused.finding(case, PAGE, fix(refused.message))).collect()
+    case.refused(&[""])
+        .iter()
+        .map(|refused| refused.finding(case, PAGE, fix(refused.message)))
+        .collect()
 }
 
 fn fix(message: &str) -> &'static str {
-    if message.starts_with("Service ") && message.contains("Duplicate value") && message.contains("8080") {
+    if message.starts_with("Service ")
+        && message.contains("Duplicate value")
+        && message.contains("8080")
+    {
         return "KubeRay adds a port named metrics, 8080, to the head's Service. Give your own port another number.";
     }
     "Remove the cause that is quoted. The request is retried every few seconds."

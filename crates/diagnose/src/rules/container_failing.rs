@@ -26,37 +26,58 @@ names no exception.",
 
 fn check(case: &Case) -> Vec<Finding> {
     let crashes = case.crashes().into_iter().map(|crash| crashed(case, &crash));
-    let uncreated = case.waiting_for(&["CreateContainerConfigError", "CreateContainerError", "PostStartHookError"]);
-    let uncreated = uncreated.into_iter().map(|(pod, _, message)| (message.split(" (pod: ").next(), pod, message));
-    let uncreated =
-        group(uncreated).into_iter().map(|pods| unstarted(case, &pods, pods.detail, Symptom::ContainerConfig));
-    let unmounted =
-        case.stalled_setups().into_iter().map(|(pods, message)| unstarted(case, &pods, message, Symptom::PodSetup));
+    let uncreated = case.waiting_for(&[
+        "CreateContainerConfigError",
+        "CreateContainerError",
+        "PostStartHookError",
+    ]);
+    let uncreated = uncreated
+        .into_iter()
+        .map(|(pod, _, message)| (message.split(" (pod: ").next(), pod, message));
+    let uncreated = group(uncreated)
+        .into_iter()
+        .map(|pods| unstarted(case, &pods, pods.detail, Symptom::ContainerConfig));
+    let unmounted = case
+        .stalled_setups()
+        .into_iter()
+        .map(|(pods, message)| unstarted(case, &pods, message, Symptom::PodSetup));
     crashes.chain(uncreated).chain(unmounted).collect()
 }
 
 fn crashed(case: &Case, crash: &Crash) -> Finding {
     if let Some((probe, failure)) = probe_failure(case, crash) {
         let summary = format!("{} was killed by its {probe} probe: {failure}", crash.who());
-        let fix = "If it is short of CPU, request more or relax the probe. Its log may show why it hung:".to_owned();
+        let fix =
+            "If it is short of CPU, request more or relax the probe. Its log may show why it hung:"
+                .to_owned();
         return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
     }
     // Switching off what Ray switched on for safety is the user's decision.
     if crash.line_with(&["no authentication token was found", "but it has no token"]).is_some() {
-        let summary = format!("{} exits because its Ray needs a token, as it does by default in 2.61", crash.who());
-        let fix =
-            "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then replace it:";
-        let delete = case.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
+        let summary = format!(
+            "{} exits because its Ray needs a token, as it does by default in 2.61",
+            crash.who()
+        );
+        let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then replace it:";
+        let delete =
+            case.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
         return crash.finding(case, PAGE, summary, fix.to_owned() + &delete);
     }
     if crash.last_lines(3).iter().any(|line| line.contains("will now block forever")) {
-        let summary = format!("{} exited with code {}, and Ray logged no cause", crash.who(), crash.end.exit_code);
+        let summary = format!(
+            "{} exited with code {}, and Ray logged no cause",
+            crash.who(),
+            crash.end.exit_code
+        );
         let fix = "One of Ray's processes died, as they can when the node is short of CPU. Request more. \
                    Their logs are in /tmp/ray: mount a volume there to keep them over a restart.";
         return crash.finding(case, PAGE, summary, fix);
     }
     let (how, fix) = if crash.end.is_start_failure() {
-        ("cannot start".to_owned(), "Correct the container's command, image or limits. The pod's status has more:")
+        (
+            "cannot start".to_owned(),
+            "Correct the container's command, image or limits. The pod's status has more:",
+        )
     } else {
         (format!("exited with code {}", crash.end.exit_code), "Read the whole log:")
     };
@@ -64,19 +85,33 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
     crash.finding(case, PAGE, summary, fix.to_owned() + &crash.logs_command(case))
 }
 
-/// A process that is told to end leaves no cause in its log. One that has a traceback there ended by itself.
+/// A process that is told to end leaves no cause in its log. One that has a traceback there ended
+/// by itself.
 fn probe_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<(&'static str, &'a str)> {
-    let may_be_killed = !crash.is_first_rank && crash.line_with(&["Traceback", "exited unexpectedly"]).is_none();
+    let may_be_killed =
+        !crash.is_first_rank && crash.line_with(&["Traceback", "exited unexpectedly"]).is_none();
     let events = may_be_killed.then(|| case.events(&crash.pods.pod.meta))??;
     let (_, kill) = events.iter().find(|(reason, _)| *reason == "Killing")?;
-    let has_killed =
-        |probe: &str| kill.starts_with(&format!("Container {} failed {probe} probe", crash.container.name));
+    let has_killed = |probe: &str| {
+        kill.starts_with(&format!("Container {} failed {probe} probe", crash.container.name))
+    };
     let probes = [("liveness", "Liveness probe failed: "), ("startup", "Startup probe failed: ")];
     let (probe, prefix) = probes.into_iter().find(|(probe, _)| has_killed(probe))?;
-    Some((probe, events.iter().find_map(|(_, message)| message.strip_prefix(prefix)).unwrap_or("it did not answer")))
+    Some((
+        probe,
+        events
+            .iter()
+            .find_map(|(_, message)| message.strip_prefix(prefix))
+            .unwrap_or("it did not answer"),
+    ))
 }
 
-fn unstarted<T>(case: &Case, pods: &Alike<T>, message: &str, symptom: fn(String) -> Symptom) -> Finding {
+fn unstarted<T>(
+    case: &Case,
+    pods: &Alike<T>,
+    message: &str,
+    symptom: fn(String) -> Symptom,
+) -> Finding {
     let fix = "Remove the cause that is quoted. The pod's Events have more:".to_owned()
         + &case.kubectl(format!("describe pod {}", pods.pod.meta.name));
     case.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.who()), fix)

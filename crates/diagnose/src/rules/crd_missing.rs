@@ -21,7 +21,10 @@ API, cert-manager, or a gang scheduler.",
 
 fn check(case: &Case) -> Vec<Finding> {
     let missing = case.unwatchable.filter(|kind| kind.cause == UnwatchableCause::NotInstalled);
-    missing.map(|it| case.finding(PAGE, Severity::Error, it.summary(), fix(it))).into_iter().collect()
+    missing
+        .map(|it| case.finding(PAGE, Severity::Error, it.summary(), fix(it)))
+        .into_iter()
+        .collect()
 }
 
 fn fix(missing: &Unwatchable) -> String {

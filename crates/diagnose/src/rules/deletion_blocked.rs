@@ -23,12 +23,17 @@ A pod without a finalizer waits for its node: if that is gone for good, delete t
 const PATIENCE_SECONDS: i64 = 30;
 
 fn check(case: &Case) -> Vec<Finding> {
-    let is_overdue = |meta: &Meta| meta.deletion_timestamp.is_some_and(|due| case.has_lasted(due, PATIENCE_SECONDS));
+    let is_overdue = |meta: &Meta| {
+        meta.deletion_timestamp.is_some_and(|due| case.has_lasted(due, PATIENCE_SECONDS))
+    };
     let overdue = case.pods.iter().filter(|pod| is_overdue(&pod.meta));
     let pods = group(overdue.map(|pod| (&pod.meta.finalizers, &**pod, ()))).into_iter();
-    let pods = pods.map(|pods| blocked(case, "pod", &pods.who(), &pods.pod.meta).with_evidence([pods.affected()]));
+    let pods = pods.map(|pods| {
+        blocked(case, "pod", &pods.who(), &pods.pod.meta).with_evidence([pods.affected()])
+    });
     let kind = case.kind.name().to_lowercase();
-    let own = is_overdue(case.meta).then(|| blocked(case, &kind, &format!("the {}", case.kind), case.meta));
+    let own = is_overdue(case.meta)
+        .then(|| blocked(case, &kind, &format!("the {}", case.kind), case.meta));
     own.into_iter().chain(pods).collect()
 }
 
@@ -36,7 +41,12 @@ fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
     let Some(finalizer) = meta.finalizers.first() else {
         let fix = "See whether its node is Ready. If the node is gone for good:".to_owned()
             + &case.kubectl(format!("delete {kind} {} --force", meta.name));
-        return case.finding(PAGE, Severity::Warning, format!("the deletion of {who} waits for the kubelet"), fix);
+        return case.finding(
+            PAGE,
+            Severity::Warning,
+            format!("the deletion of {who} waits for the kubelet"),
+            fix,
+        );
     };
     let waits_for = match finalizer.as_str() {
         "foregroundDeletion" => "its children to be deleted",
@@ -50,7 +60,9 @@ fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
     ]);
     let fix = "If that will not happen, skip the clean-up:".to_owned()
         + &case.kubectl(format!("patch {kind} {} --type=json -p '{patch}'", meta.name));
-    let summary = format!("the deletion of {who} is held by the finalizer {finalizer}, which waits for {waits_for}");
+    let summary = format!(
+        "the deletion of {who} is held by the finalizer {finalizer}, which waits for {waits_for}"
+    );
     case.finding(PAGE, Severity::Warning, summary, fix)
         .with_evidence([format!("finalizers: {}", meta.finalizers.join(", "))])
 }

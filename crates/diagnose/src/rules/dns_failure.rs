@@ -34,17 +34,22 @@ pub const CHECK_THE_PATH: &str = "\
 Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' firewalls pass and \
 masquerade pods' UDP and TCP to port 53:
 kubectl -n kube-system get pods -l k8s-app=kube-dns";
-pub const CHECK_THE_NAME: &str = "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN is the cluster's.";
+pub const CHECK_THE_NAME: &str =
+    "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN is the cluster's.";
 
-const CHECK_THE_PEER: &str = "See that the peer's pod runs and has a Service, and check the pod's dnsPolicy.";
+const CHECK_THE_PEER: &str =
+    "See that the peer's pod runs and has a Service, and check the pod's dnsPolicy.";
 
-const FAILED_LOOKUP: &[&str] = &["Name or service not known", "in name resolution", "Could not resolve hostname"];
+const FAILED_LOOKUP: &[&str] =
+    &["Name or service not known", "in name resolution", "Could not resolve hostname"];
 /// Earlier ones may be of tries that a later one made good.
 const RECENT_LINES: usize = 8;
 
 fn check(case: &Case) -> Vec<Finding> {
-    let waiters =
-        case.waiters().into_iter().filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
+    let waiters = case
+        .waiters()
+        .into_iter()
+        .filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
     let crashes = case.crashes();
     waiters
         .filter_map(|waiter| explain(case, &waiter))
@@ -58,7 +63,12 @@ fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
     let is_about_peer = |line: &&str| line.contains(&prefix) && mentions(line, FAILED_LOOKUP);
     let line = crash.last_lines(RECENT_LINES).into_iter().rfind(is_about_peer)?;
     let fix = if line.contains("Temporary failure") { CHECK_THE_PATH } else { CHECK_THE_PEER };
-    Some(crash.finding(case, PAGE, format!("{} could not look up a peer{}", crash.who(), case.quote(line)), fix))
+    Some(crash.finding(
+        case,
+        PAGE,
+        format!("{} could not look up a peer{}", crash.who(), case.quote(line)),
+        fix,
+    ))
 }
 
 fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
@@ -68,17 +78,25 @@ fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
     let on_host_network = pod.is_some_and(|pod| pod["spec"]["hostNetwork"] == true);
     let (summary, fix) = if policy == "Default" || (on_host_network && policy == "ClusterFirst") {
         let wanted = if on_host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
-        let summary = format!("{who} cannot look up {peer}, since dnsPolicy {policy} gives it the node's resolver");
+        let summary = format!(
+            "{who} cannot look up {peer}, since dnsPolicy {policy} gives it the node's resolver"
+        );
         (summary, format!("Set `dnsPolicy: {wanted}` in the pod template."))
     } else if waiter.obstacle == Obstacle::DnsTimeout {
-        (format!("name lookups from {who} time out, although {peer} is up"), CHECK_THE_PATH.to_owned())
+        (
+            format!("name lookups from {who} time out, although {peer} is up"),
+            CHECK_THE_PATH.to_owned(),
+        )
     } else {
         let fix = "Compare the end of that name with the pod's search list. If they differ, set the operator's CLUSTER_DOMAIN:";
         let resolver = case.kubectl(format!(
             "exec {} -c {} -- cat /etc/resolv.conf",
             waiter.pods.pod.meta.name, waiter.pods.detail.name
         ));
-        (format!("{peer} is up, but {who} cannot find it{}", waiter.said(case)), fix.to_owned() + &resolver)
+        (
+            format!("{peer} is up, but {who} cannot find it{}", waiter.said(case)),
+            fix.to_owned() + &resolver,
+        )
     };
     let policies = super::peer_unreachable::policies(case, waiter)?;
     Some(waiter.finding(case, PAGE, summary + &policies, fix))

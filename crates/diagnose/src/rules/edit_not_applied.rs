@@ -28,11 +28,24 @@ pub struct IgnoredEdit<'a> {
 
 fn check(case: &Case) -> Vec<Finding> {
     let Some(IgnoredEdit { fields, has_ended }) = case.ignored_edit else { return Vec::new() };
-    let (why, cost) = if has_ended { ("has ended", "") } else { ("is running", ", which loses its unsaved work") };
+    let (why, cost) = if has_ended {
+        ("has ended", "")
+    } else {
+        ("is running", ", which loses its unsaved work")
+    };
     let fields: Vec<&str> = fields.iter().map(String::as_str).collect();
-    let summary = format!("the edit of {} is not in effect, because the job {why}", some_of(&fields));
-    let delete = case.kubectl(format!("delete {} {}", case.kind.name().to_lowercase(), case.meta.name));
-    let fix = format!("To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}");
+    let summary =
+        format!("the edit of {} is not in effect, because the job {why}", some_of(&fields));
+    let delete =
+        case.kubectl(format!("delete {} {}", case.kind.name().to_lowercase(), case.meta.name));
+    let fix = format!(
+        "To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}"
+    );
     // It outranks the failure of a job that has ended, which the user has just tried to correct.
-    vec![case.finding(PAGE, if has_ended { Severity::Error } else { Severity::Warning }, summary, fix)]
+    vec![case.finding(
+        PAGE,
+        if has_ended { Severity::Error } else { Severity::Warning },
+        summary,
+        fix,
+    )]
 }

@@ -21,7 +21,10 @@ The pod is replaced, and then this finding clears. The workload's Events keep it
 };
 
 fn check(case: &Case) -> Vec<Finding> {
-    let ended = case.unready_pods().into_iter().filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
+    let ended = case
+        .unready_pods()
+        .into_iter()
+        .filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
     let findings = group(ended.map(|pod| (&pod.reason, pod, ()))).into_iter().map(|pods| {
         let (reason, message) = (&pods.pod.reason, &pods.pod.message);
         let fix = "Raise the limit that is quoted. If the node ran short, request as much as the pod uses.";

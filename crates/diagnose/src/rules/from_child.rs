@@ -13,7 +13,10 @@ pub fn check(case: &Case) -> Option<Finding> {
         // KubeRay's CRDs prune the diagnosis, and keep only its headline.
         None => {
             let (code, summary) = reason.split_once(": ")?;
-            let code = super::all().map(|rule| &rule.page.code).find(|known| known.as_str() == code)?.clone();
+            let code = super::all()
+                .map(|rule| &rule.page.code)
+                .find(|known| known.as_str() == code)?
+                .clone();
             let describe = case.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
             (code, Severity::Error, summary, format!("See its Events:{describe}"))
         }
@@ -25,5 +28,11 @@ pub fn check(case: &Case) -> Option<Finding> {
         .filter(|_| code == admission_denied::PAGE.code)
         .and_then(|_| admission_denied::fix_for_pod_security(case, summary, false));
     let object = Subject::new(case.kind.name(), &case.meta.namespace, &case.meta.name);
-    Some(Finding::new(code, severity, object, format!("{kind} {name}: {summary}"), own_fix.unwrap_or(fix)))
+    Some(Finding::new(
+        code,
+        severity,
+        object,
+        format!("{kind} {name}: {summary}"),
+        own_fix.unwrap_or(fix),
+    ))
 }

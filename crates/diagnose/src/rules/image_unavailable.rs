@@ -20,12 +20,21 @@ Pods that exist keep their image. After correcting a RayCluster, delete them. A 
 correction by itself.",
 };
 
-const REASONS: &[&str] =
-    &["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"];
+const REASONS: &[&str] = &[
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "ImageInspectError",
+];
 
 /// The phrases that show a cause, the cause, and its fix. The first match wins.
 const CAUSES: &[(&[&str], &str, &str)] = &[
-    (&["invalid reference", "couldn't parse image"], "that is not a valid image name", "Correct the name."),
+    (
+        &["invalid reference", "couldn't parse image"],
+        "that is not a valid image name",
+        "Correct the name.",
+    ),
     (
         &["pull policy of Never"],
         "it is not on the node, and imagePullPolicy is Never",
@@ -42,7 +51,14 @@ const CAUSES: &[(&[&str], &str, &str)] = &[
         "Wait, log in with imagePullSecrets, or use a mirror.",
     ),
     (
-        &["nauthorized", "access denied", "authorization failed", "403 Forbidden", "no basic auth", "denied:"],
+        &[
+            "nauthorized",
+            "access denied",
+            "authorization failed",
+            "403 Forbidden",
+            "no basic auth",
+            "denied:",
+        ],
         "the registry denies access, or has no such repository",
         "Check the name. For a private registry, add imagePullSecrets to the pod template.",
     ),
@@ -52,7 +68,16 @@ const CAUSES: &[(&[&str], &str, &str)] = &[
         "Correct the name or the tag, or push the image.",
     ),
     (
-        &["dial tcp", "dial udp", "no such host", "timeout", "x509", "connection re", "HTTPS client", "proxyconnect"],
+        &[
+            "dial tcp",
+            "dial udp",
+            "no such host",
+            "timeout",
+            "x509",
+            "connection re",
+            "HTTPS client",
+            "proxyconnect",
+        ],
         "the node cannot reach the registry",
         "Check the registry's name, and the node's DNS, proxy, certificates and route to it.",
     ),
@@ -72,8 +97,10 @@ fn check(case: &Case) -> Vec<Finding> {
         // Between tries, older kubelets say only that they are backing off.
         if cause_in(message).is_none() {
             let events = case.events(&pods.pod.meta)?.into_iter();
-            message =
-                events.map(|(_, message)| message).find(|it| it.starts_with("Failed to pull image")).unwrap_or(message);
+            message = events
+                .map(|(_, message)| message)
+                .find(|it| it.starts_with("Failed to pull image"))
+                .unwrap_or(message);
         }
         let unknown = (
             &[][..],

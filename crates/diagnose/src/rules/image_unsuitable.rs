@@ -23,7 +23,8 @@ const INSTALL_EXTRA: &str = "Build the image with `pip install \"ray[default]\"`
 /// By then a head has printed how it started, and a healthy one is ready.
 const HEAD_START_SECONDS: i64 = 45;
 
-/// The phrases in a crashed container's output, what they mean, and the fix. The first two are not Ray's alone.
+/// The phrases in a crashed container's output, what they mean, and the fix. The first two are not
+/// Ray's alone.
 const SIGNATURES: &[(&[&str], &str, &str)] = &[
     (
         &["exec format error"],
@@ -36,7 +37,12 @@ const SIGNATURES: &[(&[&str], &str, &str)] = &[
         "Use an image that has bash.",
     ),
     (
-        &["ray: command not found", "ray: not found", "python3: command not found", "No module named 'ray'"],
+        &[
+            "ray: command not found",
+            "ray: not found",
+            "python3: command not found",
+            "No module named 'ray'",
+        ],
         "has no ray on its PATH",
         "Use an image with Ray, or set PATH in the container's env.",
     ),
@@ -44,28 +50,42 @@ const SIGNATURES: &[(&[&str], &str, &str)] = &[
 ];
 
 fn check(case: &Case) -> Vec<Finding> {
-    case.crashes().iter().filter_map(|crash| explain(case, crash)).chain(head_without_dashboard(case)).collect()
+    case.crashes()
+        .iter()
+        .filter_map(|crash| explain(case, crash))
+        .chain(head_without_dashboard(case))
+        .collect()
 }
 
 fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
     let signatures = if case.ranks.is_some() { &SIGNATURES[..2] } else { SIGNATURES };
-    let (_, fault, fix) = signatures.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
-    Some(crash.finding(case, PAGE, format!("image {} {fault}, so {} fails", crash.container.image, crash.who()), fix))
+    let (_, fault, fix) =
+        signatures.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
+    Some(crash.finding(
+        case,
+        PAGE,
+        format!("image {} {fault}, so {} fails", crash.container.image, crash.who()),
+        fix,
+    ))
 }
 
-/// Ray without its extra starts without complaint, and only leaves the dashboard out of its greeting.
+/// Ray without its extra starts without complaint, and only leaves the dashboard out of its
+/// greeting.
 fn head_without_dashboard(case: &Case) -> Option<Finding> {
     let head = case.head().filter(|_| case.ray.job.is_none())?;
-    let ray = head
-        .containers
-        .first()
-        .filter(|ray| !ray.ready && case.ray.cluster.is_some_and(|ray| ray.spec.head().has_dashboard()))?;
+    let ray = head.containers.first().filter(|ray| {
+        !ray.ready && case.ray.cluster.is_some_and(|ray| ray.spec.head().has_dashboard())
+    })?;
     let started = ray.state.running.as_ref()?.started_at?;
-    let log = case.has_lasted(started, HEAD_START_SECONDS).then(|| case.log(head, ray, false))??.ok()?;
+    let log =
+        case.has_lasted(started, HEAD_START_SECONDS).then(|| case.log(head, ray, false))??.ok()?;
     let greeting = crate::read::between(log, "Next steps", "To terminate the Ray runtime")?;
-    let summary =
-        format!("Ray started without its dashboard in pod {}; image {} probably lacks it", head.meta.name, ray.image);
+    let summary = format!(
+        "Ray started without its dashboard in pod {}; image {} probably lacks it",
+        head.meta.name, ray.image
+    );
     let evidence = ["the head is not ready, and `ray start` named no dashboard address"];
-    (!greeting.contains("ray job submit"))
-        .then(|| case.finding(PAGE, Severity::Error, summary, INSTALL_EXTRA).with_evidence(evidence))
+    (!greeting.contains("ray job submit")).then(|| {
+        case.finding(PAGE, Severity::Error, summary, INSTALL_EXTRA).with_evidence(evidence)
+    })
 }

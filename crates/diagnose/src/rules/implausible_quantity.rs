@@ -37,21 +37,35 @@ fn check(case: &Case) -> Vec<Finding> {
         let (path, spec) = (join(&template.path, "spec"), &template.value["spec"]);
         let each = |list: &'static str| {
             let path = &path;
-            items(&spec[list]).iter().enumerate().map(move |(index, item)| (format!("{path}.{list}[{index}]"), item))
+            items(&spec[list])
+                .iter()
+                .enumerate()
+                .map(move |(index, item)| (format!("{path}.{list}[{index}]"), item))
         };
         for (path, container) in each("initContainers").chain(each("containers")) {
             for list in ["limits", "requests"] {
-                let (amounts, path) = (&container["resources"][list], format!("{path}.resources.{list}"));
+                let (amounts, path) =
+                    (&container["resources"][list], format!("{path}.resources.{list}"));
                 let severity = if list == "limits" { Severity::Error } else { Severity::Warning };
                 for name in ["memory", "ephemeral-storage"] {
-                    findings.extend(too_few_bytes(case, join(&path, name), &amounts[name], severity));
+                    findings.extend(too_few_bytes(
+                        case,
+                        join(&path, name),
+                        &amounts[name],
+                        severity,
+                    ));
                 }
                 findings.extend(too_many_cpus(case, join(&path, "cpu"), &amounts["cpu"]));
             }
         }
         for (path, volume) in each("volumes") {
             let limit = &volume["emptyDir"]["sizeLimit"];
-            findings.extend(too_few_bytes(case, format!("{path}.emptyDir.sizeLimit"), limit, Severity::Error));
+            findings.extend(too_few_bytes(
+                case,
+                format!("{path}.emptyDir.sizeLimit"),
+                limit,
+                Severity::Error,
+            ));
         }
     }
     findings
@@ -59,13 +73,21 @@ fn check(case: &Case) -> Vec<Finding> {
 
 fn has_troubled_pod(case: &Case) -> bool {
     case.unready_pods().into_iter().any(|pod| {
-        let has_crashed = containers(pod).filter_map(|it| it.state.terminated.as_ref()).any(|end| end.exit_code != 0);
+        let has_crashed = containers(pod)
+            .filter_map(|it| it.state.terminated.as_ref())
+            .any(|end| end.exit_code != 0);
         has_crashed || case.has_lasted(pod.meta.creation_timestamp, PATIENCE_SECONDS)
     })
 }
 
-fn too_few_bytes(case: &Case, path: String, written: &Value, severity: Severity) -> Option<Finding> {
-    let amount = Some(quantity(written)).filter(|&it| it > Quantity::default() && it < Quantity::mebibytes(1))?;
+fn too_few_bytes(
+    case: &Case,
+    path: String,
+    written: &Value,
+    severity: Severity,
+) -> Option<Finding> {
+    let amount = Some(quantity(written))
+        .filter(|&it| it > Quantity::default() && it < Quantity::mebibytes(1))?;
     let fix = match text(written).strip_suffix('m') {
         Some(number) => format!("Write {number}Mi; the suffix m means a thousandth."),
         None => "Give it a unit such as Mi or Gi.".to_owned(),
@@ -77,5 +99,13 @@ fn too_few_bytes(case: &Case, path: String, written: &Value, severity: Severity)
 fn too_many_cpus(case: &Case, path: String, written: &Value) -> Option<Finding> {
     let amount = Some(quantity(written)).filter(|it| it.rounded_up() > MOST_CPUS)?;
     let summary = format!("{path} is {amount}, which means {} processors", amount.as_number());
-    Some(case.finding(PAGE, Severity::Error, summary, "Write processors as 2, or thousandths of one as 500m.").at(path))
+    Some(
+        case.finding(
+            PAGE,
+            Severity::Error,
+            summary,
+            "Write processors as 2, or thousandths of one as 500m.",
+        )
+        .at(path),
+    )
 }

@@ -32,16 +32,21 @@ const SUSPICION_SECONDS: i64 = 120;
 
 fn check(case: &Case) -> Vec<Finding> {
     let fix = |annotation| {
-        format!("Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh.")
+        format!(
+            "Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh."
+        )
     };
     let in_init = case.waiting_pods().into_iter().filter(|_| case.ray.job.is_none());
     let blocked = in_init.filter_map(|pods| {
         let (proxy, annotation) = proxy_in(pods.pod)?;
-        let waiter = case.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
+        let waiter =
+            case.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
         let severity = match waiter.map(|waiter| waiter.obstacle) {
             Some(Obstacle::DnsTimeout | Obstacle::NoSuchName) => return None,
             Some(Obstacle::PortTimeout | Obstacle::PortClosed) => Severity::Error,
-            None => case.has_lasted(case.peer_ready_since()?, SUSPICION_SECONDS).then_some(Severity::Warning)?,
+            None => case
+                .has_lasted(case.peer_ready_since()?, SUSPICION_SECONDS)
+                .then_some(Severity::Warning)?,
         };
         let summary = format!(
             "{} cannot reach {} from an init container, which runs before {proxy} does",
@@ -55,11 +60,17 @@ fn check(case: &Case) -> Vec<Finding> {
         )
     });
     let kept_alive = case.live_pods().filter(|pod| pod.ray().node_type.is_none()).find_map(|pod| {
-        let (proxy, annotation) =
-            proxy_in(pod).filter(|(proxy, _)| pod.container(proxy).is_some_and(|it| it.state.running.is_some()))?;
-        let ended = pod.containers.iter().find_map(|container| container.state.terminated.as_ref()?.finished_at)?;
-        let summary = format!("the work of pod {} has ended, but {proxy} keeps it running", pod.meta.name);
-        case.has_lasted(ended, EXIT_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix(annotation)))
+        let (proxy, annotation) = proxy_in(pod).filter(|(proxy, _)| {
+            pod.container(proxy).is_some_and(|it| it.state.running.is_some())
+        })?;
+        let ended = pod
+            .containers
+            .iter()
+            .find_map(|container| container.state.terminated.as_ref()?.finished_at)?;
+        let summary =
+            format!("the work of pod {} has ended, but {proxy} keeps it running", pod.meta.name);
+        case.has_lasted(ended, EXIT_SECONDS)
+            .then(|| case.finding(PAGE, Severity::Warning, summary, fix(annotation)))
     });
     blocked.chain(kept_alive).collect()
 }

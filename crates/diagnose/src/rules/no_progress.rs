@@ -21,23 +21,33 @@ cluster is suspended is reported at once.
 /// A remark on the spec, such as a port that may clash, does not say why a workload waits.
 pub fn is_explained_by(finding: &Finding) -> bool {
     finding.severity == Severity::Error
-        || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS].contains(&finding.code)
+        || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS]
+            .contains(&finding.code)
 }
 
 pub fn check(case: &Case) -> Option<Finding> {
     // A head is never ready again once its submitter sidecar has ended.
-    let is_starting = |pod: &&Pod| !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some());
+    let is_starting = |pod: &&Pod| {
+        !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some())
+    };
     match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
         Some(pod) => unready_pod(case, pod),
-        None => on_a_suspended_cluster(case).or_else(|| unstarted_job(case)).or_else(|| missing_head(case)),
+        None => on_a_suspended_cluster(case)
+            .or_else(|| unstarted_job(case))
+            .or_else(|| missing_head(case)),
     }
 }
 
 fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
-    let since = pod.ready.as_ref().and_then(|ready| ready.last_transition_time).unwrap_or(pod.meta.creation_timestamp);
+    let since = pod
+        .ready
+        .as_ref()
+        .and_then(|ready| ready.last_transition_time)
+        .unwrap_or(pod.meta.creation_timestamp);
     let events = case.has_lasted(since, OVERDUE_SECONDS).then(|| case.events(&pod.meta))??;
     let name = &pod.meta.name;
-    let running = containers(pod).find(|container| !container.ready && container.state.running.is_some());
+    let running =
+        containers(pod).find(|container| !container.ready && container.state.running.is_some());
     let (seen, ruled_out, next) = match running {
         _ if events.first().is_some_and(|(reason, _)| *reason == "Pulling") => return None,
         Some(container) => (
@@ -57,8 +67,15 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
         ),
     };
     let summary = format!("pod {name} is overdue: {seen}; {ruled_out}");
-    let finding = case.finding(PAGE, Severity::Warning, summary, "Look further with:".to_owned() + &case.kubectl(next));
-    Some(finding.with_evidence(events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}"))))
+    let finding = case.finding(
+        PAGE,
+        Severity::Warning,
+        summary,
+        "Look further with:".to_owned() + &case.kubectl(next),
+    );
+    Some(finding.with_evidence(
+        events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}")),
+    ))
 }
 
 /// It needs no patience: nothing resumes a selected cluster for its job.
@@ -84,11 +101,16 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
     let job = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
     let (status, id) = (job.status, &job.status.job_id);
     let (since, seen) = match status.job_status {
-        JobStatus::Pending => (status.ray_job_info.start_time?, format!("Ray has job {id}, and has not started it")),
+        JobStatus::Pending => {
+            (status.ray_job_info.start_time?, format!("Ray has job {id}, and has not started it"))
+        }
         JobStatus::Unseen => {
             let submitted = job.submitter.map(|submitter| submitter.meta.creation_timestamp);
             let ready = job.cluster?.state_transition_times.values().max().copied();
-            (status.start_time.max(submitted).max(ready)?, format!("nobody has submitted a job {id} to Ray"))
+            (
+                status.start_time.max(submitted).max(ready)?,
+                format!("nobody has submitted a job {id} to Ray"),
+            )
         }
         _ => return None,
     };
@@ -100,19 +122,28 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
                     + &case.kubectl(format!("describe job {}", submitter.meta.name))
             }
         },
-        None => "Check the job's id, its runtime environment, and what its entrypoint reserves.".to_owned(),
+        None => "Check the job's id, its runtime environment, and what its entrypoint reserves."
+            .to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
-    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    case.has_lasted(since, OVERDUE_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn missing_head(case: &Case) -> Option<Finding> {
     let is_wanted = case.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
-    let since = case.ray.status.filter(|_| is_wanted)?.conditions.get(condition::HEAD_POD_READY)?.last_transition_time;
+    let since = case
+        .ray
+        .status
+        .filter(|_| is_wanted)?
+        .conditions
+        .get(condition::HEAD_POD_READY)?
+        .last_transition_time;
     let summary = "the cluster has no head pod, and no request for one was seen to be refused";
     let fix = format!(
         "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
         model::ray::keys::NO_HEAD_RESTART
     );
-    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    case.has_lasted(since, OVERDUE_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }

@@ -28,7 +28,11 @@ const PHRASES: &[&str] = &[
 
 fn check(case: &Case) -> Vec<Finding> {
     let unwatchable = case.unwatchable.filter(|kind| kind.cause != UnwatchableCause::NotInstalled);
-    let watch = unwatchable.map(|kind| case.finding(PAGE, Severity::Error, kind.summary(), kind.fix()));
+    let watch =
+        unwatchable.map(|kind| case.finding(PAGE, Severity::Error, kind.summary(), kind.fix()));
     let fix = "Grant the operator's service account that permission, as its chart does.";
-    watch.into_iter().chain(case.refused(PHRASES).iter().map(|refused| refused.finding(case, PAGE, fix))).collect()
+    watch
+        .into_iter()
+        .chain(case.refused(PHRASES).iter().map(|refused| refused.finding(case, PAGE, fix)))
+        .collect()
 }

@@ -25,23 +25,39 @@ A head needs about 2 GiB before any work, for the GCS and the dashboard, and `ch
 const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
 fn check(case: &Case) -> Vec<Finding> {
-    let killed = case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(|crash| {
-        let summary =
-            format!("{} ran out of memory, {}", crash.who(), limit(case, crash.pods.pod, &crash.container.name)?);
-        Some(crash.finding(case, PAGE, summary, "Raise the container's memory limit, or run less in it."))
-    });
+    let killed =
+        case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
+            |crash| {
+                let summary = format!(
+                    "{} ran out of memory, {}",
+                    crash.who(),
+                    limit(case, crash.pods.pod, &crash.container.name)?
+                );
+                Some(crash.finding(
+                    case,
+                    PAGE,
+                    summary,
+                    "Raise the container's memory limit, or run less in it.",
+                ))
+            },
+        );
     killed.chain(small_head(case)).collect()
 }
 
 /// "with a memory limit of 1Gi". The live pod is asked, since a LimitRange may have set it.
 pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
-    let Ok(pod) = case.whole_pod(pod)? else { return Some("at a limit that could not be read".to_owned()) };
-    let mut containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
+    let Ok(pod) = case.whole_pod(pod)? else {
+        return Some("at a limit that could not be read".to_owned());
+    };
+    let mut containers =
+        ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
     let container = containers.find(|container| container["name"] == name);
-    Some(match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
-        "" => "with no memory limit of its own".to_owned(),
-        limit => format!("with a memory limit of {limit}"),
-    })
+    Some(
+        match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
+            "" => "with no memory limit of its own".to_owned(),
+            limit => format!("with a memory limit of {limit}"),
+        },
+    )
 }
 
 /// Of a manifest only: a head that runs has settled the question.
@@ -54,7 +70,9 @@ fn small_head(case: &Case) -> Option<Finding> {
         .resources
         .limit("memory")
         .filter(|&it| it < Quantity::mebibytes(HEAD_FLOOR_MEBIBYTES))?;
-    let summary = format!("the head's memory limit of {limit} is likely too small for Ray to start");
-    let field = format!("{}.headGroupSpec.template.spec.containers[0].resources.limits.memory", ray.path);
+    let summary =
+        format!("the head's memory limit of {limit} is likely too small for Ray to start");
+    let field =
+        format!("{}.headGroupSpec.template.spec.containers[0].resources.limits.memory", ray.path);
     Some(case.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
 }

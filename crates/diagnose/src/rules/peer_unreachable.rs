@@ -23,8 +23,7 @@ plugin between nodes. Ray's pods use many ports towards each other, so allow all
 `ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
 };
 
-pub const ALLOW: &str =
-    "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
+pub const ALLOW: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
 
 fn check(case: &Case) -> Vec<Finding> {
     let waiters = case.waiters().into_iter().filter_map(|waiter| {
@@ -46,27 +45,38 @@ fn check(case: &Case) -> Vec<Finding> {
         Some(waiter.finding(case, PAGE, summary, fix))
     });
     // A worker that loses its head later is past its init container, and crashes instead.
-    let is_head_up = case
-        .head()
-        .is_some_and(|head| head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0));
+    let is_head_up = case.head().is_some_and(|head| {
+        head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0)
+    });
     let crashes = case
         .crashes()
         .into_iter()
         .filter(|crash| is_head_up && crash.container.restart_count > 1)
         .filter_map(|crash| {
             crash.line_with(&["Failed to connect to GCS", "Unable to connect to GCS"])?;
-            Some(crash.finding(case, PAGE, format!("the head is up, but {} cannot connect to it", crash.who()), ALLOW))
+            Some(crash.finding(
+                case,
+                PAGE,
+                format!("the head is up, but {} cannot connect to it", crash.who()),
+                ALLOW,
+            ))
         });
     waiters.chain(crashes).collect()
 }
 
-/// A clause on the NetworkPolicies that select the waiting pod or the head. Empty if they cannot be seen.
+/// A clause on the NetworkPolicies that select the waiting pod or the head. Empty if they cannot be
+/// seen.
 pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
-    let path = format!("/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200", case.meta.namespace);
+    let path = format!(
+        "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200",
+        case.meta.namespace
+    );
     let list = case.get(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
     let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
-    let selecting = items(&list["items"]).iter().filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
+    let selecting = items(&list["items"])
+        .iter()
+        .filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
     Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {
         [] => "; no NetworkPolicy selects these pods".to_owned(),
         names => format!("; these pods are selected by NetworkPolicy {}", text::some_of(names)),
@@ -75,6 +85,10 @@ pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
 
 fn selects(policy: &Value, pod: &Value) -> bool {
     let (selector, labels) = (&policy["spec"]["podSelector"], &pod["metadata"]["labels"]);
-    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
+    selector["matchLabels"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .all(|(key, value)| labels[key] == *value)
         && meets_all(&selector["matchExpressions"], labels)
 }

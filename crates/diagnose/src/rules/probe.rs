@@ -1,4 +1,5 @@
-//! `doctor --probe`: tries DNS, the Service address and the pod address from a pod that waits for its peer.
+//! `doctor --probe`: tries DNS, the Service address and the pod address from a pod that waits for
+//! its peer.
 //!
 //! It runs a shell in the waiting container, so it creates nothing that would have to be removed.
 
@@ -40,9 +41,12 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
     // Anyone who can write a status chooses these, and they end up in a script.
     let name = Some(name).filter(|name| is_service_name(name))?;
     let pod_ip: IpAddr = case.peer()?.ip.parse().ok()?;
-    let service_ip = service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
-    let settings =
-        format!("name={name} service_ip={} pod_ip={pod_ip} port={port}", service_ip.as_deref().unwrap_or(""));
+    let service_ip =
+        service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
+    let settings = format!(
+        "name={name} service_ip={} pod_ip={pod_ip} port={port}",
+        service_ip.as_deref().unwrap_or("")
+    );
     let query = Query::Probe {
         namespace: pods.pod.meta.namespace.clone(),
         pod: pods.pod.meta.name.clone(),
@@ -50,7 +54,8 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
         script: format!("{settings}\n{}", include_str!("probe.sh")),
     };
     let output = text(case.ask(query)?.as_ref().ok()?);
-    let result = |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
+    let result =
+        |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
 
     let (who, peer) = (pods.who(), case.peer_name());
     let (page, summary, fix) = match (result("name")?, result("service"), result("pod")?) {
@@ -60,30 +65,53 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
         ("ok", _, "ok") => (
             peer_unreachable::PAGE,
             format!("{who} reaches {peer} at its own address, but not at its Service's"),
-            "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:".to_owned()
+            "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:"
+                .to_owned()
                 + &case.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
         ),
         ("ok", _, _) => (
             peer_unreachable::PAGE,
-            format!("DNS works from {who}, and port {port} of {peer} does not answer even at the pod's address"),
+            format!(
+                "DNS works from {who}, and port {port} of {peer} does not answer even at the pod's address"
+            ),
             peer_unreachable::ALLOW.to_owned(),
         ),
         (lookup, _, direct) => {
-            let fault = if lookup == "timeout" { "time out".to_owned() } else { format!("do not find {peer}") };
-            let rest = if direct == "ok" { "although it answers at its address" } else { "and its address fails too" };
-            let fix = if lookup == "timeout" { dns_failure::CHECK_THE_PATH } else { dns_failure::CHECK_THE_NAME };
+            let fault = if lookup == "timeout" {
+                "time out".to_owned()
+            } else {
+                format!("do not find {peer}")
+            };
+            let rest = if direct == "ok" {
+                "although it answers at its address"
+            } else {
+                "and its address fails too"
+            };
+            let fix = if lookup == "timeout" {
+                dns_failure::CHECK_THE_PATH
+            } else {
+                dns_failure::CHECK_THE_NAME
+            };
             (dns_failure::PAGE, format!("name lookups from {who} {fault}, {rest}"), fix.to_owned())
         }
     };
-    let service = service_ip.map_or("the Service is headless, and has no address to try".to_owned(), |ip| {
-        format!("the Service address {ip}:{port}: {}", result("service").unwrap_or("not tried"))
-    });
+    let service =
+        service_ip.map_or("the Service is headless, and has no address to try".to_owned(), |ip| {
+            format!("the Service address {ip}:{port}: {}", result("service").unwrap_or("not tried"))
+        });
     let evidence = [
         format!("probed from container {} of pod {}", pods.detail.name, pods.pod.meta.name),
         format!("looking up {name}: {}", result("name")?),
-        format!("the DNS server's address, over TCP: {}", result("resolver").unwrap_or("not tried")),
+        format!(
+            "the DNS server's address, over TCP: {}",
+            result("resolver").unwrap_or("not tried")
+        ),
         service,
         format!("the pod address {pod_ip}:{port}: {}", result("pod")?),
     ];
-    Some(case.finding(page, Severity::Error, summary, fix).with_evidence(evidence).explaining(Symptom::WaitForPeer))
+    Some(
+        case.finding(page, Severity::Error, summary, fix)
+            .with_evidence(evidence)
+            .explaining(Symptom::WaitForPeer),
+    )
 }

@@ -35,7 +35,9 @@ fn check(case: &Case) -> Vec<Finding> {
         let verdict = unplaced.verdict.as_ref().map_or("", |verdict| &verdict.message);
         let why = match unplaced.gates.is_empty() {
             false => format!("the scheduling gate {}", unplaced.gates.join(", ")),
-            true if mentions(verdict, GANG_PHRASES) => format!("the scheduler {}: {verdict}", unplaced.scheduler),
+            true if mentions(verdict, GANG_PHRASES) => {
+                format!("the scheduler {}: {verdict}", unplaced.scheduler)
+            }
             true => return None,
         };
         Some((why.clone(), pod, (why, verdict)))
@@ -57,17 +59,24 @@ fn check(case: &Case) -> Vec<Finding> {
 /// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
 fn suspended_submitter(case: &Case) -> Option<Finding> {
     let submitter = case.ray.job?.submitter?;
-    let condition =
-        submitter.status.conditions.iter().find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
-    let summary = format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
+    let condition = submitter
+        .status
+        .conditions
+        .iter()
+        .find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
+    let summary =
+        format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
     let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
-    case.has_lasted(since, SUBMITTER_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    case.has_lasted(since, SUBMITTER_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn by_kueue(case: &Case) -> Option<Finding> {
-    let queue =
-        case.meta.label(QUEUE_LABEL).filter(|_| !case.meta.uid.is_empty() && is_suspended(case.written_spec()))?;
+    let queue = case
+        .meta
+        .label(QUEUE_LABEL)
+        .filter(|_| !case.meta.uid.is_empty() && is_suspended(case.written_spec()))?;
     let selector = format!("kueue.x-k8s.io/job-uid={}", case.meta.uid);
     let workloads = |version: &str| {
         let path = format!(
@@ -82,14 +91,24 @@ fn by_kueue(case: &Case) -> Option<Finding> {
     };
     let list = list.and_then(Result::ok);
     let conditions = list.map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
-    let reason = conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
-    let reason = reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
+    let reason =
+        conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
+    let reason =
+        reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
     let fix = match list {
         Some(_) => {
             "Wait for quota, or see what Kueue says:".to_owned()
                 + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
         }
-        None => "Wait for quota. If Kueue is not installed, remove the label and resume the workload.".to_owned(),
+        None => {
+            "Wait for quota. If Kueue is not installed, remove the label and resume the workload."
+                .to_owned()
+        }
     };
-    Some(case.finding(PAGE, Severity::Note, format!("waiting in Kueue's queue {queue}{reason}"), fix))
+    Some(case.finding(
+        PAGE,
+        Severity::Note,
+        format!("waiting in Kueue's queue {queue}{reason}"),
+        fix,
+    ))
 }

@@ -21,11 +21,22 @@ const LIMIT_RANGE: &[&str] = &["usage per Container", "usage per Pod", "limit to
 fn check(case: &Case) -> Vec<Finding> {
     let findings = |phrases, advice: &str, kind: &str| {
         let fix = advice.to_owned() + &case.kubectl(format!("describe {kind}"));
-        case.refused(phrases).iter().map(|refused| refused.finding(case, PAGE, &fix)).collect::<Vec<_>>()
+        case.refused(phrases)
+            .iter()
+            .map(|refused| refused.finding(case, PAGE, &fix))
+            .collect::<Vec<_>>()
     };
     [
-        findings(QUOTA, "Ask for less, free some of the quota, or have it raised:", "resourcequota"),
-        findings(LIMIT_RANGE, "Bring the containers' requests and limits within the namespace's range:", "limitrange"),
+        findings(
+            QUOTA,
+            "Ask for less, free some of the quota, or have it raised:",
+            "resourcequota",
+        ),
+        findings(
+            LIMIT_RANGE,
+            "Bring the containers' requests and limits within the namespace's range:",
+            "limitrange",
+        ),
     ]
     .concat()
 }

@@ -21,15 +21,21 @@ throughout. The finding clears after ten minutes with no restart.",
 const RESTARTS_OF_A_LOOP: u32 = 3;
 
 fn check(case: &Case) -> Vec<Finding> {
-    let Some(restarts) = case.restarts.filter(|it| !case.has_lasted(it.at, STABLE_SECONDS)) else { return Vec::new() };
-    let has_survivor = case.live_pods().any(|pod| pod.is_ready() && pod.meta.creation_timestamp < restarts.at);
+    let Some(restarts) = case.restarts.filter(|it| !case.has_lasted(it.at, STABLE_SECONDS)) else {
+        return Vec::new();
+    };
+    let has_survivor =
+        case.live_pods().any(|pod| pod.is_ready() && pod.meta.creation_timestamp < restarts.at);
     let (severity, how_often) = match restarts.count {
         0 => return Vec::new(),
         1 => (Severity::Note, "once".to_owned()),
-        count if count < RESTARTS_OF_A_LOOP || has_survivor => (Severity::Warning, format!("{count} times in a row")),
+        count if count < RESTARTS_OF_A_LOOP || has_survivor => {
+            (Severity::Warning, format!("{count} times in a row"))
+        }
         count => (Severity::Error, format!("{count} times in a row")),
     };
     let summary = format!("pods were replaced {how_often}; the latest cause: {}", restarts.cause);
-    let fix = "Remove that cause. To see the next failure as it happens:".to_owned() + &case.heliostat("logs", " -f");
+    let fix = "Remove that cause. To see the next failure as it happens:".to_owned()
+        + &case.heliostat("logs", " -f");
     vec![case.finding(PAGE, severity, summary, fix)]
 }

@@ -28,20 +28,32 @@ const PHRASES: &[&str] = &[
     "No space left on device: '/dev/shm",
 ];
 const SIGBUS_EXIT: i32 = 135;
-const FIX: &str = "Raise the container's memory limit, or the sizeLimit of your own volume at /dev/shm.";
+const FIX: &str =
+    "Raise the container's memory limit, or the sizeLimit of your own volume at /dev/shm.";
 
 fn check(case: &Case) -> Vec<Finding> {
     let crashes = case.crashes().into_iter().filter_map(|crash| {
         let says_so = crash.line_with(PHRASES).is_some() || crash.output.lines().any(is_full_write);
         let limit = (says_so || crash.end.exit_code == SIGBUS_EXIT)
             .then(|| super::out_of_memory::limit(case, crash.pods.pod, &crash.container.name))??;
-        Some(crash.finding(case, PAGE, format!("{} ran out of shared memory, {limit}", crash.who()), FIX))
+        Some(crash.finding(
+            case,
+            PAGE,
+            format!("{} ran out of shared memory, {limit}", crash.who()),
+            FIX,
+        ))
     });
-    let evicted = case.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
+    let evicted =
+        case.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
     let evicted = group(evicted.map(|pod| ((), pod, ()))).into_iter().map(|pods| {
-        case.finding(PAGE, Severity::Error, format!("{} was evicted: {}", pods.who(), pods.pod.message), FIX)
-            .with_evidence([pods.affected()])
-            .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
+        case.finding(
+            PAGE,
+            Severity::Error,
+            format!("{} was evicted: {}", pods.who(), pods.pod.message),
+            FIX,
+        )
+        .with_evidence([pods.affected()])
+        .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     crashes.chain(evicted).collect()
 }

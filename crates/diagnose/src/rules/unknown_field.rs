@@ -32,14 +32,18 @@ pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> O
 
 /// Case and separators count for nothing, so `ray_version` is `rayVersion`.
 fn edits(written: &str, name: &str) -> Option<usize> {
-    let plain = |text: &str| text.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let plain = |text: &str| {
+        text.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
+    };
     let (written, name) = (plain(written), plain(name));
     let count = strsim::osa_distance(&written, &name);
-    let is_part = written.len().min(name.len()) >= 4 && (name.contains(&written) || written.contains(&name));
+    let is_part =
+        written.len().min(name.len()) >= 4 && (name.contains(&written) || written.contains(&name));
     (count <= name.len().div_ceil(3) || is_part).then_some(count)
 }
 
-/// The path of the field that was meant, if there is a guess, and what to do. `levels` ends with the innermost.
+/// The path of the field that was meant, if there is a guess, and what to do. `levels` ends with
+/// the innermost.
 pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
     let Some((path, schema)) = levels.last() else { return (None, "Remove it.".to_owned()) };
     if matches!(written, "apiVersion" | "kind") && path.ends_with("emplate") {
@@ -49,7 +53,9 @@ pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
     let similar = nearest(written, names());
     let is_slip = similar.and_then(|name| edits(written, name)).is_some_and(|count| count <= 1);
     match (similar, home(written, levels).filter(|_| !is_slip)) {
-        (_, Some(home)) => (Some(home.clone()), format!("Move it to {home}; check its indentation.")),
+        (_, Some(home)) => {
+            (Some(home.clone()), format!("Move it to {home}; check its indentation."))
+        }
         (Some(name), None) => (Some(join(path, name)), format!("Did you mean `{name}`?")),
         (None, None) => {
             let names = names().collect::<Vec<_>>().join(", ");
@@ -61,7 +67,10 @@ pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
 /// The closest place where a field of this name exists.
 fn home(name: &str, levels: &[Level]) -> Option<String> {
     let outwards = levels.iter().rev().take(FARTHEST_MOVE + 1).enumerate();
-    outwards.filter_map(|(up, level)| below(name, level, up)).min_by_key(|(steps, _)| *steps).map(|(_, path)| path)
+    outwards
+        .filter_map(|(up, level)| below(name, level, up))
+        .min_by_key(|(steps, _)| *steps)
+        .map(|(_, path)| path)
 }
 
 fn below(name: &str, level: &Level, steps_so_far: usize) -> Option<(usize, String)> {
@@ -70,9 +79,14 @@ fn below(name: &str, level: &Level, steps_so_far: usize) -> Option<(usize, Strin
         if schema["properties"].get(name).is_some() {
             return Some((steps, join(&path, name)));
         }
-        for (field, inner) in fields(schema).filter(|(field, _)| *field != "status" && steps < FARTHEST_MOVE) {
+        for (field, inner) in
+            fields(schema).filter(|(field, _)| *field != "status" && steps < FARTHEST_MOVE)
+        {
             let path = join(&path, field);
-            queue.push_back((steps + 1, inner.get("items").map_or((path.clone(), inner), |item| (path + "[]", item))));
+            queue.push_back((
+                steps + 1,
+                inner.get("items").map_or((path.clone(), inner), |item| (path + "[]", item)),
+            ));
         }
     }
     None
@@ -84,7 +98,8 @@ fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 /// A key that is no plain word is quoted.
 pub fn join(path: &str, key: &str) -> String {
-    let is_word = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_word =
+        !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     match path {
         _ if !is_word => format!("{path}[{key:?}]"),
         "" => key.to_owned(),

@@ -35,8 +35,7 @@ workloads can block each other for good. A gang scheduler or Kueue prevents that
 
 /// Time for a node autoscaler to speak, or for a pod that is going to make room.
 const PATIENCE_SECONDS: i64 = 15;
-const MISFIT_FIX: &str =
-    "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
+const MISFIT_FIX: &str = "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
 
 fn check(case: &Case) -> Vec<Finding> {
     let stuck = case.unready_pods().into_iter().filter_map(|pod| {
@@ -66,7 +65,10 @@ enum ScaleUp<'a> {
 impl ScaleUp<'_> {
     /// The Events of the Cluster Autoscaler, and Karpenter's `Nominated`.
     fn from_event<'a>((reason, message): (&str, &'a str)) -> Option<ScaleUp<'a>> {
-        let is_limited = mentions(message, &["max node group size", "in backoff", "max cluster", "max total nodes"]);
+        let is_limited = mentions(
+            message,
+            &["max node group size", "in backoff", "max cluster", "max total nodes"],
+        );
         match reason {
             "TriggeredScaleUp" | "Nominated" => Some(ScaleUp::Started),
             "NotTriggerScaleUp" if !is_limited => Some(ScaleUp::NoPoolFits),
@@ -82,35 +84,58 @@ fn may_be_autoscaled(nodes: &[Value]) -> bool {
 }
 
 fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
-    let (events, pod, nodes) = (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
+    let (events, pod, nodes) =
+        (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
     let (scale_up, pod, nodes) = (events?.into_iter().find_map(ScaleUp::from_event), pod?, nodes?);
     let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| never_fits(&pod["spec"], nodes));
     let who = pods.who();
-    let said =
-        verdict.split(" preemption:").next().unwrap_or(verdict).trim_end_matches(" no new claims to deallocate,");
+    let said = verdict
+        .split(" preemption:")
+        .next()
+        .unwrap_or(verdict)
+        .trim_end_matches(" no new claims to deallocate,");
     let wait = "Wait for other pods to end, ask for less, or add a node.";
-    let is_early =
-        || nodes.is_some_and(may_be_autoscaled) && !case.has_lasted(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS);
+    let is_early = || {
+        nodes.is_some_and(may_be_autoscaled)
+            && !case.has_lasted(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS)
+    };
     let (severity, summary, fix) = match (scale_up, misfit) {
-        (Some(ScaleUp::Started), _) => (Severity::Note, format!("a node is being added for {who}"), "Wait for it."),
+        (Some(ScaleUp::Started), _) => {
+            (Severity::Note, format!("a node is being added for {who}"), "Wait for it.")
+        }
         (Some(ScaleUp::Blocked(why)), _) => {
             let fix = "Wait for the node autoscaler to try again, or raise the pool's maximum or the cloud's quota.";
-            (Severity::Warning, format!("the node autoscaler cannot add a node for {who} now: {why}"), fix)
+            (
+                Severity::Warning,
+                format!("the node autoscaler cannot add a node for {who} now: {why}"),
+                fix,
+            )
         }
         (None, Some(Some(reasons))) if is_early() => {
-            let summary = format!("no node fits {who} yet, and a node autoscaler may add one: {}", reasons.join("; "));
+            let summary = format!(
+                "no node fits {who} yet, and a node autoscaler may add one: {}",
+                reasons.join("; ")
+            );
             (Severity::Warning, summary, MISFIT_FIX)
         }
         (_, Some(Some(reasons))) => {
-            let summary = format!("no node fits {who}: {}. No node autoscaler offers one", reasons.join("; "));
+            let summary = format!(
+                "no node fits {who}: {}. No node autoscaler offers one",
+                reasons.join("; ")
+            );
             (Severity::Error, summary, MISFIT_FIX)
         }
-        (_, Some(None)) => (Severity::Warning, format!("no node has room for {who} now: {said}"), wait),
+        (_, Some(None)) => {
+            (Severity::Warning, format!("no node has room for {who} now: {said}"), wait)
+        }
         (_, None) => (Severity::Warning, format!("no node fits {who}: {said}"), MISFIT_FIX),
     };
     let is_half_placed = case.live_pods().any(|pod| pod.unplaced.is_none());
     let summary = if is_half_placed {
-        format!("{}. Its other pods are placed, and hold their resources", summary.trim_end_matches('.'))
+        format!(
+            "{}. Its other pods are placed, and hold their resources",
+            summary.trim_end_matches('.')
+        )
     } else {
         summary
     };
@@ -124,19 +149,28 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
 
 /// The default scheduler may just be busy, so its silence is left to `no-progress`.
 fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> {
-    let summary = format!("no scheduler has looked at {}, whose schedulerName is {scheduler}", pods.who());
+    let summary =
+        format!("no scheduler has looked at {}, whose schedulerName is {scheduler}", pods.who());
     let fix = "Install or restart that scheduler, or remove schedulerName from the template.";
     (!matches!(scheduler, "" | "default-scheduler"))
         .then(|| case.finding(PAGE, Severity::Error, summary, fix).with_evidence([pods.affected()]))
 }
 
-/// Only a warning: before any pod exists, a node autoscaler has had no reason to add the right node.
+/// Only a warning: before any pod exists, a node autoscaler has had no reason to add the right
+/// node.
 fn planned(case: &Case, pod: &Value) -> Option<Finding> {
     let reasons = never_fits(&pod["spec"], case.nodes()??)?;
     let group = group_of(pod);
-    let who = if group.is_empty() { "the submitter".to_owned() } else { format!("the pods of group {group}") };
+    let who = if group.is_empty() {
+        "the submitter".to_owned()
+    } else {
+        format!("the pods of group {group}")
+    };
     let summary = format!("no node that exists now would fit {who}: {}", reasons.join("; "));
     let finding = case.finding(PAGE, Severity::Warning, summary, MISFIT_FIX);
-    let template = templates(case.written_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
-    Some(template.into_iter().fold(finding, |finding, template| finding.at(template.path + ".spec")))
+    let template =
+        templates(case.written_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
+    Some(
+        template.into_iter().fold(finding, |finding, template| finding.at(template.path + ".spec")),
+    )
 }

@@ -31,8 +31,16 @@ fn among_many_nodes_never_is_told_from_not_now() {
     let reasons = "2 of 3 nodes: 4 nvidia.com/gpu, and the pod asks for 8; 1 of 3 nodes: the taint reserved is not";
     assert_says(&with(node("8", "reserved"), ""), "Error unschedulable", reasons);
     assert_says(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
-    assert_says(&with(node("8", "node.kubernetes.io/not-ready"), ""), "Warning unschedulable", "has room for");
-    assert_says(&with(node("8", "reserved"), "TriggeredScaleUp"), "Note unschedulable", "a node is being added");
+    assert_says(
+        &with(node("8", "node.kubernetes.io/not-ready"), ""),
+        "Warning unschedulable",
+        "has room for",
+    );
+    assert_says(
+        &with(node("8", "reserved"), "TriggeredScaleUp"),
+        "Note unschedulable",
+        "a node is being added",
+    );
     assert_says(
         &with(node("8", "gpu"), "FailedScaleUp TriggeredScaleUp"),
         "Warning unschedulable",
@@ -50,11 +58,31 @@ fn a_pool_that_is_scaled_to_zero_is_given_time_and_its_autoscaler_is_believed() 
         let scene = Scene { second, ..unplaced("0/1 nodes are available") };
         scene.report(&[("/nodes", nodes), ("/pods/a", json!({"spec": spec})), ("/events", events)])
     };
-    assert_says(&on_a_cloud(60, "FailedScheduling", ""), "Warning unschedulable", "a node autoscaler may add one");
-    assert_says(&on_a_cloud(400, "FailedScheduling", ""), "Error unschedulable", "No node autoscaler offers one");
-    assert_says(&on_a_cloud(400, "FailedScaleUp", "out of stock"), "Warning unschedulable", "out of stock");
-    assert_says(&on_a_cloud(400, "NotTriggerScaleUp", "1 max node group size reached"), "Warning", "cannot add");
-    assert_says(&on_a_cloud(60, "NotTriggerScaleUp", "1 Insufficient nvidia.com/gpu"), "Error unschedulable", "");
+    assert_says(
+        &on_a_cloud(60, "FailedScheduling", ""),
+        "Warning unschedulable",
+        "a node autoscaler may add one",
+    );
+    assert_says(
+        &on_a_cloud(400, "FailedScheduling", ""),
+        "Error unschedulable",
+        "No node autoscaler offers one",
+    );
+    assert_says(
+        &on_a_cloud(400, "FailedScaleUp", "out of stock"),
+        "Warning unschedulable",
+        "out of stock",
+    );
+    assert_says(
+        &on_a_cloud(400, "NotTriggerScaleUp", "1 max node group size reached"),
+        "Warning",
+        "cannot add",
+    );
+    assert_says(
+        &on_a_cloud(60, "NotTriggerScaleUp", "1 Insufficient nvidia.com/gpu"),
+        "Error unschedulable",
+        "",
+    );
 }
 
 #[test]
@@ -66,10 +94,15 @@ fn a_summary_has_the_type_of_the_exception_and_no_line_of_the_log() {
         "Version mismatch: \nRay: hunter2\nPython: 3\nRay: 2\nPython: 3",
     ];
     for line in lines {
-        let report = Scene::of(Kind::PYTORCH_JOB, [pod("a", ended(1, 10))]).report(&[("log of", json!(line))]);
+        let report = Scene::of(Kind::PYTORCH_JOB, [pod("a", ended(1, 10))])
+            .report(&[("log of", json!(line))]);
         let finding = &report.findings[0];
         assert!(!(finding.summary.clone() + &finding.fix).contains("hunter2"), "{finding:?}");
-        assert_eq!(finding.summary.ends_with("exited with code 1 (KeyError)"), line == lines[0], "{finding:?}");
+        assert_eq!(
+            finding.summary.ends_with("exited with code 1 (KeyError)"),
+            line == lines[0],
+            "{finding:?}"
+        );
     }
 }
 
@@ -111,20 +144,31 @@ fn a_proxy_keeps_a_finished_pod_alive() {
     let with_sidecar = |name: &str| {
         let mut pod = pod("a", ended(0, 10));
         pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": name}));
-        pod["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": name, "state": running()}));
+        pod["status"]["containerStatuses"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": name, "state": running()}));
         Scene::of(Kind::PYTORCH_JOB, [pod]).report(&[])
     };
-    assert_says(&with_sidecar("istio-proxy"), "Warning mesh-interference", "istio-proxy keeps it running");
+    assert_says(
+        &with_sidecar("istio-proxy"),
+        "Warning mesh-interference",
+        "istio-proxy keeps it running",
+    );
     assert_eq!(said(&with_sidecar("log-shipper")), "");
 }
 
 #[test]
 fn a_mesh_is_blamed_neither_for_a_master_that_loads_its_data_nor_for_dns() {
     let mut worker = in_init_container("w", "init-pytorch");
-    worker["status"]["containerStatuses"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
+    worker["status"]["containerStatuses"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "istio-proxy"}));
     worker["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
     let after = |second, state: &str| {
-        let scene = Scene { second, ..Scene::of(Kind::PYTORCH_JOB, [pod("m", running()), worker.clone()]) };
+        let scene =
+            Scene { second, ..Scene::of(Kind::PYTORCH_JOB, [pod("m", running()), worker.clone()]) };
         scene.report(&[("log of", json!(format!("wait-for-peer: {state}")))])
     };
     assert_eq!(said(&after(60, "port-closed")), "");
@@ -140,7 +184,11 @@ fn an_evicted_pod_is_told_by_the_kubelets_words() {
     evicted["status"]["message"] =
         json!("Pod ephemeral local storage usage exceeds the total limit of containers 1Mi.");
     let report = Scene::of(Kind::PYTORCH_JOB, [evicted]).report(&[]);
-    assert!(report.findings.len() == 1 && report.findings[0].code.as_str() == "evicted", "{}", said(&report));
+    assert!(
+        report.findings.len() == 1 && report.findings[0].code.as_str() == "evicted",
+        "{}",
+        said(&report)
+    );
 }
 
 #[test]
@@ -148,13 +196,21 @@ fn a_pod_on_a_lost_node_blocks_its_deletion() {
     let mut lost = pod("a", running());
     lost["metadata"]["deletionTimestamp"] = json!(at(40));
     let scene = Scene::of(Kind::RAY_CLUSTER, [lost]);
-    assert_eq!((said(&scene.report(&[])), scene.report(&[]).recheck_at), (String::new(), Some(at(70))));
-    assert_says(&Scene { second: 70, ..scene }.report(&[]), "Warning deletion-blocked", "waits for the kubelet");
+    assert_eq!(
+        (said(&scene.report(&[])), scene.report(&[]).recheck_at),
+        (String::new(), Some(at(70)))
+    );
+    assert_says(
+        &Scene { second: 70, ..scene }.report(&[]),
+        "Warning deletion-blocked",
+        "waits for the kubelet",
+    );
 }
 
 #[test]
 fn the_heads_crash_comes_before_its_workers_and_a_recovered_one_is_forgotten() {
-    let pods = [ray_node("worker", pod("w", ended(1, 10))), ray_node("head", pod("h", ended(2, 11)))];
+    let pods =
+        [ray_node("worker", pod("w", ended(1, 10))), ray_node("head", pod("h", ended(2, 11)))];
     assert!(
         said(&Scene::of(Kind::RAY_CLUSTER, pods).report(&[]))
             .starts_with("Error container-failing: container main of pod h")
@@ -174,14 +230,19 @@ fn a_kill_by_the_liveness_probe_is_told_from_a_crash() {
     ]});
     let scene = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]);
     let with_log = |log: &str| scene.report(&[("/events", events.clone()), ("log of", json!(log))]);
-    assert_says(&with_log("Ray runtime started."), "Error container-failing", "liveness probe: context deadline");
+    assert_says(
+        &with_log("Ray runtime started."),
+        "Error container-failing",
+        "liveness probe: context deadline",
+    );
     assert_says(&with_log("Traceback\nOSError"), "Error container-failing", "exited with code 1");
 }
 
 #[test]
 fn rays_greeting_is_not_quoted_as_a_cause() {
-    let log =
-        json!("This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored");
+    let log = json!(
+        "This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored"
+    );
     let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
     assert_says(&report, "Error container-failing", "Ray logged no cause");
 }
@@ -191,8 +252,11 @@ fn a_log_that_was_read_before_the_crash_is_read_again() {
     let logs_asked_for = |state: Value| {
         let mut worker = in_init_container("a", "init-pytorch");
         worker["status"]["initContainerStatuses"][0]["state"] = state;
-        let asked = Scene::of(Kind::PYTORCH_JOB, [pod("master", running()), worker]).report(&[]).queries;
-        Vec::from_iter(asked.into_iter().filter(|query| query.subject() == "the log of team/a/init-pytorch"))
+        let asked =
+            Scene::of(Kind::PYTORCH_JOB, [pod("master", running()), worker]).report(&[]).queries;
+        Vec::from_iter(
+            asked.into_iter().filter(|query| query.subject() == "the log of team/a/init-pytorch"),
+        )
     };
     let (before, after) = (logs_asked_for(running()), logs_asked_for(ended(1, 59)));
     assert_eq!((before.len(), after.len()), (1, 1));
@@ -201,7 +265,9 @@ fn a_log_that_was_read_before_the_crash_is_read_again() {
 
 #[test]
 fn a_ray_that_needs_a_token_by_default_is_pointed_to_auth_options() {
-    let log = json!("Error: Token authentication is enabled but no authentication token was found. Run `ray` to");
+    let log = json!(
+        "Error: Token authentication is enabled but no authentication token was found. Run `ray` to"
+    );
     let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
     assert_says(&report, "Error container-failing", "needs a token");
     assert!(report.findings[0].fix.contains("authOptions.mode"));
@@ -212,7 +278,9 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
     let mut worker = ray_node("worker", pod("w", running()));
     worker["status"]["conditions"][0]["status"] = json!("False");
     worker["status"]["containerStatuses"][0]["ready"] = json!(false);
-    let report = |worker: &Value| Scene { second: 400, ..Scene::of(Kind::RAY_CLUSTER, [worker.clone()]) }.report(&[]);
+    let report = |worker: &Value| {
+        Scene { second: 400, ..Scene::of(Kind::RAY_CLUSTER, [worker.clone()]) }.report(&[])
+    };
     assert_says(&report(&worker), "Warning no-progress", "runs and is not ready");
     worker["metadata"]["labels"]["ray.io/serve"] = json!("true");
     assert_eq!(said(&report(&worker)), "");
@@ -224,8 +292,12 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
 fn a_volume_that_does_not_attach_is_a_fault_and_a_slow_pull_is_none() {
     let creating = pod("a", json!({"waiting": {"reason": "ContainerCreating"}}));
     let scene = Scene { second: 3600, ..Scene::of(Kind::RAY_CLUSTER, [creating]) };
-    let after =
-        |reason| scene.report(&[("/events", json!({"items": [{"reason": reason, "message": "Multi-Attach error"}]}))]);
+    let after = |reason| {
+        scene.report(&[(
+            "/events",
+            json!({"items": [{"reason": reason, "message": "Multi-Attach error"}]}),
+        )])
+    };
     assert_says(&after("FailedAttachVolume"), "Error container-failing", "Multi-Attach error");
     assert_eq!(said(&after("Pulling")), "");
 }

@@ -2,10 +2,12 @@
 
 use super::*;
 
-const ECHO: &str = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.7]:4211";
+const ECHO: &str =
+    "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.7]:4211";
 
 fn job(states: impl IntoIterator<Item = Value>) -> Scene {
-    let pods = states.into_iter().enumerate().map(|(rank, state)| pod(&format!("job-{rank}"), state));
+    let pods =
+        states.into_iter().enumerate().map(|(rank, state)| pod(&format!("job-{rank}"), state));
     Scene::of(Kind::PYTORCH_JOB, pods.collect::<Vec<_>>())
 }
 
@@ -19,7 +21,8 @@ fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
 #[test]
 fn in_a_crowd_few_logs_are_read_and_the_odd_exit_is_among_them() {
     let states = (0..200).map(|rank| ended(if rank == 150 { 139 } else { 1 }, 10));
-    let report = job(states).report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(ECHO))]);
+    let report =
+        job(states).report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(ECHO))]);
     assert_says(&report, "Error container-failing", "pod job-150 exited with code 139");
     assert_eq!(report.queries.len(), 8);
 }
@@ -28,7 +31,10 @@ fn in_a_crowd_few_logs_are_read_and_the_odd_exit_is_among_them() {
 fn an_echo_is_blamed_only_once_no_other_rank_has_followed() {
     let scene = Scene { second: 11, ..job([ended(1, 10), running()]) };
     let early = scene.report(&[("log of", json!(ECHO))]);
-    assert_eq!((said(&early), early.is_partial, early.recheck_at), (String::new(), true, Some(at(15))));
+    assert_eq!(
+        (said(&early), early.is_partial, early.recheck_at),
+        (String::new(), true, Some(at(15)))
+    );
     let late = Scene { second: 15, ..scene }.report(&[("log of", json!(ECHO))]);
     assert_says(&late, "Error container-failing", "pod job-0");
     assert!(!late.is_partial);
@@ -37,15 +43,30 @@ fn an_echo_is_blamed_only_once_no_other_rank_has_followed() {
 #[test]
 fn a_crash_is_read_for_its_cause() {
     let with_log = |log: &str| job([running(), ended(1, 10)]).report(&[("log of", json!(log))]);
-    assert_says(&with_log("ssh: Could not resolve hostname job-worker-0"), "Error dns-failure", "pod job-1");
-    assert_says(&with_log("ssh: Could not resolve hostname example.com"), "Error container-failing", "");
-    assert_says(&with_log("DataLoader worker is killed by signal: Bus error."), "Error shared-memory-full", "");
+    assert_says(
+        &with_log("ssh: Could not resolve hostname job-worker-0"),
+        "Error dns-failure",
+        "pod job-1",
+    );
+    assert_says(
+        &with_log("ssh: Could not resolve hostname example.com"),
+        "Error container-failing",
+        "",
+    );
+    assert_says(
+        &with_log("DataLoader worker is killed by signal: Bus error."),
+        "Error shared-memory-full",
+        "",
+    );
     assert_says(&with_log("No module named 'ray'"), "Error container-failing", "");
 }
 
 #[test]
 fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
-    let scene = Scene::of(Kind::PYTORCH_JOB, [pod("job-master-0", running()), in_init_container("a", "init-pytorch")]);
+    let scene = Scene::of(
+        Kind::PYTORCH_JOB,
+        [pod("job-master-0", running()), in_init_container("a", "init-pytorch")],
+    );
     let with_log = |log: &str| scene.report(&[("log of", json!(log))]);
     assert_says(
         &with_log(";; connection timed out; no servers could be reached"),
@@ -63,8 +84,10 @@ fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
 #[test]
 fn a_sidecar_is_not_blamed_for_its_rank() {
     let mut scene = job([ended(1, 10)]);
-    scene.pods[0]["spec"]["initContainers"] = json!([{"name": "shipper", "restartPolicy": "Always"}]);
-    scene.pods[0]["status"]["initContainerStatuses"] = json!([{"name": "shipper", "state": ended(2, 5)}]);
+    scene.pods[0]["spec"]["initContainers"] =
+        json!([{"name": "shipper", "restartPolicy": "Always"}]);
+    scene.pods[0]["status"]["initContainerStatuses"] =
+        json!([{"name": "shipper", "state": ended(2, 5)}]);
     assert_says(
         &scene.report(&[("log of", json!("a line"))]),
         "Error container-failing",

@@ -43,5 +43,9 @@ fn a_silent_wait_is_no_fault_until_it_is_overdue() {
 fn a_name_may_lag_behind_its_head() {
     let log = [("log of", json!("wait-for-head: no-such-name: DNS does not know h"))];
     assert_eq!(said(&Scene { second: 15, ..waiting() }.report(&log)), "");
-    assert_says(&Scene { second: 25, ..waiting() }.report(&log), "Error dns-failure", "DNS does not know h");
+    assert_says(
+        &Scene { second: 25, ..waiting() }.report(&log),
+        "Error dns-failure",
+        "DNS does not know h",
+    );
 }

@@ -8,7 +8,9 @@ use super::{Remark, take};
 
 pub fn upgrade(object: &mut Value, losses: &mut Vec<Remark>) -> Result<(), Remark> {
     for cluster in ["/spec", "/spec/rayClusterSpec", "/spec/rayClusterConfig"] {
-        if take(object, &format!("{cluster}/headGroupSpec"), "replicas").is_some_and(|count| count != 1) {
+        if take(object, &format!("{cluster}/headGroupSpec"), "replicas")
+            .is_some_and(|count| count != 1)
+        {
             let path = format!("{}.headGroupSpec.replicas", cluster[1..].replace('/', "."));
             losses.push(Remark::new(path, "is not carried over: a cluster has one head."));
         }
@@ -19,11 +21,18 @@ pub fn upgrade(object: &mut Value, losses: &mut Vec<Remark>) -> Result<(), Remar
     }
     if let Some(encoded) = take(object, "/spec", "runtimeEnv") {
         if object["spec"]["runtimeEnvYAML"].is_null() {
-            let fault =
-                || Remark::new("spec.runtimeEnv", "is not base64. Write it as YAML text, in spec.runtimeEnvYAML.");
+            let fault = || {
+                Remark::new(
+                    "spec.runtimeEnv",
+                    "is not base64. Write it as YAML text, in spec.runtimeEnvYAML.",
+                )
+            };
             object["spec"]["runtimeEnvYAML"] = decoded(&encoded).ok_or_else(fault)?.into();
         } else {
-            losses.push(Remark::new("spec.runtimeEnv", "is not carried over: spec.runtimeEnvYAML is set too."));
+            losses.push(Remark::new(
+                "spec.runtimeEnv",
+                "is not carried over: spec.runtimeEnvYAML is set too.",
+            ));
         }
     }
     Ok(())

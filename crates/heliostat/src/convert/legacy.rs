@@ -61,11 +61,17 @@ struct PodSpec {
 
 pub fn cluster(object: &Value, losses: &mut Vec<Remark>) -> Result<Value, Remark> {
     let Cluster { metadata, spec } = serde_path_to_error::deserialize(object).map_err(|error| {
-        let path = if error.path().iter().next().is_some() { error.path().to_string() } else { "kind".to_owned() };
+        let path = if error.path().iter().next().is_some() {
+            error.path().to_string()
+        } else {
+            "kind".to_owned()
+        };
         Remark::new(path, format!("cannot be read: {}. Correct it.", error.inner()))
     })?;
     name_unknown("spec", &spec.unknown, losses);
-    let mut read = |field, lines: &Option<Vec<_>>| start::read(field, lines.as_deref().unwrap_or_default(), losses);
+    let mut read = |field, lines: &Option<Vec<_>>| {
+        start::read(field, lines.as_deref().unwrap_or_default(), losses)
+    };
     let head_start = read("spec.headStartRayCommands", &spec.head_start_ray_commands)?;
     let worker_start = read("spec.workerStartRayCommands", &spec.worker_start_ray_commands)?;
 
@@ -79,18 +85,21 @@ pub fn cluster(object: &Value, losses: &mut Vec<Remark>) -> Result<Value, Remark
             head = Some(group(pod_type, &head_start, &path, losses));
         }
         // The head's type makes workers too, but only if it says so.
-        if !is_head || pod_type.max_workers.or(pod_type.min_workers).is_some_and(|count| count > 0) {
+        if !is_head || pod_type.max_workers.or(pod_type.min_workers).is_some_and(|count| count > 0)
+        {
             let group = group(pod_type, &worker_start, &path, losses);
             workers.push(with_bounds(group, pod_type, spec.max_workers, &path, losses));
         }
     }
-    let mut head =
-        head.ok_or_else(|| Remark::new("spec.headPodType", "names no entry of spec.podTypes. Correct it."))?;
+    let mut head = head.ok_or_else(|| {
+        Remark::new("spec.headPodType", "names no entry of spec.podTypes. Correct it.")
+    })?;
     head["headService"] = head_service(&metadata, &spec);
     let most: u64 = workers.iter().filter_map(|group| group["maxReplicas"].as_u64()).sum();
     if spec.max_workers.is_some_and(|bound| most > bound.into()) {
-        let text =
-            format!("now bounds each group, and not their sum, which can reach {most}. Lower their maxReplicas.");
+        let text = format!(
+            "now bounds each group, and not their sum, which can reach {most}. Lower their maxReplicas."
+        );
         losses.push(Remark::new("spec.maxWorkers", text));
     }
 
@@ -104,7 +113,9 @@ pub fn cluster(object: &Value, losses: &mut Vec<Remark>) -> Result<Value, Remark
 }
 
 fn name_unknown(path: &str, unknown: &Unknown, losses: &mut Vec<Remark>) {
-    let loss = |field| Remark::new(format!("{path}.{field}"), "is not carried over: ray.io/v1 has no such field.");
+    let loss = |field| {
+        Remark::new(format!("{path}.{field}"), "is not carried over: ray.io/v1 has no such field.")
+    };
     losses.extend(unknown.keys().map(loss));
 }
 
@@ -123,17 +134,24 @@ fn own_metadata(mut metadata: Fields) -> Fields {
 fn check_container(pod_type: &PodType, path: &str, losses: &mut Vec<Remark>) -> Result<(), Remark> {
     let path = format!("{path}.podConfig.spec.containers");
     let ray = pod_type.pod_config.spec.containers.first();
-    let ray = ray.ok_or_else(|| Remark::new(&path, "is empty. Add a container with a Ray image."))?;
-    let words = ["command", "args"].into_iter().filter_map(|field| ray.get(field)?.as_array()).flatten();
+    let ray =
+        ray.ok_or_else(|| Remark::new(&path, "is empty. Add a container with a Ray image."))?;
+    let words =
+        ["command", "args"].into_iter().filter_map(|field| ray.get(field)?.as_array()).flatten();
     if !start::only_sleeps(&words.filter_map(Value::as_str).collect::<Vec<_>>()) {
         let text = "has a command that does more than sleep, which is not carried over. \
             Put what must run before Ray in the container's args.";
         losses.push(Remark::new(format!("{path}[0]"), text));
     }
     let image = ray.get("image").and_then(Value::as_str).unwrap_or_default();
-    if image.rsplit_once(':').is_some_and(|(name, tag)| name.contains("rayproject/") && tag.starts_with("1.")) {
-        losses
-            .push(Remark::new(format!("{path}[0].image"), "is Ray 1, which Heliostat is not tested with. Use Ray 2."));
+    if image
+        .rsplit_once(':')
+        .is_some_and(|(name, tag)| name.contains("rayproject/") && tag.starts_with("1."))
+    {
+        losses.push(Remark::new(
+            format!("{path}[0].image"),
+            "is Ray 1, which Heliostat is not tested with. Use Ray 2.",
+        ));
     }
     Ok(())
 }
@@ -148,14 +166,24 @@ fn group(pod_type: &PodType, start: &Start, path: &str, losses: &mut Vec<Remark>
     }
     let mut group = json!({"template": {"spec": spec.rest}});
     group["template"]["spec"]["containers"] = json!(containers);
-    for (field, value) in metadata.iter().flatten().filter(|(field, _)| matches!(&***field, "labels" | "annotations")) {
+    for (field, value) in
+        metadata.iter().flatten().filter(|(field, _)| matches!(&***field, "labels" | "annotations"))
+    {
         group["template"]["metadata"][field] = value.clone();
     }
 
     let mut params = start.params.clone();
-    let mut resources: StringMap =
-        pod_type.ray_resources.iter().flatten().map(|(name, amount)| (name.clone(), amount.to_string())).collect();
-    params.extend(resources.remove("object_store_memory").map(|bytes| ("object-store-memory".to_owned(), bytes)));
+    let mut resources: StringMap = pod_type
+        .ray_resources
+        .iter()
+        .flatten()
+        .map(|(name, amount)| (name.clone(), amount.to_string()))
+        .collect();
+    params.extend(
+        resources
+            .remove("object_store_memory")
+            .map(|bytes| ("object-store-memory".to_owned(), bytes)),
+    );
     if !resources.is_empty() {
         move_resource_flags(&mut params, &mut resources, path, losses);
         group["resources"] = json!(resources);
@@ -165,15 +193,24 @@ fn group(pod_type: &PodType, start: &Start, path: &str, losses: &mut Vec<Remark>
 }
 
 /// A group states Ray's resources in one place. `rayResources` won over the flags, and still does.
-fn move_resource_flags(params: &mut StringMap, resources: &mut StringMap, path: &str, losses: &mut Vec<Remark>) {
-    for (flag, name) in [("num-cpus", "CPU"), ("num-gpus", "GPU"), ("memory", "memory"), ("resources", "")] {
+fn move_resource_flags(
+    params: &mut StringMap,
+    resources: &mut StringMap,
+    path: &str,
+    losses: &mut Vec<Remark>,
+) {
+    for (flag, name) in
+        [("num-cpus", "CPU"), ("num-gpus", "GPU"), ("memory", "memory"), ("resources", "")]
+    {
         let Some(value) = params.remove(flag) else { continue };
         let amounts: Result<BTreeMap<String, Number>, _> = match name {
             "" => serde_json::from_str(&shell::unquoted(&value)),
             name => value.parse().map(|amount| [(name.to_owned(), amount)].into()),
         };
         if amounts.is_err() {
-            let text = format!("cannot be joined with --{flag}={value}, so that flag is not carried over.");
+            let text = format!(
+                "cannot be joined with --{flag}={value}, so that flag is not carried over."
+            );
             losses.push(Remark::new(format!("{path}.rayResources"), text));
         }
         for (name, amount) in amounts.unwrap_or_default() {
@@ -195,9 +232,10 @@ fn with_bounds(
     (group["replicas"], group["minReplicas"]) = (least.into(), least.into());
     match most {
         Some(most) => group["maxReplicas"] = most.into(),
-        None => {
-            losses.push(Remark::new(path, "has no maxWorkers, so its group may grow without bound. Set maxReplicas."))
-        }
+        None => losses.push(Remark::new(
+            path,
+            "has no maxWorkers, so its group may grow without bound. Set maxReplicas.",
+        )),
     }
     group
 }
@@ -205,9 +243,13 @@ fn with_bounds(
 /// Under the name that clients already use.
 fn head_service(metadata: &Fields, spec: &Spec) -> Value {
     let usual = [("client", 10001), ("dashboard", 8265), ("ray-serve", 8000)];
-    let usual = || usual.iter().map(|(name, port)| json!({"name": name, "port": port, "targetPort": port})).collect();
-    let mut service =
-        json!({"spec": {"ports": spec.head_service_ports.as_ref().map_or_else(usual, |ports| json!(ports))}});
+    let usual = || {
+        usual
+            .iter()
+            .map(|(name, port)| json!({"name": name, "port": port, "targetPort": port}))
+            .collect()
+    };
+    let mut service = json!({"spec": {"ports": spec.head_service_ports.as_ref().map_or_else(usual, |ports| json!(ports))}});
     if let Some(name) = metadata.get("name").and_then(Value::as_str) {
         service["metadata"]["name"] = format!("{name}-ray-head").into();
     }
@@ -220,7 +262,10 @@ fn autoscaler(spec: &Spec, losses: &mut Vec<Remark>) -> Value {
     // `Conservative` is a speed of 1, and `Default` is no limit.
     let mode = if speed <= 1.0 { "Conservative" } else { "Default" };
     if speed != 1.0 {
-        losses.push(Remark::new("spec.upscalingSpeed", format!("has no equal; upscalingMode {mode} is nearest.")));
+        losses.push(Remark::new(
+            "spec.upscalingSpeed",
+            format!("has no equal; upscalingMode {mode} is nearest."),
+        ));
     }
     json!({"idleTimeoutSeconds": (spec.idle_timeout_minutes.unwrap_or(5.0) * 60.0).round() as i64, "upscalingMode": mode})
 }

@@ -46,7 +46,10 @@ impl Remark {
 
     fn located(&self, document: &Document) -> String {
         let at = document.excerpt_of_key(&self.path);
-        text::line(&format!("{}:{}: {} {}", at.file, at.line, self.path, self.text), text::QUOTE_LIMIT)
+        text::line(
+            &format!("{}:{}: {} {}", at.file, at.line, self.path, self.text),
+            text::QUOTE_LIMIT,
+        )
     }
 }
 
@@ -62,8 +65,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut objects = Vec::new();
     for document in &documents {
         let mut losses = Vec::new();
-        let converted =
-            convert(document.to_json(), &mut losses).map_err(|fault| anyhow::anyhow!(fault.located(document)))?;
+        let converted = convert(document.to_json(), &mut losses)
+            .map_err(|fault| anyhow::anyhow!(fault.located(document)))?;
         losses.iter().for_each(|loss| eprintln!("warning: {}", loss.located(document)));
         let mut object = converted.unwrap_or_else(|| document.to_json());
         if object["apiVersion"] != *document.api_version {
@@ -83,8 +86,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// `None` for an object that needs no conversion. What is not carried over goes to `losses`.
 fn convert(mut object: Value, losses: &mut Vec<Remark>) -> Result<Option<Value>, Remark> {
-    match (object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str().unwrap_or_default()) {
-        ("ray.io/v1alpha1", "RayCluster" | "RayJob" | "RayService") => alpha::upgrade(&mut object, losses)?,
+    match (
+        object["apiVersion"].as_str().unwrap_or_default(),
+        object["kind"].as_str().unwrap_or_default(),
+    ) {
+        ("ray.io/v1alpha1", "RayCluster" | "RayJob" | "RayService") => {
+            alpha::upgrade(&mut object, losses)?
+        }
         (LEGACY, "RayCluster") => object = legacy::cluster(&object, losses)?,
         (LEGACY | "ray.io/v1alpha1", _) => {
             return Err(Remark::new("kind", "is not one that this apiVersion has. Correct it."));
@@ -132,7 +140,10 @@ fn check(document: &Document, object: &Value, report: &mut Report) {
     let manifest = Manifest { document, draft, stored };
     if document.api_version == LEGACY {
         // Their fields are those of the output, so there is no line to point at.
-        manifest.own_findings().iter().for_each(|finding| report.add(finding.about(&manifest.draft.subject), None));
+        manifest
+            .own_findings()
+            .iter()
+            .for_each(|finding| report.add(finding.about(&manifest.draft.subject), None));
     } else {
         manifest.report(manifest.own_findings(), report);
     }

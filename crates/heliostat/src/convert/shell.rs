@@ -1,4 +1,5 @@
-//! Splits a shell line into commands and words. Words keep their quotes, since another shell will read them.
+//! Splits a shell line into commands and words. Words keep their quotes, since another shell will
+//! read them.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -33,8 +34,11 @@ pub fn commands(text: &str) -> Result<Vec<Command>, &'static str> {
             Some('&') => Some(if chars.next_if_eq(&'&').is_some() { "&&" } else { "&" }),
             Some(_) => None,
         };
-        let starts_redirection = matches!(next, Some('<' | '>' | '&')) && !word.chars().all(is_of_redirection);
-        if (separator.is_some() || starts_redirection || next.is_some_and(char::is_whitespace)) && !word.is_empty() {
+        let starts_redirection =
+            matches!(next, Some('<' | '>' | '&')) && !word.chars().all(is_of_redirection);
+        if (separator.is_some() || starts_redirection || next.is_some_and(char::is_whitespace))
+            && !word.is_empty()
+        {
             words.push(std::mem::take(&mut word));
         }
         match (next, separator) {
@@ -63,7 +67,11 @@ pub fn redirection(word: &str) -> Option<bool> {
 }
 
 /// Copies `first`, and if that opens quotes or brackets, all up to their end.
-fn copy_group(first: char, chars: &mut Peekable<Chars>, word: &mut String) -> Result<(), &'static str> {
+fn copy_group(
+    first: char,
+    chars: &mut Peekable<Chars>,
+    word: &mut String,
+) -> Result<(), &'static str> {
     let (mut c, mut awaited) = (first, Vec::new());
     loop {
         let follows_dollar = word.ends_with('$');
@@ -89,5 +97,7 @@ fn copy_group(first: char, chars: &mut Peekable<Chars>, word: &mut String) -> Re
 /// A value without the quotes around it.
 pub fn unquoted(word: &str) -> String {
     let within = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
-    within('"').map(|text| text.replace("\\\"", "\"")).unwrap_or_else(|| within('\'').unwrap_or(word).to_owned())
+    within('"')
+        .map(|text| text.replace("\\\"", "\""))
+        .unwrap_or_else(|| within('\'').unwrap_or(word).to_owned())
 }

@@ -19,7 +19,9 @@ pub fn read(field: &str, lines: &[String], losses: &mut Vec<Remark>) -> Result<S
     for (index, line) in lines.iter().enumerate() {
         let path = format!("{field}[{index}]");
         let commands = shell::commands(line);
-        for mut command in commands.map_err(|cause| Remark::new(&path, format!("{cause}. Simplify it.")))? {
+        for mut command in
+            commands.map_err(|cause| Remark::new(&path, format!("{cause}. Simplify it.")))?
+        {
             let variables = command.words.iter().take_while(|word| is_assignment(word)).count();
             let is_start = matches!(&command.words[variables..], [ray, start, ..] if is_ray(ray) && start == "start");
             if params.is_some() {
@@ -33,7 +35,10 @@ pub fn read(field: &str, lines: &[String], losses: &mut Vec<Remark>) -> Result<S
                 setup.extend(command.words.iter().map(|variable| export(variable)));
                 params = Some(flags_of(&flags, &path, losses));
             } else if let Some(limit) = open_files(&command) {
-                setup.extend((limit != OPEN_FILES).then(|| export(&format!("RAY_START_ULIMIT_OPEN_FILES={limit}"))));
+                setup.extend(
+                    (limit != OPEN_FILES)
+                        .then(|| export(&format!("RAY_START_ULIMIT_OPEN_FILES={limit}"))),
+                );
             } else if !matches!(&*command.words, [ray, stop, ..] if is_ray(ray) && stop == "stop") {
                 setup.push(command);
             }
@@ -42,7 +47,10 @@ pub fn read(field: &str, lines: &[String], losses: &mut Vec<Remark>) -> Result<S
     let setup = script(&setup);
     // The operator would take a script with these words for one that starts Ray as it should.
     if (params.is_none() && !lines.is_empty()) || setup.contains("ray start") {
-        return Err(Remark::new(field, "must have `ray start` once, as a command of its own. Rewrite it so."));
+        return Err(Remark::new(
+            field,
+            "must have `ray start` once, as a command of its own. Rewrite it so.",
+        ));
     }
     Ok(Start { params: params.unwrap_or_default(), setup })
 }
@@ -52,7 +60,9 @@ fn is_ray(program: &str) -> bool {
 }
 
 fn is_assignment(word: &str) -> bool {
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
     word.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 
@@ -61,7 +71,11 @@ fn export(assignment: &str) -> Command {
 }
 
 fn open_files(command: &Command) -> Option<&str> {
-    command.words.last().filter(|_| command.words.len() == 3 && command.starts_with(&["ulimit", "-n"])).map(|it| &**it)
+    command
+        .words
+        .last()
+        .filter(|_| command.words.len() == 3 && command.starts_with(&["ulimit", "-n"]))
+        .map(|it| &**it)
 }
 
 /// A line that failed stopped the start, so lines are joined by `&&`.
@@ -89,12 +103,17 @@ fn flags_of(words: &[String], path: &str, losses: &mut Vec<Remark>) -> StringMap
             continue;
         }
         let Some(flag) = word.strip_prefix("--") else {
-            losses.push(Remark::new(path, format!("has `{word}`, which is not carried over: it is no long flag.")));
+            losses.push(Remark::new(
+                path,
+                format!("has `{word}`, which is not carried over: it is no long flag."),
+            ));
             continue;
         };
-        let is_value = |word: &&String| !word.starts_with('-') && shell::redirection(word).is_none();
-        let (name, value) =
-            flag.split_once('=').unwrap_or_else(|| (flag, words.next_if(is_value).map_or("true", |it| it)));
+        let is_value =
+            |word: &&String| !word.starts_with('-') && shell::redirection(word).is_none();
+        let (name, value) = flag
+            .split_once('=')
+            .unwrap_or_else(|| (flag, words.next_if(is_value).map_or("true", |it| it)));
         match name {
             // The operator gives these itself.
             "head" | "block" | "no-monitor" => {}
@@ -109,10 +128,12 @@ fn flags_of(words: &[String], path: &str, losses: &mut Vec<Remark>) -> StringMap
     params
 }
 
-/// Without quotes that do nothing: the operator and the autoscaler read numbers out of these values.
+/// Without quotes that do nothing: the operator and the autoscaler read numbers out of these
+/// values.
 fn plain(value: &str) -> String {
     let bare = shell::unquoted(value);
-    let is_plain = !bare.is_empty() && bare.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/,".contains(c));
+    let is_plain =
+        !bare.is_empty() && bare.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/,".contains(c));
     if is_plain { bare } else { value.to_owned() }
 }
 

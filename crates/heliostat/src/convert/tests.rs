@@ -15,15 +15,20 @@ fn converted(object: Value) -> (Value, Vec<String>) {
 }
 
 fn started(lines: &[&str]) -> Result<(Value, String, usize), Remark> {
-    let (lines, mut losses) = (lines.iter().map(|&line| line.to_owned()).collect::<Vec<_>>(), Vec::new());
-    start::read("commands", &lines, &mut losses).map(|start| (json!(start.params), start.setup, losses.len()))
+    let (lines, mut losses) =
+        (lines.iter().map(|&line| line.to_owned()).collect::<Vec<_>>(), Vec::new());
+    start::read("commands", &lines, &mut losses)
+        .map(|start| (json!(start.params), start.setup, losses.len()))
 }
 
 #[test]
 fn a_usual_legacy_cluster_loses_nothing() {
     let (mut spec, losses) = converted(legacy());
     assert_eq!(losses, [""; 0]);
-    assert_eq!(spec["autoscalerOptions"], json!({"idleTimeoutSeconds": 300, "upscalingMode": "Conservative"}));
+    assert_eq!(
+        spec["autoscalerOptions"],
+        json!({"idleTimeoutSeconds": 300, "upscalingMode": "Conservative"})
+    );
     let head = &spec["headGroupSpec"];
     assert_eq!(
         [&head["rayStartParams"], &head["resources"]],
@@ -44,9 +49,11 @@ fn a_usual_legacy_cluster_loses_nothing() {
 fn whatever_is_not_carried_over_is_named() {
     let mut cluster = legacy();
     let spec = &mut cluster["spec"];
-    (spec["upscalingSpeed"], spec["maxWorker"], spec["podTypes"][0]["maxWorkers"]) = (json!(2), json!(1), json!(1));
+    (spec["upscalingSpeed"], spec["maxWorker"], spec["podTypes"][0]["maxWorkers"]) =
+        (json!(2), json!(1), json!(1));
     spec["podTypes"][1]["minWorkers"] = json!(9);
-    spec["podTypes"][1]["podConfig"]["spec"]["containers"][0]["args"] = json!(["mount /data; sleep infinity"]);
+    spec["podTypes"][1]["podConfig"]["spec"]["containers"][0]["args"] =
+        json!(["mount /data; sleep infinity"]);
     spec["headStartRayCommands"] = json!(["ray start --head --num-cpus=$(nproc)", "serve start"]);
     let (spec, losses) = converted(cluster);
     let expected = [
@@ -58,7 +65,10 @@ fn whatever_is_not_carried_over_is_named() {
         "spec.upscalingSpeed",
     ];
     assert_eq!(losses, expected);
-    assert_eq!([&spec["workerGroupSpecs"][0]["maxReplicas"], &spec["workerGroupSpecs"][1]["minReplicas"]], [1, 2]);
+    assert_eq!(
+        [&spec["workerGroupSpecs"][0]["maxReplicas"], &spec["workerGroupSpecs"][1]["minReplicas"]],
+        [1, 2]
+    );
 }
 
 #[test]
@@ -100,7 +110,13 @@ fn what_ran_before_ray_still_does() {
 
 #[test]
 fn a_start_that_cannot_be_understood_is_refused() {
-    for line in ["ray stop", "sudo ray start", "bash -c 'ray start'", "ray start --a='b", "cat <<E\nE\nray start"] {
+    for line in [
+        "ray stop",
+        "sudo ray start",
+        "bash -c 'ray start'",
+        "ray start --a='b",
+        "cat <<E\nE\nray start",
+    ] {
         assert!(started(&[line]).is_err(), "{line}");
     }
 }
@@ -110,7 +126,11 @@ fn a_fault_names_its_field() {
     for (pointer, value, path) in [
         ("/spec/headPodType", json!("other"), "spec.headPodType"),
         ("/spec/podTypes/1/maxWorkers", json!(-1), "spec.podTypes[1].maxWorkers"),
-        ("/spec/podTypes/0/podConfig/spec/containers", json!([]), "spec.podTypes[0].podConfig.spec.containers"),
+        (
+            "/spec/podTypes/0/podConfig/spec/containers",
+            json!([]),
+            "spec.podTypes[0].podConfig.spec.containers",
+        ),
         ("/metadata", json!("name"), "metadata"),
         ("/kind", json!("RayJob"), "kind"),
     ] {
@@ -123,9 +143,13 @@ fn a_fault_names_its_field() {
 #[test]
 fn an_early_alpha_job_keeps_its_runtime_environment() {
     let spec = json!({"runtimeEnv": "eyJwaXAi\nOiBbImEiXX0=", "rayClusterSpec": {"headGroupSpec": {"replicas": 1}}});
-    let result = converted(json!({"apiVersion": "ray.io/v1alpha1", "kind": "RayJob", "spec": spec}));
+    let result =
+        converted(json!({"apiVersion": "ray.io/v1alpha1", "kind": "RayJob", "spec": spec}));
     assert_eq!(
         result,
-        (json!({"runtimeEnvYAML": r#"{"pip": ["a"]}"#, "rayClusterSpec": {"headGroupSpec": {}}}), vec![])
+        (
+            json!({"runtimeEnvYAML": r#"{"pip": ["a"]}"#, "rayClusterSpec": {"headGroupSpec": {}}}),
+            vec![]
+        )
     );
 }

@@ -21,7 +21,8 @@ use workloads::{LogOrigin, LogSource};
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 /// Before a log is opened again.
 const REOPEN_DELAY: Duration = Duration::from_secs(1);
-/// How long the last lines may take after the end. Some ranks, such as parameter servers, never close their logs.
+/// How long the last lines may take after the end. Some ranks, such as parameter servers, never
+/// close their logs.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 enum Event {
@@ -34,7 +35,8 @@ struct Follower {
     reader: Reader,
     events: SelectAll<BoxStream<'static, (Arc<LogSource>, Event)>>,
     open: BTreeSet<LogOrigin>,
-    /// The run of each container whose log was opened after its end, and so need not be opened again.
+    /// The run of each container whose log was opened after its end, and so need not be opened
+    /// again.
     complete: BTreeMap<LogOrigin, u32>,
     printed: BTreeSet<String>,
     /// Ray's log is polled, and goes with its head.
@@ -44,8 +46,14 @@ struct Follower {
 pub async fn until_it_ends(api: &Api, mut live: Live, key: &Key) -> anyhow::Result<()> {
     let mut target = Target::of(&live, key);
     let (events, open, complete, printed) = Default::default();
-    let mut follower =
-        Follower { reader: Reader::new(api.clone()), events, open, complete, printed, may_lack_end: false };
+    let mut follower = Follower {
+        reader: Reader::new(api.clone()),
+        events,
+        open,
+        complete,
+        printed,
+        may_lack_end: false,
+    };
     follower.catch_up(&target).await?;
 
     let (mut refreshes, mut is_stale) = (interval(REFRESH_INTERVAL), false);
@@ -67,11 +75,14 @@ pub async fn until_it_ends(api: &Api, mut live: Live, key: &Key) -> anyhow::Resu
     while let Ok(Some((source, event))) = timeout_at(deadline, follower.events.next()).await {
         follower.take(&source, event)?;
     }
-    // The watch of pods may lag behind that of the workload, and so lack a pod that ran only briefly.
+    // The watch of pods may lag behind that of the workload, and so lack a pod that ran only
+    // briefly.
     let target = Live::of_one(api, key).await.map_or(target, |last| Target::of(&last, key));
     follower.catch_up(&target).await?;
     if follower.may_lack_end {
-        eprintln!("the end of the log may be missing, since its head has gone; ttlSecondsAfterFinished keeps a head");
+        eprintln!(
+            "the end of the log may be missing, since its head has gone; ttlSecondsAfterFinished keeps a head"
+        );
     }
     eprintln!("{}", target.state);
     Ok(())
@@ -91,14 +102,19 @@ impl Follower {
             self.print_once(message.clone());
         }
         for source in &target.sources {
-            let is_complete = source.ended_run.is_some_and(|run| self.complete.get(&source.origin) == Some(&run));
+            let is_complete =
+                source.ended_run.is_some_and(|run| self.complete.get(&source.origin) == Some(&run));
             if !is_complete && !target.has_ended && self.open.insert(source.origin.clone()) {
                 self.note_read(source, source.ended_run.is_some());
-                let lines = self.reader.open(source, true).map(|line| line.map_or_else(Event::Failed, Event::Line));
+                let lines = self
+                    .reader
+                    .open(source, true)
+                    .map(|line| line.map_or_else(Event::Failed, Event::Line));
                 let closed = stream::once(sleep(REOPEN_DELAY)).map(|()| Event::Closed);
                 let source = Arc::new(source.clone());
                 self.complete.extend(source.ended_run.map(|run| (source.origin.clone(), run)));
-                self.events.push(lines.chain(closed).map(move |event| (source.clone(), event)).boxed());
+                self.events
+                    .push(lines.chain(closed).map(move |event| (source.clone(), event)).boxed());
             }
         }
     }

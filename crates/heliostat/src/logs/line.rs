@@ -11,24 +11,31 @@ pub struct Line {
 }
 
 impl Line {
-    /// Takes off the time that the kubelet puts first. The rest of a very long line has none, and gets `previous`.
+    /// Takes off the time that the kubelet puts first. The rest of a very long line has none, and
+    /// gets `previous`.
     pub fn stamped(raw: &[u8], previous: Timestamp) -> Line {
         let raw = raw.strip_suffix(b"\n").unwrap_or(raw);
         let space = raw.iter().position(|&byte| byte == b' ');
-        let parts = space.and_then(|at| Some((str::from_utf8(&raw[..at]).ok()?.parse().ok()?, &raw[at + 1..])));
+        let parts = space
+            .and_then(|at| Some((str::from_utf8(&raw[..at]).ok()?.parse().ok()?, &raw[at + 1..])));
         let (time, text) = parts.unwrap_or((previous, raw));
         Line { time, text: text.to_vec() }
     }
 
-    /// Without what would command a terminal. Of a progress bar that redraws itself, the last state is left.
+    /// Without what would command a terminal. Of a progress bar that redraws itself, the last state
+    /// is left.
     pub fn for_terminal(&self) -> String {
         let text = String::from_utf8_lossy(&self.text);
         let last = text.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-        anstream::adapter::strip_str(last).flat_map(str::chars).filter(|&c| c == '\t' || !c.is_control()).collect()
+        anstream::adapter::strip_str(last)
+            .flat_map(str::chars)
+            .filter(|&c| c == '\t' || !c.is_control())
+            .collect()
     }
 }
 
-/// The latest time that was printed, and how many lines had it. A log can be reopened only at a whole second.
+/// The latest time that was printed, and how many lines had it. A log can be reopened only at a
+/// whole second.
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub time: Timestamp,
@@ -37,7 +44,10 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn advance(&mut self, line: &Line) {
-        *self = Cursor { time: line.time, lines: if line.time == self.time { self.lines + 1 } else { 1 } };
+        *self = Cursor {
+            time: line.time,
+            lines: if line.time == self.time { self.lines + 1 } else { 1 },
+        };
     }
 
     /// Given the lines of a reopened log in turn, whether each was printed before.
@@ -58,25 +68,34 @@ mod tests {
 
     #[test]
     fn a_log_that_is_reopened_anywhere_repeats_and_loses_nothing() {
-        let stamped =
-            ["00.1Z a", "00.2Z b", "00.2Z b", "00.2Z c", "01Z d"].map(|it| line(&format!("2026-01-01T00:00:{it}")));
+        let stamped = ["00.1Z a", "00.2Z b", "00.2Z b", "00.2Z c", "01Z d"]
+            .map(|it| line(&format!("2026-01-01T00:00:{it}")));
         for log in [stamped, ["a", "b", "b", "c", "d"].map(line)] {
             for printed in 0..=log.len() {
                 let mut cursor = Cursor::default();
                 log[..printed].iter().for_each(|line| cursor.advance(line));
-                assert!(log.iter().skip_while(|line| cursor.has_passed(line)).eq(&log[printed..]), "{printed}");
+                assert!(
+                    log.iter().skip_while(|line| cursor.has_passed(line)).eq(&log[printed..]),
+                    "{printed}"
+                );
             }
         }
     }
 
     #[test]
     fn only_the_kubelets_time_is_taken_off() {
-        assert_eq!(line("2026-01-01T00:00:00Z   2026-01-01T00:00:00Z a\n").text, b"  2026-01-01T00:00:00Z a");
+        assert_eq!(
+            line("2026-01-01T00:00:00Z   2026-01-01T00:00:00Z a\n").text,
+            b"  2026-01-01T00:00:00Z a"
+        );
         assert_eq!(line("rest of a line\n").text, b"rest of a line");
     }
 
     #[test]
     fn a_terminal_gets_text_alone() {
-        assert_eq!(line("10%\r\x1b]0;title\x07\x1b[32m99%\x1b[0m\tdone\u{9b}\r\n").for_terminal(), "99%\tdone");
+        assert_eq!(
+            line("10%\r\x1b]0;title\x07\x1b[32m99%\x1b[0m\tdone\u{9b}\r\n").for_terminal(),
+            "99%\tdone"
+        );
     }
 }

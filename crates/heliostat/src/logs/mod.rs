@@ -67,24 +67,38 @@ impl Target {
         let (snapshot, mut gaps) = (live.snapshot(), live.gaps());
         let Some(workload) = snapshot.workload(key) else {
             let state = format!("{key} has been deleted");
-            return Target { sources: Vec::new(), state, has_ended: true, why_empty: "no pod that ran is left", gaps };
+            return Target {
+                sources: Vec::new(),
+                state,
+                has_ended: true,
+                why_empty: "no pod that ran is left",
+                gaps,
+            };
         };
-        let mut sources = workloads::of(key.kind).map(|it| it.logs(&workload, &snapshot)).unwrap_or_default();
+        let mut sources =
+            workloads::of(key.kind).map(|it| it.logs(&workload, &snapshot)).unwrap_or_default();
         if sources.len() > MOST_PODS {
             sources.truncate(MOST_PODS);
-            gaps.push(format!("only the first {MOST_PODS} pods are read; use `kubectl logs` for another"));
+            gaps.push(format!(
+                "only the first {MOST_PODS} pods are read; use `kubectl logs` for another"
+            ));
         }
         let summary = Summary::of(key.kind, &workload);
         let why = Some(summary.why(&workload))
             .filter(|why| !why.is_empty())
             .map(|why| format!(": {why}"))
             .unwrap_or_default();
-        let is_looping = workload.diagnosis().is_some_and(|diagnosis| diagnosis.code == Code::RESTART_LOOP);
+        let is_looping =
+            workload.diagnosis().is_some_and(|diagnosis| diagnosis.code == Code::RESTART_LOOP);
         let why_empty = match summary.phase {
             Phase::Succeeded | Phase::Failed | Phase::Rejected => "no pod that ran is left",
             Phase::Suspended => "a suspended workload has no pods; -f waits for it to resume",
-            Phase::Active if !is_looping => "none of its present pods has started; -f waits for that",
-            Phase::Active | Phase::Restarting => "the pods that ran have been deleted; -f waits for the next",
+            Phase::Active if !is_looping => {
+                "none of its present pods has started; -f waits for that"
+            }
+            Phase::Active | Phase::Restarting => {
+                "the pods that ran have been deleted; -f waits for the next"
+            }
         };
         let state = format!("{key} is {}{why}", summary.state);
         Target { sources, state, has_ended: summary.phase.has_ended(), why_empty, gaps }
@@ -93,7 +107,9 @@ impl Target {
 
 fn failure(source: &LogSource, error: &ApiError) -> String {
     match &source.origin {
-        LogOrigin::Container { pod, .. } => format!("cannot read the log of pod {}: {error}", pod.name),
+        LogOrigin::Container { pod, .. } => {
+            format!("cannot read the log of pod {}: {error}", pod.name)
+        }
         LogOrigin::Ray { head, .. } => format!(
             "cannot get the log from Ray in pod {}: {error}. For a log of over 4 MiB, run `ray job logs` there",
             head.pod

@@ -34,8 +34,10 @@ impl Reader {
         let cursor = self.cursors.get(&source.origin).copied();
         let lines = match source.origin.clone() {
             LogOrigin::Container { pod, name, .. } => {
-                let (api, since, mut time) = (self.api.clone(), cursor.map(|it| it.time.into()), Timestamp::default());
-                let raw = async move { api.log(&pod, &name, since, follows).await }.try_flatten_stream();
+                let (api, since, mut time) =
+                    (self.api.clone(), cursor.map(|it| it.time.into()), Timestamp::default());
+                let raw =
+                    async move { api.log(&pod, &name, since, follows).await }.try_flatten_stream();
                 let stamped = move |raw: Vec<u8>| {
                     let line = Line::stamped(&raw, time);
                     time = line.time;
@@ -46,7 +48,9 @@ impl Reader {
             LogOrigin::Ray { head, job_id } => {
                 let (ray, is_complete) = (self.ray.clone(), source.ended_run.is_some());
                 let log = async move { ray.job_log(&head, &job_id).await };
-                log.map_ok(move |log| stream::iter(whole_lines(&log, is_complete)).map(Ok)).try_flatten_stream().boxed()
+                log.map_ok(move |log| stream::iter(whole_lines(&log, is_complete)).map(Ok))
+                    .try_flatten_stream()
+                    .boxed()
             }
         };
         let mut cursor = cursor.unwrap_or_default();
@@ -54,7 +58,10 @@ impl Reader {
     }
 
     /// Prints what there is, in the order of its times, and returns why any log was cut short.
-    pub async fn catch_up<'a>(&mut self, sources: &'a [LogSource]) -> anyhow::Result<Vec<(&'a LogSource, ApiError)>> {
+    pub async fn catch_up<'a>(
+        &mut self,
+        sources: &'a [LogSource],
+    ) -> anyhow::Result<Vec<(&'a LogSource, ApiError)>> {
         let mut logs: Vec<_> = sources.iter().map(|source| self.open(source, false)).collect();
         let mut arrived: Vec<_> =
             join_all(logs.iter_mut().map(|log| log.next())).await.into_iter().enumerate().collect();
@@ -78,12 +85,16 @@ impl Reader {
         let prefix = source.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
         let plain = self.is_terminal.then(|| line.for_terminal());
         let text = plain.as_ref().map_or(&*line.text, String::as_bytes);
-        stdout().write_all(&[prefix.as_bytes(), text, b"\n"].concat()).context("cannot write the output")
+        stdout()
+            .write_all(&[prefix.as_bytes(), text, b"\n"].concat())
+            .context("cannot write the output")
     }
 }
 
 /// A last line without its line break may yet grow.
 fn whole_lines(log: &str, is_complete: bool) -> Vec<Line> {
-    let lines = log.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n').or(is_complete.then_some(line)));
+    let lines = log
+        .split_inclusive('\n')
+        .filter_map(|line| line.strip_suffix('\n').or(is_complete.then_some(line)));
     lines.map(|text| Line { time: Timestamp::default(), text: text.into() }).collect()
 }

@@ -36,15 +36,22 @@ const IGNORED: [&str; 5] = ["reconcileConcurrency", "qps", "burst", "logFile", "
 
 pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {
     let invalid = |cause: String| anyhow!(cause);
-    let config: Config = serde_path_to_error::deserialize(text::yaml::mapping(text).map_err(invalid)?)?;
-    let is_one = (&*config.api_version, &*config.kind) == ("config.ray.io/v1alpha1", "Configuration");
-    ensure!(is_one, "it must start with `apiVersion: config.ray.io/v1alpha1` and `kind: Configuration`");
-    let unknown: Vec<_> = config.others.keys().filter(|key| !IGNORED.contains(&key.as_str())).collect();
+    let config: Config =
+        serde_path_to_error::deserialize(text::yaml::mapping(text).map_err(invalid)?)?;
+    let is_one =
+        (&*config.api_version, &*config.kind) == ("config.ray.io/v1alpha1", "Configuration");
+    ensure!(
+        is_one,
+        "it must start with `apiVersion: config.ray.io/v1alpha1` and `kind: Configuration`"
+    );
+    let unknown: Vec<_> =
+        config.others.keys().filter(|key| !IGNORED.contains(&key.as_str())).collect();
     ensure!(unknown.is_empty(), "it has unknown keys {unknown:?}; correct or remove them");
 
-    for (written, flag) in
-        [(config.metrics_addr, &mut args.metrics_addr), (config.probe_addr, &mut args.health_probe_bind_address)]
-    {
+    for (written, flag) in [
+        (config.metrics_addr, &mut args.metrics_addr),
+        (config.probe_addr, &mut args.health_probe_bind_address),
+    ] {
         if let Some(written) = written.filter(|written| !written.is_empty()) {
             *flag = address(&written).map_err(invalid)?;
         }
@@ -60,13 +67,15 @@ pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Re
         *switch = written.unwrap_or(*switch);
     }
     if let Some(list) = config.watch_namespace {
-        args.watch_namespace = list.split(',').map(namespace).collect::<Result<_, _>>().map_err(invalid)?;
+        args.watch_namespace =
+            list.split(',').map(namespace).collect::<Result<_, _>>().map_err(invalid)?;
     }
     if let Some(name) = config.leader_election_namespace {
         args.leader_election_namespace = Some(namespace(&name).map_err(invalid)?);
     }
     if let Some(encoder) = config.log_stdout_encoder.filter(|encoder| !encoder.is_empty()) {
-        args.log_stdout_encoder = <LogFormat as clap::ValueEnum>::from_str(&encoder, true).map_err(invalid)?;
+        args.log_stdout_encoder =
+            <LogFormat as clap::ValueEnum>::from_str(&encoder, true).map_err(invalid)?;
     }
     args.batch_scheduler = config.batch_scheduler.unwrap_or_else(|| args.batch_scheduler.clone());
     settings.ray.pod_defaults = config.pod_defaults;

@@ -29,16 +29,24 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
     ];
     for (name, setting) in switches {
         let Some(value) = variable(name) else { continue };
-        let Ok(is_on) = value.to_lowercase().parse() else { bail!("{name} is {value:?}. Set it to true or false") };
+        let Ok(is_on) = value.to_lowercase().parse() else {
+            bail!("{name} is {value:?}. Set it to true or false")
+        };
         *setting = is_on;
     }
     let durations = [
-        ("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", &mut settings.ray.submitter_grace_seconds, 0),
+        (
+            "RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS",
+            &mut settings.ray.submitter_grace_seconds,
+            0,
+        ),
         ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", &mut settings.ray.status_check_timeout_seconds, 1),
     ];
     for (name, setting, least) in durations {
         let Some(value) = variable(name) else { continue };
-        let Ok(seconds) = value.parse::<i32>() else { bail!("{name} is {value:?}. Set it to a number of seconds") };
+        let Ok(seconds) = value.parse::<i32>() else {
+            bail!("{name} is {value:?}. Set it to a number of seconds")
+        };
         if seconds >= least {
             *setting = seconds.unsigned_abs();
         }
@@ -46,7 +54,10 @@ pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environ
     let cluster_domain = variable("CLUSTER_DOMAIN");
     if let Some(domain) = &cluster_domain {
         let is_valid = model::names::is_subdomain(domain.trim_end_matches('.'));
-        ensure!(is_valid, "CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it");
+        ensure!(
+            is_valid,
+            "CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it"
+        );
     }
     Ok(Environment { cluster_domain, prefers_ingress, settings })
 }
@@ -63,16 +74,22 @@ mod tests {
     fn values_are_read_as_kuberay_reads_them() {
         assert!(!with("ENABLE_PROBES_INJECTION", "False").unwrap().settings.ray.inject_probes);
         let timeout = |value| {
-            with("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", value).unwrap().settings.ray.status_check_timeout_seconds
+            with("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", value)
+                .unwrap()
+                .settings
+                .ray
+                .status_check_timeout_seconds
         };
         assert_eq!([timeout("7"), timeout("0"), timeout("")], [7, 300, 300]);
     }
 
     #[test]
     fn nonsense_is_refused_by_name() {
-        for (name, value) in
-            [("ENABLE_LOGIN_SHELL", "1"), ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "5m"), ("CLUSTER_DOMAIN", "a b")]
-        {
+        for (name, value) in [
+            ("ENABLE_LOGIN_SHELL", "1"),
+            ("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", "5m"),
+            ("CLUSTER_DOMAIN", "a b"),
+        ] {
             assert!(with(name, value).err().unwrap().to_string().starts_with(name));
         }
     }

@@ -47,7 +47,8 @@ pub struct Args {
     /// Reach Ray through the API server, as the operator always does from outside a pod
     #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
     pub use_kubernetes_proxy: bool,
-    /// Fail a job that takes longer to start, unless its annotation heliostat.dev/start-deadline says otherwise
+    /// Fail a job that takes longer to start, unless its annotation heliostat.dev/start-deadline
+    /// says otherwise
     #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
     pub default_start_deadline: Option<SignedDuration>,
     /// For clusters without heliostat.dev/upgrade-strategy: RollingUpdate or None
@@ -56,16 +57,19 @@ pub struct Args {
     /// For clusters without heliostat.dev/max-unavailable
     #[arg(long, value_name = "COUNT|PERCENT", default_value = "1")]
     pub default_max_unavailable: Share,
-    /// For the workers of clusters without heliostat.dev/drain-timeout: off is no limit, and 0s is no drain
+    /// For the workers of clusters without heliostat.dev/drain-timeout: off is no limit, and 0s is
+    /// no drain
     #[arg(long, value_name = "DURATION|off", default_value = "5m")]
     pub default_drain_timeout: DrainTimeout,
     /// For clusters without heliostat.dev/idle-timeout
     #[arg(long, value_name = "DURATION|off", default_value = "off")]
     pub default_idle_timeout: Timeout,
-    /// For clusters without authOptions whose release of Ray cannot be told: token or disabled [default: left to Ray]
+    /// For clusters without authOptions whose release of Ray cannot be told: token or disabled
+    /// [default: left to Ray]
     #[arg(long, value_name = "MODE")]
     pub default_auth_mode: Option<AuthMode>,
-    /// Quote pods' logs in status and Events, unless the annotation heliostat.dev/logs-in-status says otherwise
+    /// Quote pods' logs in status and Events, unless the annotation heliostat.dev/logs-in-status
+    /// says otherwise
     #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
     pub default_logs_in_status: bool,
     /// The gang scheduler of Ray's pods: volcano, yunikorn, scheduler-plugins or kai-scheduler
@@ -124,7 +128,9 @@ impl KubeRayArgs {
     pub fn note_ignored(&self) {
         for (flag, value) in &self.given {
             if *flag == "forced-cluster-upgrade" {
-                warn!("--{flag} has no effect; to replace outdated pods, use --default-upgrade-strategy=RollingUpdate");
+                warn!(
+                    "--{flag} has no effect; to replace outdated pods, use --default-upgrade-strategy=RollingUpdate"
+                );
             } else {
                 info!(value, "--{flag} has no effect");
             }
@@ -153,7 +159,9 @@ impl clap::FromArgMatches for KubeRayArgs {
     fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
         let flags = IGNORED.into_iter();
         let given = flags.filter_map(|flag| Some((flag, matches.get_one::<String>(flag)?.clone())));
-        Ok(KubeRayArgs { given: given.filter(|(_, value)| !matches!(&**value, "" | "false")).collect() })
+        Ok(KubeRayArgs {
+            given: given.filter(|(_, value)| !matches!(&**value, "" | "false")).collect(),
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
@@ -164,8 +172,12 @@ impl clap::FromArgMatches for KubeRayArgs {
 pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Settings> {
     settings.ray.scheduler = match (&*args.batch_scheduler, args.enable_batch_scheduler) {
         ("", is_on) => is_on.then_some(Scheduler::Volcano),
-        (name, false) => Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?),
-        (_, true) => bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second"),
+        (name, false) => {
+            Some(name.parse().map_err(|cause| anyhow!("--batch-scheduler is {name:?}; {cause}"))?)
+        }
+        (_, true) => {
+            bail!("--batch-scheduler and --enable-batch-scheduler are both set. Remove the second")
+        }
     };
     settings.ray.lifecycle = LifecyclePolicy {
         strategy: args.default_upgrade_strategy,
@@ -176,7 +188,8 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
     };
     settings.ray.auth_mode = args.default_auth_mode;
     settings.ray.gates = args.feature_gates.clone();
-    settings.ray.service.incremental_upgrade = args.feature_gates.is_on(Gate::RayServiceIncrementalUpgrade);
+    settings.ray.service.incremental_upgrade =
+        args.feature_gates.is_on(Gate::RayServiceIncrementalUpgrade);
     Ok(Settings {
         start_deadline: args.default_start_deadline,
         logs_in_status: args.default_logs_in_status,
@@ -190,7 +203,8 @@ pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString>
     if args.get(1).is_some_and(|command| command == "operator") {
         for arg in &mut args {
             let name = arg.to_str().and_then(|arg| arg.strip_prefix('-'));
-            if let Some(name) = name.filter(|name| name.len() > 1 && name.starts_with(|c: char| c.is_ascii_lowercase()))
+            if let Some(name) = name
+                .filter(|name| name.len() > 1 && name.starts_with(|c: char| c.is_ascii_lowercase()))
             {
                 *arg = format!("--{name}").into();
             }
@@ -202,7 +216,9 @@ pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString>
 pub fn address(text: &str) -> Result<Address, String> {
     let address = match text.strip_prefix(':') {
         _ if text == "0" => return Ok(Address(None)),
-        Some(port) => port.parse().ok().map(|port| SocketAddr::new(Ipv6Addr::UNSPECIFIED.into(), port)),
+        Some(port) => {
+            port.parse().ok().map(|port| SocketAddr::new(Ipv6Addr::UNSPECIFIED.into(), port))
+        }
         None => text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next()),
     };
     address
@@ -219,7 +235,9 @@ mod tests {
 
     fn parse(flags: &str) -> Result<Args, clap::Error> {
         let line = format!("heliostat operator {flags}");
-        match Cli::try_parse_from(with_double_dashes(line.split_whitespace().map(OsString::from)))?.command {
+        match Cli::try_parse_from(with_double_dashes(line.split_whitespace().map(OsString::from)))?
+            .command
+        {
             Command::Operator(args) => Ok(*args),
             _ => panic!("not the operator"),
         }
@@ -246,6 +264,9 @@ mod tests {
         }
         assert!(parse("--feature-gates KubernetesWAS=false").is_ok());
         assert!(parse("--watch-namespace a/b").is_err() && parse("--metrics-addr 8080").is_err());
-        assert!(parse("--default-start-deadline soon").is_err() && parse("--default-start-deadline 10m").is_ok());
+        assert!(
+            parse("--default-start-deadline soon").is_err()
+                && parse("--default-start-deadline 10m").is_ok()
+        );
     }
 }

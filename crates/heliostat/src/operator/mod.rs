@@ -31,8 +31,9 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let variable = |name: &str| std::env::var(name).ok();
     let file = given_config(&args);
-    let config =
-        file.as_ref().map(|file| read_to_string(file).with_context(|| format!("cannot read {}", file.display())));
+    let config = file.as_ref().map(|file| {
+        read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+    });
     let environment = configure(&mut args, &variable, config.transpose()?.as_deref())?;
     start_logging(args.log_stdout_encoder, args.log_level);
     args.kuberay.note_ignored();
@@ -53,10 +54,16 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
 pub struct Flags;
 
 impl FlagParser for Flags {
-    fn settings(&self, args: &[String], variable: Variables, config: Option<&str>) -> anyhow::Result<Settings> {
+    fn settings(
+        &self,
+        args: &[String],
+        variable: Variables,
+        config: Option<&str>,
+    ) -> anyhow::Result<Settings> {
         let mut args = parse(args)?;
         let environment = configure(&mut args, variable, config)?;
-        let operator::Options { mut settings, cluster_domain, .. } = options(args, environment, variable, "")?;
+        let operator::Options { mut settings, cluster_domain, .. } =
+            options(args, environment, variable, "")?;
         settings.cluster_domain = cluster_domain.unwrap_or(settings.cluster_domain);
         Ok(settings)
     }
@@ -71,15 +78,23 @@ fn given_config(args: &Args) -> Option<PathBuf> {
 }
 
 fn parse(args: &[String]) -> anyhow::Result<Args> {
-    let line = ["heliostat", "operator"].into_iter().chain(args.iter().map(String::as_str)).map(OsString::from);
+    let line = ["heliostat", "operator"]
+        .into_iter()
+        .chain(args.iter().map(String::as_str))
+        .map(OsString::from);
     let command = Args::augment_args(clap::Command::new("operator"));
-    let parsed =
-        command.try_get_matches_from(&with_double_dashes(line)[1..]).and_then(|it| Args::from_arg_matches(&it));
+    let parsed = command
+        .try_get_matches_from(&with_double_dashes(line)[1..])
+        .and_then(|it| Args::from_arg_matches(&it));
     parsed.map_err(|error| anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))
 }
 
 /// The configuration file overrides the flags, so it changes `args` too.
-fn configure(args: &mut Args, variable: Variables, config: Option<&str>) -> anyhow::Result<Environment> {
+fn configure(
+    args: &mut Args,
+    variable: Variables,
+    config: Option<&str>,
+) -> anyhow::Result<Environment> {
     let mut environment = environment::read(variable)?;
     if let Some((text, file)) = config.zip(given_config(args)) {
         config::apply(text, args, &mut environment.settings)
@@ -104,7 +119,10 @@ fn options(
     let lease_namespace = args.leader_election_namespace.filter(|namespace| !namespace.is_empty());
     let lease_namespace = lease_namespace.unwrap_or_else(|| own_namespace.to_owned());
     let mut options = operator::Options {
-        kinds: workloads::all().filter(|workload| workload.is_enabled(&settings)).map(|it| it.kind()).collect(),
+        kinds: workloads::all()
+            .filter(|workload| workload.is_enabled(&settings))
+            .map(|it| it.kind())
+            .collect(),
         namespaces,
         health_address: args.health_probe_bind_address.0,
         metrics_address: args.metrics_addr.0,
@@ -127,7 +145,10 @@ fn start_logging(format: LogFormat, level: LevelFilter) {
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
         LogFormat::Console => layer.with_ansi(std::io::stdout().is_terminal()).boxed(),
     };
-    tracing_subscriber::registry().with(layer).with(Targets::new().with_target("heliostat", level)).init();
+    tracing_subscriber::registry()
+        .with(layer)
+        .with(Targets::new().with_target("heliostat", level))
+        .init();
 }
 
 fn on_termination() -> std::io::Result<CancellationToken> {

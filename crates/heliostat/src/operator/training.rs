@@ -21,17 +21,21 @@ pub struct Args {
     /// Of the training kinds, serve only these
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     enable_scheme: Vec<Kinds>,
-    /// What restarts when a rank dies, unless the annotation heliostat.dev/restart-scope says otherwise: Pod or Job
+    /// What restarts when a rank dies, unless the annotation heliostat.dev/restart-scope says
+    /// otherwise: Pod or Job
     #[arg(long, value_name = "SCOPE", default_value = "Pod")]
     default_restart_scope: RestartScope,
-    /// How long a job waits for its other ranks once the leader has succeeded, unless the annotation
-    /// heliostat.dev/finish-timeout says otherwise [default: 2m, and 30m for an evaluator]
+    /// How long a job waits for its other ranks once the leader has succeeded, unless the
+    /// annotation heliostat.dev/finish-timeout says otherwise [default: 2m, and 30m for an
+    /// evaluator]
     #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
     default_finish_timeout: Option<SignedDuration>,
-    /// Give each training job a PodGroup: volcano, or the name under which scheduler-plugins is installed
+    /// Give each training job a PodGroup: volcano, or the name under which scheduler-plugins is
+    /// installed
     #[arg(long, value_name = "NAME")]
     gang_scheduler_name: Option<String>,
-    /// This program's image, from which MPI launchers get their exec client [env: HELIOSTAT_OWN_IMAGE]
+    /// This program's image, from which MPI launchers get their exec client [env:
+    /// HELIOSTAT_OWN_IMAGE]
     #[arg(long, value_name = "IMAGE")]
     own_image: Option<String>,
     /// Give them kubectl from the Training Operator's image instead
@@ -70,7 +74,8 @@ const IGNORED: [&str; 7] = [
 ];
 
 impl Args {
-    /// Also applies what else these flags say to `options`. `variable` reads the operator's environment.
+    /// Also applies what else these flags say to `options`. `variable` reads the operator's
+    /// environment.
     pub fn apply(
         self,
         options: &mut operator::Options,
@@ -82,11 +87,14 @@ impl Args {
         });
         ensure!(!options.kinds.is_empty(), "every kind is disabled. Take one out of --disable");
         for &kind in &options.kinds {
-            if let Some(needed) =
-                workloads::of(kind).and_then(|it| it.requires()).filter(|it| !options.kinds.contains(it))
+            if let Some(needed) = workloads::of(kind)
+                .and_then(|it| it.requires())
+                .filter(|it| !options.kinds.contains(it))
             {
                 let family = kind.family().map_or("", |family| family.name);
-                bail!("{kind} needs {needed}. Use --disable={family}, or take {needed} out of --disable");
+                bail!(
+                    "{kind} needs {needed}. Use --disable={family}, or take {needed} out of --disable"
+                );
             }
         }
 
@@ -102,14 +110,19 @@ impl Args {
         settings.scheduler.clone_from(&options.settings.ray.scheduler);
         if let Some(name) = given(self.gang_scheduler_name) {
             let is_volcano = name.eq_ignore_ascii_case("volcano");
-            settings.scheduler = Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });
+            settings.scheduler =
+                Some(if is_volcano { Scheduler::Volcano } else { Scheduler::Plugins(name) });
         }
         self.upstream.apply(options, variable)
     }
 }
 
 impl UpstreamArgs {
-    fn apply(self, options: &mut operator::Options, variable: &dyn Fn(&str) -> Option<String>) -> anyhow::Result<()> {
+    fn apply(
+        self,
+        options: &mut operator::Options,
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> anyhow::Result<()> {
         ensure!(
             given(self.pytorch_init_container_template_file).is_none(),
             "Heliostat does not implement --pytorch-init-container-template-file. Remove it, or choose an image with \
@@ -119,7 +132,9 @@ impl UpstreamArgs {
             info!("--controller-threads and --{} have no effect", IGNORED.join(", --"));
         }
         if options.namespaces.is_empty() {
-            options.namespaces.extend(given(self.namespace.or_else(|| variable("KUBEFLOW_NAMESPACE"))));
+            options
+                .namespaces
+                .extend(given(self.namespace.or_else(|| variable("KUBEFLOW_NAMESPACE"))));
         }
         if let Some(Address(address)) = self.metrics_bind_address {
             options.metrics_address = address;
@@ -134,7 +149,9 @@ impl UpstreamArgs {
 fn domain(value: Option<String>) -> anyhow::Result<Option<String>> {
     match given(value) {
         Some(domain) if !model::names::is_subdomain(domain.trim_end_matches('.')) => {
-            bail!("CUSTOM_CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it")
+            bail!(
+                "CUSTOM_CLUSTER_DOMAIN is {domain:?}. Set it to a DNS name such as cluster.local, or unset it"
+            )
         }
         domain => Ok(domain),
     }

@@ -60,7 +60,9 @@ async fn watch(mut reader: StatusReader, format: Format) -> anyhow::Result<()> {
         if redraws || shown.as_ref() != Some(&status) {
             let frame = match format {
                 Format::Json => serde_json::to_string(&status)? + "\n",
-                Format::Text if redraws => CLEAR_SCREEN.to_owned() + &table::of(&status, scope, Timestamp::now()),
+                Format::Text if redraws => {
+                    CLEAR_SCREEN.to_owned() + &table::of(&status, scope, Timestamp::now())
+                }
                 Format::Text => table::of(&status, scope, Timestamp::now()) + "\n",
             };
             stdout().write_all(frame.as_bytes()).context("cannot write the output")?;

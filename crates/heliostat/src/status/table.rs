@@ -17,15 +17,23 @@ pub fn of(status: &Status, scope: &Scope, now: Timestamp) -> String {
         (Scope::One(key), []) => format!("{key} has been deleted.\n"),
         (Scope::One(_), [root, ..]) => tree(root, now),
     };
-    let quote =
-        |it: &Quote| it.lines.iter().fold(format!("\nlog of {}:\n", it.source), |text, line| text + "  " + line + "\n");
-    let body = body + &status.log.as_ref().filter(|it| !it.lines.is_empty()).map(quote).unwrap_or_default();
+    let quote = |it: &Quote| {
+        it.lines
+            .iter()
+            .fold(format!("\nlog of {}:\n", it.source), |text, line| text + "  " + line + "\n")
+    };
+    let body = body
+        + &status.log.as_ref().filter(|it| !it.lines.is_empty()).map(quote).unwrap_or_default();
     status.unchecked.iter().fold(body, |text, gap| text + "not checked: " + gap + "\n")
 }
 
 fn list(workloads: &[Node], shows_namespaces: bool, now: Timestamp) -> String {
     let row = |node: &Node| {
-        let pods = node.pods.as_ref().map(|pods| format!("{}/{}", pods.ready, pods.total)).unwrap_or_default();
+        let pods = node
+            .pods
+            .as_ref()
+            .map(|pods| format!("{}/{}", pods.ready, pods.total))
+            .unwrap_or_default();
         let why = text::line(&node.why, WHY_IN_A_LIST);
         [node.namespace.clone(), name(node), node.state.clone(), pods, age(node.created, now), why]
     };
@@ -40,7 +48,8 @@ fn tree(root: &Node, now: Timestamp) -> String {
     let explanation = match &root.diagnosis {
         Some(it) => {
             let label = format!("{:?}[{}]", it.severity, it.code.sanitized()).to_lowercase();
-            let (summary, fix) = (text::line(&it.summary, 2 * QUOTE_LIMIT), text::lines(&it.fix, 2 * QUOTE_LIMIT));
+            let (summary, fix) =
+                (text::line(&it.summary, 2 * QUOTE_LIMIT), text::lines(&it.fix, 2 * QUOTE_LIMIT));
             format!("\n{label}: {summary}\nfix: {}\n", fix.trim_end())
         }
         None if root.why.is_empty() => String::new(),
@@ -51,19 +60,34 @@ fn tree(root: &Node, now: Timestamp) -> String {
 
 /// `margins` stand before this node, and before those below it.
 fn branch(node: &Node, margins: (&str, &str), now: Timestamp, rows: &mut Vec<Vec<String>>) {
-    rows.push(vec![margins.0.to_owned() + &name(node), node.state.clone(), age(node.created, now), details(node)]);
+    rows.push(vec![
+        margins.0.to_owned() + &name(node),
+        node.state.clone(),
+        age(node.created, now),
+        details(node),
+    ]);
     for (index, child) in node.children.iter().enumerate() {
-        let (own, below) = if index + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        let (own, below) = if index + 1 == node.children.len() {
+            ("└─ ", "   ")
+        } else {
+            ("├─ ", "│  ")
+        };
         branch(child, (&[margins.1, own].concat(), &[margins.1, below].concat()), now, rows);
     }
 }
 
 fn details(node: &Node) -> String {
-    let pods = node.pods.iter().filter(|it| it.total > 0).map(|it| format!("{}/{} pods ready", it.ready, it.total));
+    let pods = node
+        .pods
+        .iter()
+        .filter(|it| it.total > 0)
+        .map(|it| format!("{}/{} pods ready", it.ready, it.total));
     let code = node.diagnosis.iter().map(|it| it.code.sanitized().to_string());
     let ip = Some(node.ip.clone()).filter(|ip| !ip.is_empty());
-    let restarts = node.restarts.filter(|&count| count > 0).map(|count| counted(count as usize, "restart"));
-    let ports = node.endpoints.iter().map(|it| format!("{} :{}", it.name, it.port).trim().to_owned());
+    let restarts =
+        node.restarts.filter(|&count| count > 0).map(|count| counted(count as usize, "restart"));
+    let ports =
+        node.endpoints.iter().map(|it| format!("{} :{}", it.name, it.port).trim().to_owned());
     pods.chain(code).chain(ip).chain(restarts).chain(ports).collect::<Vec<_>>().join(", ")
 }
 
@@ -74,16 +98,21 @@ fn name(node: &Node) -> String {
 
 pub fn age(created: Time, now: Timestamp) -> String {
     let seconds = now.duration_since(created.timestamp()).as_secs().max(0);
-    let unit = [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(length, _)| seconds >= 2 * length);
+    let unit = [(86_400, 'd'), (3600, 'h'), (60, 'm')]
+        .into_iter()
+        .find(|(length, _)| seconds >= 2 * length);
     let (length, letter) = unit.unwrap_or((1, 's'));
     format!("{}{letter}", seconds / length)
 }
 
 fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<_> =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         cells.join("  ").trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()

@@ -11,7 +11,11 @@ fn shown(snapshot: &Snapshot, scope: Scope) -> String {
         Scope::All(_) => node::list(snapshot),
         Scope::One(key) => node::tree(snapshot, key).into_iter().collect(),
     };
-    table::of(&Status { workloads, log: None, unchecked: Vec::new() }, &scope, Timestamp::from_second(300).unwrap())
+    table::of(
+        &Status { workloads, log: None, unchecked: Vec::new() },
+        &scope,
+        Timestamp::from_second(300).unwrap(),
+    )
 }
 
 fn stuck_job() -> Snapshot {
@@ -20,7 +24,8 @@ fn stuck_job() -> Snapshot {
         "summary": "lookups\u{1b}[2J time out", "fix": "Run:\nkubectl get pods",
     });
     let status = json!({"jobDeploymentStatus": "Initializing", "rayClusterName": "c", "diagnosis": diagnosis});
-    let waiting = json!({"initContainerStatuses": [{"name": "wait-gcs-ready", "state": {"running": {}}}]});
+    let waiting =
+        json!({"initContainerStatuses": [{"name": "wait-gcs-ready", "state": {"running": {}}}]});
     snapshot([
         (Kind::RAY_JOB, "train", "", json!({"status": status})),
         (Kind::RAY_CLUSTER, "c", "train", json!({"status": {"desiredWorkerReplicas": 1}})),
@@ -75,7 +80,8 @@ fn a_cluster_whose_head_died_is_not_shown_as_ready() {
 
 #[test]
 fn owners_that_own_each_other_make_a_finite_tree() {
-    let cycle = snapshot([(Kind::RAY_JOB, "a", "b", json!({})), (Kind::RAY_CLUSTER, "b", "a", json!({}))]);
+    let cycle =
+        snapshot([(Kind::RAY_JOB, "a", "b", json!({})), (Kind::RAY_CLUSTER, "b", "a", json!({}))]);
     assert_eq!(shown(&cycle, Scope::One(Key::new(Kind::RAY_JOB, "team", "a"))).lines().count(), 3);
 }
 
@@ -90,6 +96,7 @@ fn an_age_has_the_largest_unit_that_fits_twice() {
 fn a_pod_that_is_terminating_does_not_count_as_ready() {
     let mut going = running_pod(json!({}), &["ray"]);
     going["metadata"]["deletionTimestamp"] = json!("1970-01-01T00:04:00Z");
-    let snapshot = snapshot([(Kind::RAY_CLUSTER, "c", "", json!({})), (Kind::POD, "c-head", "c", going)]);
+    let snapshot =
+        snapshot([(Kind::RAY_CLUSTER, "c", "", json!({})), (Kind::POD, "c-head", "c", going)]);
     assert!(shown(&snapshot, Scope::All(None)).contains("0/1"));
 }

@@ -17,16 +17,23 @@ use crate::installed::{FlagParser, Installed, OperatorSettings};
 use crate::report::Report;
 
 /// Flaws of the text go to `report`.
-pub fn documents(Input { documents, flaws, failures }: Input, report: &mut Report) -> Vec<Document> {
+pub fn documents(
+    Input { documents, flaws, failures }: Input,
+    report: &mut Report,
+) -> Vec<Document> {
     let is_empty = documents.is_empty() && flaws.is_empty() && failures.is_empty();
     // A `helm template` that failed must not pass for a clean result.
-    for failure in failures.into_iter().chain(is_empty.then(|| "the input holds no object".to_owned())) {
+    for failure in
+        failures.into_iter().chain(is_empty.then(|| "the input holds no object".to_owned()))
+    {
         report.fail(failure);
     }
     for (flaw, excerpt) in flaws {
-        let severity = if flaw.effect == Effect::Dropped { Severity::Warning } else { Severity::Error };
+        let severity =
+            if flaw.effect == Effect::Dropped { Severity::Warning } else { Severity::Error };
         report.has_failed |= flaw.effect == Effect::Unread;
-        let finding = Finding::new(INVALID_YAML.code, severity, Subject::default(), flaw.problem, flaw.fix);
+        let finding =
+            Finding::new(INVALID_YAML.code, severity, Subject::default(), flaw.problem, flaw.fix);
         report.add(finding, Some(excerpt));
     }
     documents
@@ -39,10 +46,15 @@ pub struct Manifest<'a> {
 }
 
 /// Objects that were meant to be workloads and are none go to `report`.
-pub fn workloads<'a>(documents: &'a [Document], namespace: &str, report: &mut Report) -> Vec<Manifest<'a>> {
+pub fn workloads<'a>(
+    documents: &'a [Document],
+    namespace: &str,
+    report: &mut Report,
+) -> Vec<Manifest<'a>> {
     let mut manifests = Vec::new();
     for document in documents {
-        let namespace = Some(document.namespace()).filter(|own| !own.is_empty()).unwrap_or(namespace);
+        let namespace =
+            Some(document.namespace()).filter(|own| !own.is_empty()).unwrap_or(namespace);
         let subject = Subject::new(&document.kind, namespace, document.name());
         match classify(workloads::catalog(), &document.api_version, &subject) {
             Class::Served(kind) => {
@@ -52,9 +64,10 @@ pub fn workloads<'a>(documents: &'a [Document], namespace: &str, report: &mut Re
                     Err(error) => report.fail(format!("{kind} {}: {error}", document.name())),
                 }
             }
-            Class::NotServed => {
-                report.not_checked(format!("{} objects: this release has no rules for them", subject.kind))
-            }
+            Class::NotServed => report.not_checked(format!(
+                "{} objects: this release has no rules for them",
+                subject.kind
+            )),
             Class::Mistaken(finding) => {
                 let excerpt = document.excerpt(finding.field.as_deref().unwrap_or_default());
                 report.add(*finding, Some(excerpt));
@@ -85,23 +98,41 @@ impl Manifest<'_> {
     pub fn diagnose(&self, evidence: Evidence) -> diagnose::Report {
         let evidence = Evidence { stored: Some(&self.stored), ..evidence };
         let is_known = |violation: &_| self.draft.accounts_for(violation);
-        workloads::of(self.draft.kind).map(|it| it.preview(&self.stored, evidence, &is_known)).unwrap_or_default()
+        workloads::of(self.draft.kind)
+            .map(|it| it.preview(&self.stored, evidence, &is_known))
+            .unwrap_or_default()
     }
 
     /// Its schema's faults, and those of the rules that need no cluster.
     pub fn own_findings(&self) -> Vec<Finding> {
         let query_results = diagnose::QueryResults::new();
-        let evidence = Evidence::about(self.draft.kind, &self.stored.meta, jiff::Timestamp::UNIX_EPOCH, &query_results);
+        let evidence = Evidence::about(
+            self.draft.kind,
+            &self.stored.meta,
+            jiff::Timestamp::UNIX_EPOCH,
+            &query_results,
+        );
         // A kind's own validation may refuse what the check of its pods has.
-        let is_new = |new: &Finding| new.field.is_none() || self.draft.findings.iter().all(|it| it.field != new.field);
-        self.draft.findings.iter().cloned().chain(self.diagnose(evidence).findings.into_iter().filter(is_new)).collect()
+        let is_new = |new: &Finding| {
+            new.field.is_none() || self.draft.findings.iter().all(|it| it.field != new.field)
+        };
+        self.draft
+            .findings
+            .iter()
+            .cloned()
+            .chain(self.diagnose(evidence).findings.into_iter().filter(is_new))
+            .collect()
     }
 
     pub fn report(&self, findings: Vec<Finding>, report: &mut Report) {
         for finding in findings {
             let field = finding.field.as_deref().unwrap_or("kind");
             let is_about_key = finding.code == UNKNOWN_FIELD.code;
-            let excerpt = if is_about_key { self.document.excerpt_of_key(field) } else { self.document.excerpt(field) };
+            let excerpt = if is_about_key {
+                self.document.excerpt_of_key(field)
+            } else {
+                self.document.excerpt(field)
+            };
             report.add(finding.about(&self.draft.subject), Some(excerpt));
         }
         if self.draft.has_too_many_faults() {
@@ -126,27 +157,38 @@ impl Manifest<'_> {
         let mut snapshot = Snapshot::default();
         snapshot.insert(self.draft.kind, Object::Stored(self.stored.clone().into()));
         let query_results = diagnose::QueryResults::new();
-        let decision =
-            snapshot.decide(&self.key(), Situation::fresh(jiff::Timestamp::UNIX_EPOCH, settings, &query_results));
+        let decision = snapshot.decide(
+            &self.key(),
+            Situation::fresh(jiff::Timestamp::UNIX_EPOCH, settings, &query_results),
+        );
         let findings = decision.into_iter().flat_map(|decision| decision.report.findings);
         findings.filter(|finding| finding.code == Code::INVALID_SPEC).collect()
     }
 
-    /// Its schema's faults, and those of the rules that need no cluster; or else what `settings` rule out.
+    /// Its schema's faults, and those of the rules that need no cluster; or else what `settings`
+    /// rule out.
     pub fn findings_under(&self, settings: &Settings) -> Vec<Finding> {
         let own = self.own_findings();
         let is_valid = own.iter().all(|finding| finding.severity != Severity::Error);
         [if is_valid { self.refused_under(settings) } else { Vec::new() }, own].concat()
     }
 
-    /// Its children once it is no longer suspended. A cluster that it selects is looked for among `others`.
+    /// Its children once it is no longer suspended. A cluster that it selects is looked for among
+    /// `others`.
     pub fn children(&self, others: &[Manifest], settings: &Settings) -> Vec<Planned> {
         let selected = self.selected();
         let mut snapshot = Snapshot::default();
-        for manifest in others.iter().filter(|other| selected == Some(other.key())).take(1).chain([self]) {
+        for manifest in
+            others.iter().filter(|other| selected == Some(other.key())).take(1).chain([self])
+        {
             let mut object = manifest.draft.object.clone();
-            for path in ["/spec/suspend", "/spec/runPolicy/suspend", "/spec/rayClusterConfig/suspend"] {
-                object.pointer_mut(path).into_iter().for_each(|suspend| *suspend = Value::Bool(false));
+            for path in
+                ["/spec/suspend", "/spec/runPolicy/suspend", "/spec/rayClusterConfig/suspend"]
+            {
+                object
+                    .pointer_mut(path)
+                    .into_iter()
+                    .for_each(|suspend| *suspend = Value::Bool(false));
             }
             if let Ok(object) = Object::decode(manifest.draft.kind, object.to_string().as_bytes()) {
                 snapshot.insert(manifest.draft.kind, object);

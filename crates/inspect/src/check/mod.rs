@@ -1,4 +1,5 @@
-//! What can be told of manifests before they are applied: their faults, and the children that they would get.
+//! What can be told of manifests before they are applied: their faults, and the children that they
+//! would get.
 
 mod manifests;
 mod server;
@@ -32,18 +33,26 @@ pub async fn check(input: Input, options: Options<'_>) -> anyhow::Result<Report>
     let (mut report, namespace) = (Report::default(), options.namespace());
     let documents = documents(input, &mut report);
     let manifests = workloads(&documents, namespace.unwrap_or_default(), &mut report);
-    let settings = settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
-    let mut server = options.api.map(|api| Server::new(api, &documents, &manifests, namespace.unwrap_or_default()));
+    let settings =
+        settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
+    let mut server = options
+        .api
+        .map(|api| Server::new(api, &documents, &manifests, namespace.unwrap_or_default()));
     for manifest in &manifests {
         let settings = settings.of(&manifest.key());
         let mut findings = manifest.findings_under(settings);
         let is_valid = findings.iter().all(|finding| finding.severity != Severity::Error);
         match &mut server {
             Some(server) if is_valid => {
-                findings =
-                    [manifest.draft.findings.clone(), server.check(manifest, settings, &mut report).await].concat();
+                findings = [
+                    manifest.draft.findings.clone(),
+                    server.check(manifest, settings, &mut report).await,
+                ]
+                .concat();
             }
-            Some(_) => report.not_checked(format!("{} on the server, since it has errors", manifest.key())),
+            Some(_) => {
+                report.not_checked(format!("{} on the server, since it has errors", manifest.key()))
+            }
             None => {}
         }
         manifest.report(findings, &mut report);
@@ -57,18 +66,22 @@ pub async fn render(input: Input, options: Options<'_>) -> anyhow::Result<(Vec<V
     let (mut report, namespace) = (Report::default(), options.namespace());
     let documents = documents(input, &mut report);
     let manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);
-    let settings = settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
+    let settings =
+        settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
     let mut objects = Vec::new();
     for manifest in &manifests {
         let settings = settings.of(&manifest.key());
         let mut errors = manifest.findings_under(settings);
         errors.retain(|finding| finding.severity == Severity::Error);
-        let children = if errors.is_empty() { manifest.children(&manifests, settings) } else { Vec::new() };
+        let children =
+            if errors.is_empty() { manifest.children(&manifests, settings) } else { Vec::new() };
         manifest.report(errors, &mut report);
         for planned in children {
             let listed = planned.manifests();
             if let (Some(group), more @ 1..) = (planned.group(), planned.count() - listed.len()) {
-                report.not_checked(format!("{more} more pods of group {group}, which differ only in name and index"));
+                report.not_checked(format!(
+                    "{more} more pods of group {group}, which differ only in name and index"
+                ));
             }
             objects.extend(listed);
         }

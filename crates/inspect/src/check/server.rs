@@ -38,18 +38,32 @@ struct DryRuns {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(api: &'a Api, documents: &'a [Document], manifests: &'a [Manifest], default_namespace: &'a str) -> Self {
+    pub fn new(
+        api: &'a Api,
+        documents: &'a [Document],
+        manifests: &'a [Manifest],
+        default_namespace: &'a str,
+    ) -> Self {
         Server { api, documents, manifests, default_namespace, query_results: QueryResults::new() }
     }
 
-    pub async fn check(&mut self, manifest: &Manifest<'_>, settings: &Settings, report: &mut Report) -> Vec<Finding> {
+    pub async fn check(
+        &mut self,
+        manifest: &Manifest<'_>,
+        settings: &Settings,
+        report: &mut Report,
+    ) -> Vec<Finding> {
         let Manifest { draft, stored, .. } = manifest;
         let namespace = &stored.meta.namespace;
         let exists = match self.api.dry_run_apply(draft.kind, &draft.object).await {
             Ok(exists) => exists,
-            Err(error) if error.is_not_found() && self.in_input("Namespace", "", namespace).is_some() => {
-                report
-                    .not_checked(format!("{} on the server, since its namespace is yet to be created", manifest.key()));
+            Err(error)
+                if error.is_not_found() && self.in_input("Namespace", "", namespace).is_some() =>
+            {
+                report.not_checked(format!(
+                    "{} on the server, since its namespace is yet to be created",
+                    manifest.key()
+                ));
                 return manifest.own_findings();
             }
             Err(error) if error.code == 0 || error.denial().is_some() => {
@@ -70,17 +84,29 @@ impl<'a> Server<'a> {
             }
         };
         // The sum says more than one pod's refusal, and a workload that exists is in its own way.
-        refusals.retain(|refusal| !refusal.message.contains("exceeded quota") || (over_quota.is_empty() && !exists));
+        refusals.retain(|refusal| {
+            !refusal.message.contains("exceeded quota") || (over_quota.is_empty() && !exists)
+        });
         findings.extend(over_quota);
 
-        let pods = demands.into_iter().filter(|demand| demand.kind == Kind::POD).map(|demand| demand.manifest);
+        let pods = demands
+            .into_iter()
+            .filter(|demand| demand.kind == Kind::POD)
+            .map(|demand| demand.manifest);
         let planned_pods: Vec<Value> = pods.collect();
-        let mut missing = manifest.selected().filter(|key| !self.manifests.iter().any(|it| it.key() == *key));
+        let mut missing =
+            manifest.selected().filter(|key| !self.manifests.iter().any(|it| it.key() == *key));
         if let Some(key) = &missing {
-            missing = self.api.get(key).await.is_err_and(|error| error.is_not_found()).then(|| key.clone());
+            missing = self
+                .api
+                .get(key)
+                .await
+                .is_err_and(|error| error.is_not_found())
+                .then(|| key.clone());
         }
         let rules = |query_results: &QueryResults| {
-            let evidence = Evidence::about(draft.kind, &stored.meta, Timestamp::now(), query_results);
+            let evidence =
+                Evidence::about(draft.kind, &stored.meta, Timestamp::now(), query_results);
             manifest.diagnose(Evidence {
                 refusals: &refusals,
                 planned_pods: &planned_pods,
@@ -88,7 +114,10 @@ impl<'a> Server<'a> {
                 ..evidence
             })
         };
-        queries::settle(self.api, &mut self.query_results, |query_results| rules(query_results).queries).await;
+        queries::settle(self.api, &mut self.query_results, |query_results| {
+            rules(query_results).queries
+        })
+        .await;
         let found = rules(&self.query_results);
         report.note_unanswered(&found.queries, &self.query_results);
         [findings, found.findings].concat()
@@ -112,21 +141,34 @@ impl<'a> Server<'a> {
             let live = match result.as_deref() {
                 Some(Ok(object)) => Some(object),
                 Some(Err(error)) if error.code != 404 => {
-                    report.not_checked(format!("{} {}: {}", reference.kind(), reference.name, error.message));
+                    report.not_checked(format!(
+                        "{} {}: {}",
+                        reference.kind(),
+                        reference.name,
+                        error.message
+                    ));
                     continue;
                 }
                 _ => None,
             };
             let scope = if reference.is_namespaced() { namespace } else { "" };
-            let coming = self.in_input(reference.kind(), scope, &reference.name).map(Document::to_json);
+            let coming =
+                self.in_input(reference.kind(), scope, &reference.name).map(Document::to_json);
             let finding = reference.check(&manifest.draft, coming.as_ref().or(live));
-            findings.extend(finding.filter(|new| findings.iter().all(|known| known.summary != new.summary)));
+            findings.extend(
+                finding.filter(|new| findings.iter().all(|known| known.summary != new.summary)),
+            );
             absent.extend(live.is_none().then_some(reference));
         }
         (findings, absent)
     }
 
-    async fn try_all(&self, children: &[Planned], absent: &[Reference], report: &mut Report) -> DryRuns {
+    async fn try_all(
+        &self,
+        children: &[Planned],
+        absent: &[Reference],
+        report: &mut Report,
+    ) -> DryRuns {
         let mut dry_runs = DryRuns::default();
         for planned in children {
             for (kind, mut manifest) in dry_run::manifests(planned) {
@@ -137,10 +179,19 @@ impl<'a> Server<'a> {
                 match dry_run::attempt(self.api, planned, kind, &manifest, None).await {
                     Outcome::Accepted(stored) => manifest = stored,
                     Outcome::Refused(refusal) => dry_runs.refusals.push(refusal),
-                    Outcome::Untried(why) => report.not_checked(format!("whether a {kind} is accepted: {why}")),
+                    Outcome::Untried(why) => {
+                        report.not_checked(format!("whether a {kind} is accepted: {why}"))
+                    }
                 }
-                let label = planned.group().map_or(planned.child.name.clone(), |group| format!("group {group}"));
-                dry_runs.demands.push(Demand { kind, manifest, count: planned.count() as i64, label });
+                let label = planned
+                    .group()
+                    .map_or(planned.child.name.clone(), |group| format!("group {group}"));
+                dry_runs.demands.push(Demand {
+                    kind,
+                    manifest,
+                    count: planned.count() as i64,
+                    label,
+                });
             }
         }
         dry_runs
@@ -149,8 +200,12 @@ impl<'a> Server<'a> {
     /// An empty `namespace` is for a kind that has none.
     fn in_input(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Document> {
         self.documents.iter().find(|document| {
-            let own = Some(document.namespace()).filter(|own| !own.is_empty()).unwrap_or(self.default_namespace);
-            document.kind == kind && document.name() == name && (namespace.is_empty() || own == namespace)
+            let own = Some(document.namespace())
+                .filter(|own| !own.is_empty())
+                .unwrap_or(self.default_namespace);
+            document.kind == kind
+                && document.name() == name
+                && (namespace.is_empty() || own == namespace)
         })
     }
 

@@ -1,4 +1,5 @@
-//! All that `doctor` saw, as one JSON file. Later releases must read every format that was released.
+//! All that `doctor` saw, as one JSON file. Later releases must read every format that was
+//! released.
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -80,11 +81,14 @@ struct Versioned<T> {
 
 impl Bundle {
     pub(super) fn note_operators(&mut self, Installed { operators, error }: Installed) {
-        (self.operators, self.operator_args) = operators.into_iter().map(|(operator, it)| (operator, it.args)).unzip();
+        (self.operators, self.operator_args) =
+            operators.into_iter().map(|(operator, it)| (operator, it.args)).unzip();
         self.saw_all_operators = error.is_none();
         // The installation's coverage tells of what RBAC hides.
         let error = error.filter(|error| error.code != 403);
-        self.gaps.extend(error.map(|error| format!("whether one operator runs, and is healthy: {error}")));
+        self.gaps.extend(
+            error.map(|error| format!("whether one operator runs, and is healthy: {error}")),
+        );
     }
 
     pub fn settings(&self, parser: &dyn FlagParser) -> OperatorSettings {
@@ -93,8 +97,14 @@ impl Bundle {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let all = self.objects.iter().flat_map(|(&kind, objects)| objects.iter().map(move |json| (kind, json)));
-        all.filter_map(|(kind, json)| Some((kind, Object::decode(kind, json.to_string().as_bytes()).ok()?))).collect()
+        let all = self
+            .objects
+            .iter()
+            .flat_map(|(&kind, objects)| objects.iter().map(move |json| (kind, json)));
+        all.filter_map(|(kind, json)| {
+            Some((kind, Object::decode(kind, json.to_string().as_bytes()).ok()?))
+        })
+        .collect()
     }
 
     /// The workloads that the user asked about, each after those whose diagnosis it builds on.
@@ -104,33 +114,55 @@ impl Bundle {
         };
         let own = snapshot.subtree(&named.key(namespace)).workloads();
         let selected: Vec<Key> = own.iter().filter_map(|key| snapshot.selected_by(key)).collect();
-        snapshot.workloads().into_iter().filter(|key| own.contains(key) || selected.contains(key)).collect()
+        snapshot
+            .workloads()
+            .into_iter()
+            .filter(|key| own.contains(key) || selected.contains(key))
+            .collect()
     }
 
     /// The API server's refusals may quote the object that they refuse.
     pub fn redact(&mut self) {
         self.objects.values_mut().flatten().for_each(redact);
-        let refusals = self.dry_runs.iter_mut().flat_map(|dry_run| &mut dry_run.refusals).map(|it| &mut it.message);
-        let of_operators = self.operators.iter_mut().filter_map(|operator| operator.refusal.as_mut());
+        let refusals = self
+            .dry_runs
+            .iter_mut()
+            .flat_map(|dry_run| &mut dry_run.refusals)
+            .map(|it| &mut it.message);
+        let of_operators =
+            self.operators.iter_mut().filter_map(|operator| operator.refusal.as_mut());
         let args = self.operator_args.iter_mut().flatten();
-        refusals.chain(of_operators).chain(args).chain(&mut self.gaps).for_each(|message| *message = mask(message));
+        refusals
+            .chain(of_operators)
+            .chain(args)
+            .chain(&mut self.gaps)
+            .for_each(|message| *message = mask(message));
     }
 
     /// Logs can hold secrets that look like none, so only the owner may read a new file.
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {
         let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, evidence: self })?;
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
-        file.and_then(|mut file| writeln!(file, "{text}")).with_context(|| format!("cannot write {}", path.display()))
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| writeln!(file, "{text}"))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn load(path: &Path) -> anyhow::Result<Bundle> {
         let mut bytes = Vec::new();
-        let size = File::open(path).and_then(|file| file.take((LIMIT_MIB << 20) + 1).read_to_end(&mut bytes));
+        let size = File::open(path)
+            .and_then(|file| file.take((LIMIT_MIB << 20) + 1).read_to_end(&mut bytes));
         let name = path.display();
         let size = size.with_context(|| format!("cannot read {name}"))?;
-        ensure!(size as u64 <= LIMIT_MIB << 20, "{name} is larger than {LIMIT_MIB} MiB; save one namespace at a time");
-        let not_one = || format!("{name} is not a whole bundle; make one with `heliostat doctor --bundle FILE`");
-        let Versioned::<serde::de::IgnoredAny> { format, .. } = serde_json::from_slice(&bytes).with_context(not_one)?;
+        ensure!(
+            size as u64 <= LIMIT_MIB << 20,
+            "{name} is larger than {LIMIT_MIB} MiB; save one namespace at a time"
+        );
+        let not_one = || {
+            format!("{name} is not a whole bundle; make one with `heliostat doctor --bundle FILE`")
+        };
+        let Versioned::<serde::de::IgnoredAny> { format, .. } =
+            serde_json::from_slice(&bytes).with_context(not_one)?;
         ensure!(
             format <= FORMAT,
             "{name} has format {format}, and this release reads up to {FORMAT}; upgrade heliostat"

@@ -13,19 +13,32 @@ use crate::dry_run::{self, Outcome};
 use crate::installed::OperatorSettings;
 use crate::queries::AT_ONCE;
 
-pub async fn run(api: &Api, snapshot: &Snapshot, in_scope: &[Key], settings: &OperatorSettings, bundle: &mut Bundle) {
+pub async fn run(
+    api: &Api,
+    snapshot: &Snapshot,
+    in_scope: &[Key],
+    settings: &OperatorSettings,
+    bundle: &mut Bundle,
+) {
     let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
     let dry_runs = in_scope.iter().filter_map(|key| {
         let mut missing = render::missing(snapshot.subtree(key), settings.of(key));
-        // A child that was not looked for is not known to be missing, and a workload that exists has its own dry_run.
+        // A child that was not looked for is not known to be missing, and a workload that exists
+        // has its own dry_run.
         missing.retain(|it| {
-            let was_listed = it.child.kind != Kind::SECRET && !bundle.unlisted.contains(&it.child.kind);
+            let was_listed =
+                it.child.kind != Kind::SECRET && !bundle.unlisted.contains(&it.child.kind);
             let holder = snapshot.find(&Key::new(it.child.kind, &key.namespace, &it.child.name));
-            let is_provided = dry_run::is_found_by_name(it.child.kind) && matches!(holder, Ok(Some(_)));
-            was_listed && !is_provided && (it.parent == *key || snapshot.workload(&it.parent).is_none())
+            let is_provided =
+                dry_run::is_found_by_name(it.child.kind) && matches!(holder, Ok(Some(_)));
+            was_listed
+                && !is_provided
+                && (it.parent == *key || snapshot.workload(&it.parent).is_none())
         });
         let serves = |it: &&Operator| it.serves(key.kind) && it.watches(&key.namespace);
-        (!missing.is_empty()).then(|| try_children(api, key, missing, bundle.operators.iter().find(serves), &own_name))
+        (!missing.is_empty()).then(|| {
+            try_children(api, key, missing, bundle.operators.iter().find(serves), &own_name)
+        })
     });
     let results: Vec<_> = futures::stream::iter(dry_runs).buffered(AT_ONCE).collect().await;
     for (dry_run, gaps) in results {
@@ -48,7 +61,9 @@ async fn try_children(
         for (kind, mut manifest) in dry_run::manifests(planned) {
             if kind == Kind::POD {
                 dry_run::without_future_account(&mut manifest, &missing);
-            } else if kind == Kind::SERVICE && operator.is_some_and(|it| it.product == Product::KubeRay) {
+            } else if kind == Kind::SERVICE
+                && operator.is_some_and(|it| it.product == Product::KubeRay)
+            {
                 as_kuberay_makes_it(&mut manifest);
             }
             let mut outcome = dry_run::attempt(api, planned, kind, &manifest, user).await;
@@ -59,9 +74,8 @@ async fn try_children(
             match outcome {
                 Outcome::Accepted(_) => accepted.push(format!("{kind} {}", planned.child.name)),
                 Outcome::Refused(refusal) => refusals.push(refusal),
-                Outcome::Untried(why) => {
-                    gaps.push(format!("whether the {kind} that {workload} lacks is accepted: {why}"))
-                }
+                Outcome::Untried(why) => gaps
+                    .push(format!("whether the {kind} that {workload} lacks is accepted: {why}")),
             }
         }
     }

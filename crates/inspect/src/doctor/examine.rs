@@ -35,7 +35,10 @@ pub fn examine(bundle: &Bundle, parser: &dyn FlagParser) -> Report {
     report.merge_forbidden();
     examination.coverage.gaps().iter().for_each(|gap| report.not_checked(gap));
 
-    let place = bundle.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+    let place = bundle
+        .namespace
+        .as_ref()
+        .map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
     match &bundle.workload {
         Some(named) if bundle.unlisted.contains(&named.kind) => report.has_failed = true,
         Some(named) if examination.workloads == 0 => {
@@ -43,21 +46,29 @@ pub fn examine(bundle: &Bundle, parser: &dyn FlagParser) -> Report {
         }
         _ => {
             let has_listed_any = bundle.objects.keys().any(|kind| kind.is_workload());
-            report.has_failed = !has_listed_any && bundle.unlisted.iter().any(|kind| kind.is_workload());
+            report.has_failed =
+                !has_listed_any && bundle.unlisted.iter().any(|kind| kind.is_workload());
         }
     }
-    let installation = if examination.coverage.is_complete() { "the installation and " } else { "" };
-    let scope = format!("checked {installation}{} in {place}", counted(examination.workloads, "workload"));
+    let installation =
+        if examination.coverage.is_complete() { "the installation and " } else { "" };
+    let scope =
+        format!("checked {installation}{} in {place}", counted(examination.workloads, "workload"));
     report.scope = text::line(&scope, 200);
     report
 }
 
 /// Runs the rules, and answers their queries from the bundle, until they ask for nothing new.
-fn with_stored_results(bundle: &Bundle, settings: &OperatorSettings) -> (Examination, QueryResults) {
+fn with_stored_results(
+    bundle: &Bundle,
+    settings: &OperatorSettings,
+) -> (Examination, QueryResults) {
     let mut results = QueryResults::new();
     loop {
         let (examination, known) = (Examination::of(bundle, settings, &results), results.len());
-        let stored = |query: &Query| Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())));
+        let stored = |query: &Query| {
+            Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())))
+        };
         results.extend(examination.queries().iter().filter_map(stored));
         if results.len() == known {
             return (examination, results);
@@ -66,12 +77,17 @@ fn with_stored_results(bundle: &Bundle, settings: &OperatorSettings) -> (Examina
 }
 
 impl Examination {
-    pub fn of(bundle: &Bundle, settings: &OperatorSettings, query_results: &QueryResults) -> Examination {
+    pub fn of(
+        bundle: &Bundle,
+        settings: &OperatorSettings,
+        query_results: &QueryResults,
+    ) -> Examination {
         let mut snapshot = bundle.snapshot();
         let keys = bundle.in_scope(&snapshot);
         let mut examination = Examination::of_installation(bundle, &keys, query_results);
         let is_operator_well = !examination.findings.iter().any(|finding| {
-            finding.severity == Severity::Error && installation::OPERATOR_FAULTS.contains(&finding.code)
+            finding.severity == Severity::Error
+                && installation::OPERATOR_FAULTS.contains(&finding.code)
         });
 
         let mut by_workload: Vec<(&Key, Vec<Finding>)> = Vec::new();
@@ -92,11 +108,17 @@ impl Examination {
             take_over_from_children(findings, key, &snapshot, &mut by_workload);
             by_workload.push((key, std::mem::take(findings)));
         }
-        examination.findings.extend(by_workload.into_iter().rev().flat_map(|(_, findings)| findings));
+        examination
+            .findings
+            .extend(by_workload.into_iter().rev().flat_map(|(_, findings)| findings));
         Examination { workloads: keys.len(), ..examination }
     }
 
-    fn of_installation(bundle: &Bundle, workloads: &[Key], query_results: &QueryResults) -> Examination {
+    fn of_installation(
+        bundle: &Bundle,
+        workloads: &[Key],
+        query_results: &QueryResults,
+    ) -> Examination {
         let in_use: Vec<_> = workloads.iter().map(|key| (key.kind, &*key.namespace)).collect();
         let installation = Installation {
             catalog: workloads::catalog(),
@@ -108,7 +130,8 @@ impl Examination {
             operators: &bundle.operators,
             saw_all_operators: bundle.saw_all_operators,
         };
-        let (report, coverage) = (installation::diagnose(&installation), installation::coverage(&installation));
+        let (report, coverage) =
+            (installation::diagnose(&installation), installation::coverage(&installation));
         Examination {
             findings: report.findings,
             installation_queries: report.queries,
@@ -122,22 +145,30 @@ impl Examination {
     }
 }
 
-/// A cause that a workload shares with its child is reported once, on the workload that the user created.
+/// A cause that a workload shares with its child is reported once, on the workload that the user
+/// created.
 fn take_over_from_children(
     findings: &mut [Finding],
     parent: &Key,
     snapshot: &Snapshot,
     examined: &mut [(&Key, Vec<Finding>)],
 ) {
-    for (child, _) in snapshot.children(parent).into_iter().filter(|(key, _)| key.kind.is_workload()) {
+    for (child, _) in
+        snapshot.children(parent).into_iter().filter(|(key, _)| key.kind.is_workload())
+    {
         let Some((_, below)) = examined.iter_mut().find(|(key, _)| *key == child) else { continue };
-        // A finding that comes from a stored diagnosis has only its text to tell where it came from.
+        // A finding that comes from a stored diagnosis has only its text to tell where it came
+        // from.
         let repeats = |it: &&mut Finding| {
-            below.first().is_some_and(|root| it.code == root.code && it.summary.ends_with(&root.summary))
+            below
+                .first()
+                .is_some_and(|root| it.code == root.code && it.summary.ends_with(&root.summary))
         };
         if let Some(inherited) = findings.iter_mut().find(repeats) {
             *inherited = inherited.clone().with_evidence(below.remove(0).evidence);
         }
-        below.retain(|it| !findings.iter().any(|own| (&own.code, &own.summary) == (&it.code, &it.summary)));
+        below.retain(|it| {
+            !findings.iter().any(|own| (&own.code, &own.summary) == (&it.code, &it.summary))
+        });
     }
 }

@@ -39,7 +39,8 @@ const KEPT_OF_PODS: [&str; 10] = [
     "spec/schedulerName",
     "spec/schedulingGates",
 ];
-const KEPT_OF_OTHERS: [&str; 5] = ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
+const KEPT_OF_OTHERS: [&str; 5] =
+    ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
 
 pub async fn gather(
     api: &Api,
@@ -61,10 +62,11 @@ pub async fn gather(
     let in_scope = bundle.in_scope(&whole);
     dry_runs::run(api, &whole, &in_scope, &settings, &mut bundle).await;
     let no_results = QueryResults::new();
-    let decisions = in_scope
-        .iter()
-        .filter_map(|key| whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_results)));
-    bundle.recorded = decisions.flat_map(|decision| decision.report.findings).filter(needs_secrets).collect();
+    let decisions = in_scope.iter().filter_map(|key| {
+        whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_results))
+    });
+    bundle.recorded =
+        decisions.flat_map(|decision| decision.report.findings).filter(needs_secrets).collect();
     bundle.redact();
 
     // The same settings that a later examination of the bundle will have.
@@ -85,35 +87,54 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     for kind in workloads::kinds() {
         list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
     }
-    let namespaces: BTreeSet<String> = bundle.objects.values().flatten().map(|it| meta_of(it).namespace).collect();
+    let namespaces: BTreeSet<String> =
+        bundle.objects.values().flatten().map(|it| meta_of(it).namespace).collect();
     // One list of everything is cheaper than many small ones.
-    let scopes: Vec<_> = if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    let scopes: Vec<_> =
+        if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
     list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
     // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
     let snapshot = bundle.snapshot();
-    let wanted: Vec<_> =
-        snapshot.workloads().iter().flat_map(|key| render::missing(snapshot.subtree(key), settings.of(key))).collect();
-    let is_rare = |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::SECRET;
-    let rare = Vec::from_iter(wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>());
+    let wanted: Vec<_> = snapshot
+        .workloads()
+        .iter()
+        .flat_map(|key| render::missing(snapshot.subtree(key), settings.of(key)))
+        .collect();
+    let is_rare =
+        |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::SECRET;
+    let rare = Vec::from_iter(
+        wanted.iter().map(|it| it.child.kind).filter(is_rare).collect::<BTreeSet<_>>(),
+    );
     list_children(api, &rare, &scopes, &wanted, bundle).await;
 
-    let owners: BTreeSet<String> = bundle.objects.values().flatten().map(|object| meta_of(object).uid).collect();
-    let is_related = |pod: &Value| meta_of(pod).controller.is_some_and(|owner| owners.contains(&owner.uid));
+    let owners: BTreeSet<String> =
+        bundle.objects.values().flatten().map(|object| meta_of(object).uid).collect();
+    let is_related =
+        |pod: &Value| meta_of(pod).controller.is_some_and(|owner| owners.contains(&owner.uid));
     bundle.objects.entry(Kind::POD).or_default().retain(is_related);
 }
 
-async fn list_children(api: &Api, kinds: &[Kind], scopes: &[Option<String>], wanted: &[Planned], bundle: &mut Bundle) {
-    let of_pods = Vec::from_iter(pod_selectors(&Vec::from_iter(workloads::kinds().chain([Kind::JOB]))));
+async fn list_children(
+    api: &Api,
+    kinds: &[Kind],
+    scopes: &[Option<String>],
+    wanted: &[Planned],
+    bundle: &mut Bundle,
+) {
+    let of_pods =
+        Vec::from_iter(pod_selectors(&Vec::from_iter(workloads::kinds().chain([Kind::JOB]))));
     for namespace in scopes {
         for &kind in kinds {
             for &selector in if kind == Kind::POD { &of_pods[..] } else { &[""] } {
-                list(api, ListQuery::new(kind, namespace.as_deref(), selector), wanted, bundle).await;
+                list(api, ListQuery::new(kind, namespace.as_deref(), selector), wanted, bundle)
+                    .await;
             }
         }
     }
 }
 
-/// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no owner.
+/// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no
+/// owner.
 async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bundle) {
     let kind = query.kind;
     let keep = if kind == Kind::POD { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
@@ -125,7 +146,8 @@ async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bund
         }
         object["metadata"]["managedFields"].take();
         let meta = meta_of(&object);
-        let is_kept = is_among(wanted, kind.name(), &meta.name) || workloads::controller_of(&meta).is_some();
+        let is_kept =
+            is_among(wanted, kind.name(), &meta.name) || workloads::controller_of(&meta).is_some();
         Ok(is_kept.then(|| project(object, &keep)))
     };
     match api.list(&query, read).await {

@@ -1,4 +1,5 @@
-//! `doctor` gathers a bundle of evidence and then examines it, so a saved bundle gives the same findings.
+//! `doctor` gathers a bundle of evidence and then examines it, so a saved bundle gives the same
+//! findings.
 
 mod bundle;
 mod dry_runs;

@@ -7,18 +7,27 @@ use model::kind::Key;
 use serde_json::json;
 use workloads::{Phase, Snapshot, Summary};
 
-/// A running operator sees things that this user may not, such as its own calls failing. So where the two differ and
-/// the user's view is partial, the operator's diagnosis wins.
-pub fn add_diagnosis(findings: &mut Vec<Finding>, key: &Key, snapshot: &Snapshot, is_partial: bool) {
-    let Some(Diagnosis { code, severity, summary, fix, since }) = snapshot.workload(key).and_then(|it| it.diagnosis())
+/// A running operator sees things that this user may not, such as its own calls failing. So where
+/// the two differ and the user's view is partial, the operator's diagnosis wins.
+pub fn add_diagnosis(
+    findings: &mut Vec<Finding>,
+    key: &Key,
+    snapshot: &Snapshot,
+    is_partial: bool,
+) {
+    let Some(Diagnosis { code, severity, summary, fix, since }) =
+        snapshot.workload(key).and_then(|it| it.diagnosis())
     else {
         return;
     };
     let stored = Finding::new(code, severity, Subject::from(key), summary, fix)
         .with_evidence([format!("the operator has said so in status.diagnosis since {since}")]);
-    let has_cause = findings.iter().any(|it| it.severity == Severity::Error && it.code != Code::JOB_FAILED);
+    let has_cause =
+        findings.iter().any(|it| it.severity == Severity::Error && it.code != Code::JOB_FAILED);
     match findings.iter_mut().find(|own| own.code == stored.code) {
-        Some(own) if is_partial && own.severity != severity => *own = stored.with_evidence(&own.evidence),
+        Some(own) if is_partial && own.severity != severity => {
+            *own = stored.with_evidence(&own.evidence)
+        }
         None if !has_cause => {
             // A cause says more than that the job failed.
             findings.retain(|own| own.code != Code::JOB_FAILED || severity != Severity::Error);
@@ -32,18 +41,35 @@ pub fn add_diagnosis(findings: &mut Vec<Finding>, key: &Key, snapshot: &Snapshot
 /// For a job that has failed, and whose pods or cluster this user may not see.
 pub fn add_failure(findings: &mut Vec<Finding>, key: &Key, snapshot: &Snapshot) {
     let stored = snapshot.workload(key).filter(|stored| !stored.meta.is_terminating());
-    let failed = stored.map(|stored| Summary::of(key.kind, &stored)).filter(|it| it.phase == Phase::Failed);
-    if let Some(failed) = failed.filter(|_| findings.iter().all(|finding| finding.severity != Severity::Error)) {
+    let failed =
+        stored.map(|stored| Summary::of(key.kind, &stored)).filter(|it| it.phase == Phase::Failed);
+    if let Some(failed) =
+        failed.filter(|_| findings.iter().all(|finding| finding.severity != Severity::Error))
+    {
         let summary = format!("the job failed: {}", failed.message);
         let fix = "Correct the cause, delete the job, and apply it again.";
-        findings.insert(0, Finding::new(Code::JOB_FAILED, Severity::Error, Subject::from(key), summary, fix));
+        findings.insert(
+            0,
+            Finding::new(Code::JOB_FAILED, Severity::Error, Subject::from(key), summary, fix),
+        );
     }
 }
 
-/// Stores a root cause in the snapshot as Heliostat's operator would have, for the workload's parent to find.
-pub fn store_root_cause(root_cause: Option<&Finding>, key: &Key, snapshot: &mut Snapshot, now: Timestamp) {
-    let Some(mut status) = snapshot.workload(key).map(|stored| stored.status_json()) else { return };
+/// Stores a root cause in the snapshot as Heliostat's operator would have, for the workload's
+/// parent to find.
+pub fn store_root_cause(
+    root_cause: Option<&Finding>,
+    key: &Key,
+    snapshot: &mut Snapshot,
+    now: Timestamp,
+) {
+    let Some(mut status) = snapshot.workload(key).map(|stored| stored.status_json()) else {
+        return;
+    };
     status.remove("reason");
-    status.insert("diagnosis".to_owned(), json!(root_cause.map(|it| it.clone().into_diagnosis(None, now.into()))));
+    status.insert(
+        "diagnosis".to_owned(),
+        json!(root_cause.map(|it| it.clone().into_diagnosis(None, now.into()))),
+    );
     snapshot.set_status(key, &status.into());
 }

@@ -12,7 +12,8 @@ const HIDDEN: &str = "***";
 /// Fields that hold a YAML mapping as text.
 const EMBEDDED_YAML: [&str; 3] = ["runtimeEnvYAML", "serveConfigV2", "heliostat.dev/serve-config"];
 const COMMANDS: [&str; 3] = ["command", "args", "entrypoint"];
-/// Maps whose keys the user chooses. Elsewhere a name such as `secretName` is the API's, and its value is no secret.
+/// Maps whose keys the user chooses. Elsewhere a name such as `secretName` is the API's, and its
+/// value is no secret.
 const FREE_MAPS: [&str; 3] = ["annotations", "rayStartParams", "metadata"];
 
 /// Hides the value of every environment variable, and whatever else looks like a credential.
@@ -37,7 +38,9 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
         Value::Array(items) => {
             let mut follows_secret_flag = false;
             for item in items {
-                let is_flag = |word: &str| word.starts_with("--") && !word.contains('=') && is_credential_name(word);
+                let is_flag = |word: &str| {
+                    word.starts_with("--") && !word.contains('=') && is_credential_name(word)
+                };
                 if std::mem::replace(&mut follows_secret_flag, item.as_str().is_some_and(is_flag)) {
                     hide(item);
                 }
@@ -47,7 +50,8 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
         Value::Object(fields) => {
             let has_free_keys = is_embedded || FREE_MAPS.contains(&field);
             for (name, inner) in fields {
-                let holds_values = matches!(field, "env" | "httpHeaders") || is_credential_name(field);
+                let holds_values =
+                    matches!(field, "env" | "httpHeaders") || is_credential_name(field);
                 let is_variable = field == "env_vars" || (name == "value" && holds_values);
                 if is_variable || (has_free_keys && is_credential_name(name)) {
                     hide(inner);
@@ -65,23 +69,32 @@ fn without_variables(text: &str, is_command: bool) -> String {
         let env_vars = r#"(?<kept>env_vars[\\"']* ?[:=] ?)\{"#;
         let patterns = [
             (format!("{env_vars}.*"), false),
-            (r#"(?<kept>Running entrypoint for job [^ ]+: )(?:bash [^'\n]*(?:'[^']*'|"'")+)?.*"#.to_owned(), false),
+            (
+                r#"(?<kept>Running entrypoint for job [^ ]+: )(?:bash [^'\n]*(?:'[^']*'|"'")+)?.*"#
+                    .to_owned(),
+                false,
+            ),
             // How the JSON is quoted is the user's choice, so its end cannot be told.
             (r"(?s)(?<kept>--runtime-env-json[ =]|env_vars).+".to_owned(), true),
             (r#"(?<kept>(?-u:\b)[A-Z][A-Z0-9_]*=)(?:"[^"]*"|'[^']*'|[^ \n;&|]+)"#.to_owned(), true),
         ];
         patterns
             .into_iter()
-            .filter_map(|(pattern, only_commands)| Some((Regex::new(&pattern).ok()?, only_commands)))
+            .filter_map(|(pattern, only_commands)| {
+                Some((Regex::new(&pattern).ok()?, only_commands))
+            })
             .collect()
     });
     let patterns = PATTERNS.iter().filter(|(_, only_commands)| is_command || !only_commands);
-    patterns.fold(text.to_owned(), |text, (pattern, _)| pattern.replace_all(&text, "${kept}***").into_owned())
+    patterns.fold(text.to_owned(), |text, (pattern, _)| {
+        pattern.replace_all(&text, "${kept}***").into_owned()
+    })
 }
 
 /// Switches stay, since rules read them.
 fn hide(value: &mut Value) {
-    let is_switch = |text: &str| matches!(&*text.to_ascii_lowercase(), "" | "0" | "1" | "true" | "false");
+    let is_switch =
+        |text: &str| matches!(&*text.to_ascii_lowercase(), "" | "0" | "1" | "true" | "false");
     if value.is_number() || value.as_str().is_some_and(|text| !is_switch(text)) {
         *value = json!(HIDDEN);
     }
@@ -122,14 +135,20 @@ mod tests {
         });
         redact(&mut object);
         let text = object.to_string();
-        assert!((0..=9).all(|number| !text.contains(&format!("s{number}"))) && !text.contains("54321"), "{text}");
+        assert!(
+            (0..=9).all(|number| !text.contains(&format!("s{number}"))) && !text.contains("54321"),
+            "{text}"
+        );
         let spec = &object["spec"];
         assert_eq!(
             [&spec["env"][1]["value"], &spec["rayStartParams"]["num-cpus"], &spec["args"][2]],
             ["1", "4", "--verbose"]
         );
         assert_eq!(spec["volumes"][0]["secret"]["secretName"], "kept");
-        assert_eq!(yaml::mapping(spec["runtimeEnvYAML"].as_str().unwrap()).unwrap()["pip"], json!(["numpy"]));
+        assert_eq!(
+            yaml::mapping(spec["runtimeEnvYAML"].as_str().unwrap()).unwrap()["pip"],
+            json!(["numpy"])
+        );
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! Decodes the parts of a bundle that hold a kind. A kind is stored as its id, which only the registry can look up.
+//! Decodes the parts of a bundle that hold a kind. A kind is stored as its id, which only the
+//! registry can look up.
 
 use std::collections::BTreeMap;
 
@@ -13,15 +14,21 @@ struct KindId(#[serde(deserialize_with = "one")] Kind);
 
 pub fn one<'de, D: Deserializer<'de>>(input: D) -> Result<Kind, D::Error> {
     let id = String::deserialize(input)?;
-    workloads::kind_with_id(&id).ok_or_else(|| D::Error::custom(format!("this release has no kind {id:?}")))
+    workloads::kind_with_id(&id)
+        .ok_or_else(|| D::Error::custom(format!("this release has no kind {id:?}")))
 }
 
 pub fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Kind>, D::Error> {
     Ok(Vec::deserialize(input)?.into_iter().map(|KindId(kind)| kind).collect())
 }
 
-pub fn objects<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<Kind, Vec<Value>>, D::Error> {
-    Ok(BTreeMap::deserialize(input)?.into_iter().map(|(KindId(kind), objects)| (kind, objects)).collect())
+pub fn objects<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<Kind, Vec<Value>>, D::Error> {
+    Ok(BTreeMap::deserialize(input)?
+        .into_iter()
+        .map(|(KindId(kind), objects)| (kind, objects))
+        .collect())
 }
 
 pub fn key<'de, D: Deserializer<'de>>(input: D) -> Result<Key, D::Error> {
@@ -31,7 +38,11 @@ pub fn key<'de, D: Deserializer<'de>>(input: D) -> Result<Key, D::Error> {
         namespace: String,
         name: String,
     }
-    Stored::deserialize(input).map(|Stored { kind: KindId(kind), namespace, name }| Key { kind, namespace, name })
+    Stored::deserialize(input).map(|Stored { kind: KindId(kind), namespace, name }| Key {
+        kind,
+        namespace,
+        name,
+    })
 }
 
 pub fn refusals<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Refusal>, D::Error> {

@@ -53,11 +53,17 @@ impl StatusReader {
         };
         self.quoted = match (quote::wanted(&snapshot, key), self.quoted.take()) {
             (Some((_, wanted)), Some(known)) if known.0 == wanted => Some(known),
-            (Some((source, wanted)), _) => Some((wanted.clone(), quote::read(&self.api, &source, &wanted).await)),
+            (Some((source, wanted)), _) => {
+                Some((wanted.clone(), quote::read(&self.api, &source, &wanted).await))
+            }
             (None, _) => None,
         };
         let log = self.quoted.as_ref().map(|(_, quote)| quote.clone());
         unchecked.extend(log.clone().and_then(Result::err));
-        Status { workloads: node::tree(&snapshot, key).into_iter().collect(), log: log.and_then(Result::ok), unchecked }
+        Status {
+            workloads: node::tree(&snapshot, key).into_iter().collect(),
+            log: log.and_then(Result::ok),
+            unchecked,
+        }
     }
 }

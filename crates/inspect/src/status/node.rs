@@ -60,7 +60,8 @@ pub fn list(snapshot: &Snapshot) -> Vec<Node> {
 
 /// Includes a workload that this one only runs on, such as the cluster that a RayJob selects.
 pub fn tree(snapshot: &Snapshot, key: &Key) -> Option<Node> {
-    let subtree = |key: &Key| Some(with_children(snapshot, key, &Object::Stored(snapshot.workload(key)?)));
+    let subtree =
+        |key: &Key| Some(with_children(snapshot, key, &Object::Stored(snapshot.workload(key)?)));
     let mut root = subtree(key)?;
     root.children.extend(snapshot.selected_by(key).and_then(|selected| subtree(&selected)));
     Some(root)
@@ -72,16 +73,27 @@ fn with_children(snapshot: &Snapshot, key: &Key, object: &Object) -> Node {
         Object::Stored(stored) => workload(snapshot, key, stored),
         Object::Pod(it) => pod(it),
         Object::Service(it) => service(it),
-        Object::Job(job) => {
-            Node { state: job.end().map_or("Running", |end| &end.r#type).into(), ..named(kind, &job.meta) }
-        }
+        Object::Job(job) => Node {
+            state: job.end().map_or("Running", |end| &end.r#type).into(),
+            ..named(kind, &job.meta)
+        },
         Object::Ingress(it) => named(kind, &it.meta),
     };
     let mut children = snapshot.children(key);
     children.sort_by_cached_key(|(key, child)| {
-        (key.kind.is_workload(), workloads::position(key.kind), Pod::of(child).map(|pod| pod.display_order()))
+        (
+            key.kind.is_workload(),
+            workloads::position(key.kind),
+            Pod::of(child).map(|pod| pod.display_order()),
+        )
     });
-    Node { children: children.into_iter().map(|(key, child)| with_children(snapshot, key, child)).collect(), ..node }
+    Node {
+        children: children
+            .into_iter()
+            .map(|(key, child)| with_children(snapshot, key, child))
+            .collect(),
+        ..node
+    }
 }
 
 fn named(kind: Kind, meta: &Meta) -> Node {
@@ -105,16 +117,26 @@ fn workload(snapshot: &Snapshot, key: &Key, stored: &Stored) -> Node {
 }
 
 fn pod(pod: &Pod) -> Node {
-    let restarts = Some(pod.containers.iter().fold(0, |sum: u32, it| sum.saturating_add(it.restart_count)));
-    Node { state: text::line(&pod_state(pod), 60), restarts, ip: pod.ip.clone(), ..named(Kind::POD, &pod.meta) }
+    let restarts =
+        Some(pod.containers.iter().fold(0, |sum: u32, it| sum.saturating_add(it.restart_count)));
+    Node {
+        state: text::line(&pod_state(pod), 60),
+        restarts,
+        ip: pod.ip.clone(),
+        ..named(Kind::POD, &pod.meta)
+    }
 }
 
 /// In kubectl's words, except that a running pod is `Ready` or `NotReady`.
 fn pod_state(pod: &Pod) -> String {
-    let why_stopped = |it: &ContainerStatus| Some(it.state.why_stopped()?.0.to_owned()).filter(|it| !it.is_empty());
-    let is_done =
-        |it: &&ContainerStatus| it.ready || it.state.terminated.as_ref().is_some_and(|end| end.exit_code == 0);
-    let verdict = pod.unplaced.as_ref().and_then(|it| it.verdict.as_ref()).filter(|it| !it.reason.is_empty());
+    let why_stopped = |it: &ContainerStatus| {
+        Some(it.state.why_stopped()?.0.to_owned()).filter(|it| !it.is_empty())
+    };
+    let is_done = |it: &&ContainerStatus| {
+        it.ready || it.state.terminated.as_ref().is_some_and(|end| end.exit_code == 0)
+    };
+    let verdict =
+        pod.unplaced.as_ref().and_then(|it| it.verdict.as_ref()).filter(|it| !it.reason.is_empty());
     if pod.meta.is_terminating() {
         "Terminating".to_owned()
     } else if pod.is_ready() {
@@ -126,17 +148,29 @@ fn pod_state(pod: &Pod) -> String {
     } else if let Some(verdict) = verdict {
         verdict.reason.clone()
     } else if let Some(init) = pod.init_containers.iter().find(|it| !is_done(it)) {
-        format!("Init:{}", why_stopped(init).filter(|it| it != "PodInitializing").as_ref().unwrap_or(&init.name))
+        format!(
+            "Init:{}",
+            why_stopped(init).filter(|it| it != "PodInitializing").as_ref().unwrap_or(&init.name)
+        )
     } else {
-        let phase = || if pod.phase == Phase::Running { "NotReady".to_owned() } else { format!("{:?}", pod.phase) };
+        let phase = || {
+            if pod.phase == Phase::Running {
+                "NotReady".to_owned()
+            } else {
+                format!("{:?}", pod.phase)
+            }
+        };
         pod.containers.iter().find_map(why_stopped).unwrap_or_else(phase)
     }
 }
 
 fn service(service: &Service) -> Node {
     let host = format!("{}.{}.svc", service.meta.name, service.meta.namespace);
-    let endpoints =
-        service.spec.ports.iter().map(|it| Endpoint { name: it.name.clone(), host: host.clone(), port: it.port });
+    let endpoints = service.spec.ports.iter().map(|it| Endpoint {
+        name: it.name.clone(),
+        host: host.clone(),
+        port: it.port,
+    });
     let ip = if service.is_headless() { String::new() } else { service.spec.cluster_ip.clone() };
     Node { endpoints: endpoints.collect(), ip, ..named(Kind::SERVICE, &service.meta) }
 }

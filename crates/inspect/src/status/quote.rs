@@ -1,4 +1,5 @@
-//! The end of the log behind a diagnosis. The operator keeps logs out of status, so it is read with the user's rights.
+//! The end of the log behind a diagnosis. The operator keeps logs out of status, so it is read with
+//! the user's rights.
 
 use client::{Api, RayClient};
 use diagnose::query::Query;
@@ -18,20 +19,29 @@ pub struct Quote {
     pub lines: Vec<String>,
 }
 
-/// Whose log to read, and how: that of the container that the diagnosis blames, or of the driver of a job that has failed.
+/// Whose log to read, and how: that of the container that the diagnosis blames, or of the driver of
+/// a job that has failed.
 pub fn wanted(snapshot: &Snapshot, key: &Key) -> Option<(String, Query)> {
     let workload = snapshot.workload(key)?;
     let mut pods = snapshot.pods(key);
     pods.extend(snapshot.selected_by(key).iter().flat_map(|selected| snapshot.pods(selected)));
-    let driver = workloads::of(key.kind)?.logs(&workload, snapshot).into_iter().find(|source| source.label.is_none());
-    if let Some(driver) = driver.filter(|_| Summary::of(key.kind, &workload).phase == Phase::Failed) {
+    let driver = workloads::of(key.kind)?
+        .logs(&workload, snapshot)
+        .into_iter()
+        .find(|source| source.label.is_none());
+    if let Some(driver) = driver.filter(|_| Summary::of(key.kind, &workload).phase == Phase::Failed)
+    {
         return match driver.origin {
             LogOrigin::Container { pod, name, .. } => {
                 let pod = pods.iter().find(|it| it.meta.name == pod.name)?;
                 Some(last_run(pod, pod.container(&name)?))
             }
             LogOrigin::Ray { head, job_id } => {
-                let query = Query::Ray { dashboard: head, path: job_path(&job_id), keep: vec!["message".into()] };
+                let query = Query::Ray {
+                    dashboard: head,
+                    path: job_path(&job_id),
+                    keep: vec!["message".into()],
+                };
                 Some((format!("job {job_id}"), query))
             }
         };
@@ -62,7 +72,8 @@ fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
 pub async fn read(api: &Api, source: &str, query: &Query) -> Result<Quote, String> {
     let reply = api.run_query(&RayClient::through(api.clone()), query).await;
     let reply = reply.map_err(|error| format!("the log of {source}: {}", error.message))?;
-    let log = text::lines(reply.as_str().or(reply["message"].as_str()).unwrap_or_default(), 8 << 10);
+    let log =
+        text::lines(reply.as_str().or(reply["message"].as_str()).unwrap_or_default(), 8 << 10);
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
     let last = lines.iter().skip(lines.len().saturating_sub(LINES));
     Ok(Quote { source: source.to_owned(), lines: last.map(|&line| line.to_owned()).collect() })

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 /// A typed client that meets one malformed quantity fails its whole list.
-const QUANTITY: &str = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
+const QUANTITY: &str =
+    r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
 /// Lists that server-side apply merges by key. All others are replaced whole.
 fn list_keys(r#type: &str, field: &str) -> Option<&'static [&'static str]> {
@@ -53,10 +54,13 @@ pub fn as_embedded(path: &str, mut schema: Value) -> Value {
     {
         service.remove("required");
     }
-    let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return schema };
+    let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) else {
+        return schema;
+    };
     if r#type == "ObjectMeta" {
-        fields
-            .retain(|name, _| matches!(name.as_str(), "name" | "namespace" | "labels" | "annotations" | "finalizers"));
+        fields.retain(|name, _| {
+            matches!(name.as_str(), "name" | "namespace" | "labels" | "annotations" | "finalizers")
+        });
     }
     if r#type == "PodSpec" {
         // No pod can be created with one, and their schema is an eighth of the whole CRD.

@@ -17,7 +17,8 @@ pub struct Column {
     name: &'static str,
     r#type: &'static str,
     json_path: &'static str,
-    /// The server drops a 0, and Helm's server-side apply would then conflict with an identical CRD.
+    /// The server drops a 0, and Helm's server-side apply would then conflict with an identical
+    /// CRD.
     #[serde(skip_serializing_if = "crate::is_default")]
     priority: u8,
 }

@@ -9,7 +9,8 @@ use super::builtin;
 type Schema = Map<String, Value>;
 
 pub fn schema_of<T: JsonSchema>() -> Value {
-    let root = SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<T>().to_value();
+    let root =
+        SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<T>().to_value();
     inline(&root, &root["$defs"])
 }
 
@@ -21,8 +22,11 @@ fn inline(derived: &Value, definitions: &Value) -> Value {
         *child = inline(child, definitions);
     }
     // An optional reference is a union of that reference and null.
-    let reference = own.remove("$ref").or_else(|| Some(own.remove("anyOf")?.get(0)?.get("$ref")?.clone()));
-    let Some(name) = reference.as_ref().and_then(Value::as_str).and_then(|path| path.strip_prefix("#/$defs/")) else {
+    let reference =
+        own.remove("$ref").or_else(|| Some(own.remove("anyOf")?.get(0)?.get("$ref")?.clone()));
+    let Some(name) =
+        reference.as_ref().and_then(Value::as_str).and_then(|path| path.strip_prefix("#/$defs/"))
+    else {
         return own.into();
     };
     let mut target = inline(&definitions[name], definitions);
@@ -35,7 +39,8 @@ fn inline(derived: &Value, definitions: &Value) -> Value {
     target
 }
 
-/// Removes the traces of `Option` and `#[serde(default)]`, which only say that a field may be absent.
+/// Removes the traces of `Option` and `#[serde(default)]`, which only say that a field may be
+/// absent.
 fn simplify(schema: &mut Schema) {
     if let Some(first) = schema.get("type").and_then(|types| types.get(0)).cloned() {
         schema.insert("type".to_owned(), first);

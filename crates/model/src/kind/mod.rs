@@ -47,7 +47,11 @@ pub enum EventStyle {
 
 impl KindInfo {
     /// A namespaced kind that is not a workload.
-    pub const fn new(api_version: &'static str, name: &'static str, plural: &'static str) -> KindInfo {
+    pub const fn new(
+        api_version: &'static str,
+        name: &'static str,
+        plural: &'static str,
+    ) -> KindInfo {
         KindInfo { id: name, api_version, name, plural, is_namespaced: true, family: None }
     }
 
@@ -115,14 +119,16 @@ impl Kind {
 
     /// Whether kubectl would take `word` for this kind, as with `rayjob` or `rayjobs.ray.io`.
     pub fn is_called(self, word: &str) -> bool {
-        let (word, group) = word.split_once('.').map_or((word, None), |(word, group)| (word, Some(group)));
+        let (word, group) =
+            word.split_once('.').map_or((word, None), |(word, group)| (word, Some(group)));
         [self.name(), self.plural()].iter().any(|name| name.eq_ignore_ascii_case(word))
             && group.is_none_or(|group| group.ends_with(self.group()))
     }
 
     /// Whether `word` names this kind or its family, as in `--disable`.
     pub fn is_selected_by(self, word: &str) -> bool {
-        self.is_called(word) || self.family().is_some_and(|family| family.name.eq_ignore_ascii_case(word))
+        self.is_called(word)
+            || self.family().is_some_and(|family| family.name.eq_ignore_ascii_case(word))
     }
 
     /// Whether an object or an owner reference with these fields is of this kind, in any version.
@@ -207,7 +213,8 @@ mod tests {
 
     #[test]
     fn two_versions_of_one_name_are_two_kinds() {
-        const V2: Kind = Kind(&KindInfo::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs").with_id("MPIJobV2"));
+        const V2: Kind =
+            Kind(&KindInfo::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs").with_id("MPIJobV2"));
         let find = |api_version| Kind::find(&[Kind::MPI_JOB, V2], api_version, "MPIJob");
         assert_eq!(find("kubeflow.org/v2beta1"), Some(V2));
         assert_eq!(find("kubeflow.org/v1"), Some(Kind::MPI_JOB));

@@ -1,4 +1,5 @@
-//! How a Ray pod authenticates. Its callers go by this and not by the spec, which may have changed since.
+//! How a Ray pod authenticates. Its callers go by this and not by the spec, which may have changed
+//! since.
 
 use std::fmt;
 
@@ -37,7 +38,8 @@ impl fmt::Display for PodAuth {
     }
 }
 
-/// The Secret with the token that this head wants. KubeRay's heads have no record, and follow `authOptions`.
+/// The Secret with the token that this head wants. KubeRay's heads have no record, and follow
+/// `authOptions`.
 pub fn token_secret(head: &Pod, cluster: &str, spec: Option<&RayClusterSpec>) -> Option<String> {
     match &head.ray().auth {
         Some(auth) => auth.secret().map(str::to_owned),

@@ -10,7 +10,8 @@ use super::cluster_status::RayClusterStatus;
 use super::keys;
 use super::options::{
     AuthMode, AuthOptions, AutoscalerOptions, AutoscalerVersion, CollectorOptions, GcsBackend,
-    GcsFaultToleranceOptions, GcsStorage, HistoryServerOptions, NetworkPolicyConfig, TlsOptions, UpgradeStrategy,
+    GcsFaultToleranceOptions, GcsStorage, HistoryServerOptions, NetworkPolicyConfig, TlsOptions,
+    UpgradeStrategy,
 };
 use super::release::AUTOSCALER_V2_BY_DEFAULT;
 use crate::StringMap;
@@ -39,7 +40,8 @@ pub struct RayClusterSpec {
     /// Removes every pod and keeps the Services.
     #[serde(default)]
     pub suspend: bool,
-    /// The controller that reconciles this object. Heliostat leaves alone any but `ray.io/kuberay-operator`.
+    /// The controller that reconciles this object. Heliostat leaves alone any but
+    /// `ray.io/kuberay-operator`.
     #[schemars(transform = super::managed_by_rules)]
     pub managed_by: Option<String>,
     /// Annotations for the head Service.
@@ -178,7 +180,10 @@ impl Spec for RayClusterSpec {
         super::validate::cluster(self, "spec", meta, violations);
         // Ray's autoscaler selects pods by a label whose value is the whole name.
         if self.enable_in_tree_autoscaling && !is_label_value(&meta.name) {
-            let problem = format!("has {} characters, and Ray's autoscaler works with at most 63", meta.name.len());
+            let problem = format!(
+                "has {} characters, and Ray's autoscaler works with at most 63",
+                meta.name.len()
+            );
             violations.add("metadata.name", problem, "Create the cluster under a shorter name.");
         }
     }
@@ -196,7 +201,8 @@ impl RayClusterSpec {
     /// The volume of the embedded backend, if that is the one in use.
     pub fn embedded_storage(&self) -> Option<GcsStorage> {
         let options = self.gcs_fault_tolerance_options.as_ref()?;
-        (options.backend == Some(GcsBackend::Rocksdb)).then(|| options.storage.clone().unwrap_or_default())
+        (options.backend == Some(GcsBackend::Rocksdb))
+            .then(|| options.storage.clone().unwrap_or_default())
     }
 
     /// Options that name no mode ask for authentication too: a security field is never ignored.
@@ -207,7 +213,11 @@ impl RayClusterSpec {
     /// The Secret that `authOptions` give the cluster of this name.
     pub fn token_secret(&self, cluster: &str) -> Option<String> {
         let auth = self.auth().filter(|auth| !auth.enable_k8s_token_auth)?;
-        Some(if auth.secret_name.is_empty() { super::names::namesake(cluster) } else { auth.secret_name.clone() })
+        Some(if auth.secret_name.is_empty() {
+            super::names::namesake(cluster)
+        } else {
+            auth.secret_name.clone()
+        })
     }
 
     /// Whether the autoscaler, if there is one, is v2: by the spec's choice, or else by Ray's.
@@ -233,7 +243,10 @@ impl RayClusterSpec {
     }
 
     pub fn wanted_workers(&self) -> i64 {
-        self.worker_group_specs.iter().map(WorkerGroupSpec::wanted_pods).fold(0, i64::saturating_add)
+        self.worker_group_specs
+            .iter()
+            .map(WorkerGroupSpec::wanted_pods)
+            .fold(0, i64::saturating_add)
     }
 }
 

@@ -27,7 +27,8 @@ pub mod condition {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RayClusterStatus {
-    /// `ready` or `suspended`, whichever was reached last. It stays when pods die; the conditions are current.
+    /// `ready` or `suspended`, whichever was reached last. It stays when pods die; the conditions
+    /// are current.
     #[serde(skip_serializing_if = "is_default")]
     pub state: String,
     /// When each state was last entered.
@@ -38,7 +39,8 @@ pub struct RayClusterStatus {
     pub reason: String,
     #[serde(skip_serializing_if = "is_default")]
     pub diagnosis: Option<Diagnosis>,
-    /// HeadPodReady, RayClusterProvisioned, ReplicaFailure, RayClusterSuspending and RayClusterSuspended.
+    /// HeadPodReady, RayClusterProvisioned, ReplicaFailure, RayClusterSuspending and
+    /// RayClusterSuspended.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// Where the head is.
@@ -107,9 +109,21 @@ impl Status for RayClusterStatus {
     }
 
     fn differs_only_in_counts(&self, stored: &Self) -> bool {
-        let RayClusterStatus { ready_worker_replicas, available_worker_replicas, last_update_time, .. } = *self;
-        let recounted = Self { ready_worker_replicas, available_worker_replicas, last_update_time, ..stored.clone() };
+        let RayClusterStatus {
+            ready_worker_replicas,
+            available_worker_replicas,
+            last_update_time,
+            ..
+        } = *self;
+        let recounted = Self {
+            ready_worker_replicas,
+            available_worker_replicas,
+            last_update_time,
+            ..stored.clone()
+        };
         // Whoever waits for the last worker is told at once.
-        self != stored && *self == recounted && ready_worker_replicas != self.desired_worker_replicas
+        self != stored
+            && *self == recounted
+            && ready_worker_replicas != self.desired_worker_replicas
     }
 }

@@ -66,14 +66,17 @@ pub fn cron_job() -> Value {
 
 /// `v1alpha1` must stay in the CRD, since a cluster may have stored objects in that version.
 enum Alpha {
-    /// With the schema of `v1`: old autoscalers write through it, and a narrower schema would prune fields.
+    /// With the schema of `v1`: old autoscalers write through it, and a narrower schema would prune
+    /// fields.
     Served,
-    /// Not served, because a second copy of the schema would make the CRD too large for `kubectl apply`.
+    /// Not served, because a second copy of the schema would make the CRD too large for `kubectl
+    /// apply`.
     Listed,
 }
 
 fn with_alpha(mut crd: Value, alpha: Alpha) -> Value {
-    let (kind, v1) = (crd["spec"]["names"]["kind"].as_str().unwrap_or_default(), &crd["spec"]["versions"][0]);
+    let (kind, v1) =
+        (crd["spec"]["names"]["kind"].as_str().unwrap_or_default(), &crd["spec"]["versions"][0]);
     let schema = match alpha {
         Alpha::Served => crd::without_descriptions(v1["schema"]["openAPIV3Schema"].clone()),
         Alpha::Listed => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),

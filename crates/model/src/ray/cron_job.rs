@@ -46,10 +46,15 @@ impl RayCronJobSpec {
     pub fn schedule(&self) -> Result<Schedule, Violation> {
         let name = self.time_zone.as_deref().unwrap_or("UTC");
         let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-            Violation::new("spec.timeZone", format!("is {name:?}"), "Use an IANA name such as Europe/Paris.")
+            Violation::new(
+                "spec.timeZone",
+                format!("is {name:?}"),
+                "Use an IANA name such as Europe/Paris.",
+            )
         })?;
         Schedule::parse(&self.schedule, zone).map_err(|cause| {
-            let fix = "Write minute, hour, day of month, month and day of week, such as `0 3 * * *`.";
+            let fix =
+                "Write minute, hour, day of month, month and day of week, such as `0 3 * * *`.";
             Violation::new("spec.schedule", format!("cannot be used: {cause}"), fix)
         })
     }
@@ -68,7 +73,8 @@ impl Spec for RayCronJobSpec {
         if let Err(Violation { path, problem, fix }) = self.schedule() {
             violations.add(path, problem, fix);
         }
-        violations.within("spec.jobTemplate", |violations| self.job_template.check(meta, violations));
+        violations
+            .within("spec.jobTemplate", |violations| self.job_template.check(meta, violations));
     }
 }
 

@@ -1,8 +1,8 @@
 //! Which pods were made from an earlier spec.
 //!
-//! A pod carries digests of the fields that the user wrote, and is never compared with them itself: admission
-//! edits pods, and so do new releases of the operator. Pods store these digests, so within one version neither the
-//! fields nor how they are read may change.
+//! A pod carries digests of the fields that the user wrote, and is never compared with them itself:
+//! admission edits pods, and so do new releases of the operator. Pods store these digests, so
+//! within one version neither the fields nor how they are read may change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -23,10 +23,17 @@ const OF_EVERY_POD: [&str; 5] =
     ["authOptions", "gcsFaultToleranceOptions", "historyServerOptions", "rayVersion", "tlsOptions"];
 const OF_THE_HEAD: [&str; 2] = ["autoscalerOptions", "enableInTreeAutoscaling"];
 /// Options that shape no pod: the running autoscaler reads them, or they are the claim's.
-const BESIDE_THE_PODS: [&str; 6] =
-    ["idleTimeoutSeconds", "upscalingMode", "accessModes", "deletionPolicy", "size", "storageClassName"];
+const BESIDE_THE_PODS: [&str; 6] = [
+    "idleTimeoutSeconds",
+    "upscalingMode",
+    "accessModes",
+    "deletionPolicy",
+    "size",
+    "storageClassName",
+];
 /// What Kueue sets when it admits a workload.
-const KUEUES: [&str; 5] = ["nodeSelector", "tolerations", "schedulingGates", "metadata.labels", "metadata.annotations"];
+const KUEUES: [&str; 5] =
+    ["nodeSelector", "tolerations", "schedulingGates", "metadata.labels", "metadata.annotations"];
 const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 /// By field. A field of the cluster starts with `spec.`, and any other is the group's.
@@ -48,8 +55,11 @@ impl Digests {
     pub fn of(spec: &Value, node: &Node) -> Digests {
         let is_head = node.r#type == NodeType::Head;
         let mut workers = spec["workerGroupSpecs"].as_array().into_iter().flatten();
-        let group =
-            if is_head { Some(&spec["headGroupSpec"]) } else { workers.find(|it| it["groupName"] == node.group) };
+        let group = if is_head {
+            Some(&spec["headGroupSpec"])
+        } else {
+            workers.find(|it| it["groupName"] == node.group)
+        };
         let group = group.unwrap_or(&Value::Null);
 
         let mut fields: Vec<(String, Value)> = Vec::new();
@@ -63,9 +73,14 @@ impl Digests {
             }
             add(format!("spec.{field}"), if value == false { &Value::Null } else { &value });
         }
-        ["rayStartParams", "resources", "labels"].into_iter().for_each(|field| add(field.to_owned(), &group[field]));
+        ["rayStartParams", "resources", "labels"]
+            .into_iter()
+            .for_each(|field| add(field.to_owned(), &group[field]));
         if !is_head {
-            add("spec.headGroupSpec.rayStartParams.port".to_owned(), &spec["headGroupSpec"]["rayStartParams"]["port"]);
+            add(
+                "spec.headGroupSpec.rayStartParams.port".to_owned(),
+                &spec["headGroupSpec"]["rayStartParams"]["port"],
+            );
         }
         for part in ["metadata", "spec"] {
             for (field, value) in entries(&group["template"][part]) {
@@ -74,8 +89,9 @@ impl Digests {
                     continue;
                 };
                 for (index, container) in containers.iter().enumerate() {
-                    entries(container)
-                        .for_each(|(field, it)| add(format!("template.spec.containers[{index}].{field}"), it));
+                    entries(container).for_each(|(field, it)| {
+                        add(format!("template.spec.containers[{index}].{field}"), it)
+                    });
                 }
             }
         }
@@ -83,7 +99,9 @@ impl Digests {
     }
 
     pub fn of_head_service(spec: &Value) -> Digests {
-        let head = |field: &str| (format!("spec.headGroupSpec.{field}"), spec["headGroupSpec"][field].clone());
+        let head = |field: &str| {
+            (format!("spec.headGroupSpec.{field}"), spec["headGroupSpec"][field].clone())
+        };
         let ports = "template.spec.containers[0].ports";
         Digests::new(vec![
             head("serviceType"),
@@ -108,7 +126,9 @@ impl Digests {
     pub fn parse(text: &str) -> Option<Digests> {
         let mut words = text.split(' ');
         let is_ours = words.next() == Some(VERSION);
-        let pairs = words.filter_map(|word| word.split_once('=')).map(|(path, it)| (path.to_owned(), it.to_owned()));
+        let pairs = words
+            .filter_map(|word| word.split_once('='))
+            .map(|(path, it)| (path.to_owned(), it.to_owned()));
         is_ours.then(|| Digests(pairs.collect()))
     }
 
@@ -128,19 +148,27 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
 
-/// Without what a trip through a typed client changes: empty fields come and go, and quantities are respelt.
+/// Without what a trip through a typed client changes: empty fields come and go, and quantities are
+/// respelt.
 pub(crate) fn plain(field: &str, value: Value) -> Option<Value> {
-    let amount = |value: &Value| <Quantity as serde::Deserialize>::deserialize(value).ok().map(Quantity::as_number);
+    let amount = |value: &Value| {
+        <Quantity as serde::Deserialize>::deserialize(value).ok().map(Quantity::as_number)
+    };
     let value = match value {
-        Value::Object(fields) if matches!(field, "limits" | "requests") => {
-            fields.into_iter().map(|(name, value)| (name, amount(&value).unwrap_or(value))).collect()
-        }
+        Value::Object(fields) if matches!(field, "limits" | "requests") => fields
+            .into_iter()
+            .map(|(name, value)| (name, amount(&value).unwrap_or(value)))
+            .collect(),
         Value::Object(fields) => {
-            let kept = fields.into_iter().filter_map(|(name, value)| plain(&name, value).map(|value| (name, value)));
+            let kept = fields
+                .into_iter()
+                .filter_map(|(name, value)| plain(&name, value).map(|value| (name, value)));
             Value::Object(kept.collect::<Map<_, _>>())
         }
         Value::Array(items) => items.into_iter().map(|item| plain("", item)).collect(),
-        _ if matches!(field, "sizeLimit" | "divisor") => amount(&value).filter(|it| *it != 0).unwrap_or_default(),
+        _ if matches!(field, "sizeLimit" | "divisor") => {
+            amount(&value).filter(|it| *it != 0).unwrap_or_default()
+        }
         scalar => scalar,
     };
     (![Value::Null, json!(""), json!([]), json!({})].contains(&value)).then_some(value)
@@ -150,17 +178,29 @@ pub(crate) fn plain(field: &str, value: Value) -> Option<Value> {
 pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
     let spec = cluster.written_tree();
     let is_queued = cluster.meta.label(KUEUE_LABEL).is_some();
-    let is_kueues =
-        |path: &str| is_queued && path.starts_with("template.") && KUEUES.iter().any(|it| path.ends_with(it));
+    let is_kueues = |path: &str| {
+        is_queued && path.starts_with("template.") && KUEUES.iter().any(|it| path.ends_with(it))
+    };
     let drift_of = |(path, node): (String, Node)| {
         let wanted = Digests::of(spec, &node);
         let wanted_text = wanted.to_string();
         let (mut fields, mut outdated) = (BTreeSet::new(), BTreeSet::new());
-        for pod in pods.iter().filter(|pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group) {
-            let stored = pod.ray().digests.as_deref().filter(|text| *text != wanted_text && !pod.meta.is_terminating());
+        for pod in pods
+            .iter()
+            .filter(|pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group)
+        {
+            let stored = pod
+                .ray()
+                .digests
+                .as_deref()
+                .filter(|text| *text != wanted_text && !pod.meta.is_terminating());
             let Some(stored) = stored.and_then(Digests::parse) else { continue };
             for field in wanted.differences(&stored).filter(|field| !is_kueues(field)) {
-                fields.insert(if field.starts_with("spec.") { field.clone() } else { format!("{path}.{field}") });
+                fields.insert(if field.starts_with("spec.") {
+                    field.clone()
+                } else {
+                    format!("{path}.{field}")
+                });
                 outdated.insert(pod.meta.name.clone());
             }
         }
@@ -177,8 +217,9 @@ pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
 /// The fields that the head Service was made from, and that have changed since.
 pub fn of_head_service(cluster: &RayCluster, service: &Meta) -> BTreeSet<String> {
     let stored = service.annotation(DIGESTS).and_then(Digests::parse);
-    let differences =
-        |stored: Digests| Digests::of_head_service(cluster.written_tree()).differences(&stored).cloned().collect();
+    let differences = |stored: Digests| {
+        Digests::of_head_service(cluster.written_tree()).differences(&stored).cloned().collect()
+    };
     stored.map(differences).unwrap_or_default()
 }
 
@@ -196,15 +237,16 @@ mod tests {
     use crate::ray::cluster::RayClusterSpec;
 
     fn digests(container: Value) -> String {
-        let spec =
-            json!({"rayVersion": "2.55.1", "headGroupSpec": {"template": {"spec": {"containers": [container]}}}});
+        let spec = json!({"rayVersion": "2.55.1", "headGroupSpec": {"template": {"spec": {"containers": [container]}}}});
         Digests::of(&spec, &RayClusterSpec::deserialize(&spec).unwrap().head()).to_string()
     }
 
-    /// Each value is the start of `printf %s JSON | sha256sum`. If this fails, an upgrade would replace pods.
+    /// Each value is the start of `printf %s JSON | sha256sum`. If this fails, an upgrade would
+    /// replace pods.
     #[test]
     fn stored_digests_never_change() {
-        let container = json!({"image": "ray", "resources": {"limits": {"cpu": "500m", "memory": "1Ki"}}});
+        let container =
+            json!({"image": "ray", "resources": {"limits": {"cpu": "500m", "memory": "1Ki"}}});
         assert_eq!(
             digests(container),
             "v1 spec.rayVersion=884c1058 template.spec.containers[0].image=41ad4507 template.spec.containers[0].resources=5f517c04"
@@ -213,7 +255,8 @@ mod tests {
 
     #[test]
     fn a_typed_client_changes_nothing() {
-        let written = json!({"image": "ray", "resources": {"limits": {"cpu": 1, "memory": "0.5Gi"}}});
+        let written =
+            json!({"image": "ray", "resources": {"limits": {"cpu": 1, "memory": "0.5Gi"}}});
         let respelt = json!({"image": "ray", "env": [], "resources": {"requests": {}, "limits": {"cpu": "1", "memory": "512Mi"}}});
         assert_eq!(digests(written), digests(respelt));
     }

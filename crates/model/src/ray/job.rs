@@ -67,7 +67,8 @@ pub struct RayJobSpec {
     pub ttl_seconds_after_finished: i32,
     /// What to delete when the job has ended, by its result.
     pub deletion_strategy: Option<DeletionStrategy>,
-    /// The controller that reconciles this object. Heliostat leaves alone any but `ray.io/kuberay-operator`.
+    /// The controller that reconciles this object. Heliostat leaves alone any but
+    /// `ray.io/kuberay-operator`.
     #[schemars(transform = super::managed_by_rules)]
     pub managed_by: Option<String>,
 }
@@ -119,9 +120,11 @@ pub struct DeletionStrategy {
     /// Each rule deletes something some time after a given end.
     #[schemars(length(min = 1))]
     pub deletion_rules: Option<Vec<DeletionRule>>,
-    /// What to delete after a success, once `ttlSecondsAfterFinished` has passed. Prefer `deletionRules`.
+    /// What to delete after a success, once `ttlSecondsAfterFinished` has passed. Prefer
+    /// `deletionRules`.
     pub on_success: Option<LegacyDeletion>,
-    /// What to delete after a failure, once `ttlSecondsAfterFinished` has passed. Prefer `deletionRules`.
+    /// What to delete after a failure, once `ttlSecondsAfterFinished` has passed. Prefer
+    /// `deletionRules`.
     pub on_failure: Option<LegacyDeletion>,
 }
 
@@ -209,7 +212,8 @@ impl RayJobSpec {
         if self.entrypoint_resources.trim().is_empty() {
             return Ok(Map::new());
         }
-        let resources: Map<_, _> = serde_json::from_str(&self.entrypoint_resources).map_err(|e| e.to_string())?;
+        let resources: Map<_, _> =
+            serde_json::from_str(&self.entrypoint_resources).map_err(|e| e.to_string())?;
         match resources.iter().find(|(_, amount)| !amount.is_number()) {
             Some((name, _)) => Err(format!("{name:?} is not a number")),
             None => Ok(resources),
@@ -217,8 +221,10 @@ impl RayJobSpec {
     }
 }
 
-/// Flyte aborts a whole workflow on a state that it does not know, and takes `Complete` for success.
+/// Flyte aborts a whole workflow on a state that it does not know, and takes `Complete` for
+/// success.
 pub fn is_flytes(meta: &Meta) -> bool {
     let owner = meta.controller.as_ref();
-    owner.is_some_and(|owner| matches!(group_of(&owner.api_version), "flyte.lyft.com" | "flyte.org"))
+    owner
+        .is_some_and(|owner| matches!(group_of(&owner.api_version), "flyte.lyft.com" | "flyte.org"))
 }

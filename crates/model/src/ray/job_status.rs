@@ -16,7 +16,8 @@ use crate::workload::Status;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RayJobStatus {
-    /// Initializing, Waiting, Running, Retrying, Suspending, Suspended, Complete, Failed or ValidationFailed.
+    /// Initializing, Waiting, Running, Retrying, Suspending, Suspended, Complete, Failed or
+    /// ValidationFailed.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "String")]
     pub job_deployment_status: Stage,

@@ -41,7 +41,8 @@ pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
 pub const DIGESTS: &str = "heliostat.dev/digests";
 /// On a Ray pod: how it authenticates, if the operator has set that.
 pub const ACCESS: &str = "heliostat.dev/access";
-/// On a head pod. KubeRay trusts the hash only beside its own version, and otherwise restamps it and restarts nothing.
+/// On a head pod. KubeRay trusts the hash only beside its own version, and otherwise restamps it
+/// and restarts nothing.
 pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
 pub const NO_KUBERAY_VERSION: &str = "heliostat";
@@ -107,7 +108,8 @@ pub struct RayLabels {
 impl RayLabels {
     pub fn of(labels: &StringMap, annotations: &StringMap) -> RayLabels {
         let number = |key| labels.get(key).and_then(|value| value.parse().ok());
-        let is_labelled = |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
+        let is_labelled =
+            |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
         RayLabels {
             node_type: [NodeType::Head, NodeType::Worker].into_iter().find(is_labelled),
             group: labels.get(GROUP).cloned().unwrap_or_default(),
@@ -123,7 +125,9 @@ impl RayLabels {
                 .and_then(|time| time.parse::<jiff::Timestamp>().ok())
                 .map(Time::from),
             has_annotations: !annotations.is_empty(),
-            has_kuberays_hash: annotations.get(KUBERAY_VERSION).is_some_and(|version| version != NO_KUBERAY_VERSION),
+            has_kuberays_hash: annotations
+                .get(KUBERAY_VERSION)
+                .is_some_and(|version| version != NO_KUBERAY_VERSION),
         }
     }
 }

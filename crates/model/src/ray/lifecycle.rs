@@ -15,7 +15,8 @@ pub struct LifecyclePolicy {
     pub strategy: Strategy,
     pub max_unavailable: Share,
     pub drain_timeout: DrainTimeout,
-    /// How long an outdated head waits for Ray's work to end. Only a cluster's own annotation limits that.
+    /// How long an outdated head waits for Ray's work to end. Only a cluster's own annotation
+    /// limits that.
     pub head_timeout: Option<SignedDuration>,
     pub idle_timeout: Timeout,
 }
@@ -73,7 +74,11 @@ impl LifecyclePolicy {
             max_unavailable: read(meta, MAX_UNAVAILABLE, self.max_unavailable),
             drain_timeout: read(meta, DRAIN_TIMEOUT, self.drain_timeout),
             head_timeout: read(meta, DRAIN_TIMEOUT, DrainTimeout(None)).0,
-            idle_timeout: if is_its_own { read(meta, IDLE_TIMEOUT, self.idle_timeout) } else { Timeout(None) },
+            idle_timeout: if is_its_own {
+                read(meta, IDLE_TIMEOUT, self.idle_timeout)
+            } else {
+                Timeout(None)
+            },
         }
     }
 }
@@ -113,7 +118,9 @@ impl FromStr for Share {
 
     fn from_str(text: &str) -> Result<Share, Self::Err> {
         let share = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|it| (1..=100).contains(it)).map(Share::Percent),
+            Some(percent) => {
+                percent.parse().ok().filter(|it| (1..=100).contains(it)).map(Share::Percent)
+            }
             None => text.parse().ok().filter(|&count| count > 0).map(Share::Count),
         };
         share.ok_or("Write a count of 1 or more, or a percentage from 1% to 100%.")
@@ -127,7 +134,10 @@ impl FromStr for Timeout {
         if text == "off" {
             return Ok(Timeout(None));
         }
-        annotations::duration(text).map(Some).map(Timeout).map_err(|_| "Write a duration such as 90s or 1h30m, or off.")
+        annotations::duration(text)
+            .map(Some)
+            .map(Timeout)
+            .map_err(|_| "Write a duration such as 90s or 1h30m, or off.")
     }
 }
 
@@ -153,11 +163,13 @@ pub(crate) fn check(spec: &RayClusterSpec, meta: &Meta, violations: &mut Violati
         (IDLE_TIMEOUT, fault::<Timeout>),
     ];
     for (key, fault) in parsers {
-        if let Some((text, fix)) = meta.annotation(key).and_then(|text| Some((text, fault(text)?))) {
+        if let Some((text, fix)) = meta.annotation(key).and_then(|text| Some((text, fault(text)?)))
+        {
             violations.add(annotations::path(key), format!("is {text:?}"), fix);
         }
     }
-    let recreates = spec.upgrade_strategy.as_ref().is_some_and(|it| it.r#type == Some(UpgradeType::Recreate));
+    let recreates =
+        spec.upgrade_strategy.as_ref().is_some_and(|it| it.r#type == Some(UpgradeType::Recreate));
     if recreates && meta.annotation(UPGRADE_STRATEGY) == Some("RollingUpdate") {
         violations.add(
             annotations::path(UPGRADE_STRATEGY),

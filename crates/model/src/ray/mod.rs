@@ -26,19 +26,26 @@ use crate::kind::{EventStyle, Family, Kind, KindInfo, group_of};
 use crate::meta::Meta;
 
 impl Family {
-    pub const RAY: Family = Family { name: "ray", description: "Ray workloads", event_style: EventStyle::PastTense };
+    pub const RAY: Family =
+        Family { name: "ray", description: "Ray workloads", event_style: EventStyle::PastTense };
 }
 
 impl Kind {
-    pub const RAY_CLUSTER: Kind = Kind(&KindInfo::new("ray.io/v1", "RayCluster", "rayclusters").workload(Family::RAY));
-    pub const RAY_JOB: Kind = Kind(&KindInfo::new("ray.io/v1", "RayJob", "rayjobs").workload(Family::RAY));
-    pub const RAY_SERVICE: Kind = Kind(&KindInfo::new("ray.io/v1", "RayService", "rayservices").workload(Family::RAY));
-    pub const RAY_CRON_JOB: Kind = Kind(&KindInfo::new("ray.io/v1", "RayCronJob", "raycronjobs").workload(Family::RAY));
+    pub const RAY_CLUSTER: Kind =
+        Kind(&KindInfo::new("ray.io/v1", "RayCluster", "rayclusters").workload(Family::RAY));
+    pub const RAY_JOB: Kind =
+        Kind(&KindInfo::new("ray.io/v1", "RayJob", "rayjobs").workload(Family::RAY));
+    pub const RAY_SERVICE: Kind =
+        Kind(&KindInfo::new("ray.io/v1", "RayService", "rayservices").workload(Family::RAY));
+    pub const RAY_CRON_JOB: Kind =
+        Kind(&KindInfo::new("ray.io/v1", "RayCronJob", "raycronjobs").workload(Family::RAY));
 }
 
 /// Whether another Ray workload, such as a RayJob, created this one and manages it.
 pub fn has_ray_owner(meta: &Meta) -> bool {
-    meta.controller.as_ref().is_some_and(|owner| group_of(&owner.api_version) == Kind::RAY_CLUSTER.group())
+    meta.controller
+        .as_ref()
+        .is_some_and(|owner| group_of(&owner.api_version) == Kind::RAY_CLUSTER.group())
 }
 
 /// The `managedBy` value that means this operator.

@@ -37,7 +37,8 @@ pub fn ingress(cluster: &str) -> String {
     tail(&format!("{cluster}-head-ingress"), 50, char::is_ascii_alphabetic)
 }
 
-/// For the children that are named as their cluster is: its token's Secret, and its autoscaler's account and role.
+/// For the children that are named as their cluster is: its token's Secret, and its autoscaler's
+/// account and role.
 pub fn namesake(cluster: &str) -> String {
     tail(cluster, 50, char::is_ascii_alphabetic)
 }
@@ -45,7 +46,8 @@ pub fn namesake(cluster: &str) -> String {
 /// A Route's host is its name and its namespace in one DNS label.
 pub fn route(cluster: &str, namespace: &str) -> String {
     let name = format!("{cluster}-head-route");
-    let kept = namesake(&name[..name.floor_char_boundary(51usize.saturating_sub(namespace.len()).max(1))]);
+    let kept =
+        namesake(&name[..name.floor_char_boundary(51usize.saturating_sub(namespace.len()).max(1))]);
     if is_subdomain(&kept) { kept } else { repaired(cluster, "") }
 }
 

@@ -48,7 +48,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn has_dashboard(&self) -> bool {
-        !self.params.get("include-dashboard").is_some_and(|value| value.eq_ignore_ascii_case("false"))
+        !self
+            .params
+            .get("include-dashboard")
+            .is_some_and(|value| value.eq_ignore_ascii_case("false"))
     }
 }
 
@@ -68,7 +71,8 @@ impl RayClusterSpec {
     /// The head and every worker group, each with its field path under `path`.
     pub fn nodes<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (String, Node<'a>)> {
         let workers = self.worker_group_specs.iter().enumerate();
-        let workers = workers.map(move |(index, group)| (format!("{path}.workerGroupSpecs[{index}]"), group.node()));
+        let workers = workers
+            .map(move |(index, group)| (format!("{path}.workerGroupSpecs[{index}]"), group.node()));
         std::iter::once((format!("{path}.headGroupSpec"), self.head())).chain(workers)
     }
 }
@@ -89,6 +93,9 @@ impl WorkerGroupSpec {
 /// Whether a Kubernetes resource is a GPU, or a slice of one.
 pub fn is_gpu(resource: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let slice = resource.rsplit_once("nvidia.com/mig-").and_then(|(_, size)| size.strip_suffix("gb")?.split_once("g."));
-    resource.ends_with("gpu") || slice.is_some_and(|(compute, memory)| is_number(compute) && is_number(memory))
+    let slice = resource
+        .rsplit_once("nvidia.com/mig-")
+        .and_then(|(_, size)| size.strip_suffix("gb")?.split_once("g."));
+    resource.ends_with("gpu")
+        || slice.is_some_and(|(compute, memory)| is_number(compute) && is_number(memory))
 }

@@ -17,10 +17,12 @@ impl RayClusterSpec {
         parse(&self.ray_version).is_some_and(|stated| stated >= (major, minor))
     }
 
-    /// For Ray's own defaults. `rayVersion` is often left behind when the image changes, so the later of the two counts.
+    /// For Ray's own defaults. `rayVersion` is often left behind when the image changes, so the
+    /// later of the two counts.
     pub fn release(&self) -> Option<Release> {
         let tag = ray_tag(&self.head().container().image);
-        let is_moving = tag.is_some_and(|tag| tag.starts_with("latest") || tag.starts_with("nightly"));
+        let is_moving =
+            tag.is_some_and(|tag| tag.starts_with("latest") || tag.starts_with("nightly"));
         parse(&self.ray_version).max(tag.and_then(parse)).or(is_moving.then_some(NEWEST))
     }
 }
@@ -32,7 +34,8 @@ fn parse(version: &str) -> Option<Release> {
     number().zip(number())
 }
 
-/// The tag, if the image is one of Ray's or a mirror of one. Any other image's tag is the version of something else.
+/// The tag, if the image is one of Ray's or a mirror of one. Any other image's tag is the version
+/// of something else.
 fn ray_tag(image: &str) -> Option<&str> {
     let (name, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
     matches!(name, "ray" | "ray-ml" | "ray-llm").then_some(tag)
@@ -59,7 +62,9 @@ mod tests {
         ];
         for (version, image, release) in cases {
             let head = json!({"template": {"spec": {"containers": [{"image": image}]}}});
-            let spec = RayClusterSpec::deserialize(json!({"rayVersion": version, "headGroupSpec": head})).unwrap();
+            let spec =
+                RayClusterSpec::deserialize(json!({"rayVersion": version, "headGroupSpec": head}))
+                    .unwrap();
             assert_eq!(spec.release(), release, "{version} {image}");
         }
     }

@@ -28,9 +28,14 @@ impl Schedule {
         if text.contains("TZ=") {
             return Err("the time zone belongs in spec.timeZone".to_owned());
         }
-        let parser =
-            CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build();
-        let cron = parser.parse(&text.replace("@midnight", "@daily")).map_err(|error| error.to_string())?;
+        let parser = CronParser::builder()
+            .seconds(Seconds::Disallowed)
+            .year(Year::Disallowed)
+            .sloppy_ranges(true)
+            .build();
+        let cron = parser
+            .parse(&text.replace("@midnight", "@daily"))
+            .map_err(|error| error.to_string())?;
         let schedule = Schedule::Calendar(Box::new(cron), zone);
         schedule.next_after(Timestamp::UNIX_EPOCH).ok_or("no date matches it")?;
         Ok(schedule)
@@ -39,9 +44,10 @@ impl Schedule {
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         match self {
             Schedule::Every(period) => Some(after(time, *period)),
-            Schedule::Calendar(cron, zone) => {
-                cron.find_next_occurrence(&time.to_zoned(zone.clone()), false).ok().map(|next| next.timestamp())
-            }
+            Schedule::Calendar(cron, zone) => cron
+                .find_next_occurrence(&time.to_zoned(zone.clone()), false)
+                .ok()
+                .map(|next| next.timestamp()),
         }
     }
 
@@ -54,7 +60,8 @@ impl Schedule {
                 Some(after(first, SignedDuration::from_secs(periods * period.as_secs())))
             }
             Schedule::Calendar(cron, zone) => {
-                let previous = cron.find_previous_occurrence(&now.to_zoned(zone.clone()), true).ok();
+                let previous =
+                    cron.find_previous_occurrence(&now.to_zoned(zone.clone()), true).ok();
                 Some(previous.map_or(first, |previous| previous.timestamp().clamp(first, now)))
             }
         }
@@ -68,7 +75,10 @@ mod tests {
     fn latest(schedule: &str, zone: &str, since: &str, now: &str) -> String {
         let schedule = Schedule::parse(schedule, TimeZone::get(zone).unwrap()).unwrap();
         let time = |text: &str| format!("2030-{text}:00Z").parse().unwrap();
-        schedule.latest(time(since), time(now)).map(|it| it.strftime("%m-%dT%H:%M").to_string()).unwrap_or_default()
+        schedule
+            .latest(time(since), time(now))
+            .map(|it| it.strftime("%m-%dT%H:%M").to_string())
+            .unwrap_or_default()
     }
 
     #[test]
@@ -92,9 +102,16 @@ mod tests {
 
     #[test]
     fn what_cannot_run_is_refused() {
-        for text in
-            ["", "* * * *", "0 * * * * *", "61 * * * *", "0 0 30 2 *", "@every 5s", "TZ=UTC * * * * *", "é * * * *"]
-        {
+        for text in [
+            "",
+            "* * * *",
+            "0 * * * * *",
+            "61 * * * *",
+            "0 0 30 2 *",
+            "@every 5s",
+            "TZ=UTC * * * * *",
+            "é * * * *",
+        ] {
             assert!(Schedule::parse(text, TimeZone::UTC).is_err(), "{text}");
         }
     }

@@ -44,12 +44,14 @@ pub fn torchrun(container: &Container) -> Option<Vec<Flag<'_>>> {
     flags(container, &["torchrun", "torch.distributed.run", "torch.distributed.launch"])
 }
 
-/// Those between the launcher's name and the program that it starts. `None` if the command has no such launcher.
+/// Those between the launcher's name and the program that it starts. `None` if the command has no
+/// such launcher.
 fn flags<'a>(container: &'a Container, launchers: &[&str]) -> Option<Vec<Flag<'a>>> {
     let unquote = |word: &'a str| word.trim_matches(['"', '\'']);
     let lines = container.command.iter().chain(&container.args).flat_map(|text| text.lines());
     let code = lines.filter(|line| !line.trim_start().starts_with('#'));
-    let mut words = code.flat_map(str::split_whitespace).filter(|word| *word != "\\").map(unquote).peekable();
+    let mut words =
+        code.flat_map(str::split_whitespace).filter(|word| *word != "\\").map(unquote).peekable();
     words.find(|word| word.rsplit('/').next().is_some_and(|name| launchers.contains(&name)))?;
 
     let mut flags = Vec::new();
@@ -72,15 +74,31 @@ mod tests {
     use super::*;
 
     fn read(launcher: fn(&Container) -> Option<Vec<Flag>>, command: &[&str]) -> Option<String> {
-        let container = Container { command: command.iter().map(|it| it.to_string()).collect(), ..Default::default() };
-        Some(launcher(&container)?.iter().map(|it| format!("{}:{} ", it.written, it.value)).collect())
+        let container = Container {
+            command: command.iter().map(|it| it.to_string()).collect(),
+            ..Default::default()
+        };
+        Some(
+            launcher(&container)?
+                .iter()
+                .map(|it| format!("{}:{} ", it.written, it.value))
+                .collect(),
+        )
     }
 
     #[test]
     fn a_launchers_flags_end_at_its_program() {
         let script = "# mpirun -np 9\ncd /a && /usr/bin/mpirun -mca btl ^tcp \\\n -np '4' --tag-output fit -n 100";
         assert_eq!(read(mpirun, &["sh", "-c", script]).unwrap(), "-mca:btl -np:4 --tag-output: ");
-        let command = ["python", "-m", "torch.distributed.run", "--nnodes=1", "--standalone", "a.py", "--nnodes=2"];
+        let command = [
+            "python",
+            "-m",
+            "torch.distributed.run",
+            "--nnodes=1",
+            "--standalone",
+            "a.py",
+            "--nnodes=2",
+        ];
         assert_eq!(read(torchrun, &command).unwrap(), "--nnodes:1 --standalone: ");
         assert_eq!(read(mpirun, &["horovodrun", "-np", "2"]), None);
     }

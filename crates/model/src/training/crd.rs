@@ -30,7 +30,11 @@ pub fn crd<F: Framework>() -> Value {
     let root = &mut version["schema"]["openAPIV3Schema"];
     if facts.endpoint.is_some() {
         let rule = "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')";
-        require(root, rule, "the name must start with a letter, and have at most 63 letters, digits and hyphens");
+        require(
+            root,
+            rule,
+            "the name must start with a letter, and have at most 63 letters, digits and hyphens",
+        );
     }
     let spec = &mut root["properties"]["spec"];
     for (rule, message) in F::SCHEMA_RULES {
@@ -49,9 +53,16 @@ fn require(schema: &mut Value, rule: &str, message: &str) {
 }
 
 fn restrict_manager(spec: &mut Value) {
-    let of =
-        |spec| format!("(has({spec}.runPolicy) && has({spec}.runPolicy.managedBy) ? {spec}.runPolicy.managedBy : '')");
-    require(spec, &format!("{} == {}", of("self"), of("oldSelf")), "runPolicy.managedBy is immutable");
+    let of = |spec| {
+        format!(
+            "(has({spec}.runPolicy) && has({spec}.runPolicy.managedBy) ? {spec}.runPolicy.managedBy : '')"
+        )
+    };
+    require(
+        spec,
+        &format!("{} == {}", of("self"), of("oldSelf")),
+        "runPolicy.managedBy is immutable",
+    );
     let field = &mut spec["properties"]["runPolicy"]["properties"]["managedBy"];
     field["enum"] = json!([MANAGER, "kueue.x-k8s.io/multikueue"]);
 }
@@ -67,7 +78,9 @@ fn restrict_roles(roles: &mut Value, facts: &Facts) {
         require(roles, &format!("'{role}' in self"), &format!("the role {role} is required"));
     }
     if let Some(role) = facts.single_role {
-        let rule = format!("!('{role}' in self) || !has(self['{role}'].replicas) || self['{role}'].replicas == 1");
+        let rule = format!(
+            "!('{role}' in self) || !has(self['{role}'].replicas) || self['{role}'].replicas == 1"
+        );
         require(roles, &rule, &format!("{role}.replicas must be 1"));
     }
     let role = &mut roles["additionalProperties"];
@@ -77,8 +90,16 @@ fn restrict_roles(roles: &mut Value, facts: &Facts) {
     let containers = &mut template["properties"]["spec"]["properties"]["containers"];
     containers["minItems"] = json!(1);
     containers["maxItems"] = json!(MOST_CONTAINERS);
-    require(containers, "self.all(c, has(c.image) && c.image != '')", "every container needs an image");
+    require(
+        containers,
+        "self.all(c, has(c.image) && c.image != '')",
+        "every container needs an image",
+    );
     if let Some(name) = facts.endpoint.map(|endpoint| endpoint.container) {
-        require(containers, &format!("self.exists(c, c.name == '{name}')"), &format!("one must be named {name}"));
+        require(
+            containers,
+            &format!("self.exists(c, c.name == '{name}')"),
+            &format!("one must be named {name}"),
+        );
     }
 }

@@ -12,7 +12,8 @@ use crate::meta::Meta;
 use crate::restarts::Restarts;
 use crate::time::Time;
 
-/// An annotation, since upstream's CRDs would prune it from status. A job to which nothing happened has none.
+/// An annotation, since upstream's CRDs would prune it from status. A job to which nothing happened
+/// has none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct History {
@@ -28,7 +29,8 @@ pub struct History {
     /// Digests of the failed pods that `restarts` already includes.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: BTreeSet<String>,
-    /// How many pods each role had when this attempt last had them all, so that one that vanishes is missed.
+    /// How many pods each role had when this attempt last had them all, so that one that vanishes
+    /// is missed.
     #[serde(skip_serializing_if = "is_default")]
     pub complete: BTreeMap<String, i32>,
     /// Whether the start deadline has been met.
@@ -66,11 +68,17 @@ impl fmt::Display for Unfinished {
     /// To follow the word "pod".
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fate {
-            Fate::Failed(cause) => write!(f, "{} failed: {}", self.pod, cause.trim_end_matches('.'))?,
+            Fate::Failed(cause) => {
+                write!(f, "{} failed: {}", self.pod, cause.trim_end_matches('.'))?
+            }
             Fate::NeverRan => write!(f, "{} never ran", self.pod)?,
             Fate::StillRunning => write!(f, "{} was still running", self.pod)?,
         }
-        if self.others > 0 { write!(f, ", and {} more did not finish", self.others) } else { Ok(()) }
+        if self.others > 0 {
+            write!(f, ", and {} more did not finish", self.others)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -81,6 +89,8 @@ impl History {
 
     pub fn parse(json: Option<&str>, job: &Meta) -> History {
         let stored = json.and_then(|json| serde_json::from_str::<History>(json).ok());
-        stored.filter(|it| it.uid == job.uid).unwrap_or_else(|| History { uid: job.uid.clone(), ..History::default() })
+        stored
+            .filter(|it| it.uid == job.uid)
+            .unwrap_or_else(|| History { uid: job.uid.clone(), ..History::default() })
     }
 }

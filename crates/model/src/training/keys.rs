@@ -42,8 +42,14 @@ impl RankLabels {
         Some(RankLabels {
             role: labels.get(REPLICA_TYPE)?.clone(),
             index: labels.get(REPLICA_INDEX).map_or(Some(0), |index| index.parse().ok())?,
-            attempt: annotations.get(ATTEMPT).and_then(|attempt| attempt.parse().ok()).unwrap_or_default(),
-            revision: annotations.get(REVISION).filter(|json| json.len() <= MOST_REVISION_BYTES).cloned(),
+            attempt: annotations
+                .get(ATTEMPT)
+                .and_then(|attempt| attempt.parse().ok())
+                .unwrap_or_default(),
+            revision: annotations
+                .get(REVISION)
+                .filter(|json| json.len() <= MOST_REVISION_BYTES)
+                .cloned(),
             is_stopped: labels.contains_key(STOPPED),
         })
     }

@@ -39,8 +39,11 @@ pub struct Rank<'a> {
 impl<'a> Layout<'a> {
     pub fn of<F: Framework>(meta: &'a Meta, spec: &'a F) -> Layout<'a> {
         let facts = &F::FACTS;
-        let mut roles: Vec<_> = spec.parts().0.iter().map(|(key, role)| Role::of(facts, key, role)).collect();
-        roles.sort_by_key(|role| facts.roles.iter().position(|name| *name == role.name).unwrap_or(usize::MAX));
+        let mut roles: Vec<_> =
+            spec.parts().0.iter().map(|(key, role)| Role::of(facts, key, role)).collect();
+        roles.sort_by_key(|role| {
+            facts.roles.iter().position(|name| *name == role.name).unwrap_or(usize::MAX)
+        });
         Layout { meta, facts, roles, domain: None, leaders: F::LEADERS }
     }
 
@@ -88,9 +91,13 @@ impl<'a> Layout<'a> {
 
 impl<'a> Role<'a> {
     fn of(facts: &Facts, key: &'a str, spec: &'a ReplicaSpec) -> Role<'a> {
-        let name = facts.roles.iter().copied().find(|name| name.eq_ignore_ascii_case(key)).unwrap_or(key);
+        let name =
+            facts.roles.iter().copied().find(|name| name.eq_ignore_ascii_case(key)).unwrap_or(key);
         let containers = &spec.template.spec.containers;
-        let main = facts.endpoint.and_then(|it| containers.iter().position(|c| c.name == it.container)).unwrap_or(0);
+        let main = facts
+            .endpoint
+            .and_then(|it| containers.iter().position(|c| c.name == it.container))
+            .unwrap_or(0);
         let own_port = |name| containers.get(main)?.port_named(name);
         let is_launched = name == WORKER && facts.endpoint.is_none();
         Role {
@@ -114,7 +121,12 @@ impl<'a> Role<'a> {
 
     /// An MPI launcher with a GPU runs ranks too.
     pub fn has_gpu(&self) -> bool {
-        let mut limits = self.template.spec.containers.iter().flat_map(|container| container.resources.limits.keys());
+        let mut limits = self
+            .template
+            .spec
+            .containers
+            .iter()
+            .flat_map(|container| container.resources.limits.keys());
         limits.any(|resource| resource.contains("gpu"))
     }
 

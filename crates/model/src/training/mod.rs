@@ -26,21 +26,31 @@ use crate::template::EnvVar;
 use crate::workload::{Spec, Valid, Violations};
 
 impl Family {
-    pub const TRAINING: Family =
-        Family { name: "training", description: "training jobs", event_style: EventStyle::Kubernetes };
+    pub const TRAINING: Family = Family {
+        name: "training",
+        description: "training jobs",
+        event_style: EventStyle::Kubernetes,
+    };
 }
 
 impl Kind {
-    pub const PYTORCH_JOB: Kind =
-        Kind(&KindInfo::new("kubeflow.org/v1", "PyTorchJob", "pytorchjobs").workload(Family::TRAINING));
-    pub const TF_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "TFJob", "tfjobs").workload(Family::TRAINING));
-    pub const MPI_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "MPIJob", "mpijobs").workload(Family::TRAINING));
-    pub const XGBOOST_JOB: Kind =
-        Kind(&KindInfo::new("kubeflow.org/v1", "XGBoostJob", "xgboostjobs").workload(Family::TRAINING));
-    pub const PADDLE_JOB: Kind =
-        Kind(&KindInfo::new("kubeflow.org/v1", "PaddleJob", "paddlejobs").workload(Family::TRAINING));
-    pub const JAX_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "JAXJob", "jaxjobs").workload(Family::TRAINING));
-    pub const MX_JOB: Kind = Kind(&KindInfo::new("kubeflow.org/v1", "MXJob", "mxjobs").workload(Family::TRAINING));
+    pub const PYTORCH_JOB: Kind = Kind(
+        &KindInfo::new("kubeflow.org/v1", "PyTorchJob", "pytorchjobs").workload(Family::TRAINING),
+    );
+    pub const TF_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "TFJob", "tfjobs").workload(Family::TRAINING));
+    pub const MPI_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "MPIJob", "mpijobs").workload(Family::TRAINING));
+    pub const XGBOOST_JOB: Kind = Kind(
+        &KindInfo::new("kubeflow.org/v1", "XGBoostJob", "xgboostjobs").workload(Family::TRAINING),
+    );
+    pub const PADDLE_JOB: Kind = Kind(
+        &KindInfo::new("kubeflow.org/v1", "PaddleJob", "paddlejobs").workload(Family::TRAINING),
+    );
+    pub const JAX_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "JAXJob", "jaxjobs").workload(Family::TRAINING));
+    pub const MX_JOB: Kind =
+        Kind(&KindInfo::new("kubeflow.org/v1", "MXJob", "mxjobs").workload(Family::TRAINING));
 }
 
 /// The `managedBy` value that means this operator.
@@ -72,7 +82,8 @@ pub struct Facts {
     pub required_role: Option<&'static str>,
     /// A role that has exactly one replica, if it is there.
     pub single_role: Option<&'static str>,
-    /// How ranks find each other. Without one they get no Service, and their first container is the main one.
+    /// How ranks find each other. Without one they get no Service, and their first container is the
+    /// main one.
     pub endpoint: Option<Endpoint>,
     pub restart_policy: RestartPolicy,
     /// Whether `kubectl scale` reaches the workers.
@@ -123,11 +134,13 @@ pub struct Launch<'a> {
 /// The spec of one kind of training job, and what it means.
 pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const FACTS: Facts;
-    /// The first of these that has pods leads: the job runs while it does, and succeeds when it meets the goal.
+    /// The first of these that has pods leads: the job runs while it does, and succeeds when it
+    /// meets the goal.
     const LEADERS: &'static [&'static str];
     /// CEL rules on the spec, with their messages. [`Framework::check`] repeats them.
     const SCHEMA_RULES: &'static [(&'static str, &'static str)] = &[];
-    /// Whether [`Framework::autoscaler`] can return one. The operator's permissions follow from this.
+    /// Whether [`Framework::autoscaler`] can return one. The operator's permissions follow from
+    /// this.
     const HAS_AUTOSCALER: bool = false;
     /// The same for [`Framework::launch`].
     const HAS_LAUNCHER: bool = false;

@@ -36,14 +36,27 @@ impl Revision {
         let (spec, layout) = (&job.spec.0, Layout::of(&job.meta, &job.spec.0));
         let mut revision = Revision::default();
         for (field, value) in job.written_tree().as_object().into_iter().flatten() {
-            if field != F::FACTS.roles_field && !LIVE_FIELDS.contains(&field.as_str()) && *value != false {
+            if field != F::FACTS.roles_field
+                && !LIVE_FIELDS.contains(&field.as_str())
+                && *value != false
+            {
                 // The autoscaler follows `elasticPolicy.metrics`.
-                revision.settings.extend(digest_without(value, "metrics").map(|digest| (field.clone(), digest)));
+                revision
+                    .settings
+                    .extend(digest_without(value, "metrics").map(|digest| (field.clone(), digest)));
             }
         }
-        for (key, value) in job.written_tree()[F::FACTS.roles_field].as_object().into_iter().flatten() {
-            let Some(role) = layout.roles.iter().find(|role| role.name.eq_ignore_ascii_case(key)) else { continue };
-            revision.roles.insert(role.name.to_owned(), digest_without(value, "replicas").unwrap_or_default());
+        for (key, value) in
+            job.written_tree()[F::FACTS.roles_field].as_object().into_iter().flatten()
+        {
+            let Some(role) = layout.roles.iter().find(|role| role.name.eq_ignore_ascii_case(key))
+            else {
+                continue;
+            };
+            revision.roles.insert(
+                role.name.to_owned(),
+                digest_without(value, "replicas").unwrap_or_default(),
+            );
             if spec.is_elastic(&layout, role) {
                 revision.quorums.insert(role.name.to_owned(), spec.quorum(&layout, role));
             } else {
@@ -60,13 +73,18 @@ impl Revision {
             ("runPolicy.backoffLimit", policy.backoff_limit.map(i64::from)),
         ];
         self.settings.retain(|field, _| !field.starts_with("runPolicy."));
-        self.settings.extend(limits.into_iter().filter_map(|(field, it)| Some((field.to_owned(), it?.to_string()))));
+        self.settings.extend(
+            limits.into_iter().filter_map(|(field, it)| Some((field.to_owned(), it?.to_string()))),
+        );
         self
     }
 
-    /// With the roles and replicas of `started`: what a pod is made from when it joins ranks that have met.
+    /// With the roles and replicas of `started`: what a pod is made from when it joins ranks that
+    /// have met.
     pub fn sized_like(&self, started: &Revision) -> Revision {
-        let newest = |(role, digest): (&String, _)| (role.clone(), self.roles.get(role).unwrap_or(digest).clone());
+        let newest = |(role, digest): (&String, _)| {
+            (role.clone(), self.roles.get(role).unwrap_or(digest).clone())
+        };
         let roles = started.roles.iter().map(newest).collect();
         Revision { roles, settings: self.settings.clone(), ..started.clone() }
     }
@@ -74,12 +92,15 @@ impl Revision {
     /// Gives a layout these roles and replicas.
     pub fn resize(&self, layout: &mut Layout) {
         // The numbers come from an annotation, which anyone may have edited.
-        if self.replicas.values().map(|count| i64::from(count.unsigned_abs())).sum::<i64>() > MOST_PODS {
+        if self.replicas.values().map(|count| i64::from(count.unsigned_abs())).sum::<i64>()
+            > MOST_PODS
+        {
             return;
         }
         layout.roles.retain(|role| self.roles.contains_key(role.name));
         for role in &mut layout.roles {
-            role.replicas = self.replicas.get(role.name).map_or(role.replicas, |count| (*count).max(0));
+            role.replicas =
+                self.replicas.get(role.name).map_or(role.replicas, |count| (*count).max(0));
         }
     }
 
@@ -93,9 +114,12 @@ impl Revision {
 
     /// Those of [`Revision::changes`] that make a pod of this role differ, whatever the job's size.
     pub fn changes_to_pod(&self, other: &Revision, role: &str, facts: &Facts) -> BTreeSet<String> {
-        let own = differences(&self.roles, &other.roles).filter(|name| name.eq_ignore_ascii_case(role));
+        let own =
+            differences(&self.roles, &other.roles).filter(|name| name.eq_ignore_ascii_case(role));
         (own.map(|role| format!("spec.{}.{role}", facts.roles_field)))
-            .chain(differences(&self.settings, &other.settings).map(|field| format!("spec.{field}")))
+            .chain(
+                differences(&self.settings, &other.settings).map(|field| format!("spec.{field}")),
+            )
             .collect()
     }
 

@@ -22,7 +22,8 @@ pub struct ReplicaSpec {
     /// What each pod is made from. An edit replaces the pods only while no work can be lost.
     #[schemars(with = "Option<core::PodTemplateSpec>")]
     pub template: PodTemplate,
-    /// What a failure leads to. With ExitCode, a code of 128 or more restarts the pod and a lower one fails the job.
+    /// What a failure leads to. With ExitCode, a code of 128 or more restarts the pod and a lower
+    /// one fails the job.
     #[schemars(with = "Option<String>", extend("enum" = ["", "Always", "OnFailure", "Never", "ExitCode"]))]
     pub restart_policy: RestartPolicy,
 }
@@ -63,7 +64,8 @@ impl FromStr for RestartScope {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RunPolicy {
-    /// Which pods to delete when the job ends. None, if unset: they are then stopped, and keep their logs.
+    /// Which pods to delete when the job ends. None, if unset: they are then stopped, and keep
+    /// their logs.
     #[schemars(with = "Option<String>", extend("enum" = CLEAN_POD_POLICIES))]
     pub clean_pod_policy: Option<CleanPodPolicy>,
     /// Deletes the job this long after it ends.
@@ -74,7 +76,8 @@ pub struct RunPolicy {
     pub backoff_limit: Option<i32>,
     /// Deletes all pods. The job starts again when resumed.
     pub suspend: bool,
-    /// The controller that reconciles this job. Heliostat leaves alone any but `kubeflow.org/training-operator`.
+    /// The controller that reconciles this job. Heliostat leaves alone any but
+    /// `kubeflow.org/training-operator`.
     pub managed_by: Option<String>,
     /// For the gang scheduler, if the operator has one.
     pub scheduling_policy: Option<SchedulingPolicy>,

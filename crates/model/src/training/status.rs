@@ -129,7 +129,8 @@ impl TrainingStatus {
     }
 }
 
-/// Whether it names a fault at first hand. The other errors repeat an earlier one, or are about an edit.
+/// Whether it names a fault at first hand. The other errors repeat an earlier one, or are about an
+/// edit.
 pub fn is_cause(diagnosis: &Diagnosis) -> bool {
     diagnosis.severity == Severity::Error
         && ![Code::JOB_FAILED, Code::RESTART_LOOP, Code::EDIT_NOT_APPLIED].contains(&diagnosis.code)

@@ -10,7 +10,10 @@ fn stored<F: Framework>(name: &str, roles: &[(&str, i32)], mut spec: Value) -> S
         let template = json!({"spec": {"containers": [{"name": container, "image": "image"}]}});
         spec[F::FACTS.roles_field][role] = json!({"replicas": replicas, "template": template});
     }
-    serde_json::from_str(&json!({"metadata": {"name": name, "namespace": "ns"}, "spec": spec}).to_string()).unwrap()
+    serde_json::from_str(
+        &json!({"metadata": {"name": name, "namespace": "ns"}, "spec": spec}).to_string(),
+    )
+    .unwrap()
 }
 
 /// The variables of a rank's main container, in order.
@@ -23,7 +26,8 @@ fn env<F: Framework>(roles: &[(&str, i32)], spec: Value, role: &str, index: i32)
 }
 
 fn faults<F: Framework>(name: &str, roles: &[(&str, i32)], spec: Value) -> Vec<String> {
-    let violations = stored::<F>(name, roles, spec).validate::<TrainingSpec<F>>().err().unwrap_or_default();
+    let violations =
+        stored::<F>(name, roles, spec).validate::<TrainingSpec<F>>().err().unwrap_or_default();
     violations.into_iter().map(|violation| violation.path).collect()
 }
 
@@ -117,8 +121,14 @@ fn a_bad_job_names_its_field() {
     assert_eq!(faults::<Jax>("j", &[(WORKER, i32::MAX)], none()), ["spec.jaxReplicaSpecs"]);
     assert_eq!(faults::<Jax>("j", ONE_AND_TWO, none()), ["spec.jaxReplicaSpecs.Master"]);
     assert_eq!(faults::<Mpi>("j", &[(WORKER, 1)], none()), ["spec.mpiReplicaSpecs.Launcher"]);
-    assert_eq!(faults::<XGBoost>("j", &[(MASTER, 2)], none()), ["spec.xgbReplicaSpecs.Master.replicas"]);
-    assert_eq!(faults::<TensorFlow>("j", &[("PS", 1), ("ps", 1)], none()), ["spec.tfReplicaSpecs.ps"]);
+    assert_eq!(
+        faults::<XGBoost>("j", &[(MASTER, 2)], none()),
+        ["spec.xgbReplicaSpecs.Master.replicas"]
+    );
+    assert_eq!(
+        faults::<TensorFlow>("j", &[("PS", 1), ("ps", 1)], none()),
+        ["spec.tfReplicaSpecs.ps"]
+    );
     assert_eq!(faults::<TensorFlow>("j", &[("a\"b", 1)], none()), ["spec.tfReplicaSpecs.a\"b"]);
     let crossed = json!({"elasticPolicy": {"minReplicas": 3, "maxReplicas": 2}});
     assert_eq!(faults::<PyTorch>("j", ONE_AND_TWO, crossed), ["spec.elasticPolicy.minReplicas"]);

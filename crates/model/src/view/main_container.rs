@@ -1,4 +1,5 @@
-//! Which of a pod's containers runs the workload. Admission may put others before it, as service meshes do.
+//! Which of a pod's containers runs the workload. Admission may put others before it, as service
+//! meshes do.
 
 use serde::Deserialize;
 
@@ -6,7 +7,8 @@ use super::FamilyLabels;
 use crate::training::frameworks;
 
 /// The containers that service meshes inject.
-const MESH_PROXIES: [&str; 5] = ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy"];
+const MESH_PROXIES: [&str; 5] =
+    ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -21,7 +23,8 @@ struct Variable {
     name: Marker,
 }
 
-/// The variables that this operator and KubeRay set on one container of a pod, whatever the user has named it.
+/// The variables that this operator and KubeRay set on one container of a pod, whatever the user
+/// has named it.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(field_identifier)]
 enum Marker {
@@ -39,7 +42,9 @@ pub fn put_first(containers: &mut [Container], family: &FamilyLabels) {
     if containers.len() < 2 {
         return;
     }
-    let marked = |marker| containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker));
+    let marked = |marker| {
+        containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker))
+    };
     let main = marked(Marker::Ray)
         // Beside a head, a submitter is only a sidecar.
         .or_else(|| marked(Marker::Submitter).filter(|_| !matches!(family, FamilyLabels::Ray(_))))
@@ -61,14 +66,16 @@ mod tests {
     use crate::view::Pod;
 
     fn order(containers: Value) -> Vec<String> {
-        let pod: Pod = serde_json::from_str(&json!({"spec": {"containers": containers}}).to_string()).unwrap();
+        let pod: Pod =
+            serde_json::from_str(&json!({"spec": {"containers": containers}}).to_string()).unwrap();
         pod.containers.into_iter().map(|container| container.name).collect()
     }
 
     #[test]
     fn the_workloads_container_comes_first_whatever_was_injected() {
         let with = |name: &str, variable: &str| json!({"name": name, "env": [{"name": "A"}, {"name": variable}]});
-        let (ray, submitter) = (with("mine", "KUBERAY_GEN_RAY_START_CMD"), with("submit", "RAY_JOB_SUBMISSION_ID"));
+        let (ray, submitter) =
+            (with("mine", "KUBERAY_GEN_RAY_START_CMD"), with("submit", "RAY_JOB_SUBMISSION_ID"));
         assert_eq!(order(json!([{"name": "agent"}, submitter, ray])), ["mine", "agent", "submit"]);
         assert_eq!(order(json!([{"name": "agent"}, submitter])), ["submit", "agent"]);
         assert_eq!(order(json!([{"name": "agent"}, {"name": "pytorch"}])), ["pytorch", "agent"]);

@@ -26,11 +26,14 @@ pub struct ChildCondition {
     pub last_transition_time: Option<Time>,
 }
 
-/// Whether a cert-manager Certificate has had a key and a signature, though it may be waiting for newer ones.
+/// Whether a cert-manager Certificate has had a key and a signature, though it may be waiting for
+/// newer ones.
 pub fn has_been_issued(certificate: &Stored) -> bool {
     let status = certificate.status_json();
-    let mut conditions = status.get("conditions").and_then(|it| it.as_array()).into_iter().flatten();
-    status.contains_key("revision") || conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+    let mut conditions =
+        status.get("conditions").and_then(|it| it.as_array()).into_iter().flatten();
+    status.contains_key("revision")
+        || conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -87,7 +90,8 @@ pub struct BatchJobStatus {
 impl BatchJob {
     /// Its true `Complete` or `Failed` condition.
     pub fn end(&self) -> Option<&ChildCondition> {
-        let ends = |condition: &&ChildCondition| matches!(&*condition.r#type, "Complete" | "Failed");
+        let ends =
+            |condition: &&ChildCondition| matches!(&*condition.r#type, "Complete" | "Failed");
         self.status.conditions.iter().filter(ends).find(|condition| condition.status == Truth::True)
     }
 }

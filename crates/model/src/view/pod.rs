@@ -8,7 +8,8 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "wire::Pod")]
 pub struct Pod {
-    /// Without annotations, which would be most of the cache. If `family` has decoded the labels, also without those.
+    /// Without annotations, which would be most of the cache. If `family` has decoded the labels,
+    /// also without those.
     pub meta: Meta,
     pub family: FamilyLabels,
     pub phase: Phase,
@@ -100,15 +101,16 @@ impl ContainerStatus {
 }
 
 impl Termination {
-    /// Whether the runtime could not start the program. The message is then the runtime's, and there is no log.
+    /// Whether the runtime could not start the program. The message is then the runtime's, and
+    /// there is no log.
     pub fn is_start_failure(&self) -> bool {
         matches!(&*self.reason, "StartError" | "ContainerCannotRun")
     }
 }
 
 impl ContainerState {
-    /// The kubelet's reason and message, unless the container runs. A termination message is left out: it may be the
-    /// end of the log.
+    /// The kubelet's reason and message, unless the container runs. A termination message is left
+    /// out: it may be the end of the log.
     pub fn why_stopped(&self) -> Option<(&str, &str)> {
         let waiting = self.waiting.as_ref().map(|waiting| (&*waiting.reason, &*waiting.message));
         waiting.or(self
@@ -120,7 +122,8 @@ impl ContainerState {
 
 impl Pod {
     pub fn is_ready(&self) -> bool {
-        self.phase == Phase::Running && self.ready.as_ref().is_some_and(|ready| ready.status == Truth::True)
+        self.phase == Phase::Running
+            && self.ready.as_ref().is_some_and(|ready| ready.status == Truth::True)
     }
 
     /// Whether its first container has ended and the kubelet will not start it again.
@@ -132,11 +135,16 @@ impl Pod {
     /// How the pod, or its first container's latest run, ended.
     pub fn termination_cause(&self) -> String {
         let first = self.containers.first();
-        let end = first.and_then(|first| first.state.terminated.as_ref().or(first.last_state.terminated.as_ref()));
+        let end = first.and_then(|first| {
+            first.state.terminated.as_ref().or(first.last_state.terminated.as_ref())
+        });
         match first.zip(end) {
             _ if !self.message.is_empty() => self.message.clone(),
             Some((first, end)) => {
-                format!("container {} exited with code {} ({})", first.name, end.exit_code, end.reason)
+                format!(
+                    "container {} exited with code {} ({})",
+                    first.name, end.exit_code, end.reason
+                )
             }
             None => format!("its phase is {:?}", self.phase),
         }
@@ -152,7 +160,8 @@ impl From<wire::Pod> for Pod {
         let family = FamilyLabels::take_from(&mut meta);
         main_container::put_first(&mut spec.containers, &family);
         let status_of = |container: main_container::Container| {
-            let reported = status.container_statuses.iter().position(|status| status.name == container.name);
+            let reported =
+                status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {
                 Some(index) => status.container_statuses.swap_remove(index),
                 None => ContainerStatus { name: container.name, ..ContainerStatus::default() },
@@ -162,15 +171,23 @@ impl From<wire::Pod> for Pod {
         containers.shrink_to_fit();
         status.init_container_statuses.shrink_to_fit();
         for init in &mut status.init_container_statuses {
-            init.is_sidecar =
-                spec.init_containers.iter().any(|it| it.name == init.name && it.restart_policy == "Always");
+            init.is_sidecar = spec
+                .init_containers
+                .iter()
+                .any(|it| it.name == init.name && it.restart_policy == "Always");
         }
-        let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name).cloned();
+        let condition = |name: &str| {
+            status.conditions.iter().find(|condition| condition.r#type == name).cloned()
+        };
         let ready = condition("Ready");
         let is_ready = ready.as_ref().is_some_and(|ready| ready.status == Truth::True);
         let unplaced = (spec.node_name.is_empty() && status.phase == Phase::Pending).then(|| {
             let gates = spec.scheduling_gates.into_iter().map(|gate| gate.name).collect();
-            Box::new(Unplaced { scheduler: spec.scheduler_name, gates, verdict: condition("PodScheduled") })
+            Box::new(Unplaced {
+                scheduler: spec.scheduler_name,
+                gates,
+                verdict: condition("PodScheduled"),
+            })
         });
         Pod {
             meta,

@@ -63,21 +63,33 @@ impl Source {
 }
 
 impl Cache {
-    /// Workloads are watched from the start, and a kind of child from when a workload first reads it.
+    /// Workloads are watched from the start, and a kind of child from when a workload first reads
+    /// it.
     pub fn new(kinds: &[Kind], namespaces: &[String], queue: Arc<Queue>) -> (Cache, NewSources) {
-        let scopes = if namespaces.is_empty() { vec![None] } else { namespaces.iter().cloned().map(Some).collect() };
+        let scopes = if namespaces.is_empty() {
+            vec![None]
+        } else {
+            namespaces.iter().cloned().map(Some).collect()
+        };
         let (opened, new_sources) = mpsc::unbounded_channel();
         let (followers, followed, epoch) = Default::default();
         let mut inner = Inner { scopes, opened, sources: Vec::new(), followers, followed, epoch };
         kinds.iter().for_each(|&kind| inner.open(Selector::of(kind)));
-        let children = kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
-        children.filter(|child| child.is_watched_from_start).for_each(|child| inner.open(child.selector));
+        let children =
+            kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
+        children
+            .filter(|child| child.is_watched_from_start)
+            .for_each(|child| inner.open(child.selector));
         (Cache { inner: Mutex::new(inner), queue }, new_sources)
     }
 
     /// Whether every watch is running, or has said why it cannot.
     pub fn is_settled(&self) -> bool {
-        self.inner.lock().sources.iter().all(|source| !matches!(source.content, Err(CacheError::NotSynced)))
+        self.inner
+            .lock()
+            .sources
+            .iter()
+            .all(|source| !matches!(source.content, Err(CacheError::NotSynced)))
     }
 
     /// Each kind that is wanted, and whether all its watches run.
@@ -90,11 +102,17 @@ impl Cache {
     }
 
     pub fn workloads(&self, kind: Kind) -> Vec<Arc<Stored>> {
-        self.inner.lock().stores(kind).flat_map(Store::all).filter_map(|(_, object)| Stored::of(object)).collect()
+        self.inner
+            .lock()
+            .stores(kind)
+            .flat_map(Store::all)
+            .filter_map(|(_, object)| Stored::of(object))
+            .collect()
     }
 
-    /// For taking over from another operator. Each watch may lag behind its writes by another amount, and a status that
-    /// names a head, beside no such pod, would lead to a second head. So passes wait for new lists, which wake them.
+    /// For taking over from another operator. Each watch may lag behind its writes by another
+    /// amount, and a status that names a head, beside no such pod, would lead to a second head. So
+    /// passes wait for new lists, which wake them.
     pub fn relist_all(&self) {
         std::mem::take(&mut self.inner.lock().epoch).cancel();
     }
@@ -108,13 +126,18 @@ impl Cache {
     }
 
     pub fn has(&self, selector: Selector, key: &Key) -> bool {
-        self.inner.lock().store(selector, &key.namespace).is_ok_and(|store| store.get(key).is_some())
+        self.inner
+            .lock()
+            .store(selector, &key.namespace)
+            .is_ok_and(|store| store.get(key).is_some())
     }
 
     /// Takes the reply to one of the operator's own writes.
     pub fn absorb(&self, selector: Selector, object: Object) {
         let namespace = object.meta().namespace.clone();
-        self.edit(|inner| inner.store(selector, &namespace).map(|store| store.put(object)).unwrap_or_default());
+        self.edit(|inner| {
+            inner.store(selector, &namespace).map(|store| store.put(object)).unwrap_or_default()
+        });
     }
 
     pub fn mark_deleted(&self, selector: Selector, key: &Key, uid: &str, now: Time) {
@@ -128,10 +151,12 @@ impl Cache {
         self.inner.lock().sources[source].content.iter_mut().for_each(Store::begin_list);
     }
 
-    /// The cached copy of a listed object, if that is the same. Listing again then does not double the cache.
+    /// The cached copy of a listed object, if that is the same. Listing again then does not double
+    /// the cache.
     fn deduplicate(&self, source: usize, listed: Object) -> Object {
         let inner = self.inner.lock();
-        let cached = inner.sources[source].content.as_ref().ok().and_then(|store| store.copy_of(&listed));
+        let cached =
+            inner.sources[source].content.as_ref().ok().and_then(|store| store.copy_of(&listed));
         cached.cloned().unwrap_or(listed)
     }
 
@@ -142,7 +167,8 @@ impl Cache {
 
     fn delete(&self, source: usize, object: &Object) {
         self.edit(|inner| {
-            inner.forget_unwatched_children(&object.meta().key(inner.sources[source].selector.kind));
+            inner
+                .forget_unwatched_children(&object.meta().key(inner.sources[source].selector.kind));
             inner.take_from_watch(source, object.meta().version(), |store| store.remove(object))
         });
     }
@@ -151,8 +177,14 @@ impl Cache {
         self.edit(|inner| inner.take_from_watch(source, version, |_| Vec::new()));
     }
 
-    /// Any workload may depend on a whole source, so all are woken: also those that are no longer there.
-    fn replace(&self, source: usize, epoch: &CancellationToken, listed: Result<(Vec<Object>, u64), Unwatchable>) {
+    /// Any workload may depend on a whole source, so all are woken: also those that are no longer
+    /// there.
+    fn replace(
+        &self,
+        source: usize,
+        epoch: &CancellationToken,
+        listed: Result<(Vec<Object>, u64), Unwatchable>,
+    ) {
         self.edit(|inner| {
             let before = inner.workload_keys();
             let mut gone = Vec::new();
@@ -173,7 +205,10 @@ impl Cache {
         let mut inner = self.inner.lock();
         for key in change(&mut inner) {
             let followers = inner.followers.get(&key).into_iter().flatten();
-            followers.chain([&key]).filter(|key| key.kind.is_workload()).for_each(|key| self.queue.wake(key));
+            followers
+                .chain([&key])
+                .filter(|key| key.kind.is_workload())
+                .for_each(|key| self.queue.wake(key));
         }
     }
 }
@@ -193,13 +228,20 @@ impl Inner {
             } else {
                 Ok(Store::new(selector.kind))
             };
-            self.sources.push(Source { selector, namespace, content, epoch: CancellationToken::new(), outage: None });
+            self.sources.push(Source {
+                selector,
+                namespace,
+                content,
+                epoch: CancellationToken::new(),
+                outage: None,
+            });
         }
     }
 
     fn source(&mut self, selector: Selector, namespace: &str) -> Result<&mut Source, CacheError> {
         self.open(selector);
-        let covers = |source: &Source| source.namespace.as_deref().is_none_or(|own| own == namespace);
+        let covers =
+            |source: &Source| source.namespace.as_deref().is_none_or(|own| own == namespace);
         self.sources
             .iter_mut()
             .find(|source| source.selector == selector && covers(source))
@@ -227,12 +269,20 @@ impl Inner {
     fn forget_unwatched_children(&mut self, owner: &Key) {
         let unwatched = self.sources.iter_mut().filter(|source| !source.selector.is_watched());
         for store in unwatched.flat_map(|source| &mut source.content) {
-            store.controlled_by(owner).cloned().collect::<Vec<_>>().iter().for_each(|child| drop(store.remove(child)));
+            store
+                .controlled_by(owner)
+                .cloned()
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|child| drop(store.remove(child)));
         }
     }
 
     fn stores(&self, kind: Kind) -> impl Iterator<Item = &Store> {
-        self.sources.iter().filter(move |source| source.selector.kind == kind).flat_map(|source| &source.content)
+        self.sources
+            .iter()
+            .filter(move |source| source.selector.kind == kind)
+            .flat_map(|source| &source.content)
     }
 
     fn workload_keys(&self) -> Vec<Key> {

@@ -1,4 +1,5 @@
-//! A source whose list or watch fails. Passes that need it wait, and if it lasts, readiness and the log say so.
+//! A source whose list or watch fails. Passes that need it wait, and if it lasts, readiness and the
+//! log say so.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -38,7 +39,10 @@ impl Cache {
     /// The resources whose outage has lasted, and one of their errors.
     pub fn outage(&self) -> Option<(String, String)> {
         let inner = self.inner.lock();
-        let outages = inner.sources.iter().filter_map(|source| Some((source.selector.kind, source.outage.as_ref()?)));
+        let outages = inner
+            .sources
+            .iter()
+            .filter_map(|source| Some((source.selector.kind, source.outage.as_ref()?)));
         let mut lasting = outages.filter(|(_, outage)| outage.has_lasted()).peekable();
         let error = lasting.peek()?.1.error.clone();
         let resources: BTreeSet<String> = lasting.map(|(kind, _)| kind.resource()).collect();
@@ -46,7 +50,8 @@ impl Cache {
     }
 
     pub(super) fn note_outage(&self, source: usize, error: String) {
-        let begun = || Outage { since: Instant::now(), error: String::new(), held: BTreeSet::new() };
+        let begun =
+            || Outage { since: Instant::now(), error: String::new(), held: BTreeSet::new() };
         self.inner.lock().sources[source].outage.get_or_insert_with(begun).error = error;
     }
 
@@ -62,7 +67,9 @@ pub async fn log_outages(cache: Arc<Cache>) {
     loop {
         sleep(GRACE / 5).await;
         match cache.outage() {
-            Some((resources, error)) if logged_at.is_none_or(|time| time.elapsed() >= LOG_INTERVAL) => {
+            Some((resources, error))
+                if logged_at.is_none_or(|time| time.elapsed() >= LOG_INTERVAL) =>
+            {
                 warn!(error, "{WATCHES_FAILING}{resources}; the workloads that need them wait");
                 logged_at = Some(Instant::now());
             }

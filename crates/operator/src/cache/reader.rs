@@ -12,7 +12,10 @@ impl Cache {
     pub fn reader<'a>(&'a self, workload: &'a Key) -> Reader<'a> {
         let mut inner = self.inner.lock();
         for key in inner.followed.remove(workload).unwrap_or_default() {
-            if inner.followers.get_mut(&key).is_some_and(|followers| followers.remove(workload) && followers.is_empty())
+            if inner
+                .followers
+                .get_mut(&key)
+                .is_some_and(|followers| followers.remove(workload) && followers.is_empty())
             {
                 inner.followers.remove(&key);
             }
@@ -31,15 +34,26 @@ impl Objects for Reader<'_> {
         self.read(Selector::of(key.kind), key, |store| store.get(key).cloned())
     }
 
-    fn controlled_by(&self, selector: Selector, controller: &Key) -> Result<Vec<Object>, CacheError> {
+    fn controlled_by(
+        &self,
+        selector: Selector,
+        controller: &Key,
+    ) -> Result<Vec<Object>, CacheError> {
         self.read(selector, controller, |store| store.controlled_by(controller).cloned().collect())
     }
 }
 
 impl Reader<'_> {
-    fn read<T>(&self, selector: Selector, about: &Key, read: impl FnOnce(&Store) -> T) -> Result<T, CacheError> {
+    fn read<T>(
+        &self,
+        selector: Selector,
+        about: &Key,
+        read: impl FnOnce(&Store) -> T,
+    ) -> Result<T, CacheError> {
         let mut inner = self.cache.inner.lock();
-        if about != self.workload && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone()) {
+        if about != self.workload
+            && inner.followers.entry(about.clone()).or_default().insert(self.workload.clone())
+        {
             inner.followed.entry(self.workload.clone()).or_default().push(about.clone());
         }
         let Source { content, epoch, outage, .. } = inner.source(selector, &about.namespace)?;

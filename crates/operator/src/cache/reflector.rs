@@ -1,4 +1,5 @@
-//! Keeps each store of the cache current from its own watch. A kind that cannot be watched holds up no other.
+//! Keeps each store of the cache current from its own watch. A kind that cannot be watched holds up
+//! no other.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,7 +18,10 @@ pub async fn run_reflectors(api: Api, cache: Arc<Cache>, mut new_sources: NewSou
     let mut kinds = HashSet::new();
     while let Some((source, query)) = new_sources.recv().await {
         let (api, cache, is_first_of_kind) = (api.clone(), cache.clone(), kinds.insert(query.kind));
-        tokio::spawn(Reflector { api, cache, source, query, is_first_of_kind, log_once: LogOnce::default() }.run());
+        tokio::spawn(
+            Reflector { api, cache, source, query, is_first_of_kind, log_once: LogOnce::default() }
+                .run(),
+        );
     }
 }
 
@@ -41,7 +45,8 @@ impl Reflector {
 
     async fn reflect(&mut self, epoch: &CancellationToken) {
         let (cache, source, kind) = (self.cache.clone(), self.source, self.query.kind);
-        let decode = move |json: &str| Ok(cache.deduplicate(source, Object::decode(kind, json.as_bytes())?));
+        let decode =
+            move |json: &str| Ok(cache.deduplicate(source, Object::decode(kind, json.as_bytes())?));
         let mut watcher = Watcher::new(self.api.clone(), self.query.clone(), decode);
         // A list counts only once its watch is open. Without a watch it would go stale unnoticed.
         let mut listed = None;
@@ -53,9 +58,16 @@ impl Reflector {
                 }
                 WatchEvent::Listed(objects, version) => listed = Some((objects, version)),
                 WatchEvent::Watching => {
-                    listed.take().into_iter().for_each(|list| self.cache.replace(source, epoch, Ok(list)));
+                    listed
+                        .take()
+                        .into_iter()
+                        .for_each(|list| self.cache.replace(source, epoch, Ok(list)));
                     if self.log_once.reset() {
-                        info!(resource = kind.resource(), namespace = self.query.namespace, "watching");
+                        info!(
+                            resource = kind.resource(),
+                            namespace = self.query.namespace,
+                            "watching"
+                        );
                     }
                 }
                 WatchEvent::Synced => self.cache.end_outage(source),
@@ -68,7 +80,8 @@ impl Reflector {
     }
 
     async fn report(&mut self, error: ApiError, epoch: &CancellationToken) {
-        // First, because the rest may wait for the API server, and no reconcile may read the store meanwhile.
+        // First, because the rest may wait for the API server, and no reconcile may read the store
+        // meanwhile.
         self.cache.note_outage(self.source, error.message.clone());
         let kind = self.query.kind;
         let cause = match error.code {
@@ -80,7 +93,10 @@ impl Reflector {
         let unwatchable = Unwatchable { kind, cause };
         if self.log_once.is_new(&unwatchable.summary()) {
             if is_missing && client::crds::is_served_by_mpi_operator(&self.api, kind).await {
-                warn!("the MPI Operator's CRD holds the name {}, so MPIJob is left to it", kind.resource());
+                warn!(
+                    "the MPI Operator's CRD holds the name {}, so MPIJob is left to it",
+                    kind.resource()
+                );
             } else if !is_missing || self.is_first_of_kind {
                 warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());
             }

@@ -1,6 +1,7 @@
 //! The objects of one watch, merged with the replies to the operator's own writes.
 //!
-//! Merging those replies is what lets a pass trust the cache: it never shows less than the last pass did.
+//! Merging those replies is what lets a pass trust the cache: it never shows less than the last
+//! pass did.
 
 use std::collections::BTreeSet;
 
@@ -48,7 +49,8 @@ impl Store {
 
     /// Takes a full list, and returns the objects that have gone or given way to a namesake.
     ///
-    /// Only own writes since the list began can be newer than it. Whatever else seems so was undone by restoring etcd.
+    /// Only own writes since the list began can be newer than it. Whatever else seems so was undone
+    /// by restoring etcd.
     pub fn relist(&mut self, objects: Vec<Object>, version: u64) -> Vec<Key> {
         let old = std::mem::replace(self, Store::new(self.kind));
         for object in objects {
@@ -64,7 +66,9 @@ impl Store {
             }
         }
         self.watched = version;
-        let is_gone = |(key, old): &(&Key, &Object)| self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid);
+        let is_gone = |(key, old): &(&Key, &Object)| {
+            self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid)
+        };
         old.objects.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
     }
 
@@ -77,12 +81,14 @@ impl Store {
     pub fn put(&mut self, mut object: Object) -> Vec<Key> {
         let key = object.meta().key(self.kind);
         let cached = self.objects.get(&key).map(Object::meta);
-        if object.meta().version() <= cached.map_or(0, |cached| cached.version()).max(self.watched) {
+        if object.meta().version() <= cached.map_or(0, |cached| cached.version()).max(self.watched)
+        {
             return Vec::new();
         }
         // A deletion cannot be undone, so an update that was sent before ours does not hide it.
-        if let Some(since) =
-            cached.filter(|cached| cached.uid == object.meta().uid).and_then(|it| it.deletion_timestamp)
+        if let Some(since) = cached
+            .filter(|cached| cached.uid == object.meta().uid)
+            .and_then(|it| it.deletion_timestamp)
         {
             object.meta_mut().deletion_timestamp.get_or_insert(since);
         }
@@ -90,7 +96,9 @@ impl Store {
         let controller = controller_of(object.meta());
         let replaced = self.objects.insert(key.clone(), object);
         // An object that was orphaned or adopted concerns its former controller too.
-        let former = replaced.and_then(|old| controller_of(old.meta())).filter(|it| Some(it) != controller.as_ref());
+        let former = replaced
+            .and_then(|old| controller_of(old.meta()))
+            .filter(|it| Some(it) != controller.as_ref());
         former.into_iter().chain([key]).chain(controller).collect()
     }
 
@@ -107,7 +115,8 @@ impl Store {
     /// The object stays until the watch says that it is gone.
     pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time) -> Vec<Key> {
         self.note_write(key);
-        let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid) else {
+        let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid)
+        else {
             return Vec::new();
         };
         let end = object.meta_mut().deletion_timestamp.get_or_insert(now);
@@ -173,7 +182,10 @@ mod tests {
         store.begin_list();
         store.put(pod("later", 9));
         assert_eq!(store.relist(vec![pod("listed", 4)], 5), [Key::new(Kind::POD, "ns", "gone")]);
-        assert_eq!(content(&store), [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]);
+        assert_eq!(
+            content(&store),
+            [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]
+        );
     }
 
     #[test]

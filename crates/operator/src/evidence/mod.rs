@@ -1,4 +1,5 @@
-//! Everything that a reconcile needs and no watch carries. It is fetched on the side, and the result wakes the workload.
+//! Everything that a reconcile needs and no watch carries. It is fetched on the side, and the
+//! result wakes the workload.
 //!
 //! All of it passes one [`Gate`], so a reconcile never waits for a log or for a dead Ray head.
 

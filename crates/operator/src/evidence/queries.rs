@@ -1,7 +1,7 @@
 //! Runs the queries that the rules ask for, and caches their results.
 //!
-//! Results are shared, so a thousand workloads that fit no node cost one list of nodes. A query that gets no permit in
-//! time is answered with an error, so no workload waits long for evidence.
+//! Results are shared, so a thousand workloads that fit no node cost one list of nodes. A query
+//! that gets no permit in time is answered with an error, so no workload waits long for evidence.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -64,11 +64,14 @@ impl Queries {
 
     pub fn results(&self, queries: &BTreeSet<Query>) -> QueryResults {
         let entries = self.entries.lock();
-        let answer = |query: &Query| Some((query.clone(), entries.get(query)?.answer.as_ref()?.result.clone()));
+        let answer = |query: &Query| {
+            Some((query.clone(), entries.get(query)?.answer.as_ref()?.result.clone()))
+        };
         queries.iter().filter_map(answer).collect()
     }
 
-    /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it next:
+    /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it
+    /// next:
     /// at once if there is an answer that it has not `seen`, or else when one goes stale.
     pub fn fetch_stale(
         self: &Arc<Self>,
@@ -85,8 +88,16 @@ impl Queries {
                 return Some(if is_seen { answer.fresh_until } else { now });
             }
             if entry.waiting.is_empty() {
-                let earlier = entry.answer.clone().filter(|answer| answer.was_fetched).map(|answer| answer.result);
-                tokio::spawn(self.clone().refresh(query.clone(), tenant_of(query, workload), earlier));
+                let earlier = entry
+                    .answer
+                    .clone()
+                    .filter(|answer| answer.was_fetched)
+                    .map(|answer| answer.result);
+                tokio::spawn(self.clone().refresh(
+                    query.clone(),
+                    tenant_of(query, workload),
+                    earlier,
+                ));
             }
             entry.waiting.insert(workload.clone());
             None
@@ -94,8 +105,14 @@ impl Queries {
         next_runs.min()
     }
 
-    async fn refresh(self: Arc<Self>, query: Query, tenant: String, earlier: Option<Arc<QueryResult>>) {
-        let lane = if matches!(query, Query::Ray { .. }) { Lane::RayQueries } else { Lane::ApiQueries };
+    async fn refresh(
+        self: Arc<Self>,
+        query: Query,
+        tenant: String,
+        earlier: Option<Arc<QueryResult>>,
+    ) {
+        let lane =
+            if matches!(query, Query::Ray { .. }) { Lane::RayQueries } else { Lane::ApiQueries };
         // A query that has an earlier result leaves room for those that have none.
         let longest_queue = if earlier.is_some() { LONGEST_QUEUE / 2 } else { LONGEST_QUEUE };
         let permit = self.gate.enter(lane, &tenant, longest_queue).await;
@@ -103,21 +120,32 @@ impl Queries {
         let (result, was_fetched) = match (&permit, earlier) {
             (Some(_), _) => (Arc::new((self.run_query)(query.clone()).await), true),
             (None, Some(earlier)) => (earlier, true),
-            (None, None) => {
-                (Arc::new(Err(QueryError { code: 0, message: "too much else is asked for".to_owned() })), false)
-            }
+            (None, None) => (
+                Arc::new(Err(QueryError {
+                    code: 0,
+                    message: "too much else is asked for".to_owned(),
+                })),
+                false,
+            ),
         };
         let fresh_until = Instant::now() + freshness(&query, &result);
-        let answered = Entry { answer: Some(Answer { result, fresh_until, was_fetched }), waiting: BTreeSet::new() };
+        let answered = Entry {
+            answer: Some(Answer { result, fresh_until, was_fetched }),
+            waiting: BTreeSet::new(),
+        };
         let asked = self.entries.lock().insert(query.clone(), answered);
-        asked.into_iter().flat_map(|entry| entry.waiting).for_each(|workload| self.queue.wake(&workload));
+        asked
+            .into_iter()
+            .flat_map(|entry| entry.waiting)
+            .for_each(|workload| self.queue.wake(&workload));
         rest.await;
         drop(permit);
 
         sleep_until(fresh_until + LINGER).await;
         let mut entries = self.entries.lock();
         let is_forgotten = |entry: &Entry| {
-            entry.waiting.is_empty() && entry.answer.as_ref().is_some_and(|it| it.fresh_until == fresh_until)
+            entry.waiting.is_empty()
+                && entry.answer.as_ref().is_some_and(|it| it.fresh_until == fresh_until)
         };
         if entries.get(&query).is_some_and(is_forgotten) {
             entries.remove(&query);
@@ -125,7 +153,8 @@ impl Queries {
     }
 }
 
-/// What all namespaces share, such as the list of nodes, must not wait in the queue of whichever namespace asked first.
+/// What all namespaces share, such as the list of nodes, must not wait in the queue of whichever
+/// namespace asked first.
 fn tenant_of(query: &Query, workload: &Key) -> String {
     match query {
         Query::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
@@ -165,11 +194,17 @@ mod tests {
     }
 
     fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Query> {
-        numbers.map(|number| Query::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[])).collect()
+        numbers
+            .map(|number| Query::api(format!("/api/v1/namespaces/{namespace}/pods/{number}"), &[]))
+            .collect()
     }
 
     fn ask(fetcher: &Arc<Queries>, namespace: &str, queries: &BTreeSet<Query>) {
-        fetcher.fetch_stale(&Key::new(Kind::RAY_CLUSTER, namespace, "a"), queries, &QueryResults::new());
+        fetcher.fetch_stale(
+            &Key::new(Kind::RAY_CLUSTER, namespace, "a"),
+            queries,
+            &QueryResults::new(),
+        );
     }
 
     fn fetched(fetcher: &Queries, queries: &BTreeSet<Query>) -> usize {
@@ -189,8 +224,14 @@ mod tests {
         assert_eq!(fetcher.gate.backlog(Lane::ApiQueries, "slow"), LONGEST_QUEUE);
 
         sleep(LONGEST_WAIT + HANG).await;
-        assert_eq!((fetcher.results(&flood).len(), fetcher.gate.backlog(Lane::ApiQueries, "slow")), (flood.len(), 0));
-        assert_eq!(fetcher.gate.metrics.evidence_shed.get() as usize, flood.len() - fetched(&fetcher, &flood));
+        assert_eq!(
+            (fetcher.results(&flood).len(), fetcher.gate.backlog(Lane::ApiQueries, "slow")),
+            (flood.len(), 0)
+        );
+        assert_eq!(
+            fetcher.gate.metrics.evidence_shed.get() as usize,
+            flood.len() - fetched(&fetcher, &flood)
+        );
     }
 
     #[tokio::test(start_paused = true)]

@@ -35,20 +35,24 @@ struct Replies {
 }
 
 impl RayCalls {
-    /// Returns at once, and the reply wakes the workload. Each pod and port has one call in flight at most.
+    /// Returns at once, and the reply wakes the workload. Each pod and port has one call in flight
+    /// at most.
     pub fn start(self: &Arc<Self>, workload: &Key, call: Call, replies: &RayReplies) {
         if !replies.0.lock().in_flight.insert(call.dashboard.clone()) {
             return;
         }
         let (calls, workload, replies) = (self.clone(), workload.clone(), replies.clone());
         tokio::spawn(async move {
-            // Workloads bound the queue. A call that gets no permit has no answer, and the next plan repeats it.
-            let reply = match calls.gate.enter(Lane::RayCalls, &workload.namespace, usize::MAX).await {
-                Some(_permit) => calls.leadership.until_resigned(calls.ray.ask(&call)).await,
-                None => None,
-            };
+            // Workloads bound the queue. A call that gets no permit has no answer, and the next
+            // plan repeats it.
+            let reply =
+                match calls.gate.enter(Lane::RayCalls, &workload.namespace, usize::MAX).await {
+                    Some(_permit) => calls.leadership.until_resigned(calls.ray.ask(&call)).await,
+                    None => None,
+                };
             let dashboard = call.dashboard.clone();
-            replies.finish(&dashboard, reply.map(|reply| Answer { call, at: (calls.clock)(), reply }));
+            replies
+                .finish(&dashboard, reply.map(|reply| Answer { call, at: (calls.clock)(), reply }));
             calls.queue.wake(&workload);
         });
     }

@@ -1,4 +1,5 @@
-//! Leader election on a Lease. Every write is a compare-and-swap, and no two machines' clocks are compared.
+//! Leader election on a Lease. Every write is a compare-and-swap, and no two machines' clocks are
+//! compared.
 
 mod term;
 
@@ -20,7 +21,8 @@ use crate::{Clock, Options};
 const LEASE: &str = "heliostat-leader";
 /// Within this time of a leader's crash, a standby leads.
 const LEASE_SECONDS: i32 = 15;
-/// The share of the lease that a standby waits out. It sees both the last renewal and the end up to one interval late.
+/// The share of the lease that a standby waits out. It sees both the last renewal and the end up to
+/// one interval late.
 const STANDBY_PATIENCE: f64 = 0.8;
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
@@ -44,8 +46,16 @@ pub struct Elector {
 type LastSeen = Option<(Lease, Instant)>;
 
 impl Elector {
-    pub fn new(api: Api, options: &Options, identity: String, leadership: Arc<Leadership>) -> Elector {
-        let lease = options.lease_namespace.as_ref().map(|namespace| Key::new(Kind::LEASE, namespace, LEASE));
+    pub fn new(
+        api: Api,
+        options: &Options,
+        identity: String,
+        leadership: Arc<Leadership>,
+    ) -> Elector {
+        let lease = options
+            .lease_namespace
+            .as_ref()
+            .map(|namespace| Key::new(Kind::LEASE, namespace, LEASE));
         Elector { api, lease, identity, leadership, clock: options.clock }
     }
 
@@ -63,10 +73,15 @@ impl Elector {
             match attempt.unwrap_or_else(|_| Err(ApiError::unanswered("no answer in time"))) {
                 Ok(is_ours) => {
                     log_once.reset();
-                    let transition = last_seen.as_ref().and_then(|(lease, _)| lease.spec.as_ref()?.lease_transitions);
-                    // Forgotten under another holder, since a Lease that is deleted counts from 0 again.
+                    let transition = last_seen
+                        .as_ref()
+                        .and_then(|(lease, _)| lease.spec.as_ref()?.lease_transitions);
+                    // Forgotten under another holder, since a Lease that is deleted counts from 0
+                    // again.
                     let transition = transition.filter(|_| is_ours);
-                    if std::mem::replace(&mut own_transition, transition) != own_transition && is_ours {
+                    if std::mem::replace(&mut own_transition, transition) != own_transition
+                        && is_ours
+                    {
                         before_takeover();
                     }
                     if is_ours { self.leadership.renew(began) } else { self.leadership.resign() }
@@ -82,10 +97,15 @@ impl Elector {
             }
             let leads = self.leadership.is_held();
             if role.replace(leads) != Some(leads) {
-                info!(identity = self.identity, "{}", if leads { "leading" } else { "standing by" });
+                info!(
+                    identity = self.identity,
+                    "{}",
+                    if leads { "leading" } else { "standing by" }
+                );
             }
             // A leader that sat out a long `Retry-After` would lose its term.
-            let next = if leads { began + RENEW_INTERVAL } else { retry_at.max(began + STANDBY_INTERVAL) };
+            let next =
+                if leads { began + RENEW_INTERVAL } else { retry_at.max(began + STANDBY_INTERVAL) };
             tokio::time::sleep_until(next).await;
         }
     }
@@ -95,17 +115,27 @@ impl Elector {
         let (lease, since) = match last_seen.clone() {
             Some(own) if self.holds(&own.0) => own,
             last => match self.api.get_as(key).await {
-                Ok(lease) => last.filter(|(last, _)| *last == lease).unwrap_or((lease, Instant::now())),
+                Ok(lease) => {
+                    last.filter(|(last, _)| *last == lease).unwrap_or((lease, Instant::now()))
+                }
                 Err(error) if error.is_not_found() => {
-                    let metadata = ObjectMeta { name: Some(key.name.clone()), ..ObjectMeta::default() };
+                    let metadata =
+                        ObjectMeta { name: Some(key.name.clone()), ..ObjectMeta::default() };
                     let lease = self.acquired(Lease { metadata, spec: None });
-                    *last_seen = Some((self.api.create_as(key.kind, &key.namespace, &lease).await?, Instant::now()));
+                    *last_seen = Some((
+                        self.api.create_as(key.kind, &key.namespace, &lease).await?,
+                        Instant::now(),
+                    ));
                     return Ok(true);
                 }
                 Err(error) => return Err(error),
             },
         };
-        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS);
+        let seconds = lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.lease_duration_seconds)
+            .unwrap_or(LEASE_SECONDS);
         let has_lapsed = since.elapsed().as_secs_f64() >= f64::from(seconds) * STANDBY_PATIENCE;
         if !has_lapsed && !holder(&lease).is_empty() && !self.holds(&lease) {
             *last_seen = Some((lease, since));
@@ -143,7 +173,9 @@ impl Elector {
             *spec = LeaseSpec {
                 holder_identity: Some(self.identity.clone()),
                 acquire_time: Some(now.clone()),
-                lease_transitions: Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1))),
+                lease_transitions: Some(
+                    spec.lease_transitions.map_or(0, |count| count.saturating_add(1)),
+                ),
                 ..LeaseSpec::default()
             };
         }

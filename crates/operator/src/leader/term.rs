@@ -18,7 +18,8 @@ enum Term {
     Unlimited,
 }
 
-/// Whether this process may write. It lapses by the clock, so a process that was frozen finds it gone.
+/// Whether this process may write. It lapses by the clock, so a process that was frozen finds it
+/// gone.
 #[derive(Default)]
 pub struct Leadership(watch::Sender<Term>);
 
@@ -42,8 +43,9 @@ impl Leadership {
         let _ = self.0.subscribe().wait_for(Term::is_running).await;
     }
 
-    /// Starts `request` only within a term, and abandons it once the term has run out unrenewed: the API server gives
-    /// up a request whose client has left. After [`Leadership::resign`], it has the rest of its term to finish.
+    /// Starts `request` only within a term, and abandons it once the term has run out unrenewed:
+    /// the API server gives up a request whose client has left. After [`Leadership::resign`], it
+    /// has the rest of its term to finish.
     pub async fn within_term<T>(&self, request: impl Future<Output = T>) -> Option<T> {
         let mut request = pin!(request);
         loop {

@@ -14,7 +14,9 @@ use crate::cache::Cache;
 
 pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     let mut counts = BTreeMap::new();
-    let of_kind = |kind| cache.workloads(kind).into_iter().filter_map(move |workload| labels(kind, &workload));
+    let of_kind = |kind| {
+        cache.workloads(kind).into_iter().filter_map(move |workload| labels(kind, &workload))
+    };
     for labels in workloads::kinds().flat_map(of_kind) {
         *counts.entry(labels).or_insert(0.0) += 1.0;
     }
@@ -23,14 +25,16 @@ pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
 
 fn labels(kind: Kind, workload: &Stored) -> Option<Labels> {
     // Label values are not escaped, and others can write a status too.
-    let diagnosis = workload.diagnosis().filter(|diagnosis| is_label_value(diagnosis.code.as_str()))?;
+    let diagnosis =
+        workload.diagnosis().filter(|diagnosis| is_label_value(diagnosis.code.as_str()))?;
     let mut labels = vec![
         ("kind", kind.name().to_owned()),
         ("namespace", workload.meta.namespace.clone()),
         ("code", diagnosis.code.to_string()),
         ("severity", format!("{:?}", diagnosis.severity).to_lowercase()),
     ];
-    // A job keeps the cause of its failure for as long as it exists, and an alert must be able to leave that out.
+    // A job keeps the cause of its failure for as long as it exists, and an alert must be able to
+    // leave that out.
     if matches!(Summary::of(kind, workload).phase, Phase::Succeeded | Phase::Failed) {
         labels.push(("ended", "true".to_owned()));
     }

@@ -43,7 +43,9 @@ struct Timings(Family<Labels, Histogram>);
 impl Default for Timings {
     /// From half a millisecond to half a minute.
     fn default() -> Timings {
-        Timings(Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 4.0, 9))))
+        Timings(Family::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(0.0005, 4.0, 9))
+        }))
     }
 }
 
@@ -62,15 +64,48 @@ fn queue(kind: Kind) -> Labels {
 }
 
 impl Metrics {
-    pub fn registry(&self, cache: Arc<Cache>, leadership: Arc<Leadership>, per_workload: bool) -> Registry {
+    pub fn registry(
+        &self,
+        cache: Arc<Cache>,
+        leadership: Arc<Leadership>,
+        per_workload: bool,
+    ) -> Registry {
         let mut registry = Registry::default();
-        registry.register("workqueue_depth", "Workloads waiting for a reconcile", self.queue_depth.clone());
-        registry.register("workqueue_adds", "Times that a workload was queued", self.queue_adds.clone());
-        registry.register("workqueue_queue_duration_seconds", "Waits for a reconcile", self.queue_time.0.clone());
-        registry.register("controller_runtime_reconcile", "Reconciles, by result", self.reconciles.clone());
-        registry.register("controller_runtime_reconcile_time_seconds", "Reconciles", self.reconcile_time.0.clone());
-        registry.register("rest_client_requests", "API requests; code 0 means no answer", self.requests.clone());
-        registry.register("rest_client_request_duration_seconds", "API requests", self.request_time.0.clone());
+        registry.register(
+            "workqueue_depth",
+            "Workloads waiting for a reconcile",
+            self.queue_depth.clone(),
+        );
+        registry.register(
+            "workqueue_adds",
+            "Times that a workload was queued",
+            self.queue_adds.clone(),
+        );
+        registry.register(
+            "workqueue_queue_duration_seconds",
+            "Waits for a reconcile",
+            self.queue_time.0.clone(),
+        );
+        registry.register(
+            "controller_runtime_reconcile",
+            "Reconciles, by result",
+            self.reconciles.clone(),
+        );
+        registry.register(
+            "controller_runtime_reconcile_time_seconds",
+            "Reconciles",
+            self.reconcile_time.0.clone(),
+        );
+        registry.register(
+            "rest_client_requests",
+            "API requests; code 0 means no answer",
+            self.requests.clone(),
+        );
+        registry.register(
+            "rest_client_request_duration_seconds",
+            "API requests",
+            self.request_time.0.clone(),
+        );
         let shed = self.evidence_shed.clone();
         registry.register(
             "heliostat_evidence_shed",
@@ -100,13 +135,17 @@ impl Metrics {
     pub fn api_observer(self: &Arc<Self>) -> impl Fn(&Method, u16, Duration) + use<> {
         let metrics = self.clone();
         move |method, code, took| {
-            metrics.requests.get_or_create(&vec![("code", code.to_string()), ("method", method.to_string())]).inc();
+            metrics
+                .requests
+                .get_or_create(&vec![("code", code.to_string()), ("method", method.to_string())])
+                .inc();
             metrics.request_time.observe(&vec![("verb", method.to_string())], took);
         }
     }
 }
 
-/// Figures that are read when Prometheus asks, so that they survive a restart and go with their object.
+/// Figures that are read when Prometheus asks, so that they survive a restart and go with their
+/// object.
 struct AtScrape {
     cache: Arc<Cache>,
     leadership: Arc<Leadership>,
@@ -121,11 +160,20 @@ impl fmt::Debug for AtScrape {
 
 impl Collector for AtScrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
-        let leads = (vec![("name", "heliostat-leader".to_owned())], self.leadership.is_held().into());
+        let leads =
+            (vec![("name", "heliostat-leader".to_owned())], self.leadership.is_held().into());
         gauge(&mut out, "leader_election_master_status", "1 on the leader", [leads])?;
-        let watches =
-            self.cache.watches().into_iter().map(|(kind, is_up)| (vec![("resource", kind.resource())], is_up.into()));
-        gauge(&mut out, "heliostat_watch_up", "0 while the watch fails, or lacks a CRD or a permission", watches)?;
+        let watches = self
+            .cache
+            .watches()
+            .into_iter()
+            .map(|(kind, is_up)| (vec![("resource", kind.resource())], is_up.into()));
+        gauge(
+            &mut out,
+            "heliostat_watch_up",
+            "0 while the watch fails, or lacks a CRD or a permission",
+            watches,
+        )?;
         process::encode(&mut out)?;
         // A standby caches the same workloads, and a sum over the replicas would count each twice.
         if !self.leadership.is_held() {
@@ -147,5 +195,7 @@ fn gauge(
     series: impl IntoIterator<Item = (Labels, f64)>,
 ) -> fmt::Result {
     let mut family = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
-    series.into_iter().try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
+    series
+        .into_iter()
+        .try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
 }

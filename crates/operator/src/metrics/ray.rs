@@ -40,30 +40,57 @@ fn clusters(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
             .filter(|it| it.status == Truth::True)
             .map(|it| it.last_transition_time)
     };
-    let clusters: Vec<_> = stored.iter().map(|cluster| (&cluster.meta, provisioned_at(cluster.status()))).collect();
+    let clusters: Vec<_> =
+        stored.iter().map(|cluster| (&cluster.meta, provisioned_at(cluster.status()))).collect();
 
-    let info = clusters
-        .iter()
-        .map(|(meta, _)| (labels(meta, [("owner_kind", meta.label(keys::ORIGIN_KIND).unwrap_or("None"))]), 1.0));
+    let info = clusters.iter().map(|(meta, _)| {
+        (labels(meta, [("owner_kind", meta.label(keys::ORIGIN_KIND).unwrap_or("None"))]), 1.0)
+    });
     gauge(out, "kuberay_cluster_info", "One for each RayCluster", info)?;
-    let provisioned = clusters.iter().map(|(meta, at)| (labels(meta, [("condition", &at.is_some().to_string())]), 1.0));
-    gauge(out, "kuberay_cluster_condition_provisioned", "Whether all pods have been ready once", provisioned)?;
-    let durations = clusters
+    let provisioned = clusters
         .iter()
-        .filter_map(|(meta, at)| Some((labels(meta, []), seconds_between(meta.creation_timestamp, (*at)?))));
-    gauge(out, "kuberay_cluster_provisioned_duration_seconds", "From creation to all pods ready", durations)
+        .map(|(meta, at)| (labels(meta, [("condition", &at.is_some().to_string())]), 1.0));
+    gauge(
+        out,
+        "kuberay_cluster_condition_provisioned",
+        "Whether all pods have been ready once",
+        provisioned,
+    )?;
+    let durations = clusters.iter().filter_map(|(meta, at)| {
+        Some((labels(meta, []), seconds_between(meta.creation_timestamp, (*at)?)))
+    });
+    gauge(
+        out,
+        "kuberay_cluster_provisioned_duration_seconds",
+        "From creation to all pods ready",
+        durations,
+    )
 }
 
 fn jobs(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     let stored = cache.workloads(Kind::RAY_JOB);
-    let jobs: Vec<(&Meta, RayJobStatus)> = stored.iter().map(|job| (&job.meta, job.status())).collect();
+    let jobs: Vec<(&Meta, RayJobStatus)> =
+        stored.iter().map(|job| (&job.meta, job.status())).collect();
 
-    gauge(out, "kuberay_job_info", "One for each RayJob", jobs.iter().map(|(meta, _)| (labels(meta, []), 1.0)))?;
-    let stages = jobs.iter().map(|(meta, status)| (labels(meta, [("deployment_status", &stage(status))]), 1.0));
+    gauge(
+        out,
+        "kuberay_job_info",
+        "One for each RayJob",
+        jobs.iter().map(|(meta, _)| (labels(meta, []), 1.0)),
+    )?;
+    let stages = jobs
+        .iter()
+        .map(|(meta, status)| (labels(meta, [("deployment_status", &stage(status))]), 1.0));
     gauge(out, "kuberay_job_deployment_status", "Each RayJob's jobDeploymentStatus", stages)?;
     let durations = jobs.iter().filter_map(|(meta, status)| {
-        let retries = status.failed.saturating_sub((status.job_deployment_status == Stage::Failed).into()).max(0);
-        let labels = labels(meta, [("job_deployment_status", &stage(status)), ("retry_count", &retries.to_string())]);
+        let retries = status
+            .failed
+            .saturating_sub((status.job_deployment_status == Stage::Failed).into())
+            .max(0);
+        let labels = labels(
+            meta,
+            [("job_deployment_status", &stage(status)), ("retry_count", &retries.to_string())],
+        );
         Some((labels, seconds_between(status.start_time?, status.end_time?)))
     });
     gauge(
@@ -85,7 +112,10 @@ fn stage(status: &RayJobStatus) -> String {
 
 fn services(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     let stored = cache.workloads(Kind::RAY_SERVICE);
-    let services: Vec<_> = stored.iter().map(|service| (&service.meta, service.status::<RayServiceStatus>())).collect();
+    let services: Vec<_> = stored
+        .iter()
+        .map(|service| (&service.meta, service.status::<RayServiceStatus>()))
+        .collect();
 
     gauge(
         out,
@@ -95,8 +125,20 @@ fn services(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     )?;
     let by_condition = |name: &'static str| {
         let holds = move |status: &RayServiceStatus| status.conditions.holds(name).to_string();
-        services.iter().map(move |(meta, status)| (labels(meta, [("condition", &holds(status))]), 1.0))
+        services
+            .iter()
+            .map(move |(meta, status)| (labels(meta, [("condition", &holds(status))]), 1.0))
     };
-    gauge(out, "kuberay_service_condition_ready", "Whether requests have a pod to go to", by_condition(READY))?;
-    gauge(out, "kuberay_service_condition_upgrade_in_progress", "Whether a cluster is pending", by_condition(UPGRADING))
+    gauge(
+        out,
+        "kuberay_service_condition_ready",
+        "Whether requests have a pod to go to",
+        by_condition(READY),
+    )?;
+    gauge(
+        out,
+        "kuberay_service_condition_upgrade_in_progress",
+        "Whether a cluster is pending",
+        by_condition(UPGRADING),
+    )
 }

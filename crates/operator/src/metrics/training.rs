@@ -41,7 +41,9 @@ impl Counters {
     pub fn note_event(&self, kind: Kind, namespace: &str, reason: &str) {
         let Some(facts) = facts(kind) else { return };
         let reason = reason.strip_prefix(kind.name()).unwrap_or(reason);
-        if let Some((_, family)) = COUNTED.iter().zip(&self.0).find(|((_, counted), _)| *counted == reason) {
+        if let Some((_, family)) =
+            COUNTED.iter().zip(&self.0).find(|((_, counted), _)| *counted == reason)
+        {
             family.get_or_create(&labels(namespace, facts.framework)).inc();
         }
     }
@@ -57,7 +59,9 @@ pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     for facts in frameworks::ALL {
         for job in cache.workloads(facts.kind) {
             let status: TrainingStatus = job.status();
-            let stage = [Failed, Succeeded, Suspended, Restarting, Running].into_iter().find(|it| status.is(*it));
+            let stage = [Failed, Succeeded, Suspended, Restarting, Running]
+                .into_iter()
+                .find(|it| status.is(*it));
             let mut labels = labels(&job.meta.namespace, facts.framework);
             labels.push(("stage", stage.unwrap_or(Created).name().to_owned()));
             *counts.entry(labels).or_default() += 1.0;

@@ -1,4 +1,5 @@
-//! Stage 4: carries out the plan. A write that failed waits for its backoff, however often the workload is woken.
+//! Stage 4: carries out the plan. A write that failed waits for its backoff, however often the
+//! workload is woken.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +25,10 @@ struct Outcome {
 
 impl Outcome {
     /// Whether any of these succeeded.
-    fn add<'a>(&mut self, results: impl IntoIterator<Item = (&'a String, Result<(), ApiError>)>) -> bool {
+    fn add<'a>(
+        &mut self,
+        results: impl IntoIterator<Item = (&'a String, Result<(), ApiError>)>,
+    ) -> bool {
         let before = self.done.len();
         for (name, result) in results {
             match result {
@@ -46,10 +50,14 @@ struct Attempt {
 impl Reconcile<'_> {
     pub(super) async fn act(&self, plan: &mut Plan<StatusUpdate>, state: &mut WorkloadState) {
         plan.events.drain(..).for_each(|event| self.emit(event));
-        plan.ray_calls.drain(..).for_each(|call| self.operator.ray_calls.start(self.key, call, &state.ray_replies));
+        plan.ray_calls
+            .drain(..)
+            .for_each(|call| self.operator.ray_calls.start(self.key, call, &state.ray_replies));
         self.write_children(&plan.actions, state).await;
         state.renew_pod_names(|name| {
-            self.operator.cache.has(self.workload.selector(Kind::POD), &self.child_key(Kind::POD, name))
+            self.operator
+                .cache
+                .has(self.workload.selector(Kind::POD), &self.child_key(Kind::POD, name))
         });
     }
 
@@ -61,16 +69,22 @@ impl Reconcile<'_> {
                 .filter_map(|action| identify(action).map(|write| (action, write)))
                 .map(|(action, write)| self.attempt(action, earlier_failures.remove(&write), write))
                 .collect();
-            let attempts: Vec<_> = futures::stream::iter(attempts).buffer_unordered(OF_ONE_WORKLOAD).collect().await;
-            let mut done: Vec<&String> = attempts.iter().flat_map(|attempt| &attempt.done).collect();
+            let attempts: Vec<_> =
+                futures::stream::iter(attempts).buffer_unordered(OF_ONE_WORKLOAD).collect().await;
+            let mut done: Vec<&String> =
+                attempts.iter().flat_map(|attempt| &attempt.done).collect();
             done.sort();
             if let Some(first) = attempts.first().filter(|_| !done.is_empty()) {
                 self.emit_success(&first.write, &done);
             }
-            if let ([Action::CreatePods(batch)], [Attempt { done, failure, .. }]) = (run, &attempts[..]) {
+            if let ([Action::CreatePods(batch)], [Attempt { done, failure, .. }]) =
+                (run, &attempts[..])
+            {
                 state.note_pods(batch, done, failure.as_ref());
             }
-            state.failures.extend(attempts.into_iter().filter_map(|it| Some((it.write, it.failure?))));
+            state
+                .failures
+                .extend(attempts.into_iter().filter_map(|it| Some((it.write, it.failure?))));
         }
     }
 
@@ -80,8 +94,11 @@ impl Reconcile<'_> {
         }
         // Boxed, so that the attempts that wait their turn stay small.
         let Outcome { done, first_error } = Box::pin(self.perform(action)).await;
-        let failure = first_error.map(|(name, error)| Failure::after(earlier.as_ref(), &write, name, error));
-        if let Some(news) = failure.as_ref().filter(|it| it.is_reported && earlier.is_none_or(|it| !it.is_reported)) {
+        let failure =
+            first_error.map(|(name, error)| Failure::after(earlier.as_ref(), &write, name, error));
+        if let Some(news) =
+            failure.as_ref().filter(|it| it.is_reported && earlier.is_none_or(|it| !it.is_reported))
+        {
             self.emit_failure(&news.refusal);
         }
         Attempt { write, done, failure }
@@ -91,12 +108,17 @@ impl Reconcile<'_> {
         let mut outcome = Outcome::default();
         match action {
             Action::Create(child) => drop(outcome.add([(&child.name, self.create(child).await)])),
-            Action::Patch { target, patch } => drop(outcome.add([(&target.name, self.patch(target, patch).await)])),
+            Action::Patch { target, patch } => {
+                drop(outcome.add([(&target.name, self.patch(target, patch).await)]))
+            }
             Action::CreatePods(batch) => self.create_pods(batch, &mut outcome).await,
             // One object that may not be deleted does not protect the others.
             Action::Delete { targets, .. } => {
                 for wave in targets.chunks(OF_ONE_WORKLOAD) {
-                    if !outcome.add(join_all(wave.iter().map(|it| async { (&it.name, self.delete(it).await) })).await) {
+                    if !outcome.add(
+                        join_all(wave.iter().map(|it| async { (&it.name, self.delete(it).await) }))
+                            .await,
+                    ) {
                         break;
                     }
                 }
@@ -105,7 +127,8 @@ impl Reconcile<'_> {
         outcome
     }
 
-    /// Starts with one pod, and each success allows one more in flight: a template that is refused costs one request.
+    /// Starts with one pod, and each success allows one more in flight: a template that is refused
+    /// costs one request.
     async fn create_pods(&self, batch: &PodBatch, outcome: &mut Outcome) {
         let (mut waiting, mut in_flight) = (batch.pods.iter().enumerate(), FuturesUnordered::new());
         let (mut results, mut has_failed) = (BTreeMap::new(), false);
@@ -127,7 +150,10 @@ impl Reconcile<'_> {
 
     async fn patch(&self, target: &Target, patch: &Patch) -> Result<(), ApiError> {
         let key = self.child_key(target.kind, &target.name);
-        self.cache_reply(key.kind, self.write(self.operator.api.set_fields(&key, &target.uid, patch)).await?);
+        self.cache_reply(
+            key.kind,
+            self.write(self.operator.api.set_fields(&key, &target.uid, patch)).await?,
+        );
         Ok(())
     }
 
@@ -144,8 +170,8 @@ impl Reconcile<'_> {
     }
 }
 
-/// Siblings, such as the Services of a job's ranks, are written together. All else keeps its order: a RoleBinding is
-/// refused before its Role is there.
+/// Siblings, such as the Services of a job's ranks, are written together. All else keeps its order:
+/// a RoleBinding is refused before its Role is there.
 fn are_siblings(a: &Action, b: &Action) -> bool {
     match (a, b) {
         (Action::Create(a), Action::Create(b)) => (a.kind, a.role) == (b.kind, b.role),
@@ -161,7 +187,9 @@ fn identify(action: &Action) -> Option<Write> {
         Action::Create(child) => (Verb::Create, child.kind, child.role, &child.name),
         Action::CreatePods(batch) => (Verb::Create, Kind::POD, batch.role, &batch.group),
         Action::Patch { target, .. } => (Verb::Update, target.kind, target.role, &target.name),
-        Action::Delete { targets, why } => (Verb::Delete, targets.first()?.kind, targets.first()?.role, why),
+        Action::Delete { targets, why } => {
+            (Verb::Delete, targets.first()?.kind, targets.first()?.role, why)
+        }
     };
     Some(Write { verb, kind, role, subject: subject.clone() })
 }

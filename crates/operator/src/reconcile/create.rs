@@ -10,21 +10,30 @@ use serde_json::{Value, json};
 
 use super::Reconcile;
 
-/// A user may provide one of these under the name that the operator would give it, and a claim may be retained.
-const MAY_HAVE_NO_OWNER: [Kind; 3] = [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::SERVICE_ACCOUNT];
+/// A user may provide one of these under the name that the operator would give it, and a claim may
+/// be retained.
+const MAY_HAVE_NO_OWNER: [Kind; 3] =
+    [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::SERVICE_ACCOUNT];
 
 impl<'a> Reconcile<'a> {
     /// Encodes the child at once and keeps only that: the text is far smaller than the tree.
-    pub(super) fn create<'s>(&'s self, child: &Child) -> impl Future<Output = Result<(), ApiError>> + use<'s, 'a> {
+    pub(super) fn create<'s>(
+        &'s self,
+        child: &Child,
+    ) -> impl Future<Output = Result<(), ApiError>> + use<'s, 'a> {
         let (key, json) = (self.child_key(child.kind, &child.name), encode(child));
         let owner = owner(child).clone();
         async move {
             match self.write(self.operator.api.create(key.kind, &key.namespace, json?)).await {
                 Ok(object) => self.cache_reply(key.kind, object),
                 Err(error) if error.is_conflict() => {
-                    // With no such object, the conflict came from admission, such as from a busy quota.
+                    // With no such object, the conflict came from admission, such as from a busy
+                    // quota.
                     let adopted = Box::pin(self.adopt(&key, &owner)).await;
-                    return Err(adopted.err().filter(|second| !second.is_not_found()).unwrap_or(error));
+                    return Err(adopted
+                        .err()
+                        .filter(|second| !second.is_not_found())
+                        .unwrap_or(error));
                 }
                 Err(error) => return Err(error),
             }
@@ -32,7 +41,8 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    /// Looks for the children that `actions` would create and no watch would show, and says whether it found any.
+    /// Looks for the children that `actions` would create and no watch would show, and says whether
+    /// it found any.
     /// A failure is left for the create to meet and report.
     pub(super) async fn adopt_existing(&self, actions: &[Action]) -> bool {
         let mut has_adopted = false;
@@ -41,14 +51,16 @@ impl<'a> Reconcile<'a> {
                 && self.workload.selector(child.kind).selects_our_label()
             {
                 has_adopted |=
-                    Box::pin(self.adopt(&self.child_key(child.kind, &child.name), owner(child))).await.is_ok();
+                    Box::pin(self.adopt(&self.child_key(child.kind, &child.name), owner(child)))
+                        .await
+                        .is_ok();
             }
         }
         has_adopted
     }
 
-    /// Brings a child that already exists into the cache, if it is this workload's: a create whose reply
-    /// was lost, or the work of another operator. The next plan then finds it.
+    /// Brings a child that already exists into the cache, if it is this workload's: a create whose
+    /// reply was lost, or the work of another operator. The next plan then finds it.
     async fn adopt(&self, key: &Key, owner: &Value) -> Result<(), ApiError> {
         let selector = self.workload.selector(key.kind);
         let mut existing = self.operator.api.get(key).await?;
@@ -82,9 +94,13 @@ fn why_taken(holder: &Meta, owner: &Value) -> String {
             it.kind, it.name
         ),
         _ if holder.is_terminating() => {
-            "the name is still taken by an object that is being deleted; waiting heals this".to_owned()
+            "the name is still taken by an object that is being deleted; waiting heals this"
+                .to_owned()
         }
-        Some(it) => format!("the name is taken by an object that belongs to {} {}; {ADVICE}", it.kind, it.name),
+        Some(it) => format!(
+            "the name is taken by an object that belongs to {} {}; {ADVICE}",
+            it.kind, it.name
+        ),
         None => format!("the name is taken by an object that belongs to no workload; {ADVICE}"),
     }
 }
@@ -97,7 +113,8 @@ fn encode(child: &Child) -> Result<Vec<u8>, ApiError> {
 
 fn with_random(secret: &Value, key: &str) -> Result<Value, ApiError> {
     let mut bytes = [0; 32];
-    getrandom::getrandom(&mut bytes).map_err(|error| ApiError::unanswered(format!("no random bytes: {error}")))?;
+    getrandom::getrandom(&mut bytes)
+        .map_err(|error| ApiError::unanswered(format!("no random bytes: {error}")))?;
     let mut secret = secret.clone();
     secret["stringData"][key] = json!(BASE64_STANDARD.encode(bytes));
     Ok(secret)

@@ -16,7 +16,8 @@ use crate::Operator;
 use crate::dispatch::{Outcome, Reconciler};
 use crate::queue::Requeue;
 
-/// A decoded spec can be fifty times the size of its text, so only a few larger ones are reconciled at once.
+/// A decoded spec can be fifty times the size of its text, so only a few larger ones are reconciled
+/// at once.
 const LARGE_SPEC_BYTES: usize = 32 << 10;
 
 impl Reconciler for Operator {
@@ -29,7 +30,9 @@ impl Reconciler for Operator {
         }
         let earlier = self.states.lock().remove(key);
         let mut state = WorkloadState::resume(earlier, &stored.meta);
-        let result = Reconcile { operator: self, workload, key, meta: &stored.meta }.run(&stored, &mut state).await;
+        let result = Reconcile { operator: self, workload, key, meta: &stored.meta }
+            .run(&stored, &mut state)
+            .await;
         let finished = match result {
             Ok(requeue) => {
                 state.failed_reconciles = 0;
@@ -46,13 +49,18 @@ impl Reconciler for Operator {
         if let Ok(Some(workload)) = self.cache.reader(key).find(key) {
             let note = "Heliostat met a bug of its own on this workload, and will try again. Its log has the place.";
             let (reason, note) = ("InternalError".to_owned(), note.to_owned());
-            self.events.emit(key.kind, workload.meta(), Event { is_warning: true, reason, action: "Reconcile", note });
+            self.events.emit(
+                key.kind,
+                workload.meta(),
+                Event { is_warning: true, reason, action: "Reconcile", note },
+            );
         }
     }
 }
 
 impl Operator {
-    /// `None` if the workload is gone, is an upstream operator's for now, or its watch has not synced.
+    /// `None` if the workload is gone, is an upstream operator's for now, or its watch has not
+    /// synced.
     fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
         match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
             Ok(Some(stored)) if !self.upstream_operators.serve(key) => Some(stored),
@@ -66,7 +74,8 @@ impl Operator {
 
     fn postponement(&self, key: &Key, stored: &Stored) -> Option<Requeue> {
         let throttled_until = self.states.lock().get(key).and_then(|state| state.throttled_until);
-        let needs_large_slot = || stored.spec_bytes() > LARGE_SPEC_BYTES && !self.queue.runs_as_large(key);
+        let needs_large_slot =
+            || stored.spec_bytes() > LARGE_SPEC_BYTES && !self.queue.runs_as_large(key);
         match throttled_until.filter(|end| Instant::now() < *end) {
             Some(end) => Some(Requeue::At(end)),
             None => needs_large_slot().then_some(Requeue::AsLarge),
@@ -76,7 +85,8 @@ impl Operator {
     fn retry(&self, key: &Key, error: &ApiError, state: &mut WorkloadState) -> (Outcome, Requeue) {
         state.failed_reconciles = state.failed_reconciles.saturating_add(1);
         state.throttled_until = Some(Instant::now() + error.retry_after);
-        // The workload was changed or deleted during the reconcile, and the watch is about to say so.
+        // The workload was changed or deleted during the reconcile, and the watch is about to say
+        // so.
         let is_routine = error.is_conflict() || error.is_not_found();
         if !is_routine && self.leadership.is_held() && state.log_once.is_new(&error.message) {
             warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");

@@ -9,12 +9,20 @@ use super::state::Write;
 
 impl Reconcile<'_> {
     pub(super) fn emit(&self, event: Event) {
-        self.operator.metrics.training.note_event(self.key.kind, &self.key.namespace, &event.reason);
+        self.operator.metrics.training.note_event(
+            self.key.kind,
+            &self.key.namespace,
+            &event.reason,
+        );
         self.operator.events.emit(self.key.kind, self.meta, event);
     }
 
     /// One Event for all the objects in `names`.
-    pub(super) fn emit_success(&self, Write { verb, kind, role, subject }: &Write, names: &[&String]) {
+    pub(super) fn emit_success(
+        &self,
+        Write { verb, kind, role, subject }: &Write,
+        names: &[&String],
+    ) {
         let action = verb.name();
         let reason = match self.event_style() {
             EventStyle::Kubernetes => format!("Successful{action}{role}"),

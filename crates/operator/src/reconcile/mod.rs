@@ -33,9 +33,15 @@ struct Reconcile<'a> {
 }
 
 impl Reconcile<'_> {
-    async fn run(&self, stored: &Arc<Stored>, state: &mut WorkloadState) -> Result<Requeue, ApiError> {
+    async fn run(
+        &self,
+        stored: &Arc<Stored>,
+        state: &mut WorkloadState,
+    ) -> Result<Requeue, ApiError> {
         let observed = self.observe(stored, state).await?;
-        let Some(mut decision) = self.decide(&observed, state).await else { return Ok(Requeue::OnChange) };
+        let Some(mut decision) = self.decide(&observed, state).await else {
+            return Ok(Requeue::OnChange);
+        };
         // What a plan records is stored before anything is done about it.
         let recorded = self.record(&observed, &mut decision.plan, state).await?;
         self.act(&mut decision.plan, state).await;
@@ -43,13 +49,17 @@ impl Reconcile<'_> {
     }
 
     /// Waits for a permit, and runs `request` only while this process leads.
-    async fn write<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    async fn write<T>(
+        &self,
+        request: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
         let Operator { writes, leadership, .. } = self.operator;
         let reply = writes.with_permit(&self.key.namespace, leadership.within_term(request)).await;
         reply.unwrap_or_else(|| Err(ApiError::unanswered("the operator no longer holds its lease")))
     }
 
-    /// Merges the reply to a write into the cache, so the next reconcile sees it before the watch delivers it.
+    /// Merges the reply to a write into the cache, so the next reconcile sees it before the watch
+    /// delivers it.
     fn cache_reply(&self, kind: Kind, object: Object) {
         self.operator.cache.absorb(self.workload.selector(kind), object);
     }

@@ -1,4 +1,5 @@
-//! Stage 1: collects the workload, and what earlier reconciles learnt about it. Its children are read in stage 2.
+//! Stage 1: collects the workload, and what earlier reconciles learnt about it. Its children are
+//! read in stage 2.
 
 use std::sync::Arc;
 
@@ -22,13 +23,20 @@ pub struct Observed {
 }
 
 impl Reconcile<'_> {
-    pub(super) async fn observe(&self, stored: &Arc<Stored>, state: &WorkloadState) -> Result<Observed, ApiError> {
-        // A write that failed may still have been applied. A plan with no status to write would act without knowing.
+    pub(super) async fn observe(
+        &self,
+        stored: &Arc<Stored>,
+        state: &WorkloadState,
+    ) -> Result<Observed, ApiError> {
+        // A write that failed may still have been applied. A plan with no status to write would act
+        // without knowing.
         if state.failed_reconciles > 0 {
             self.confirm_cache_is_current().await?;
         }
         let mut stored = stored.clone();
-        if let Some(pruned) = state.pruned.as_ref().filter(|pruned| pruned.kept == stored.status_json()) {
+        if let Some(pruned) =
+            state.pruned.as_ref().filter(|pruned| pruned.kept == stored.status_json())
+        {
             Arc::make_mut(&mut stored).set_status(&pruned.written);
         }
         Ok(Observed {
@@ -41,7 +49,8 @@ impl Reconcile<'_> {
     }
 
     async fn confirm_cache_is_current(&self) -> Result<(), ApiError> {
-        let is_current = self.operator.api.get(self.key).await?.meta().resource_version == self.meta.resource_version;
+        let is_current = self.operator.api.get(self.key).await?.meta().resource_version
+            == self.meta.resource_version;
         is_current.then_some(()).ok_or_else(|| ApiError::new(409, "the watch lags behind"))
     }
 }
@@ -49,6 +58,11 @@ impl Reconcile<'_> {
 impl Observed {
     pub fn situation<'a>(&'a self, operator: &'a Operator) -> Situation<'a> {
         let fresh = Situation::fresh((operator.clock)(), &operator.settings, &self.query_results);
-        Situation { pod_names: &self.pod_names, refusals: &self.refusals, answers: &self.answers, ..fresh }
+        Situation {
+            pod_names: &self.pod_names,
+            refusals: &self.refusals,
+            answers: &self.answers,
+            ..fresh
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Stage 3: writes the workload's metadata and then its status. Each write fails if the workload has changed since it was read.
+//! Stage 3: writes the workload's metadata and then its status. Each write fails if the workload
+//! has changed since it was read.
 
 use std::mem::take;
 
@@ -44,7 +45,9 @@ impl Reconcile<'_> {
         }
         match self.write_status(&version, plan.status.change.take(), state).await {
             // Removing the last finalizer deleted the workload. Its Events are emitted anyway.
-            Err(error) if error.is_not_found() && self.meta.is_terminating() => Ok(Recorded::Stored),
+            Err(error) if error.is_not_found() && self.meta.is_terminating() => {
+                Ok(Recorded::Stored)
+            }
             written => written.map(|()| Recorded::Stored),
         }
     }
@@ -55,13 +58,16 @@ impl Reconcile<'_> {
             return Ok(self.meta.resource_version.clone());
         }
         patch.insert("resourceVersion".to_owned(), json!(self.meta.resource_version));
-        let object = self.write(self.operator.api.merge_patch(self.key, &json!({"metadata": patch}))).await?;
+        let object = self
+            .write(self.operator.api.merge_patch(self.key, &json!({"metadata": patch})))
+            .await?;
         let version = object.meta().resource_version.clone();
         self.cache_reply(self.key.kind, object);
         Ok(version)
     }
 
-    /// Puts the refusal in the status. Otherwise a policy that refuses our edit would stop the workload silently.
+    /// Puts the refusal in the status. Otherwise a policy that refuses our edit would stop the
+    /// workload silently.
     async fn report_refused_metadata(
         &self,
         error: ApiError,
@@ -77,7 +83,10 @@ impl Reconcile<'_> {
         let refusals = [write.refused(self.key.name.clone(), error.clone())];
         let situation = Situation { refusals: &refusals, ..observed.situation(self.operator) };
         let held = self.workload.hold(&observed.stored, situation).plan.status;
-        self.write_status(&self.meta.resource_version, held.change, state).await.err().unwrap_or(error)
+        self.write_status(&self.meta.resource_version, held.change, state)
+            .await
+            .err()
+            .unwrap_or(error)
     }
 
     async fn write_status(
@@ -86,8 +95,11 @@ impl Reconcile<'_> {
         change: Option<StatusChange>,
         state: &mut WorkloadState,
     ) -> Result<(), ApiError> {
-        let Some(StatusChange { status, new_state, diagnosis_event }) = change else { return Ok(()) };
-        let object = self.write(self.operator.api.replace_status(self.key, version, status.clone())).await?;
+        let Some(StatusChange { status, new_state, diagnosis_event }) = change else {
+            return Ok(());
+        };
+        let object =
+            self.write(self.operator.api.replace_status(self.key, version, status.clone())).await?;
         let pruned = Stored::of(&object).filter(|stored| self.workload.status(stored) != status);
         state.pruned = pruned.map(|stored| Pruned { written: status, kept: stored.status_json() });
         self.cache_reply(self.key.kind, object);

@@ -29,13 +29,15 @@ impl Reconcile<'_> {
         };
         // A write that has begun or ceased to be refused changes the diagnosis.
         let diagnosis_due_at = (state.refusals() != observed.refusals).then(Instant::now);
-        let deadlines = [decision.plan.wake, decision.report.recheck_at].map(|time| Some(self.monotonic(time?)));
+        let deadlines = [decision.plan.wake, decision.report.recheck_at]
+            .map(|time| Some(self.monotonic(time?)));
         let timers = [status_due_at, diagnosis_due_at, state.next_retry(), state.queries_due_at];
         deadlines.into_iter().chain(timers).flatten().min().map_or(Requeue::OnChange, Requeue::At)
     }
 
     fn monotonic(&self, time: Timestamp) -> Instant {
-        let wait = Duration::try_from(time.duration_since((self.operator.clock)())).unwrap_or_default();
+        let wait =
+            Duration::try_from(time.duration_since((self.operator.clock)())).unwrap_or_default();
         Instant::now() + wait.min(LONGEST_SLEEP)
     }
 }

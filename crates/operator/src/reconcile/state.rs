@@ -15,7 +15,8 @@ use tokio::time::Instant;
 use crate::evidence::RayReplies;
 use crate::log_once::LogOnce;
 
-/// A fault that may pass by itself is reported only after this many tries, which take under a second.
+/// A fault that may pass by itself is reported only after this many tries, which take under a
+/// second.
 const TRIES_BEFORE_REPORTING: u32 = 3;
 
 /// One reconcile each creates a cluster's Service, its head and its workers.
@@ -28,7 +29,8 @@ pub struct WorkloadState {
     uid: String,
     generation: i64,
     pub pod_names: PodNames,
-    /// By slot, the names of the pods that were planned and have not been seen. Some of them may exist.
+    /// By slot, the names of the pods that were planned and have not been seen. Some of them may
+    /// exist.
     unseen_pods: BTreeMap<String, String>,
     pub failures: BTreeMap<Write, Failure>,
     pub ray_replies: RayReplies,
@@ -64,8 +66,8 @@ pub struct Failure {
     pub retry_at: Instant,
 }
 
-/// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in for it,
-/// so that a field the schema lacks is not written again and again.
+/// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in
+/// for it, so that a field the schema lacks is not written again and again.
 pub struct Pruned {
     pub written: Value,
     pub kept: Map<String, Value>,
@@ -79,23 +81,24 @@ pub fn backoff(tries: u32) -> Duration {
 impl WorkloadState {
     /// Starts afresh for a namesake, and retries at once after an edit.
     pub fn resume(earlier: Option<WorkloadState>, meta: &Meta) -> WorkloadState {
-        let mut state = earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| WorkloadState {
-            uid: meta.uid.clone(),
-            generation: meta.generation,
-            pod_names: PodNames::new(fastrand::u64(..)),
-            unseen_pods: BTreeMap::new(),
-            failures: BTreeMap::new(),
-            ray_replies: RayReplies::default(),
-            queries: BTreeSet::new(),
-            queries_due_at: None,
-            pruned: None,
-            failed_reconciles: 0,
-            throttled_until: None,
-            log_once: LogOnce::default(),
-            statuses_deferred: 0,
-            has_planned: false,
-            counts_unstored_since: None,
-        });
+        let mut state =
+            earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| WorkloadState {
+                uid: meta.uid.clone(),
+                generation: meta.generation,
+                pod_names: PodNames::new(fastrand::u64(..)),
+                unseen_pods: BTreeMap::new(),
+                failures: BTreeMap::new(),
+                ray_replies: RayReplies::default(),
+                queries: BTreeSet::new(),
+                queries_due_at: None,
+                pruned: None,
+                failed_reconciles: 0,
+                throttled_until: None,
+                log_once: LogOnce::default(),
+                statuses_deferred: 0,
+                has_planned: false,
+                counts_unstored_since: None,
+            });
         if std::mem::replace(&mut state.generation, meta.generation) != meta.generation {
             state.failures.values_mut().for_each(|failure| failure.retry_at = Instant::now());
         }
@@ -107,7 +110,8 @@ impl WorkloadState {
         !std::mem::replace(&mut self.has_planned, true)
     }
 
-    /// Whether the first status may wait for one more reconcile. After a failed write it may not, since that is news.
+    /// Whether the first status may wait for one more reconcile. After a failed write it may not,
+    /// since that is news.
     pub fn defers_status(&mut self) -> bool {
         let defers = self.failures.is_empty() && self.statuses_deferred < MOST_DEFERRED_STATUSES;
         self.statuses_deferred += u8::from(defers);
@@ -115,7 +119,12 @@ impl WorkloadState {
     }
 
     /// Remembers the name of each pod of the batch that may or may not exist now.
-    pub fn note_pods(&mut self, batch: &PodBatch, created: &BTreeSet<String>, failure: Option<&Failure>) {
+    pub fn note_pods(
+        &mut self,
+        batch: &PodBatch,
+        created: &BTreeSet<String>,
+        failure: Option<&Failure>,
+    ) {
         let taken = failure.map(|it| &it.refusal).filter(|it| it.code == 409).map(|it| &it.name);
         for pod in &batch.pods {
             if created.contains(&pod.name) || taken == Some(&pod.name) {
@@ -126,10 +135,12 @@ impl WorkloadState {
         }
     }
 
-    /// An unseen pod keeps its name through reconciles that do not plan it, as when a group shrinks and grows again.
+    /// An unseen pod keeps its name through reconciles that do not plan it, as when a group shrinks
+    /// and grows again.
     pub fn renew_pod_names(&mut self, is_cached: impl Fn(&str) -> bool) {
         self.unseen_pods.retain(|_, name| !is_cached(name));
-        self.pod_names = self.pod_names.next(fastrand::u64(..), self.unseen_pods.keys().map(String::as_str));
+        self.pod_names =
+            self.pod_names.next(fastrand::u64(..), self.unseen_pods.keys().map(String::as_str));
     }
 
     pub fn next_retry(&self) -> Option<Instant> {
@@ -139,17 +150,27 @@ impl WorkloadState {
     /// When a status with no news but counts of pods is to be stored, unless that is now.
     pub fn counts_due_at(&mut self, has_only_new_counts: bool) -> Option<Instant> {
         let since = self.counts_unstored_since.take().unwrap_or_else(Instant::now);
-        self.counts_unstored_since = Some(since).filter(|since| has_only_new_counts && since.elapsed() < COUNTS_DELAY);
+        self.counts_unstored_since =
+            Some(since).filter(|since| has_only_new_counts && since.elapsed() < COUNTS_DELAY);
         self.counts_unstored_since.map(|since| since + COUNTS_DELAY)
     }
 
     pub fn refusals(&self) -> Vec<Refusal> {
-        self.failures.values().filter(|failure| failure.is_reported).map(|failure| failure.refusal.clone()).collect()
+        self.failures
+            .values()
+            .filter(|failure| failure.is_reported)
+            .map(|failure| failure.refusal.clone())
+            .collect()
     }
 }
 
 impl Failure {
-    pub fn after(earlier: Option<&Failure>, write: &Write, name: String, error: ApiError) -> Failure {
+    pub fn after(
+        earlier: Option<&Failure>,
+        write: &Write,
+        name: String,
+        error: ApiError,
+    ) -> Failure {
         let tries = earlier.map_or(1, |earlier| earlier.tries.saturating_add(1));
         Failure {
             tries,
@@ -164,6 +185,13 @@ impl Failure {
 
 impl Write {
     pub fn refused(&self, name: String, ApiError { code, message, .. }: ApiError) -> Refusal {
-        Refusal { verb: self.verb, kind: self.kind, role: self.role.to_owned(), name, code, message }
+        Refusal {
+            verb: self.verb,
+            kind: self.kind,
+            role: self.role.to_owned(),
+            name,
+            code,
+            message,
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Watches one signal of upstream operators. Without the permission to watch, it says so and holds up nothing.
+//! Watches one signal of upstream operators. Without the permission to watch, it says so and holds
+//! up nothing.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -44,21 +45,36 @@ pub struct Detector {
 
 impl Detector {
     /// Looks everywhere, or else in the namespaces that are served. Returns after the first list.
-    pub async fn start(operators: &Arc<UpstreamOperators>, api: &Api, signal: Signal, options: &Options) -> Visibility {
-        let (operators, api, served) = (operators.clone(), api.clone(), options.namespaces.as_slice().into());
-        let everywhere = Detector { operators, api, signal, namespace: None, served, reviews: HashMap::new() };
+    pub async fn start(
+        operators: &Arc<UpstreamOperators>,
+        api: &Api,
+        signal: Signal,
+        options: &Options,
+    ) -> Visibility {
+        let (operators, api, served) =
+            (operators.clone(), api.clone(), options.namespaces.as_slice().into());
+        let everywhere =
+            Detector { operators, api, signal, namespace: None, served, reviews: HashMap::new() };
         if everywhere.clone().spawn().await.is_ok() {
             return Visibility::Everywhere;
         }
-        let each = options.namespaces.iter().map(|it| Detector { namespace: Some(it.clone()), ..everywhere.clone() });
+        let each = options
+            .namespaces
+            .iter()
+            .map(|it| Detector { namespace: Some(it.clone()), ..everywhere.clone() });
         let started = join_all(each.map(Detector::spawn)).await;
-        if started.iter().any(Result::is_ok) { Visibility::WatchedNamespaces } else { Visibility::Nowhere }
+        if started.iter().any(Result::is_ok) {
+            Visibility::WatchedNamespaces
+        } else {
+            Visibility::Nowhere
+        }
     }
 
     async fn spawn(mut self) -> Result<(), ApiError> {
         let (signal, clock) = (self.signal, self.operators.clock);
         let query = signal.query(self.namespace.as_deref());
-        let mut watcher = Watcher::new(self.api.clone(), query, move |json| signal.decode(json, clock()));
+        let mut watcher =
+            Watcher::new(self.api.clone(), query, move |json| signal.decode(json, clock()));
         self.run_until_watching(&mut watcher).await?;
         tokio::spawn(async move {
             loop {
@@ -71,7 +87,10 @@ impl Detector {
     }
 
     /// Handles events until a watch opens. Fails only if the server refuses for good.
-    async fn run_until_watching(&mut self, watcher: &mut Watcher<Candidate>) -> Result<(), ApiError> {
+    async fn run_until_watching(
+        &mut self,
+        watcher: &mut Watcher<Candidate>,
+    ) -> Result<(), ApiError> {
         loop {
             match watcher.next().await {
                 WatchEvent::Watching => return Ok(()),
@@ -87,26 +106,38 @@ impl Detector {
                 }
                 WatchEvent::Applied(candidate) => self.consider(candidate).await,
                 WatchEvent::Deleted(candidate) => self.forget(|object| *object == candidate.object),
-                WatchEvent::Listing | WatchEvent::Synced | WatchEvent::Bookmark(_) | WatchEvent::Failed(_) => {}
+                WatchEvent::Listing
+                | WatchEvent::Synced
+                | WatchEvent::Bookmark(_)
+                | WatchEvent::Failed(_) => {}
             }
         }
     }
 
     async fn consider(&mut self, Candidate { object, claim, .. }: Candidate) {
-        let Some(Claim { operator, account, until }) = claim else { return self.forget(|other| *other == object) };
-        // An access review needs a cluster-wide permission, which an operator that cannot look everywhere lacks.
-        let operator = match (operator.within(&self.served), account.filter(|_| self.namespace.is_none())) {
-            (Some(operator), Some(account)) => self.narrow_to_permissions(operator, &account, &object.namespace).await,
-            (operator, _) => operator,
+        let Some(Claim { operator, account, until }) = claim else {
+            return self.forget(|other| *other == object);
         };
+        // An access review needs a cluster-wide permission, which an operator that cannot look
+        // everywhere lacks.
+        let operator =
+            match (operator.within(&self.served), account.filter(|_| self.namespace.is_none())) {
+                (Some(operator), Some(account)) => {
+                    self.narrow_to_permissions(operator, &account, &object.namespace).await
+                }
+                (operator, _) => operator,
+            };
         self.operators.update(|sightings| sightings.saw(object, Sighting { operator, until }));
     }
 
     fn forget(&self, is_gone: impl Fn(&ObjectRef) -> bool) {
         let is_ours = |object: &ObjectRef| {
-            object.signal == self.signal && self.namespace.as_ref().is_none_or(|it| *it == object.namespace)
+            object.signal == self.signal
+                && self.namespace.as_ref().is_none_or(|it| *it == object.namespace)
         };
-        self.operators.update(|sightings| sightings.lost(|it| is_ours(it) && is_gone(it), (self.operators.clock)()));
+        self.operators.update(|sightings| {
+            sightings.lost(|it| is_ours(it) && is_gone(it), (self.operators.clock)())
+        });
     }
 
     /// Keeps only the namespaces in which the pod's account may do an operator's work.
@@ -116,11 +147,13 @@ impl Detector {
         account: &str,
         own_namespace: &str,
     ) -> Option<UpstreamOperator> {
-        let kind = workloads::kinds().find(|&kind| operator.product.knows(kind) && operator.kinds.allow(kind))?;
+        let kind = workloads::kinds()
+            .find(|&kind| operator.product.knows(kind) && operator.kinds.allow(kind))?;
         if self.may_write_status(account, kind, "").await {
             return Some(operator);
         }
-        // An operator that reads its namespaces from a file claims all of them, and most likely serves its own.
+        // An operator that reads its namespaces from a file claims all of them, and most likely
+        // serves its own.
         let own = [own_namespace.to_owned()];
         let claimed = if operator.namespaces.is_empty() { &own[..] } else { &operator.namespaces };
         let mut namespaces = Vec::new();
@@ -141,7 +174,8 @@ impl Detector {
         }
         let action = ResourceAttributes {
             namespace: Some(namespace.to_owned()),
-            // Upstream's roles have this verb. So has our role, which replaces them when the Helm release is upgraded.
+            // Upstream's roles have this verb. So has our role, which replaces them when the Helm
+            // release is upgraded.
             verb: Some("patch".to_owned()),
             group: Some(kind.group().to_owned()),
             resource: Some(kind.plural().to_owned()),

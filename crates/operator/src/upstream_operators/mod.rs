@@ -1,4 +1,5 @@
-//! While KubeRay or the Training Operator runs, its workloads are left to it: two operators would make two heads.
+//! While KubeRay or the Training Operator runs, its workloads are left to it: two operators would
+//! make two heads.
 
 mod detector;
 mod sightings;
@@ -34,13 +35,25 @@ pub struct UpstreamOperators {
 impl UpstreamOperators {
     pub fn new(registry: &mut Registry, clock: Clock) -> Arc<UpstreamOperators> {
         let waiting = Family::default();
-        registry.register("heliostat_upstream_operator", "1 for each that workloads are left to", waiting.clone());
-        Arc::new(UpstreamOperators { sightings: Mutex::default(), changed: Notify::new(), waiting, clock })
+        registry.register(
+            "heliostat_upstream_operator",
+            "1 for each that workloads are left to",
+            waiting.clone(),
+        );
+        Arc::new(UpstreamOperators {
+            sightings: Mutex::default(),
+            changed: Notify::new(),
+            waiting,
+            clock,
+        })
     }
 
     /// Whether the workload is another operator's for now.
     pub fn serve(&self, workload: &Key) -> bool {
-        self.sightings.lock().operators().any(|operator| operator.serves(workload.kind, &workload.namespace))
+        self.sightings
+            .lock()
+            .operators()
+            .any(|operator| operator.serves(workload.kind, &workload.namespace))
     }
 
     /// Returns after a first look, and keeps watching.
@@ -51,8 +64,11 @@ impl UpstreamOperators {
         let competes = |product: &Product| options.kinds.iter().any(|kind| product.knows(*kind));
         let products = Product::UPSTREAM.into_iter().filter(competes);
         let signals = products.flat_map(|product| [Signal::Pod(product), Signal::Lease(product)]);
-        let reaches = join_all(signals.map(|signal| Detector::start(self, api, signal, options))).await;
-        if let Some(reach) = reaches.into_iter().min().filter(|reach| *reach < Visibility::Everywhere) {
+        let reaches =
+            join_all(signals.map(|signal| Detector::start(self, api, signal, options))).await;
+        if let Some(reach) =
+            reaches.into_iter().min().filter(|reach| *reach < Visibility::Everywhere)
+        {
             let fix = "If one runs, stop it yourself.";
             info!(?reach, fix, "may not watch upstream operators' pods and Leases everywhere");
         }
@@ -69,7 +85,8 @@ impl UpstreamOperators {
         loop {
             let now = (self.clock)();
             let next_lapse = self.sightings.lock().forget_lapsed(now);
-            let present: BTreeSet<UpstreamOperator> = self.sightings.lock().operators().cloned().collect();
+            let present: BTreeSet<UpstreamOperator> =
+                self.sightings.lock().operators().cloned().collect();
             for gone in known.difference(&present) {
                 self.waiting.remove(&labels(gone));
                 info!(seen = gone.seen_as, "{} is gone", gone.product);
@@ -78,7 +95,8 @@ impl UpstreamOperators {
                 self.waiting.get_or_create(&labels(new)).set(1);
                 warn!(seen = new.seen_as, fix = new.fix(), "{}", new.summary());
             }
-            // New lists hold up every workload, which the comings and goings of one tenant's operator must not.
+            // New lists hold up every workload, which the comings and goings of one tenant's
+            // operator must not.
             if known.difference(&present).any(|gone| gone.serves_all_of(&served)) {
                 cache.relist_all();
             } else if !known.is_subset(&present) {

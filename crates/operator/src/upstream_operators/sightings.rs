@@ -24,13 +24,15 @@ pub struct UpstreamOperator {
 
 impl UpstreamOperator {
     pub fn serves(&self, kind: Kind, namespace: &str) -> bool {
-        let watches = self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace);
+        let watches =
+            self.namespaces.is_empty() || self.namespaces.iter().any(|it| it == namespace);
         watches && self.product.knows(kind) && self.kinds.allow(kind)
     }
 
     /// An empty `scope` means all namespaces.
     pub fn serves_all_of(&self, scope: &[String]) -> bool {
-        self.namespaces.is_empty() || (!scope.is_empty() && scope.iter().all(|it| self.namespaces.contains(it)))
+        self.namespaces.is_empty()
+            || (!scope.is_empty() && scope.iter().all(|it| self.namespaces.contains(it)))
     }
 
     /// What is left of it within `scope`, where empty means all.
@@ -45,7 +47,11 @@ impl UpstreamOperator {
     }
 
     pub fn summary(&self) -> String {
-        let scope = if self.namespaces.is_empty() { "all namespaces".to_owned() } else { some_of(&self.namespaces) };
+        let scope = if self.namespaces.is_empty() {
+            "all namespaces".to_owned()
+        } else {
+            some_of(&self.namespaces)
+        };
         format!("{} is running, so its workloads in {scope} are left to it", self.product)
     }
 
@@ -81,10 +87,18 @@ impl Sightings {
 
     /// A pod tells what its operator watches, so the Lease beside it has nothing to add.
     pub fn saw(&mut self, object: ObjectRef, sighting: Sighting) {
-        let is_beside = |other: &ObjectRef, signal| other.signal == signal && other.namespace == object.namespace;
+        let is_beside = |other: &ObjectRef, signal| {
+            other.signal == signal && other.namespace == object.namespace
+        };
         match object.signal {
-            Signal::Pod(product) => self.0.retain(|other, _| !is_beside(other, Signal::Lease(product))),
-            Signal::Lease(product) if self.0.keys().any(|other| is_beside(other, Signal::Pod(product))) => return,
+            Signal::Pod(product) => {
+                self.0.retain(|other, _| !is_beside(other, Signal::Lease(product)))
+            }
+            Signal::Lease(product)
+                if self.0.keys().any(|other| is_beside(other, Signal::Pod(product))) =>
+            {
+                return;
+            }
             Signal::Lease(_) => {}
         }
         self.0.insert(object, sighting);
@@ -114,10 +128,20 @@ mod tests {
 
     fn kuberay(namespaces: &[&str]) -> UpstreamOperator {
         let namespaces = namespaces.iter().map(ToString::to_string).collect();
-        UpstreamOperator { product: Product::KubeRay, seen_as: String::new(), namespaces, kinds: KindFlags::default() }
+        UpstreamOperator {
+            product: Product::KubeRay,
+            seen_as: String::new(),
+            namespaces,
+            kinds: KindFlags::default(),
+        }
     }
 
-    fn see(sightings: &mut Sightings, signal: Signal, operator: Option<UpstreamOperator>, until: Option<i64>) {
+    fn see(
+        sightings: &mut Sightings,
+        signal: Signal,
+        operator: Option<UpstreamOperator>,
+        until: Option<i64>,
+    ) {
         let object = ObjectRef { signal, namespace: "ray-system".to_owned(), name: "a".to_owned() };
         sightings.saw(object, Sighting { operator, until: until.map(at) });
     }
@@ -146,7 +170,10 @@ mod tests {
         assert_eq!(sightings.forget_lapsed(at(100)), None);
         sightings.lost(|_| true, at(100));
         sightings.lost(|_| true, at(102));
-        assert_eq!((sightings.forget_lapsed(at(102)), sightings.operators().count()), (Some(at(103)), 1));
+        assert_eq!(
+            (sightings.forget_lapsed(at(102)), sightings.operators().count()),
+            (Some(at(103)), 1)
+        );
         assert_eq!((sightings.forget_lapsed(at(103)), sightings.operators().count()), (None, 0));
     }
 

@@ -1,6 +1,7 @@
 //! The pods and Leases that show that an upstream operator runs. No I/O and no clock.
 //!
-//! Any tenant can label a pod or name a Lease. Neither must be enough to stop the workloads of others.
+//! Any tenant can label a pod or name a Lease. Neither must be enough to stop the workloads of
+//! others.
 
 use client::{ListQuery, Versioned};
 use diagnose::installation::{KindFlags, Operator, OperatorPod, Product};
@@ -12,8 +13,10 @@ use model::workload::Stored;
 
 use super::sightings::{ObjectRef, UpstreamOperator};
 
-/// A Lease does not tell what its holder watches. In these namespaces it is taken to be all; elsewhere, its own.
-const HOMES: [&str; 5] = ["kube-system", "kubeflow", "kuberay-operator", "kuberay-system", "ray-system"];
+/// A Lease does not tell what its holder watches. In these namespaces it is taken to be all;
+/// elsewhere, its own.
+const HOMES: [&str; 5] =
+    ["kube-system", "kubeflow", "kuberay-operator", "kuberay-system", "ray-system"];
 /// As both upstreams set it.
 const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(15);
 
@@ -62,33 +65,50 @@ impl Signal {
         ListQuery { allows_stale: true, ..query }
     }
 
-    /// An object whose spec cannot be decoded claims nothing. Failing would let any tenant break the watch.
+    /// An object whose spec cannot be decoded claims nothing. Failing would let any tenant break
+    /// the watch.
     pub fn decode(self, json: &str, now: Timestamp) -> serde_json::Result<Candidate> {
-        let Meta { namespace, name, resource_version, .. } = serde_json::from_str::<Stored>(json)?.meta;
+        let Meta { namespace, name, resource_version, .. } =
+            serde_json::from_str::<Stored>(json)?.meta;
         let object = ObjectRef { signal: self, namespace, name };
         let claim = match self {
-            Signal::Pod(product) => serde_json::from_str(json).ok().and_then(|pod| pod_claim(product, &object, &pod)),
-            Signal::Lease(product) => {
-                serde_json::from_str(json).ok().and_then(|it| lease_claim(product, &object, it, now))
+            Signal::Pod(product) => {
+                serde_json::from_str(json).ok().and_then(|pod| pod_claim(product, &object, &pod))
             }
+            Signal::Lease(product) => serde_json::from_str(json)
+                .ok()
+                .and_then(|it| lease_claim(product, &object, it, now)),
         };
         Ok(Candidate { object, resource_version, claim })
     }
 }
 
 fn pod_claim(product: Product, object: &ObjectRef, pod: &OperatorPod) -> Option<Claim> {
-    let Operator { watched, kinds, account, .. } = Operator::of_pod(pod).filter(|it| it.product == product)?;
+    let Operator { watched, kinds, account, .. } =
+        Operator::of_pod(pod).filter(|it| it.product == product)?;
     let seen_as = format!("Pod {}/{}", object.namespace, object.name);
     let operator = UpstreamOperator { product, seen_as, namespaces: watched, kinds };
     Some(Claim { operator, account: Some(account), until: None })
 }
 
-fn lease_claim(product: Product, object: &ObjectRef, lease: Lease, now: Timestamp) -> Option<Claim> {
+fn lease_claim(
+    product: Product,
+    object: &ObjectRef,
+    lease: Lease,
+    now: Timestamp,
+) -> Option<Claim> {
     let (spec, namespace) = (lease.spec?, &object.namespace);
     spec.holder_identity.filter(|holder| !holder.is_empty())?;
-    let until = spec.renew_time?.0.min(now).checked_add(LEASE_DURATION).ok().filter(|until| *until > now)?;
+    let until = spec
+        .renew_time?
+        .0
+        .min(now)
+        .checked_add(LEASE_DURATION)
+        .ok()
+        .filter(|until| *until > now)?;
     let seen_as = format!("Lease {namespace}/{}", object.name);
-    let namespaces = if HOMES.contains(&&**namespace) { Vec::new() } else { vec![namespace.clone()] };
+    let namespaces =
+        if HOMES.contains(&&**namespace) { Vec::new() } else { vec![namespace.clone()] };
     let operator = UpstreamOperator { product, seen_as, namespaces, kinds: KindFlags::default() };
     Some(Claim { operator, account: None, until: Some(until) })
 }
@@ -106,7 +126,8 @@ mod tests {
     #[test]
     fn a_pod_claims_what_its_flags_say_until_it_has_ended() {
         let claim = |image: &str, phase: &str| {
-            let operator = json!({"image": image, "args": ["--namespace=a", "--enable-scheme=tfjob"]});
+            let operator =
+                json!({"image": image, "args": ["--namespace=a", "--enable-scheme=tfjob"]});
             let pod = json!({"spec": {"containers": [{"name": "istio-proxy"}, operator]}, "status": {"phase": phase}});
             Signal::Pod(Product::TrainingOperator)
                 .decode(&pod.to_string(), at(0))
@@ -129,7 +150,10 @@ mod tests {
         let claim = |namespace: &str, renewed| {
             let spec = json!({"holderIdentity": "a", "renewTime": at(renewed)});
             let claim = Signal::Lease(Product::KubeRay)
-                .decode(&json!({"metadata": {"namespace": namespace}, "spec": spec}).to_string(), at(100))
+                .decode(
+                    &json!({"metadata": {"namespace": namespace}, "spec": spec}).to_string(),
+                    at(100),
+                )
                 .unwrap()
                 .claim;
             claim.map(|claim| (claim.operator.namespaces, claim.until.unwrap().as_second()))

@@ -68,7 +68,8 @@ impl FromStr for Scheduler {
             "yunikorn" => Ok(Scheduler::YuniKorn),
             "scheduler-plugins" => Ok(Scheduler::Plugins("scheduler-plugins-scheduler".to_owned())),
             "kai-scheduler" => Ok(Scheduler::Kai),
-            _ => Err("the schedulers are volcano, yunikorn, scheduler-plugins and kai-scheduler".to_owned()),
+            _ => Err("the schedulers are volcano, yunikorn, scheduler-plugins and kai-scheduler"
+                .to_owned()),
         }
     }
 }
@@ -105,13 +106,17 @@ impl Scheduler {
         let mut metadata = TemplateMeta { name: gang.name.clone(), ..TemplateMeta::default() };
         metadata.annotations.clone_from(&owner.meta.annotations);
         metadata.annotations.retain(|key, _| !key.starts_with(OWN_PREFIX));
-        let mut spec = json!({"minMember": gang.min_member(), "minResources": gang.min_resources()});
+        let mut spec =
+            json!({"minMember": gang.min_member(), "minResources": gang.min_resources()});
         if *self == Scheduler::Volcano {
             volcano::complete(&mut spec, gang, live);
         } else if let Some(seconds) = gang.timeout_seconds {
             spec["scheduleTimeoutSeconds"] = json!(seconds);
         }
-        plan.keep_in_step(Child::new(owner, kind, ROLE, metadata, spec), live.map(|live| &live.meta));
+        plan.keep_in_step(
+            Child::new(owner, kind, ROLE, metadata, spec),
+            live.map(|live| &live.meta),
+        );
         live.is_some_and(|live| !live.meta.is_terminating())
     }
 
@@ -139,13 +144,25 @@ impl Scheduler {
 
 impl<'a> Gang<'a> {
     pub fn new(name: String, parent: &'a Meta, tasks: Vec<Task>) -> Gang<'a> {
-        let (min_member, min_resources, queue, priority_class, timeout_seconds) = Default::default();
-        Gang { name, parent, tasks, is_gang: true, min_member, min_resources, queue, priority_class, timeout_seconds }
+        let (min_member, min_resources, queue, priority_class, timeout_seconds) =
+            Default::default();
+        Gang {
+            name,
+            parent,
+            tasks,
+            is_gang: true,
+            min_member,
+            min_resources,
+            queue,
+            priority_class,
+            timeout_seconds,
+        }
     }
 
     fn min_member(&self) -> i64 {
         let first = self.tasks.iter().filter(|task| !task.comes_later);
-        self.min_member.unwrap_or_else(|| first.map(|task| task.members).fold(0, i64::saturating_add))
+        self.min_member
+            .unwrap_or_else(|| first.map(|task| task.members).fold(0, i64::saturating_add))
     }
 
     /// Of the first `min_member` pods, and of those that come later.
@@ -172,7 +189,8 @@ impl Task {
     /// Of one pod.
     fn demand(&self) -> Amounts {
         let resources = self.pod.containers.iter().map(|container| &container.resources);
-        let names = resources.flat_map(|resources| resources.requests.keys().chain(resources.limits.keys()));
+        let names = resources
+            .flat_map(|resources| resources.requests.keys().chain(resources.limits.keys()));
         names.map(|name| (name.clone(), self.pod.demand(|other| other == name))).collect()
     }
 }

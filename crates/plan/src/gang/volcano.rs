@@ -20,8 +20,8 @@ pub fn complete(spec: &mut Value, gang: &Gang, live: Option<&Stored>) {
     }
     if let Some(mode) = label("volcano.sh/network-topology-mode") {
         spec["networkTopology"] = json!({"mode": mode});
-        if let Some(tier) =
-            label("volcano.sh/network-topology-highest-tier-allowed").and_then(|it| it.parse::<u32>().ok())
+        if let Some(tier) = label("volcano.sh/network-topology-highest-tier-allowed")
+            .and_then(|it| it.parse::<u32>().ok())
         {
             spec["networkTopology"]["highestTierAllowed"] = json!(tier);
         }
@@ -29,10 +29,13 @@ pub fn complete(spec: &mut Value, gang: &Gang, live: Option<&Stored>) {
 }
 
 pub fn mark(pod: &mut TemplateMeta, gang: &Gang, task: &str) {
-    let inherited = [QUEUE, PRIORITY_CLASS].into_iter().filter_map(|key| gang.parent.labels.get_key_value(key));
+    let inherited =
+        [QUEUE, PRIORITY_CLASS].into_iter().filter_map(|key| gang.parent.labels.get_key_value(key));
     pod.labels.extend(inherited.map(|(key, value)| (key.clone(), value.clone())));
     if gang.is_gang {
-        pod.annotations
-            .extend(string_map([("scheduling.k8s.io/group-name", &gang.name), ("volcano.sh/task-spec", task)]));
+        pod.annotations.extend(string_map([
+            ("scheduling.k8s.io/group-name", &gang.name),
+            ("volcano.sh/task-spec", task),
+        ]));
     }
 }

@@ -12,7 +12,9 @@ pub fn mark(pod: &mut TemplateMeta, gang: &Gang, task: &str) {
         ("applicationId", label("yunikorn.apache.org/app-id")),
         ("queue", gang.queue.or(label("yunikorn.apache.org/queue"))),
     ];
-    pod.labels.extend(labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned()))));
+    pod.labels.extend(
+        labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned()))),
+    );
     if gang.is_gang {
         pod.annotations.extend(gang.task_groups());
         pod.annotations.extend(string_map([("yunikorn.apache.org/task-group-name", task)]));
@@ -24,8 +26,11 @@ impl Gang<'_> {
     pub fn task_groups(&self) -> StringMap {
         let describe = |task: &Task| {
             let mut group = pick(&task.pod.rest, &["nodeSelector", "affinity", "tolerations"]);
-            let size =
-                [("name", json!(task.name)), ("minMember", json!(task.members)), ("minResource", json!(task.demand()))];
+            let size = [
+                ("name", json!(task.name)),
+                ("minMember", json!(task.members)),
+                ("minResource", json!(task.demand())),
+            ];
             group.extend(size.map(|(field, value)| (field.to_owned(), value)));
             group
         };

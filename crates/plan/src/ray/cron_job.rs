@@ -21,8 +21,11 @@ pub fn plan(
     cx: &Context,
 ) -> Plan<RayCronJobStatus> {
     let mut plan = hold(stored, cx);
-    let Some(schedule) = cron_job.spec.schedule().ok().filter(|_| !cron_job.spec.suspend) else { return plan };
-    let mut since = stored.last_schedule_time.unwrap_or(cron_job.meta.creation_timestamp).timestamp();
+    let Some(schedule) = cron_job.spec.schedule().ok().filter(|_| !cron_job.spec.suspend) else {
+        return plan;
+    };
+    let mut since =
+        stored.last_schedule_time.unwrap_or(cron_job.meta.creation_timestamp).timestamp();
     if let Some(due) = schedule.latest(since, cx.time().timestamp()) {
         let job = job(cron_job, due);
         if jobs.iter().any(|existing| existing.meta.name == job.name) {

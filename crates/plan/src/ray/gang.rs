@@ -9,18 +9,33 @@ use model::ray::{keys, names};
 use crate::gang::{Gang, OPT_IN, Scheduler, Task};
 
 /// The gang of a cluster, or of the RayJob that is named here.
-pub fn of<'a>(scheduler: &Scheduler, parent: &'a Meta, name: &str, spec: &RayClusterSpec) -> Gang<'a> {
+pub fn of<'a>(
+    scheduler: &Scheduler,
+    parent: &'a Meta,
+    name: &str,
+    spec: &RayClusterSpec,
+) -> Gang<'a> {
     // What the autoscaler adds is placed as room comes free.
     let counts_the_least = spec.enable_in_tree_autoscaling || *scheduler == Scheduler::YuniKorn;
     let members = |group: &WorkerGroupSpec| match counts_the_least {
         true => i64::from(group.min_replicas) * i64::from(group.hosts()),
         false => group.wanted_pods(),
     };
-    let workers = spec.active_groups().map(|group| Task::new(&group.group_name, &group.template.spec, members(group)));
-    let tasks = [Task::new(keys::HEAD_GROUP, &spec.head().template.spec, 1)].into_iter().chain(workers).collect();
+    let workers = spec
+        .active_groups()
+        .map(|group| Task::new(&group.group_name, &group.template.spec, members(group)));
+    let tasks = [Task::new(keys::HEAD_GROUP, &spec.head().template.spec, 1)]
+        .into_iter()
+        .chain(workers)
+        .collect();
     match scheduler {
-        Scheduler::Volcano => Gang::new(names::around("ray-", &label_value(name), "-pg"), parent, tasks),
-        _ => Gang { is_gang: parent.label(OPT_IN).is_some(), ..Gang::new(label_value(name), parent, tasks) },
+        Scheduler::Volcano => {
+            Gang::new(names::around("ray-", &label_value(name), "-pg"), parent, tasks)
+        }
+        _ => Gang {
+            is_gang: parent.label(OPT_IN).is_some(),
+            ..Gang::new(label_value(name), parent, tasks)
+        },
     }
 }
 

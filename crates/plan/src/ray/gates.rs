@@ -1,4 +1,5 @@
-//! KubeRay's feature gates. Features that a manifest has to ask for are on unless they are switched off.
+//! KubeRay's feature gates. Features that a manifest has to ask for are on unless they are switched
+//! off.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -37,10 +38,16 @@ impl FromStr for Gates {
         let mut gates = Gates::default();
         for setting in list.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
             let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
-            let gate = Gate::VARIANTS.iter().copied().find(|gate| format!("{gate:?}") == name.trim());
-            let gate = gate.ok_or_else(|| format!("there is no gate {name:?}; the gates are {:?}", Gate::VARIANTS))?;
-            let is_on =
-                value.trim().to_lowercase().parse().map_err(|_| format!("write {name}=true or {name}=false"))?;
+            let gate =
+                Gate::VARIANTS.iter().copied().find(|gate| format!("{gate:?}") == name.trim());
+            let gate = gate.ok_or_else(|| {
+                format!("there is no gate {name:?}; the gates are {:?}", Gate::VARIANTS)
+            })?;
+            let is_on = value
+                .trim()
+                .to_lowercase()
+                .parse()
+                .map_err(|_| format!("write {name}=true or {name}=false"))?;
             gates.0.insert(gate, is_on);
         }
         if gates.is_on(KubernetesWAS) {
@@ -54,12 +61,17 @@ impl FromStr for Gates {
 
 impl Gates {
     pub fn is_on(&self, gate: Gate) -> bool {
-        self.0.get(&gate).copied().unwrap_or(!matches!(gate, KubernetesWAS | SidecarSubmitterRestart))
+        self.0
+            .get(&gate)
+            .copied()
+            .unwrap_or(!matches!(gate, KubernetesWAS | SidecarSubmitterRestart))
     }
 
     /// Those that are switched off, and whose behaviour Heliostat has regardless.
     pub fn without_effect(&self) -> impl Iterator<Item = Gate> {
-        [RayClusterStatusConditions, RayMultiHostIndexing].into_iter().filter(|&gate| !self.is_on(gate))
+        [RayClusterStatusConditions, RayMultiHostIndexing]
+            .into_iter()
+            .filter(|&gate| !self.is_on(gate))
     }
 
     pub fn check_cluster(&self, spec: &RayClusterSpec) -> Vec<Violation> {
@@ -69,21 +81,36 @@ impl Gates {
                 "spec.gcsFaultToleranceOptions.backend",
                 spec.embedded_storage().is_some(),
             ),
-            (RayClusterHistoryServer, "spec.historyServerOptions", spec.history_server_options.is_some()),
+            (
+                RayClusterHistoryServer,
+                "spec.historyServerOptions",
+                spec.history_server_options.is_some(),
+            ),
             (RayClusterMTLS, "spec.tlsOptions", spec.uses_tls()),
             (RayClusterNetworkPolicy, "spec.networkPolicy", spec.network_policy.is_some()),
         ])
     }
 
     pub fn check_job(&self, spec: &RayJobSpec) -> Vec<Violation> {
-        self.check([(RayJobDeletionPolicy, "spec.deletionStrategy", spec.deletion_strategy.is_some())])
+        self.check([(
+            RayJobDeletionPolicy,
+            "spec.deletionStrategy",
+            spec.deletion_strategy.is_some(),
+        )])
     }
 
-    fn check(&self, fields: impl IntoIterator<Item = (Gate, &'static str, bool)>) -> Vec<Violation> {
+    fn check(
+        &self,
+        fields: impl IntoIterator<Item = (Gate, &'static str, bool)>,
+    ) -> Vec<Violation> {
         let refused = fields.into_iter().filter(|&(gate, _, is_used)| is_used && !self.is_on(gate));
         let violation = |(gate, path, _)| {
             let fix = format!("Remove it, or run the operator with --feature-gates={gate:?}=true.");
-            Violation::new(path, format!("needs the feature gate {gate:?}, which is switched off"), fix)
+            Violation::new(
+                path,
+                format!("needs the feature gate {gate:?}, which is switched off"),
+                fix,
+            )
         };
         refused.map(violation).collect()
     }

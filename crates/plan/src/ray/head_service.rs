@@ -12,8 +12,14 @@ use crate::Settings;
 
 const SERVE_PORT: i32 = 8000;
 
-/// Without a name or labels of ours. `needs_dashboard` exposes that port even if the head does not declare it.
-pub fn for_head(cluster: &str, spec: &RayClusterSpec, needs_dashboard: bool, settings: &Settings) -> ServiceTemplate {
+/// Without a name or labels of ours. `needs_dashboard` exposes that port even if the head does not
+/// declare it.
+pub fn for_head(
+    cluster: &str,
+    spec: &RayClusterSpec,
+    needs_dashboard: bool,
+    settings: &Settings,
+) -> ServiceTemplate {
     let group = &spec.head_group_spec;
     let head = spec.head();
     let mut service = group.head_service.clone().unwrap_or_default();
@@ -36,7 +42,8 @@ pub fn for_head(cluster: &str, spec: &RayClusterSpec, needs_dashboard: bool, set
     if needs_dashboard {
         wanted.push(port("dashboard", head.dashboard_port()));
     }
-    service.spec.ports = without_clashes(std::mem::take(&mut service.spec.ports).into_iter().chain(wanted));
+    service.spec.ports =
+        without_clashes(std::mem::take(&mut service.spec.ports).into_iter().chain(wanted));
     service
 }
 
@@ -48,7 +55,8 @@ pub fn make_headless(spec: &mut ServiceSpec) {
 /// Takes its values from the pod's labels, which the user may have overridden.
 fn selector(cluster: &str, head: &Node) -> StringMap {
     let mut labels = pod::labels(cluster, head);
-    let selected = [keys::CLUSTER, keys::NODE_TYPE, keys::IDENTIFIER, keys::APP_NAME, keys::CREATED_BY];
+    let selected =
+        [keys::CLUSTER, keys::NODE_TYPE, keys::IDENTIFIER, keys::APP_NAME, keys::CREATED_BY];
     labels.retain(|key, _| selected.contains(&key.as_str()));
     labels
 }
@@ -58,11 +66,13 @@ pub fn head_labels(owner: &str) -> StringMap {
     string_map([(keys::NODE_TYPE, NodeType::Head.as_str()), (keys::IDENTIFIER, &identifier)])
 }
 
-/// The ports that the head declares, sorted by name, and then metrics. Ray's usual ones if it declares none.
+/// The ports that the head declares, sorted by name, and then metrics. Ray's usual ones if it
+/// declares none.
 pub fn head_ports(head: &Node) -> Vec<ServicePort> {
     let declared = head.container().ports.iter().map(|declared| {
         let number = declared.container_port;
-        let name = if declared.name.is_empty() { format!("{number}-port") } else { declared.name.clone() };
+        let name =
+            if declared.name.is_empty() { format!("{number}-port") } else { declared.name.clone() };
         let is_tcp = declared.protocol.is_tcp();
         let port = ServicePort { protocol: declared.protocol.clone(), ..port(&name, number) };
         ServicePort { app_protocol: port.app_protocol.clone().filter(|_| is_tcp), ..port }
@@ -84,10 +94,17 @@ pub fn head_ports(head: &Node) -> Vec<ServicePort> {
 
 fn port(name: &str, number: i32) -> ServicePort {
     let app_protocol = Some("tcp".to_owned());
-    ServicePort { name: name.to_owned(), port: number, protocol: Protocol::Tcp, app_protocol, ..ServicePort::default() }
+    ServicePort {
+        name: name.to_owned(),
+        port: number,
+        protocol: Protocol::Tcp,
+        app_protocol,
+        ..ServicePort::default()
+    }
 }
 
-/// The API server refuses a Service with an unnamed port among several, or with a name or number twice.
+/// The API server refuses a Service with an unnamed port among several, or with a name or number
+/// twice.
 /// The earlier port wins.
 fn without_clashes(ports: impl IntoIterator<Item = ServicePort>) -> Vec<ServicePort> {
     let mut kept: Vec<ServicePort> = Vec::new();

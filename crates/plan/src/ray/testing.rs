@@ -48,8 +48,7 @@ pub struct World {
 
 impl World {
     pub fn new(groups: &[Value]) -> World {
-        let spec =
-            json!({"rayVersion": "2.55.1", "headGroupSpec": {"template": template()}, "workerGroupSpecs": groups});
+        let spec = json!({"rayVersion": "2.55.1", "headGroupSpec": {"template": template()}, "workerGroupSpecs": groups});
         World {
             cluster: json!({"metadata": {"name": "demo", "namespace": "ns", "uid": "uid", "generation": 1}, "spec": spec}),
             status: RayClusterStatus::default(),
@@ -77,7 +76,13 @@ impl World {
             ..Observed::default()
         };
         let pod_names = &PodNames::new(self.now.as_second().unsigned_abs());
-        let cx = Context { now: self.now, settings: &self.settings, pod_names, refusals: &[], diagnosis: None };
+        let cx = Context {
+            now: self.now,
+            settings: &self.settings,
+            pod_names,
+            refusals: &[],
+            diagnosis: None,
+        };
         cluster::plan(&stored.validate::<RayClusterSpec>().unwrap(), &self.status, &seen, &cx)
     }
 
@@ -91,19 +96,27 @@ impl World {
         of_kind.map(|child| Arc::new(T::deserialize(child).unwrap())).collect()
     }
 
-    /// One pass, which is cut short after `budget` writes to children. Returns whether there was anything to do.
+    /// One pass, which is cut short after `budget` writes to children. Returns whether there was
+    /// anything to do.
     pub fn reconcile(&mut self, budget: usize) -> bool {
         let plan = self.plan();
         self.seen_pods.extend(self.pods().map(name_of).collect::<Vec<_>>());
-        let is_idle = plan.actions.is_empty() && plan.metadata.is_empty() && plan.status == self.status;
+        let is_idle =
+            plan.actions.is_empty() && plan.metadata.is_empty() && plan.status == self.status;
         merge(&mut self.cluster["metadata"], &plan.metadata.into());
         self.status = plan.status;
         let mut budget = 0..budget;
         for action in plan.actions {
             match action {
-                Action::Create(child) => budget.next().into_iter().for_each(|_| self.create(child.manifest.clone())),
+                Action::Create(child) => {
+                    budget.next().into_iter().for_each(|_| self.create(child.manifest.clone()))
+                }
                 Action::CreatePods(batch) => {
-                    batch.pods.iter().zip(&mut budget).for_each(|(pod, _)| self.create(batch.child(pod).manifest));
+                    batch
+                        .pods
+                        .iter()
+                        .zip(&mut budget)
+                        .for_each(|(pod, _)| self.create(batch.child(pod).manifest));
                 }
                 Action::Patch { target, patch } => {
                     let child = self
@@ -141,13 +154,23 @@ impl World {
     fn create(&mut self, mut child: Value) {
         let name = name_of(&child);
         assert!(
-            !self.children.iter().any(|other| name_of(other) == name && other["kind"] == child["kind"]),
+            !self
+                .children
+                .iter()
+                .any(|other| name_of(other) == name && other["kind"] == child["kind"]),
             "{name} exists"
         );
-        assert!(child["kind"] != "Pod" || !self.seen_pods.contains(&name), "{name} was used before");
+        assert!(
+            child["kind"] != "Pod" || !self.seen_pods.contains(&name),
+            "{name} was used before"
+        );
         let uid = format!(
             "uid-of-{}",
-            if child["kind"] == "Pod" { name } else { format!("{}-{name}", child["kind"].as_str().unwrap()) }
+            if child["kind"] == "Pod" {
+                name
+            } else {
+                format!("{}-{name}", child["kind"].as_str().unwrap())
+            }
         );
         merge(&mut child["metadata"], &json!({"uid": uid, "creationTimestamp": self.now}));
         self.children.push(child);
@@ -162,12 +185,15 @@ impl World {
     }
 
     pub fn set_phase(&mut self, pod: &str, phase: &str) {
-        let ready = json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
-        self.child(pod)["status"] = json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [ready]});
+        let ready =
+            json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
+        self.child(pod)["status"] =
+            json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [ready]});
     }
 
     pub fn run_pods(&mut self) {
-        let pending: Vec<_> = self.pods().filter(|pod| pod["status"].is_null()).map(name_of).collect();
+        let pending: Vec<_> =
+            self.pods().filter(|pod| pod["status"].is_null()).map(name_of).collect();
         pending.iter().for_each(|pod| self.set_phase(pod, "Running"));
     }
 

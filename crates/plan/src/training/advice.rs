@@ -21,8 +21,10 @@ pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> Strin
              ended stops its pods and keeps their logs."
         );
     };
-    // A container that will not run again has its last failure as its state, and no longer as its previous one.
-    let status = pod.init_containers.iter().chain(&pod.containers).find(|status| status.name == container);
+    // A container that will not run again has its last failure as its state, and no longer as its
+    // previous one.
+    let status =
+        pod.init_containers.iter().chain(&pod.containers).find(|status| status.name == container);
     let end = status.and_then(|status| status.state.terminated.as_ref());
     let is_last_run = end.is_some_and(|end| end.finished_at <= ended);
     fix.strip_suffix(" --previous").filter(|_| is_last_run).unwrap_or(fix).to_owned()
@@ -35,6 +37,9 @@ mod tests {
     #[test]
     fn nothing_is_run_in_the_pod_of_a_job_that_has_failed() {
         let fix = "Check the resolver:\nkubectl -n a exec j-worker-0 -- cat /etc/resolv.conf";
-        assert_eq!(without_dead_ends(fix, &[], None), "Correct the cause, delete the job, and apply it again.");
+        assert_eq!(
+            without_dead_ends(fix, &[], None),
+            "Correct the cause, delete the job, and apply it again."
+        );
     }
 }

@@ -23,7 +23,12 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn clean_up(&mut self) {
         self.settle_counts();
         // Upstream leaves it out after some failures.
-        let ended = self.plan.status.end().and_then(|end| end.last_transition_time).unwrap_or(self.cx.time());
+        let ended = self
+            .plan
+            .status
+            .end()
+            .and_then(|end| end.last_transition_time)
+            .unwrap_or(self.cx.time());
         let ended = *self.plan.status.completion_time.get_or_insert(ended);
         // `kubectl replace` drops the record, and the pods still say what they were made from.
         let ran = self.edit.started.as_ref().unwrap_or(&self.edit.wanted);
@@ -40,7 +45,12 @@ impl<'a, F: Framework> Planner<'a, F> {
 
         let ttl = self.policy.ttl_seconds_after_finished.filter(|_| !self.policy.suspend);
         if ttl.is_some_and(|ttl| self.plan.is_due(ended.plus_seconds(ttl), self.cx.now)) {
-            self.plan.delete(F::FACTS.kind, "Job", [&self.job.meta], "its ttlSecondsAfterFinished has passed");
+            self.plan.delete(
+                F::FACTS.kind,
+                "Job",
+                [&self.job.meta],
+                "its ttlSecondsAfterFinished has passed",
+            );
         }
     }
 
@@ -67,25 +77,37 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_untouched = |pod: &Pod| !pod.meta.is_terminating() && !is_stopped(pod);
         if self.seen.pods.iter().any(|pod| pod.meta.name == running.pod && is_untouched(pod)) {
             let mut laggards = self.laggards(met_at);
-            laggards
-                .retain(|laggard| self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod)));
+            laggards.retain(|laggard| {
+                self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod))
+            });
             self.history.unfinished = self.worst(&laggards);
         }
     }
 
     /// Past its `activeDeadlineSeconds` the kubelet kills a pod's containers, and keeps their logs.
     fn stop_idle_pods(&mut self) {
-        let live = self.seen.pods.iter().map(|pod| &**pod).filter(|pod| is_live(pod) && !pod.meta.is_terminating());
+        let live = self
+            .seen
+            .pods
+            .iter()
+            .map(|pod| &**pod)
+            .filter(|pod| is_live(pod) && !pod.meta.is_terminating());
         let mut idle: Vec<_> = live.filter(|pod| !is_stopped(pod)).collect();
         if !idle.is_empty() && !self.plan.status.is(Stage::Failed) && !self.is_out_of_time() {
             let working = self.working_pods();
             idle.retain(|pod| !working.contains(&*pod.meta.name));
         }
         let is_refused = self.cx.refusals.iter().any(|refusal| {
-            (refusal.verb, refusal.kind) == (Verb::Update, Kind::POD) && matches!(refusal.code, 400 | 403 | 422)
+            (refusal.verb, refusal.kind) == (Verb::Update, Kind::POD)
+                && matches!(refusal.code, 400 | 403 | 422)
         });
-        let (to_delete, to_stop): (Vec<_>, Vec<_>) = idle.iter().partition(|pod| pod.unplaced.is_some() || is_refused);
-        let why = if is_refused { "the job has ended, and it may not be stopped" } else { "the job has ended" };
+        let (to_delete, to_stop): (Vec<_>, Vec<_>) =
+            idle.iter().partition(|pod| pod.unplaced.is_some() || is_refused);
+        let why = if is_refused {
+            "the job has ended, and it may not be stopped"
+        } else {
+            "the job has ended"
+        };
         self.plan.delete(Kind::POD, "Pod", to_delete.iter().map(|pod: &&&Pod| &pod.meta), why);
         for pod in to_stop.into_iter().take(MOST_STOPS) {
             let patch = vec![
@@ -96,16 +118,23 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// The pods of a job that has succeeded which may still be saving its results, and the servers that they use.
+    /// The pods of a job that has succeeded which may still be saving its results, and the servers
+    /// that they use.
     fn working_pods(&self) -> HashSet<&'a str> {
-        let met_at = self.history.goal_met_at.or(self.plan.status.completion_time).unwrap_or_default();
+        let met_at =
+            self.history.goal_met_at.or(self.plan.status.completion_time).unwrap_or_default();
         let laggards = self.laggards(met_at);
-        let running = laggards.iter().filter(|laggard| laggard.fate == Fate::StillRunning).map(|laggard| laggard.rank);
+        let running = laggards
+            .iter()
+            .filter(|laggard| laggard.fate == Fate::StillRunning)
+            .map(|laggard| laggard.rank);
         let are_servers_used = running.clone().any(|rank| self.duty(rank.role) == Duty::Peer);
-        let others = self.replica_index.members.values().filter(|member| match self.duty(member.rank.role) {
-            Duty::Server => are_servers_used,
-            // Another of its containers runs on.
-            _ => member.has_finished(),
+        let others = self.replica_index.members.values().filter(|member| {
+            match self.duty(member.rank.role) {
+                Duty::Server => are_servers_used,
+                // Another of its containers runs on.
+                _ => member.has_finished(),
+            }
         });
         running
             .filter_map(|rank| self.replica_index.at(rank))
@@ -120,11 +149,15 @@ impl<'a, F: Framework> Planner<'a, F> {
             if self.spec.launch().is_some() && role == WORKER {
                 counts.active = 0;
             } else if has_failed {
-                let running =
-                    self.replica_index.members.values().filter(|it| it.rank.role.name == role && it.is_active());
+                let running = self
+                    .replica_index
+                    .members
+                    .values()
+                    .filter(|it| it.rank.role.name == role && it.is_active());
                 counts.active = counts.active.min(running.count() as i32);
             } else {
-                counts.succeeded = counts.succeeded.saturating_add(std::mem::take(&mut counts.active));
+                counts.succeeded =
+                    counts.succeeded.saturating_add(std::mem::take(&mut counts.active));
             }
         }
     }

@@ -29,9 +29,11 @@ impl Record<'_> {
             Stage::Succeeded | Stage::Failed => self.end(),
             Stage::Created => {}
         }
-        // Flyte takes the true condition with the latest second, and of two the earlier in the list.
+        // Flyte takes the true condition with the latest second, and of two the earlier in the
+        // list.
         let holding = self.plan.status.conditions.iter().filter(|it| it.status == Truth::True);
-        let after_others = holding.filter_map(|it| Some(it.last_transition_time?.plus_seconds(1).into()));
+        let after_others =
+            holding.filter_map(|it| Some(it.last_transition_time?.plus_seconds(1).into()));
         let since = after_others.fold(self.cx.time(), Time::max);
         self.put(stage, Truth::True, stage.name(), predicate, since);
     }
@@ -44,11 +46,15 @@ impl Record<'_> {
         self.plan.status.conditions.retain(|condition| condition.r#type != stage.name());
     }
 
-    /// Stores the diagnosis, and repeats it in the message that clients show. A failed job keeps the one it failed of,
-    /// until the user tries to correct it.
+    /// Stores the diagnosis, and repeats it in the message that clients show. A failed job keeps
+    /// the one it failed of, until the user tries to correct it.
     pub fn diagnose(&mut self) {
         let status = &mut self.plan.status;
-        let is_edited = self.cx.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.code == Code::EDIT_NOT_APPLIED);
+        let is_edited = self
+            .cx
+            .diagnosis
+            .as_ref()
+            .is_some_and(|diagnosis| diagnosis.code == Code::EDIT_NOT_APPLIED);
         if status.cause_of_failure().is_none() || is_edited {
             status.diagnosis.clone_from(&self.cx.diagnosis);
         }
@@ -59,7 +65,8 @@ impl Record<'_> {
         for condition in status.conditions.iter_mut().rev() {
             let addition = headline.take_if(|_| condition.status == Truth::True);
             let own = own_words(&condition.message);
-            let message = addition.map_or(own.to_owned(), |headline| format!("{own}{BEFORE_DIAGNOSIS}{headline}"));
+            let message = addition
+                .map_or(own.to_owned(), |headline| format!("{own}{BEFORE_DIAGNOSIS}{headline}"));
             if condition.message != message {
                 condition.message = message;
                 condition.last_update_time = condition.last_update_time.max(Some(self.cx.time()));

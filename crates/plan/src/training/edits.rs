@@ -50,7 +50,9 @@ impl Edit {
             }
         }
         let has_adopted_pods = changes.keys().any(|(json, _)| json.is_none());
-        let resized = started.iter().flat_map(|started| wanted.sized_like(started).changes(&wanted, &F::FACTS));
+        let resized = started
+            .iter()
+            .flat_map(|started| wanted.sized_like(started).changes(&wanted, &F::FACTS));
         let fields = changes.into_values().flatten().chain(resized).collect();
         Edit { wanted, started, fields, stale, has_adopted_pods }
     }
@@ -80,7 +82,12 @@ impl Edit {
 }
 
 /// Whether enough ranks run for the job to have work that a restart would lose.
-pub fn is_at_work<F: Framework>(spec: &F, edit: &Edit, layout: &Layout, replica_index: &ReplicaIndex) -> bool {
+pub fn is_at_work<F: Framework>(
+    spec: &F,
+    edit: &Edit,
+    layout: &Layout,
+    replica_index: &ReplicaIndex,
+) -> bool {
     let has_quorum = |role: &Role| {
         // The edit may be the one that raises the quorum.
         let at_start = edit.started.as_ref().and_then(|started| started.quorum(role.name));
@@ -97,7 +104,8 @@ impl<F: Framework> Planner<'_, F> {
             self.history.revision = Some(self.edit.wanted.clone());
         }
         // The back-off and the cause of the restarts were those of another spec.
-        let is_corrected = self.history.revision.as_ref().is_some_and(|failing| *failing != self.edit.wanted);
+        let is_corrected =
+            self.history.revision.as_ref().is_some_and(|failing| *failing != self.edit.wanted);
         if is_corrected && self.edit.started.is_none() {
             (self.history.revision, self.history.recent_restarts) = (None, None);
         }
@@ -105,9 +113,13 @@ impl<F: Framework> Planner<'_, F> {
 
     /// An edit that a failed job never got is not told of, since that would hide why it failed.
     pub(super) fn record_final_revision(&mut self) {
-        let ran =
-            self.edit.started.as_ref().filter(|_| !self.edit.fields.is_empty() && !self.plan.status.is(Stage::Failed));
-        self.history.revision = Some(ran.unwrap_or(&self.edit.wanted).clone().with_limits(self.policy));
+        let ran = self
+            .edit
+            .started
+            .as_ref()
+            .filter(|_| !self.edit.fields.is_empty() && !self.plan.status.is(Stage::Failed));
+        self.history.revision =
+            Some(ran.unwrap_or(&self.edit.wanted).clone().with_limits(self.policy));
     }
 
     /// Returns whether pods are being replaced for that.
@@ -117,18 +129,32 @@ impl<F: Framework> Planner<'_, F> {
         }
         if !is_at_work(self.spec, self.edit, self.layout, self.replica_index) {
             let fields: Vec<_> = self.edit.fields.iter().collect();
-            let note = format!("The edit of {} takes effect, since no work can be lost", text::some_of(&fields));
+            let note = format!(
+                "The edit of {} takes effect, since no work can be lost",
+                text::some_of(&fields)
+            );
             self.plan.emit("AppliedEdit", note);
             (self.history.revision, self.history.recent_restarts) = (None, None);
             self.restart_all("the job was edited");
             return true;
         }
-        let idle = self.replica_index.members.values().filter(|member| !member.is_at_work()).map(|member| member.pod);
-        let idle: Vec<_> = idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
+        let idle = self
+            .replica_index
+            .members
+            .values()
+            .filter(|member| !member.is_at_work())
+            .map(|member| member.pod);
+        let idle: Vec<_> =
+            idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
         if !idle.is_empty() {
             // These pods are not to be missed.
             self.history.complete.clear();
-            self.plan.delete(Kind::POD, "Pod", idle.iter().map(|pod| &pod.meta), "it was edited, and is not at work");
+            self.plan.delete(
+                Kind::POD,
+                "Pod",
+                idle.iter().map(|pod| &pod.meta),
+                "it was edited, and is not at work",
+            );
         }
         !idle.is_empty()
     }

@@ -37,7 +37,8 @@ impl<'a> PodFailure<'a> {
 
     /// Whether the program gave up by itself.
     fn is_exit(&self) -> bool {
-        !self.is_deletion() && self.member.and_then(|it| it.end()).is_some_and(|end| end.exit_code < FIRST_SIGNAL)
+        !self.is_deletion()
+            && self.member.and_then(|it| it.end()).is_some_and(|end| end.exit_code < FIRST_SIGNAL)
     }
 
     fn digest(&self) -> Option<String> {
@@ -49,7 +50,8 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Those that the job cannot ignore, with the likeliest cause of the others first.
     pub(super) fn failures(&self) -> Vec<PodFailure<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
-        let mut failures: Vec<_> = ranks.map(|rank| PodFailure { rank, member: self.replica_index.at(rank) }).collect();
+        let mut failures: Vec<_> =
+            ranks.map(|rank| PodFailure { rank, member: self.replica_index.at(rank) }).collect();
         failures.retain(|failure| self.is_real(failure) && !self.is_bearable(failure));
         failures.sort_by_key(|failure| (!failure.is_deletion(), failure.time(), failure.is_exit()));
         failures
@@ -63,19 +65,23 @@ impl<'a, F: Framework> Planner<'a, F> {
                 .get(&failure.rank.role.label)
                 .is_some_and(|count| failure.rank.index < *count);
         }
-        // An elastic MPI job carries on while a worker is replaced, and any other fails by its launcher.
+        // An elastic MPI job carries on while a worker is replaced, and any other fails by its
+        // launcher.
         let is_left_to_launcher = failure.is_deletion() && self.spec.launch().is_some();
         // The operator deletes such a pod for an edit to take effect.
-        let is_edited = failure.is_deletion() && failure.pod().is_some_and(|pod| self.edit.is_stale(pod));
-        !is_left_to_launcher && !is_edited && failure.member.is_some_and(|member| member.has_failed())
+        let is_edited =
+            failure.is_deletion() && failure.pod().is_some_and(|pod| self.edit.is_stale(pod));
+        !is_left_to_launcher
+            && !is_edited
+            && failure.member.is_some_and(|member| member.has_failed())
     }
 
     /// Not once nothing is left that could succeed.
     fn is_bearable(&self, failure: &PodFailure) -> bool {
         let may_yet_succeed = |rank| {
-            self.replica_index
-                .at(rank)
-                .is_none_or(|it| it.pod.meta.is_terminating() || !(it.has_failed() || it.has_succeeded()))
+            self.replica_index.at(rank).is_none_or(|it| {
+                it.pod.meta.is_terminating() || !(it.has_failed() || it.has_succeeded())
+            })
         };
         self.spec.can_lose(failure.rank.role)
             && failure.rank.role.restart_policy == RestartPolicy::Never
@@ -96,8 +102,9 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     pub(super) fn handle(&mut self, failures: &[PodFailure<'a>]) {
-        let is_new =
-            |failure: &&PodFailure| failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest));
+        let is_new = |failure: &&PodFailure| {
+            failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest))
+        };
         let new = failures.iter().filter(is_new).count();
         if new > 0 && self.waits_for_inquiry(failures) {
             return;
@@ -107,9 +114,15 @@ impl<'a, F: Framework> Planner<'a, F> {
             return self.record().enter(Stage::Failed, &format!("has failed. {cause}"));
         }
         let restarts = if self.scope == RestartScope::Job { 1 } else { new as u32 };
-        let total = i64::from(self.history.restarts) + i64::from(restarts) + self.kubelet_restarts();
-        if let Some(limit) = self.policy.backoff_limit.filter(|&limit| restarts > 0 && total > limit.into()) {
-            return self.record().enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
+        let total =
+            i64::from(self.history.restarts) + i64::from(restarts) + self.kubelet_restarts();
+        if let Some(limit) =
+            self.policy.backoff_limit.filter(|&limit| restarts > 0 && total > limit.into())
+        {
+            return self.record().enter(
+                Stage::Failed,
+                &format!("has reached its backoffLimit of {limit}. {cause}"),
+            );
         }
         if restarts > 0 {
             self.count_restarts(restarts, &cause);
@@ -151,17 +164,25 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     pub(super) fn fail_if_crash_looping(&mut self) -> bool {
         let by_kubelet = self.kubelet_restarts();
-        let is_reached = |&limit: &i32| by_kubelet > 0 && by_kubelet + i64::from(self.history.restarts) >= limit.into();
+        let is_reached = |&limit: &i32| {
+            by_kubelet > 0 && by_kubelet + i64::from(self.history.restarts) >= limit.into()
+        };
         let Some(limit) = self.policy.backoff_limit.filter(is_reached) else { return false };
-        let Some(worst) = self.replica_index.members.values().max_by_key(|member| member.restarts()) else {
+        let Some(worst) =
+            self.replica_index.members.values().max_by_key(|member| member.restarts())
+        else {
             return false;
         };
-        if self.should_wait_for_evidence(worst.last_failure().and_then(|(_, end)| end.finished_at)) {
+        if self.should_wait_for_evidence(worst.last_failure().and_then(|(_, end)| end.finished_at))
+        {
             return false;
         }
         let plainly = || format!("Pod {}: {}.", worst.pod.meta.name, worst.cause_of_failure());
-        let cause = self.blame(self.replica_index.members.values().map(|member| member.pod)).unwrap_or_else(plainly);
-        self.record().enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
+        let cause = self
+            .blame(self.replica_index.members.values().map(|member| member.pod))
+            .unwrap_or_else(plainly);
+        self.record()
+            .enter(Stage::Failed, &format!("has reached its backoffLimit of {limit}. {cause}"));
         true
     }
 
@@ -184,7 +205,9 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
         self.seen.awaits_evidence
-            && failure.is_some_and(|time| !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now))
+            && failure.is_some_and(|time| {
+                !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now)
+            })
     }
 
     /// The rules have read the logs, so if they name a dead pod, that is the one that failed first.
@@ -194,17 +217,25 @@ impl<'a, F: Framework> Planner<'a, F> {
         let Some(member) = first.member.filter(|_| !first.is_deletion()) else {
             return format!("Pod {name} was deleted.");
         };
-        self.blame(failures.iter().filter_map(PodFailure::pod)).unwrap_or_else(|| match member.end() {
-            Some(end) if member.pod.message.is_empty() => {
-                format!("Pod {name} failed first, with exit code {} ({}).", end.exit_code, end.reason)
+        self.blame(failures.iter().filter_map(PodFailure::pod)).unwrap_or_else(|| {
+            match member.end() {
+                Some(end) if member.pod.message.is_empty() => {
+                    format!(
+                        "Pod {name} failed first, with exit code {} ({}).",
+                        end.exit_code, end.reason
+                    )
+                }
+                _ => format!("Pod {name} failed first: {}", member.pod.termination_cause()),
             }
-            _ => format!("Pod {name} failed first: {}", member.pod.termination_cause()),
         })
     }
 
-    /// The diagnosis, if it lays the fault at one of these pods. A launcher fails of faults anywhere in its job.
+    /// The diagnosis, if it lays the fault at one of these pods. A launcher fails of faults
+    /// anywhere in its job.
     pub(super) fn blame(&self, mut pods: impl Iterator<Item = &'a Pod>) -> Option<String> {
-        let headline = self.cx.diagnosis.as_ref().filter(|diagnosis| is_cause(diagnosis))?.headline()?;
-        (self.spec.launch().is_some() || pods.any(|pod| text::has_name(&headline, &pod.meta.name))).then_some(headline)
+        let headline =
+            self.cx.diagnosis.as_ref().filter(|diagnosis| is_cause(diagnosis))?.headline()?;
+        (self.spec.launch().is_some() || pods.any(|pod| text::has_name(&headline, &pod.meta.name)))
+            .then_some(headline)
     }
 }

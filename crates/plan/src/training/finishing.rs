@@ -1,4 +1,5 @@
-//! From the leader's success to the job's: the other ranks get time to end, and one that fails fails the job.
+//! From the leader's success to the job's: the other ranks get time to end, and one that fails
+//! fails the job.
 
 use jiff::SignedDuration;
 use model::annotations;
@@ -28,15 +29,20 @@ pub struct Laggard<'a> {
 impl<'a, F: Framework> Planner<'a, F> {
     /// Returns whether the leader has met its goal, so that nothing else is to be done.
     pub(super) fn finish(&mut self, failures: &[PodFailure<'a>]) -> bool {
-        let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(failures)) else { return false };
+        let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(failures)) else {
+            return false;
+        };
         self.history.goal_met_at = Some(met_at);
         let mut laggards = self.laggards(met_at);
         if self.intolerable(&laggards).is_empty() {
-            if !self.is_out_of_time() && laggards.iter().any(|laggard| self.waits_for(laggard, met_at)) {
+            if !self.is_out_of_time()
+                && laggards.iter().any(|laggard| self.waits_for(laggard, met_at))
+            {
                 return true;
             }
             for laggard in &mut laggards {
-                laggard.fate = self.recent_failure(laggard, met_at).map_or(laggard.fate.clone(), Fate::Failed);
+                laggard.fate =
+                    self.recent_failure(laggard, met_at).map_or(laggard.fate.clone(), Fate::Failed);
             }
         }
         let failed = self.intolerable(&laggards);
@@ -44,7 +50,12 @@ impl<'a, F: Framework> Planner<'a, F> {
             Some(worst) => self.fail_of(&failed, &worst),
             None => {
                 self.history.unfinished = self.worst(&laggards);
-                let remark = self.history.unfinished.as_ref().map(|it| format!(" Pod {it}.")).unwrap_or_default();
+                let remark = self
+                    .history
+                    .unfinished
+                    .as_ref()
+                    .map(|it| format!(" Pod {it}."))
+                    .unwrap_or_default();
                 self.record().enter(Stage::Succeeded, &format!("has succeeded.{remark}"));
             }
         }
@@ -54,15 +65,18 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// A failure that came first stands, even if it is seen at the same time.
     fn goal_met_at(&self, failures: &[PodFailure<'a>]) -> Option<Time> {
         let leader = self.layout.leader()?;
-        let done: Vec<_> = self.replica_index.of(leader).filter(|member| member.has_succeeded()).collect();
+        let done: Vec<_> =
+            self.replica_index.of(leader).filter(|member| member.has_succeeded()).collect();
         let is_met = match self.spec.goal(leader) {
             Goal::All => done.len() == leader.replicas as usize,
             Goal::Any => !done.is_empty(),
             Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
         };
         let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
-        let failed_at =
-            self.fatal(failures).filter(|failure| !self.spec.can_lose(failure.rank.role)).and_then(PodFailure::time);
+        let failed_at = self
+            .fatal(failures)
+            .filter(|failure| !self.spec.can_lose(failure.rank.role))
+            .and_then(PodFailure::time);
         let came_first = failed_at.zip(met_at).is_none_or(|(failed, met)| met < failed);
         (is_met && came_first).then(|| met_at.unwrap_or(self.cx.time()))
     }
@@ -101,17 +115,24 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     /// The kubelet starts a container with `Always` again, however it ends.
     pub(super) fn duty(&self, role: &Role) -> Duty {
-        let never_ends = self.restart_policy(role) == RestartPolicy::Always && !self.layout.leads(role);
+        let never_ends =
+            self.restart_policy(role) == RestartPolicy::Always && !self.layout.leads(role);
         if never_ends { Duty::Server } else { self.spec.duty(self.layout, role) }
     }
 
     /// The failed ranks that the framework cannot do without.
     fn intolerable<'l>(&self, laggards: &'l [Laggard<'a>]) -> Vec<&'l Laggard<'a>> {
         let of_role = |role: &Role| {
-            let is_failed = |it: &&Laggard| it.rank.role.name == role.name && matches!(it.fate, Fate::Failed(_));
+            let is_failed = |it: &&Laggard| {
+                it.rank.role.name == role.name && matches!(it.fate, Fate::Failed(_))
+            };
             let failed: Vec<_> = laggards.iter().filter(is_failed).collect();
             let spare = i64::from(role.replicas) - i64::from(self.spec.quorum(self.layout, role));
-            if self.duty(role) != Duty::Follower && failed.len() as i64 <= spare { Vec::new() } else { failed }
+            if self.duty(role) != Duty::Follower && failed.len() as i64 <= spare {
+                Vec::new()
+            } else {
+                failed
+            }
         };
         self.layout.roles.iter().flat_map(of_role).collect()
     }
@@ -123,8 +144,15 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     fn waits_for(&mut self, laggard: &Laggard<'a>, met_at: Time) -> bool {
         let Some(member) = self.replica_index.at(laggard.rank) else { return false };
-        let annotated = self.job.meta.annotation(keys::FINISH_TIMEOUT).and_then(|it| annotations::duration(it).ok());
-        let timeout = match (annotated.or(self.cx.settings.training.finish_timeout), self.duty(laggard.rank.role)) {
+        let annotated = self
+            .job
+            .meta
+            .annotation(keys::FINISH_TIMEOUT)
+            .and_then(|it| annotations::duration(it).ok());
+        let timeout = match (
+            annotated.or(self.cx.settings.training.finish_timeout),
+            self.duty(laggard.rank.role),
+        ) {
             _ if matches!(laggard.fate, Fate::Failed(_)) => return false,
             _ if waits_for_master(member.pod) => WAITER_TIMEOUT,
             (Some(timeout), _) => timeout,
@@ -134,42 +162,67 @@ impl<'a, F: Framework> Planner<'a, F> {
         !self.plan.is_due(after(met_at.timestamp(), timeout), self.cx.now)
     }
 
-    /// A peer that was restarted shortly before the leader's end, and has not ended since, waits for ranks that are gone.
+    /// A peer that was restarted shortly before the leader's end, and has not ended since, waits
+    /// for ranks that are gone.
     fn recent_failure(&self, laggard: &Laggard<'a>, met_at: Time) -> Option<String> {
         if self.duty(laggard.rank.role) != Duty::Peer {
             return None;
         }
         // A leader that started after the failure has trained with the rank's new run.
-        let leaders = self.layout.leader().into_iter().flat_map(|leader| self.replica_index.of(leader));
+        let leaders =
+            self.layout.leader().into_iter().flat_map(|leader| self.replica_index.of(leader));
         let leader_started = leaders.filter_map(|member| member.end()?.started_at).min();
-        let is_recent = |at: Time| leader_started <= Some(at) && met_at.timestamp() < at.plus_seconds(STABLE_SECONDS);
+        let is_recent = |at: Time| {
+            leader_started <= Some(at) && met_at.timestamp() < at.plus_seconds(STABLE_SECONDS)
+        };
         let member = self.replica_index.at(laggard.rank);
-        let crashed = member.filter(|it| it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent));
+        let crashed = member.filter(|it| {
+            it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent)
+        });
         let restarts = self.history.recent_restarts.as_ref();
-        let replaced =
-            restarts.filter(|it| is_recent(it.at) && text::has_name(&it.cause, &self.layout.host(laggard.rank)));
-        crashed.map(|it| it.cause_of_failure()).or(replaced.map(|it| format!("it was replaced too late. {}", it.cause)))
+        let replaced = restarts.filter(|it| {
+            is_recent(it.at) && text::has_name(&it.cause, &self.layout.host(laggard.rank))
+        });
+        crashed
+            .map(|it| it.cause_of_failure())
+            .or(replaced.map(|it| format!("it was replaced too late. {}", it.cause)))
     }
 
-    pub(super) fn worst<'l>(&self, laggards: impl IntoIterator<Item = &'l Laggard<'a>>) -> Option<Unfinished>
+    pub(super) fn worst<'l>(
+        &self,
+        laggards: impl IntoIterator<Item = &'l Laggard<'a>>,
+    ) -> Option<Unfinished>
     where
         'a: 'l,
     {
         let laggards: Vec<_> = laggards.into_iter().collect();
         let worst = laggards.iter().min_by_key(|laggard| &laggard.fate)?;
-        Some(Unfinished { pod: self.layout.host(worst.rank), fate: worst.fate.clone(), others: laggards.len() - 1 })
+        Some(Unfinished {
+            pod: self.layout.host(worst.rank),
+            fate: worst.fate.clone(),
+            others: laggards.len() - 1,
+        })
     }
 
     fn fail_of(&mut self, failed: &[&Laggard<'a>], worst: &Unfinished) {
-        let members: Vec<_> = failed.iter().filter_map(|laggard| self.replica_index.at(laggard.rank)).collect();
-        let failed_at = members.iter().filter_map(|member| member.last_failure()?.1.finished_at).min();
+        let members: Vec<_> =
+            failed.iter().filter_map(|laggard| self.replica_index.at(laggard.rank)).collect();
+        let failed_at =
+            members.iter().filter_map(|member| member.last_failure()?.1.finished_at).min();
         if !self.should_wait_for_evidence(failed_at) {
-            let cause = self.blame(members.iter().map(|it| it.pod)).unwrap_or_else(|| format!("Pod {worst}."));
-            self.record().enter(Stage::Failed, &format!("has failed, although its leading rank succeeded. {cause}"));
+            let cause = self
+                .blame(members.iter().map(|it| it.pod))
+                .unwrap_or_else(|| format!("Pod {worst}."));
+            self.record().enter(
+                Stage::Failed,
+                &format!("has failed, although its leading rank succeeded. {cause}"),
+            );
         }
     }
 }
 
 fn waits_for_master(pod: &Pod) -> bool {
-    pod.init_containers.iter().any(|container| container.name == WAIT_CONTAINER && container.state.running.is_some())
+    pod.init_containers
+        .iter()
+        .any(|container| container.name == WAIT_CONTAINER && container.state.running.is_some())
 }

@@ -8,7 +8,11 @@ use crate::gang::{Gang, ROLE, Scheduler, Task};
 impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn gang(&self) -> Option<(&'a Scheduler, Gang<'a>)> {
         let scheduler = self.cx.settings.training.scheduler.as_ref()?;
-        let tasks = self.layout.roles.iter().map(|it| Task::new(&it.label, &it.template.spec, it.replicas.into()));
+        let tasks = self
+            .layout
+            .roles
+            .iter()
+            .map(|it| Task::new(&it.label, &it.template.spec, it.replicas.into()));
         let mut gang = Gang::new(self.job.meta.name.clone(), &self.job.meta, tasks.collect());
         if let Some(policy) = &self.policy.scheduling_policy {
             let given = |text: &'a String| Some(text.as_str()).filter(|text| !text.is_empty());
@@ -25,7 +29,8 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn is_admitted(&mut self) -> bool {
         let is_admitted = self.gang().is_none_or(|(scheduler, gang)| {
             let live = scheduler.group_kind().and_then(|kind| self.seen.other(kind, &gang.name));
-            scheduler.reconcile(self.job, &gang, live, &mut self.plan) && self.seen.queued_group(&gang.name).is_none()
+            scheduler.reconcile(self.job, &gang, live, &mut self.plan)
+                && self.seen.queued_group(&gang.name).is_none()
         });
         let (status, now) = (&mut self.plan.status, self.cx.time());
         let is_unstarted = self.seen.pods.is_empty() && self.history.restarts == 0;
@@ -38,7 +43,16 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     pub(super) fn delete_pod_group(&mut self, why: &str) {
-        let Some(kind) = self.cx.settings.training.scheduler.as_ref().and_then(Scheduler::group_kind) else { return };
-        self.plan.delete(kind, ROLE, self.seen.other(kind, &self.job.meta.name).map(|group| &group.meta), why);
+        let Some(kind) =
+            self.cx.settings.training.scheduler.as_ref().and_then(Scheduler::group_kind)
+        else {
+            return;
+        };
+        self.plan.delete(
+            kind,
+            ROLE,
+            self.seen.other(kind, &self.job.meta.name).map(|group| &group.meta),
+            why,
+        );
     }
 }

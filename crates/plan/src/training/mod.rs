@@ -42,7 +42,8 @@ use crate::{Context, Plan};
 pub struct Settings {
     /// For jobs without the annotation `heliostat.dev/restart-scope`.
     pub restart_scope: RestartScope,
-    /// For jobs without the annotation `heliostat.dev/finish-timeout`. Each role has its own, if unset.
+    /// For jobs without the annotation `heliostat.dev/finish-timeout`. Each role has its own, if
+    /// unset.
     pub finish_timeout: Option<SignedDuration>,
     pub scheduler: Option<Scheduler>,
     /// Completes the addresses in `TF_CONFIG`.
@@ -78,19 +79,24 @@ pub struct Observed {
     pub others: Vec<(Kind, Arc<Stored>)>,
     /// What a deleted job of the same name has left, until the garbage collector has removed it.
     pub leftovers: Vec<(Kind, Meta)>,
-    /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the verdict.
+    /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the
+    /// verdict.
     pub awaits_evidence: bool,
 }
 
 impl Observed {
     fn other(&self, kind: Kind, name: &str) -> Option<&Stored> {
-        self.others.iter().find(|(of, other)| *of == kind && other.meta.name == name).map(|(_, other)| &**other)
+        self.others
+            .iter()
+            .find(|(of, other)| *of == kind && other.meta.name == name)
+            .map(|(_, other)| &**other)
     }
 
     /// The job's PodGroup, while Volcano has yet to admit it.
     pub fn queued_group(&self, job: &str) -> Option<&Stored> {
-        let is_admitted =
-            |group: &Stored| group.status_json().get("phase").is_some_and(|it| it != "" && it != "Pending");
+        let is_admitted = |group: &Stored| {
+            group.status_json().get("phase").is_some_and(|it| it != "" && it != "Pending")
+        };
         self.other(Kind::VOLCANO_POD_GROUP, job).filter(|group| !is_admitted(group))
     }
 
@@ -103,7 +109,8 @@ impl Observed {
 /// What a job has besides pods and Services. A kind that no job needs is never watched.
 pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> Vec<Kind> {
     let spec = &job.spec.0;
-    let autoscaler = spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HORIZONTAL_POD_AUTOSCALER);
+    let autoscaler =
+        spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HORIZONTAL_POD_AUTOSCALER);
     let group = settings.scheduler.as_ref().and_then(Scheduler::group_kind);
     spec.launch().iter().flat_map(|_| LAUNCHER_KINDS).chain(autoscaler).chain(group).collect()
 }
@@ -149,12 +156,19 @@ pub fn history(job: &Meta, pods: &[Arc<Pod>]) -> History {
 
 /// The history as `plan` leaves it.
 pub fn history_after(job: &Meta, plan: &Plan<TrainingStatus>) -> History {
-    let planned = plan.metadata.get("annotations").and_then(|annotations| annotations[keys::HISTORY].as_str());
+    let planned = plan
+        .metadata
+        .get("annotations")
+        .and_then(|annotations| annotations[keys::HISTORY].as_str());
     History::parse(planned.or(job.annotation(keys::HISTORY)), job)
 }
 
 /// The paths of the fields whose edit is not in effect, and is not about to be.
-pub fn ignored_edit<F: Framework>(job: &TrainingJob<F>, status: &TrainingStatus, seen: &Observed) -> BTreeSet<String> {
+pub fn ignored_edit<F: Framework>(
+    job: &TrainingJob<F>,
+    status: &TrainingStatus,
+    seen: &Observed,
+) -> BTreeSet<String> {
     let (spec, history) = (&job.spec.0, history(&job.meta, &seen.pods));
     let edit = Edit::find(job, &seen.pods, &history);
     if status.end().is_some() {
@@ -187,10 +201,16 @@ pub fn hold(kind: Kind, status: &TrainingStatus, cx: &Context) -> Plan<TrainingS
 }
 
 /// For an invalid job. It waits to be corrected, unless it is Flyte's: nobody would.
-pub fn reject(kind: Kind, job: &Meta, status: &TrainingStatus, cx: &Context) -> Plan<TrainingStatus> {
+pub fn reject(
+    kind: Kind,
+    job: &Meta,
+    status: &TrainingStatus,
+    cx: &Context,
+) -> Plan<TrainingStatus> {
     let mut plan = hold(kind, status, cx);
     if is_flytes(job) && status.replica_statuses.is_empty() && status.end().is_none() {
-        let cause = cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
+        let cause =
+            cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
         Record { kind, plan: &mut plan, cx }.enter(Stage::Failed, &format!("is invalid. {cause}"));
     }
     plan
@@ -284,7 +304,12 @@ impl<'a, F: Framework> Planner<'a, F> {
         let why = "the job is suspended";
         self.delete_ranks(|_| true, why);
         let autoscaler = self.seen.other(Kind::HORIZONTAL_POD_AUTOSCALER, &self.job.meta.name);
-        self.plan.delete(Kind::HORIZONTAL_POD_AUTOSCALER, replicas::AUTOSCALER, autoscaler.map(|it| &it.meta), why);
+        self.plan.delete(
+            Kind::HORIZONTAL_POD_AUTOSCALER,
+            replicas::AUTOSCALER,
+            autoscaler.map(|it| &it.meta),
+            why,
+        );
         self.delete_pod_group(why);
     }
 

@@ -1,16 +1,20 @@
-//! An MPI launcher starts its ranks by `exec` in idle workers, with an account that reaches those pods alone.
+//! An MPI launcher starts its ranks by `exec` in idle workers, with an account that reaches those
+//! pods alone.
 
 use model::kind::Kind;
 use model::quantity::Quantity;
 use model::string_map;
-use model::template::{Container, EnvVar, PodSpec, Resources, Rest, TemplateMeta, Volume, VolumeMount};
+use model::template::{
+    Container, EnvVar, PodSpec, Resources, Rest, TemplateMeta, Volume, VolumeMount,
+};
 use model::training::{Framework, LAUNCHER, Launch, Role, WORKER};
 use serde_json::{Value, json};
 
 use super::Planner;
 use crate::{Child, shell};
 
-pub const LAUNCHER_KINDS: [Kind; 4] = [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
+pub const LAUNCHER_KINDS: [Kind; 4] =
+    [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
 
 /// The launcher waits in it for the workers.
 const DELIVERY_CONTAINER: &str = "kubectl-delivery";
@@ -37,7 +41,11 @@ impl<F: Framework> Planner<'_, F> {
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": self.job.meta.namespace}],
         });
         for child in [
-            self.equipment(Kind::CONFIG_MAP, &self.config_name(), json!({"data": self.files(launcher, launch)})),
+            self.equipment(
+                Kind::CONFIG_MAP,
+                &self.config_name(),
+                json!({"data": self.files(launcher, launch)}),
+            ),
             self.equipment(Kind::ROLE, &name, json!({"rules": self.rules()})),
             self.equipment(Kind::ROLE_BINDING, &name, binding),
         ] {
@@ -50,7 +58,11 @@ impl<F: Framework> Planner<'_, F> {
         let file = |name, mode| json!({"key": name, "path": name, "mode": mode});
         let mut files = vec![file("kubexec.sh", 0o555)];
         if self.layout.is_launcher(role) {
-            files.extend([file("hostfile", 0o444), file("hydra-hostfile", 0o444), file("discover_hosts.sh", 0o555)]);
+            files.extend([
+                file("hostfile", 0o444),
+                file("hydra-hostfile", 0o444),
+                file("discover_hosts.sh", 0o555),
+            ]);
             pod.rest.insert("serviceAccountName".to_owned(), json!(self.account(role)));
             pod.volumes.push(volume(CLIENT_VOLUME, "emptyDir", json!({})));
             pod.init_containers.push(self.delivery(pod.main()));
@@ -64,11 +76,16 @@ impl<F: Framework> Planner<'_, F> {
             pod.main_mut().command = vec!["sleep".to_owned()];
             pod.main_mut().args = vec!["365d".to_owned()];
         }
-        pod.volumes.push(volume(CONFIG_VOLUME, "configMap", json!({"name": self.config_name(), "items": files})));
+        pod.volumes.push(volume(
+            CONFIG_VOLUME,
+            "configMap",
+            json!({"name": self.config_name(), "items": files}),
+        ));
         pod.main_mut().volume_mounts.push(mount(CONFIG_VOLUME, CONFIG_FOLDER));
     }
 
-    /// The launcher finds its workers by name, so it comes once those names are known to be the job's.
+    /// The launcher finds its workers by name, so it comes once those names are known to be the
+    /// job's.
     pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
         let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
         self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.at(rank).is_none())
@@ -82,7 +99,8 @@ impl<F: Framework> Planner<'_, F> {
         own_account(launcher).map_or_else(|| self.layout.host(launcher.rank(0)), str::to_owned)
     }
 
-    /// An account that the user names is mostly there, and not the job's. Only a refused pod shows that it is not.
+    /// An account that the user names is mostly there, and not the job's. Only a refused pod shows
+    /// that it is not.
     fn lacks_account(&self, launcher: &Role, account: &str) -> bool {
         let not_found = format!("serviceaccount {account:?} not found");
         let is_missed = self.cx.refusals.iter().any(|refusal| refusal.message.contains(&not_found));
@@ -99,9 +117,12 @@ impl<F: Framework> Planner<'_, F> {
 
     fn rules(&self) -> Vec<Value> {
         // Not by the spec: a pod of another job may hold a worker's name.
-        let workers = self.replica_index.members.values().filter(|member| member.rank.role.name == WORKER);
+        let workers =
+            self.replica_index.members.values().filter(|member| member.rank.role.name == WORKER);
         let workers: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
-        let mut rules = vec![json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]})];
+        let mut rules = vec![
+            json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]}),
+        ];
         // No names would mean every pod. A WebSocket opens with a GET.
         if !workers.is_empty() {
             let verbs = ["create", "get"];
@@ -114,16 +135,25 @@ impl<F: Framework> Planner<'_, F> {
     fn files(&self, launcher: &Role, Launch { slots, container }: Launch) -> Value {
         let own = launcher.has_gpu().then(|| self.layout.host(launcher.rank(0)));
         let hosts: Vec<_> = own.iter().cloned().chain(self.layout.hosts(WORKER)).collect();
-        let workers = self.replica_index.members.values().filter(|it| it.rank.role.name == WORKER && it.is_active());
+        let workers = self
+            .replica_index
+            .members
+            .values()
+            .filter(|it| it.rank.role.name == WORKER && it.is_active());
         let mut running: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         running.sort();
-        let echoes: String = own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();
+        let echoes: String =
+            own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();
         // Admission may put a mesh's proxy first in the pod, which would then be the default.
-        let container =
-            Some(container).filter(|name| !name.is_empty()).or(self.layout.role(WORKER).and_then(default_container));
-        let container = container.map(|name| format!(" --container {}", shell::quote(name))).unwrap_or_default();
+        let container = Some(container)
+            .filter(|name| !name.is_empty())
+            .or(self.layout.role(WORKER).and_then(default_container));
+        let container = container
+            .map(|name| format!(" --container {}", shell::quote(name)))
+            .unwrap_or_default();
         // The launchers of adopted jobs have the real kubectl there, so this keeps to its syntax.
-        let exec = format!(r#"exec {CLIENT_FOLDER}/kubectl exec "$pod"{container} -- /bin/sh -c "$*""#);
+        let exec =
+            format!(r#"exec {CLIENT_FOLDER}/kubectl exec "$pod"{container} -- /bin/sh -c "$*""#);
         json!({
             "hostfile": hosts.iter().map(|host| format!("{host} slots={slots}\n")).collect::<String>(),
             "hydra-hostfile": hosts.iter().map(|host| format!("{host}:{slots}\n")).collect::<String>(),
@@ -140,8 +170,14 @@ impl<F: Framework> Planner<'_, F> {
             list.insert("ephemeral-storage".to_owned(), Quantity::mebibytes(5 << 10));
         }
         let mut container = Container {
-            env: vec![EnvVar::new("TARGET_DIR", CLIENT_FOLDER), EnvVar::new("NAMESPACE", &self.job.meta.namespace)],
-            volume_mounts: vec![mount(CLIENT_VOLUME, CLIENT_FOLDER), mount(CONFIG_VOLUME, CONFIG_FOLDER)],
+            env: vec![
+                EnvVar::new("TARGET_DIR", CLIENT_FOLDER),
+                EnvVar::new("NAMESPACE", &self.job.meta.namespace),
+            ],
+            volume_mounts: vec![
+                mount(CLIENT_VOLUME, CLIENT_FOLDER),
+                mount(CONFIG_VOLUME, CONFIG_FOLDER),
+            ],
             ..main.companion(DELIVERY_CONTAINER, resources)
         };
         container.rest.insert("imagePullPolicy".to_owned(), json!("IfNotPresent"));
@@ -149,7 +185,8 @@ impl<F: Framework> Planner<'_, F> {
             container.image.clone_from(image);
         } else {
             container.image.clone_from(&settings.own_image);
-            container.args = ["prepare-launcher", HOSTFILE, CLIENT_FOLDER].map(str::to_owned).into();
+            container.args =
+                ["prepare-launcher", HOSTFILE, CLIENT_FOLDER].map(str::to_owned).into();
         }
         container
     }
@@ -161,7 +198,8 @@ fn own_account<'a>(launcher: &Role<'a>) -> Option<&'a str> {
 
 /// The container that kubectl would choose in a pod that is just as its template says.
 fn default_container<'a>(role: &Role<'a>) -> Option<&'a str> {
-    let annotated = role.template.metadata.annotations.get("kubectl.kubernetes.io/default-container");
+    let annotated =
+        role.template.metadata.annotations.get("kubectl.kubernetes.io/default-container");
     annotated.or(role.container().map(|main| &main.name)).map(String::as_str)
 }
 
@@ -171,12 +209,16 @@ fn add_launcher_env(main: &mut Container, has_gpu: bool) {
     // Open MPI 5 starts its ranks through PRRTE, which has names of its own.
     main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_agent", REMOTE_SHELL));
     main.default_env(EnvVar::new("PRTE_MCA_prte_default_hostfile", HOSTFILE));
-    // Beyond 64 workers, either would have workers start other workers, which only the launcher can.
+    // Beyond 64 workers, either would have workers start other workers, which only the launcher
+    // can.
     main.default_env(EnvVar::new("OMPI_MCA_plm_rsh_no_tree_spawn", "1"));
     main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_no_tree_spawn", "1"));
     if !has_gpu {
         // CUDA images otherwise see every GPU of their node.
-        main.env.extend(["NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"].map(|name| EnvVar::new(name, "")));
+        main.env.extend(
+            ["NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"]
+                .map(|name| EnvVar::new(name, "")),
+        );
     }
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP", "rsh"));
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP_EXEC", REMOTE_SHELL));

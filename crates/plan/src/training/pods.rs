@@ -1,7 +1,9 @@
 //! The pod and the Service of a rank.
 
 use model::kind::Kind;
-use model::template::{Container, ContainerPort, PodSpec, Resources, ServicePort, ServiceSpec, TemplateMeta};
+use model::template::{
+    Container, ContainerPort, PodSpec, Resources, ServicePort, ServiceSpec, TemplateMeta,
+};
 use model::training::spec::{RestartPolicy, RestartScope};
 use model::training::{Framework, Rank, Role, keys};
 use model::{StringMap, string_map};
@@ -17,17 +19,26 @@ impl<F: Framework> Planner<'_, F> {
         let mut template = role.template.clone();
         template.metadata.labels.extend(self.role_labels(role));
         template.metadata.labels.remove(keys::STOPPED);
-        template.metadata.annotations.insert(keys::REVISION.to_owned(), self.edit.revision_of_new_pods());
+        template
+            .metadata
+            .annotations
+            .insert(keys::REVISION.to_owned(), self.edit.revision_of_new_pods());
         template.metadata.annotations.remove(keys::ATTEMPT);
         if self.history.attempt > 0 {
-            template.metadata.annotations.insert(keys::ATTEMPT.to_owned(), self.history.attempt.to_string());
+            template
+                .metadata
+                .annotations
+                .insert(keys::ATTEMPT.to_owned(), self.history.attempt.to_string());
         }
         template.spec.restart_policy = format!("{:?}", self.restart_policy(role));
         if let Some(main) = template.spec.containers.get_mut(role.main) {
             main.ports = ports::<F>(role);
         }
         if let Some(peer) = F::awaited(self.layout, role) {
-            template.spec.init_containers.extend(role.container().map(|main| self.wait_for(peer, main)));
+            template
+                .spec
+                .init_containers
+                .extend(role.container().map(|main| self.wait_for(peer, main)));
         }
         if self.spec.launch().is_some() {
             self.adapt_to_mpi(role, &mut template.spec);
@@ -36,11 +47,16 @@ impl<F: Framework> Planner<'_, F> {
             scheduler.enlist(&gang, &role.label, &mut template);
         }
 
-        let own_specs =
-            ranks.iter().map(|&rank| (self.layout.host(rank), self.with_env(&template.spec, rank))).collect();
+        let own_specs = ranks
+            .iter()
+            .map(|&rank| (self.layout.host(rank), self.with_env(&template.spec, rank)))
+            .collect();
         let pods = ranks.iter().map(|&rank| {
             let mut labels = self.rank_labels(rank);
-            labels.extend(F::is_master(self.layout, rank).then(|| (keys::JOB_ROLE.to_owned(), "master".to_owned())));
+            labels.extend(
+                F::is_master(self.layout, rank)
+                    .then(|| (keys::JOB_ROLE.to_owned(), "master".to_owned())),
+            );
             NewPod { slot: self.layout.host(rank), name: self.layout.host(rank), labels }
         });
         let mut batch = PodBatch::new(self.job, "Pod", role.name, template, pods.collect());
@@ -50,17 +66,25 @@ impl<F: Framework> Planner<'_, F> {
 
     pub(super) fn service(&self, rank: Rank) -> Child {
         let (labels, mut taken) = (self.rank_labels(rank), Vec::new());
-        let ports =
-            ports::<F>(rank.role).into_iter().filter_map(|ContainerPort { name, container_port, protocol, .. }| {
+        let ports = ports::<F>(rank.role).into_iter().filter_map(
+            |ContainerPort { name, container_port, protocol, .. }| {
                 // A Service refuses a port without a name, and two with one number.
                 let name = if name.is_empty() { format!("port-{container_port}") } else { name };
                 let is_new = !taken.contains(&container_port);
                 taken.push(container_port);
-                is_new.then(|| ServicePort { name, port: container_port, protocol, ..ServicePort::default() })
-            });
+                is_new.then(|| ServicePort {
+                    name,
+                    port: container_port,
+                    protocol,
+                    ..ServicePort::default()
+                })
+            },
+        );
         let (cluster_ip, selector) = ("None".to_owned(), labels.clone());
-        let spec = ServiceSpec { cluster_ip, selector, ports: ports.collect(), ..ServiceSpec::default() };
-        let metadata = TemplateMeta { name: self.layout.host(rank), labels, ..TemplateMeta::default() };
+        let spec =
+            ServiceSpec { cluster_ip, selector, ports: ports.collect(), ..ServiceSpec::default() };
+        let metadata =
+            TemplateMeta { name: self.layout.host(rank), labels, ..TemplateMeta::default() };
         Child::new(self.job, Kind::SERVICE, "Service", metadata, spec)
     }
 
@@ -74,16 +98,25 @@ impl<F: Framework> Planner<'_, F> {
 
     pub(super) fn warn_of_overrides(&mut self) {
         for role in &self.layout.roles {
-            let (written, actual) = (&role.template.spec.restart_policy, format!("{:?}", self.restart_policy(role)));
+            let (written, actual) =
+                (&role.template.spec.restart_policy, format!("{:?}", self.restart_policy(role)));
             if !written.is_empty() && *written != actual {
-                let note = format!("The pods of {} get restartPolicy {actual}, not their template's", role.name);
+                let note = format!(
+                    "The pods of {} get restartPolicy {actual}, not their template's",
+                    role.name
+                );
                 self.plan.warn("SetPodTemplateRestartPolicy", note);
             }
             let written = role.template.spec.rest.get("schedulerName").filter(|name| *name != "");
-            let ours = self.cx.settings.training.scheduler.as_ref().map(|scheduler| scheduler.name());
-            if let Some((written, ours)) = written.zip(ours).filter(|(written, ours)| written != ours) {
-                let note =
-                    format!("The pods of {} keep the scheduler {written}, so {ours} cannot place them", role.name);
+            let ours =
+                self.cx.settings.training.scheduler.as_ref().map(|scheduler| scheduler.name());
+            if let Some((written, ours)) =
+                written.zip(ours).filter(|(written, ours)| written != ours)
+            {
+                let note = format!(
+                    "The pods of {} keep the scheduler {written}, so {ours} cannot place them",
+                    role.name
+                );
                 self.plan.warn("SetPodTemplateSchedulerName", note);
             }
         }
@@ -100,7 +133,9 @@ impl<F: Framework> Planner<'_, F> {
     /// The kubelet must not restart one rank of a job that restarts as a whole.
     pub(super) fn restart_policy(&self, role: &Role) -> RestartPolicy {
         match (self.scope, role.restart_policy) {
-            (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => policy,
+            (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => {
+                policy
+            }
             _ => RestartPolicy::Never,
         }
     }
@@ -122,7 +157,11 @@ impl<F: Framework> Planner<'_, F> {
         let script = shell::script(&[include_str!("wait_for_peer.sh")]);
         let mut container = Container {
             command: vec!["/bin/sh".to_owned(), "-c".to_owned()],
-            args: vec![format!("{script}wait_for_peer {} {}", shell::quote(&self.layout.host(peer)), peer.role.port)],
+            args: vec![format!(
+                "{script}wait_for_peer {} {}",
+                shell::quote(&self.layout.host(peer)),
+                peer.role.port
+            )],
             ..main.companion(WAIT_CONTAINER, Resources::of((50, 10), (100, 20)))
         };
         if let Some(image) = &self.cx.settings.training.wait_image {
@@ -138,7 +177,11 @@ fn ports<F: Framework>(role: &Role) -> Vec<ContainerPort> {
     let mut ports = role.container().map(|main| main.ports.clone()).unwrap_or_default();
     let Some(name) = F::FACTS.endpoint.map(|endpoint| endpoint.port_name) else { return ports };
     if !ports.iter().any(|port| port.name == name) {
-        ports.push(ContainerPort { name: name.to_owned(), container_port: role.port, ..ContainerPort::default() });
+        ports.push(ContainerPort {
+            name: name.to_owned(),
+            container_port: role.port,
+            ..ContainerPort::default()
+        });
     }
     ports
 }

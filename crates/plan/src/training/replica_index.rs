@@ -30,9 +30,10 @@ impl<'a> ReplicaIndex<'a> {
             match role.filter(|role| (0..role.replicas).contains(&place.index)) {
                 _ if place.attempt < attempt => replica_index.outdated.push(pod),
                 Some(role) => {
-                    replica_index
-                        .members
-                        .insert((role.name, place.index), Member { rank: role.rank(place.index), pod });
+                    replica_index.members.insert(
+                        (role.name, place.index),
+                        Member { rank: role.rank(place.index), pod },
+                    );
                 }
                 None => replica_index.surplus.push(pod),
             }
@@ -50,7 +51,8 @@ impl<'a> ReplicaIndex<'a> {
 
     /// Whether every place has a pod that is there to stay.
     pub fn is_complete(&self, layout: &Layout) -> bool {
-        self.members.values().filter(|member| !member.pod.meta.is_terminating()).count() as i64 == layout.size()
+        self.members.values().filter(|member| !member.pod.meta.is_terminating()).count() as i64
+            == layout.size()
     }
 }
 
@@ -68,11 +70,16 @@ impl<'a> Member<'a> {
     pub fn has_failed(&self) -> bool {
         match (self.pod.phase, self.pod.meta.is_terminating()) {
             (Phase::Running, true) => true,
-            // The kubelet says so of a container that it never started, as when someone replaces a pending pod.
-            (Phase::Failed, true) => self.end().is_some_and(|end| end.reason != "ContainerStatusUnknown"),
+            // The kubelet says so of a container that it never started, as when someone replaces a
+            // pending pod.
+            (Phase::Failed, true) => {
+                self.end().is_some_and(|end| end.reason != "ContainerStatusUnknown")
+            }
             (Phase::Failed, false) => true,
             // A sidecar keeps the phase at Running.
-            (Phase::Running, false) => self.pod.never_restarts && self.end().is_some_and(|end| end.exit_code != 0),
+            (Phase::Running, false) => {
+                self.pod.never_restarts && self.end().is_some_and(|end| end.exit_code != 0)
+            }
             _ => false,
         }
     }
@@ -91,13 +98,20 @@ impl<'a> Member<'a> {
         self.has_succeeded() || (self.is_active() && !self.is_crash_looping())
     }
 
-    /// The latest end of the framework's container or of an init container before it, if that end was a failure.
+    /// The latest end of the framework's container or of an init container before it, if that end
+    /// was a failure.
     pub fn last_failure(&self) -> Option<(&'a ContainerStatus, &'a Termination)> {
         let main = self.rank.role.container().and_then(|main| self.pod.container(&main.name));
-        self.pod.init_containers.iter().filter(|init| !init.is_sidecar).chain(main).find_map(|container| {
-            let end = container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
-            (end.exit_code != 0).then_some((container, end))
-        })
+        self.pod.init_containers.iter().filter(|init| !init.is_sidecar).chain(main).find_map(
+            |container| {
+                let end = container
+                    .state
+                    .terminated
+                    .as_deref()
+                    .or(container.last_state.terminated.as_deref())?;
+                (end.exit_code != 0).then_some((container, end))
+            },
+        )
     }
 
     /// Whether it has failed, and the kubelet has yet to start it again.
@@ -109,14 +123,17 @@ impl<'a> Member<'a> {
         match self.last_failure() {
             _ if self.pod.meta.is_terminating() => "it was deleted".to_owned(),
             Some((container, end)) if self.pod.message.is_empty() => {
-                format!("container {} exited with code {} ({})", container.name, end.exit_code, end.reason)
+                format!(
+                    "container {} exited with code {} ({})",
+                    container.name, end.exit_code, end.reason
+                )
             }
             _ => self.pod.termination_cause(),
         }
     }
 
-    /// The restarts that count against `backoffLimit`. A sidecar's do not, and nor do those of a container that
-    /// admission added: neither says how the training goes.
+    /// The restarts that count against `backoffLimit`. A sidecar's do not, and nor do those of a
+    /// container that admission added: neither says how the training goes.
     pub fn restarts(&self) -> i64 {
         let spec = &self.rank.role.template.spec;
         let (written, statuses) = match self.pod.phase {
@@ -124,7 +141,9 @@ impl<'a> Member<'a> {
             Phase::Running => (&spec.containers, &self.pod.containers),
             _ => return 0,
         };
-        let own = statuses.iter().filter(|it| !it.is_sidecar && written.iter().any(|own| own.name == it.name));
+        let own = statuses
+            .iter()
+            .filter(|it| !it.is_sidecar && written.iter().any(|own| own.name == it.name));
         own.map(|container| i64::from(container.restart_count)).sum()
     }
 }

@@ -30,15 +30,24 @@ impl<'a, F: Framework> Planner<'a, F> {
         if let Some(launch) = self.spec.launch() {
             self.equip_launcher(launch);
         }
-        let services: HashSet<&str> = self.seen.services.iter().map(|service| &*service.meta.name).collect();
+        let services: HashSet<&str> =
+            self.seen.services.iter().map(|service| &*service.meta.name).collect();
         for role in &self.layout.roles {
-            let has_service = |rank| F::FACTS.endpoint.is_none() || services.contains(&*self.layout.host(rank));
-            for rank in role.ranks().filter(|rank| !has_service(*rank)).take(MOST_NEW_RANKS).collect::<Vec<_>>() {
+            let has_service =
+                |rank| F::FACTS.endpoint.is_none() || services.contains(&*self.layout.host(rank));
+            for rank in role
+                .ranks()
+                .filter(|rank| !has_service(*rank))
+                .take(MOST_NEW_RANKS)
+                .collect::<Vec<_>>()
+            {
                 self.plan.create(self.service(rank));
             }
-            let missing: Vec<_> = role.ranks().filter(|rank| self.replica_index.at(*rank).is_none()).collect();
+            let missing: Vec<_> =
+                role.ranks().filter(|rank| self.replica_index.at(*rank).is_none()).collect();
             if let Some(&first) = missing.first().filter(|_| !self.is_early_launcher(role)) {
-                let affordable = (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
+                let affordable =
+                    (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
                 let (now, later) = missing.split_at(missing.len().min(affordable));
                 let mut batch = self.pods(role, now);
                 batch.deferred = later.len();
@@ -52,36 +61,61 @@ impl<'a, F: Framework> Planner<'a, F> {
             return;
         }
         let why = "the spec no longer has a place for it";
-        self.plan.delete(Kind::POD, "Pod", self.replica_index.surplus.iter().map(|pod| &pod.meta), why);
-        let wanted: HashSet<_> = self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();
+        self.plan.delete(
+            Kind::POD,
+            "Pod",
+            self.replica_index.surplus.iter().map(|pod| &pod.meta),
+            why,
+        );
+        let wanted: HashSet<_> =
+            self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();
         let services = self.seen.services.iter().map(|service| &service.meta);
-        self.plan.delete(Kind::SERVICE, "Service", services.filter(|it| !wanted.contains(&it.name)), why);
+        self.plan.delete(
+            Kind::SERVICE,
+            "Service",
+            services.filter(|it| !wanted.contains(&it.name)),
+            why,
+        );
     }
 
     /// Deletes the chosen pods, and every Service but those of the pods that stay.
     pub(super) fn delete_ranks(&mut self, is_chosen: impl Fn(&Pod) -> bool, why: &str) {
-        let (going, staying): (Vec<_>, Vec<_>) = self.seen.pods.iter().partition(|pod| is_chosen(pod));
+        let (going, staying): (Vec<_>, Vec<_>) =
+            self.seen.pods.iter().partition(|pod| is_chosen(pod));
         let staying: HashSet<_> = staying.iter().map(|pod| &pod.meta.name).collect();
         self.plan.delete(Kind::POD, "Pod", going.iter().map(|pod| &pod.meta), why);
         let services = self.seen.services.iter().map(|service| &service.meta);
-        self.plan.delete(Kind::SERVICE, "Service", services.filter(|it| !staying.contains(&it.name)), why);
+        self.plan.delete(
+            Kind::SERVICE,
+            "Service",
+            services.filter(|it| !staying.contains(&it.name)),
+            why,
+        );
     }
 
     pub(super) fn keep_autoscaler(&mut self) {
         let Some(mut spec) = self.spec.autoscaler(self.layout) else { return };
         let (kind, name) = (F::FACTS.kind, &self.job.meta.name);
-        spec["scaleTargetRef"] = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name});
+        spec["scaleTargetRef"] =
+            json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name});
         let metadata = TemplateMeta { name: name.clone(), ..TemplateMeta::default() };
         let live = self.seen.other(Kind::HORIZONTAL_POD_AUTOSCALER, name).map(|live| &live.meta);
-        self.plan.keep_in_step(Child::new(self.job, Kind::HORIZONTAL_POD_AUTOSCALER, AUTOSCALER, metadata, spec), live);
+        self.plan.keep_in_step(
+            Child::new(self.job, Kind::HORIZONTAL_POD_AUTOSCALER, AUTOSCALER, metadata, spec),
+            live,
+        );
     }
 
     pub(super) fn note_progress(&mut self) {
         let is_complete = self.replica_index.is_complete(self.layout);
         if is_complete && self.scope == RestartScope::Job {
-            self.history.complete = self.layout.roles.iter().map(|role| (role.label.clone(), role.replicas)).collect();
+            self.history.complete =
+                self.layout.roles.iter().map(|role| (role.label.clone(), role.replicas)).collect();
         }
-        let is_led = self.layout.leader().is_some_and(|leader| self.replica_index.of(leader).any(|it| it.is_active()));
+        let is_led = self
+            .layout
+            .leader()
+            .is_some_and(|leader| self.replica_index.of(leader).any(|it| it.is_active()));
         if is_led && (is_complete || !self.plan.status.is(Stage::Restarting)) {
             self.record().enter(Stage::Running, "is running.");
         }
@@ -93,7 +127,9 @@ impl<'a, F: Framework> Planner<'a, F> {
             self.warn_of_overrides();
         }
         for role in &self.layout.roles {
-            let count = |counts: fn(&Member<'a>) -> bool| self.replica_index.of(role).filter(counts).count() as i32;
+            let count = |counts: fn(&Member<'a>) -> bool| {
+                self.replica_index.of(role).filter(counts).count() as i32
+            };
             let counts = ReplicaStatus {
                 active: count(Member::is_active),
                 succeeded: count(Member::has_succeeded),
@@ -108,11 +144,20 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// Kueue hands a suspended job's quota on when this reaches zero, so pods count until they have stopped.
+    /// Kueue hands a suspended job's quota on when this reaches zero, so pods count until they have
+    /// stopped.
     pub(super) fn count_what_still_runs(&mut self) {
-        let counts = self.layout.roles.iter().filter(|it| self.plan.status.replica_statuses.contains_key(it.name));
+        let counts = self
+            .layout
+            .roles
+            .iter()
+            .filter(|it| self.plan.status.replica_statuses.contains_key(it.name));
         let counts = counts.map(|role| {
-            let own = self.seen.pods.iter().filter(|pod| pod.rank().is_some_and(|it| it.role == role.label));
+            let own = self
+                .seen
+                .pods
+                .iter()
+                .filter(|pod| pod.rank().is_some_and(|it| it.role == role.label));
             let active = own.filter(|pod| pod.phase == Phase::Running).count() as i32;
             (role.name.to_owned(), ReplicaStatus { active, ..self.no_replicas(role) })
         });
@@ -122,15 +167,20 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn no_replicas(&self, role: &Role) -> ReplicaStatus {
         let labels = self.role_labels(role);
         let terms = [keys::JOB_NAME, keys::OPERATOR_NAME, keys::REPLICA_TYPE].into_iter();
-        let terms =
-            terms.filter(|_| F::FACTS.is_scalable).filter_map(|key| Some(format!("{key}={}", labels.get(key)?)));
+        let terms = terms
+            .filter(|_| F::FACTS.is_scalable)
+            .filter_map(|key| Some(format!("{key}={}", labels.get(key)?)));
         ReplicaStatus { selector: terms.collect::<Vec<_>>().join(","), ..ReplicaStatus::default() }
     }
 
     fn tell_of_last_exit(&mut self, role: &'a Role) {
-        let ends = self.replica_index.of(role).filter_map(|member| Some((member.pod, member.end()?)));
+        let ends =
+            self.replica_index.of(role).filter_map(|member| Some((member.pod, member.end()?)));
         if let Some((pod, end)) = ends.max_by_key(|(_, end)| end.finished_at) {
-            self.plan.emit("ExitedWithCode", format!("Pod {} exited with code {}", pod.meta.name, end.exit_code));
+            self.plan.emit(
+                "ExitedWithCode",
+                format!("Pod {} exited with code {}", pod.meta.name, end.exit_code),
+            );
         }
     }
 }

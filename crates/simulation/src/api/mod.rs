@@ -68,7 +68,11 @@ impl Server {
         self.objects.values().flat_map(BTreeMap::values)
     }
 
-    pub fn children<'a>(&'a self, resource: &str, owner: &'a str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    pub fn children<'a>(
+        &'a self,
+        resource: &str,
+        owner: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
         self.list(resource).filter(move |child| child.is_owned_by(owner))
     }
 
@@ -94,7 +98,11 @@ impl Server {
         json["metadata"]["uid"] = json!(format!("uid-{}.", self.version() + 1));
         json["metadata"]["generation"] = json!(1);
         json["metadata"]["creationTimestamp"] = json!(clock::text(self.now));
-        patch::set(&mut json, "status", if resource == PODS { json!({"phase": "Pending"}) } else { Value::Null });
+        patch::set(
+            &mut json,
+            "status",
+            if resource == PODS { json!({"phase": "Pending"}) } else { Value::Null },
+        );
         Ok(self.commit(resource, json, false))
     }
 
@@ -122,7 +130,10 @@ impl Server {
         }
         let finalizers = items(&new["metadata"]["finalizers"]);
         if old.is_terminating && finalizers.iter().any(|it| !old.finalizers().contains(it)) {
-            return Err(Refusal(422, "no new finalizers can be added if the object is being deleted"));
+            return Err(Refusal(
+                422,
+                "no new finalizers can be added if the object is being deleted",
+            ));
         }
         if old.is_terminating && finalizers.is_empty() && old.grace_seconds() == Some(0) {
             return Ok(self.commit(resource, old.json.clone(), true));
@@ -152,10 +163,14 @@ impl Server {
     pub fn delete(&mut self, resource: &str, name: &str, options: &Value) -> Stored {
         let old = self.get(resource, name).ok_or(NOT_FOUND)?.clone();
         if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != old.uid) {
-            return Err(Refusal(409, "the UID in the precondition does not match the UID in record"));
+            return Err(Refusal(
+                409,
+                "the UID in the precondition does not match the UID in record",
+            ));
         }
         // Only a kubelet that still runs the pod is waited for.
-        let is_graceful = resource == PODS && old.json["spec"]["nodeName"].is_string() && !old.has_ended();
+        let is_graceful =
+            resource == PODS && old.json["spec"]["nodeName"].is_string() && !old.has_ended();
         let asked = options["gracePeriodSeconds"].as_u64().or(old.grace_seconds()).unwrap_or(30);
         let grace = if is_graceful || old.is_terminating { asked } else { 0 };
         let goes_now = grace == 0 && old.finalizers().is_empty();
@@ -184,7 +199,8 @@ impl Server {
     /// Deletes the objects whose owner is gone, but not yet theirs.
     pub fn collect_garbage(&mut self) {
         let is_orphan = |object: &&Arc<Object>| {
-            !object.is_terminating && object.owner.as_ref().is_some_and(|owner| self.all().all(|it| it.uid != *owner))
+            !object.is_terminating
+                && object.owner.as_ref().is_some_and(|owner| self.all().all(|it| it.uid != *owner))
         };
         for orphan in self.all().filter(is_orphan).cloned().collect::<Vec<_>>() {
             self.remove(&orphan, None);
@@ -195,12 +211,19 @@ impl Server {
         let version = self.version() + 1;
         let after = Arc::new(Object::new(resource, json, version, is_gone));
         let objects = self.objects.entry(resource.to_owned()).or_default();
-        let before =
-            if is_gone { objects.remove(&after.name) } else { objects.insert(after.name.clone(), after.clone()) };
+        let before = if is_gone {
+            objects.remove(&after.name)
+        } else {
+            objects.insert(after.name.clone(), after.clone())
+        };
         if let Some(before) = &before {
             self.log[before.version as usize - 1].until = version;
         }
-        self.log.push(Change { before, after: after.clone(), until: if is_gone { version } else { Version::MAX } });
+        self.log.push(Change {
+            before,
+            after: after.clone(),
+            until: if is_gone { version } else { Version::MAX },
+        });
         after
     }
 }

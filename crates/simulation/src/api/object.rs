@@ -52,7 +52,9 @@ impl Object {
     }
 
     pub fn encoded(&self) -> Bytes {
-        self.encoded.get_or_init(|| serde_json::to_vec(&self.json).unwrap_or_default().into()).clone()
+        self.encoded
+            .get_or_init(|| serde_json::to_vec(&self.json).unwrap_or_default().into())
+            .clone()
     }
 
     pub fn spec(&self) -> &Value {
@@ -77,7 +79,9 @@ impl Object {
 
     /// Whether the condition is true.
     pub fn holds(&self, condition: &str) -> bool {
-        items(&self.status()["conditions"]).iter().any(|it| it["type"] == condition && it["status"] == "True")
+        items(&self.status()["conditions"])
+            .iter()
+            .any(|it| it["type"] == condition && it["status"] == "True")
     }
 
     /// Whether a pod's phase is final.

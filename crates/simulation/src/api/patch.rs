@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Refusal, items, text};
 
-const INAPPLICABLE: Refusal = Refusal(422, "the server rejected our request due to an error in our request");
+const INAPPLICABLE: Refusal =
+    Refusal(422, "the server rejected our request due to an error in our request");
 
 /// Null removes the field.
 pub fn set(object: &mut Value, field: &str, value: Value) {
@@ -21,7 +22,11 @@ pub fn merge(target: &mut Value, patch: &Value) {
         *target = json!({});
     }
     for (field, value) in fields {
-        if value.is_null() { set(target, field, Value::Null) } else { merge(&mut target[field], value) }
+        if value.is_null() {
+            set(target, field, Value::Null)
+        } else {
+            merge(&mut target[field], value)
+        }
     }
 }
 
@@ -33,7 +38,10 @@ pub fn apply(target: &mut Value, operations: &Value) -> Result<(), Refusal> {
             "replace" => target.pointer_mut(path).ok_or(INAPPLICABLE)?.clone_from(value),
             "add" => {
                 let (parent, field) = path.rsplit_once('/').ok_or(INAPPLICABLE)?;
-                let fields = target.pointer_mut(parent).and_then(Value::as_object_mut).ok_or(INAPPLICABLE)?;
+                let fields = target
+                    .pointer_mut(parent)
+                    .and_then(Value::as_object_mut)
+                    .ok_or(INAPPLICABLE)?;
                 fields.insert(field.replace("~1", "/").replace("~0", "~"), value.clone());
             }
             _ => return Err(INAPPLICABLE),

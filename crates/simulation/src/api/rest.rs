@@ -33,9 +33,12 @@ impl Request {
 
     pub fn route(&self) -> Route<'_> {
         let path = self.uri.split('?').next().unwrap_or_default();
-        let below = |path, segments: usize| str::splitn(path, segments + 1, '/').nth(segments).unwrap_or_default();
+        let below = |path, segments: usize| {
+            str::splitn(path, segments + 1, '/').nth(segments).unwrap_or_default()
+        };
         let path = below(path, if path.starts_with("/api/") { 3 } else { 4 });
-        let mut parts = if path.starts_with("namespaces/") { below(path, 2) } else { path }.splitn(3, '/');
+        let mut parts =
+            if path.starts_with("namespaces/") { below(path, 2) } else { path }.splitn(3, '/');
         let mut next = || parts.next().unwrap_or_default();
         Route { resource: next(), name: next(), rest: next() }
     }
@@ -43,7 +46,9 @@ impl Request {
     pub fn parameter(&self, name: &str) -> String {
         let mut pairs = self.uri.split(['?', '&']).skip(1);
         let value = pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-        percent_decode_str(&value.unwrap_or_default().replace('+', " ")).decode_utf8_lossy().into_owned()
+        percent_decode_str(&value.unwrap_or_default().replace('+', " "))
+            .decode_utf8_lossy()
+            .into_owned()
     }
 
     pub fn is_write(&self) -> bool {
@@ -73,7 +78,9 @@ impl Server {
         let (Route { resource, name, rest }, body) = (request.route(), &request.body);
         let result = match (&*request.method, name) {
             _ if resource.is_empty() || !matches!(rest, "" | "status") => Err(NOT_FOUND),
-            ("GET", "") => return self.page(resource, &Selector::parse(&request.parameter("labelSelector"))),
+            ("GET", "") => {
+                return self.page(resource, &Selector::parse(&request.parameter("labelSelector")));
+            }
             ("GET", _) => self.get(resource, name).cloned().ok_or(NOT_FOUND),
             ("POST", "") => self.create(resource, body.clone()),
             ("DELETE", _) => self.delete(resource, name, body),
@@ -93,7 +100,8 @@ impl Server {
 
     /// The only page.
     fn page(&self, resource: &str, selector: &Selector) -> Reply {
-        let items: Vec<_> = self.list(resource).filter(|it| selector.matches(it)).map(|it| it.encoded()).collect();
+        let items: Vec<_> =
+            self.list(resource).filter(|it| selector.matches(it)).map(|it| it.encoded()).collect();
         let start = format!(r#"{{"metadata":{{"resourceVersion":"{}"}},"items":["#, self.version());
         Reply { code: 200, body: [start.as_bytes(), &items.join(&b","[..]), b"]}"].concat().into() }
     }

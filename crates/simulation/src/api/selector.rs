@@ -19,6 +19,8 @@ impl Selector {
 
     pub fn matches(&self, object: &Object) -> bool {
         let value = || object.json["metadata"]["labels"][&self.key].as_str();
-        self.key.is_empty() || value().is_some_and(|it| self.values.is_empty() || self.values.iter().any(|v| v == it))
+        self.key.is_empty()
+            || value()
+                .is_some_and(|it| self.values.is_empty() || self.values.iter().any(|v| v == it))
     }
 }

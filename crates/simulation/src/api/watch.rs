@@ -30,7 +30,8 @@ impl Watch {
     /// Passes over what is not selected, and returns whether anything is left.
     pub fn is_behind(&mut self, server: &Server) -> bool {
         let changes = server.changes_after(self.cursor);
-        self.cursor += changes.iter().take_while(|change| self.type_of(change).is_none()).count() as Version;
+        self.cursor +=
+            changes.iter().take_while(|change| self.type_of(change).is_none()).count() as Version;
         self.cursor < server.version()
     }
 
@@ -42,7 +43,10 @@ impl Watch {
     }
 
     pub fn bookmark(&self) -> Bytes {
-        line("BOOKMARK", format!(r#"{{"metadata":{{"resourceVersion":"{}"}}}}"#, self.cursor).as_bytes())
+        line(
+            "BOOKMARK",
+            format!(r#"{{"metadata":{{"resourceVersion":"{}"}}}}"#, self.cursor).as_bytes(),
+        )
     }
 
     /// An object that gains or loses its label seems to come or go.

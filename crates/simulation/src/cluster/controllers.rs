@@ -10,10 +10,14 @@ impl World {
     pub fn run_controllers(&mut self) {
         self.server.collect_garbage();
         let resources = ["jobs", "gateways", "httproutes"];
-        for object in resources.iter().flat_map(|it| self.server.list(it)).cloned().collect::<Vec<_>>() {
+        for object in
+            resources.iter().flat_map(|it| self.server.list(it)).cloned().collect::<Vec<_>>()
+        {
             let holding = |name| json!({"type": name, "status": "True", "observedGeneration": object.generation()});
             let status = match &*object.resource {
-                "gateways" => Some(json!({"conditions": [holding("Accepted"), holding("Programmed")]})),
+                "gateways" => {
+                    Some(json!({"conditions": [holding("Accepted"), holding("Programmed")]}))
+                }
                 "httproutes" => Some(json!({"parents": [{
                     "parentRef": object.spec()["parentRefs"][0],
                     "conditions": [holding("Accepted"), holding("ResolvedRefs")],
@@ -33,7 +37,8 @@ impl World {
             return None;
         }
         let end = |name| json!({"conditions": [{"type": name, "status": "True", "lastTransitionTime": clock::text(self.now())}]});
-        let failed = job.status()["failed"].as_u64().unwrap_or(0) + job.status()["active"].as_u64().unwrap_or(0);
+        let failed = job.status()["failed"].as_u64().unwrap_or(0)
+            + job.status()["active"].as_u64().unwrap_or(0);
         if pods().any(|pod| pod.status()["phase"] == "Succeeded") {
             return Some(end("Complete"));
         }
@@ -42,8 +47,7 @@ impl World {
         }
         let mut pod = job.spec()["template"].clone();
         pod["metadata"]["name"] = json!(format!("{}-{}", job.name, self.server.version()));
-        pod["metadata"]["ownerReferences"] =
-            json!([{"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid, "controller": true}]);
+        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid, "controller": true}]);
         self.server.create(PODS, pod).ok()?;
         Some(json!({"active": 1, "failed": failed}))
     }

@@ -40,15 +40,20 @@ impl World {
         for pod in self.server.list(PODS).filter(|pod| pod.owner.is_some()) {
             let Some(sandbox) = self.kubelet.0.get_mut(&pod.uid) else {
                 let next_step = now + self.rng.u64(..LONGEST_STEP);
-                self.kubelet.0.insert(pod.uid.clone(), Sandbox { state: State::Starting, restarts: 0, next_step });
+                self.kubelet.0.insert(
+                    pod.uid.clone(),
+                    Sandbox { state: State::Starting, restarts: 0, next_step },
+                );
                 continue;
             };
             if pod.is_terminating && !matches!(sandbox.state, State::Stopping) {
-                (sandbox.state, sandbox.next_step) = (State::Stopping, now + self.rng.u64(..LONGEST_STEP));
+                (sandbox.state, sandbox.next_step) =
+                    (State::Stopping, now + self.rng.u64(..LONGEST_STEP));
             }
             due.extend((sandbox.next_step <= now).then(|| pod.clone()));
         }
-        due.iter().for_each(|pod| self.with_sandbox(pod, |world, sandbox| world.step(pod, sandbox)));
+        due.iter()
+            .for_each(|pod| self.with_sandbox(pod, |world, sandbox| world.step(pod, sandbox)));
     }
 
     fn with_sandbox(&mut self, pod: &Object, act: impl FnOnce(&mut World, &mut Sandbox)) {
@@ -90,7 +95,9 @@ impl World {
 
     fn end(&mut self, pod: &Object, sandbox: &mut Sandbox, exit: &Exit) {
         self.ray.stop(pod);
-        self.report(pod, sandbox, if exit.code == 0 { "Succeeded" } else { "Failed" }, |_| Some(exit));
+        self.report(pod, sandbox, if exit.code == 0 { "Succeeded" } else { "Failed" }, |_| {
+            Some(exit)
+        });
         if !pod.is_terminating {
             sandbox.state = State::Ended;
         }
@@ -109,7 +116,9 @@ impl World {
             let earlier = &pod.status()["containerStatuses"][index]["state"];
             let state = match exit_of(index) {
                 None => json!({"running": {"startedAt": now}}),
-                Some(_) if earlier["terminated"].is_object() && sandbox.restarts == 0 => earlier.clone(),
+                Some(_) if earlier["terminated"].is_object() && sandbox.restarts == 0 => {
+                    earlier.clone()
+                }
                 Some(exit) => {
                     json!({"terminated": {"exitCode": exit.code, "message": exit.message, "finishedAt": now}})
                 }
@@ -117,7 +126,8 @@ impl World {
             let ready = exit_of(index).is_none();
             json!({"name": container["name"], "ready": ready, "restartCount": sandbox.restarts, "state": state})
         };
-        let containers: Vec<_> = items(&pod.spec()["containers"]).iter().enumerate().map(container).collect();
+        let containers: Vec<_> =
+            items(&pod.spec()["containers"]).iter().enumerate().map(container).collect();
         let ready = if containers.iter().all(|it| it["ready"] == true) { "True" } else { "False" };
         let address = format!("10.0.{}.{}", pod.version / 256, pod.version % 256);
         let address = pod.status()["podIP"].as_str().unwrap_or(&address);
@@ -133,12 +143,19 @@ impl World {
         if self.is_calm() {
             return;
         }
-        for fault in [Mark::PodEvicted, Mark::ContainerCrashed, Mark::PodDeleted, Mark::PodVanished] {
-            let Some(pod) = self.strikes(fault).then(|| self.victim(fault)).flatten() else { continue };
+        for fault in [Mark::PodEvicted, Mark::ContainerCrashed, Mark::PodDeleted, Mark::PodVanished]
+        {
+            let Some(pod) = self.strikes(fault).then(|| self.victim(fault)).flatten() else {
+                continue;
+            };
             self.note_fault(fault, || &pod);
             match fault {
-                Mark::PodEvicted => self.with_sandbox(&pod, |world, it| world.end(&pod, it, &Exit::with(137))),
-                Mark::ContainerCrashed => self.with_sandbox(&pod, |world, it| world.crash(&pod, it)),
+                Mark::PodEvicted => {
+                    self.with_sandbox(&pod, |world, it| world.end(&pod, it, &Exit::with(137)))
+                }
+                Mark::ContainerCrashed => {
+                    self.with_sandbox(&pod, |world, it| world.crash(&pod, it))
+                }
                 _ => self.server.remove(&pod, (fault == Mark::PodVanished).then_some(0)),
             }
             self.review(Author::Cluster);
@@ -147,7 +164,10 @@ impl World {
 
     /// Puts a stranger's pod in the place of one that a write is on its way to.
     pub fn usurp(&mut self, name: &str) {
-        let Some(pod) = self.server.get(PODS, name).filter(|pod| pod.owner.is_some()).cloned() else { return };
+        let Some(pod) = self.server.get(PODS, name).filter(|pod| pod.owner.is_some()).cloned()
+        else {
+            return;
+        };
         self.note_fault(Mark::PodUsurped, || &pod);
         self.server.remove(&pod, Some(0));
         self.review(Author::Cluster);
@@ -157,7 +177,8 @@ impl World {
     fn victim(&mut self, fault: Mark) -> Option<Arc<Object>> {
         let must_run = matches!(fault, Mark::PodEvicted | Mark::ContainerCrashed);
         let runs = |pod: &Object| pod.status()["phase"] == "Running" && !pod.is_terminating;
-        let pods = self.server.list(PODS).filter(|pod| pod.owner.is_some() && (runs(pod) || !must_run));
+        let pods =
+            self.server.list(PODS).filter(|pod| pod.owner.is_some() && (runs(pod) || !must_run));
         self.rng.choice(pods.collect::<Vec<_>>()).cloned()
     }
 

@@ -33,9 +33,15 @@ impl Exit {
 
 impl World {
     pub(super) fn program_of(&mut self, pod: &Object) -> Program {
-        let env = || items(&pod.spec()["containers"]).iter().flat_map(|container| items(&container["env"]));
-        let variable = |name: &str| env().find(|it| it["name"] == name).map(|it| text(&it["value"]).to_owned());
-        if let Some((job_id, address)) = variable("RAY_JOB_SUBMISSION_ID").zip(variable("RAY_DASHBOARD_ADDRESS")) {
+        let env = || {
+            items(&pod.spec()["containers"]).iter().flat_map(|container| items(&container["env"]))
+        };
+        let variable = |name: &str| {
+            env().find(|it| it["name"] == name).map(|it| text(&it["value"]).to_owned())
+        };
+        if let Some((job_id, address)) =
+            variable("RAY_JOB_SUBMISSION_ID").zip(variable("RAY_DASHBOARD_ADDRESS"))
+        {
             return Program::Submitter { job_id, address, heard: None };
         }
         let lasts = match pod.label("training.kubeflow.org/replica-type") {
@@ -48,7 +54,11 @@ impl World {
     }
 
     /// How it exits, or else when to go on.
-    pub(super) fn run_program(&mut self, pod: &Object, program: &mut Program) -> Result<Exit, Millis> {
+    pub(super) fn run_program(
+        &mut self,
+        pod: &Object,
+        program: &mut Program,
+    ) -> Result<Exit, Millis> {
         let now = self.now();
         let (job_id, address, heard) = match program {
             Program::Endless => return Err(Millis::MAX),
@@ -56,19 +66,29 @@ impl World {
             Program::Until(_) => return Ok(Exit::with(0)),
             Program::Submitter { job_id, address, heard } => (job_id, address, heard),
         };
-        let Some(head) = (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(address) }) else {
+        let Some(head) = (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(address) })
+        else {
             let gives_up = heard.is_some_and(|heard| now > heard + PATIENCE);
-            return if gives_up { Ok(Exit { code: 0, message: "UNANSWERED" }) } else { Err(now + SECOND) };
+            return if gives_up {
+                Ok(Exit { code: 0, message: "UNANSWERED" })
+            } else {
+                Err(now + SECOND)
+            };
         };
         if heard.replace(now).is_none() {
             let job = pod.owner.clone().unwrap_or_default();
-            self.submit(&head, job_id, if is_head(pod) { Sender::Sidecar } else { Sender::Job(job) });
+            self.submit(
+                &head,
+                job_id,
+                if is_head(pod) { Sender::Sidecar } else { Sender::Job(job) },
+            );
         }
         match self.job_status(&head, job_id) {
             Some("RUNNING") => Err(now + SECOND),
-            state => {
-                Ok(Exit { code: (is_head(pod) && state == Some("FAILED")).into(), message: state.unwrap_or_default() })
-            }
+            state => Ok(Exit {
+                code: (is_head(pod) && state == Some("FAILED")).into(),
+                message: state.unwrap_or_default(),
+            }),
         }
     }
 

@@ -29,7 +29,10 @@ struct Job {
 
 impl Ray {
     pub(super) fn start(&mut self, pod: &Object) {
-        self.0.insert(pod.uid.clone(), Head { cluster: pod.label("ray.io/cluster").to_owned(), ..Head::default() });
+        self.0.insert(
+            pod.uid.clone(),
+            Head { cluster: pod.label("ray.io/cluster").to_owned(), ..Head::default() },
+        );
     }
 
     pub(super) fn stop(&mut self, pod: &Object) {
@@ -47,20 +50,31 @@ impl Ray {
 
 impl World {
     /// `target` is `POD:PORT`.
-    pub fn call_ray(&mut self, target: &str, path: &str, request: &Request, author: Author) -> Reply {
+    pub fn call_ray(
+        &mut self,
+        target: &str,
+        path: &str,
+        request: &Request,
+        author: Author,
+    ) -> Reply {
         let (now, name) = (self.now(), target.split(':').next().unwrap_or_default());
         let Some(uid) = self.server.get(PODS, name).map(|pod| pod.uid.clone()) else {
             return Refusal(404, "pod not found").into();
         };
-        let Some(head) = self.ray.0.get_mut(&uid) else { return Refusal(503, "connection refused").into() };
+        let Some(head) = self.ray.0.get_mut(&uid) else {
+            return Refusal(503, "connection refused").into();
+        };
         let job_id = path.strip_prefix("/api/jobs/").map(|rest| rest.trim_end_matches("/stop"));
         match (&*request.method, path, job_id) {
-            ("GET", "/-/healthz", _) if head.serve_config.is_null() => Refusal(503, "connection refused").into(),
+            ("GET", "/-/healthz", _) if head.serve_config.is_null() => {
+                Refusal(503, "connection refused").into()
+            }
             ("GET", "/-/healthz", _) => Reply::plain(200, "success"),
             ("GET", "/api/serve/applications/", _) => Reply::new(200, &head.applications(now)),
             ("PUT", "/api/serve/applications/", _) => {
                 if head.serve_config != request.body {
-                    (head.serve_config, head.deployed_at) = (request.body.clone(), now + self.rng.u64(..3 * SECOND));
+                    (head.serve_config, head.deployed_at) =
+                        (request.body.clone(), now + self.rng.u64(..3 * SECOND));
                 }
                 self.trace.note(now, author, || format!("deploys to {name}: {}", request.body));
                 Reply::plain(200, "")
@@ -70,15 +84,29 @@ impl World {
                 let list = json!({"total": head.jobs.len(), "result": live.collect::<Value>()});
                 Reply::new(200, &json!({"data": {"result": list}}))
             }
-            ("GET", "/api/v0/actors", _) => Reply::new(200, &json!({"data": {"result": {"result": []}}})),
-            ("GET", "/api/component_activities", _) => Reply::new(200, &json!({"driver": {"is_active": "INACTIVE"}})),
+            ("GET", "/api/v0/actors", _) => {
+                Reply::new(200, &json!({"data": {"result": {"result": []}}}))
+            }
+            ("GET", "/api/component_activities", _) => {
+                Reply::new(200, &json!({"driver": {"is_active": "INACTIVE"}}))
+            }
             ("POST", _, Some("")) => {
                 let Author::Operator { knows, .. } = author else { return Reply::plain(403, "") };
-                let is_taken = self.submit(&uid, text(&request.body["submission_id"]), Sender::Operator { knows });
-                if is_taken { Reply::plain(200, "{}") } else { Reply::plain(500, "Job already exists") }
+                let is_taken = self.submit(
+                    &uid,
+                    text(&request.body["submission_id"]),
+                    Sender::Operator { knows },
+                );
+                if is_taken {
+                    Reply::plain(200, "{}")
+                } else {
+                    Reply::plain(500, "Job already exists")
+                }
             }
             (method, _, Some(id)) => {
-                let Some(job) = head.jobs.get_mut(id) else { return Reply::plain(404, "Job does not exist") };
+                let Some(job) = head.jobs.get_mut(id) else {
+                    return Reply::plain(404, "Job does not exist");
+                };
                 if method == "POST" && now < job.end {
                     (job.end, job.result) = (now, "STOPPED");
                 }
@@ -93,11 +121,18 @@ impl World {
     /// Returns whether Ray took it, which it does once for each id.
     pub fn submit(&mut self, pod: &str, id: &str, sender: Sender) -> bool {
         let now = self.now();
-        let Some(head) = self.ray.0.get_mut(pod).filter(|head| !head.jobs.contains_key(id)) else { return false };
+        let Some(head) = self.ray.0.get_mut(pod).filter(|head| !head.jobs.contains_key(id)) else {
+            return false;
+        };
         let result = if self.rng.u8(..4) == 0 { "FAILED" } else { "SUCCEEDED" };
-        head.jobs.insert(id.to_owned(), Job { start: now, end: now + self.rng.u64(SECOND..12 * SECOND), result });
-        self.trace.note(now, "ray", || format!("takes job {id} on {} from {sender:?}", head.cluster));
-        let submission = Submission { head: pod.to_owned(), sender, version: self.server.version() };
+        head.jobs.insert(
+            id.to_owned(),
+            Job { start: now, end: now + self.rng.u64(SECOND..12 * SECOND), result },
+        );
+        self.trace
+            .note(now, "ray", || format!("takes job {id} on {} from {sender:?}", head.cluster));
+        let submission =
+            Submission { head: pod.to_owned(), sender, version: self.server.version() };
         self.judge.review_submission(id, &head.cluster, submission, &self.server);
         true
     }
@@ -116,7 +151,9 @@ impl World {
 impl Head {
     fn applications(&self, now: Millis) -> Value {
         let status = if now < self.deployed_at { "DEPLOYING" } else { "RUNNING" };
-        let entry = |application: &Value| (text(&application["name"]).to_owned(), json!({"status": status}));
+        let entry = |application: &Value| {
+            (text(&application["name"]).to_owned(), json!({"status": status}))
+        };
         json!({"applications": items(&self.serve_config["applications"]).iter().map(entry).collect::<Map<_, _>>()})
     }
 }
@@ -127,7 +164,8 @@ impl Job {
     }
 
     fn info(&self, now: Millis) -> Value {
-        let [start, end] = [self.start, self.end].map(|time| clock::timestamp(time).as_millisecond());
+        let [start, end] =
+            [self.start, self.end].map(|time| clock::timestamp(time).as_millisecond());
         json!({"status": self.status(now), "start_time": start, "end_time": (now >= self.end).then_some(end)})
     }
 }

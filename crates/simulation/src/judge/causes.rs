@@ -25,15 +25,27 @@ struct Case<'a> {
 
 impl Judge {
     /// `victim` is as it was before.
-    pub(super) fn review_deletion(&mut self, victim: &Object, process: ProcessId, knows: Version, server: &Server) {
+    pub(super) fn review_deletion(
+        &mut self,
+        victim: &Object,
+        process: ProcessId,
+        knows: Version,
+        server: &Server,
+    ) {
         let is_harmless = match &*victim.resource {
             PODS => !wanted::is_healthy(victim),
             _ => !server.children(PODS, &victim.uid).any(|pod| wanted::is_healthy(pod)),
         };
-        let Some(Author::Operator { knows: born, .. }) = self.maker_of(victim).filter(|_| !is_harmless) else { return };
-        match (Case { judge: self, server, victim, process, knows, born: born.min(knows) }).cause() {
+        let Some(Author::Operator { knows: born, .. }) =
+            self.maker_of(victim).filter(|_| !is_harmless)
+        else {
+            return;
+        };
+        match (Case { judge: self, server, victim, process, knows, born: born.min(knows) }).cause()
+        {
             Some(cause) => self.coverage.reach(cause),
-            None => self.convict(Invariant::NoNeedlessDeletion, format!("{victim} was healthy and wanted")),
+            None => self
+                .convict(Invariant::NoNeedlessDeletion, format!("{victim} was healthy and wanted")),
         }
     }
 }
@@ -52,7 +64,9 @@ impl Case<'_> {
             CLUSTERS => lately.iter().find_map(|cluster| self.of_ray_pod(cluster)),
             "rayjobs" if is_edited_before_running(&lifelong, &lately) => Some(Mark::Outdated),
             "rayjobs" => self.is_attempt_over().then_some(Mark::AttemptOver),
-            "rayservices" => lifelong.iter().any(|it| !wanted::fits(self.victim, it)).then_some(Mark::Outdated),
+            "rayservices" => {
+                lifelong.iter().any(|it| !wanted::fits(self.victim, it)).then_some(Mark::Outdated)
+            }
             _ => lately.iter().find_map(|job| self.of_rank(job)),
         }
     }
@@ -61,7 +75,8 @@ impl Case<'_> {
         let (pod, group) = (self.victim, wanted::group_of(self.victim, cluster));
         let family = || self.peers_since(self.knows);
         let is_mate = |other: &&Object| {
-            other.uid == pod.uid || (!pod.label(REPLICA).is_empty() && other.label(REPLICA) == pod.label(REPLICA))
+            other.uid == pod.uid
+                || (!pod.label(REPLICA).is_empty() && other.label(REPLICA) == pod.label(REPLICA))
         };
         let replica = || family().filter(is_mate);
         if (wanted::recreates(cluster) && family().any(|other| wanted::is_outdated(other, cluster)))
@@ -78,13 +93,15 @@ impl Case<'_> {
         }
         let is_known = |other: &&Object| other.version <= self.knows;
         if wanted::hosts(group) > 1
-            && (replica().any(|mate| mate.uid != pod.uid && (mate.is_terminating || mate.has_ended()))
+            && (replica()
+                .any(|mate| mate.uid != pod.uid && (mate.is_terminating || mate.has_ended()))
                 || replica().filter(is_known).count() < wanted::hosts(group))
         {
             return Some(Mark::ReplicaBroken);
         }
-        let stays =
-            |other: &&Object| !other.is_terminating && self.judge.deleted_by.get(&other.uid) != Some(&self.process);
+        let stays = |other: &&Object| {
+            !other.is_terminating && self.judge.deleted_by.get(&other.uid) != Some(&self.process)
+        };
         let members = family().filter(|other| other.label(GROUP) == pod.label(GROUP)).filter(stays);
         let count = members.map(|other| &other.uid).collect::<BTreeSet<_>>().len();
         (count > wanted::workers(group, cluster)).then_some(Mark::ScaledDown)
@@ -102,13 +119,16 @@ impl Case<'_> {
         }
         // A rank that the operator removed is no loss.
         let is_loss = |peer: &Object| {
-            (peer.is_terminating || peer.status()["phase"] == "Failed") && self.judge.lost.contains(&peer.uid)
+            (peer.is_terminating || peer.status()["phase"] == "Failed")
+                && self.judge.lost.contains(&peer.uid)
         };
         let restarts_whole = job.annotation("heliostat.dev/restart-scope") == "Job";
-        (restarts_whole && self.peers_since(self.born).any(is_loss)).then_some(Mark::WholeJobRestarted)
+        (restarts_whole && self.peers_since(self.born).any(is_loss))
+            .then_some(Mark::WholeJobRestarted)
     }
 
-    /// Whether the job's ranks were edited since the first of its pods was made, and have not all run ever since.
+    /// Whether the job's ranks were edited since the first of its pods was made, and have not all
+    /// run ever since.
     fn is_edited_while_idle(&self) -> bool {
         let made_from = |peer: &Object| match self.judge.maker_of(peer)? {
             Author::Operator { knows, .. } => Some(knows),
@@ -117,7 +137,9 @@ impl Case<'_> {
         let first = self.peers_since(self.born).filter_map(made_from).fold(self.born, Version::min);
         let states = owner_states(self.victim, first, self.server);
         let Some(original) = states.first() else { return false };
-        let Some(edit) = states.iter().find(|job| wanted::role_specs(job) != wanted::role_specs(original)) else {
+        let Some(edit) =
+            states.iter().find(|job| wanted::role_specs(job) != wanted::role_specs(original))
+        else {
             return false;
         };
         let since = edit.version.min(self.knows);
@@ -136,19 +158,28 @@ impl Case<'_> {
         self.judge.with_result.contains(&self.victim.name)
             || self.server.states_since(self.born).any(|it| match &*it.resource {
                 PODS => it.is_owned_by(&self.victim.uid) && is_head(it) && has_stopped(it),
-                "jobs" => it.owner == self.victim.owner && (it.holds("Failed") || it.holds("Complete")),
+                "jobs" => {
+                    it.owner == self.victim.owner && (it.holds("Failed") || it.holds("Complete"))
+                }
                 _ => false,
             })
     }
 
     /// The states of the pods that share the victim's owner, its own among them.
     fn peers_since(&self, version: Version) -> impl Iterator<Item = &Object> {
-        self.server.states_since(version).filter(|it| it.resource == PODS && it.owner == self.victim.owner)
+        self.server
+            .states_since(version)
+            .filter(|it| it.resource == PODS && it.owner == self.victim.owner)
     }
 }
 
 /// Whether a RayJob's entrypoint has changed, and its status does not yet say that Ray runs it.
 fn is_edited_before_running(lifelong: &[&Object], lately: &[&Object]) -> bool {
-    let is_edited = lifelong.windows(2).any(|pair| pair[0].spec()["entrypoint"] != pair[1].spec()["entrypoint"]);
-    is_edited && lately.iter().any(|job| matches!(job.status()["jobStatus"].as_str(), None | Some("PENDING")))
+    let is_edited = lifelong
+        .windows(2)
+        .any(|pair| pair[0].spec()["entrypoint"] != pair[1].spec()["entrypoint"]);
+    is_edited
+        && lately
+            .iter()
+            .any(|job| matches!(job.status()["jobStatus"].as_str(), None | Some("PENDING")))
 }

@@ -34,25 +34,30 @@ impl World {
         if self.now() >= self.faults.end + PATIENCE {
             match self.unsettled() {
                 Some(what) => self.judge.convict(Invariant::Converges, what),
-                None => self.judge.convict(Invariant::FallsSilent, "all is as wanted, and writes go on".to_owned()),
+                None => self.judge.convict(
+                    Invariant::FallsSilent,
+                    "all is as wanted, and writes go on".to_owned(),
+                ),
             }
         }
         self.judge.violation.is_some()
     }
 
     fn unsettled(&self) -> Option<String> {
-        self.server.all().filter(|it| self.judge.maker_of(it) != Some(Author::Stranger)).find_map(|object| {
-            let check = match &*object.resource {
-                _ if object.is_terminating => Err("is still terminating"),
-                CLUSTERS => self.check_cluster(object),
-                "rayjobs" => self.check_job(object),
-                "raycronjobs" => self.check_cron_job(object),
-                "rayservices" => self.check_service(object),
-                _ if object.spec()["runPolicy"].is_object() => self.check_training_job(object),
-                _ => Ok(()),
-            };
-            check.err().map(|what| format!("{object} {what}"))
-        })
+        self.server.all().filter(|it| self.judge.maker_of(it) != Some(Author::Stranger)).find_map(
+            |object| {
+                let check = match &*object.resource {
+                    _ if object.is_terminating => Err("is still terminating"),
+                    CLUSTERS => self.check_cluster(object),
+                    "rayjobs" => self.check_job(object),
+                    "raycronjobs" => self.check_cron_job(object),
+                    "rayservices" => self.check_service(object),
+                    _ if object.spec()["runPolicy"].is_object() => self.check_training_job(object),
+                    _ => Ok(()),
+                };
+                check.err().map(|what| format!("{object} {what}"))
+            },
+        )
     }
 
     fn owned<'a>(&'a self, resource: &str, owner: &'a Object) -> Vec<&'a Object> {
@@ -64,27 +69,47 @@ impl World {
         if is_suspended(cluster) {
             return require(pods.is_empty() && status["state"] == "suspended", "is not suspended");
         }
-        // Its head has run the job and is not replaced. The job's own check says whether that is so.
+        // Its head has run the job and is not replaced. The job's own check says whether that is
+        // so.
         if cluster.label("ray.io/job-submission-mode") == "SidecarMode" {
             return Ok(());
         }
         let (heads, workers): (Vec<&Object>, Vec<_>) = pods.iter().partition(|pod| is_head(pod));
-        require(matches!(heads[..], [head] if status["head"]["podName"] == head.name), "does not have one head")?;
+        require(
+            matches!(heads[..], [head] if status["head"]["podName"] == head.name),
+            "does not have one head",
+        )?;
         require(pods.iter().all(|pod| is_healthy(pod)), "has a pod that is not ready")?;
-        require(workers.iter().all(|pod| wanted::group_of(pod, cluster).is_object()), "has a pod of no group")?;
+        require(
+            workers.iter().all(|pod| wanted::group_of(pod, cluster).is_object()),
+            "has a pod of no group",
+        )?;
         for group in items(&cluster.spec()["workerGroupSpecs"]) {
             let count = workers.iter().filter(|pod| group["groupName"] == pod.label(GROUP)).count();
             require(count >= wanted::workers(group, cluster), "lacks a worker")?;
             let is_autoscaled = cluster.spec()["enableInTreeAutoscaling"] == true;
-            require(count == wanted::workers(group, cluster) || is_autoscaled, "has a worker too many")?;
+            require(
+                count == wanted::workers(group, cluster) || is_autoscaled,
+                "has a worker too many",
+            )?;
         }
         let follows = wanted::recreates(cluster) || wanted::rolls(cluster);
-        require(!follows || !pods.iter().any(|pod| wanted::is_outdated(pod, cluster)), "has an outdated pod")?;
-        require(self.server.get("services", text(&status["head"]["serviceName"])).is_some(), "has no Service")?;
+        require(
+            !follows || !pods.iter().any(|pod| wanted::is_outdated(pod, cluster)),
+            "has an outdated pod",
+        )?;
+        require(
+            self.server.get("services", text(&status["head"]["serviceName"])).is_some(),
+            "has no Service",
+        )?;
         let ready = status["readyWorkerReplicas"].as_u64().unwrap_or(0);
-        require(status["state"] == "ready" && ready == workers.len() as u64, "does not say that it is ready")?;
+        require(
+            status["state"] == "ready" && ready == workers.len() as u64,
+            "does not say that it is ready",
+        )?;
         // A restart loop is told of for ten minutes after it has ended.
-        let is_faulted = status["diagnosis"]["severity"] == "error" && status["diagnosis"]["code"] != "restart-loop";
+        let is_faulted = status["diagnosis"]["severity"] == "error"
+            && status["diagnosis"]["code"] != "restart-loop";
         require(!is_faulted, "has a diagnosis of what is over")
     }
 
@@ -99,7 +124,10 @@ impl World {
         let due = clock::text(LAST_RUN);
         let is_last = |job: &&&Object| job.annotation("ray.io/cronjob-scheduled-timestamp") == due;
         let has_run = self.owned("rayjobs", cron_job).iter().filter(is_last).count() == 1;
-        require(is_suspended(cron_job) || (has_run && cron_job.status()["lastScheduleTime"] == due), "has missed a run")
+        require(
+            is_suspended(cron_job) || (has_run && cron_job.status()["lastScheduleTime"] == due),
+            "has missed a run",
+        )
     }
 
     fn check_service(&self, service: &Object) -> Check {
@@ -109,11 +137,21 @@ impl World {
         }
         let [cluster] = clusters[..] else { return Err("does not have one cluster") };
         require(wanted::fits(cluster, service), "has an outdated cluster")?;
-        require(service.status()["activeServiceStatus"]["rayClusterName"] == cluster.name, "has no active cluster")?;
-        let config: Value = serde_json::from_str(text(&service.spec()["serveConfigV2"])).unwrap_or_default();
+        require(
+            service.status()["activeServiceStatus"]["rayClusterName"] == cluster.name,
+            "has no active cluster",
+        )?;
+        let config: Value =
+            serde_json::from_str(text(&service.spec()["serveConfigV2"])).unwrap_or_default();
         let running = self.ray.serve_config(&self.head_of(&cluster.name).unwrap_or_default());
-        require(running["applications"] == config["applications"], "does not run its applications")?;
-        require(running["target_capacity"].as_u64().is_none_or(|it| it == 100), "runs below its capacity")?;
+        require(
+            running["applications"] == config["applications"],
+            "does not run its applications",
+        )?;
+        require(
+            running["target_capacity"].as_u64().is_none_or(|it| it == 100),
+            "runs below its capacity",
+        )?;
         let front = match self.owned("httproutes", service)[..] {
             [route] => match items(&route.spec()["rules"][0]["backendRefs"]) {
                 [backend] if backend["weight"] == 100 => text(&backend["name"]).to_owned(),
@@ -121,9 +159,13 @@ impl World {
             },
             _ => format!("{}-serve-svc", service.name),
         };
-        let selects = self.server.get("services", &front).map(|it| &it.spec()["selector"]["ray.io/cluster"]);
+        let selects =
+            self.server.get("services", &front).map(|it| &it.spec()["selector"]["ray.io/cluster"]);
         require(selects.is_some_and(|it| *it == cluster.name), "sends its requests elsewhere")?;
-        require(service.holds("Ready") && !service.holds("UpgradeInProgress"), "does not say that it is ready")
+        require(
+            service.holds("Ready") && !service.holds("UpgradeInProgress"),
+            "does not say that it is ready",
+        )
     }
 
     fn check_training_job(&self, job: &Object) -> Check {
@@ -131,7 +173,9 @@ impl World {
         if wanted::end(job).is_some() {
             return match text(&job.spec()["runPolicy"]["cleanPodPolicy"]) {
                 "All" => require(pods.is_empty(), "has left a pod behind"),
-                "Running" => require(pods.iter().all(|pod| pod.has_ended()), "has left a pod running"),
+                "Running" => {
+                    require(pods.iter().all(|pod| pod.has_ended()), "has left a pod running")
+                }
                 _ => Ok(()),
             };
         }
@@ -142,15 +186,25 @@ impl World {
         require(pods.iter().all(|pod| is_healthy(pod)), "has a pod that is not ready")?;
         let sizes: BTreeSet<_> = pods.iter().map(|pod| wanted::world_size(pod)).collect();
         require(sizes.len() == 1, "has ranks that disagree on their number")?;
-        // Ranks that are at work keep their number, and the job then says that the edit is not in effect.
+        // Ranks that are at work keep their number, and the job then says that the edit is not in
+        // effect.
         let is_held = job.status()["diagnosis"]["code"] == "edit-not-applied";
-        require(is_held || pods.iter().all(|pod| wanted::has_place(pod, job)), "has a pod that should go")?;
+        require(
+            is_held || pods.iter().all(|pod| wanted::has_place(pod, job)),
+            "has a pod that should go",
+        )?;
         for (role, count) in wanted::roles(job) {
-            let ranks = pods.iter().filter(|pod| role.eq_ignore_ascii_case(wanted::rank(pod).0)).count();
+            let ranks =
+                pods.iter().filter(|pod| role.eq_ignore_ascii_case(wanted::rank(pod).0)).count();
             require(is_held || ranks as u64 == count, "lacks a rank")?;
-            require(job.status()["replicaStatuses"][role]["active"] == ranks, "miscounts its ranks")?;
+            require(
+                job.status()["replicaStatuses"][role]["active"] == ranks,
+                "miscounts its ranks",
+            )?;
         }
-        let has_service = |pod: &&Object| job.resource == "mpijobs" || self.server.get("services", &pod.name).is_some();
+        let has_service = |pod: &&Object| {
+            job.resource == "mpijobs" || self.server.get("services", &pod.name).is_some()
+        };
         require(pods.iter().all(has_service), "lacks a Service")?;
         require(job.holds("Running"), "does not say that it runs")
     }

@@ -33,7 +33,13 @@ pub(super) struct Attempt {
 
 impl Judge {
     /// For a job that Ray has taken.
-    pub fn review_submission(&mut self, job_id: &str, cluster: &str, new: Submission, server: &Server) {
+    pub fn review_submission(
+        &mut self,
+        job_id: &str,
+        cluster: &str,
+        new: Submission,
+        server: &Server,
+    ) {
         // An operator that makes up an id does not get a new attempt by it.
         let attempts = self.attempts.iter_mut().filter(|attempt| attempt.cluster == cluster);
         let attempt = attempts.max_by_key(|attempt| attempt.job_id == job_id);
@@ -44,16 +50,28 @@ impl Judge {
         if self.is_blind_repeat(&first, &new, cluster, server) {
             return self.coverage.reach(Mark::BlindRepeat);
         }
-        let what =
-            format!("{cluster} took job {job_id} from {:?}, and before that from {:?}", new.sender, first.sender);
+        let what = format!(
+            "{cluster} took job {job_id} from {:?}, and before that from {:?}",
+            new.sender, first.sender
+        );
         self.convict(Invariant::OneSubmission, what);
     }
 
-    /// The limit of this invariant. Only Ray knows that it has taken a job, so if that head is lost before the sender
-    /// can tell, the job looks unsubmitted. The alternative is to fail jobs that never ran. The two never overlap.
-    fn is_blind_repeat(&self, first: &Submission, second: &Submission, cluster: &str, server: &Server) -> bool {
-        let has_died = |pod: &Object| pod.is_gone || pod.status()["containerStatuses"][0]["ready"] == false;
-        let Some(loss) = server.states_since(first.version).find(|it| it.uid == first.head && has_died(it)) else {
+    /// The limit of this invariant. Only Ray knows that it has taken a job, so if that head is lost
+    /// before the sender can tell, the job looks unsubmitted. The alternative is to fail jobs that
+    /// never ran. The two never overlap.
+    fn is_blind_repeat(
+        &self,
+        first: &Submission,
+        second: &Submission,
+        cluster: &str,
+        server: &Server,
+    ) -> bool {
+        let has_died =
+            |pod: &Object| pod.is_gone || pod.status()["containerStatuses"][0]["ready"] == false;
+        let Some(loss) =
+            server.states_since(first.version).find(|it| it.uid == first.head && has_died(it))
+        else {
             return false;
         };
         match second.sender {
@@ -63,8 +81,12 @@ impl Judge {
             // The first head came and went, and no status ever named it.
             Sender::Sidecar => {
                 let born = self.births.get(&second.head).map_or(0, |birth| birth.version);
-                let mut states = server.states_since(0).filter(|it| it.resource == CLUSTERS && it.name == cluster);
-                !states.any(|it| it.version < born && !text(&it.status()["head"]["podName"]).is_empty())
+                let mut states = server
+                    .states_since(0)
+                    .filter(|it| it.resource == CLUSTERS && it.name == cluster);
+                !states.any(|it| {
+                    it.version < born && !text(&it.status()["head"]["podName"]).is_empty()
+                })
             }
             Sender::User => true,
         }
@@ -76,12 +98,15 @@ impl Judge {
 
     pub(super) fn review_progress(&mut self, before: &Object, after: &Object) {
         let (old, new) = (before.status(), after.status());
-        let enters = |stage: &str| new["jobDeploymentStatus"] == stage && old["jobDeploymentStatus"] != stage;
+        let enters = |stage: &str| {
+            new["jobDeploymentStatus"] == stage && old["jobDeploymentStatus"] != stage
+        };
         let gains = |condition| after.holds(condition) && !before.holds(condition);
         match &*after.resource {
             "rayjobs" => {
                 if enters("Initializing") {
-                    let (cluster, job_id) = (text(&new["rayClusterName"]).to_owned(), text(&new["jobId"]).to_owned());
+                    let (cluster, job_id) =
+                        (text(&new["rayClusterName"]).to_owned(), text(&new["jobId"]).to_owned());
                     self.attempts.push(Attempt { cluster, job_id, submission: None });
                 }
                 self.reach_if(enters("Retrying"), Mark::JobRetried);
@@ -89,11 +114,16 @@ impl Judge {
                 self.reach_if(enters("Failed"), Mark::JobFailed);
             }
             "rayservices" => {
-                let [was, is] = [old, new].map(|status| text(&status["activeServiceStatus"]["rayClusterName"]));
-                self.reach_if(!was.is_empty() && !is.is_empty() && was != is, Mark::ServiceUpgraded);
-                let [awaited, awaits] =
-                    [old, new].map(|status| text(&status["pendingServiceStatus"]["rayClusterName"]));
-                let is_given_up = !is.is_empty() && was == is && !awaited.is_empty() && awaited != awaits;
+                let [was, is] =
+                    [old, new].map(|status| text(&status["activeServiceStatus"]["rayClusterName"]));
+                self.reach_if(
+                    !was.is_empty() && !is.is_empty() && was != is,
+                    Mark::ServiceUpgraded,
+                );
+                let [awaited, awaits] = [old, new]
+                    .map(|status| text(&status["pendingServiceStatus"]["rayClusterName"]));
+                let is_given_up =
+                    !is.is_empty() && was == is && !awaited.is_empty() && awaited != awaits;
                 return self.reach_if(is_given_up, Mark::UpgradeGivenUp);
             }
             _ if after.spec()["runPolicy"].is_object() => {
@@ -103,8 +133,8 @@ impl Judge {
             _ => return,
         }
         let has_result = matches!(text(&old["jobStatus"]), "SUCCEEDED" | "FAILED" | "STOPPED");
-        let is_rewritten =
-            wanted::end(before) != wanted::end(after) || (has_result && old["jobStatus"] != new["jobStatus"]);
+        let is_rewritten = wanted::end(before) != wanted::end(after)
+            || (has_result && old["jobStatus"] != new["jobStatus"]);
         if let Some(end) = wanted::end(before).filter(|_| is_rewritten) {
             self.convict(Invariant::EndsAreFinal, format!("{after} was {end}, and now has {new}"));
         }

@@ -1,7 +1,8 @@
-//! The invariants. They read the API server's log as plain JSON, and share no code with the planners.
+//! The invariants. They read the API server's log as plain JSON, and share no code with the
+//! planners.
 //!
-//! An operator cannot act on what it has not been told. So a write is judged by every state that the world has had
-//! since the last one that its author must have known.
+//! An operator cannot act on what it has not been told. So a write is judged by every state that
+//! the world has had since the last one that its author must have known.
 
 mod causes;
 mod convergence;
@@ -69,10 +70,13 @@ impl Judge {
     pub fn review(&mut self, change: &Change, author: Author, server: &Server) {
         let Change { before, after, .. } = change;
         match before {
-            None => drop(self.births.insert(after.uid.clone(), Birth { author, version: after.version })),
+            None => drop(
+                self.births.insert(after.uid.clone(), Birth { author, version: after.version }),
+            ),
             Some(before) => self.review_progress(before, after),
         }
-        let is_deletion = after.is_terminating && before.as_ref().is_some_and(|before| !before.is_terminating);
+        let is_deletion =
+            after.is_terminating && before.as_ref().is_some_and(|before| !before.is_terminating);
         let Author::Operator { process, knows, hears_back } = author else {
             if is_deletion || (!after.is_terminating && after.status()["phase"] == "Failed") {
                 self.lost.insert(after.uid.clone());
@@ -81,11 +85,16 @@ impl Judge {
         };
         let maker = self.maker_of(after);
         if maker == Some(Author::Stranger) || (maker == Some(Author::User) && is_deletion) {
-            return self.convict(Invariant::NothingForeign, format!("{author} wrote to {after}, which is not its own"));
+            return self.convict(
+                Invariant::NothingForeign,
+                format!("{author} wrote to {after}, which is not its own"),
+            );
         }
         match (&*after.resource, before) {
             (PODS, None) => self.review_new_pod(after, process, knows, server),
-            (PODS | CLUSTERS, Some(before)) if is_deletion => self.review_deletion(before, process, knows, server),
+            (PODS | CLUSTERS, Some(before)) if is_deletion => {
+                self.review_deletion(before, process, knows, server)
+            }
             _ => {}
         }
         if is_deletion && hears_back {
@@ -114,7 +123,8 @@ impl Judge {
 
 /// Every state of the owner of `child` since a version.
 fn owner_states<'a>(child: &Object, since: Version, server: &'a Server) -> Vec<&'a Object> {
-    let states: Vec<_> = server.states_since(since).filter(|it| child.is_owned_by(&it.uid)).collect();
+    let states: Vec<_> =
+        server.states_since(since).filter(|it| child.is_owned_by(&it.uid)).collect();
     // An owner that went before then is as it was last.
     let last = || server.states_since(0).filter(|it| child.is_owned_by(&it.uid)).last();
     if states.is_empty() { last().into_iter().collect() } else { states }

@@ -9,9 +9,17 @@ use crate::process::ProcessId;
 use crate::world::Author;
 
 impl Judge {
-    pub(super) fn review_new_pod(&mut self, pod: &Object, process: ProcessId, knows: Version, server: &Server) {
+    pub(super) fn review_new_pod(
+        &mut self,
+        pod: &Object,
+        process: ProcessId,
+        knows: Version,
+        server: &Server,
+    ) {
         let is_peer = |other: &Object| {
-            other.resource == PODS && other.owner == pod.owner && other.label(GROUP) == pod.label(GROUP)
+            other.resource == PODS
+                && other.owner == pod.owner
+                && other.label(GROUP) == pod.label(GROUP)
         };
         let has_forerunner = server.states_since(0).any(|other| other.is_gone && is_peer(other));
         // Those that are still terminating count too.
@@ -21,7 +29,10 @@ impl Judge {
         if is_head(pod) {
             self.reach_if(has_forerunner, Mark::HeadReplaced);
             if let [first, second, ..] = &peers[..] {
-                self.convict(Invariant::OneHead, format!("{first} and {second} are heads of one cluster"));
+                self.convict(
+                    Invariant::OneHead,
+                    format!("{first} and {second} are heads of one cluster"),
+                );
             }
         } else if pod.label(ROLE).is_empty() {
             self.reach_if(has_forerunner, Mark::WorkerReplaced);
@@ -32,16 +43,22 @@ impl Judge {
                 })
             };
             let count = peers.iter().filter(|peer| is_answerable(peer)).count();
-            let most = owner.iter().map(|it| wanted::workers(wanted::group_of(pod, it), it)).max().unwrap_or(0);
+            let most = owner
+                .iter()
+                .map(|it| wanted::workers(wanted::group_of(pod, it), it))
+                .max()
+                .unwrap_or(0);
             if count > most {
-                self.convict(Invariant::NoSurplus, format!("{pod} makes {count} in a group that wants {most}"));
+                self.convict(
+                    Invariant::NoSurplus,
+                    format!("{pod} makes {count} in a group that wants {most}"),
+                );
             }
         } else if peers.iter().filter(|peer| wanted::rank(peer) == wanted::rank(pod)).count() > 1 {
             self.convict(Invariant::NoSurplus, format!("{pod} is the second of its rank"));
-        } else if !owner
-            .iter()
-            .any(|it| wanted::has_place(pod, it) && !wanted::is_suspended(it) && wanted::end(it).is_none())
-        {
+        } else if !owner.iter().any(|it| {
+            wanted::has_place(pod, it) && !wanted::is_suspended(it) && wanted::end(it).is_none()
+        }) {
             self.convict(Invariant::NoSurplus, format!("its job has no place for {pod}"));
         }
     }

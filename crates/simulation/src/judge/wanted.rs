@@ -33,7 +33,11 @@ pub fn hosts(group: &Value) -> usize {
 pub fn workers(group: &Value, cluster: &Object) -> usize {
     let number = |field: &str| group[field].as_u64().unwrap_or(0) as usize;
     let is_off = is_suspended(cluster) || group["suspend"] == true;
-    if is_off { 0 } else { number("replicas").min(number("maxReplicas")).max(number("minReplicas")) * hosts(group) }
+    if is_off {
+        0
+    } else {
+        number("replicas").min(number("maxReplicas")).max(number("minReplicas")) * hosts(group)
+    }
 }
 
 pub fn image(group: &Value) -> &str {
@@ -55,11 +59,16 @@ pub fn rolls(cluster: &Object) -> bool {
 
 /// Whether a service's cluster has the pods that the service asks for.
 pub fn fits(cluster: &Object, service: &Object) -> bool {
-    image(&cluster.spec()["headGroupSpec"]) == image(&service.spec()["rayClusterConfig"]["headGroupSpec"])
+    image(&cluster.spec()["headGroupSpec"])
+        == image(&service.spec()["rayClusterConfig"]["headGroupSpec"])
 }
 
 pub fn role_specs(job: &Object) -> Option<&Value> {
-    job.spec().as_object()?.iter().find(|(field, _)| field.ends_with("ReplicaSpecs")).map(|(_, roles)| roles)
+    job.spec()
+        .as_object()?
+        .iter()
+        .find(|(field, _)| field.ends_with("ReplicaSpecs"))
+        .map(|(_, roles)| roles)
 }
 
 /// A training job's roles, each with its number of ranks.
@@ -75,7 +84,9 @@ pub fn rank(pod: &Object) -> (&str, u64) {
 /// How many ranks a pod was told of, if its framework is told.
 pub fn world_size(pod: &Object) -> Option<&str> {
     let names = ["WORLD_SIZE", "NUM_PROCESSES", "PADDLE_NNODES", "DMLC_NUM_WORKER"];
-    let size = items(&pod.spec()["containers"][0]["env"]).iter().find(|it| names.contains(&text(&it["name"])));
+    let size = items(&pod.spec()["containers"][0]["env"])
+        .iter()
+        .find(|it| names.contains(&text(&it["name"])));
     size.map(|variable| text(&variable["value"]))
 }
 
@@ -86,7 +97,11 @@ pub fn has_place(pod: &Object, job: &Object) -> bool {
 
 /// How a RayJob or a training job has ended, if it has.
 pub fn end(job: &Object) -> Option<&str> {
-    match (job.status()["jobDeploymentStatus"].as_str(), job.holds("Succeeded"), job.holds("Failed")) {
+    match (
+        job.status()["jobDeploymentStatus"].as_str(),
+        job.holds("Succeeded"),
+        job.holds("Failed"),
+    ) {
         (Some(stage @ ("Complete" | "Failed" | "ValidationFailed")), ..) => Some(stage),
         (_, true, true) => Some("Succeeded and Failed"),
         (_, true, false) => Some("Succeeded"),

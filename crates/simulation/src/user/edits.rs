@@ -33,18 +33,23 @@ fn cluster(spec: &mut Value, pods: &[String], rng: &mut Rng) {
         0 | 1 => workers["replicas"] = json!(rng.u8(..4)),
         2 | 3 => {
             workers["scaleStrategy"] = json!({"workersToDelete": [rng.choice(pods)]});
-            workers["replicas"] = json!(workers["replicas"].as_u64().unwrap_or(0).saturating_sub(rng.u64(..2)));
+            workers["replicas"] =
+                json!(workers["replicas"].as_u64().unwrap_or(0).saturating_sub(rng.u64(..2)));
         }
         4 => change_image(workers, rng),
         5 => change_image(&mut spec["headGroupSpec"], rng),
         6 => toggle(&mut workers["suspend"], rng),
-        7 => spec["workerGroupSpecs"] = [workers.take()].into_iter().chain(rng.bool().then(|| group("b", 1))).collect(),
+        7 => {
+            spec["workerGroupSpecs"] =
+                [workers.take()].into_iter().chain(rng.bool().then(|| group("b", 1))).collect()
+        }
         _ => toggle(&mut spec["suspend"], rng),
     }
 }
 
 fn job(spec: &mut Value, rng: &mut Rng) {
-    if spec["rayClusterSpec"].is_object() && spec["shutdownAfterJobFinishes"] == true && rng.bool() {
+    if spec["rayClusterSpec"].is_object() && spec["shutdownAfterJobFinishes"] == true && rng.bool()
+    {
         toggle(&mut spec["suspend"], rng);
     } else {
         spec["entrypoint"] = json!(format!("python main.py {}", rng.u8(..3)));
@@ -63,7 +68,9 @@ fn service(spec: &mut Value, rng: &mut Rng) {
 
 fn training_job(spec: &mut Value, rng: &mut Rng) {
     let mut fields = spec.as_object_mut().into_iter().flatten();
-    let Some((_, roles)) = fields.find(|(field, _)| field.ends_with("ReplicaSpecs")) else { return };
+    let Some((_, roles)) = fields.find(|(field, _)| field.ends_with("ReplicaSpecs")) else {
+        return;
+    };
     match rng.u8(..5) {
         0 | 1 => roles["Worker"]["replicas"] = json!(rng.u8(1..=3)),
         2 => change_image(&mut roles["Worker"], rng),

@@ -1,4 +1,5 @@
-//! The people in a run: a user who cannot leave the workload alone, and a stranger whose objects look like its own.
+//! The people in a run: a user who cannot leave the workload alone, and a stranger whose objects
+//! look like its own.
 
 mod edits;
 mod scenario;
@@ -26,7 +27,8 @@ impl World {
         }
         if kind != Kind::RAY_CRON_JOB {
             let mut spec = self.scenario.manifest["spec"].clone();
-            let policy = if spec["runPolicy"].is_object() { &mut spec["runPolicy"] } else { &mut spec };
+            let policy =
+                if spec["runPolicy"].is_object() { &mut spec["runPolicy"] } else { &mut spec };
             policy["managedBy"] = json!("kueue.x-k8s.io/multikueue");
             self.create_as(Author::Stranger, kind.plural(), manifest(kind, "theirs", spec));
         }
@@ -58,8 +60,9 @@ impl World {
         } else if self.strikes(Mark::SpecEdited) || self.is_tempted_by(&workload) {
             self.judge.coverage.reach(Mark::SpecEdited);
             let pods: Vec<_> = self.server.list(PODS).map(|pod| pod.name.clone()).collect();
-            self.server
-                .edit(&workload, |json| edits::edit(self.scenario.kind, &mut json["spec"], &pods, &mut self.rng));
+            self.server.edit(&workload, |json| {
+                edits::edit(self.scenario.kind, &mut json["spec"], &pods, &mut self.rng)
+            });
         } else if self.scenario.mark == Mark::InteractiveMode {
             self.submit_by_hand(&workload);
         }
@@ -83,7 +86,8 @@ impl World {
     fn submit_by_hand(&mut self, job: &Object) {
         const ID: &str = "by-hand";
         let status = job.status();
-        match (text(&status["jobDeploymentStatus"]), self.head_of(text(&status["rayClusterName"]))) {
+        match (text(&status["jobDeploymentStatus"]), self.head_of(text(&status["rayClusterName"])))
+        {
             ("Waiting", _) => self.server.edit(job, |json| json["spec"]["jobId"] = json!(ID)),
             ("Running", Some(head)) if text(&status["jobStatus"]).is_empty() => {
                 self.submit(&head, ID, Sender::User);
@@ -93,7 +97,11 @@ impl World {
     }
 
     fn give_names_back(&mut self) {
-        let usurper = self.server.list(PODS).find(|pod| pod.owner.is_none() && pod.name != LOOKALIKE).cloned();
+        let usurper = self
+            .server
+            .list(PODS)
+            .find(|pod| pod.owner.is_none() && pod.name != LOOKALIKE)
+            .cloned();
         usurper.into_iter().for_each(|pod| self.server.remove(&pod, None));
         self.review(Author::Stranger);
     }

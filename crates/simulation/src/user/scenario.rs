@@ -54,23 +54,35 @@ impl Scenario {
             (kind, training_job(field, container, roles, rng))
         };
         let (kind, spec) = match mark {
-            Mark::PyTorchJob => training(Kind::PYTORCH_JOB, "pytorch", "pytorch", &["Master", "Worker"]),
+            Mark::PyTorchJob => {
+                training(Kind::PYTORCH_JOB, "pytorch", "pytorch", &["Master", "Worker"])
+            }
             Mark::TfJob => training(Kind::TF_JOB, "tf", "tensorflow", &["PS", "Worker"]),
             Mark::MpiJob => training(Kind::MPI_JOB, "mpi", "mpi", &["Launcher", "Worker"]),
-            Mark::XgBoostJob => training(Kind::XGBOOST_JOB, "xgb", "xgboost", &["Master", "Worker"]),
+            Mark::XgBoostJob => {
+                training(Kind::XGBOOST_JOB, "xgb", "xgboost", &["Master", "Worker"])
+            }
             Mark::PaddleJob => training(Kind::PADDLE_JOB, "paddle", "paddle", &["Worker"]),
             Mark::JaxJob => training(Kind::JAX_JOB, "jax", "jax", &["Worker"]),
             Mark::MxJob => training(Kind::MX_JOB, "mx", "mxnet", &["Scheduler", "Worker"]),
             Mark::RayCluster => (Kind::RAY_CLUSTER, standalone_cluster(&mut annotations, rng)),
-            Mark::RayService | Mark::IncrementalRayService => (Kind::RAY_SERVICE, service(mark, rng)),
-            Mark::RayCronJob => {
-                (Kind::RAY_CRON_JOB, json!({"schedule": "0,1 * * * *", "jobTemplate": job(Mark::HttpMode, rng)}))
+            Mark::RayService | Mark::IncrementalRayService => {
+                (Kind::RAY_SERVICE, service(mark, rng))
             }
+            Mark::RayCronJob => (
+                Kind::RAY_CRON_JOB,
+                json!({"schedule": "0,1 * * * *", "jobTemplate": job(Mark::HttpMode, rng)}),
+            ),
             _ => (Kind::RAY_JOB, job(mark, rng)),
         };
         let mut manifest = manifest(kind, NAME, spec);
         manifest["metadata"]["annotations"] = annotations;
-        Scenario { mark, kind, manifest, training_time: (rng.u8(..3) > 0).then(|| rng.u64(3 * SECOND..30 * SECOND)) }
+        Scenario {
+            mark,
+            kind,
+            manifest,
+            training_time: (rng.u8(..3) > 0).then(|| rng.u64(3 * SECOND..30 * SECOND)),
+        }
     }
 
     /// Those that the operator has to serve.
@@ -104,7 +116,10 @@ pub fn cluster(workers: u8) -> Value {
 }
 
 pub fn serve_config(version: u8) -> Value {
-    json!(json!({"applications": [{"name": "app", "import_path": format!("v{version}:app")}]}).to_string())
+    json!(
+        json!({"applications": [{"name": "app", "import_path": format!("v{version}:app")}]})
+            .to_string()
+    )
 }
 
 fn standalone_cluster(annotations: &mut Value, rng: &mut Rng) -> Value {
@@ -149,12 +164,13 @@ fn job(mark: Mark, rng: &mut Rng) -> Value {
 }
 
 fn service(mark: Mark, rng: &mut Rng) -> Value {
-    let mut spec = json!({"rayClusterConfig": cluster(rng.u8(..2)), "serveConfigV2": serve_config(0)});
+    let mut spec =
+        json!({"rayClusterConfig": cluster(rng.u8(..2)), "serveConfigV2": serve_config(0)});
     spec["rayClusterDeletionDelaySeconds"] = json!(3);
     if mark == Mark::IncrementalRayService {
-        let steps =
-            json!({"maxSurgePercent": 100, "stepSizePercent": 50, "intervalSeconds": 4, "gatewayClassName": "any"});
-        spec["upgradeStrategy"] = json!({"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": steps});
+        let steps = json!({"maxSurgePercent": 100, "stepSizePercent": 50, "intervalSeconds": 4, "gatewayClassName": "any"});
+        spec["upgradeStrategy"] =
+            json!({"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": steps});
         spec["rayClusterConfig"]["enableInTreeAutoscaling"] = json!(true);
     }
     spec
@@ -165,8 +181,7 @@ fn training_job(field: &str, container: &str, roles: &[&str], rng: &mut Rng) -> 
     let mut spec = json!({"runPolicy": {"cleanPodPolicy": pick(rng, &["None", "Running", "All"])}});
     for &role in roles {
         let replicas = if role == "Worker" { rng.u8(1..=3) } else { 1 };
-        spec[format!("{field}ReplicaSpecs")][role] =
-            json!({"replicas": replicas, "restartPolicy": restart_policy, "template": template(container)});
+        spec[format!("{field}ReplicaSpecs")][role] = json!({"replicas": replicas, "restartPolicy": restart_policy, "template": template(container)});
     }
     if rng.bool() {
         spec["runPolicy"]["backoffLimit"] = json!(rng.u8(1..=4));

@@ -8,7 +8,8 @@ use model::training::frameworks::{Jax, Mpi, MxNet, Paddle, PyTorch, TensorFlow, 
 use self::training::Training;
 use crate::Workload;
 
-/// A workload comes after the workloads that it creates. The command line shows kinds in this order.
+/// A workload comes after the workloads that it creates. The command line shows kinds in this
+/// order.
 pub const ALL: &[&dyn Workload] = &[
     &ray::Cluster,
     &ray::Job,

@@ -17,8 +17,8 @@ use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
 
 use crate::{
-    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase, Selector, Snapshot,
-    Summary, Workload,
+    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
+    Selector, Snapshot, Summary, Workload,
 };
 
 type JobInput<'a, F> = Input<'a, Training<F>>;
@@ -35,8 +35,14 @@ impl<F> Training<F> {
 impl<F: Framework> Workload for Training<F> {
     fn children(&self) -> Vec<ChildKind> {
         let mut children = vec![ChildKind::selected_by(PODS), ChildKind::new(Kind::SERVICE)];
-        children.extend(F::HAS_AUTOSCALER.then_some(ChildKind::new(Kind::HORIZONTAL_POD_AUTOSCALER)));
-        children.extend(training::LAUNCHER_KINDS.into_iter().filter(|_| F::HAS_LAUNCHER).map(ChildKind::never_deleted));
+        children
+            .extend(F::HAS_AUTOSCALER.then_some(ChildKind::new(Kind::HORIZONTAL_POD_AUTOSCALER)));
+        children.extend(
+            training::LAUNCHER_KINDS
+                .into_iter()
+                .filter(|_| F::HAS_LAUNCHER)
+                .map(ChildKind::never_deleted),
+        );
         children.extend(ChildKind::POD_GROUPS);
         children
     }
@@ -52,7 +58,9 @@ impl<F: Framework> Workload for Training<F> {
             () if is_current(Stage::Restarting) => Phase::Restarting,
             () => Phase::Active,
         };
-        let is_well = [Stage::Created, Stage::Running, Stage::Suspended, Stage::Succeeded].into_iter().any(is_current);
+        let is_well = [Stage::Created, Stage::Running, Stage::Suspended, Stage::Succeeded]
+            .into_iter()
+            .any(is_current);
         let message = if is_well { String::new() } else { current.message.clone() };
         Summary { state: current.r#type.clone(), phase, message }
     }
@@ -60,20 +68,30 @@ impl<F: Framework> Workload for Training<F> {
     fn permissions(&self) -> Vec<Permission> {
         // `ttlSecondsAfterFinished` deletes the job itself.
         let own = Permission::on(F::FACTS.kind, &["patch", "delete"]);
-        // The operator never execs. RBAC lets it grant `pods/exec` to a launcher only if the operator holds it too.
-        let exec = F::HAS_LAUNCHER.then(|| Permission::on_subresource(Kind::POD, "exec", &["create", "get"]));
+        // The operator never execs. RBAC lets it grant `pods/exec` to a launcher only if the
+        // operator holds it too.
+        let exec = F::HAS_LAUNCHER
+            .then(|| Permission::on_subresource(Kind::POD, "exec", &["create", "get"]));
         [own].into_iter().chain(exec).collect()
     }
 
     fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
-        LogSource::of_pods(F::FACTS.kind, stored, snapshot, F::FACTS.endpoint.map(|endpoint| endpoint.container))
+        LogSource::of_pods(
+            F::FACTS.kind,
+            stored,
+            snapshot,
+            F::FACTS.endpoint.map(|endpoint| endpoint.container),
+        )
     }
 }
 
 impl<F: Framework> Controller for Training<F> {
     type Spec = TrainingSpec<F>;
 
-    fn decide(input: &JobInput<F>, objects: &dyn Objects) -> Result<Decision<TrainingStatus>, CacheError> {
+    fn decide(
+        input: &JobInput<F>,
+        objects: &dyn Objects,
+    ) -> Result<Decision<TrainingStatus>, CacheError> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return Ok(input.hold(input.evidence()));
@@ -82,7 +100,9 @@ impl<F: Framework> Controller for Training<F> {
             Ok(job) => job,
             Err(violations) => {
                 let evidence = Evidence { violations: &violations, ..input.evidence() };
-                return Ok(input.decide(evidence, |cx| training::reject(F::FACTS.kind, meta, input.status, cx)));
+                return Ok(input.decide(evidence, |cx| {
+                    training::reject(F::FACTS.kind, meta, input.status, cx)
+                }));
             }
         };
         Ok(advance(&job, observe(&job, input, objects)?, input))
@@ -92,7 +112,11 @@ impl<F: Framework> Controller for Training<F> {
         training::hold(F::FACTS.kind, status, cx)
     }
 
-    fn describe<'a>(_: &'a TrainingJob<F>, _: &'a TrainingStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        _: &'a TrainingJob<F>,
+        _: &'a TrainingStatus,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         Evidence { ranks: Some(Ranks::default()), ..evidence }
     }
 
@@ -109,11 +133,14 @@ fn observe<F: Framework>(
     let (own, mut seen) = (F::FACTS.kind, Observed::default());
     let others = training::other_kinds(job, &input.situation.settings.training);
     for kind in [Kind::POD, Kind::SERVICE].into_iter().chain(others) {
-        for child in
-            objects.controlled_by(if kind == Kind::POD { PODS } else { Selector::of(kind) }, &job.meta.key(own))?
-        {
+        for child in objects.controlled_by(
+            if kind == Kind::POD { PODS } else { Selector::of(kind) },
+            &job.meta.key(own),
+        )? {
             match kind {
-                _ if !child.meta().is_controlled_by(&job.meta) => seen.leftovers.push((kind, child.meta().clone())),
+                _ if !child.meta().is_controlled_by(&job.meta) => {
+                    seen.leftovers.push((kind, child.meta().clone()))
+                }
                 Kind::POD => seen.pods.extend(Pod::of(&child)),
                 Kind::SERVICE => seen.services.extend(Service::of(&child)),
                 _ => seen.others.extend(Stored::of(&child).map(|child| (kind, child))),
@@ -123,7 +150,11 @@ fn observe<F: Framework>(
     Ok(seen)
 }
 
-fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<F>) -> Decision<TrainingStatus> {
+fn advance<F: Framework>(
+    job: &TrainingJob<F>,
+    seen: Observed,
+    input: &JobInput<F>,
+) -> Decision<TrainingStatus> {
     let history = training::history(&job.meta, &seen.pods);
     let pods = pods_to_examine(&seen, &history, input.status, input.situation.is_for_user);
     let layout = Layout::of(&job.meta, &job.spec.0);
@@ -135,7 +166,8 @@ fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<
     });
     let has_ended = input.status.end().is_some();
     let is_resting = has_ended || job.spec.0.parts().1.suspend;
-    let progress = if is_resting { outcome(input.status, &history) } else { wait(job, &seen, &history) };
+    let progress =
+        if is_resting { outcome(input.status, &history) } else { wait(job, &seen, &history) };
     let edited: Vec<_> = training::ignored_edit(job, input.status, &seen).into_iter().collect();
     let evidence = Evidence {
         pods: &pods,
@@ -144,7 +176,8 @@ fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<
         ignored_edit: (!edited.is_empty()).then_some(IgnoredEdit { fields: &edited, has_ended }),
         ..input.evidence()
     };
-    let decide = |seen: &Observed| input.decide(evidence, |cx| training::plan(job, input.status, seen, cx));
+    let decide =
+        |seen: &Observed| input.decide(evidence, |cx| training::plan(job, input.status, seen, cx));
     let mut decision = decide(&seen);
     if decision.report.is_partial {
         decision = decide(&Observed { awaits_evidence: true, ..seen.clone() });
@@ -154,16 +187,23 @@ fn advance<F: Framework>(job: &TrainingJob<F>, seen: Observed, input: &JobInput<
         // Whoever sees the job end sees why in the same write.
         let history = training::history_after(&job.meta, &decision.plan);
         let ranks = Ranks { progress: outcome(status, &history), ..Ranks::default() };
-        let finding =
-            diagnose(&Evidence { ranks: Some(ranks), refusals: &[], ..input.evidence() }).findings.into_iter().next();
-        decision.plan.status.diagnosis =
-            finding.map(|it| it.into_diagnosis(input.status.diagnosis.as_ref(), input.situation.now.into()));
+        let finding = diagnose(&Evidence { ranks: Some(ranks), refusals: &[], ..input.evidence() })
+            .findings
+            .into_iter()
+            .next();
+        decision.plan.status.diagnosis = finding.map(|it| {
+            it.into_diagnosis(input.status.diagnosis.as_ref(), input.situation.now.into())
+        });
     }
     decision
 }
 
 /// What a job that is under way waits for.
-fn wait<'a, F: Framework>(job: &TrainingJob<F>, seen: &'a Observed, history: &History) -> Progress<'a> {
+fn wait<'a, F: Framework>(
+    job: &TrainingJob<F>,
+    seen: &'a Observed,
+    history: &History,
+) -> Progress<'a> {
     match (history.goal_met_at, seen.queued_group(&job.meta.name)) {
         (Some(since), _) => Progress::Finishing(since),
         _ if seen.waits_for_leftovers() => Progress::Leftovers(&seen.leftovers),
@@ -175,15 +215,25 @@ fn wait<'a, F: Framework>(job: &TrainingJob<F>, seen: &'a Observed, history: &Hi
 /// What is left to say of a job that has ended.
 fn outcome<'a>(status: &'a TrainingStatus, history: &'a History) -> Progress<'a> {
     match (status.holding(Stage::Failed), &history.unfinished) {
-        (Some(failed), _) if status.cause_of_failure().is_none() => Progress::Failed(&failed.message),
-        (None, Some(unfinished)) if status.is(Stage::Succeeded) => Progress::SucceededWithout(unfinished),
+        (Some(failed), _) if status.cause_of_failure().is_none() => {
+            Progress::Failed(&failed.message)
+        }
+        (None, Some(unfinished)) if status.is(Stage::Succeeded) => {
+            Progress::SucceededWithout(unfinished)
+        }
         _ => Progress::Unremarkable,
     }
 }
 
 /// Once an attempt is over, what went wrong with it is a result and no longer a fault.
-fn pods_to_examine(seen: &Observed, history: &History, status: &TrainingStatus, is_for_user: bool) -> Vec<Arc<Pod>> {
-    let current = seen.pods.iter().filter(|pod| pod.rank().is_some_and(|it| it.attempt == history.attempt));
+fn pods_to_examine(
+    seen: &Observed,
+    history: &History,
+    status: &TrainingStatus,
+    is_for_user: bool,
+) -> Vec<Arc<Pod>> {
+    let current =
+        seen.pods.iter().filter(|pod| pod.rank().is_some_and(|it| it.attempt == history.attempt));
     if status.end().is_none() {
         return current.cloned().collect();
     }
@@ -202,7 +252,8 @@ fn suspect(pod: &Arc<Pod>, cause: Option<&Diagnosis>, failed_at: Option<Time>) -
     let is_blamed = cause.map(|cause| cause.names_pod(&pod.meta.name));
     if pod.rank().is_some_and(|place| place.is_stopped) {
         // The kubelet's reason is only that the operator stopped the pod.
-        let unexplained = || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
+        let unexplained =
+            || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
         return (is_blamed? && ended_first?).then(unexplained);
     }
     (pod.is_dead() && is_blamed != Some(false) && ended_first != Some(false)).then(|| pod.clone())

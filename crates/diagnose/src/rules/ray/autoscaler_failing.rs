@@ -19,9 +19,14 @@ without CPUs in its limits or `rayStartParams`, and a network policy that keeps 
 fn check(case: &Case) -> Vec<Finding> {
     let is_autoscaling = case.ray.cluster.is_some_and(|ray| ray.spec.enable_in_tree_autoscaling);
     // It also ends when Ray does, and then Ray's end is the cause.
-    let ray_runs = case.head().and_then(|head| head.containers.first()).is_some_and(|ray| ray.state.running.is_some());
-    let crashes =
-        case.crashes().into_iter().filter(|crash| is_autoscaling && ray_runs && crash.container.name == "autoscaler");
+    let ray_runs = case
+        .head()
+        .and_then(|head| head.containers.first())
+        .is_some_and(|ray| ray.state.running.is_some());
+    let crashes = case
+        .crashes()
+        .into_iter()
+        .filter(|crash| is_autoscaling && ray_runs && crash.container.name == "autoscaler");
     let findings = crashes.map(|crash| {
         let name = model::ray::names::namesake(&case.meta.name);
         let (cause, fix) = if let Some(line) = crash.line_with(&["403 Client Error", "401 Client Error"]) {

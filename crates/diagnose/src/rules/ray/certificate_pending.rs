@@ -23,16 +23,25 @@ const PATIENCE_SECONDS: i64 = 60;
 
 fn check(case: &Case) -> Vec<Finding> {
     let children = case.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
-    let mut certificates = children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
-    let overdue =
-        certificates.find(|it| !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS));
+    let mut certificates =
+        children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
+    let overdue = certificates.find(|it| {
+        !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS)
+    });
     let finding = overdue.map(|certificate| {
-        let (name, status) = (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
-        let said =
-            items(&status["conditions"]).first().map_or("cert-manager has not looked at it", |it| text(&it["message"]));
+        let (name, status) =
+            (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
+        let said = items(&status["conditions"])
+            .first()
+            .map_or("cert-manager has not looked at it", |it| text(&it["message"]));
         let fix = "See that cert-manager runs, and what it says:".to_owned()
             + &case.kubectl(format!("describe certificate {name}"));
-        case.finding(PAGE, Severity::Error, format!("Certificate {name} has not been issued: {said}"), fix)
+        case.finding(
+            PAGE,
+            Severity::Error,
+            format!("Certificate {name} has not been issued: {said}"),
+            fix,
+        )
     });
     finding.into_iter().collect()
 }

@@ -32,57 +32,85 @@ const FIX: &str = "\
 Keep only preparation there. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
 cluster, or from a second container that waits for Ray.";
 /// Programs that are Ray's clients, or that do not end.
-const SUSPECTS: &[&str] = &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
+const SUSPECTS: &[&str] =
+    &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
 /// Every line that `ray start` prints or raises names this file.
 const SIGNS_OF_RAY: &[&str] = &["scripts.py", "Ray runtime started", "Local node IP"];
 const PATIENCE_SECONDS: i64 = 120;
 
 fn check(case: &Case) -> Vec<Finding> {
     // A job's or a service's cluster speaks for itself once it exists.
-    let Some(ray) = case.ray.cluster.filter(|_| case.ray.status.is_some() || case.meta.uid.is_empty()) else {
+    let Some(ray) =
+        case.ray.cluster.filter(|_| case.ray.status.is_some() || case.meta.uid.is_empty())
+    else {
         return Vec::new();
     };
     let findings = ray.spec.nodes(ray.path).filter_map(|(path, node)| {
         let command = own_command(case, &node)?;
         let list = if node.container().command.is_empty() { "args" } else { "command" };
         let field = format!("{path}.template.spec.containers[0].{list}");
-        let is_member = |pod: &Pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group;
-        failed(case, &field, &is_member).or_else(|| still_running(case, &field, &node, &is_member)).or_else(|| {
-            let severity = if case.meta.uid.is_empty() { Severity::Warning } else { Severity::Note };
-            let summary = format!("{field} runs before `ray start`, so it finds no Ray cluster");
-            mentions(&command, SUSPECTS).then(|| case.finding(PAGE, severity, summary, FIX).at(&field))
-        })
+        let is_member =
+            |pod: &Pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group;
+        failed(case, &field, &is_member)
+            .or_else(|| still_running(case, &field, &node, &is_member))
+            .or_else(|| {
+                let severity =
+                    if case.meta.uid.is_empty() { Severity::Warning } else { Severity::Note };
+                let summary =
+                    format!("{field} runs before `ray start`, so it finds no Ray cluster");
+                mentions(&command, SUSPECTS)
+                    .then(|| case.finding(PAGE, severity, summary, FIX).at(&field))
+            })
     });
     findings.collect()
 }
 
 fn own_command(case: &Case, node: &Node) -> Option<String> {
     let container = node.container();
-    let command = container.command.iter().chain(&container.args).map(String::as_str).collect::<Vec<_>>().join(" ");
+    let command = container
+        .command
+        .iter()
+        .chain(&container.args)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(" ");
     let on_template = node.template.metadata.annotations.get(OVERWRITE_COMMAND);
     let is_overwritten = case.meta.annotation_is_true(OVERWRITE_COMMAND)
         || on_template.is_some_and(|it| it.eq_ignore_ascii_case("true"));
-    (!command.trim().is_empty() && !command.contains("ray start") && !is_overwritten).then_some(command)
+    (!command.trim().is_empty() && !command.contains("ray start") && !is_overwritten)
+        .then_some(command)
 }
 
 fn failed(case: &Case, field: &str, is_member: &dyn Fn(&Pod) -> bool) -> Option<Finding> {
     let crash = case.crashes().into_iter().find(|crash| {
-        let is_ray = crash.pods.pod.containers.first().is_some_and(|ray| ray.name == crash.container.name);
-        let has_log = crash.log_error.is_none() && !crash.output.is_empty() && !crash.end.is_start_failure();
+        let is_ray =
+            crash.pods.pod.containers.first().is_some_and(|ray| ray.name == crash.container.name);
+        let has_log =
+            crash.log_error.is_none() && !crash.output.is_empty() && !crash.end.is_start_failure();
         is_ray && is_member(crash.pods.pod) && has_log && !mentions(crash.output, SIGNS_OF_RAY)
     })?;
     let (who, code, cause) = (crash.who(), crash.end.exit_code, crash.cause(case));
-    let summary = format!("{field} runs before `ray start`, and in {who} it exited with code {code}{cause}");
+    let summary =
+        format!("{field} runs before `ray start`, and in {who} it exited with code {code}{cause}");
     Some(crash.finding(case, PAGE, summary, format!("{FIX} Its log:{}", crash.logs_command(case))))
 }
 
 /// A Serve worker is not ready until it has a replica, so reading its log would never stop.
-fn still_running(case: &Case, field: &str, node: &Node, is_member: &dyn Fn(&Pod) -> bool) -> Option<Finding> {
-    let is_watched = |pod: &&Pod| is_member(pod) && (node.r#type == NodeType::Head || pod.ray().serves.is_none());
+fn still_running(
+    case: &Case,
+    field: &str,
+    node: &Node,
+    is_member: &dyn Fn(&Pod) -> bool,
+) -> Option<Finding> {
+    let is_watched = |pod: &&Pod| {
+        is_member(pod) && (node.r#type == NodeType::Head || pod.ray().serves.is_none())
+    };
     let pod = case.unready_pods().into_iter().find(is_watched)?;
     let ray = pod.containers.first().filter(|ray| !ray.ready)?;
     let started = ray.state.running.as_ref()?.started_at?;
-    let log = case.has_lasted(started, PATIENCE_SECONDS).then(|| case.log(pod, ray, false))??.ok()?;
-    let summary = format!("{field} runs before `ray start`, and has not ended in pod {}", pod.meta.name);
+    let log =
+        case.has_lasted(started, PATIENCE_SECONDS).then(|| case.log(pod, ray, false))??.ok()?;
+    let summary =
+        format!("{field} runs before `ray start`, and has not ended in pod {}", pod.meta.name);
     (!mentions(log, SIGNS_OF_RAY)).then(|| case.finding(PAGE, Severity::Error, summary, FIX))
 }

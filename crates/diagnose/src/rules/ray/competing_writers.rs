@@ -43,44 +43,58 @@ const FOR_KUSTOMIZATION: &str = "\
 The groups are one field to Flux, so let it create the cluster and not correct it. Annotate the manifest with:
 kustomize.toolkit.fluxcd.io/ssa: IfNotPresent";
 /// The start of a field manager's name, and its fix.
-const TOOLS: [(&str, &str); 3] =
-    [("argocd", FOR_ARGO), ("helm-controller", FOR_HELM_RELEASE), ("kustomize-controller", FOR_KUSTOMIZATION)];
+const TOOLS: [(&str, &str); 3] = [
+    ("argocd", FOR_ARGO),
+    ("helm-controller", FOR_HELM_RELEASE),
+    ("kustomize-controller", FOR_KUSTOMIZATION),
+];
 
 fn check(case: &Case) -> Vec<Finding> {
     conflict(case).into_iter().collect()
 }
 
 fn conflict(case: &Case) -> Option<Finding> {
-    let spec = case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
+    let spec =
+        case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
     // The groups are one atomic list, so only one client owns them at a time.
-    let (writer, status) = case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
+    let (writer, status) =
+        case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
     let tool = TOOLS.iter().find(|(manager, _)| writer.name.starts_with(manager));
     let was_resized = |group: &&WorkerGroupSpec| {
         let pods = || {
-            case.live_pods()
-                .filter(|pod| pod.ray().node_type == Some(NodeType::Worker) && pod.ray().group == group.group_name)
+            case.live_pods().filter(|pod| {
+                pod.ray().node_type == Some(NodeType::Worker) && pod.ray().group == group.group_name
+            })
         };
-        let unnamed = pods().filter(|pod| !group.scale_strategy.workers_to_delete.contains(&pod.meta.name));
+        let unnamed =
+            pods().filter(|pod| !group.scale_strategy.workers_to_delete.contains(&pod.meta.name));
         let follows = |created: model::time::Time| {
-            created >= writer.time && created.timestamp() <= writer.time.plus_seconds(PROMPT_SECONDS)
+            created >= writer.time
+                && created.timestamp() <= writer.time.plus_seconds(PROMPT_SECONDS)
         };
-        let has_grown = group.replicas > group.min_replicas && pods().any(|pod| follows(pod.meta.creation_timestamp));
+        let has_grown = group.replicas > group.min_replicas
+            && pods().any(|pod| follows(pod.meta.creation_timestamp));
         unnamed.count() as i64 > group.wanted_pods() || has_grown
     };
     // The creation, the autoscaler's write and the write that undid it are three generations.
-    let is_an_undoing =
-        case.meta.generation >= 3 && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
+    let is_an_undoing = case.meta.generation >= 3
+        && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
     if let Some(((manager, fix), group)) =
         tool.filter(|_| is_an_undoing).zip(spec.worker_group_specs.iter().find(was_resized))
     {
-        let summary =
-            format!("{manager} resets the replicas of group {}, which the autoscaler also writes", group.group_name);
+        let summary = format!(
+            "{manager} resets the replicas of group {}, which the autoscaler also writes",
+            group.group_name
+        );
         let is_over = spec.wanted_workers() >= i64::from(status.available_worker_replicas)
             && case.has_lasted(writer.time, QUIET_SECONDS);
         return (!is_over).then(|| case.finding(PAGE, Severity::Warning, summary, fix));
     }
-    // Between two rounds the autoscaler is the last writer, and the object shows no trace of the other.
-    let standing =
-        status.diagnosis.as_ref().filter(|it| it.code == PAGE.code && !case.has_lasted(writer.time, QUIET_SECONDS))?;
+    // Between two rounds the autoscaler is the last writer, and the object shows no trace of the
+    // other.
+    let standing = status
+        .diagnosis
+        .as_ref()
+        .filter(|it| it.code == PAGE.code && !case.has_lasted(writer.time, QUIET_SECONDS))?;
     Some(case.finding(PAGE, Severity::Warning, &standing.summary, &standing.fix))
 }

@@ -31,7 +31,11 @@ const PATIENCE_SECONDS: i64 = 20;
 const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
 
 fn check(case: &Case) -> Vec<Finding> {
-    of_entrypoint(case).or_else(|| of_serve(case)).or_else(|| pending_in_ray(case)).into_iter().collect()
+    of_entrypoint(case)
+        .or_else(|| of_serve(case))
+        .or_else(|| pending_in_ray(case))
+        .into_iter()
+        .collect()
 }
 
 fn of_entrypoint(case: &Case) -> Option<Finding> {
@@ -42,8 +46,10 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
     ];
     demands.into_iter().find_map(|(field, asked, param)| {
         let largest = largest(ray, param)?;
-        let summary =
-            format!("spec.{field} is {}, and no pod has more than {largest}", asked.filter(|&asked| asked > largest)?);
+        let summary = format!(
+            "spec.{field} is {}, and no pod has more than {largest}",
+            asked.filter(|&asked| asked > largest)?
+        );
         Some(case.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
     })
 }
@@ -51,13 +57,19 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
 fn of_serve(case: &Case) -> Option<Finding> {
     let ray = case.ray.cluster.filter(|_| case.kind == Kind::RAY_SERVICE)?;
     let config = yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?;
-    let deployments = items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
-    let mut demands = deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
+    let deployments =
+        items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
+    let mut demands =
+        deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
     demands.find_map(|(deployment, option, param)| {
-        let (asked, largest) = (deployment["ray_actor_options"][option].as_f64()?, largest(ray, param)?);
+        let (asked, largest) =
+            (deployment["ray_actor_options"][option].as_f64()?, largest(ray, param)?);
         let name = text(&deployment["name"]);
-        let summary = format!("Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}");
-        (asked > largest).then(|| case.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
+        let summary = format!(
+            "Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}"
+        );
+        (asked > largest)
+            .then(|| case.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
     })
 }
 
@@ -68,9 +80,14 @@ pub(super) fn largest(ray: RaySpec, param: &str) -> Option<f64> {
 /// A node's CPUs or GPUs in Ray, if the spec alone tells.
 fn size(node: &Node, param: &str) -> Option<f64> {
     let is_cpu = param == "num-cpus";
-    let is_it = |name: &str| if is_cpu { name.eq_ignore_ascii_case("cpu") } else { is_gpu(&name.to_lowercase()) };
-    if let Some(written) =
-        node.params.get(param).or(node.resources.iter().find(|(name, _)| is_it(name)).map(|(_, amount)| amount))
+    let is_it = |name: &str| {
+        if is_cpu { name.eq_ignore_ascii_case("cpu") } else { is_gpu(&name.to_lowercase()) }
+    };
+    if let Some(written) = node.params.get(param).or(node
+        .resources
+        .iter()
+        .find(|(name, _)| is_it(name))
+        .map(|(_, amount)| amount))
     {
         return Some(written.parse::<Quantity>().ok()?.rounded_up() as f64);
     }
@@ -79,52 +96,83 @@ fn size(node: &Node, param: &str) -> Option<f64> {
         true => resources.limit_or_request("cpu")?,
         // Ray finds GPUs that come through a resource claim by itself.
         false if resources.rest.contains_key("claims") => return None,
-        false => resources.limits.iter().find(|(name, _)| is_it(name)).map(|(_, amount)| *amount).unwrap_or_default(),
+        false => resources
+            .limits
+            .iter()
+            .find(|(name, _)| is_it(name))
+            .map(|(_, amount)| *amount)
+            .unwrap_or_default(),
     };
     Some(amount.rounded_up() as f64)
 }
 
 fn pending_in_ray(case: &Case) -> Option<Finding> {
-    let job = case.ray.job.filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
-    let is_whole = job.cluster.is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
+    let job = case
+        .ray
+        .job
+        .filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
+    let is_whole = job
+        .cluster
+        .is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
     if !is_whole || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
         return None;
     }
     let ask = |path: &str, keep: &[&str]| {
         let keep = keep.iter().map(|&path| path.to_owned()).collect();
-        case.ask(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?.as_ref().ok()
+        case.ask(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
+            .as_ref()
+            .ok()
     };
     // Only the text has the demand under both of Ray's autoscalers.
     let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
-    let demands = Some(pending_demands(text(&status["data"]["clusterStatus"]))).filter(|all| !all.is_empty())?;
-    let keep = ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
+    let demands = Some(pending_demands(text(&status["data"]["clusterStatus"])))
+        .filter(|all| !all.is_empty())?;
+    let keep =
+        ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
     let list = &ask("/api/v0/nodes?limit=1000", &keep)?["data"]["result"];
-    let all = Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
-    let nodes: Vec<&Value> =
-        all.iter().filter(|node| node["state"] == "ALIVE").map(|node| &node["resources_total"]).collect();
+    let all =
+        Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
+    let nodes: Vec<&Value> = all
+        .iter()
+        .filter(|node| node["state"] == "ALIVE")
+        .map(|node| &node["resources_total"])
+        .collect();
     let autoscaled = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
-    let groups = || autoscaled.iter().flat_map(|ray| ray.spec.active_groups()).filter(|group| group.max_replicas > 0);
+    let groups = || {
+        autoscaled
+            .iter()
+            .flat_map(|ray| ray.spec.active_groups())
+            .filter(|group| group.max_replicas > 0)
+    };
     let infeasible = demands.iter().find(|demand| {
-        !nodes.iter().any(|node| fits(demand, node)) && !groups().any(|group| may_fit(demand, &group.node()))
+        !nodes.iter().any(|node| fits(demand, node))
+            && !groups().any(|group| may_fit(demand, &group.node()))
     })?;
     // On a shared cluster the demand may be another job's.
     let severity = if case.ray.cluster.is_some() { Severity::Error } else { Severity::Warning };
     let summary = format!("Ray waits to place {infeasible} on one node, and no pod has that much");
     Some(
-        case.finding(PAGE, severity, summary, FIX).with_evidence(nodes.iter().map(|node| format!("a node has {node}"))),
+        case.finding(PAGE, severity, summary, FIX)
+            .with_evidence(nodes.iter().map(|node| format!("a node has {node}"))),
     )
 }
 
-/// Each task, actor and bundle in lines such as `{'CPU': 3.0} * 2 (PACK): 1+ pending placement groups`.
+/// Each task, actor and bundle in lines such as `{'CPU': 3.0} * 2 (PACK): 1+ pending placement
+/// groups`.
 fn pending_demands(status: &str) -> Vec<Value> {
     let lines = status.lines().filter(|line| line.contains("+ pending "));
-    let shapes = lines.flat_map(|line| line.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)));
+    let shapes = lines
+        .flat_map(|line| line.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)));
     shapes.filter_map(|shape| format!("{{{}}}", shape.replace('\'', "\"")).parse().ok()).collect()
 }
 
 /// Without the resources of placement groups, which exist only once the group is placed.
 fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
-    let own = demand.as_object().into_iter().flatten().filter(|(name, _)| !name.to_lowercase().contains("group"));
+    let own = demand
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !name.to_lowercase().contains("group"));
     own.filter_map(|(name, asked)| Some((name, asked.as_f64()?)))
 }
 
@@ -142,7 +190,10 @@ fn may_fit(demand: &Value, node: &Node) -> bool {
         _ => {
             FOUND_BY_RAY.iter().any(|start| name.starts_with(start))
                 || node.resources.contains_key(name)
-                || node.params.get("resources").is_some_and(|custom| custom.contains(name) || custom.contains('$'))
+                || node
+                    .params
+                    .get("resources")
+                    .is_some_and(|custom| custom.contains(name) || custom.contains('$'))
         }
     })
 }
@@ -173,6 +224,9 @@ mod tests {
     fn tasks_and_bundles_are_demands_and_requests_are_not() {
         let status = "From request_resources:\n {'CPU': 9.0}: 1 from request_resources()\nPending Demands:\n \
             {'CPU': 3.0}: 1+ pending tasks/actors\n {'CPU': 1.0} * 2, {'GPU': 1.0} * 1 (PACK): 1+ pending placement groups";
-        assert_eq!(json!(pending_demands(status)), json!([{"CPU": 3.0}, {"CPU": 1.0}, {"GPU": 1.0}]));
+        assert_eq!(
+            json!(pending_demands(status)),
+            json!([{"CPU": 3.0}, {"CPU": 1.0}, {"GPU": 1.0}])
+        );
     }
 }

@@ -69,7 +69,12 @@ pub struct Outage<'a> {
 
 impl<'a> Child<'a> {
     pub fn cluster(name: &'a str, status: &'a RayClusterStatus) -> Child<'a> {
-        Child { kind: Kind::RAY_CLUSTER, name, diagnosis: status.diagnosis.as_ref(), reason: &status.reason }
+        Child {
+            kind: Kind::RAY_CLUSTER,
+            name,
+            diagnosis: status.diagnosis.as_ref(),
+            reason: &status.reason,
+        }
     }
 }
 
@@ -86,15 +91,25 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    /// Adds a live RayJob. Once its attempt is over, what went wrong with it is a result and no longer a fault.
-    pub fn with_attempt(self, spec: &'a RayJobSpec, status: &'a RayJobStatus, attempt: Attempt<'a>) -> Evidence<'a> {
-        let Attempt { cluster_key, cluster, head, dashboard, submitter, submitter_pods, ray_error } = attempt;
-        let is_under_way =
-            matches!(status.job_deployment_status, Stage::Initializing | Stage::Waiting | Stage::Running);
+    /// Adds a live RayJob. Once its attempt is over, what went wrong with it is a result and no
+    /// longer a fault.
+    pub fn with_attempt(
+        self,
+        spec: &'a RayJobSpec,
+        status: &'a RayJobStatus,
+        attempt: Attempt<'a>,
+    ) -> Evidence<'a> {
+        let Attempt { cluster_key, cluster, head, dashboard, submitter, submitter_pods, ray_error } =
+            attempt;
+        let is_under_way = matches!(
+            status.job_deployment_status,
+            Stage::Initializing | Stage::Waiting | Stage::Running
+        );
         // The Job keeps the pods of its earlier tries.
         let latest = submitter_pods.iter().max_by_key(|pod| pod.meta.creation_timestamp);
-        let pods =
-            latest.filter(|pod| is_under_way || pod.phase == Phase::Running).map_or(&[][..], std::slice::from_ref);
+        let pods = latest
+            .filter(|pod| is_under_way || pod.phase == Phase::Running)
+            .map_or(&[][..], std::slice::from_ref);
         let submitter_pod = latest.map(Arc::as_ref);
         let job = JobEvidence { spec, status, cluster, head, dashboard, submitter, submitter_pod };
         if status.job_deployment_status == Stage::Failed {
@@ -104,15 +119,26 @@ impl<'a> Evidence<'a> {
                 ..self
             };
         } else if !is_under_way {
-            return Evidence { ray: RayEvidence::of_job(JobEvidence::of(spec, status)), pods, ..self };
+            return Evidence {
+                ray: RayEvidence::of_job(JobEvidence::of(spec, status)),
+                pods,
+                ..self
+            };
         }
-        let failing =
-            dashboard.zip(status.job_status_check_failure_start_time).filter(|_| head.is_some_and(Pod::is_ready));
+        let failing = dashboard
+            .zip(status.job_status_check_failure_start_time)
+            .filter(|_| head.is_some_and(Pod::is_ready));
         Evidence {
             child: cluster.map(|cluster| Child::cluster(&status.ray_cluster_name, cluster)),
             ray: RayEvidence {
-                outage: failing.map(|(dashboard, since)| Outage { dashboard, since, error: ray_error }),
-                cluster: spec.own_cluster().map(|spec| RaySpec { path: "spec.rayClusterSpec", spec }),
+                outage: failing.map(|(dashboard, since)| Outage {
+                    dashboard,
+                    since,
+                    error: ray_error,
+                }),
+                cluster: spec
+                    .own_cluster()
+                    .map(|spec| RaySpec { path: "spec.rayClusterSpec", spec }),
                 ..RayEvidence::of_job(job)
             },
             missing: (cluster.is_none() && spec.own_cluster().is_none()).then_some(cluster_key),
@@ -124,13 +150,22 @@ impl<'a> Evidence<'a> {
 
 impl<'a> JobEvidence<'a> {
     pub fn of(spec: &'a RayJobSpec, status: &'a RayJobStatus) -> JobEvidence<'a> {
-        JobEvidence { spec, status, cluster: None, head: None, dashboard: None, submitter: None, submitter_pod: None }
+        JobEvidence {
+            spec,
+            status,
+            cluster: None,
+            head: None,
+            dashboard: None,
+            submitter: None,
+            submitter_pod: None,
+        }
     }
 
     /// The container that submits the job and copies its log, once that has started.
     pub(crate) fn submitter_container(&self) -> Option<(&'a Pod, &'a ContainerStatus)> {
         let in_own_pod = self.submitter_pod.and_then(|pod| Some((pod, pod.containers.first()?)));
-        let beside_head = || self.head.and_then(|head| Some((head, head.container(SUBMITTER_CONTAINER)?)));
+        let beside_head =
+            || self.head.and_then(|head| Some((head, head.container(SUBMITTER_CONTAINER)?)));
         in_own_pod.or_else(beside_head).filter(|(_, container)| container.has_started())
     }
 }

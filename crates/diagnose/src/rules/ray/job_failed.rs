@@ -24,7 +24,8 @@ failed does not run again: correct the manifest, delete the job, and apply the m
 };
 
 fn check(case: &Case) -> Vec<Finding> {
-    let Some(job) = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed) else {
+    let Some(job) = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
+    else {
         return Vec::new();
     };
     let status = job.status;
@@ -34,8 +35,14 @@ fn check(case: &Case) -> Vec<Finding> {
     } else {
         without_logs(&status.message, job.spec)
     };
-    let cause = [&*cause, &status.reason, "its status gives no cause"].into_iter().find(|it| !it.is_empty());
-    let attempts = if status.failed > 1 { format!(" in each of {} attempts", status.failed) } else { String::new() };
+    let cause = [&*cause, &status.reason, "its status gives no cause"]
+        .into_iter()
+        .find(|it| !it.is_empty());
+    let attempts = if status.failed > 1 {
+        format!(" in each of {} attempts", status.failed)
+    } else {
+        String::new()
+    };
     let summary = format!("the job failed{attempts}: {}", cause.unwrap_or_default());
 
     let is_in_ray = job.dashboard.is_some() && status.job_status != JobStatus::Unseen;
@@ -44,7 +51,11 @@ fn check(case: &Case) -> Vec<Finding> {
         SubmissionMode::Http | SubmissionMode::Interactive => is_in_ray,
     };
     let fix = "Correct the cause, delete the job, and apply it again.".to_owned();
-    let fix = if has_log { format!("{fix} Its log has more:{}", case.heliostat("logs", "")) } else { fix };
+    let fix = if has_log {
+        format!("{fix} Its log has more:{}", case.heliostat("logs", ""))
+    } else {
+        fix
+    };
     let log = if case.is_for_user { end_of_log(case, &job, is_in_ray) } else { "" };
     let quoted = last_lines(log, QUOTED_LINES).into_iter().map(|line| format!("log: {line}"));
     vec![case.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
@@ -57,8 +68,12 @@ fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'
         case.log(pod, container, container.state.running.is_none())?.ok()
     };
     let from_ray = || {
-        let (dashboard, path) = (job.dashboard.filter(|_| is_in_ray)?.clone(), job_path(&job.status.job_id));
-        let info = case.ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?.as_ref().ok()?;
+        let (dashboard, path) =
+            (job.dashboard.filter(|_| is_in_ray)?.clone(), job_path(&job.status.job_id));
+        let info = case
+            .ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
+            .as_ref()
+            .ok()?;
         Some(text(&info["message"]))
     };
     let stored = || job.status.message.split_once('\n').map_or("", |(_, lines)| lines);

@@ -58,10 +58,21 @@ fn check(case: &Case) -> Vec<Finding> {
 }
 
 fn head_service(case: &Case) -> Option<Finding> {
-    let (name, fields) = case.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
-    let summary = format!("{} changed, and Service {name} keeps the earlier spec", some_of(&Vec::from_iter(fields)));
-    let fix = "Undo the edit, or have it made anew, which may change its address and its node ports:".to_owned();
-    Some(case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete service {name}"))))
+    let (name, fields) =
+        case.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+    let summary = format!(
+        "{} changed, and Service {name} keeps the earlier spec",
+        some_of(&Vec::from_iter(fields))
+    );
+    let fix =
+        "Undo the edit, or have it made anew, which may change its address and its node ports:"
+            .to_owned();
+    Some(case.finding(
+        PAGE,
+        Severity::Warning,
+        summary,
+        fix + &case.kubectl(format!("delete service {name}")),
+    ))
 }
 
 fn pods(case: &Case) -> Option<Finding> {
@@ -91,12 +102,16 @@ fn pods(case: &Case) -> Option<Finding> {
             )
         }
         Strategy::Roll if has_head => head_waits(case, lifecycle, &changed),
-        Strategy::Roll | Strategy::Recreate => {
-            case.finding(PAGE, Severity::Note, format!("{changed} changed; pods are being replaced"), WAIT)
-        }
+        Strategy::Roll | Strategy::Recreate => case.finding(
+            PAGE,
+            Severity::Note,
+            format!("{changed} changed; pods are being replaced"),
+            WAIT,
+        ),
     };
     let groups = lifecycle.drift.iter().map(|drift| {
-        let (pods, fields) = (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
+        let (pods, fields) =
+            (Vec::from_iter(&drift.pods), Vec::from_iter(drift.fields.iter().cloned()));
         format!("{}: {}", some_of(&pods), fields.join(", "))
     });
     Some(finding.with_evidence(groups))
@@ -108,14 +123,22 @@ fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Findi
         Some(Err(error)) => format!("; it cannot be asked: {error}"),
         None => String::new(),
     };
-    let summary = format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
-    let is_overdue =
-        |head: &&Pod| head.ray().draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS));
-    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue) else {
+    let summary =
+        format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
+    let is_overdue = |head: &&Pod| {
+        head.ray().draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS))
+    };
+    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue)
+    else {
         return case.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(
         "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
     );
-    case.finding(PAGE, Severity::Warning, summary, fix + &case.kubectl(format!("delete pod {}", head.meta.name)))
+    case.finding(
+        PAGE,
+        Severity::Warning,
+        summary,
+        fix + &case.kubectl(format!("delete pod {}", head.meta.name)),
+    )
 }

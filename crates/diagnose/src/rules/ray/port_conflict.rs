@@ -28,25 +28,38 @@ fn check(case: &Case) -> Vec<Finding> {
     });
     let nodes = || case.ray.cluster.iter().flat_map(|ray| ray.spec.nodes(ray.path));
     let own = nodes().filter_map(|(path, node)| among_rays(case, &path, &node));
-    own.chain(crashes).chain(nodes().find_map(|(path, node)| with_metrics(case, &path, &node))).collect()
+    own.chain(crashes)
+        .chain(nodes().find_map(|(path, node)| with_metrics(case, &path, &node)))
+        .collect()
 }
 
 fn among_rays(case: &Case, path: &str, node: &Node) -> Option<Finding> {
     let all = [METRICS_PORT, AGENT_PORT, GCS_PORT, DASHBOARD_PORT, CLIENT_PORT];
     let ports = if node.r#type == NodeType::Head { &all[..] } else { &all[..2] };
-    let mut pairs = ports.iter().enumerate().flat_map(|(index, a)| ports[..index].iter().map(move |b| (a, b)));
+    let mut pairs =
+        ports.iter().enumerate().flat_map(|(index, a)| ports[..index].iter().map(move |b| (a, b)));
     let (a, b) = pairs.find(|(a, b)| node.port(**a) == node.port(**b))?;
     let written = if node.params.contains_key(a.param) { a } else { b };
-    let summary = format!("Ray's {} and {} are both {} in group {}", a.param, b.param, node.port(*a), node.group);
+    let summary = format!(
+        "Ray's {} and {} are both {} in group {}",
+        a.param,
+        b.param,
+        node.port(*a),
+        node.group
+    );
     let field = format!("{path}.rayStartParams.{}", written.param);
-    Some(case.finding(PAGE, Severity::Error, summary, format!("Set {field} to a free port.")).at(field))
+    Some(
+        case.finding(PAGE, Severity::Error, summary, format!("Set {field} to a free port."))
+            .at(field),
+    )
 }
 
 fn with_metrics(case: &Case, path: &str, node: &Node) -> Option<Finding> {
     let number = node.port(METRICS_PORT);
     let containers = node.template.spec.containers.iter().enumerate();
-    let mut ports = containers
-        .flat_map(|(index, container)| container.ports.iter().enumerate().map(move |port| (index, container, port)));
+    let mut ports = containers.flat_map(|(index, container)| {
+        container.ports.iter().enumerate().map(move |port| (index, container, port))
+    });
     let (index, container, (position, port)) = ports.find(|(index, _, (_, port))| {
         let is_rays_own = *index == 0 && (port.name.is_empty() || port.name.contains("metrics"));
         port.container_port == number && port.protocol.is_tcp() && !is_rays_own
@@ -55,7 +68,10 @@ fn with_metrics(case: &Case, path: &str, node: &Node) -> Option<Finding> {
         "port {:?} of container {} is {number}, where Ray exports metrics; only one of them can listen there",
         port.name, container.name
     );
-    let fix = format!("If your process uses the port, set {path}.rayStartParams.{} to a free one.", METRICS_PORT.param);
+    let fix = format!(
+        "If your process uses the port, set {path}.rayStartParams.{} to a free one.",
+        METRICS_PORT.param
+    );
     Some(
         case.finding(PAGE, Severity::Note, summary, fix)
             .at(format!("{path}.template.spec.containers[{index}].ports[{position}]")),

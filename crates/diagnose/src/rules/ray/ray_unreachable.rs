@@ -29,9 +29,12 @@ fn check(case: &Case) -> Vec<Finding> {
 
 /// Only a warning: the cluster works, and merely stays.
 fn unknown_idleness(case: &Case) -> Option<Finding> {
-    let summary =
-        format!("the idle timeout has no effect while Ray cannot be asked: {}", case.ray.lifecycle?.idle_error?);
-    let fix = "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
+    let summary = format!(
+        "the idle timeout has no effect while Ray cannot be asked: {}",
+        case.ray.lifecycle?.idle_error?
+    );
+    let fix =
+        "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
     Some(case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
@@ -39,9 +42,12 @@ fn outage(case: &Case) -> Option<Finding> {
     let Outage { dashboard, since, error } = case.ray.outage?;
     let (pod, port) = (&dashboard.pod, dashboard.port);
     let error = error.map(|error| format!(": {}", without_traceback(error))).unwrap_or_default();
-    let summary = format!("head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}");
+    let summary = format!(
+        "head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}"
+    );
     let fix = format!(
         "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."
     );
-    case.has_lasted(since, PATIENCE_SECONDS).then(|| case.finding(PAGE, Severity::Error, summary, fix))
+    case.has_lasted(since, PATIENCE_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Error, summary, fix))
 }

@@ -60,7 +60,14 @@ pub struct ServiceEvidence<'a> {
 
 impl<'a> ServiceEvidence<'a> {
     pub fn of(spec: &'a RayServiceSpec, status: &'a RayServiceStatus) -> ServiceEvidence<'a> {
-        ServiceEvidence { spec, status, rejection: None, gateway: None, is_held_back: false, dashboards: &[] }
+        ServiceEvidence {
+            spec,
+            status,
+            rejection: None,
+            gateway: None,
+            is_held_back: false,
+            dashboards: &[],
+        }
     }
 }
 
@@ -71,12 +78,16 @@ fn check(case: &Case) -> Vec<Finding> {
     }
     let sides = [&service.status.pending, &service.status.active];
     let applications = sides.map(|side| {
-        let troubled = side.application_statuses.iter().filter(|(_, application)| !application.is_running());
-        troubled.filter_map(|(name, it)| application(case, service, side, name, it)).min_by_key(|it| it.severity)
+        let troubled =
+            side.application_statuses.iter().filter(|(_, application)| !application.is_running());
+        troubled
+            .filter_map(|(name, it)| application(case, service, side, name, it))
+            .min_by_key(|it| it.severity)
     });
     let others = [empty(case, service), gateway(case, service), held_back(case, service)];
     let of_the_config = [refused(case, service), ports::check(case, service)];
-    let mut found: Vec<_> = of_the_config.into_iter().chain(applications).chain(others).flatten().collect();
+    let mut found: Vec<_> =
+        of_the_config.into_iter().chain(applications).chain(others).flatten().collect();
     if found.is_empty() {
         found.extend(overdue(case, &service.status.pending));
     }
@@ -88,18 +99,28 @@ fn check(case: &Case) -> Vec<Finding> {
 
 /// The cluster is gone, so the last diagnosis is all that is left of the cause.
 fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
-    let gave_up = format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
+    let gave_up =
+        format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
     // This rule runs only on a valid spec, so a diagnosis that says otherwise is out of date.
-    let last = status.diagnosis.as_ref().filter(|it| it.severity != Severity::Note && it.code != Code::INVALID_SPEC);
+    let last = status
+        .diagnosis
+        .as_ref()
+        .filter(|it| it.severity != Severity::Note && it.code != Code::INVALID_SPEC);
     let (code, summary) = match last {
-        Some(last) if last.summary.starts_with(&gave_up) => (last.code.clone(), last.summary.clone()),
+        Some(last) if last.summary.starts_with(&gave_up) => {
+            (last.code.clone(), last.summary.clone())
+        }
         Some(last) => (last.code.clone(), format!("{gave_up}: {}", last.summary)),
         None => (PAGE.code, format!("{gave_up}; no cause is on record")),
     };
     let name = &case.meta.name;
-    let suspend =
-        |on| case.kubectl(format!(r#"patch rayservice {name} --type=merge -p '{{"spec":{{"suspend":{on}}}}}'"#));
-    let fix = "Remove the cause or allow more time. Then suspend and resume the service:".to_owned()
+    let suspend = |on| {
+        case.kubectl(format!(
+            r#"patch rayservice {name} --type=merge -p '{{"spec":{{"suspend":{on}}}}}'"#
+        ))
+    };
+    let fix = "Remove the cause or allow more time. Then suspend and resume the service:"
+        .to_owned()
         + &suspend(true)
         + &case.kubectl(format!("wait rayservice {name} --for=condition=Suspended --timeout=10m"))
         + &suspend(false);
@@ -109,24 +130,42 @@ fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
 /// A head that is not ready is its cluster's to explain.
 fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let (status, active) = (service.status, &service.status.active);
-    let unready = status.conditions.get(READY).filter(|_| active.is_named() && !status.conditions.holds(READY))?;
-    let cluster = Some(&active.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
-    let since = cluster.conditions.get(HEAD_POD_READY)?.last_transition_time.max(unready.last_transition_time);
+    let unready = status
+        .conditions
+        .get(READY)
+        .filter(|_| active.is_named() && !status.conditions.holds(READY))?;
+    let cluster =
+        Some(&active.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
+    let since = cluster
+        .conditions
+        .get(HEAD_POD_READY)?
+        .last_transition_time
+        .max(unready.last_transition_time);
     let is_explained = cluster.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
-    let summary = format!("requests have no pod to go to: no proxy of RayCluster {} is ready", active.ray_cluster_name);
+    let summary = format!(
+        "requests have no pod to go to: no proxy of RayCluster {} is ready",
+        active.ray_cluster_name
+    );
     let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
                holds a replica, so give a head that is excluded num-cpus 0.";
-    let is_due = !is_explained && case.ray.outage.is_none() && case.has_lasted(since, PROXY_PATIENCE_SECONDS);
+    let is_due = !is_explained
+        && case.ray.outage.is_none()
+        && case.has_lasted(since, PROXY_PATIENCE_SECONDS);
     is_due.then(|| case.finding(PAGE, Severity::Error, summary, fix))
 }
 
 /// For a wait of which neither Ray nor the cluster has anything to say.
 fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
-    let cluster = Some(&pending.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
-    let is_waiting = cluster.diagnosis.is_none() && pending.traffic_routed_percent.unwrap_or(0) == 0;
+    let cluster =
+        Some(&pending.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
+    let is_waiting =
+        cluster.diagnosis.is_none() && pending.traffic_routed_percent.unwrap_or(0) == 0;
     let since = cluster.conditions.get(HEAD_POD_READY).filter(|_| is_waiting)?.last_transition_time;
     let (seen, fix) = match pending.application_statuses.iter().find(|(_, it)| !it.is_running()) {
-        Some((name, it)) => (format!("application {name} is {}", it.status), "Read Serve's logs in Ray's dashboard."),
+        Some((name, it)) => (
+            format!("application {name} is {}", it.status),
+            "Read Serve's logs in Ray's dashboard.",
+        ),
         // The steps of an incremental upgrade may be paused.
         None if pending.runs() && pending.traffic_routed_percent.is_some() => return None,
         None if pending.runs() => (
@@ -135,37 +174,54 @@ fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
         ),
         None => ("Ray reports no application".to_owned(), "Check that the image has ray[serve]."),
     };
-    let summary = format!("RayCluster {} is overdue to take over: {seen}", pending.ray_cluster_name);
-    case.has_lasted(since, OVERDUE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    let summary =
+        format!("RayCluster {} is overdue to take over: {seen}", pending.ray_cluster_name);
+    case.has_lasted(since, OVERDUE_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
 }
 
 fn refused(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let words = service.rejection?;
     let fields = invalid_fields(words);
-    let cause = if fields.is_empty() { cause(case, words) } else { format!(" at {}", some_of(&fields)) };
-    let fix = "Correct serveConfigV2. Applications that were running still run. For Ray's words:".to_owned()
+    let cause =
+        if fields.is_empty() { cause(case, words) } else { format!(" at {}", some_of(&fields)) };
+    let fix = "Correct serveConfigV2. Applications that were running still run. For Ray's words:"
+        .to_owned()
         + &case.heliostat("doctor", "");
-    let finding = case.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
+    let finding =
+        case.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
     Some(finding.with_evidence(last_lines(words, QUOTED_LINES)).at("spec.serveConfigV2"))
 }
 
 /// The paths in an error of Pydantic 2 or 1. The rest of such an error quotes values.
 fn invalid_fields(error: &str) -> Vec<String> {
-    let is_path = |path: &String| !path.is_empty() && path.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+    let is_path = |path: &String| {
+        !path.is_empty() && path.chars().all(|c| c.is_alphanumeric() || "._".contains(c))
+    };
     if error.lines().next().is_some_and(|first| first.contains(" validation error")) {
         return error.lines().map(str::to_owned).filter(is_path).collect();
     }
     let tuples = error.split("'loc': (").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
-    tuples.map(|parts| parts.trim_end_matches(',').replace(", ", ".").replace('\'', "")).filter(is_path).collect()
+    tuples
+        .map(|parts| parts.trim_end_matches(',').replace(", ", ".").replace('\'', ""))
+        .filter(is_path)
+        .collect()
 }
 
 /// The end of a summary. A traceback ends with its cause, of which everyone may see the type.
 fn cause(case: &Case, message: &str) -> String {
-    let quote = Some(case.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
+    let quote =
+        Some(case.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
     quote.or_else(|| exception_in(message).map(|name| format!(": {name}"))).unwrap_or_default()
 }
 
-fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, it: &Application) -> Option<Finding> {
+fn application(
+    case: &Case,
+    service: &ServiceEvidence,
+    side: &Side,
+    name: &str,
+    it: &Application,
+) -> Option<Finding> {
     let (cluster, active) = (&side.ray_cluster_name, &service.status.active.ray_cluster_name);
     let way_back = match active {
         _ if active.is_empty() || active == cluster => String::new(),
@@ -175,40 +231,58 @@ fn application(case: &Case, service: &ServiceEvidence, side: &Side, name: &str, 
     if it.has_failed() {
         let whole = from_ray(case, service, cluster, name).filter(Application::has_failed);
         let it = whole.as_ref().unwrap_or(it);
-        let failed = it
-            .serve_deployment_statuses
-            .values()
-            .find(|it| matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty());
+        let failed = it.serve_deployment_statuses.values().find(|it| {
+            matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty()
+        });
         let message = failed.map_or(&it.message, |deployment| &deployment.message);
         let summary = format!("{subject} is {}{}", it.status, cause(case, message));
         let fix = format!("Correct the application or serveConfigV2.{way_back} For the traceback:")
             + &case.heliostat("doctor", "");
         return Some(
-            case.finding(PAGE, Severity::Error, summary, fix).with_evidence(last_lines(message, QUOTED_LINES)),
+            case.finding(PAGE, Severity::Error, summary, fix)
+                .with_evidence(last_lines(message, QUOTED_LINES)),
         );
     }
-    let (deployment, slow) =
-        it.serve_deployment_statuses.iter().find(|(_, it)| it.message.contains("taken more than"))?;
+    let (deployment, slow) = it
+        .serve_deployment_statuses
+        .iter()
+        .find(|(_, it)| it.message.contains("taken more than"))?;
     if let Some(excess) = excess(case, &slow.message) {
-        let fix = format!("Ask for less in each replica, or give a worker group larger pods.{way_back}");
-        return Some(case.finding(demand_infeasible::PAGE, Severity::Error, format!("{subject} {excess}"), fix));
+        let fix =
+            format!("Ask for less in each replica, or give a worker group larger pods.{way_back}");
+        return Some(case.finding(
+            demand_infeasible::PAGE,
+            Severity::Error,
+            format!("{subject} {excess}"),
+            fix,
+        ));
     }
     // A pod that cannot start is the better explanation.
-    let is_explained = side.ray_cluster_status.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
+    let is_explained =
+        side.ray_cluster_status.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
     let (cause, advice) = match slow.message.contains("to be scheduled") {
         true => ("wait for resources or a runtime environment", "make room for its replicas"),
         false => ("are still initializing", "read their logs in Ray's dashboard"),
     };
     let summary = format!("{subject} is slow to start: replicas of {deployment} {cause}");
-    let finding = case.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{way_back}"));
+    let finding =
+        case.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{way_back}"));
     (!is_explained).then(|| finding.with_evidence(last_lines(&slow.message, QUOTED_LINES)))
 }
 
-/// The application with Ray's whole messages, which the status leaves out. Only a user's own rights may fetch them.
-fn from_ray(case: &Case, service: &ServiceEvidence, cluster: &str, name: &str) -> Option<Application> {
-    let (_, dashboard) = service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| case.is_for_user)?;
+/// The application with Ray's whole messages, which the status leaves out. Only a user's own rights
+/// may fetch them.
+fn from_ray(
+    case: &Case,
+    service: &ServiceEvidence,
+    cluster: &str,
+    name: &str,
+) -> Option<Application> {
+    let (_, dashboard) =
+        service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| case.is_for_user)?;
     let keep = serve::FIELDS.iter().map(|&field| field.to_owned()).collect();
-    let reply = case.ask(Query::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
+    let reply =
+        case.ask(Query::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
     serve::applications(reply.as_ref().ok()?, true).remove(name)
 }
 
@@ -217,10 +291,14 @@ fn excess(case: &Case, message: &str) -> Option<String> {
     let (_, rest) = message.split_once("required for each replica: ")?;
     let demand: Value = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;
     let bundles = demand.as_array().map_or(std::slice::from_ref(&demand), Vec::as_slice);
-    let mut demands = bundles.iter().flat_map(|it| [(it, "CPU", "num-cpus"), (it, "GPU", "num-gpus")]);
+    let mut demands =
+        bundles.iter().flat_map(|it| [(it, "CPU", "num-cpus"), (it, "GPU", "num-gpus")]);
     demands.find_map(|(bundle, resource, param)| {
-        let (asked, largest) = (bundle[resource].as_f64()?, demand_infeasible::largest(case.ray.cluster?, param)?);
-        (asked > largest).then(|| format!("needs {asked} {resource} on one node, and no pod has more than {largest}"))
+        let (asked, largest) =
+            (bundle[resource].as_f64()?, demand_infeasible::largest(case.ray.cluster?, param)?);
+        (asked > largest).then(|| {
+            format!("needs {asked} {resource} on one node, and no pod has more than {largest}")
+        })
     })
 }
 
@@ -228,17 +306,23 @@ fn empty(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let config = json!(service.spec.serve_config().ok()?);
     let summary = "serveConfigV2 lists no application, so the pending cluster never takes over";
     let finding = case.finding(PAGE, Severity::Warning, summary, "List one under `applications`.");
-    (service.status.pending.is_named() && !has_applications(&config)).then(|| finding.at("spec.serveConfigV2"))
+    (service.status.pending.is_named() && !has_applications(&config))
+        .then(|| finding.at("spec.serveConfigV2"))
 }
 
 fn gateway(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let (objection, since) = service.gateway?;
     let fix = "Check that gatewayClassName names a class whose controller runs:\nkubectl get gatewayclasses";
-    case.has_lasted(since, GATEWAY_PATIENCE_SECONDS).then(|| case.finding(PAGE, Severity::Warning, objection, fix))
+    case.has_lasted(since, GATEWAY_PATIENCE_SECONDS)
+        .then(|| case.finding(PAGE, Severity::Warning, objection, fix))
 }
 
 fn held_back(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
-    let summary = format!("an edit to {CLUSTER_PATH} is not applied: it needs a new cluster, and upgrades are off");
+    let summary = format!(
+        "an edit to {CLUSTER_PATH} is not applied: it needs a new cluster, and upgrades are off"
+    );
     let fix = "Set spec.upgradeStrategy.type to NewCluster, or undo the edit.";
-    service.is_held_back.then(|| case.finding(PAGE, Severity::Warning, summary, fix).at(CLUSTER_PATH))
+    service
+        .is_held_back
+        .then(|| case.finding(PAGE, Severity::Warning, summary, fix).at(CLUSTER_PATH))
 }

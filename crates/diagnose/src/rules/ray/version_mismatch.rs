@@ -28,12 +28,17 @@ fn reported(case: &Case, crash: &Crash) -> Option<Finding> {
     let (_, report) = crash.output.rsplit_once("Version mismatch: ")?;
     let is_version = |line: &&str| {
         let number = line.strip_prefix("Ray: ").or(line.strip_prefix("Python: "));
-        number.is_some_and(|it| it.starts_with(char::is_numeric) && it.len() < 32 && !it.contains(' '))
+        number.is_some_and(|it| {
+            it.starts_with(char::is_numeric) && it.len() < 32 && !it.contains(' ')
+        })
     };
     let versions: Vec<_> = report.lines().map(str::trim).filter(is_version).collect();
     let summary = match versions[..] {
         [head_ray, head_python, ray, python, ..] => {
-            format!("the head has {head_ray}, {head_python}, but {} has {ray}, {python}", crash.who())
+            format!(
+                "the head has {head_ray}, {head_python}, but {} has {ray}, {python}",
+                crash.who()
+            )
         }
         _ => format!("{} has another Ray or Python than the head", crash.who()),
     };
@@ -44,17 +49,27 @@ fn in_tags(case: &Case) -> Option<Finding> {
     let ray = case.ray.cluster?;
     let head = &ray.spec.head().container().image;
     let (path, worker) = ray.spec.nodes(ray.path).find(|(_, node)| {
-        let (Some(head), Some(worker)) = (versions(head), versions(&node.container().image)) else { return false };
+        let (Some(head), Some(worker)) = (versions(head), versions(&node.container().image)) else {
+            return false;
+        };
         head.0 != worker.0 || head.1.zip(worker.1).is_some_and(|(head, worker)| head != worker)
     })?;
-    let summary = format!("the head runs {head}, but group {} runs {}", worker.group, worker.container().image);
-    Some(case.finding(PAGE, Severity::Warning, summary, FIX).at(path + ".template.spec.containers[0].image"))
+    let summary = format!(
+        "the head runs {head}, but group {} runs {}",
+        worker.group,
+        worker.container().image
+    );
+    Some(
+        case.finding(PAGE, Severity::Warning, summary, FIX)
+            .at(path + ".template.spec.containers[0].image"),
+    )
 }
 
 /// The Ray release and the Python, if named, in a tag such as `2.55.1.abc123-py311-gpu`.
 fn versions(image: &str) -> Option<(Vec<&str>, Option<&str>)> {
     let mut parts = image.split_once("rayproject/")?.1.split_once(':')?.1.split(['-', '@']);
     let release: Vec<_> = parts.next()?.split('.').take(3).collect();
-    let is_release = release.len() == 3 && release.iter().all(|number| number.parse::<u32>().is_ok());
+    let is_release =
+        release.len() == 3 && release.iter().all(|number| number.parse::<u32>().is_ok());
     is_release.then(|| (release, parts.find(|part| part.starts_with("py"))))
 }

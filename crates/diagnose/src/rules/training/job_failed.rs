@@ -17,7 +17,8 @@ fn check(case: &Case) -> Vec<Finding> {
         Some(predicate) => format!("the job {predicate}"),
         None => format!("the job failed: {message}"),
     };
-    let remedy = if message.contains("activeDeadlineSeconds") || message.contains("start deadline") {
+    let remedy = if message.contains("activeDeadlineSeconds") || message.contains("start deadline")
+    {
         "Remove what held the job up, or raise the deadline"
     } else {
         "Correct the cause"

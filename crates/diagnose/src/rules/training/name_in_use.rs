@@ -23,12 +23,18 @@ fn check(case: &Case) -> Vec<Finding> {
     let pod = leftovers.iter().find(|(kind, _)| *kind == Kind::POD);
     let Some((kind, meta)) = pod.or(leftovers.first()) else { return Vec::new() };
     let finding = if case.has_lasted(case.meta.creation_timestamp, OVERDUE_SECONDS) {
-        let summary = format!("{kind} {} of a deleted {} with this name is still there", meta.name, case.kind);
+        let summary = format!(
+            "{kind} {} of a deleted {} with this name is still there",
+            meta.name, case.kind
+        );
         let describe = case.kubectl(format!("describe {} {}", kind.resource(), meta.name));
-        let fix = format!("The job starts once that is gone. Look for a finalizer, or a lost node:{describe}");
+        let fix = format!(
+            "The job starts once that is gone. Look for a finalizer, or a lost node:{describe}"
+        );
         case.finding(PAGE, Severity::Warning, summary, fix)
     } else {
-        let summary = format!("waiting for the pods of a deleted {} with this name to stop", case.kind);
+        let summary =
+            format!("waiting for the pods of a deleted {} with this name to stop", case.kind);
         case.finding(PAGE, Severity::Note, summary, "Wait. The job starts by itself.")
     };
     vec![finding]

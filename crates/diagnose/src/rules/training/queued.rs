@@ -24,17 +24,29 @@ fn check(case: &Case) -> Vec<Finding> {
     }
     let (spec, status) = (group.spec_json(), Value::Object(group.status_json()));
     let queue = spec["queue"].as_str().unwrap_or("default");
-    let describe = case.kubectl(format!("describe podgroups.scheduling.volcano.sh {}", group.meta.name));
-    let (conditions, events) = (items(&status["conditions"]), case.events(&group.meta).unwrap_or_default());
+    let describe =
+        case.kubectl(format!("describe podgroups.scheduling.volcano.sh {}", group.meta.name));
+    let (conditions, events) =
+        (items(&status["conditions"]), case.events(&group.meta).unwrap_or_default());
     let is_unseen = conditions.is_empty() && events.is_empty();
     if is_unseen && case.has_lasted(group.meta.creation_timestamp, OVERDUE_SECONDS) {
-        let summary = format!("Volcano's scheduler has not looked at the job, which is in its queue {queue}");
-        let fix = format!("See that Volcano's scheduler runs, and that the queue exists and is open:{describe}");
+        let summary =
+            format!("Volcano's scheduler has not looked at the job, which is in its queue {queue}");
+        let fix = format!(
+            "See that Volcano's scheduler runs, and that the queue exists and is open:{describe}"
+        );
         return vec![case.finding(PAGE, Severity::Warning, summary, fix)];
     }
-    let holding = conditions.iter().filter(|it| it["status"] == "True").map(|it| text(&it["message"]));
+    let holding =
+        conditions.iter().filter(|it| it["status"] == "True").map(|it| text(&it["message"]));
     let mut reasons = events.iter().map(|(_, message)| *message).chain(holding);
-    let reason = reasons.find(|it| !it.is_empty() && !it.contains(BOILERPLATE)).map(|it| format!(": {it}"));
+    let reason =
+        reasons.find(|it| !it.is_empty() && !it.contains(BOILERPLATE)).map(|it| format!(": {it}"));
     let summary = format!("waiting in Volcano's queue {queue}{}", reason.unwrap_or_default());
-    vec![case.finding(PAGE, Severity::Note, summary, format!("Wait for room, or see what Volcano says:{describe}"))]
+    vec![case.finding(
+        PAGE,
+        Severity::Note,
+        summary,
+        format!("Wait for room, or see what Volcano says:{describe}"),
+    )]
 }

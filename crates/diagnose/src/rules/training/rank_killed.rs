@@ -1,4 +1,5 @@
-//! An MPI rank is one process in a worker. The kernel may kill it alone, and then only the launcher fails.
+//! An MPI rank is one process in a worker. The kernel may kill it alone, and then only the launcher
+//! fails.
 
 use model::training::frameworks::Mpi;
 use model::training::{Framework, Layout, WORKER};
@@ -28,7 +29,11 @@ fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
     let host = between(sentence, "on node ", " ")?;
     let worker = case.live_pods().find(|pod| pod.meta.name == host)?;
     let first = Layout::of(case.meta, &spec).role(WORKER)?.container()?;
-    let container = spec.launch().map(|launch| launch.container).filter(|it| !it.is_empty()).unwrap_or(&first.name);
+    let container = spec
+        .launch()
+        .map(|launch| launch.container)
+        .filter(|it| !it.is_empty())
+        .unwrap_or(&first.name);
 
     let summary = format!(
         "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its container {container} runs {}",

@@ -34,13 +34,21 @@ fn check(case: &Case) -> Vec<Finding> {
             let fix = match unfinished.fate {
                 Fate::Failed(_) => "Check that the results do not depend on that rank.".to_owned(),
                 Fate::NeverRan => {
-                    "Check that the leading rank waits for the others, and that they can start.".to_owned()
+                    "Check that the leading rank waits for the others, and that they can start."
+                        .to_owned()
                 }
                 Fate::StillRunning => {
-                    format!("Have that rank exit when its work is done. If it needs more time, set {FINISH_TIMEOUT}.")
+                    format!(
+                        "Have that rank exit when its work is done. If it needs more time, set {FINISH_TIMEOUT}."
+                    )
                 }
             };
-            case.finding(PAGE, Severity::Warning, format!("the job has succeeded, but pod {unfinished}"), fix)
+            case.finding(
+                PAGE,
+                Severity::Warning,
+                format!("the job has succeeded, but pod {unfinished}"),
+                fix,
+            )
         }
         _ => return Vec::new(),
     };

@@ -35,23 +35,33 @@ fn explain(case: &Case) -> Option<Finding> {
     let (main, slots) = (launcher.container()?, hosts * each);
     let flags = command::mpirun(main).unwrap_or_default();
     let own_hosts = flags.iter().any(|flag| {
-        flag.is_any(&["H", "host"]) || (flag.is_any(&["hostfile", "machinefile"]) && flag.value != "/etc/mpi/hostfile")
+        flag.is_any(&["H", "host"])
+            || (flag.is_any(&["hostfile", "machinefile"]) && flag.value != "/etc/mpi/hostfile")
     });
     if own_hosts || hosts == 0 {
         return None;
     }
-    let ranks = flags.iter().find(|flag| flag.is_any(&["np", "n", "c"])).and_then(|it| it.value.parse::<i64>().ok());
+    let ranks = flags
+        .iter()
+        .find(|flag| flag.is_any(&["np", "n", "c"]))
+        .and_then(|it| it.value.parse::<i64>().ok());
     let ranks = ranks.filter(|ranks| *ranks > slots);
 
     let asked = ranks.map_or("more ranks than that".to_owned(), |ranks| format!("{ranks} ranks"));
-    let summary = format!("the job has {slots} slots, {each} in each of {hosts} pods, and mpirun asks for {asked}");
-    let enough =
-        ranks.map_or("more".to_owned(), |ranks| ranks.unsigned_abs().div_ceil(hosts.unsigned_abs()).to_string());
-    let fix =
-        format!("Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in each slot.");
+    let summary = format!(
+        "the job has {slots} slots, {each} in each of {hosts} pods, and mpirun asks for {asked}"
+    );
+    let enough = ranks.map_or("more".to_owned(), |ranks| {
+        ranks.unsigned_abs().div_ceil(hosts.unsigned_abs()).to_string()
+    });
+    let fix = format!(
+        "Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in each slot."
+    );
     if case.meta.uid.is_empty() {
         let is_foreseen = ranks.is_some() && !oversubscribes(main, &flags);
-        return is_foreseen.then(|| case.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker"));
+        return is_foreseen.then(|| {
+            case.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker")
+        });
     }
     let refused = case.crashes().into_iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
     Some(refused.finding(case, PAGE, summary, fix))

@@ -31,8 +31,10 @@ fn check(case: &Case) -> Vec<Finding> {
         return Vec::new();
     }
     if spec.is_standalone() {
-        let summary =
-            format!("each of the {} pods trains alone, because elasticPolicy.standalone is true", layout.size());
+        let summary = format!(
+            "each of the {} pods trains alone, because elasticPolicy.standalone is true",
+            layout.size()
+        );
         let finding = case.finding(PAGE, Severity::Warning, summary, "Remove that field.");
         return vec![finding.at("spec.elasticPolicy.standalone")];
     }
@@ -42,10 +44,14 @@ fn check(case: &Case) -> Vec<Finding> {
 fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
     let main = role.container()?;
     let flags = command::torchrun(main)?;
-    let is_alone =
-        |flag: &&Flag| flag.is_any(&["standalone"]) || (flag.is_any(&["nnodes"]) && matches!(flag.value, "1" | "1:1"));
-    let is_local =
-        |flag: &Flag| flag.is_any(ENDPOINTS) && matches!(flag.value.split(':').next(), Some("localhost" | "127.0.0.1"));
+    let is_alone = |flag: &&Flag| {
+        flag.is_any(&["standalone"])
+            || (flag.is_any(&["nnodes"]) && matches!(flag.value, "1" | "1:1"))
+    };
+    let is_local = |flag: &Flag| {
+        flag.is_any(ENDPOINTS)
+            && matches!(flag.value.split(':').next(), Some("localhost" | "127.0.0.1"))
+    };
     // A master may well be told that it is rank 0, and at localhost.
     let is_master = role.replicas == 1 && layout.leads(role);
     let is_misplaced = |flag: &&Flag| {
@@ -57,12 +63,18 @@ fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
         (None, Some(flag)) => ("the pods cannot meet".to_owned(), flag),
         (None, None) => return None,
     };
-    let given =
-        if cause.value.is_empty() { cause.written.to_owned() } else { format!("{}={}", cause.written, cause.value) };
+    let given = if cause.value.is_empty() {
+        cause.written.to_owned()
+    } else {
+        format!("{}={}", cause.written, cause.value)
+    };
     let summary = format!("{effect}, because the command of {} gives torchrun {given}", role.name);
-    let placing: Vec<_> = flags.iter().filter(|it| it.is_any(PLACING) || is_local(it)).map(|it| it.written).collect();
-    let fix =
-        format!("Remove {} from the command of every role. The operator sets these for each pod.", placing.join(", "));
+    let placing: Vec<_> =
+        flags.iter().filter(|it| it.is_any(PLACING) || is_local(it)).map(|it| it.written).collect();
+    let fix = format!(
+        "Remove {} from the command of every role. The operator sets these for each pod.",
+        placing.join(", ")
+    );
     let field = if main.command.is_empty() { "args" } else { "command" };
     let path = format!("{}.template.spec.containers[{}].{field}", role.path, role.main);
     Some(case.finding(PAGE, Severity::Warning, summary, fix).at(path))

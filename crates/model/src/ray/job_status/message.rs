@@ -7,7 +7,8 @@ use text::traceback::exception_in;
 
 const LIMIT: usize = 600;
 
-/// One line: Ray's first, or our own words for a runtime environment that failed, and the type of the exception.
+/// One line: Ray's first, or our own words for a runtime environment that failed, and the type of
+/// the exception.
 pub fn without_logs(message: &str, spec: &RayJobSpec) -> String {
     let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
     if first.starts_with("runtime_env setup failed") {
@@ -18,14 +19,19 @@ pub fn without_logs(message: &str, spec: &RayJobSpec) -> String {
     text::line(own, LIMIT) + &exception
 }
 
-/// Names the part of `runtimeEnvYAML` at fault. An installer's output may hold an index's credentials.
+/// Names the part of `runtimeEnvYAML` at fault. An installer's output may hold an index's
+/// credentials.
 fn runtime_env_failure(message: &str, spec: &RayJobSpec) -> String {
     let env = Value::Object(spec.runtime_env().unwrap_or_default());
-    let errors: Vec<&str> = message.lines().map(str::trim).filter(|line| is_installers_error(line)).collect();
+    let errors: Vec<&str> =
+        message.lines().map(str::trim).filter(|line| is_installers_error(line)).collect();
     let uninstallable = ["pip", "uv"].into_iter().find_map(|installer| {
         let packages = env[installer].as_array().or(env[installer]["packages"].as_array())?;
         let is_blamed = |package: &&str| errors.iter().any(|line| names(line, package));
-        Some(format!("{installer} cannot install {}", packages.iter().filter_map(Value::as_str).find(is_blamed)?))
+        Some(format!(
+            "{installer} cannot install {}",
+            packages.iter().filter_map(Value::as_str).find(is_blamed)?
+        ))
     });
     let part = ["pip", "uv", "conda", "working_dir", "py_modules", "image_uri"]
         .into_iter()
@@ -37,14 +43,18 @@ fn runtime_env_failure(message: &str, spec: &RayJobSpec) -> String {
 }
 
 fn is_installers_error(line: &str) -> bool {
-    ["ERROR: ", "WARNING: Requirement", "error: ", "╰─▶"].iter().any(|start| line.starts_with(start))
+    ["ERROR: ", "WARNING: Requirement", "error: ", "╰─▶"]
+        .iter()
+        .any(|start| line.starts_with(start))
 }
 
-/// Whether `package` stands in the line as a whole word: `torch` is not named by an error about `torchvision`.
+/// Whether `package` stands in the line as a whole word: `torch` is not named by an error about
+/// `torchvision`.
 fn names(line: &str, package: &str) -> bool {
     let is_part_of_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
     line.match_indices(package).any(|(start, _)| {
-        !line[..start].ends_with(is_part_of_name) && !line[start + package.len()..].starts_with(is_part_of_name)
+        !line[..start].ends_with(is_part_of_name)
+            && !line[start + package.len()..].starts_with(is_part_of_name)
     })
 }
 
@@ -63,15 +73,21 @@ mod tests {
     fn the_log_goes_and_the_exit_code_and_exception_stay() {
         let message = "Job entrypoint command failed with exit code 3, last available logs (truncated to 20,000 chars):\n\
                        row of patient 17\nValueError: hunter2\n";
-        assert_eq!(summary(message, ""), "Job entrypoint command failed with exit code 3 (ValueError)");
+        assert_eq!(
+            summary(message, ""),
+            "Job entrypoint command failed with exit code 3 (ValueError)"
+        );
         assert_eq!(summary("Job finished successfully.", ""), "Job finished successfully.");
     }
 
     #[test]
     fn a_failed_runtime_env_names_the_part_at_fault() {
         let failed = |error: &str| {
-            let start = "runtime_env setup failed: Failed to set up runtime environment.\nTraceback:";
-            format!("{start}\n  File \"runtime_env/pip.py\"\nutils.SubprocessCalledProcessError: Run cmd\n    {error}")
+            let start =
+                "runtime_env setup failed: Failed to set up runtime environment.\nTraceback:";
+            format!(
+                "{start}\n  File \"runtime_env/pip.py\"\nutils.SubprocessCalledProcessError: Run cmd\n    {error}"
+            )
         };
         let env = "pip: [torch, torchvision]";
         assert_eq!(

@@ -12,7 +12,9 @@ pub const REJECTED: &str = "heliostat.dev/serve-rejected";
 pub const UNREACHABLE_SINCE: &str = "heliostat.dev/unreachable-since";
 /// When the cluster was last sent a request. Its pods have it too.
 pub const RETIRED_AT: &str = "heliostat.dev/retired-at";
-/// That its fault-tolerance storage is named after it. A cluster without this must keep the name that it started with.
+/// That its fault-tolerance storage is named after it. A cluster without this must keep the name
+/// that it started with.
 pub const OWN_STORAGE: &str = "heliostat.dev/own-storage";
 
-pub const ALL: [&str; 7] = [SHAPE, APPLIED, SENT, REJECTED, UNREACHABLE_SINCE, RETIRED_AT, OWN_STORAGE];
+pub const ALL: [&str; 7] =
+    [SHAPE, APPLIED, SENT, REJECTED, UNREACHABLE_SINCE, RETIRED_AT, OWN_STORAGE];

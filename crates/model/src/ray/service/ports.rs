@@ -1,4 +1,5 @@
-//! The port of Serve's HTTP proxies. Serve reads it from its config, and Kubernetes from the port named `serve`.
+//! The port of Serve's HTTP proxies. Serve reads it from its config, and Kubernetes from the port
+//! named `serve`.
 
 use serde_json::Value;
 
@@ -15,9 +16,13 @@ pub fn declared(cluster: &RayClusterSpec) -> i32 {
 
 /// The port that the proxies of this cluster listen on, once it has this config.
 pub fn listening(config: &Value, cluster: &RayClusterSpec) -> i64 {
-    let declared = Some(declared(cluster)).filter(|&port| !is_a_sidecars(&cluster.head(), port.into()));
+    let declared =
+        Some(declared(cluster)).filter(|&port| !is_a_sidecars(&cluster.head(), port.into()));
     let written = &config["http_options"]["port"];
-    written.as_i64().or_else(|| written.as_str()?.parse().ok()).unwrap_or(declared.unwrap_or(DEFAULT).into())
+    written
+        .as_i64()
+        .or_else(|| written.as_str()?.parse().ok())
+        .unwrap_or(declared.unwrap_or(DEFAULT).into())
 }
 
 /// Such a container may stand in front of Serve, and pass requests on to another port.

@@ -34,9 +34,12 @@ pub fn put(config: Value) -> Request {
 /// The config as this cluster is sent it: one that names no port gets the cluster's.
 pub fn for_cluster(config: &Value, cluster: Option<&RayClusterSpec>) -> Value {
     let mut config = config.clone();
-    let moved = cluster.map(|it| ports::listening(&config, it)).filter(|&port| port != i64::from(ports::DEFAULT));
+    let moved = cluster
+        .map(|it| ports::listening(&config, it))
+        .filter(|&port| port != i64::from(ports::DEFAULT));
     // Options that are no mapping are Ray's to refuse.
-    let can_hold_it = config.is_object() && matches!(config["http_options"], Value::Null | Value::Object(_));
+    let can_hold_it =
+        config.is_object() && matches!(config["http_options"], Value::Null | Value::Object(_));
     if let Some(port) = moved.filter(|_| can_hold_it && config["http_options"]["port"].is_null()) {
         config["http_options"]["port"] = json!(port);
     }
@@ -47,11 +50,14 @@ pub fn has_applications(config: &Value) -> bool {
     config["applications"].as_array().is_some_and(|applications| !applications.is_empty())
 }
 
-/// From the reply to [`read`]. A message has what the application printed or raised only if `quotes_logs`.
+/// From the reply to [`read`]. A message has what the application printed or raised only if
+/// `quotes_logs`.
 pub fn applications(reply: &Value, quotes_logs: bool) -> Applications {
     let all = || entries(&reply["applications"]);
-    let everything = all().flat_map(|(_, it)| entries(&it["deployments"]).map(|(_, it)| it).chain([it]));
-    let messages = everything.filter(|it| it["message"].as_str().is_some_and(|text| !text.is_empty())).count();
+    let everything =
+        all().flat_map(|(_, it)| entries(&it["deployments"]).map(|(_, it)| it).chain([it]));
+    let messages =
+        everything.filter(|it| it["message"].as_str().is_some_and(|text| !text.is_empty())).count();
     let limit = text::QUOTE_LIMIT.min(MESSAGE_BUDGET / messages.max(1));
     let status = |it: &Value| text::line(it["status"].as_str().unwrap_or_default(), 64);
     let message = |it: &Value| {
@@ -59,12 +65,16 @@ pub fn applications(reply: &Value, quotes_logs: bool) -> Applications {
         text::lines(&if quotes_logs { whole } else { without_logs(&whole) }, limit)
     };
 
-    let deployment =
-        |(name, it): (&String, &Value)| (name.clone(), Deployment { status: status(it), message: message(it) });
+    let deployment = |(name, it): (&String, &Value)| {
+        (name.clone(), Deployment { status: status(it), message: message(it) })
+    };
     let application = |(name, it): (&String, &Value)| {
         let serve_deployment_statuses = entries(&it["deployments"]).map(deployment).collect();
         let name = if name.is_empty() { "default" } else { name };
-        (name.to_owned(), Application { status: status(it), message: message(it), serve_deployment_statuses })
+        (
+            name.to_owned(),
+            Application { status: status(it), message: message(it), serve_deployment_statuses },
+        )
     };
     all().map(application).collect()
 }
@@ -72,7 +82,8 @@ pub fn applications(reply: &Value, quotes_logs: bool) -> Applications {
 /// Ray's own first line, and on a second line the type of the exception.
 fn without_logs(message: &str) -> String {
     let first = message.lines().next().unwrap_or_default();
-    let own = Some(without_traceback(first)).filter(|own| exception_in(own).is_none() && !own.is_empty());
+    let own =
+        Some(without_traceback(first)).filter(|own| exception_in(own).is_none() && !own.is_empty());
     own.into_iter().chain(exception_in(message)).collect::<Vec<_>>().join("\n")
 }
 
@@ -84,7 +95,10 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn uncoloured(text: &str) -> String {
     let mut parts = text.split("\x1b[");
     let first = parts.next();
-    first.into_iter().chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest))).collect()
+    first
+        .into_iter()
+        .chain(parts.map(|part| part.split_once('m').map_or(part, |(_, rest)| rest)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -98,12 +112,16 @@ mod tests {
                 "Deploying app 'a' failed with exception:\n  File x\nKeyError: jane",
                 "Deploying app 'a' failed with exception\nKeyError",
             ),
-            ("Failed. Error: Traceback (most recent call last): jane\nOSError: jane", "Failed. Error\nOSError"),
+            (
+                "Failed. Error: Traceback (most recent call last): jane\nOSError: jane",
+                "Failed. Error\nOSError",
+            ),
             ("ValueError: jane", "ValueError"),
             ("1 replicas have taken more than 30s.", "1 replicas have taken more than 30s."),
         ];
         for (whole, stored) in cases {
-            let reply = json!({"applications": {"a": {"status": "DEPLOY_FAILED", "message": whole}}});
+            let reply =
+                json!({"applications": {"a": {"status": "DEPLOY_FAILED", "message": whole}}});
             assert_eq!(applications(&reply, false)["a"].message, stored);
             assert_eq!(applications(&reply, true)["a"].message, whole);
         }

@@ -38,7 +38,8 @@ pub struct RayServiceSpec {
     /// Deletes the clusters and Services. The service starts anew when resumed.
     #[serde(default)]
     pub suspend: bool,
-    /// The controller that reconciles this object. Heliostat leaves alone any but `ray.io/kuberay-operator`.
+    /// The controller that reconciles this object. Heliostat leaves alone any but
+    /// `ray.io/kuberay-operator`.
     #[schemars(transform = crate::ray::managed_by_rules)]
     pub managed_by: Option<String>,
     /// Has no effect.
@@ -50,8 +51,8 @@ pub struct RayServiceSpec {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UpgradeStrategy {
-    /// All at once (NewCluster, the default), in steps through a Gateway (NewClusterWithIncrementalUpgrade),
-    /// or never (None).
+    /// All at once (NewCluster, the default), in steps through a Gateway
+    /// (NewClusterWithIncrementalUpgrade), or never (None).
     #[schemars(with = "Option<String>")]
     pub r#type: Option<Strategy>,
     /// The steps of an incremental upgrade.
@@ -109,7 +110,8 @@ impl RayServiceSpec {
 
     /// Present if the strategy is the incremental one.
     pub fn steps(&self) -> Option<&ClusterUpgradeOptions> {
-        let strategy = self.upgrade_strategy.as_ref().filter(|it| it.r#type == Some(Strategy::Incremental))?;
+        let strategy =
+            self.upgrade_strategy.as_ref().filter(|it| it.r#type == Some(Strategy::Incremental))?;
         strategy.cluster_upgrade_options.as_ref()
     }
 

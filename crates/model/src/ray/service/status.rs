@@ -66,7 +66,8 @@ pub struct Side {
     /// What Ray Serve says of each application.
     #[serde(skip_serializing_if = "is_default")]
     pub application_statuses: Applications,
-    /// In an incremental upgrade, the percentage of each deployment's replicas that this cluster runs.
+    /// In an incremental upgrade, the percentage of each deployment's replicas that this cluster
+    /// runs.
     #[serde(skip_serializing_if = "is_default")]
     pub target_capacity: Option<i32>,
     /// In an incremental upgrade, the percentage of requests that this cluster gets.
@@ -121,7 +122,8 @@ impl Side {
 
     /// Whether there are applications, and all of them run.
     pub fn runs(&self) -> bool {
-        !self.application_statuses.is_empty() && self.application_statuses.values().all(Application::is_running)
+        !self.application_statuses.is_empty()
+            && self.application_statuses.values().all(Application::is_running)
     }
 }
 

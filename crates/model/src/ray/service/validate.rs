@@ -13,9 +13,17 @@ pub fn check(spec: &RayServiceSpec, meta: &Meta, violations: &mut Violations) {
     let timeout = meta.annotation(INITIALIZING_TIMEOUT).filter(|text| !text.is_empty());
     if let Some(Err(cause)) = timeout.map(annotations::duration) {
         let path = annotations::path(INITIALIZING_TIMEOUT);
-        violations.add(path, format!("cannot be read: {cause}"), "Write one such as 90s, 10m or 1h30m.");
+        violations.add(
+            path,
+            format!("cannot be read: {cause}"),
+            "Write one such as 90s, 10m or 1h30m.",
+        );
     }
-    violations.at_least("spec.rayClusterDeletionDelaySeconds", spec.ray_cluster_deletion_delay_seconds, 0);
+    violations.at_least(
+        "spec.rayClusterDeletionDelaySeconds",
+        spec.ray_cluster_deletion_delay_seconds,
+        0,
+    );
     cluster(spec, meta, violations);
     if spec.strategy() == Some(Strategy::Incremental) {
         steps(spec, violations);
@@ -27,15 +35,27 @@ fn cluster(spec: &RayServiceSpec, meta: &Meta, violations: &mut Violations) {
     crate::ray::validate::cluster(cluster, CLUSTER_PATH, meta, violations);
     if cluster.auth_options.as_ref().is_some_and(|auth| auth.enable_k8s_token_auth) {
         let path = format!("{CLUSTER_PATH}.authOptions.enableK8sTokenAuth");
-        violations.add(path, "cannot be used in a RayService", "Remove it; mode token alone works.");
+        violations.add(
+            path,
+            "cannot be used in a RayService",
+            "Remove it; mode token alone works.",
+        );
     }
     if cluster.upgrade_strategy.as_ref().is_some_and(|strategy| strategy.r#type.is_some()) {
         let path = format!("{CLUSTER_PATH}.upgradeStrategy");
-        violations.add(path, "cannot be used in a RayService", "Remove it; spec.upgradeStrategy governs upgrades.");
+        violations.add(
+            path,
+            "cannot be used in a RayService",
+            "Remove it; spec.upgradeStrategy governs upgrades.",
+        );
     }
     if !cluster.head().has_dashboard() {
         let path = format!("{CLUSTER_PATH}.headGroupSpec.rayStartParams.include-dashboard");
-        violations.add(path, "is false, but applications are deployed through the dashboard", "Remove it.");
+        violations.add(
+            path,
+            "is false, but applications are deployed through the dashboard",
+            "Remove it.",
+        );
     }
     if spec.exclude_head_pod_from_serve_svc && cluster.worker_group_specs.is_empty() {
         let fix = "Add a worker group, or remove this field.";
@@ -46,11 +66,20 @@ fn cluster(spec: &RayServiceSpec, meta: &Meta, violations: &mut Violations) {
 fn steps(spec: &RayServiceSpec, violations: &mut Violations) {
     const PATH: &str = "spec.upgradeStrategy.clusterUpgradeOptions";
     if !spec.ray_cluster_config.enable_in_tree_autoscaling {
-        let problem = "is not true, but an incremental upgrade grows the new cluster through the autoscaler";
-        violations.add(format!("{CLUSTER_PATH}.enableInTreeAutoscaling"), problem, "Set it, or use type NewCluster.");
+        let problem =
+            "is not true, but an incremental upgrade grows the new cluster through the autoscaler";
+        violations.add(
+            format!("{CLUSTER_PATH}.enableInTreeAutoscaling"),
+            problem,
+            "Set it, or use type NewCluster.",
+        );
     }
     let Some(steps) = spec.steps() else {
-        return violations.add(PATH, "is missing", "Give stepSizePercent, intervalSeconds and gatewayClassName.");
+        return violations.add(
+            PATH,
+            "is missing",
+            "Give stepSizePercent, intervalSeconds and gatewayClassName.",
+        );
     };
     let (surge, step) = (steps.max_surge_percent, steps.step_size_percent);
     if !(0..=100).contains(&surge) {
@@ -61,6 +90,10 @@ fn steps(spec: &RayServiceSpec, violations: &mut Violations) {
     }
     violations.at_least(format!("{PATH}.intervalSeconds"), steps.interval_seconds, 1);
     if steps.gateway_class_name.is_empty() {
-        violations.add(format!("{PATH}.gatewayClassName"), "is empty", "Name one from `kubectl get gatewayclasses`.");
+        violations.add(
+            format!("{PATH}.gatewayClassName"),
+            "is empty",
+            "Name one from `kubectl get gatewayclasses`.",
+        );
     }
 }

@@ -36,16 +36,28 @@ fn autoscaling(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
             violations.add(field("idleTimeoutSeconds"), "needs autoscaler v2", &use_v2);
         }
         if group.priority != 0 && !(is_v2 && spec.ray_is_at_least(2, 56)) {
-            violations.add(field("priority"), "needs autoscaler v2 and a rayVersion of 2.56.0 or later", &use_v2);
+            violations.add(
+                field("priority"),
+                "needs autoscaler v2 and a rayVersion of 2.56.0 or later",
+                &use_v2,
+            );
         }
         if group.suspend && spec.enable_in_tree_autoscaling {
-            violations.add(field("suspend"), "cannot be used with autoscaling", "Set maxReplicas to 0 instead.");
+            violations.add(
+                field("suspend"),
+                "cannot be used with autoscaling",
+                "Set maxReplicas to 0 instead.",
+            );
         }
     }
     if !spec.enable_in_tree_autoscaling {
         if switched_on {
             let fix = format!("Set {path}.enableInTreeAutoscaling, or remove the variable.");
-            violations.add(head_env(path), format!("sets {V2_SWITCH} while autoscaling is off"), fix);
+            violations.add(
+                head_env(path),
+                format!("sets {V2_SWITCH} while autoscaling is off"),
+                fix,
+            );
         }
         return;
     }
@@ -54,9 +66,15 @@ fn autoscaling(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
         violations.add(head_env(path), problem, "Remove the variable.");
     }
     for (path, node) in spec.nodes(path) {
-        if version == Some(AutoscalerVersion::V2) && !matches!(&*node.template.spec.restart_policy, "" | "Never") {
+        if version == Some(AutoscalerVersion::V2)
+            && !matches!(&*node.template.spec.restart_policy, "" | "Never")
+        {
             let path = format!("{path}.template.spec.restartPolicy");
-            violations.add(path, "must be Never with autoscaler v2", "Set it to Never, or remove it.");
+            violations.add(
+                path,
+                "must be Never with autoscaler v2",
+                "Set it to Never, or remove it.",
+            );
         }
     }
 }
@@ -73,10 +91,18 @@ fn fault_tolerance(spec: &RayClusterSpec, path: &str, meta: &Meta, violations: &
     }
     for annotation in [keys::FAULT_TOLERANT, keys::STORAGE_NAMESPACE] {
         if has_options && meta.annotation(annotation).is_some_and(|value| !value.is_empty()) {
-            violations.add(&options, format!("conflicts with the annotation {annotation}"), &only_options);
+            violations.add(
+                &options,
+                format!("conflicts with the annotation {annotation}"),
+                &only_options,
+            );
         }
     }
-    let variables = [("REDIS_USERNAME", true), ("REDIS_PASSWORD", has_options), ("RAY_REDIS_ADDRESS", has_options)];
+    let variables = [
+        ("REDIS_USERNAME", true),
+        ("REDIS_PASSWORD", has_options),
+        ("RAY_REDIS_ADDRESS", has_options),
+    ];
     for (variable, is_reserved) in variables {
         if is_reserved && head.container().env(variable).is_some() {
             violations.add(head_env(path), format!("may not set {variable}"), &only_options);
@@ -84,7 +110,11 @@ fn fault_tolerance(spec: &RayClusterSpec, path: &str, meta: &Meta, violations: &
     }
     for (param, is_reserved) in [("redis-username", true), ("redis-password", has_options)] {
         if is_reserved && head.params.contains_key(param) {
-            violations.add(format!("{path}.headGroupSpec.rayStartParams.{param}"), "is not allowed", &only_options);
+            violations.add(
+                format!("{path}.headGroupSpec.rayStartParams.{param}"),
+                "is not allowed",
+                &only_options,
+            );
         }
     }
 }
@@ -111,22 +141,32 @@ fn backend(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
     for (name, _) in for_redis.into_iter().filter(|(_, is_set)| *is_set) {
         violations.add(field(name), "cannot be used with the rocksdb backend", "Remove it.");
     }
-    let describes_a_claim =
-        storage.size.is_some() || storage.storage_class_name.is_some() || !storage.access_modes.is_empty();
+    let describes_a_claim = storage.size.is_some()
+        || storage.storage_class_name.is_some()
+        || !storage.access_modes.is_empty();
     if describes_a_claim && !storage.claim_name.is_empty() {
         let fix = "Name a claim of yours, or describe one to create.";
-        violations.add(field("storage.claimName"), "conflicts with size, storageClassName and accessModes", fix);
+        violations.add(
+            field("storage.claimName"),
+            "conflicts with size, storageClassName and accessModes",
+            fix,
+        );
     }
 }
 
 fn isolation(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
     let Some(policy) = &spec.network_policy else { return };
     let field = |name: &str| format!("{path}.networkPolicy.{name}");
-    let mut all = vec![(field("head"), policy.head.as_ref()), (field("worker"), policy.worker.as_ref())];
+    let mut all =
+        vec![(field("head"), policy.head.as_ref()), (field("worker"), policy.worker.as_ref())];
     for (index, group) in policy.worker_groups.iter().enumerate() {
         let path = field(&format!("workerGroups[{index}]"));
         if spec.worker_group_specs.iter().all(|known| known.group_name != group.group_name) {
-            violations.add(format!("{path}.groupName"), "names no worker group", "Correct it, or remove the entry.");
+            violations.add(
+                format!("{path}.groupName"),
+                "names no worker group",
+                "Correct it, or remove the entry.",
+            );
         }
         all.push((path, Some(&group.rules)));
     }
@@ -136,7 +176,8 @@ fn isolation(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
             NetworkPolicyMode::DenyAllIngress if !rules.egress_rules.is_empty() => "egressRules",
             _ => continue,
         };
-        let problem = format!("have no effect, since mode {:?} leaves that direction open", policy.mode);
+        let problem =
+            format!("have no effect, since mode {:?} leaves that direction open", policy.mode);
         violations.add(format!("{path}.{idle}"), problem, "Remove them, or use mode DenyAll.");
     }
 }
@@ -164,13 +205,20 @@ fn collector(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
         ("s3", _) => vec!["S3_REGION"],
         ("aliyunoss", _) => vec!["OSS_BUCKET", "OSS_ENDPOINT", "OSS_REGION"],
         ("azureblob", "workload_identity" | "default") => vec![url],
-        ("azureblob", mode) if mode == "connection_string" || variable(url).is_none() => vec![secret],
+        ("azureblob", mode) if mode == "connection_string" || variable(url).is_none() => {
+            vec![secret]
+        }
         _ => Vec::new(),
     };
-    for name in
-        needed.into_iter().filter(|name| variable(name).is_none_or(|it| it.value.is_empty() && it.rest.is_empty()))
+    for name in needed
+        .into_iter()
+        .filter(|name| variable(name).is_none_or(|it| it.value.is_empty() && it.rest.is_empty()))
     {
-        violations.add(format!("{path}.env"), format!("lacks {name}, which its STORAGE_BACKEND needs"), "Add it.");
+        violations.add(
+            format!("{path}.env"),
+            format!("lacks {name}, which its STORAGE_BACKEND needs"),
+            "Add it.",
+        );
     }
 }
 
@@ -180,10 +228,18 @@ fn authentication(spec: &RayClusterSpec, path: &str, violations: &mut Violations
     let minor = if auth.enable_k8s_token_auth { 55 } else { 52 };
     if uses_token && !spec.ray_is_at_least(2, minor) {
         let problem = format!("must be 2.{minor}.0 or later for these authOptions");
-        violations.add(format!("{path}.rayVersion"), problem, "Set it to the version of Ray in the image.");
+        violations.add(
+            format!("{path}.rayVersion"),
+            problem,
+            "Set it to the version of Ray in the image.",
+        );
     }
     if auth.enable_k8s_token_auth && (!uses_token || !auth.secret_name.is_empty()) {
         let path = format!("{path}.authOptions.enableK8sTokenAuth");
-        violations.add(path, "needs mode token and no secretName", "Set mode to token, and remove secretName.");
+        violations.add(
+            path,
+            "needs mode token and no secretName",
+            "Set mode to token, and remove secretName.",
+        );
     }
 }

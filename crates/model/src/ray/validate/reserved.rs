@@ -1,4 +1,5 @@
-//! Variables, mounts and names that a feature sets itself, and that would undo it if the user did too.
+//! Variables, mounts and names that a feature sets itself, and that would undo it if the user did
+//! too.
 
 use crate::ray::cluster::RayClusterSpec;
 use crate::template::{EnvVar, VolumeMount};
@@ -21,8 +22,11 @@ const STORAGE: Reserved = Reserved {
     variables: &["RAY_gcs_storage", "RAY_gcs_storage_path"],
     mount: Some(("gcs-storage", "/data/gcs")),
 };
-const AUTOSCALER: Reserved =
-    Reserved { feature: "autoscaling", variables: &["KUBERAY_GEN_AUTOSCALER_START_CMD"], mount: None };
+const AUTOSCALER: Reserved = Reserved {
+    feature: "autoscaling",
+    variables: &["KUBERAY_GEN_AUTOSCALER_START_CMD"],
+    mount: None,
+};
 const COLLECTOR: Reserved = Reserved {
     feature: "the collector",
     variables: &[
@@ -41,10 +45,18 @@ const COLLECTOR: Reserved = Reserved {
 pub fn check(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
     for (index, (path, node)) in spec.nodes(path).enumerate() {
         let (pod, ray, is_head) = (&node.template.spec, node.container(), index == 0);
-        let features = [(&TLS, spec.uses_tls()), (&STORAGE, is_head && spec.embedded_storage().is_some())];
+        let features =
+            [(&TLS, spec.uses_tls()), (&STORAGE, is_head && spec.embedded_storage().is_some())];
         for (reserved, _) in features.into_iter().filter(|(_, is_on)| *is_on) {
-            reserved.check(&format!("{path}.template.spec.containers[0]"), &ray.env, &ray.volume_mounts, violations);
-            if let Some((name, _)) = reserved.mount.filter(|(name, _)| pod.volumes.iter().any(|it| it.name == *name)) {
+            reserved.check(
+                &format!("{path}.template.spec.containers[0]"),
+                &ray.env,
+                &ray.volume_mounts,
+                violations,
+            );
+            if let Some((name, _)) =
+                reserved.mount.filter(|(name, _)| pod.volumes.iter().any(|it| it.name == *name))
+            {
                 reserved.refuse(format!("{path}.template.spec.volumes"), name, violations);
             }
         }
@@ -60,24 +72,46 @@ pub fn check(spec: &RayClusterSpec, path: &str, violations: &mut Violations) {
     }
     if let Some(options) = &spec.autoscaler_options {
         for reserved in [&AUTOSCALER].into_iter().chain(spec.uses_tls().then_some(&TLS)) {
-            reserved.check(&format!("{path}.autoscalerOptions"), &options.env, &options.volume_mounts, violations);
+            reserved.check(
+                &format!("{path}.autoscalerOptions"),
+                &options.env,
+                &options.volume_mounts,
+                violations,
+            );
         }
     }
     if let Some(collector) = spec.collector() {
-        COLLECTOR.check(&format!("{path}.historyServerOptions.collectorOptions"), &collector.env, &[], violations);
+        COLLECTOR.check(
+            &format!("{path}.historyServerOptions.collectorOptions"),
+            &collector.env,
+            &[],
+            violations,
+        );
     }
 }
 
 impl Reserved {
-    fn check(&self, path: &str, env: &[EnvVar], mounts: &[VolumeMount], violations: &mut Violations) {
+    fn check(
+        &self,
+        path: &str,
+        env: &[EnvVar],
+        mounts: &[VolumeMount],
+        violations: &mut Violations,
+    ) {
         for variable in env.iter().filter(|variable| self.variables.contains(&&*variable.name)) {
             self.refuse(format!("{path}.env"), &variable.name, violations);
         }
         let clashes = |it: &&VolumeMount| {
-            self.mount.is_some_and(|(name, at)| it.name == name || it.mount_path.trim_end_matches('/') == at)
+            self.mount.is_some_and(|(name, at)| {
+                it.name == name || it.mount_path.trim_end_matches('/') == at
+            })
         };
         for mount in mounts.iter().filter(clashes) {
-            self.refuse(format!("{path}.volumeMounts"), &format!("{} at {}", mount.name, mount.mount_path), violations);
+            self.refuse(
+                format!("{path}.volumeMounts"),
+                &format!("{} at {}", mount.name, mount.mount_path),
+                violations,
+            );
         }
     }
 

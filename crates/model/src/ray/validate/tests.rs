@@ -19,7 +19,11 @@ fn stored(object: Value) -> Stored {
 
 /// The paths of the violations, after `edit` has been laid over the object at `pointer`.
 fn paths<S: Spec>(mut spec: Value, pointer: &str, edit: &Value) -> Vec<String> {
-    spec.pointer_mut(pointer).unwrap().as_object_mut().unwrap().extend(edit.as_object().unwrap().clone());
+    spec.pointer_mut(pointer)
+        .unwrap()
+        .as_object_mut()
+        .unwrap()
+        .extend(edit.as_object().unwrap().clone());
     let violations = stored(json!({"spec": spec})).validate::<S>().err().unwrap_or_default();
     violations.into_iter().map(|violation| violation.path).collect()
 }
@@ -37,7 +41,10 @@ fn each_broken_group_rule_names_its_field() {
         (json!({"groupName": "a b"}), "groupName"),
         (json!({"labels": {"a": "b c"}}), "labels.a"),
         (json!({"resources": {"CPU": "many"}}), "resources.CPU"),
-        (json!({"resources": {"CPU": "1"}, "rayStartParams": {"num-cpus": "1"}}), "rayStartParams.num-cpus"),
+        (
+            json!({"resources": {"CPU": "1"}, "rayStartParams": {"num-cpus": "1"}}),
+            "rayStartParams.num-cpus",
+        ),
         (json!({"rayStartParams": {"labels": "a=b"}}), "rayStartParams.labels"),
         (json!({"idleTimeoutSeconds": 5}), "idleTimeoutSeconds"),
         (json!({"priority": 1}), "priority"),
@@ -91,8 +98,14 @@ fn each_broken_job_rule_names_its_field() {
         (json!({"suspend": true}), "suspend"),
         (json!({"ttlSecondsAfterFinished": 5}), "ttlSecondsAfterFinished"),
         (json!({"activeDeadlineSeconds": 0}), "activeDeadlineSeconds"),
-        (json!({"deletionStrategy": {"onSuccess": {"policy": "DeleteSelf"}}}), "deletionStrategy.onFailure.policy"),
-        (rules(json!([rule("DeleteSelf", 1), rule("DeleteSelf", 2)])), "deletionStrategy.deletionRules[1]"),
+        (
+            json!({"deletionStrategy": {"onSuccess": {"policy": "DeleteSelf"}}}),
+            "deletionStrategy.onFailure.policy",
+        ),
+        (
+            rules(json!([rule("DeleteSelf", 1), rule("DeleteSelf", 2)])),
+            "deletionStrategy.deletionRules[1]",
+        ),
         (
             rules(json!([rule("DeleteSelf", 1), rule("DeleteCluster", 2)])),
             "deletionStrategy.deletionRules[1].condition.ttlSeconds",
@@ -100,15 +113,22 @@ fn each_broken_job_rule_names_its_field() {
     ];
     let job = json!({"entrypoint": "true", "rayClusterSpec": cluster()});
     for (edit, field) in cases {
-        assert_eq!(paths::<RayJobSpec>(job.clone(), "", &edit), [format!("spec.{field}")], "{edit}");
+        assert_eq!(
+            paths::<RayJobSpec>(job.clone(), "", &edit),
+            [format!("spec.{field}")],
+            "{edit}"
+        );
     }
-    let staged = rules(json!([rule("DeleteWorkers", 0), rule("DeleteCluster", 0), rule("DeleteSelf", 9)]));
+    let staged =
+        rules(json!([rule("DeleteWorkers", 0), rule("DeleteCluster", 0), rule("DeleteSelf", 9)]));
     assert_eq!(paths::<RayJobSpec>(job, "", &staged), [""; 0]);
 }
 
 #[test]
 fn a_damaged_status_field_loses_no_other() {
-    let job = stored(json!({"status": {"jobDeploymentStatus": "Complete", "failed": "x", "endTime": "soon"}}));
+    let job = stored(
+        json!({"status": {"jobDeploymentStatus": "Complete", "failed": "x", "endTime": "soon"}}),
+    );
     assert_eq!(
         job.status::<RayJobStatus>(),
         RayJobStatus { job_deployment_status: Stage::Complete, ..Default::default() }

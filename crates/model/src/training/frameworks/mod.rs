@@ -19,8 +19,15 @@ pub use xgboost::XGBoost;
 use super::{Facts, Framework, MASTER, Rank};
 use crate::template::EnvVar;
 
-pub const ALL: [&Facts; 7] =
-    [&PyTorch::FACTS, &TensorFlow::FACTS, &Mpi::FACTS, &XGBoost::FACTS, &Paddle::FACTS, &Jax::FACTS, &MxNet::FACTS];
+pub const ALL: [&Facts; 7] = [
+    &PyTorch::FACTS,
+    &TensorFlow::FACTS,
+    &Mpi::FACTS,
+    &XGBoost::FACTS,
+    &Paddle::FACTS,
+    &Jax::FACTS,
+    &MxNet::FACTS,
+];
 
 fn var(name: &str, value: impl ToString) -> EnvVar {
     EnvVar::new(name, value.to_string())

@@ -3,7 +3,9 @@ use serde::Deserialize;
 
 use crate::kind::Kind;
 use crate::template::EnvVar;
-use crate::training::spec::{CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
+use crate::training::spec::{
+    CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy,
+};
 use crate::training::{Duty, Facts, Framework, LAUNCHER, Launch, Layout, Rank, Role, WORKER};
 use crate::workload::Violations;
 
@@ -52,9 +54,21 @@ impl Framework for Mpi {
 
     fn check(&self, layout: &Layout, violations: &mut Violations) {
         violations.at_least("spec.slotsPerWorker", self.slots_per_worker, 0);
-        let Some(workers) = layout.role(WORKER).filter(|_| !self.main_container.is_empty()) else { return };
-        if !workers.template.spec.containers.iter().any(|container| container.name == self.main_container) {
-            violations.add("spec.mainContainer", "is no container of the workers", "Name one, or remove the field.");
+        let Some(workers) = layout.role(WORKER).filter(|_| !self.main_container.is_empty()) else {
+            return;
+        };
+        if !workers
+            .template
+            .spec
+            .containers
+            .iter()
+            .any(|container| container.name == self.main_container)
+        {
+            violations.add(
+                "spec.mainContainer",
+                "is no container of the workers",
+                "Name one, or remove the field.",
+            );
         }
     }
 
@@ -65,7 +79,9 @@ impl Framework for Mpi {
     /// Most launchers read their hosts once. Elastic Horovod follows `discover_hosts.sh`.
     fn is_elastic(&self, layout: &Layout, role: &Role) -> bool {
         let Some(launcher) = layout.role(LAUNCHER).and_then(Role::container) else { return false };
-        let names_discovery = |word: &String| word.contains("discover_hosts.sh") || word.contains("-discovery-script");
+        let names_discovery = |word: &String| {
+            word.contains("discover_hosts.sh") || word.contains("-discovery-script")
+        };
         role.name == WORKER && launcher.command.iter().chain(&launcher.args).any(names_discovery)
     }
 

@@ -62,7 +62,11 @@ impl Framework for MxNet {
     }
 
     fn duty(&self, _: &Layout, role: &Role) -> Duty {
-        if matches!(role.name, SERVER | "TunerTracker" | "TunerServer") { Duty::Server } else { Duty::Peer }
+        if matches!(role.name, SERVER | "TunerTracker" | "TunerServer") {
+            Duty::Server
+        } else {
+            Duty::Peer
+        }
     }
 
     fn is_master(_: &Layout, rank: Rank) -> bool {
@@ -72,15 +76,23 @@ impl Framework for MxNet {
 
 fn config(layout: &Layout, rank: Rank) -> String {
     let by_role = |value: &dyn Fn(&Role) -> String| {
-        let entries: BTreeMap<_, _> = layout.roles.iter().map(|role| (&role.label, value(role))).collect();
-        entries.iter().map(|(role, value)| format!(r#""{role}":{value}"#)).collect::<Vec<_>>().join(",")
+        let entries: BTreeMap<_, _> =
+            layout.roles.iter().map(|role| (&role.label, value(role))).collect();
+        entries
+            .iter()
+            .map(|(role, value)| format!(r#""{role}":{value}"#))
+            .collect::<Vec<_>>()
+            .join(",")
     };
     let cluster = by_role(&|role| {
-        let addresses = layout.hosts(role.name).map(|host| format!(r#"{{"url":"{host}","port":{}}}"#, role.port));
+        let addresses = layout
+            .hosts(role.name)
+            .map(|host| format!(r#"{{"url":"{host}","port":{}}}"#, role.port));
         format!("[{}]", addresses.collect::<Vec<_>>().join(","))
     });
     let labels = by_role(&|role| {
-        json!(role.template.metadata.annotations.get("tuner-server-key").map_or("", String::as_str)).to_string()
+        json!(role.template.metadata.annotations.get("tuner-server-key").map_or("", String::as_str))
+            .to_string()
     });
     format!(r#"{{"cluster":{{{cluster}}},"labels":{{{labels}}},"task":{}}}"#, task(rank))
 }

@@ -52,7 +52,11 @@ impl Framework for Paddle {
 
     fn env(&self, layout: &Layout, rank: Rank, _: &str) -> Vec<EnvVar> {
         let leader = layout.leader().unwrap_or(rank.role);
-        let mut env = vec![unbuffered(), var("PADDLE_JOB_ID", &layout.meta.name), var("PADDLE_NNODES", layout.size())];
+        let mut env = vec![
+            unbuffered(),
+            var("PADDLE_JOB_ID", &layout.meta.name),
+            var("PADDLE_NNODES", layout.size()),
+        ];
         // Paddle's launcher serves only if it finds its own address here.
         let host = if layout.leads(rank.role) && rank.index == 0 {
             env.push(EnvVar::from_field("POD_IP_DUMMY", "status.podIP"));
@@ -62,7 +66,10 @@ impl Framework for Paddle {
         };
         env.push(var("PADDLE_MASTER", format!("{host}:{}", leader.port)));
         if leader.name == MASTER {
-            env.push(var(if rank.role.name == MASTER { "PADDLE_SERVER_NUM" } else { "PADDLE_TRAINER_NUM" }, 1));
+            env.push(var(
+                if rank.role.name == MASTER { "PADDLE_SERVER_NUM" } else { "PADDLE_TRAINER_NUM" },
+                1,
+            ));
         }
         env
     }

@@ -68,14 +68,21 @@ impl Framework for PyTorch {
         takes_other_roles: false,
         required_role: None,
         single_role: Some(MASTER),
-        endpoint: Some(Endpoint { container: "pytorch", port_name: "pytorchjob-port", port: 23456 }),
+        endpoint: Some(Endpoint {
+            container: "pytorch",
+            port_name: "pytorchjob-port",
+            port: 23456,
+        }),
         restart_policy: RestartPolicy::OnFailure,
         is_scalable: true,
     };
     const LEADERS: &[&str] = &[MASTER, WORKER];
     const HAS_AUTOSCALER: bool = true;
     const SCHEMA_RULES: &[(&str, &str)] = &[
-        ("!has(self.elasticPolicy) || 'Worker' in self.pytorchReplicaSpecs", "elasticPolicy needs the role Worker"),
+        (
+            "!has(self.elasticPolicy) || 'Worker' in self.pytorchReplicaSpecs",
+            "elasticPolicy needs the role Worker",
+        ),
         (
             "!has(self.nprocPerNode) || !has(self.elasticPolicy) || !has(self.elasticPolicy.nProcPerNode)",
             "elasticPolicy.nProcPerNode cannot be used with nprocPerNode",
@@ -95,7 +102,11 @@ impl Framework for PyTorch {
         let mut env = vec![unbuffered()];
         let twice = |name, torchruns, value: String| [var(name, &value), var(torchruns, value)];
         if let Some(master) = layout.role(MASTER) {
-            let processes = self.nproc_per_node.as_ref().and_then(|count| count.parse::<i32>().ok()).unwrap_or(1);
+            let processes = self
+                .nproc_per_node
+                .as_ref()
+                .and_then(|count| count.parse::<i32>().ok())
+                .unwrap_or(1);
             env.extend(twice("MASTER_PORT", "PET_MASTER_PORT", master.port.to_string()));
             env.extend(twice("MASTER_ADDR", "PET_MASTER_ADDR", layout.host(master.rank(0))));
             env.push(var("WORLD_SIZE", layout.size() * i64::from(processes)));
@@ -113,18 +124,34 @@ impl Framework for PyTorch {
 
     fn check(&self, layout: &Layout, violations: &mut Violations) {
         if let Some(workers) = layout.role(WORKER).filter(|workers| workers.replicas == 0) {
-            violations.add(format!("{}.replicas", workers.path), "is 0", "Use 1 or more, or remove the role.");
+            violations.add(
+                format!("{}.replicas", workers.path),
+                "is 0",
+                "Use 1 or more, or remove the role.",
+            );
         }
         let Some(elastic) = &self.elastic_policy else { return };
         let Some(workers) = layout.role(WORKER) else {
-            return violations.add("spec.elasticPolicy", "needs the role Worker", "Add it, or remove the policy.");
+            return violations.add(
+                "spec.elasticPolicy",
+                "needs the role Worker",
+                "Add it, or remove the policy.",
+            );
         };
         if self.nproc_per_node.is_some() && self.has_elastic_process_count() {
-            violations.add("spec.elasticPolicy.nProcPerNode", "cannot be used with nprocPerNode", "Remove it.");
+            violations.add(
+                "spec.elasticPolicy.nProcPerNode",
+                "cannot be used with nprocPerNode",
+                "Remove it.",
+            );
         }
         let (least, most) = elastic.bounds(workers);
         if least > most {
-            violations.add("spec.elasticPolicy.minReplicas", "is above maxReplicas", format!("Use {most} or less."));
+            violations.add(
+                "spec.elasticPolicy.minReplicas",
+                "is above maxReplicas",
+                format!("Use {most} or less."),
+            );
         }
     }
 
@@ -139,7 +166,10 @@ impl Framework for PyTorch {
     /// Without bounds, torchrun is told the workers' number as both.
     fn is_elastic(&self, _: &Layout, role: &Role) -> bool {
         role.name == WORKER
-            && self.elastic_policy.as_ref().is_some_and(|it| it.min_replicas.or(it.max_replicas).is_some())
+            && self
+                .elastic_policy
+                .as_ref()
+                .is_some_and(|it| it.min_replicas.or(it.max_replicas).is_some())
     }
 
     fn quorum(&self, _: &Layout, role: &Role) -> i32 {
@@ -150,7 +180,9 @@ impl Framework for PyTorch {
     fn autoscaler(&self, layout: &Layout) -> Option<Value> {
         let elastic = self.elastic_policy.as_ref()?;
         let (least, most) = elastic.bounds(layout.role(WORKER)?);
-        Some(json!({"minReplicas": least, "maxReplicas": most, "metrics": elastic.metrics.as_ref()?}))
+        Some(
+            json!({"minReplicas": least, "maxReplicas": most, "metrics": elastic.metrics.as_ref()?}),
+        )
     }
 }
 
@@ -174,9 +206,13 @@ impl ElasticPolicy {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let host = given(&self.rdzv_host).unwrap_or_else(|| layout.host(workers.rank(0)));
         let (least, most) = self.bounds(workers);
-        let conf: Vec<_> = self.rdzv_conf.iter().map(|pair| format!("{}={}", pair.key, pair.value)).collect();
+        let conf: Vec<_> =
+            self.rdzv_conf.iter().map(|pair| format!("{}={}", pair.key, pair.value)).collect();
         let values = [
-            ("PET_RDZV_ENDPOINT", Some(format!("{host}:{}", self.rdzv_port.unwrap_or(workers.port)))),
+            (
+                "PET_RDZV_ENDPOINT",
+                Some(format!("{host}:{}", self.rdzv_port.unwrap_or(workers.port))),
+            ),
             ("PET_RDZV_BACKEND", given(&self.rdzv_backend).or(given("c10d"))),
             ("PET_NNODES", Some(format!("{least}:{most}"))),
             ("PET_MAX_RESTARTS", self.max_restarts.map(|count| count.to_string())),

@@ -47,8 +47,10 @@ impl Framework for TensorFlow {
         is_scalable: false,
     };
     const LEADERS: &[&str] = &[CHIEF, MASTER, WORKER];
-    const SCHEMA_RULES: &[(&str, &str)] =
-        &[("!('Chief' in self.tfReplicaSpecs && 'Master' in self.tfReplicaSpecs)", "use Chief or Master, not both")];
+    const SCHEMA_RULES: &[(&str, &str)] = &[(
+        "!('Chief' in self.tfReplicaSpecs && 'Master' in self.tfReplicaSpecs)",
+        "use Chief or Master, not both",
+    )];
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy) {
         (&self.tf_replica_specs, &self.run_policy)
@@ -59,7 +61,10 @@ impl Framework for TensorFlow {
         if is_alone || rank.role.container().is_none_or(|main| main.name != container) {
             return Vec::new();
         }
-        vec![var("TF_CONFIG", if self.enable_dynamic_worker { sparse(layout, rank) } else { full(layout, rank) })]
+        vec![var(
+            "TF_CONFIG",
+            if self.enable_dynamic_worker { sparse(layout, rank) } else { full(layout, rank) },
+        )]
     }
 
     fn check(&self, layout: &Layout, violations: &mut Violations) {
@@ -69,14 +74,19 @@ impl Framework for TensorFlow {
     }
 
     fn goal(&self, leader: &Role) -> Goal {
-        if leader.name == WORKER && self.success_policy != ALL_WORKERS { Goal::First } else { Goal::All }
+        if leader.name == WORKER && self.success_policy != ALL_WORKERS {
+            Goal::First
+        } else {
+            Goal::All
+        }
     }
 
     fn can_lose(&self, role: &Role) -> bool {
         self.enable_dynamic_worker && role.name == WORKER
     }
 
-    /// Under ParameterServerStrategy the chief hands the workers their steps, and they never return.
+    /// Under ParameterServerStrategy the chief hands the workers their steps, and they never
+    /// return.
     fn duty(&self, layout: &Layout, role: &Role) -> Duty {
         match role.name {
             PS => Duty::Server,
@@ -110,14 +120,18 @@ fn addresses(layout: &Layout, role: &Role) -> Vec<String> {
 }
 
 fn full(layout: &Layout, rank: Rank) -> String {
-    let cluster: BTreeMap<_, _> = layout.roles.iter().map(|role| (&role.label, addresses(layout, role))).collect();
+    let cluster: BTreeMap<_, _> =
+        layout.roles.iter().map(|role| (&role.label, addresses(layout, role))).collect();
     format!(r#"{{"cluster":{},"task":{},"environment":"cloud"}}"#, json!(cluster), task(rank))
 }
 
 fn sparse(layout: &Layout, rank: Rank) -> String {
     let own = address(layout, rank);
     let (workers, servers) = match rank.role.name {
-        WORKER => (json!({rank.index.to_string(): own}), json!(layout.role(PS).map(|ps| addresses(layout, ps)))),
+        WORKER => (
+            json!({rank.index.to_string(): own}),
+            json!(layout.role(PS).map(|ps| addresses(layout, ps))),
+        ),
         PS => (json!({}), json!([own])),
         _ => (json!({}), json!([])),
     };

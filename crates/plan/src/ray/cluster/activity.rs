@@ -72,9 +72,15 @@ impl Activity {
         let classes = listed.iter().map(|actor| actor["class_name"].as_str().unwrap_or_default());
         let work = if !jobs["result"].as_array()?.is_empty() {
             "a job".to_owned()
-        } else if let Some(name) = serve["applications"].as_object().and_then(|all| all.keys().next()) {
+        } else if let Some(name) =
+            serve["applications"].as_object().and_then(|all| all.keys().next())
+        {
             format!("the Serve application {name}")
-        } else if drivers.as_object()?.values().any(|component| component["is_active"] != "INACTIVE") {
+        } else if drivers
+            .as_object()?
+            .values()
+            .any(|component| component["is_active"] != "INACTIVE")
+        {
             "a connected driver".to_owned()
         } else if let Some(class) = classes.filter(|class| !HOUSEKEEPERS.contains(class)).min() {
             format!("an actor of class {class}")

@@ -15,14 +15,15 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
         return true;
     }
     let name = names::namesake(&cluster.meta.name);
-    let child =
-        |kind: Kind, fields| Child::without_spec(cluster, kind, kind.name(), metadata(cluster, name.clone()), fields);
+    let child = |kind: Kind, fields| {
+        Child::without_spec(cluster, kind, kind.name(), metadata(cluster, name.clone()), fields)
+    };
     let mut rules = vec![
         json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": [cluster.meta.name], "verbs": ["get", "patch"]}),
         // Old releases of Ray annotate their head, to learn a fresh resource version.
         json!({"apiGroups": [""], "resources": ["pods"], "resourceNames": [head], "verbs": ["patch"]}),
-        // RBAC cannot narrow a list by label, and a get shows no more. It names no head, since KubeRay would keep
-        // this Role as it is if it came back.
+        // RBAC cannot narrow a list by label, and a get shows no more. It names no head, since
+        // KubeRay would keep this Role as it is if it came back.
         json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}),
     ];
     if cluster.meta.annotation(keys::RESIZE_IN_PLACE).is_some() {
@@ -34,7 +35,8 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
         "roleRef": {"apiGroup": Kind::ROLE.group(), "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": account.unwrap_or(&name), "namespace": cluster.meta.namespace}],
     });
-    let has_account = account.is_some() || seen.ensure(child(Kind::SERVICE_ACCOUNT, json!({})), plan);
+    let has_account =
+        account.is_some() || seen.ensure(child(Kind::SERVICE_ACCOUNT, json!({})), plan);
     // A binding waits for its Role: one of that name may be somebody else's, with any rights.
     seen.keep_in_step(child(Kind::ROLE, json!({"rules": rules})), plan)
         && seen.keep_in_step(child(Kind::ROLE_BINDING, binding), plan)

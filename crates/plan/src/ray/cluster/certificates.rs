@@ -1,4 +1,5 @@
-//! Mutual TLS through cert-manager: an authority for each cluster, and a certificate each for its head and workers.
+//! Mutual TLS through cert-manager: an authority for each cluster, and a certificate each for its
+//! head and workers.
 
 use std::collections::BTreeSet;
 
@@ -29,10 +30,21 @@ pub fn reconcile(
     let ca_secret = names::around("", name, format!("-ca-secret-{uid}").trim_end_matches('-'));
     // cert-manager would leave Secrets of its own making behind, keys and all.
     let secrets =
-        [ca_secret.clone(), tls_secret(name, NodeType::Head), tls_secret(name, NodeType::Worker)].map(|secret| {
-            let empty = json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}});
-            seen.ensure(Child::without_spec(cluster, Kind::SECRET, "Secret", metadata(cluster, secret), empty), plan)
-        });
+        [ca_secret.clone(), tls_secret(name, NodeType::Head), tls_secret(name, NodeType::Worker)]
+            .map(|secret| {
+                let empty =
+                    json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}});
+                seen.ensure(
+                    Child::without_spec(
+                        cluster,
+                        Kind::SECRET,
+                        "Secret",
+                        metadata(cluster, secret),
+                        empty,
+                    ),
+                    plan,
+                )
+            });
     if secrets.contains(&false) {
         return false;
     }
@@ -41,8 +53,18 @@ pub fn reconcile(
         metadata.labels.insert("app.kubernetes.io/component".to_owned(), component.to_owned());
         Child::new(cluster, kind, kind.name(), metadata, spec)
     };
-    let root = child(Kind::ISSUER, "ray-selfsigned-issuer-", "selfsigned-issuer", json!({"selfSigned": {}}));
-    let issuer = child(Kind::ISSUER, "ray-ca-issuer-", "ca-issuer", json!({"ca": {"secretName": ca_secret}}));
+    let root = child(
+        Kind::ISSUER,
+        "ray-selfsigned-issuer-",
+        "selfsigned-issuer",
+        json!({"selfSigned": {}}),
+    );
+    let issuer = child(
+        Kind::ISSUER,
+        "ray-ca-issuer-",
+        "ca-issuer",
+        json!({"ca": {"secretName": ca_secret}}),
+    );
     let by = |issuer: &Child| json!({"group": Kind::ISSUER.group(), "kind": "Issuer", "name": issuer.name});
     let authority = json!({
         "isCA": true, "commonName": format!("ray-ca-{name:.57}"), "secretName": ca_secret, "issuerRef": by(&root),
@@ -50,7 +72,9 @@ pub fn reconcile(
         "usages": ["cert sign", "crl sign"],
     });
     let issued_by = by(&issuer);
-    for once in [root, child(Kind::CERTIFICATE, "ray-ca-certificate-", "ca-certificate", authority), issuer] {
+    for once in
+        [root, child(Kind::CERTIFICATE, "ray-ca-certificate-", "ca-certificate", authority), issuer]
+    {
         seen.ensure(once, plan);
     }
     let head_host = cx.settings.service_host(&head_service.meta.name, &cluster.meta.namespace);

@@ -48,7 +48,11 @@ impl Pods<'_> {
             }
             return;
         };
-        let twins = self.seen.nodes(NodeType::Head).map(|pod| &pod.meta).filter(|pod| pod.uid != head.meta.uid);
+        let twins = self
+            .seen
+            .nodes(NodeType::Head)
+            .map(|pod| &pod.meta)
+            .filter(|pod| pod.uid != head.meta.uid);
         plan.delete(Kind::POD, ROLE, twins, format!("{} is the head", head.meta.name));
         if !is_replaceable(cluster, &plan.status) {
             return;
@@ -69,13 +73,17 @@ fn is_replaceable(cluster: &RayCluster, status: &RayClusterStatus) -> bool {
     !(cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) && may_have_run)
 }
 
-/// The next head's name follows from what is stored, so that two operators at once still make only one.
+/// The next head's name follows from what is stored, so that two operators at once still make only
+/// one.
 pub fn name(cluster: &RayCluster, last_head: Option<&str>, settings: &Settings) -> String {
     let written = &cluster.spec.head().template.metadata.name;
     if settings.ray.deterministic_head_name {
         names::head_pod(&cluster.meta.name, None)
     } else if written.is_empty() {
-        names::head_pod(&cluster.meta.name, Some(&suffix(&[&cluster.meta.uid, last_head.unwrap_or_default()])))
+        names::head_pod(
+            &cluster.meta.name,
+            Some(&suffix(&[&cluster.meta.uid, last_head.unwrap_or_default()])),
+        )
     } else {
         written.clone()
     }

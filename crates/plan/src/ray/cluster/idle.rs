@@ -20,7 +20,9 @@ pub fn watch(
 ) {
     let meta = &cluster.meta;
     let forget = |plan: &mut ClusterPlan| {
-        [keys::IDLE_SINCE, keys::IDLE_JOBS].into_iter().for_each(|key| plan.remove_annotation(meta, key));
+        [keys::IDLE_SINCE, keys::IDLE_JOBS]
+            .into_iter()
+            .for_each(|key| plan.remove_annotation(meta, key));
     };
     // A head that waits to be replaced goes as soon as it is idle.
     let is_watched = seen.ready_head().is_some_and(|head| head.ray().draining_since.is_none());
@@ -30,12 +32,22 @@ pub fn watch(
 
     // A job may have come and gone between two questions.
     let jobs = jobs.to_string();
-    let recorded = meta.annotation(keys::IDLE_SINCE).filter(|_| meta.annotation(keys::IDLE_JOBS) == Some(&jobs));
-    let since = Time::not_before(recorded.and_then(|text| text.parse::<Timestamp>().ok()).unwrap_or(answer.at));
+    let recorded = meta
+        .annotation(keys::IDLE_SINCE)
+        .filter(|_| meta.annotation(keys::IDLE_JOBS) == Some(&jobs));
+    let since = Time::not_before(
+        recorded.and_then(|text| text.parse::<Timestamp>().ok()).unwrap_or(answer.at),
+    );
     plan.annotate(meta, keys::IDLE_SINCE, &since.to_string());
     plan.annotate(meta, keys::IDLE_JOBS, &jobs);
     if answer.is_fresh && answer.at >= after(since.timestamp(), timeout) {
-        plan.emit("SuspendingIdleCluster", format!("It has had no job, driver, actor or application since {since}"));
-        plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", meta), vec![("/spec/suspend".to_owned(), json!(true))]);
+        plan.emit(
+            "SuspendingIdleCluster",
+            format!("It has had no job, driver, actor or application since {since}"),
+        );
+        plan.patch(
+            Target::new(Kind::RAY_CLUSTER, "RayCluster", meta),
+            vec![("/spec/suspend".to_owned(), json!(true))],
+        );
     }
 }

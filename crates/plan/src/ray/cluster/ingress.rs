@@ -1,4 +1,5 @@
-//! The way in to the dashboard: an Ingress that is kept in step with the spec, or on OpenShift a Route.
+//! The way in to the dashboard: an Ingress that is kept in step with the spec, or on OpenShift a
+//! Route.
 
 use model::kind::Kind;
 use model::meta::OWN_PREFIX;
@@ -16,11 +17,27 @@ use crate::{Child, Context, Target};
 
 const ROLE: &str = "Ingress";
 
-pub fn reconcile(cluster: &RayCluster, head_service: &Service, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
+pub fn reconcile(
+    cluster: &RayCluster,
+    head_service: &Service,
+    seen: &Observed,
+    cx: &Context,
+    plan: &mut ClusterPlan,
+) {
     if !cluster.spec.head_group_spec.enable_ingress {
         // The dashboard runs anybody's code, so a way in does not outlive the wish for it.
-        plan.delete(Kind::ROUTE, "Route", seen.all(Kind::ROUTE).map(|it| &it.meta), "enableIngress is off");
-        return plan.delete(Kind::INGRESS, ROLE, seen.ingresses.iter().map(|it| &it.meta), "enableIngress is off");
+        plan.delete(
+            Kind::ROUTE,
+            "Route",
+            seen.all(Kind::ROUTE).map(|it| &it.meta),
+            "enableIngress is off",
+        );
+        return plan.delete(
+            Kind::INGRESS,
+            ROLE,
+            seen.ingresses.iter().map(|it| &it.meta),
+            "enableIngress is off",
+        );
     }
     if cx.settings.ray.use_routes {
         seen.ensure(route(cluster, head_service), plan);
@@ -75,14 +92,16 @@ fn route(cluster: &RayCluster, head_service: &Service) -> Child {
 
 fn spec(cluster: &RayCluster, head_service: &Service) -> Value {
     let options = &cluster.spec.head_group_spec.ingress_options;
-    let or = |value: &'_ str, default: &'_ str| json!(if value.is_empty() { default } else { value });
+    let or =
+        |value: &'_ str, default: &'_ str| json!(if value.is_empty() { default } else { value });
     let port = dashboard_port(cluster, head_service);
     let path = json!({
         "path": or(&options.path, "/"),
         "pathType": or(&options.path_type, "Prefix"),
         "backend": {"service": {"name": head_service.meta.name, "port": {"number": port}}},
     });
-    let mut spec = json!({"rules": [{"host": options.host, "http": {"paths": [path]}}], "tls": options.tls});
+    let mut spec =
+        json!({"rules": [{"host": options.host, "http": {"paths": [path]}}], "tls": options.tls});
     if let Some(class) = cluster.meta.annotation(keys::INGRESS_CLASS) {
         spec["ingressClassName"] = json!(class);
     }

@@ -19,12 +19,15 @@ const KIND: Kind = Kind::NETWORK_POLICY;
 /// Returns whether all are there.
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
     let config = cluster.spec.network_policy.iter();
-    let wanted: Vec<Child> =
-        config.flat_map(|config| cluster.spec.nodes("").map(|(_, node)| policy(cluster, config, &node))).collect();
+    let wanted: Vec<Child> = config
+        .flat_map(|config| cluster.spec.nodes("").map(|(_, node)| policy(cluster, config, &node)))
+        .collect();
     // A group that is no longer in the spec stays isolated until its pods have gone.
-    let has_pods = |group: &str| !wanted.is_empty() && seen.pods.iter().any(|pod| pod.ray().group == group);
+    let has_pods =
+        |group: &str| !wanted.is_empty() && seen.pods.iter().any(|pod| pod.ray().group == group);
     let unwanted = seen.all(KIND).map(|live| &live.meta).filter(|live| {
-        wanted.iter().all(|policy| policy.name != live.name) && !live.label(keys::GROUP).is_some_and(has_pods)
+        wanted.iter().all(|policy| policy.name != live.name)
+            && !live.label(keys::GROUP).is_some_and(has_pods)
     });
     plan.delete(KIND, KIND.name(), unwanted, "the spec no longer asks for it");
     let mut are_all_there = true;
@@ -38,20 +41,25 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
 
 fn policy(cluster: &RayCluster, config: &NetworkPolicyConfig, node: &Node) -> Child {
     let label = label_value(&cluster.meta.name);
-    let mut selector = string_map([(keys::CLUSTER, &label), (keys::NODE_TYPE, node.r#type.as_str())]);
+    let mut selector =
+        string_map([(keys::CLUSTER, &label), (keys::NODE_TYPE, node.r#type.as_str())]);
     let (ending, extra) = match node.r#type {
         NodeType::Head => ("-head".to_owned(), config.head.as_ref()),
         NodeType::Worker => {
             selector.insert(keys::GROUP.to_owned(), node.group.to_owned());
             let own = config.worker_groups.iter().find(|group| group.group_name == node.group);
-            (format!("-workers-{}", node.group), own.map(|group| &group.rules).or(config.worker.as_ref()))
+            (
+                format!("-workers-{}", node.group),
+                own.map(|group| &group.rules).or(config.worker.as_ref()),
+            )
         }
     };
     let extra = extra.cloned().unwrap_or_default();
     let own_pods = json!([{"podSelector": {"matchLabels": {keys::CLUSTER: label}}}]);
     let (mut spec, mut types) = (json!({"podSelector": {"matchLabels": selector}}), Vec::new());
     if config.mode != NetworkPolicyMode::DenyAllEgress {
-        let built_in = [json!({"from": own_pods})].into_iter().chain(from_the_submitter(cluster, node));
+        let built_in =
+            [json!({"from": own_pods})].into_iter().chain(from_the_submitter(cluster, node));
         spec["ingress"] = built_in.chain(extra.ingress_rules).collect();
         types.push("Ingress");
     }
@@ -67,7 +75,8 @@ fn policy(cluster: &RayCluster, config: &NetworkPolicyConfig, node: &Node) -> Ch
 
 fn from_the_submitter(cluster: &RayCluster, node: &Node) -> Option<Value> {
     let job = cluster.meta.controller.as_ref().filter(|owner| owner.is(Kind::RAY_JOB))?;
-    let has_one = cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::K8sJob.as_str());
+    let has_one =
+        cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::K8sJob.as_str());
     let labels = json!({keys::ORIGIN_NAME: label_value(&job.name), keys::ORIGIN_KIND: job.kind});
     (has_one && node.r#type == NodeType::Head).then(|| {
         json!({"from": [{"podSelector": {"matchLabels": labels}}], "ports": [{"protocol": "TCP", "port": node.dashboard_port()}]})

@@ -46,11 +46,17 @@ struct Pods<'a> {
     cx: &'a Context<'a>,
     /// Found when first needed, which in most passes is never.
     drift: OnceCell<Vec<Drift>>,
-    /// Whether all that a new pod needs is there. No pod starts without its isolation or its credentials.
+    /// Whether all that a new pod needs is there. No pod starts without its isolation or its
+    /// credentials.
     may_create: bool,
 }
 
-pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx: &Context) -> ClusterPlan {
+pub fn plan(
+    cluster: &RayCluster,
+    stored: &RayClusterStatus,
+    seen: &Observed,
+    cx: &Context,
+) -> ClusterPlan {
     let mut plan = Plan::new(status::of(cluster, stored, seen, cx));
     let lifecycle = cx.settings.ray.lifecycle.of(&cluster.spec, &cluster.meta);
     let last_head = head::record_loss(cluster, stored, seen, &mut plan);
@@ -58,13 +64,25 @@ pub fn plan(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx
     redis::guard(cluster, cx, &mut plan);
     idle::watch(cluster, lifecycle.idle_timeout.0.filter(|_| !is_stopping), seen, cx, &mut plan);
     if is_stopping {
-        plan.delete(Kind::POD, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is suspended");
+        plan.delete(
+            Kind::POD,
+            "Pod",
+            seen.pods.iter().map(|pod| &pod.meta),
+            "the cluster is suspended",
+        );
         plan.remove_annotation(&cluster.meta, keys::RESTARTS);
     }
-    workers::end_drains(&cluster.spec, seen, if is_stopping { |_| true } else { |pod| !runs_ray(pod) }, cx, &mut plan);
+    workers::end_drains(
+        &cluster.spec,
+        seen,
+        if is_stopping { |_| true } else { |pod| !runs_ray(pod) },
+        cx,
+        &mut plan,
+    );
     services::reconcile(cluster, seen, cx, &mut plan);
-    let head_name =
-        seen.head().map_or_else(|| head::name(cluster, last_head, cx.settings), |head| head.meta.name.clone());
+    let head_name = seen
+        .head()
+        .map_or_else(|| head::name(cluster, last_head, cx.settings), |head| head.meta.name.clone());
     let auth = token::auth(cluster, seen, cx.settings);
     let prerequisites = [
         autoscaler::grant(cluster, &head_name, seen, &mut plan),
@@ -101,13 +119,31 @@ pub fn hold(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) ->
 }
 
 /// A suspended cluster has no group, since that would hold its place in a queue.
-fn pod_group(cluster: &RayCluster, is_stopping: bool, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) -> bool {
-    let own = cx.settings.ray.scheduler.as_ref().filter(|it| gang::job_in_charge(it, &cluster.meta).is_none());
-    let Some((scheduler, kind)) = own.and_then(|scheduler| Some((scheduler, scheduler.group_kind()?))) else {
+fn pod_group(
+    cluster: &RayCluster,
+    is_stopping: bool,
+    seen: &Observed,
+    cx: &Context,
+    plan: &mut ClusterPlan,
+) -> bool {
+    let own = cx
+        .settings
+        .ray
+        .scheduler
+        .as_ref()
+        .filter(|it| gang::job_in_charge(it, &cluster.meta).is_none());
+    let Some((scheduler, kind)) =
+        own.and_then(|scheduler| Some((scheduler, scheduler.group_kind()?)))
+    else {
         return true;
     };
     if is_stopping {
-        plan.delete(kind, crate::gang::ROLE, seen.all(kind).map(|group| &group.meta), "the cluster is suspended");
+        plan.delete(
+            kind,
+            crate::gang::ROLE,
+            seen.all(kind).map(|group| &group.meta),
+            "the cluster is suspended",
+        );
         return false;
     }
     let gang = gang::of(scheduler, &cluster.meta, &cluster.meta.name, &cluster.spec);

@@ -44,7 +44,8 @@ pub(super) struct Polled {
     pub is_fresh: bool,
 }
 
-/// Each with whether the cluster needs it. Of the others, what is left from an earlier spec is removed.
+/// Each with whether the cluster needs it. Of the others, what is left from an earlier spec is
+/// removed.
 pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)> {
     let (spec, meta) = (&cluster.spec, &cluster.meta);
     let mut needed = Vec::new();
@@ -54,22 +55,39 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     if spec.uses_tls() {
         needed.extend([Kind::ISSUER, Kind::CERTIFICATE]);
     }
-    let scheduler = settings.ray.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
+    let scheduler =
+        settings.ray.scheduler.as_ref().filter(|it| gang::job_in_charge(it, meta).is_none());
     needed.extend(
         scheduler
             .filter(|it| **it == Scheduler::Volcano || meta.label(OPT_IN).is_some())
             .and_then(Scheduler::group_kind),
     );
-    let routes = settings.ray.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
+    let routes =
+        settings.ray.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
     let needed = needed.into_iter().map(|kind| (kind, true));
     // Secrets are never listed, so reading those that the operator has made cannot fail.
-    needed.chain([(Kind::NETWORK_POLICY, spec.network_policy.is_some()), (Kind::SECRET, false)]).chain(routes).collect()
+    needed
+        .chain([(Kind::NETWORK_POLICY, spec.network_policy.is_some()), (Kind::SECRET, false)])
+        .chain(routes)
+        .collect()
 }
 
-/// Children that may have no owner: an account that the user provides, and a claim that is retained.
+/// Children that may have no owner: an account that the user provides, and a claim that is
+/// retained.
 pub fn found_by_name(cluster: &RayCluster) -> impl Iterator<Item = Key> {
-    let account = || Key::new(Kind::SERVICE_ACCOUNT, &cluster.meta.namespace, &names::namesake(&cluster.meta.name));
-    cluster.spec.enable_in_tree_autoscaling.then(account).into_iter().chain(super::storage::claim_key(cluster))
+    let account = || {
+        Key::new(
+            Kind::SERVICE_ACCOUNT,
+            &cluster.meta.namespace,
+            &names::namesake(&cluster.meta.name),
+        )
+    };
+    cluster
+        .spec
+        .enable_in_tree_autoscaling
+        .then(account)
+        .into_iter()
+        .chain(super::storage::claim_key(cluster))
 }
 
 impl Observed {
@@ -79,8 +97,9 @@ impl Observed {
 
     /// The oldest, should another operator have made a second.
     pub fn head(&self) -> Option<&Pod> {
-        self.nodes(NodeType::Head)
-            .min_by_key(|pod| (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name))
+        self.nodes(NodeType::Head).min_by_key(|pod| {
+            (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name)
+        })
     }
 
     pub(super) fn ready_head(&self) -> Option<&Pod> {
@@ -89,7 +108,9 @@ impl Observed {
 
     /// Found by its label, so that a change of name in the spec does not make a second.
     pub fn head_service(&self) -> Option<&Service> {
-        let is_heads = |service: &&Service| service.meta.label(keys::NODE_TYPE) == Some(NodeType::Head.as_str());
+        let is_heads = |service: &&Service| {
+            service.meta.label(keys::NODE_TYPE) == Some(NodeType::Head.as_str())
+        };
         self.services.iter().map(Arc::as_ref).find(is_heads)
     }
 
@@ -106,8 +127,14 @@ impl Observed {
 
     /// Why the latest question to the head that runs now had no answer.
     pub fn ray_error(&self) -> Option<&str> {
-        let head = self.head().filter(|head| super::runs_ray(head) && !head.meta.is_terminating())?;
-        match &self.answers.iter().rfind(|answer| answer.call.dashboard.pod == head.meta.name)?.reply {
+        let head =
+            self.head().filter(|head| super::runs_ray(head) && !head.meta.is_terminating())?;
+        match &self
+            .answers
+            .iter()
+            .rfind(|answer| answer.call.dashboard.pod == head.meta.name)?
+            .reply
+        {
             Reply::Unreachable(error) => Some(error),
             _ => None,
         }
@@ -152,7 +179,11 @@ impl Observed {
         if answer.is_none_or(|answer| plan.is_due(after(answer.at, interval), now)) {
             plan.ray_calls = vec![call];
         }
-        answer.map(|answer| Polled { activity: Activity::of(&answer.reply), at: answer.at, is_fresh })
+        answer.map(|answer| Polled {
+            activity: Activity::of(&answer.reply),
+            at: answer.at,
+            is_fresh,
+        })
     }
 
     /// One piece of the work that Ray last told of.

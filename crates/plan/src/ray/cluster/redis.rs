@@ -1,4 +1,5 @@
-//! Removes a deleted cluster's keys from Redis. Whatever goes wrong, the deletion ends by its deadline.
+//! Removes a deleted cluster's keys from Redis. Whatever goes wrong, the deletion ends by its
+//! deadline.
 
 use model::kind::Kind;
 use model::meta::Meta;
@@ -25,7 +26,8 @@ pub fn guard(cluster: &RayCluster, cx: &Context, plan: &mut ClusterPlan) {
     plan.set_finalizer(&cluster.meta, keys::REDIS_FINALIZER, is_wanted(cluster, cx.settings));
 }
 
-/// For a cluster that is being deleted. `cluster` is absent if it is invalid, and `seen` if its children cannot be seen.
+/// For a cluster that is being deleted. `cluster` is absent if it is invalid, and `seen` if its
+/// children cannot be seen.
 pub fn finalize(
     meta: &Meta,
     cluster: Option<&RayCluster>,
@@ -35,8 +37,11 @@ pub fn finalize(
 ) -> ClusterPlan {
     let mut plan = hold(stored, None, cx);
     let has = |finalizer: &str| meta.finalizers.iter().any(|name| name == finalizer);
-    let Some(deleted) = meta.deletion_timestamp.filter(|_| has(keys::REDIS_FINALIZER)) else { return plan };
-    let timeout = meta.annotation(keys::REDIS_CLEANUP_TIMEOUT).and_then(|text| text.parse::<u32>().ok());
+    let Some(deleted) = meta.deletion_timestamp.filter(|_| has(keys::REDIS_FINALIZER)) else {
+        return plan;
+    };
+    let timeout =
+        meta.annotation(keys::REDIS_CLEANUP_TIMEOUT).and_then(|text| text.parse::<u32>().ok());
     let timeout = timeout.filter(|&seconds| seconds > 0).unwrap_or(TIMEOUT_SECONDS);
     let end = seen.and_then(|seen| seen.redis_cleanup.as_ref()?.end());
 
@@ -45,13 +50,21 @@ pub fn finalize(
         (_, _, Some(end)) if end.r#type == "Complete" => None,
         (_, _, Some(end)) => Some(format!("its Job failed: {}", end.message)),
         (None, ..) => Some("the spec is invalid".to_owned()),
-        _ if plan.is_due(deleted.plus_seconds(timeout), cx.now) => Some(format!("it did not end within {timeout} s")),
+        _ if plan.is_due(deleted.plus_seconds(timeout), cx.now) => {
+            Some(format!("it did not end within {timeout} s"))
+        }
         _ if cx.refusals.iter().any(|it| it.message.contains("is being terminated")) => {
             Some("the namespace is being deleted".to_owned())
         }
         (Some(cluster), Some(seen), None) => {
-            plan.delete(Kind::POD, "Pod", seen.pods.iter().map(|pod| &pod.meta), "the cluster is deleted");
-            // A live head would write its keys again, and a deletion in the foreground would take the Job along.
+            plan.delete(
+                Kind::POD,
+                "Pod",
+                seen.pods.iter().map(|pod| &pod.meta),
+                "the cluster is deleted",
+            );
+            // A live head would write its keys again, and a deletion in the foreground would take
+            // the Job along.
             if seen.head().is_none() && seen.redis_cleanup.is_none() && !has("foregroundDeletion") {
                 plan.create(job(cluster, cx.settings));
             }
@@ -84,7 +97,9 @@ fn job(cluster: &RayCluster, settings: &Settings) -> Child {
         ..ray.companion(&ray.name, Resources::of((200, 256), (200, 256)))
     };
     cleaner.rest.extend(pick(&ray.rest, &["envFrom"]));
-    cleaner.volume_mounts.retain(|mount| pod.spec.volumes.iter().any(|volume| volume.name == mount.name));
+    cleaner
+        .volume_mounts
+        .retain(|mount| pod.spec.volumes.iter().any(|volume| volume.name == mount.name));
     cleaner.default_env(EnvVar::new("RAY_redis_db_connect_retries", "120"));
     cleaner.default_env(EnvVar::new("RAY_redis_db_connect_wait_milliseconds", "500"));
     pod.spec.containers = vec![cleaner];
@@ -92,9 +107,16 @@ fn job(cluster: &RayCluster, settings: &Settings) -> Child {
 
     let mut labels = pod::labels(&cluster.meta.name, &head);
     labels.extend(string_map([(keys::NODE_TYPE, "redis-cleanup")]));
-    pod.metadata =
-        TemplateMeta { labels: labels.clone(), annotations: pod.metadata.annotations, ..TemplateMeta::default() };
-    let metadata = TemplateMeta { name: names::redis_cleanup(&cluster.meta.name), labels, ..TemplateMeta::default() };
+    pod.metadata = TemplateMeta {
+        labels: labels.clone(),
+        annotations: pod.metadata.annotations,
+        ..TemplateMeta::default()
+    };
+    let metadata = TemplateMeta {
+        name: names::redis_cleanup(&cluster.meta.name),
+        labels,
+        ..TemplateMeta::default()
+    };
     Child::new(
         cluster,
         Kind::JOB,

@@ -1,6 +1,7 @@
 //! Dead pods: when each is replaced, and the record of why that outlives it.
 //!
-//! A dead pod keeps its place while it backs off. So its log stays readable, and no other pod has to wait.
+//! A dead pod keeps its place while it backs off. So its log stays readable, and no other pod has
+//! to wait.
 
 use std::collections::HashSet;
 
@@ -30,11 +31,16 @@ impl Pods<'_> {
         let was_short_lived = died.timestamp() < created.plus_seconds(STABLE_SECONDS);
         let earlier = keys::restarts(&self.builder.cluster.meta).filter(|_| was_short_lived);
         let due = Restarts::after(earlier.as_ref(), "", died).backoff_until();
-        let evidence_due = died.plus_seconds(if self.seen.awaits_evidence { EVIDENCE_SECONDS } else { 0 });
-        plan.is_due(due.max(evidence_due).max(created.plus_seconds(LEAST_LIFE_SECONDS)), self.cx.now)
+        let evidence_due =
+            died.plus_seconds(if self.seen.awaits_evidence { EVIDENCE_SECONDS } else { 0 });
+        plan.is_due(
+            due.max(evidence_due).max(created.plus_seconds(LEAST_LIFE_SECONDS)),
+            self.cx.now,
+        )
     }
 
-    /// Counts the dead pods that the plan deletes, for whatever reason. The count is stored before they go.
+    /// Counts the dead pods that the plan deletes, for whatever reason. The count is stored before
+    /// they go.
     pub(super) fn record_restart(&self, plan: &mut ClusterPlan) {
         let (meta, now) = (&self.builder.cluster.meta, self.cx.now);
         let earlier = keys::restarts(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
@@ -44,9 +50,12 @@ impl Pods<'_> {
         });
         let deleted: HashSet<&str> = deleted.map(|target| &*target.uid).collect();
         let dead = self.seen.pods.iter().filter(|pod| pod.is_dead() && !pod.meta.is_terminating());
-        let news = dead.filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
+        let news = dead
+            .filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
         // Workers die of their head's death, so its cause comes first.
-        match news.min_by_key(|pod| (pod.ray().node_type != Some(keys::NodeType::Head), time_of_death(pod, now))) {
+        match news.min_by_key(|pod| {
+            (pod.ray().node_type != Some(keys::NodeType::Head), time_of_death(pod, now))
+        }) {
             Some(pod) => {
                 let cause = format!("pod {}: {}", pod.meta.name, pod.termination_cause());
                 let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());
@@ -58,11 +67,14 @@ impl Pods<'_> {
     }
 }
 
-/// No death counts twice, as it would if a deletion had to be tried again. Nor does each of many that die together.
+/// No death counts twice, as it would if a deletion had to be tried again. Nor does each of many
+/// that die together.
 fn is_news(pod: &Pod, earlier: Option<&Restarts>, now: Timestamp) -> bool {
     earlier.is_none_or(|earlier| {
-        let is_a_replacement = pod.meta.creation_timestamp >= earlier.at && Time::from(now) > earlier.at;
-        is_a_replacement || time_of_death(pod, now).timestamp() > earlier.at.plus_seconds(INCIDENT_SECONDS)
+        let is_a_replacement =
+            pod.meta.creation_timestamp >= earlier.at && Time::from(now) > earlier.at;
+        is_a_replacement
+            || time_of_death(pod, now).timestamp() > earlier.at.plus_seconds(INCIDENT_SECONDS)
     })
 }
 

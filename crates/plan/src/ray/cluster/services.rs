@@ -1,4 +1,5 @@
-//! A cluster's Services. They are created once: their addresses and node ports must not change under clients.
+//! A cluster's Services. They are created once: their addresses and node ports must not change
+//! under clients.
 
 use model::kind::Kind;
 use model::names::label_value;
@@ -16,8 +17,14 @@ use crate::{Child, Context};
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, cx: &Context, plan: &mut ClusterPlan) {
     let wanted = [
         seen.head_service().is_none().then(|| head(cluster, cx)),
-        cluster.spec.worker_group_specs.iter().any(|group| group.hosts() > 1).then(|| headless(cluster)),
-        (cluster.meta.annotation(keys::ENABLE_SERVE_SERVICE) == Some("true")).then(|| serve(cluster)),
+        cluster
+            .spec
+            .worker_group_specs
+            .iter()
+            .any(|group| group.hosts() > 1)
+            .then(|| headless(cluster)),
+        (cluster.meta.annotation(keys::ENABLE_SERVE_SERVICE) == Some("true"))
+            .then(|| serve(cluster)),
     ];
     for ServiceTemplate { metadata, spec } in wanted.into_iter().flatten() {
         if !seen.services.iter().any(|service| service.meta.name == metadata.name) {
@@ -28,8 +35,8 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, cx: &Context, plan: &mut
 
 fn head(cluster: &RayCluster, cx: &Context) -> ServiceTemplate {
     let name = &cluster.meta.name;
-    let needs_dashboard =
-        cluster.spec.head_group_spec.enable_ingress || cluster.meta.label(keys::SUBMISSION_MODE).is_some();
+    let needs_dashboard = cluster.spec.head_group_spec.enable_ingress
+        || cluster.meta.label(keys::SUBMISSION_MODE).is_some();
     let mut service = head_service::for_head(name, &cluster.spec, needs_dashboard, cx.settings);
     if service.metadata.name.is_empty() {
         service.metadata.name = names::head_service(name);
@@ -49,7 +56,8 @@ fn headless(cluster: &RayCluster) -> ServiceTemplate {
     service.metadata.name = names::headless_service(&cluster.meta.name);
     service.metadata.labels = string_map([(keys::HEADLESS_SERVICE, &label)]);
     service.spec.r#type = "ClusterIP".to_owned();
-    service.spec.selector = string_map([(keys::CLUSTER, &label), (keys::NODE_TYPE, NodeType::Worker.as_str())]);
+    service.spec.selector =
+        string_map([(keys::CLUSTER, &label), (keys::NODE_TYPE, NodeType::Worker.as_str())]);
     head_service::make_headless(&mut service.spec);
     service
 }
@@ -62,7 +70,8 @@ fn serve(cluster: &RayCluster) -> ServiceTemplate {
         (keys::ORIGIN_KIND, Kind::RAY_CLUSTER.name()),
         (keys::SERVE, &names::serve_label(name)),
     ]);
-    let metadata = TemplateMeta { name: names::serve_service(name), labels, ..TemplateMeta::default() };
+    let metadata =
+        TemplateMeta { name: names::serve_service(name), labels, ..TemplateMeta::default() };
     let mut service = ServiceTemplate { metadata, ..ServiceTemplate::default() };
     service.spec.r#type.clone_from(&cluster.spec.head_group_spec.service_type);
     service.spec.selector = string_map([(keys::CLUSTER, &label)]);

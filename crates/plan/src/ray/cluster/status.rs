@@ -13,7 +13,12 @@ use serde_json::Value;
 use super::Observed;
 use crate::Context;
 
-pub fn of(cluster: &RayCluster, stored: &RayClusterStatus, seen: &Observed, cx: &Context) -> RayClusterStatus {
+pub fn of(
+    cluster: &RayCluster,
+    stored: &RayClusterStatus,
+    seen: &Observed,
+    cx: &Context,
+) -> RayClusterStatus {
     let mut status = stored.clone();
     status.observed_generation = cluster.meta.generation;
     describe_spec(&mut status, &cluster.spec);
@@ -33,9 +38,14 @@ pub fn held(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) ->
     conclude(status, stored, cx)
 }
 
-fn conclude(mut status: RayClusterStatus, stored: &RayClusterStatus, cx: &Context) -> RayClusterStatus {
+fn conclude(
+    mut status: RayClusterStatus,
+    stored: &RayClusterStatus,
+    cx: &Context,
+) -> RayClusterStatus {
     status.diagnosis.clone_from(&cx.diagnosis);
-    status.reason = cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
+    status.reason =
+        cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
     if status != *stored {
         status.last_update_time = Some(cx.time());
     }
@@ -47,9 +57,15 @@ fn count(count: impl TryInto<i32>) -> i32 {
 }
 
 fn describe_spec(status: &mut RayClusterStatus, spec: &RayClusterSpec) {
-    let pods = |group: &WorkerGroupSpec, replicas: i32| i64::from(replicas.max(0)) * i64::from(group.hosts());
+    let pods = |group: &WorkerGroupSpec, replicas: i32| {
+        i64::from(replicas.max(0)) * i64::from(group.hosts())
+    };
     let total = |replicas: fn(&WorkerGroupSpec) -> i32| {
-        count(spec.active_groups().map(|group| pods(group, replicas(group))).fold(0, i64::saturating_add))
+        count(
+            spec.active_groups()
+                .map(|group| pods(group, replicas(group)))
+                .fold(0, i64::saturating_add),
+        )
     };
     status.desired_worker_replicas = count(spec.wanted_workers());
     status.min_worker_replicas = total(|group| group.min_replicas);
@@ -57,7 +73,9 @@ fn describe_spec(status: &mut RayClusterStatus, spec: &RayClusterSpec) {
 
     let demand = |is_counted: fn(&str) -> bool| {
         let head = spec.head().template.spec.demand(is_counted);
-        let workers = spec.active_groups().map(|it| it.template.spec.demand(is_counted).times(pods(it, it.replicas)));
+        let workers = spec
+            .active_groups()
+            .map(|it| it.template.spec.demand(is_counted).times(pods(it, it.replicas)));
         Some(std::iter::once(head).chain(workers).sum::<Quantity>())
     };
     status.desired_cpu = demand(|name| name == "cpu");
@@ -68,7 +86,8 @@ fn describe_spec(status: &mut RayClusterStatus, spec: &RayClusterSpec) {
 
 fn describe_pods(status: &mut RayClusterStatus, seen: &Observed, cx: &Context) {
     let workers = || seen.nodes(NodeType::Worker);
-    status.available_worker_replicas = count(workers().filter(|pod| pod.phase == Phase::Running).count());
+    status.available_worker_replicas =
+        count(workers().filter(|pod| pod.phase == Phase::Running).count());
     status.ready_worker_replicas = count(workers().filter(|pod| pod.is_ready()).count());
     let (truth, reason, message) = match seen.head() {
         Some(head) => head_readiness(head),
@@ -85,26 +104,39 @@ fn describe_pods(status: &mut RayClusterStatus, seen: &Observed, cx: &Context) {
 
 fn head_readiness(head: &Pod) -> (Truth, &str, String) {
     let Some(ready) = &head.ready else { return (Truth::False, "Unknown", String::new()) };
-    let stopped = head.containers.iter().find_map(|container| Some((&container.name, container.state.why_stopped()?)));
+    let stopped = head
+        .containers
+        .iter()
+        .find_map(|container| Some((&container.name, container.state.why_stopped()?)));
     let (reason, message) = match stopped.filter(|_| ready.reason == "ContainersNotReady") {
         Some((_, (reason, ""))) => (reason, ready.message.clone()),
-        Some((name, (reason, message))) => (reason, format!("{}; {name}: {message}", ready.message)),
-        None if ready.reason.is_empty() && ready.status == Truth::True => ("HeadPodRunningAndReady", String::new()),
+        Some((name, (reason, message))) => {
+            (reason, format!("{}; {name}: {message}", ready.message))
+        }
+        None if ready.reason.is_empty() && ready.status == Truth::True => {
+            ("HeadPodRunningAndReady", String::new())
+        }
         None => (&*ready.reason, ready.message.clone()),
     };
     // KubeRay's CRD refuses a whole status over one reason that is not a word.
-    let is_word = reason.starts_with(char::is_alphabetic) && reason.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_word = reason.starts_with(char::is_alphabetic)
+        && reason.bytes().all(|byte| byte.is_ascii_alphanumeric());
     (ready.status, if is_word { reason } else { "Unknown" }, message)
 }
 
 fn describe_addresses(status: &mut RayClusterStatus, seen: &Observed) {
-    let (pod_name, pod_ip) = seen.head().map(|head| (head.meta.name.clone(), head.ip.clone())).unwrap_or_default();
-    let address = |service: &Service| if service.is_headless() { &pod_ip } else { &service.spec.cluster_ip }.clone();
+    let (pod_name, pod_ip) =
+        seen.head().map(|head| (head.meta.name.clone(), head.ip.clone())).unwrap_or_default();
+    let address = |service: &Service| {
+        if service.is_headless() { &pod_ip } else { &service.spec.cluster_ip }.clone()
+    };
     let service = seen.head_service();
-    let (service_name, service_ip) = service.map(|it| (it.meta.name.clone(), address(it))).unwrap_or_default();
+    let (service_name, service_ip) =
+        service.map(|it| (it.meta.name.clone(), address(it))).unwrap_or_default();
     status.head = HeadInfo { pod_name, pod_ip, service_name, service_ip };
 
-    let ports = service.iter().flat_map(|service| &service.spec.ports).filter(|port| !port.name.is_empty());
+    let ports =
+        service.iter().flat_map(|service| &service.spec.ports).filter(|port| !port.name.is_empty());
     let endpoints = ports.map(|port| {
         let number = match (port.node_port, &port.target_port) {
             (Some(node_port), _) => node_port.to_string(),
@@ -123,18 +155,26 @@ fn describe_refusals(status: &mut RayClusterStatus, cx: &Context) {
     let verb = refusal.verb.name();
     let pods = if refusal.role == "Pod" { "AllPods" } else { &refusal.role };
     let message = text::line(&refusal.message, text::QUOTE_LIMIT);
-    status.conditions.set(condition::REPLICA_FAILURE, true, &format!("Failed{verb}{pods}"), &message, cx.time());
+    status.conditions.set(
+        condition::REPLICA_FAILURE,
+        true,
+        &format!("Failed{verb}{pods}"),
+        &message,
+        cx.time(),
+    );
 }
 
 fn advance(status: &mut RayClusterStatus, spec: &RayClusterSpec, seen: &Observed, cx: &Context) {
-    // A suspension runs to its end even if it is withdrawn: Kueue may have changed the templates meanwhile.
+    // A suspension runs to its end even if it is withdrawn: Kueue may have changed the templates
+    // meanwhile.
     let is_stopping = spec.suspend || status.conditions.holds(condition::SUSPENDING);
     let is_stopped = is_stopping && seen.pods.is_empty();
     let is_serving = |pod: &&Pod| pod.is_ready() && !pod.meta.is_terminating();
     let is_whole = !is_stopping
         && seen.head_service().is_some()
         && seen.head().filter(is_serving).is_some()
-        && count(seen.nodes(NodeType::Worker).filter(is_serving).count()) >= status.desired_worker_replicas;
+        && count(seen.nodes(NodeType::Worker).filter(is_serving).count())
+            >= status.desired_worker_replicas;
 
     let conditions = &mut status.conditions;
     let (reason, message) = if is_stopped {
@@ -147,9 +187,17 @@ fn advance(status: &mut RayClusterStatus, spec: &RayClusterSpec, seen: &Observed
     let is_provisioned = !is_stopped && (is_whole || conditions.holds(condition::PROVISIONED));
     conditions.set(condition::PROVISIONED, is_provisioned, reason, message, cx.time());
     conditions.set(condition::SUSPENDED, is_stopped, condition::SUSPENDED, "", cx.time());
-    conditions.set(condition::SUSPENDING, is_stopping && !is_stopped, condition::SUSPENDING, "", cx.time());
+    conditions.set(
+        condition::SUSPENDING,
+        is_stopping && !is_stopped,
+        condition::SUSPENDING,
+        "",
+        cx.time(),
+    );
 
-    let reached = [(is_stopped, SUSPENDED), (is_whole, READY)].into_iter().find(|(is_reached, _)| *is_reached);
+    let reached = [(is_stopped, SUSPENDED), (is_whole, READY)]
+        .into_iter()
+        .find(|(is_reached, _)| *is_reached);
     if let Some((_, state)) = reached.filter(|(_, state)| status.state != *state) {
         status.state = state.to_owned();
         status.state_transition_times.insert(state.to_owned(), cx.time());
@@ -165,7 +213,8 @@ mod tests {
     #[test]
     fn a_heads_termination_message_stays_out_of_its_condition() {
         let message = |reason: &str| {
-            let state = json!({"terminated": {"exitCode": 1, "reason": reason, "message": "row 17"}});
+            let state =
+                json!({"terminated": {"exitCode": 1, "reason": reason, "message": "row 17"}});
             let status = json!({
                 "conditions": [{"type": "Ready", "status": "False", "reason": "ContainersNotReady", "message": "unready"}],
                 "containerStatuses": [{"name": "ray", "state": state}],

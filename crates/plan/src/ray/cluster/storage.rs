@@ -21,7 +21,9 @@ pub fn claim_key(cluster: &RayCluster) -> Option<Key> {
 
 /// Returns whether it is there, or is the user's to create.
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
-    let Some((key, storage)) = claim_key(cluster).zip(cluster.spec.embedded_storage()) else { return true };
+    let Some((key, storage)) = claim_key(cluster).zip(cluster.spec.embedded_storage()) else {
+        return true;
+    };
     let is_retained = storage.deletion_policy == "Retain";
     let owners = if is_retained { json!([]) } else { owned_by(cluster) };
     let size = storage.size.unwrap_or(Quantity::mebibytes(1024));
@@ -30,8 +32,11 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
         .named(KIND, &key.name)
         .filter(|it| it.meta.controller.is_none() || it.meta.is_controlled_by(&cluster.meta));
     let Some(live) = usable else {
-        let modes =
-            if storage.access_modes.is_empty() { json!(["ReadWriteOnce"]) } else { json!(storage.access_modes) };
+        let modes = if storage.access_modes.is_empty() {
+            json!(["ReadWriteOnce"])
+        } else {
+            json!(storage.access_modes)
+        };
         let spec = json!({"accessModes": modes, "storageClassName": storage.storage_class_name, "resources": {"requests": {"storage": size}}});
         let mut claim = Child::new(cluster, KIND, ROLE, metadata(cluster, key.name), spec);
         claim.manifest["metadata"]["ownerReferences"] = owners;
@@ -43,7 +48,8 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
         patch.push(("/metadata/ownerReferences".to_owned(), owners));
     }
     // Where the class cannot grow a volume, the API server's refusal says so.
-    let stored = serde_json::from_value(live.spec_json()["resources"]["requests"]["storage"].take());
+    let stored =
+        serde_json::from_value(live.spec_json()["resources"]["requests"]["storage"].take());
     if stored.is_ok_and(|stored: Quantity| stored < size) && storage.size.is_some() {
         patch.push(("/spec/resources/requests/storage".to_owned(), json!(size)));
     }

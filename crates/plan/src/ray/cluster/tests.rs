@@ -132,13 +132,17 @@ fn step() -> impl Strategy<Value = Step> {
 
 fn take(step: &Step, world: &mut World) {
     let pods: Vec<_> = world.pods().map(name_of).collect();
-    let mut edit = |group: &Index, patch| merge(&mut world.cluster["spec"]["workerGroupSpecs"][group.index(2)], &patch);
+    let mut edit = |group: &Index, patch| {
+        merge(&mut world.cluster["spec"]["workerGroupSpecs"][group.index(2)], &patch)
+    };
     match step {
         Step::Reconcile { writes } => drop(world.reconcile(*writes)),
         Step::Scale { group, replicas } => edit(group, json!({"replicas": replicas})),
         Step::SetHosts { group, hosts } => edit(group, json!({"numOfHosts": hosts})),
         Step::SuspendGroup(group, is_on) => edit(group, json!({"suspend": is_on})),
-        Step::RenameGroup(group) => edit(group, json!({"groupName": format!("renamed-{}", group.index(2))})),
+        Step::RenameGroup(group) => {
+            edit(group, json!({"groupName": format!("renamed-{}", group.index(2))}))
+        }
         Step::Suspend(is_on) => world.cluster["spec"]["suspend"] = json!(is_on),
         Step::RunPods => world.run_pods(),
         Step::FinishDeletions => world.finish_deletions(),

@@ -11,11 +11,13 @@ use super::{ClusterPlan, Observed, metadata, runs_ray};
 use crate::ray::pod::auth::{Auth, TOKEN_KEY};
 use crate::{Child, Settings};
 
-/// Between two heads, a cluster that was given nothing stays so, as long as workers from that time would rejoin.
+/// Between two heads, a cluster that was given nothing stays so, as long as workers from that time
+/// would rejoin.
 pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth {
     let node = seen.head().or_else(|| {
         let outdated = drift::find(cluster, &seen.pods);
-        let is_current = |pod: &Pod| outdated.iter().all(|drift| !drift.pods.contains(&pod.meta.name));
+        let is_current =
+            |pod: &Pod| outdated.iter().all(|drift| !drift.pods.contains(&pod.meta.name));
         let mut workers = seen.nodes(NodeType::Worker).filter(|pod| !pod.meta.is_terminating());
         workers.find(|pod| pod.ray().auth.is_none() && runs_ray(pod) && is_current(pod))
     });
@@ -23,9 +25,15 @@ pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth 
 }
 
 /// Returns whether it is there, or is the user's to create.
-pub fn reconcile(cluster: &RayCluster, auth: &Auth, seen: &Observed, plan: &mut ClusterPlan) -> bool {
+pub fn reconcile(
+    cluster: &RayCluster,
+    auth: &Auth,
+    seen: &Observed,
+    plan: &mut ClusterPlan,
+) -> bool {
     let Some(name) = auth.generated_secret() else { return true };
     let metadata = metadata(cluster, name.to_owned());
-    let secret = Child::without_spec(cluster, Kind::SECRET, "Secret", metadata, json!({"type": "Opaque"}));
+    let secret =
+        Child::without_spec(cluster, Kind::SECRET, "Secret", metadata, json!({"type": "Opaque"}));
     seen.ensure(Child { random_key: Some(TOKEN_KEY), ..secret }, plan)
 }

@@ -53,22 +53,34 @@ impl Pods<'_> {
         true
     }
 
-    /// Takes KubeRay's pods for current, so that the next edit replaces them. Its own hash would go stale under the
-    /// edits that need no restart here, and it would restart the cluster for those if it came back.
+    /// Takes KubeRay's pods for current, so that the next edit replaces them. Its own hash would go
+    /// stale under the edits that need no restart here, and it would restart the cluster for those
+    /// if it came back.
     fn stamp_adopted(&self, plan: &mut ClusterPlan) {
-        let is_unstamped = |pod: &Pod| (pod.ray().digests.is_none() || pod.ray().has_kuberays_hash) && !pod.is_dead();
-        let pods = self.seen.pods.iter().filter(|pod| is_unstamped(pod) && !pod.meta.is_terminating());
+        let is_unstamped = |pod: &Pod| {
+            (pod.ray().digests.is_none() || pod.ray().has_kuberays_hash) && !pod.is_dead()
+        };
+        let pods =
+            self.seen.pods.iter().filter(|pod| is_unstamped(pod) && !pod.meta.is_terminating());
         let is_updated = self.follows(Strategy::Recreate) || self.follows(Strategy::Roll);
         let cluster = self.builder.cluster;
         let placed = pods.filter(|_| is_updated).filter_map(|pod| {
             let mut nodes = cluster.spec.nodes("").map(|(_, node)| node);
-            Some((pod, nodes.find(|node| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group)?))
+            Some((
+                pod,
+                nodes.find(|node| {
+                    pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group
+                })?,
+            ))
         });
         for (pod, node) in placed.take(STAMPS_A_PASS) {
             let mut patch = Vec::new();
             if !pod.ray().has_annotations {
                 // The version keeps this from wiping an annotation that has just been added.
-                patch.push(("/metadata/resourceVersion".to_owned(), json!(pod.meta.resource_version)));
+                patch.push((
+                    "/metadata/resourceVersion".to_owned(),
+                    json!(pod.meta.resource_version),
+                ));
                 patch.push(("/metadata/annotations".to_owned(), json!({})));
             }
             if pod.ray().digests.is_none() {
@@ -76,7 +88,10 @@ impl Pods<'_> {
                 patch.push((entry_pointer("annotations", keys::DIGESTS), json!(digests)));
             }
             if pod.ray().has_kuberays_hash {
-                patch.push((entry_pointer("annotations", keys::KUBERAY_VERSION), json!(keys::NO_KUBERAY_VERSION)));
+                patch.push((
+                    entry_pointer("annotations", keys::KUBERAY_VERSION),
+                    json!(keys::NO_KUBERAY_VERSION),
+                ));
             }
             plan.patch(Target::new(Kind::POD, "Pod", &pod.meta), patch);
         }
@@ -96,15 +111,30 @@ impl Pods<'_> {
             }
             return;
         }
-        // Under load, a head may fail its probe for a while and still hold the work that it was waiting for.
+        // Under load, a head may fail its probe for a while and still hold the work that it was
+        // waiting for.
         let is_running = head.containers.first().is_some_and(|ray| ray.state.running.is_some());
-        if runs_ray(head) || (is_running && head.ray().draining_since.is_some()) || has_been_ready(head) {
+        if runs_ray(head)
+            || (is_running && head.ray().draining_since.is_some())
+            || has_been_ready(head)
+        {
             let now = self.cx.now;
-            let Some(since) = head.ray().draining_since else { return mark(plan, Time::not_before(now).to_string()) };
-            let answer =
-                self.seen.poll_activity(self.builder.cluster, now.duration_since(since.timestamp()), now, plan);
-            let is_idle = answer.is_some_and(|it| it.is_fresh && matches!(it.activity, Activity::Idle { .. }));
-            let deadline = self.builder.lifecycle.head_timeout.map(|timeout| after(since.timestamp(), timeout));
+            let Some(since) = head.ray().draining_since else {
+                return mark(plan, Time::not_before(now).to_string());
+            };
+            let answer = self.seen.poll_activity(
+                self.builder.cluster,
+                now.duration_since(since.timestamp()),
+                now,
+                plan,
+            );
+            let is_idle = answer
+                .is_some_and(|it| it.is_fresh && matches!(it.activity, Activity::Idle { .. }));
+            let deadline = self
+                .builder
+                .lifecycle
+                .head_timeout
+                .map(|timeout| after(since.timestamp(), timeout));
             if !is_idle && !deadline.is_some_and(|deadline| plan.is_due(deadline, now)) {
                 return;
             }
@@ -112,27 +142,36 @@ impl Pods<'_> {
         plan.delete(Kind::POD, head::ROLE, [&head.meta], self.changes());
     }
 
-    /// Takes from `staying` the replicas whose turn it is. One in which Ray does not run costs nothing to replace.
+    /// Takes from `staying` the replicas whose turn it is. One in which Ray does not run costs
+    /// nothing to replace.
     pub(super) fn take_outdated<'r, 'p>(
         &self,
         group: &WorkerGroupSpec,
         staying: &mut Vec<&'r Replica<'p>>,
     ) -> Vec<&'r Replica<'p>> {
-        let is_free = |it: &mut &Replica| self.may_create && it.0.iter().all(|pod| holds_no_work(pod));
-        let mut taken: Vec<_> = staying.extract_if(.., |it| is_free(it) && self.is_outdated(it)).collect();
+        let is_free =
+            |it: &mut &Replica| self.may_create && it.0.iter().all(|pod| holds_no_work(pod));
+        let mut taken: Vec<_> =
+            staying.extract_if(.., |it| is_free(it) && self.is_outdated(it)).collect();
         // The head goes first: new workers may not be able to join the old one.
-        let is_head_settled =
-            || self.seen.ready_head().is_some() && self.drift().iter().all(|it| it.node_type != NodeType::Head);
+        let is_head_settled = || {
+            self.seen.ready_head().is_some()
+                && self.drift().iter().all(|it| it.node_type != NodeType::Head)
+        };
         if !self.follows(Strategy::Roll) || !is_head_settled() {
             return taken;
         }
         // The edit may be the cure for a failing sidecar, but a new pod has to be wholly ready.
-        let is_available = |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
+        let is_available =
+            |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
         let size = staying.len().max(group.wanted_replicas() as usize);
         let unavailable = size - staying.iter().filter(|replica| is_available(replica)).count();
-        let mut turns = 0..self.builder.lifecycle.max_unavailable.of(size).saturating_sub(unavailable);
+        let mut turns =
+            0..self.builder.lifecycle.max_unavailable.of(size).saturating_sub(unavailable);
         staying.sort_by_key(|replica| replica.index());
-        taken.extend(staying.extract_if(.., |it| self.is_outdated(it) && (!it.runs_ray() || turns.next().is_some())));
+        taken.extend(staying.extract_if(.., |it| {
+            self.is_outdated(it) && (!it.runs_ray() || turns.next().is_some())
+        }));
         taken
     }
 }
@@ -143,9 +182,10 @@ fn has_been_ready(pod: &Pod) -> bool {
     started.is_some() && pod.ready.as_ref().and_then(|ready| ready.last_transition_time) > started
 }
 
-/// Ray has not started, waits after repeated crashes, or has ended for good. An edit may be the cure, and can lose
-/// nothing, so such a pod gets it under every strategy.
+/// Ray has not started, waits after repeated crashes, or has ended for good. An edit may be the
+/// cure, and can lose nothing, so such a pod gets it under every strategy.
 fn holds_no_work(pod: &Pod) -> bool {
-    let is_waiting = |ray: &ContainerStatus| ray.state.running.is_none() && ray.state.terminated.is_none();
+    let is_waiting =
+        |ray: &ContainerStatus| ray.state.running.is_none() && ray.state.terminated.is_none();
     pod.is_dead() || (!runs_ray(pod) && pod.containers.first().is_some_and(is_waiting))
 }

@@ -1,4 +1,5 @@
-//! Worker groups. The unit is the replica: one pod, or `numOfHosts` pods that live and die together.
+//! Worker groups. The unit is the replica: one pod, or `numOfHosts` pods that live and die
+//! together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -62,13 +63,16 @@ impl Pods<'_> {
         replicas: &'r [Replica<'p>],
         plan: &mut ClusterPlan,
     ) -> Vec<&'r Replica<'p>> {
-        let named: BTreeSet<&str> = group.scale_strategy.workers_to_delete.iter().map(String::as_str).collect();
+        let named: BTreeSet<&str> =
+            group.scale_strategy.workers_to_delete.iter().map(String::as_str).collect();
         let mut leaving: BTreeMap<String, Vec<&Replica>> = BTreeMap::new();
         let mut staying = Vec::new();
         for replica in replicas {
             let why = if replica.0.iter().any(|pod| named.contains(&*pod.meta.name)) {
                 "named in workersToDelete".to_owned()
-            } else if let Some(dead) = replica.0.iter().find(|pod| self.is_due_for_replacement(pod, plan)) {
+            } else if let Some(dead) =
+                replica.0.iter().find(|pod| self.is_due_for_replacement(pod, plan))
+            {
                 dead.termination_cause()
             } else if replica.0.iter().any(|pod| self.is_locked_out(pod)) {
                 "its token settings are not those of the new head".to_owned()
@@ -86,22 +90,29 @@ impl Pods<'_> {
         staying
     }
 
-    /// Whether it was made for an earlier head, with another token or none, and a new worker would be let in.
+    /// Whether it was made for an earlier head, with another token or none, and a new worker would
+    /// be let in.
     fn is_locked_out(&self, worker: &Pod) -> bool {
-        let Some(head) = self.seen.head().filter(|head| head.ray().auth != worker.ray().auth) else { return false };
+        let Some(head) = self.seen.head().filter(|head| head.ray().auth != worker.ray().auth)
+        else {
+            return false;
+        };
         let auth = &self.builder.auth;
         // KubeRay's workers have no record, and yet have whatever the spec asks for.
-        let lacks_default = self.builder.cluster.spec.auth_options.is_none() && auth.generated_secret().is_some();
+        let lacks_default =
+            self.builder.cluster.spec.auth_options.is_none() && auth.generated_secret().is_some();
         (worker.ray().auth.is_some() || lacks_default)
             && !runs_ray(worker)
             && auth.record().as_ref() == head.ray().auth.as_deref()
     }
 
-    /// Deletes the surplus: those that are not ready first, then the outdated, then the highest indices.
+    /// Deletes the surplus: those that are not ready first, then the outdated, then the highest
+    /// indices.
     fn trim(&self, group: &WorkerGroupSpec, replicas: &mut Vec<&Replica>, plan: &mut ClusterPlan) {
         let kept = replicas.len().min(group.wanted_replicas() as usize);
         let has_surplus = kept < replicas.len();
-        replicas.sort_by_key(|it| (!it.is_ready(), has_surplus && self.is_outdated(it), it.index()));
+        replicas
+            .sort_by_key(|it| (!it.is_ready(), has_surplus && self.is_outdated(it), it.index()));
         let surplus = replicas.split_off(kept);
         let change = if group.suspend { "is suspended" } else { "was scaled down" };
         self.remove(
@@ -116,15 +127,26 @@ impl Pods<'_> {
     fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
         let drain = Some(self.builder.lifecycle.drain_timeout.seconds()).filter(|&it| it > grace);
         let pods = |drains: bool| {
-            let chosen = replicas.iter().filter(move |replica| (drain.is_some() && replica.runs_ray()) == drains);
-            chosen.flat_map(|replica| &replica.0).map(|pod| &pod.meta).filter(|pod| !pod.is_terminating())
+            let chosen = replicas
+                .iter()
+                .filter(move |replica| (drain.is_some() && replica.runs_ray()) == drains);
+            chosen
+                .flat_map(|replica| &replica.0)
+                .map(|pod| &pod.meta)
+                .filter(|pod| !pod.is_terminating())
         };
         plan.delete(Kind::POD, ROLE, pods(false), &why);
-        plan.delete_pods_within(drain.unwrap_or(grace), ROLE, pods(true), why + "; its running tasks may finish");
+        plan.delete_pods_within(
+            drain.unwrap_or(grace),
+            ROLE,
+            pods(true),
+            why + "; its running tasks may finish",
+        );
     }
 }
 
-/// Cuts short the drains that `is_over` says serve nothing. A process that ignores SIGTERM would sit them out.
+/// Cuts short the drains that `is_over` says serve nothing. A process that ignores SIGTERM would
+/// sit them out.
 pub fn end_drains(
     spec: &RayClusterSpec,
     seen: &Observed,
@@ -133,8 +155,10 @@ pub fn end_drains(
     plan: &mut ClusterPlan,
 ) {
     let mut by_grace: BTreeMap<i64, Vec<&Meta>> = BTreeMap::new();
-    for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod)) {
-        let group = spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray().group);
+    for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod))
+    {
+        let group =
+            spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray().group);
         let grace = group.map_or(USUAL_GRACE_SECONDS, |group| grace_seconds(&group.template.spec));
         let usual_end = cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
         if pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end) {
@@ -149,11 +173,19 @@ pub fn end_drains(
 fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'a>> {
     let mut by_name: BTreeMap<Option<&str>, Vec<&Pod>> = BTreeMap::new();
     for pod in pods {
-        by_name.entry(pod.ray().replica_name.as_deref().filter(|_| group.hosts() > 1)).or_default().push(pod);
+        by_name
+            .entry(pod.ray().replica_name.as_deref().filter(|_| group.hosts() > 1))
+            .or_default()
+            .push(pod);
     }
     // Single hosts, and the pods of operators from before replica names.
     let unnamed = by_name.remove(&None).unwrap_or_default();
-    unnamed.chunks(group.hosts() as usize).map(<[_]>::to_vec).chain(by_name.into_values()).map(Replica).collect()
+    unnamed
+        .chunks(group.hosts() as usize)
+        .map(<[_]>::to_vec)
+        .chain(by_name.into_values())
+        .map(Replica)
+        .collect()
 }
 
 /// A replica that is leaving holds its place until it is gone, so a group never exceeds its size.
@@ -170,19 +202,33 @@ fn grow(
         let slot = slot(index, host);
         let mut labels = string_map([(keys::REPLICA_INDEX, &index.to_string())]);
         if group.hosts() > 1 {
-            labels.extend(string_map([(keys::REPLICA_NAME, replica_name), (keys::HOST_INDEX, &host.to_string())]));
+            labels.extend(string_map([
+                (keys::REPLICA_NAME, replica_name),
+                (keys::HOST_INDEX, &host.to_string()),
+            ]));
         }
-        let name = names::worker_pod(&builder.cluster.meta.name, &group.group_name, &cx.pod_names.suffix(&slot));
+        let name = names::worker_pod(
+            &builder.cluster.meta.name,
+            &group.group_name,
+            &cx.pod_names.suffix(&slot),
+        );
         NewPod { slot, name, labels }
     };
 
     let mut pods = Vec::new();
     for replica in staying.iter().filter(|replica| replica.0.len() < group.hosts() as usize) {
-        let Some((index, name)) = replica.index().zip(replica.name()).filter(|_| pods.len() < MOST_NEW_PODS) else {
+        let Some((index, name)) =
+            replica.index().zip(replica.name()).filter(|_| pods.len() < MOST_NEW_PODS)
+        else {
             continue;
         };
-        let filled: BTreeSet<u32> = replica.0.iter().filter_map(|pod| pod.ray().host_index).collect();
-        pods.extend((0..group.hosts()).filter(|host| !filled.contains(host)).map(|host| new_pod(index, host, name)));
+        let filled: BTreeSet<u32> =
+            replica.0.iter().filter_map(|pod| pod.ray().host_index).collect();
+        pods.extend(
+            (0..group.hosts())
+                .filter(|host| !filled.contains(host))
+                .map(|host| new_pod(index, host, name)),
+        );
     }
     let taken: BTreeSet<u32> = present.iter().filter_map(Replica::index).collect();
     let missing = (group.wanted_replicas() as usize).saturating_sub(present.len());
@@ -195,7 +241,13 @@ fn grow(
         pods.extend((0..group.hosts()).map(|host| new_pod(index, host, &name)));
     }
     if !pods.is_empty() {
-        let mut batch = PodBatch::new(builder.cluster, ROLE, &group.group_name, builder.build(&group.node()), pods);
+        let mut batch = PodBatch::new(
+            builder.cluster,
+            ROLE,
+            &group.group_name,
+            builder.build(&group.node()),
+            pods,
+        );
         batch.deferred = lacking - batch.pods.len();
         plan.actions.push(Action::CreatePods(batch));
     }
@@ -223,7 +275,11 @@ impl Replica<'_> {
         let hosts = group.hosts() as usize;
         let can_be_completed = self.0.len() < hosts
             && self.index().zip(self.name()).is_some()
-            && self.0.iter().all(|pod| pod.phase == Phase::Pending && pod.ray().host_index.is_some());
-        self.0.iter().any(|pod| pod.meta.is_terminating()) || (self.0.len() != hosts && !can_be_completed)
+            && self
+                .0
+                .iter()
+                .all(|pod| pod.phase == Phase::Pending && pod.ray().host_index.is_some());
+        self.0.iter().any(|pod| pod.meta.is_terminating())
+            || (self.0.len() != hosts && !can_be_completed)
     }
 }

@@ -16,10 +16,18 @@ use crate::ray::head_service;
 use crate::{Child, Settings, Target};
 
 pub fn origin_labels(job: &RayJob) -> StringMap {
-    string_map([(keys::ORIGIN_NAME, &label_value(&job.meta.name)), (keys::ORIGIN_KIND, Kind::RAY_JOB.name())])
+    string_map([
+        (keys::ORIGIN_NAME, &label_value(&job.meta.name)),
+        (keys::ORIGIN_KIND, Kind::RAY_JOB.name()),
+    ])
 }
 
-pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, settings: &Settings) -> Child {
+pub fn cluster(
+    job: &RayJob,
+    status: &RayJobStatus,
+    spec: &RayClusterSpec,
+    settings: &Settings,
+) -> Child {
     let mode = job.spec.submission_mode;
     let mut metadata = TemplateMeta {
         name: status.ray_cluster_name.clone(),
@@ -29,12 +37,13 @@ pub fn cluster(job: &RayJob, status: &RayJobStatus, spec: &RayClusterSpec, setti
     };
     metadata.labels.extend(origin_labels(job));
     metadata.labels.extend(string_map([(keys::SUBMISSION_MODE, mode.as_str())]));
-    metadata
-        .annotations
-        .retain(|key, _| ![keys::SUBMITTED_TO, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS].contains(&&**key));
+    metadata.annotations.retain(|key, _| {
+        ![keys::SUBMITTED_TO, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS].contains(&&**key)
+    });
 
     if settings.ray.scheduler == Some(Scheduler::YuniKorn) {
-        // The first pod's annotation makes the placeholders, and only the job knows of its submitter.
+        // The first pod's annotation makes the placeholders, and only the job knows of its
+        // submitter.
         let gang = super::gang::of(&Scheduler::YuniKorn, job, spec);
         if gang.is_gang {
             metadata.annotations.extend(gang.task_groups());
@@ -75,10 +84,9 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
     wanted.spec.ports.iter_mut().for_each(|port| port.node_port = None);
     if wanted.spec.cluster_ip != "None" {
         wanted.spec.cluster_ip.clear();
-        wanted
-            .spec
-            .rest
-            .retain(|field, _| !matches!(&**field, "clusterIPs" | "loadBalancerIP" | "healthCheckNodePort"));
+        wanted.spec.rest.retain(|field, _| {
+            !matches!(&**field, "clusterIPs" | "loadBalancerIP" | "healthCheckNodePort")
+        });
     }
     plan.create(Child::new(job, Kind::SERVICE, "Service", wanted.metadata, wanted.spec));
 }

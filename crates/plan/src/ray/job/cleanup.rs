@@ -19,24 +19,35 @@ impl<'a> Planner<'a> {
         }
         let Some(ended) = self.plan.status.end_time else { return };
         let schedule = self.schedule().into_iter();
-        let due = schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
+        let due =
+            schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
         match due.map(|(policy, _)| policy).max() {
             // To Flyte, a job that vanishes has failed. It deletes its jobs itself.
             Some(DeletionPolicy::DeleteSelf) if !is_flytes(&self.job.meta) => {
                 self.plan.delete(Kind::RAY_JOB, "RayJob", [&self.job.meta], WHY);
             }
             Some(DeletionPolicy::DeleteSelf | DeletionPolicy::DeleteCluster) => {
-                self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", self.own_cluster().map(|it| &it.meta), WHY);
+                self.plan.delete(
+                    Kind::RAY_CLUSTER,
+                    "RayCluster",
+                    self.own_cluster().map(|it| &it.meta),
+                    WHY,
+                );
             }
             Some(DeletionPolicy::DeleteWorkers) => self.suspend_workers(),
             Some(DeletionPolicy::DeleteNone) | None => {}
         }
     }
 
-    /// A cluster whose create went unanswered may come to light only after its attempt was torn down.
+    /// A cluster whose create went unanswered may come to light only after its attempt was torn
+    /// down.
     pub(super) fn remove_earlier_clusters(&mut self) {
         let (seen, current) = (self.seen, self.plan.status.ray_cluster_name.clone());
-        let earlier = seen.own_clusters.iter().map(|cluster| &cluster.meta).filter(|meta| meta.name != current);
+        let earlier = seen
+            .own_clusters
+            .iter()
+            .map(|cluster| &cluster.meta)
+            .filter(|meta| meta.name != current);
         self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", earlier, "its attempt is over");
     }
 
@@ -45,20 +56,27 @@ impl<'a> Planner<'a> {
         self.seen.cluster.as_ref().filter(|cluster| cluster.meta.is_controlled_by(&self.job.meta))
     }
 
-    /// A submitter that has yet to submit would start a job that has already been declared over. So would a
-    /// second run of the submitter, on a head that has forgotten the job. Any other stays for its log.
+    /// A submitter that has yet to submit would start a job that has already been declared over. So
+    /// would a second run of the submitter, on a head that has forgotten the job. Any other stays
+    /// for its log.
     fn call_off_submitter(&mut self) {
         let status = &self.plan.status;
         let may_submit = match status.ray_job_info.start_time {
             None => status.job_deployment_status == Stage::Failed,
             Some(submitted) => self.seen.submitter_pods.iter().any(|pod| {
-                let has_restarted = pod.containers.first().is_some_and(|first| first.restart_count > 0);
+                let has_restarted =
+                    pod.containers.first().is_some_and(|first| first.restart_count > 0);
                 !pod.is_dead() && (has_restarted || pod.meta.creation_timestamp > submitted)
             }),
         };
         if may_submit && !submitter::Submitter::of(self.job, self.seen).has_ended() {
             let job = self.seen.submitter.as_ref().map(|job| &job.meta);
-            self.plan.delete(Kind::JOB, submitter::ROLE, job, "it could still submit a job that has ended");
+            self.plan.delete(
+                Kind::JOB,
+                submitter::ROLE,
+                job,
+                "it could still submit a job that has ended",
+            );
         }
     }
 
@@ -69,10 +87,14 @@ impl<'a> Planner<'a> {
             Some(strategy) => {
                 if let Some(rules) = &strategy.deletion_rules {
                     let matching = rules.iter().filter(|rule| self.matches(rule));
-                    return matching.map(|rule| (rule.policy, rule.condition.ttl_seconds)).collect();
+                    return matching
+                        .map(|rule| (rule.policy, rule.condition.ttl_seconds))
+                        .collect();
                 }
                 let is_success = self.plan.status.job_status == JobStatus::Succeeded;
-                if is_success { &strategy.on_success } else { &strategy.on_failure }.as_ref().and_then(|it| it.policy)
+                if is_success { &strategy.on_success } else { &strategy.on_failure }
+                    .as_ref()
+                    .and_then(|it| it.policy)
             }
             None if !spec.shutdown_after_job_finishes || spec.selected_cluster().is_some() => None,
             None if self.cx.settings.ray.delete_finished_jobs => Some(DeletionPolicy::DeleteSelf),
@@ -91,11 +113,16 @@ impl<'a> Planner<'a> {
     }
 
     fn suspend_workers(&mut self) {
-        let Some(cluster) = self.own_cluster().filter(|cluster| !cluster.meta.is_terminating()) else { return };
-        let groups = cluster.spec.iter().flat_map(|spec| spec.worker_group_specs.iter().enumerate());
+        let Some(cluster) = self.own_cluster().filter(|cluster| !cluster.meta.is_terminating())
+        else {
+            return;
+        };
+        let groups =
+            cluster.spec.iter().flat_map(|spec| spec.worker_group_specs.iter().enumerate());
         let active = groups.filter(|(_, group)| !group.suspend);
-        let patch: Vec<_> =
-            active.map(|(index, _)| (format!("/spec/workerGroupSpecs/{index}/suspend"), json!(true))).collect();
+        let patch: Vec<_> = active
+            .map(|(index, _)| (format!("/spec/workerGroupSpecs/{index}/suspend"), json!(true)))
+            .collect();
         if !patch.is_empty() {
             self.plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", &cluster.meta), patch);
         }

@@ -1,5 +1,5 @@
-//! Edits of a job's spec. An attempt keeps the spec that it began with, so an edit takes effect by starting a new
-//! attempt, and only while no work can be lost.
+//! Edits of a job's spec. An attempt keeps the spec that it began with, so an edit takes effect by
+//! starting a new attempt, and only while no work can be lost.
 
 use model::ray::drift::Digests;
 use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
@@ -23,7 +23,8 @@ const SUBMISSION_FIELDS: [&str; 8] = [
 ];
 const ATTEMPT_FIELDS: [&str; 3] = ["spec.clusterSelector", "spec.jobId", "spec.submissionMode"];
 
-/// Of the fields that an attempt copies. The others, such as deadlines and clean-up, always take effect.
+/// Of the fields that an attempt copies. The others, such as deadlines and clean-up, always take
+/// effect.
 fn digests(job: &RayJob) -> Digests {
     let spec = job.written_spec();
     let entries = |path: &str, map: &serde_json::Value| {
@@ -35,7 +36,9 @@ fn digests(job: &RayJob) -> Digests {
     let mut fields = entries("spec", &spec);
     fields.retain(|(path, _)| match &**path {
         "spec.jobId" => !is_interactive,
-        path => ATTEMPT_FIELDS.contains(&path) || (SUBMISSION_FIELDS.contains(&path) && !is_interactive),
+        path => {
+            ATTEMPT_FIELDS.contains(&path) || (SUBMISSION_FIELDS.contains(&path) && !is_interactive)
+        }
     });
     fields.extend(entries("spec.rayClusterSpec", &spec["rayClusterSpec"]));
     Digests::new(fields)
@@ -43,9 +46,11 @@ fn digests(job: &RayJob) -> Digests {
 
 /// A suspension ends the attempt anyway, and Kueue edits the templates along with it.
 fn changed_fields(job: &RayJob) -> Vec<String> {
-    let stored = job.meta.annotation(SPEC_DIGESTS).and_then(Digests::parse).filter(|_| !job.spec.suspend);
-    let changed =
-        stored.map(|stored| digests(job).differences(&stored).cloned().collect::<std::collections::BTreeSet<_>>());
+    let stored =
+        job.meta.annotation(SPEC_DIGESTS).and_then(Digests::parse).filter(|_| !job.spec.suspend);
+    let changed = stored.map(|stored| {
+        digests(job).differences(&stored).cloned().collect::<std::collections::BTreeSet<_>>()
+    });
     changed.into_iter().flatten().collect()
 }
 
@@ -66,8 +71,13 @@ pub fn ignored(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> Vec<Stri
 pub fn conflict(job: &RayJob, status: &RayJobStatus) -> Option<Violation> {
     let is_under_way = matches!(status.job_deployment_status, Stage::Waiting | Stage::Running);
     let mut fields = if is_under_way { changed_fields(job) } else { Vec::new() }.into_iter();
-    let field = fields.find(|field| matches!(&**field, "spec.clusterSelector" | "spec.submissionMode"))?;
-    Some(Violation::new(field, "was changed after the job had started", "Undo the edit, or create the job again."))
+    let field =
+        fields.find(|field| matches!(&**field, "spec.clusterSelector" | "spec.submissionMode"))?;
+    Some(Violation::new(
+        field,
+        "was changed after the job had started",
+        "Undo the edit, or create the job again.",
+    ))
 }
 
 fn has_nothing_to_lose(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> bool {
@@ -92,7 +102,8 @@ fn has_nothing_to_lose(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> 
 /// A pod that is deleted while its container is being created may still run for its grace period.
 fn may_submit(pod: &Pod, has_own_cluster: bool) -> bool {
     pod.containers.first().is_some_and(|submitter| {
-        let is_about_to_run = submitter.state.waiting.as_ref().is_some_and(|it| it.reason == "ContainerCreating");
+        let is_about_to_run =
+            submitter.state.waiting.as_ref().is_some_and(|it| it.reason == "ContainerCreating");
         submitter.state.running.is_some() || (is_about_to_run && !has_own_cluster)
     })
 }
@@ -103,7 +114,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn has_edit_to_apply(&self) -> bool {
-        has_nothing_to_lose(self.job, &self.plan.status, self.seen) && !changed_fields(self.job).is_empty()
+        has_nothing_to_lose(self.job, &self.plan.status, self.seen)
+            && !changed_fields(self.job).is_empty()
     }
 
     /// Returns whether that ends the attempt. It spends no retry.
@@ -118,7 +130,10 @@ impl Planner<'_> {
         if is_unread {
             self.record_spec();
         } else {
-            self.plan.emit("RestartingRayJob", format!("The job starts again with the edit of {}.", some_of(&fields)));
+            self.plan.emit(
+                "RestartingRayJob",
+                format!("The job starts again with the edit of {}.", some_of(&fields)),
+            );
             self.start_over();
         }
         !is_unread

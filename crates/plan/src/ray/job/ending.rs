@@ -68,8 +68,10 @@ impl Planner<'_> {
             return self.end(Stage::Failed);
         }
         // The next attempt clears the message, so it goes on record here.
-        let note = format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
-        let (count, cause) = (status.failed.unsigned_abs(), without_logs(&status.message, &self.job.spec));
+        let note =
+            format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
+        let (count, cause) =
+            (status.failed.unsigned_abs(), without_logs(&status.message, &self.job.spec));
         self.plan.warn("RetryingRayJob", note);
         let restarts = Restarts { count, ..Restarts::after(None, &cause, self.cx.time()) };
         self.plan.annotate(&self.job.meta, keys::RESTARTS, &json!(restarts).to_string());
@@ -99,9 +101,15 @@ impl Planner<'_> {
         if cluster.is_some() || submitter.is_some() {
             return;
         }
-        let RayJobStatus { succeeded, failed, start_time, observed_generation, .. } = self.plan.status;
-        self.plan.status =
-            RayJobStatus { succeeded, failed, start_time, observed_generation, ..RayJobStatus::default() };
+        let RayJobStatus { succeeded, failed, start_time, observed_generation, .. } =
+            self.plan.status;
+        self.plan.status = RayJobStatus {
+            succeeded,
+            failed,
+            start_time,
+            observed_generation,
+            ..RayJobStatus::default()
+        };
         self.enter(if is_retry { Stage::New } else { Stage::Suspended });
     }
 }

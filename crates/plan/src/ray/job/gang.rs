@@ -21,16 +21,24 @@ pub fn of<'a>(scheduler: &Scheduler, job: &'a RayJob, cluster: &RayClusterSpec) 
 }
 
 impl Planner<'_> {
-    /// Volcano's PodGroup lasts as long as the cluster that it describes. Returns whether pods may be created.
+    /// Volcano's PodGroup lasts as long as the cluster that it describes. Returns whether pods may
+    /// be created.
     pub(super) fn reconcile_pod_group(&mut self) -> bool {
-        let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.ray.scheduler else { return true };
+        let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.ray.scheduler else {
+            return true;
+        };
         let stage = &self.plan.status.job_deployment_status;
         let live = self.own_cluster().and_then(|cluster| cluster.spec.as_ref());
         let wanted = self.job.spec.own_cluster().filter(|_| *stage == Stage::Initializing);
         let group = self.seen.pod_group.as_deref();
         let Some(cluster) = live.or(wanted) else {
             let kind = model::kind::Kind::VOLCANO_POD_GROUP;
-            self.plan.delete(kind, gang::ROLE, group.map(|group| &group.meta), "the job has no cluster");
+            self.plan.delete(
+                kind,
+                gang::ROLE,
+                group.map(|group| &group.meta),
+                "the job has no cluster",
+            );
             return true;
         };
         let mut gang = of(scheduler, self.job, cluster);

@@ -30,13 +30,19 @@ impl Planner<'_> {
 
     /// Whether the head that is there now is the one that this operator gave the job to.
     pub(super) fn is_on_its_head(&self) -> bool {
-        let run = self.seen.cluster.as_ref().and_then(|cluster| Some(run_of(cluster, cluster.children.head()?)));
+        let run = self
+            .seen
+            .cluster
+            .as_ref()
+            .and_then(|cluster| Some(run_of(cluster, cluster.children.head()?)));
         run.is_some_and(|run| self.job.meta.annotation(keys::SUBMITTED_TO) == Some(&run))
     }
 
     /// How this attempt's head was lost, if it was.
     pub(super) fn head_loss(&mut self) -> Option<String> {
-        let Some(cluster) = self.seen.cluster.as_ref().filter(|cluster| !cluster.meta.is_terminating()) else {
+        let Some(cluster) =
+            self.seen.cluster.as_ref().filter(|cluster| !cluster.meta.is_terminating())
+        else {
             return Some(format!("RayCluster {} was deleted", self.plan.status.ray_cluster_name));
         };
         if is_fault_tolerant(cluster) && !cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) {
@@ -47,19 +53,35 @@ impl Planner<'_> {
         };
         let ray = head.containers.first();
         if head.is_dead() || ray.is_some_and(|ray| ray.state.terminated.is_some()) {
-            return Some(format!("head pod {} stopped: {}", head.meta.name, head.termination_cause()));
+            return Some(format!(
+                "head pod {} stopped: {}",
+                head.meta.name,
+                head.termination_cause()
+            ));
         }
         let recorded = self.job.meta.annotation(keys::SUBMITTED_TO);
         match recorded.filter(|run| run.split('/').next() == Some(&cluster.meta.name)) {
-            // A job taken over from another operator, or a sidecar that began before the cluster was ready.
+            // A job taken over from another operator, or a sidecar that began before the cluster
+            // was ready.
             None => self.record_head_run(cluster),
-            Some(run) if !run.contains(&head.meta.uid) => return Some("the head pod was replaced".to_owned()),
+            Some(run) if !run.contains(&head.meta.uid) => {
+                return Some("the head pod was replaced".to_owned());
+            }
             // An older record may hold the restarts of an injected proxy.
-            Some(_) if ray.is_some_and(|ray| ray.restart_count == 0 && ray.state.running.is_some()) => {
+            Some(_)
+                if ray.is_some_and(|ray| ray.restart_count == 0 && ray.state.running.is_some()) =>
+            {
                 self.record_head_run(cluster);
             }
-            Some(run) if run != run_of(cluster, head) || ray.is_some_and(|ray| ray.state.waiting.is_some()) => {
-                return Some(format!("head pod {} restarted: {}", head.meta.name, head.termination_cause()));
+            Some(run)
+                if run != run_of(cluster, head)
+                    || ray.is_some_and(|ray| ray.state.waiting.is_some()) =>
+            {
+                return Some(format!(
+                    "head pod {} restarted: {}",
+                    head.meta.name,
+                    head.termination_cause()
+                ));
             }
             Some(_) => {}
         }

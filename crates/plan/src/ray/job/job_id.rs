@@ -1,4 +1,5 @@
-//! An id that the user chose may be taken on a cluster that outlives the job. That job's result is not this one's.
+//! An id that the user chose may be taken on a cluster that outlives the job. That job's result is
+//! not this one's.
 
 use model::ray::dashboard::{Reply, Request};
 use model::ray::job::{RayJob, SubmissionMode};
@@ -17,13 +18,16 @@ impl Planner<'_> {
     pub(super) fn job_id_is_free(&mut self, cluster: &ObservedCluster) -> bool {
         let (meta, spec) = (&self.job.meta, &self.job.spec);
         let may_have_jobs = spec.own_cluster().is_none() || head::is_fault_tolerant(cluster);
-        let is_submitted_later = matches!(spec.submission_mode, SubmissionMode::K8sJob | SubmissionMode::Http);
+        let is_submitted_later =
+            matches!(spec.submission_mode, SubmissionMode::K8sJob | SubmissionMode::Http);
         // A manifest that is only rendered has no Ray to ask.
         if spec.job_id.is_empty() || !may_have_jobs || !is_submitted_later || meta.uid.is_empty() {
             return true;
         }
         match self.ask(Request::Status { last_word: false }) {
-            Some(Reply::Job(info)) if info.attempt() != Some(&attempt(self.job, &self.plan.status)) => {
+            Some(Reply::Job(info))
+                if info.attempt() != Some(&attempt(self.job, &self.plan.status)) =>
+            {
                 self.fail_for_taken_id();
                 false
             }
@@ -46,7 +50,8 @@ impl Planner<'_> {
             && info.attempt().is_some_and(|mark| mark != attempt(self.job, &self.plan.status))
     }
 
-    /// The id leaves the status, so that nothing stops the other job or shows its log as this one's.
+    /// The id leaves the status, so that nothing stops the other job or shows its log as this
+    /// one's.
     pub(super) fn fail_for_taken_id(&mut self) {
         let job_id = std::mem::take(&mut self.plan.status.job_id);
         let message = format!(

@@ -84,7 +84,10 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
         planner.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
     }
     // An attempt that another operator began is taken to run the spec as it is now.
-    if job.meta.annotation(SPEC_DIGESTS).is_none() && !stored.job_id.is_empty() && stored.end_time.is_none() {
+    if job.meta.annotation(SPEC_DIGESTS).is_none()
+        && !stored.job_id.is_empty()
+        && stored.end_time.is_none()
+    {
         planner.record_spec();
     }
     planner.remove_earlier_clusters();
@@ -112,12 +115,14 @@ pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(status)
 }
 
-/// The attempts that failed, and why the latest did. A copy of the manifest has the annotation, but none of them.
+/// The attempts that failed, and why the latest did. A copy of the manifest has the annotation, but
+/// none of them.
 pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
     keys::restarts(meta).filter(|_| status.failed > 0 && !status.job_deployment_status.is_final())
 }
 
-/// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of it.
+/// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of
+/// it.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
     plan.ray_calls.extend(seen.untried_stop(meta, stored));
@@ -138,8 +143,10 @@ impl Observed {
         let is_submitted = meta.annotation(keys::SUBMITTED_TO).is_some()
             || status.job_status != JobStatus::Unseen
             || status.job_deployment_status == Stage::Running;
-        let may_be_running = is_submitted && !status.job_status.is_terminal() && !status.job_id.is_empty();
-        let dashboard = self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
+        let may_be_running =
+            is_submitted && !status.job_status.is_terminal() && !status.job_id.is_empty();
+        let dashboard =
+            self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
         let stop = Call { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
         Some(stop).filter(|stop| self.answer_to(stop).is_none())
     }

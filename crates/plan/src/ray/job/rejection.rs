@@ -1,4 +1,5 @@
-//! A job that was invalid when it was created. It ends at once, so that queues and workflows let go of it.
+//! A job that was invalid when it was created. It ends at once, so that queues and workflows let go
+//! of it.
 
 use model::meta::Meta;
 use model::ray::job::is_flytes;
@@ -21,7 +22,11 @@ pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
         return hold(stored, cx);
     }
     let mut status = RayJobStatus {
-        job_deployment_status: if is_flytes(meta) { Stage::Failed } else { Stage::ValidationFailed },
+        job_deployment_status: if is_flytes(meta) {
+            Stage::Failed
+        } else {
+            Stage::ValidationFailed
+        },
         reason: REASON.to_owned(),
         message: super::headline(cx).unwrap_or_default(),
         diagnosis: cx.diagnosis.clone(),
@@ -38,7 +43,9 @@ pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
 /// For a rejected job that is valid now: it starts, since it has no work to lose.
 pub fn reconsider(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(match is_ours(stored) {
-        true if has_been_let_go(meta) => RayJobStatus { diagnosis: cx.diagnosis.clone(), ..stored.clone() },
+        true if has_been_let_go(meta) => {
+            RayJobStatus { diagnosis: cx.diagnosis.clone(), ..stored.clone() }
+        }
         true => RayJobStatus::default(),
         false => stored.clone(),
     })
@@ -48,7 +55,8 @@ pub fn is_final_despite_correction(meta: &Meta, status: &RayJobStatus) -> bool {
     is_ours(status) && has_been_let_go(meta)
 }
 
-/// KubeRay records no generation. It rejects some jobs that are valid here, and those must not start unasked.
+/// KubeRay records no generation. It rejects some jobs that are valid here, and those must not
+/// start unasked.
 fn is_ours(status: &RayJobStatus) -> bool {
     is_rejected(status) && status.observed_generation > 0
 }

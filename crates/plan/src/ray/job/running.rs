@@ -1,4 +1,5 @@
-//! `Running`: what Ray says decides, and the submitter and the clock only where Ray says nothing final.
+//! `Running`: what Ray says decides, and the submitter and the clock only where Ray says nothing
+//! final.
 
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::quotes_logs;
@@ -16,7 +17,8 @@ use super::{Planner, children, head};
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// How long after its submitter's end a job may still be unfinished in Ray.
 const AFTER_SUBMITTER_SECONDS: i64 = 30;
-/// Clients read the submitter's Job once the RayJob has ended, so it gets this long to count its pod.
+/// Clients read the submitter's Job once the RayJob has ended, so it gets this long to count its
+/// pod.
 const JOB_CONTROLLER_SECONDS: i64 = 10;
 
 impl Planner<'_> {
@@ -31,16 +33,22 @@ impl Planner<'_> {
             _ => None,
         };
         match &reply {
-            Some(Reply::Job(info)) if self.is_another_attempts(info) => return self.fail_for_taken_id(),
+            Some(Reply::Job(info)) if self.is_another_attempts(info) => {
+                return self.fail_for_taken_id();
+            }
             Some(Reply::Job(info)) => self.record(info),
             Some(Reply::Unreachable(_)) => {}
             Some(_) => self.plan.status.job_status_check_failure_start_time = None,
             None => {}
         }
-        let ray_is_silent = head_loss.is_some() || matches!(reply, Some(Reply::Unreachable(_) | Reply::NoSuchJob));
-        if let Some(result) = submitter.result().filter(|_| ray_is_silent && !self.plan.status.job_status.is_terminal())
+        let ray_is_silent =
+            head_loss.is_some() || matches!(reply, Some(Reply::Unreachable(_) | Reply::NoSuchJob));
+        if let Some(result) = submitter
+            .result()
+            .filter(|_| ray_is_silent && !self.plan.status.job_status.is_terminal())
         {
-            self.plan.status.message = "Ray could not be asked; this is the result that the submitter saw.".to_owned();
+            self.plan.status.message =
+                "Ray could not be asked; this is the result that the submitter saw.".to_owned();
             self.plan.status.job_status = result;
         }
 
@@ -49,7 +57,10 @@ impl Planner<'_> {
         } else if self.job.spec.suspend && (head_loss.is_some() || reply.is_some()) {
             self.enter(Stage::Suspending);
         } else if let Some(how) = head_loss {
-            self.fail_in_ray(Reason::AppFailed, format!("The Ray head was lost, and the job with it: {how}."));
+            self.fail_in_ray(
+                Reason::AppFailed,
+                format!("The Ray head was lost, and the job with it: {how}."),
+            );
         } else if let Some(reply) = reply
             && !self.fail_if_past_deadline()
             && (matches!(reply, Reply::Unreachable(_)) || !self.apply_edit())
@@ -60,10 +71,12 @@ impl Planner<'_> {
 
     /// Ray's answer to the question that fits now, if there is one yet.
     fn ask_ray(&mut self, submitter: &Submitter) -> Option<Reply> {
-        let last_word =
-            self.job.spec.suspend || self.is_past_deadline() || submitter.has_ended() || self.has_edit_to_apply();
-        let is_unsubmitted =
-            self.job.spec.submission_mode == SubmissionMode::Http && self.plan.status.job_status == JobStatus::Unseen;
+        let last_word = self.job.spec.suspend
+            || self.is_past_deadline()
+            || submitter.has_ended()
+            || self.has_edit_to_apply();
+        let is_unsubmitted = self.job.spec.submission_mode == SubmissionMode::Http
+            && self.plan.status.job_status == JobStatus::Unseen;
         self.ask(if is_unsubmitted && !last_word {
             Request::Submit(submitter::request(self.job, &self.plan.status))
         } else {
@@ -78,14 +91,18 @@ impl Planner<'_> {
         };
         let call = Call { dashboard, job_id: self.plan.status.job_id.clone(), request };
         let answer = self.seen.answer_to(&call);
-        if answer.is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now)) {
+        if answer
+            .is_none_or(|answer| self.plan.is_due(after(answer.at, POLL_INTERVAL), self.cx.now))
+        {
             self.plan.ray_calls.push(call);
         }
         answer.map(|answer| answer.reply.clone())
     }
 
     fn record(&mut self, info: &JobInfo) {
-        let time = |millis: Option<i64>| Timestamp::from_millisecond(millis.filter(|&ms| ms > 0)?).ok().map(Time::from);
+        let time = |millis: Option<i64>| {
+            Timestamp::from_millisecond(millis.filter(|&ms| ms > 0)?).ok().map(Time::from)
+        };
         let message = info.message.as_deref().unwrap_or_default();
         let message = match self.quotes_logs() {
             true => text::lines(message, 4 * text::QUOTE_LIMIT),
@@ -93,7 +110,8 @@ impl Planner<'_> {
         };
         let status = &mut self.plan.status;
         (status.job_status, status.message) = (info.status.clone(), message);
-        status.ray_job_info = RayJobInfo { start_time: time(info.start_time), end_time: time(info.end_time) };
+        status.ray_job_info =
+            RayJobInfo { start_time: time(info.start_time), end_time: time(info.end_time) };
         status.job_status_check_failure_start_time = None;
     }
 
@@ -125,16 +143,21 @@ impl Planner<'_> {
         let job_id = self.plan.status.job_id.clone();
         match (reply, submitter) {
             (Reply::Rejected(traceback), _) => {
-                let why = traceback.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+                let why =
+                    traceback.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
                 self.fail(Reason::SubmissionFailed, format!("Ray refused the job: {why}"));
             }
             (Reply::NoSuchJob, _) if self.plan.status.job_status != JobStatus::Unseen => {
                 self.fail_in_ray(Reason::AppFailed, format!("Ray no longer knows job {job_id}."));
             }
             (_, Submitter::Failed { what, last_end, .. }) => {
-                let how = last_end.as_ref().map(|end| submitter::how_it_ended(end, self.quotes_logs()));
+                let how =
+                    last_end.as_ref().map(|end| submitter::how_it_ended(end, self.quotes_logs()));
                 let how = how.map(|how| format!("; it {how}")).unwrap_or_default();
-                self.fail(Reason::SubmissionFailed, format!("Job submission has failed: {what}{how}."));
+                self.fail(
+                    Reason::SubmissionFailed,
+                    format!("Job submission has failed: {what}{how}."),
+                );
             }
             (Reply::NoSuchJob, Submitter::Deleted) => {
                 self.fail(
@@ -143,10 +166,14 @@ impl Planner<'_> {
                 );
             }
             (Reply::NoSuchJob, Submitter::Finished { .. } | Submitter::LostTouch { .. }) => {
-                self.fail(Reason::AppFailed, format!("The submitter finished, but Ray has no job {job_id}."));
+                self.fail(
+                    Reason::AppFailed,
+                    format!("The submitter finished, but Ray has no job {job_id}."),
+                );
             }
             (Reply::NoSuchJob, Submitter::Absent) => {
-                self.plan.status.message = format!("Ray has no job {job_id} yet. Submit it with that submission id.");
+                self.plan.status.message =
+                    format!("Ray has no job {job_id} yet. Submit it with that submission id.");
             }
             (Reply::Unreachable(why), _) => self.bear_outage(why),
             (Reply::Job(_), Submitter::Finished { at, .. }) => self.bear_lost_submitter(*at),
@@ -155,7 +182,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn bear_outage(&mut self, why: &str) {
-        let since = *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
+        let since =
+            *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
         let seconds = self.cx.settings.ray.status_check_timeout_seconds;
         if self.plan.is_due(since.plus_seconds(seconds), self.cx.now) {
             let message = format!("Ray did not answer for {seconds} s: {}", without_traceback(why));
@@ -163,9 +191,15 @@ impl Planner<'_> {
         }
     }
 
-    /// Only an answer from after the grace period counts: the job may have ended since an older one.
+    /// Only an answer from after the grace period counts: the job may have ended since an older
+    /// one.
     fn bear_lost_submitter(&mut self, ended: Time) {
-        if self.seen.answer.as_ref().is_some_and(|answer| answer.at >= ended.plus_seconds(AFTER_SUBMITTER_SECONDS)) {
+        if self
+            .seen
+            .answer
+            .as_ref()
+            .is_some_and(|answer| answer.at >= ended.plus_seconds(AFTER_SUBMITTER_SECONDS))
+        {
             let message = format!(
                 "The RayJob submitter finished at {ended} but the ray job did not reach terminal state within \
                  {AFTER_SUBMITTER_SECONDS}s"

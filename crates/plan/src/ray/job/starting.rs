@@ -13,21 +13,32 @@ use crate::ray::head_service;
 impl<'a> Planner<'a> {
     /// Chooses the attempt's names. They are stored before anything is created under them.
     pub(super) fn begin(&mut self) {
-        // One whose create went unanswered may come to light this late, and would pass for the new attempt's.
+        // One whose create went unanswered may come to light this late, and would pass for the new
+        // attempt's.
         if let Some(earlier) = &self.seen.submitter {
-            return self.plan.delete(Kind::JOB, submitter::ROLE, [&earlier.meta], "its attempt is over");
+            return self.plan.delete(
+                Kind::JOB,
+                submitter::ROLE,
+                [&earlier.meta],
+                "its attempt is over",
+            );
         }
         let (meta, spec) = (&self.job.meta, &self.job.spec);
         if spec.suspend {
             return self.enter(Stage::Suspended);
         }
-        if restarts(meta, &self.plan.status).is_some_and(|it| !self.plan.is_due(it.backoff_until(), self.cx.now)) {
+        if restarts(meta, &self.plan.status)
+            .is_some_and(|it| !self.plan.is_due(it.backoff_until(), self.cx.now))
+        {
             return;
         }
         self.record_spec();
         let status = &mut self.plan.status;
-        let fresh = |purpose| names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, purpose]));
-        status.ray_cluster_name = spec.selected_cluster().map_or_else(|| fresh("cluster"), str::to_owned);
+        let fresh = |purpose| {
+            names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, purpose]))
+        };
+        status.ray_cluster_name =
+            spec.selected_cluster().map_or_else(|| fresh("cluster"), str::to_owned);
         if spec.submission_mode != SubmissionMode::Interactive {
             status.job_id = if spec.job_id.is_empty() { fresh("job") } else { spec.job_id.clone() };
         }
@@ -43,7 +54,10 @@ impl<'a> Planner<'a> {
         if self.apply_edit() {
             return;
         }
-        let Some(cluster) = self.ready_cluster(may_create).filter(|it| self.job_id_is_free(it)) else { return };
+        let Some(cluster) = self.ready_cluster(may_create).filter(|it| self.job_id_is_free(it))
+        else {
+            return;
+        };
         match self.job.spec.submission_mode {
             SubmissionMode::Interactive if is_flytes(&self.job.meta) => self.wait_for_user(),
             SubmissionMode::Interactive => self.enter(Stage::Waiting),
@@ -55,7 +69,13 @@ impl<'a> Planner<'a> {
                 self.record_head_run(cluster);
                 if let Some(spec) = &cluster.spec {
                     let head = cluster.children.head();
-                    self.plan.create(submitter::job(self.job, &self.plan.status, spec, head, self.cx.settings));
+                    self.plan.create(submitter::job(
+                        self.job,
+                        &self.plan.status,
+                        spec,
+                        head,
+                        self.cx.settings,
+                    ));
                 }
             }
         }
@@ -74,21 +94,27 @@ impl<'a> Planner<'a> {
         self.enter(Stage::Running);
     }
 
-    /// From then on only `Running` can tell what became of the job, whatever state the cluster is in.
+    /// From then on only `Running` can tell what became of the job, whatever state the cluster is
+    /// in.
     fn may_have_been_submitted(&self) -> bool {
         match (self.job.spec.submission_mode, &self.seen.cluster) {
             (SubmissionMode::K8sJob, _) => self.seen.submitter.is_some(),
-            (SubmissionMode::Sidecar, None) => !self.plan.status.ray_cluster_status.head.pod_name.is_empty(),
+            (SubmissionMode::Sidecar, None) => {
+                !self.plan.status.ray_cluster_status.head.pod_name.is_empty()
+            }
             (SubmissionMode::Sidecar, Some(cluster)) => {
                 let head = cluster.children.head();
                 cluster.meta.annotation(keys::PREVIOUS_HEAD).is_some()
-                    || head.is_some_and(|head| head.is_dead() || submitter::sidecar_end(head).is_some())
+                    || head.is_some_and(|head| {
+                        head.is_dead() || submitter::sidecar_end(head).is_some()
+                    })
             }
             (SubmissionMode::Http | SubmissionMode::Interactive, _) => false,
         }
     }
 
-    /// What every step before `Running` does: obey suspension and deadlines, and see to the cluster.
+    /// What every step before `Running` does: obey suspension and deadlines, and see to the
+    /// cluster.
     fn ready_cluster(&mut self, may_create: bool) -> Option<&'a ObservedCluster> {
         if self.job.spec.suspend {
             self.enter(Stage::Suspending);
@@ -99,13 +125,19 @@ impl<'a> Planner<'a> {
         }
         let Some(cluster) = &self.seen.cluster else {
             if let Some(spec) = self.job.spec.own_cluster().filter(|_| may_create) {
-                self.plan.create(children::cluster(self.job, &self.plan.status, spec, self.cx.settings));
+                self.plan.create(children::cluster(
+                    self.job,
+                    &self.plan.status,
+                    spec,
+                    self.cx.settings,
+                ));
             }
             return None;
         };
         self.plan.status.ray_cluster_status = cluster.status.clone();
         // `state` latches, so it alone may describe a head that is long gone.
-        let head = cluster.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating());
+        let head =
+            cluster.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating());
         if cluster.status.state != READY || cluster.meta.is_terminating() || head.is_none() {
             return None;
         }
@@ -118,7 +150,8 @@ impl<'a> Planner<'a> {
         self.plan.status.ray_cluster_status = cluster.status.clone();
         if let Some((spec, service)) = cluster.spec.as_ref().zip(cluster.children.head_service()) {
             let host = self.cx.settings.service_host(&service.meta.name, &service.meta.namespace);
-            self.plan.status.dashboard_url = format!("{host}:{}", head_service::dashboard_port(service, &spec.head()));
+            self.plan.status.dashboard_url =
+                format!("{host}:{}", head_service::dashboard_port(service, &spec.head()));
         }
     }
 

@@ -1,4 +1,5 @@
-//! Token authentication. All containers of a cluster must agree on it: Ray refuses a token that it does not expect.
+//! Token authentication. All containers of a cluster must agree on it: Ray refuses a token that it
+//! does not expect.
 
 use model::ray::auth::PodAuth;
 use model::ray::cluster::RayClusterSpec;
@@ -34,11 +35,19 @@ enum Token {
 }
 
 impl Auth {
-    /// The head's own variables come first, then `authOptions`. Where neither says, a cluster that runs keeps what its
-    /// `node` was given, and a new one gets what its Ray expects. So no new default splits a running cluster.
-    pub fn of(cluster: &str, spec: &RayClusterSpec, node: Option<&Pod>, settings: &Settings) -> Auth {
+    /// The head's own variables come first, then `authOptions`. Where neither says, a cluster that
+    /// runs keeps what its `node` was given, and a new one gets what its Ray expects. So no new
+    /// default splits a running cluster.
+    pub fn of(
+        cluster: &str,
+        spec: &RayClusterSpec,
+        node: Option<&Pod>,
+        settings: &Settings,
+    ) -> Auth {
         let (ray, options) = (spec.head().container(), spec.auth_options.as_ref());
-        let own = |name| ray.env(name).or(settings.ray.pod_defaults.env(name).filter(|_| options.is_none()));
+        let own = |name| {
+            ray.env(name).or(settings.ray.pod_defaults.env(name).filter(|_| options.is_none()))
+        };
         let unstated = match (node, spec.release()) {
             (Some(node), _) => node.ray().auth.as_deref().map(mode_of),
             (None, Some(release)) => (release >= TOKEN_BY_DEFAULT).then_some(AuthMode::Token),
@@ -54,13 +63,17 @@ impl Auth {
             true => Token::Generated(secret.to_owned()),
             false => Token::Provided(token_from(secret)),
         };
-        // Whoever sets the mode by hand may also supply the token in a way that the spec does not show.
+        // Whoever sets the mode by hand may also supply the token in a way that the spec does not
+        // show.
         let is_hidden = |mode: &EnvVar| mode.value.is_empty() || ray.rest.contains_key("envFrom");
-        let is_supplied = own(TOKEN_PATH).or(own(KUBERNETES_TOKENS)).is_some() || own(MODE).is_some_and(is_hidden);
+        let is_supplied = own(TOKEN_PATH).or(own(KUBERNETES_TOKENS)).is_some()
+            || own(MODE).is_some_and(is_hidden);
         let token = match (own(TOKEN), spec.auth(), node) {
             (_, Some(options), _) if options.enable_k8s_token_auth => Some(Token::Kubernetes),
             (Some(own), ..) => Some(Token::Provided(own.clone())),
-            (_, Some(options), _) if options.secret_name.is_empty() => Some(in_secret(&names::namesake(cluster))),
+            (_, Some(options), _) if options.secret_name.is_empty() => {
+                Some(in_secret(&names::namesake(cluster)))
+            }
             (_, Some(options), _) => Some(Token::Provided(token_from(&options.secret_name))),
             (.., Some(node)) => node.ray().auth.as_deref().and_then(PodAuth::secret).map(in_secret),
             (.., None) => (!is_supplied).then(|| in_secret(&names::namesake(cluster))),
@@ -77,12 +90,17 @@ impl Auth {
             Some(Token::Provided(variable)) => container.default_env(variable.clone()),
             Some(Token::Kubernetes) => {
                 container.default_env(EnvVar::new(KUBERNETES_TOKENS, "true"));
-                container.mount(TOKEN_VOLUME, "/var/run/secrets/ray.io/serviceaccount", json!({"readOnly": true}));
+                container.mount(
+                    TOKEN_VOLUME,
+                    "/var/run/secrets/ray.io/serviceaccount",
+                    json!({"readOnly": true}),
+                );
             }
             None => {}
         }
         if !is_disabled(mode) {
-            // From 2.61 on the token also guards metrics, and one scrape configuration cannot hold every cluster's.
+            // From 2.61 on the token also guards metrics, and one scrape configuration cannot hold
+            // every cluster's.
             container.default_env(EnvVar::new("RAY_AUTH_SKIP_METRICS", "true"));
         }
     }
@@ -106,11 +124,17 @@ impl Auth {
             Some(Token::Generated(secret)) => Some(&**secret),
             Some(Token::Provided(variable)) => {
                 let source = variable.rest.get("valueFrom").map(|source| &source["secretKeyRef"]);
-                source.filter(|source| source["key"] == TOKEN_KEY).and_then(|source| source["name"].as_str())
+                source
+                    .filter(|source| source["key"] == TOKEN_KEY)
+                    .and_then(|source| source["name"].as_str())
             }
             Some(Token::Kubernetes) | None => None,
         };
-        Some(if is_disabled(self.mode.as_ref()?) { PodAuth::Disabled } else { PodAuth::Token(secret.map(Into::into)) })
+        Some(if is_disabled(self.mode.as_ref()?) {
+            PodAuth::Disabled
+        } else {
+            PodAuth::Token(secret.map(Into::into))
+        })
     }
 }
 

@@ -29,9 +29,14 @@ impl PodDefaults {
         for (own, defaults) in maps {
             *own = defaults.clone().into_iter().chain(std::mem::take(own)).collect();
         }
-        self.default_container_envs.iter().for_each(|variable| pod.spec.main_mut().default_env(variable.clone()));
-        let sidecars =
-            if node == NodeType::Head { &self.head_sidecar_containers } else { &self.worker_sidecar_containers };
+        self.default_container_envs
+            .iter()
+            .for_each(|variable| pod.spec.main_mut().default_env(variable.clone()));
+        let sidecars = if node == NodeType::Head {
+            &self.head_sidecar_containers
+        } else {
+            &self.worker_sidecar_containers
+        };
         for sidecar in sidecars {
             if pod.spec.containers.iter().all(|own| own.name != sidecar.name) {
                 pod.spec.containers.push(sidecar.clone());

@@ -22,12 +22,16 @@ impl PodBuilder<'_> {
         ray.default_env(EnvVar::new("RAY_PORT", self.gcs_port().to_string()));
         match node.r#type {
             NodeType::Head => {
-                ray.default_env(EnvVar::new("RAY_ADDRESS", format!("127.0.0.1:{}", self.gcs_port())));
+                ray.default_env(EnvVar::new(
+                    "RAY_ADDRESS",
+                    format!("127.0.0.1:{}", self.gcs_port()),
+                ));
                 ray.set_env(EnvVar::new("RAY_USAGE_STATS_EXTRA_TAGS", self.usage_tags()));
             }
             NodeType::Worker => {
                 ray.default_env(EnvVar::new("RAY_ADDRESS", self.head_address()));
-                // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a slow head.
+                // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a
+                // slow head.
                 ray.default_env(EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"));
             }
         }
@@ -47,7 +51,11 @@ impl PodBuilder<'_> {
     }
 
     fn usage_tags(&self) -> String {
-        let origin = self.cluster.meta.label(keys::ORIGIN_KIND).filter(|kind| matches!(*kind, "RayJob" | "RayService"));
+        let origin = self
+            .cluster
+            .meta
+            .label(keys::ORIGIN_KIND)
+            .filter(|kind| matches!(*kind, "RayJob" | "RayService"));
         format!("kuberay_version=heliostat;kuberay_crd={}", origin.unwrap_or("RayCluster"))
     }
 }

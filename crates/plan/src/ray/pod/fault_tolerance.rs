@@ -16,7 +16,9 @@ pub fn created_claim(cluster: &str) -> String {
 }
 
 /// Each credential that is set, with its variable and its flag of `ray start`.
-fn credentials(cluster: &RayCluster) -> impl Iterator<Item = (&'static str, &'static str, &Credential)> {
+fn credentials(
+    cluster: &RayCluster,
+) -> impl Iterator<Item = (&'static str, &'static str, &Credential)> {
     let all = cluster.spec.gcs_fault_tolerance_options.iter().flat_map(|options| {
         [
             ("REDIS_USERNAME", "redis-username", &options.redis_username),
@@ -28,7 +30,9 @@ fn credentials(cluster: &RayCluster) -> impl Iterator<Item = (&'static str, &'st
 
 /// The head's flags. They name variables, so that no secret stands in a command line.
 pub fn params(cluster: &RayCluster) -> StringMap {
-    credentials(cluster).map(|(variable, flag, _)| (flag.to_owned(), format!("\"${variable}\""))).collect()
+    credentials(cluster)
+        .map(|(variable, flag, _)| (flag.to_owned(), format!("\"${variable}\"")))
+        .collect()
 }
 
 pub fn configure(pod: &mut PodTemplate, cluster: &RayCluster, node: NodeType) {
@@ -43,16 +47,26 @@ pub fn configure(pod: &mut PodTemplate, cluster: &RayCluster, node: NodeType) {
     ray.set_env(EnvVar::new("RAY_gcs_storage", "rocksdb"));
     ray.set_env(EnvVar::new("RAY_gcs_storage_path", PATH));
     ray.mount(VOLUME, PATH, json!({"subPath": storage.sub_path}));
-    let claim = if storage.claim_name.is_empty() { created_claim(&cluster.meta.name) } else { storage.claim_name };
+    let claim = if storage.claim_name.is_empty() {
+        created_claim(&cluster.meta.name)
+    } else {
+        storage.claim_name
+    };
     pod.spec.add_volume(VOLUME, json!({"persistentVolumeClaim": {"claimName": claim}}));
 }
 
 fn use_redis(pod: &mut PodTemplate, cluster: &RayCluster) {
     let options = cluster.spec.gcs_fault_tolerance_options.as_ref();
     // A new head finds the state only under the same prefix, so this rule never changes.
-    let prefixes =
-        [options.map(|it| &*it.external_storage_namespace), cluster.meta.annotation(keys::STORAGE_NAMESPACE)];
-    let prefix = prefixes.into_iter().flatten().find(|prefix| !prefix.is_empty()).unwrap_or(&cluster.meta.uid);
+    let prefixes = [
+        options.map(|it| &*it.external_storage_namespace),
+        cluster.meta.annotation(keys::STORAGE_NAMESPACE),
+    ];
+    let prefix = prefixes
+        .into_iter()
+        .flatten()
+        .find(|prefix| !prefix.is_empty())
+        .unwrap_or(&cluster.meta.uid);
     pod.metadata.annotations.insert(keys::STORAGE_NAMESPACE.to_owned(), prefix.to_owned());
     let ray = pod.spec.main_mut();
     ray.default_env(EnvVar::new("RAY_external_storage_namespace", prefix));

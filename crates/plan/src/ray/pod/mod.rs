@@ -42,13 +42,18 @@ pub struct PodBuilder<'a> {
 impl PodBuilder<'_> {
     pub fn build(&self, node: &Node) -> PodTemplate {
         let mut pod = node.template.clone();
-        let start = start::command(&Node { params: &self.params(node), ..*node }, &self.head_address());
+        let start =
+            start::command(&Node { params: &self.params(node), ..*node }, &self.head_address());
         self.set_metadata(&mut pod, node);
         if node.r#type == NodeType::Worker && self.settings.ray.inject_init_container {
             pod.spec.init_containers.push(self.wait_for_head(node.container()));
         }
         if !overwrites_command(&pod.metadata.annotations) {
-            let setup = if self.is_for_a_ray_service() { middleware::mount(&mut pod) } else { String::new() };
+            let setup = if self.is_for_a_ray_service() {
+                middleware::mount(&mut pod)
+            } else {
+                String::new()
+            };
             start::run_in(pod.spec.main_mut(), &(setup + &start), self.settings);
         }
         fault_tolerance::configure(&mut pod, self.cluster, node.r#type);
@@ -68,7 +73,11 @@ impl PodBuilder<'_> {
         if let Some(scheduler) = &self.settings.ray.scheduler {
             let meta = &self.cluster.meta;
             let name = gang::job_in_charge(scheduler, meta).unwrap_or(&meta.name);
-            scheduler.enlist(&gang::of(scheduler, meta, name, &self.cluster.spec), node.group, &mut pod);
+            scheduler.enlist(
+                &gang::of(scheduler, meta, name, &self.cluster.spec),
+                node.group,
+                &mut pod,
+            );
         }
         pod
     }
@@ -79,24 +88,37 @@ impl PodBuilder<'_> {
         if node.r#type == NodeType::Head {
             params.extend(fault_tolerance::params(self.cluster));
             params.extend(
-                self.cluster.spec.enable_in_tree_autoscaling.then(|| ("no-monitor".to_owned(), "true".to_owned())),
+                self.cluster
+                    .spec
+                    .enable_in_tree_autoscaling
+                    .then(|| ("no-monitor".to_owned(), "true".to_owned())),
             );
         }
         params
     }
 
-    /// A drain can use up the whole grace period, so it is put before no hook of the user's but `ray stop`.
+    /// A drain can use up the whole grace period, so it is put before no hook of the user's but
+    /// `ray stop`.
     fn add_drain(&self, pod: &mut PodSpec) {
         let grace = grace_seconds(pod);
         let lifecycle = pod.main_mut().rest.entry("lifecycle").or_insert(Value::Null);
         let own = match lifecycle["preStop"]["exec"]["command"].as_array() {
-            Some(command) if command.last().is_some_and(|last| last == "ray stop") => command.clone(),
-            None if lifecycle["preStop"].is_null() && (lifecycle.is_null() || lifecycle.is_object()) => Vec::new(),
+            Some(command) if command.last().is_some_and(|last| last == "ray stop") => {
+                command.clone()
+            }
+            None if lifecycle["preStop"].is_null()
+                && (lifecycle.is_null() || lifecycle.is_object()) =>
+            {
+                Vec::new()
+            }
             _ => return,
         };
         let (functions, host) = (shell::script(&[scripts::DRAIN]), shell::quote(&self.head_host()));
         let script = format!("{functions}drain {host} {} {grace}\nexec \"$@\"", self.gcs_port());
-        let command = shell::bash("c", self.settings).into_iter().chain([script, "drain".to_owned()]).map(Value::from);
+        let command = shell::bash("c", self.settings)
+            .into_iter()
+            .chain([script, "drain".to_owned()])
+            .map(Value::from);
         lifecycle["preStop"] = json!({"exec": {"command": command.chain(own).collect::<Value>()}});
     }
 
@@ -120,14 +142,21 @@ impl PodBuilder<'_> {
         let cluster = &self.cluster.meta;
         pod.metadata.labels = labels(&cluster.name, node);
         let written = self.cluster.written_spec();
-        pod.metadata.annotations.insert(keys::DIGESTS.to_owned(), Digests::of(&written, node).to_string());
-        pod.metadata.annotations.extend(self.auth.record().map(|auth| (keys::ACCESS.to_owned(), auth.to_string())));
+        pod.metadata
+            .annotations
+            .insert(keys::DIGESTS.to_owned(), Digests::of(&written, node).to_string());
+        pod.metadata
+            .annotations
+            .extend(self.auth.record().map(|auth| (keys::ACCESS.to_owned(), auth.to_string())));
         if cluster.annotation_is_true(keys::OVERWRITE_COMMAND) {
             pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
         }
         if self.is_for_a_ray_service() {
-            // A worker's readiness probe covers its proxy. The head's does not, so its RayService decides.
-            pod.metadata.labels.insert(keys::SERVE.to_owned(), (node.r#type == NodeType::Worker).to_string());
+            // A worker's readiness probe covers its proxy. The head's does not, so its RayService
+            // decides.
+            pod.metadata
+                .labels
+                .insert(keys::SERVE.to_owned(), (node.r#type == NodeType::Worker).to_string());
         }
         if node.r#type == NodeType::Head {
             // The Service outlives edits to the template, and must find every head.
@@ -135,17 +164,24 @@ impl PodBuilder<'_> {
             let fault_tolerant = self.cluster.spec.is_fault_tolerant(cluster).to_string();
             pod.metadata.annotations.insert(keys::FAULT_TOLERANT.to_owned(), fault_tolerant);
             // Clients watch this to see a Recreate.
-            let all: String =
-                self.cluster.spec.nodes("").map(|(_, node)| Digests::of(&written, &node).to_string()).collect();
+            let all: String = self
+                .cluster
+                .spec
+                .nodes("")
+                .map(|(_, node)| Digests::of(&written, &node).to_string())
+                .collect();
             let hash = digest(&[&all]);
-            let stamp = [(keys::RECREATE_HASH, &*hash), (keys::KUBERAY_VERSION, keys::NO_KUBERAY_VERSION)];
+            let stamp =
+                [(keys::RECREATE_HASH, &*hash), (keys::KUBERAY_VERSION, keys::NO_KUBERAY_VERSION)];
             pod.metadata.annotations.extend(string_map(stamp));
         }
     }
 
     fn wait_for_head(&self, ray: &Container) -> Container {
-        // A Service with an address of its own carries no agent port, and only routes to a ready head.
-        let agent_port = self.head_service.is_headless().then(|| self.cluster.spec.head().port(AGENT_PORT));
+        // A Service with an address of its own carries no agent port, and only routes to a ready
+        // head.
+        let agent_port =
+            self.head_service.is_headless().then(|| self.cluster.spec.head().port(AGENT_PORT));
         let agent_port = agent_port.map_or_else(String::new, |port| port.to_string());
         let functions = shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD]);
         let host = shell::quote(&self.head_host());
@@ -156,7 +192,8 @@ impl PodBuilder<'_> {
             volume_mounts: ray.volume_mounts.clone(),
             ..ray.companion("wait-gcs-ready", Resources::of((200, 256), (200, 256)))
         };
-        // The script needs no credentials, but checks of KubeRay's pods expect them in this container.
+        // The script needs no credentials, but checks of KubeRay's pods expect them in this
+        // container.
         self.secure(&mut wait);
         wait
     }
@@ -165,8 +202,10 @@ impl PodBuilder<'_> {
 /// From weakest to strongest: the usual ones, the template's, the group's, and the pod's place.
 pub fn labels(cluster: &str, node: &Node) -> StringMap {
     let mut labels = keys::standard_labels();
-    labels
-        .extend(string_map([(keys::IS_RAY_NODE, "yes"), (keys::IDENTIFIER, &names::identifier(cluster, node.r#type))]));
+    labels.extend(string_map([
+        (keys::IS_RAY_NODE, "yes"),
+        (keys::IDENTIFIER, &names::identifier(cluster, node.r#type)),
+    ]));
     labels.extend(node.template.metadata.labels.clone());
     labels.extend(node.labels.clone());
     labels.extend(string_map([
@@ -199,13 +238,18 @@ fn add_shared_memory(pod: &mut PodSpec, node: &Node) {
     if let Some(size) = node.container().resources.limit_or_request("memory") {
         empty_dir["sizeLimit"] = json!(size);
     }
-    pod.mount_if_free("shared-mem", "/dev/shm", Rest::from_iter([("emptyDir".to_owned(), empty_dir)]));
+    pod.mount_if_free(
+        "shared-mem",
+        "/dev/shm",
+        Rest::from_iter([("emptyDir".to_owned(), empty_dir)]),
+    );
 }
 
 fn add_metrics_port(ray: &mut Container, node: &Node) {
     let number = node.port(METRICS_PORT);
-    let is_taken =
-        |port: &ContainerPort| port.name == "metrics" || (port.container_port == number && port.protocol.is_tcp());
+    let is_taken = |port: &ContainerPort| {
+        port.name == "metrics" || (port.container_port == number && port.protocol.is_tcp())
+    };
     if !ray.ports.iter().any(is_taken) {
         ray.ports.push(ContainerPort {
             name: "metrics".to_owned(),

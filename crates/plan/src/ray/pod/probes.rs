@@ -23,17 +23,21 @@ pub fn add(ray: &mut Container, node: &Node, cluster: &RayClusterSpec, is_for_a_
         probe["failureThreshold"] = json!(failures);
         probe
     };
-    // The kubelet tries readiness as soon as this passes, so a pod is ready within a second of its Ray. It waits as long
-    // as the liveness probe would. Whoever wrote a probe may know that ours cannot pass.
-    let is_watched_closely = [STARTUP, LIVENESS, READINESS].iter().all(|probe| !ray.rest.contains_key(*probe));
+    // The kubelet tries readiness as soon as this passes, so a pod is ready within a second of its
+    // Ray. It waits as long as the liveness probe would. Whoever wrote a probe may know that ours
+    // cannot pass.
+    let is_watched_closely =
+        [STARTUP, LIVENESS, READINESS].iter().all(|probe| !ray.rest.contains_key(*probe));
     if is_watched_closely {
         ray.rest.insert(STARTUP.to_owned(), timed(handler(node, cluster), 0, 1, 630));
     }
     ray.rest.entry(LIVENESS).or_insert_with(|| timed(handler(node, cluster), 30, 5, 120));
     let delay = if is_watched_closely { 0 } else { 10 };
-    ray.rest.entry(READINESS).or_insert_with(|| match is_for_a_ray_service && node.r#type == NodeType::Worker {
-        true => timed(proxy_handler(node, cluster), delay, 5, 1),
-        false => timed(handler(node, cluster), delay, 5, 10),
+    ray.rest.entry(READINESS).or_insert_with(|| {
+        match is_for_a_ray_service && node.r#type == NodeType::Worker {
+            true => timed(proxy_handler(node, cluster), delay, 5, 1),
+            false => timed(handler(node, cluster), delay, 5, 10),
+        }
     });
 }
 
@@ -41,7 +45,9 @@ fn proxy_handler(node: &Node, cluster: &RayClusterSpec) -> Value {
     // Serve has one port on all nodes, so a worker that names none takes the head's.
     let serve = node.container().port_named(ports::NAME);
     let (agent, serve) = (node.port(AGENT_PORT), serve.unwrap_or(ports::declared(cluster)));
-    exec(&format!("is_healthy localhost {agent} /api/local_raylet_healthz && is_healthy localhost {serve} /-/healthz"))
+    exec(&format!(
+        "is_healthy localhost {agent} /api/local_raylet_healthz && is_healthy localhost {serve} /-/healthz"
+    ))
 }
 
 fn handler(node: &Node, cluster: &RayClusterSpec) -> Value {

@@ -29,7 +29,10 @@ impl PodBuilder<'_> {
         if !self.cluster.spec.uses_tls() {
             return;
         }
-        pod.add_volume(TLS_VOLUME, json!({"secret": {"secretName": tls_secret(&self.cluster.meta.name, node)}}));
+        pod.add_volume(
+            TLS_VOLUME,
+            json!({"secret": {"secretName": tls_secret(&self.cluster.meta.name, node)}}),
+        );
         // Any Python will do, so the image's BASH_ENV runs only if it is what puts one on the path.
         let find_python = r#"type -P python >/dev/null || . "${BASH_ENV:-/dev/null}""#;
         let program = shell::python(include_str!("../scripts/wait_for_certificate.py"));
@@ -47,9 +50,11 @@ impl PodBuilder<'_> {
 fn encrypt(container: &mut Container) {
     container.mount(TLS_VOLUME, TLS_PATH, json!({"readOnly": true}));
     container.set_env(EnvVar::new("RAY_USE_TLS", "1"));
-    for (name, file) in
-        [("RAY_TLS_SERVER_CERT", "tls.crt"), ("RAY_TLS_SERVER_KEY", "tls.key"), ("RAY_TLS_CA_CERT", "ca.crt")]
-    {
+    for (name, file) in [
+        ("RAY_TLS_SERVER_CERT", "tls.crt"),
+        ("RAY_TLS_SERVER_KEY", "tls.key"),
+        ("RAY_TLS_CA_CERT", "ca.crt"),
+    ] {
         container.set_env(EnvVar::new(name, format!("{TLS_PATH}/{file}")));
     }
 }

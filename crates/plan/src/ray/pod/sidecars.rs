@@ -13,8 +13,7 @@ use crate::ray::scripts;
 use crate::shell;
 
 const LOGS: &str = "/tmp/ray";
-const AUTOSCALER_COMMAND: &str =
-    "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
+const AUTOSCALER_COMMAND: &str = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)";
 const EVENT_TYPES: &str = "TASK_DEFINITION_EVENT,TASK_LIFECYCLE_EVENT,ACTOR_TASK_DEFINITION_EVENT,TASK_PROFILE_EVENT,\
     DRIVER_JOB_DEFINITION_EVENT,DRIVER_JOB_LIFECYCLE_EVENT,ACTOR_DEFINITION_EVENT,ACTOR_LIFECYCLE_EVENT,\
     NODE_DEFINITION_EVENT,NODE_LIFECYCLE_EVENT";
@@ -42,10 +41,16 @@ impl PodBuilder<'_> {
             return;
         }
         if let Some(version) = options.version {
-            pod.main_mut().set_env(EnvVar::new(AUTOSCALER_V2_SWITCH, (version == AutoscalerVersion::V2).to_string()));
+            pod.main_mut().set_env(EnvVar::new(
+                AUTOSCALER_V2_SWITCH,
+                (version == AutoscalerVersion::V2).to_string(),
+            ));
         }
         if own_account(self.cluster).is_none() {
-            pod.rest.insert("serviceAccountName".to_owned(), json!(names::namesake(&self.cluster.meta.name)));
+            pod.rest.insert(
+                "serviceAccountName".to_owned(),
+                json!(names::namesake(&self.cluster.meta.name)),
+            );
         }
         let logs = share_logs(pod);
         pod.containers.push(self.autoscaler(node, options, logs, pod.restart_policy == "Never"));
@@ -74,7 +79,8 @@ impl PodBuilder<'_> {
             EnvVar::from_field("RAY_HEAD_POD_NAME", "metadata.name"),
             EnvVar::new("KUBERAY_CRD_VER", "v1"),
             EnvVar::new("KUBERAY_GEN_AUTOSCALER_START_CMD", &command),
-            // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a slow head.
+            // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a slow
+            // head.
             EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"),
         ];
         options.env.into_iter().for_each(|variable| sidecar.set_env(variable));
@@ -82,12 +88,20 @@ impl PodBuilder<'_> {
             true => format!("{}keep_running {command}", shell::script(&[scripts::KEEP_RUNNING])),
             false => command,
         };
-        sidecar.command = if options.command.is_empty() { shell::bash("c", self.settings) } else { options.command };
+        sidecar.command = if options.command.is_empty() {
+            shell::bash("c", self.settings)
+        } else {
+            options.command
+        };
         sidecar.args = if options.args.is_empty() { vec![command] } else { options.args };
         sidecar.volume_mounts = options.volume_mounts;
         logs.into_iter().for_each(|logs| sidecar.mount(&logs.name, LOGS, logs.rest.into()));
-        sidecar.rest.extend(options.security_context.map(|context| ("securityContext".to_owned(), context)));
-        sidecar.rest.extend((!options.env_from.is_empty()).then(|| ("envFrom".to_owned(), json!(options.env_from))));
+        sidecar.rest.extend(
+            options.security_context.map(|context| ("securityContext".to_owned(), context)),
+        );
+        sidecar.rest.extend(
+            (!options.env_from.is_empty()).then(|| ("envFrom".to_owned(), json!(options.env_from))),
+        );
         self.secure(&mut sidecar);
         sidecar
     }
@@ -95,8 +109,9 @@ impl PodBuilder<'_> {
     pub(super) fn add_collector(&self, pod: &mut PodSpec, node: &Node) {
         let Some(options) = self.cluster.spec.collector() else { return };
         let (cluster, is_head) = (&self.cluster.meta, node.r#type == NodeType::Head);
-        let mut sidecar =
-            node.container().companion("ray-history-collector", options.resources.clone().unwrap_or_default());
+        let mut sidecar = node
+            .container()
+            .companion("ray-history-collector", options.resources.clone().unwrap_or_default());
         choose_image(&mut sidecar, &options.image, &options.image_pull_policy);
         let dashboard = format!("http://localhost:{}", node.dashboard_port());
         let variables = [
@@ -110,7 +125,9 @@ impl PodBuilder<'_> {
             ("RAY_DASHBOARD_ADDRESS", is_head.then_some(&dashboard)),
         ];
         sidecar.env.push(EnvVar::from_field("POD_IP", "status.podIP"));
-        sidecar.env.extend(variables.into_iter().filter_map(|(name, value)| Some(EnvVar::new(name, value?))));
+        sidecar.env.extend(
+            variables.into_iter().filter_map(|(name, value)| Some(EnvVar::new(name, value?))),
+        );
         options.env.iter().for_each(|variable| sidecar.set_env(variable.clone()));
         sidecar.volume_mounts = share_logs(pod);
         self.auth.apply(&mut sidecar);
@@ -119,11 +136,19 @@ impl PodBuilder<'_> {
         let exports = [
             ("RAY_enable_ray_event", "true"),
             ("RAY_enable_core_worker_ray_event_to_aggregator", "true"),
-            ("RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR", "http://localhost:8084/v1/events"),
+            (
+                "RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR",
+                "http://localhost:8084/v1/events",
+            ),
             ("RAY_DASHBOARD_AGGREGATOR_AGENT_EXPOSABLE_EVENT_TYPES", EVENT_TYPES),
-            ("RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", EVENT_TYPES),
+            (
+                "RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES",
+                EVENT_TYPES,
+            ),
         ];
-        exports.into_iter().for_each(|(name, value)| pod.main_mut().default_env(EnvVar::new(name, value)));
+        exports
+            .into_iter()
+            .for_each(|(name, value)| pod.main_mut().default_env(EnvVar::new(name, value)));
     }
 }
 

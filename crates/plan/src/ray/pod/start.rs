@@ -1,4 +1,5 @@
-//! The `ray start` command. Ray's autoscaler derives the same resources on its own, so these rules are fixed.
+//! The `ray start` command. Ray's autoscaler derives the same resources on its own, so these rules
+//! are fixed.
 
 use model::StringMap;
 use model::quantity::Quantity;
@@ -12,7 +13,8 @@ use crate::{Settings, shell};
 /// Flags that take `true` or `false` as a value; all others are bare switches.
 const TAKE_A_BOOLEAN: [&str; 3] = ["log-color", "include-dashboard", "include-log-monitor"];
 /// Kubernetes' name and Ray's.
-const ACCELERATORS: [(&str, &str); 2] = [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
+const ACCELERATORS: [(&str, &str); 2] =
+    [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
 
 /// Values are not quoted: users rely on the shell to expand them.
 pub fn command(node: &Node, head_address: &str) -> String {
@@ -35,9 +37,14 @@ pub fn run_in(ray: &mut Container, start: &str, settings: &Settings) {
         return;
     }
     // Ray comes last and outside any group, so that bash hands it the process and its signals.
-    // The check has its own line, since the user's may end in `;`, `&`, a comment or a here-document.
+    // The check has its own line, since the user's may end in `;`, `&`, a comment or a
+    // here-document.
     let check = "own_status=$?; [ $own_status = 0 ] || exit $own_status";
-    let before = if own.trim().is_empty() { String::new() } else { format!("{}\n{check}\n", own.trim_end()) };
+    let before = if own.trim().is_empty() {
+        String::new()
+    } else {
+        format!("{}\n{check}\n", own.trim_end())
+    };
     ray.args = vec![format!("{before}ulimit -n ${{RAY_START_ULIMIT_OPEN_FILES:-65536}}; {start}")];
     ray.command = shell::bash("c", settings);
 }
@@ -46,14 +53,17 @@ fn params(node: &Node, head_address: &str) -> StringMap {
     let mut params = node.params.clone();
     params.extend(from_group_resources(node.resources));
     if !node.labels.is_empty() {
-        let pairs: Vec<_> = node.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let pairs: Vec<_> =
+            node.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         params.insert("labels".to_owned(), pairs.join(","));
     }
     params.insert("block".to_owned(), "true".to_owned());
 
     let resources = &node.container().resources;
-    let whole = |quantity: Option<Quantity>| quantity.map(|quantity| quantity.rounded_up().to_string());
-    let gpus = resources.limits.keys().filter(|name| is_gpu(name)).find_map(|name| resources.limit(name));
+    let whole =
+        |quantity: Option<Quantity>| quantity.map(|quantity| quantity.rounded_up().to_string());
+    let gpus =
+        resources.limits.keys().filter(|name| is_gpu(name)).find_map(|name| resources.limit(name));
     let is_head = node.r#type == NodeType::Head;
     let defaults = [
         ("address", (!is_head).then(|| head_address.to_owned())),
@@ -99,7 +109,8 @@ fn from_group_resources(resources: &StringMap) -> StringMap {
 
 /// The custom resources with the container's accelerator added, if there is one to add.
 fn with_accelerator(written: Option<&String>, resources: &Resources) -> Option<Map<String, Value>> {
-    let (name, amount) = ACCELERATORS.iter().find_map(|(limit, name)| Some((*name, resources.limit(limit)?)))?;
+    let (name, amount) =
+        ACCELERATORS.iter().find_map(|(limit, name)| Some((*name, resources.limit(limit)?)))?;
     let mut custom = written.map_or(Some(Map::new()), |written| unquoted(written))?;
     if ACCELERATORS.iter().any(|(_, name)| custom.contains_key(*name)) {
         return None;

@@ -26,20 +26,29 @@ impl Planner<'_> {
         let wanted = Shape::of(&cluster::wanted_spec(self.service));
         let is_upgrading = status.pending.is_named();
         let fitting_active = active.filter(|it| self.fits(it, &wanted, !is_upgrading));
-        let pending_fits = fitting_active.is_none() && pending.is_none_or(|it| self.fits(it, &wanted, true));
+        let pending_fits =
+            fitting_active.is_none() && pending.is_none_or(|it| self.fits(it, &wanted, true));
 
         if let Some(active) = fitting_active {
             cluster::update(self.service, active, &mut self.plan);
-        } else if let Some(active) = active.filter(|_| self.service.spec.ray_cluster_config.suspend) {
+        } else if let Some(active) = active.filter(|_| self.service.spec.ray_cluster_config.suspend)
+        {
             cluster::suspend(active, &mut self.plan);
         } else if active.take_if(|it| it.is_suspended()).is_some() {
-            // It serves nothing and cannot resume as the spec says. So this is a start, whatever the upgrade strategy.
+            // It serves nothing and cannot resume as the spec says. So this is a start, whatever
+            // the upgrade strategy.
             self.plan.status.active = Side::default();
         }
         if is_upgrading && !pending_fits && active.is_some() && self.steps.is_some() {
             let message = "The spec no longer describes the pending cluster";
             let conditions = &mut self.plan.status.conditions;
-            conditions.set(condition::ROLLING_BACK, true, "DesiredClusterSpecChanged", message, self.cx.time());
+            conditions.set(
+                condition::ROLLING_BACK,
+                true,
+                "DesiredClusterSpecChanged",
+                message,
+                self.cx.time(),
+            );
             return if fitting_active.is_some() { Lead::Active } else { Lead::Neither };
         }
         self.plan.status.conditions.remove(condition::ROLLING_BACK);
@@ -65,18 +74,27 @@ impl Planner<'_> {
         }
         if status.active.is_named() && self.seen.cluster(&status.active).is_none() {
             let lost = std::mem::take(&mut status.active).ray_cluster_name;
-            let reason =
-                if status.conditions.holds(condition::ROLLING_BACK) { "RollbackImpossible" } else { "RayClusterLost" };
-            self.plan.warn(reason, format!("The active RayCluster {lost} was deleted; another takes its place"));
+            let reason = if status.conditions.holds(condition::ROLLING_BACK) {
+                "RollbackImpossible"
+            } else {
+                "RayClusterLost"
+            };
+            self.plan.warn(
+                reason,
+                format!("The active RayCluster {lost} was deleted; another takes its place"),
+            );
         }
     }
 
-    /// A cluster from another operator has no shape on record. If that operator had seen this spec and `chose` the
-    /// cluster for it, it is taken to fit: its live spec may differ by what webhooks did.
+    /// A cluster from another operator has no shape on record. If that operator had seen this spec
+    /// and `chose` the cluster for it, it is taken to fit: its live spec may differ by what
+    /// webhooks did.
     fn fits(&self, cluster: &Cluster, wanted: &Shape, chose: bool) -> bool {
         match cluster.meta.annotation(SHAPE).and_then(Shape::parse) {
             Some(shape) => shape.fits(wanted),
-            None if chose && self.stored.observed_generation == self.service.meta.generation => true,
+            None if chose && self.stored.observed_generation == self.service.meta.generation => {
+                true
+            }
             None => Shape::of(&cluster.stored.spec_json()).fits(wanted),
         }
     }
@@ -95,7 +113,12 @@ impl Planner<'_> {
             Some(cluster) => cluster::update(self.service, cluster, &mut self.plan),
             None => {
                 let name = pending.ray_cluster_name.clone();
-                cluster::create(self.service, &name, is_upgrade && self.steps.is_some(), &mut self.plan);
+                cluster::create(
+                    self.service,
+                    &name,
+                    is_upgrade && self.steps.is_some(),
+                    &mut self.plan,
+                );
             }
         }
     }
@@ -103,9 +126,14 @@ impl Planner<'_> {
     /// It is in status before the cluster is created, so a retry cannot make a twin.
     fn new_name(&self) -> String {
         let meta = &self.service.meta;
-        let name =
-            |salt: u32| names::suffixed(&meta.name, &suffix(&[&meta.uid, &meta.resource_version, &salt.to_string()]));
-        let is_free = |name: &String| self.seen.clusters.iter().all(|cluster| cluster.meta.name != *name);
+        let name = |salt: u32| {
+            names::suffixed(
+                &meta.name,
+                &suffix(&[&meta.uid, &meta.resource_version, &salt.to_string()]),
+            )
+        };
+        let is_free =
+            |name: &String| self.seen.clusters.iter().all(|cluster| cluster.meta.name != *name);
         (0..u32::MAX).map(name).find(is_free).unwrap_or_default()
     }
 }

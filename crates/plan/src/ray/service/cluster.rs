@@ -44,7 +44,9 @@ impl Cluster {
 
     /// The pods that a serve Service sends requests to.
     pub(super) fn endpoints(&self) -> usize {
-        let serves = |pod: &&Arc<Pod>| pod.is_ready() && !pod.meta.is_terminating() && pod.ray().serves == Some(true);
+        let serves = |pod: &&Arc<Pod>| {
+            pod.is_ready() && !pod.meta.is_terminating() && pod.ray().serves == Some(true)
+        };
         self.children.pods.iter().filter(serves).count()
     }
 
@@ -53,11 +55,24 @@ impl Cluster {
     }
 
     /// Stores a note, and returns whether it was there already. `role` names the Event.
-    pub(super) fn note(&self, role: &'static str, key: &str, value: &str, plan: &mut ServicePlan) -> bool {
+    pub(super) fn note(
+        &self,
+        role: &'static str,
+        key: &str,
+        value: &str,
+        plan: &mut ServicePlan,
+    ) -> bool {
         let is_noted = self.meta.annotation(key).unwrap_or_default() == value;
         if !is_noted {
-            let map = self.meta.annotations.is_empty().then(|| ("/metadata/annotations".to_owned(), json!({})));
-            let patch = map.into_iter().chain([(entry_pointer("annotations", key), json!(value))]).collect();
+            let map = self
+                .meta
+                .annotations
+                .is_empty()
+                .then(|| ("/metadata/annotations".to_owned(), json!({})));
+            let patch = map
+                .into_iter()
+                .chain([(entry_pointer("annotations", key), json!(value))])
+                .collect();
             plan.patch(Target::new(Kind::RAY_CLUSTER, role, &self.meta), patch);
         }
         is_noted
@@ -76,19 +91,29 @@ pub fn wanted_spec(service: &RayService) -> Value {
 /// `starts_small` leaves the number of workers to the autoscaler.
 pub fn create(service: &RayService, name: &str, starts_small: bool, plan: &mut ServicePlan) {
     if let Some(Action::Create(child)) = keep(service, name, None, plan).filter(|_| starts_small) {
-        let groups = child.manifest.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
-        groups.into_iter().flatten().for_each(|group| drop(replace(group, "/replicas", Value::Null)));
+        let groups =
+            child.manifest.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
+        groups
+            .into_iter()
+            .flatten()
+            .for_each(|group| drop(replace(group, "/replicas", Value::Null)));
     }
 }
 
-/// Counts and `suspend` are also the autoscaler's and a queue's to set. They keep their values until the user edits them.
+/// Counts and `suspend` are also the autoscaler's and a queue's to set. They keep their values
+/// until the user edits them.
 pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
-    let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan) else { return };
+    let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan)
+    else {
+        return;
+    };
     let Some((_, spec)) = patch.iter_mut().find(|(path, _)| path == "/spec") else { return };
     let (live, applied) = (cluster.stored.spec_json(), applied(cluster));
     for (pointer, wanted) in shared_fields(spec) {
-        let is_edited = applied.as_ref().is_some_and(|applied| applied.get(&pointer) != Some(&wanted));
-        let is_in_new_group = pointer.rsplit_once('/').is_some_and(|(parent, _)| live.pointer(parent).is_none());
+        let is_edited =
+            applied.as_ref().is_some_and(|applied| applied.get(&pointer) != Some(&wanted));
+        let is_in_new_group =
+            pointer.rsplit_once('/').is_some_and(|(parent, _)| live.pointer(parent).is_none());
         if !is_edited && !is_in_new_group {
             replace(spec, &pointer, live.pointer(&pointer).cloned().unwrap_or_default());
         }
@@ -99,13 +124,16 @@ pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
 
 /// For a cluster that takes no other edit: a queue that evicts a service also edits its templates.
 pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
-    let Some(mut applied) = applied(cluster).filter(|applied| applied.get("/suspend") != Some(&json!(true))) else {
+    let Some(mut applied) =
+        applied(cluster).filter(|applied| applied.get("/suspend") != Some(&json!(true)))
+    else {
         return;
     };
     applied.insert("/suspend".to_owned(), json!(true));
     let note = |key, text: String| (entry_pointer("annotations", key), json!(text));
     // Without its digest it is written again, even if the spec returns to just what it was.
-    let notes = [note(APPLIED, json!(applied).to_string()), note(model::meta::DIGEST, String::new())];
+    let notes =
+        [note(APPLIED, json!(applied).to_string()), note(model::meta::DIGEST, String::new())];
     let patch = notes.into_iter().chain([("/spec/suspend".to_owned(), json!(true))]).collect();
     plan.patch(Target::new(Kind::RAY_CLUSTER, "RayCluster", &cluster.meta), patch);
 }
@@ -130,7 +158,9 @@ fn keep<'a>(
         finalizers: Vec::new(),
     };
     metadata.labels.extend(origin_labels(&service.meta.name));
-    metadata.annotations.retain(|key, _| !notes::ALL.contains(&&**key) && key != keys::PREVIOUS_HEAD);
+    metadata
+        .annotations
+        .retain(|key, _| !notes::ALL.contains(&&**key) && key != keys::PREVIOUS_HEAD);
     metadata.annotations.insert(SHAPE.to_owned(), Shape::of(&spec).to_string());
     metadata.annotations.insert(APPLIED.to_owned(), json!(shared_fields(&spec)).to_string());
     if live.is_none_or(|live| live.meta.annotation(OWN_STORAGE).is_some()) {
@@ -139,14 +169,21 @@ fn keep<'a>(
     }
 
     let next = plan.actions.len();
-    plan.keep_in_step(Child::new(service, Kind::RAY_CLUSTER, "RayCluster", metadata, spec), live.map(|it| &it.meta));
+    plan.keep_in_step(
+        Child::new(service, Kind::RAY_CLUSTER, "RayCluster", metadata, spec),
+        live.map(|it| &it.meta),
+    );
     plan.actions.get_mut(next)
 }
 
 /// By JSON Pointer; null if unset.
 fn shared_fields(spec: &Value) -> Map<String, Value> {
     let groups = 0..spec["workerGroupSpecs"].as_array().map_or(0, Vec::len);
-    let of_group = |index| ["replicas", "scaleStrategy"].map(|field| format!("/workerGroupSpecs/{index}/{field}"));
+    let of_group = |index| {
+        ["replicas", "scaleStrategy"].map(|field| format!("/workerGroupSpecs/{index}/{field}"))
+    };
     let pointers = groups.flat_map(of_group).chain(["/suspend".to_owned()]);
-    pointers.map(|pointer| (pointer.clone(), spec.pointer(&pointer).cloned().unwrap_or_default())).collect()
+    pointers
+        .map(|pointer| (pointer.clone(), spec.pointer(&pointer).cloned().unwrap_or_default()))
+        .collect()
 }

@@ -22,12 +22,19 @@ pub fn begin(status: &mut RayServiceStatus, cx: &Context) {
 /// `Ready` is about requests being answered, whatever the applications' health.
 pub fn update(status: &mut RayServiceStatus, seen: &Observed, cx: &Context) {
     let has_traffic = |cluster: &&Cluster| {
-        seen.services.iter().any(|service| services::sends_to(service, cluster)) || gateway::routes_to(seen, cluster)
+        seen.services.iter().any(|service| services::sends_to(service, cluster))
+            || gateway::routes_to(seen, cluster)
     };
     let endpoints: usize = seen.clusters.iter().filter(has_traffic).map(Cluster::endpoints).sum();
     status.num_serve_endpoints = endpoints.try_into().unwrap_or(i32::MAX);
     if endpoints > 0 {
-        status.conditions.set(READY, true, "NonZeroServeEndpoints", "Requests have a pod to go to", cx.time());
+        status.conditions.set(
+            READY,
+            true,
+            "NonZeroServeEndpoints",
+            "Requests have a pod to go to",
+            cx.time(),
+        );
     } else if status.ready_reason() == INITIALIZING {
         set_unready(status, INITIALIZING, STARTING, cx);
     } else {
@@ -35,9 +42,15 @@ pub fn update(status: &mut RayServiceStatus, seen: &Observed, cx: &Context) {
     }
 
     let (truth, reason, message) = match (status.active.is_named(), status.pending.is_named()) {
-        (true, true) => (Truth::True, "BothActivePendingClustersExist", explained("A new cluster is pending", cx)),
+        (true, true) => (
+            Truth::True,
+            "BothActivePendingClustersExist",
+            explained("A new cluster is pending", cx),
+        ),
         (true, false) => (Truth::False, "NoPendingCluster", "No cluster is pending".to_owned()),
-        _ if status.ready_reason() == INITIALIZING => (Truth::False, INITIALIZING, STARTING.to_owned()),
+        _ if status.ready_reason() == INITIALIZING => {
+            (Truth::False, INITIALIZING, STARTING.to_owned())
+        }
         _ => (Truth::Unknown, "NoActiveCluster", "No cluster is active".to_owned()),
     };
     status.conditions.set(UPGRADING, truth, reason, &message, cx.time());
@@ -56,7 +69,12 @@ fn explained(message: &str, cx: &Context) -> String {
 }
 
 /// `observed` is absent if the spec was not looked at.
-pub fn finish(mut plan: ServicePlan, observed: Option<&Meta>, stored: &RayServiceStatus, cx: &Context) -> ServicePlan {
+pub fn finish(
+    mut plan: ServicePlan,
+    observed: Option<&Meta>,
+    stored: &RayServiceStatus,
+    cx: &Context,
+) -> ServicePlan {
     let status = &mut plan.status;
     // Why it timed out cannot be found again once its cluster is gone.
     if status.ready_reason() != TIMED_OUT || cx.diagnosis.is_some() {

@@ -32,10 +32,17 @@ impl Planner<'_> {
     pub(super) fn deploy(&mut self, lead: Lead) -> Readiness {
         self.start_shares();
         let config = json!(self.service.spec.serve_config().unwrap_or_default());
-        let (mut active, mut pending) = (self.plan.status.active.clone(), self.plan.status.pending.clone());
+        let (mut active, mut pending) =
+            (self.plan.status.active.clone(), self.plan.status.pending.clone());
         let excludes_head = self.service.spec.exclude_head_pod_from_serve_svc;
         let quotes_logs = quotes_logs(&self.service.meta, self.cx.settings.logs_in_status);
-        let mut deployer = Deployer { seen: self.seen, cx: self.cx, excludes_head, quotes_logs, plan: &mut self.plan };
+        let mut deployer = Deployer {
+            seen: self.seen,
+            cx: self.cx,
+            excludes_head,
+            quotes_logs,
+            plan: &mut self.plan,
+        };
         let readiness = Readiness {
             active: deployer.tend(&mut active, (lead == Lead::Active).then_some(&config)),
             pending: deployer.tend(&mut pending, (lead == Lead::Pending).then_some(&config)),
@@ -77,7 +84,8 @@ impl<'a> Deployer<'a> {
         is_current && usable == config && side.runs() && cluster.endpoints() > 0
     }
 
-    /// Takes Ray's last answer and asks the next question. Returns whether `side` now shows the effect of `body`.
+    /// Takes Ray's last answer and asks the next question. Returns whether `side` now shows the
+    /// effect of `body`.
     fn converse(
         &mut self,
         cluster: &Cluster,
@@ -87,35 +95,55 @@ impl<'a> Deployer<'a> {
         config: Option<&Value>,
         body: Option<Value>,
     ) -> bool {
-        let is_sent = body.as_ref().is_none_or(|body| cluster.meta.annotation(SENT) == Some(&record(body)));
+        let is_sent =
+            body.as_ref().is_none_or(|body| cluster.meta.annotation(SENT) == Some(&record(body)));
         let read = Call::new(dashboard.clone(), serve::read());
-        let send = body.clone().map_or(read.clone(), |body| Call::new(dashboard.clone(), serve::put(body)));
-        // Nothing tells what a new head has, or whether a request of an earlier operator arrived. Sending twice is harmless.
+        let send = body
+            .clone()
+            .map_or(read.clone(), |body| Call::new(dashboard.clone(), serve::put(body)));
+        // Nothing tells what a new head has, or whether a request of an earlier operator arrived.
+        // Sending twice is harmless.
         let Some(answer) = self.answer_from(&dashboard, head) else {
             self.plan.ray_calls.push(send);
             return false;
         };
         let is_unreachable = matches!(answer.reply, Reply::Unreachable(_));
-        let since = is_unreachable.then(|| cluster.noted_time(UNREACHABLE_SINCE).unwrap_or(answer.at.into()));
-        cluster.note("RayCluster", UNREACHABLE_SINCE, &since.map(|it| it.to_string()).unwrap_or_default(), self.plan);
+        let since = is_unreachable
+            .then(|| cluster.noted_time(UNREACHABLE_SINCE).unwrap_or(answer.at.into()));
+        cluster.note(
+            "RayCluster",
+            UNREACHABLE_SINCE,
+            &since.map(|it| it.to_string()).unwrap_or_default(),
+            self.plan,
+        );
 
         match (&answer.call.request, &answer.reply) {
             (Request::Read(_), Reply::Read(replies)) => {
-                side.application_statuses =
-                    replies.first().map(|reply| serve::applications(reply, self.quotes_logs)).unwrap_or_default();
+                side.application_statuses = replies
+                    .first()
+                    .map(|reply| serve::applications(reply, self.quotes_logs))
+                    .unwrap_or_default();
                 if !is_sent {
                     self.plan.ray_calls.push(send);
-                } else if side.application_statuses.is_empty() && body.as_ref().is_some_and(serve::has_applications) {
+                } else if side.application_statuses.is_empty()
+                    && body.as_ref().is_some_and(serve::has_applications)
+                {
                     self.ask_after(answer, BUSY, send);
                 } else {
-                    self.ask_after(answer, if self.is_steady(cluster, side) { STEADY } else { BUSY }, read);
+                    self.ask_after(
+                        answer,
+                        if self.is_steady(cluster, side) { STEADY } else { BUSY },
+                        read,
+                    );
                 }
                 return is_sent;
             }
             (Request::Put { body: sent, .. }, Reply::Accepted) => {
-                let only_scales = last_sent(cluster).is_some_and(|earlier| identity(&earlier) == identity(sent));
+                let only_scales =
+                    last_sent(cluster).is_some_and(|earlier| identity(&earlier) == identity(sent));
                 let role = if only_scales { "ServeTargetCapacity" } else { "ServeApplications" };
-                // The next answer replaces this one, so the next question waits until it is on record.
+                // The next answer replaces this one, so the next question waits until it is on
+                // record.
                 if cluster.note(role, SENT, &record(sent), self.plan) {
                     self.plan.ray_calls.push(if body.as_ref() == Some(sent) { read } else { send });
                 }
@@ -138,21 +166,34 @@ impl<'a> Deployer<'a> {
 
     /// What a head said before it last became ready is of an earlier life.
     pub(super) fn answer_from(&self, port: &Dashboard, head: &Pod) -> Option<&'a Answer> {
-        let ready_since = head.ready.as_ref().and_then(|ready| ready.last_transition_time).map(|it| it.timestamp());
+        let ready_since = head
+            .ready
+            .as_ref()
+            .and_then(|ready| ready.last_transition_time)
+            .map(|it| it.timestamp());
         // A node whose clock runs ahead must not make every answer look old.
         let since = ready_since.filter(|since| *since <= self.cx.now);
-        self.seen.answers.iter().find(|answer| answer.call.dashboard == *port && Some(answer.at) >= since)
+        self.seen
+            .answers
+            .iter()
+            .find(|answer| answer.call.dashboard == *port && Some(answer.at) >= since)
     }
 
     pub(super) fn ask_after(&mut self, answer: &Answer, seconds: i64, call: Call) {
-        if self.plan.is_due(model::time::after(answer.at, jiff::SignedDuration::from_secs(seconds)), self.cx.now) {
+        if self.plan.is_due(
+            model::time::after(answer.at, jiff::SignedDuration::from_secs(seconds)),
+            self.cx.now,
+        ) {
             self.plan.ray_calls.push(call);
         }
     }
 
     /// A cluster's status moves with each of its pods, and Ray takes a while to notice those too.
     pub(super) fn is_steady(&self, cluster: &Cluster, side: &Side) -> bool {
-        let is_calm = cluster.status.last_update_time.is_none_or(|time| time.plus_seconds(STEADY) <= self.cx.now);
+        let is_calm = cluster
+            .status
+            .last_update_time
+            .is_none_or(|time| time.plus_seconds(STEADY) <= self.cx.now);
         is_calm && side.runs()
     }
 }

@@ -14,7 +14,9 @@ use crate::Child;
 
 impl Planner<'_> {
     pub(super) fn keep_gateway(&mut self) {
-        let Some(steps) = self.steps else { return self.delete_gateway("the upgrade strategy needs none") };
+        let Some(steps) = self.steps else {
+            return self.delete_gateway("the upgrade strategy needs none");
+        };
         let gateway = self.name("-gateway");
         let listener = json!({"name": "http", "protocol": "HTTP", "port": 80});
         let spec = json!({"gatewayClassName": steps.gateway_class_name, "listeners": [listener]});
@@ -29,17 +31,22 @@ impl Planner<'_> {
     }
 
     pub(super) fn delete_gateway(&mut self, why: &str) {
-        for (kind, live) in [(Kind::HTTP_ROUTE, &self.seen.route), (Kind::GATEWAY, &self.seen.gateway)] {
+        for (kind, live) in
+            [(Kind::HTTP_ROUTE, &self.seen.route), (Kind::GATEWAY, &self.seen.gateway)]
+        {
             self.plan.delete(kind, kind.name(), live.iter().map(|it| &it.meta), why);
         }
     }
 
     /// Whether requests are split as status says. Until then, no further step is taken.
     pub(super) fn route_is_in_force(&self) -> bool {
-        let split =
-            |backends: &[Value]| backends.iter().map(|it| json!([it["name"], it["weight"]])).collect::<Vec<_>>();
+        let split = |backends: &[Value]| {
+            backends.iter().map(|it| json!([it["name"], it["weight"]])).collect::<Vec<_>>()
+        };
         let has_both = self.seen.gateway.is_some() && self.seen.route.is_some();
-        has_both && objection(self.seen).is_none() && split(&live_backends(self.seen)) == split(&self.backends())
+        has_both
+            && objection(self.seen).is_none()
+            && split(&live_backends(self.seen)) == split(&self.backends())
     }
 
     fn name(&self, ending: &str) -> String {
@@ -47,8 +54,15 @@ impl Planner<'_> {
     }
 
     fn keep(&mut self, kind: Kind, name: String, spec: Value, live: Option<&Stored>) {
-        let metadata = TemplateMeta { name, labels: origin_labels(&self.service.meta.name), ..TemplateMeta::default() };
-        self.plan.keep_in_step(Child::new(self.service, kind, kind.name(), metadata, spec), live.map(|it| &it.meta));
+        let metadata = TemplateMeta {
+            name,
+            labels: origin_labels(&self.service.meta.name),
+            ..TemplateMeta::default()
+        };
+        self.plan.keep_in_step(
+            Child::new(self.service, kind, kind.name(), metadata, spec),
+            live.map(|it| &it.meta),
+        );
     }
 
     fn backends(&self) -> Vec<Value> {
@@ -56,9 +70,14 @@ impl Planner<'_> {
             let service = services::backend(self.seen.cluster(side)?)?;
             let port = service.spec.ports.iter().min_by_key(|port| port.name != "serve")?.port;
             let (name, namespace) = (service.metadata.name, &self.service.meta.namespace);
-            Some(json!({"name": name, "namespace": namespace, "port": port, "weight": side.traffic_routed_percent}))
+            Some(
+                json!({"name": name, "namespace": namespace, "port": port, "weight": side.traffic_routed_percent}),
+            )
         };
-        [&self.plan.status.active, &self.plan.status.pending].into_iter().filter_map(backend).collect()
+        [&self.plan.status.active, &self.plan.status.pending]
+            .into_iter()
+            .filter_map(backend)
+            .collect()
     }
 }
 
@@ -80,16 +99,25 @@ pub fn objection(seen: &Observed) -> Option<(String, Time)> {
         let route = seen.route.as_ref()?;
         let status = json!(route.status_json());
         let mut parents = status["parents"].as_array().into_iter().flatten();
-        let ours = parents.find(|parent| parent["parentRef"]["name"] == gateway.meta.name).unwrap_or(&Value::Null);
+        let ours = parents
+            .find(|parent| parent["parentRef"]["name"] == gateway.meta.name)
+            .unwrap_or(&Value::Null);
         unmet(Kind::HTTP_ROUTE, route, &ours["conditions"], ["Accepted", "ResolvedRefs"])
     })
 }
 
-fn unmet(kind: Kind, object: &Stored, conditions: &Value, needed: [&str; 2]) -> Option<(String, Time)> {
+fn unmet(
+    kind: Kind,
+    object: &Stored,
+    conditions: &Value,
+    needed: [&str; 2],
+) -> Option<(String, Time)> {
     needed.into_iter().find_map(|name| {
         let mut all = conditions.as_array().into_iter().flatten();
         let condition = all.find(|it| it["type"] == name).unwrap_or(&Value::Null);
-        let is_current = condition["observedGeneration"].as_i64().is_none_or(|seen| seen >= object.meta.generation);
+        let is_current = condition["observedGeneration"]
+            .as_i64()
+            .is_none_or(|seen| seen >= object.meta.generation);
         let cause = match (condition["status"].as_str(), condition["message"].as_str()) {
             (Some("True"), _) if is_current => return None,
             (Some("True"), _) => "its controller has not seen the latest change",
@@ -97,7 +125,8 @@ fn unmet(kind: Kind, object: &Stored, conditions: &Value, needed: [&str; 2]) -> 
             _ => "no controller has reported on it",
         };
         // The Gateway API's CRDs fill in conditions that date from 1970.
-        let since: Time = serde_json::from_value(condition["lastTransitionTime"].clone()).unwrap_or_default();
+        let since: Time =
+            serde_json::from_value(condition["lastTransitionTime"].clone()).unwrap_or_default();
         let summary = format!("{kind} {} lacks the condition {name}: {cause}", object.meta.name);
         Some((summary, since.max(object.meta.creation_timestamp)))
     })

@@ -1,7 +1,8 @@
 //! The RayService planner.
 //!
-//! Status names the active cluster, which has the traffic, and the pending one, which is to take over. Services and
-//! routes follow status. What each cluster was made from and was sent is in its annotations, so a restart loses nothing.
+//! Status names the active cluster, which has the traffic, and the pending one, which is to take
+//! over. Services and routes follow status. What each cluster was made from and was sent is in its
+//! annotations, so a restart loses nothing.
 
 mod choice;
 mod cluster;
@@ -29,7 +30,9 @@ use model::names::label_value;
 use model::ray::dashboard::Answer;
 use model::ray::keys;
 use model::ray::service::status::{Side, reason};
-use model::ray::service::{ClusterUpgradeOptions, FINALIZER, RayService, RayServiceSpec, RayServiceStatus, Strategy};
+use model::ray::service::{
+    ClusterUpgradeOptions, FINALIZER, RayService, RayServiceSpec, RayServiceStatus, Strategy,
+};
 use model::view::Service;
 use model::workload::Stored;
 use model::{StringMap, string_map};
@@ -82,7 +85,9 @@ pub struct Observed {
 impl Observed {
     /// A side's cluster, unless it is gone or going.
     pub fn cluster(&self, side: &Side) -> Option<&Cluster> {
-        self.clusters.iter().find(|it| it.meta.name == side.ray_cluster_name && !it.meta.is_terminating())
+        self.clusters
+            .iter()
+            .find(|it| it.meta.name == side.ray_cluster_name && !it.meta.is_terminating())
     }
 }
 
@@ -96,7 +101,12 @@ struct Planner<'a> {
     plan: ServicePlan,
 }
 
-pub fn plan(service: &RayService, stored: &RayServiceStatus, seen: &Observed, cx: &Context) -> ServicePlan {
+pub fn plan(
+    service: &RayService,
+    stored: &RayServiceStatus,
+    seen: &Observed,
+    cx: &Context,
+) -> ServicePlan {
     let steps = cx.settings.ray.service.steps(&service.spec);
     let mut planner = Planner { service, stored, seen, cx, steps, plan: Plan::new(stored.clone()) };
     planner.plan.set_finalizer(&service.meta, FINALIZER, true);
@@ -115,7 +125,8 @@ pub fn plan(service: &RayService, stored: &RayServiceStatus, seen: &Observed, cx
     conditions::finish(planner.plan, Some(&service.meta), stored, cx)
 }
 
-/// For a spec that cannot be acted on. Whatever serves goes on serving, with the config that it has.
+/// For a spec that cannot be acted on. Whatever serves goes on serving, with the config that it
+/// has.
 pub fn keep_serving(
     workload: &Stored,
     is_invalid: bool,
@@ -128,7 +139,8 @@ pub fn keep_serving(
         let excludes_head = workload.spec_json()["excludeHeadPodFromServeSvc"] == true;
         let mut active = stored.active.clone();
         let quotes_logs = model::diagnosis::quotes_logs(&workload.meta, cx.settings.logs_in_status);
-        deploy::Deployer { seen, cx, excludes_head, quotes_logs, plan: &mut plan }.tend(&mut active, None);
+        deploy::Deployer { seen, cx, excludes_head, quotes_logs, plan: &mut plan }
+            .tend(&mut active, None);
         plan.status.active = active;
         conditions::update(&mut plan.status, seen, cx);
     } else if is_invalid && stored.ready_reason() != reason::TIMED_OUT {
@@ -142,18 +154,32 @@ pub fn hold(stored: &RayServiceStatus, cx: &Context) -> ServicePlan {
     conditions::finish(Plan::new(stored.clone()), None, stored, cx)
 }
 
-/// For a service that is being deleted, valid or not. It outlasts its clusters, which may have Redis to clean.
-pub fn finalize(meta: &Meta, stored: &RayServiceStatus, clusters: &[Cluster], cx: &Context) -> ServicePlan {
+/// For a service that is being deleted, valid or not. It outlasts its clusters, which may have
+/// Redis to clean.
+pub fn finalize(
+    meta: &Meta,
+    stored: &RayServiceStatus,
+    clusters: &[Cluster],
+    cx: &Context,
+) -> ServicePlan {
     let mut plan = hold(stored, cx);
     // `kubectl delete --cascade=orphan` asks for the clusters to stay.
     if clusters.is_empty() || meta.finalizers.iter().any(|name| name == "orphan") {
         plan.set_finalizer(meta, FINALIZER, false);
     } else {
-        plan.delete(Kind::RAY_CLUSTER, "RayCluster", clusters.iter().map(|it| &it.meta), "its RayService is deleted");
+        plan.delete(
+            Kind::RAY_CLUSTER,
+            "RayCluster",
+            clusters.iter().map(|it| &it.meta),
+            "its RayService is deleted",
+        );
     }
     plan
 }
 
 fn origin_labels(owner: &str) -> StringMap {
-    string_map([(keys::ORIGIN_NAME, &label_value(owner)), (keys::ORIGIN_KIND, Kind::RAY_SERVICE.name())])
+    string_map([
+        (keys::ORIGIN_NAME, &label_value(owner)),
+        (keys::ORIGIN_KIND, Kind::RAY_SERVICE.name()),
+    ])
 }

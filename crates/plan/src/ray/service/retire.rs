@@ -10,7 +10,8 @@ use crate::Target;
 use crate::plan::entry_pointer;
 
 impl Planner<'_> {
-    /// The delay is for requests under way, so it counts from when the last new one could have been sent.
+    /// The delay is for requests under way, so it counts from when the last new one could have been
+    /// sent.
     pub(super) fn retire_clusters(&mut self) {
         let seen = self.seen;
         for cluster in seen.clusters.iter().filter(|cluster| !cluster.meta.is_terminating()) {
@@ -18,20 +19,38 @@ impl Planner<'_> {
                 continue;
             }
             let Some(since) = cluster.noted_time(RETIRED_AT) else {
-                cluster.note("RayCluster", RETIRED_AT, &Time::not_before(self.cx.now).to_string(), &mut self.plan);
+                cluster.note(
+                    "RayCluster",
+                    RETIRED_AT,
+                    &Time::not_before(self.cx.now).to_string(),
+                    &mut self.plan,
+                );
                 continue;
             };
-            if self.plan.is_due(since.plus_seconds(self.service.spec.deletion_delay_seconds()), self.cx.now) {
-                self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", [&cluster.meta], "it is neither active nor pending");
+            if self
+                .plan
+                .is_due(since.plus_seconds(self.service.spec.deletion_delay_seconds()), self.cx.now)
+            {
+                self.plan.delete(
+                    Kind::RAY_CLUSTER,
+                    "RayCluster",
+                    [&cluster.meta],
+                    "it is neither active nor pending",
+                );
             } else {
                 self.close_connections(cluster, since);
             }
         }
     }
 
-    /// The annotation reaches [`super::middleware`], which sends each client back through the Service.
+    /// The annotation reaches [`super::middleware`], which sends each client back through the
+    /// Service.
     fn close_connections(&mut self, cluster: &Cluster, since: Time) {
-        let pods = cluster.children.pods.iter().filter(|pod| pod.ray().has_annotations && !pod.meta.is_terminating());
+        let pods = cluster
+            .children
+            .pods
+            .iter()
+            .filter(|pod| pod.ray().has_annotations && !pod.meta.is_terminating());
         for pod in pods.filter(|pod| !pod.ray().is_retired) {
             let patch = vec![(entry_pointer("annotations", RETIRED_AT), json!(since))];
             self.plan.patch(Target::new(Kind::POD, "RetiredPod", &pod.meta), patch);
@@ -44,6 +63,7 @@ impl Planner<'_> {
         let sides = [&old.active, &old.pending, &new.active, &new.pending];
         let has_traffic = self.seen.services.iter().any(|it| services::sends_to(it, cluster))
             || gateway::routes_to(self.seen, cluster);
-        sides.iter().any(|side| side.ray_cluster_name == cluster.meta.name) || (has_traffic && new.active.is_named())
+        sides.iter().any(|side| side.ray_cluster_name == cluster.meta.name)
+            || (has_traffic && new.active.is_named())
     }
 }

@@ -1,14 +1,17 @@
-//! The part of a cluster's spec that running pods cannot follow. A change of it needs a new cluster.
+//! The part of a cluster's spec that running pods cannot follow. A change of it needs a new
+//! cluster.
 
 use std::fmt;
 
 use model::names::digest;
 use serde_json::{Value, json};
 
-/// Shapes are stored. A change to what they cover needs a new version, and one that is unknown starts no upgrade.
+/// Shapes are stored. A change to what they cover needs a new version, and one that is unknown
+/// starts no upgrade.
 const VERSION: &str = "v1:";
 
-const CLUSTER_EDITS: &[&str] = &["/suspend", "/upgradeStrategy", "/headGroupSpec/headService/metadata/name"];
+const CLUSTER_EDITS: &[&str] =
+    &["/suspend", "/upgradeStrategy", "/headGroupSpec/headService/metadata/name"];
 const GROUP_EDITS: &[&str] = &["/replicas", "/minReplicas", "/maxReplicas", "/scaleStrategy"];
 const POD_EDITS: &[&str] = &["/template/spec/tolerations", "/template/spec/schedulingGates"];
 
@@ -27,14 +30,20 @@ impl Shape {
             clear(&mut group, POD_EDITS);
             group
         });
-        Shape(std::iter::once(rest).chain(groups).map(|part| digest(&[&essence(part).to_string()])).collect())
+        Shape(
+            std::iter::once(rest)
+                .chain(groups)
+                .map(|part| digest(&[&essence(part).to_string()]))
+                .collect(),
+        )
     }
 
     pub fn parse(text: &str) -> Option<Shape> {
         Some(Shape(text.strip_prefix(VERSION)?.split(',').map(str::to_owned).collect()))
     }
 
-    /// Whether a cluster of this shape can become `wanted` where it stands: by more worker groups, at most.
+    /// Whether a cluster of this shape can become `wanted` where it stands: by more worker groups,
+    /// at most.
     pub fn fits(&self, wanted: &Shape) -> bool {
         wanted.0.starts_with(&self.0)
     }
@@ -49,8 +58,11 @@ impl fmt::Display for Shape {
 /// Sets a field of an object, or removes it if `new` is null. Returns the old value.
 pub fn replace(value: &mut Value, pointer: &str, new: Value) -> Value {
     let Some((parent, field)) = pointer.rsplit_once('/') else { return Value::Null };
-    let Some(fields) = value.pointer_mut(parent).and_then(Value::as_object_mut) else { return Value::Null };
-    if new.is_null() { fields.remove(field) } else { fields.insert(field.to_owned(), new) }.unwrap_or_default()
+    let Some(fields) = value.pointer_mut(parent).and_then(Value::as_object_mut) else {
+        return Value::Null;
+    };
+    if new.is_null() { fields.remove(field) } else { fields.insert(field.to_owned(), new) }
+        .unwrap_or_default()
 }
 
 fn clear(value: &mut Value, pointers: &[&str]) {
@@ -72,7 +84,8 @@ fn essence(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(essence).collect(),
         Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.into_iter().map(|(name, value)| (name, essence(value))).collect();
+            let mut fields: Vec<_> =
+                fields.into_iter().map(|(name, value)| (name, essence(value))).collect();
             fields.sort_by(|a, b| a.0.cmp(&b.0));
             fields.into_iter().filter(|(name, value)| !is_default(name, value)).collect()
         }

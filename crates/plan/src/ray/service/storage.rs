@@ -1,6 +1,8 @@
-//! Gives each of a service's clusters fault-tolerance storage of its own, where the spec names a fixed place.
+//! Gives each of a service's clusters fault-tolerance storage of its own, where the spec names a
+//! fixed place.
 //!
-//! A new cluster that shared the active one's would find applications that already run, and take over too early.
+//! A new cluster that shared the active one's would find applications that already run, and take
+//! over too early.
 //! Deleting either would then remove the other's keys.
 
 use model::StringMap;
@@ -11,33 +13,40 @@ const VARIABLE: &str = "RAY_external_storage_namespace";
 /// Takes over a `valueFrom` of that variable, whose value only the kubelet knows.
 const BASE_VARIABLE: &str = "HELIOSTAT_STORAGE_NAMESPACE";
 
-/// Edits the spec and annotations of the cluster of this name. The user's name stays in front, for Redis ACLs.
+/// Edits the spec and annotations of the cluster of this name. The user's name stays in front, for
+/// Redis ACLs.
 pub fn isolate(cluster: &str, spec: &mut Value, annotations: &mut StringMap) {
     let own = |shared: &str| format!("{shared}-{cluster}");
     if let Some(namespace) = annotations.get_mut(STORAGE_NAMESPACE).filter(|it| !it.is_empty()) {
         *namespace = own(namespace);
     }
-    if let Some(Value::String(namespace)) = spec.pointer_mut("/gcsFaultToleranceOptions/externalStorageNamespace")
+    if let Some(Value::String(namespace)) =
+        spec.pointer_mut("/gcsFaultToleranceOptions/externalStorageNamespace")
         && !namespace.is_empty()
     {
         *namespace = own(namespace);
     }
-    if let Some(Value::Array(env)) = spec.pointer_mut("/headGroupSpec/template/spec/containers/0/env")
+    if let Some(Value::Array(env)) =
+        spec.pointer_mut("/headGroupSpec/template/spec/containers/0/env")
         && let Some(index) = env.iter().rposition(|variable| variable["name"] == VARIABLE)
     {
         if env[index]["valueFrom"].is_null() {
             env[index]["value"] = json!(own(env[index]["value"].as_str().unwrap_or_default()));
         } else {
             env[index]["name"] = json!(BASE_VARIABLE);
-            env.insert(index + 1, json!({"name": VARIABLE, "value": own(&format!("$({BASE_VARIABLE})"))}));
+            env.insert(
+                index + 1,
+                json!({"name": VARIABLE, "value": own(&format!("$({BASE_VARIABLE})"))}),
+            );
         }
     }
     if let Some(storage) = spec.pointer_mut("/gcsFaultToleranceOptions/storage")
         && storage["claimName"].as_str().is_some_and(|claim| !claim.is_empty())
     {
-        storage["subPath"] = match storage["subPath"].as_str().unwrap_or_default().trim_end_matches('/') {
-            "" => json!(cluster),
-            parent => json!(format!("{parent}/{cluster}")),
-        };
+        storage["subPath"] =
+            match storage["subPath"].as_str().unwrap_or_default().trim_end_matches('/') {
+                "" => json!(cluster),
+                parent => json!(format!("{parent}/{cluster}")),
+            };
     }
 }

@@ -25,12 +25,18 @@ impl Share {
     }
 
     fn store(self, side: &mut Side) {
-        (side.target_capacity, side.traffic_routed_percent) = (Some(self.capacity), Some(self.traffic));
+        (side.target_capacity, side.traffic_routed_percent) =
+            (Some(self.capacity), Some(self.traffic));
     }
 }
 
-/// The next step from `losing` to `gaining`. Neither ever has more of the traffic than it has capacity for.
-pub fn step(mut gaining: Share, mut losing: Share, steps: &ClusterUpgradeOptions) -> (Share, Share) {
+/// The next step from `losing` to `gaining`. Neither ever has more of the traffic than it has
+/// capacity for.
+pub fn step(
+    mut gaining: Share,
+    mut losing: Share,
+    steps: &ClusterUpgradeOptions,
+) -> (Share, Share) {
     if gaining.traffic < gaining.capacity {
         gaining.traffic = (gaining.traffic + steps.step_size_percent).min(gaining.capacity);
         losing.traffic = 100 - gaining.traffic;
@@ -43,15 +49,19 @@ pub fn step(mut gaining: Share, mut losing: Share, steps: &ClusterUpgradeOptions
 }
 
 impl Planner<'_> {
-    /// Shares are in status for as long as there is a Gateway, which is how one that is no longer wanted is found.
+    /// Shares are in status for as long as there is a Gateway, which is how one that is no longer
+    /// wanted is found.
     pub(super) fn start_shares(&mut self) {
         let has_gateway = self.seen.gateway.is_some() || self.seen.route.is_some();
         let is_pending_there = self.seen.cluster(&self.plan.status.pending).is_some();
         let (active, pending) = (&mut self.plan.status.active, &mut self.plan.status.pending);
         if self.steps.is_none() {
             for side in [&mut *active, pending] {
-                (side.target_capacity, side.traffic_routed_percent, side.last_traffic_migrated_time) =
-                    (None, None, None);
+                (
+                    side.target_capacity,
+                    side.traffic_routed_percent,
+                    side.last_traffic_migrated_time,
+                ) = (None, None, None);
             }
             if has_gateway && active.is_named() {
                 Share::ALL.store(active);
@@ -73,7 +83,9 @@ impl Planner<'_> {
     pub(super) fn move_traffic(&mut self, ready: Readiness) {
         let status = &self.plan.status;
         match self.steps.filter(|_| status.active.is_named() && status.pending.is_named()) {
-            Some(steps) if status.conditions.holds(condition::ROLLING_BACK) => self.roll_back(steps, ready),
+            Some(steps) if status.conditions.holds(condition::ROLLING_BACK) => {
+                self.roll_back(steps, ready)
+            }
             Some(steps) => self.roll_forward(steps, ready),
             None if ready.pending => self.promote(),
             None => {}
@@ -81,7 +93,10 @@ impl Planner<'_> {
     }
 
     fn shares(&self) -> (Share, Share) {
-        (Share::of(&self.plan.status.active, Share::ALL), Share::of(&self.plan.status.pending, Share::NONE))
+        (
+            Share::of(&self.plan.status.active, Share::ALL),
+            Share::of(&self.plan.status.pending, Share::NONE),
+        )
     }
 
     fn roll_forward(&mut self, steps: &ClusterUpgradeOptions, ready: Readiness) {
@@ -92,7 +107,8 @@ impl Planner<'_> {
         if active.capacity == 0 && pending.traffic == 100 {
             return self.promote();
         }
-        // With no capacity there is nothing to be ready. Otherwise a cluster that fails gets no more, and takes none.
+        // With no capacity there is nothing to be ready. Otherwise a cluster that fails gets no
+        // more, and takes none.
         if ready.pending || pending.capacity == 0 {
             let (pending, active) = step(pending, active, steps);
             self.take_step(active, pending, steps);
@@ -102,11 +118,14 @@ impl Planner<'_> {
     fn roll_back(&mut self, steps: &ClusterUpgradeOptions, ready: Readiness) {
         let (active, pending) = self.shares();
         let side = &self.plan.status.pending;
-        let is_drained = pending.capacity == 0 || !side.runs() || side.last_traffic_migrated_time.is_none();
+        let is_drained =
+            pending.capacity == 0 || !side.runs() || side.last_traffic_migrated_time.is_none();
         if active == Share::ALL && is_drained {
             let name = std::mem::take(&mut self.plan.status.pending).ray_cluster_name;
             self.plan.status.conditions.remove(condition::ROLLING_BACK);
-            return self.plan.emit("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
+            return self
+                .plan
+                .emit("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
         }
         // Traffic waits for the replicas that are to take it, unless it is failing where it is.
         let is_failing = side.application_statuses.values().any(Application::has_failed)
@@ -121,7 +140,9 @@ impl Planner<'_> {
     fn take_step(&mut self, active: Share, pending: Share, steps: &ClusterUpgradeOptions) {
         if active.traffic != self.shares().0.traffic {
             let last = self.plan.status.pending.last_traffic_migrated_time;
-            if last.is_some_and(|last| !self.plan.is_due(last.plus_seconds(steps.interval_seconds), self.cx.now)) {
+            if last.is_some_and(|last| {
+                !self.plan.is_due(last.plus_seconds(steps.interval_seconds), self.cx.now)
+            }) {
                 return;
             }
             self.plan.status.active.last_traffic_migrated_time = Some(self.cx.time());

@@ -33,14 +33,17 @@ impl<'a> Troubles<'a> {
         let (active, pending) = (seen.cluster(&status.active), seen.cluster(&status.pending));
         let config = json!(service.spec.serve_config().unwrap_or_default());
         // A suspended cluster is replaced when the service resumes.
-        let shape = active.filter(|it| !it.is_suspended()).and_then(|it| Shape::parse(it.meta.annotation(SHAPE)?));
+        let shape = active
+            .filter(|it| !it.is_suspended())
+            .and_then(|it| Shape::parse(it.meta.annotation(SHAPE)?));
         let is_outdated = |shape: Shape| !shape.fits(&Shape::of(&cluster::wanted_spec(service)));
         Troubles {
-            rejection: pending
-                .or(active)
-                .and_then(|it| deploy::rejection(it, &serve::for_cluster(&config, it.spec.as_ref()))),
+            rejection: pending.or(active).and_then(|it| {
+                deploy::rejection(it, &serve::for_cluster(&config, it.spec.as_ref()))
+            }),
             outage: pending.into_iter().chain(active).find_map(|cluster| outage(cluster, seen)),
-            gateway: gateway::objection(seen).map(|(objection, since)| (objection, since.max(last_step(status)))),
+            gateway: gateway::objection(seen)
+                .map(|(objection, since)| (objection, since.max(last_step(status)))),
             is_held_back: !settings.replaces_clusters(&service.spec)
                 && pending.is_none()
                 && shape.is_some_and(is_outdated),
@@ -57,7 +60,12 @@ fn last_step(status: &RayServiceStatus) -> Time {
 fn outage<'a>(cluster: &Cluster, seen: &'a Observed) -> Option<(Dashboard, Time, Option<&'a str>)> {
     let since = cluster.ready_head().and(cluster.noted_time(UNREACHABLE_SINCE))?;
     let dashboard = dashboard(cluster)?;
-    let error = match seen.answers.iter().find(|answer| answer.call.dashboard == dashboard).map(|it| &it.reply) {
+    let error = match seen
+        .answers
+        .iter()
+        .find(|answer| answer.call.dashboard == dashboard)
+        .map(|it| &it.reply)
+    {
         Some(Reply::Unreachable(error)) => Some(&**error),
         Some(_) => return None,
         None => None,

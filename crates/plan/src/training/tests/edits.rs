@@ -26,17 +26,26 @@ fn world_sizes(world: &mut World<PyTorch>) -> Vec<Value> {
 
 #[test]
 fn an_edit_replaces_every_pod_while_a_rank_cannot_run_and_counts_as_no_restart() {
-    let hindrances: [fn(&mut World<PyTorch>); 2] =
-        [|world| world.pod("j-worker-1")["status"] = json!({}), |world| world.crash("j-worker-1", false)];
+    let hindrances: [fn(&mut World<PyTorch>); 2] = [
+        |world| world.pod("j-worker-1")["status"] = json!({}),
+        |world| world.crash("j-worker-1", false),
+    ];
     for hinder in hindrances {
-        let mut world = World::<PyTorch>::new(TRIO, json!({"runPolicy": {"backoffLimit": 2}})).running();
+        let mut world =
+            World::<PyTorch>::new(TRIO, json!({"runPolicy": {"backoffLimit": 2}})).running();
         hinder(&mut world);
         set_image(&mut world, "Worker", "corrected");
-        assert_eq!((world.ignored_edit().len(), &*world.settle(), world.deleted().len()), (0, "Restarting", 3));
+        assert_eq!(
+            (world.ignored_edit().len(), &*world.settle(), world.deleted().len()),
+            (0, "Restarting", 3)
+        );
         world.reap();
         world.start_all();
         assert_eq!(with_image(&world, "corrected"), ["j-worker-0", "j-worker-1"]);
-        assert_eq!((&*world.settle(), world.restarts(), world.ignored_edit().len()), ("Running", 0, 0));
+        assert_eq!(
+            (&*world.settle(), world.restarts(), world.ignored_edit().len()),
+            ("Running", 0, 0)
+        );
     }
 }
 
@@ -81,13 +90,21 @@ fn an_edit_that_is_undone_or_only_respelt_is_none() {
 fn a_rank_that_the_others_do_not_need_is_replaced_alone() {
     for scope in ["Pod", "Job"] {
         let roles = &[("Chief", 1, ""), ("Evaluator", 1, "")];
-        let mut world = World::<TensorFlow>::new(roles, json!({})).annotated(keys::RESTART_SCOPE, scope).running();
+        let mut world = World::<TensorFlow>::new(roles, json!({}))
+            .annotated(keys::RESTART_SCOPE, scope)
+            .running();
         world.pod("j-evaluator-0")["status"] = json!({});
         set_image(&mut world, "Evaluator", "corrected");
-        assert_eq!((world.settle(), world.deleted()), ("Running".into(), vec!["j-evaluator-0".to_owned()]));
+        assert_eq!(
+            (world.settle(), world.deleted()),
+            ("Running".into(), vec!["j-evaluator-0".to_owned()])
+        );
         world.reap();
         world.start_all();
-        assert_eq!((with_image(&world, "corrected").len(), world.restarts(), world.ignored_edit().len()), (1, 0, 0));
+        assert_eq!(
+            (with_image(&world, "corrected").len(), world.restarts(), world.ignored_edit().len()),
+            (1, 0, 0)
+        );
     }
 }
 
@@ -104,11 +121,15 @@ fn only_a_framework_that_can_take_in_a_worker_gets_one() {
     }
     let mpi = |command: &str| {
         let mut world = World::<Mpi>::new(&[("Launcher", 1, ""), ("Worker", 2, "")], json!({}));
-        world.role("Launcher")["template"]["spec"]["containers"][0]["command"] = json!([command, "train"]);
+        world.role("Launcher")["template"]["spec"]["containers"][0]["command"] =
+            json!([command, "train"]);
         world
     };
     let pair = &[("Worker", 2, "")];
-    assert!(grows(World::<PyTorch>::new(pair, json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}))));
+    assert!(grows(World::<PyTorch>::new(
+        pair,
+        json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}})
+    )));
     assert!(grows(World::<TensorFlow>::new(pair, json!({"enableDynamicWorker": true}))));
     assert!(grows(mpi("horovodrun --host-discovery-script /etc/mpi/discover_hosts.sh")));
     assert!(!grows(World::<PyTorch>::new(pair, json!({"elasticPolicy": {}}))));
@@ -125,12 +146,15 @@ fn raising_the_least_size_of_an_elastic_job_at_work_deletes_no_pod() {
     world.role("Worker")["replicas"] = json!(3);
     world.settle();
     assert_eq!(world.deleted(), [""; 0]);
-    assert!(world.names(Kind::POD).starts_with(&["j-worker-0".to_owned(), "j-worker-1".to_owned()]));
+    assert!(
+        world.names(Kind::POD).starts_with(&["j-worker-0".to_owned(), "j-worker-1".to_owned()])
+    );
 }
 
 #[test]
 fn replacing_a_failed_job_with_a_corrected_one_is_an_edit_too() {
-    let mut world = World::<PyTorch>::new(TRIO, json!({"runPolicy": {"activeDeadlineSeconds": 5}})).running();
+    let mut world =
+        World::<PyTorch>::new(TRIO, json!({"runPolicy": {"activeDeadlineSeconds": 5}})).running();
     assert_eq!(world.wait(5), "Failed");
     world.job["metadata"]["annotations"] = json!({});
     set_image(&mut world, "Worker", "corrected");

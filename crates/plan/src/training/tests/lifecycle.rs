@@ -24,14 +24,30 @@ fn each_framework_has_its_rule_for_success() {
     let (none, second_then_first) = (|| json!({}), &[("worker-1", 0), ("worker-0", 0)]);
     let first_then_second = &[("worker-0", 0), ("worker-1", 0)];
     for seen in [
-        stages::<PyTorch>(&[("Master", 1, ""), ("Worker", 1, "")], none(), &[("worker-0", 0), ("master-0", 0)]),
+        stages::<PyTorch>(
+            &[("Master", 1, ""), ("Worker", 1, "")],
+            none(),
+            &[("worker-0", 0), ("master-0", 0)],
+        ),
         stages::<PyTorch>(PAIR, none(), first_then_second),
         stages::<TensorFlow>(PAIR, json!({"successPolicy": "AllWorkers"}), first_then_second),
         stages::<TensorFlow>(&[("PS", 1, ""), ("Worker", 2, "")], none(), second_then_first),
-        stages::<TensorFlow>(&[("Chief", 1, ""), ("Worker", 1, "")], none(), &[("worker-0", 0), ("chief-0", 0)]),
-        stages::<TensorFlow>(PAIR, json!({"enableDynamicWorker": true}), &[("worker-1", 1), ("worker-0", 0)]),
+        stages::<TensorFlow>(
+            &[("Chief", 1, ""), ("Worker", 1, "")],
+            none(),
+            &[("worker-0", 0), ("chief-0", 0)],
+        ),
+        stages::<TensorFlow>(
+            PAIR,
+            json!({"enableDynamicWorker": true}),
+            &[("worker-1", 1), ("worker-0", 0)],
+        ),
         stages::<Jax>(PAIR, none(), first_then_second),
-        stages::<Mpi>(&[("Launcher", 1, ""), ("Worker", 1, "")], none(), &[("worker-0", 0), ("launcher", 0)]),
+        stages::<Mpi>(
+            &[("Launcher", 1, ""), ("Worker", 1, "")],
+            none(),
+            &[("worker-0", 0), ("launcher", 0)],
+        ),
         stages::<MxNet>(
             &[("Tuner", 1, ""), ("TunerServer", 1, "")],
             json!({"jobMode": "MXTune"}),
@@ -40,12 +56,16 @@ fn each_framework_has_its_rule_for_success() {
     ] {
         assert_eq!(seen, "Running Succeeded");
     }
-    let mut elastic = World::<PyTorch>::new(PAIR, json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}));
+    let mut elastic =
+        World::<PyTorch>::new(PAIR, json!({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}));
     elastic.settle();
     elastic.exit("j-worker-1", 0);
     assert_eq!(elastic.settle(), "Succeeded");
-    let all_lost =
-        stages::<TensorFlow>(PAIR, json!({"enableDynamicWorker": true}), &[("worker-1", 1), ("worker-0", 1)]);
+    let all_lost = stages::<TensorFlow>(
+        PAIR,
+        json!({"enableDynamicWorker": true}),
+        &[("worker-1", 1), ("worker-0", 1)],
+    );
     assert_eq!(all_lost, "Running Failed");
 }
 
@@ -53,7 +73,8 @@ fn each_framework_has_its_rule_for_success() {
 fn a_worker_and_its_service() {
     let mut world = World::<PyTorch>::new(TRIO, json!({}));
     let ports = json!([{"containerPort": 80}, {"name": "pytorchjob-port", "containerPort": 29500}]);
-    world.job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0]["ports"] = ports;
+    world.job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0]["ports"] =
+        ports;
     world.settle();
     let labels = json!({
         keys::OPERATOR_NAME: "pytorchjob-controller", keys::JOB_NAME: "j", keys::REPLICA_TYPE: "worker",
@@ -61,14 +82,21 @@ fn a_worker_and_its_service() {
     });
     assert_eq!(world.child(Kind::SERVICE, "j-worker-1")["spec"]["selector"], labels);
     let worker = world.pod("j-worker-1").clone();
-    assert_eq!((&worker["metadata"]["labels"], &worker["spec"]["restartPolicy"]), (&labels, &json!("OnFailure")));
+    assert_eq!(
+        (&worker["metadata"]["labels"], &worker["spec"]["restartPolicy"]),
+        (&labels, &json!("OnFailure"))
+    );
     let waiter = &worker["spec"]["initContainers"][0];
     let script = waiter["args"][0].as_str().unwrap();
-    assert!(waiter["image"] == "image" && script.ends_with("wait_for_peer j-master-0 29500"), "{waiter}");
+    assert!(
+        waiter["image"] == "image" && script.ends_with("wait_for_peer j-master-0 29500"),
+        "{waiter}"
+    );
     assert!(!script.contains("$$"), "the kubelet would halve it");
 
     assert_eq!(world.pod("j-master-0")["metadata"]["labels"][keys::JOB_ROLE], "master");
-    let ports = json!([{"name": "port-80", "port": 80}, {"name": "pytorchjob-port", "port": 29500}]);
+    let ports =
+        json!([{"name": "port-80", "port": 80}, {"name": "pytorchjob-port", "port": 29500}]);
     assert_eq!(world.child(Kind::SERVICE, "j-master-0")["spec"]["ports"], ports);
 }
 
@@ -81,9 +109,15 @@ fn a_job_that_has_ended_is_cleaned_up_on_time() {
     let conditions: Vec<_> =
         world.status.conditions.iter().map(|it| format!("{}={:?}", it.r#type, it.status)).collect();
     assert_eq!(conditions, ["Created=True", "Running=False", "Succeeded=True"]);
-    assert_eq!(json!(world.status.replica_statuses), json!({"Master": {"succeeded": 1}, "Worker": {"succeeded": 2}}));
+    assert_eq!(
+        json!(world.status.replica_statuses),
+        json!({"Master": {"succeeded": 1}, "Worker": {"succeeded": 2}})
+    );
     world.reap();
-    assert_eq!([world.names(Kind::POD), world.names(Kind::SERVICE)], [["j-master-0"], ["j-master-0"]]);
+    assert_eq!(
+        [world.names(Kind::POD), world.names(Kind::SERVICE)],
+        [["j-master-0"], ["j-master-0"]]
+    );
     assert_eq!((world.seconds_to_wake(), world.is_deleted), (Some(30), false));
     world.wait(30);
     assert!(world.is_deleted);
@@ -91,14 +125,18 @@ fn a_job_that_has_ended_is_cleaned_up_on_time() {
 
 #[test]
 fn the_deadline_starts_anew_after_a_suspension() {
-    let mut world = World::<Jax>::new(PAIR, json!({"runPolicy": {"activeDeadlineSeconds": 60}})).running();
+    let mut world =
+        World::<Jax>::new(PAIR, json!({"runPolicy": {"activeDeadlineSeconds": 60}})).running();
     world.job["spec"]["runPolicy"]["suspend"] = json!(true);
     assert_eq!(world.wait(100), "Suspended");
     world.job["spec"]["runPolicy"]["suspend"] = json!(false);
     assert_eq!(world.settle(), "Created", "pods that the suspension deleted are no failures");
     world.reap();
     world.start_all();
-    assert_eq!((world.seconds_to_wake(), world.wait(59), world.wait(1)), (Some(60), "Running".into(), "Failed".into()));
+    assert_eq!(
+        (world.seconds_to_wake(), world.wait(59), world.wait(1)),
+        (Some(60), "Running".into(), "Failed".into())
+    );
 }
 
 #[test]
@@ -123,7 +161,10 @@ fn scaling_down_is_no_failure() {
     world.job["spec"]["tfReplicaSpecs"]["Worker"]["replicas"] = json!(1);
     assert_eq!(world.settle(), "Running");
     world.reap();
-    assert_eq!([world.names(Kind::POD), world.names(Kind::SERVICE)], [["j-worker-0"], ["j-worker-0"]]);
+    assert_eq!(
+        [world.names(Kind::POD), world.names(Kind::SERVICE)],
+        [["j-worker-0"], ["j-worker-0"]]
+    );
 }
 
 #[test]
@@ -140,7 +181,10 @@ fn volcano_holds_the_pods_and_the_deadline() {
     world.start_all();
     let group = &world.child(Kind::VOLCANO_POD_GROUP, "j")["spec"];
     assert_eq!((&group["minMember"], &group["queue"]), (&json!(3), &json!("q")));
-    assert_eq!(world.pod("j-worker-0")["metadata"]["annotations"]["scheduling.k8s.io/group-name"], "j");
+    assert_eq!(
+        world.pod("j-worker-0")["metadata"]["annotations"]["scheduling.k8s.io/group-name"],
+        "j"
+    );
     assert_eq!([world.wait(59), world.wait(1)], ["Running", "Failed"]);
     assert!(world.names(Kind::VOLCANO_POD_GROUP).is_empty());
 }
@@ -153,5 +197,8 @@ fn a_launcher_and_its_rights_wait_until_the_workers_are_the_jobs_own() {
     assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1], Value::Null);
     world.reconcile();
     assert_eq!(world.names(Kind::POD).len(), 3);
-    assert_eq!(world.child(Kind::ROLE, "j-launcher")["rules"][1]["resourceNames"], json!(["j-worker-0", "j-worker-1"]));
+    assert_eq!(
+        world.child(Kind::ROLE, "j-launcher")["rules"][1]["resourceNames"],
+        json!(["j-worker-0", "j-worker-1"])
+    );
 }

@@ -11,7 +11,9 @@ use super::world::World;
 
 fn trio(policy: &str, scope: &str, limit: Value) -> World<XGBoost> {
     let spec = json!({"runPolicy": {"backoffLimit": limit}});
-    World::new(&[("Master", 1, policy), ("Worker", 2, policy)], spec).annotated(keys::RESTART_SCOPE, scope).running()
+    World::new(&[("Master", 1, policy), ("Worker", 2, policy)], spec)
+        .annotated(keys::RESTART_SCOPE, scope)
+        .running()
 }
 
 #[test]
@@ -55,7 +57,8 @@ fn replaced_pods_count_and_back_off() {
 fn the_kubelets_restarts_count_too() {
     let mut world = trio("OnFailure", "Pod", json!(2));
     for (count, expected) in [(1, "Running"), (2, "Failed")] {
-        world.pod("j-worker-1")["status"]["containerStatuses"] = json!([{"name": "xgboost", "restartCount": count}]);
+        world.pod("j-worker-1")["status"]["containerStatuses"] =
+            json!([{"name": "xgboost", "restartCount": count}]);
         assert_eq!(world.settle(), expected);
     }
     assert!(world.message().contains("j-worker-1"), "{}", world.message());
@@ -63,16 +66,21 @@ fn the_kubelets_restarts_count_too() {
 
 #[test]
 fn the_restarts_of_a_sidecar_or_an_injected_proxy_do_not_count() {
-    let mut world = World::<XGBoost>::new(&[("Master", 1, "OnFailure")], json!({"runPolicy": {"backoffLimit": 2}}));
+    let mut world = World::<XGBoost>::new(
+        &[("Master", 1, "OnFailure")],
+        json!({"runPolicy": {"backoffLimit": 2}}),
+    );
     world.role("Master")["template"]["spec"]["initContainers"] =
         json!([{"name": "shipper", "restartPolicy": "Always"}, {"name": "download"}]);
     world.settle();
     let restarted = |name| json!([{"name": name, "restartCount": 5}]);
     let pod = world.pod("j-master-0");
     pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
-    for (phase, init, expected) in
-        [("Pending", "shipper", "Created"), ("Running", "shipper", "Running"), ("Pending", "download", "Failed")]
-    {
+    for (phase, init, expected) in [
+        ("Pending", "shipper", "Created"),
+        ("Running", "shipper", "Running"),
+        ("Pending", "download", "Failed"),
+    ] {
         world.pod("j-master-0")["status"] = json!({"phase": phase, "initContainerStatuses": restarted(init), "containerStatuses": restarted("istio-proxy")});
         assert_eq!(world.settle(), expected, "{phase} {init}");
     }
@@ -89,7 +97,10 @@ fn the_cause_of_a_restart_outlives_its_pod_until_the_job_is_corrected() {
         world.reap();
     }
     let recent = world.history().recent_restarts.unwrap();
-    assert_eq!((recent.count, &*recent.cause), (3, "Pod j-worker-1 failed first, with exit code 3 (Error)."));
+    assert_eq!(
+        (recent.count, &*recent.cause),
+        (3, "Pod j-worker-1 failed first, with exit code 3 (Error).")
+    );
     assert_eq!((world.wait(1), world.names(Kind::POD).len()), ("Restarting".into(), 0));
 
     world.role("Worker")["template"]["spec"]["containers"][0]["command"] = json!(["corrected"]);
@@ -101,7 +112,9 @@ fn the_cause_of_a_restart_outlives_its_pod_until_the_job_is_corrected() {
 fn the_peers_of_a_killed_rank_do_not_decide() {
     let mut world = trio("ExitCode", "Job", json!(1));
     assert_eq!(world.pod("j-master-0")["spec"]["restartPolicy"], "Never");
-    [("j-master-0", 1), ("j-worker-0", 1), ("j-worker-1", 137)].iter().for_each(|(pod, code)| world.exit(pod, *code));
+    [("j-master-0", 1), ("j-worker-0", 1), ("j-worker-1", 137)]
+        .iter()
+        .for_each(|(pod, code)| world.exit(pod, *code));
     assert_eq!((&*world.settle(), world.restarts()), ("Restarting", 1));
     assert!(world.message().contains("Pod j-worker-1 failed first"), "{}", world.message());
 }
@@ -130,17 +143,27 @@ fn the_verdict_waits_for_the_logs_and_keeps_what_they_said() {
     world.exit("j-master-0", 1);
     assert_eq!(world.wait(1), "Running");
     world.exit("j-worker-1", 1);
-    let (code, summary) =
-        (model::diagnosis::Code::new("container-failing"), "pod j-worker-1 raised ValueError".to_owned());
-    world.diagnosis =
-        Some(Diagnosis { code, severity: Severity::Error, summary, fix: String::new(), since: world.now.into() });
+    let (code, summary) = (
+        model::diagnosis::Code::new("container-failing"),
+        "pod j-worker-1 raised ValueError".to_owned(),
+    );
+    world.diagnosis = Some(Diagnosis {
+        code,
+        severity: Severity::Error,
+        summary,
+        fix: String::new(),
+        since: world.now.into(),
+    });
     assert_eq!(world.wait(1), "Running");
     assert!(world.message().ends_with("raised ValueError"), "{}", world.message());
 
     assert_eq!(world.wait(20), "Failed", "even if the inquiry never ends");
     let diagnosis = world.diagnosis.take();
     world.settle();
-    assert_eq!(world.message(), "The XGBoostJob has failed. container-failing: pod j-worker-1 raised ValueError");
+    assert_eq!(
+        world.message(),
+        "The XGBoostJob has failed. container-failing: pod j-worker-1 raised ValueError"
+    );
     assert_eq!(world.status.diagnosis, diagnosis);
 }
 

@@ -95,8 +95,15 @@ impl<F: Framework> World<F> {
     }
 
     fn observed(&self) -> Observed {
-        fn all<T: DeserializeOwned>(children: &BTreeMap<(Kind, String), Value>, kind: Kind) -> Vec<Arc<T>> {
-            children.iter().filter(|(key, _)| key.0 == kind).map(|(_, child)| decode(child)).collect()
+        fn all<T: DeserializeOwned>(
+            children: &BTreeMap<(Kind, String), Value>,
+            kind: Kind,
+        ) -> Vec<Arc<T>> {
+            children
+                .iter()
+                .filter(|(key, _)| key.0 == kind)
+                .map(|(_, child)| decode(child))
+                .collect()
         }
         Observed {
             pods: all(&self.children, Kind::POD),
@@ -110,13 +117,22 @@ impl<F: Framework> World<F> {
     /// Whether anything changed.
     pub fn reconcile(&mut self) -> bool {
         let seen = self.observed();
-        let (settings, pod_names, diagnosis) = (&self.settings, &PodNames::default(), self.diagnosis.clone());
-        let cx = Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };
-        let plan = plan::<F>(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &seen, &cx);
+        let (settings, pod_names, diagnosis) =
+            (&self.settings, &PodNames::default(), self.diagnosis.clone());
+        let cx =
+            Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };
+        let plan =
+            plan::<F>(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &seen, &cx);
 
-        let before = (self.job.clone(), std::mem::replace(&mut self.status, plan.status), self.children.clone());
+        let before = (
+            self.job.clone(),
+            std::mem::replace(&mut self.status, plan.status),
+            self.children.clone(),
+        );
         self.wake = plan.wake;
-        for (key, value) in plan.metadata.get("annotations").and_then(Value::as_object).into_iter().flatten() {
+        for (key, value) in
+            plan.metadata.get("annotations").and_then(Value::as_object).into_iter().flatten()
+        {
             self.job["metadata"]["annotations"][key] = value.clone();
         }
         plan.actions.into_iter().for_each(|action| self.apply(action));
@@ -126,7 +142,9 @@ impl<F: Framework> World<F> {
     fn apply(&mut self, action: Action) {
         match action {
             Action::Create(child) => self.create(child),
-            Action::CreatePods(batch) => batch.pods.iter().for_each(|pod| self.create(batch.child(pod))),
+            Action::CreatePods(batch) => {
+                batch.pods.iter().for_each(|pod| self.create(batch.child(pod)))
+            }
             Action::Patch { target, patch } => {
                 let child = self.children.get_mut(&(target.kind, target.name)).unwrap();
                 for (path, value) in patch {
@@ -150,7 +168,10 @@ impl<F: Framework> World<F> {
         self.created += 1;
         child.manifest["metadata"]["uid"] = json!(self.created.to_string());
         child.manifest["metadata"]["creationTimestamp"] = json!(self.now);
-        assert!(self.children.insert((child.kind, child.name), child.manifest).is_none(), "it exists");
+        assert!(
+            self.children.insert((child.kind, child.name), child.manifest).is_none(),
+            "it exists"
+        );
     }
 
     pub fn names(&self, kind: Kind) -> Vec<String> {
@@ -169,8 +190,7 @@ impl<F: Framework> World<F> {
         let state = json!({"terminated": {"exitCode": code, "reason": "Error", "finishedAt": Time::from(self.now)}});
         let pod = self.pod(name);
         let container = json!({"name": pod["spec"]["containers"][0]["name"], "state": state});
-        pod["status"] =
-            json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
+        pod["status"] = json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
     }
 
     /// The kubelet has yet to start the container again, or has done so if `is_back`.
@@ -189,7 +209,8 @@ impl<F: Framework> World<F> {
     }
 
     pub fn pods_where(&self, is_chosen: impl Fn(&Value) -> bool) -> Vec<String> {
-        let pods = self.children.iter().filter(|(key, child)| key.0 == Kind::POD && is_chosen(child));
+        let pods =
+            self.children.iter().filter(|(key, child)| key.0 == Kind::POD && is_chosen(child));
         pods.map(|(key, _)| key.1.clone()).collect()
     }
 

@@ -11,7 +11,8 @@ use plan::{Context, Plan};
 
 use super::PODS;
 use crate::{
-    CacheError, ChildKind, Controller, Decision, Input, Objects, Permission, Phase, Selector, Summary, Workload,
+    CacheError, ChildKind, Controller, Decision, Input, Objects, Permission, Phase, Selector,
+    Summary, Workload,
 };
 
 pub struct Cluster;
@@ -36,10 +37,12 @@ impl Workload for Cluster {
         [&own[..], &ChildKind::POD_GROUPS].concat()
     }
 
-    /// `status.state` stays `ready` when the head dies, because Kueue relies on that. People want to know.
+    /// `status.state` stays `ready` when the head dies, because Kueue relies on that. People want
+    /// to know.
     fn summary(&self, stored: &Stored) -> Summary {
         let status: RayClusterStatus = stored.status();
-        let has_head = status.conditions.get(HEAD_POD_READY).is_none() || status.conditions.holds(HEAD_POD_READY);
+        let has_head = status.conditions.get(HEAD_POD_READY).is_none()
+            || status.conditions.holds(HEAD_POD_READY);
         let (state, phase, message) = match &*status.state {
             SUSPENDED => ("Suspended", Phase::Suspended, ""),
             READY if has_head => ("Ready", Phase::Active, ""),
@@ -50,16 +53,23 @@ impl Workload for Cluster {
         Summary { state: state.to_owned(), phase, message: message.to_owned() }
     }
 
-    /// RBAC lets the operator grant `pods/resize` to an autoscaler only if the operator holds it too.
+    /// RBAC lets the operator grant `pods/resize` to an autoscaler only if the operator holds it
+    /// too.
     fn permissions(&self) -> Vec<Permission> {
-        vec![Permission::on(Kind::RAY_CLUSTER, &["patch"]), Permission::on_subresource(Kind::POD, "resize", &["patch"])]
+        vec![
+            Permission::on(Kind::RAY_CLUSTER, &["patch"]),
+            Permission::on_subresource(Kind::POD, "resize", &["patch"]),
+        ]
     }
 }
 
 impl Controller for Cluster {
     type Spec = RayClusterSpec;
 
-    fn decide(input: &Input<Self>, objects: &dyn Objects) -> Result<Decision<RayClusterStatus>, CacheError> {
+    fn decide(
+        input: &Input<Self>,
+        objects: &dyn Objects,
+    ) -> Result<Decision<RayClusterStatus>, CacheError> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return Ok(finalize(input, objects));
@@ -69,11 +79,15 @@ impl Controller for Cluster {
             Ok(cluster) => observe_all(cluster, input, objects),
             Err(_) => observe(meta, false, objects),
         };
-        let hold = |evidence| Ok(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)));
+        let hold = |evidence| {
+            Ok(input.decide(evidence, |cx| cluster::hold(input.status, seen.as_ref().ok(), cx)))
+        };
         match (&valid, &seen) {
             (_, Err(CacheError::NotSynced)) => Err(CacheError::NotSynced),
             (Err(violations), _) => hold(Evidence { violations, ..input.evidence() }),
-            (_, Err(CacheError::Unwatchable(kind))) => hold(Evidence { unwatchable: Some(kind), ..input.evidence() }),
+            (_, Err(CacheError::Unwatchable(kind))) => {
+                hold(Evidence { unwatchable: Some(kind), ..input.evidence() })
+            }
             (Ok(cluster), Ok(seen)) => Ok(advance(cluster, seen, input)),
         }
     }
@@ -82,7 +96,11 @@ impl Controller for Cluster {
         cluster::hold(status, None, cx)
     }
 
-    fn describe<'a>(cluster: &'a RayCluster, _: &'a RayClusterStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        cluster: &'a RayCluster,
+        _: &'a RayClusterStatus,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         Evidence { ray: RayEvidence::of_cluster("spec", Some(&cluster.spec)), ..evidence }
     }
 
@@ -96,7 +114,11 @@ impl Controller for Cluster {
 }
 
 /// A cluster without an Ingress is served even if Ingresses cannot be watched.
-pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Result<Observed, CacheError> {
+pub fn observe(
+    cluster: &Meta,
+    wants_ingress: bool,
+    objects: &dyn Objects,
+) -> Result<Observed, CacheError> {
     let ingresses = objects.children(Selector::of(Kind::INGRESS), Kind::RAY_CLUSTER, cluster);
     Ok(Observed {
         pods: objects.children(PODS, Kind::RAY_CLUSTER, cluster)?,
@@ -106,14 +128,22 @@ pub fn observe(cluster: &Meta, wants_ingress: bool, objects: &dyn Objects) -> Re
     })
 }
 
-fn observe_all(cluster: &RayCluster, input: &Input<Cluster>, objects: &dyn Objects) -> Result<Observed, CacheError> {
+fn observe_all(
+    cluster: &RayCluster,
+    input: &Input<Cluster>,
+    objects: &dyn Objects,
+) -> Result<Observed, CacheError> {
     let settings = input.situation.settings;
     // All are read before any is judged, so that their watches start together.
-    let read =
-        |(kind, is_needed)| (kind, is_needed, objects.children(Selector::of(kind), Kind::RAY_CLUSTER, &cluster.meta));
+    let read = |(kind, is_needed)| {
+        (kind, is_needed, objects.children(Selector::of(kind), Kind::RAY_CLUSTER, &cluster.meta))
+    };
     let others: Vec<_> = cluster::kinds_read(cluster, settings).into_iter().map(read).collect();
-    let mut seen =
-        observe(&cluster.meta, cluster.spec.head_group_spec.enable_ingress && !settings.ray.use_routes, objects)?;
+    let mut seen = observe(
+        &cluster.meta,
+        cluster.spec.head_group_spec.enable_ingress && !settings.ray.use_routes,
+        objects,
+    )?;
     for (kind, is_needed, children) in others {
         let children = if is_needed { children? } else { children.unwrap_or_default() };
         seen.others.extend(children.into_iter().map(|child| (kind, child)));
@@ -128,18 +158,28 @@ fn finalize(input: &Input<Cluster>, objects: &dyn Objects) -> Decision<RayCluste
     let meta = &input.stored.meta;
     let seen = observe(meta, false, objects).and_then(|seen| {
         Ok(Observed {
-            redis_cleanup: objects.children(Selector::of(Kind::JOB), Kind::RAY_CLUSTER, meta)?.pop(),
+            redis_cleanup: objects
+                .children(Selector::of(Kind::JOB), Kind::RAY_CLUSTER, meta)?
+                .pop(),
             ..seen
         })
     });
     let cluster = input.stored.validate().ok();
-    input.decide(input.evidence(), |cx| cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx))
+    input.decide(input.evidence(), |cx| {
+        cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
+    })
 }
 
-fn advance(cluster: &RayCluster, seen: &Observed, input: &Input<Cluster>) -> Decision<RayClusterStatus> {
+fn advance(
+    cluster: &RayCluster,
+    seen: &Observed,
+    input: &Input<Cluster>,
+) -> Decision<RayClusterStatus> {
     let policy = input.situation.settings.ray.lifecycle.of(&cluster.spec, &cluster.meta);
-    let service = seen.head_service().map(|it| (&*it.meta.name, drift::of_head_service(cluster, &it.meta)));
-    let work = seen.head().and_then(|head| head.ray().draining_since).and_then(|_| seen.work(cluster));
+    let service =
+        seen.head_service().map(|it| (&*it.meta.name, drift::of_head_service(cluster, &it.meta)));
+    let work =
+        seen.head().and_then(|head| head.ray().draining_since).and_then(|_| seen.work(cluster));
     let lifecycle = LifecycleEvidence {
         drift: &drift::find(cluster, &seen.pods),
         strategy: policy.strategy,
@@ -151,10 +191,13 @@ fn advance(cluster: &RayCluster, seen: &Observed, input: &Input<Cluster>) -> Dec
     };
     let (described, restarts) =
         (Cluster::describe(cluster, input.status, input.evidence()), keys::restarts(&cluster.meta));
-    let ray = RayEvidence { status: Some(input.status), lifecycle: Some(lifecycle), ..described.ray };
+    let ray =
+        RayEvidence { status: Some(input.status), lifecycle: Some(lifecycle), ..described.ray };
     let evidence = Evidence { ray, pods: &seen.pods, restarts: restarts.as_ref(), ..described };
 
-    let decide = |seen: &Observed| input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx));
+    let decide = |seen: &Observed| {
+        input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx))
+    };
     let decision = decide(seen);
     // Deleting a dead pod would delete the log that the rules are still waiting for.
     if decision.report.is_partial && seen.pods.iter().any(|pod| pod.is_dead()) {

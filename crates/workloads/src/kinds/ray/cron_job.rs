@@ -9,8 +9,8 @@ use plan::{Context, Plan, Settings};
 
 use super::driver_log;
 use crate::{
-    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase, Selector, Snapshot,
-    Summary, Workload,
+    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
+    Selector, Snapshot, Summary, Workload,
 };
 
 pub struct CronJob;
@@ -22,7 +22,11 @@ impl Workload for CronJob {
 
     fn summary(&self, stored: &Stored) -> Summary {
         let is_suspended = stored.spec::<RayCronJobSpec>().is_some_and(|spec| spec.suspend);
-        let (state, phase) = if is_suspended { ("Suspended", Phase::Suspended) } else { ("Scheduled", Phase::Active) };
+        let (state, phase) = if is_suspended {
+            ("Suspended", Phase::Suspended)
+        } else {
+            ("Scheduled", Phase::Active)
+        };
         Summary { state: state.to_owned(), phase, message: String::new() }
     }
 
@@ -33,7 +37,10 @@ impl Workload for CronJob {
     /// The log of the latest run.
     fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
         let runs = snapshot.children(&stored.meta.key(Kind::RAY_CRON_JOB));
-        let latest = runs.iter().filter_map(|(_, job)| Stored::of(job)).max_by_key(|job| job.meta.creation_timestamp);
+        let latest = runs
+            .iter()
+            .filter_map(|(_, job)| Stored::of(job))
+            .max_by_key(|job| job.meta.creation_timestamp);
         Vec::from_iter(latest.and_then(|job| driver_log::find(&job, snapshot)))
     }
 
@@ -53,16 +60,22 @@ impl Workload for CronJob {
 impl Controller for CronJob {
     type Spec = RayCronJobSpec;
 
-    fn decide(input: &Input<Self>, objects: &dyn Objects) -> Result<Decision<RayCronJobStatus>, CacheError> {
+    fn decide(
+        input: &Input<Self>,
+        objects: &dyn Objects,
+    ) -> Result<Decision<RayCronJobStatus>, CacheError> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return Ok(input.hold(input.evidence()));
         }
         let valid = match input.stored.validate() {
             Ok(valid) => valid,
-            Err(violations) => return Ok(input.hold(Evidence { violations: &violations, ..input.evidence() })),
+            Err(violations) => {
+                return Ok(input.hold(Evidence { violations: &violations, ..input.evidence() }));
+            }
         };
-        let jobs = objects.children::<Stored>(Selector::of(Kind::RAY_JOB), Kind::RAY_CRON_JOB, meta)?;
+        let jobs =
+            objects.children::<Stored>(Selector::of(Kind::RAY_JOB), Kind::RAY_CRON_JOB, meta)?;
         let latest = jobs.iter().max_by_key(|job| (job.meta.creation_timestamp, &job.meta.name));
         let latest = latest.map(|job| (&*job.meta.name, job.status::<RayJobStatus>()));
         let child = latest.as_ref().map(|(name, status)| Child {
@@ -71,19 +84,31 @@ impl Controller for CronJob {
             diagnosis: status.diagnosis.as_ref(),
             reason: &status.message,
         });
-        Ok(input.decide(Evidence { child, ..input.evidence() }, |cx| cron_job::plan(&valid, input.status, &jobs, cx)))
+        Ok(input.decide(Evidence { child, ..input.evidence() }, |cx| {
+            cron_job::plan(&valid, input.status, &jobs, cx)
+        }))
     }
 
     fn hold(status: &RayCronJobStatus, cx: &Context) -> Plan<RayCronJobStatus> {
         cron_job::hold(status, cx)
     }
 
-    fn describe<'a>(valid: &'a RayCronJob, _: &'a RayCronJobStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        valid: &'a RayCronJob,
+        _: &'a RayCronJobStatus,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         let cluster = valid.spec.job_template.own_cluster();
-        Evidence { ray: RayEvidence::of_cluster("spec.jobTemplate.rayClusterSpec", cluster), ..evidence }
+        Evidence {
+            ray: RayEvidence::of_cluster("spec.jobTemplate.rayClusterSpec", cluster),
+            ..evidence
+        }
     }
 
     fn state(status: &RayCronJobStatus) -> String {
-        status.last_schedule_time.map(|time| format!("last scheduled at {time}")).unwrap_or_default()
+        status
+            .last_schedule_time
+            .map(|time| format!("last scheduled at {time}"))
+            .unwrap_or_default()
     }
 }

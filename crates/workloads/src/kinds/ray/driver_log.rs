@@ -11,17 +11,27 @@ use model::workload::Stored;
 
 use crate::{LogOrigin, LogSource, Snapshot};
 
-/// A submitter has a copy of the driver's log, which outlives the cluster. Without a submitter, only Ray has the log.
+/// A submitter has a copy of the driver's log, which outlives the cluster. Without a submitter,
+/// only Ray has the log.
 pub fn find(job: &Stored, snapshot: &Snapshot) -> Option<LogSource> {
     let mode = job.spec::<RayJobSpec>()?.submission_mode;
     if mode == SubmissionMode::K8sJob {
         let children = snapshot.children(&job.meta.key(Kind::RAY_JOB));
-        let pods = children.iter().filter(|(key, _)| key.kind == Kind::JOB).flat_map(|(key, _)| snapshot.pods(key));
-        return LogSource::of_container(&*pods.max_by_key(|pod| pod.meta.creation_timestamp)?, None);
+        let pods = children
+            .iter()
+            .filter(|(key, _)| key.kind == Kind::JOB)
+            .flat_map(|(key, _)| snapshot.pods(key));
+        return LogSource::of_container(
+            &*pods.max_by_key(|pod| pod.meta.creation_timestamp)?,
+            None,
+        );
     }
     let status: RayJobStatus = job.status();
     let cluster = Key::new(Kind::RAY_CLUSTER, &job.meta.namespace, &status.ray_cluster_name);
-    let heads = snapshot.pods(&cluster).into_iter().filter(|pod| pod.ray().node_type == Some(NodeType::Head));
+    let heads = snapshot
+        .pods(&cluster)
+        .into_iter()
+        .filter(|pod| pod.ray().node_type == Some(NodeType::Head));
     let head = heads.max_by_key(|pod| pod.meta.creation_timestamp)?;
     if mode == SubmissionMode::Sidecar {
         return LogSource::of_container(&head, Some(SUBMITTER_CONTAINER));
@@ -34,7 +44,8 @@ pub fn find(job: &Stored, snapshot: &Snapshot) -> Option<LogSource> {
         port: spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
         token_secret: model::ray::auth::token_secret(&head, &cluster.name, spec.as_ref()),
     };
-    let ended_run = (status.job_status.is_terminal() || status.job_deployment_status.is_final()).then_some(0);
+    let ended_run =
+        (status.job_status.is_terminal() || status.job_deployment_status.is_final()).then_some(0);
     let origin = LogOrigin::Ray { head, job_id: status.job_id };
     (status.job_status != JobStatus::Unseen).then_some(LogSource { origin, label: None, ended_run })
 }

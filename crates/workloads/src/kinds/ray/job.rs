@@ -12,11 +12,12 @@ use plan::{Context, Plan};
 
 use super::{cluster, driver_log};
 use crate::{
-    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase, Selector, Snapshot,
-    Summary, Workload,
+    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
+    Selector, Snapshot, Summary, Workload,
 };
 
-const SUBMITTER_PODS: Selector = Selector { kind: Kind::POD, labels: "ray.io/originated-from-crd=RayJob" };
+const SUBMITTER_PODS: Selector =
+    Selector { kind: Kind::POD, labels: "ray.io/originated-from-crd=RayJob" };
 
 type JobInput<'a> = Input<'a, Job>;
 
@@ -56,7 +57,11 @@ impl Workload for Job {
     }
 
     fn selected(&self, stored: &Stored) -> Option<Key> {
-        Some(Key::new(Kind::RAY_CLUSTER, &stored.meta.namespace, stored.spec::<RayJobSpec>()?.selected_cluster()?))
+        Some(Key::new(
+            Kind::RAY_CLUSTER,
+            &stored.meta.namespace,
+            stored.spec::<RayJobSpec>()?.selected_cluster()?,
+        ))
     }
 
     fn requires(&self) -> Option<Kind> {
@@ -67,20 +72,24 @@ impl Workload for Job {
 impl Controller for Job {
     type Spec = RayJobSpec;
 
-    fn decide(input: &JobInput, objects: &dyn Objects) -> Result<Decision<RayJobStatus>, CacheError> {
+    fn decide(
+        input: &JobInput,
+        objects: &dyn Objects,
+    ) -> Result<Decision<RayJobStatus>, CacheError> {
         let meta = &input.stored.meta;
         if meta.is_terminating() {
             return finalize(input, objects);
         }
         let valid = input.validate(|job| input.situation.settings.ray.gates.check_job(job));
-        let job =
-            match valid.and_then(|job| job::conflicting_edit(&job, input.status).map_or(Ok(job), |it| Err(vec![it]))) {
-                Ok(job) => job,
-                Err(violations) => {
-                    let evidence = Evidence { violations: &violations, ..input.evidence() };
-                    return Ok(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
-                }
-            };
+        let job = match valid.and_then(|job| {
+            job::conflicting_edit(&job, input.status).map_or(Ok(job), |it| Err(vec![it]))
+        }) {
+            Ok(job) => job,
+            Err(violations) => {
+                let evidence = Evidence { violations: &violations, ..input.evidence() };
+                return Ok(input.decide(evidence, |cx| job::reject(meta, input.status, cx)));
+            }
+        };
         Ok(advance(&job, &observe(&job, input, objects)?, input))
     }
 
@@ -88,9 +97,16 @@ impl Controller for Job {
         job::hold(status, cx)
     }
 
-    fn describe<'a>(job: &'a RayJob, status: &'a RayJobStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        job: &'a RayJob,
+        status: &'a RayJobStatus,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         let cluster = RayEvidence::of_cluster("spec.rayClusterSpec", job.spec.own_cluster());
-        Evidence { ray: RayEvidence { job: Some(JobEvidence::of(&job.spec, status)), ..cluster }, ..evidence }
+        Evidence {
+            ray: RayEvidence { job: Some(JobEvidence::of(&job.spec, status)), ..cluster },
+            ..evidence
+        }
     }
 
     fn state(status: &RayJobStatus) -> String {
@@ -108,25 +124,37 @@ fn finalize(input: &JobInput, objects: &dyn Objects) -> Result<Decision<RayJobSt
         Err(CacheError::NotSynced) => return Err(CacheError::NotSynced),
         cluster => cluster.unwrap_or_default(),
     };
-    let seen = Observed { cluster, answer: input.situation.answers.last().cloned(), ..Observed::default() };
+    let seen = Observed {
+        cluster,
+        answer: input.situation.answers.last().cloned(),
+        ..Observed::default()
+    };
     Ok(input.decide(input.evidence(), |_| job::finalize(meta, input.status, &seen)))
 }
 
 fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Observed, CacheError> {
-    let is_ours =
-        |cluster: &ObservedCluster| job.spec.own_cluster().is_none() || cluster.meta.is_controlled_by(&job.meta);
+    let is_ours = |cluster: &ObservedCluster| {
+        job.spec.own_cluster().is_none() || cluster.meta.is_controlled_by(&job.meta)
+    };
     let mut seen = Observed {
         cluster: observe_cluster(input, objects)?.filter(is_ours),
-        own_clusters: objects.children(Selector::of(Kind::RAY_CLUSTER), Kind::RAY_JOB, &job.meta)?,
+        own_clusters: objects.children(
+            Selector::of(Kind::RAY_CLUSTER),
+            Kind::RAY_JOB,
+            &job.meta,
+        )?,
         services: objects.children(Selector::of(Kind::SERVICE), Kind::RAY_JOB, &job.meta)?,
         answer: input.situation.answers.last().cloned(),
         ..Observed::default()
     };
     if input.situation.settings.ray.scheduler == Some(Scheduler::Volcano) {
-        seen.pod_group = objects.children(Selector::of(Kind::VOLCANO_POD_GROUP), Kind::RAY_JOB, &job.meta)?.pop();
+        seen.pod_group = objects
+            .children(Selector::of(Kind::VOLCANO_POD_GROUP), Kind::RAY_JOB, &job.meta)?
+            .pop();
     }
     if job.spec.submission_mode == SubmissionMode::K8sJob {
-        seen.submitter = objects.children::<BatchJob>(Selector::of(Kind::JOB), Kind::RAY_JOB, &job.meta)?.pop();
+        seen.submitter =
+            objects.children::<BatchJob>(Selector::of(Kind::JOB), Kind::RAY_JOB, &job.meta)?.pop();
     }
     if let Some(submitter) = &seen.submitter {
         seen.submitter_pods = objects.children(SUBMITTER_PODS, Kind::JOB, &submitter.meta)?;
@@ -138,14 +166,23 @@ fn cluster_key(input: &JobInput) -> Key {
     Key::new(Kind::RAY_CLUSTER, &input.stored.meta.namespace, &input.status.ray_cluster_name)
 }
 
-fn observe_cluster(input: &JobInput, objects: &dyn Objects) -> Result<Option<ObservedCluster>, CacheError> {
+fn observe_cluster(
+    input: &JobInput,
+    objects: &dyn Objects,
+) -> Result<Option<ObservedCluster>, CacheError> {
     let Some(stored) = objects.get::<Stored>(&cluster_key(input))? else { return Ok(None) };
     let children = cluster::observe(&stored.meta, false, objects)?;
-    Ok(Some(ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }))
+    Ok(Some(ObservedCluster {
+        meta: stored.meta.clone(),
+        spec: stored.spec(),
+        status: stored.status(),
+        children,
+    }))
 }
 
 fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobStatus> {
-    let (cluster_key, dashboard) = (cluster_key(input), seen.cluster.as_ref().and_then(job::dashboard));
+    let (cluster_key, dashboard) =
+        (cluster_key(input), seen.cluster.as_ref().and_then(job::dashboard));
     let attempt = Attempt {
         cluster_key: &cluster_key,
         cluster: seen.cluster.as_ref().map(|cluster| &cluster.status),
@@ -159,11 +196,15 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSt
         }),
     };
     let decide = |status: &RayJobStatus| {
-        let (restarts, fields) = (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));
-        let edit = IgnoredEdit { fields: &fields, has_ended: status.job_deployment_status.is_final() };
+        let (restarts, fields) =
+            (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));
+        let edit =
+            IgnoredEdit { fields: &fields, has_ended: status.job_deployment_status.is_final() };
         let ignored_edit = (!fields.is_empty()).then_some(edit);
         let evidence = Evidence { restarts: restarts.as_ref(), ignored_edit, ..input.evidence() };
-        input.decide(evidence.with_attempt(&job.spec, status, attempt), |cx| job::plan(job, status, seen, cx))
+        input.decide(evidence.with_attempt(&job.spec, status, attempt), |cx| {
+            job::plan(job, status, seen, cx)
+        })
     };
     let mut decision = decide(input.status);
     // Whoever waits for `Failed` finds the cause in the same write.

@@ -11,7 +11,9 @@ use plan::ray::service::{self, Cluster, Observed, Troubles};
 use plan::{Context, Plan};
 
 use super::{PODS, cluster};
-use crate::{CacheError, ChildKind, Controller, Decision, Input, Objects, Phase, Selector, Summary, Workload};
+use crate::{
+    CacheError, ChildKind, Controller, Decision, Input, Objects, Phase, Selector, Summary, Workload,
+};
 
 type ServiceInput<'a> = Input<'a, Service>;
 
@@ -19,7 +21,8 @@ pub struct Service;
 
 impl Workload for Service {
     fn children(&self) -> Vec<ChildKind> {
-        let own = [Kind::RAY_CLUSTER, Kind::SERVICE, Kind::GATEWAY, Kind::HTTP_ROUTE].map(ChildKind::new);
+        let own =
+            [Kind::RAY_CLUSTER, Kind::SERVICE, Kind::GATEWAY, Kind::HTTP_ROUTE].map(ChildKind::new);
         // It labels its clusters' pods to route traffic.
         [&own[..], &[ChildKind::selected_by(PODS)]].concat()
     }
@@ -27,8 +30,11 @@ impl Workload for Service {
     fn summary(&self, stored: &Stored) -> Summary {
         let status: RayServiceStatus = stored.status();
         let holds = |name| status.conditions.holds(name);
-        let phase =
-            if holds(condition::SUSPENDED) || holds(condition::SUSPENDING) { Phase::Suspended } else { Phase::Active };
+        let phase = if holds(condition::SUSPENDED) || holds(condition::SUSPENDING) {
+            Phase::Suspended
+        } else {
+            Phase::Active
+        };
         let is_settled = (holds(condition::READY) || holds(condition::SUSPENDED))
             && !(holds(condition::UPGRADING) || holds(condition::ROLLING_BACK));
         let ready = status.conditions.get(condition::READY).filter(|_| !is_settled);
@@ -47,21 +53,30 @@ impl Workload for Service {
 impl Controller for Service {
     type Spec = RayServiceSpec;
 
-    fn decide(input: &ServiceInput, objects: &dyn Objects) -> Result<Decision<RayServiceStatus>, CacheError> {
+    fn decide(
+        input: &ServiceInput,
+        objects: &dyn Objects,
+    ) -> Result<Decision<RayServiceStatus>, CacheError> {
         let (stored, status) = (input.stored, input.status);
         let mut seen = observe(input, objects)?;
         if stored.meta.is_terminating() {
-            return Ok(input.decide(input.evidence(), |cx| service::finalize(&stored.meta, status, &seen.clusters, cx)));
+            return Ok(input.decide(input.evidence(), |cx| {
+                service::finalize(&stored.meta, status, &seen.clusters, cx)
+            }));
         }
         let valid = stored.validate::<RayServiceSpec>();
         let gateway = observe_gateway(input, valid.as_ref().ok(), objects, &mut seen);
         let pause = |evidence| {
-            Ok(input.decide(evidence, |cx| service::keep_serving(stored, valid.is_err(), status, &seen, cx)))
+            Ok(input.decide(evidence, |cx| {
+                service::keep_serving(stored, valid.is_err(), status, &seen, cx)
+            }))
         };
         match (&valid, &gateway) {
             (_, Err(CacheError::NotSynced)) => Err(CacheError::NotSynced),
             (Err(violations), _) => pause(Evidence { violations, ..input.evidence() }),
-            (_, Err(CacheError::Unwatchable(kind))) => pause(Evidence { unwatchable: Some(kind), ..input.evidence() }),
+            (_, Err(CacheError::Unwatchable(kind))) => {
+                pause(Evidence { unwatchable: Some(kind), ..input.evidence() })
+            }
             (Ok(service), Ok(())) => Ok(advance(service, &seen, input)),
         }
     }
@@ -70,10 +85,17 @@ impl Controller for Service {
         service::hold(status, cx)
     }
 
-    fn describe<'a>(service: &'a RayService, status: &'a RayServiceStatus, evidence: Evidence<'a>) -> Evidence<'a> {
+    fn describe<'a>(
+        service: &'a RayService,
+        status: &'a RayServiceStatus,
+        evidence: Evidence<'a>,
+    ) -> Evidence<'a> {
         let cluster = RayEvidence::of_cluster(CLUSTER_PATH, Some(&service.spec.ray_cluster_config));
         Evidence {
-            ray: RayEvidence { service: Some(ServiceEvidence::of(&service.spec, status)), ..cluster },
+            ray: RayEvidence {
+                service: Some(ServiceEvidence::of(&service.spec, status)),
+                ..cluster
+            },
             ..evidence
         }
     }
@@ -100,8 +122,12 @@ fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, Cach
     let meta = &input.stored.meta;
     let cluster = |stored: Arc<Stored>| {
         let children = cluster::observe(&stored.meta, false, objects)?;
-        let seen =
-            ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children };
+        let seen = ObservedCluster {
+            meta: stored.meta.clone(),
+            spec: stored.spec(),
+            status: stored.status(),
+            children,
+        };
         Ok(Cluster { stored, seen })
     };
     Ok(Observed {
@@ -115,46 +141,63 @@ fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, Cach
     })
 }
 
-/// The Gateway API is watched only for a service that has used it, and is required only by one that is to.
+/// The Gateway API is watched only for a service that has used it, and is required only by one that
+/// is to.
 fn observe_gateway(
     input: &ServiceInput,
     service: Option<&RayService>,
     objects: &dyn Objects,
     seen: &mut Observed,
 ) -> Result<(), CacheError> {
-    let steps = service.and_then(|service| input.situation.settings.ray.service.steps(&service.spec));
+    let steps =
+        service.and_then(|service| input.situation.settings.ray.service.steps(&service.spec));
     let sides = [&input.status.active, &input.status.pending];
     if steps.is_none() && sides.iter().all(|side| side.traffic_routed_percent.is_none()) {
         return Ok(());
     }
     let is_required = steps.is_some() && service.is_some_and(|service| !service.spec.suspend);
-    let [gateway, route] =
-        [Kind::GATEWAY, Kind::HTTP_ROUTE].map(|kind| match stored_children(kind, &input.stored.meta, objects) {
+    let [gateway, route] = [Kind::GATEWAY, Kind::HTTP_ROUTE].map(|kind| {
+        match stored_children(kind, &input.stored.meta, objects) {
             Err(CacheError::Unwatchable(_)) if !is_required => Ok(None),
             found => found.map(|mut found| found.pop()),
-        });
+        }
+    });
     (seen.gateway, seen.route) = (gateway?, route?);
     Ok(())
 }
 
-fn stored_children(kind: Kind, owner: &Meta, objects: &dyn Objects) -> Result<Vec<Arc<Stored>>, CacheError> {
+fn stored_children(
+    kind: Kind,
+    owner: &Meta,
+    objects: &dyn Objects,
+) -> Result<Vec<Arc<Stored>>, CacheError> {
     objects.children(Selector::of(kind), Kind::RAY_SERVICE, owner)
 }
 
-fn advance(service: &RayService, seen: &Observed, input: &ServiceInput) -> Decision<RayServiceStatus> {
+fn advance(
+    service: &RayService,
+    seen: &Observed,
+    input: &ServiceInput,
+) -> Decision<RayServiceStatus> {
     let status = input.status;
     let Troubles { rejection, outage, gateway, is_held_back } =
         &Troubles::of(service, status, seen, &input.situation.settings.ray.service);
-    let clusters = [&status.pending, &status.active].into_iter().filter_map(|side| seen.cluster(side));
+    let clusters =
+        [&status.pending, &status.active].into_iter().filter_map(|side| seen.cluster(side));
     // The graver of the two diagnoses, and of equals the pending cluster's.
     let troubled = clusters.min_by_key(|cluster| {
         let severity = cluster.status.diagnosis.as_ref().map(|diagnosis| diagnosis.severity);
         (severity.is_none(), severity, cluster.status.reason.is_empty())
     });
-    let dashboard = |cluster: &Cluster| Some((cluster.meta.name.clone(), plan::ray::job::dashboard(cluster)?));
+    let dashboard =
+        |cluster: &Cluster| Some((cluster.meta.name.clone(), plan::ray::job::dashboard(cluster)?));
     let dashboards: Vec<_> = seen.clusters.iter().filter_map(dashboard).collect();
     let ray = RayEvidence {
-        outage: outage.as_ref().map(|(dashboard, since, error)| Outage { dashboard, since: *since, error: *error }),
+        outage: outage.as_ref().map(|(dashboard, since, error)| Outage {
+            dashboard,
+            since: *since,
+            error: *error,
+        }),
         service: Some(ServiceEvidence {
             spec: &service.spec,
             status,

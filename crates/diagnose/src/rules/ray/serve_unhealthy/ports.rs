@@ -21,17 +21,28 @@ pub fn check(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let config = json!(spec.serve_config().ok()?);
     let port = ports::listening(&config, cluster);
     let host = config["http_options"]["host"].as_str().unwrap_or_default();
-    let Mismatch { summary, fix, field } =
-        of_a_group(spec, port).or_else(|| on_loopback(spec, host)).or_else(|| of_the_service(spec, port))?;
-    // Serve keeps the options that it started with, so a service that runs fails only on its next cluster.
+    let Mismatch { summary, fix, field } = of_a_group(spec, port)
+        .or_else(|| on_loopback(spec, host))
+        .or_else(|| of_the_service(spec, port))?;
+    // Serve keeps the options that it started with, so a service that runs fails only on its next
+    // cluster.
     let is_unharmed = service.status.conditions.holds(READY) && !service.status.pending.is_named();
-    Some(case.finding(PAGE, if is_unharmed { Severity::Warning } else { Severity::Error }, summary, fix).at(field))
+    Some(
+        case.finding(
+            PAGE,
+            if is_unharmed { Severity::Warning } else { Severity::Error },
+            summary,
+            fix,
+        )
+        .at(field),
+    )
 }
 
 fn of_a_group(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
     let cluster = &spec.ray_cluster_config;
     cluster.nodes(CLUSTER_PATH).find_map(|(path, node)| {
-        let expected = i64::from(node.container().port_named(NAME).unwrap_or(ports::declared(cluster)));
+        let expected =
+            i64::from(node.container().port_named(NAME).unwrap_or(ports::declared(cluster)));
         let field = format!("{path}.template.spec.containers[0].ports");
         (expected != port && !is_a_sidecars(&node, expected)).then(|| Mismatch {
             summary: format!(
@@ -59,9 +70,17 @@ fn on_loopback(spec: &RayServiceSpec, host: &str) -> Option<Mismatch> {
 
 fn of_the_service(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
     let cluster = &spec.ray_cluster_config;
-    let (index, own) = spec.serve_service.as_ref()?.spec.ports.iter().enumerate().find(|(_, it)| it.name == NAME)?;
+    let (index, own) = spec
+        .serve_service
+        .as_ref()?
+        .spec
+        .ports
+        .iter()
+        .enumerate()
+        .find(|(_, it)| it.name == NAME)?;
     let target = own.target_port.as_i64().filter(|&number| number != 0).unwrap_or(own.port.into());
-    let is_served = target == port || cluster.nodes("").any(|(_, node)| is_a_sidecars(&node, target));
+    let is_served =
+        target == port || cluster.nodes("").any(|(_, node)| is_a_sidecars(&node, target));
     let field = format!("spec.serveService.spec.ports[{index}].targetPort");
     (!is_served && !own.target_port.is_string()).then(|| Mismatch {
         summary: format!("Serve listens on port {port}, but serveService sends requests to port {target}"),

@@ -16,7 +16,12 @@ fn conditions(r#type: &str, status: &str, reason: &str) -> Value {
     json!([{"type": r#type, "status": status, "reason": reason, "message": "", "lastTransitionTime": at(0)}])
 }
 
-fn root_cause(spec: &Value, status: &Value, rejection: Option<&str>, seconds: i64) -> Option<Finding> {
+fn root_cause(
+    spec: &Value,
+    status: &Value,
+    rejection: Option<&str>,
+    seconds: i64,
+) -> Option<Finding> {
     let spec: RayServiceSpec = serde_json::from_value(spec.clone()).unwrap();
     let (status, meta, query_results) =
         (serde_json::from_value(status.clone()).unwrap(), Meta::default(), QueryResults::new());
@@ -36,8 +41,7 @@ fn finding(status: &str, message: &str) -> Option<Finding> {
 }
 
 fn finding_after(seconds: i64, status: &str, message: &str) -> Option<Finding> {
-    let application =
-        json!({"status": status, "serveDeploymentStatuses": {"D": {"status": status, "message": message}}});
+    let application = json!({"status": status, "serveDeploymentStatuses": {"D": {"status": status, "message": message}}});
     let status = json!({
         "activeServiceStatus": {"rayClusterName": "old"},
         "pendingServiceStatus": {
@@ -57,26 +61,39 @@ fn assert_only_quoted_as_evidence(found: &Finding) {
 
 #[test]
 fn a_failure_is_told_by_the_type_of_its_exception() {
-    let found = finding("DEPLOY_FAILED", &format!("Error:\nTraceback\n  File x\nValueError: no {SECRET}\n")).unwrap();
+    let found = finding(
+        "DEPLOY_FAILED",
+        &format!("Error:\nTraceback\n  File x\nValueError: no {SECRET}\n"),
+    )
+    .unwrap();
     assert_eq!(found.summary, "application app on RayCluster new is DEPLOY_FAILED: ValueError");
     assert!(found.fix.contains("RayCluster old goes on serving"), "{}", found.fix);
     assert_only_quoted_as_evidence(&found);
     assert_only_quoted_as_evidence(&finding("UNHEALTHY", SECRET).unwrap());
-    assert_only_quoted_as_evidence(&finding("DEPLOYING", &format!("taken more than 30s: {SECRET}")).unwrap());
+    assert_only_quoted_as_evidence(
+        &finding("DEPLOYING", &format!("taken more than 30s: {SECRET}")).unwrap(),
+    );
 }
 
 #[test]
 fn a_refusal_is_told_by_its_field_or_exception() {
     let refusals = [
         (
-            format!("1 validation error for ServeDeploySchema\napplications.0.name\n  Bad [input_value='{SECRET}']"),
+            format!(
+                "1 validation error for ServeDeploySchema\napplications.0.name\n  Bad [input_value='{SECRET}']"
+            ),
             " at applications.0.name",
         ),
         (
-            format!("ValidationError(errors=[{{'loc': ('applications', 0, 'name'), 'msg': '{SECRET}'}}])"),
+            format!(
+                "ValidationError(errors=[{{'loc': ('applications', 0, 'name'), 'msg': '{SECRET}'}}])"
+            ),
             " at applications.0.name",
         ),
-        (format!("ray::ServeController.apply_config()\n  File x\nKeyError: {SECRET}"), ": KeyError"),
+        (
+            format!("ray::ServeController.apply_config()\n  File x\nKeyError: {SECRET}"),
+            ": KeyError",
+        ),
     ];
     for (words, cause) in refusals {
         let found = root_cause(&spec(), &json!({}), Some(&words), 0).unwrap();
@@ -88,8 +105,18 @@ fn a_refusal_is_told_by_its_field_or_exception() {
 #[test]
 fn a_wait_without_a_word_is_overdue_after_five_minutes() {
     assert!(finding_after(299, "DEPLOYING", "").is_none());
-    assert!(finding_after(300, "DEPLOYING", "").unwrap().summary.ends_with("application app is DEPLOYING"));
-    assert!(finding_after(300, "RUNNING", "").unwrap().summary.ends_with("no pod is ready for requests"));
+    assert!(
+        finding_after(300, "DEPLOYING", "")
+            .unwrap()
+            .summary
+            .ends_with("application app is DEPLOYING")
+    );
+    assert!(
+        finding_after(300, "RUNNING", "")
+            .unwrap()
+            .summary
+            .ends_with("no pod is ready for requests")
+    );
 }
 
 #[test]
@@ -102,7 +129,10 @@ fn a_slow_start_is_infeasible_only_if_no_pod_is_large_enough() {
         finding("DEPLOYING", &message).map(|found| (found.code, found.severity))
     };
     assert_eq!(verdict(r#"{"CPU": 3}"#), Some((Code::new("demand-infeasible"), Severity::Error)));
-    assert_eq!(verdict(r#"[{"CPU": 1}, {"GPU": 1}]"#), Some((Code::new("demand-infeasible"), Severity::Error)));
+    assert_eq!(
+        verdict(r#"[{"CPU": 1}, {"GPU": 1}]"#),
+        Some((Code::new("demand-infeasible"), Severity::Error))
+    );
     assert_eq!(verdict(r#"{"CPU": 2}"#), Some((Code::new("serve-unhealthy"), Severity::Warning)));
     assert!(finding("DEPLOYING", "").is_none());
 }
@@ -111,10 +141,12 @@ fn a_slow_start_is_infeasible_only_if_no_pod_is_large_enough() {
 fn a_service_that_gave_up_says_so_and_keeps_its_last_cause() {
     let mut status = json!({"conditions": conditions(READY, "False", reason::TIMED_OUT)});
     let unexplained = root_cause(&spec(), &status, None, 0).unwrap();
-    assert_eq!((unexplained.code.as_str(), unexplained.severity), ("serve-unhealthy", Severity::Error));
+    assert_eq!(
+        (unexplained.code.as_str(), unexplained.severity),
+        ("serve-unhealthy", Severity::Error)
+    );
 
-    status["diagnosis"] =
-        json!({"code": "queued", "severity": "warning", "summary": "it waits", "fix": "", "since": at(0)});
+    status["diagnosis"] = json!({"code": "queued", "severity": "warning", "summary": "it waits", "fix": "", "since": at(0)});
     let found = root_cause(&spec(), &status, None, 0).unwrap();
     assert_eq!((found.code.as_str(), found.severity), ("queued", Severity::Error));
     assert!(found.summary.ends_with("and gave up: it waits"), "{}", found.summary);
@@ -130,12 +162,18 @@ fn a_service_that_lost_its_last_proxy_says_so_after_a_minute() {
         "activeServiceStatus": {"rayClusterName": "a", "rayClusterStatus": cluster},
     });
     assert_eq!(root_cause(&spec(), &status, None, 59), None);
-    assert!(root_cause(&spec(), &status, None, 60).unwrap().summary.starts_with("requests have no pod to go to"));
+    assert!(
+        root_cause(&spec(), &status, None, 60)
+            .unwrap()
+            .summary
+            .starts_with("requests have no pod to go to")
+    );
 }
 
 #[test]
 fn a_port_that_leads_past_serve_is_named_with_serves_own() {
-    let container = |name, port| json!({"name": name, "ports": [{"name": name, "containerPort": port}]});
+    let container =
+        |name, port| json!({"name": name, "ports": [{"name": name, "containerPort": port}]});
     let summary = |options: &str, head: Value, worker: Value, service_port: Value| {
         let group = |containers| json!({"groupName": "gpu", "template": {"spec": {"containers": containers}}});
         let spec = json!({
@@ -152,13 +190,27 @@ fn a_port_that_leads_past_serve_is_named_with_serves_own() {
         (summary("", moved(), plain(), none()), ""),
         (summary("port: 9000", moved(), moved(), none()), ""),
         (summary("host: localhost, port: 7000", fronted(), fronted(), none()), ""),
-        (summary("", moved(), plain(), json!([{"name": "serve", "port": 80, "targetPort": "serve"}])), ""),
+        (
+            summary(
+                "",
+                moved(),
+                plain(),
+                json!([{"name": "serve", "port": 80, "targetPort": "serve"}]),
+            ),
+            "",
+        ),
         (
             summary("port: 7000", plain(), plain(), none()),
             "on port 7000, but group headgroup is expected to serve on 8000",
         ),
-        (summary("", plain(), moved(), none()), "on port 8000, but group gpu is expected to serve on 9000"),
-        (summary("host: localhost", plain(), plain(), none()), "on localhost, which no Service can reach"),
+        (
+            summary("", plain(), moved(), none()),
+            "on port 8000, but group gpu is expected to serve on 9000",
+        ),
+        (
+            summary("host: localhost", plain(), plain(), none()),
+            "on localhost, which no Service can reach",
+        ),
         (
             summary("", moved(), plain(), json!([{"name": "serve", "port": 80}])),
             "on port 9000, but serveService sends requests to port 80",

@@ -50,13 +50,21 @@ fn every_container_gets_what_the_head_the_options_or_the_release_ask_for() {
         (json!({"rayVersion": null}), json!({"image": "rayproject/ray:2.61.0-py311"}), GENERATED),
         (json!({"rayVersion": "2.60.0"}), none.clone(), ""),
         (json!({"rayVersion": null}), none.clone(), ""),
-        (json!({"rayVersion": "2.61.0", "authOptions": {"mode": "disabled"}}), none.clone(), "disabled"),
+        (
+            json!({"rayVersion": "2.61.0", "authOptions": {"mode": "disabled"}}),
+            none.clone(),
+            "disabled",
+        ),
         (newest.clone(), json!({"env": [mode("disabled")]}), "disabled"),
         (json!({"authOptions": {"mode": "token"}}), json!({"env": [mode("disabled")]}), "disabled"),
         (newest.clone(), json!({"env": [own_token]}), "token mine"),
         (none.clone(), json!({"env": [mode("token"), own_token]}), "token mine"),
         (none.clone(), json!({"env": [mode("token")]}), GENERATED),
-        (newest, json!({"env": [mode("token")], "envFrom": [{"secretRef": {"name": "mine"}}]}), "token"),
+        (
+            newest,
+            json!({"env": [mode("token")], "envFrom": [{"secretRef": {"name": "mine"}}]}),
+            "token",
+        ),
     ];
     for (spec, head, expected) in cases {
         let mut world = cluster(&spec, &head);
@@ -78,7 +86,8 @@ fn the_operators_defaults_fill_in_only_what_the_spec_leaves_open() {
         assert_eq!(given(&world), [expected]);
     }
     let mut world = cluster(&json!({"rayVersion": "2.61.0"}), &json!({}));
-    let defaults = json!({"defaultContainerEnvs": [{"name": "RAY_AUTH_MODE", "value": "disabled"}]});
+    let defaults =
+        json!({"defaultContainerEnvs": [{"name": "RAY_AUTH_MODE", "value": "disabled"}]});
     world.settings.ray.pod_defaults = serde_json::from_value(defaults).unwrap();
     start(&mut world);
     assert_eq!(given(&world), ["disabled"]);
@@ -101,7 +110,10 @@ fn a_new_default_neither_restarts_nor_splits_a_running_cluster() {
     start(&mut world);
     world.delete(&names(&world, "headgroup")[0]);
     start(&mut world);
-    assert_eq!((world.pods().count(), given(&world), has_secret(&world)), (3, vec![String::new()], false));
+    assert_eq!(
+        (world.pods().count(), given(&world), has_secret(&world)),
+        (3, vec![String::new()], false)
+    );
 }
 
 #[test]

@@ -28,8 +28,14 @@ fn list(items: Value, total: u32) -> Value {
 
 /// From a Ray that has run that many jobs, and has only its own actors left.
 fn idle_after(jobs: u32) -> Vec<Value> {
-    let actors = ["ProxyActor", "TelemetryAgent", "_TelemetryAgent"].map(|class| json!({"class_name": class}));
-    vec![list(json!([]), jobs), json!({"driver": {"is_active": "INACTIVE"}}), Value::Null, list(json!(actors), 3)]
+    let actors = ["ProxyActor", "TelemetryAgent", "_TelemetryAgent"]
+        .map(|class| json!({"class_name": class}));
+    vec![
+        list(json!([]), jobs),
+        json!({"driver": {"is_active": "INACTIVE"}}),
+        Value::Null,
+        list(json!(actors), 3),
+    ]
 }
 
 /// One reply for each kind of work, and then those that prove nothing.
@@ -39,7 +45,10 @@ fn not_idle() -> Vec<Reply> {
         (1, json!({"driver": {"is_active": "ACTIVE"}})),
         (2, json!({"applications": {"app": {}}})),
         (3, list(json!([{"class_name": "Counter"}]), 1)),
-        (3, json!({"data": {"result": {"result": [{"class_name": "ProxyActor"}], "num_filtered": 2}}})),
+        (
+            3,
+            json!({"data": {"result": {"result": [{"class_name": "ProxyActor"}], "num_filtered": 2}}}),
+        ),
     ];
     let with = |(index, part): (usize, Value)| {
         let mut read = idle_after(1);
@@ -52,7 +61,9 @@ fn not_idle() -> Vec<Reply> {
 
 #[test]
 fn the_head_waits_for_any_work_with_no_deadline_and_workers_wait_for_the_head() {
-    for (reply, timeout) in not_idle().iter().flat_map(|reply| [(reply, None), (reply, Some("off"))]) {
+    for (reply, timeout) in
+        not_idle().iter().flat_map(|reply| [(reply, None), (reply, Some("off"))])
+    {
         let mut world = running(&[group("small", 1, 1)]);
         let before = [names(&world, "headgroup"), names(&world, "small")];
         world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
@@ -79,11 +90,13 @@ fn the_head_waits_for_any_work_with_no_deadline_and_workers_wait_for_the_head() 
 fn only_the_clusters_own_timeout_ends_a_busy_head_even_if_that_fails_its_probe() {
     let (mut world, busy) = (running(&[]), &not_idle()[0]);
     let head = names(&world, "headgroup");
-    world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate", DRAIN_TIMEOUT: "20s"});
+    world.cluster["metadata"]["annotations"] =
+        json!({UPGRADE_STRATEGY: "RollingUpdate", DRAIN_TIMEOUT: "20s"});
     edit_head(&mut world);
     pass_for(5, busy, &mut world);
     let unready = json!([{"name": "ray", "state": {"running": {}}}]);
-    world.child(&head[0])["status"] = json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": unready});
+    world.child(&head[0])["status"] =
+        json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": unready});
     pass_for(13, busy, &mut world);
     assert_eq!(names(&world, "headgroup"), head);
     pass_for(4, busy, &mut world);
@@ -92,13 +105,16 @@ fn only_the_clusters_own_timeout_ends_a_busy_head_even_if_that_fails_its_probe()
 
 #[test]
 fn an_unready_head_is_asked_for_its_work_unless_it_was_never_ready() {
-    for (unready_since, is_kept) in [("2020-01-01T00:09:00Z", true), ("2020-01-01T00:00:00Z", false)] {
+    for (unready_since, is_kept) in
+        [("2020-01-01T00:09:00Z", true), ("2020-01-01T00:00:00Z", false)]
+    {
         let mut world = running(&[]);
         let head = names(&world, "headgroup");
-        let ray = json!({"name": "ray", "state": {"running": {"startedAt": "2020-01-01T00:00:05Z"}}});
-        let ready = json!({"type": "Ready", "status": "False", "lastTransitionTime": unready_since});
-        world.child(&head[0])["status"] =
-            json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [ray], "conditions": [ready]});
+        let ray =
+            json!({"name": "ray", "state": {"running": {"startedAt": "2020-01-01T00:00:05Z"}}});
+        let ready =
+            json!({"type": "Ready", "status": "False", "lastTransitionTime": unready_since});
+        world.child(&head[0])["status"] = json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [ray], "conditions": [ready]});
         world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
         edit_head(&mut world);
         pass_for(5, &not_idle()[0], &mut world);
@@ -114,15 +130,25 @@ fn under_any_strategy_an_edit_replaces_the_pods_that_can_hold_no_work() {
         (json!({}), true),
         (json!({"running": {}}), false),
     ];
-    for ((state, is_replaced), group_name) in states.iter().flat_map(|it| [(it, "headgroup"), (it, "small")]) {
+    for ((state, is_replaced), group_name) in
+        states.iter().flat_map(|it| [(it, "headgroup"), (it, "small")])
+    {
         let mut world = running(&[group("small", 1, 1)]);
-        let (before, pod) = (Vec::from_iter(world.pods().map(name_of)), names(&world, group_name).remove(0));
-        world.child(&pod)["status"] = json!({"containerStatuses": [{"name": "ray", "state": state}]});
+        let (before, pod) =
+            (Vec::from_iter(world.pods().map(name_of)), names(&world, group_name).remove(0));
+        world.child(&pod)["status"] =
+            json!({"containerStatuses": [{"name": "ray", "state": state}]});
         world.cluster["spec"]["workerGroupSpecs"][0]["labels"] = json!({"a": "b"});
         edit_head(&mut world);
         world.converge();
-        let gone = Vec::from_iter(before.into_iter().filter(|name| world.pods().all(|it| name_of(it) != *name)));
-        assert_eq!((gone, world.pods().count()), (Vec::from_iter(is_replaced.then_some(pod)), 2), "{state}");
+        let gone = Vec::from_iter(
+            before.into_iter().filter(|name| world.pods().all(|it| name_of(it) != *name)),
+        );
+        assert_eq!(
+            (gone, world.pods().count()),
+            (Vec::from_iter(is_replaced.then_some(pod)), 2),
+            "{state}"
+        );
     }
 }
 
@@ -130,10 +156,12 @@ fn under_any_strategy_an_edit_replaces_the_pods_that_can_hold_no_work() {
 fn a_failing_sidecar_does_not_make_a_pod_free_to_replace() {
     let mut world = running(&[group("small", 3, 1)]);
     world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});
-    let only_ray =
-        json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [{"name": "ray", "ready": true}]});
+    let only_ray = json!({"phase": "Running", "podIP": "192.0.2.1", "containerStatuses": [{"name": "ray", "ready": true}]});
     let fail_sidecars = |world: &mut World, group: &str| {
-        let pods = world.children.iter_mut().filter(|it| it["metadata"]["labels"]["ray.io/group"] == group);
+        let pods = world
+            .children
+            .iter_mut()
+            .filter(|it| it["metadata"]["labels"]["ray.io/group"] == group);
         pods.for_each(|pod| pod["status"] = only_ray.clone());
         names(world, group)
     };

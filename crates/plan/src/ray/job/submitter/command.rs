@@ -17,7 +17,8 @@ pub const ID_VARIABLE: &str = "RAY_JOB_SUBMISSION_ID";
 pub fn request(spec: &RayJobSpec, job_id: &str, attempt: &str) -> Value {
     let mut metadata = spec.metadata.clone();
     // An id that the user chose may also be another job's.
-    metadata.extend((!spec.job_id.is_empty()).then(|| (ATTEMPT_KEY.to_owned(), attempt.to_owned())));
+    metadata
+        .extend((!spec.job_id.is_empty()).then(|| (ATTEMPT_KEY.to_owned(), attempt.to_owned())));
     let fields = [
         ("entrypoint", json!(spec.entrypoint.trim())),
         ("submission_id", json!(job_id)),
@@ -31,7 +32,8 @@ pub fn request(spec: &RayJobSpec, job_id: &str, attempt: &str) -> Value {
 }
 
 /// What `submit.py` reads: the request, and which of `template`'s variables the request may name.
-/// It is a variable and no argument, so that whatever hides variables' values hides the runtime environment's too.
+/// It is a variable and no argument, so that whatever hides variables' values hides the runtime
+/// environment's too.
 pub fn submission(request: Value, template: &Container, quotes_logs: bool) -> EnvVar {
     let own = template.env.iter().map(|variable| &*variable.name);
     let sources = template.rest.get("envFrom").and_then(Value::as_array).into_iter().flatten();
@@ -50,23 +52,35 @@ pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
     let patience = if head_may_return { 600 } else { 30 };
     let submit_once = "if [[ $state == MISSING ]]; then submit; fi";
     let functions = functions(job_id, address);
-    format!("{functions}patience={patience}\nwait_for_network\nwait_for_dashboard\n{submit_once}\nfollow_job")
+    format!(
+        "{functions}patience={patience}\nwait_for_network\nwait_for_dashboard\n{submit_once}\nfollow_job"
+    )
 }
 
 /// The sidecar starts with the head, whose dashboard answers before its agent can take a job.
-/// One that `reattaches` takes up the log again when its stream breaks. Any other exits with 1 if the job failed.
+/// One that `reattaches` takes up the log again when its stream breaks. Any other exits with 1 if
+/// the job failed.
 pub fn for_sidecar(job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
-    let follow = if reattaches { "patience=30\nfollow_job" } else { "copy_log\nread_state\n[[ $state != FAILED ]]" };
+    let follow = if reattaches {
+        "patience=30\nfollow_job"
+    } else {
+        "copy_log\nread_state\n[[ $state != FAILED ]]"
+    };
     let functions = functions(job_id, address);
-    let agent_is_up = format!("is_healthy 127.0.0.1 {} /api/local_raylet_healthz", head.port(AGENT_PORT));
-    format!("{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\nsubmit\n{follow}")
+    let agent_is_up =
+        format!("is_healthy 127.0.0.1 {} /api/local_raylet_healthz", head.port(AGENT_PORT));
+    format!(
+        "{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\nsubmit\n{follow}"
+    )
 }
 
 fn functions(job_id: &str, address: &str) -> String {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
     let code = include_str!("../../scripts/submit.py").lines();
-    let code: Vec<_> = code.filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')).collect();
-    let [host, port, id, path, program] = [host, port, job_id, &job_path(job_id), &code.join("\n")].map(quote);
+    let code: Vec<_> =
+        code.filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')).collect();
+    let [host, port, id, path, program] =
+        [host, port, job_id, &job_path(job_id), &code.join("\n")].map(quote);
     format!("host={host} port={port} job_id={id} job_path={path}\nprogram={program}\n")
         + &shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD, scripts::SUBMITTER])
 }

@@ -11,7 +11,9 @@ use model::ray::job::{RayJob, SUBMITTER_CONTAINER};
 use model::ray::job_status::RayJobStatus;
 use model::ray::keys;
 use model::string_map;
-use model::template::{Container, EnvVar, PodSpec, PodTemplate, Resources, Rest, TemplateMeta, pick};
+use model::template::{
+    Container, EnvVar, PodSpec, PodTemplate, Resources, Rest, TemplateMeta, pick,
+};
 use model::view::Pod;
 use serde_json::{Value, json};
 pub use state::{Submitter, how_it_ended, job_is_about_to_end, sidecar_end, sidecar_in};
@@ -45,7 +47,11 @@ pub fn job(
     if pod.spec.restart_policy.is_empty() {
         pod.spec.restart_policy = "Never".to_owned();
     }
-    let script = command::for_job(&status.job_id, &status.dashboard_url, cluster.is_fault_tolerant(&job.meta));
+    let script = command::for_job(
+        &status.job_id,
+        &status.dashboard_url,
+        cluster.is_fault_tolerant(&job.meta),
+    );
     configure(pod.spec.main_mut(), script, &status.dashboard_url, job, status, settings);
     let auth = Auth::of(&status.ray_cluster_name, cluster, head, settings);
     auth.apply(pod.spec.main_mut());
@@ -55,11 +61,23 @@ pub fn job(
     }
 
     let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
-    let metadata = TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };
-    Child::new(job, Kind::JOB, ROLE, metadata, json!({"backoffLimit": retries.unwrap_or(2), "template": pod}))
+    let metadata =
+        TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };
+    Child::new(
+        job,
+        Kind::JOB,
+        ROLE,
+        metadata,
+        json!({"backoffLimit": retries.unwrap_or(2), "template": pod}),
+    )
 }
 
-pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, settings: &Settings) -> Container {
+pub fn sidecar(
+    job: &RayJob,
+    status: &RayJobStatus,
+    cluster: &RayClusterSpec,
+    settings: &Settings,
+) -> Container {
     let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
     let mut container = default_container(cluster);
     let reattaches = settings.ray.gates.is_on(Gate::SidecarSubmitterRestart);
@@ -69,8 +87,9 @@ pub fn sidecar(job: &RayJob, status: &RayJobStatus, cluster: &RayClusterSpec, se
     container
 }
 
-/// Before its command is set. The default runs the head's image, so it needs the head's means to pull that image and
-/// to pass Pod Security. Kueue writes the default into the template without them.
+/// Before its command is set. The default runs the head's image, so it needs the head's means to
+/// pull that image and to pass Pod Security. Kueue writes the default into the template without
+/// them.
 pub fn pod(job: &RayJob, cluster: &RayClusterSpec) -> PodTemplate {
     let default = default_container(cluster);
     let mut pod = job.spec.submitter_pod_template.clone().unwrap_or_else(|| PodTemplate {
@@ -78,10 +97,14 @@ pub fn pod(job: &RayJob, cluster: &RayClusterSpec) -> PodTemplate {
         ..PodTemplate::default()
     });
     if let [only] = &mut pod.spec.containers[..]
-        && (&only.name, &only.image, &only.command) == (&default.name, &default.image, &default.command)
+        && (&only.name, &only.image, &only.command)
+            == (&default.name, &default.image, &default.command)
     {
         fill_in(&mut only.rest, default.rest);
-        fill_in(&mut pod.spec.rest, pick(&cluster.head().template.spec.rest, &["imagePullSecrets", "securityContext"]));
+        fill_in(
+            &mut pod.spec.rest,
+            pick(&cluster.head().template.spec.rest, &["imagePullSecrets", "securityContext"]),
+        );
     }
     pod
 }
@@ -94,7 +117,10 @@ fn fill_in(fields: &mut Rest, defaults: Rest) {
 
 /// Kueue counts on exactly these resources.
 fn default_container(cluster: &RayClusterSpec) -> Container {
-    cluster.head().container().companion(SUBMITTER_CONTAINER, Resources::of((500, 200), (1000, 1024)))
+    cluster
+        .head()
+        .container()
+        .companion(SUBMITTER_CONTAINER, Resources::of((500, 200), (1000, 1024)))
 }
 
 fn configure(
@@ -105,11 +131,15 @@ fn configure(
     status: &RayJobStatus,
     settings: &Settings,
 ) {
-    // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in Ray.
+    // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in
+    // Ray.
     if container.command.is_empty() {
         container.command = shell::bash("ce", settings);
         let result_file = container.rest.get("terminationMessagePath").and_then(Value::as_str);
-        container.args = vec![format!("result_file={}\n{script}", shell::quote(result_file.unwrap_or(RESULT_FILE)))];
+        container.args = vec![format!(
+            "result_file={}\n{script}",
+            shell::quote(result_file.unwrap_or(RESULT_FILE))
+        )];
         let quotes_logs = quotes_logs(&job.meta, settings.logs_in_status);
         container.set_env(command::submission(request(job, status), container, quotes_logs));
     }

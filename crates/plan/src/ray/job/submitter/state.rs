@@ -48,7 +48,8 @@ impl Submitter {
     fn of_job(seen: &Observed) -> Submitter {
         let Some(job) = &seen.submitter else { return Submitter::Deleted };
         let pods = seen.submitter_pods.iter();
-        let ends = || pods.clone().filter_map(|pod| pod.containers.first()?.state.terminated.as_deref());
+        let ends =
+            || pods.clone().filter_map(|pod| pod.containers.first()?.state.terminated.as_deref());
         // This does not wait for the Job, which a sidecar in the user's template keeps from ending.
         if let Some(end) = ends().find(|end| end.exit_code == 0) {
             return Submitter::ended(end);
@@ -61,7 +62,11 @@ impl Submitter {
             }
             Some(end) => {
                 let last_end = ends().max_by_key(|end| end.finished_at).cloned();
-                Submitter::Failed { what: format!("Job {}: {}", job.meta.name, end.message), last_end, result }
+                Submitter::Failed {
+                    what: format!("Job {}: {}", job.meta.name, end.message),
+                    last_end,
+                    result,
+                }
             }
         }
     }
@@ -86,7 +91,10 @@ impl Submitter {
     pub fn result(&self) -> Option<JobStatus> {
         match self {
             Submitter::Finished { result, .. } | Submitter::Failed { result, .. } => result.clone(),
-            Submitter::Absent | Submitter::Active | Submitter::LostTouch { .. } | Submitter::Deleted => None,
+            Submitter::Absent
+            | Submitter::Active
+            | Submitter::LostTouch { .. }
+            | Submitter::Deleted => None,
         }
     }
 }
@@ -94,7 +102,8 @@ impl Submitter {
 /// Whether the submitter's Job is unfinished although none of its containers runs.
 pub fn job_is_about_to_end(seen: &Observed) -> bool {
     let mut containers = seen.submitter_pods.iter().flat_map(|pod| &pod.containers);
-    seen.submitter.as_ref().is_some_and(|job| job.end().is_none()) && containers.all(|it| it.state.running.is_none())
+    seen.submitter.as_ref().is_some_and(|job| job.end().is_none())
+        && containers.all(|it| it.state.running.is_none())
 }
 
 pub fn sidecar_in(head: &Pod) -> Option<&ContainerStatus> {
@@ -108,7 +117,8 @@ pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
 /// The message is the exception's type, or under `FallbackToLogsOnError` the end of the log.
 pub fn how_it_ended(end: &Termination, quotes_logs: bool) -> String {
     let last_line = end.message.lines().rfind(|line| !line.trim().is_empty());
-    let error = if quotes_logs || end.is_start_failure() { last_line } else { exception_in(&end.message) };
+    let error =
+        if quotes_logs || end.is_start_failure() { last_line } else { exception_in(&end.message) };
     let error = error.map(|error| format!(" ({})", text::line(error, text::QUOTE_LIMIT)));
     format!("exited with code {}{}", end.exit_code, error.unwrap_or_default())
 }

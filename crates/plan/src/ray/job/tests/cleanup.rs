@@ -29,7 +29,9 @@ fn rule(policy: &str, condition: Value) -> Value {
 
 #[test]
 fn nothing_is_deleted_unless_asked_for_nor_ever_a_selected_cluster() {
-    for world in [World::new(json!({})), World::on_shared_cluster(json!({"shutdownAfterJobFinishes": true}))] {
+    for world in
+        [World::new(json!({})), World::on_shared_cluster(json!({"shutdownAfterJobFinishes": true}))]
+    {
         assert_eq!(deleted(ended(world, JobStatus::Succeeded).wait(3600)), "None");
     }
 }
@@ -47,7 +49,10 @@ fn the_operator_can_delete_finished_jobs_but_leaves_flytes_to_flyte() {
     let mut world = World::new(json!({"shutdownAfterJobFinishes": true}));
     world.settings.ray.delete_finished_jobs = true;
     let worlds = [world.clone(), world.owned_by_flyte()];
-    assert_eq!(worlds.map(|world| deleted(&ended(world, JobStatus::Succeeded))), ["Self", "Cluster"]);
+    assert_eq!(
+        worlds.map(|world| deleted(&ended(world, JobStatus::Succeeded))),
+        ["Self", "Cluster"]
+    );
 }
 
 #[test]
@@ -66,7 +71,11 @@ fn matching_rules_fall_due_in_turn_and_late_ones_give_way_to_the_strongest() {
 fn a_failure_that_ray_never_saw_matches_only_the_deployment_status() {
     let after_deadline = |condition| {
         let strategy = json!({"deletionRules": [rule("DeleteCluster", condition)]});
-        deleted(World::new(json!({"activeDeadlineSeconds": 5, "deletionStrategy": strategy})).running().wait(5))
+        deleted(
+            World::new(json!({"activeDeadlineSeconds": 5, "deletionStrategy": strategy}))
+                .running()
+                .wait(5),
+        )
     };
     assert_eq!(after_deadline(json!({"jobStatus": "FAILED"})), "None");
     assert_eq!(after_deadline(json!({"jobDeploymentStatus": "Failed"})), "Cluster");
@@ -74,17 +83,25 @@ fn a_failure_that_ray_never_saw_matches_only_the_deployment_status() {
 
 #[test]
 fn on_failure_covers_every_end_but_success() {
-    let strategy = json!({"onSuccess": {"policy": "DeleteCluster"}, "onFailure": {"policy": "DeleteWorkers"}});
+    let strategy =
+        json!({"onSuccess": {"policy": "DeleteCluster"}, "onFailure": {"policy": "DeleteWorkers"}});
     let new = || World::new(json!({"activeDeadlineSeconds": 60, "deletionStrategy": strategy}));
     let results = [JobStatus::Succeeded, JobStatus::Failed, JobStatus::Stopped];
-    assert_eq!(results.map(|result| deleted(&ended(new(), result))), ["Cluster", "Workers", "Workers"]);
+    assert_eq!(
+        results.map(|result| deleted(&ended(new(), result))),
+        ["Cluster", "Workers", "Workers"]
+    );
     assert_eq!(deleted(new().running().wait(60)), "Workers");
 }
 
 #[test]
 fn a_job_on_a_selected_cluster_can_delete_itself() {
-    let strategy = json!({"deletionRules": [rule("DeleteSelf", json!({"jobStatus": "SUCCEEDED"}))]});
-    let world = ended(World::on_shared_cluster(json!({"deletionStrategy": strategy})), JobStatus::Succeeded);
+    let strategy =
+        json!({"deletionRules": [rule("DeleteSelf", json!({"jobStatus": "SUCCEEDED"}))]});
+    let world = ended(
+        World::on_shared_cluster(json!({"deletionStrategy": strategy})),
+        JobStatus::Succeeded,
+    );
     assert!(world.is_deleted && world.cluster.is_object());
 }
 
@@ -98,7 +115,11 @@ fn deleting_a_job_tries_once_to_stop_it_and_is_never_held_up() {
     for (mut world, stops) in [(running, 1), (cut_off, 1), (headless, 0), (finished, 0)] {
         world.job["metadata"]["deletionTimestamp"] = json!(world.now);
         world.job["metadata"]["finalizers"].as_array_mut().unwrap().push(json!("other"));
-        assert_eq!(world.plan().metadata.is_empty(), stops == 1, "the finalizer stays until Ray has been asked");
+        assert_eq!(
+            world.plan().metadata.is_empty(),
+            stops == 1,
+            "the finalizer stays until Ray has been asked"
+        );
         assert_eq!(world.settle().count_requests(|it| *it == Request::Stop), stops);
         assert_eq!(world.job["metadata"]["finalizers"], json!(["other"]));
     }

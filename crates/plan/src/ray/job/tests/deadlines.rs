@@ -25,7 +25,9 @@ fn assert_fails_after_a_minute(world: &mut World, reason: &str) {
 #[test]
 fn the_active_deadline_ends_every_stage_and_is_not_retried() {
     let spec = || json!({"activeDeadlineSeconds": 60, "backoffLimit": 3});
-    let waiting = World::new(json!({"activeDeadlineSeconds": 60, "submissionMode": "InteractiveMode"})).provisioned();
+    let waiting =
+        World::new(json!({"activeDeadlineSeconds": 60, "submissionMode": "InteractiveMode"}))
+            .provisioned();
     for mut world in [World::new(spec()), waiting, World::new(spec()).running()] {
         assert_fails_after_a_minute(&mut world, "DeadlineExceeded");
     }
@@ -44,7 +46,10 @@ fn a_job_past_its_deadline_is_stopped_once_unless_another_operator_ran_it() {
 fn the_pre_running_deadline_is_retried_names_the_cause_and_ends_at_running() {
     let mut world = World::new(json!({"preRunningDeadlineSeconds": 60, "backoffLimit": 1}));
     world.is_diagnosed("unschedulable", "no node fits").settle().wait(60);
-    assert_eq!((&world.status.job_deployment_status, world.status.failed), (&Stage::Initializing, 1));
+    assert_eq!(
+        (&world.status.job_deployment_status, world.status.failed),
+        (&Stage::Initializing, 1)
+    );
     world.clone().provision().wait(600).assert_is(Stage::Running, JobStatus::Unseen, "");
     world.wait(60).assert_is(Stage::Failed, JobStatus::Unseen, "PreRunningDeadlineExceeded");
     world.assert_says("unschedulable: no node fits");
@@ -52,13 +57,18 @@ fn the_pre_running_deadline_is_retried_names_the_cause_and_ends_at_running() {
 
 #[test]
 fn the_start_deadline_lasts_until_ray_runs_the_job_and_is_not_retried() {
-    let new = |mode| with_start_deadline(json!({"submissionMode": mode, "backoffLimit": 3})).owned_by_flyte();
+    let new = |mode| {
+        with_start_deadline(json!({"submissionMode": mode, "backoffLimit": 3})).owned_by_flyte()
+    };
     let waiting = with_start_deadline(json!({"submissionMode": "InteractiveMode"})).provisioned();
     let (unsubmitted, pending) = (new("K8sJobMode").provisioned(), new("HTTPMode").provisioned());
     assert_eq!(pending.status.job_status, JobStatus::Pending);
     for mut world in [new("K8sJobMode"), waiting, unsubmitted, pending] {
         assert_fails_after_a_minute(&mut world, "PreRunningDeadlineExceeded");
-        assert_eq!(world.status.message, "The job did not start in Ray within its start deadline of 1m.");
+        assert_eq!(
+            world.status.message,
+            "The job did not start in Ray within its start deadline of 1m."
+        );
         assert!(world.submitter.is_null(), "the submitter could still start the job");
     }
     new("K8sJobMode").running().wait(600).assert_is(Stage::Running, JobStatus::Running, "");
@@ -82,8 +92,14 @@ fn the_annotation_overrides_the_operators_start_deadline() {
 
 #[test]
 fn time_spent_suspended_counts_towards_no_deadline() {
-    let mut world = with_start_deadline(json!({"activeDeadlineSeconds": 90, "shutdownAfterJobFinishes": true}));
-    world.settle().wait(50).edit(json!({"suspend": true})).wait(600).edit(json!({"suspend": false}));
+    let mut world =
+        with_start_deadline(json!({"activeDeadlineSeconds": 90, "shutdownAfterJobFinishes": true}));
+    world
+        .settle()
+        .wait(50)
+        .edit(json!({"suspend": true}))
+        .wait(600)
+        .edit(json!({"suspend": false}));
     assert_fails_after_a_minute(&mut world, "PreRunningDeadlineExceeded");
 }
 

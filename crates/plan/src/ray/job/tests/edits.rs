@@ -19,7 +19,10 @@ fn a_job_whose_cluster_never_came_up_starts_again_with_no_retry_spent() {
     for mode in SUBMITTING_MODES {
         let mut world = World::new(json!({"submissionMode": mode}));
         world.settle().edit(new_image()).assert_is(Stage::Initializing, JobStatus::Unseen, "");
-        assert_eq!((image_of(&world), world.status.failed, world.ignored_edit()), (&json!("ray:3"), 0, vec![]));
+        assert_eq!(
+            (image_of(&world), world.status.failed, world.ignored_edit()),
+            (&json!("ray:3"), 0, vec![])
+        );
     }
 }
 
@@ -35,7 +38,8 @@ fn an_entrypoint_that_is_yet_to_be_read_costs_no_cluster() {
 #[test]
 fn a_job_that_ray_has_not_started_starts_again() {
     let unsubmitted = World::new(json!({})).provisioned();
-    let pending = World::new(json!({"submissionMode": "HTTPMode", "entrypointNumCpus": 64})).provisioned();
+    let pending =
+        World::new(json!({"submissionMode": "HTTPMode", "entrypointNumCpus": 64})).provisioned();
     for mut world in [unsubmitted, pending] {
         assert_eq!(world.status.job_deployment_status, Stage::Running);
         assert_eq!(image_of(world.edit(new_image())), "ray:3");
@@ -58,8 +62,13 @@ fn a_job_that_has_started_or_ended_is_left_alone_and_the_edit_is_named() {
 #[test]
 fn fields_that_always_take_effect_are_no_edit() {
     let mut world = World::new(json!({"submissionMode": "InteractiveMode"})).provisioned();
-    world.edit(json!({"jobId": "mine", "activeDeadlineSeconds": 900, "shutdownAfterJobFinishes": true}));
-    assert_eq!((world.ignored_edit(), &world.status.job_deployment_status), (vec![], &Stage::Running));
+    world.edit(
+        json!({"jobId": "mine", "activeDeadlineSeconds": 900, "shutdownAfterJobFinishes": true}),
+    );
+    assert_eq!(
+        (world.ignored_edit(), &world.status.job_deployment_status),
+        (vec![], &Stage::Running)
+    );
 }
 
 #[test]
@@ -73,7 +82,10 @@ fn a_rejected_job_starts_once_corrected_unless_its_queue_or_workflow_has_let_go(
     queued.job["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "a"});
     for mut world in [queued, invalid().owned_by_flyte()] {
         world.settle().edit(json!({"backoffLimit": 0}));
-        assert_eq!((&*world.status.reason, world.ignored_edit()), ("ValidationFailed", vec!["spec".to_owned()]));
+        assert_eq!(
+            (&*world.status.reason, world.ignored_edit()),
+            ("ValidationFailed", vec!["spec".to_owned()])
+        );
     }
 
     let mut kuberays = World::new(json!({}));
@@ -88,7 +100,11 @@ fn a_running_job_cannot_change_its_mode() {
         let mut world = World::new(json!({"submissionMode": "K8sJobMode"})).running();
         world.job["spec"]["submissionMode"] = json!(mode);
         let stored: model::workload::Stored = serde_json::from_str(&world.job.to_string()).unwrap();
-        crate::ray::job::conflicting_edit(&stored.validate().unwrap(), &world.status).map(|it| it.path)
+        crate::ray::job::conflicting_edit(&stored.validate().unwrap(), &world.status)
+            .map(|it| it.path)
     };
-    assert_eq!([conflict("K8sJobMode"), conflict("HTTPMode")], [None, Some("spec.submissionMode".to_owned())]);
+    assert_eq!(
+        [conflict("K8sJobMode"), conflict("HTTPMode")],
+        [None, Some("spec.submissionMode".to_owned())]
+    );
 }

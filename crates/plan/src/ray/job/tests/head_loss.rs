@@ -13,12 +13,24 @@ const LOSSES: [(Loss, &str); 9] = [
     (|world| world.cluster = Value::Null, "was deleted"),
     (|world| world.cluster["metadata"]["deletionTimestamp"] = json!(world.now), "was deleted"),
     (|world| world.head = Value::Null, "the head pod was deleted"),
-    (|world| world.head["metadata"]["deletionTimestamp"] = json!(world.now), "the head pod was deleted"),
+    (
+        |world| world.head["metadata"]["deletionTimestamp"] = json!(world.now),
+        "the head pod was deleted",
+    ),
     (World::start_head, "the head pod was replaced"),
-    (|world| merge(&mut world.head["status"], &json!({"phase": "Failed", "message": "Evicted"})), "Evicted"),
+    (
+        |world| merge(&mut world.head["status"], &json!({"phase": "Failed", "message": "Evicted"})),
+        "Evicted",
+    ),
     (|world| set_container(world, json!({"state": killed()})), "code 137 (OOMKilled)"),
-    (|world| set_container(world, json!({"state": {"waiting": {}}, "lastState": killed()})), "code 137 (OOMKilled)"),
-    (|world| set_container(world, json!({"restartCount": 1, "lastState": killed()})), "code 137 (OOMKilled)"),
+    (
+        |world| set_container(world, json!({"state": {"waiting": {}}, "lastState": killed()})),
+        "code 137 (OOMKilled)",
+    ),
+    (
+        |world| set_container(world, json!({"restartCount": 1, "lastState": killed()})),
+        "code 137 (OOMKilled)",
+    ),
 ];
 
 fn killed() -> Value {
@@ -32,7 +44,9 @@ fn set_container(world: &mut World, mut status: Value) {
 
 #[test]
 fn the_attempt_ends_and_nothing_is_submitted_again() {
-    for (mode, (lose, cause)) in SUBMITTING_MODES.into_iter().flat_map(|mode| LOSSES.map(|loss| (mode, loss))) {
+    for (mode, (lose, cause)) in
+        SUBMITTING_MODES.into_iter().flat_map(|mode| LOSSES.map(|loss| (mode, loss)))
+    {
         let mut world = World::new(json!({"submissionMode": mode})).running();
         lose(&mut world);
         (world.ray, world.requests) = (Reply::NoSuchJob, Vec::new());
@@ -46,7 +60,11 @@ fn the_attempt_ends_and_nothing_is_submitted_again() {
 fn a_loss_is_retried() {
     let mut world = World::new(json!({"backoffLimit": 1})).running();
     world.head = Value::Null;
-    world.settle().provision().ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    world.settle().provision().ends(JobStatus::Succeeded).assert_is(
+        Stage::Complete,
+        JobStatus::Succeeded,
+        "",
+    );
     assert_eq!((world.status.failed, world.status.succeeded), (1, 1));
 }
 

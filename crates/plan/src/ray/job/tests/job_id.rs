@@ -26,7 +26,8 @@ fn assert_refused_and_the_other_left_alone(world: &mut World) {
 
 #[test]
 fn an_id_that_is_taken_fails_the_job_before_it_is_submitted() {
-    for (mode, earlier) in [("K8sJobMode", JobStatus::Succeeded), ("HTTPMode", JobStatus::Running)] {
+    for (mode, earlier) in [("K8sJobMode", JobStatus::Succeeded), ("HTTPMode", JobStatus::Running)]
+    {
         let mut world = with_id(mode);
         assert_refused_and_the_other_left_alone(world.ray_says(earlier).settle().provision());
     }
@@ -34,7 +35,8 @@ fn an_id_that_is_taken_fails_the_job_before_it_is_submitted() {
 
 #[test]
 fn of_two_jobs_that_both_find_the_id_free_only_one_has_it() {
-    let (mut winner, mut loser) = (with_id("K8sJobMode").provisioned(), with_id("K8sJobMode").provisioned());
+    let (mut winner, mut loser) =
+        (with_id("K8sJobMode").provisioned(), with_id("K8sJobMode").provisioned());
     assert!(winner.submitter.to_string().contains("job-uid/shared"));
     mark(winner.ray_says(JobStatus::Running), "job-uid/shared");
     mark(loser.ray_says(JobStatus::Running), "another-uid/shared");
@@ -45,15 +47,24 @@ fn of_two_jobs_that_both_find_the_id_free_only_one_has_it() {
 #[test]
 fn a_job_that_is_deleted_before_ray_has_answered_stops_nothing() {
     let mut world = with_id("HTTPMode");
-    world.ray_is_unreachable().settle().provision().assert_is(Stage::Initializing, JobStatus::Unseen, "");
+    world.ray_is_unreachable().settle().provision().assert_is(
+        Stage::Initializing,
+        JobStatus::Unseen,
+        "",
+    );
     world.job["metadata"]["deletionTimestamp"] = json!(world.now);
     assert_eq!(world.settle().count_requests(|request| *request == Request::Stop), 0);
 }
 
 #[test]
 fn a_job_that_fails_before_it_is_submitted_stops_nothing() {
-    let mut world = World::on_shared_cluster(json!({"jobId": "nightly", "activeDeadlineSeconds": 5}));
-    world.ray_is_unreachable().settle().wait(6).assert_is(Stage::Failed, JobStatus::Unseen, "DeadlineExceeded");
+    let mut world =
+        World::on_shared_cluster(json!({"jobId": "nightly", "activeDeadlineSeconds": 5}));
+    world.ray_is_unreachable().settle().wait(6).assert_is(
+        Stage::Failed,
+        JobStatus::Unseen,
+        "DeadlineExceeded",
+    );
     world.job["metadata"]["deletionTimestamp"] = json!(world.now);
     assert_eq!(world.settle().count_requests(|request| *request == Request::Stop), 0);
 }

@@ -21,7 +21,10 @@ fn each_mode_ends_with_rays_result() {
             world.assert_says(&format!("Ray says {result:?}"));
             assert_eq!(world.stages, [Stage::Initializing, Stage::Running, stage]);
             assert_eq!((world.status.succeeded, world.status.failed), counts);
-            assert_eq!(world.count_requests(|it| matches!(it, Request::Submit(_))), usize::from(mode == "HTTPMode"));
+            assert_eq!(
+                world.count_requests(|it| matches!(it, Request::Submit(_))),
+                usize::from(mode == "HTTPMode")
+            );
             assert_eq!(world.wake, None, "a job that has ended needs no timer");
         }
     }
@@ -96,7 +99,10 @@ fn a_submission_that_ray_refuses_fails_at_once() {
 fn an_interactive_job_waits_for_its_id_and_then_for_its_submission() {
     let mut world = World::new(json!({"submissionMode": "InteractiveMode"})).provisioned();
     world.assert_is(Stage::Waiting, JobStatus::Unseen, "");
-    assert!(world.status.job_id.is_empty() && world.status.dashboard_url.ends_with(".ns.svc.cluster.local:8265"));
+    assert!(
+        world.status.job_id.is_empty()
+            && world.status.dashboard_url.ends_with(".ns.svc.cluster.local:8265")
+    );
     world.edit(json!({"jobId": "mine"})).assert_says("Ray has no job mine yet");
     world.ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
 }
@@ -108,12 +114,24 @@ fn a_failed_attempt_is_retried_on_a_new_cluster_up_to_the_limit() {
         let first = world.status.clone();
         world.ends(JobStatus::Failed).assert_is(Stage::Initializing, JobStatus::Unseen, "");
         assert_eq!(world.warnings, ["Attempt 1 failed with AppFailed: Ray says Failed"]);
-        assert!(world.status.ray_cluster_name != first.ray_cluster_name && world.status.job_id != first.job_id);
-        assert!(world.status.start_time > first.start_time && !world.stages.contains(&Stage::Failed));
+        assert!(
+            world.status.ray_cluster_name != first.ray_cluster_name
+                && world.status.job_id != first.job_id
+        );
+        assert!(
+            world.status.start_time > first.start_time && !world.stages.contains(&Stage::Failed)
+        );
 
-        world.provision().ends(JobStatus::Failed).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
+        world.provision().ends(JobStatus::Failed).assert_is(
+            Stage::Failed,
+            JobStatus::Failed,
+            "AppFailed",
+        );
         assert_eq!(world.status.failed, 2);
-        assert_eq!(world.service["spec"]["selector"]["ray.io/cluster"], world.status.ray_cluster_name);
+        assert_eq!(
+            world.service["spec"]["selector"]["ray.io/cluster"],
+            world.status.ray_cluster_name
+        );
     }
 }
 
@@ -122,9 +140,13 @@ fn a_job_created_suspended_creates_nothing_and_starts_from_its_edited_spec() {
     let mut world = World::new(json!({"suspend": true, "shutdownAfterJobFinishes": true}));
     world.settle().assert_is(Stage::Suspended, JobStatus::Unseen, "");
     assert!(world.cluster.is_null());
-    let selector = json!({"headGroupSpec": {"template": {"spec": {"nodeSelector": {"pool": "a"}}}}});
+    let selector =
+        json!({"headGroupSpec": {"template": {"spec": {"nodeSelector": {"pool": "a"}}}}});
     world.edit(json!({"suspend": false, "rayClusterSpec": selector}));
-    assert_eq!(world.cluster["spec"]["headGroupSpec"]["template"]["spec"]["nodeSelector"]["pool"], "a");
+    assert_eq!(
+        world.cluster["spec"]["headGroupSpec"]["template"]["spec"]["nodeSelector"]["pool"],
+        "a"
+    );
 }
 
 #[test]
@@ -132,8 +154,17 @@ fn suspension_removes_the_attempt_from_every_stage() {
     let new = |mode| World::new(json!({"submissionMode": mode, "shutdownAfterJobFinishes": true}));
     let mut cut_off = new("K8sJobMode").running();
     cut_off.ray_is_unreachable();
-    for mut world in [new("K8sJobMode"), new("InteractiveMode").provisioned(), new("HTTPMode").running(), cut_off] {
-        world.settle().edit(json!({"suspend": true})).assert_is(Stage::Suspended, JobStatus::Unseen, "");
+    for mut world in [
+        new("K8sJobMode"),
+        new("InteractiveMode").provisioned(),
+        new("HTTPMode").running(),
+        cut_off,
+    ] {
+        world.settle().edit(json!({"suspend": true})).assert_is(
+            Stage::Suspended,
+            JobStatus::Unseen,
+            "",
+        );
         assert_eq!([&world.cluster, &world.submitter], [&Value::Null; 2]);
         assert_eq!((&*world.status.ray_cluster_name, world.status.failed), ("", 0));
     }
@@ -170,10 +201,12 @@ fn flyte_sees_only_states_that_it_knows() {
     let mut retried = World::new(json!({"backoffLimit": 1})).owned_by_flyte().running();
     retried.ends(JobStatus::Failed).provision().ends(JobStatus::Succeeded);
     let attempt = [Stage::Initializing, Stage::Running];
-    let stages = [&attempt[..], &[Stage::Suspending, Stage::Suspended], &attempt, &[Stage::Complete]];
+    let stages =
+        [&attempt[..], &[Stage::Suspending, Stage::Suspended], &attempt, &[Stage::Complete]];
     assert_eq!(retried.stages, stages.concat());
 
-    let interactive = World::new(json!({"submissionMode": "InteractiveMode"})).owned_by_flyte().provisioned();
+    let interactive =
+        World::new(json!({"submissionMode": "InteractiveMode"})).owned_by_flyte().provisioned();
     assert_eq!(interactive.stages, [Stage::Initializing]);
 
     let mut invalid = World::new(json!({"backoffLimit": -1})).owned_by_flyte();
@@ -197,7 +230,10 @@ fn an_invalid_edit_only_holds() {
 #[test]
 fn a_diagnosis_is_the_message_while_it_lasts_but_never_hides_a_result() {
     let mut world = World::new(json!({}));
-    world.is_diagnosed("image-pull", "no such image").settle().assert_says("image-pull: no such image");
+    world
+        .is_diagnosed("image-pull", "no such image")
+        .settle()
+        .assert_says("image-pull: no such image");
     world.diagnosis = None;
     assert_eq!(world.settle().status.message, "");
 
@@ -214,7 +250,10 @@ fn the_jobs_log_reaches_its_status_and_events_only_if_asked_for() {
         world.job["metadata"]["annotations"] = annotations;
         let message = "Job entrypoint command failed with exit code 1, last available logs:\nKeyError: 'hunter2'";
         for _ in 0..2 {
-            let Reply::Job(info) = &mut world.settle().provision().ray_says(JobStatus::Failed).ray else { panic!() };
+            let Reply::Job(info) = &mut world.settle().provision().ray_says(JobStatus::Failed).ray
+            else {
+                panic!()
+            };
             info.message = Some(message.to_owned());
             world.wait(2);
         }
@@ -222,7 +261,10 @@ fn the_jobs_log_reaches_its_status_and_events_only_if_asked_for() {
         json!([world.status, world.warnings, world.job["metadata"]]).to_string()
     };
     let by_default = failed(json!({}));
-    assert!(by_default.contains("exit code 1 (KeyError)") && !by_default.contains("hunter2"), "{by_default}");
+    assert!(
+        by_default.contains("exit code 1 (KeyError)") && !by_default.contains("hunter2"),
+        "{by_default}"
+    );
     assert!(failed(json!({"heliostat.dev/logs-in-status": "true"})).contains("hunter2"));
 }
 
@@ -232,7 +274,10 @@ fn retries_keep_their_cause_and_back_off() {
     for wait in [0, 2, 4, 8] {
         world.settle().provision().ray_says(JobStatus::Failed).submitter_exits(0, "").settle();
         assert_eq!(world.cluster.is_null(), wait > 0);
-        assert!(world.wait((wait - 1).max(0)).cluster.is_null() == (wait > 0) && world.wait(1).cluster.is_object());
+        assert!(
+            world.wait((wait - 1).max(0)).cluster.is_null() == (wait > 0)
+                && world.wait(1).cluster.is_object()
+        );
     }
     let record = world.job["metadata"]["annotations"]["heliostat.dev/restarts"].as_str().unwrap();
     let record: Value = serde_json::from_str(record).unwrap();

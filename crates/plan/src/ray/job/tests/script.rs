@@ -1,5 +1,5 @@
-//! The submitter's scripts under real bash and Python. Ray's command and client print their arguments, and the
-//! dashboard is a socket on loopback.
+//! The submitter's scripts under real bash and Python. Ray's command and client print their
+//! arguments, and the dashboard is a socket on loopback.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -24,7 +24,9 @@ fn dashboard(states: &'static [&'static str]) -> String {
                 "" => String::new(),
                 "MISSING" => "HTTP/1.1 404 Not Found\r\n\r\n".to_owned(),
                 state => {
-                    format!("HTTP/1.1 200 OK\r\n\r\n{{\"status\": \"{state}\", \"metadata\": {{\"status\": \"X\"}}}}")
+                    format!(
+                        "HTTP/1.1 200 OK\r\n\r\n{{\"status\": \"{state}\", \"metadata\": {{\"status\": \"X\"}}}}"
+                    )
                 }
             };
             stream.write_all(reply.as_bytes()).ok();
@@ -54,7 +56,8 @@ class JobSubmissionClient:
 sys.modules["ray"] = sys.modules["ray.job_submission"] = types.SimpleNamespace(JobSubmissionClient=JobSubmissionClient)
 "#;
 
-/// `ray_code` is what `ray` exits with; with 7 the client raises. The template sets `WHO`, and the image `OTHER`.
+/// `ray_code` is what `ray` exits with; with 7 the client raises. The template sets `WHO`, and the
+/// image `OTHER`.
 fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
     let spec: RayJobSpec = serde_json::from_value(spec).unwrap();
     let template = json!({"env": [{"name": "WHO"}], "envFrom": [{"prefix": "APP_"}]});
@@ -62,15 +65,24 @@ fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
     let job = submission(request(&spec, "-my job's id", "1"), &template, false);
     let script = for_job("-my job's id", &dashboard(states), false);
     for text in [&script, &job.value] {
-        assert!(!text.contains("$$") && !text.contains("$(HOME)"), "the kubelet would change {text}");
+        assert!(
+            !text.contains("$$") && !text.contains("$(HOME)"),
+            "the kubelet would change {text}"
+        );
     }
     let ray = r#"ray() { printf '%s\0' "$@" >&2; printf '\1' >&2; return "$RAY_CODE"; }"#;
     let python = r#"python3() { command python3 -c "$CLIENT$2" "${@:3}"; }"#;
     let fast_clock = "sleep() { SECONDS=$((SECONDS + 10)); }";
     let script = format!("{ray}\n{python}\n{fast_clock}\nresult_file=/dev/stdout\n{script}");
     let (name, code) = (&*job.name, &*ray_code.to_string());
-    let env =
-        [(name, &*job.value), ("CLIENT", CLIENT), ("RAY_CODE", code), ("WHO", AWKWARD), ("APP_A", "a"), ("OTHER", "b")];
+    let env = [
+        (name, &*job.value),
+        ("CLIENT", CLIENT),
+        ("RAY_CODE", code),
+        ("WHO", AWKWARD),
+        ("APP_A", "a"),
+        ("OTHER", "b"),
+    ];
     let output = Command::new("bash").args(["-ce", "--", &script]).envs(env).output().unwrap();
     let calls = String::from_utf8(output.stderr).unwrap();
     Outcome {
@@ -121,8 +133,10 @@ fn in_ray(entrypoint: &str) -> (String, Option<i32>) {
     let outcome = run(json!({"entrypoint": entrypoint}), ONE_RUN, 0);
     assert_eq!(outcome.said, "SUCCEEDED", "nothing runs in the submitter");
     let mut ray = Command::new("sh");
-    let output =
-        ray.args(["-c", outcome.request()["entrypoint"].as_str().unwrap()]).env("OTHER", "the head's").output();
+    let output = ray
+        .args(["-c", outcome.request()["entrypoint"].as_str().unwrap()])
+        .env("OTHER", "the head's")
+        .output();
     let output = output.unwrap();
     (String::from_utf8(output.stdout).unwrap(), output.status.code())
 }
@@ -149,13 +163,15 @@ fn the_templates_variables_reach_the_job_and_all_others_are_the_heads() {
 
     let env = "{env_vars: {A: $WHO, B: '${APP_A}/$(APP_A)', C: '${OTHER}:$PATH'}, pip: [$APP_A]}";
     let outcome = run(json!({"entrypoint": "true", "runtimeEnvYAML": env}), ONE_RUN, 0);
-    let expected = json!({"env_vars": {"A": AWKWARD, "B": "a/a", "C": "${OTHER}:$PATH"}, "pip": ["a"]});
+    let expected =
+        json!({"env_vars": {"A": AWKWARD, "B": "a/a", "C": "${OTHER}:$PATH"}, "pip": ["a"]});
     assert_eq!(outcome.request()["runtime_env"], expected);
 }
 
 #[test]
 fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
-    let outcome = run(json!({"entrypoint": "true"}), &["RUNNING", "RUNNING", "", "RUNNING", "FAILED"], 1);
+    let outcome =
+        run(json!({"entrypoint": "true"}), &["RUNNING", "RUNNING", "", "RUNNING", "FAILED"], 1);
     assert_eq!(outcome.subcommands(), ["logs", "logs"]);
     assert_eq!((&*outcome.said, outcome.code), ("FAILED", Some(0)));
 }
@@ -163,12 +179,17 @@ fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
 #[test]
 fn a_refused_submission_fails_the_pod_and_records_only_the_type_of_the_error() {
     let outcome = run(json!({"entrypoint": "true"}), &["MISSING"], 7);
-    assert_eq!((outcome.subcommands(), &*outcome.said, outcome.code), (vec!["submit"], "TypeError", Some(1)));
+    assert_eq!(
+        (outcome.subcommands(), &*outcome.said, outcome.code),
+        (vec!["submit"], "TypeError", Some(1))
+    );
 }
 
 #[test]
 fn a_head_that_forgets_the_job_or_falls_silent_ends_the_pod_without_a_retry() {
-    for (states, said) in [(&["MISSING"][..], "with it\n"), (&["MISSING", "MISSING", ""], "UNANSWERED")] {
+    for (states, said) in
+        [(&["MISSING"][..], "with it\n"), (&["MISSING", "MISSING", ""], "UNANSWERED")]
+    {
         let outcome = run(json!({"entrypoint": "true"}), states, 0);
         assert_eq!((outcome.subcommands(), outcome.code), (vec!["submit", "logs"], Some(0)));
         assert!(outcome.said.ends_with(said), "{}", outcome.said);

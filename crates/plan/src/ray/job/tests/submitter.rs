@@ -8,15 +8,19 @@ use super::world::World;
 const GRACE_EXCEEDED: &str = "JobDeploymentStatusTransitionGracePeriodExceeded";
 
 fn submitter_from(container: Value) -> Value {
-    let world = World::new(json!({"submitterPodTemplate": {"spec": {"containers": [container]}}})).provisioned();
+    let world = World::new(json!({"submitterPodTemplate": {"spec": {"containers": [container]}}}))
+        .provisioned();
     world.submitter["spec"]["template"]["spec"]["containers"][0].clone()
 }
 
 #[test]
 fn a_templates_command_is_kept_but_args_alone_are_replaced() {
-    let own = submitter_from(json!({"name": "a", "image": "b", "command": ["submit"], "args": ["now"]}));
+    let own =
+        submitter_from(json!({"name": "a", "image": "b", "command": ["submit"], "args": ["now"]}));
     assert_eq!([&own["command"], &own["args"]], [&json!(["submit"]), &json!(["now"])]);
-    assert!(own["env"].as_array().unwrap().iter().any(|var| var["name"] == "RAY_JOB_SUBMISSION_ID"));
+    assert!(
+        own["env"].as_array().unwrap().iter().any(|var| var["name"] == "RAY_JOB_SUBMISSION_ID")
+    );
 
     let flytes = submitter_from(json!({"name": "a", "image": "b", "args": ["pyflyte-execute"]}));
     assert_eq!(flytes["command"], json!(["/bin/bash", "-ce", "--"]));
@@ -26,17 +30,19 @@ fn a_templates_command_is_kept_but_args_alone_are_replaced() {
 #[test]
 fn the_template_that_kueue_writes_gets_what_the_default_has_from_the_head() {
     let container = json!({"name": "ray", "image": "ray:2", "securityContext": {"allowPrivilegeEscalation": false}});
-    let head =
-        json!({"containers": [container], "imagePullSecrets": [{"name": "a"}], "securityContext": {"runAsUser": 1}});
+    let head = json!({"containers": [container], "imagePullSecrets": [{"name": "a"}], "securityContext": {"runAsUser": 1}});
     let submitter = |name: &str| {
-        let template =
-            json!({"spec": {"containers": [{"name": name, "image": "ray:2"}], "nodeSelector": {"pool": "a"}}});
+        let template = json!({"spec": {"containers": [{"name": name, "image": "ray:2"}], "nodeSelector": {"pool": "a"}}});
         let spec = json!({"rayClusterSpec": {"headGroupSpec": {"template": {"spec": head}}}, "submitterPodTemplate": template});
         World::new(spec).provisioned().submitter["spec"]["template"]["spec"].take()
     };
     let (kueues, users) = (submitter("ray-job-submitter"), submitter("mine"));
     for field in ["/imagePullSecrets", "/securityContext", "/containers/0/securityContext"] {
-        assert_eq!((kueues.pointer(field), users.pointer(field)), (head.pointer(field), None), "{field}");
+        assert_eq!(
+            (kueues.pointer(field), users.pointer(field)),
+            (head.pointer(field), None),
+            "{field}"
+        );
     }
     assert_eq!(kueues["nodeSelector"]["pool"], "a");
 }
@@ -45,8 +51,14 @@ fn the_template_that_kueue_writes_gets_what_the_default_has_from_the_head() {
 fn a_sidecar_joins_a_head_that_never_restarts() {
     let mut world = World::new(json!({"submissionMode": "SidecarMode"}));
     let pod = &world.settle().cluster["spec"]["headGroupSpec"]["template"]["spec"];
-    assert_eq!([&pod["containers"][1]["name"], &pod["restartPolicy"]], ["ray-job-submitter", "Never"]);
-    assert_eq!(world.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"], "true");
+    assert_eq!(
+        [&pod["containers"][1]["name"], &pod["restartPolicy"]],
+        ["ray-job-submitter", "Never"]
+    );
+    assert_eq!(
+        world.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"],
+        "true"
+    );
 }
 
 #[test]
@@ -84,7 +96,11 @@ fn a_submitter_that_finished_without_submitting_fails_the_job() {
 #[test]
 fn a_job_may_outlast_its_submitter_by_30_seconds() {
     let mut world = World::new(json!({})).running();
-    world.submitter_exits(0, "").settle().wait(29).assert_is(Stage::Running, JobStatus::Running, "");
+    world.submitter_exits(0, "").settle().wait(29).assert_is(
+        Stage::Running,
+        JobStatus::Running,
+        "",
+    );
     world.wait(1).assert_is(Stage::Failed, JobStatus::Failed, GRACE_EXCEEDED);
 }
 
@@ -93,29 +109,43 @@ fn a_submitter_that_lost_touch_with_ray_does_not_fail_a_healthy_job() {
     let mut world = World::new(json!({})).running();
     world.ray_is_unreachable().wait(40).submitter_exits(0, "UNANSWERED").settle();
     world.ray_says(JobStatus::Running).wait(600).assert_is(Stage::Running, JobStatus::Running, "");
-    world.ray_says(JobStatus::Succeeded).wait(2).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    world.ray_says(JobStatus::Succeeded).wait(2).assert_is(
+        Stage::Complete,
+        JobStatus::Succeeded,
+        "",
+    );
 }
 
 #[test]
 fn a_submitter_may_outlast_its_job_by_five_minutes() {
     let mut world = World::new(json!({})).running();
-    world.ray_says(JobStatus::Succeeded).wait(299).assert_is(Stage::Running, JobStatus::Succeeded, "");
+    world.ray_says(JobStatus::Succeeded).wait(299).assert_is(
+        Stage::Running,
+        JobStatus::Succeeded,
+        "",
+    );
     world.wait(1).assert_is(Stage::Complete, JobStatus::Succeeded, GRACE_EXCEEDED);
 }
 
 /// The job has succeeded and the submitter has exited, but its Job does not say so.
 fn uncounted(spec: Value, last_words: &str) -> World {
     let mut world = World::new(spec).running();
-    world.ray_says(JobStatus::Succeeded).submitter_exits(0, last_words).submitter["status"] = json!({});
+    world.ray_says(JobStatus::Succeeded).submitter_exits(0, last_words).submitter["status"] =
+        json!({});
     world
 }
 
 #[test]
 fn a_job_ends_after_its_submitters_job_or_ten_seconds_without() {
     for last_words in ["SUCCEEDED", "UNANSWERED"] {
-        let (mut prompt, mut late) = (uncounted(json!({}), last_words), uncounted(json!({}), last_words));
+        let (mut prompt, mut late) =
+            (uncounted(json!({}), last_words), uncounted(json!({}), last_words));
         prompt.settle().assert_is(Stage::Running, JobStatus::Succeeded, "");
-        prompt.submitter_exits(0, last_words).settle().assert_is(Stage::Complete, JobStatus::Succeeded, "");
+        prompt.submitter_exits(0, last_words).settle().assert_is(
+            Stage::Complete,
+            JobStatus::Succeeded,
+            "",
+        );
         late.settle().wait(9).assert_is(Stage::Running, JobStatus::Succeeded, "");
         late.wait(1).assert_is(Stage::Complete, JobStatus::Succeeded, "");
     }
@@ -123,8 +153,10 @@ fn a_job_ends_after_its_submitters_job_or_ten_seconds_without() {
 
 #[test]
 fn another_container_in_the_submitters_pod_delays_nothing() {
-    let containers = json!([{"name": "ray-job-submitter", "image": "ray"}, {"name": "proxy", "image": "proxy"}]);
-    let mut world = uncounted(json!({"submitterPodTemplate": {"spec": {"containers": containers}}}), "");
+    let containers =
+        json!([{"name": "ray-job-submitter", "image": "ray"}, {"name": "proxy", "image": "proxy"}]);
+    let mut world =
+        uncounted(json!({"submitterPodTemplate": {"spec": {"containers": containers}}}), "");
     let statuses = world.submitter_pod["status"]["containerStatuses"].as_array_mut().unwrap();
     statuses.push(json!({"name": "proxy", "state": {"running": {}}}));
     world.settle().assert_is(Stage::Complete, JobStatus::Succeeded, "");
@@ -132,9 +164,14 @@ fn another_container_in_the_submitters_pod_delays_nothing() {
 
 #[test]
 fn a_deleted_submitter_matters_only_before_it_has_submitted() {
-    let (mut early, mut late) = (World::new(json!({})).provisioned(), World::new(json!({})).running());
+    let (mut early, mut late) =
+        (World::new(json!({})).provisioned(), World::new(json!({})).running());
     (early.submitter, late.submitter) = (Value::Null, Value::Null);
     early.settle().assert_is(Stage::Failed, JobStatus::Unseen, "SubmissionFailed");
-    late.settle().wait(600).ends(JobStatus::Succeeded).assert_is(Stage::Complete, JobStatus::Succeeded, "");
+    late.settle().wait(600).ends(JobStatus::Succeeded).assert_is(
+        Stage::Complete,
+        JobStatus::Succeeded,
+        "",
+    );
     assert!(late.submitter.is_null());
 }

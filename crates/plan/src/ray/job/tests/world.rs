@@ -1,4 +1,5 @@
-//! One RayJob and its surroundings. Plans take effect at once; a test plays the kubelet, Ray and the clock.
+//! One RayJob and its surroundings. Plans take effect at once; a test plays the kubelet, Ray and
+//! the clock.
 
 use std::sync::Arc;
 
@@ -43,8 +44,7 @@ pub struct World {
 
 pub fn cluster_spec() -> Value {
     let template = json!({"spec": {"containers": [{"name": "ray", "image": "ray:2"}]}});
-    let workers =
-        json!({"groupName": "small", "replicas": 1, "minReplicas": 0, "maxReplicas": 1, "template": template});
+    let workers = json!({"groupName": "small", "replicas": 1, "minReplicas": 0, "maxReplicas": 1, "template": template});
     json!({"headGroupSpec": {"template": template}, "workerGroupSpecs": [workers]})
 }
 
@@ -89,8 +89,7 @@ impl World {
     }
 
     pub fn owned_by_flyte(mut self) -> World {
-        self.job["metadata"]["ownerReferences"] =
-            json!([{"apiVersion": "flyte.lyft.com/v1alpha1", "kind": "flyteworkflow", "controller": true}]);
+        self.job["metadata"]["ownerReferences"] = json!([{"apiVersion": "flyte.lyft.com/v1alpha1", "kind": "flyteworkflow", "controller": true}]);
         self
     }
 
@@ -117,7 +116,8 @@ impl World {
     /// Each call makes another pod.
     pub fn start_head(&mut self) {
         self.version += 1;
-        let (uid, labels) = (format!("head-uid-{}", self.version), json!({"ray.io/node-type": "head"}));
+        let (uid, labels) =
+            (format!("head-uid-{}", self.version), json!({"ray.io/node-type": "head"}));
         self.head = json!({
             "metadata": {"name": "head", "namespace": "ns", "uid": uid, "labels": labels},
             "spec": self.cluster["spec"]["headGroupSpec"]["template"]["spec"],
@@ -129,7 +129,8 @@ impl World {
     pub fn ray_says(&mut self, status: JobStatus) -> &mut World {
         let now = Some(self.now.as_millisecond());
         let start_time = if let Reply::Job(before) = &self.ray { before.start_time } else { now };
-        let (message, end_time) = (Some(format!("Ray says {status:?}")), now.filter(|_| status.is_terminal()));
+        let (message, end_time) =
+            (Some(format!("Ray says {status:?}")), now.filter(|_| status.is_terminal()));
         self.ray = Reply::Job(JobInfo { status, message, start_time, end_time, metadata: None });
         self
     }
@@ -148,15 +149,16 @@ impl World {
         } else if !self.submitter.is_null() {
             self.start_submitter_pod();
             self.submitter_pod["status"] = json!({"containerStatuses": statuses});
-            let (end, message) = if code == 0 { ("Complete", "") } else { ("Failed", "Out of retries") };
-            self.submitter["status"] = json!({"conditions": [{"type": end, "status": "True", "message": message}]});
+            let (end, message) =
+                if code == 0 { ("Complete", "") } else { ("Failed", "Out of retries") };
+            self.submitter["status"] =
+                json!({"conditions": [{"type": end, "status": "True", "message": message}]});
         }
         self
     }
 
     pub fn start_submitter_pod(&mut self) {
-        self.submitter_pod =
-            json!({"metadata": {"creationTimestamp": self.now}, "spec": self.submitter["spec"]["template"]["spec"]});
+        self.submitter_pod = json!({"metadata": {"creationTimestamp": self.now}, "spec": self.submitter["spec"]["template"]["spec"]});
     }
 
     /// The job ends in Ray, its submitter follows, and the operator looks.
@@ -170,12 +172,15 @@ impl World {
     }
 
     pub fn is_diagnosed(&mut self, code: &'static str, summary: &str) -> &mut World {
-        let (code, summary, since) = (model::diagnosis::Code::new(code), summary.to_owned(), self.now.into());
-        self.diagnosis = Some(Diagnosis { code, severity: Severity::Error, summary, fix: String::new(), since });
+        let (code, summary, since) =
+            (model::diagnosis::Code::new(code), summary.to_owned(), self.now.into());
+        self.diagnosis =
+            Some(Diagnosis { code, severity: Severity::Error, summary, fix: String::new(), since });
         self
     }
 
-    /// Lets time pass. Only the planner's own timers cause passes, so one that it forgot fails the test.
+    /// Lets time pass. Only the planner's own timers cause passes, so one that it forgot fails the
+    /// test.
     pub fn wait(&mut self, seconds: i64) -> &mut World {
         let end = self.now + SignedDuration::from_secs(seconds);
         while let Some(wake) = self.wake.filter(|&wake| wake <= end) {
@@ -195,7 +200,11 @@ impl World {
 
     /// Plans until a plan changes nothing.
     pub fn settle(&mut self) -> &mut World {
-        assert!((0..20).any(|_| !self.reconcile()), "the planner never comes to rest: {:#?}", self.plan());
+        assert!(
+            (0..20).any(|_| !self.reconcile()),
+            "the planner never comes to rest: {:#?}",
+            self.plan()
+        );
         self
     }
 
@@ -203,7 +212,12 @@ impl World {
     pub fn assert_is(&self, stage: Stage, job_status: JobStatus, reason: &str) {
         let status = &self.status;
         let found = (&status.job_deployment_status, &status.job_status, &*status.reason);
-        assert_eq!(found, (&stage, &job_status, reason), "{}: {status:#?}", self.job["spec"]["submissionMode"]);
+        assert_eq!(
+            found,
+            (&stage, &job_status, reason),
+            "{}: {status:#?}",
+            self.job["spec"]["submissionMode"]
+        );
     }
 
     #[track_caller]
@@ -216,16 +230,28 @@ impl World {
     }
 
     pub fn ignored_edit(&self) -> Vec<String> {
-        job::ignored_edit(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &self.observe())
+        job::ignored_edit(
+            &decode::<Stored>(&self.job).validate().unwrap(),
+            &self.status,
+            &self.observe(),
+        )
     }
 
     pub fn plan(&self) -> JobPlan {
         let mut stored: Stored = decode(&self.job);
         stored.meta.resource_version = self.version.to_string();
         let (settings, diagnosis) = (&self.settings, self.diagnosis.clone());
-        let cx = Context { now: self.now, settings, pod_names: &PodNames::default(), refusals: &[], diagnosis };
+        let cx = Context {
+            now: self.now,
+            settings,
+            pod_names: &PodNames::default(),
+            refusals: &[],
+            diagnosis,
+        };
         match stored.validate() {
-            _ if stored.meta.is_terminating() => job::finalize(&stored.meta, &self.status, &self.observe()),
+            _ if stored.meta.is_terminating() => {
+                job::finalize(&stored.meta, &self.status, &self.observe())
+            }
             Ok(job) => job::plan(&job, &self.status, &self.observe(), &cx),
             Err(_) => job::reject(&stored.meta, &self.status, &cx),
         }
@@ -275,7 +301,10 @@ impl World {
             }
             Action::Delete { targets, .. } => match targets[0].kind {
                 Kind::RAY_JOB => self.is_deleted = true,
-                Kind::RAY_CLUSTER => (self.cluster, self.head, self.ray) = (Value::Null, Value::Null, Reply::NoSuchJob),
+                Kind::RAY_CLUSTER => {
+                    (self.cluster, self.head, self.ray) =
+                        (Value::Null, Value::Null, Reply::NoSuchJob)
+                }
                 kind => (*self.child(kind), self.submitter_pod) = (Value::Null, Value::Null),
             },
             Action::CreatePods(_) => panic!("a job creates no pods itself"),

@@ -7,9 +7,15 @@ const CALLBACK: &str = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH";
 
 /// What `ray start` would see: the callback, the user's callback and `PYTHONPATH`.
 fn environment(folder: &str, variables: &[(&str, &str)]) -> String {
-    let script = enable(folder) + &format!("echo \"${CALLBACK}|$HELIOSTAT_USER_PROXY_CALLBACK|$PYTHONPATH\"");
+    let script = enable(folder)
+        + &format!("echo \"${CALLBACK}|$HELIOSTAT_USER_PROXY_CALLBACK|$PYTHONPATH\"");
     let mut bash = Command::new("bash");
-    let output = bash.env_remove("PYTHONPATH").envs(variables.iter().copied()).args(["-c", &script]).output().unwrap();
+    let output = bash
+        .env_remove("PYTHONPATH")
+        .envs(variables.iter().copied())
+        .args(["-c", &script])
+        .output()
+        .unwrap();
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 

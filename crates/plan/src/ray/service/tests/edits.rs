@@ -14,10 +14,12 @@ fn live_group(world: &mut World) -> &mut Value {
     &mut world.child(&world.active())["spec"]["workerGroupSpecs"][0]
 }
 
-/// The digests are from `printf JSON | sha256sum`, of the two parts with sorted keys and nothing that is left out.
+/// The digests are from `printf JSON | sha256sum`, of the two parts with sorted keys and nothing
+/// that is left out.
 #[test]
 fn stored_shapes_never_change() {
-    let plain = json!({"headGroupSpec": {"template": template()}, "workerGroupSpecs": [group("a", 2, 1)]});
+    let plain =
+        json!({"headGroupSpec": {"template": template()}, "workerGroupSpecs": [group("a", 2, 1)]});
     assert_eq!(Shape::of(&plain).to_string(), "v1:0a3fcaf35a4c37ad,e651b44d51484885");
 
     let mut padded = plain.clone();
@@ -37,12 +39,18 @@ fn bounds_tolerations_and_new_groups_are_applied_in_place_and_keep_an_autoscaled
     let mut tolerant = template();
     tolerant["spec"]["tolerations"] = json!([{"key": "gpu"}]);
     edit_group(&mut world, "template", tolerant.clone());
-    world.service["spec"]["rayClusterConfig"]["workerGroupSpecs"].as_array_mut().unwrap().push(group("b", 4, 1));
+    world.service["spec"]["rayClusterConfig"]["workerGroupSpecs"]
+        .as_array_mut()
+        .unwrap()
+        .push(group("b", 4, 1));
     world.run(3);
 
     let [cluster] = world.all("RayCluster")[..] else { panic!("an upgrade began") };
     let groups = &cluster["spec"]["workerGroupSpecs"];
-    assert_eq!([&groups[0]["replicas"], &groups[0]["maxReplicas"], &groups[1]["replicas"]], [7, 20, 4]);
+    assert_eq!(
+        [&groups[0]["replicas"], &groups[0]["maxReplicas"], &groups[1]["replicas"]],
+        [7, 20, 4]
+    );
     assert_eq!(groups[0]["template"], tolerant);
 
     edit_group(&mut world, "replicas", json!(3));
@@ -93,8 +101,13 @@ fn a_template_that_changed_while_suspended_runs_after_the_resume_whatever_the_st
         world.run(5);
         world.edit(json!({"rayClusterConfig": {"suspend": false}}));
         world.run(90);
-        let [cluster] = world.all("RayCluster")[..] else { panic!("{type}: {:?}", world.names("RayCluster")) };
-        assert_eq!([&cluster["spec"]["rayVersion"], &cluster["spec"]["suspend"]], [&json!("two"), &json!(false)]);
+        let [cluster] = world.all("RayCluster")[..] else {
+            panic!("{type}: {:?}", world.names("RayCluster"))
+        };
+        assert_eq!(
+            [&cluster["spec"]["rayVersion"], &cluster["spec"]["suspend"]],
+            [&json!("two"), &json!(false)]
+        );
         assert_eq!(
             [world.application_of(&world.active()), world.condition("Ready")],
             ["two", "True NonZeroServeEndpoints"]
@@ -106,17 +119,22 @@ fn a_template_that_changed_while_suspended_runs_after_the_resume_whatever_the_st
 fn another_operators_cluster_is_adopted_unless_the_spec_was_edited_meanwhile() {
     for (is_edited, clusters) in [(false, 1), (true, 2)] {
         let mut world = World::serving();
-        world.child(&world.active())["metadata"]["annotations"] = json!({"ray.io/kuberay-version": "v1.7.0"});
+        world.child(&world.active())["metadata"]["annotations"] =
+            json!({"ray.io/kuberay-version": "v1.7.0"});
         world.answers.clear();
         let old = world.active();
         live_group(&mut world)["replicas"] = json!(7);
         if is_edited {
             world.release("two");
         } else {
-            live_group(&mut world)["template"]["metadata"] = json!({"labels": {"added-by": "a-webhook"}});
+            live_group(&mut world)["template"]["metadata"] =
+                json!({"labels": {"added-by": "a-webhook"}});
         }
         world.run(20);
-        assert_eq!((world.all("RayCluster").len(), &*world.application_of(&old)), (clusters, "one"));
+        assert_eq!(
+            (world.all("RayCluster").len(), &*world.application_of(&old)),
+            (clusters, "one")
+        );
         assert_eq!(world.child(&old)["spec"]["workerGroupSpecs"][0]["replicas"], 7);
     }
 }
@@ -133,7 +151,10 @@ fn a_fixed_name_and_node_port_go_to_the_service_that_follows_the_active_cluster(
     world.run(20);
     let active = world.active();
     let fixed = &world.child("fixed")["spec"];
-    assert_eq!([&fixed["selector"]["ray.io/cluster"], &fixed["ports"][0]["nodePort"]], [&json!(active), &json!(30265)]);
+    assert_eq!(
+        [&fixed["selector"]["ray.io/cluster"], &fixed["ports"][0]["nodePort"]],
+        [&json!(active), &json!(30265)]
+    );
     let own = world.child(&active)["spec"].to_string();
     assert!(world.reply() == "two" && !own.contains("fixed") && !own.contains("30265"), "{own}");
 }

@@ -7,8 +7,7 @@ use crate::ray::service::Troubles;
 
 fn serving(surge: i32, step: i32) -> World {
     let mut world = World::new();
-    let options =
-        json!({"maxSurgePercent": surge, "stepSizePercent": step, "intervalSeconds": 3, "gatewayClassName": "class"});
+    let options = json!({"maxSurgePercent": surge, "stepSizePercent": step, "intervalSeconds": 3, "gatewayClassName": "class"});
     world.edit(json!({
         "upgradeStrategy": {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": options},
         "rayClusterConfig": {"enableInTreeAutoscaling": true},
@@ -22,7 +21,10 @@ fn split(world: &World) -> Vec<(String, i64, i64)> {
     let backends = world.all("HTTPRoute")[0]["spec"]["rules"][0]["backendRefs"].as_array().unwrap();
     let describe = |backend: &serde_json::Value| {
         let cluster = backend["name"].as_str().unwrap().strip_suffix("-serve-svc").unwrap();
-        let capacity = world.configs.get(&format!("{cluster}-head")).and_then(|it| it["target_capacity"].as_i64());
+        let capacity = world
+            .configs
+            .get(&format!("{cluster}-head"))
+            .and_then(|it| it["target_capacity"].as_i64());
         (world.application_of(cluster), backend["weight"].as_i64().unwrap(), capacity.unwrap_or(0))
     };
     backends.iter().map(describe).collect()
@@ -44,7 +46,8 @@ fn capacity_leads_and_traffic_follows_at_the_interval() {
     while world.status.pending.is_named() {
         let (active, pending) = (&world.status.active, &world.status.pending);
         states.push(
-            [active.target_capacity, pending.target_capacity, pending.traffic_routed_percent].map(Option::unwrap),
+            [active.target_capacity, pending.target_capacity, pending.traffic_routed_percent]
+                .map(Option::unwrap),
         );
         moves.extend(pending.last_traffic_migrated_time);
         world.run(1);
@@ -52,8 +55,14 @@ fn capacity_leads_and_traffic_follows_at_the_interval() {
     states.dedup();
     moves.dedup();
     let first_half = [[100, 0, 0], [100, 50, 0], [100, 50, 25], [100, 50, 50], [50, 50, 50]];
-    assert_eq!(states, [&first_half[..], &[[50, 100, 50], [50, 100, 75], [50, 100, 100], [0, 100, 100]]].concat());
-    assert!(moves.len() == 4 && moves.windows(2).all(|pair| pair[0].plus_seconds(3) <= pair[1].timestamp()));
+    assert_eq!(
+        states,
+        [&first_half[..], &[[50, 100, 50], [50, 100, 75], [50, 100, 100], [0, 100, 100]]].concat()
+    );
+    assert!(
+        moves.len() == 4
+            && moves.windows(2).all(|pair| pair[0].plus_seconds(3) <= pair[1].timestamp())
+    );
     assert_eq!(split(&world), only("two"));
 }
 
@@ -91,8 +100,12 @@ fn the_gateways_objection_dates_from_the_last_step_at_the_earliest() {
     world.release("two");
     world.run(5);
     let (service, seen) = (view::<Stored>(&world.service).validate().unwrap(), world.observed());
-    let (objection, since) = Troubles::of(&service, &world.status, &seen, &world.settings.ray.service).gateway.unwrap();
-    assert!(objection.starts_with("Gateway demo-gateway lacks the condition Accepted"), "{objection}");
+    let (objection, since) =
+        Troubles::of(&service, &world.status, &seen, &world.settings.ray.service).gateway.unwrap();
+    assert!(
+        objection.starts_with("Gateway demo-gateway lacks the condition Accepted"),
+        "{objection}"
+    );
     assert_eq!(since.timestamp(), began);
 }
 

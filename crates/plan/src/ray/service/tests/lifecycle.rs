@@ -8,7 +8,10 @@ fn services_appear_only_once_the_applications_run() {
     let mut world = World::new();
     world.configure(BROKEN);
     world.run(20);
-    assert_eq!((world.names("Service").len(), &*world.condition("Ready")), (0, "False Initializing"));
+    assert_eq!(
+        (world.names("Service").len(), &*world.condition("Ready")),
+        (0, "False Initializing")
+    );
 
     world.configure("mended");
     world.run(10);
@@ -41,8 +44,13 @@ fn a_config_that_is_refused_or_unreadable_leaves_the_application_alone() {
         let mut world = World::serving();
         world.edit(json!({"serveConfigV2": config}));
         world.run(40);
-        assert_eq!([world.reply(), world.condition("Ready")], ["one", "True NonZeroServeEndpoints"]);
-        assert!(world.asked.iter().filter(|it| json!(it).to_string().contains(REFUSED)).count() <= 1);
+        assert_eq!(
+            [world.reply(), world.condition("Ready")],
+            ["one", "True NonZeroServeEndpoints"]
+        );
+        assert!(
+            world.asked.iter().filter(|it| json!(it).to_string().contains(REFUSED)).count() <= 1
+        );
 
         // A head that loses its state gets the last good config back.
         world.configs.clear();
@@ -61,7 +69,10 @@ fn the_head_leaves_the_service_after_two_failed_checks_and_not_one() {
     world.run(1);
     assert!(world.plan().actions.is_empty());
     world.run(3);
-    assert_eq!([&*world.condition("Ready"), &world.status.service_status], ["False ZeroServeEndpoints", ""]);
+    assert_eq!(
+        [&*world.condition("Ready"), &world.status.service_status],
+        ["False ZeroServeEndpoints", ""]
+    );
 
     world.failing_ports.clear();
     world.run(5);
@@ -74,12 +85,16 @@ fn the_head_leaves_the_service_after_two_failed_checks_and_not_one() {
 #[test]
 fn a_silent_dashboard_is_noted_and_costs_no_request() {
     let mut world = World::serving();
-    let note = |world: &mut World| world.child(&world.active())["metadata"]["annotations"][UNREACHABLE_SINCE].clone();
+    let note = |world: &mut World| {
+        world.child(&world.active())["metadata"]["annotations"][UNREACHABLE_SINCE].clone()
+    };
     world.failing_ports = vec![8265];
     world.run(35);
     let since = note(&mut world);
     world.run(10);
-    assert!(since.is_string() && note(&mut world) == since && world.status.num_serve_endpoints == 1);
+    assert!(
+        since.is_string() && note(&mut world) == since && world.status.num_serve_endpoints == 1
+    );
     world.failing_ports.clear();
     world.run(5);
     assert_eq!(note(&mut world), "");

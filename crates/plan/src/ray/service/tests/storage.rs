@@ -30,7 +30,11 @@ fn edit_in_place(world: &mut World) {
 fn no_two_clusters_share_storage_however_the_spec_names_it() {
     let on_claim = |folder| json!({"backend": "rocksdb", "storage": {"claimName": "state", "subPath": folder}});
     let cases = [
-        (with_options(json!({"redisAddress": "redis", "externalStorageNamespace": "shop"})), NAMESPACE.into(), "shop-"),
+        (
+            with_options(json!({"redisAddress": "redis", "externalStorageNamespace": "shop"})),
+            NAMESPACE.into(),
+            "shop-",
+        ),
         (
             json!({"metadata": {"annotations": {"ray.io/ft-enabled": "true", STORAGE_NAMESPACE: "shop"}}}),
             "/metadata/annotations/ray.io~1external-storage-namespace".into(),
@@ -43,7 +47,11 @@ fn no_two_clusters_share_storage_however_the_spec_names_it() {
             "$(HELIOSTAT_STORAGE_NAMESPACE)-",
         ),
         (with_options(on_claim("")), "/spec/gcsFaultToleranceOptions/storage/subPath".into(), ""),
-        (with_options(on_claim("gcs/")), "/spec/gcsFaultToleranceOptions/storage/subPath".into(), "gcs/"),
+        (
+            with_options(on_claim("gcs/")),
+            "/spec/gcsFaultToleranceOptions/storage/subPath".into(),
+            "gcs/",
+        ),
     ];
     for (service, pointer, prefix) in cases {
         let mut world = World::new();
@@ -55,7 +63,11 @@ fn no_two_clusters_share_storage_however_the_spec_names_it() {
         let names = world.names("RayCluster");
         assert_eq!(names.len(), 2, "{service}");
         for name in names {
-            assert_eq!(world.child(&name).pointer(&pointer), Some(&json!(format!("{prefix}{name}"))), "{service}");
+            assert_eq!(
+                world.child(&name).pointer(&pointer),
+                Some(&json!(format!("{prefix}{name}"))),
+                "{service}"
+            );
         }
     }
 }
@@ -63,7 +75,10 @@ fn no_two_clusters_share_storage_however_the_spec_names_it() {
 #[test]
 fn a_cluster_that_was_made_with_the_shared_name_keeps_it() {
     let mut world = World::new();
-    merge(&mut world.service, &with_options(json!({"redisAddress": "redis", "externalStorageNamespace": "shop"})));
+    merge(
+        &mut world.service,
+        &with_options(json!({"redisAddress": "redis", "externalStorageNamespace": "shop"})),
+    );
     world.run(20);
     let name = world.active();
     merge(world.child(&name), &json!({"metadata": {"annotations": {OWN_STORAGE: null}}}));

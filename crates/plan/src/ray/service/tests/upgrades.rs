@@ -14,7 +14,10 @@ fn the_old_cluster_outlasts_the_switch_by_the_delay_even_across_restarts() {
     while world.reply() == "one" {
         world.run(1);
     }
-    assert_eq!([world.reply(), world.condition("UpgradeInProgress")], ["two", "False NoPendingCluster"]);
+    assert_eq!(
+        [world.reply(), world.condition("UpgradeInProgress")],
+        ["two", "False NoPendingCluster"]
+    );
     world.run(30);
     world.answers.clear();
     world.run(30);
@@ -63,7 +66,9 @@ fn a_broken_cluster_gets_no_traffic_and_goes_when_the_edit_is_undone() {
     let old = world.active();
     world.release(BROKEN);
     world.run(100);
-    assert!(world.reply() == "one" && world.status.pending.application_statuses[BROKEN].has_failed());
+    assert!(
+        world.reply() == "one" && world.status.pending.application_statuses[BROKEN].has_failed()
+    );
     world.release("one");
     world.run(1);
     assert_eq!(world.names("RayCluster"), [old]);

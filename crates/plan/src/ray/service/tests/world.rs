@@ -81,7 +81,13 @@ impl World {
     pub fn plan(&self) -> Plan<RayServiceStatus> {
         let stored: Stored = view(&self.service);
         let pod_names = &PodNames::default();
-        let cx = Context { now: self.now, settings: &self.settings, pod_names, refusals: &[], diagnosis: None };
+        let cx = Context {
+            now: self.now,
+            settings: &self.settings,
+            pod_names,
+            refusals: &[],
+            diagnosis: None,
+        };
         match stored.validate::<RayServiceSpec>() {
             Ok(valid) => service::plan(&valid, &self.status, &self.observed(), &cx),
             Err(_) => service::keep_serving(&stored, true, &self.status, &self.observed(), &cx),
@@ -90,10 +96,15 @@ impl World {
 
     pub fn observed(&self) -> Observed {
         let cluster = |stored: Arc<Stored>| {
-            let (pods, services) = (self.views("Pod", &stored.meta.name), self.views("Service", &stored.meta.name));
+            let (pods, services) =
+                (self.views("Pod", &stored.meta.name), self.views("Service", &stored.meta.name));
             let children = crate::ray::cluster::Observed { pods, services, ..Default::default() };
-            let seen =
-                ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children };
+            let seen = ObservedCluster {
+                meta: stored.meta.clone(),
+                spec: stored.spec(),
+                status: stored.status(),
+                children,
+            };
             Cluster { stored, seen }
         };
         Observed {
@@ -125,7 +136,11 @@ impl World {
     fn perform(&mut self, action: Action) {
         match action {
             Action::Create(mut child) => {
-                assert!(self.children.iter().all(|other| name_of(other) != child.name), "{} exists", child.name);
+                assert!(
+                    self.children.iter().all(|other| name_of(other) != child.name),
+                    "{} exists",
+                    child.name
+                );
                 child.manifest["metadata"]["uid"] = json!(child.name);
                 if child.manifest["kind"] == "RayCluster" {
                     self.children.push(head_of(&child.name));
@@ -135,10 +150,13 @@ impl World {
             Action::Patch { target, patch } => {
                 for (path, value) in patch {
                     let (parent, field) = path.rsplit_once('/').unwrap();
-                    self.child(&target.name).pointer_mut(parent).unwrap()[field.replace("~1", "/")] = value;
+                    self.child(&target.name).pointer_mut(parent).unwrap()
+                        [field.replace("~1", "/")] = value;
                 }
             }
-            Action::Delete { targets, .. } => targets.iter().for_each(|target| self.delete(&target.name)),
+            Action::Delete { targets, .. } => {
+                targets.iter().for_each(|target| self.delete(&target.name))
+            }
             Action::CreatePods(_) => unreachable!(),
         }
     }
@@ -146,13 +164,21 @@ impl World {
     fn ask(&mut self, call: Call) {
         let pod = &call.dashboard.pod;
         let reply = match &call.request {
-            _ if self.failing_ports.contains(&call.dashboard.port) => Reply::Unreachable("timed out".into()),
-            Request::Put { body, .. } if body.to_string().contains(REFUSED) => Reply::Rejected("no".into()),
+            _ if self.failing_ports.contains(&call.dashboard.port) => {
+                Reply::Unreachable("timed out".into())
+            }
+            Request::Put { body, .. } if body.to_string().contains(REFUSED) => {
+                Reply::Rejected("no".into())
+            }
             Request::Put { body, .. } => {
                 self.configs.insert(pod.clone(), body.clone());
                 Reply::Accepted
             }
-            _ => match self.configs.get(pod).and_then(|config| config["applications"][0]["name"].as_str()) {
+            _ => match self
+                .configs
+                .get(pod)
+                .and_then(|config| config["applications"][0]["name"].as_str())
+            {
                 None if call.dashboard.port == 8000 => Reply::Unreachable("refused".into()),
                 None => Reply::Read(vec![json!({})]),
                 Some(name) => {
@@ -168,9 +194,14 @@ impl World {
 
     fn play_gateway(&mut self) {
         let status = if self.gateway_works { "True" } else { "False" };
-        let conditions = ["Accepted", "Programmed", "ResolvedRefs"].map(|name| json!({"type": name, "status": status}));
+        let conditions = ["Accepted", "Programmed", "ResolvedRefs"]
+            .map(|name| json!({"type": name, "status": status}));
         let parent = json!({"parentRef": {"name": "demo-gateway"}, "conditions": conditions});
-        for child in self.children.iter_mut().filter(|it| it["kind"] == "Gateway" || it["kind"] == "HTTPRoute") {
+        for child in self
+            .children
+            .iter_mut()
+            .filter(|it| it["kind"] == "Gateway" || it["kind"] == "HTTPRoute")
+        {
             child["status"] = json!({"conditions": conditions, "parents": [parent]});
         }
     }
@@ -199,18 +230,28 @@ impl World {
     pub fn application_of(&self, cluster: &str) -> String {
         let head = format!("{cluster}-head");
         let config = self.configs.get(&head).filter(|_| self.names("Pod").contains(&head));
-        config.and_then(|config| config["applications"][0]["name"].as_str()).unwrap_or_default().to_owned()
+        config
+            .and_then(|config| config["applications"][0]["name"].as_str())
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// The application that a request to the serve Service reaches.
     pub fn reply(&mut self) -> String {
-        let cluster = self.child("demo-serve-svc")["spec"]["selector"]["ray.io/cluster"].as_str().unwrap().to_owned();
+        let cluster = self.child("demo-serve-svc")["spec"]["selector"]["ray.io/cluster"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         self.application_of(&cluster)
     }
 
     /// As `STATUS REASON`.
     pub fn condition(&self, name: &str) -> String {
-        self.status.conditions.get(name).map(|it| format!("{:?} {}", it.status, it.reason)).unwrap_or_default()
+        self.status
+            .conditions
+            .get(name)
+            .map(|it| format!("{:?} {}", it.status, it.reason))
+            .unwrap_or_default()
     }
 }
 
