@@ -3,6 +3,7 @@
 
 mod ray;
 mod training;
+mod upgrade;
 mod upstream_operators;
 
 use super::*;

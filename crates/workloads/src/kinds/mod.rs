@@ -1,5 +1,7 @@
 //! One module for each kind of workload, and the list of all kinds.
 
+#[cfg(test)]
+mod example;
 mod ray;
 mod training;
 
@@ -22,4 +24,6 @@ pub const ALL: &[&dyn Workload] = &[
     &Training::<Paddle>::NEW,
     &Training::<Jax>::NEW,
     &Training::<MxNet>::NEW,
+    #[cfg(test)]
+    &example::Greeting,
 ];

@@ -1,0 +1,145 @@
+# Written by `cargo xtask generate`. Do not edit.
+- name: RayCluster
+  group: ray.io
+  plural: rayclusters
+  family: ray
+  permissions:
+  - {group: ray.io, resource: rayclusters, verbs: [get, list, watch]}
+  - {group: ray.io, resource: rayclusters/status, verbs: [patch]}
+  - {group: ray.io, resource: rayclusters/finalizers, verbs: [update]}
+  - {group: ray.io, resource: rayclusters, verbs: [patch]}
+  - {group: "", resource: pods/resize, verbs: [patch]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: batch, resource: jobs, verbs: [get, list, watch, create, patch, delete]}
+  - {group: networking.k8s.io, resource: ingresses, verbs: [get, list, watch, create, patch, delete]}
+  - {group: route.openshift.io, resource: routes, verbs: [get, list, watch, create, patch, delete]}
+  - {group: networking.k8s.io, resource: networkpolicies, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: persistentvolumeclaims, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: serviceaccounts, verbs: [get, list, watch, create, patch]}
+  - {group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch, create, patch]}
+  - {group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch, create, patch]}
+  - {group: cert-manager.io, resource: issuers, verbs: [get, list, watch, create, patch]}
+  - {group: cert-manager.io, resource: certificates, verbs: [get, list, watch, create, patch]}
+  - {group: "", resource: secrets, verbs: [get, create]}
+- name: RayJob
+  group: ray.io
+  plural: rayjobs
+  family: ray
+  requires: RayCluster
+  permissions:
+  - {group: ray.io, resource: rayjobs, verbs: [get, list, watch]}
+  - {group: ray.io, resource: rayjobs/status, verbs: [patch]}
+  - {group: ray.io, resource: rayjobs/finalizers, verbs: [update]}
+  - {group: ray.io, resource: rayjobs, verbs: [patch, delete]}
+  - {group: ray.io, resource: rayclusters, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: batch, resource: jobs, verbs: [get, list, watch, create, patch, delete]}
+- name: RayService
+  group: ray.io
+  plural: rayservices
+  family: ray
+  requires: RayCluster
+  permissions:
+  - {group: ray.io, resource: rayservices, verbs: [get, list, watch]}
+  - {group: ray.io, resource: rayservices/status, verbs: [patch]}
+  - {group: ray.io, resource: rayservices/finalizers, verbs: [update]}
+  - {group: ray.io, resource: rayservices, verbs: [patch]}
+  - {group: ray.io, resource: rayclusters, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: gateway.networking.k8s.io, resource: gateways, verbs: [get, list, watch, create, patch, delete]}
+  - {group: gateway.networking.k8s.io, resource: httproutes, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+- name: RayCronJob
+  group: ray.io
+  plural: raycronjobs
+  family: ray
+  requires: RayCluster
+  permissions:
+  - {group: ray.io, resource: raycronjobs, verbs: [get, list, watch]}
+  - {group: ray.io, resource: raycronjobs/status, verbs: [patch]}
+  - {group: ray.io, resource: raycronjobs/finalizers, verbs: [update]}
+  - {group: ray.io, resource: rayjobs, verbs: [get, list, watch, create]}
+- name: PyTorchJob
+  group: kubeflow.org
+  plural: pytorchjobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: pytorchjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: pytorchjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: pytorchjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: pytorchjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: autoscaling, resource: horizontalpodautoscalers, verbs: [get, list, watch, create, patch, delete]}
+- name: TFJob
+  group: kubeflow.org
+  plural: tfjobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: tfjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: tfjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: tfjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: tfjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: MPIJob
+  group: kubeflow.org
+  plural: mpijobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: mpijobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: mpijobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: mpijobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: mpijobs, verbs: [patch, delete]}
+  - {group: "", resource: pods/exec, verbs: [create, get]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: serviceaccounts, verbs: [get, list, watch, create, patch]}
+  - {group: "", resource: configmaps, verbs: [get, list, watch, create, patch]}
+  - {group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch, create, patch]}
+  - {group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch, create, patch]}
+- name: XGBoostJob
+  group: kubeflow.org
+  plural: xgboostjobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: xgboostjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: xgboostjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: xgboostjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: xgboostjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: PaddleJob
+  group: kubeflow.org
+  plural: paddlejobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: paddlejobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: paddlejobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: paddlejobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: paddlejobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: JAXJob
+  group: kubeflow.org
+  plural: jaxjobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: jaxjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: jaxjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: jaxjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: jaxjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: MXJob
+  group: kubeflow.org
+  plural: mxjobs
+  family: training
+  permissions:
+  - {group: kubeflow.org, resource: mxjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: mxjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: mxjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: mxjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
