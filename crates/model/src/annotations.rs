@@ -1,5 +1,5 @@
 //! Heliostat's own settings on a workload. They are annotations, so that the manifest stays valid
-//! for other operators.
+//! for the upstream operators.
 
 use jiff::SignedDuration;
 
@@ -15,7 +15,7 @@ pub const MAX_UNAVAILABLE: &str = "heliostat.dev/max-unavailable";
 pub const DRAIN_TIMEOUT: &str = "heliostat.dev/drain-timeout";
 pub const IDLE_TIMEOUT: &str = "heliostat.dev/idle-timeout";
 
-/// All that users set.
+/// Every annotation that users may set.
 pub const SETTINGS: &[&str] = &[
     START_DEADLINE,
     UPGRADE_STRATEGY,

@@ -53,7 +53,7 @@ impl Conditions {
         self.get(r#type).is_some_and(|condition| condition.status == Truth::True)
     }
 
-    /// The transition time moves only if the status does.
+    /// Updates `lastTransitionTime` only if the status changes.
     pub fn set(
         &mut self,
         r#type: &str,
@@ -81,7 +81,7 @@ impl Conditions {
         }
     }
 
-    /// Marks every condition as describing this generation of the spec.
+    /// Sets `observedGeneration` on every condition.
     pub fn observe(&mut self, generation: i64) {
         self.0.iter_mut().for_each(|condition| condition.observed_generation = Some(generation));
     }

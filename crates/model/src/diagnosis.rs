@@ -10,8 +10,8 @@ use crate::kind::Kind;
 use crate::meta::Meta;
 use crate::time::Time;
 
-/// On a workload: `true` lets its status and Events quote its pods' logs, which fewer people may be
-/// allowed to read.
+/// On a workload: `true` lets its status and Events quote pod logs. People who may read the status
+/// may not be allowed to read the logs.
 pub const LOGS_IN_STATUS: &str = "heliostat.dev/logs-in-status";
 
 /// Whether the workload's status and Events may quote its pods' logs.
@@ -45,12 +45,12 @@ pub enum Severity {
     Note,
 }
 
-/// Names a kind of fault, such as `dns-failure`. Each rule defines its own, and a stored one may be
-/// from a later release.
+/// Names a kind of fault, such as `dns-failure`. Not an enum, since each rule defines its own code
+/// and a stored code may come from a later release.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Code(Cow<'static, str>);
 
-/// The codes that code outside their own rule depends on.
+/// The codes that are used outside the rule that reports them.
 impl Code {
     pub const COMPETING_WRITERS: Code = Code::new("competing-writers");
     pub const DELETION_BLOCKED: Code = Code::new("deletion-blocked");
@@ -78,7 +78,7 @@ impl Code {
         &self.0
     }
 
-    /// The code in CamelCase, except where the upstream operators have a reason of their own.
+    /// The code in CamelCase, unless the upstream operators have their own reason for the fault.
     pub fn event_reason(&self, workload: Kind) -> String {
         if *self == Code::INVALID_SPEC {
             return format!("Invalid{workload}Spec");
@@ -93,7 +93,7 @@ impl Code {
         self.0.split('-').map(capitalized).collect()
     }
 
-    /// Safe to print. Anyone who may write a status or a bundle can choose a code.
+    /// A copy that is safe to print. Anyone who can write a status or a bundle can choose the code.
     pub fn sanitized(&self) -> Code {
         Code(text::line(&self.0, 63).into())
     }
@@ -106,12 +106,14 @@ impl fmt::Display for Code {
 }
 
 impl Diagnosis {
-    /// Whether the summary blames this pod. The stored form has no field for that.
+    /// Whether the summary mentions this pod. The stored diagnosis has no separate field for the
+    /// pod.
     pub fn names_pod(&self, pod: &str) -> bool {
         text::has_name(&self.summary, pod)
     }
 
-    /// The text for the fields that clients made for other operators show. Notes stay out of those.
+    /// `code: summary`, for the status fields that the upstream operators' clients show. `None` for
+    /// a note.
     pub fn headline(&self) -> Option<String> {
         (self.severity != Severity::Note).then(|| format!("{}: {}", self.code, self.summary))
     }

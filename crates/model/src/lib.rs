@@ -19,7 +19,7 @@ pub mod training;
 pub mod view;
 pub mod workload;
 
-/// Labels, annotations and the like. Sorted, so that whatever is derived from one is stable.
+/// Labels, annotations and the like. Sorted, so that digests and manifests are deterministic.
 pub type StringMap = std::collections::BTreeMap<String, String>;
 
 /// Builds a [`StringMap`] from borrowed pairs.

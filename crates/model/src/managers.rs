@@ -15,9 +15,10 @@ pub struct FieldManagers(Box<[FieldManager]>);
 #[derive(Clone, Debug)]
 pub struct FieldManager {
     pub name: String,
-    /// The time of its latest write.
+    /// The time of the manager's latest write.
     pub time: Time,
-    /// Joined by spaces, which takes less memory than a list.
+    /// The spec fields that the manager owns. One space-separated string takes less memory than a
+    /// list.
     fields: Box<str>,
 }
 

@@ -1,4 +1,4 @@
-//! The part of an object's metadata that decisions use.
+//! The fields of `ObjectMeta` that the operator reads.
 
 use serde::{Deserialize, Deserializer};
 
@@ -6,9 +6,9 @@ use crate::StringMap;
 use crate::kind::{Key, Kind};
 use crate::time::Time;
 
-/// On every child but pods, so that one filtered watch a kind finds them.
+/// On every child except pods, so that one watch per kind can select the children.
 pub const MANAGED_LABEL: &str = "heliostat.dev/managed";
-/// On a child that is kept in step: a digest of what was last written.
+/// On a child that the operator updates: a digest of the manifest that it last wrote.
 pub const DIGEST: &str = "heliostat.dev/digest";
 /// The prefix of our own labels and annotations.
 pub const OWN_PREFIX: &str = "heliostat.dev/";
@@ -83,13 +83,14 @@ impl Meta {
         self.annotation(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    /// The resource version as a number: within one kind, later writes have greater ones.
+    /// The resource version as a number. Within one kind, a later write has a greater version.
     pub fn version(&self) -> u64 {
         self.resource_version.parse().unwrap_or_default()
     }
 }
 
-/// kubectl's copy of the whole manifest would double the cache, and is wrong on a child.
+/// Drops kubectl's copy of the whole manifest. The copy would double the size of the cache, and
+/// must not be passed on to children.
 fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap, D::Error> {
     let mut annotations = StringMap::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");

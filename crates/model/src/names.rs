@@ -15,12 +15,12 @@ fn is_lower_alphanumeric(byte: &u8) -> bool {
     byte.is_ascii_lowercase() || byte.is_ascii_digit()
 }
 
-/// The rule for most objects' names.
+/// An RFC 1123 subdomain, as most object names must be.
 pub fn is_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(|part| is_word(part, is_lower_alphanumeric, b"-"))
 }
 
-/// The strictest rule, which Services follow. Such a name is valid for everything else too.
+/// An RFC 1035 label, as Service names must be. Such a name is valid for every other kind too.
 pub fn is_service_name(name: &str) -> bool {
     name.len() <= MAX_LABEL
         && name.starts_with(|c: char| c.is_ascii_lowercase())
@@ -38,14 +38,15 @@ pub fn is_label_key(key: &str) -> bool {
     prefix.is_none_or(is_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
-/// `stem` and `ending` joined if that is valid, and otherwise [`repaired`].
+/// Joins `stem` and `ending`. Falls back to [`sanitized`] if the result is not valid.
 pub fn derive(stem: &str, ending: &str, is_valid: fn(&str) -> bool) -> String {
     Some(format!("{stem}{ending}"))
         .filter(|name| is_valid(name))
         .unwrap_or_else(|| repaired(stem, ending))
 }
 
-/// A valid Service name with this ending. A digest of the stem keeps different stems apart.
+/// A valid Service name with this ending. It includes a digest of the stem, so that different stems
+/// do not collide.
 pub fn repaired(stem: &str, ending: &str) -> String {
     let tail = format!("-{}{ending}", suffix(&[stem]));
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
@@ -55,12 +56,12 @@ pub fn repaired(stem: &str, ending: &str) -> String {
     head.trim_end_matches('-').to_owned() + &tail
 }
 
-/// A name as a label value: itself, unless it is too long.
+/// `name` as a label value, shortened if it is too long.
 pub fn label_value(name: &str) -> String {
     derive(name, "", is_label_value)
 }
 
-/// Five characters that look like the API server's random ones, but follow from `parts`.
+/// Five characters like those of `generateName`, but derived from `parts`.
 ///
 /// Stored names depend on this function: its results must never change.
 pub fn suffix(parts: &[&str]) -> String {

@@ -9,7 +9,7 @@ use crate::workload::Stored;
 
 #[derive(Clone, Debug)]
 pub enum Object {
-    /// A workload, or a child with no view of its own.
+    /// A workload, or a child whose kind has no typed view.
     Stored(Arc<Stored>),
     Pod(Arc<Pod>),
     Service(Arc<Service>),
@@ -29,7 +29,7 @@ impl Object {
     }
 }
 
-/// One variant's content, for reads that know which kind they ask for.
+/// Extracts one variant of [`Object`], for cache reads that know their kind.
 pub trait View: Sized {
     fn of(object: &Object) -> Option<Arc<Self>>;
 }

@@ -73,7 +73,7 @@ impl PartialOrd for Quantity {
 }
 
 impl Sum for Quantity {
-    /// The first term that is not zero chooses the notation.
+    /// The sum is binary or decimal like the first non-zero term.
     fn sum<I: Iterator<Item = Quantity>>(terms: I) -> Quantity {
         terms.fold(Quantity::default(), |sum, term| Quantity {
             nanos: (sum.nanos + term.nanos).clamp(-MAX, MAX),

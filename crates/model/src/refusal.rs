@@ -1,4 +1,4 @@
-//! What the API server would not do.
+//! Writes and watches that the API server rejected.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ pub enum Verb {
 }
 
 impl Verb {
-    /// As Event reasons spell it.
+    /// The verb as it appears in Event reasons.
     pub fn name(self) -> &'static str {
         match self {
             Verb::Create => "Create",
@@ -30,15 +30,15 @@ impl fmt::Display for Verb {
     }
 }
 
-/// A write that failed, and that the planner still wants.
+/// A write that failed and is still in the plan.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Refusal {
     pub verb: Verb,
     pub kind: Kind,
     pub name: String,
-    /// What the child is to its workload, as Event reasons spell it: `HeadPod`, `Service`.
+    /// The child's role as it appears in Event reasons, such as `HeadPod` or `Service`.
     pub role: String,
-    /// The HTTP status; 0 if no answer came.
+    /// The HTTP status, or 0 if there was no response.
     pub code: u16,
     pub message: String,
 }
@@ -73,7 +73,8 @@ impl Denial<'_> {
     }
 }
 
-/// A kind that the operator cannot watch, so that it must not act on what it seems to see.
+/// A kind that the operator cannot watch. The cache of that kind is incomplete, so the operator
+/// must not act on it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unwatchable {
     pub kind: Kind,
@@ -83,7 +84,7 @@ pub struct Unwatchable {
 #[derive(Clone, Debug, PartialEq)]
 pub enum UnwatchableCause {
     NotInstalled,
-    /// With the API server's words.
+    /// Holds the API server's message.
     Forbidden(String),
 }
 

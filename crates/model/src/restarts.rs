@@ -1,5 +1,4 @@
-//! Why a workload's pods were replaced. The record outlives the pods, which take their own status
-//! with them.
+//! Records why a workload's pods were replaced, since a deleted pod's status is lost.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,14 +11,14 @@ pub const STABLE_SECONDS: i64 = 600;
 const LONGEST_BACKOFF_SECONDS: u32 = 60;
 const CAUSE_LIMIT: usize = 512;
 
-/// A run of restarts, each less than [`STABLE_SECONDS`] after the one before.
+/// A series of restarts, each less than [`STABLE_SECONDS`] after the previous one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Restarts {
     pub count: u32,
     /// When the latest restart was decided.
     pub at: Time,
-    /// The cause of the latest restart. It holds no line of a pod's log.
+    /// The cause of the latest restart. Never quotes a pod's log.
     pub cause: String,
 }
 
@@ -35,8 +34,8 @@ impl Restarts {
         self.at.plus_seconds(STABLE_SECONDS)
     }
 
-    /// When the replacement may be created: at once after the first restart, and twice as late
-    /// after each further one.
+    /// When the replacement may be created: at once after the first restart, then with exponential
+    /// back-off.
     pub fn backoff_until(&self) -> Timestamp {
         let seconds = if self.count > 1 { 2u32.saturating_pow(self.count - 1) } else { 0 };
         self.at.plus_seconds(seconds.min(LONGEST_BACKOFF_SECONDS))

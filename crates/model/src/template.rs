@@ -1,7 +1,7 @@
 //! Users' pod and Service templates.
 //!
-//! Only the fields that Heliostat reads or edits are typed. All others ride along in `rest`, so a
-//! field newer than this build reaches the API server unchanged.
+//! Only the fields that Heliostat reads or edits are typed. All other fields are kept in `rest`,
+//! so a field newer than this build reaches the API server unchanged.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -21,7 +21,7 @@ pub struct PodTemplate {
     pub spec: PodSpec,
 }
 
-/// Has no namespace and no owner: a child lives with its workload, whatever the template says.
+/// Omits the namespace and the owner, which always come from the workload.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TemplateMeta {
@@ -72,14 +72,14 @@ impl PodSpec {
         }
     }
 
-    /// A volume of that name is reused.
+    /// Does nothing if the pod already has a volume of that name.
     pub fn add_volume(&mut self, name: &str, source: Value) {
         if !self.volumes.iter().any(|volume| volume.name == name) {
             self.volumes.push(Volume { name: name.to_owned(), source: rest_of(source) });
         }
     }
 
-    /// What the containers ask for together: each one's request, else its limit.
+    /// The sum of the containers' requests. A limit counts where there is no request.
     pub fn demand(&self, is_counted: impl Fn(&str) -> bool) -> Quantity {
         let asked = self.containers.iter().flat_map(|container| {
             let Resources { requests, limits, .. } = &container.resources;
@@ -111,12 +111,12 @@ pub struct Container {
 }
 
 impl Container {
-    /// The entry that takes effect.
+    /// The last variable of this name, which is the one that takes effect.
     pub fn env(&self, name: &str) -> Option<&EnvVar> {
         self.env.iter().rfind(|var| var.name == name)
     }
 
-    /// Overrides the user's entry in place, so that later `$(NAME)` references still find it.
+    /// Replaces an existing variable in place, so that later `$(NAME)` references still resolve.
     pub fn set_env(&mut self, new: EnvVar) {
         match self.env.iter_mut().rfind(|var| var.name == new.name) {
             Some(old) => *old = new,
@@ -130,7 +130,7 @@ impl Container {
         }
     }
 
-    /// Unless the path is taken. `options` are such as `readOnly`.
+    /// Does nothing if `path` is already mounted. `options` are further fields, such as `readOnly`.
     pub fn mount(&mut self, volume: &str, path: &str, options: Value) {
         if self.mount_at(path).is_none() {
             self.volume_mounts.push(VolumeMount {
@@ -149,7 +149,7 @@ impl Container {
         self.ports.iter().find(|port| port.name == name).map(|port| port.container_port)
     }
 
-    /// A container on the same image, that can run wherever this one can.
+    /// A new container with this container's image, pull policy and security context.
     pub fn companion(&self, name: &str, resources: Resources) -> Container {
         let rest = pick(&self.rest, &["imagePullPolicy", "securityContext"]);
         Container {
@@ -167,7 +167,7 @@ pub fn rest_of(object: Value) -> Rest {
     if let Value::Object(fields) = object { fields } else { Rest::new() }
 }
 
-/// Those of `fields` that are present.
+/// Copies the named fields from `rest`.
 pub fn pick(rest: &Rest, fields: &[&str]) -> Rest {
     rest.iter()
         .filter(|(name, _)| fields.contains(&name.as_str()))
@@ -190,7 +190,7 @@ impl EnvVar {
         EnvVar { name: name.to_owned(), value: value.into(), rest: Rest::new() }
     }
 
-    /// Takes its value from a field of the pod.
+    /// A variable whose value comes from a field of the pod, through the downward API.
     pub fn from_field(name: &str, path: &str) -> EnvVar {
         EnvVar::from_source(name, json!({"fieldRef": {"fieldPath": path}}))
     }

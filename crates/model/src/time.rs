@@ -7,13 +7,13 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// A time in whole seconds, so that it equals itself after a trip through the API server.
+/// A time in whole seconds, so that a round trip through the API server does not change it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "Timestamp")]
 pub struct Time(Timestamp);
 
 impl Time {
-    /// For the start of a wait, which rounding down would cut short.
+    /// Rounds up. Use it for the start of a wait, which rounding down would shorten.
     pub fn not_before(time: Timestamp) -> Time {
         after(time, SignedDuration::from_nanos(999_999_999)).into()
     }

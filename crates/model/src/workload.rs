@@ -1,4 +1,4 @@
-//! A workload as stored, and the way from there to a spec that planners may trust.
+//! A workload as the API server stores it, and its validation into a spec that planners can trust.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +13,8 @@ use crate::kind::Kind;
 use crate::managers::FieldManagers;
 use crate::meta::Meta;
 
-/// Twice what `kubectl apply` takes. Every pod carries its template, and every pass decodes it.
+/// Twice the limit of `kubectl apply`. Every pod copies its template, and every reconcile decodes
+/// the spec.
 const MAX_SPEC_BYTES: usize = 512 << 10;
 
 /// The spec of a kind of workload.
@@ -31,19 +32,20 @@ pub trait Spec: DeserializeOwned {
 }
 
 pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync {
-    /// Whether the first children may be created before any status is stored, since it records no
-    /// choice about them.
+    /// Whether the first children may be created before the first status write. That is safe only
+    /// if the status records no decision about the children.
     const MAY_FOLLOW_FIRST_CHILDREN: bool = false;
 
     fn diagnosis(&self) -> Option<&Diagnosis>;
 
-    /// Whether it differs from `stored`, and in nothing that anyone acts on.
+    /// Whether this status differs from `stored` only in counters that no client acts on.
     fn differs_only_in_counts(&self, _stored: &Self) -> bool {
         false
     }
 }
 
-/// Spec and status stay text until needed: that is small, and one bad object cannot fail a list.
+/// A cached object. The spec and status stay raw JSON until needed, which saves memory and keeps
+/// one malformed object from failing a list.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Wire")]
 pub struct Stored {
@@ -74,7 +76,7 @@ impl TryFrom<Wire> for Stored {
     }
 }
 
-/// A workload that decoded and broke no rule.
+/// A workload that has passed validation.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Valid<S> {
@@ -90,7 +92,7 @@ impl<S> Valid<S> {
         parse(Some(&self.written)).unwrap_or_default()
     }
 
-    /// The same, parsed once for all who read it in every pass.
+    /// Like [`Valid::written_spec`], but parsed only once.
     pub(crate) fn written_tree(&self) -> &Value {
         self.tree.get_or_init(|| self.written_spec())
     }
@@ -135,14 +137,14 @@ impl Stored {
         self.spec.as_ref().map_or(0, |spec| spec.get().len())
     }
 
-    /// Works on a spec that is otherwise undecodable: another controller's objects are not ours to
-    /// judge.
+    /// Whether `managedBy` names another controller. Reads only that field, so that another
+    /// controller's object is never reported as invalid.
     pub fn is_managed_elsewhere<S: Spec>(&self) -> bool {
         #[derive(Deserialize)]
         struct Managed {
             #[serde(rename = "managedBy")]
             by: Option<String>,
-            /// Where training jobs have the field.
+            /// Training jobs have `managedBy` under `runPolicy`.
             #[serde(rename = "runPolicy")]
             policy: Option<Box<Managed>>,
         }
@@ -172,7 +174,7 @@ impl Stored {
         parse(self.status.as_deref()).map(|status: Diagnosed| status.diagnosis)
     }
 
-    /// A field that does not decode is read as absent; the next write repairs it.
+    /// Treats a field that does not decode as absent. The next status write repairs the field.
     pub fn status<T: Status>(&self) -> T {
         if let Some(status) = parse(self.status.as_deref()) {
             return status;
@@ -202,7 +204,8 @@ fn decode_spec<S: Spec>(json: &RawValue) -> Result<S, Violation> {
                 Some(_) => format!("spec.{}", error.path()),
                 None => "spec".to_owned(),
             };
-            // The position is in the API server's JSON, which the user has never seen.
+            // Drop the line and column. They refer to the API server's JSON, not to the user's
+            // file.
             let cause = error.inner().to_string();
             let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
             let fix = format!(
@@ -245,7 +248,7 @@ impl Violations {
         self.0.push(Violation::new(path, problem, fix));
     }
 
-    /// For a spec that stands at `path`, and whose `check` takes it to stand at `spec`.
+    /// Runs `check` on a spec that is nested at `path`, and rewrites its `spec.*` paths to match.
     pub fn within(&mut self, path: &str, check: impl FnOnce(&mut Violations)) {
         let mut inner = Violations::default();
         check(&mut inner);

@@ -13,26 +13,27 @@ use serde_json::{Value, json};
 #[derive(Debug, Serialize)]
 pub struct Child {
     pub kind: Kind,
-    /// What it is to its workload, as Event reasons spell it.
+    /// The child's role as it appears in Event reasons.
     pub role: &'static str,
     pub name: String,
     pub manifest: Value,
-    /// A key of this Secret that the executor fills with random bytes, which no plan can hold.
+    /// A key of this Secret that the executor fills with random bytes. Plans are deterministic, so
+    /// a plan cannot hold the bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub random_key: Option<&'static str>,
 }
 
-/// Pods that differ only in name and a few labels, so that a thousand cost one template.
+/// Pods that differ only in name and a few labels, and share one copy of the template.
 #[derive(Debug, Serialize)]
 pub struct PodBatch {
     pub role: &'static str,
     pub group: String,
     shared: Value,
     pub pods: Vec<NewPod>,
-    /// By name, for pods that cannot share a spec, as ranks cannot.
+    /// Specs by pod name, for pods that cannot share the template's spec, such as training ranks.
     #[serde(skip)]
     pub(crate) own_specs: BTreeMap<String, PodSpec>,
-    /// How many more the group lacks, which later passes will create.
+    /// How many more pods the group needs. Later reconciles create them.
     #[serde(skip)]
     pub deferred: usize,
 }
@@ -63,7 +64,7 @@ impl Child {
         }
     }
 
-    /// For a kind with no `spec`, such as a Role: `fields` stand at the top.
+    /// For a kind without a `spec`, such as a Role. `fields` go at the top level of the manifest.
     pub fn without_spec<S: Spec>(
         owner: &Valid<S>,
         kind: Kind,

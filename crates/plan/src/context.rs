@@ -1,4 +1,4 @@
-//! What every planner is told besides its workload and that workload's children.
+//! The inputs of every planner, besides the workload and its children.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ pub struct Context<'a> {
     pub pod_names: &'a PodNames,
     /// Writes of earlier plans that keep failing.
     pub refusals: &'a [Refusal],
-    /// The root cause that the rules found, to be put in status.
+    /// The current diagnosis, for the planner to put in the status.
     pub diagnosis: Option<Diagnosis>,
 }
 
@@ -26,7 +26,7 @@ impl Context<'_> {
     }
 }
 
-/// The operator's configuration, as far as it shapes plans.
+/// The operator's settings that affect plans.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub cluster_domain: String,
@@ -56,11 +56,11 @@ impl Settings {
     }
 }
 
-/// The random part of new pods' names. A slot is a place for one pod, such as a group's third
-/// replica.
+/// The random suffixes of new pods' names, by slot. A slot identifies one wanted pod, such as a
+/// group's third replica.
 ///
-/// A create that failed may still have happened. Asking again under the same name cannot make a
-/// twin, so such a slot keeps its name, and every other gets a new one in each pass.
+/// A create that returned an error may still have succeeded. That slot keeps its suffix, so the
+/// retry cannot create a duplicate. Every other slot gets a new suffix in each reconcile.
 #[derive(Clone, Debug, Default)]
 pub struct PodNames {
     seed: String,
@@ -76,7 +76,7 @@ impl PodNames {
         self.kept.get(slot).cloned().unwrap_or_else(|| names::suffix(&[&self.seed, slot]))
     }
 
-    /// The names for the next pass, given the planned slots that are not known to be filled.
+    /// The names for the next reconcile. `unfilled` are the slots whose create is not confirmed.
     pub fn next<'a>(&self, seed: u64, unfilled: impl IntoIterator<Item = &'a str>) -> PodNames {
         let kept = unfilled.into_iter().map(|slot| (slot.to_owned(), self.suffix(slot))).collect();
         PodNames { kept, ..PodNames::new(seed) }

@@ -10,21 +10,21 @@ use serde_json::{Map, Value, json};
 
 use crate::child::{Child, PodBatch};
 
-/// Metadata and status are stored first, and only if the workload is unchanged since it was read.
-/// So what a plan records is on record before anything is done about it.
+/// The executor writes the metadata and status first, and only if the workload is unchanged since
+/// it was read. So every decision is stored before any action that depends on it.
 #[derive(Debug, Serialize)]
 pub struct Plan<Status> {
     /// A merge patch of the workload's own metadata.
     pub metadata: Map<String, Value>,
     pub status: Status,
-    /// Each becomes an Event, so a planner gives one only with the change of status that it tells
-    /// of.
+    /// To avoid repeats, a planner adds an Event only together with the status change that it
+    /// reports.
     pub events: Vec<Event>,
-    /// Independent of each other: one that fails holds up no other.
+    /// Independent of each other: a failed action does not block the rest.
     pub actions: Vec<Action>,
-    /// At most one for each pod and port.
+    /// At most one call per pod and port.
     pub ray_calls: Vec<Call>,
-    /// When to plan again if nothing else happens.
+    /// When to requeue the workload if no watch event arrives first.
     pub wake: Option<Timestamp>,
 }
 
@@ -36,15 +36,16 @@ pub enum Action {
     Delete { targets: Vec<Target>, why: String },
 }
 
-/// An existing object. Its UID is a precondition, so a namesake is never touched.
+/// An existing object. The UID is a precondition, so a newer object with the same name is never
+/// touched.
 #[derive(Clone, Debug, Serialize)]
 pub struct Target {
     pub kind: Kind,
-    /// What it is to its workload, as Event reasons spell it.
+    /// The object's role as it appears in Event reasons.
     pub role: &'static str,
     pub name: String,
     pub uid: String,
-    /// For a deletion: how long the pod may take, if not as long as its spec says.
+    /// For a deletion: overrides the pod's `terminationGracePeriodSeconds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<i64>,
 }
@@ -74,7 +75,7 @@ impl Target {
 }
 
 impl<Status> Plan<Status> {
-    /// A plan to do nothing but store this status.
+    /// A plan that only stores this status.
     pub fn new(status: Status) -> Plan<Status> {
         Plan {
             metadata: Map::new(),
@@ -86,7 +87,6 @@ impl<Status> Plan<Status> {
         }
     }
 
-    /// The same plan with its status in another form.
     pub fn map_status<T>(self, convert: impl FnOnce(Status) -> T) -> Plan<T> {
         let Plan { metadata, status, events, actions, ray_calls, wake } = self;
         Plan { metadata, status: convert(status), events, actions, ray_calls, wake }
@@ -100,8 +100,8 @@ impl<Status> Plan<Status> {
         self.actions.push(Action::Patch { target, patch });
     }
 
-    /// Creates `child`, or rewrites it if it differs from what was last written. What others add to
-    /// it stays.
+    /// Creates `child`, or patches it if the manifest's digest differs from the one last written.
+    /// Labels and annotations that others added are kept.
     pub fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         if live.is_none_or(|live| live.annotation(DIGEST) != Some(&wanted)) {
@@ -109,8 +109,9 @@ impl<Status> Plan<Status> {
         }
     }
 
-    /// The same, and also undoes others' edits of its spec. Those show in its generation: a
-    /// comparison of specs would trip over defaults and admission for ever.
+    /// Like [`Plan::create_or_update`], but also reverts other clients' edits of the spec. Edits
+    /// are detected by the generation, since defaulting and admission webhooks make specs always
+    /// differ.
     pub fn enforce(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         let generation = live.map_or(0, |live| live.generation);
@@ -159,7 +160,7 @@ impl<Status> Plan<Status> {
         });
     }
 
-    /// Also takes pods that are already going, to shorten their time.
+    /// Deletes pods with this grace period. Terminating pods are included, to shorten theirs.
     pub fn delete_pods_within<'a>(
         &mut self,
         seconds: i64,
@@ -175,7 +176,7 @@ impl<Status> Plan<Status> {
         }
     }
 
-    /// Passes over objects that are already going.
+    /// Skips objects that are already terminating.
     pub fn delete<'a>(
         &mut self,
         kind: Kind,
@@ -217,7 +218,7 @@ impl<Status> Plan<Status> {
         self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// Whether `time` has come. If not, the workload is woken when it does.
+    /// Whether `time` has come. If not, requeues the workload for that time.
     pub fn is_due(&mut self, time: Timestamp, now: Timestamp) -> bool {
         if now < time {
             self.wake_at(time);

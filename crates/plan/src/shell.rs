@@ -1,10 +1,9 @@
-//! Shell commands for containers. The kubelet reads them before the shell does.
+//! Shell commands for containers. The kubelet expands `$(NAME)` in them before the shell runs.
 
 use crate::Settings;
 
-/// The flags for a script that needs nothing of the image but bash. With `-p`, bash does not first
-/// run the file that `BASH_ENV` names. NVIDIA's images set that to a check of the GPU driver, which
-/// is slow and prints.
+/// The bash flags for a script that needs only bash. `-p` skips the file in `BASH_ENV`, which
+/// NVIDIA's images set to a slow and noisy check of the GPU driver.
 pub const WITHOUT_BASH_ENV: &str = "pc";
 
 /// The `command` that runs a script given as the only argument. `flags` is `c`, or `ce` to stop at
@@ -14,7 +13,7 @@ pub fn bash(flags: &str, settings: &Settings) -> Vec<String> {
     vec!["/bin/bash".to_owned(), format!("-{flags}{login}"), "--".to_owned()]
 }
 
-/// One word that reaches the program as exactly `text`.
+/// Quotes `text` as one shell word.
 ///
 /// The kubelet would expand `$(NAME)` and halve `$$` even inside quotes, so those pairs are split.
 pub fn quote(text: &str) -> String {
@@ -39,7 +38,7 @@ pub fn python(program: &str) -> String {
     format!("exec python -c {}", quote(program))
 }
 
-/// Script files as one script, without the comments and indentation that every pod would carry.
+/// Joins script files, and strips comments and indentation to keep pod specs small.
 pub fn script(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim);
     lines

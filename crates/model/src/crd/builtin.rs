@@ -1,8 +1,8 @@
-//! What Kubernetes' own types need when a CRD embeds them, and their derived schemas lack.
+//! Patterns, defaults and list keys that the derived schemas of Kubernetes' own types lack.
 
 use serde_json::{Value, json};
 
-/// A typed client that meets one malformed quantity fails its whole list.
+/// One malformed quantity would make a typed client's whole list call fail.
 const QUANTITY: &str =
     r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
@@ -63,7 +63,8 @@ pub fn as_embedded(path: &str, mut schema: Value) -> Value {
         });
     }
     if r#type == "PodSpec" {
-        // No pod can be created with one, and their schema is an eighth of the whole CRD.
+        // A pod cannot be created with ephemeral containers, and their schema is an eighth of the
+        // whole CRD.
         fields.insert(
             "ephemeralContainers".to_owned(),
             json!({"type": "array", "maxItems": 0, "items": {"type": "object"}}),

@@ -17,8 +17,8 @@ pub struct Column {
     name: &'static str,
     r#type: &'static str,
     json_path: &'static str,
-    /// The server drops a 0, and Helm's server-side apply would then conflict with an identical
-    /// CRD.
+    /// Omitted if 0. The API server drops a 0, so Helm's server-side apply would report a conflict
+    /// with an identical CRD.
     #[serde(skip_serializing_if = "crate::is_default")]
     priority: u8,
 }

@@ -31,7 +31,7 @@ pub struct KindInfo {
 pub struct Family {
     /// What `--disable` and the chart's `disabledKinds` call the family.
     pub name: &'static str,
-    /// What messages call its workloads, such as "training jobs".
+    /// What messages call the family's workloads, such as "training jobs".
     pub description: &'static str,
     pub event_style: EventStyle,
 }
@@ -71,7 +71,7 @@ impl KindInfo {
 }
 
 impl Kind {
-    /// Unique among all kinds, and the name unless set. Bundles store it, so it must never change.
+    /// Unique among all kinds; defaults to the name. Bundles store the id, so it must never change.
     pub const fn id(self) -> &'static str {
         self.0.id
     }

@@ -1,16 +1,17 @@
-//! How a Ray pod authenticates. Its callers go by this and not by the spec, which may have changed
-//! since.
+//! How a Ray pod authenticates. Callers read this from the pod, since the spec may have changed
+//! after the pod was created.
 
 use std::fmt;
 
 use super::cluster::RayClusterSpec;
 use crate::view::Pod;
 
-/// As recorded on the pod.
+/// The value of the pod's `heliostat.dev/access` annotation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PodAuth {
     Disabled,
-    /// With the Secret that has the token under `auth_token`, if one does.
+    /// Holds the name of the Secret whose `auth_token` key has the token, if there is such a
+    /// Secret.
     Token(Option<String>),
 }
 
@@ -38,8 +39,8 @@ impl fmt::Display for PodAuth {
     }
 }
 
-/// The Secret with the token that this head wants. KubeRay's heads have no record, and follow
-/// `authOptions`.
+/// The Secret with the token that this head expects. A head that KubeRay created has no annotation,
+/// so `authOptions` decide.
 pub fn token_secret(head: &Pod, cluster: &str, spec: Option<&RayClusterSpec>) -> Option<String> {
     match &head.ray().auth {
         Some(auth) => auth.secret().map(str::to_owned),

@@ -198,19 +198,20 @@ impl RayClusterSpec {
         self.is_fault_tolerant(meta) && self.embedded_storage().is_none()
     }
 
-    /// The volume of the embedded backend, if that is the one in use.
+    /// The storage options, if the fault-tolerance backend is `rocksdb`.
     pub fn embedded_storage(&self) -> Option<GcsStorage> {
         let options = self.gcs_fault_tolerance_options.as_ref()?;
         (options.backend == Some(GcsBackend::Rocksdb))
             .then(|| options.storage.clone().unwrap_or_default())
     }
 
-    /// Options that name no mode ask for authentication too: a security field is never ignored.
+    /// `authOptions`, unless the mode is `disabled`. Options without a mode turn authentication on,
+    /// so that a security setting is never silently ignored.
     pub fn auth(&self) -> Option<&AuthOptions> {
         self.auth_options.as_ref().filter(|auth| auth.mode != Some(AuthMode::Disabled))
     }
 
-    /// The Secret that `authOptions` give the cluster of this name.
+    /// The name of the token's Secret according to `authOptions`.
     pub fn token_secret(&self, cluster: &str) -> Option<String> {
         let auth = self.auth().filter(|auth| !auth.enable_k8s_token_auth)?;
         Some(if auth.secret_name.is_empty() {
@@ -220,7 +221,7 @@ impl RayClusterSpec {
         })
     }
 
-    /// Whether the autoscaler, if there is one, is v2: by the spec's choice, or else by Ray's.
+    /// Whether the autoscaler would be v2, according to the spec or else to Ray's default.
     pub fn has_autoscaler_v2(&self) -> bool {
         let version = self.autoscaler_options.as_ref().and_then(|options| options.version);
         match (version, self.head().container().env(AUTOSCALER_V2_SWITCH)) {
@@ -256,7 +257,7 @@ impl WorkerGroupSpec {
         if self.suspend { 0 } else { clamped.try_into().unwrap_or(0) }
     }
 
-    /// Typed clients that predate the field may store 0.
+    /// `numOfHosts`, at least 1. Typed clients that predate the field may store 0.
     pub fn hosts(&self) -> u32 {
         self.num_of_hosts.max(1).unsigned_abs()
     }

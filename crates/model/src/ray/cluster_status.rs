@@ -121,7 +121,7 @@ impl Status for RayClusterStatus {
             last_update_time,
             ..stored.clone()
         };
-        // Whoever waits for the last worker is told at once.
+        // The count that reaches the desired number is written at once, since clients wait for it.
         self != stored
             && *self == recounted
             && ready_worker_replicas != self.desired_worker_replicas

@@ -66,8 +66,8 @@ pub fn cron_job() -> Value {
 
 /// `v1alpha1` must stay in the CRD, since a cluster may have stored objects in that version.
 enum Alpha {
-    /// With the schema of `v1`: old autoscalers write through it, and a narrower schema would prune
-    /// fields.
+    /// Served with the schema of `v1`. Old autoscalers write through `v1alpha1`, and a narrower
+    /// schema would prune fields.
     Served,
     /// Not served, because a second copy of the schema would make the CRD too large for `kubectl
     /// apply`.

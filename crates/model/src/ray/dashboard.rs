@@ -1,4 +1,4 @@
-//! What the operator asks a Ray head, and what comes back.
+//! The operator's calls to a Ray head, and the replies.
 
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,7 +7,8 @@ use serde_json::Value;
 
 pub use super::job_status::JobInfo;
 
-/// The path of one job. The id is the user's text, and must not reach any other path.
+/// The API path of one job. The id is escaped, since users choose it and it must not reach another
+/// path.
 pub fn job_path(job_id: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     format!("/api/jobs/{}", utf8_percent_encode(job_id, ESCAPED))
@@ -20,29 +21,30 @@ pub struct Dashboard {
     pub pod: String,
     pub ip: String,
     pub port: i32,
-    /// The Secret with its token, if it wants one.
+    /// The Secret with the dashboard's token, if the dashboard needs a token.
     pub token_secret: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Call {
     pub dashboard: Dashboard,
-    /// Empty if the request is about no job.
+    /// Empty if the request is not about a job.
     pub job_id: String,
     pub request: Request,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Request {
-    /// How is the job? `last_word` is set once nothing but Ray's answer is awaited. It makes this a
-    /// new question, so that an answer from before cannot settle the result.
+    /// Gets the job's status. `last_word` is set when the reply will decide how the attempt ends.
+    /// The flag makes this a different call, so a cached earlier reply cannot decide.
     Status {
         last_word: bool,
     },
-    /// Submit this body unless Ray knows the job. Ray refuses a second job with one id.
+    /// Submits this body unless Ray already has the job. Ray rejects a second job with the same id.
     Submit(Value),
     Stop,
-    /// Gets each path, and keeps these parts of its reply, as [`text::projection::project`] does.
+    /// Gets each path, and keeps only the listed parts of its reply. See
+    /// [`text::projection::project`].
     Read(Vec<(&'static str, &'static [&'static str])>),
     Put {
         path: &'static str,
@@ -72,10 +74,10 @@ pub enum Reply {
     Job(JobInfo),
     NoSuchJob,
     Stopped,
-    /// For each path, its JSON, or else its text.
+    /// For each path, the JSON body, or the text if the body is not JSON.
     Read(Vec<Value>),
     Accepted,
-    /// Ray understood the request and will never take it.
+    /// Ray rejected the request, and a retry would not help.
     Rejected(String),
     Unreachable(String),
 }

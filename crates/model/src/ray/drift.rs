@@ -1,8 +1,8 @@
-//! Which pods were made from an earlier spec.
+//! Finds the pods that were created from an earlier spec.
 //!
-//! A pod carries digests of the fields that the user wrote, and is never compared with them itself:
-//! admission edits pods, and so do new releases of the operator. Pods store these digests, so
-//! within one version neither the fields nor how they are read may change.
+//! Each pod is annotated with digests of the spec fields that the user wrote. Comparing the pod
+//! itself with the spec would not work, since admission webhooks and new operator releases change
+//! pods. Within one `VERSION`, neither the set of fields nor their normalization may change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -22,7 +22,7 @@ const VERSION: &str = "v1";
 const OF_EVERY_POD: [&str; 5] =
     ["authOptions", "gcsFaultToleranceOptions", "historyServerOptions", "rayVersion", "tlsOptions"];
 const OF_THE_HEAD: [&str; 2] = ["autoscalerOptions", "enableInTreeAutoscaling"];
-/// Options that shape no pod: the running autoscaler reads them, or they are the claim's.
+/// Options that do not affect pods: the running autoscaler reads them, or they describe the PVC.
 const BESIDE_THE_PODS: [&str; 6] = [
     "idleTimeoutSeconds",
     "upscalingMode",
@@ -36,7 +36,8 @@ const KUEUES: [&str; 5] =
     ["nodeSelector", "tolerations", "schedulingGates", "metadata.labels", "metadata.annotations"];
 const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
-/// By field. A field of the cluster starts with `spec.`, and any other is the group's.
+/// A digest for each field path. Paths that start with `spec.` are in the cluster's spec; the
+/// others are relative to the group.
 #[derive(Debug, PartialEq)]
 pub struct Digests(BTreeMap<String, String>);
 
@@ -45,13 +46,13 @@ pub struct Digests(BTreeMap<String, String>);
 pub struct Drift {
     pub node_type: NodeType,
     pub group: String,
-    /// Paths in the RayCluster.
+    /// The paths in the RayCluster of the fields that changed.
     pub fields: BTreeSet<String>,
     pub pods: BTreeSet<String>,
 }
 
 impl Digests {
-    /// `spec` is the cluster's, as written.
+    /// `spec` is the cluster's spec as the user wrote it.
     pub fn of(spec: &Value, node: &Node) -> Digests {
         let is_head = node.r#type == NodeType::Head;
         let mut workers = spec["workerGroupSpecs"].as_array().into_iter().flatten();
@@ -122,7 +123,7 @@ impl Digests {
         Digests(digests.collect())
     }
 
-    /// Nothing for another version's, which cannot be compared.
+    /// `None` for digests of another version, which cannot be compared.
     pub fn parse(text: &str) -> Option<Digests> {
         let mut words = text.split(' ');
         let is_ours = words.next() == Some(VERSION);
@@ -148,8 +149,8 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
 
-/// Without what a trip through a typed client changes: empty fields come and go, and quantities are
-/// respelt.
+/// Removes the differences that a round trip through a typed client causes: empty fields, and the
+/// spelling of quantities.
 pub(crate) fn plain(field: &str, value: Value) -> Option<Value> {
     let amount = |value: &Value| {
         <Quantity as serde::Deserialize>::deserialize(value).ok().map(Quantity::as_number)
@@ -174,7 +175,8 @@ pub(crate) fn plain(field: &str, value: Value) -> Option<Value> {
     (![Value::Null, json!(""), json!([]), json!({})].contains(&value)).then_some(value)
 }
 
-/// The head's first. A pod with no digests, such as KubeRay's, is current.
+/// The outdated pods by group, starting with the head. A pod without digests, such as one that
+/// KubeRay created, counts as up to date.
 pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
     let spec = cluster.written_tree();
     let is_queued = cluster.meta.label(KUEUE_LABEL).is_some();
@@ -214,7 +216,7 @@ pub fn find(cluster: &RayCluster, pods: &[Arc<Pod>]) -> Vec<Drift> {
     cluster.spec.nodes("spec").filter_map(drift_of).collect()
 }
 
-/// The fields that the head Service was made from, and that have changed since.
+/// The fields that have changed since the head Service was created from them.
 pub fn of_head_service(cluster: &RayCluster, service: &Meta) -> BTreeSet<String> {
     let stored = service.annotation(DIGESTS).and_then(Digests::parse);
     let differences = |stored: Digests| {
@@ -223,7 +225,7 @@ pub fn of_head_service(cluster: &RayCluster, service: &Meta) -> BTreeSet<String>
     stored.map(differences).unwrap_or_default()
 }
 
-/// For people: "a, b, c and 2 more".
+/// The changed fields for a message, such as "a, b, c and 2 more".
 pub fn changed_fields(drift: &[Drift]) -> String {
     let fields: BTreeSet<&String> = drift.iter().flat_map(|drift| &drift.fields).collect();
     text::some_of(&Vec::from_iter(fields))

@@ -14,7 +14,7 @@ use crate::meta::Meta;
 use crate::template::PodTemplate;
 use crate::workload::{Spec, Valid, Violations};
 
-/// On a RayJob: digests of the fields that its attempt began with.
+/// On a RayJob: digests of the spec fields that the current attempt started with.
 pub const SPEC_DIGESTS: &str = "heliostat.dev/spec-digests";
 pub const SUBMITTER_CONTAINER: &str = "ray-job-submitter";
 
@@ -194,7 +194,7 @@ impl Spec for RayJobSpec {
 }
 
 impl RayJobSpec {
-    /// The existing cluster to run on. It wins over `rayClusterSpec`.
+    /// The existing cluster to run on. `clusterSelector` takes precedence over `rayClusterSpec`.
     pub fn selected_cluster(&self) -> Option<&str> {
         self.cluster_selector.get(keys::CLUSTER).map(String::as_str)
     }
@@ -221,8 +221,8 @@ impl RayJobSpec {
     }
 }
 
-/// Flyte aborts a whole workflow on a state that it does not know, and takes `Complete` for
-/// success.
+/// Flyte's jobs need special handling. Flyte aborts a whole workflow on a state that it does not
+/// know, and treats `Complete` as success.
 pub fn is_flytes(meta: &Meta) -> bool {
     let owner = meta.controller.as_ref();
     owner

@@ -1,4 +1,4 @@
-//! The status of a RayJob. It is the only record of an attempt.
+//! The status of a RayJob, which is the only record of the current attempt.
 
 mod message;
 
@@ -92,7 +92,7 @@ pub enum Stage {
     Complete,
     Failed,
     ValidationFailed,
-    /// Written by something else, and left alone.
+    /// A value that another controller wrote. The operator leaves such a job alone.
     #[serde(untagged)]
     Other(String),
 }
@@ -124,7 +124,7 @@ impl JobStatus {
     }
 }
 
-/// What Ray reports of a job.
+/// A job as Ray's Jobs API reports it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct JobInfo {
     pub status: JobStatus,
@@ -135,7 +135,8 @@ pub struct JobInfo {
     pub metadata: Option<JobMetadata>,
 }
 
-/// In the metadata of a job whose id the user chose: which attempt of which RayJob submitted it.
+/// A key in Ray's job metadata, set if the user chose the job id. The value identifies the RayJob
+/// and the attempt that submitted the job.
 pub const ATTEMPT_KEY: &str = "heliostat.dev/attempt";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -32,26 +32,26 @@ pub const REDIS_CLEANUP_TIMEOUT: &str = "ray.io/gcs-ft-deletion-timeout";
 pub const RESIZE_IN_PLACE: &str = "ray.io/ippr";
 pub const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
 
-/// On a RayCluster: the head pod before this one, from which the next one's name follows.
+/// On a RayCluster: the name of the previous head pod. The next head's name is derived from it.
 pub const PREVIOUS_HEAD: &str = "heliostat.dev/previous-head";
-/// On a RayJob: the run of the head that this attempt was given to.
+/// On a RayJob: the head pod and restart count at the time when this attempt was submitted.
 pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
 
-/// On a Ray pod: digests of the fields that it was made from.
+/// On a Ray pod: digests of the spec fields that the pod was created from.
 pub const DIGESTS: &str = "heliostat.dev/digests";
-/// On a Ray pod: how it authenticates, if the operator has set that.
+/// On a Ray pod: its [`PodAuth`], if the operator configured authentication.
 pub const ACCESS: &str = "heliostat.dev/access";
-/// On a head pod. KubeRay trusts the hash only beside its own version, and otherwise restamps it
-/// and restarts nothing.
+/// On a head pod. KubeRay compares this hash only if `KUBERAY_VERSION` is its own version.
+/// Otherwise KubeRay rewrites the hash and restarts nothing.
 pub const RECREATE_HASH: &str = "ray.io/upgrade-strategy-recreate-hash";
 pub const KUBERAY_VERSION: &str = "ray.io/kuberay-version";
 pub const NO_KUBERAY_VERSION: &str = "heliostat";
-/// On a head pod that is to be replaced: since when it has waited for its jobs.
+/// On an outdated head pod: when the operator started to wait for the head's jobs to end.
 pub const DRAINING_SINCE: &str = "heliostat.dev/draining-since";
 
-/// On a RayCluster with an idle timeout: since when it has had no work.
+/// On a RayCluster with an idle timeout: when the cluster became idle.
 pub const IDLE_SINCE: &str = "heliostat.dev/idle-since";
-/// Beside it: how many jobs Ray knew of then.
+/// Set with `IDLE_SINCE`: the number of jobs that Ray had run by then.
 pub const IDLE_JOBS: &str = "heliostat.dev/idle-jobs";
 /// On a RayCluster or a RayJob: its [`Restarts`], as JSON.
 pub const RESTARTS: &str = "heliostat.dev/restarts";
@@ -60,7 +60,7 @@ pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 pub const REDIS_FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
 
 pub const HEAD_GROUP: &str = "headgroup";
-/// Existing Services, dashboards and policies select on KubeRay's values, so these stay.
+/// KubeRay's value, since existing Services, dashboards and policies select on it.
 pub const OPERATOR: &str = "kuberay-operator";
 
 pub fn standard_labels() -> StringMap {
@@ -86,7 +86,8 @@ impl NodeType {
     }
 }
 
-/// A pod's place in its cluster. Pods made by older operators lack the replica labels.
+/// The labels and annotations of a Ray pod, decoded. Pods that older operators created lack the
+/// replica labels.
 #[derive(Clone, Debug, Default)]
 pub struct RayLabels {
     pub node_type: Option<NodeType>,
@@ -94,9 +95,9 @@ pub struct RayLabels {
     pub replica_index: Option<u32>,
     pub replica_name: Option<String>,
     pub host_index: Option<u32>,
-    /// Whether a RayService's serve Service may select it.
+    /// The `ray.io/serve` label: whether a RayService's serve Service selects the pod.
     pub serves: Option<bool>,
-    /// Whether its RayService has told it that its cluster is retired.
+    /// Whether the pod has the `heliostat.dev/retired-at` annotation.
     pub is_retired: bool,
     pub digests: Option<Box<str>>,
     pub auth: Option<Box<PodAuth>>,

@@ -1,4 +1,4 @@
-//! How a running cluster is looked after: Heliostat's annotations on a RayCluster.
+//! Upgrade, drain and idle settings of a RayCluster, read from Heliostat's annotations.
 
 use std::str::FromStr;
 
@@ -15,13 +15,13 @@ pub struct LifecyclePolicy {
     pub strategy: Strategy,
     pub max_unavailable: Share,
     pub drain_timeout: DrainTimeout,
-    /// How long an outdated head waits for Ray's work to end. Only a cluster's own annotation
-    /// limits that.
+    /// How long an outdated head may wait for Ray's work to end. Unlimited unless the cluster
+    /// itself has the drain-timeout annotation.
     pub head_timeout: Option<SignedDuration>,
     pub idle_timeout: Timeout,
 }
 
-/// What happens to pods that were made from an earlier spec.
+/// What happens to pods that were created from an earlier spec.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strategy {
     Keep,
@@ -35,11 +35,11 @@ pub enum Share {
     Percent(u32),
 }
 
-/// `None` is off.
+/// `None` disables the timeout.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timeout(pub Option<SignedDuration>);
 
-/// `None` is no limit, and zero is no drain.
+/// `None` means no limit, and zero means no drain.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DrainTimeout(pub Option<SignedDuration>);
 
@@ -56,12 +56,12 @@ impl Default for LifecyclePolicy {
 }
 
 impl LifecyclePolicy {
-    /// These defaults, overridden by what the cluster says.
+    /// These defaults, overridden by the cluster's spec and annotations.
     pub fn of(self, spec: &RayClusterSpec, meta: &Meta) -> LifecyclePolicy {
         fn read<T: FromStr>(meta: &Meta, key: &str, default: T) -> T {
             meta.annotation(key).and_then(|text| text.parse().ok()).unwrap_or(default)
         }
-        // A job or a service decides itself when its cluster is replaced or ends.
+        // A RayJob or RayService decides when its own cluster is replaced or suspended.
         let is_its_own = !super::has_ray_owner(meta);
         let strategy = match spec.upgrade_strategy.as_ref().and_then(|strategy| strategy.r#type) {
             _ if !is_its_own => Strategy::Keep,
@@ -84,7 +84,7 @@ impl LifecyclePolicy {
 }
 
 impl Share {
-    /// At least one, or nothing would ever move.
+    /// A percentage gives at least 1, so that a rolling update can make progress.
     pub fn of(self, total: usize) -> usize {
         match self {
             Share::Count(count) => count as usize,
@@ -94,7 +94,7 @@ impl Share {
 }
 
 impl DrainTimeout {
-    /// As a pod's grace period, which cannot be unlimited.
+    /// The timeout as a pod's grace period, which cannot be unlimited.
     pub fn seconds(self) -> i64 {
         const YEAR: i64 = 365 * 24 * 3600;
         self.0.map_or(YEAR, |timeout| timeout.as_secs().min(YEAR))

@@ -1,4 +1,4 @@
-//! The names of Ray objects' children: KubeRay's wherever those are valid, and otherwise repaired.
+//! The names of Ray objects' children. They match KubeRay's names wherever those are valid.
 
 use super::keys::NodeType;
 use crate::names::{derive, is_label_value, is_service_name, is_subdomain, repaired};
@@ -37,13 +37,12 @@ pub fn ingress(cluster: &str) -> String {
     tail(&format!("{cluster}-head-ingress"), 50, char::is_ascii_alphabetic)
 }
 
-/// For the children that are named as their cluster is: its token's Secret, and its autoscaler's
-/// account and role.
+/// The name of the token's Secret, and of the autoscaler's ServiceAccount, Role and RoleBinding.
 pub fn namesake(cluster: &str) -> String {
     tail(cluster, 50, char::is_ascii_alphabetic)
 }
 
-/// A Route's host is its name and its namespace in one DNS label.
+/// Shortened, since OpenShift joins a Route's name and namespace into one DNS label.
 pub fn route(cluster: &str, namespace: &str) -> String {
     let name = format!("{cluster}-head-route");
     let kept =
@@ -55,7 +54,7 @@ pub fn redis_cleanup(cluster: &str) -> String {
     tail(&format!("{cluster}-redis-cleanup"), 63, char::is_ascii_alphanumeric)
 }
 
-/// For any other child, whose name has a fixed start and end around the cluster's.
+/// The cluster's name with a prefix and a suffix, sanitized if the result is not valid.
 pub fn around(start: &str, cluster: &str, end: &str) -> String {
     let name = format!("{start}{cluster}{end}");
     if is_subdomain(&name) { name } else { repaired(&name, "") }
@@ -71,7 +70,8 @@ fn tail(name: &str, length: usize, may_start: fn(&char) -> bool) -> String {
     kept.next().filter(may_start).unwrap_or('r').to_string() + kept.as_str()
 }
 
-/// A multi-host replica's name, or an attempt's cluster and job id. It fits in a label.
+/// Names a multi-host replica, or an attempt's cluster or job id. The result is a valid label
+/// value.
 pub fn suffixed(stem: &str, suffix: &str) -> String {
     derive(stem, &format!("-{suffix}"), is_label_value)
 }

@@ -15,7 +15,7 @@ pub struct Node<'a> {
     pub labels: &'a StringMap,
 }
 
-/// A port that a Ray process listens on: its flag of `ray start`, and its number without that flag.
+/// A port that a Ray process listens on: the `ray start` flag that sets it, and its default.
 #[derive(Clone, Copy)]
 pub struct RayPort {
     pub param: &'static str,
@@ -33,13 +33,13 @@ impl<'a> Node<'a> {
         self.template.spec.main()
     }
 
-    /// The default stands in for a value that only the shell can work out.
+    /// Falls back to the default if the flag is not a number, as with a shell variable.
     pub fn port(&self, port: RayPort) -> i32 {
         let written = self.params.get(port.param).and_then(|value| value.parse::<u16>().ok());
         written.filter(|&number| number != 0).map_or(port.default, i32::from)
     }
 
-    /// Where the dashboard answers on the head pod.
+    /// The dashboard's port on the head pod.
     pub fn dashboard_port(&self) -> i32 {
         match self.container().port_named("dashboard") {
             Some(declared) if !self.params.contains_key(DASHBOARD_PORT.param) => declared,

@@ -1,13 +1,13 @@
-//! Which release of Ray a cluster runs, as far as its spec tells.
+//! Infers the Ray release of a cluster from its spec.
 
 use super::cluster::RayClusterSpec;
 
 /// The major and minor version.
 pub type Release = (u32, u32);
 
-/// From here on Ray needs a token unless it is told otherwise.
+/// From this release on, Ray requires a token by default.
 pub const TOKEN_BY_DEFAULT: Release = (2, 61);
-/// From here on Ray runs autoscaler v2 under Kubernetes unless it is told otherwise.
+/// From this release on, Ray uses autoscaler v2 on Kubernetes by default.
 pub const AUTOSCALER_V2_BY_DEFAULT: Release = (2, 48);
 const NEWEST: Release = (u32::MAX, 0);
 
@@ -17,8 +17,8 @@ impl RayClusterSpec {
         parse(&self.ray_version).is_some_and(|stated| stated >= (major, minor))
     }
 
-    /// For Ray's own defaults. `rayVersion` is often left behind when the image changes, so the
-    /// later of the two counts.
+    /// The release that decides Ray's own defaults: the later of `rayVersion` and the image tag.
+    /// Users often change the image and forget `rayVersion`.
     pub fn release(&self) -> Option<Release> {
         let tag = ray_tag(&self.head().container().image);
         let is_moving =
@@ -34,8 +34,7 @@ fn parse(version: &str) -> Option<Release> {
     number().zip(number())
 }
 
-/// The tag, if the image is one of Ray's or a mirror of one. Any other image's tag is the version
-/// of something else.
+/// The tag of an official Ray image or a mirror of one. Other images' tags are not Ray versions.
 fn ray_tag(image: &str) -> Option<&str> {
     let (name, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
     matches!(name, "ray" | "ray-ml" | "ray-llm").then_some(tag)

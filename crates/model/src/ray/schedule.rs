@@ -18,7 +18,7 @@ impl Schedule {
         let text = text.trim();
         if let Some(period) = text.strip_prefix("@every ") {
             let seconds = duration(period.trim())?.as_secs();
-            // Runs are named after their minute.
+            // A job's name contains the minute at which it is due.
             return if seconds < 60 {
                 Err("runs must be a minute or more apart".to_owned())
             } else {
@@ -51,7 +51,7 @@ impl Schedule {
         }
     }
 
-    /// The last run that is due by `now`, of those after `since`.
+    /// The latest scheduled time in `(since, now]`.
     pub fn latest(&self, since: Timestamp, now: Timestamp) -> Option<Timestamp> {
         let first = self.next_after(since).filter(|&first| first <= now)?;
         match self {

@@ -1,6 +1,6 @@
-//! The options that a container's command gives to a launcher such as `mpirun` or `torchrun`.
+//! Parses the flags that a container's command passes to a launcher such as `mpirun` or `torchrun`.
 //!
-//! The command may be a script for a shell, so this reads words and expands nothing.
+//! The command may be a shell script. The parser only splits words, and expands nothing.
 
 use crate::template::Container;
 
@@ -23,14 +23,14 @@ const SWITCHES: &[&str] = &[
 
 #[derive(Debug)]
 pub struct Flag<'a> {
-    /// With its dashes, and without its value.
+    /// The flag's name, with its dashes.
     pub written: &'a str,
     /// Empty for a switch. For `--mca NAME VALUE`, the name.
     pub value: &'a str,
 }
 
 impl Flag<'_> {
-    /// Launchers take one dash or two, and `_` for `-`.
+    /// Ignores the number of dashes and treats `_` as `-`, as launchers do.
     pub fn is_any(&self, names: &[&str]) -> bool {
         names.contains(&&*self.written.trim_start_matches('-').replace('_', "-"))
     }
@@ -44,8 +44,8 @@ pub fn torchrun(container: &Container) -> Option<Vec<Flag<'_>>> {
     flags(container, &["torchrun", "torch.distributed.run", "torch.distributed.launch"])
 }
 
-/// Those between the launcher's name and the program that it starts. `None` if the command has no
-/// such launcher.
+/// The flags between the launcher's name and the program that it starts. `None` if the command has
+/// none of these launchers.
 fn flags<'a>(container: &'a Container, launchers: &[&str]) -> Option<Vec<Flag<'a>>> {
     let unquote = |word: &'a str| word.trim_matches(['"', '\'']);
     let lines = container.command.iter().chain(&container.args).flat_map(|text| text.lines());

@@ -1,4 +1,4 @@
-//! The CRDs, with the rules that upstream needs a webhook for.
+//! The training CRDs. Their CEL rules replace the upstream operator's validating webhook.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::crd::{Column, WHY};
 const STATE: Column = Column::new("State", "string", ".status.conditions[-1:].type");
 const AGE: Column = Column::new("Age", "date", ".metadata.creationTimestamp");
 
-/// The API server refuses a rule whose cost it cannot bound.
+/// The API server rejects a CEL rule over an unbounded list.
 const MOST_CONTAINERS: usize = 256;
 
 pub fn crd<F: Framework>() -> Value {

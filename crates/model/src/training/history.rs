@@ -1,4 +1,4 @@
-//! What a job's pods cannot tell, because they are gone.
+//! State of a training job that must outlive its pods.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -12,31 +12,31 @@ use crate::meta::Meta;
 use crate::restarts::Restarts;
 use crate::time::Time;
 
-/// An annotation, since upstream's CRDs would prune it from status. A job to which nothing happened
-/// has none.
+/// Stored in an annotation, since the upstream CRDs would prune it from the status. The annotation
+/// is absent until there is something to record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct History {
-    /// The job's, so that a copy of its manifest starts afresh.
+    /// The job's UID. A job created from a copy of the manifest ignores the copied history.
     pub uid: String,
-    /// Rises whenever all pods must go. Those of a new attempt wait until they have.
+    /// Incremented whenever all pods must be replaced. The new attempt's pods are created only
+    /// after the old pods are gone.
     pub attempt: u32,
     /// The restarts that the operator made, as opposed to the kubelet.
     pub restarts: u32,
-    /// The latest of those, which decide the back-off.
+    /// The latest series of those restarts, which determines the back-off.
     #[serde(skip_serializing_if = "is_default")]
     pub recent_restarts: Option<Restarts>,
     /// Digests of the failed pods that `restarts` already includes.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: BTreeSet<String>,
-    /// How many pods each role had when this attempt last had them all, so that one that vanishes
-    /// is missed.
+    /// Each role's pod count when this attempt last had all its pods. Used to detect a deleted pod.
     #[serde(skip_serializing_if = "is_default")]
     pub complete: BTreeMap<String, i32>,
     /// Whether the start deadline has been met.
     #[serde(skip_serializing_if = "is_default")]
     pub has_started: bool,
-    /// What the job ran, for when its pods are gone or do not say.
+    /// The revision that the job ran. Used when the pods are gone or have no revision annotation.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<Revision>,
     /// When the leader met its goal. From then on no pod is created.
@@ -46,26 +46,26 @@ pub struct History {
     pub unfinished: Option<Unfinished>,
 }
 
-/// The ranks that did not run to their end in a job that succeeded.
+/// The ranks that did not finish in a job that succeeded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unfinished {
-    /// The one that fared worst.
+    /// The pod with the worst outcome.
     pub pod: String,
     pub fate: Fate,
     pub others: usize,
 }
 
-/// The worst first.
+/// Ordered from worst to best.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fate {
-    /// With the cause.
+    /// Holds the cause.
     Failed(String),
     NeverRan,
     StillRunning,
 }
 
 impl fmt::Display for Unfinished {
-    /// To follow the word "pod".
+    /// Starts with the pod's name, to follow the word "pod" in a message.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.fate {
             Fate::Failed(cause) => {

@@ -10,7 +10,7 @@ pub const JOB_ROLE: &str = "training.kubeflow.org/job-role";
 
 /// On a job: `Pod` or `Job`.
 pub const RESTART_SCOPE: &str = "heliostat.dev/restart-scope";
-/// On a job: how long it waits for its other ranks once the leader has met its goal.
+/// On a job: how long to wait for the other ranks after the leader has met its goal.
 pub const FINISH_TIMEOUT: &str = "heliostat.dev/finish-timeout";
 /// On a job, written by the operator: see [`super::history::History`].
 pub const HISTORY: &str = "heliostat.dev/history";
@@ -21,10 +21,10 @@ pub const REVISION: &str = "heliostat.dev/revision";
 /// A label on the pods that were still running when their job ended, and that the operator stopped.
 pub const STOPPED: &str = "heliostat.dev/stopped";
 
-/// Above what the most roles with the longest names come to.
+/// More than the revision of a job with the most roles and the longest role names.
 const MOST_REVISION_BYTES: usize = 4 << 10;
 
-/// A pod's place in its training job.
+/// The labels and annotations of a training pod, decoded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RankLabels {
     /// In lower case.
@@ -32,7 +32,7 @@ pub struct RankLabels {
     /// 0 for an MPI launcher, which has no such label.
     pub index: i32,
     pub attempt: u32,
-    /// As JSON. Absent on another operator's pods.
+    /// The revision as JSON. Absent on pods that the upstream operator created.
     pub revision: Option<String>,
     pub is_stopped: bool,
 }

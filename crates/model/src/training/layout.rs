@@ -9,27 +9,27 @@ pub struct Layout<'a> {
     pub meta: &'a Meta,
     pub facts: &'static Facts,
     pub roles: Vec<Role<'a>>,
-    /// The cluster's domain, if addresses are to spell it out.
+    /// The cluster's DNS domain, if addresses should include it.
     pub domain: Option<&'a str>,
     leaders: &'static [&'static str],
 }
 
 pub struct Role<'a> {
-    /// As the kind spells it, whatever case the user wrote.
+    /// The canonical spelling, whichever case the user wrote.
     pub name: &'a str,
     /// In lower case, as in names and labels.
     pub label: String,
-    /// Where it stands in its object.
+    /// The role's field path in the job.
     pub path: String,
     pub replicas: i32,
     pub restart_policy: RestartPolicy,
     pub template: &'a PodTemplate,
-    /// The position of the container that runs the framework.
+    /// The index of the container that runs the framework.
     pub main: usize,
     pub port: i32,
 }
 
-/// One pod's place in a job.
+/// A role and an index, which identify one pod of a job.
 #[derive(Clone, Copy)]
 pub struct Rank<'a> {
     pub role: &'a Role<'a>,
@@ -55,7 +55,7 @@ impl<'a> Layout<'a> {
         self.role(role).map_or(0, |role| role.replicas)
     }
 
-    /// How many pods there are in all.
+    /// The total number of pods.
     pub fn size(&self) -> i64 {
         self.roles.iter().map(|role| i64::from(role.replicas)).sum()
     }

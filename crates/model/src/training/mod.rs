@@ -1,4 +1,4 @@
-//! The `kubeflow.org` kinds. Each is one [`Framework`]; all else is shared.
+//! The `kubeflow.org` kinds. Each kind implements [`Framework`]; all other code is shared.
 
 pub mod command;
 mod crd;
@@ -66,7 +66,7 @@ pub type TrainingJob<F> = Valid<TrainingSpec<F>>;
 #[serde(transparent)]
 pub struct TrainingSpec<F>(pub F);
 
-/// What is fixed about a kind of training job.
+/// The constants of one kind of training job.
 #[derive(Debug)]
 pub struct Facts {
     pub kind: Kind,
@@ -74,19 +74,19 @@ pub struct Facts {
     pub framework: &'static str,
     /// The field of the spec that holds the roles.
     pub roles_field: &'static str,
-    /// In the order in which their pods are created.
+    /// The known roles, in the order in which their pods are created.
     pub roles: &'static [&'static str],
     /// Whether a job may add roles of its own.
     pub takes_other_roles: bool,
     /// A role that every job has.
     pub required_role: Option<&'static str>,
-    /// A role that has exactly one replica, if it is there.
+    /// A role that must have exactly one replica if it is present.
     pub single_role: Option<&'static str>,
-    /// How ranks find each other. Without one they get no Service, and their first container is the
-    /// main one.
+    /// The container and port through which ranks connect. If `None`, ranks get no Service and
+    /// their first container is the main container.
     pub endpoint: Option<Endpoint>,
     pub restart_policy: RestartPolicy,
-    /// Whether `kubectl scale` reaches the workers.
+    /// Whether the CRD has a scale subresource for the workers.
     pub is_scalable: bool,
 }
 
@@ -98,13 +98,13 @@ pub struct Endpoint {
 }
 
 impl Facts {
-    /// Services, autoscalers and Kueue select pods by this.
+    /// The value of the `operator-name` label. Services, autoscalers and Kueue select pods by it.
     pub fn controller(&self) -> String {
         format!("{}-controller", self.kind.name().to_lowercase())
     }
 }
 
-/// Which pods of the leading role must succeed for the job to.
+/// Which pods of the leading role must succeed for the job to succeed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Goal {
     All,
@@ -112,42 +112,42 @@ pub enum Goal {
     First,
 }
 
-/// What a role's pods do once the leader has met its goal.
+/// How a role's pods behave once the leader has met its goal.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Duty {
-    /// They train in step with the leader, and end about when it does.
+    /// The pods train together with the leader, and exit at about the same time.
     Peer,
-    /// They work on what the leader has left, as an evaluator does.
+    /// The pods process the leader's output, as an evaluator does.
     Follower,
-    /// They run until they are stopped.
+    /// The pods run until they are stopped.
     Server,
 }
 
-/// How a launcher reaches its workers, where ranks do not start by themselves.
+/// The settings of a launcher that starts the ranks inside the workers, as in MPI.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub slots: i32,
-    /// Empty for the pod's default.
+    /// The container to exec into. Empty for the pod's default container.
     pub container: &'a str,
 }
 
-/// The spec of one kind of training job, and what it means.
+/// The spec of one kind of training job, and the framework's behaviour.
 pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const FACTS: Facts;
-    /// The first of these that has pods leads: the job runs while it does, and succeeds when it
-    /// meets the goal.
+    /// The first of these roles that has replicas is the leader. The job is running while the
+    /// leader runs, and succeeds when the leader meets its [`Goal`].
     const LEADERS: &'static [&'static str];
     /// CEL rules on the spec, with their messages. [`Framework::check`] repeats them.
     const SCHEMA_RULES: &'static [(&'static str, &'static str)] = &[];
-    /// Whether [`Framework::autoscaler`] can return one. The operator's permissions follow from
+    /// Whether [`Framework::autoscaler`] can return `Some`. The operator's RBAC rules depend on
     /// this.
     const HAS_AUTOSCALER: bool = false;
-    /// The same for [`Framework::launch`].
+    /// Whether [`Framework::launch`] can return `Some`. The operator's RBAC rules depend on this.
     const HAS_LAUNCHER: bool = false;
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy);
 
-    /// What one of a pod's containers needs to find its peers.
+    /// The variables that `container` needs to find its peers.
     fn env(&self, layout: &Layout, rank: Rank, container: &str) -> Vec<EnvVar>;
 
     fn check(&self, _layout: &Layout, _violations: &mut Violations) {}
@@ -156,7 +156,7 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Goal::All
     }
 
-    /// Whether this is a pod whose log the SDK shows by default.
+    /// Whether the pod gets the `job-role: master` label. The SDK shows such pods' logs by default.
     fn is_master(layout: &Layout, rank: Rank) -> bool {
         layout.leads(rank.role) && (rank.index == 0 || rank.role.name != WORKER)
     }
@@ -166,7 +166,7 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         None
     }
 
-    /// Whether the job carries on without a pod of this role that has failed for good.
+    /// Whether the job continues after a pod of this role has failed permanently.
     fn can_lose(&self, _role: &Role) -> bool {
         false
     }
@@ -175,7 +175,7 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Duty::Peer
     }
 
-    /// Whether ranks that have met can take in more pods of this role, or let some go.
+    /// Whether pods of this role can be added or removed while the job runs.
     fn is_elastic(&self, _layout: &Layout, _role: &Role) -> bool {
         false
     }
@@ -189,7 +189,7 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         self.parts().1.clean_pod_policy
     }
 
-    /// The spec of its HorizontalPodAutoscaler, but for the target.
+    /// The spec of the job's HorizontalPodAutoscaler, without `scaleTargetRef`.
     fn autoscaler(&self, _layout: &Layout) -> Option<Value> {
         None
     }

@@ -1,6 +1,6 @@
-//! What a job's pods were made from, so that an edit can be told from it.
+//! Digests of the spec that a job's pods were created from, used to detect edits.
 //!
-//! Pods and jobs store these digests, so neither the fields nor how they are read may change.
+//! Pods and jobs store these digests, so neither the fields nor their normalization may change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,20 +13,20 @@ use super::{Facts, Framework, Layout, TrainingJob};
 use crate::names::digest;
 use crate::ray::drift::plain;
 
-/// The fields of a spec that the operator reads anew in every pass.
+/// The spec fields that every reconcile reads afresh. Editing them does not affect pods.
 const LIVE_FIELDS: [&str; 4] = ["runPolicy", "cleanPodPolicy", "successPolicy", "jobMode"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Revision {
-    /// A digest of each role, but for its replicas.
+    /// A digest of each role, excluding `replicas`.
     roles: BTreeMap<String, String>,
-    /// Of the roles whose size is fixed once their ranks have met.
+    /// The replicas of each role that is not elastic.
     replicas: BTreeMap<String, i32>,
     /// The fewest pods with which each elastic role makes progress.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     quorums: BTreeMap<String, i32>,
-    /// A digest of each other field that shapes the pods.
+    /// A digest of each other field that affects the pods.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     settings: BTreeMap<String, String>,
 }
@@ -40,7 +40,7 @@ impl Revision {
                 && !LIVE_FIELDS.contains(&field.as_str())
                 && *value != false
             {
-                // The autoscaler follows `elasticPolicy.metrics`.
+                // An edit of `elasticPolicy.metrics` changes only the autoscaler.
                 revision
                     .settings
                     .extend(digest_without(value, "metrics").map(|digest| (field.clone(), digest)));
@@ -66,7 +66,8 @@ impl Revision {
         revision
     }
 
-    /// With the limits that can end a job. Raising one is an edit only once the job has ended.
+    /// Adds the limits that can fail a job. Changing a limit counts as an edit only after the job
+    /// has ended.
     pub fn with_limits(mut self, policy: &RunPolicy) -> Revision {
         let limits = [
             ("runPolicy.activeDeadlineSeconds", policy.active_deadline_seconds),
@@ -79,8 +80,8 @@ impl Revision {
         self
     }
 
-    /// With the roles and replicas of `started`: what a pod is made from when it joins ranks that
-    /// have met.
+    /// This revision with the roles and replicas of `started`. A pod that joins a running job is
+    /// created from the result.
     pub fn sized_like(&self, started: &Revision) -> Revision {
         let newest = |(role, digest): (&String, _)| {
             (role.clone(), self.roles.get(role).unwrap_or(digest).clone())
@@ -89,7 +90,7 @@ impl Revision {
         Revision { roles, settings: self.settings.clone(), ..started.clone() }
     }
 
-    /// Gives a layout these roles and replicas.
+    /// Applies this revision's roles and replicas to `layout`.
     pub fn resize(&self, layout: &mut Layout) {
         // The numbers come from an annotation, which anyone may have edited.
         if self.replicas.values().map(|count| i64::from(count.unsigned_abs())).sum::<i64>()
@@ -112,7 +113,7 @@ impl Revision {
         self.roles.keys().eq(other.roles.keys())
     }
 
-    /// Those of [`Revision::changes`] that make a pod of this role differ, whatever the job's size.
+    /// The part of [`Revision::changes`] that affects a pod of this role, ignoring the job's size.
     pub fn changes_to_pod(&self, other: &Revision, role: &str, facts: &Facts) -> BTreeSet<String> {
         let own =
             differences(&self.roles, &other.roles).filter(|name| name.eq_ignore_ascii_case(role));
@@ -149,7 +150,7 @@ fn digest_without(value: &Value, field: &str) -> Option<String> {
     Some(digest(&[&plain("", value)?.to_string()]).chars().take(8).collect())
 }
 
-/// One operator's CRDs may fill in a port's protocol, and another's not.
+/// Some operators' CRDs default a port's protocol to TCP, and others do not.
 fn drop_default_protocols(value: &mut Value) {
     match value {
         Value::Object(fields) => {

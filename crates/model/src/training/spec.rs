@@ -30,7 +30,7 @@ pub struct ReplicaSpec {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum RestartPolicy {
-    /// The kind's own applies.
+    /// The kind's default applies.
     #[default]
     #[serde(rename = "")]
     Unset,
@@ -40,7 +40,7 @@ pub enum RestartPolicy {
     ExitCode,
 }
 
-/// What restarts when a rank dies.
+/// What restarts when a rank fails.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RestartScope {
     #[default]
@@ -91,7 +91,8 @@ pub enum CleanPodPolicy {
     #[serde(alias = "")]
     None,
     Running,
-    /// Upstream's schema lets any word through, and takes it for this.
+    /// The upstream schema accepts any string, and the upstream operator treats unknown ones as
+    /// `All`.
     #[serde(other)]
     All,
 }

@@ -13,7 +13,7 @@ use crate::is_default;
 use crate::time::Time;
 use crate::workload::Status;
 
-/// The types of condition. Clients break on any other.
+/// The condition types. Clients break on any other type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Created,
@@ -118,7 +118,7 @@ impl TrainingStatus {
         self.holding(Stage::Failed).or(self.holding(Stage::Succeeded))
     }
 
-    /// The diagnosis of a failed job, if that is what it failed of.
+    /// The diagnosis of a failed job, if that diagnosis is the cause of the failure.
     pub fn cause_of_failure(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref().filter(|diagnosis| self.is(Stage::Failed) && is_cause(diagnosis))
     }
@@ -129,8 +129,8 @@ impl TrainingStatus {
     }
 }
 
-/// Whether it names a fault at first hand. The other errors repeat an earlier one, or are about an
-/// edit.
+/// Whether the diagnosis is a root cause. The excluded codes repeat an earlier fault or are about
+/// an edit.
 pub fn is_cause(diagnosis: &Diagnosis) -> bool {
     diagnosis.severity == Severity::Error
         && ![Code::JOB_FAILED, Code::RESTART_LOOP, Code::EDIT_NOT_APPLIED].contains(&diagnosis.code)

@@ -1,4 +1,5 @@
-//! The rules that all training jobs share. The CRDs repeat most, but upstream's CRDs do not.
+//! Validation that all training jobs share. Our CRDs repeat most rules, but the upstream CRDs do
+//! not.
 
 use super::keys::{FINISH_TIMEOUT, RESTART_SCOPE};
 use super::spec::{RestartScope, RunPolicy};
@@ -6,9 +7,9 @@ use super::{Layout, Role};
 use crate::workload::Violations;
 use crate::{annotations, names};
 
-/// Some frameworks are told every rank's address, so a job's cost grows with the square of this.
+/// Some frameworks give each rank every rank's address, so a job's cost is quadratic in its size.
 pub(super) const MOST_PODS: i64 = 10_000;
-/// Every pod records every role.
+/// Bounds the revision annotation, which lists every role on every pod.
 pub(super) const MOST_ROLES: usize = 16;
 
 pub fn check(layout: &Layout, policy: &RunPolicy, violations: &mut Violations) {

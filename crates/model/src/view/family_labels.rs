@@ -1,6 +1,6 @@
-//! A pod's labels and annotations, decoded by the family that it belongs to.
+//! Decodes the labels and annotations of Ray and training pods into compact structs.
 //!
-//! This saves memory in families with thousands of pods. Other kinds just read `pod.meta.labels`.
+//! This saves memory in workloads with thousands of pods. Other kinds read `pod.meta.labels`.
 
 use std::mem::take;
 use std::sync::LazyLock;
@@ -37,7 +37,7 @@ impl FamilyLabels {
 }
 
 impl Pod {
-    /// All empty, unless the pod is a Ray node.
+    /// All fields are empty unless the pod is a Ray node.
     pub fn ray(&self) -> &RayLabels {
         static EMPTY: LazyLock<RayLabels> = LazyLock::new(RayLabels::default);
         if let FamilyLabels::Ray(labels) = &self.family { labels } else { &EMPTY }

@@ -1,5 +1,5 @@
-//! Which of a pod's containers runs the workload. Admission may put others before it, as service
-//! meshes do.
+//! Finds the container that runs the workload. Admission webhooks, such as those of service meshes,
+//! may insert other containers before it.
 
 use serde::Deserialize;
 
@@ -23,8 +23,8 @@ struct Variable {
     name: Marker,
 }
 
-/// The variables that this operator and KubeRay set on one container of a pod, whatever the user
-/// has named it.
+/// Variables that Heliostat and KubeRay set only on the main container. They identify that
+/// container whatever its name is.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(field_identifier)]
 enum Marker {
@@ -46,14 +46,14 @@ pub fn put_first(containers: &mut [Container], family: &FamilyLabels) {
         containers.iter().position(|it| it.env.iter().any(|variable| variable.name == marker))
     };
     let main = marked(Marker::Ray)
-        // Beside a head, a submitter is only a sidecar.
+        // In a head pod, the submitter is only a sidecar.
         .or_else(|| marked(Marker::Submitter).filter(|_| !matches!(family, FamilyLabels::Ray(_))))
         .or_else(|| containers.iter().position(|it| is_a_frameworks(&it.name)))
         .or_else(|| containers.iter().position(|it| !MESH_PROXIES.contains(&&*it.name)));
     containers[..=main.unwrap_or(0)].rotate_right(1);
 }
 
-/// Each training framework but MPI prescribes its container's name.
+/// Every training framework except MPI prescribes the name of its container.
 fn is_a_frameworks(name: &str) -> bool {
     let mut endpoints = frameworks::ALL.into_iter().filter_map(|facts| facts.endpoint);
     endpoints.any(|endpoint| endpoint.container == name)

@@ -1,4 +1,4 @@
-//! Slim, read-only views of children. A typed Pod costs over 30 kB; these keep what decisions read.
+//! Slim, read-only views of children for the cache. A full typed Pod takes over 30 kB.
 
 mod family_labels;
 mod main_container;
@@ -26,8 +26,7 @@ pub struct ChildCondition {
     pub last_transition_time: Option<Time>,
 }
 
-/// Whether a cert-manager Certificate has had a key and a signature, though it may be waiting for
-/// newer ones.
+/// Whether a cert-manager Certificate has been issued at least once. A renewal may be pending.
 pub fn has_been_issued(certificate: &Stored) -> bool {
     let status = certificate.status_json();
     let mut conditions =
@@ -88,7 +87,7 @@ pub struct BatchJobStatus {
 }
 
 impl BatchJob {
-    /// Its true `Complete` or `Failed` condition.
+    /// The Job's `Complete` or `Failed` condition, if one is true.
     pub fn end(&self) -> Option<&ChildCondition> {
         let ends =
             |condition: &&ChildCondition| matches!(&*condition.r#type, "Complete" | "Failed");

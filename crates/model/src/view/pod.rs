@@ -8,18 +8,18 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "wire::Pod")]
 pub struct Pod {
-    /// Without annotations, which would be most of the cache. If `family` has decoded the labels,
-    /// also without those.
+    /// Has no annotations, which would be most of the cache. Has no labels either if `family` has
+    /// decoded them.
     pub meta: Meta,
     pub family: FamilyLabels,
     pub phase: Phase,
-    /// Why the kubelet gave up on the whole pod, as in an eviction.
+    /// `status.reason`: why the kubelet failed the whole pod, as in an eviction.
     pub reason: String,
     pub message: String,
     pub ip: String,
     pub ready: Option<ChildCondition>,
     pub never_restarts: bool,
-    /// The one that runs the workload is first, wherever it stands in the spec.
+    /// The main container comes first, wherever it is in the spec.
     pub containers: Vec<ContainerStatus>,
     /// Emptied once the pod is ready.
     pub init_containers: Vec<ContainerStatus>,
@@ -31,7 +31,7 @@ pub struct Pod {
 pub struct Unplaced {
     pub scheduler: String,
     pub gates: Vec<String>,
-    /// The scheduler's word, if it has spoken.
+    /// The `PodScheduled` condition, once the scheduler has set it.
     pub verdict: Option<ChildCondition>,
 }
 
@@ -93,7 +93,7 @@ pub struct Termination {
 }
 
 impl ContainerStatus {
-    /// Whether it has a log.
+    /// Whether the container has run, and so has a log.
     pub fn has_started(&self) -> bool {
         let end = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref());
         self.state.running.is_some() || end.is_some_and(|end| !end.is_start_failure())
@@ -126,13 +126,13 @@ impl Pod {
             && self.ready.as_ref().is_some_and(|ready| ready.status == Truth::True)
     }
 
-    /// Whether its first container has ended and the kubelet will not start it again.
+    /// Whether the pod has ended, or its main container has exited and will not be restarted.
     pub fn is_dead(&self) -> bool {
         let ended = self.containers.first().is_some_and(|first| first.state.terminated.is_some());
         matches!(self.phase, Phase::Failed | Phase::Succeeded) || (self.never_restarts && ended)
     }
 
-    /// How the pod, or its first container's latest run, ended.
+    /// How the pod, or the latest run of its main container, ended.
     pub fn termination_cause(&self) -> String {
         let first = self.containers.first();
         let end = first.and_then(|first| {

@@ -18,7 +18,7 @@ pub use yunikorn::TASK_GROUPS;
 use crate::{Child, Plan};
 
 pub const ROLE: &str = "PodGroup";
-/// YuniKorn and scheduler-plugins place a Ray workload's pods as a gang only if it has this label.
+/// YuniKorn and scheduler-plugins gang-schedule a Ray workload only if it has this label.
 pub const OPT_IN: &str = "ray.io/gang-scheduling-enabled";
 const KAI_QUEUE: &str = "kai.scheduler/queue";
 
@@ -28,21 +28,21 @@ pub type Amounts = BTreeMap<String, Quantity>;
 pub enum Scheduler {
     Volcano,
     YuniKorn,
-    /// With the name that it was installed under.
+    /// Holds the `schedulerName` that scheduler-plugins was installed with.
     Plugins(String),
     Kai,
 }
 
-/// Pods that are of no use unless enough of them run.
+/// Pods that must be scheduled together.
 pub struct Gang<'a> {
-    /// Of its PodGroup.
+    /// The name of the PodGroup.
     pub name: String,
-    /// Its labels choose the queue.
+    /// The workload, whose labels choose the queue.
     pub parent: &'a Meta,
     pub tasks: Vec<Task>,
-    /// If not, the scheduler places each pod on its own.
+    /// If false, the scheduler places each pod separately.
     pub is_gang: bool,
-    /// The rest override what follows from the tasks and the parent.
+    /// This field and the following ones override the values derived from `tasks` and `parent`.
     pub min_member: Option<i64>,
     pub min_resources: Option<Amounts>,
     pub queue: Option<&'a str>,
@@ -55,7 +55,8 @@ pub struct Task {
     pub name: String,
     pub pod: PodSpec,
     pub members: i64,
-    /// It needs room, but is created only once the others run, so they cannot wait for it.
+    /// The task counts towards `minResources` but not `minMember`, since its pods are created only
+    /// after the others run.
     pub comes_later: bool,
 }
 
@@ -85,7 +86,7 @@ impl Scheduler {
         }
     }
 
-    /// The kind of its PodGroups, if it has any.
+    /// The kind of the scheduler's PodGroups, if it uses them.
     pub fn group_kind(&self) -> Option<Kind> {
         match self {
             Scheduler::Volcano => Some(Kind::VOLCANO_POD_GROUP),
@@ -94,7 +95,7 @@ impl Scheduler {
         }
     }
 
-    /// Keeps the gang's PodGroup in step. Returns whether its pods may be created.
+    /// Creates or updates the gang's PodGroup. Returns whether the pods may be created.
     pub fn reconcile<S: Spec, T>(
         &self,
         owner: &Valid<S>,
@@ -120,7 +121,8 @@ impl Scheduler {
         live.is_some_and(|live| !live.meta.is_terminating())
     }
 
-    /// Gives a pod of the named task to this scheduler. A `schedulerName` in the template stays.
+    /// Adds this scheduler's name, labels and annotations to a pod of `task`. A `schedulerName` in
+    /// the template is kept.
     pub fn enlist(&self, gang: &Gang, task: &str, pod: &mut PodTemplate) {
         let name = pod.spec.rest.entry("schedulerName").or_insert(json!(""));
         if *name == "" {
@@ -165,7 +167,7 @@ impl<'a> Gang<'a> {
             .unwrap_or_else(|| first.map(|task| task.members).fold(0, i64::saturating_add))
     }
 
-    /// Of the first `min_member` pods, and of those that come later.
+    /// The requests of the first `min_member` pods, plus those of the tasks that are created later.
     fn min_resources(&self) -> Amounts {
         let mut total = Amounts::new();
         let mut uncounted = self.min_member();
@@ -186,7 +188,7 @@ impl Task {
         Task { name: name.to_owned(), pod: pod.clone(), members, comes_later: false }
     }
 
-    /// Of one pod.
+    /// The requests of one pod.
     fn demand(&self) -> Amounts {
         let resources = self.pod.containers.iter().map(|container| &container.resources);
         let names = resources

@@ -10,7 +10,7 @@ const PRIORITY_CLASS: &str = "ray.io/priority-class-name";
 
 pub fn complete(spec: &mut Value, gang: &Gang, live: Option<&Stored>) {
     let label = |key| gang.parent.label(key);
-    // Volcano gives a new group a default queue, which an update must not take away.
+    // Volcano defaults the queue of a new PodGroup, and an update must keep that value.
     let stored = live.map(Stored::spec_json).unwrap_or_default();
     if let Some(queue) = gang.queue.or(label(QUEUE)).or(stored["queue"].as_str()) {
         spec["queue"] = json!(queue);

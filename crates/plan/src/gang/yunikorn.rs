@@ -22,7 +22,8 @@ pub fn mark(pod: &mut TemplateMeta, gang: &Gang, task: &str) {
 }
 
 impl Gang<'_> {
-    /// The annotation from which YuniKorn makes its placeholders. The parent's own wins.
+    /// The annotation from which YuniKorn creates placeholder pods. If the parent has the
+    /// annotation, its value is used.
     pub fn task_groups(&self) -> StringMap {
         let describe = |task: &Task| {
             let mut group = pick(&task.pod.rest, &["nodeSelector", "affinity", "tolerations"]);

@@ -13,7 +13,7 @@ use model::workload::Stored;
 
 use crate::{Child, Context, Plan};
 
-/// A run is recorded only once its job is seen, so a crash between the two loses none.
+/// `lastScheduleTime` advances only once the RayJob is in the cache, so a crash cannot skip a run.
 pub fn plan(
     cron_job: &RayCronJob,
     stored: &RayCronJobStatus,
@@ -43,7 +43,7 @@ pub fn hold(stored: &RayCronJobStatus, cx: &Context) -> Plan<RayCronJobStatus> {
     Plan::new(RayCronJobStatus { diagnosis: cx.diagnosis.clone(), ..stored.clone() })
 }
 
-/// Its name follows from its time, so a run cannot be made twice.
+/// The RayJob for one run. Its name is derived from `due`, so a run cannot be created twice.
 pub fn job(cron_job: &RayCronJob, due: Timestamp) -> Child {
     let name = &cron_job.meta.name;
     let mut annotations = cron_job.meta.annotations.clone();

@@ -8,14 +8,14 @@ use model::ray::{keys, names};
 
 use crate::gang::{Gang, OPT_IN, Scheduler, Task};
 
-/// The gang of a cluster, or of the RayJob that is named here.
+/// The gang of a RayCluster or a RayJob, whichever `name` belongs to.
 pub fn of<'a>(
     scheduler: &Scheduler,
     parent: &'a Meta,
     name: &str,
     spec: &RayClusterSpec,
 ) -> Gang<'a> {
-    // What the autoscaler adds is placed as room comes free.
+    // Workers above `minReplicas` are not part of the gang, and are scheduled as room frees up.
     let counts_the_least = spec.enable_in_tree_autoscaling || *scheduler == Scheduler::YuniKorn;
     let members = |group: &WorkerGroupSpec| match counts_the_least {
         true => i64::from(group.min_replicas) * i64::from(group.hosts()),
@@ -39,7 +39,8 @@ pub fn of<'a>(
     }
 }
 
-/// The RayJob that owns this cluster's PodGroup. Volcano's queues count its submitter too.
+/// The RayJob that owns this cluster's PodGroup. With Volcano the job owns the group, since the
+/// queue must also count the submitter.
 pub fn job_in_charge<'a>(scheduler: &Scheduler, cluster: &'a Meta) -> Option<&'a str> {
     let is_a_jobs = cluster.label(keys::ORIGIN_KIND) == Some(Kind::RAY_JOB.name());
     cluster.label(keys::ORIGIN_NAME).filter(|_| is_a_jobs && *scheduler == Scheduler::Volcano)

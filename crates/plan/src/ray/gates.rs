@@ -1,5 +1,4 @@
-//! KubeRay's feature gates. Features that a manifest has to ask for are on unless they are switched
-//! off.
+//! KubeRay's feature gates. Gates for features that a manifest must opt into are on by default.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -33,7 +32,7 @@ pub struct Gates(BTreeMap<Gate, bool>);
 impl FromStr for Gates {
     type Err = String;
 
-    /// `Name=true,Name=false`
+    /// Parses `Name=true,Name=false`.
     fn from_str(list: &str) -> Result<Gates, String> {
         let mut gates = Gates::default();
         for setting in list.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
@@ -67,7 +66,7 @@ impl Gates {
             .unwrap_or(!matches!(gate, KubernetesWAS | SidecarSubmitterRestart))
     }
 
-    /// Those that are switched off, and whose behaviour Heliostat has regardless.
+    /// The gates that are switched off although Heliostat always behaves as if they were on.
     pub fn without_effect(&self) -> impl Iterator<Item = Gate> {
         [RayClusterStatusConditions, RayMultiHostIndexing]
             .into_iter()

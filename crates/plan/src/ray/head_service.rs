@@ -1,4 +1,4 @@
-//! The Service in front of a head, which a RayCluster and its RayJob both have.
+//! The head Service. A RayCluster has one, and so does its RayJob or RayService.
 
 use model::ray::cluster::RayClusterSpec;
 use model::ray::keys::{self, NodeType};
@@ -12,8 +12,8 @@ use crate::Settings;
 
 const SERVE_PORT: i32 = 8000;
 
-/// Without a name or labels of ours. `needs_dashboard` exposes that port even if the head does not
-/// declare it.
+/// The caller adds the name and labels. `needs_dashboard` exposes the dashboard port even if the
+/// head does not declare it.
 pub fn for_head(
     cluster: &str,
     spec: &RayClusterSpec,
@@ -35,7 +35,7 @@ pub fn for_head(
     }
 
     let mut wanted = head_ports(&head);
-    // Ports that the user left off stay closed, unless the cluster could not work without them.
+    // Undeclared ports are not exposed, unless the cluster cannot work without them.
     if !spec.worker_group_specs.is_empty() && service.spec.cluster_ip != "None" {
         wanted.push(port("gcs-server", head.port(GCS_PORT)));
     }
@@ -52,7 +52,7 @@ pub fn make_headless(spec: &mut ServiceSpec) {
     spec.publish_not_ready_addresses = true;
 }
 
-/// Takes its values from the pod's labels, which the user may have overridden.
+/// The values come from the pod's labels, which the user may have overridden.
 fn selector(cluster: &str, head: &Node) -> StringMap {
     let mut labels = pod::labels(cluster, head);
     let selected =
@@ -66,8 +66,8 @@ pub fn head_labels(owner: &str) -> StringMap {
     string_map([(keys::NODE_TYPE, NodeType::Head.as_str()), (keys::IDENTIFIER, &identifier)])
 }
 
-/// The ports that the head declares, sorted by name, and then metrics. Ray's usual ones if it
-/// declares none.
+/// The head's declared ports, or Ray's default ports if it declares none, plus the metrics port.
+/// Sorted by name.
 pub fn head_ports(head: &Node) -> Vec<ServicePort> {
     let declared = head.container().ports.iter().map(|declared| {
         let number = declared.container_port;
@@ -103,9 +103,8 @@ fn port(name: &str, number: i32) -> ServicePort {
     }
 }
 
-/// The API server refuses a Service with an unnamed port among several, or with a name or number
-/// twice.
-/// The earlier port wins.
+/// Names unnamed ports, and drops a port that repeats an earlier name or number. The API server
+/// would reject the Service otherwise.
 fn without_clashes(ports: impl IntoIterator<Item = ServicePort>) -> Vec<ServicePort> {
     let mut kept: Vec<ServicePort> = Vec::new();
     for mut port in ports {
@@ -125,6 +124,6 @@ fn without_clashes(ports: impl IntoIterator<Item = ServicePort>) -> Vec<ServiceP
 /// The port at which clients of this Service find the dashboard.
 pub fn dashboard_port(service: &Service, head: &Node) -> i32 {
     let named = service.spec.ports.iter().find(|port| port.name == "dashboard");
-    // A headless Service maps no ports: its name is the pod's address.
+    // A headless Service resolves to the pod's IP, so it cannot remap ports.
     named.filter(|_| !service.is_headless()).map_or(head.dashboard_port(), |port| port.port)
 }

@@ -16,7 +16,7 @@ pub use gates::{Gate, Gates};
 pub use pod::PodDefaults;
 pub use settings::Settings;
 
-/// Bash functions for users' images, which need have neither `wget` nor a quick Python.
+/// Bash functions that run in users' images, where `wget` may be missing and Python slow to start.
 mod scripts {
     pub const DRAIN: &str = include_str!("scripts/drain.sh");
     pub const HTTP: &str = include_str!("scripts/http.sh");

@@ -21,12 +21,12 @@ pub struct Settings {
     pub submitter_grace_seconds: u32,
     /// How long Ray may fail to answer before its job fails.
     pub status_check_timeout_seconds: u32,
-    /// For clusters whose annotations do not say.
+    /// The defaults for clusters without lifecycle annotations.
     pub lifecycle: LifecyclePolicy,
-    /// For clusters whose spec tells neither this nor the release of Ray.
+    /// The default for clusters whose spec gives neither an auth mode nor a Ray release.
     pub auth_mode: Option<AuthMode>,
     pub clean_up_redis: bool,
-    /// OpenShift's Routes stand in for Ingresses.
+    /// Creates OpenShift Routes instead of Ingresses.
     pub use_routes: bool,
     /// The gang scheduler of Ray's pods.
     pub scheduler: Option<Scheduler>,

@@ -1,4 +1,4 @@
-//! A RayCluster and its children as JSON, to plan over and to apply plans to.
+//! A fake cluster for tests: a RayCluster and its children as JSON, to which plans are applied.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ pub struct World {
     pub answers: Vec<Answer>,
     pub awaits_evidence: bool,
     pub now: Timestamp,
-    /// The names of all pods that a pass has seen.
+    /// The names of all pods that any reconcile has seen.
     seen_pods: BTreeSet<String>,
 }
 
@@ -96,7 +96,7 @@ impl World {
         of_kind.map(|child| Arc::new(T::deserialize(child).unwrap())).collect()
     }
 
-    /// One pass, which is cut short after `budget` writes to children. Returns whether there was
+    /// One reconcile, which stops after `budget` writes to children. Returns whether there was
     /// anything to do.
     pub fn reconcile(&mut self, budget: usize) -> bool {
         let plan = self.plan();
@@ -136,11 +136,11 @@ impl World {
             }
         }
         self.now += SignedDuration::from_secs(1);
-        // The record of restarts is cleared much later, and nothing waits for that.
+        // Ignore distant requeues, such as the one that clears the restart record.
         !is_idle || plan.wake.is_some_and(|wake| wake <= self.now + SignedDuration::from_mins(1))
     }
 
-    /// Passes until one has nothing to do, while whatever is deleted goes.
+    /// Reconciles and completes deletions until there is nothing left to do.
     pub fn converge(&mut self) {
         for _ in 0..100 {
             self.finish_deletions();

@@ -1,9 +1,9 @@
-//! Keeps the commands in a failed job's fix working while its pods are stopped and deleted.
+//! Rewrites the kubectl command in a failed job's fix, since the job's pods are stopped or deleted.
 
 use model::time::Time;
 use model::view::Pod;
 
-/// `pods` are those that stay, and `ended` is when the job failed.
+/// `pods` are the pods that are not deleted, and `ended` is when the job failed.
 pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> String {
     let Some((prose, command)) = fix.rsplit_once("\nkubectl ") else { return fix.to_owned() };
     let words: Vec<_> = command.split(' ').collect();
@@ -21,8 +21,8 @@ pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> Strin
              ended stops its pods and keeps their logs."
         );
     };
-    // A container that will not run again has its last failure as its state, and no longer as its
-    // previous one.
+    // Once a container will not restart, its last failure is the current state, so `--previous`
+    // would show the wrong log.
     let status =
         pod.init_containers.iter().chain(&pod.containers).find(|status| status.name == container);
     let end = status.and_then(|status| status.state.terminated.as_ref());

@@ -16,13 +16,13 @@ use super::advice::without_dead_ends;
 use crate::Target;
 use crate::plan::entry_pointer;
 
-/// In one pass, so that a large job takes turns with the others.
+/// Per reconcile, so that a large job does not delay other jobs.
 const MOST_STOPS: usize = 128;
 
 impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn clean_up(&mut self) {
         self.settle_counts();
-        // Upstream leaves it out after some failures.
+        // The upstream operator omits `completionTime` after some failures.
         let ended = self
             .plan
             .status
@@ -30,7 +30,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             .and_then(|end| end.last_transition_time)
             .unwrap_or(self.cx.time());
         let ended = *self.plan.status.completion_time.get_or_insert(ended);
-        // `kubectl replace` drops the record, and the pods still say what they were made from.
+        // `kubectl replace` drops the history annotation, but the pods still have their revision.
         let ran = self.edit.started.as_ref().unwrap_or(&self.edit.wanted);
         self.history.revision.get_or_insert_with(|| ran.clone().with_limits(self.policy));
         self.follow_unfinished();
@@ -54,7 +54,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// A failed job keeps its diagnosis for longer than it may keep the pod that the fix names.
+    /// Updates the fix of a failed job, which may name a pod that the clean-up deletes.
     pub(super) fn revise_fix(&mut self) {
         let Some(fix) = self.plan.status.cause_of_failure().map(|cause| &cause.fix) else { return };
         let stays = |pod: &&Pod| match self.spec.clean_pod_policy().unwrap_or_default() {
@@ -70,7 +70,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// A rank that outlasts its job may yet succeed, or fail.
+    /// Updates the history of a rank that was still running when the job succeeded.
     fn follow_unfinished(&mut self) {
         let running = self.history.unfinished.as_ref().filter(|it| it.fate == Fate::StillRunning);
         let Some((running, met_at)) = running.zip(self.history.goal_met_at) else { return };
@@ -84,7 +84,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// Past its `activeDeadlineSeconds` the kubelet kills a pod's containers, and keeps their logs.
+    /// Stops pods by setting `activeDeadlineSeconds`. The kubelet then kills the containers and
+    /// keeps their logs.
     fn stop_idle_pods(&mut self) {
         let live = self
             .seen
@@ -118,8 +119,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// The pods of a job that has succeeded which may still be saving its results, and the servers
-    /// that they use.
+    /// The pods of a succeeded job that may still be saving results, and the servers that they use.
     fn working_pods(&self) -> HashSet<&'a str> {
         let met_at =
             self.history.goal_met_at.or(self.plan.status.completion_time).unwrap_or_default();
@@ -132,7 +132,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         let others = self.replica_index.members.values().filter(|member| {
             match self.duty(member.rank.role) {
                 Duty::Server => are_servers_used,
-                // Another of its containers runs on.
+                // The main container has exited, but another container is still running.
                 _ => member.has_finished(),
             }
         });

@@ -8,7 +8,7 @@ use model::training::status::{JobCondition, Stage, TrainingStatus};
 
 use crate::{Context, Plan};
 
-/// Divides a message's own words from the diagnosis, which comes and goes.
+/// Separates a condition's own message from the diagnosis, which can change or disappear.
 const BEFORE_DIAGNOSIS: &str = " Diagnosis: ";
 
 pub struct Record<'a> {
@@ -18,7 +18,8 @@ pub struct Record<'a> {
 }
 
 impl Record<'_> {
-    /// Does nothing if the job is in that stage already. `predicate` completes "The PyTorchJob".
+    /// Sets the condition, unless it is already true. The message is "The <kind> " plus
+    /// `predicate`.
     pub fn enter(&mut self, stage: Stage, predicate: &str) {
         if self.plan.status.is(stage) {
             return;
@@ -29,8 +30,8 @@ impl Record<'_> {
             Stage::Succeeded | Stage::Failed => self.end(),
             Stage::Created => {}
         }
-        // Flyte takes the true condition with the latest second, and of two the earlier in the
-        // list.
+        // Flyte picks the true condition with the newest timestamp, and the earlier one in a tie.
+        // Keep the new condition at least a second ahead of the others.
         let holding = self.plan.status.conditions.iter().filter(|it| it.status == Truth::True);
         let after_others =
             holding.filter_map(|it| Some(it.last_transition_time?.plus_seconds(1).into()));
@@ -46,8 +47,8 @@ impl Record<'_> {
         self.plan.status.conditions.retain(|condition| condition.r#type != stage.name());
     }
 
-    /// Stores the diagnosis, and repeats it in the message that clients show. A failed job keeps
-    /// the one it failed of, until the user tries to correct it.
+    /// Stores the diagnosis, and appends it to the current condition's message. A failed job keeps
+    /// the diagnosis of its failure until the user edits the spec.
     pub fn diagnose(&mut self) {
         let status = &mut self.plan.status;
         let is_edited = self

@@ -16,7 +16,7 @@ impl<F: Framework> Planner<'_, F> {
         else {
             return false;
         };
-        // These remark on the spec, and hold nothing up.
+        // These diagnoses are about the spec, and do not explain a delay.
         let cause = self
             .cx
             .diagnosis

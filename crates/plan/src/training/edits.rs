@@ -1,4 +1,4 @@
-//! An edit of the spec takes effect where no work can be lost, and otherwise waits until none can.
+//! Edits of a job's spec. An edit is applied only when no work can be lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,17 +14,17 @@ use serde_json::json;
 use super::Planner;
 use super::replica_index::ReplicaIndex;
 
-/// How the spec stands to the pods of the current attempt.
+/// How the spec differs from the pods of the current attempt.
 pub struct Edit {
-    /// The spec's.
+    /// The revision of the current spec.
     pub wanted: Revision,
-    /// That of the oldest pod, if there is one.
+    /// The revision of the oldest pod, if there is a pod.
     pub started: Option<Revision>,
     /// The paths of the fields in which some pod differs from the spec.
     pub fields: BTreeSet<String>,
     /// The pods whose own template or settings have changed.
     stale: BTreeSet<String>,
-    /// Whether some pod does not say what it was made from.
+    /// Whether some pod has no revision annotation.
     has_adopted_pods: bool,
 }
 
@@ -57,7 +57,7 @@ impl Edit {
         Edit { wanted, started, fields, stale, has_adopted_pods }
     }
 
-    /// Ranks that have met keep their number, whatever the spec says now.
+    /// The job's layout. Roles that are not elastic keep the size that they started with.
     pub fn layout<'a, F: Framework>(&self, job: &'a TrainingJob<F>) -> Layout<'a> {
         let mut layout = Layout::of(&job.meta, &job.spec.0);
         if let Some(started) = &self.started {
@@ -66,7 +66,7 @@ impl Edit {
         layout
     }
 
-    /// What a pod that is created now is made from, as JSON.
+    /// The revision annotation for new pods.
     pub fn revision_of_new_pods(&self) -> String {
         json!(self.wanted.sized_like(self.started.as_ref().unwrap_or(&self.wanted))).to_string()
     }
@@ -75,7 +75,8 @@ impl Edit {
         self.stale.contains(&pod.meta.name)
     }
 
-    /// The pods of a role that was removed have no place in any layout, and may still be at work.
+    /// Whether roles were added or removed. A removed role's pods are in no layout, but may still
+    /// be training.
     pub fn changes_roles(&self) -> bool {
         self.started.as_ref().is_some_and(|started| !started.has_same_roles(&self.wanted))
     }
@@ -89,7 +90,7 @@ pub fn is_at_work<F: Framework>(
     replica_index: &ReplicaIndex,
 ) -> bool {
     let has_quorum = |role: &Role| {
-        // The edit may be the one that raises the quorum.
+        // Use the original quorum if it is lower, since the edit itself may have raised the quorum.
         let at_start = edit.started.as_ref().and_then(|started| started.quorum(role.name));
         let quorum = spec.quorum(layout, role).min(at_start.unwrap_or(i32::MAX));
         replica_index.of(role).filter(|member| member.is_at_work()).count() as i64 >= quorum.into()
@@ -98,12 +99,12 @@ pub fn is_at_work<F: Framework>(
 }
 
 impl<F: Framework> Planner<'_, F> {
-    /// Keeps the record that stands in for pods which do not say what they were made from.
+    /// Maintains `history.revision`, which stands in for pods without a revision annotation.
     pub(super) fn track_revision(&mut self) {
         if self.edit.has_adopted_pods && self.history.revision.is_none() {
             self.history.revision = Some(self.edit.wanted.clone());
         }
-        // The back-off and the cause of the restarts were those of another spec.
+        // The spec was edited, so the old back-off and restart cause no longer apply.
         let is_corrected =
             self.history.revision.as_ref().is_some_and(|failing| *failing != self.edit.wanted);
         if is_corrected && self.edit.started.is_none() {
@@ -111,7 +112,8 @@ impl<F: Framework> Planner<'_, F> {
         }
     }
 
-    /// An edit that a failed job never got is not told of, since that would hide why it failed.
+    /// For a failed job, records the current spec. Reporting an unapplied edit would hide the cause
+    /// of the failure.
     pub(super) fn record_final_revision(&mut self) {
         let ran = self
             .edit
@@ -122,7 +124,7 @@ impl<F: Framework> Planner<'_, F> {
             Some(ran.unwrap_or(&self.edit.wanted).clone().with_limits(self.policy));
     }
 
-    /// Returns whether pods are being replaced for that.
+    /// Returns whether pods are being replaced to apply an edit.
     pub(super) fn apply_edit(&mut self) -> bool {
         if self.edit.fields.is_empty() {
             return false;
@@ -147,7 +149,7 @@ impl<F: Framework> Planner<'_, F> {
         let idle: Vec<_> =
             idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
         if !idle.is_empty() {
-            // These pods are not to be missed.
+            // These deletions must not count as failures.
             self.history.complete.clear();
             self.plan.delete(
                 Kind::POD,

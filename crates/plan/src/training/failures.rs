@@ -1,4 +1,4 @@
-//! What the death of a rank leads to: nothing, a new pod, a new attempt, or the end of the job.
+//! Decides what a rank's failure leads to: nothing, a new pod, a new attempt, or a failed job.
 
 use model::kind::Kind;
 use model::names;
@@ -12,13 +12,13 @@ use model::view::Pod;
 use super::Planner;
 use super::replica_index::Member;
 
-/// Exit codes from here up mean a signal, which is not the program's own doing.
+/// Exit codes from this value up mean that a signal killed the program.
 const FIRST_SIGNAL: i32 = 128;
 const LONGEST_INQUIRY_SECONDS: i64 = 20;
 
 pub struct PodFailure<'a> {
     pub rank: Rank<'a>,
-    /// Absent if it has vanished.
+    /// `None` if the pod no longer exists.
     member: Option<Member<'a>>,
 }
 
@@ -35,7 +35,7 @@ impl<'a> PodFailure<'a> {
         self.member?.end()?.finished_at
     }
 
-    /// Whether the program gave up by itself.
+    /// Whether the program exited by itself, without a signal or a deletion.
     fn is_exit(&self) -> bool {
         !self.is_deletion()
             && self.member.and_then(|it| it.end()).is_some_and(|end| end.exit_code < FIRST_SIGNAL)
@@ -47,7 +47,7 @@ impl<'a> PodFailure<'a> {
 }
 
 impl<'a, F: Framework> Planner<'a, F> {
-    /// Those that the job cannot ignore, with the likeliest cause of the others first.
+    /// The failures that the job cannot ignore, with the likeliest root cause first.
     pub(super) fn failures(&self) -> Vec<PodFailure<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
         let mut failures: Vec<_> =
@@ -65,10 +65,10 @@ impl<'a, F: Framework> Planner<'a, F> {
                 .get(&failure.rank.role.label)
                 .is_some_and(|count| failure.rank.index < *count);
         }
-        // An elastic MPI job carries on while a worker is replaced, and any other fails by its
-        // launcher.
+        // An elastic MPI job continues while a worker is replaced. In any other MPI job, the
+        // launcher fails.
         let is_left_to_launcher = failure.is_deletion() && self.spec.launch().is_some();
-        // The operator deletes such a pod for an edit to take effect.
+        // The operator deletes a stale pod itself, to apply an edit.
         let is_edited =
             failure.is_deletion() && failure.pod().is_some_and(|pod| self.edit.is_stale(pod));
         !is_left_to_launcher
@@ -76,7 +76,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             && failure.member.is_some_and(|member| member.has_failed())
     }
 
-    /// Not once nothing is left that could succeed.
+    /// No failure is tolerated once no pod of the leader can still succeed.
     fn is_bearable(&self, failure: &PodFailure) -> bool {
         let may_yet_succeed = |rank| {
             self.replica_index.at(rank).is_none_or(|it| {
@@ -88,10 +88,10 @@ impl<'a, F: Framework> Planner<'a, F> {
             && self.layout.leader().is_some_and(|leader| leader.ranks().any(may_yet_succeed))
     }
 
-    /// The death that ends the job, if one does.
+    /// The failure that fails the job, if there is one.
     pub(super) fn fatal<'d>(&self, failures: &'d [PodFailure<'a>]) -> Option<&'d PodFailure<'a>> {
         let is_whole = self.scope == RestartScope::Job;
-        // The peers of a rank that was killed exit by themselves, so only the first death counts.
+        // The peers of a killed rank then exit with errors, so only the first failure counts.
         failures.iter().take(if is_whole { 1 } else { usize::MAX }).find(|failure| {
             match failure.rank.role.restart_policy {
                 RestartPolicy::Never => !(is_whole && self.policy.backoff_limit.is_some()),
@@ -140,7 +140,8 @@ impl<'a, F: Framework> Planner<'a, F> {
                 failures.iter().filter_map(PodFailure::pod).map(|pod| &pod.meta),
                 "it failed",
             );
-            // A pod on a lost node may stay for long, and must not hold up the others.
+            // A pod on a lost node can stay terminating for long, and must not block the other
+            // ranks.
             if restarts == 0 && !self.apply_edit() && self.is_admitted() {
                 self.create_missing();
             }
@@ -153,7 +154,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.plan.delete(Kind::POD, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), why);
     }
 
-    /// No pod of the next attempt is created while one of an earlier attempt is there.
+    /// Deletes the pods of earlier attempts. The new attempt creates no pod until they are gone.
     pub(super) fn clear_outdated(&mut self) {
         if self.plan.status.is(Stage::Running) {
             self.record().enter(Stage::Restarting, "restarts all its pods.");
@@ -197,7 +198,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.history.revision.clone_from(&self.edit.started);
     }
 
-    /// A deleted pod would be gone before the answer, and needs none.
+    /// Never waits after a deletion: the cause is known, and the log is about to disappear.
     fn waits_for_inquiry(&mut self, failures: &[PodFailure]) -> bool {
         !failures.iter().any(PodFailure::is_deletion)
             && self.should_wait_for_evidence(failures.iter().filter_map(PodFailure::time).min())
@@ -210,7 +211,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             })
     }
 
-    /// The rules have read the logs, so if they name a dead pod, that is the one that failed first.
+    /// Prefers the diagnosis if it names a failed pod, since the rules have read the logs.
     fn cause(&self, failures: &[PodFailure]) -> String {
         let Some(first) = failures.first() else { return String::new() };
         let name = self.layout.host(first.rank);
@@ -230,8 +231,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         })
     }
 
-    /// The diagnosis, if it lays the fault at one of these pods. A launcher fails of faults
-    /// anywhere in its job.
+    /// The diagnosis, if it names one of these pods. With a launcher any diagnosis counts, since a
+    /// fault in any pod fails the launcher.
     pub(super) fn blame(&self, mut pods: impl Iterator<Item = &'a Pod>) -> Option<String> {
         let headline =
             self.cx.diagnosis.as_ref().filter(|diagnosis| is_cause(diagnosis))?.headline()?;

@@ -1,5 +1,5 @@
-//! From the leader's success to the job's: the other ranks get time to end, and one that fails
-//! fails the job.
+//! Ends a job whose leader has succeeded. The other ranks get time to finish, and a failure among
+//! them fails the job.
 
 use jiff::SignedDuration;
 use model::annotations;
@@ -17,17 +17,17 @@ use super::{Planner, WAIT_CONTAINER};
 const PEER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 /// TensorFlow's evaluator looks for a new checkpoint only every ten minutes.
 const FOLLOWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
-/// A pod that still waits for the master either is about to notice it, or never will.
+/// A pod that is still waiting for the master either connects at once or never does.
 const WAITER_TIMEOUT: SignedDuration = SignedDuration::from_secs(10);
 
-/// A rank that has not run to its end.
+/// A rank that has not finished successfully.
 pub struct Laggard<'a> {
     pub rank: Rank<'a>,
     pub fate: Fate,
 }
 
 impl<'a, F: Framework> Planner<'a, F> {
-    /// Returns whether the leader has met its goal, so that nothing else is to be done.
+    /// Returns whether the leader has met its goal, in which case the reconcile has no more to do.
     pub(super) fn finish(&mut self, failures: &[PodFailure<'a>]) -> bool {
         let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(failures)) else {
             return false;
@@ -62,7 +62,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         true
     }
 
-    /// A failure that came first stands, even if it is seen at the same time.
+    /// When the leader met its goal. `None` if a fatal failure came first, even if both are
+    /// observed in the same reconcile.
     fn goal_met_at(&self, failures: &[PodFailure<'a>]) -> Option<Time> {
         let leader = self.layout.leader()?;
         let done: Vec<_> =
@@ -86,7 +87,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         ranks.filter_map(|rank| Some(Laggard { rank, fate: self.fate(rank, met_at)? })).collect()
     }
 
-    /// `None` if no more is expected of the rank.
+    /// `None` if the rank has finished, or the job does not need it to.
     fn fate(&self, rank: Rank<'a>, met_at: Time) -> Option<Fate> {
         let is_server = self.duty(rank.role) == Duty::Server;
         let is_optional = is_server || self.spec.is_elastic(self.layout, rank.role);
@@ -100,7 +101,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         let failed_at = member.last_failure().and_then(|(_, end)| end.finished_at);
         let is_down = member.has_failed() || member.is_crash_looping();
         if is_server {
-            // Servers are apt to fail when the leader leaves.
+            // Servers often fail when the leader exits, so only earlier failures count.
             return (is_down && failed_at.is_some_and(|at| at < met_at))
                 .then(|| Fate::Failed(member.cause_of_failure()));
         }
@@ -113,7 +114,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// The kubelet starts a container with `Always` again, however it ends.
+    /// A role with `restartPolicy: Always` counts as a server, since the kubelet restarts it after
+    /// every exit.
     pub(super) fn duty(&self, role: &Role) -> Duty {
         let never_ends =
             self.restart_policy(role) == RestartPolicy::Always && !self.layout.leads(role);
@@ -137,7 +139,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.layout.roles.iter().flat_map(of_role).collect()
     }
 
-    /// A suspension would run the whole job again, for the sake of its last ranks.
+    /// Whether to stop waiting for unfinished ranks. Suspending instead would rerun the whole job.
     pub(super) fn is_out_of_time(&mut self) -> bool {
         self.policy.suspend || self.passed_active_deadline().is_some()
     }
@@ -162,13 +164,13 @@ impl<'a, F: Framework> Planner<'a, F> {
         !self.plan.is_due(after(met_at.timestamp(), timeout), self.cx.now)
     }
 
-    /// A peer that was restarted shortly before the leader's end, and has not ended since, waits
-    /// for ranks that are gone.
+    /// The failure of a peer that restarted shortly before the leader ended. Such a peer hangs,
+    /// waiting for ranks that have exited.
     fn recent_failure(&self, laggard: &Laggard<'a>, met_at: Time) -> Option<String> {
         if self.duty(laggard.rank.role) != Duty::Peer {
             return None;
         }
-        // A leader that started after the failure has trained with the rank's new run.
+        // If the leader started after the failure, it trained with the restarted rank.
         let leaders =
             self.layout.leader().into_iter().flat_map(|leader| self.replica_index.of(leader));
         let leader_started = leaders.filter_map(|member| member.end()?.started_at).min();

@@ -25,7 +25,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         Some((scheduler, gang))
     }
 
-    /// Whether pods may be created. A job that had to wait for that starts its clock anew.
+    /// Whether pods may be created. Resets `startTime` for a job that had to wait for admission.
     pub(super) fn is_admitted(&mut self) -> bool {
         let is_admitted = self.gang().is_none_or(|(scheduler, gang)| {
             let live = scheduler.group_kind().and_then(|kind| self.seen.other(kind, &gang.name));

@@ -42,17 +42,17 @@ use crate::{Context, Plan};
 pub struct Settings {
     /// For jobs without the annotation `heliostat.dev/restart-scope`.
     pub restart_scope: RestartScope,
-    /// For jobs without the annotation `heliostat.dev/finish-timeout`. Each role has its own, if
-    /// unset.
+    /// For jobs without the annotation `heliostat.dev/finish-timeout`. If unset, the timeout
+    /// depends on the role.
     pub finish_timeout: Option<SignedDuration>,
     pub scheduler: Option<Scheduler>,
-    /// Completes the addresses in `TF_CONFIG`.
+    /// The DNS domain to append to the addresses in `TF_CONFIG`.
     pub domain: Option<String>,
-    /// Where PyTorch workers wait for the master, instead of in their own image.
+    /// The image in which PyTorch workers wait for the master. Their own image, if unset.
     pub wait_image: Option<String>,
-    /// The operator's, which gives MPI launchers their exec client.
+    /// The operator's image, which installs the exec client in MPI launchers.
     pub own_image: String,
-    /// Upstream's image for that purpose, to be used instead.
+    /// The upstream image that installs kubectl, used instead of `own_image` if set.
     pub kubectl_delivery_image: Option<String>,
 }
 
@@ -75,12 +75,12 @@ impl Default for Settings {
 pub struct Observed {
     pub pods: Vec<Arc<Pod>>,
     pub services: Vec<Arc<Service>>,
-    /// Those of [`other_kinds`].
+    /// Children of the kinds in [`other_kinds`].
     pub others: Vec<(Kind, Arc<Stored>)>,
-    /// What a deleted job of the same name has left, until the garbage collector has removed it.
+    /// Children of a deleted job with the same name, which the garbage collector has yet to remove.
     pub leftovers: Vec<(Kind, Meta)>,
-    /// The rules have yet to read why pods died. Those pods stay meanwhile, and so does the
-    /// verdict.
+    /// Whether the diagnosis rules are still reading failed pods' logs. Meanwhile the pods are kept
+    /// and the job is not failed.
     pub awaits_evidence: bool,
 }
 
@@ -92,7 +92,7 @@ impl Observed {
             .map(|(_, other)| &**other)
     }
 
-    /// The job's PodGroup, while Volcano has yet to admit it.
+    /// The job's PodGroup, if Volcano has not admitted it yet.
     pub fn queued_group(&self, job: &str) -> Option<&Stored> {
         let is_admitted = |group: &Stored| {
             group.status_json().get("phase").is_some_and(|it| it != "" && it != "Pending")
@@ -100,13 +100,15 @@ impl Observed {
         self.other(Kind::VOLCANO_POD_GROUP, job).filter(|group| !is_admitted(group))
     }
 
-    /// Their names are the job's own, and a new rank that met an old one would train with it.
+    /// The leftovers have the names that this job needs, and a new rank could connect to an old
+    /// one.
     pub fn waits_for_leftovers(&self) -> bool {
         self.pods.is_empty() && !self.leftovers.is_empty()
     }
 }
 
-/// What a job has besides pods and Services. A kind that no job needs is never watched.
+/// The kinds of a job's children besides pods and Services. A kind that no job needs is never
+/// watched.
 pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> Vec<Kind> {
     let spec = &job.spec.0;
     let autoscaler =
@@ -147,14 +149,15 @@ pub fn plan<F: Framework>(
     planner.plan
 }
 
-/// The pods vouch for the attempt, should someone replace the job's annotations.
+/// The job's history. The attempt is also read from the pods, in case the job's annotations were
+/// replaced.
 pub fn history(job: &Meta, pods: &[Arc<Pod>]) -> History {
     let recorded = History::of(job);
     let attempts = pods.iter().filter_map(|pod| Some(pod.rank()?.attempt));
     History { attempt: attempts.fold(recorded.attempt, u32::max), ..recorded }
 }
 
-/// The history as `plan` leaves it.
+/// The history after `plan` is applied.
 pub fn history_after(job: &Meta, plan: &Plan<TrainingStatus>) -> History {
     let planned = plan
         .metadata
@@ -163,7 +166,7 @@ pub fn history_after(job: &Meta, plan: &Plan<TrainingStatus>) -> History {
     History::parse(planned.or(job.annotation(keys::HISTORY)), job)
 }
 
-/// The paths of the fields whose edit is not in effect, and is not about to be.
+/// The paths of the edited fields that are not applied and are not about to be.
 pub fn ignored_edit<F: Framework>(
     job: &TrainingJob<F>,
     status: &TrainingStatus,
@@ -187,7 +190,7 @@ pub fn ignored_edit<F: Framework>(
     if is_held { edit.fields } else { BTreeSet::new() }
 }
 
-/// Touches no child, and says why.
+/// For a job that cannot be reconciled: updates the diagnosis and leaves the children alone.
 pub fn hold(kind: Kind, status: &TrainingStatus, cx: &Context) -> Plan<TrainingStatus> {
     let mut plan = Plan::new(status.clone());
     let mut record = Record { kind, plan: &mut plan, cx };
@@ -200,7 +203,7 @@ pub fn hold(kind: Kind, status: &TrainingStatus, cx: &Context) -> Plan<TrainingS
     plan
 }
 
-/// For an invalid job. It waits to be corrected, unless it is Flyte's: nobody would.
+/// An invalid job waits to be corrected. Flyte's jobs fail instead, since nobody edits them.
 pub fn reject(
     kind: Kind,
     job: &Meta,
@@ -291,7 +294,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
         self.record().enter(Stage::Suspended, "is suspended.");
         if is_flytes(&self.job.meta) {
-            // Older Flytes give up on a job that has none after a minute, suspended or not.
+            // Older Flyte releases fail a job that has no `startTime` after a minute, even if it is
+            // suspended.
             self.plan.status.start_time.get_or_insert(self.cx.time());
         }
         if !self.replica_index.members.is_empty() {
@@ -313,7 +317,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.delete_pod_group(why);
     }
 
-    /// Makes every pod that there is outdated.
+    /// Starts a new attempt, which makes every existing pod outdated.
     fn next_attempt(&mut self) {
         self.history.attempt = self.history.attempt.saturating_add(1);
         self.history.complete.clear();

@@ -1,5 +1,5 @@
-//! An MPI launcher starts its ranks by `exec` in idle workers, with an account that reaches those
-//! pods alone.
+//! MPI support. The launcher starts its ranks by `exec` in idle workers, with a ServiceAccount that
+//! may exec only into those pods.
 
 use model::kind::Kind;
 use model::quantity::Quantity;
@@ -16,7 +16,7 @@ use crate::{Child, shell};
 pub const LAUNCHER_KINDS: [Kind; 4] =
     [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
 
-/// The launcher waits in it for the workers.
+/// The launcher's init container, which waits for the workers.
 const DELIVERY_CONTAINER: &str = "kubectl-delivery";
 
 const CONFIG_VOLUME: &str = "mpi-job-config";
@@ -24,12 +24,12 @@ const CONFIG_FOLDER: &str = "/etc/mpi";
 const CLIENT_VOLUME: &str = "mpi-job-kubectl";
 const CLIENT_FOLDER: &str = "/opt/kube";
 const HOSTFILE: &str = "/etc/mpi/hostfile";
-/// The same hosts as MPICH writes them.
+/// The same hosts in MPICH's format.
 const HYDRA_HOSTFILE: &str = "/etc/mpi/hydra-hostfile";
 const REMOTE_SHELL: &str = "/etc/mpi/kubexec.sh";
 
 impl<F: Framework> Planner<'_, F> {
-    /// Everything that the launcher's pod refers to.
+    /// Creates or updates the launcher's ServiceAccount, ConfigMap, Role and RoleBinding.
     pub(super) fn equip_launcher(&mut self, launch: Launch) {
         let Some(launcher) = self.layout.role(LAUNCHER) else { return };
         let (name, account) = (self.layout.host(launcher.rank(0)), self.account(launcher));
@@ -84,8 +84,8 @@ impl<F: Framework> Planner<'_, F> {
         pod.main_mut().volume_mounts.push(mount(CONFIG_VOLUME, CONFIG_FOLDER));
     }
 
-    /// The launcher finds its workers by name, so it comes once those names are known to be the
-    /// job's.
+    /// The launcher finds workers by name, so it is created only once the job owns a pod of each
+    /// name.
     pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
         let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
         self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.at(rank).is_none())
@@ -99,8 +99,8 @@ impl<F: Framework> Planner<'_, F> {
         own_account(launcher).map_or_else(|| self.layout.host(launcher.rank(0)), str::to_owned)
     }
 
-    /// An account that the user names is mostly there, and not the job's. Only a refused pod shows
-    /// that it is not.
+    /// A ServiceAccount that the user names usually exists, but is not in the cache since the job
+    /// does not own it. Only a rejected pod create shows that it is missing.
     fn lacks_account(&self, launcher: &Role, account: &str) -> bool {
         let not_found = format!("serviceaccount {account:?} not found");
         let is_missed = self.cx.refusals.iter().any(|refusal| refusal.message.contains(&not_found));
@@ -116,14 +116,14 @@ impl<F: Framework> Planner<'_, F> {
     }
 
     fn rules(&self) -> Vec<Value> {
-        // Not by the spec: a pod of another job may hold a worker's name.
+        // Use the job's actual pods, not the spec: another job's pod may have a worker's name.
         let workers =
             self.replica_index.members.values().filter(|member| member.rank.role.name == WORKER);
         let workers: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         let mut rules = vec![
             json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]}),
         ];
-        // No names would mean every pod. A WebSocket opens with a GET.
+        // Empty `resourceNames` would allow every pod. `get` is needed to open a WebSocket.
         if !workers.is_empty() {
             let verbs = ["create", "get"];
             rules
@@ -144,14 +144,14 @@ impl<F: Framework> Planner<'_, F> {
         running.sort();
         let echoes: String =
             own.iter().chain(running).map(|host| format!("echo {host}:{slots}\n")).collect();
-        // Admission may put a mesh's proxy first in the pod, which would then be the default.
+        // Name the container, since a webhook may inject a mesh's proxy as the first container.
         let container = Some(container)
             .filter(|name| !name.is_empty())
             .or(self.layout.role(WORKER).and_then(default_container));
         let container = container
             .map(|name| format!(" --container {}", shell::quote(name)))
             .unwrap_or_default();
-        // The launchers of adopted jobs have the real kubectl there, so this keeps to its syntax.
+        // Launchers of adopted jobs have the real kubectl at this path, so use kubectl's syntax.
         let exec =
             format!(r#"exec {CLIENT_FOLDER}/kubectl exec "$pod"{container} -- /bin/sh -c "$*""#);
         json!({
@@ -162,7 +162,7 @@ impl<F: Framework> Planner<'_, F> {
         })
     }
 
-    /// Installs the exec client, and waits for the workers.
+    /// The init container that installs the exec client and waits for the workers.
     fn delivery(&self, main: &Container) -> Container {
         let settings = &self.cx.settings.training;
         let mut resources = Resources::of((100, 512), (100, 512));
@@ -196,7 +196,7 @@ fn own_account<'a>(launcher: &Role<'a>) -> Option<&'a str> {
     launcher.template.spec.rest.get("serviceAccountName")?.as_str().filter(|name| !name.is_empty())
 }
 
-/// The container that kubectl would choose in a pod that is just as its template says.
+/// The container that `kubectl exec` would choose if no webhook changed the pod.
 fn default_container<'a>(role: &Role<'a>) -> Option<&'a str> {
     let annotated =
         role.template.metadata.annotations.get("kubectl.kubernetes.io/default-container");
@@ -206,11 +206,11 @@ fn default_container<'a>(role: &Role<'a>) -> Option<&'a str> {
 fn add_launcher_env(main: &mut Container, has_gpu: bool) {
     main.env.push(EnvVar::new("OMPI_MCA_plm_rsh_agent", REMOTE_SHELL));
     main.env.push(EnvVar::new("OMPI_MCA_orte_default_hostfile", HOSTFILE));
-    // Open MPI 5 starts its ranks through PRRTE, which has names of its own.
+    // Open MPI 5 starts its ranks through PRRTE, which has its own variables.
     main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_agent", REMOTE_SHELL));
     main.default_env(EnvVar::new("PRTE_MCA_prte_default_hostfile", HOSTFILE));
-    // Beyond 64 workers, either would have workers start other workers, which only the launcher
-    // can.
+    // With over 64 workers, both would have workers start other workers, but only the launcher may
+    // exec.
     main.default_env(EnvVar::new("OMPI_MCA_plm_rsh_no_tree_spawn", "1"));
     main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_no_tree_spawn", "1"));
     if !has_gpu {
@@ -230,7 +230,7 @@ fn add_hydra_env(main: &mut Container, has_own_network: bool) {
     main.default_env(EnvVar::new("HYDRA_LAUNCHER", "rsh"));
     main.default_env(EnvVar::new("HYDRA_LAUNCHER_EXEC", REMOTE_SHELL));
     if has_own_network {
-        // The workers would otherwise call the launcher back by its name, which no DNS knows.
+        // Otherwise workers connect back to the launcher by its hostname, which has no DNS record.
         main.default_env(EnvVar::new("HYDRA_IFACE", "eth0"));
     }
 }

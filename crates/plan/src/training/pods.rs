@@ -11,7 +11,7 @@ use model::{StringMap, string_map};
 use super::Planner;
 use crate::{Child, NewPod, PodBatch, shell};
 
-/// Upstream's name, which policies and log filters know.
+/// The upstream operator's name for the container. Policies and log filters match on it.
 pub const WAIT_CONTAINER: &str = "init-pytorch";
 
 impl<F: Framework> Planner<'_, F> {
@@ -68,7 +68,7 @@ impl<F: Framework> Planner<'_, F> {
         let (labels, mut taken) = (self.rank_labels(rank), Vec::new());
         let ports = ports::<F>(rank.role).into_iter().filter_map(
             |ContainerPort { name, container_port, protocol, .. }| {
-                // A Service refuses a port without a name, and two with one number.
+                // A Service cannot have an unnamed port among several, or the same number twice.
                 let name = if name.is_empty() { format!("port-{container_port}") } else { name };
                 let is_new = !taken.contains(&container_port);
                 taken.push(container_port);
@@ -130,7 +130,8 @@ impl<F: Framework> Planner<'_, F> {
         labels
     }
 
-    /// The kubelet must not restart one rank of a job that restarts as a whole.
+    /// The pod's `restartPolicy`. The kubelet must not restart one rank of a job that restarts as a
+    /// whole.
     pub(super) fn restart_policy(&self, role: &Role) -> RestartPolicy {
         match (self.scope, role.restart_policy) {
             (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => {
@@ -144,7 +145,7 @@ impl<F: Framework> Planner<'_, F> {
         serde_json::json!(self.with_env(&rank.role.template.spec, rank)).to_string().len()
     }
 
-    /// After the user's variables, so that these win.
+    /// Appends the framework's variables, so that they override the user's.
     fn with_env(&self, spec: &PodSpec, rank: Rank) -> PodSpec {
         let mut spec = spec.clone();
         for container in &mut spec.containers {
@@ -172,7 +173,7 @@ impl<F: Framework> Planner<'_, F> {
     }
 }
 
-/// Of the main container, with the one on which ranks meet.
+/// The main container's ports, plus the framework's port if it is not declared.
 fn ports<F: Framework>(role: &Role) -> Vec<ContainerPort> {
     let mut ports = role.container().map(|main| main.ports.clone()).unwrap_or_default();
     let Some(name) = F::FACTS.endpoint.map(|endpoint| endpoint.port_name) else { return ports };

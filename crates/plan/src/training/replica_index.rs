@@ -1,4 +1,4 @@
-//! Sorts a job's pods by the place that each holds.
+//! Indexes a job's pods by role and replica index.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,11 +8,11 @@ use model::view::{ContainerStatus, Phase, Pod, Termination};
 
 #[derive(Default)]
 pub struct ReplicaIndex<'a> {
-    /// The pods of this attempt that the spec has a place for, by role and index.
+    /// The pods of this attempt that are in the layout, by role and index.
     pub members: BTreeMap<(&'a str, i32), Member<'a>>,
-    /// Those of this attempt that it has none for.
+    /// The pods of this attempt that are not in the layout.
     pub surplus: Vec<&'a Pod>,
-    /// Those of earlier attempts.
+    /// The pods of earlier attempts.
     pub outdated: Vec<&'a Pod>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> ReplicaIndex<'a> {
         self.members.range((role.name, 0)..=(role.name, i32::MAX)).map(|(_, member)| *member)
     }
 
-    /// Whether every place has a pod that is there to stay.
+    /// Whether every rank has a pod that is not terminating.
     pub fn is_complete(&self, layout: &Layout) -> bool {
         self.members.values().filter(|member| !member.pod.meta.is_terminating()).count() as i64
             == layout.size()
@@ -70,8 +70,8 @@ impl<'a> Member<'a> {
     pub fn has_failed(&self) -> bool {
         match (self.pod.phase, self.pod.meta.is_terminating()) {
             (Phase::Running, true) => true,
-            // The kubelet says so of a container that it never started, as when someone replaces a
-            // pending pod.
+            // The kubelet gives this reason to a container that never started, as when a pending
+            // pod is deleted.
             (Phase::Failed, true) => {
                 self.end().is_some_and(|end| end.reason != "ContainerStatusUnknown")
             }
@@ -98,8 +98,7 @@ impl<'a> Member<'a> {
         self.has_succeeded() || (self.is_active() && !self.is_crash_looping())
     }
 
-    /// The latest end of the framework's container or of an init container before it, if that end
-    /// was a failure.
+    /// The latest termination of the main container or of an init container, if it was a failure.
     pub fn last_failure(&self) -> Option<(&'a ContainerStatus, &'a Termination)> {
         let main = self.rank.role.container().and_then(|main| self.pod.container(&main.name));
         self.pod.init_containers.iter().filter(|init| !init.is_sidecar).chain(main).find_map(
@@ -114,7 +113,7 @@ impl<'a> Member<'a> {
         )
     }
 
-    /// Whether it has failed, and the kubelet has yet to start it again.
+    /// Whether a container has failed and the kubelet has not restarted it yet.
     pub fn is_crash_looping(&self) -> bool {
         self.last_failure().is_some_and(|(container, _)| container.state.running.is_none())
     }
@@ -132,8 +131,8 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// The restarts that count against `backoffLimit`. A sidecar's do not, and nor do those of a
-    /// container that admission added: neither says how the training goes.
+    /// The restarts that count against `backoffLimit`. Sidecars and injected containers are
+    /// excluded, since their restarts say nothing about the training.
     pub fn restarts(&self) -> i64 {
         let spec = &self.rank.role.template.spec;
         let (written, statuses) = match self.pod.phase {

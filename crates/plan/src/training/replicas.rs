@@ -16,9 +16,9 @@ use super::replica_index::Member;
 use crate::{Action, Child};
 
 pub const AUTOSCALER: &str = "HorizontalPodAutoscaler";
-/// Of each role in one pass, which bounds the memory of a plan.
+/// Per role and reconcile, to bound the memory of a plan.
 const MOST_NEW_RANKS: usize = 128;
-/// Some frameworks tell every rank the address of every other.
+/// Also bounds a plan's size, since some frameworks put every rank's address in every pod.
 const MOST_NEW_BYTES: usize = 4 << 20;
 
 impl<'a, F: Framework> Planner<'a, F> {
@@ -78,7 +78,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         );
     }
 
-    /// Deletes the chosen pods, and every Service but those of the pods that stay.
+    /// Deletes the chosen pods, and all Services except those of the remaining pods.
     pub(super) fn delete_ranks(&mut self, is_chosen: impl Fn(&Pod) -> bool, why: &str) {
         let (going, staying): (Vec<_>, Vec<_>) =
             self.seen.pods.iter().partition(|pod| is_chosen(pod));
@@ -144,8 +144,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    /// Kueue hands a suspended job's quota on when this reaches zero, so pods count until they have
-    /// stopped.
+    /// Kueue releases a suspended job's quota when `active` reaches zero, so terminating pods count
+    /// until they have stopped.
     pub(super) fn count_what_still_runs(&mut self) {
         let counts = self
             .layout

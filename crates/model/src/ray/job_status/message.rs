@@ -1,4 +1,4 @@
-//! Ray's message about a job, without the lines of the job's log that Ray puts in it.
+//! Removes the job's log lines from Ray's message about the job.
 
 use serde_json::Value;
 
@@ -7,8 +7,8 @@ use text::traceback::exception_in;
 
 const LIMIT: usize = 600;
 
-/// One line: Ray's first, or our own words for a runtime environment that failed, and the type of
-/// the exception.
+/// The first line of Ray's message, plus the type of the exception. A failed runtime environment
+/// gets a summary instead.
 pub fn without_logs(message: &str, spec: &RayJobSpec) -> String {
     let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
     if first.starts_with("runtime_env setup failed") {
@@ -19,8 +19,8 @@ pub fn without_logs(message: &str, spec: &RayJobSpec) -> String {
     text::line(own, LIMIT) + &exception
 }
 
-/// Names the part of `runtimeEnvYAML` at fault. An installer's output may hold an index's
-/// credentials.
+/// Names the part of `runtimeEnvYAML` that failed. The installer's output is not quoted, since it
+/// may contain the credentials of a package index.
 fn runtime_env_failure(message: &str, spec: &RayJobSpec) -> String {
     let env = Value::Object(spec.runtime_env().unwrap_or_default());
     let errors: Vec<&str> =
@@ -48,8 +48,8 @@ fn is_installers_error(line: &str) -> bool {
         .any(|start| line.starts_with(start))
 }
 
-/// Whether `package` stands in the line as a whole word: `torch` is not named by an error about
-/// `torchvision`.
+/// Whether `package` appears in the line as a whole word: an error about `torchvision` does not
+/// mention `torch`.
 fn names(line: &str, package: &str) -> bool {
     let is_part_of_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
     line.match_indices(package).any(|(start, _)| {

@@ -15,5 +15,5 @@ pub use status::RayServiceStatus;
 pub const FINALIZER: &str = "ray.io/rayservice-finalizer";
 /// How long a new RayService may take to serve.
 pub const INITIALIZING_TIMEOUT: &str = "ray.io/initializing-timeout";
-/// Where the cluster's spec stands in a RayService.
+/// The path of the cluster's spec in a RayService.
 pub const CLUSTER_PATH: &str = "spec.rayClusterConfig";

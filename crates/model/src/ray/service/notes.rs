@@ -1,19 +1,20 @@
-//! The annotations in which the operator keeps what it knows of a RayService's cluster.
+//! The annotations in which the operator stores its state about a RayService's cluster.
 
-/// Digests of the spec that the cluster was made from, without what can change in place.
+/// Digests of the spec that the cluster was created from, without the fields that can be updated in
+/// place.
 pub const SHAPE: &str = "heliostat.dev/shape";
-/// The user's last values of the fields that others set too.
+/// The last values that the user gave to the fields that the autoscaler or a queue also sets.
 pub const APPLIED: &str = "heliostat.dev/applied";
-/// The Serve config that Ray last took, as JSON.
+/// The Serve config that Ray last accepted, as JSON.
 pub const SENT: &str = "heliostat.dev/serve-config";
-/// A digest of the config that Ray last refused, and Ray's words.
+/// A digest of the config that Ray last rejected, followed by Ray's error.
 pub const REJECTED: &str = "heliostat.dev/serve-rejected";
-/// Since when the dashboard has not answered. Empty while it does.
+/// When the dashboard stopped answering. Empty while it answers.
 pub const UNREACHABLE_SINCE: &str = "heliostat.dev/unreachable-since";
-/// When the cluster was last sent a request. Its pods have it too.
+/// When traffic was moved off the cluster. Also set on the cluster's pods.
 pub const RETIRED_AT: &str = "heliostat.dev/retired-at";
-/// That its fault-tolerance storage is named after it. A cluster without this must keep the name
-/// that it started with.
+/// Present if the cluster's fault-tolerance storage is named after the cluster. A cluster without
+/// the annotation must keep the storage name that it started with.
 pub const OWN_STORAGE: &str = "heliostat.dev/own-storage";
 
 pub const ALL: [&str; 7] =

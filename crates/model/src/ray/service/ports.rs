@@ -9,12 +9,12 @@ use crate::ray::node::Node;
 pub const NAME: &str = "serve";
 pub const DEFAULT: i32 = 8000;
 
-/// The port at which Services and probes look for the proxy.
+/// The proxy port that Services and probes use.
 pub fn declared(cluster: &RayClusterSpec) -> i32 {
     cluster.head().container().port_named(NAME).unwrap_or(DEFAULT)
 }
 
-/// The port that the proxies of this cluster listen on, once it has this config.
+/// The port that the cluster's proxies listen on once this config is applied.
 pub fn listening(config: &Value, cluster: &RayClusterSpec) -> i64 {
     let declared =
         Some(declared(cluster)).filter(|&port| !is_a_sidecars(&cluster.head(), port.into()));
@@ -25,7 +25,8 @@ pub fn listening(config: &Value, cluster: &RayClusterSpec) -> i64 {
         .unwrap_or(declared.unwrap_or(DEFAULT).into())
 }
 
-/// Such a container may stand in front of Serve, and pass requests on to another port.
+/// Whether a container other than Ray declares `port`. Such a container may be a proxy that
+/// forwards to Serve on another port.
 pub fn is_a_sidecars(node: &Node, port: i64) -> bool {
     let pod = &node.template.spec;
     let sidecars = pod.containers.iter().skip(1).chain(&pod.init_containers);

@@ -11,7 +11,7 @@ use text::traceback::{exception_in, without_traceback};
 /// The field of a config that scales every deployment, in percent.
 pub const CAPACITY: &str = "target_capacity";
 
-/// The most bytes of Ray's messages in one side's status.
+/// The limit on the total size of Ray's messages in the status of one cluster.
 const MESSAGE_BUDGET: usize = 64 << 10;
 
 pub const PATH: &str = "/api/serve/applications/?api_type=declarative";
@@ -31,13 +31,13 @@ pub fn put(config: Value) -> Request {
     Request::Put { path: "/api/serve/applications/", body: config }
 }
 
-/// The config as this cluster is sent it: one that names no port gets the cluster's.
+/// The config to send to this cluster. A config without a port gets the cluster's serve port.
 pub fn for_cluster(config: &Value, cluster: Option<&RayClusterSpec>) -> Value {
     let mut config = config.clone();
     let moved = cluster
         .map(|it| ports::listening(&config, it))
         .filter(|&port| port != i64::from(ports::DEFAULT));
-    // Options that are no mapping are Ray's to refuse.
+    // If `http_options` is not a mapping, leave it for Ray to reject.
     let can_hold_it =
         config.is_object() && matches!(config["http_options"], Value::Null | Value::Object(_));
     if let Some(port) = moved.filter(|_| can_hold_it && config["http_options"]["port"].is_null()) {
@@ -50,8 +50,8 @@ pub fn has_applications(config: &Value) -> bool {
     config["applications"].as_array().is_some_and(|applications| !applications.is_empty())
 }
 
-/// From the reply to [`read`]. A message has what the application printed or raised only if
-/// `quotes_logs`.
+/// Decodes the reply to [`read`]. Messages include the application's output and exception text only
+/// if `quotes_logs` is set.
 pub fn applications(reply: &Value, quotes_logs: bool) -> Applications {
     let all = || entries(&reply["applications"]);
     let everything =
@@ -79,7 +79,7 @@ pub fn applications(reply: &Value, quotes_logs: bool) -> Applications {
     all().map(application).collect()
 }
 
-/// Ray's own first line, and on a second line the type of the exception.
+/// Keeps Ray's first line, and adds the type of the exception as a second line.
 fn without_logs(message: &str) -> String {
     let first = message.lines().next().unwrap_or_default();
     let own =
@@ -91,7 +91,7 @@ fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-/// Ray colours its tracebacks.
+/// Removes the ANSI colour codes from Ray's tracebacks.
 fn uncoloured(text: &str) -> String {
     let mut parts = text.split("\x1b[");
     let first = parts.next();

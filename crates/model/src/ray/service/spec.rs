@@ -108,7 +108,7 @@ impl RayServiceSpec {
         self.upgrade_strategy.as_ref()?.r#type
     }
 
-    /// Present if the strategy is the incremental one.
+    /// `clusterUpgradeOptions`, if the strategy is incremental.
     pub fn steps(&self) -> Option<&ClusterUpgradeOptions> {
         let strategy =
             self.upgrade_strategy.as_ref().filter(|it| it.r#type == Some(Strategy::Incremental))?;

@@ -20,7 +20,7 @@ pub mod condition {
     pub const SUSPENDED: &str = "Suspended";
 }
 
-/// Reasons of `Ready` that the operator reads back.
+/// The reasons of the `Ready` condition that later reconciles depend on.
 pub mod reason {
     pub const INITIALIZING: &str = "Initializing";
     pub const TIMED_OUT: &str = "InitializingTimeout";
@@ -120,7 +120,7 @@ impl Side {
         !self.ray_cluster_name.is_empty()
     }
 
-    /// Whether there are applications, and all of them run.
+    /// Whether there is at least one application, and all applications are `RUNNING`.
     pub fn runs(&self) -> bool {
         !self.application_statuses.is_empty()
             && self.application_statuses.values().all(Application::is_running)

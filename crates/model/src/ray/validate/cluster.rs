@@ -8,10 +8,11 @@ use crate::ray::keys;
 use crate::ray::node::Node;
 use crate::workload::Violations;
 
-/// The most worker pods in one cluster. It bounds what a typo in `replicas` can cost others.
+/// The most worker pods in one cluster. Limits the harm that a typo in `replicas` can do to other
+/// tenants.
 const MAX_WORKERS: i64 = 20_000;
 
-/// `path` is where the spec stands in its object.
+/// `path` is the field path of `spec` in its object.
 pub fn check(spec: &RayClusterSpec, path: &str, meta: &Meta, violations: &mut Violations) {
     for (path, node) in spec.nodes(path) {
         check_node(&node, &path, violations);

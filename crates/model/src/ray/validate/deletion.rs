@@ -50,7 +50,7 @@ fn check_legacy(spec: &RayJobSpec, strategy: &DeletionStrategy, violations: &mut
 fn check_rules(spec: &RayJobSpec, rules: &[DeletionRule], violations: &mut Violations) {
     let trigger =
         |rule: &DeletionRule| (rule.condition.job_status, rule.condition.job_deployment_status);
-    // One rule for each trigger and policy: a dozen at most, however long the list is.
+    // At most one rule per trigger and policy, so this stays short however long `rules` is.
     let mut distinct: Vec<&DeletionRule> = Vec::new();
     for (index, rule) in rules.iter().enumerate() {
         let path = format!("{PATH}.deletionRules[{index}]");
@@ -81,7 +81,7 @@ fn check_rules(spec: &RayJobSpec, rules: &[DeletionRule], violations: &mut Viola
     }
 }
 
-/// Whether `weaker` would fall due after `stronger` has already deleted more.
+/// Whether `weaker` would be due after `stronger` has already deleted more.
 fn comes_too_late(weaker: &DeletionRule, stronger: &DeletionRule) -> bool {
     weaker.policy != DeletionPolicy::DeleteNone
         && weaker.policy < stronger.policy

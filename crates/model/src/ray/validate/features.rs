@@ -1,4 +1,4 @@
-//! Optional features whose settings contradict each other.
+//! Checks the optional features for settings that contradict each other.
 
 use crate::meta::Meta;
 use crate::ray::cluster::{AUTOSCALER_V2_SWITCH as V2_SWITCH, RayClusterSpec};

@@ -1,4 +1,4 @@
-//! The rules that a schema cannot state, or that an older CRD may not.
+//! Validation rules that a schema cannot express, or that an older CRD may lack.
 
 mod cluster;
 mod deletion;

@@ -1,5 +1,4 @@
-//! Variables, mounts and names that a feature sets itself, and that would undo it if the user did
-//! too.
+//! Rejects variables, mounts and container names that clash with those that a feature adds.
 
 use crate::ray::cluster::RayClusterSpec;
 use crate::template::{EnvVar, VolumeMount};
@@ -8,7 +7,7 @@ use crate::workload::Violations;
 struct Reserved {
     feature: &'static str,
     variables: &'static [&'static str],
-    /// A volume's name and its path.
+    /// The volume's name and its mount path.
     mount: Option<(&'static str, &'static str)>,
 }
 

@@ -17,7 +17,7 @@ fn stored(object: Value) -> Stored {
     serde_json::from_str(&object.to_string()).unwrap()
 }
 
-/// The paths of the violations, after `edit` has been laid over the object at `pointer`.
+/// The paths of the violations after `edit` is merged into the object at `pointer`.
 fn paths<S: Spec>(mut spec: Value, pointer: &str, edit: &Value) -> Vec<String> {
     spec.pointer_mut(pointer)
         .unwrap()

@@ -33,17 +33,18 @@ fn var(name: &str, value: impl ToString) -> EnvVar {
     EnvVar::new(name, value.to_string())
 }
 
-/// Without it, a rank's last words die with it.
+/// Without this variable, a rank that crashes loses its last output.
 fn unbuffered() -> EnvVar {
     var("PYTHONUNBUFFERED", 1)
 }
 
-/// A rank's number in a job whose master is 0.
+/// The global rank in a job where the master is rank 0.
 fn number_after_master(rank: Rank) -> i32 {
     if rank.role.name == MASTER { 0 } else { rank.index + 1 }
 }
 
-/// A rank as JSON. This and what holds it are spelt out, since scripts cut them up by position.
+/// The `task` object of `TF_CONFIG` and `MX_CONFIG`. Both are formatted by hand, since users'
+/// scripts depend on the order of the keys.
 fn task(rank: Rank) -> String {
     format!(r#"{{"type":"{}","index":{}}}"#, rank.role.label, rank.index)
 }

@@ -47,7 +47,7 @@ impl Framework for Mpi {
         (&self.mpi_replica_specs, &self.run_policy)
     }
 
-    /// The launcher tells each rank what it needs.
+    /// None: the launcher passes each rank its environment.
     fn env(&self, _: &Layout, _: Rank, _: &str) -> Vec<EnvVar> {
         Vec::new()
     }
@@ -76,7 +76,7 @@ impl Framework for Mpi {
         if role.name == WORKER { Duty::Server } else { Duty::Peer }
     }
 
-    /// Most launchers read their hosts once. Elastic Horovod follows `discover_hosts.sh`.
+    /// Most launchers read their hosts once. Only elastic Horovod polls `discover_hosts.sh`.
     fn is_elastic(&self, layout: &Layout, role: &Role) -> bool {
         let Some(launcher) = layout.role(LAUNCHER).and_then(Role::container) else { return false };
         let names_discovery = |word: &String| {

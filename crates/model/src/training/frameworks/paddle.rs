@@ -57,7 +57,7 @@ impl Framework for Paddle {
             var("PADDLE_JOB_ID", &layout.meta.name),
             var("PADDLE_NNODES", layout.size()),
         ];
-        // Paddle's launcher serves only if it finds its own address here.
+        // Paddle's launcher acts as the master only if `PADDLE_MASTER` holds its own IP.
         let host = if layout.leads(rank.role) && rank.index == 0 {
             env.push(EnvVar::from_field("POD_IP_DUMMY", "status.podIP"));
             "$(POD_IP_DUMMY)".to_owned()

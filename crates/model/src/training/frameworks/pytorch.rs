@@ -163,7 +163,7 @@ impl Framework for PyTorch {
         layout.role(MASTER).filter(|_| role.name == WORKER).map(|master| master.rank(0))
     }
 
-    /// Without bounds, torchrun is told the workers' number as both.
+    /// Without `minReplicas` or `maxReplicas`, torchrun gets the worker count as both bounds.
     fn is_elastic(&self, _: &Layout, role: &Role) -> bool {
         role.name == WORKER
             && self

@@ -85,8 +85,8 @@ impl Framework for TensorFlow {
         self.enable_dynamic_worker && role.name == WORKER
     }
 
-    /// Under ParameterServerStrategy the chief hands the workers their steps, and they never
-    /// return.
+    /// Under ParameterServerStrategy the chief sends the workers their steps, and workers never
+    /// exit.
     fn duty(&self, layout: &Layout, role: &Role) -> Duty {
         match role.name {
             PS => Duty::Server,

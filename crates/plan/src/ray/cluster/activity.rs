@@ -1,11 +1,12 @@
-//! Whether Ray has work that would be lost with its head.
+//! Finds out whether Ray has work that would be lost with the head.
 
 use model::ray::dashboard::{Reply, Request};
 use serde_json::Value;
 
 type Read = (&'static str, &'static [&'static str]);
 
-/// Ray filters this list, and counts all jobs. `/api/jobs/` would send every job that it ever ran.
+/// The state API filters on the server and reports the total. `/api/jobs/` would return every job
+/// that Ray ever ran.
 const LIVE_JOBS: Read = (
     "/api/v0/jobs?limit=1\
      &filter_keys=status&filter_predicates=%21%3D&filter_values=SUCCEEDED\
@@ -13,14 +14,14 @@ const LIVE_JOBS: Read = (
      &filter_keys=status&filter_predicates=%21%3D&filter_values=STOPPED",
     &["data/result/total", "data/result/result/*/status"],
 );
-/// This one also sees Ray Client's sessions.
+/// Unlike the job list, this also covers Ray Client sessions.
 const DRIVERS: Read = ("/api/component_activities", &["*/is_active"]);
 const APPLICATIONS: Read = ("/api/serve/applications/", &["applications/*/status"]);
 const LIVE_ACTORS: Read = (
     "/api/v0/actors?limit=1000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD",
     &["data/result/num_filtered", "data/result/result/*/class_name"],
 );
-/// Actors that Ray's libraries start for themselves, and that outlive all work.
+/// Actors that Ray's libraries start for themselves. They stay alive when the cluster is idle.
 const HOUSEKEEPERS: &[&str] = &[
     // Serve
     "ServeController",
@@ -49,9 +50,9 @@ pub enum Activity {
         /// How many jobs and drivers Ray has run.
         jobs: u64,
     },
-    /// With one piece of the work, for people.
+    /// Describes one running job, driver, actor or application, for messages.
     Busy(String),
-    /// Ray did not answer, or not in a form that proves anything.
+    /// Ray did not answer, or the reply could not be read.
     Unknown,
 }
 

@@ -1,4 +1,4 @@
-//! What Ray's autoscaler may do: scale its own cluster, and see pods.
+//! RBAC for Ray's autoscaler, which scales its own cluster and reads pods.
 
 use model::kind::Kind;
 use model::ray::cluster::RayCluster;
@@ -9,7 +9,7 @@ use super::{ClusterPlan, Observed, metadata};
 use crate::Child;
 use crate::ray::pod::sidecars::own_account;
 
-/// Returns whether it has been granted.
+/// Returns whether the ServiceAccount, Role and RoleBinding exist.
 pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut ClusterPlan) -> bool {
     if !cluster.spec.enable_in_tree_autoscaling {
         return true;
@@ -20,10 +20,10 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
     };
     let mut rules = vec![
         json!({"apiGroups": ["ray.io"], "resources": ["rayclusters"], "resourceNames": [cluster.meta.name], "verbs": ["get", "patch"]}),
-        // Old releases of Ray annotate their head, to learn a fresh resource version.
+        // Old Ray releases annotate the head pod to get a fresh resource version.
         json!({"apiGroups": [""], "resources": ["pods"], "resourceNames": [head], "verbs": ["patch"]}),
-        // RBAC cannot narrow a list by label, and a get shows no more. It names no head, since
-        // KubeRay would keep this Role as it is if it came back.
+        // RBAC cannot restrict a list by label, and a get reveals no more than a list. This rule
+        // names no pod, since after a rollback KubeRay would never update the Role.
         json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list"]}),
     ];
     if cluster.meta.annotation(keys::RESIZE_IN_PLACE).is_some() {
@@ -37,7 +37,7 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
     });
     let has_account =
         account.is_some() || seen.ensure(child(Kind::SERVICE_ACCOUNT, json!({})), plan);
-    // A binding waits for its Role: one of that name may be somebody else's, with any rights.
+    // Bind only after we own the Role. An existing Role of that name could grant anything.
     seen.keep_in_step(child(Kind::ROLE, json!({"rules": rules})), plan)
         && seen.keep_in_step(child(Kind::ROLE_BINDING, binding), plan)
         && has_account

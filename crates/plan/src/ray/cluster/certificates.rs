@@ -1,5 +1,5 @@
-//! Mutual TLS through cert-manager: an authority for each cluster, and a certificate each for its
-//! head and workers.
+//! Mutual TLS through cert-manager: a CA for each cluster, one certificate for the head and one for
+//! the workers.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use super::{ClusterPlan, Observed, metadata};
 use crate::ray::pod::security::tls_secret;
 use crate::{Child, Context};
 
-/// Returns whether pods can start. Each then waits until its own address is certified.
+/// Returns whether pods can be created. Each pod then waits until the certificate includes its IP.
 pub fn reconcile(
     cluster: &RayCluster,
     head_service: &Service,
@@ -28,7 +28,7 @@ pub fn reconcile(
     let name = &cluster.meta.name;
     let uid: String = cluster.meta.uid.chars().take(8).collect();
     let ca_secret = names::around("", name, format!("-ca-secret-{uid}").trim_end_matches('-'));
-    // cert-manager would leave Secrets of its own making behind, keys and all.
+    // Create the Secrets with an owner. Secrets that cert-manager creates outlive the cluster.
     let secrets =
         [ca_secret.clone(), tls_secret(name, NodeType::Head), tls_secret(name, NodeType::Worker)]
             .map(|secret| {
@@ -79,7 +79,7 @@ pub fn reconcile(
     }
     let head_host = cx.settings.service_host(&head_service.meta.name, &cluster.meta.namespace);
     let issued = [(NodeType::Head, vec!["localhost", &head_host]), (NodeType::Worker, vec!["localhost"])].map(|(node, hosts)| {
-        // A worker that drains still talks to its peers.
+        // Terminating pods are included, since a draining worker still talks to its peers.
         let pods = seen.nodes(node).filter(|pod| !pod.is_dead() && !pod.ip.is_empty());
         let addresses: BTreeSet<&str> = pods.map(|pod| &*pod.ip).chain(["127.0.0.1"]).collect();
         let spec = json!({

@@ -1,4 +1,4 @@
-//! The head pod: at most one, and a new one when it dies.
+//! Keeps exactly one head pod, and replaces it when it fails.
 
 use model::StringMap;
 use model::kind::Kind;
@@ -14,7 +14,8 @@ use crate::{Action, NewPod, PodBatch, Settings};
 
 pub const ROLE: &str = "HeadPod";
 
-/// The last head that is gone. It is put on record before the status that named it is cleared.
+/// Returns the name of the previous head. If the head has just gone, saves its name in an
+/// annotation, since the status is about to lose it.
 pub fn record_loss<'a>(
     cluster: &'a RayCluster,
     stored: &'a RayClusterStatus,
@@ -65,16 +66,17 @@ impl Pods<'_> {
     }
 }
 
-/// A head that is not replaced is not deleted either, so that its log stays.
+/// A head that may not be replaced is not deleted either, so that its log stays readable.
 fn is_replaceable(cluster: &RayCluster, status: &RayClusterStatus) -> bool {
-    // A sidecar submits without waiting for workers, so any second head could run the job twice.
+    // A sidecar submitter does not wait for the workers, so a second head could run the job twice
+    // even if the cluster was never provisioned.
     let may_have_run = status.conditions.holds(condition::PROVISIONED)
         || cluster.meta.label(keys::SUBMISSION_MODE) == Some(SubmissionMode::Sidecar.as_str());
     !(cluster.meta.annotation_is_true(keys::NO_HEAD_RESTART) && may_have_run)
 }
 
-/// The next head's name follows from what is stored, so that two operators at once still make only
-/// one.
+/// The name of the next head. It is derived from stored state, so that two operator replicas cannot
+/// create two heads.
 pub fn name(cluster: &RayCluster, last_head: Option<&str>, settings: &Settings) -> String {
     let written = &cluster.spec.head().template.metadata.name;
     if settings.ray.deterministic_head_name {

@@ -1,4 +1,4 @@
-//! A cluster that has had no work for its idle timeout suspends itself.
+//! Suspends a cluster that has been idle for its idle timeout.
 
 use jiff::{SignedDuration, Timestamp};
 use model::kind::Kind;
@@ -24,13 +24,13 @@ pub fn watch(
             .into_iter()
             .for_each(|key| plan.remove_annotation(meta, key));
     };
-    // A head that waits to be replaced goes as soon as it is idle.
+    // Skip a draining head: the rolling update replaces it as soon as it is idle.
     let is_watched = seen.ready_head().is_some_and(|head| head.ray().draining_since.is_none());
     let Some(timeout) = timeout.filter(|_| is_watched) else { return forget(plan) };
     let Some(answer) = seen.poll_activity(cluster, timeout, cx.now, plan) else { return };
     let Activity::Idle { jobs } = answer.activity else { return forget(plan) };
 
-    // A job may have come and gone between two questions.
+    // A changed job count resets the timer, since a job may have run between two polls.
     let jobs = jobs.to_string();
     let recorded = meta
         .annotation(keys::IDLE_SINCE)

@@ -1,5 +1,4 @@
-//! The way in to the dashboard: an Ingress that is kept in step with the spec, or on OpenShift a
-//! Route.
+//! Exposes the dashboard through an Ingress, or through a Route on OpenShift.
 
 use model::kind::Kind;
 use model::meta::OWN_PREFIX;
@@ -25,7 +24,7 @@ pub fn reconcile(
     plan: &mut ClusterPlan,
 ) {
     if !cluster.spec.head_group_spec.enable_ingress {
-        // The dashboard runs anybody's code, so a way in does not outlive the wish for it.
+        // The dashboard runs arbitrary code, so remove access as soon as it is turned off.
         plan.delete(
             Kind::ROUTE,
             "Route",
@@ -52,7 +51,7 @@ pub fn reconcile(
     };
     if live.meta.annotation(model::meta::DIGEST) != Some(&wanted) {
         if spec.get("ingressClassName").is_none() {
-            // Only a new Ingress is given the default class.
+            // Keep the live class: the API server sets the default class only on create.
             spec["ingressClassName"] = json!(live.spec.ingress_class_name);
         }
         let manifest = Child::new(cluster, Kind::INGRESS, ROLE, metadata, spec).manifest;
@@ -79,7 +78,7 @@ fn dashboard_port(cluster: &RayCluster, head_service: &Service) -> i32 {
     named.map_or(cluster.spec.head().dashboard_port(), |port| port.port)
 }
 
-/// It is created once: OpenShift gives it a host, which must not change.
+/// The Route is never updated, since the host that OpenShift assigns must not change.
 fn route(cluster: &RayCluster, head_service: &Service) -> Child {
     let name = names::route(&cluster.meta.name, &cluster.meta.namespace);
     let spec = json!({

@@ -16,13 +16,13 @@ use crate::Child;
 
 const KIND: Kind = Kind::NETWORK_POLICY;
 
-/// Returns whether all are there.
+/// Returns whether all wanted policies exist.
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
     let config = cluster.spec.network_policy.iter();
     let wanted: Vec<Child> = config
         .flat_map(|config| cluster.spec.nodes("").map(|(_, node)| policy(cluster, config, &node)))
         .collect();
-    // A group that is no longer in the spec stays isolated until its pods have gone.
+    // A group that was removed from the spec keeps its policy until its pods are gone.
     let has_pods =
         |group: &str| !wanted.is_empty() && seen.pods.iter().any(|pod| pod.ray().group == group);
     let unwanted = seen.all(KIND).map(|live| &live.meta).filter(|live| {

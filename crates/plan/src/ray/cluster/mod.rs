@@ -39,14 +39,14 @@ use crate::{Context, Plan};
 
 type ClusterPlan = Plan<RayClusterStatus>;
 
-/// What decisions about pods go by.
+/// The inputs for decisions about a cluster's pods.
 struct Pods<'a> {
     builder: PodBuilder<'a>,
     seen: &'a Observed,
     cx: &'a Context<'a>,
-    /// Found when first needed, which in most passes is never.
+    /// Computed lazily, since most reconciles do not need it.
     drift: OnceCell<Vec<Drift>>,
-    /// Whether all that a new pod needs is there. No pod starts without its isolation or its
+    /// Whether everything that a new pod depends on exists, such as its NetworkPolicy and
     /// credentials.
     may_create: bool,
 }
@@ -91,7 +91,7 @@ pub fn plan(
         isolation::reconcile(cluster, seen, &mut plan),
         pod_group(cluster, is_stopping, seen, cx, &mut plan),
     ];
-    // Pods wait for the Service: if its name is taken, workers would join somebody else's head.
+    // Pods wait for the Service. If another owner has its name, workers would join the wrong head.
     let Some(head_service) = seen.head_service() else { return plan };
     ingress::reconcile(cluster, head_service, seen, cx, &mut plan);
     let has_certificates = certificates::reconcile(cluster, head_service, seen, cx, &mut plan);
@@ -113,12 +113,13 @@ pub fn plan(
     plan
 }
 
-/// For a cluster that cannot be acted on: its status stays current, as far as pods can be seen.
+/// For a cluster that cannot be reconciled: only updates the status from the cached pods.
 pub fn hold(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) -> ClusterPlan {
     Plan::new(status::held(stored, seen, cx))
 }
 
-/// A suspended cluster has no group, since that would hold its place in a queue.
+/// Returns whether pods may be created. A suspended cluster has no PodGroup, since the group would
+/// hold its place in the queue.
 fn pod_group(
     cluster: &RayCluster,
     is_stopping: bool,
@@ -150,14 +151,14 @@ fn pod_group(
     scheduler.reconcile(cluster, &gang, seen.named(kind, &gang.name), plan)
 }
 
-/// For a child that is no pod.
+/// The metadata of a child other than a pod.
 fn metadata(cluster: &RayCluster, name: String) -> TemplateMeta {
     let mut labels = keys::standard_labels();
     labels.extend(string_map([(keys::CLUSTER, &label_value(&cluster.meta.name))]));
     TemplateMeta { name, labels, ..TemplateMeta::default() }
 }
 
-/// Ray may be at work in a pod that a failing sidecar keeps from being ready.
+/// Whether the Ray container is ready, even if a failing sidecar keeps the pod unready.
 fn runs_ray(pod: &Pod) -> bool {
     pod.is_ready() || pod.containers.first().is_some_and(|ray| ray.ready)
 }

@@ -1,4 +1,4 @@
-//! The objects that a cluster controls. Others with its labels are none of its business.
+//! The objects that a cluster controls. Objects that only have the cluster's labels are ignored.
 
 use std::sync::Arc;
 
@@ -29,23 +29,23 @@ pub struct Observed {
     pub pods: Vec<Arc<Pod>>,
     pub services: Vec<Arc<Service>>,
     pub ingresses: Vec<Arc<Ingress>>,
-    /// Of the kinds that [`kinds_read`] names, and those that [`found_by_name`] does.
+    /// Children of the kinds in [`kinds_read`], and the objects in [`found_by_name`].
     pub others: Vec<(Kind, Arc<Stored>)>,
     pub redis_cleanup: Option<Arc<BatchJob>>,
     pub answers: Vec<Answer>,
-    /// Whether the rules still wait for evidence, such as a dead pod's log.
+    /// Whether the diagnosis rules are still waiting for a query, such as a failed pod's log.
     pub awaits_evidence: bool,
 }
 
 pub(super) struct Polled {
     pub activity: Activity,
     pub at: Timestamp,
-    /// Whether it is recent enough to take pods down on.
+    /// Whether the reply is recent enough to justify deleting pods.
     pub is_fresh: bool,
 }
 
-/// Each with whether the cluster needs it. Of the others, what is left from an earlier spec is
-/// removed.
+/// The kinds to read, each with whether the spec needs it. A kind that is not needed is read only
+/// to delete children of an earlier spec.
 pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)> {
     let (spec, meta) = (&cluster.spec, &cluster.meta);
     let mut needed = Vec::new();
@@ -65,15 +65,14 @@ pub fn kinds_read(cluster: &RayCluster, settings: &Settings) -> Vec<(Kind, bool)
     let routes =
         settings.ray.use_routes.then_some((Kind::ROUTE, spec.head_group_spec.enable_ingress));
     let needed = needed.into_iter().map(|kind| (kind, true));
-    // Secrets are never listed, so reading those that the operator has made cannot fail.
+    // Secrets are never listed, so reading those that the operator created cannot fail.
     needed
         .chain([(Kind::NETWORK_POLICY, spec.network_policy.is_some()), (Kind::SECRET, false)])
         .chain(routes)
         .collect()
 }
 
-/// Children that may have no owner: an account that the user provides, and a claim that is
-/// retained.
+/// Children that may have no owner reference: a user's ServiceAccount, and a retained PVC.
 pub fn found_by_name(cluster: &RayCluster) -> impl Iterator<Item = Key> {
     let account = || {
         Key::new(
@@ -95,7 +94,7 @@ impl Observed {
         self.pods.iter().map(Arc::as_ref).filter(move |pod| pod.ray().node_type == Some(r#type))
     }
 
-    /// The oldest, should another operator have made a second.
+    /// The oldest head pod, in case another operator created a second.
     pub fn head(&self) -> Option<&Pod> {
         self.nodes(NodeType::Head).min_by_key(|pod| {
             (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name)
@@ -106,7 +105,7 @@ impl Observed {
         self.head().filter(|head| head.is_ready() && !head.meta.is_terminating())
     }
 
-    /// Found by its label, so that a change of name in the spec does not make a second.
+    /// Found by label, so that renaming the Service in the spec does not create a second one.
     pub fn head_service(&self) -> Option<&Service> {
         let is_heads = |service: &&Service| {
             service.meta.label(keys::NODE_TYPE) == Some(NodeType::Head.as_str())
@@ -125,7 +124,7 @@ impl Observed {
         })
     }
 
-    /// Why the latest question to the head that runs now had no answer.
+    /// The error of the latest call to the running head, if that call got no answer.
     pub fn ray_error(&self) -> Option<&str> {
         let head =
             self.head().filter(|head| super::runs_ray(head) && !head.meta.is_terminating())?;
@@ -148,7 +147,7 @@ impl Observed {
         self.all(kind).find(|object| object.meta.name == name)
     }
 
-    /// Creates a child that is never changed afterwards. Returns whether it was there.
+    /// Creates the child if it is missing, and never updates it. Returns whether the child exists.
     pub(super) fn ensure(&self, child: Child, plan: &mut ClusterPlan) -> bool {
         let exists = self.named(child.kind, &child.name).is_some();
         if !exists {
@@ -157,14 +156,14 @@ impl Observed {
         exists
     }
 
-    /// Returns whether it was there.
+    /// Returns whether the child exists.
     pub(super) fn keep_in_step(&self, child: Child, plan: &mut ClusterPlan) -> bool {
         let live = self.named(child.kind, &child.name).map(|live| &live.meta);
         plan.keep_in_step(child, live);
         live.is_some()
     }
 
-    /// What Ray last said of its work. It is asked ten times in each `period`, within limits.
+    /// Ray's latest reported activity. Polls ten times per `period`, within the poll limits.
     pub(super) fn poll_activity(
         &self,
         cluster: &RayCluster,
@@ -186,7 +185,7 @@ impl Observed {
         })
     }
 
-    /// One piece of the work that Ray last told of.
+    /// Describes one piece of work from Ray's latest reply.
     pub fn work(&self, cluster: &RayCluster) -> Option<String> {
         let answer = self.activity_question(cluster)?.answer_in(&self.answers)?;
         if let Activity::Busy(work) = Activity::of(&answer.reply) { Some(work) } else { None }

@@ -1,5 +1,5 @@
-//! Removes a deleted cluster's keys from Redis. Whatever goes wrong, the deletion ends by its
-//! deadline.
+//! Removes a deleted cluster's keys from Redis. The finalizer is removed by a deadline even if the
+//! clean-up fails.
 
 use model::kind::Kind;
 use model::meta::Meta;
@@ -26,8 +26,8 @@ pub fn guard(cluster: &RayCluster, cx: &Context, plan: &mut ClusterPlan) {
     plan.set_finalizer(&cluster.meta, keys::REDIS_FINALIZER, is_wanted(cluster, cx.settings));
 }
 
-/// For a cluster that is being deleted. `cluster` is absent if it is invalid, and `seen` if its
-/// children cannot be seen.
+/// For a cluster that is being deleted. `cluster` is `None` if the spec is invalid, and `seen` is
+/// `None` if the children cannot be read.
 pub fn finalize(
     meta: &Meta,
     cluster: Option<&RayCluster>,
@@ -63,8 +63,8 @@ pub fn finalize(
                 seen.pods.iter().map(|pod| &pod.meta),
                 "the cluster is deleted",
             );
-            // A live head would write its keys again, and a deletion in the foreground would take
-            // the Job along.
+            // A running head would write its keys again, and foreground deletion would delete the
+            // Job.
             if seen.head().is_none() && seen.redis_cleanup.is_none() && !has("foregroundDeletion") {
                 plan.create(job(cluster, cx.settings));
             }
@@ -82,7 +82,7 @@ pub fn finalize(
     plan
 }
 
-/// It runs where the head did, with the head's variables, mounts and labels.
+/// The clean-up Job, with the head's placement, variables, mounts and labels.
 fn job(cluster: &RayCluster, settings: &Settings) -> Child {
     let head = cluster.spec.head();
     let mut pod = head.template.clone();
@@ -93,7 +93,7 @@ fn job(cluster: &RayCluster, settings: &Settings) -> Child {
         args: vec![shell::python(include_str!("../scripts/clean_up_redis.py"))],
         env: ray.env.clone(),
         volume_mounts: ray.volume_mounts.clone(),
-        // Kueue counts on exactly these resources.
+        // Kueue assumes exactly these resources.
         ..ray.companion(&ray.name, Resources::of((200, 256), (200, 256)))
     };
     cleaner.rest.extend(pick(&ray.rest, &["envFrom"]));

@@ -1,7 +1,7 @@
-//! Dead pods: when each is replaced, and the record of why that outlives it.
+//! Decides when a dead pod is replaced, and records the cause.
 //!
-//! A dead pod keeps its place while it backs off. So its log stays readable, and no other pod has
-//! to wait.
+//! A dead pod is not deleted during its back-off. Its log stays readable, and other pods are not
+//! delayed.
 
 use std::collections::HashSet;
 
@@ -15,11 +15,11 @@ use serde_json::json;
 use super::{ClusterPlan, Pods};
 use crate::Action;
 
-/// Without this, a pod that dies at once would be replaced in a tight loop.
+/// Keeps a pod that fails at once from being replaced in a tight loop.
 const LEAST_LIFE_SECONDS: i64 = 5;
-/// A log dies with its pod, so the pod stays while evidence is fetched, but no longer than this.
+/// The longest that a dead pod is kept for the diagnosis rules to read its log.
 const EVIDENCE_SECONDS: i64 = 15;
-/// Pods that were there at one restart, and die this soon after it, die of the same cause.
+/// Pods that existed at a restart and fail this soon after it count as the same incident.
 const INCIDENT_SECONDS: i64 = 60;
 
 impl Pods<'_> {
@@ -39,8 +39,8 @@ impl Pods<'_> {
         )
     }
 
-    /// Counts the dead pods that the plan deletes, for whatever reason. The count is stored before
-    /// they go.
+    /// Counts the dead pods that the plan deletes, for any reason. The count is stored before the
+    /// deletion.
     pub(super) fn record_restart(&self, plan: &mut ClusterPlan) {
         let (meta, now) = (&self.builder.cluster.meta, self.cx.now);
         let earlier = keys::restarts(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
@@ -52,7 +52,7 @@ impl Pods<'_> {
         let dead = self.seen.pods.iter().filter(|pod| pod.is_dead() && !pod.meta.is_terminating());
         let news = dead
             .filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
-        // Workers die of their head's death, so its cause comes first.
+        // Workers fail when the head does, so prefer the head's cause.
         match news.min_by_key(|pod| {
             (pod.ray().node_type != Some(keys::NodeType::Head), time_of_death(pod, now))
         }) {
@@ -67,8 +67,8 @@ impl Pods<'_> {
     }
 }
 
-/// No death counts twice, as it would if a deletion had to be tried again. Nor does each of many
-/// that die together.
+/// Whether this failure is not yet counted. A retried deletion does not count again, and pods that
+/// fail together count once.
 fn is_news(pod: &Pod, earlier: Option<&Restarts>, now: Timestamp) -> bool {
     earlier.is_none_or(|earlier| {
         let is_a_replacement =
@@ -78,7 +78,7 @@ fn is_news(pod: &Pod, earlier: Option<&Restarts>, now: Timestamp) -> bool {
     })
 }
 
-/// A node's clock may be ahead, and must not hold up a replacement.
+/// Ignores times in the future, so that a node with a fast clock cannot delay a replacement.
 fn time_of_death(pod: &Pod, now: Timestamp) -> Time {
     let ended = pod.containers.first().and_then(|ray| ray.state.terminated.as_ref()?.finished_at);
     let told = ended.or(pod.ready.as_ref().and_then(|ready| ready.last_transition_time));

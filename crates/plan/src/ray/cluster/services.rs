@@ -1,5 +1,5 @@
-//! A cluster's Services. They are created once: their addresses and node ports must not change
-//! under clients.
+//! A cluster's Services. They are never updated, since clients depend on their addresses and node
+//! ports.
 
 use model::kind::Kind;
 use model::names::label_value;

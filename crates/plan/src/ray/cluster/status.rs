@@ -1,4 +1,5 @@
-//! A cluster's status. `state` and `RayClusterProvisioned` latch; all else is current.
+//! A cluster's status. `state` and `RayClusterProvisioned` keep their value when pods fail; all
+//! other fields are current.
 
 use model::condition::Truth;
 use model::kind::Kind;
@@ -29,7 +30,7 @@ pub fn of(
     conclude(status, stored, cx)
 }
 
-/// Leaves `head` as it is: the next plan needs the last head's name.
+/// Leaves `head` unchanged, since the next plan needs the previous head's name.
 pub fn held(stored: &RayClusterStatus, seen: Option<&Observed>, cx: &Context) -> RayClusterStatus {
     let mut status = stored.clone();
     if let Some(seen) = seen {
@@ -118,7 +119,7 @@ fn head_readiness(head: &Pod) -> (Truth, &str, String) {
         }
         None => (&*ready.reason, ready.message.clone()),
     };
-    // KubeRay's CRD refuses a whole status over one reason that is not a word.
+    // KubeRay's CRD rejects the whole status if a reason is not a single word.
     let is_word = reason.starts_with(char::is_alphabetic)
         && reason.bytes().all(|byte| byte.is_ascii_alphanumeric());
     (ready.status, if is_word { reason } else { "Unknown" }, message)
@@ -165,8 +166,8 @@ fn describe_refusals(status: &mut RayClusterStatus, cx: &Context) {
 }
 
 fn advance(status: &mut RayClusterStatus, spec: &RayClusterSpec, seen: &Observed, cx: &Context) {
-    // A suspension runs to its end even if it is withdrawn: Kueue may have changed the templates
-    // meanwhile.
+    // A suspension completes even if `suspend` is unset again, since Kueue may have changed the
+    // templates meanwhile.
     let is_stopping = spec.suspend || status.conditions.holds(condition::SUSPENDING);
     let is_stopped = is_stopping && seen.pods.is_empty();
     let is_serving = |pod: &&Pod| pod.is_ready() && !pod.meta.is_terminating();

@@ -1,4 +1,4 @@
-//! The claim of the embedded fault-tolerance backend.
+//! The PVC of the `rocksdb` fault-tolerance backend.
 
 use model::kind::{Key, Kind};
 use model::quantity::Quantity;
@@ -13,13 +13,13 @@ use crate::{Child, Target};
 const KIND: Kind = Kind::PERSISTENT_VOLUME_CLAIM;
 const ROLE: &str = "PVC";
 
-/// It is found by name, since one that is retained has no owner.
+/// The PVC is looked up by name, since a retained PVC has no owner.
 pub fn claim_key(cluster: &RayCluster) -> Option<Key> {
     let is_ours = cluster.spec.embedded_storage()?.claim_name.is_empty();
     is_ours.then(|| Key::new(KIND, &cluster.meta.namespace, &created_claim(&cluster.meta.name)))
 }
 
-/// Returns whether it is there, or is the user's to create.
+/// Returns whether the PVC exists, or is not the operator's to create.
 pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) -> bool {
     let Some((key, storage)) = claim_key(cluster).zip(cluster.spec.embedded_storage()) else {
         return true;
@@ -27,7 +27,7 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
     let is_retained = storage.deletion_policy == "Retain";
     let owners = if is_retained { json!([]) } else { owned_by(cluster) };
     let size = storage.size.unwrap_or(Quantity::mebibytes(1024));
-    // One that an earlier cluster of this name owns is about to go.
+    // A PVC that an earlier cluster of this name owns is about to be garbage collected.
     let usable = seen
         .named(KIND, &key.name)
         .filter(|it| it.meta.controller.is_none() || it.meta.is_controlled_by(&cluster.meta));
@@ -47,13 +47,13 @@ pub fn reconcile(cluster: &RayCluster, seen: &Observed, plan: &mut ClusterPlan) 
     if live.meta.controller.is_none() != is_retained {
         patch.push(("/metadata/ownerReferences".to_owned(), owners));
     }
-    // Where the class cannot grow a volume, the API server's refusal says so.
+    // If the storage class cannot expand volumes, the API server's error tells the user.
     let stored =
         serde_json::from_value(live.spec_json()["resources"]["requests"]["storage"].take());
     if stored.is_ok_and(|stored: Quantity| stored < size) && storage.size.is_some() {
         patch.push(("/spec/resources/requests/storage".to_owned(), json!(size)));
     }
-    // One at a time, so that a size that is refused does not hold up a change of policy.
+    // One change per patch, so that a rejected size does not block a change of deletion policy.
     patch.truncate(1);
     if !patch.is_empty() {
         plan.patch(Target::new(KIND, ROLE, &live.meta), patch);

@@ -28,7 +28,7 @@ fn names(world: &World, group: &str) -> Vec<String> {
 fn a_new_cluster_gets_its_service_then_its_head_then_its_workers() {
     let mut world = World::new(&[group("small", 2, 1)]);
     world.cluster["spec"]["headGroupSpec"]["enableIngress"] = json!(true);
-    // Its script is tested by running it.
+    // The init container's script has its own tests, which run it.
     world.settings.ray.inject_init_container = false;
     for step in ["service", "head", "workers"] {
         assert_json_snapshot!(step, json!(world.plan()));
@@ -97,7 +97,7 @@ fn a_head_that_must_not_restart_still_comes_back_from_a_suspension() {
     }
 }
 
-/// Something that happens to a cluster, or a pass that is cut short.
+/// An external change to the cluster, or a reconcile that stops after some writes.
 #[derive(Clone, Debug)]
 enum Step {
     Reconcile { writes: usize },

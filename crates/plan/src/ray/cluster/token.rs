@@ -1,4 +1,4 @@
-//! The Secret with a cluster's token. Clients hold the token, so it is never replaced.
+//! The Secret with a cluster's token. Clients hold the token, so the Secret is never replaced.
 
 use model::kind::Kind;
 use model::ray::cluster::RayCluster;
@@ -11,8 +11,8 @@ use super::{ClusterPlan, Observed, metadata, runs_ray};
 use crate::ray::pod::auth::{Auth, TOKEN_KEY};
 use crate::{Child, Settings};
 
-/// Between two heads, a cluster that was given nothing stays so, as long as workers from that time
-/// would rejoin.
+/// The auth settings for new pods. While there is no head, running workers without authentication
+/// keep the cluster that way, so that they can rejoin the next head.
 pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth {
     let node = seen.head().or_else(|| {
         let outdated = drift::find(cluster, &seen.pods);
@@ -24,7 +24,7 @@ pub fn auth(cluster: &RayCluster, seen: &Observed, settings: &Settings) -> Auth 
     Auth::of(&cluster.meta.name, &cluster.spec, node, settings)
 }
 
-/// Returns whether it is there, or is the user's to create.
+/// Returns whether the Secret exists, or is not the operator's to create.
 pub fn reconcile(
     cluster: &RayCluster,
     auth: &Auth,

@@ -1,4 +1,4 @@
-//! Replacing the pods that were made from an earlier spec.
+//! Replaces the pods that were created from an earlier spec.
 
 use model::kind::Kind;
 use model::ray::cluster::WorkerGroupSpec;
@@ -15,7 +15,7 @@ use super::{ClusterPlan, Pods, head, runs_ray};
 use crate::Target;
 use crate::plan::entry_pointer;
 
-/// These writes go one by one, and must not keep a large cluster's other work waiting.
+/// These patches are sent one by one, and must not delay a large cluster's other work.
 const STAMPS_A_PASS: usize = 32;
 
 impl Pods<'_> {
@@ -31,7 +31,7 @@ impl Pods<'_> {
         replica.0.iter().any(|pod| self.has_drifted(pod))
     }
 
-    /// Nothing is taken down while its replacement could not be created.
+    /// False while replacements cannot be created, so that no pod is deleted in vain.
     fn follows(&self, strategy: Strategy) -> bool {
         self.builder.lifecycle.strategy == strategy && self.may_create
     }
@@ -46,16 +46,16 @@ impl Pods<'_> {
             self.stamp_adopted(plan);
             return false;
         }
-        // An outdated pod goes last, so that a pass that is cut short is taken up again.
+        // Delete outdated pods last, so that the next reconcile resumes an interrupted one.
         let mut pods: Vec<_> = self.seen.pods.iter().collect();
         pods.sort_by_key(|pod| self.has_drifted(pod));
         plan.delete(Kind::POD, "Pod", pods.into_iter().map(|pod| &pod.meta), self.changes());
         true
     }
 
-    /// Takes KubeRay's pods for current, so that the next edit replaces them. Its own hash would go
-    /// stale under the edits that need no restart here, and it would restart the cluster for those
-    /// if it came back.
+    /// Annotates KubeRay's pods with the current digests, so that the next edit replaces them. Also
+    /// invalidates KubeRay's hash: after a rollback, KubeRay would otherwise restart the cluster
+    /// for edits that were applied in place.
     fn stamp_adopted(&self, plan: &mut ClusterPlan) {
         let is_unstamped = |pod: &Pod| {
             (pod.ray().digests.is_none() || pod.ray().has_kuberays_hash) && !pod.is_dead()
@@ -76,7 +76,7 @@ impl Pods<'_> {
         for (pod, node) in placed.take(STAMPS_A_PASS) {
             let mut patch = Vec::new();
             if !pod.ray().has_annotations {
-                // The version keeps this from wiping an annotation that has just been added.
+                // The precondition keeps this patch from erasing an annotation that was just added.
                 patch.push((
                     "/metadata/resourceVersion".to_owned(),
                     json!(pod.meta.resource_version),
@@ -111,8 +111,7 @@ impl Pods<'_> {
             }
             return;
         }
-        // Under load, a head may fail its probe for a while and still hold the work that it was
-        // waiting for.
+        // A busy head may fail its probe for a while and still have work to finish.
         let is_running = head.containers.first().is_some_and(|ray| ray.state.running.is_some());
         if runs_ray(head)
             || (is_running && head.ray().draining_since.is_some())
@@ -142,8 +141,8 @@ impl Pods<'_> {
         plan.delete(Kind::POD, head::ROLE, [&head.meta], self.changes());
     }
 
-    /// Takes from `staying` the replicas whose turn it is. One in which Ray does not run costs
-    /// nothing to replace.
+    /// Removes from `staying` the outdated replicas to replace now, and returns them. Replicas
+    /// where Ray is not running do not count against the limit on unavailable replicas.
     pub(super) fn take_outdated<'r, 'p>(
         &self,
         group: &WorkerGroupSpec,
@@ -153,7 +152,7 @@ impl Pods<'_> {
             |it: &mut &Replica| self.may_create && it.0.iter().all(|pod| holds_no_work(pod));
         let mut taken: Vec<_> =
             staying.extract_if(.., |it| is_free(it) && self.is_outdated(it)).collect();
-        // The head goes first: new workers may not be able to join the old one.
+        // Replace the head first: new workers may be unable to join the old head.
         let is_head_settled = || {
             self.seen.ready_head().is_some()
                 && self.drift().iter().all(|it| it.node_type != NodeType::Head)
@@ -161,7 +160,8 @@ impl Pods<'_> {
         if !self.follows(Strategy::Roll) || !is_head_settled() {
             return taken;
         }
-        // The edit may be the cure for a failing sidecar, but a new pod has to be wholly ready.
+        // An old replica counts as available if Ray runs, since the edit may be the fix for a
+        // failing sidecar. A new replica must be fully ready.
         let is_available =
             |it: &Replica| if self.is_outdated(it) { it.runs_ray() } else { it.is_ready() };
         let size = staying.len().max(group.wanted_replicas() as usize);
@@ -182,8 +182,8 @@ fn has_been_ready(pod: &Pod) -> bool {
     started.is_some() && pod.ready.as_ref().and_then(|ready| ready.last_transition_time) > started
 }
 
-/// Ray has not started, waits after repeated crashes, or has ended for good. An edit may be the
-/// cure, and can lose nothing, so such a pod gets it under every strategy.
+/// Whether Ray has not started, is in a crash loop, or has exited for good. Replacing such a pod
+/// loses nothing and may fix it, so an edit replaces the pod under every strategy.
 fn holds_no_work(pod: &Pod) -> bool {
     let is_waiting =
         |ray: &ContainerStatus| ray.state.running.is_none() && ray.state.terminated.is_none();

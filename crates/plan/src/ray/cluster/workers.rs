@@ -1,5 +1,5 @@
-//! Worker groups. The unit is the replica: one pod, or `numOfHosts` pods that live and die
-//! together.
+//! Worker groups. The unit is the replica: one pod, or `numOfHosts` pods that are created and
+//! deleted together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use crate::ray::pod::{PodBuilder, USUAL_GRACE_SECONDS, grace_seconds};
 use crate::{Action, Context, NewPod, PodBatch};
 
 const ROLE: &str = "WorkerPod";
-/// A large group grows over several passes, so that status and edits are seen to meanwhile.
+/// A large group grows over several reconciles, so that status updates and edits are not delayed.
 const MOST_NEW_PODS: usize = 256;
 
 pub(super) struct Replica<'a>(pub Vec<&'a Pod>);
@@ -28,7 +28,7 @@ impl Pods<'_> {
             pods_by_group.entry(&pod.ray().group).or_default().push(pod);
         }
         let spec = &self.builder.cluster.spec;
-        // The autoscaler names the workers that it wants gone; any other may be busy.
+        // With the autoscaler on, delete only the workers that it names. The others may be busy.
         let may_choose = !spec.enable_in_tree_autoscaling || self.cx.settings.ray.random_pod_delete;
         for group in &spec.worker_group_specs {
             let pods = pods_by_group.remove(&*group.group_name).unwrap_or_default();
@@ -44,7 +44,7 @@ impl Pods<'_> {
                 "its group's spec has changed".to_owned(),
                 plan,
             );
-            // Workers that came first could use up the quota that the head needs.
+            // Create the head first, or the workers could use up the quota that the head needs.
             if self.may_create && self.seen.head().is_some() {
                 grow(&self.builder, group, &replicas, &staying, self.cx, plan);
             }
@@ -56,7 +56,7 @@ impl Pods<'_> {
         }
     }
 
-    /// Deletes the replicas that must go, and returns the others.
+    /// Deletes the replicas that are named for deletion, dead or broken, and returns the others.
     fn retire<'r, 'p>(
         &self,
         group: &WorkerGroupSpec,
@@ -90,15 +90,15 @@ impl Pods<'_> {
         staying
     }
 
-    /// Whether it was made for an earlier head, with another token or none, and a new worker would
-    /// be let in.
+    /// Whether the worker has an earlier head's token settings, so that only a replacement can join
+    /// the current head.
     fn is_locked_out(&self, worker: &Pod) -> bool {
         let Some(head) = self.seen.head().filter(|head| head.ray().auth != worker.ray().auth)
         else {
             return false;
         };
         let auth = &self.builder.auth;
-        // KubeRay's workers have no record, and yet have whatever the spec asks for.
+        // KubeRay's workers have no auth annotation, but do have the settings in `authOptions`.
         let lacks_default =
             self.builder.cluster.spec.auth_options.is_none() && auth.generated_secret().is_some();
         (worker.ray().auth.is_some() || lacks_default)
@@ -106,8 +106,7 @@ impl Pods<'_> {
             && auth.record().as_ref() == head.ray().auth.as_deref()
     }
 
-    /// Deletes the surplus: those that are not ready first, then the outdated, then the highest
-    /// indices.
+    /// Deletes surplus replicas: unready ones first, then outdated ones, then the highest indices.
     fn trim(&self, group: &WorkerGroupSpec, replicas: &mut Vec<&Replica>, plan: &mut ClusterPlan) {
         let kept = replicas.len().min(group.wanted_replicas() as usize);
         let has_surplus = kept < replicas.len();
@@ -123,7 +122,8 @@ impl Pods<'_> {
         );
     }
 
-    /// A healthy replica gets the time to drain, which its pods' preStop hook spends.
+    /// Deletes replicas. A healthy replica gets the drain timeout as its grace period, for the
+    /// preStop hook to use.
     fn remove(&self, replicas: &[&Replica], grace: i64, why: String, plan: &mut ClusterPlan) {
         let drain = Some(self.builder.lifecycle.drain_timeout.seconds()).filter(|&it| it > grace);
         let pods = |drains: bool| {
@@ -145,8 +145,8 @@ impl Pods<'_> {
     }
 }
 
-/// Cuts short the drains that `is_over` says serve nothing. A process that ignores SIGTERM would
-/// sit them out.
+/// Shortens the grace period of draining pods for which `is_over` holds. A process that ignores
+/// SIGTERM would otherwise run for the whole drain timeout.
 pub fn end_drains(
     spec: &RayClusterSpec,
     seen: &Observed,
@@ -178,7 +178,7 @@ fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'
             .or_default()
             .push(pod);
     }
-    // Single hosts, and the pods of operators from before replica names.
+    // Single-host replicas, and pods from operators that set no replica name.
     let unnamed = by_name.remove(&None).unwrap_or_default();
     unnamed
         .chunks(group.hosts() as usize)
@@ -188,7 +188,7 @@ fn replicas_of<'a>(group: &WorkerGroupSpec, pods: Vec<&'a Pod>) -> Vec<Replica<'
         .collect()
 }
 
-/// A replica that is leaving holds its place until it is gone, so a group never exceeds its size.
+/// Creates missing pods. Terminating replicas still count, so a group never exceeds its size.
 fn grow(
     builder: &PodBuilder,
     group: &WorkerGroupSpec,
@@ -270,7 +270,8 @@ impl Replica<'_> {
         self.0.first()?.ray().replica_name.as_deref()
     }
 
-    /// A replica that lacks hosts can be completed only while none has started.
+    /// Whether the replica must be replaced. Missing hosts can be added only while all its pods are
+    /// pending.
     fn is_broken(&self, group: &WorkerGroupSpec) -> bool {
         let hosts = group.hosts() as usize;
         let can_be_completed = self.0.len() < hosts

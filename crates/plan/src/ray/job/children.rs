@@ -1,4 +1,4 @@
-//! A job's cluster, and the Service that keeps one name across its attempts.
+//! A job's RayCluster, and the head Service that keeps its name across attempts.
 
 use model::kind::Kind;
 use model::names::label_value;
@@ -42,8 +42,8 @@ pub fn cluster(
     });
 
     if settings.ray.scheduler == Some(Scheduler::YuniKorn) {
-        // The first pod's annotation makes the placeholders, and only the job knows of its
-        // submitter.
+        // YuniKorn creates placeholders from the first pod's annotation, so that annotation must
+        // already include the submitter.
         let gang = super::gang::of(&Scheduler::YuniKorn, job, spec);
         if gang.is_gang {
             metadata.annotations.extend(gang.task_groups());
@@ -80,7 +80,7 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
     wanted.metadata.name = name;
     wanted.metadata.labels.extend(origin_labels(job));
     wanted.metadata.labels.extend(head_service::head_labels(&job.meta.name));
-    // The cluster's own Service already holds any fixed port or address.
+    // The cluster's own Service already has any fixed node port or IP.
     wanted.spec.ports.iter_mut().for_each(|port| port.node_port = None);
     if wanted.spec.cluster_ip != "None" {
         wanted.spec.cluster_ip.clear();

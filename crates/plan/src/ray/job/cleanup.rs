@@ -13,7 +13,7 @@ const WHY: &str = "the job has ended";
 impl<'a> Planner<'a> {
     pub(super) fn clean_up(&mut self) {
         self.call_off_submitter();
-        // A job that was given up on must not go on using a cluster that stays.
+        // Stop the job in Ray, so that a failed RayJob does not keep using a cluster that stays.
         if self.is_on_its_head() {
             self.plan.ray_calls.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
         }
@@ -22,7 +22,7 @@ impl<'a> Planner<'a> {
         let due =
             schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
         match due.map(|(policy, _)| policy).max() {
-            // To Flyte, a job that vanishes has failed. It deletes its jobs itself.
+            // Flyte treats a deleted job as failed, and deletes its jobs itself.
             Some(DeletionPolicy::DeleteSelf) if !is_flytes(&self.job.meta) => {
                 self.plan.delete(Kind::RAY_JOB, "RayJob", [&self.job.meta], WHY);
             }
@@ -39,7 +39,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A cluster whose create went unanswered may come to light only after its attempt was torn
+    /// If a create timed out, the cluster may appear in the cache only after its attempt was torn
     /// down.
     pub(super) fn remove_earlier_clusters(&mut self) {
         let (seen, current) = (self.seen, self.plan.status.ray_cluster_name.clone());
@@ -51,14 +51,13 @@ impl<'a> Planner<'a> {
         self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", earlier, "its attempt is over");
     }
 
-    /// This attempt's cluster, unless it is a shared one.
+    /// This attempt's cluster, unless the job selected an existing one.
     pub(super) fn own_cluster(&self) -> Option<&'a ObservedCluster> {
         self.seen.cluster.as_ref().filter(|cluster| cluster.meta.is_controlled_by(&self.job.meta))
     }
 
-    /// A submitter that has yet to submit would start a job that has already been declared over. So
-    /// would a second run of the submitter, on a head that has forgotten the job. Any other stays
-    /// for its log.
+    /// Deletes a submitter that could still submit the ended job: one that has not submitted yet,
+    /// or a rerun that would find a head without the job. Any other submitter is kept for its log.
     fn call_off_submitter(&mut self) {
         let status = &self.plan.status;
         let may_submit = match status.ray_job_info.start_time {

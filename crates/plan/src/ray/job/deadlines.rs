@@ -15,7 +15,7 @@ impl Planner<'_> {
             || self.passed_start_deadline().is_some()
     }
 
-    /// Neither deadline is retried: they are there to give up.
+    /// Neither deadline is retried, whatever `backoffLimit` says.
     pub(super) fn fail_if_past_deadline(&mut self) -> bool {
         if let Some(seconds) = self.passed_seconds(self.job.spec.active_deadline_seconds) {
             self.fail_for_good(
@@ -53,7 +53,8 @@ impl Planner<'_> {
         format!("The RayJob has passed the {field} of {seconds}.{cause}")
     }
 
-    /// Unlike `preRunningDeadlineSeconds`, this one lasts until Ray itself has started the job.
+    /// Unlike `preRunningDeadlineSeconds`, the start deadline applies until Ray has started the
+    /// job.
     fn passed_start_deadline(&mut self) -> Option<SignedDuration> {
         let is_unstarted =
             matches!(self.plan.status.job_status, JobStatus::Unseen | JobStatus::Pending);

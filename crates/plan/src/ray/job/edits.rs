@@ -1,5 +1,5 @@
-//! Edits of a job's spec. An attempt keeps the spec that it began with, so an edit takes effect by
-//! starting a new attempt, and only while no work can be lost.
+//! Edits of a job's spec. An attempt keeps the spec that it started with, so an edit takes effect
+//! by starting a new attempt, and only while no work can be lost.
 
 use model::ray::drift::Digests;
 use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
@@ -10,7 +10,8 @@ use text::some_of;
 
 use super::{Observed, Planner, rejection, submitter};
 
-/// Read only when the job is submitted, which a sidecar is ready to do from the start.
+/// Fields that are not read until the job is submitted. SidecarMode is the exception: the head pod
+/// includes them.
 const SUBMISSION_FIELDS: [&str; 8] = [
     "spec.entrypoint",
     "spec.entrypointNumCpus",
@@ -23,8 +24,8 @@ const SUBMISSION_FIELDS: [&str; 8] = [
 ];
 const ATTEMPT_FIELDS: [&str; 3] = ["spec.clusterSelector", "spec.jobId", "spec.submissionMode"];
 
-/// Of the fields that an attempt copies. The others, such as deadlines and clean-up, always take
-/// effect.
+/// Digests of the fields that are fixed for an attempt. Edits of other fields, such as deadlines
+/// and clean-up, always take effect.
 fn digests(job: &RayJob) -> Digests {
     let spec = job.written_spec();
     let entries = |path: &str, map: &serde_json::Value| {
@@ -44,7 +45,8 @@ fn digests(job: &RayJob) -> Digests {
     Digests::new(fields)
 }
 
-/// A suspension ends the attempt anyway, and Kueue edits the templates along with it.
+/// Empty while the job is suspended: the attempt ends anyway, and Kueue edits the templates when it
+/// suspends a job.
 fn changed_fields(job: &RayJob) -> Vec<String> {
     let stored =
         job.meta.annotation(SPEC_DIGESTS).and_then(Digests::parse).filter(|_| !job.spec.suspend);
@@ -54,7 +56,7 @@ fn changed_fields(job: &RayJob) -> Vec<String> {
     changed.into_iter().flatten().collect()
 }
 
-/// The fields whose edit is not in effect, and will not be.
+/// The edited fields that the current attempt will not pick up.
 pub fn ignored(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> Vec<String> {
     match status.job_deployment_status {
         _ if rejection::is_final_despite_correction(&job.meta, status) => vec!["spec".to_owned()],
@@ -67,7 +69,8 @@ pub fn ignored(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> Vec<Stri
     }
 }
 
-/// An attempt that a head has been given cannot be followed on another cluster, or in another mode.
+/// Rejects a change of cluster or submission mode after submission, since the operator could no
+/// longer track the job.
 pub fn conflict(job: &RayJob, status: &RayJobStatus) -> Option<Violation> {
     let is_under_way = matches!(status.job_deployment_status, Stage::Waiting | Stage::Running);
     let mut fields = if is_under_way { changed_fields(job) } else { Vec::new() }.into_iter();
@@ -90,7 +93,7 @@ fn has_nothing_to_lose(job: &RayJob, status: &RayJobStatus, seen: &Observed) -> 
         }
         (Stage::Initializing, ..) => true,
         (Stage::Running, SubmissionMode::Interactive, _) => false,
-        // On a cluster that stays, the old job would start when it could.
+        // On a shared cluster, the pending job would still start later.
         (Stage::Running, _, JobStatus::Pending) => has_own_cluster,
         (Stage::Running, SubmissionMode::K8sJob, JobStatus::Unseen) => {
             !seen.submitter_pods.iter().any(|pod| may_submit(pod, has_own_cluster))
@@ -118,7 +121,7 @@ impl Planner<'_> {
             && !changed_fields(self.job).is_empty()
     }
 
-    /// Returns whether that ends the attempt. It spends no retry.
+    /// Returns whether the edit restarts the attempt. Such a restart does not count as a retry.
     pub(super) fn apply_edit(&mut self) -> bool {
         if !self.has_edit_to_apply() {
             return false;

@@ -1,4 +1,4 @@
-//! How an attempt ends: its result, retries, and making room for the next.
+//! How an attempt ends: its result, retries, and the teardown before the next attempt.
 
 use model::kind::Kind;
 use model::ray::job::is_flytes;
@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Planner, submitter};
 
-/// `status.reason`, spelt as clients know it.
+/// The values of `status.reason`. Clients match on these names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
     AppFailed,
@@ -25,7 +25,7 @@ impl Planner<'_> {
     pub(super) fn finish(&mut self, reason: Option<Reason>) {
         let status = &mut self.plan.status;
         let is_success = status.job_status == JobStatus::Succeeded;
-        // Flyte takes `Complete` for success, and a job that was stopped did not succeed.
+        // Flyte treats `Complete` as success, so a stopped job must fail instead.
         if status.job_status == JobStatus::Failed || (!is_success && is_flytes(&self.job.meta)) {
             return self.retry_or_fail(reason.unwrap_or(Reason::AppFailed));
         }
@@ -34,7 +34,7 @@ impl Planner<'_> {
         self.end(Stage::Complete);
     }
 
-    /// For a job that is dead in Ray, though Ray cannot say so.
+    /// Also sets `jobStatus` to FAILED, for a job that Ray has lost and cannot report on.
     pub(super) fn fail_in_ray(&mut self, reason: Reason, message: String) {
         self.plan.status.job_status = JobStatus::Failed;
         self.fail(reason, message);
@@ -45,7 +45,7 @@ impl Planner<'_> {
         self.retry_or_fail(reason);
     }
 
-    /// Whatever `backoffLimit` allows.
+    /// Fails the job without a retry, whatever `backoffLimit` allows.
     pub(super) fn fail_for_good(&mut self, reason: Reason, message: String) {
         self.set_message(&message);
         self.count_failure(reason);
@@ -67,7 +67,7 @@ impl Planner<'_> {
         if status.failed > self.job.spec.backoff_limit {
             return self.end(Stage::Failed);
         }
-        // The next attempt clears the message, so it goes on record here.
+        // The next attempt clears the message, so keep it in an Event and an annotation.
         let note =
             format!("Attempt {} failed with {}: {}", status.failed, status.reason, status.message);
         let (count, cause) =
@@ -80,7 +80,7 @@ impl Planner<'_> {
 
     pub(super) fn start_over(&mut self) {
         self.plan.ray_calls.clear();
-        // Flyte does not know `Retrying`. A suspension that nobody asked for does the same.
+        // Flyte does not know `Retrying`. `Suspending` without `spec.suspend` has the same effect.
         self.enter(if is_flytes(&self.job.meta) { Stage::Suspending } else { Stage::Retrying });
     }
 
@@ -90,7 +90,8 @@ impl Planner<'_> {
         self.enter(stage);
     }
 
-    /// Runs to its end even if the suspension is withdrawn. Nothing of this attempt meets the next.
+    /// Deletes the attempt's cluster and submitter before the next attempt starts. Completes even
+    /// if `suspend` is unset again.
     pub(super) fn tear_down(&mut self) {
         let is_retry = self.plan.status.job_deployment_status == Stage::Retrying;
         let why = if is_retry { "the job starts again" } else { "the job is suspended" };

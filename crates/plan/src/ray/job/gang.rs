@@ -15,14 +15,15 @@ pub fn of<'a>(scheduler: &Scheduler, job: &'a RayJob, cluster: &RayClusterSpec) 
         let pod = submitter::pod(job, cluster);
         gang.tasks.push(Task { comes_later: true, ..Task::new(SUBMITTERS, &pod.spec, 1) });
     }
-    // A selected cluster runs already, and scheduler-plugins' groups belong to clusters.
+    // A selected cluster is already running, and with scheduler-plugins the cluster owns the
+    // PodGroup.
     gang.is_gang &= job.spec.own_cluster().is_some() && !matches!(scheduler, Scheduler::Plugins(_));
     gang
 }
 
 impl Planner<'_> {
-    /// Volcano's PodGroup lasts as long as the cluster that it describes. Returns whether pods may
-    /// be created.
+    /// Keeps Volcano's PodGroup for as long as the job has a cluster. Returns whether pods may be
+    /// created.
     pub(super) fn reconcile_pod_group(&mut self) -> bool {
         let Some(scheduler @ Scheduler::Volcano) = &self.cx.settings.ray.scheduler else {
             return true;

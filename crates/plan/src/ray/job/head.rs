@@ -1,4 +1,5 @@
-//! The head that an attempt was given to. Without fault tolerance, its jobs die with it.
+//! Tracks the head that an attempt was submitted to. Without fault tolerance, losing the head loses
+//! the job.
 
 use model::ray::dashboard::Dashboard;
 use model::ray::keys;
@@ -14,21 +15,23 @@ pub fn is_fault_tolerant(cluster: &ObservedCluster) -> bool {
     cluster.spec.as_ref().is_some_and(|spec| spec.is_fault_tolerant(&cluster.meta))
 }
 
-/// One run of the Ray container, as `CLUSTER/POD UID/RESTARTS`. This is stored: keep the format.
+/// Identifies one run of the Ray container, as `CLUSTER/POD_UID/RESTARTS`. The value is stored, so
+/// the format must not change.
 fn run_of(cluster: &ObservedCluster, head: &Pod) -> String {
     let restarts = head.containers.first().map_or(0, |ray| ray.restart_count);
     format!("{}/{}/{restarts}", cluster.meta.name, head.meta.uid)
 }
 
 impl Planner<'_> {
-    /// Stored before the job is submitted, so that a loss shows even if no operator saw it happen.
+    /// Stored before the job is submitted, so that a head lost while the operator is down is
+    /// detected.
     pub(super) fn record_head_run(&mut self, cluster: &ObservedCluster) {
         if let Some(head) = cluster.children.head() {
             self.plan.annotate(&self.job.meta, keys::SUBMITTED_TO, &run_of(cluster, head));
         }
     }
 
-    /// Whether the head that is there now is the one that this operator gave the job to.
+    /// Whether the current head is the one that the job was submitted to.
     pub(super) fn is_on_its_head(&self) -> bool {
         let run = self
             .seen
@@ -61,13 +64,13 @@ impl Planner<'_> {
         }
         let recorded = self.job.meta.annotation(keys::SUBMITTED_TO);
         match recorded.filter(|run| run.split('/').next() == Some(&cluster.meta.name)) {
-            // A job taken over from another operator, or a sidecar that began before the cluster
-            // was ready.
+            // The job was adopted from the upstream operator, or its sidecar started before the
+            // cluster was ready.
             None => self.record_head_run(cluster),
             Some(run) if !run.contains(&head.meta.uid) => {
                 return Some("the head pod was replaced".to_owned());
             }
-            // An older record may hold the restarts of an injected proxy.
+            // An older annotation may hold the restart count of an injected proxy.
             Some(_)
                 if ray.is_some_and(|ray| ray.restart_count == 0 && ray.state.running.is_some()) =>
             {

@@ -1,5 +1,5 @@
-//! An id that the user chose may be taken on a cluster that outlives the job. That job's result is
-//! not this one's.
+//! Handles a user-chosen job id that is already taken on a long-lived cluster. The RayJob must not
+//! report the other job's result.
 
 use model::ray::dashboard::{Reply, Request};
 use model::ray::job::{RayJob, SubmissionMode};
@@ -8,19 +8,20 @@ use model::ray::job_status::{JobInfo, RayJobStatus};
 use super::ending::Reason;
 use super::{ObservedCluster, Planner, head};
 
-/// What marks this attempt's job in Ray.
+/// The value in Ray's job metadata that identifies this attempt.
 pub fn attempt(job: &RayJob, status: &RayJobStatus) -> String {
     format!("{}/{}", job.meta.uid, status.ray_cluster_name)
 }
 
 impl Planner<'_> {
-    /// Asks before submitting, since a job that someone else submitted has no mark to compare.
+    /// Checks with Ray before submitting, since a job that someone else submitted has no attempt
+    /// metadata to compare later.
     pub(super) fn job_id_is_free(&mut self, cluster: &ObservedCluster) -> bool {
         let (meta, spec) = (&self.job.meta, &self.job.spec);
         let may_have_jobs = spec.own_cluster().is_none() || head::is_fault_tolerant(cluster);
         let is_submitted_later =
             matches!(spec.submission_mode, SubmissionMode::K8sJob | SubmissionMode::Http);
-        // A manifest that is only rendered has no Ray to ask.
+        // In a dry run the job has no UID, and there is no Ray to call.
         if spec.job_id.is_empty() || !may_have_jobs || !is_submitted_later || meta.uid.is_empty() {
             return true;
         }
@@ -43,15 +44,16 @@ impl Planner<'_> {
         }
     }
 
-    /// Two RayJobs can both find an id free. In interactive mode the user says which job to follow.
+    /// Detects the race in which two RayJobs both found the id free. Does not apply in interactive
+    /// mode, where the user says which job to track.
     pub(super) fn is_another_attempts(&self, info: &JobInfo) -> bool {
         self.job.spec.submission_mode != SubmissionMode::Interactive
             && self.plan.status.ray_job_info.start_time.is_none()
             && info.attempt().is_some_and(|mark| mark != attempt(self.job, &self.plan.status))
     }
 
-    /// The id leaves the status, so that nothing stops the other job or shows its log as this
-    /// one's.
+    /// Clears the id from the status, so that nothing stops the other job or shows its log for this
+    /// RayJob.
     pub(super) fn fail_for_taken_id(&mut self) {
         let job_id = std::mem::take(&mut self.plan.status.job_id);
         let message = format!(

@@ -1,4 +1,4 @@
-//! The RayJob planner: a state machine over `status.jobDeploymentStatus`, one step a pass.
+//! The RayJob planner: a state machine over `status.jobDeploymentStatus`, one step per reconcile.
 //!
 //! ```text
 //! (new) → Initializing → [Waiting] → Running → Complete | Failed
@@ -46,26 +46,26 @@ type JobPlan = Plan<RayJobStatus>;
 pub struct Observed {
     /// The cluster that `status.rayClusterName` names.
     pub cluster: Option<ObservedCluster>,
-    /// All that the job controls, of whichever attempt.
+    /// Every cluster that the job controls, from any attempt.
     pub own_clusters: Vec<Arc<Stored>>,
     pub submitter: Option<Arc<BatchJob>>,
     pub submitter_pods: Vec<Arc<Pod>>,
     pub services: Vec<Arc<Service>>,
     pub pod_group: Option<Arc<Stored>>,
-    /// Ray's latest answer, to whichever question.
+    /// Ray's answer to the latest call.
     pub answer: Option<Answer>,
 }
 
 #[derive(Clone, Debug)]
 pub struct ObservedCluster {
     pub meta: Meta,
-    /// Absent if it does not decode.
+    /// `None` if the spec does not decode.
     pub spec: Option<RayClusterSpec>,
     pub status: RayClusterStatus,
     pub children: super::cluster::Observed,
 }
 
-/// One pass over one job. Each stage's step is a method, in the file named after it.
+/// One reconcile of one job. The methods for each stage are in the submodules.
 struct Planner<'a> {
     job: &'a RayJob,
     seen: &'a Observed,
@@ -79,11 +79,11 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     }
     let mut planner = Planner { job, seen, cx, plan: Plan::new(without_diagnosis(stored)) };
     planner.plan.status.observed_generation = job.meta.generation;
-    // Flyte strips finalizers from a job that has ended, and they must stay off.
+    // Flyte removes the finalizers of a finished job, and the operator must not add ours back.
     if !stored.job_deployment_status.is_final() {
         planner.plan.set_finalizer(&job.meta, keys::JOB_FINALIZER, true);
     }
-    // An attempt that another operator began is taken to run the spec as it is now.
+    // Assume that an attempt adopted from the upstream operator runs the current spec.
     if job.meta.annotation(SPEC_DIGESTS).is_none()
         && !stored.job_id.is_empty()
         && stored.end_time.is_none()
@@ -105,7 +105,7 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     planner.plan
 }
 
-/// For a job that cannot be acted on: it stays where it is, and says why.
+/// For a job that cannot be reconciled: only updates the diagnosis.
 pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
     if rejection::is_rejected(stored) {
         return Plan::new(stored.clone());
@@ -115,14 +115,14 @@ pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(status)
 }
 
-/// The attempts that failed, and why the latest did. A copy of the manifest has the annotation, but
-/// none of them.
+/// The number of failed attempts and the latest cause. Checks `status.failed`, since a job created
+/// from a copied manifest has the annotation too.
 pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
     keys::restarts(meta).filter(|_| status.failed > 0 && !status.job_deployment_status.is_final())
 }
 
-/// For a job that is being deleted, valid or not: one try at stopping it in Ray, whatever comes of
-/// it.
+/// For a job that is being deleted, valid or not. Tries once to stop the job in Ray, then removes
+/// the finalizer whatever the result.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
     plan.ray_calls.extend(seen.untried_stop(meta, stored));
@@ -137,9 +137,9 @@ impl Observed {
         self.answer.as_ref().filter(|answer| answer.call == *call)
     }
 
-    /// The request to stop a job that may still be running, unless it has been made.
+    /// The call that stops a job that may still be running. `None` once the call has been made.
     fn untried_stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Call> {
-        // Until the job has been given to a head, a job with its id is someone else's.
+        // Before submission, a Ray job with this id belongs to someone else.
         let is_submitted = meta.annotation(keys::SUBMITTED_TO).is_some()
             || status.job_status != JobStatus::Unseen
             || status.job_deployment_status == Stage::Running;
@@ -172,7 +172,7 @@ fn headline(cx: &Context) -> Option<String> {
     cx.diagnosis.as_ref()?.headline()
 }
 
-/// Such a message stays: Ray is not asked for it again.
+/// Such a message must not be overwritten, since the operator will not fetch it from Ray again.
 fn message_is_result(status: &RayJobStatus) -> bool {
     status.job_deployment_status.is_final() || status.job_status.is_terminal()
 }

@@ -1,5 +1,5 @@
-//! A job that was invalid when it was created. It ends at once, so that queues and workflows let go
-//! of it.
+//! A job that was invalid when it was created. The job ends at once, so that queues and workflows
+//! do not wait for it.
 
 use model::meta::Meta;
 use model::ray::job::is_flytes;
@@ -15,7 +15,7 @@ pub fn is_rejected(status: &RayJobStatus) -> bool {
     status.reason == REASON
 }
 
-/// A job that has begun waits for the edit to be undone, and loses nothing.
+/// Fails a new invalid job. A job that has already started is only held until the edit is undone.
 pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
     let is_new = stored.job_deployment_status == Stage::New && stored.failed == 0;
     if !is_new && !is_ours(stored) {
@@ -40,7 +40,7 @@ pub fn reject(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(status)
 }
 
-/// For a rejected job that is valid now: it starts, since it has no work to lose.
+/// Starts a rejected job whose spec is now valid, unless its owner or queue has seen it end.
 pub fn reconsider(meta: &Meta, stored: &RayJobStatus, cx: &Context) -> JobPlan {
     Plan::new(match is_ours(stored) {
         true if has_been_let_go(meta) => {
@@ -55,13 +55,14 @@ pub fn is_final_despite_correction(meta: &Meta, status: &RayJobStatus) -> bool {
     is_ours(status) && has_been_let_go(meta)
 }
 
-/// KubeRay records no generation. It rejects some jobs that are valid here, and those must not
-/// start unasked.
+/// KubeRay sets no `observedGeneration`. It rejects some jobs that Heliostat accepts, and those
+/// must not start by surprise after a migration.
 fn is_ours(status: &RayJobStatus) -> bool {
     is_rejected(status) && status.observed_generation > 0
 }
 
-/// Its controller or its queue has seen it end, and would not account for it if it ran.
+/// Whether the job has an owner or a queue. Either has seen the job end, and would not account for
+/// it if it ran.
 fn has_been_let_go(meta: &Meta) -> bool {
     meta.controller.is_some() || meta.label(KUEUE_LABEL).is_some()
 }

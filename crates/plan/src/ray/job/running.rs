@@ -1,5 +1,5 @@
-//! `Running`: what Ray says decides, and the submitter and the clock only where Ray says nothing
-//! final.
+//! The `Running` stage. Ray's job status decides the result. The submitter and the deadlines decide
+//! only if Ray reports no final status.
 
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::quotes_logs;
@@ -13,12 +13,12 @@ use super::ending::Reason;
 use super::submitter::{self, Submitter};
 use super::{Planner, children, head};
 
-/// Ray has no watch for jobs. The end of a submitter wakes the job sooner.
+/// Ray has no watch for jobs. A submitter that exits triggers a reconcile sooner.
 const POLL_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
-/// How long after its submitter's end a job may still be unfinished in Ray.
+/// How long a job may stay unfinished in Ray after its submitter has exited.
 const AFTER_SUBMITTER_SECONDS: i64 = 30;
-/// Clients read the submitter's Job once the RayJob has ended, so it gets this long to count its
-/// pod.
+/// How long to wait for the Job controller to mark the submitter's Job as finished. Clients read
+/// that Job as soon as the RayJob ends.
 const JOB_CONTROLLER_SECONDS: i64 = 10;
 
 impl Planner<'_> {
@@ -69,7 +69,7 @@ impl Planner<'_> {
         }
     }
 
-    /// Ray's answer to the question that fits now, if there is one yet.
+    /// Submits the job or polls its status. Returns Ray's reply, if one has arrived.
     fn ask_ray(&mut self, submitter: &Submitter) -> Option<Reply> {
         let last_word = self.job.spec.suspend
             || self.is_past_deadline()
@@ -84,7 +84,7 @@ impl Planner<'_> {
         })
     }
 
-    /// Asks again when that is due.
+    /// Returns the latest reply to `request`, and repeats the call every `POLL_INTERVAL`.
     pub(super) fn ask(&mut self, request: Request) -> Option<Reply> {
         let Some(dashboard) = self.seen.cluster.as_ref().and_then(head::dashboard) else {
             return Some(Reply::Unreachable("the cluster has no running head".to_owned()));
@@ -119,7 +119,7 @@ impl Planner<'_> {
         quotes_logs(&self.job.meta, self.cx.settings.logs_in_status)
     }
 
-    /// The submitter gets some time to copy the end of the log, before the cluster may go.
+    /// Gives the submitter time to copy the end of the log before the cluster can be deleted.
     fn finish_after_submitter(&mut self, submitter: &Submitter, head_is_lost: bool) {
         let may_wait = !head_is_lost && !self.job.spec.suspend && !self.is_past_deadline();
         let (due, reason) = match (submitter, self.plan.status.ray_job_info.end_time) {
@@ -191,8 +191,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Only an answer from after the grace period counts: the job may have ended since an older
-    /// one.
+    /// Needs a reply from after the grace period, since the job may have ended after an older
+    /// reply.
     fn bear_lost_submitter(&mut self, ended: Time) {
         if self
             .seen

@@ -11,10 +11,10 @@ use super::{ObservedCluster, Planner, children, restarts, submitter};
 use crate::ray::head_service;
 
 impl<'a> Planner<'a> {
-    /// Chooses the attempt's names. They are stored before anything is created under them.
+    /// Chooses the attempt's cluster name and job id. Both are stored before anything is created.
     pub(super) fn begin(&mut self) {
-        // One whose create went unanswered may come to light this late, and would pass for the new
-        // attempt's.
+        // If a create timed out, an earlier attempt's submitter may appear in the cache this late,
+        // and would be mistaken for the new attempt's.
         if let Some(earlier) = &self.seen.submitter {
             return self.plan.delete(
                 Kind::JOB,
@@ -94,8 +94,7 @@ impl<'a> Planner<'a> {
         self.enter(Stage::Running);
     }
 
-    /// From then on only `Running` can tell what became of the job, whatever state the cluster is
-    /// in.
+    /// If so, only the `Running` stage can find the job's result, whatever the cluster's state.
     fn may_have_been_submitted(&self) -> bool {
         match (self.job.spec.submission_mode, &self.seen.cluster) {
             (SubmissionMode::K8sJob, _) => self.seen.submitter.is_some(),
@@ -113,8 +112,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// What every step before `Running` does: obey suspension and deadlines, and see to the
-    /// cluster.
+    /// The cluster, once it is ready. Handles suspension and deadlines, and creates the cluster if
+    /// it is missing.
     fn ready_cluster(&mut self, may_create: bool) -> Option<&'a ObservedCluster> {
         if self.job.spec.suspend {
             self.enter(Stage::Suspending);
@@ -135,7 +134,7 @@ impl<'a> Planner<'a> {
             return None;
         };
         self.plan.status.ray_cluster_status = cluster.status.clone();
-        // `state` latches, so it alone may describe a head that is long gone.
+        // `state` stays `ready` after the head is lost, so check the head pod too.
         let head =
             cluster.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating());
         if cluster.status.state != READY || cluster.meta.is_terminating() || head.is_none() {

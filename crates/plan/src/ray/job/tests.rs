@@ -1,4 +1,4 @@
-//! The state machine, with Kubernetes and Ray as data.
+//! Tests of the RayJob state machine against a fake Kubernetes and Ray.
 
 mod cleanup;
 mod deadlines;

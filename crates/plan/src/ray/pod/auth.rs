@@ -1,5 +1,5 @@
-//! Token authentication. All containers of a cluster must agree on it: Ray refuses a token that it
-//! does not expect.
+//! Token authentication. All containers of a cluster need the same settings, since Ray rejects a
+//! token that it does not expect.
 
 use model::ray::auth::PodAuth;
 use model::ray::cluster::RayClusterSpec;
@@ -19,25 +19,25 @@ const TOKEN: &str = "RAY_AUTH_TOKEN";
 const TOKEN_PATH: &str = "RAY_AUTH_TOKEN_PATH";
 const KUBERNETES_TOKENS: &str = "RAY_ENABLE_K8S_TOKEN_AUTH";
 
-/// What a cluster's containers, and those that call it, are given.
+/// The auth settings of a cluster's containers and of its submitter.
 pub struct Auth {
     mode: Option<EnvVar>,
     token: Option<Token>,
 }
 
 enum Token {
-    /// In the Secret of this name, which the operator makes.
+    /// The name of a Secret that the operator creates.
     Generated(String),
-    /// A variable that names a Secret of the user's, or that the user wrote.
+    /// A variable that the user wrote, or that refers to the user's Secret.
     Provided(EnvVar),
     /// Each pod's service account token.
     Kubernetes,
 }
 
 impl Auth {
-    /// The head's own variables come first, then `authOptions`. Where neither says, a cluster that
-    /// runs keeps what its `node` was given, and a new one gets what its Ray expects. So no new
-    /// default splits a running cluster.
+    /// The head's own variables take precedence, then `authOptions`. Without either, a running
+    /// cluster keeps the settings of `node`, and a new cluster gets the default of its Ray release.
+    /// So a new default never leaves a running cluster with mixed settings.
     pub fn of(
         cluster: &str,
         spec: &RayClusterSpec,
@@ -63,8 +63,7 @@ impl Auth {
             true => Token::Generated(secret.to_owned()),
             false => Token::Provided(token_from(secret)),
         };
-        // Whoever sets the mode by hand may also supply the token in a way that the spec does not
-        // show.
+        // A user who sets the mode may also supply the token in a way that the spec does not show.
         let is_hidden = |mode: &EnvVar| mode.value.is_empty() || ray.rest.contains_key("envFrom");
         let is_supplied = own(TOKEN_PATH).or(own(KUBERNETES_TOKENS)).is_some()
             || own(MODE).is_some_and(is_hidden);
@@ -81,7 +80,7 @@ impl Auth {
         Auth { mode, token }
     }
 
-    /// What the container sets itself stays.
+    /// Variables that the container already sets are kept.
     pub fn apply(&self, container: &mut Container) {
         let Some(mode) = &self.mode else { return };
         container.default_env(mode.clone());
@@ -99,13 +98,13 @@ impl Auth {
             None => {}
         }
         if !is_disabled(mode) {
-            // From 2.61 on the token also guards metrics, and one scrape configuration cannot hold
-            // every cluster's.
+            // From 2.61 on, metrics need the token too, and one scrape configuration cannot hold
+            // every cluster's token.
             container.default_env(EnvVar::new("RAY_AUTH_SKIP_METRICS", "true"));
         }
     }
 
-    /// The volume that [`Auth::apply`] mounts, if it does.
+    /// Adds the volume that [`Auth::apply`] mounts for Kubernetes tokens.
     pub fn add_volume(&self, pod: &mut PodSpec) {
         if matches!(self.token, Some(Token::Kubernetes)) {
             let token = json!({"serviceAccountToken": {"path": "token"}});
@@ -113,12 +112,12 @@ impl Auth {
         }
     }
 
-    /// The Secret that is the operator's to create.
+    /// The Secret that the operator must create.
     pub fn generated_secret(&self) -> Option<&str> {
         if let Some(Token::Generated(secret)) = &self.token { Some(secret) } else { None }
     }
 
-    /// What a pod that is made now records.
+    /// The value of a new pod's `heliostat.dev/access` annotation.
     pub fn record(&self) -> Option<PodAuth> {
         let secret = match &self.token {
             Some(Token::Generated(secret)) => Some(&**secret),

@@ -20,7 +20,7 @@ impl PodDefaults {
         self.default_container_envs.iter().find(|variable| variable.name == name)
     }
 
-    /// What the pod already has stays.
+    /// The pod's own values take precedence.
     pub(super) fn apply(&self, pod: &mut PodTemplate, node: NodeType) {
         let maps = [
             (&mut pod.metadata.labels, &self.default_pod_labels),

@@ -30,13 +30,13 @@ impl PodBuilder<'_> {
             }
             NodeType::Worker => {
                 ray.default_env(EnvVar::new("RAY_ADDRESS", self.head_address()));
-                // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a
-                // slow head.
+                // Attempts, 2 s apart, to find the head registered. Ray's default of 20 is too low
+                // for a slow head.
                 ray.default_env(EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"));
             }
         }
         if self.is_for_a_ray_service() {
-            // Serve keeps answering while the GCS is away only if calls to it give up soon.
+            // Serve keeps answering during a GCS outage only if calls to the GCS time out quickly.
             ray.default_env(EnvVar::new("RAY_timeout_ms_task_wait_for_death_info", "0"));
             ray.default_env(EnvVar::new("RAY_gcs_server_request_timeout_seconds", "5"));
             ray.default_env(EnvVar::new("RAY_SERVE_KV_TIMEOUT_S", "5"));

@@ -1,4 +1,4 @@
-//! Where the head keeps the cluster's state, if not in its own memory.
+//! Configures GCS fault tolerance, with Redis or the `rocksdb` backend.
 
 use model::StringMap;
 use model::ray::cluster::RayCluster;
@@ -28,7 +28,7 @@ fn credentials(
     all.filter_map(|(variable, flag, credential)| Some((variable, flag, credential.as_ref()?)))
 }
 
-/// The head's flags. They name variables, so that no secret stands in a command line.
+/// The head's flags. They refer to variables, so that no secret appears in the command.
 pub fn params(cluster: &RayCluster) -> StringMap {
     credentials(cluster)
         .map(|(variable, flag, _)| (flag.to_owned(), format!("\"${variable}\"")))
@@ -57,7 +57,7 @@ pub fn configure(pod: &mut PodTemplate, cluster: &RayCluster, node: NodeType) {
 
 fn use_redis(pod: &mut PodTemplate, cluster: &RayCluster) {
     let options = cluster.spec.gcs_fault_tolerance_options.as_ref();
-    // A new head finds the state only under the same prefix, so this rule never changes.
+    // A new head finds the state only under the same prefix, so this order must never change.
     let prefixes = [
         options.map(|it| &*it.external_storage_namespace),
         cluster.meta.annotation(keys::STORAGE_NAMESPACE),

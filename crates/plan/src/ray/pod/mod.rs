@@ -1,4 +1,4 @@
-//! From a group's template to a Ray pod.
+//! Builds a Ray pod from a group's template.
 
 pub mod auth;
 mod defaults;
@@ -30,7 +30,7 @@ use super::service::middleware;
 use super::{gang, scripts};
 use crate::{Settings, shell};
 
-/// Everything a pod needs to know but its own group.
+/// The cluster-wide inputs for building a pod.
 pub struct PodBuilder<'a> {
     pub cluster: &'a RayCluster,
     pub head_service: &'a Service,
@@ -82,7 +82,7 @@ impl PodBuilder<'_> {
         pod
     }
 
-    /// The user's flags, and those that features force.
+    /// The user's flags, plus those that enabled features require.
     fn params(&self, node: &Node) -> StringMap {
         let mut params = node.params.clone();
         if node.r#type == NodeType::Head {
@@ -97,8 +97,8 @@ impl PodBuilder<'_> {
         params
     }
 
-    /// A drain can use up the whole grace period, so it is put before no hook of the user's but
-    /// `ray stop`.
+    /// Adds the preStop hook that drains the node. A drain can use the whole grace period, so the
+    /// user's own hook is left alone unless it is `ray stop`.
     fn add_drain(&self, pod: &mut PodSpec) {
         let grace = grace_seconds(pod);
         let lifecycle = pod.main_mut().rest.entry("lifecycle").or_insert(Value::Null);
@@ -152,18 +152,18 @@ impl PodBuilder<'_> {
             pod.metadata.annotations.extend(string_map([(keys::OVERWRITE_COMMAND, "true")]));
         }
         if self.is_for_a_ray_service() {
-            // A worker's readiness probe covers its proxy. The head's does not, so its RayService
-            // decides.
+            // A worker's readiness probe covers its Serve proxy. The head's probe does not, so the
+            // RayService planner sets the head's label later.
             pod.metadata
                 .labels
                 .insert(keys::SERVE.to_owned(), (node.r#type == NodeType::Worker).to_string());
         }
         if node.r#type == NodeType::Head {
-            // The Service outlives edits to the template, and must find every head.
+            // The Service is not updated when the template changes, and must select every new head.
             pod.metadata.labels.extend(self.head_service.spec.selector.clone());
             let fault_tolerant = self.cluster.spec.is_fault_tolerant(cluster).to_string();
             pod.metadata.annotations.insert(keys::FAULT_TOLERANT.to_owned(), fault_tolerant);
-            // Clients watch this to see a Recreate.
+            // Clients watch this hash to detect a Recreate upgrade.
             let all: String = self
                 .cluster
                 .spec
@@ -178,7 +178,7 @@ impl PodBuilder<'_> {
     }
 
     fn wait_for_head(&self, ray: &Container) -> Container {
-        // A Service with an address of its own carries no agent port, and only routes to a ready
+        // A Service with a cluster IP does not expose the agent port, and routes only to a ready
         // head.
         let agent_port =
             self.head_service.is_headless().then(|| self.cluster.spec.head().port(AGENT_PORT));
@@ -192,14 +192,15 @@ impl PodBuilder<'_> {
             volume_mounts: ray.volume_mounts.clone(),
             ..ray.companion("wait-gcs-ready", Resources::of((200, 256), (200, 256)))
         };
-        // The script needs no credentials, but checks of KubeRay's pods expect them in this
-        // container.
+        // The script needs no credentials, but checks written for KubeRay's pods expect them in
+        // this container.
         self.secure(&mut wait);
         wait
     }
 }
 
-/// From weakest to strongest: the usual ones, the template's, the group's, and the pod's place.
+/// Later sources override earlier ones: the standard labels, the template, the group, and the
+/// labels that identify the node.
 pub fn labels(cluster: &str, node: &Node) -> StringMap {
     let mut labels = keys::standard_labels();
     labels.extend(string_map([
@@ -221,7 +222,7 @@ pub const USUAL_GRACE_SECONDS: i64 = 30;
 
 pub fn grace_seconds(pod: &PodSpec) -> i64 {
     let own = pod.rest.get("terminationGracePeriodSeconds").and_then(Value::as_i64);
-    // With 0 the pod would vanish while its processes still ran.
+    // With 0, the pod would be removed from the API while its processes still ran.
     own.unwrap_or(USUAL_GRACE_SECONDS).max(1)
 }
 

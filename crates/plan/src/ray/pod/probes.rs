@@ -23,9 +23,9 @@ pub fn add(ray: &mut Container, node: &Node, cluster: &RayClusterSpec, is_for_a_
         probe["failureThreshold"] = json!(failures);
         probe
     };
-    // The kubelet tries readiness as soon as this passes, so a pod is ready within a second of its
-    // Ray. It waits as long as the liveness probe would. Whoever wrote a probe may know that ours
-    // cannot pass.
+    // The kubelet probes readiness as soon as the startup probe passes, so the pod is ready within
+    // a second of Ray. The startup probe waits as long as the liveness probe would. It is omitted
+    // if the user wrote any probe, since ours may be unable to pass.
     let is_watched_closely =
         [STARTUP, LIVENESS, READINESS].iter().all(|probe| !ray.rest.contains_key(*probe));
     if is_watched_closely {
@@ -42,7 +42,7 @@ pub fn add(ray: &mut Container, node: &Node, cluster: &RayClusterSpec, is_for_a_
 }
 
 fn proxy_handler(node: &Node, cluster: &RayClusterSpec) -> Value {
-    // Serve has one port on all nodes, so a worker that names none takes the head's.
+    // Serve uses the same port on all nodes, so a worker that declares none uses the head's.
     let serve = node.container().port_named(ports::NAME);
     let (agent, serve) = (node.port(AGENT_PORT), serve.unwrap_or(ports::declared(cluster)));
     exec(&format!(

@@ -33,7 +33,7 @@ impl PodBuilder<'_> {
             TLS_VOLUME,
             json!({"secret": {"secretName": tls_secret(&self.cluster.meta.name, node)}}),
         );
-        // Any Python will do, so the image's BASH_ENV runs only if it is what puts one on the path.
+        // Any Python will do, so source the image's BASH_ENV only if Python is not on the path.
         let find_python = r#"type -P python >/dev/null || . "${BASH_ENV:-/dev/null}""#;
         let program = shell::python(include_str!("../scripts/wait_for_certificate.py"));
         let mut wait = Container {

@@ -18,7 +18,7 @@ const EVENT_TYPES: &str = "TASK_DEFINITION_EVENT,TASK_LIFECYCLE_EVENT,ACTOR_TASK
     DRIVER_JOB_DEFINITION_EVENT,DRIVER_JOB_LIFECYCLE_EVENT,ACTOR_DEFINITION_EVENT,ACTOR_LIFECYCLE_EVENT,\
     NODE_DEFINITION_EVENT,NODE_LIFECYCLE_EVENT";
 
-/// The service account that the head's template names, which is the user's to create.
+/// The ServiceAccount named in the head's template, which the user must create.
 pub fn own_account(cluster: &RayCluster) -> Option<&str> {
     let pod = &cluster.spec.head().template.spec.rest;
     ["serviceAccountName", "serviceAccount"]
@@ -33,7 +33,7 @@ impl PodBuilder<'_> {
             return;
         }
         let options = self.cluster.spec.autoscaler_options.clone().unwrap_or_default();
-        // Version 2 takes a restarted container for a node that it never started.
+        // Autoscaler v2 treats a restarted container as a node that it never launched.
         if self.cluster.spec.has_autoscaler_v2() && pod.restart_policy.is_empty() {
             "Never".clone_into(&mut pod.restart_policy);
         }
@@ -63,7 +63,7 @@ impl PodBuilder<'_> {
         logs: Vec<VolumeMount>,
         never_restarts: bool,
     ) -> Container {
-        // Kueue counts on exactly these resources.
+        // Kueue assumes exactly these resources.
         let resources = options.resources.unwrap_or_else(|| Resources::of((500, 512), (500, 512)));
         let mut sidecar = head.container().companion("autoscaler", resources);
         choose_image(&mut sidecar, &options.image, &options.image_pull_policy);
@@ -79,8 +79,8 @@ impl PodBuilder<'_> {
             EnvVar::from_field("RAY_HEAD_POD_NAME", "metadata.name"),
             EnvVar::new("KUBERAY_CRD_VER", "v1"),
             EnvVar::new("KUBERAY_GEN_AUTOSCALER_START_CMD", &command),
-            // Tries, 2 s apart, to find the head registered. Ray's own 20 are too few for a slow
-            // head.
+            // Attempts, 2 s apart, to find the head registered. Ray's default of 20 is too low for
+            // a slow head.
             EnvVar::new("RAY_NUM_REDIS_GET_RETRIES", "150"),
         ];
         options.env.into_iter().for_each(|variable| sidecar.set_env(variable));
@@ -152,7 +152,7 @@ impl PodBuilder<'_> {
     }
 }
 
-/// The mount of Ray's logs, on the user's own volume if there is one.
+/// Returns the mount of Ray's log folder. Adds an `emptyDir` unless the user mounts a volume there.
 fn share_logs(pod: &mut PodSpec) -> Vec<VolumeMount> {
     pod.mount_if_free("ray-logs", LOGS, rest_of(json!({"emptyDir": {}})));
     pod.main().mount_at(LOGS).cloned().into_iter().collect()

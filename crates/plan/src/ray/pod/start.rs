@@ -1,5 +1,5 @@
-//! The `ray start` command. Ray's autoscaler derives the same resources on its own, so these rules
-//! are fixed.
+//! The `ray start` command. Ray's autoscaler derives a node's resources by the same rules, so the
+//! rules must not change.
 
 use model::StringMap;
 use model::quantity::Quantity;
@@ -12,7 +12,7 @@ use crate::{Settings, shell};
 
 /// Flags that take `true` or `false` as a value; all others are bare switches.
 const TAKE_A_BOOLEAN: [&str; 3] = ["log-color", "include-dashboard", "include-log-monitor"];
-/// Kubernetes' name and Ray's.
+/// Pairs of a Kubernetes resource name and Ray's name for it.
 const ACCELERATORS: [(&str, &str); 2] =
     [("aws.amazon.com/neuroncore", "neuron_cores"), ("google.com/tpu", "TPU")];
 
@@ -36,8 +36,8 @@ pub fn run_in(ray: &mut Container, start: &str, settings: &Settings) {
     if own.contains("ray start") {
         return;
     }
-    // Ray comes last and outside any group, so that bash hands it the process and its signals.
-    // The check has its own line, since the user's may end in `;`, `&`, a comment or a
+    // `ray start` comes last and outside any group, so that bash execs it and it receives signals.
+    // The check is on its own line, since the user's command may end in `;`, `&`, a comment or a
     // here-document.
     let check = "own_status=$?; [ $own_status = 0 ] || exit $own_status";
     let before = if own.trim().is_empty() {

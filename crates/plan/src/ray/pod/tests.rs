@@ -11,7 +11,7 @@ const ADDRESS: &str = "--address=demo-head-svc.ns.svc.cluster.local:6379";
 const ALWAYS: [&str; 3] =
     ["--block", "--dashboard-agent-listen-port=52365", "--metrics-export-port=8080"];
 
-/// The pod of a worker group with these fields, whose Ray container has those.
+/// Builds a worker pod, with these fields merged into its group and its Ray container.
 fn worker(group_fields: Value, container_fields: Value) -> Value {
     let mut spec = group("small", 1, 1);
     merge(&mut spec, &group_fields);
@@ -31,7 +31,7 @@ fn variable<'a>(pod: &'a Value, name: &str) -> &'a str {
         .unwrap()
 }
 
-/// Those that not every worker has.
+/// The pod's `ray start` flags, without those that every worker has.
 fn flags(pod: &Value) -> String {
     let all = variable(pod, "KUBERAY_GEN_RAY_START_CMD")
         .strip_prefix("ray start ")

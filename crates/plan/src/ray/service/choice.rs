@@ -1,4 +1,4 @@
-//! Which cluster the spec belongs on: the active one, the pending one, or a new one.
+//! Decides whether the spec applies to the active cluster, the pending cluster, or a new one.
 
 use model::kind::Kind;
 use model::names::suffix;
@@ -9,7 +9,7 @@ use model::ray::service::status::{Side, condition};
 use super::shape::Shape;
 use super::{Cluster, Planner, cluster};
 
-/// The side that gets `serveConfigV2`. The other keeps what it was last sent.
+/// The cluster that gets `serveConfigV2`. The other cluster keeps the config that it was last sent.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lead {
     Active,
@@ -35,8 +35,8 @@ impl Planner<'_> {
         {
             cluster::suspend(active, &mut self.plan);
         } else if active.take_if(|it| it.is_suspended()).is_some() {
-            // It serves nothing and cannot resume as the spec says. So this is a start, whatever
-            // the upgrade strategy.
+            // The suspended cluster serves nothing and does not match the spec. Start a new
+            // cluster, whatever the upgrade strategy.
             self.plan.status.active = Side::default();
         }
         if is_upgrading && !pending_fits && active.is_some() && self.steps.is_some() {
@@ -86,9 +86,9 @@ impl Planner<'_> {
         }
     }
 
-    /// A cluster from another operator has no shape on record. If that operator had seen this spec
-    /// and `chose` the cluster for it, it is taken to fit: its live spec may differ by what
-    /// webhooks did.
+    /// Whether the cluster can be updated to `wanted` in place. A cluster adopted from the upstream
+    /// operator has no shape annotation. It is assumed to fit if that operator had observed this
+    /// generation and `was_chosen` is set, since webhooks may have changed the live spec.
     fn fits(&self, cluster: &Cluster, wanted: &Shape, chose: bool) -> bool {
         match cluster.meta.annotation(SHAPE).and_then(Shape::parse) {
             Some(shape) => shape.fits(wanted),
@@ -99,7 +99,8 @@ impl Planner<'_> {
         }
     }
 
-    /// One that never had traffic has no requests to finish, and its successor may need its nodes.
+    /// Drops the pending cluster. If it never had traffic, deletes it at once: it has no requests
+    /// to finish, and its successor may need the nodes.
     fn abandon(&mut self, pending: Option<&Cluster>) {
         if std::mem::take(&mut self.plan.status.pending).traffic_routed_percent.unwrap_or(0) == 0 {
             let why = "the spec changed before it took over";
@@ -123,7 +124,8 @@ impl Planner<'_> {
         }
     }
 
-    /// It is in status before the cluster is created, so a retry cannot make a twin.
+    /// The name is stored in the status before the cluster is created, so a retry cannot create a
+    /// duplicate.
     fn new_name(&self) -> String {
         let meta = &self.service.meta;
         let name = |salt: u32| {

@@ -1,4 +1,4 @@
-//! One of a service's clusters: its manifest, and the edits that it takes where it stands.
+//! One of a service's clusters: its manifest, and in-place updates.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -54,7 +54,8 @@ impl Cluster {
         self.meta.annotation(key)?.parse::<jiff::Timestamp>().ok().map(Time::from)
     }
 
-    /// Stores a note, and returns whether it was there already. `role` names the Event.
+    /// Sets an annotation on the cluster. Returns whether it already had this value. `role` goes
+    /// into the Event's reason.
     pub(super) fn note(
         &self,
         role: &'static str,
@@ -79,7 +80,7 @@ impl Cluster {
     }
 }
 
-/// The spec that the service asks of each of its clusters.
+/// The spec that each of the service's clusters should have.
 pub fn wanted_spec(service: &RayService) -> Value {
     let mut spec = service.written("rayClusterConfig");
     if let Some(head_service) = spec.pointer_mut("/headGroupSpec/headService") {
@@ -100,8 +101,8 @@ pub fn create(service: &RayService, name: &str, starts_small: bool, plan: &mut S
     }
 }
 
-/// Counts and `suspend` are also the autoscaler's and a queue's to set. They keep their values
-/// until the user edits them.
+/// Updates the cluster in place. The autoscaler and queues also set replicas and `suspend`, so
+/// those fields keep their live values until the user edits them.
 pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
     let Some(Action::Patch { patch, .. }) = keep(service, &cluster.meta.name, Some(cluster), plan)
     else {
@@ -118,11 +119,12 @@ pub fn update(service: &RayService, cluster: &Cluster, plan: &mut ServicePlan) {
             replace(spec, &pointer, live.pointer(&pointer).cloned().unwrap_or_default());
         }
     }
-    // Should the autoscaler have written meanwhile, this fails and is planned anew.
+    // If the autoscaler has written meanwhile, this precondition fails and the service is requeued.
     patch.push(("/metadata/resourceVersion".to_owned(), json!(cluster.meta.resource_version)));
 }
 
-/// For a cluster that takes no other edit: a queue that evicts a service also edits its templates.
+/// Suspends a cluster that no longer matches the spec. A queue that evicts a service also edits the
+/// templates.
 pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
     let Some(mut applied) =
         applied(cluster).filter(|applied| applied.get("/suspend") != Some(&json!(true)))
@@ -131,7 +133,7 @@ pub fn suspend(cluster: &Cluster, plan: &mut ServicePlan) {
     };
     applied.insert("/suspend".to_owned(), json!(true));
     let note = |key, text: String| (entry_pointer("annotations", key), json!(text));
-    // Without its digest it is written again, even if the spec returns to just what it was.
+    // Clearing the digest forces the next update, even if the spec returns to its earlier value.
     let notes =
         [note(APPLIED, json!(applied).to_string()), note(model::meta::DIGEST, String::new())];
     let patch = notes.into_iter().chain([("/spec/suspend".to_owned(), json!(true))]).collect();
@@ -143,7 +145,7 @@ fn applied(cluster: &Cluster) -> Option<Map<String, Value>> {
     serde_json::from_str(cluster.meta.annotation(APPLIED)?).ok()
 }
 
-/// The write that brings the cluster in step, if one is needed.
+/// Plans a create or an update of the cluster if one is needed, and returns that action.
 fn keep<'a>(
     service: &RayService,
     name: &str,
@@ -176,7 +178,7 @@ fn keep<'a>(
     plan.actions.get_mut(next)
 }
 
-/// By JSON Pointer; null if unset.
+/// The fields that the autoscaler or a queue also sets, by JSON Pointer. Null if unset.
 fn shared_fields(spec: &Value) -> Map<String, Value> {
     let groups = 0..spec["workerGroupSpecs"].as_array().map_or(0, Vec::len);
     let of_group = |index| {

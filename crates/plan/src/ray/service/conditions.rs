@@ -1,4 +1,4 @@
-//! What status says of the service as a whole.
+//! The conditions of a RayService.
 
 use model::condition::Truth;
 use model::meta::Meta;
@@ -11,7 +11,7 @@ use crate::Context;
 
 const STARTING: &str = "The service is starting";
 
-/// The initializing time-out counts from here.
+/// Sets `Ready` to Initializing for a new service. The initializing timeout counts from then.
 pub fn begin(status: &mut RayServiceStatus, cx: &Context) {
     if matches!(status.ready_reason(), "" | INVALID) {
         status.conditions.remove(READY);
@@ -19,7 +19,7 @@ pub fn begin(status: &mut RayServiceStatus, cx: &Context) {
     }
 }
 
-/// `Ready` is about requests being answered, whatever the applications' health.
+/// `Ready` means that requests have an endpoint, whatever the applications' health.
 pub fn update(status: &mut RayServiceStatus, seen: &Observed, cx: &Context) {
     let has_traffic = |cluster: &&Cluster| {
         seen.services.iter().any(|service| services::sends_to(service, cluster))
@@ -60,7 +60,7 @@ pub fn set_unready(status: &mut RayServiceStatus, reason: &str, message: &str, c
     status.conditions.set(READY, false, reason, &explained(message, cx), cx.time());
 }
 
-/// Conditions are all that KubeRay's CRD keeps of a diagnosis.
+/// Appends the diagnosis to a condition's message, since KubeRay's CRD prunes `status.diagnosis`.
 fn explained(message: &str, cx: &Context) -> String {
     match cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()) {
         Some(headline) => format!("{message}; {headline}"),
@@ -68,7 +68,7 @@ fn explained(message: &str, cx: &Context) -> String {
     }
 }
 
-/// `observed` is absent if the spec was not looked at.
+/// `observed` is `None` if this reconcile did not read the spec.
 pub fn finish(
     mut plan: ServicePlan,
     observed: Option<&Meta>,
@@ -76,7 +76,7 @@ pub fn finish(
     cx: &Context,
 ) -> ServicePlan {
     let status = &mut plan.status;
-    // Why it timed out cannot be found again once its cluster is gone.
+    // Keep the diagnosis of a timeout, which cannot be repeated once the cluster is deleted.
     if status.ready_reason() != TIMED_OUT || cx.diagnosis.is_some() {
         status.diagnosis.clone_from(&cx.diagnosis);
     }

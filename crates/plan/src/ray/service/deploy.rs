@@ -1,4 +1,4 @@
-//! Sends each cluster its Serve config, and reads back how its applications are doing.
+//! Sends each cluster its Serve config, and polls the status of its applications.
 
 use model::diagnosis::quotes_logs;
 use model::names::digest;
@@ -15,13 +15,13 @@ use super::{Cluster, Observed, Planner, ServicePlan};
 use crate::Context;
 use crate::ray::job::dashboard;
 
-/// Seconds between two questions while something changes, and while nothing does.
+/// The poll interval while the cluster is changing.
 pub const BUSY: i64 = 2;
 const STEADY: i64 = 30;
-/// Annotations may hold 256 KiB in all. Of a larger config, only a digest is kept.
+/// Annotations are limited to 256 KiB in total. For a larger config, only a digest is stored.
 const LARGEST_NOTE: usize = 128 << 10;
 
-/// For each side, whether it runs all that it is meant to and has a pod to send requests to.
+/// For each cluster, whether it runs its config and has an endpoint for requests.
 #[derive(Clone, Copy)]
 pub struct Readiness {
     pub active: bool,
@@ -61,7 +61,8 @@ pub struct Deployer<'a> {
 }
 
 impl<'a> Deployer<'a> {
-    /// Keeps one side running `config`, or else what it was last sent. Returns whether it is ready.
+    /// Deploys `config` to one cluster, or the last sent config if `None`. Returns whether the
+    /// cluster is ready.
     pub fn tend(&mut self, side: &mut Side, config: Option<&Value>) -> bool {
         let Some(cluster) = self.seen.cluster(side) else { return false };
         side.ray_cluster_status.clone_from(&cluster.status);
@@ -84,8 +85,8 @@ impl<'a> Deployer<'a> {
         is_current && usable == config && side.runs() && cluster.endpoints() > 0
     }
 
-    /// Takes Ray's last answer and asks the next question. Returns whether `side` now shows the
-    /// effect of `body`.
+    /// Handles Ray's latest answer and plans the next call. Returns whether `side` now reflects
+    /// `body`.
     fn converse(
         &mut self,
         cluster: &Cluster,
@@ -101,8 +102,8 @@ impl<'a> Deployer<'a> {
         let send = body
             .clone()
             .map_or(read.clone(), |body| Call::new(dashboard.clone(), serve::put(body)));
-        // Nothing tells what a new head has, or whether a request of an earlier operator arrived.
-        // Sending twice is harmless.
+        // We cannot know a new head's config, or whether a call from before an operator restart
+        // arrived. Sending twice is harmless.
         let Some(answer) = self.answer_from(&dashboard, head) else {
             self.plan.ray_calls.push(send);
             return false;
@@ -142,8 +143,8 @@ impl<'a> Deployer<'a> {
                 let only_scales =
                     last_sent(cluster).is_some_and(|earlier| identity(&earlier) == identity(sent));
                 let role = if only_scales { "ServeTargetCapacity" } else { "ServeApplications" };
-                // The next answer replaces this one, so the next question waits until it is on
-                // record.
+                // The next answer replaces this one, so make no call until the annotation is
+                // stored.
                 if cluster.note(role, SENT, &record(sent), self.plan) {
                     self.plan.ray_calls.push(if body.as_ref() == Some(sent) { read } else { send });
                 }
@@ -164,7 +165,8 @@ impl<'a> Deployer<'a> {
         false
     }
 
-    /// What a head said before it last became ready is of an earlier life.
+    /// The latest answer from this port. Answers from before the head last became ready are
+    /// ignored.
     pub(super) fn answer_from(&self, port: &Dashboard, head: &Pod) -> Option<&'a Answer> {
         let ready_since = head
             .ready
@@ -188,7 +190,8 @@ impl<'a> Deployer<'a> {
         }
     }
 
-    /// A cluster's status moves with each of its pods, and Ray takes a while to notice those too.
+    /// Whether all applications run and the cluster's status has not changed lately. Ray takes a
+    /// while to notice a change in the pods.
     pub(super) fn is_steady(&self, cluster: &Cluster, side: &Side) -> bool {
         let is_calm = cluster
             .status
@@ -198,7 +201,7 @@ impl<'a> Deployer<'a> {
     }
 }
 
-/// Ray's words, if this head has refused this config.
+/// Ray's error, if the current head has rejected this config.
 pub fn rejection<'a>(cluster: &'a Cluster, config: &Value) -> Option<&'a str> {
     let (key, cause) = cluster.meta.annotation(REJECTED)?.split_once(' ')?;
     (key == rejection_key(cluster.children.head()?, config)).then_some(cause)
@@ -208,7 +211,7 @@ fn rejection_key(head: &Pod, config: &Value) -> String {
     digest(&[&head.meta.uid, &identity(config)])
 }
 
-/// The same for one config at any capacity.
+/// The config as text, without `target_capacity`.
 fn identity(config: &Value) -> String {
     let mut config = config.clone();
     replace(&mut config, &format!("/{CAPACITY}"), Value::Null);

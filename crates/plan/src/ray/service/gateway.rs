@@ -1,4 +1,4 @@
-//! The Gateway and HTTPRoute of an incremental upgrade, and what their controller makes of them.
+//! The Gateway and HTTPRoute of an incremental upgrade, and their status.
 
 use model::kind::Kind;
 use model::names::{derive, is_service_name};
@@ -38,7 +38,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether requests are split as status says. Until then, no further step is taken.
+    /// Whether the live route has the weights in the status and is accepted. The next step waits
+    /// for that.
     pub(super) fn route_is_in_force(&self) -> bool {
         let split = |backends: &[Value]| {
             backends.iter().map(|it| json!([it["name"], it["weight"]])).collect::<Vec<_>>()
@@ -91,7 +92,7 @@ pub fn routes_to(seen: &Observed, cluster: &Cluster) -> bool {
     live_backends(seen).iter().any(|backend| backend["name"] == name && backend["weight"] != 0)
 }
 
-/// Why the Gateway's controller does not carry out the route, and since when.
+/// Why the Gateway or the route is not in effect, and since when.
 pub fn objection(seen: &Observed) -> Option<(String, Time)> {
     let gateway = seen.gateway.as_ref()?;
     let status = json!(gateway.status_json());
@@ -124,7 +125,7 @@ fn unmet(
             (_, Some(message)) => message,
             _ => "no controller has reported on it",
         };
-        // The Gateway API's CRDs fill in conditions that date from 1970.
+        // The Gateway API's CRDs default the conditions, with timestamps from 1970.
         let since: Time =
             serde_json::from_value(condition["lastTransitionTime"].clone()).unwrap_or_default();
         let summary = format!("{kind} {} lacks the condition {name}: {cause}", object.meta.name);

@@ -1,8 +1,8 @@
 //! The RayService planner.
 //!
-//! Status names the active cluster, which has the traffic, and the pending one, which is to take
-//! over. Services and routes follow status. What each cluster was made from and was sent is in its
-//! annotations, so a restart loses nothing.
+//! The status names the active cluster, which has the traffic, and the pending cluster, which will
+//! take over. Services and routes follow the status. Each cluster's annotations record its spec
+//! and its Serve config, so an operator restart loses nothing.
 
 mod choice;
 mod cluster;
@@ -57,7 +57,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Present if traffic goes through a Gateway.
+    /// The incremental upgrade options, if traffic goes through a Gateway.
     pub fn steps<'a>(&self, spec: &'a RayServiceSpec) -> Option<&'a ClusterUpgradeOptions> {
         spec.steps().filter(|_| self.incremental_upgrade)
     }
@@ -72,7 +72,7 @@ impl Settings {
     }
 }
 
-/// The objects that the service controls, and what Ray last said.
+/// The objects that the service controls, and Ray's latest answers.
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub clusters: Vec<Cluster>,
@@ -83,7 +83,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// A side's cluster, unless it is gone or going.
+    /// The cluster that `side` names, unless it is missing or terminating.
     pub fn cluster(&self, side: &Side) -> Option<&Cluster> {
         self.clusters
             .iter()
@@ -91,7 +91,7 @@ impl Observed {
     }
 }
 
-/// One pass over one service. Each step is a method, in the file that is named after it.
+/// One reconcile of one service. The methods for each step are in the submodules.
 struct Planner<'a> {
     service: &'a RayService,
     stored: &'a RayServiceStatus,
@@ -125,8 +125,7 @@ pub fn plan(
     conditions::finish(planner.plan, Some(&service.meta), stored, cx)
 }
 
-/// For a spec that cannot be acted on. Whatever serves goes on serving, with the config that it
-/// has.
+/// For a spec that cannot be applied. The active cluster keeps serving with its last config.
 pub fn keep_serving(
     workload: &Stored,
     is_invalid: bool,
@@ -149,13 +148,13 @@ pub fn keep_serving(
     conditions::finish(plan, Some(&workload.meta), stored, cx)
 }
 
-/// For a service whose children cannot be seen: it stays as it is, and says why.
+/// For a service whose children cannot be read: only updates the diagnosis.
 pub fn hold(stored: &RayServiceStatus, cx: &Context) -> ServicePlan {
     conditions::finish(Plan::new(stored.clone()), None, stored, cx)
 }
 
-/// For a service that is being deleted, valid or not. It outlasts its clusters, which may have
-/// Redis to clean.
+/// For a service that is being deleted, valid or not. The finalizer stays until the clusters are
+/// gone, since they may have to clean up Redis.
 pub fn finalize(
     meta: &Meta,
     stored: &RayServiceStatus,

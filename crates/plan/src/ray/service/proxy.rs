@@ -1,5 +1,5 @@
-//! The head's serve label. A worker's readiness covers its Serve proxy; a head is ready long before
-//! it has one.
+//! Sets the head's `ray.io/serve` label from a health check of its Serve proxy. Unlike a worker, a
+//! head is ready long before it has a proxy.
 
 use model::kind::Kind;
 use model::ray::dashboard::{Call, Dashboard, Reply, Request};
@@ -15,8 +15,8 @@ use crate::Target;
 use crate::plan::entry_pointer;
 use crate::ray::job::dashboard;
 
-/// Shorter than the pause between questions to the dashboard, since requests go to a dead proxy
-/// until it is noticed.
+/// Shorter than the dashboard's poll interval, since requests go to a dead proxy until it is
+/// noticed.
 const STEADY: i64 = 10;
 
 impl Deployer<'_> {
@@ -35,12 +35,13 @@ impl Deployer<'_> {
         }
     }
 
-    /// Whether the proxy is healthy, if that is known. It takes two failures in a row: a busy head
-    /// misses a call now and then, and may be the only endpoint.
+    /// Whether the proxy is healthy, if known. Unhealthy takes two failures in a row, since a busy
+    /// head sometimes misses a call and may be the only endpoint.
     fn check(&mut self, cluster: &Cluster, head: &Pod, side: &Side) -> Option<bool> {
         let port = cluster.spec.as_ref().map_or(ports::DEFAULT, ports::declared);
         let proxy = Dashboard { port, token_secret: None, ..dashboard(cluster)? };
-        // The reply is not read, so the parts to keep only tell the second try from the first.
+        // The body is not read, so the list of parts only distinguishes the retry from the first
+        // call.
         let [first, second] = [&[][..], &[""]]
             .map(|keep| Call::new(proxy.clone(), Request::Read(vec![("/-/healthz", keep)])));
         match self.answer_from(&proxy, head) {

@@ -1,4 +1,4 @@
-//! Clusters that status no longer names.
+//! Deletes the clusters that the status no longer names.
 
 use model::kind::Kind;
 use model::ray::service::notes::RETIRED_AT;
@@ -10,8 +10,8 @@ use crate::Target;
 use crate::plan::entry_pointer;
 
 impl Planner<'_> {
-    /// The delay is for requests under way, so it counts from when the last new one could have been
-    /// sent.
+    /// The deletion delay lets requests in flight finish, so it counts from when traffic left the
+    /// cluster.
     pub(super) fn retire_clusters(&mut self) {
         let seen = self.seen;
         for cluster in seen.clusters.iter().filter(|cluster| !cluster.meta.is_terminating()) {
@@ -43,8 +43,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The annotation reaches [`super::middleware`], which sends each client back through the
-    /// Service.
+    /// Annotates the pods. [`super::middleware`] then closes connections, and clients reconnect
+    /// through the Service.
     fn close_connections(&mut self, cluster: &Cluster, since: Time) {
         let pods = cluster
             .children
@@ -57,7 +57,7 @@ impl Planner<'_> {
         }
     }
 
-    /// One that this pass lets go of is left for the next, when that is on record.
+    /// Also checks the stored status, so that a cluster is retired only after the switch is stored.
     fn is_in_use(&self, cluster: &Cluster) -> bool {
         let (old, new) = (self.stored, &self.plan.status);
         let sides = [&old.active, &old.pending, &new.active, &new.pending];

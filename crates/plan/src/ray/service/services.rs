@@ -1,4 +1,4 @@
-//! The Services that keep their names while clusters come and go, and each cluster's own behind a
+//! The head and serve Services, which outlive clusters, and the per-cluster Services behind a
 //! Gateway.
 
 use model::kind::Kind;
@@ -30,7 +30,7 @@ impl Planner<'_> {
         };
         let base = self.service.spec.serve_service.clone().unwrap_or_default();
         let serve = serve_service(&self.service.meta.name, base, cluster, spec);
-        // Clients may still use one from before there was a Gateway.
+        // Keep an existing serve Service: clients from before the Gateway may still use it.
         let is_wanted = self.steps.is_none()
             || seen.services.iter().any(|it| it.meta.name == serve.metadata.name);
         let wanted: Vec<_> = [self.head_service(cluster, spec)]
@@ -66,8 +66,8 @@ impl Planner<'_> {
         }
     }
 
-    /// A name, address or node port that the user fixed is this Service's, since two clusters
-    /// cannot share it.
+    /// This Service gets any name, IP or node port that the user fixed, since two clusters cannot
+    /// share them.
     fn head_service(&self, cluster: &str, spec: &RayClusterSpec) -> ServiceTemplate {
         let name = &self.service.meta.name;
         let mut spec = spec.clone();
@@ -82,7 +82,7 @@ impl Planner<'_> {
         service
     }
 
-    /// It belongs to the cluster, and goes with it.
+    /// The cluster owns this Service, so both are deleted together.
     fn keep_backend(&mut self, cluster: &Cluster) {
         let Some(ServiceTemplate { metadata, spec }) = backend(cluster) else { return };
         if cluster.children.services.iter().all(|live| live.meta.name != metadata.name) {
@@ -135,7 +135,7 @@ fn serve_service(
     service
 }
 
-/// Takes from a `headService` what only one Service can have.
+/// Removes from a `headService` the names, IPs and ports that only one Service can have.
 pub fn without_fixed_addresses(service: &mut Value) {
     let fixed = [
         "/metadata/name",

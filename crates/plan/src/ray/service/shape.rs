@@ -1,13 +1,13 @@
-//! The part of a cluster's spec that running pods cannot follow. A change of it needs a new
-//! cluster.
+//! The shape of a cluster: digests of the spec fields that cannot be updated in place. A changed
+//! shape needs a new cluster.
 
 use std::fmt;
 
 use model::names::digest;
 use serde_json::{Value, json};
 
-/// Shapes are stored. A change to what they cover needs a new version, and one that is unknown
-/// starts no upgrade.
+/// Shapes are stored, so changing the fields that they cover needs a new version. A shape of an
+/// unknown version starts no upgrade.
 const VERSION: &str = "v1:";
 
 const CLUSTER_EDITS: &[&str] =
@@ -42,8 +42,8 @@ impl Shape {
         Some(Shape(text.strip_prefix(VERSION)?.split(',').map(str::to_owned).collect()))
     }
 
-    /// Whether a cluster of this shape can become `wanted` where it stands: by more worker groups,
-    /// at most.
+    /// Whether a cluster of this shape can be updated to `wanted` in place, at most by adding
+    /// worker groups.
     pub fn fits(&self, wanted: &Shape) -> bool {
         wanted.0.starts_with(&self.0)
     }
@@ -69,7 +69,7 @@ fn clear(value: &mut Value, pointers: &[&str]) {
     pointers.iter().for_each(|pointer| drop(replace(value, pointer, Value::Null)));
 }
 
-/// Without what a typed client or another release of the CRD would add: empty fields and defaults.
+/// Removes the empty fields and defaults that a typed client or another CRD release would add.
 fn essence(value: Value) -> Value {
     let is_default = |name: &str, value: &Value| match (name, value) {
         (_, Value::Null) => true,

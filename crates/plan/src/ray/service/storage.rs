@@ -1,19 +1,18 @@
-//! Gives each of a service's clusters fault-tolerance storage of its own, where the spec names a
-//! fixed place.
+//! Gives each of a service's clusters its own fault-tolerance storage, even if the spec names a
+//! fixed location.
 //!
-//! A new cluster that shared the active one's would find applications that already run, and take
-//! over too early.
-//! Deleting either would then remove the other's keys.
+//! A new cluster that shared the active cluster's storage would report running applications, and
+//! be promoted too early. Deleting either cluster would also remove the other's keys.
 
 use model::StringMap;
 use model::ray::keys::STORAGE_NAMESPACE;
 use serde_json::{Value, json};
 
 const VARIABLE: &str = "RAY_external_storage_namespace";
-/// Takes over a `valueFrom` of that variable, whose value only the kubelet knows.
+/// Receives a `valueFrom` of `VARIABLE`, since only the kubelet knows that value.
 const BASE_VARIABLE: &str = "HELIOSTAT_STORAGE_NAMESPACE";
 
-/// Edits the spec and annotations of the cluster of this name. The user's name stays in front, for
+/// Appends the cluster's name to each storage location. The user's value stays as the prefix, for
 /// Redis ACLs.
 pub fn isolate(cluster: &str, spec: &mut Value, annotations: &mut StringMap) {
     let own = |shared: &str| format!("{shared}-{cluster}");

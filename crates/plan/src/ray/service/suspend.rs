@@ -1,5 +1,4 @@
-//! The two ways in which a service comes to have no cluster: `spec.suspend`, and the initializing
-//! time-out.
+//! The two cases in which a service has no cluster: `spec.suspend`, and the initializing timeout.
 
 use model::kind::Kind;
 use model::ray::service::RayServiceStatus;
@@ -12,8 +11,8 @@ use model::time::after;
 use super::{Planner, conditions};
 
 impl Planner<'_> {
-    /// Returns whether that is all for this pass. A suspension that has begun is finished, even if
-    /// it is withdrawn.
+    /// Returns whether the service is suspending or suspended, which ends the reconcile. A
+    /// suspension completes even if `suspend` is unset again.
     pub(super) fn suspend(&mut self) -> bool {
         let (conditions, now) = (&mut self.plan.status.conditions, self.cx.time());
         if conditions.holds(SUSPENDING) {
@@ -29,7 +28,8 @@ impl Planner<'_> {
                     now,
                 );
             }
-            // Shares stay until the Gateway is gone, since they are how it is found.
+            // Keep a traffic percentage until the Gateway is gone. The operator reads the Gateway
+            // only while the status has one.
             let had_gateway = self.seen.gateway.is_some() || self.seen.route.is_some();
             forget_clusters(&mut self.plan.status);
             self.plan.status.active.traffic_routed_percent = had_gateway.then_some(0);

@@ -1,4 +1,4 @@
-//! Hands traffic to the pending cluster: all at once, or in steps that can be taken back.
+//! Moves traffic to the pending cluster: all at once, or in steps that can be rolled back.
 
 use model::ray::service::ClusterUpgradeOptions;
 use model::ray::service::status::{Application, Side, condition};
@@ -6,7 +6,7 @@ use model::ray::service::status::{Application, Side, condition};
 use super::Planner;
 use super::deploy::Readiness;
 
-/// One side's part of the whole, in percent.
+/// One cluster's capacity and traffic, in percent.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Share {
     pub capacity: i32,
@@ -30,8 +30,7 @@ impl Share {
     }
 }
 
-/// The next step from `losing` to `gaining`. Neither ever has more of the traffic than it has
-/// capacity for.
+/// The next step from `losing` to `gaining`. Neither cluster ever has more traffic than capacity.
 pub fn step(
     mut gaining: Share,
     mut losing: Share,
@@ -49,8 +48,8 @@ pub fn step(
 }
 
 impl Planner<'_> {
-    /// Shares are in status for as long as there is a Gateway, which is how one that is no longer
-    /// wanted is found.
+    /// The status keeps the percentages for as long as a Gateway exists. The operator relies on
+    /// them to find a Gateway that is no longer wanted.
     pub(super) fn start_shares(&mut self) {
         let has_gateway = self.seen.gateway.is_some() || self.seen.route.is_some();
         let is_pending_there = self.seen.cluster(&self.plan.status.pending).is_some();
@@ -67,7 +66,7 @@ impl Planner<'_> {
                 Share::ALL.store(active);
             }
         } else if active.is_named() && pending.is_named() && !is_pending_there {
-            // It is new, or it was deleted and its share would go nowhere.
+            // The pending cluster is new or was deleted, so it must get no traffic.
             Share::ALL.store(active);
             Share::NONE.store(pending);
         } else if active.is_named() && pending.is_named() {
@@ -107,8 +106,8 @@ impl Planner<'_> {
         if active.capacity == 0 && pending.traffic == 100 {
             return self.promote();
         }
-        // With no capacity there is nothing to be ready. Otherwise a cluster that fails gets no
-        // more, and takes none.
+        // A cluster without capacity cannot become ready. Any other pending cluster must be ready
+        // before it gets more capacity or traffic.
         if ready.pending || pending.capacity == 0 {
             let (pending, active) = step(pending, active, steps);
             self.take_step(active, pending, steps);
@@ -127,7 +126,8 @@ impl Planner<'_> {
                 .plan
                 .emit("RolledBack", format!("The upgrade to RayCluster {name} was taken back"));
         }
-        // Traffic waits for the replicas that are to take it, unless it is failing where it is.
+        // Wait for the active cluster's replicas before moving traffic, unless the pending cluster
+        // is failing.
         let is_failing = side.application_statuses.values().any(Application::has_failed)
             || self.seen.cluster(side).is_none_or(|cluster| cluster.endpoints() == 0);
         let may_move = ready.active || active.traffic >= active.capacity || is_failing;

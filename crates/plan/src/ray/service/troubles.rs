@@ -1,4 +1,4 @@
-//! What the planner knows to be in a service's way, for the rules to put into words.
+//! What blocks a RayService, as input for the diagnosis rules.
 
 use model::ray::dashboard::{Dashboard, Reply};
 use model::ray::service::notes::{SHAPE, UNREACHABLE_SINCE};
@@ -13,13 +13,13 @@ use crate::ray::job::dashboard;
 
 #[derive(Debug, Default)]
 pub struct Troubles<'a> {
-    /// Ray's words, if it refused `serveConfigV2`.
+    /// Ray's error, if Ray rejected `serveConfigV2`.
     pub rejection: Option<&'a str>,
     /// A ready head that does not answer: since when, and with what error.
     pub outage: Option<(Dashboard, Time, Option<&'a str>)>,
-    /// Why the Gateway does not carry out the route, and since when.
+    /// Why the Gateway or the route is not in effect, and since when.
     pub gateway: Option<(String, Time)>,
-    /// The spec needs a new cluster, and the strategy allows none.
+    /// The spec needs a new cluster, but the upgrade strategy does not allow one.
     pub is_held_back: bool,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Troubles<'a> {
     }
 }
 
-/// When the route last had cause to change. Its controller is given time for each change.
+/// When the route last had to change. The Gateway's controller gets time for each change.
 fn last_step(status: &RayServiceStatus) -> Time {
     let began_or_ended = status.conditions.get(UPGRADING).map(|it| it.last_transition_time);
     began_or_ended.max(status.active.last_traffic_migrated_time).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! A training job and its children as JSON, to plan over and to apply plans to.
+//! A fake cluster for tests: a training job and its children as JSON, to which plans are applied.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -69,7 +69,7 @@ impl<F: Framework> World<F> {
         self
     }
 
-    /// With every pod running.
+    /// Starts every pod.
     pub fn running(mut self) -> World<F> {
         self.start_all();
         self
@@ -85,7 +85,7 @@ impl<F: Framework> World<F> {
         self.settle();
     }
 
-    /// Plans until nothing changes, and returns the stage as Flyte reads it.
+    /// Reconciles until nothing changes, and returns the stage as Flyte reads it.
     pub fn settle(&mut self) -> String {
         assert!((0..9).any(|_| !self.reconcile()), "the plans do not settle");
         let holding = self.status.conditions.iter().rev().filter(|it| it.status == Truth::True);
@@ -114,7 +114,7 @@ impl<F: Framework> World<F> {
         }
     }
 
-    /// Whether anything changed.
+    /// Returns whether anything changed.
     pub fn reconcile(&mut self) -> bool {
         let seen = self.observed();
         let (settings, pod_names, diagnosis) =
@@ -193,7 +193,7 @@ impl<F: Framework> World<F> {
         pod["status"] = json!({"phase": if code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
     }
 
-    /// The kubelet has yet to start the container again, or has done so if `is_back`.
+    /// Crashes the pod's container. With `is_back`, the kubelet has already restarted it.
     pub fn crash(&mut self, name: &str, is_back: bool) {
         self.exit(name, 1);
         let status = &mut self.pod(name)["status"];

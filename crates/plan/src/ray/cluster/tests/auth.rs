@@ -8,7 +8,7 @@ use super::*;
 const HEAD_CONTAINER: &str = "/spec/headGroupSpec/template/spec/containers/0";
 const GENERATED: &str = "token demo";
 
-/// With an autoscaler, and these fields in its spec and in its head's container.
+/// A cluster with an autoscaler. `spec` and `head` are merged into its spec and its head container.
 fn cluster(spec: &Value, head: &Value) -> World {
     let mut world = World::new(&[group("small", 1, 1)]);
     world.cluster["spec"]["enableInTreeAutoscaling"] = json!(true);
@@ -23,7 +23,7 @@ fn start(world: &mut World) {
     world.converge();
 }
 
-/// The mode and the token's Secret or value, of each distinct container.
+/// The distinct auth settings of all containers: the mode, and the token's Secret or value.
 fn given(world: &World) -> Vec<String> {
     let containers = world.pods().flat_map(|pod| pod["spec"]["containers"].as_array().unwrap());
     let describe = |container: &Value| {
@@ -93,7 +93,7 @@ fn the_operators_defaults_fill_in_only_what_the_spec_leaves_open() {
     assert_eq!(given(&world), ["disabled"]);
 }
 
-/// A cluster whose pods were made before a token was its default.
+/// A cluster whose pods were created before token authentication became the default.
 fn from_before_the_default() -> World {
     let mut world = cluster(&json!({"rayVersion": null}), &json!({}));
     world.cluster["metadata"]["annotations"] = json!({UPGRADE_STRATEGY: "RollingUpdate"});

@@ -1,4 +1,4 @@
-//! Rolling updates and idleness, where the clock and Ray's answers decide.
+//! Rolling updates and the idle timeout, which depend on time and on Ray's replies.
 
 use jiff::SignedDuration;
 use model::annotations::{DRAIN_TIMEOUT, IDLE_TIMEOUT, MAX_UNAVAILABLE, UPGRADE_STRATEGY};
@@ -7,7 +7,7 @@ use model::ray::dashboard::{Answer, Reply};
 use super::*;
 use crate::Action;
 
-/// Passes for that many seconds, with Ray giving this reply to whatever it is asked.
+/// Reconciles once a second, with Ray giving `reply` to every call.
 fn pass_for(seconds: u32, reply: &Reply, world: &mut World) {
     for _ in 0..seconds {
         if let Some(call) = world.plan().ray_calls.pop() {
@@ -26,7 +26,7 @@ fn list(items: Value, total: u32) -> Value {
     json!({"data": {"result": {"result": items, "total": total}}})
 }
 
-/// From a Ray that has run that many jobs, and has only its own actors left.
+/// The replies of a Ray that has run `jobs` jobs and has only its internal actors left.
 fn idle_after(jobs: u32) -> Vec<Value> {
     let actors = ["ProxyActor", "TelemetryAgent", "_TelemetryAgent"]
         .map(|class| json!({"class_name": class}));
@@ -38,7 +38,7 @@ fn idle_after(jobs: u32) -> Vec<Value> {
     ]
 }
 
-/// One reply for each kind of work, and then those that prove nothing.
+/// One reply for each kind of work, followed by replies that cannot be read.
 fn not_idle() -> Vec<Reply> {
     let busy = [
         (0, list(json!([{"status": "PENDING"}]), 1)),
@@ -204,7 +204,7 @@ fn only_a_healthy_worker_gets_the_time_to_drain() {
 
 #[test]
 fn only_a_cluster_that_ray_calls_idle_for_the_whole_timeout_is_suspended() {
-    // The last is from after a job that came and went unseen.
+    // The last interruption is a job that started and ended between two polls.
     for interruption in not_idle().into_iter().chain([Reply::Read(idle_after(2))]) {
         let mut world = running(&[]);
         world.cluster["metadata"]["annotations"] = json!({IDLE_TIMEOUT: "20s"});

@@ -1,4 +1,4 @@
-//! Pods that die, and the record that is kept of them.
+//! Replacing dead pods, and the restart record.
 
 use jiff::SignedDuration;
 use model::restarts::{Restarts, STABLE_SECONDS};

@@ -16,7 +16,7 @@ pub const ID_VARIABLE: &str = "RAY_JOB_SUBMISSION_ID";
 /// The body for Ray's HTTP API, whose fields are also the arguments of its Python client.
 pub fn request(spec: &RayJobSpec, job_id: &str, attempt: &str) -> Value {
     let mut metadata = spec.metadata.clone();
-    // An id that the user chose may also be another job's.
+    // A user-chosen id may collide with another job's, so record which attempt submitted the job.
     metadata
         .extend((!spec.job_id.is_empty()).then(|| (ATTEMPT_KEY.to_owned(), attempt.to_owned())));
     let fields = [
@@ -31,9 +31,9 @@ pub fn request(spec: &RayJobSpec, job_id: &str, attempt: &str) -> Value {
     fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!({})).collect()
 }
 
-/// What `submit.py` reads: the request, and which of `template`'s variables the request may name.
-/// It is a variable and no argument, so that whatever hides variables' values hides the runtime
-/// environment's too.
+/// The input of `submit.py`: the request, and the variables of `template` that the request may
+/// refer to. Passed as a variable, so that tools that redact variables also redact the runtime
+/// environment.
 pub fn submission(request: Value, template: &Container, quotes_logs: bool) -> EnvVar {
     let own = template.env.iter().map(|variable| &*variable.name);
     let sources = template.rest.get("envFrom").and_then(Value::as_array).into_iter().flatten();
@@ -47,7 +47,7 @@ pub fn submission(request: Value, template: &Container, quotes_logs: bool) -> En
     EnvVar::new("HELIOSTAT_SUBMISSION", submission.to_string().replace('$', r"\u0024"))
 }
 
-/// A retry of the pod finds the job already there, and only follows its log.
+/// The script of the submitter Job. A retried pod finds the job in Ray and only follows its log.
 pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
     let patience = if head_may_return { 600 } else { 30 };
     let submit_once = "if [[ $state == MISSING ]]; then submit; fi";
@@ -57,9 +57,9 @@ pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
     )
 }
 
-/// The sidecar starts with the head, whose dashboard answers before its agent can take a job.
-/// One that `reattaches` takes up the log again when its stream breaks. Any other exits with 1 if
-/// the job failed.
+/// The script of the sidecar. It waits for the agent too, since the dashboard answers before the
+/// agent can accept a job. With `reattaches`, the script resumes a broken log stream; without, it
+/// exits with 1 if the job failed.
 pub fn for_sidecar(job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
     let follow = if reattaches {
         "patience=30\nfollow_job"

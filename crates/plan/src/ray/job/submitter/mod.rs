@@ -1,4 +1,4 @@
-//! Whatever hands the job to Ray: a Job, a container beside the head, or the operator itself.
+//! Submits the job to Ray: from a Job, from a sidecar of the head, or from the operator.
 
 pub(super) mod command;
 mod state;
@@ -25,7 +25,7 @@ use crate::ray::pod::auth::Auth;
 use crate::{Child, Settings, shell};
 
 pub const ROLE: &str = "RayJobSubmitter";
-/// The kubelet copies this file into the pod's status, unless the container names another.
+/// The default `terminationMessagePath`. The kubelet copies this file into the pod's status.
 const RESULT_FILE: &str = "/dev/termination-log";
 
 pub fn request(job: &RayJob, status: &RayJobStatus) -> Value {
@@ -87,9 +87,9 @@ pub fn sidecar(
     container
 }
 
-/// Before its command is set. The default runs the head's image, so it needs the head's means to
-/// pull that image and to pass Pod Security. Kueue writes the default into the template without
-/// them.
+/// The submitter's pod, without its command. The default container runs the head's image, so it
+/// gets the head's pull secrets and security context. So does the copy of the default that Kueue
+/// writes into the template.
 pub fn pod(job: &RayJob, cluster: &RayClusterSpec) -> PodTemplate {
     let default = default_container(cluster);
     let mut pod = job.spec.submitter_pod_template.clone().unwrap_or_else(|| PodTemplate {
@@ -115,7 +115,7 @@ fn fill_in(fields: &mut Rest, defaults: Rest) {
     }
 }
 
-/// Kueue counts on exactly these resources.
+/// Kueue assumes exactly these resources.
 fn default_container(cluster: &RayClusterSpec) -> Container {
     cluster
         .head()
@@ -131,8 +131,8 @@ fn configure(
     status: &RayJobStatus,
     settings: &Settings,
 ) {
-    // `args` alone is replaced too: Flyte leaves its task's command line there, which must run in
-    // Ray.
+    // `args` without a `command` are replaced. Flyte puts its task's command line there, and the
+    // task must run in Ray.
     if container.command.is_empty() {
         container.command = shell::bash("ce", settings);
         let result_file = container.rest.get("terminationMessagePath").and_then(Value::as_str);

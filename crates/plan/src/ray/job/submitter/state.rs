@@ -1,4 +1,4 @@
-//! What became of the submitter.
+//! The state of a job's submitter.
 
 use model::ray::job::{RayJob, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::JobStatus;
@@ -8,12 +8,12 @@ use text::traceback::exception_in;
 
 use crate::ray::job::Observed;
 
-/// What the submitter's script leaves in place of a result.
+/// The termination message of a submitter that lost contact with Ray.
 const UNANSWERED: &str = "UNANSWERED";
 
 /// `result` is the job's final status, if the submitter saw one.
 pub enum Submitter {
-    /// The mode has none.
+    /// The submission mode has no submitter.
     Absent,
     Active,
     Finished {
@@ -21,12 +21,12 @@ pub enum Submitter {
         result: Option<JobStatus>,
     },
     Failed {
-        /// Which container or Job gave up.
+        /// Names the container or Job that failed.
         what: String,
         last_end: Option<Termination>,
         result: Option<JobStatus>,
     },
-    /// It stopped following the log because Ray did not answer, which says nothing about the job.
+    /// The submitter exited because Ray stopped answering. The job may still be running.
     LostTouch {
         at: Time,
     },
@@ -50,7 +50,8 @@ impl Submitter {
         let pods = seen.submitter_pods.iter();
         let ends =
             || pods.clone().filter_map(|pod| pod.containers.first()?.state.terminated.as_deref());
-        // This does not wait for the Job, which a sidecar in the user's template keeps from ending.
+        // Do not wait for the Job to complete: a sidecar in the user's template can keep it
+        // running.
         if let Some(end) = ends().find(|end| end.exit_code == 0) {
             return Submitter::ended(end);
         }
@@ -114,7 +115,8 @@ pub fn sidecar_end(head: &Pod) -> Option<&Termination> {
     sidecar_in(head)?.state.terminated.as_deref()
 }
 
-/// The message is the exception's type, or under `FallbackToLogsOnError` the end of the log.
+/// The termination message is the exception's type, or with `FallbackToLogsOnError` the end of the
+/// log.
 pub fn how_it_ended(end: &Termination, quotes_logs: bool) -> String {
     let last_line = end.message.lines().rfind(|line| !line.trim().is_empty());
     let error =
@@ -123,7 +125,7 @@ pub fn how_it_ended(end: &Termination, quotes_logs: bool) -> String {
     format!("exited with code {}{}", end.exit_code, error.unwrap_or_default())
 }
 
-/// What `record_result` in the submitter's script left.
+/// The job status that the script's `record_result` wrote to the termination message.
 fn result_in(end: &Termination) -> Option<JobStatus> {
     serde_json::from_value(end.message.as_str().into()).ok().filter(JobStatus::is_terminal)
 }

@@ -16,7 +16,7 @@ fn deleted(world: &World) -> &'static str {
     }
 }
 
-/// It ends at the world's present second.
+/// Runs the job to `result`, ending at the world's current time.
 fn ended(world: World, result: JobStatus) -> World {
     let mut world = world.running();
     world.ray_says(result).submitter_exits(0, "").settle();

@@ -1,4 +1,4 @@
-//! The three deadlines, and Ray's silence.
+//! The three deadlines, and the timeout for an unreachable Ray.
 
 use jiff::SignedDuration;
 use model::ray::dashboard::Request;
@@ -13,7 +13,7 @@ fn with_start_deadline(spec: Value) -> World {
     world
 }
 
-/// It fails a minute after its start, not a second sooner, and for good.
+/// Asserts that the job fails exactly one minute after its start, with no retry.
 #[track_caller]
 fn assert_fails_after_a_minute(world: &mut World, reason: &str) {
     let spent = world.now.duration_since(world.settle().status.start_time.unwrap().timestamp());

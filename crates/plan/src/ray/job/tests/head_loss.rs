@@ -8,7 +8,7 @@ use super::world::{SUBMITTING_MODES, World, merge};
 
 type Loss = fn(&mut World);
 
-/// Each with what the job then says.
+/// Each way to lose the head, with the text expected in the job's message.
 const LOSSES: [(Loss, &str); 9] = [
     (|world| world.cluster = Value::Null, "was deleted"),
     (|world| world.cluster["metadata"]["deletionTimestamp"] = json!(world.now), "was deleted"),

@@ -1,4 +1,4 @@
-//! A job never takes the result of another that has its id.
+//! A RayJob never reports the result of another job with the same id.
 
 use model::ray::dashboard::{Reply, Request};
 use model::ray::job_status::{JobMetadata, JobStatus, Stage};

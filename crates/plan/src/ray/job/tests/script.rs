@@ -1,5 +1,5 @@
-//! The submitter's scripts under real bash and Python. Ray's command and client print their
-//! arguments, and the dashboard is a socket on loopback.
+//! Runs the submitter's scripts in real bash and Python. Ray's CLI and client are stubs that print
+//! their arguments, and the dashboard is a loopback socket.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -13,7 +13,7 @@ use crate::ray::job::submitter::command::{for_job, request, submission};
 
 const AWKWARD: &str = "it's \"a\" $HOME $(HOME) $(id) $$ `id` \\n \\ ; & | * é\nline two";
 
-/// Gives these states in turn, and the last for ever. An empty one is no answer.
+/// Serves these job states in turn, and repeats the last. An empty state sends no response.
 fn dashboard(states: &'static [&'static str]) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -38,12 +38,12 @@ fn dashboard(states: &'static [&'static str]) -> String {
 struct Outcome {
     /// The arguments of each call of `ray`.
     calls: Vec<Vec<String>>,
-    /// The rest of the output, which includes what was recorded as the result.
+    /// Standard output, which includes the recorded result.
     said: String,
     code: Option<i32>,
 }
 
-/// Stands in for Ray's client. It prints a call as the `ray` function does.
+/// A stub of Ray's Python client. It prints calls in the same format as the `ray` stub.
 const CLIENT: &str = r#"
 import json, os, sys, types
 class JobSubmissionClient:
@@ -56,8 +56,8 @@ class JobSubmissionClient:
 sys.modules["ray"] = sys.modules["ray.job_submission"] = types.SimpleNamespace(JobSubmissionClient=JobSubmissionClient)
 "#;
 
-/// `ray_code` is what `ray` exits with; with 7 the client raises. The template sets `WHO`, and the
-/// image `OTHER`.
+/// `ray_code` is the exit code of `ray`; 7 makes the client raise. The template sets `WHO`, and the
+/// image sets `OTHER`.
 fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
     let spec: RayJobSpec = serde_json::from_value(spec).unwrap();
     let template = json!({"env": [{"name": "WHO"}], "envFrom": [{"prefix": "APP_"}]});

@@ -1,4 +1,4 @@
-//! The submitter's pod, and what its fate means for the job.
+//! The submitter's pod, and how its exit affects the job.
 
 use model::ray::job_status::{JobStatus, Stage};
 use serde_json::{Value, json};
@@ -127,7 +127,8 @@ fn a_submitter_may_outlast_its_job_by_five_minutes() {
     world.wait(1).assert_is(Stage::Complete, JobStatus::Succeeded, GRACE_EXCEEDED);
 }
 
-/// The job has succeeded and the submitter has exited, but its Job does not say so.
+/// The job has succeeded and the submitter has exited, but the submitter's Job has no condition
+/// yet.
 fn uncounted(spec: Value, last_words: &str) -> World {
     let mut world = World::new(spec).running();
     world.ray_says(JobStatus::Succeeded).submitter_exits(0, last_words).submitter["status"] =

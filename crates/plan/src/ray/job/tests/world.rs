@@ -1,5 +1,5 @@
-//! One RayJob and its surroundings. Plans take effect at once; a test plays the kubelet, Ray and
-//! the clock.
+//! A fake cluster around one RayJob. Plans apply at once; each test drives the kubelet, Ray and the
+//! clock.
 
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ pub fn cluster_spec() -> Value {
 }
 
 impl World {
-    /// A new job, with these fields on top of the least that it needs.
+    /// A minimal new job, with `spec` merged in.
     pub fn new(spec: Value) -> World {
         let mut job = json!({
             "metadata": {"name": "demo", "namespace": "ns", "uid": "job-uid", "generation": 1},
@@ -93,7 +93,7 @@ impl World {
         self
     }
 
-    /// With its cluster ready, and nothing known to Ray.
+    /// Makes the cluster ready. Ray has not started the job yet.
     pub fn provisioned(mut self) -> World {
         self.settle().provision();
         self
@@ -113,7 +113,7 @@ impl World {
         self.settle()
     }
 
-    /// Each call makes another pod.
+    /// Each call creates a head pod with a new UID.
     pub fn start_head(&mut self) {
         self.version += 1;
         let (uid, labels) =
@@ -125,7 +125,7 @@ impl World {
         });
     }
 
-    /// Heard at the next poll.
+    /// Sets the status that the next poll returns.
     pub fn ray_says(&mut self, status: JobStatus) -> &mut World {
         let now = Some(self.now.as_millisecond());
         let start_time = if let Reply::Job(before) = &self.ray { before.start_time } else { now };
@@ -140,7 +140,7 @@ impl World {
         self
     }
 
-    /// The mode's submitter, if it has one, exits for good with this termination message.
+    /// The submitter, if the mode has one, exits with this termination message and is not retried.
     pub fn submitter_exits(&mut self, code: i32, message: &str) -> &mut World {
         let end = json!({"exitCode": code, "message": message, "finishedAt": self.now});
         let statuses = json!([{"name": "ray-job-submitter", "state": {"terminated": end}}]);
@@ -161,7 +161,7 @@ impl World {
         self.submitter_pod = json!({"metadata": {"creationTimestamp": self.now}, "spec": self.submitter["spec"]["template"]["spec"]});
     }
 
-    /// The job ends in Ray, its submitter follows, and the operator looks.
+    /// Ends the job in Ray, exits the submitter, and waits for the next poll.
     pub fn ends(&mut self, status: JobStatus) -> &mut World {
         self.ray_says(status).submitter_exits(0, "").wait(2)
     }
@@ -179,8 +179,8 @@ impl World {
         self
     }
 
-    /// Lets time pass. Only the planner's own timers cause passes, so one that it forgot fails the
-    /// test.
+    /// Advances the clock. Only the planner's own requeues cause reconciles, so a missing requeue
+    /// fails the test.
     pub fn wait(&mut self, seconds: i64) -> &mut World {
         let end = self.now + SignedDuration::from_secs(seconds);
         while let Some(wake) = self.wake.filter(|&wake| wake <= end) {
@@ -191,14 +191,14 @@ impl World {
         self
     }
 
-    /// Time passes with no operator, and then a new one starts.
+    /// Advances the clock with the operator down, then restarts the operator.
     pub fn operator_returns_after(&mut self, seconds: i64) -> &mut World {
         self.now += SignedDuration::from_secs(seconds);
         self.answer = None;
         self.settle()
     }
 
-    /// Plans until a plan changes nothing.
+    /// Reconciles until nothing changes.
     pub fn settle(&mut self) -> &mut World {
         assert!(
             (0..20).any(|_| !self.reconcile()),
@@ -257,7 +257,7 @@ impl World {
         }
     }
 
-    /// Whether anything changed.
+    /// Returns whether anything changed.
     pub fn reconcile(&mut self) -> bool {
         let plan = self.plan();
         let is_idle = plan.status == self.status

@@ -22,7 +22,7 @@ fn request(pod_spec: Value) -> String {
         .unwrap();
     raylet.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
 
-    // The head is never called, and so counts as gone, which ends the hook.
+    // The stub never reaches the head, so the hook treats the head as gone and exits.
     let stubs = r#"exec 3>&1; timeout() { [[ $2 == ray ]] && echo "${*:3}" >&3; }"#;
     let name = format!("heliostat-test-{}", raylet.id());
     let mut bash = Command::new("bash");

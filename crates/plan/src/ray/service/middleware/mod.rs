@@ -1,9 +1,9 @@
-//! Middleware for Serve's HTTP proxies, which moves kept-alive connections off a pod before the pod
-//! goes.
+//! Middleware for Serve's HTTP proxies, which closes keep-alive connections before the pod is
+//! deleted.
 //!
-//! A Service steers only new connections, so a busy client would stay on a retired cluster until
-//! its deletion. The source and the signal both reach the pod as annotations, through the downward
-//! API: the image needs nothing.
+//! A Service routes only new connections, so a busy client would stay on a retired cluster until
+//! the cluster is deleted. The source code and the signal reach the pod as annotations through the
+//! downward API, so the image needs no change.
 
 #[cfg(test)]
 mod tests;
@@ -17,9 +17,9 @@ use crate::shell;
 const SOURCE: &str = "heliostat.dev/serve-middleware";
 const FOLDER: &str = "/etc/heliostat/serve";
 
-/// Mounts the middleware. Returns the shell commands that enable it, which must directly precede
-/// `ray start`: a proxy that is told of a module and cannot import it does not start, and the
-/// user's commands may set `PYTHONPATH`.
+/// Mounts the middleware, and returns the shell commands that enable it. The commands must come
+/// right before `ray start`: the user's commands may set `PYTHONPATH`, and a proxy that cannot
+/// import the module does not start.
 pub fn mount(pod: &mut PodTemplate) -> String {
     pod.metadata
         .annotations

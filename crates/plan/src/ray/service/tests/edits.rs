@@ -14,8 +14,7 @@ fn live_group(world: &mut World) -> &mut Value {
     &mut world.child(&world.active())["spec"]["workerGroupSpecs"][0]
 }
 
-/// The digests are from `printf JSON | sha256sum`, of the two parts with sorted keys and nothing
-/// that is left out.
+/// The expected digests are from `printf JSON | sha256sum`, on the two normalized parts.
 #[test]
 fn stored_shapes_never_change() {
     let plain =

@@ -52,7 +52,7 @@ fn a_config_that_is_refused_or_unreadable_leaves_the_application_alone() {
             world.asked.iter().filter(|it| json!(it).to_string().contains(REFUSED)).count() <= 1
         );
 
-        // A head that loses its state gets the last good config back.
+        // A head that loses its state is sent the last accepted config again.
         world.configs.clear();
         world.run(40);
         assert_eq!(world.reply(), "one");

@@ -15,7 +15,7 @@ use crate::ray::service::{self, Cluster, Observed};
 use crate::ray::testing::{group, merge, name_of, template};
 use crate::{Action, Context, Plan, PodNames, Settings};
 
-/// An application with this name fails, and a config with `REFUSED` is not taken.
+/// An application with this name fails to deploy. Ray rejects a config that contains `REFUSED`.
 pub const BROKEN: &str = "broken";
 pub const REFUSED: &str = "refused";
 
@@ -26,7 +26,7 @@ pub struct World {
     pub settings: Settings,
     /// The config of each head pod that has one.
     pub configs: BTreeMap<String, Value>,
-    /// Emptied to restart the operator.
+    /// Clear this to simulate an operator restart.
     pub answers: Vec<Answer>,
     pub asked: Vec<Call>,
     pub failing_ports: Vec<i32>,
@@ -72,7 +72,7 @@ impl World {
         self.edit(json!({"serveConfigV2": format!("applications: [{{name: {application}}}]")}));
     }
 
-    /// A new cluster spec, with an application of the same name.
+    /// Edits the cluster spec, and deploys an application called `name`.
     pub fn release(&mut self, name: &str) {
         self.configure(name);
         self.edit(json!({"rayClusterConfig": {"rayVersion": name}}));
@@ -120,7 +120,7 @@ impl World {
         self.all(kind).into_iter().filter(|child| owner_of(child) == owner).map(view).collect()
     }
 
-    /// One pass a second.
+    /// Reconciles once a second.
     pub fn run(&mut self, seconds: u32) {
         for _ in 0..seconds {
             let plan = self.plan();
@@ -245,7 +245,7 @@ impl World {
         self.application_of(&cluster)
     }
 
-    /// As `STATUS REASON`.
+    /// The condition as `STATUS REASON`.
     pub fn condition(&self, name: &str) -> String {
         self.status
             .conditions
