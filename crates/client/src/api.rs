@@ -17,7 +17,7 @@ pub(crate) type Request = http::Request<Vec<u8>>;
 /// Longer than the 30 s that an admission webhook may take, so that its error is the one reported.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(35);
 
-/// Told each request's method, status and time to the first byte.
+/// Called with each request's method, HTTP status and time to the first byte.
 type Observer = Arc<dyn Fn(&Method, u16, Duration) + Send + Sync>;
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub struct Api {
 }
 
 impl Api {
-    /// Over any transport, such as a simulated server.
+    /// Wraps an existing client, which may use any transport, such as a simulated server.
     pub fn over(client: kube::Client) -> Api {
         Api { client, is_in_cluster: false, observer: None, extra_header: None }
     }
@@ -49,8 +49,7 @@ impl Api {
         Api { extra_header: value.map(|value| (name, value.into())), ..self.clone() }
     }
 
-    /// Whether this process runs in a pod of this very cluster, and so can reach its pods'
-    /// addresses.
+    /// Whether this process runs in a pod of the target cluster, and so can reach pod IPs.
     pub fn is_in_cluster(&self) -> bool {
         self.is_in_cluster
     }
@@ -60,7 +59,7 @@ impl Api {
         self.client.default_namespace()
     }
 
-    /// Fails unless the server answers and knows the caller.
+    /// Fails unless the API server is reachable and accepts the caller's credentials.
     pub async fn ping(&self) -> Result<(), ApiError> {
         within(Duration::from_secs(10), self.call(get_path("/version")?)).await.map(drop)
     }
@@ -83,7 +82,7 @@ impl Api {
         within(DEADLINE, async { read(self.open(request).await?).await }).await
     }
 
-    /// A successful reply, as soon as its headers have arrived.
+    /// The body stream of a successful reply. Returns as soon as the headers arrive.
     pub(crate) async fn open(&self, request: Request) -> Result<kube::client::Body, ApiError> {
         let (reply, body) = self.send(request).await?.into_parts();
         if reply.status.is_success() {
@@ -133,7 +132,7 @@ pub(crate) fn collection_of(key: &Key) -> kube::core::Request {
     collection(key.kind, Some(&key.namespace))
 }
 
-/// For what is not an object, such as `/version`.
+/// Builds a GET for a raw path, such as `/version`.
 pub(crate) fn get_path(path: &str) -> Result<Request, ApiError> {
     http::Request::get(path).body(Vec::new()).map_err(ApiError::caused_by)
 }

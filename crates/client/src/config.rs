@@ -48,8 +48,8 @@ async fn load(target: &Target) -> Result<kube::Config, Box<dyn std::error::Error
     })
 }
 
-/// A pod may hold the kubeconfig of another cluster, whose pod addresses and DNS domain mean
-/// nothing from here.
+/// Whether `server` is the API server of the cluster that this pod runs in. A pod may hold another
+/// cluster's kubeconfig, and that cluster's pod IPs and DNS domain are unusable from here.
 fn is_own_cluster(server: &Uri, service_host: Option<String>) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_service_name =

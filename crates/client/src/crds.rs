@@ -12,8 +12,7 @@ use serde_json::Value;
 use crate::api::{Api, collection_of, get_path, within};
 use crate::error::ApiError;
 
-/// The version of the MPI Operator's `MPIJob`. It is another kind altogether, under the CRD name
-/// that ours needs.
+/// The version of the MPI Operator's `MPIJob`, a different API that uses the same CRD name as ours.
 const MPI_OPERATOR_VERSION: &str = "v2beta1";
 
 #[derive(Default, Deserialize)]
@@ -45,7 +44,7 @@ struct Named {
     name: String,
 }
 
-/// Whether the MPI Operator's CRD holds the name that this kind's CRD would have.
+/// Whether the installed CRD with this kind's name belongs to the MPI Operator.
 pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
     if kind != Kind::MPI_JOB {
         return Ok(false);
@@ -58,7 +57,7 @@ pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
     }
 }
 
-/// The same, for an account that may not read CRDs. Everyone may read discovery.
+/// Like [`is_mpi_operators`], but uses discovery, which needs no permission to read CRDs.
 pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
     let discover = async {
         api.json::<ResourceList>(get_path(&format!(
@@ -71,7 +70,7 @@ pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
         && discover.await.is_ok_and(|list| list.resources.iter().any(|it| it.name == kind.plural()))
 }
 
-/// Takes over every field that `crd` sets, whoever wrote it, and returns once the kind is served.
+/// Server-side applies `crd`, forcing conflicts, and waits until the CRD is established.
 pub async fn apply(api: &Api, kind: Kind, crd: &Value) -> Result<(), ApiError> {
     let (key, params) = (key(kind), PatchParams::apply("heliostat").force());
     let mut installed: Crd =

@@ -1,4 +1,4 @@
-//! Finds the cluster's DNS domain, which no API states.
+//! Detects the cluster's DNS domain, which no Kubernetes API exposes.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ struct OpenIdConfiguration {
     issuer: String,
 }
 
-/// In a pod, the resolver's search list has it. Elsewhere, the issuer of service account tokens
-/// often does.
+/// Reads the domain from the resolver's search list when running in a pod. Falls back to the issuer
+/// URL of service account tokens, which often contains the domain.
 pub async fn detect(api: &Api) -> Option<String> {
     let resolver = std::fs::read_to_string("/etc/resolv.conf").ok().filter(|_| api.is_in_cluster());
     if let Some(domain) = resolver.as_deref().and_then(in_search_list) {

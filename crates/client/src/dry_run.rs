@@ -9,9 +9,11 @@ use crate::error::ApiError;
 use crate::objects::encode;
 
 impl Api {
-    /// The child as it would be stored, with defaults and webhooks' edits. `user` is impersonated.
+    /// Dry-runs the create of a child, impersonating `user`. Returns the child as it would be
+    /// stored, with defaults and webhook mutations.
     ///
-    /// A name, address or node port that the same owner's child already holds is no refusal.
+    /// A clash of name, cluster IP or node port is ignored if the child already exists with the
+    /// same owner.
     pub async fn dry_run(
         &self,
         kind: Kind,
@@ -28,8 +30,8 @@ impl Api {
         }
     }
 
-    /// Whether `kubectl apply` of a user's own object would pass, be it new or not. `true` if it
-    /// exists.
+    /// Dry-runs `kubectl apply` of a user's object: a create, or a patch if the object exists.
+    /// Returns whether it exists.
     pub async fn dry_run_apply(&self, kind: Kind, manifest: &Value) -> Result<bool, ApiError> {
         let key = key_of(kind, manifest);
         match self.call(create(&key, manifest)?).await {
@@ -38,7 +40,7 @@ impl Api {
                 let patched = self
                     .call(collection_of(&key).patch(&key.name, &params, &Patch::Merge(manifest))?)
                     .await;
-                // With no such object, the conflict came from admission.
+                // If the patch finds no object, the create's 409 came from admission.
                 patched
                     .map(|_| true)
                     .map_err(|second| if second.is_not_found() { error } else { second })
@@ -72,7 +74,8 @@ fn is_taken(error: &ApiError) -> bool {
     error.is_conflict() || error.is_address_taken()
 }
 
-/// An owner without a UID is invalid, and a made-up one fails webhooks that look it up.
+/// Drops references to owners that do not exist yet. A reference without a UID is invalid, and a
+/// made-up UID fails webhooks that look the owner up.
 fn without_future_owners(mut manifest: Value) -> Value {
     if let Some(Value::Array(owners)) = manifest.pointer_mut("/metadata/ownerReferences") {
         owners.retain(|owner| owner["uid"] != "");

@@ -22,13 +22,13 @@ pub struct ApiError {
     /// The HTTP status; 0 if no usable answer came, so that a write may or may not have happened.
     pub code: u16,
     pub message: String,
-    /// How long the server asks to be left alone; zero if it does not.
+    /// The `Retry-After` header, or zero if there is none.
     #[serde(skip)]
     pub retry_after: Duration,
 }
 
 impl ApiError {
-    /// A longer `Retry-After` counts as this. The API server's own go up to 32 s.
+    /// The cap on `Retry-After`. The API server's own values go up to 32 s.
     pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
     pub fn new(code: u16, message: impl Into<String>) -> ApiError {
@@ -47,7 +47,7 @@ impl ApiError {
         ApiError::unanswered(format!("cannot read a {kind}: {error}"))
     }
 
-    /// From a reply that is a `Status`, or else plain text.
+    /// Parses an error reply, whose body is a `Status` object or plain text.
     pub(crate) fn from_reply(code: u16, body: &[u8]) -> ApiError {
         let status = serde_json::from_slice::<ApiError>(body)
             .ok()
@@ -79,14 +79,14 @@ impl ApiError {
         self.code == 409
     }
 
-    /// Whether the same request may well pass a moment later.
+    /// Whether the same request may succeed if retried.
     pub fn is_transient(&self) -> bool {
         matches!(self.code, 0 | 404 | 409 | 429 | 500..)
     }
 }
 
-/// Causes that the API server tells apart only in its message. No other code matches on these
-/// phrases.
+/// Causes that the API server distinguishes only in the error message. All matching on message text
+/// is kept here.
 impl ApiError {
     /// Set if RBAC refused the request.
     pub fn denial(&self) -> Option<Denial<'_>> {
@@ -102,7 +102,8 @@ impl ApiError {
         self.message.contains("attempting to grant RBAC")
     }
 
-    /// A namesake has replaced the object. Admission may also answer 409, for reasons of its own.
+    /// The UID precondition failed: a new object has the same name. The message is checked because
+    /// admission may also answer 409.
     pub fn is_uid_conflict(&self) -> bool {
         self.is_conflict() && self.message.contains("UID")
     }
@@ -135,7 +136,8 @@ impl From<ApiError> for QueryError {
     }
 }
 
-/// HTTP libraries keep the useful part, such as "connection refused", several causes down.
+/// Joins an error with its sources. HTTP libraries nest the useful part, such as "connection
+/// refused", several sources deep.
 pub(crate) fn with_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in

@@ -13,7 +13,7 @@ use crate::error::ApiError;
 const OUTPUT_BYTES: u64 = 8 << 10;
 
 impl Api {
-    /// The start of what the command prints.
+    /// The first `OUTPUT_BYTES` of the command's stdout.
     pub(crate) async fn output_of(
         &self,
         namespace: &str,
@@ -34,7 +34,7 @@ impl Api {
         Ok(output)
     }
 
-    /// Passes on all that the command prints, and returns its exit code.
+    /// Streams the command's stdout and stderr to this process's, and returns its exit code.
     pub async fn relay(
         &self,
         namespace: &str,

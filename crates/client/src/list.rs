@@ -14,7 +14,7 @@ use crate::error::ApiError;
 
 /// Whole pods are large. Small pages keep peak memory near what the slim views need.
 const PAGE_SIZE: u32 = 100;
-/// For each page, as in client-go.
+/// Attempts for each page, as in client-go.
 const PAGE_TRIES: u32 = 10;
 const PAGE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -22,12 +22,12 @@ const PAGE_RETRY_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug)]
 pub struct ListQuery {
     pub kind: Kind,
-    /// All, if absent.
+    /// `None` means all namespaces.
     pub namespace: Option<String>,
     pub labels: Option<String>,
     pub fields: Option<String>,
-    /// Lists from the API server's cache, in one page. For a few matches among many objects, which
-    /// etcd would all read.
+    /// Lists from the API server's watch cache, in one page. Use this for a few matches among many
+    /// objects, where a consistent list would read every object from etcd.
     pub allows_stale: bool,
 }
 
@@ -84,7 +84,8 @@ struct PageMeta {
 }
 
 impl Api {
-    /// What `keep` returns for each item's JSON, and the resource version to watch from.
+    /// Lists every page and maps each item's JSON through `keep`. Also returns the resource version
+    /// to watch from.
     pub async fn list<T>(
         &self,
         query: &ListQuery,
@@ -106,7 +107,8 @@ impl Api {
         }
     }
 
-    /// Retries when throttled, and after any transient fault if earlier pages would be lost.
+    /// Fetches one page. Retries when throttled. Pages after the first are also retried on network
+    /// and server errors, because a failure would discard the earlier pages.
     async fn page(&self, query: &ListQuery, token: &str) -> Result<Bytes, ApiError> {
         for _ in 1..PAGE_TRIES {
             match self.call(query.page(token)?).await {
@@ -124,8 +126,8 @@ impl Api {
 
     /// The resource version that a list would have now.
     pub(crate) async fn current_version(&self, query: &ListQuery) -> Result<String, ApiError> {
-        // With a label selector, the server would read on until it found a match. RBAC may require
-        // the field selector.
+        // The label selector is dropped, or the server would scan until it found a match. The field
+        // selector stays, because RBAC may require it.
         let params = ListParams {
             field_selector: query.fields.clone(),
             limit: Some(1),

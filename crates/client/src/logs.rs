@@ -17,14 +17,14 @@ use crate::api::{Api, collection_of, within};
 use crate::error::ApiError;
 use crate::ray::RayClient;
 
-/// For a reply to begin.
+/// The timeout for a reply to start.
 const DEADLINE: Duration = Duration::from_secs(30);
-/// A longer line comes in pieces.
+/// A longer line is split into pieces of this size.
 const LINE_LIMIT: u64 = 1 << 20;
 
 impl Api {
-    /// A container's lines, each after its time and a space. With `follows`, they go on until it
-    /// ends.
+    /// Streams a container's log lines, each prefixed with a timestamp and a space. With `follows`,
+    /// the stream continues until the container ends.
     pub async fn log(
         &self,
         pod: &Key,

@@ -44,7 +44,7 @@ impl Api {
         .await
     }
 
-    /// Conflicts unless the stored object has the resource version of `object`.
+    /// Fails with a conflict unless the stored object has the resource version of `object`.
     pub async fn replace<T: Serialize + DeserializeOwned>(
         &self,
         key: &Key,
@@ -80,7 +80,7 @@ impl Api {
             .await
     }
 
-    /// Conflicts unless the object is still at `version`.
+    /// Fails with a conflict unless the object is still at resource version `version`.
     pub async fn replace_status(
         &self,
         key: &Key,

@@ -1,4 +1,4 @@
-//! Answers the rules' inquiries. Each costs one request, of bounded size and time.
+//! Runs the queries of the diagnosis rules. Each is one request, bounded in size and time.
 
 use std::time::Duration;
 
@@ -16,14 +16,14 @@ use crate::error::ApiError;
 use crate::ray::{RayClient, read_bounded};
 
 const DEADLINE: Duration = Duration::from_secs(5);
-/// A probe waits out a time-out for each thing that it tries.
+/// Longer than `DEADLINE`, because each check in a probe script may run into its own timeout.
 const PROBE_DEADLINE: Duration = Duration::from_secs(40);
 const LOG_LINES: i64 = 60;
 const LOG_BYTES_READ: i64 = 256 << 10;
 const LOG_BYTES_KEPT: usize = 8 << 10;
 
 impl Api {
-    /// Inquiries of Ray go through `ray`.
+    /// Runs one query. Queries to Ray's dashboard go through `ray`.
     pub async fn run_query(&self, ray: &RayClient, query: &Query) -> QueryResult {
         let deadline = if matches!(query, Query::Probe { .. }) { PROBE_DEADLINE } else { DEADLINE };
         Ok(within(deadline, self.answer(ray, query)).await?)

@@ -24,7 +24,7 @@ use crate::tokens::Tokens;
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A submission waits for the head's agent to take the job.
 const SUBMIT_DEADLINE: Duration = Duration::from_secs(30);
-/// The API server's proxy takes `Authorization` for itself.
+/// Used instead of `Authorization`, which the API server's proxy consumes.
 const TOKEN_HEADER: &str = "x-ray-authorization";
 const REPLY_LIMIT: usize = 4 << 20;
 
@@ -32,14 +32,14 @@ const REPLY_LIMIT: usize = 4 << 20;
 #[derive(Clone)]
 pub struct RayClient {
     api: Api,
-    /// Without it, calls go through the API server's proxy.
+    /// The client for pod IPs. If `None`, calls go through the API server's proxy.
     direct: Option<Client<HttpConnector, Full<Bytes>>>,
     tokens: Arc<Tokens>,
 }
 
 impl RayClient {
     pub fn by_pod_address(api: Api) -> RayClient {
-        // Without idle connections, heads that are gone leave nothing behind.
+        // Keep no idle connections, so that none is left open to a deleted head.
         let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
         RayClient { direct: Some(client), ..RayClient::through(api) }
     }
@@ -71,7 +71,7 @@ impl RayClient {
             StatusCode::OK => {
                 serde_json::from_slice(&body).map(Reply::Job).map_err(ApiError::caused_by)
             }
-            // The API server's proxy also says 404, of a pod that is gone.
+            // Check the body, because the API server's proxy also returns 404 for a deleted pod.
             StatusCode::NOT_FOUND if String::from_utf8_lossy(&body).ends_with("does not exist") => {
                 Ok(Reply::NoSuchJob)
             }
@@ -102,7 +102,7 @@ impl RayClient {
 
     async fn read(&self, head: &Dashboard, path: &str, keep: &[&str]) -> Result<Value, ApiError> {
         let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, None)).await?;
-        // So answers a Ray that is installed without Serve, about Serve.
+        // A Ray that is installed without Serve returns 501 for Serve's endpoints.
         if status == StatusCode::NOT_IMPLEMENTED {
             return Ok(Value::Null);
         }
@@ -177,8 +177,8 @@ fn request(
     built.map_err(ApiError::caused_by)
 }
 
-/// The API server's proxy answers 400 too, as for a pod without an address. That says nothing about
-/// the request.
+/// Whether an error body came from the API server and not from Ray. The proxy also returns 400, for
+/// example for a pod without an IP, and that does not mean that Ray rejected the request.
 fn is_api_servers(body: &[u8]) -> bool {
     project_text(body, &["kind"]).is_ok_and(|reply| reply["kind"] == "Status")
 }

@@ -1,16 +1,16 @@
-//! The cryptography of every connection.
+//! Selects the rustls crypto provider for all connections.
 
 use rustls::NamedGroup;
 use rustls::crypto::{CryptoProvider, ring};
 
-/// Has no effect on a process that has already chosen its own.
+/// Installs the process-wide provider, unless one is already installed.
 pub fn choose_cryptography() {
     let _ = x25519_first().install_default();
 }
 
-/// Each watch has its own connection, and the API server takes the first key exchange that is
-/// offered. With P-384, which rustls offers first, handshakes are most of the CPU that a start
-/// takes.
+/// Offers X25519 first. Each watch has its own connection, and the API server takes the first key
+/// exchange offered. With P-384, which rustls offers first, handshakes use most of the CPU time at
+/// startup.
 fn x25519_first() -> CryptoProvider {
     #[expect(
         deprecated,

@@ -1,4 +1,4 @@
-//! The tokens of clusters with authentication, read from their Secrets by name.
+//! Caches the auth tokens of Ray clusters, which are read from their Secrets by name.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -24,7 +24,8 @@ struct Secret {
 pub struct Tokens(Mutex<HashMap<(Key, String), (String, Instant)>>);
 
 impl Tokens {
-    /// Kept by head pod, since a cluster that is made anew under one name has another token.
+    /// The cache key includes the head pod, because a cluster that is recreated under the same name
+    /// has a new token.
     pub async fn get(
         &self,
         api: &Api,

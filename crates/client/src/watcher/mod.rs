@@ -22,8 +22,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 /// A new watch gets this long to deliver its backlog, and to show that it stays open.
 const CATCH_UP: Duration = Duration::from_secs(1);
-/// After a longer outage, a new list is quicker than catching up, and replays no state that is long
-/// past.
+/// After a longer outage the watcher relists, which is faster than resuming and replays no old
+/// states.
 const LONGEST_RESUMED_OUTAGE: Duration = Duration::from_secs(40);
 
 pub trait Versioned {
@@ -39,9 +39,9 @@ impl Versioned for Object {
 pub enum WatchEvent<T> {
     /// A list is about to start.
     Listing,
-    /// Every match, and the list's resource version.
+    /// The listed objects, and the list's resource version.
     Listed(Vec<T>, u64),
-    /// A watch is open, from the last list or the last change.
+    /// A watch has opened, starting at the resource version of the last list or event.
     Watching,
     /// The watch has stayed open, and has had time to deliver its backlog.
     Synced,
@@ -167,8 +167,7 @@ impl<T: Versioned> Watcher<T> {
                 };
                 match line.transpose()? {
                     Some(Some(line)) => self.change(&line).map(Some),
-                    // The server has ended this request on time, and the next one carries on from
-                    // there.
+                    // The request reached its timeout. Resume from the last resource version.
                     Some(None) => {
                         *stream = WatchStream::open(
                             &self.api,
@@ -187,8 +186,8 @@ impl<T: Versioned> Watcher<T> {
         }
     }
 
-    /// A restored etcd is back at an earlier version. The server accepts a watch from a later one,
-    /// and sends nothing.
+    /// Whether the watch can resume without a relist. After an etcd restore the server is at an
+    /// earlier resource version; it accepts a watch from a later version but sends no events.
     async fn can_resume(&mut self) -> Result<bool, ApiError> {
         let is_recent =
             self.failing_since.is_none_or(|since| since.elapsed() < LONGEST_RESUMED_OUTAGE);
@@ -222,8 +221,8 @@ impl<T: Versioned> Watcher<T> {
     }
 
     fn back_off(&mut self, error: &ApiError) {
-        // After a broken connection, the version is probably still good. A server that then
-        // refuses, or cannot be reached, may come back with another history.
+        // Keep the resource version after throttling or a broken connection. After any other error,
+        // relist: the server may come back with a restored etcd.
         let is_broken_connection = matches!(self.state, State::Watching { .. }) && error.code == 0;
         if !error.is_throttled() && !is_broken_connection {
             self.version = None;

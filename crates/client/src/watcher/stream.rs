@@ -1,4 +1,4 @@
-//! The lines of a watch, across the requests that it takes.
+//! Reads the lines of one watch request, and detects a dead connection.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use tokio_util::io::StreamReader;
 use crate::api::{Api, DEADLINE, within};
 use crate::{ApiError, ListQuery};
 
-/// The server is asked to end each watch request after this long. A quiet kind gets no bookmarks,
-/// so that end is the only sure sign that the connection is alive. Unlike a TCP keep-alive, it
-/// comes through every proxy.
+/// The `timeoutSeconds` of each watch request. A quiet kind gets no bookmarks, so the server ending
+/// the request is the only sure sign that the connection is alive. Unlike a TCP keep-alive, that
+/// signal passes through every proxy.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// A connection that is silent for this long past that end is dead.
+/// A connection that stays silent for this long after the request's timeout is treated as dead.
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 
 /// One watch request.
@@ -43,7 +43,7 @@ impl WatchStream {
         let deadline = self.ends_at.max(Instant::now()) + SILENCE_LIMIT;
         let line = timeout_at(deadline, self.lines.next()).await;
         let line = line.map_err(|_| ApiError::new(408, "the connection has fallen silent"))?;
-        // At any other time, the server may have restarted.
+        // A stream that ends well before or after its timeout may mean that the server restarted.
         let now = Instant::now();
         let is_on_time = now.max(self.ends_at) - now.min(self.ends_at) <= REQUEST_TIMEOUT / 10;
         match line {
