@@ -1,5 +1,5 @@
-//! Runs passes as workloads become due, for as long as this process leads. A panic ends only its
-//! own pass.
+//! Runs reconciles from the work queue while this process is the leader. A panic ends only the
+//! reconcile that raised it.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::leader::Leadership;
 use crate::metrics::Metrics;
 use crate::queue::{Queue, Requeue};
 
-/// Passes mostly wait for the API server. The bound is on their memory.
+/// Reconciles mostly wait for the API server, so this limit bounds memory and not CPU.
 const RECONCILES_AT_ONCE: usize = 48;
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
@@ -58,7 +58,8 @@ pub async fn dispatch(
         let (reconciler, queue, metrics, began) =
             (reconciler.clone(), queue.clone(), metrics.clone(), Instant::now());
         tokio::spawn(async move {
-            // What a pass remembers goes down with it, and the shared locks do not poison.
+            // Unwind safety: a panic drops the workload's state, and the shared locks do not
+            // poison.
             let (result, next) = AssertUnwindSafe(reconciler.reconcile(&key))
                 .catch_unwind()
                 .await

@@ -1,4 +1,5 @@
-//! Kubernetes Events, and the log line for each. They are sent on the side: no pass waits for one.
+//! Emits and logs Kubernetes Events. They are sent in the background, so no reconcile waits for
+//! one.
 
 use std::time::Duration;
 
@@ -16,15 +17,15 @@ use tracing::{info, warn};
 use crate::Clock;
 use crate::log_once::LogOnce;
 
-/// Of warnings, and again of the rest. Beyond it, Events are dropped; the log and the status still
-/// have them.
+/// The capacity of each of the two queues, Warning and Normal. Further Events are dropped, but are
+/// still logged.
 const BACKLOG: usize = 1024;
 const WARNINGS_IN_FLIGHT: usize = 4;
 /// Under load, this leaves nearly all of the API server's time to pods.
 const NORMAL_IN_FLIGHT: usize = 1;
-/// For an Event that is throttled.
+/// Attempts to send an Event while the API server throttles.
 const TRIES: u32 = 3;
-/// The API server's limit.
+/// The API server's limit on an Event's `note`.
 const NOTE_BYTES: usize = 1024;
 
 pub struct Events {
@@ -90,7 +91,7 @@ impl Events {
 }
 
 impl Publisher {
-    /// Sends the backlog, for as long as `patience` allows.
+    /// Flushes the queued Events, waiting at most `patience`.
     pub async fn finish(self, patience: Duration) {
         self.closing.cancel();
         let _ = tokio::time::timeout(patience, self.task).await;
@@ -116,7 +117,7 @@ async fn publish(
     while let Some(result) = sent.next().await {
         match result {
             Ok(()) => drop(log_once.reset()),
-            // A namespace that is being deleted takes no Events, and needs none.
+            // A terminating namespace rejects new Events. That is not worth a warning.
             Err(error) if error.is_not_found() || error.is_namespace_terminating() => {}
             Err(error) if log_once.is_new("failing") => warn!(%error, "cannot create Events"),
             Err(_) => {}
@@ -131,7 +132,7 @@ async fn send(api: Api, Encoded { namespace, json }: Encoded) -> Result<(), ApiE
             return Ok(());
         };
         tries += 1;
-        // Also before giving up, so that the next Event waits too.
+        // Sleep after the last attempt too, so that the next Event also honours `Retry-After`.
         tokio::time::sleep(error.retry_after).await;
         if !error.is_throttled() || tries == TRIES {
             return Err(error);

@@ -41,32 +41,31 @@ use crate::upstream_operators::UpstreamOperators;
 /// How long a shutdown waits for each of: requests in flight, Events, and the release of the lease.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
 
-/// The time of day. Intervals are measured by the runtime's clock, which a simulation can drive
-/// too.
+/// The wall clock. Intervals use tokio's clock instead. A simulation can drive both.
 pub type Clock = fn() -> Timestamp;
 
 pub struct Options {
     /// The workloads to serve.
     pub kinds: Vec<Kind>,
-    /// All, if empty.
+    /// The namespaces to watch. Empty means all.
     pub namespaces: Vec<String>,
     pub health_address: Option<SocketAddr>,
     pub metrics_address: Option<SocketAddr>,
     /// Whether to export a series for each workload.
     pub workload_metrics: bool,
-    /// Where the lease is. Without one, this process always leads.
+    /// The namespace of the leader election Lease. If `None`, this process always leads.
     pub lease_namespace: Option<String>,
     /// Whether to serve workloads even while an upstream operator does.
     pub ignore_upstream_operators: bool,
     pub use_kubernetes_proxy: bool,
     /// Detected if absent.
     pub cluster_domain: Option<String>,
-    /// `use_routes` holds only on OpenShift.
+    /// `ray.use_routes` takes effect only on OpenShift.
     pub settings: Settings,
     pub clock: Clock,
 }
 
-/// What all passes share.
+/// The state that all reconciles share.
 struct Operator {
     api: Api,
     settings: Settings,
@@ -156,7 +155,8 @@ pub async fn run(
     let (operator, _) =
         tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| relisted.relist_all())));
 
-    // The next leader must not start while one of our writes may still land.
+    // Release the Lease only once our writes have finished, or one could land after the next leader
+    // starts.
     leadership.resign();
     if tokio::time::timeout(SHUTDOWN_STEP, operator.writes.wait_until_idle()).await.is_ok() {
         let _ = tokio::time::timeout(SHUTDOWN_STEP, elector.release()).await;
@@ -166,12 +166,13 @@ pub async fn run(
     Ok(())
 }
 
-/// Waits for an answer: a guess would give clusters the wrong kind of child.
+/// Whether the cluster serves Routes. Retries until the API server answers, because a wrong guess
+/// would create an Ingress in place of a Route, or the reverse.
 async fn is_openshift(api: &Api) -> bool {
     loop {
         match api.serves(Kind::ROUTE).await {
             Ok(is_served) => return is_served,
-            // The kind is registered, and the server behind it is away.
+            // The API group is registered, but its aggregated API server is unavailable.
             Err(error) if error.code == 503 => return true,
             Err(error) => tokio::time::sleep(error.retry_after.max(Duration::from_secs(1))).await,
         }

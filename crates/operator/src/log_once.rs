@@ -1,10 +1,10 @@
-//! A lasting fault is logged once, not at every retry.
+//! Logs a persistent error once, instead of at every retry.
 
 #[derive(Default)]
 pub struct LogOnce(Option<String>);
 
 impl LogOnce {
-    /// Whether this differs from the last message, which it replaces.
+    /// Records `text`, and returns whether it differs from the last message.
     pub fn is_new(&mut self, text: &str) -> bool {
         self.0.replace(text.to_owned()).is_none_or(|last| last != text)
     }

@@ -1,5 +1,5 @@
-//! Bounds the requests in flight. No namespace can have them all, however slow its webhooks or its
-//! pods are.
+//! Limits the requests in flight, in total and in each namespace, so that one namespace's slow
+//! webhooks or pods cannot use up every permit.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -9,15 +9,16 @@ use tokio::sync::Semaphore;
 
 #[derive(Clone, Copy)]
 pub struct Size {
-    /// Two namespaces whose requests all hang should still leave some.
+    /// More than twice `in_one_namespace`, so that permits remain when two namespaces hang.
     pub in_all: u32,
     pub in_one_namespace: usize,
 }
 
-/// A namespace's share keeps an API server busy: with half as many, it takes a sixth longer.
+/// One namespace's limit is enough to keep an API server busy. With half that limit, the same
+/// writes take a sixth longer.
 pub const WRITES: Size = Size { in_all: 72, in_one_namespace: 32 };
-/// It asks for no more permits than it can use, so a neighbour's write is never far back in the
-/// line.
+/// The writes that one workload starts at once. It equals the namespace's limit, so a large
+/// workload does not build a long queue ahead of other workloads' writes.
 pub const OF_ONE_WORKLOAD: usize = WRITES.in_one_namespace;
 
 pub struct Pool {

@@ -1,5 +1,5 @@
-//! Which workload to plan next. Each is queued at most once, and is never in two passes at a time.
-//! Namespaces take turns, so that a backlog in one delays no other.
+//! The work queue. A workload is queued at most once, and never reconciled twice at the same time.
+//! Namespaces are served round-robin, so that a backlog in one does not delay the others.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::ops::Bound;
@@ -12,10 +12,10 @@ use tokio::time::Instant;
 
 use crate::metrics::Metrics;
 
-/// A namespace whose requests hang can hold no more passes than this.
-const PASSES_IN_ONE_NAMESPACE: usize = 16;
-/// Of those that need much memory. A namespace has one at a time.
-const LARGE_PASSES: usize = 3;
+/// Concurrent reconciles in one namespace, so that its hanging requests cannot take every slot.
+const RUNNING_PER_NAMESPACE: usize = 16;
+/// Concurrent reconciles of large specs, which need much memory. A namespace runs one at a time.
+const LARGE_AT_ONCE: usize = 3;
 
 pub struct Queue {
     inner: Mutex<Inner>,
@@ -23,21 +23,21 @@ pub struct Queue {
     metrics: Arc<Metrics>,
 }
 
-/// When a workload is planned again, unless something wakes it sooner.
+/// When to reconcile a workload again, unless a change requeues it sooner.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Requeue {
     OnChange,
     At(Instant),
-    /// Before the others of its namespace, to finish what it has begun.
+    /// Now, at the front of its namespace's queue, to finish work that it has started.
     First,
-    /// In one of the few passes that may need much memory.
+    /// Once one of the few slots for large specs is free.
     AsLarge,
 }
 
 #[derive(Default)]
 struct Inner {
     states: HashMap<Key, State>,
-    /// By namespace. One with nothing ready or running has none.
+    /// The queue of each namespace that has a ready or running workload.
     lanes: BTreeMap<String, Lane>,
     last_served: String,
     timers: BTreeSet<(Instant, Key)>,
@@ -52,7 +52,7 @@ struct Lane {
     running: usize,
 }
 
-/// With the time since when.
+/// A queued key, and when it was queued.
 type Waiting = (Key, Instant);
 
 enum State {
@@ -70,7 +70,8 @@ impl Queue {
         self.make_ready(&mut self.inner.lock(), key, VecDeque::push_back);
     }
 
-    /// For one caller at a time, which must call [`Queue::done`] with each key.
+    /// Waits for the next key. There must be only one caller, which calls [`Queue::done`] with each
+    /// key.
     pub async fn next(&self) -> Key {
         loop {
             let timer = match self.pop() {
@@ -84,7 +85,7 @@ impl Queue {
         }
     }
 
-    /// Whether the workload's pass follows a [`Requeue::AsLarge`].
+    /// Whether the workload holds a slot for large specs, after a [`Requeue::AsLarge`].
     pub fn runs_as_large(&self, key: &Key) -> bool {
         self.inner.lock().running_large.contains(key)
     }
@@ -152,12 +153,13 @@ impl Queue {
 }
 
 impl Inner {
-    /// Until its turn, a large pass waits outside its lane, and so holds up no small one.
+    /// Moves waiting large workloads into their lanes as slots become free. They wait outside the
+    /// lanes so that they do not block small workloads.
     fn admit_large(&mut self) {
         let is_free = |running: &[Key], key: &Key| {
             running.iter().all(|other| other.namespace != key.namespace)
         };
-        while self.running_large.len() < LARGE_PASSES
+        while self.running_large.len() < LARGE_AT_ONCE
             && let Some(place) =
                 self.waiting_large.iter().position(|(key, _)| is_free(&self.running_large, key))
             && let Some((key, since)) = self.waiting_large.remove(place)
@@ -171,7 +173,7 @@ impl Inner {
         let later =
             self.lanes.range::<str, _>((Bound::Excluded(&*self.last_served), Bound::Unbounded));
         let is_open =
-            |lane: &Lane| !lane.ready.is_empty() && lane.running < PASSES_IN_ONE_NAMESPACE;
+            |lane: &Lane| !lane.ready.is_empty() && lane.running < RUNNING_PER_NAMESPACE;
         self.last_served = later.chain(&self.lanes).find(|(_, lane)| is_open(lane))?.0.clone();
         let lane = self.lanes.get_mut(&self.last_served)?;
         lane.running += 1;
@@ -192,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wake_during_a_pass_gives_one_more_pass_after_the_others() {
+    fn a_wake_during_a_reconcile_requeues_once_behind_the_others() {
         let queue = Queue::new(Arc::default());
         ["a", "b", "a"].iter().for_each(|name| queue.wake(&key(name)));
         assert_eq!(queue.pop(), Ok(key("a")));
@@ -220,7 +222,7 @@ mod tests {
     }
 
     #[test]
-    fn large_passes_take_turns_and_hold_up_neither_small_ones_nor_neighbours() {
+    fn large_reconciles_take_turns_and_hold_up_neither_small_ones_nor_neighbours() {
         let queue = Queue::new(Arc::default());
         let neighbours =
             ["a", "b", "c"].map(|namespace| Key::new(Kind::RAY_CLUSTER, namespace, "large"));
@@ -247,12 +249,12 @@ mod tests {
         let other = Key::new(Kind::RAY_CLUSTER, "other", "small");
         queue.wake(&other);
         let running: Vec<_> = std::iter::from_fn(|| queue.pop().ok()).collect();
-        assert_eq!((&running[1], running.len()), (&other, PASSES_IN_ONE_NAMESPACE + 1));
+        assert_eq!((&running[1], running.len()), (&other, RUNNING_PER_NAMESPACE + 1));
 
         queue.done(key("0"), Requeue::OnChange);
         assert_eq!(
             [queue.pop(), queue.pop()],
-            [Ok(key(&PASSES_IN_ONE_NAMESPACE.to_string())), Err(None)]
+            [Ok(key(&RUNNING_PER_NAMESPACE.to_string())), Err(None)]
         );
     }
 }

@@ -1,4 +1,4 @@
-//! What the operator knows of the cluster, and whom to wake when that changes.
+//! The operator's cache of cluster objects. A change to an object queues the workloads that use it.
 
 mod outage;
 mod reader;
@@ -30,7 +30,7 @@ pub struct Cache {
     queue: Arc<Queue>,
 }
 
-/// Each source as it is opened, with its position.
+/// Receives the index and the query of each source that the cache opens.
 pub type NewSources = mpsc::UnboundedReceiver<(usize, ListQuery)>;
 
 struct Inner {
@@ -40,19 +40,19 @@ struct Inner {
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, BTreeSet<Key>>,
     followed: HashMap<Key, Vec<Key>>,
-    /// Cancelled and replaced by [`Cache::relist_all`].
+    /// Cancelled and replaced by [`Cache::relist_all`], which restarts every reflector.
     epoch: CancellationToken,
 }
 
 /// One watch and its store.
 struct Source {
     selector: Selector,
-    /// All, if absent.
+    /// `None` means all namespaces.
     namespace: Option<String>,
     content: Result<Store, CacheError>,
     /// The epoch of the last list. Once that is cancelled, no reconcile reads `content`.
     epoch: CancellationToken,
-    /// While there is one, `content` is stale and no pass reads it.
+    /// Set while the watch is failing. `content` is then stale, and no reconcile reads it.
     outage: Option<Outage>,
 }
 
@@ -63,8 +63,8 @@ impl Source {
 }
 
 impl Cache {
-    /// Workloads are watched from the start, and a kind of child from when a workload first reads
-    /// it.
+    /// Workload kinds are watched from the start. Most child kinds are watched only once a workload
+    /// reads them.
     pub fn new(kinds: &[Kind], namespaces: &[String], queue: Arc<Queue>) -> (Cache, NewSources) {
         let scopes = if namespaces.is_empty() {
             vec![None]
@@ -83,7 +83,7 @@ impl Cache {
         (Cache { inner: Mutex::new(inner), queue }, new_sources)
     }
 
-    /// Whether every watch is running, or has said why it cannot.
+    /// Whether every source has either synced or been found unwatchable.
     pub fn is_settled(&self) -> bool {
         self.inner
             .lock()
@@ -92,7 +92,7 @@ impl Cache {
             .all(|source| !matches!(source.content, Err(CacheError::NotSynced)))
     }
 
-    /// Each kind that is wanted, and whether all its watches run.
+    /// Each kind that has a source, and whether all its watches are up.
     pub fn watches(&self) -> BTreeMap<Kind, bool> {
         let mut watches = BTreeMap::new();
         for source in &self.inner.lock().sources {
@@ -110,9 +110,11 @@ impl Cache {
             .collect()
     }
 
-    /// For taking over from another operator. Each watch may lag behind its writes by another
-    /// amount, and a status that names a head, beside no such pod, would lead to a second head. So
-    /// passes wait for new lists, which wake them.
+    /// Makes every source relist. Reconciles wait for the new lists, which requeue all workloads.
+    ///
+    /// Called when taking over from another operator, because each watch may lag behind that
+    /// operator's writes by a different amount. A status that names a head pod which is not cached
+    /// yet would lead to a second head.
     pub fn relist_all(&self) {
         std::mem::take(&mut self.inner.lock().epoch).cancel();
     }
@@ -132,7 +134,7 @@ impl Cache {
             .is_ok_and(|store| store.get(key).is_some())
     }
 
-    /// Takes the reply to one of the operator's own writes.
+    /// Merges the reply to one of the operator's own writes into the cache.
     pub fn absorb(&self, selector: Selector, object: Object) {
         let namespace = object.meta().namespace.clone();
         self.edit(|inner| {
@@ -151,8 +153,8 @@ impl Cache {
         self.inner.lock().sources[source].content.iter_mut().for_each(Store::begin_list);
     }
 
-    /// The cached copy of a listed object, if that is the same. Listing again then does not double
-    /// the cache.
+    /// Returns the cached copy of a listed object if it is unchanged, so that a relist does not
+    /// double the cache's memory.
     fn deduplicate(&self, source: usize, listed: Object) -> Object {
         let inner = self.inner.lock();
         let cached =
@@ -177,8 +179,8 @@ impl Cache {
         self.edit(|inner| inner.take_from_watch(source, version, |_| Vec::new()));
     }
 
-    /// Any workload may depend on a whole source, so all are woken: also those that are no longer
-    /// there.
+    /// Replaces a source's content with a list result. Any workload may depend on the source, so
+    /// all workloads are queued, including those that the list removed.
     fn replace(
         &self,
         source: usize,
@@ -222,7 +224,7 @@ impl Inner {
         for namespace in scopes {
             let query = ListQuery::new(selector.kind, namespace.as_deref(), selector.labels);
             let content = if selector.is_watched() {
-                // Nobody listens once the process is ending.
+                // The receiver is gone only during shutdown.
                 let _ = self.opened.send((self.sources.len(), query));
                 Err(CacheError::NotSynced)
             } else {
@@ -252,7 +254,7 @@ impl Inner {
         self.source(selector, namespace)?.content.as_mut().map_err(|error| error.clone())
     }
 
-    /// Returns the keys that `change` concerns.
+    /// Applies a watch event to a source's store, and returns the keys that it affects.
     fn take_from_watch(
         &mut self,
         source: usize,
@@ -265,7 +267,7 @@ impl Inner {
         concerned
     }
 
-    /// No watch tells when these go, so they go with their owner.
+    /// Evicts the owner's unwatched children (Secrets), since no watch reports their deletion.
     fn forget_unwatched_children(&mut self, owner: &Key) {
         let unwatched = self.sources.iter_mut().filter(|source| !source.selector.is_watched());
         for store in unwatched.flat_map(|source| &mut source.content) {

@@ -1,5 +1,5 @@
-//! A source whose list or watch fails. Passes that need it wait, and if it lasts, readiness and the
-//! log say so.
+//! Tracks sources whose list or watch is failing. Reconciles that need such a source wait. An
+//! outage that lasts is logged and fails the readiness probe.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use super::Cache;
 
 /// A shorter outage is routine: an expired version, or one API server of several restarting.
 const GRACE: Duration = Duration::from_secs(10);
-/// `doctor` reads only the end of the log.
+/// The warning is repeated this often, because `doctor` reads only the end of the log.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Outage {
     since: Instant,
-    /// The latest.
+    /// The latest error.
     error: String,
-    /// The workloads to wake when it ends.
+    /// The workloads to requeue when the outage ends.
     held: BTreeSet<Key>,
 }
 
@@ -36,7 +36,7 @@ impl Outage {
 }
 
 impl Cache {
-    /// The resources whose outage has lasted, and one of their errors.
+    /// The resources whose outage has outlasted `GRACE`, and one of their errors.
     pub fn outage(&self) -> Option<(String, String)> {
         let inner = self.inner.lock();
         let outages = inner
@@ -61,7 +61,7 @@ impl Cache {
     }
 }
 
-/// One line for all sources, which mostly fail together.
+/// Logs one line for all failing sources, since they usually fail together.
 pub async fn log_outages(cache: Arc<Cache>) {
     let mut logged_at: Option<Instant> = None;
     loop {

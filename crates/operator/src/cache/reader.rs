@@ -1,4 +1,5 @@
-//! One reconcile's reads of the cache. Whatever a workload has read wakes it when that changes.
+//! One reconcile's view of the cache. Reads are tracked, so that a change to an object requeues the
+//! workloads that read it.
 
 use model::kind::Key;
 use model::object::Object;
@@ -8,7 +9,7 @@ use super::store::Store;
 use super::{Cache, Source};
 
 impl Cache {
-    /// Forgets what the workload's last reconcile read.
+    /// Starts a reconcile's reads, and clears the reads tracked for the workload's last reconcile.
     pub fn reader<'a>(&'a self, workload: &'a Key) -> Reader<'a> {
         let mut inner = self.inner.lock();
         for key in inner.followed.remove(workload).unwrap_or_default() {

@@ -1,5 +1,5 @@
-//! Keeps each store of the cache current from its own watch. A kind that cannot be watched holds up
-//! no other.
+//! Keeps each store of the cache current from its own watch. A kind that cannot be watched does not
+//! block the others.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -48,7 +48,8 @@ impl Reflector {
         let decode =
             move |json: &str| Ok(cache.deduplicate(source, Object::decode(kind, json.as_bytes())?));
         let mut watcher = Watcher::new(self.api.clone(), self.query.clone(), decode);
-        // A list counts only once its watch is open. Without a watch it would go stale unnoticed.
+        // A list is stored only once its watch is open. Without a watch it would go stale
+        // unnoticed.
         let mut listed = None;
         loop {
             match watcher.next().await {
@@ -80,8 +81,8 @@ impl Reflector {
     }
 
     async fn report(&mut self, error: ApiError, epoch: &CancellationToken) {
-        // First, because the rest may wait for the API server, and no reconcile may read the store
-        // meanwhile.
+        // Mark the outage first: the code below may wait for the API server, and no reconcile may
+        // read the stale store meanwhile.
         self.cache.note_outage(self.source, error.message.clone());
         let kind = self.query.kind;
         let cause = match error.code {

@@ -1,7 +1,7 @@
 //! The objects of one watch, merged with the replies to the operator's own writes.
 //!
-//! Merging those replies is what lets a pass trust the cache: it never shows less than the last
-//! pass did.
+//! Merging those replies gives read-your-writes: a reconcile always sees the writes of earlier
+//! reconciles, even if the watch lags.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use workloads::{ObjectIndex, controller_of};
 pub struct Store {
     kind: Kind,
     objects: ObjectIndex,
-    /// Everything up to this version has come through the watch.
+    /// The resource version up to which the watch has delivered every event.
     watched: u64,
     /// While a list is under way: the objects that the operator has written since it began.
     written_meanwhile: Option<BTreeSet<Key>>,
@@ -32,7 +32,7 @@ impl Store {
         self.objects.iter()
     }
 
-    /// Sorted by name. Those of an earlier controller with the same name are among them.
+    /// Sorted by name. Includes the children of an earlier controller that had the same name.
     pub fn controlled_by(&self, controller: &Key) -> impl Iterator<Item = &Object> {
         self.objects.controlled_by(controller).map(|(_, object)| object)
     }
@@ -47,10 +47,11 @@ impl Store {
         self.written_meanwhile = Some(BTreeSet::new());
     }
 
-    /// Takes a full list, and returns the objects that have gone or given way to a namesake.
+    /// Replaces the content with a full list. Returns the keys of the objects that were deleted, or
+    /// recreated with a new UID.
     ///
-    /// Only own writes since the list began can be newer than it. Whatever else seems so was undone
-    /// by restoring etcd.
+    /// Only the operator's own writes since the list began can be newer than the list. Any other
+    /// cached object that looks newer was rolled back by an etcd restore, and is dropped.
     pub fn relist(&mut self, objects: Vec<Object>, version: u64) -> Vec<Key> {
         let old = std::mem::replace(self, Store::new(self.kind));
         for object in objects {
@@ -76,8 +77,8 @@ impl Store {
         self.watched = version;
     }
 
-    /// Takes an object from the watch or from a reply, unless the store is already past it.
-    /// Returns the keys that this concerns.
+    /// Stores an object from the watch or from a write's reply, unless that version is stale.
+    /// Returns the affected keys: the object's and its controllers'.
     pub fn put(&mut self, mut object: Object) -> Vec<Key> {
         let key = object.meta().key(self.kind);
         let cached = self.objects.get(&key).map(Object::meta);
@@ -85,7 +86,8 @@ impl Store {
         {
             return Vec::new();
         }
-        // A deletion cannot be undone, so an update that was sent before ours does not hide it.
+        // Keep the cached deletion timestamp: the watch may deliver an update that predates our
+        // delete, and a deletion cannot be undone.
         if let Some(since) = cached
             .filter(|cached| cached.uid == object.meta().uid)
             .and_then(|it| it.deletion_timestamp)
@@ -95,14 +97,14 @@ impl Store {
         self.note_write(&key);
         let controller = controller_of(object.meta());
         let replaced = self.objects.insert(key.clone(), object);
-        // An object that was orphaned or adopted concerns its former controller too.
+        // If the object was orphaned or adopted, its former controller is affected too.
         let former = replaced
             .and_then(|old| controller_of(old.meta()))
             .filter(|it| Some(it) != controller.as_ref());
         former.into_iter().chain([key]).chain(controller).collect()
     }
 
-    /// Takes a deletion from the watch, unless the store has a later write under that name.
+    /// Applies a deletion from the watch, unless the store has a newer object with that name.
     pub fn remove(&mut self, deleted: &Object) -> Vec<Key> {
         let (key, version) = (deleted.meta().key(self.kind), deleted.meta().version());
         if self.objects.get(&key).is_some_and(|cached| cached.meta().version() > version) {
@@ -112,7 +114,8 @@ impl Store {
         controller.into_iter().chain([key]).collect()
     }
 
-    /// The object stays until the watch says that it is gone.
+    /// Marks an object as terminating after our delete. It stays until the watch reports it
+    /// deleted.
     pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time) -> Vec<Key> {
         self.note_write(key);
         let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid)

@@ -10,14 +10,14 @@ use crate::metrics::Metrics;
 use crate::pool::{Pool, Size};
 
 pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// With the least time that a query holds its permit, this allows 40 queries a second, and 16 for
-/// one namespace.
+/// A query holds its permit for at least 250 ms, so this allows 40 queries a second in total, and
+/// 16 in one namespace.
 const QUERIES: Size = Size { in_all: 10, in_one_namespace: 4 };
-/// A dead head holds its permit for 5 s. It takes hundreds of those to delay the polling of a
-/// healthy one.
+/// A call to a dead head holds its permit for 5 s. These limits are high enough that only hundreds
+/// of dead heads can delay the polling of a healthy one.
 const RAY_CALLS: Size = Size { in_all: 768, in_one_namespace: 256 };
 
-/// Each has its own permits, so dead heads do not delay evidence from the API server.
+/// Each lane has its own permits, so dead heads do not delay queries to the API server.
 #[derive(Clone, Copy)]
 pub enum Lane {
     ApiQueries,
@@ -35,8 +35,8 @@ impl Gate {
         Arc::new(Gate { pools: [QUERIES, QUERIES, RAY_CALLS].map(Pool::new), metrics })
     }
 
-    /// A permit, which lasts until it is dropped. `None` if the namespace's queue is too long, or
-    /// the wait is.
+    /// Waits for a permit, which is released on drop. Returns `None` if the namespace's backlog has
+    /// reached `longest_queue`, or after [`LONGEST_WAIT`].
     pub async fn enter(
         &self,
         lane: Lane,

@@ -1,7 +1,7 @@
-//! Everything that a reconcile needs and no watch carries. It is fetched on the side, and the
-//! result wakes the workload.
+//! Data that a reconcile needs and no watch delivers, such as logs and Ray's replies. It is fetched
+//! in the background, and each result requeues the workload.
 //!
-//! All of it passes one [`Gate`], so a reconcile never waits for a log or for a dead Ray head.
+//! Reconciles never wait for a log or for a dead Ray head. One [`Gate`] limits all these requests.
 
 mod gate;
 mod queries;

@@ -18,11 +18,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::gate::{Gate, Lane};
 use crate::queue::Queue;
 
-/// The least time that a query holds its permit, which limits the rate.
+/// The minimum time that a query holds its permit. This acts as a rate limit.
 const LEAST_HOLD: Duration = Duration::from_millis(250);
 /// As many queries as one namespace can run within the gate's longest wait.
 const LONGEST_QUEUE: usize = 160;
-/// How long an answer that nobody asks for again outlives its freshness.
+/// How long a stale result stays cached if no workload asks for it again.
 const LINGER: Duration = Duration::from_secs(10);
 
 type RunQuery = Box<dyn Fn(Query) -> BoxFuture<'static, QueryResult> + Send + Sync>;
@@ -37,7 +37,7 @@ pub struct Queries {
 #[derive(Default)]
 struct Entry {
     answer: Option<Answer>,
-    /// Not empty while a fetch is under way.
+    /// The workloads to requeue with the result. Non-empty while a fetch is in flight.
     waiting: BTreeSet<Key>,
 }
 
@@ -45,7 +45,7 @@ struct Entry {
 struct Answer {
     result: Arc<QueryResult>,
     fresh_until: Instant,
-    /// If not, `result` only says that there was no permit.
+    /// False if the query got no permit, in which case `result` is a placeholder error.
     was_fetched: bool,
 }
 
@@ -70,9 +70,9 @@ impl Queries {
         queries.iter().filter_map(answer).collect()
     }
 
-    /// Fetches whatever has no fresh answer, and wakes `workload` with each. Returns when to run it
-    /// next:
-    /// at once if there is an answer that it has not `seen`, or else when one goes stale.
+    /// Starts each query that has no fresh result, and requeues `workload` as the results arrive.
+    /// Returns when to reconcile next: now if a fresh result is not in `seen`, or else when the
+    /// first result goes stale.
     pub fn fetch_stale(
         self: &Arc<Self>,
         workload: &Key,
@@ -113,7 +113,7 @@ impl Queries {
     ) {
         let lane =
             if matches!(query, Query::Ray { .. }) { Lane::RayQueries } else { Lane::ApiQueries };
-        // A query that has an earlier result leaves room for those that have none.
+        // A refresh may fill only half the queue, which leaves room for queries with no result yet.
         let longest_queue = if earlier.is_some() { LONGEST_QUEUE / 2 } else { LONGEST_QUEUE };
         let permit = self.gate.enter(lane, &tenant, longest_queue).await;
         let rest = sleep(LEAST_HOLD);
@@ -153,8 +153,8 @@ impl Queries {
     }
 }
 
-/// What all namespaces share, such as the list of nodes, must not wait in the queue of whichever
-/// namespace asked first.
+/// The gate queue that a query waits in. Cluster-wide queries, such as the list of nodes, have
+/// their own, so that they do not wait behind the namespace that happened to ask first.
 fn tenant_of(query: &Query, workload: &Key) -> String {
     match query {
         Query::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
@@ -164,9 +164,9 @@ fn tenant_of(query: &Query, workload: &Key) -> String {
 
 fn freshness(query: &Query, result: &QueryResult) -> Duration {
     match (query, result) {
-        // A permission that is withheld on purpose should not fill the audit log.
+        // Retry slowly, so that a deliberately withheld permission does not fill the audit log.
         (_, Err(error)) if error.code == 403 => Duration::from_secs(120),
-        // Evidence is the first thing to yield to a busy server.
+        // Queries are optional, so wait the longest `Retry-After` when the API server throttles.
         (_, Err(error)) if error.code == 429 => ApiError::LONGEST_RETRY_AFTER,
         (Query::Ray { .. }, _) => Duration::from_secs(30),
         _ => Duration::from_secs(10),
@@ -181,7 +181,7 @@ mod tests {
     use super::*;
     use crate::evidence::gate::LONGEST_WAIT;
 
-    /// The time after which an unanswered inquiry fails.
+    /// The time after which a hanging query returns.
     const HANG: Duration = Duration::from_secs(5);
 
     /// Everything in the namespace `slow` hangs.

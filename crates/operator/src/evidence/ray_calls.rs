@@ -13,7 +13,7 @@ use crate::Clock;
 use crate::leader::Leadership;
 use crate::queue::Queue;
 
-/// More than any workload has heads and ports at one time.
+/// The replies kept for one workload. No workload calls more heads and ports than this at once.
 const MOST_ANSWERS: usize = 8;
 
 pub struct RayCalls {
@@ -24,7 +24,7 @@ pub struct RayCalls {
     pub clock: Clock,
 }
 
-/// One workload's calls.
+/// One workload's calls in flight and latest replies.
 #[derive(Clone, Default)]
 pub struct RayReplies(Arc<Mutex<Replies>>);
 
@@ -35,16 +35,16 @@ struct Replies {
 }
 
 impl RayCalls {
-    /// Returns at once, and the reply wakes the workload. Each pod and port has one call in flight
-    /// at most.
+    /// Starts the call in the background, and requeues the workload when it ends. Does nothing if a
+    /// call to the same pod and port is in flight.
     pub fn start(self: &Arc<Self>, workload: &Key, call: Call, replies: &RayReplies) {
         if !replies.0.lock().in_flight.insert(call.dashboard.clone()) {
             return;
         }
         let (calls, workload, replies) = (self.clone(), workload.clone(), replies.clone());
         tokio::spawn(async move {
-            // Workloads bound the queue. A call that gets no permit has no answer, and the next
-            // plan repeats it.
+            // The queue needs no limit, since the number of workloads bounds it. A call that gets
+            // no permit in time has no reply, and the next plan repeats it.
             let reply =
                 match calls.gate.enter(Lane::RayCalls, &workload.namespace, usize::MAX).await {
                     Some(_permit) => calls.leadership.until_resigned(calls.ray.ask(&call)).await,
@@ -59,7 +59,7 @@ impl RayCalls {
 }
 
 impl RayReplies {
-    /// The latest from each pod and port, the newest last.
+    /// The latest reply from each pod and port, the newest last.
     pub fn answers(&self) -> Vec<Answer> {
         self.0.lock().answers.clone()
     }

@@ -19,15 +19,16 @@ use crate::log_once::LogOnce;
 use crate::{Clock, Options};
 
 const LEASE: &str = "heliostat-leader";
-/// Within this time of a leader's crash, a standby leads.
+/// The Lease's duration. A standby takes over within this time of a leader's crash.
 const LEASE_SECONDS: i32 = 15;
-/// The share of the lease that a standby waits out. It sees both the last renewal and the end up to
-/// one interval late.
+/// The fraction of the Lease's duration that a standby waits before taking over. It is below 1
+/// because polling sees both the last renewal and the expiry up to one interval late.
 const STANDBY_PATIENCE: f64 = 0.8;
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Unique to this process: a restarted container must not mistake the last one's lease for its own.
+/// The holder identity. It is unique to this process, so that a restarted container does not
+/// mistake its predecessor's Lease for its own.
 pub fn identity() -> String {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "heliostat".to_owned());
     format!("{}_{:08x}", text::line(&host, 100), fastrand::u32(..))
@@ -42,7 +43,7 @@ pub struct Elector {
     clock: Clock,
 }
 
-/// The lease as last read or written, and since when it has not changed.
+/// The Lease as last read or written, and when this process first saw that version.
 type LastSeen = Option<(Lease, Instant)>;
 
 impl Elector {
@@ -59,7 +60,7 @@ impl Elector {
         Elector { api, lease, identity, leadership, clock: options.clock }
     }
 
-    /// A leader that loses the lease becomes a standby; it has no reason to exit.
+    /// Runs the election. A leader that loses the Lease becomes a standby and does not exit.
     /// `before_takeover` is called before each term that follows another leader's.
     pub async fn run(&self, before_takeover: impl Fn()) {
         let Some(key) = &self.lease else {
@@ -76,8 +77,8 @@ impl Elector {
                     let transition = last_seen
                         .as_ref()
                         .and_then(|(lease, _)| lease.spec.as_ref()?.lease_transitions);
-                    // Forgotten under another holder, since a Lease that is deleted counts from 0
-                    // again.
+                    // Forget our transition count while another process holds the Lease, because a
+                    // deleted and recreated Lease counts from 0 again.
                     let transition = transition.filter(|_| is_ours);
                     if std::mem::replace(&mut own_transition, transition) != own_transition
                         && is_ours
@@ -103,14 +104,14 @@ impl Elector {
                     if leads { "leading" } else { "standing by" }
                 );
             }
-            // A leader that sat out a long `Retry-After` would lose its term.
+            // A leader ignores `Retry-After`, because a long wait would cost it the Lease.
             let next =
                 if leads { began + RENEW_INTERVAL } else { retry_at.max(began + STANDBY_INTERVAL) };
             tokio::time::sleep_until(next).await;
         }
     }
 
-    /// Whether the lease is now ours.
+    /// Tries to acquire or renew the Lease, and returns whether this process now holds it.
     async fn contend(&self, key: &Key, last_seen: &mut LastSeen) -> Result<bool, ApiError> {
         let (lease, since) = match last_seen.clone() {
             Some(own) if self.holds(&own.0) => own,
@@ -145,7 +146,7 @@ impl Elector {
         Ok(true)
     }
 
-    /// Lets a standby take over at once.
+    /// Releases the Lease, so that a standby can take over at once.
     pub async fn release(&self) {
         let Some(key) = &self.lease else { return };
         let released = async {
@@ -165,7 +166,7 @@ impl Elector {
         holder(lease) == self.identity
     }
 
-    /// The lease as this process would write it now.
+    /// The Lease with this process as its holder, renewed now.
     fn acquired(&self, mut lease: Lease) -> Lease {
         let (now, is_ours) = (MicroTime((self.clock)()), self.holds(&lease));
         let spec = lease.spec.get_or_insert_default();

@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-/// How long the leader writes after its last renewal. It ends well before a standby takes over.
+/// How long the leader may write after its last renewal, like client-go's `RenewDeadline`. It ends
+/// well before a standby takes over.
 pub(super) const TERM: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Default)]
@@ -18,8 +19,8 @@ enum Term {
     Unlimited,
 }
 
-/// Whether this process may write. It lapses by the clock, so a process that was frozen finds it
-/// gone.
+/// Whether this process may write. A term expires by the clock, so a process that resumes after a
+/// freeze sees that it no longer leads.
 #[derive(Default)]
 pub struct Leadership(watch::Sender<Term>);
 
@@ -43,15 +44,15 @@ impl Leadership {
         let _ = self.0.subscribe().wait_for(Term::is_running).await;
     }
 
-    /// Starts `request` only within a term, and abandons it once the term has run out unrenewed:
-    /// the API server gives up a request whose client has left. After [`Leadership::resign`], it
-    /// has the rest of its term to finish.
+    /// Runs `request` only during a term, and drops it if the term expires without renewal. The API
+    /// server cancels a request whose client has disconnected. After [`Leadership::resign`], a
+    /// request in flight has the rest of the term to finish.
     pub async fn within_term<T>(&self, request: impl Future<Output = T>) -> Option<T> {
         let mut request = pin!(request);
         loop {
             let term = Some(*self.0.borrow()).filter(Term::is_running)?;
             let Term::Until(end) = term else { return Some(request.await) };
-            // After a freeze, the request may be woken before the timer is.
+            // Check the term on every poll: after a freeze, the request may wake before the timer.
             let guarded = std::future::poll_fn(|cx| match term.is_running() {
                 true => request.as_mut().poll(cx).map(Some),
                 false => Poll::Ready(None),
@@ -62,7 +63,8 @@ impl Leadership {
         }
     }
 
-    /// For a request that nothing waits for at a stop, and that must not go on to a second step.
+    /// Like [`Leadership::within_term`], but also drops `request` on resignation. Used for calls to
+    /// Ray, which shutdown does not wait for and which may send several requests.
     pub async fn until_resigned<T>(&self, request: impl Future<Output = T>) -> Option<T> {
         let mut terms = self.0.subscribe();
         tokio::select! {

@@ -24,7 +24,7 @@ pub fn encode(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
 }
 
 fn labels(kind: Kind, workload: &Stored) -> Option<Labels> {
-    // Label values are not escaped, and others can write a status too.
+    // The encoder does not escape label values, and other clients can write the status.
     let diagnosis =
         workload.diagnosis().filter(|diagnosis| is_label_value(diagnosis.code.as_str()))?;
     let mut labels = vec![
@@ -33,8 +33,8 @@ fn labels(kind: Kind, workload: &Stored) -> Option<Labels> {
         ("code", diagnosis.code.to_string()),
         ("severity", format!("{:?}", diagnosis.severity).to_lowercase()),
     ];
-    // A job keeps the cause of its failure for as long as it exists, and an alert must be able to
-    // leave that out.
+    // A failed job keeps its diagnosis until it is deleted. This label lets alerts exclude jobs
+    // that have ended.
     if matches!(Summary::of(kind, workload).phase, Phase::Succeeded | Phase::Failed) {
         labels.push(("ended", "true".to_owned()));
     }

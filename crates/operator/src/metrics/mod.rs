@@ -144,8 +144,8 @@ impl Metrics {
     }
 }
 
-/// Figures that are read when Prometheus asks, so that they survive a restart and go with their
-/// object.
+/// Metrics that are computed at scrape time, so that they survive a restart and disappear when
+/// their object is deleted.
 struct AtScrape {
     cache: Arc<Cache>,
     leadership: Arc<Leadership>,

@@ -101,7 +101,7 @@ fn jobs(cache: &Cache, out: &mut DescriptorEncoder) -> fmt::Result {
     )
 }
 
-/// Label values are not escaped, so a value that something else wrote is not repeated.
+/// The encoder does not escape label values, so an unrecognised stage is reported as `Unknown`.
 fn stage(status: &RayJobStatus) -> String {
     match &status.job_deployment_status {
         Stage::New => String::new(),

@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 use super::{Labels, gauge};
 use crate::cache::Cache;
 
-/// Each counter's word, and the reason of the Event that it counts, after the kind's name.
+/// Each counter's name suffix, and the reason of the Event that it counts, without the kind prefix.
 const COUNTED: [(&str, &str); 5] = [
     ("created", "Created"),
     ("successful", "Succeeded"),
@@ -37,7 +37,8 @@ impl Counters {
         }
     }
 
-    /// An Event comes once with each change of status, so nothing is counted again after a restart.
+    /// Counts an Event. Events are emitted only when the status changes, so an operator restart
+    /// counts nothing twice.
     pub fn note_event(&self, kind: Kind, namespace: &str, reason: &str) {
         let Some(facts) = facts(kind) else { return };
         let reason = reason.strip_prefix(kind.name()).unwrap_or(reason);

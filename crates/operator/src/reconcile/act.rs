@@ -16,7 +16,7 @@ use super::state::{Failure, Write};
 use super::{Reconcile, WorkloadState};
 use crate::pool::OF_ONE_WORKLOAD;
 
-/// What came of one action, by object name.
+/// The result of one action: the names of the objects written, and the first error.
 #[derive(Default)]
 struct Outcome {
     done: BTreeSet<String>,
@@ -24,7 +24,7 @@ struct Outcome {
 }
 
 impl Outcome {
-    /// Whether any of these succeeded.
+    /// Records the results, and returns whether any succeeded.
     fn add<'a>(
         &mut self,
         results: impl IntoIterator<Item = (&'a String, Result<(), ApiError>)>,
@@ -40,7 +40,7 @@ impl Outcome {
     }
 }
 
-/// One action's part in a pass.
+/// The result of one action in this reconcile, with its backoff if it failed.
 struct Attempt {
     write: Write,
     done: BTreeSet<String>,
@@ -92,7 +92,7 @@ impl Reconcile<'_> {
         if earlier.as_ref().is_some_and(|waiting| Instant::now() < waiting.retry_at) {
             return Attempt { write, done: BTreeSet::new(), failure: earlier };
         }
-        // Boxed, so that the attempts that wait their turn stay small.
+        // Boxed, to keep the futures of queued attempts small.
         let Outcome { done, first_error } = Box::pin(self.perform(action)).await;
         let failure =
             first_error.map(|(name, error)| Failure::after(earlier.as_ref(), &write, name, error));
@@ -112,7 +112,7 @@ impl Reconcile<'_> {
                 drop(outcome.add([(&target.name, self.patch(target, patch).await)]))
             }
             Action::CreatePods(batch) => self.create_pods(batch, &mut outcome).await,
-            // One object that may not be deleted does not protect the others.
+            // Continue after a failed delete, and stop only if a whole chunk fails.
             Action::Delete { targets, .. } => {
                 for wave in targets.chunks(OF_ONE_WORKLOAD) {
                     if !outcome.add(
@@ -127,8 +127,8 @@ impl Reconcile<'_> {
         outcome
     }
 
-    /// Starts with one pod, and each success allows one more in flight: a template that is refused
-    /// costs one request.
+    /// Slow start: begins with one create, and each success allows one more in flight. A rejected
+    /// template therefore costs one request.
     async fn create_pods(&self, batch: &PodBatch, outcome: &mut Outcome) {
         let (mut waiting, mut in_flight) = (batch.pods.iter().enumerate(), FuturesUnordered::new());
         let (mut results, mut has_failed) = (BTreeMap::new(), false);
@@ -144,7 +144,8 @@ impl Reconcile<'_> {
             has_failed |= result.is_err();
             results.insert(place, (name, result));
         }
-        // In the batch's order, so that a refusal names the pod that the next try starts with.
+        // Add the results in batch order, so that the reported error names the pod that the next
+        // attempt starts with.
         outcome.add(results.into_values());
     }
 
@@ -170,8 +171,8 @@ impl Reconcile<'_> {
     }
 }
 
-/// Siblings, such as the Services of a job's ranks, are written together. All else keeps its order:
-/// a RoleBinding is refused before its Role is there.
+/// Whether two actions may run concurrently, such as creating the Services of a job's ranks. Other
+/// actions run in order, because a RoleBinding is rejected until its Role exists.
 fn are_siblings(a: &Action, b: &Action) -> bool {
     match (a, b) {
         (Action::Create(a), Action::Create(b)) => (a.kind, a.role) == (b.kind, b.role),

@@ -1,4 +1,4 @@
-//! Creates one child, or takes over the one that is already there.
+//! Creates one child, or adopts it if it already exists.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 
 use super::Reconcile;
 
-/// A user may provide one of these under the name that the operator would give it, and a claim may
-/// be retained.
+/// Kinds that are adopted even without an owner: a user may create one under the name that the
+/// operator would use, and a PersistentVolumeClaim may have been retained.
 const MAY_HAVE_NO_OWNER: [Kind; 3] =
     [Kind::SECRET, Kind::PERSISTENT_VOLUME_CLAIM, Kind::SERVICE_ACCOUNT];
 
 impl<'a> Reconcile<'a> {
-    /// Encodes the child at once and keeps only that: the text is far smaller than the tree.
+    /// Serialises the child before returning, so that the future holds only the JSON text, which is
+    /// far smaller than the `Value`.
     pub(super) fn create<'s>(
         &'s self,
         child: &Child,
@@ -27,8 +28,8 @@ impl<'a> Reconcile<'a> {
             match self.write(self.operator.api.create(key.kind, &key.namespace, json?)).await {
                 Ok(object) => self.cache_reply(key.kind, object),
                 Err(error) if error.is_conflict() => {
-                    // With no such object, the conflict came from admission, such as from a busy
-                    // quota.
+                    // If `adopt` finds no object, the 409 came from admission, such as a conflict
+                    // on a ResourceQuota.
                     let adopted = Box::pin(self.adopt(&key, &owner)).await;
                     return Err(adopted
                         .err()
@@ -41,9 +42,9 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    /// Looks for the children that `actions` would create and no watch would show, and says whether
-    /// it found any.
-    /// A failure is left for the create to meet and report.
+    /// Adopts the children that `actions` would create and that already exist without the label
+    /// that our watches select. Returns whether any was adopted. Errors are ignored here, because
+    /// the create runs into them again and reports them.
     pub(super) async fn adopt_existing(&self, actions: &[Action]) -> bool {
         let mut has_adopted = false;
         for action in actions {
@@ -59,8 +60,8 @@ impl<'a> Reconcile<'a> {
         has_adopted
     }
 
-    /// Brings a child that already exists into the cache, if it is this workload's: a create whose
-    /// reply was lost, or the work of another operator. The next plan then finds it.
+    /// Adds an existing child to the cache if it belongs to this workload, so that the next plan
+    /// finds it. The child may come from a create whose reply was lost, or from another operator.
     async fn adopt(&self, key: &Key, owner: &Value) -> Result<(), ApiError> {
         let selector = self.workload.selector(key.kind);
         let mut existing = self.operator.api.get(key).await?;
@@ -70,7 +71,7 @@ impl<'a> Reconcile<'a> {
             return Err(ApiError::new(409, why_taken(meta, owner)));
         }
         if !selector.is_watched() {
-            // Only in the cache, which forgets it with the workload.
+            // Set the owner in the cache only, so that the child is evicted with the workload.
             existing.meta_mut().controller = Some(Owner::of(self.key.kind, self.meta));
         } else if selector.selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
             let patch = json!({"metadata": {"uid": meta.uid, "labels": {MANAGED_LABEL: "true"}}});
@@ -81,7 +82,8 @@ impl<'a> Reconcile<'a> {
     }
 }
 
-/// Not always the workload's: a RayService makes Services that belong to its clusters.
+/// The child's owner reference. It is not always the reconciled workload: a RayService creates
+/// Services that its clusters own.
 fn owner(child: &Child) -> &Value {
     &child.manifest["metadata"]["ownerReferences"][0]
 }

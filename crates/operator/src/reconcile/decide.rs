@@ -17,8 +17,8 @@ impl Reconcile<'_> {
         let decide =
             || self.workload.decide(&observed.stored, observed.situation(operator), &cache);
         let mut decision = decide()?;
-        // Another operator's children lack the label that our watches select, so the plan takes
-        // them for missing.
+        // Children created by another operator lack the label that our watches select, so the plan
+        // treats them as missing. Adopt them, and plan again.
         let may_have_other_children = state.is_first_plan() && !decision.plan.status.is_first;
         if may_have_other_children && self.adopt_existing(&decision.plan.actions).await {
             decision = decide()?;

@@ -1,4 +1,5 @@
-//! Around each reconcile: whether it may start now, and how its result is counted and retried.
+//! The entry point of a reconcile: decides whether it may start now, and handles its result and
+//! retries.
 
 use std::sync::Arc;
 
@@ -16,8 +17,8 @@ use crate::Operator;
 use crate::dispatch::{Outcome, Reconciler};
 use crate::queue::Requeue;
 
-/// A decoded spec can be fifty times the size of its text, so only a few larger ones are reconciled
-/// at once.
+/// A spec above this size is large, and only a few large specs are reconciled at once. A decoded
+/// spec can be fifty times the size of its text.
 const LARGE_SPEC_BYTES: usize = 32 << 10;
 
 impl Reconciler for Operator {
@@ -59,7 +60,7 @@ impl Reconciler for Operator {
 }
 
 impl Operator {
-    /// `None` if the workload is gone, is an upstream operator's for now, or its watch has not
+    /// `None` if the workload is deleted, an upstream operator serves it, or its watch has not
     /// synced.
     fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
         match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
@@ -85,8 +86,8 @@ impl Operator {
     fn retry(&self, key: &Key, error: &ApiError, state: &mut WorkloadState) -> (Outcome, Requeue) {
         state.failed_reconciles = state.failed_reconciles.saturating_add(1);
         state.throttled_until = Some(Instant::now() + error.retry_after);
-        // The workload was changed or deleted during the reconcile, and the watch is about to say
-        // so.
+        // A 409 or 404 means that the workload changed or was deleted during the reconcile. The
+        // watch will deliver that change.
         let is_routine = error.is_conflict() || error.is_not_found();
         if !is_routine && self.leadership.is_held() && state.log_once.is_new(&error.message) {
             warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");

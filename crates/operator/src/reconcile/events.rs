@@ -1,4 +1,4 @@
-//! The Events that tell of writes to children.
+//! Emits the Events for successful and failed writes to children.
 
 use model::kind::EventStyle;
 use model::refusal::{Refusal, Verb};

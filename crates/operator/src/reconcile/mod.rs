@@ -28,7 +28,7 @@ struct Reconcile<'a> {
     operator: &'a Operator,
     workload: &'static dyn Workload,
     key: &'a Key,
-    /// As it was when the reconcile began.
+    /// The workload's metadata at the start of the reconcile.
     meta: &'a Meta,
 }
 
@@ -42,7 +42,7 @@ impl Reconcile<'_> {
         let Some(mut decision) = self.decide(&observed, state).await else {
             return Ok(Requeue::OnChange);
         };
-        // What a plan records is stored before anything is done about it.
+        // Write the status before acting, so that the plan's choices survive a crash.
         let recorded = self.record(&observed, &mut decision.plan, state).await?;
         self.act(&mut decision.plan, state).await;
         Ok(self.schedule(&observed, &decision, recorded, state))

@@ -28,8 +28,8 @@ impl Reconcile<'_> {
         stored: &Arc<Stored>,
         state: &WorkloadState,
     ) -> Result<Observed, ApiError> {
-        // A write that failed may still have been applied. A plan with no status to write would act
-        // without knowing.
+        // A failed write may still have been applied, which leaves the cached workload stale. A
+        // status write would detect that as a conflict, but a plan may have no status to write.
         if state.failed_reconciles > 0 {
             self.confirm_cache_is_current().await?;
         }

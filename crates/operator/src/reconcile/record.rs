@@ -17,12 +17,13 @@ use super::observe::Observed;
 use super::state::{Pruned, Write};
 use super::{Reconcile, WorkloadState};
 
-/// What became of the planned status.
+/// Whether the planned status was written or deferred.
 pub enum Recorded {
     Stored,
-    /// Left to the next reconcile. A status costs the API server more than a pod does.
+    /// Deferred to the next reconcile, so that the children are created first. A status write costs
+    /// the API server more than a pod create.
     AfterChildren,
-    /// Only counts have changed, and the write waits for further changes until then.
+    /// Only pod counts changed. The write is deferred until this time, to batch further changes.
     DueAt(Instant),
 }
 
@@ -66,15 +67,15 @@ impl Reconcile<'_> {
         Ok(version)
     }
 
-    /// Puts the refusal in the status. Otherwise a policy that refuses our edit would stop the
-    /// workload silently.
+    /// Reports a rejected metadata patch in the status. Otherwise an admission policy that rejects
+    /// the patch would stall the workload silently.
     async fn report_refused_metadata(
         &self,
         error: ApiError,
         observed: &Observed,
         state: &mut WorkloadState,
     ) -> ApiError {
-        // A webhook that cannot be reached causes a 500.
+        // A 500 is reported too, because it is what an unreachable webhook causes.
         if error.is_transient() && error.code != 500 {
             return error;
         }

@@ -11,7 +11,8 @@ use super::record::Recorded;
 use super::{Reconcile, WorkloadState};
 use crate::queue::Requeue;
 
-/// Timers run on the monotonic clock and deadlines on the wall clock, and the two drift apart.
+/// Caps each timer, because timers use the monotonic clock, deadlines use the wall clock, and the
+/// two drift apart.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 impl Reconcile<'_> {
@@ -27,7 +28,7 @@ impl Reconcile<'_> {
             Recorded::DueAt(time) => Some(time),
             Recorded::Stored => None,
         };
-        // A write that has begun or ceased to be refused changes the diagnosis.
+        // If the set of refused writes has changed, reconcile now to update the diagnosis.
         let diagnosis_due_at = (state.refusals() != observed.refusals).then(Instant::now);
         let deadlines = [decision.plan.wake, decision.report.recheck_at]
             .map(|time| Some(self.monotonic(time?)));

@@ -1,4 +1,4 @@
-//! What the operator remembers of one workload between passes. All of it is safe to lose.
+//! The in-memory state of one workload between reconciles. All of it is safe to lose.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -15,8 +15,7 @@ use tokio::time::Instant;
 use crate::evidence::RayReplies;
 use crate::log_once::LogOnce;
 
-/// A fault that may pass by itself is reported only after this many tries, which take under a
-/// second.
+/// A transient error is reported only after this many attempts, which take under a second.
 const TRIES_BEFORE_REPORTING: u32 = 3;
 
 /// One reconcile each creates a cluster's Service, its head and its workers.
@@ -29,19 +28,19 @@ pub struct WorkloadState {
     uid: String,
     generation: i64,
     pub pod_names: PodNames,
-    /// By slot, the names of the pods that were planned and have not been seen. Some of them may
-    /// exist.
+    /// The names of planned pods that are not in the cache yet, by slot. Some may exist, if the
+    /// reply to their create was lost.
     unseen_pods: BTreeMap<String, String>,
     pub failures: BTreeMap<Write, Failure>,
     pub ray_replies: RayReplies,
-    /// What the rules asked for in the last pass.
+    /// The queries that the rules asked for in the last reconcile.
     pub queries: BTreeSet<Query>,
-    /// When one of their results is new or stale.
+    /// When to reconcile because a query result is new or has gone stale.
     pub queries_due_at: Option<Instant>,
     pub pruned: Option<Pruned>,
-    /// Passes in a row that could not store the workload's own status or metadata.
+    /// Consecutive reconciles that failed to write the workload's own status or metadata.
     pub failed_reconciles: u32,
-    /// From the `Retry-After` of the last of those. No wake brings the next pass forward.
+    /// The end of the last such failure's `Retry-After`. No reconcile runs before then.
     pub throttled_until: Option<Instant>,
     pub log_once: LogOnce,
     statuses_deferred: u8,
@@ -55,7 +54,7 @@ pub struct Write {
     pub verb: Verb,
     pub kind: Kind,
     pub role: &'static str,
-    /// An object's name, a group's, or the reason that a set of objects is deleted for.
+    /// The object's name, the pod group's name, or for a delete, the reason.
     pub subject: String,
 }
 
@@ -66,20 +65,21 @@ pub struct Failure {
     pub retry_at: Instant,
 }
 
-/// A status that the CRD did not keep whole. While `kept` is what is stored, `written` stands in
-/// for it, so that a field the schema lacks is not written again and again.
+/// A status from which the CRD's schema pruned fields. While the stored status equals `kept`, the
+/// operator reads `written` in its place, so that it does not rewrite the pruned fields forever.
 pub struct Pruned {
     pub written: Value,
     pub kept: Map<String, Value>,
 }
 
-/// From a quarter of a second up to eight.
+/// Exponential backoff, from 250 ms to 8 s.
 pub fn backoff(tries: u32) -> Duration {
     Duration::from_millis(125 << tries.clamp(1, 6))
 }
 
 impl WorkloadState {
-    /// Starts afresh for a namesake, and retries at once after an edit.
+    /// Continues from the earlier state, or starts afresh if the UID has changed. A new generation
+    /// clears the backoff of failed writes.
     pub fn resume(earlier: Option<WorkloadState>, meta: &Meta) -> WorkloadState {
         let mut state =
             earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| WorkloadState {
@@ -105,13 +105,13 @@ impl WorkloadState {
         state
     }
 
-    /// Says yes once.
+    /// True on the first call only.
     pub fn is_first_plan(&mut self) -> bool {
         !std::mem::replace(&mut self.has_planned, true)
     }
 
-    /// Whether the first status may wait for one more reconcile. After a failed write it may not,
-    /// since that is news.
+    /// Whether the first status write may be deferred for one more reconcile. It may not after a
+    /// failed write, which the status must report.
     pub fn defers_status(&mut self) -> bool {
         let defers = self.failures.is_empty() && self.statuses_deferred < MOST_DEFERRED_STATUSES;
         self.statuses_deferred += u8::from(defers);
@@ -135,8 +135,8 @@ impl WorkloadState {
         }
     }
 
-    /// An unseen pod keeps its name through reconciles that do not plan it, as when a group shrinks
-    /// and grows again.
+    /// Reseeds the names of future pods. An unseen pod keeps its name, even through reconciles that
+    /// do not plan it, as when a group shrinks and grows again.
     pub fn renew_pod_names(&mut self, is_cached: impl Fn(&str) -> bool) {
         self.unseen_pods.retain(|_, name| !is_cached(name));
         self.pod_names =
@@ -147,7 +147,7 @@ impl WorkloadState {
         self.failures.values().map(|failure| failure.retry_at).min()
     }
 
-    /// When a status with no news but counts of pods is to be stored, unless that is now.
+    /// When to write a status in which only pod counts changed. `None` means now.
     pub fn counts_due_at(&mut self, has_only_new_counts: bool) -> Option<Instant> {
         let since = self.counts_unstored_since.take().unwrap_or_else(Instant::now);
         self.counts_unstored_since =

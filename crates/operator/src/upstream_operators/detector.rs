@@ -1,5 +1,5 @@
-//! Watches one signal of upstream operators. Without the permission to watch, it says so and holds
-//! up nothing.
+//! Watches one signal (pods or Leases) for upstream operators. A missing permission to watch is
+//! logged and blocks nothing.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,10 +19,10 @@ use crate::Options;
 
 /// Bounds the access reviews that one change of a pod can cause.
 const MOST_REVIEWS: usize = 64;
-/// A thousand pods of one template need the same review.
+/// Access reviews are cached this long, since many pods of one template need the same review.
 const REVIEW_LIFETIME: Duration = Duration::from_secs(1);
 
-/// Where the operator's permissions let it look.
+/// The namespaces in which RBAC lets the detector watch.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Visibility {
     Nowhere,
@@ -35,16 +35,16 @@ pub struct Detector {
     operators: Arc<UpstreamOperators>,
     api: Api,
     signal: Signal,
-    /// Where it looks. Everywhere, if absent.
+    /// The namespace to watch. `None` means all.
     namespace: Option<String>,
     /// The namespaces that Heliostat serves.
     served: Arc<[String]>,
-    /// By account, kind and namespace.
+    /// Cached access reviews, by service account, kind and namespace.
     reviews: HashMap<(String, Kind, String), (bool, Instant)>,
 }
 
 impl Detector {
-    /// Looks everywhere, or else in the namespaces that are served. Returns after the first list.
+    /// Watches all namespaces if permitted, or else each served one. Returns after the first list.
     pub async fn start(
         operators: &Arc<UpstreamOperators>,
         api: &Api,
@@ -86,7 +86,7 @@ impl Detector {
         Ok(())
     }
 
-    /// Handles events until a watch opens. Fails only if the server refuses for good.
+    /// Handles events until a watch opens. Fails only on a 403 or 404.
     async fn run_until_watching(
         &mut self,
         watcher: &mut Watcher<Candidate>,
@@ -118,8 +118,8 @@ impl Detector {
         let Some(Claim { operator, account, until }) = claim else {
             return self.forget(|other| *other == object);
         };
-        // An access review needs a cluster-wide permission, which an operator that cannot look
-        // everywhere lacks.
+        // Skip the access review in a namespaced detector: reviews need a cluster-wide permission,
+        // which a namespace-scoped installation lacks.
         let operator =
             match (operator.within(&self.served), account.filter(|_| self.namespace.is_none())) {
                 (Some(operator), Some(account)) => {
@@ -140,7 +140,7 @@ impl Detector {
         });
     }
 
-    /// Keeps only the namespaces in which the pod's account may do an operator's work.
+    /// Keeps only the namespaces in which the pod's service account may write workloads' status.
     async fn narrow_to_permissions(
         &mut self,
         operator: UpstreamOperator,
@@ -152,8 +152,8 @@ impl Detector {
         if self.may_write_status(account, kind, "").await {
             return Some(operator);
         }
-        // An operator that reads its namespaces from a file claims all of them, and most likely
-        // serves its own.
+        // An operator that reads its namespaces from a config file appears to watch all of them.
+        // Check its own namespace, which is the most likely one.
         let own = [own_namespace.to_owned()];
         let claimed = if operator.namespaces.is_empty() { &own[..] } else { &operator.namespaces };
         let mut namespaces = Vec::new();
@@ -165,7 +165,8 @@ impl Detector {
         (!namespaces.is_empty()).then_some(UpstreamOperator { namespaces, ..operator })
     }
 
-    /// Users' own roles seldom allow this. An empty namespace means all.
+    /// Tells an operator from a tenant's pod, since users' roles seldom allow status writes. An
+    /// empty namespace means all.
     async fn may_write_status(&mut self, account: &str, kind: Kind, namespace: &str) -> bool {
         let key = (account.to_owned(), kind, namespace.to_owned());
         self.reviews.retain(|_, (_, at)| at.elapsed() < REVIEW_LIFETIME);
@@ -174,7 +175,7 @@ impl Detector {
         }
         let action = ResourceAttributes {
             namespace: Some(namespace.to_owned()),
-            // Upstream's roles have this verb. So has our role, which replaces them when the Helm
+            // The upstream roles grant `patch`. So does our role, which replaces them when the Helm
             // release is upgraded.
             verb: Some("patch".to_owned()),
             group: Some(kind.group().to_owned()),
@@ -182,7 +183,8 @@ impl Detector {
             subresource: Some("status".to_owned()),
             ..ResourceAttributes::default()
         };
-        // Without an answer, the pod is believed. Waiting does less harm than a second head.
+        // If the review fails, assume that the pod is an operator. Waiting does less harm than
+        // creating a second head.
         let is_allowed = self.api.is_allowed(account, &action).await.unwrap_or(true);
         self.reviews.insert(key, (is_allowed, Instant::now()));
         is_allowed

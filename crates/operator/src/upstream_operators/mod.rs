@@ -1,5 +1,5 @@
-//! While KubeRay or the Training Operator runs, its workloads are left to it: two operators would
-//! make two heads.
+//! Detects a running KubeRay or Training Operator, and leaves its workloads to it. Two operators
+//! would create two heads for one cluster.
 
 mod detector;
 mod sightings;
@@ -48,7 +48,7 @@ impl UpstreamOperators {
         })
     }
 
-    /// Whether the workload is another operator's for now.
+    /// Whether an upstream operator currently serves the workload.
     pub fn serve(&self, workload: &Key) -> bool {
         self.sightings
             .lock()
@@ -56,7 +56,7 @@ impl UpstreamOperators {
             .any(|operator| operator.serves(workload.kind, &workload.namespace))
     }
 
-    /// Returns after a first look, and keeps watching.
+    /// Returns after the first lists, and keeps watching in the background.
     pub async fn watch(self: &Arc<Self>, api: &Api, options: &Options, cache: Arc<Cache>) {
         if options.ignore_upstream_operators {
             return;
@@ -95,8 +95,8 @@ impl UpstreamOperators {
                 self.waiting.get_or_create(&labels(new)).set(1);
                 warn!(seen = new.seen_as, fix = new.fix(), "{}", new.summary());
             }
-            // New lists hold up every workload, which the comings and goings of one tenant's
-            // operator must not.
+            // A relist pauses every workload, so relist only if the stopped operator served all our
+            // namespaces. One tenant's operator restarting must not pause other tenants.
             if known.difference(&present).any(|gone| gone.serves_all_of(&served)) {
                 cache.relist_all();
             } else if !known.is_subset(&present) {

@@ -1,4 +1,4 @@
-//! Which upstream operators run, from what has been seen of them. No I/O and no clock.
+//! Tracks the running upstream operators from their pods and Leases. No I/O and no clock.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use text::some_of;
 
 use super::signal::Signal;
 
-/// Bridges the gap between a Deployment's old pod and its new one.
+/// How long a sighting outlives its object. This covers the gap between a Deployment's old pod and
+/// its new one.
 const LINGER: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +18,7 @@ pub struct UpstreamOperator {
     pub product: Product,
     /// Such as `Pod ray-system/kuberay-operator-5d8f`.
     pub seen_as: String,
-    /// All, if empty.
+    /// The namespaces that it watches. Empty means all.
     pub namespaces: Vec<String>,
     pub kinds: KindFlags,
 }
@@ -35,7 +36,7 @@ impl UpstreamOperator {
             || (!scope.is_empty() && scope.iter().all(|it| self.namespaces.contains(it)))
     }
 
-    /// What is left of it within `scope`, where empty means all.
+    /// Restricts the operator to `scope`, where empty means all. `None` if they do not overlap.
     pub fn within(mut self, scope: &[String]) -> Option<UpstreamOperator> {
         if self.namespaces.is_empty() {
             self.namespaces = scope.to_vec();
@@ -73,7 +74,7 @@ pub struct ObjectRef {
 pub struct Sighting {
     /// Absent for an upstream operator that serves none of our workloads.
     pub operator: Option<UpstreamOperator>,
-    /// When it stops counting, unless it is seen again.
+    /// When the sighting expires, unless the object is seen again.
     pub until: Option<Timestamp>,
 }
 
@@ -85,7 +86,8 @@ impl Sightings {
         self.0.values().flat_map(|sighting| &sighting.operator)
     }
 
-    /// A pod tells what its operator watches, so the Lease beside it has nothing to add.
+    /// Records a sighting. A pod overrides a Lease in the same namespace, because only the pod
+    /// shows which namespaces the operator watches.
     pub fn saw(&mut self, object: ObjectRef, sighting: Sighting) {
         let is_beside = |other: &ObjectRef, signal| {
             other.signal == signal && other.namespace == object.namespace
@@ -111,7 +113,7 @@ impl Sightings {
         }
     }
 
-    /// Returns when to do so again.
+    /// Drops the expired sightings, and returns when the next one expires.
     pub fn forget_lapsed(&mut self, now: Timestamp) -> Option<Timestamp> {
         self.0.retain(|_, sighting| sighting.until.is_none_or(|until| until > now));
         self.0.values().filter_map(|sighting| sighting.until).min()

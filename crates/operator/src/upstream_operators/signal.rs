@@ -13,11 +13,11 @@ use model::workload::Stored;
 
 use super::sightings::{ObjectRef, UpstreamOperator};
 
-/// A Lease does not tell what its holder watches. In these namespaces it is taken to be all;
-/// elsewhere, its own.
+/// A Lease does not show what its holder watches. The holder of a Lease in one of these namespaces
+/// is assumed to watch all namespaces, and any other holder only the Lease's namespace.
 const HOMES: [&str; 5] =
     ["kube-system", "kubeflow", "kuberay-operator", "kuberay-system", "ray-system"];
-/// As both upstreams set it.
+/// The duration that both upstream operators use.
 const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,10 +35,11 @@ pub struct Candidate {
     pub claim: Option<Claim>,
 }
 
-/// What an object says of itself.
+/// The operator that a pod or Lease claims to be, before any access review.
 pub struct Claim {
     pub operator: UpstreamOperator,
-    /// A pod's claim holds only where this account may do an operator's work.
+    /// A pod's service account. The claim holds only where this account may write workloads'
+    /// status.
     pub account: Option<String>,
     pub until: Option<Timestamp>,
 }
