@@ -1,4 +1,4 @@
-//! The kinds of child that a workload declares, and the permissions that follow.
+//! The child kinds that a workload declares, and the RBAC rules derived from them.
 
 use model::kind::Kind;
 use serde::Serialize;
@@ -12,7 +12,7 @@ pub struct ChildKind {
     pub selector: Selector,
     /// What the chart grants the operator on this kind.
     pub verbs: Verbs,
-    /// If not, the watch starts when a workload first reads the kind.
+    /// If false, the watch starts when a workload first reads the kind.
     pub is_watched_from_start: bool,
 }
 
@@ -23,7 +23,7 @@ impl ChildKind {
         ChildKind::selected_by(Selector::of(kind))
     }
 
-    /// The same, for children that are found by labels of their own.
+    /// Like [`ChildKind::new`], for children that are selected by other labels.
     pub const fn selected_by(selector: Selector) -> ChildKind {
         let verbs = &["get", "list", "watch", "create", "patch", "delete"];
         ChildKind { selector, verbs, is_watched_from_start: false }
@@ -38,8 +38,8 @@ impl ChildKind {
         ChildKind { verbs, ..self }
     }
 
-    /// A standby runs no reconcile, so its readiness covers only the watches that start with the
-    /// process.
+    /// Starts the watch with the process. A standby runs no reconciles, so only such watches count
+    /// towards its readiness.
     pub const fn watched_from_start(self) -> ChildKind {
         ChildKind { is_watched_from_start: true, ..self }
     }

@@ -1,5 +1,5 @@
-//! A kind decides with its own spec and status types. [`Decide`] hides those types from the
-//! callers.
+//! A kind implements [`Controller`] with its own spec and status types. [`Decide`] erases those
+//! types for the callers.
 
 use diagnose::{Evidence, Report, diagnose};
 use model::diagnosis::{Code, Diagnosis, Severity};
@@ -29,7 +29,7 @@ pub trait Controller: Sized + Sync + 'static {
     /// A plan that changes nothing but `status.diagnosis`, which it sets to `cx.diagnosis`.
     fn hold(status: &StatusOf<Self>, cx: &Context) -> Plan<StatusOf<Self>>;
 
-    /// The word that the operator logs when it changes.
+    /// A one-word state, such as `Running`. The operator logs it when it changes.
     fn state(status: &StatusOf<Self>) -> String;
 
     /// Adds the evidence that the manifest alone gives, for the rules that `heliostat check` runs.
@@ -65,7 +65,7 @@ pub struct StatusChange {
     pub status: Value,
     /// Set if [`Controller::state`] has changed.
     pub new_state: Option<String>,
-    /// Announces a diagnosis that is new.
+    /// The Event to emit if the diagnosis is new.
     pub diagnosis_event: Option<Event>,
 }
 
@@ -74,8 +74,8 @@ pub struct StatusChange {
 pub enum Urgency {
     /// Before any action.
     Now,
-    /// It records no choice, and the plan only creates a new workload's children. The next
-    /// reconcile would replace it.
+    /// After a new workload's first children are created. This status records no choice, and the
+    /// next reconcile would replace it anyway.
     AfterFirstChildren,
     /// Only counts of pods differ, so several changes may share one write.
     CountsOnly,
@@ -99,8 +99,8 @@ pub trait Decide: Sync + 'static {
     /// Updates the diagnosis from the situation alone, and plans nothing else.
     fn hold(&self, stored: &Stored, situation: Situation) -> Decision;
 
-    /// What the rules say of a workload that has yet to be applied. Violations that are `known` are
-    /// left out.
+    /// Runs the rules on a workload that has not been applied yet. Violations for which `known`
+    /// returns true are left out.
     fn preview(
         &self,
         stored: &Stored,

@@ -1,4 +1,4 @@
-//! What a decision starts from.
+//! The inputs of a decision.
 
 use diagnose::{Evidence, QueryResults, diagnose};
 use jiff::Timestamp;
@@ -11,25 +11,25 @@ use plan::{Context, Plan, PodNames, Settings};
 use crate::controller::StatusOf;
 use crate::{Controller, Decision};
 
-/// What is known besides the objects, whatever the kind.
+/// The inputs that every kind gets besides the cached objects.
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub pod_names: &'a PodNames,
     pub refusals: &'a [Refusal],
-    /// The latest from each pod and port that was asked, the newest last.
+    /// Ray's latest reply from each pod and port, the newest last.
     pub answers: &'a [Answer],
     pub query_results: &'a QueryResults,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
-    /// Whether only the user whose credentials fetch the evidence sees the findings, which may then
-    /// quote logs.
+    /// Whether the findings go only to the user whose credentials fetched the evidence. If so, they
+    /// may quote logs.
     pub is_for_user: bool,
 }
 
 impl<'a> Situation<'a> {
-    /// With nothing remembered from an earlier pass.
+    /// A situation with no state from earlier reconciles.
     pub fn fresh(
         now: Timestamp,
         settings: &'a Settings,
@@ -80,7 +80,7 @@ impl<'a, C: Controller> Input<'a, C> {
         }
     }
 
-    /// Diagnoses, and then plans with the root cause in hand.
+    /// Runs the rules, and then calls `plan` with the resulting diagnosis.
     pub fn decide(
         &self,
         evidence: Evidence,
@@ -89,7 +89,7 @@ impl<'a, C: Controller> Input<'a, C> {
         let Situation { now, settings, pod_names, refusals, .. } = self.situation;
         let report = diagnose(&evidence);
         let current = self.status.diagnosis();
-        // A diagnosis does not blink while the evidence for it is fetched anew.
+        // Keep the current diagnosis while queries are pending, so that it does not flap.
         let diagnosis = match report.findings.first().cloned() {
             Some(finding) if finding.severity == Severity::Error || !report.is_partial => {
                 Some(finding.into_diagnosis(current, now.into()))

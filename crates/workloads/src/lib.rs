@@ -1,9 +1,8 @@
-//! The registry of workload kinds. It joins each kind's rules and planner to whatever holds the
-//! objects.
+//! The registry of workload kinds. It runs each kind's rules and planner over a source of objects:
+//! the operator's cache or a snapshot.
 //!
 //! The operator, `doctor`, `check` and `render` all decide through this crate, so they cannot
-//! disagree.
-//! The crate is pure: it does no I/O, and time is an argument.
+//! disagree. The crate is pure: it does no I/O, and time is an argument.
 
 mod children;
 mod controller;

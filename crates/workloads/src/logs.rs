@@ -12,7 +12,7 @@ pub struct LogSource {
     pub origin: LogOrigin,
     /// Printed before each line. A job's driver has none, since it is the only source.
     pub label: Option<String>,
-    /// The number of the container's run, once that run has ended and its log is complete.
+    /// The container's restart count, set once that run has ended and its log is complete.
     pub ended_run: Option<u32>,
 }
 
@@ -23,7 +23,7 @@ pub enum LogOrigin {
 }
 
 impl LogSource {
-    /// One container of each of the workload's pods, labelled by what sets the pod's name apart,
+    /// One container of each of the workload's pods, labelled with the suffix of the pod's name,
     /// such as `worker-3`.
     pub fn of_pods(
         kind: Kind,

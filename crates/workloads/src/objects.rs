@@ -21,7 +21,8 @@ impl Selector {
         Selector { kind, labels: if kind.is_workload() { "" } else { MANAGED_LABEL } }
     }
 
-    /// The operator may not list Secrets. It knows of those that it has made, or found by name.
+    /// Secrets are not watched, because the operator may not list them. It caches only those that
+    /// it has created or fetched by name.
     pub fn is_watched(self) -> bool {
         self.kind != Kind::SECRET
     }
@@ -42,7 +43,7 @@ pub enum CacheError {
 pub trait Objects {
     fn find(&self, key: &Key) -> Result<Option<Object>, CacheError>;
 
-    /// Sorted by name. Those of an earlier controller with the same name are among them.
+    /// Sorted by name. Includes the children of an earlier controller that had the same name.
     fn controlled_by(
         &self,
         selector: Selector,

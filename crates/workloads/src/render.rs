@@ -1,5 +1,5 @@
-//! The children that the operator would create, found by running the planners as if each child came
-//! up at once.
+//! Computes the children that the operator would create, by running the planners as if each child
+//! became ready at once.
 
 use diagnose::QueryResults;
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ const MOST_ROUNDS: usize = 12;
 pub struct Planned {
     /// The workload that would create it.
     pub parent: Key,
-    /// The first, if there are several. An owner that does not exist yet has an empty UID.
+    /// The first pod, for a group. An owner that does not exist yet has an empty UID.
     pub child: Child,
     batch: Option<PodBatch>,
 }
@@ -34,7 +34,7 @@ impl Planned {
         self.batch.as_ref().map_or(1, |batch| batch.pods.len() + batch.deferred)
     }
 
-    /// Of a large group, only the pods that one pass creates.
+    /// For a large group, only the pods that one reconcile creates.
     pub fn manifests(&self) -> Vec<Value> {
         match &self.batch {
             Some(batch) => batch.pods.iter().map(|pod| batch.child(pod).manifest).collect(),
@@ -42,7 +42,7 @@ impl Planned {
         }
     }
 
-    /// The pod that this is, or the one that Kubernetes makes of a Job.
+    /// The pod itself, or the pod that the Job controller would create for a Job.
     pub fn pod(&self) -> Option<Value> {
         let manifest = &self.child.manifest;
         match self.child.kind {
@@ -69,7 +69,7 @@ impl Planned {
             && (self.batch.is_some() || this.name == that.name)
     }
 
-    /// As the operator would see them once they are up.
+    /// The children as the operator would see them once they are ready.
     fn observed(&self) -> impl Iterator<Item = Object> {
         self.manifests().into_iter().filter_map(|mut manifest| {
             if !self.child.kind.is_workload() {
@@ -80,11 +80,11 @@ impl Planned {
     }
 }
 
-/// Every child that the workloads of `snapshot` lack, in the order of creation, with those that
-/// wait for others.
+/// Every child that the workloads of `snapshot` lack, in creation order. Includes children that are
+/// created only after others are ready.
 pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     let query_results = QueryResults::new();
-    // Time stands still at its beginning, so no deadline passes.
+    // The clock is fixed at the epoch, so that no deadline expires.
     let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &query_results);
     let mut all: Vec<Planned> = Vec::new();
     for round in 0..MOST_ROUNDS {

@@ -30,7 +30,7 @@ impl Snapshot {
         Stored::of(self.0.get(key).filter(|_| key.kind.is_workload())?)
     }
 
-    /// Each after the kinds of workload that it creates.
+    /// The keys of all workloads, with child kinds before the kinds that create them.
     pub fn workloads(&self) -> Vec<Key> {
         let mut keys: Vec<Key> = self
             .0
@@ -43,8 +43,8 @@ impl Snapshot {
         keys
     }
 
-    /// Anyone can write an owner reference. Only declared kinds of child count, so the result has
-    /// no cycle.
+    /// The children of `parent`. Anyone can write an owner reference, so only declared child kinds
+    /// count, which rules out cycles.
     pub fn children(&self, parent: &Key) -> Vec<(&Key, &Object)> {
         let Some(owner) = self.0.get(parent).map(Object::meta) else { return Vec::new() };
         let declared: Vec<Kind> = match crate::of(parent.kind) {
@@ -88,7 +88,7 @@ impl Snapshot {
         }
     }
 
-    /// `None` for a workload that does not exist, or that is another controller's.
+    /// `None` if the workload does not exist, or another controller manages it.
     pub fn decide(&self, key: &Key, situation: Situation) -> Option<Decision> {
         crate::of(key.kind)?.decide(&*self.workload(key)?, situation, self)
     }

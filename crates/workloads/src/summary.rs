@@ -1,4 +1,4 @@
-//! Where a workload stands, in the same terms for every kind.
+//! A workload's state, in the same terms for every kind.
 
 use model::kind::Kind;
 use model::workload::Stored;
@@ -12,7 +12,7 @@ pub struct Summary {
     pub message: String,
 }
 
-/// The distinctions that generic code needs.
+/// The coarse state that kind-independent code uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Phase {
     /// Starting or running.
@@ -20,7 +20,7 @@ pub enum Phase {
     Active,
     /// Between two attempts.
     Restarting,
-    /// Also while its pods are still being removed.
+    /// Includes the time while the pods are still being deleted.
     Suspended,
     Succeeded,
     Failed,

@@ -15,16 +15,15 @@ pub trait Workload: Decide {
     /// verbs.
     fn children(&self) -> Vec<ChildKind>;
 
-    /// Where one workload stands, for `heliostat status`.
+    /// The workload's state, for `heliostat status`.
     fn summary(&self, stored: &Stored) -> Summary;
 
-    /// What the operator needs besides its children's verbs, and reading the kind and writing its
-    /// status.
+    /// Extra RBAC rules, beyond the verbs on children, reading the kind and writing its status.
     fn permissions(&self) -> Vec<Permission> {
         vec![Permission::on(self.kind(), &["patch"])]
     }
 
-    /// The logs that `heliostat logs` prints, of those that have begun.
+    /// The logs that `heliostat logs` prints. Containers that have not started are left out.
     fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
         LogSource::of_pods(self.kind(), stored, snapshot, None)
     }

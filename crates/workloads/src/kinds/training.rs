@@ -184,7 +184,8 @@ fn advance<F: Framework>(
     }
     let status = &decision.plan.status;
     if !has_ended && status.end().is_some() && status.cause_of_failure().is_none() {
-        // Whoever sees the job end sees why in the same write.
+        // Diagnose the new status, so that the job's end and its cause are stored in the same
+        // write.
         let history = training::history_after(&job.meta, &decision.plan);
         let ranks = Ranks { progress: outcome(status, &history), ..Ranks::default() };
         let finding = diagnose(&Evidence { ranks: Some(ranks), refusals: &[], ..input.evidence() })
@@ -198,7 +199,7 @@ fn advance<F: Framework>(
     decision
 }
 
-/// What a job that is under way waits for.
+/// What an unfinished job is waiting for.
 fn wait<'a, F: Framework>(
     job: &TrainingJob<F>,
     seen: &'a Observed,
@@ -212,7 +213,7 @@ fn wait<'a, F: Framework>(
     }
 }
 
-/// What is left to say of a job that has ended.
+/// The outcome to diagnose for a job that has ended.
 fn outcome<'a>(status: &'a TrainingStatus, history: &'a History) -> Progress<'a> {
     match (status.holding(Stage::Failed), &history.unfinished) {
         (Some(failed), _) if status.cause_of_failure().is_none() => {
@@ -225,7 +226,8 @@ fn outcome<'a>(status: &'a TrainingStatus, history: &'a History) -> Progress<'a>
     }
 }
 
-/// Once an attempt is over, what went wrong with it is a result and no longer a fault.
+/// The pods that the rules examine: those of the current attempt, or after the job has failed, only
+/// those that may have caused the failure.
 fn pods_to_examine(
     seen: &Observed,
     history: &History,
@@ -238,20 +240,21 @@ fn pods_to_examine(
         return current.cloned().collect();
     }
     let cause = status.cause_of_failure();
-    // A user is also shown the log, which the stored diagnosis does not quote.
+    // With a stored cause, examine the pods again only for a user, who is also shown the log.
     if !status.is(Stage::Failed) || (cause.is_some() && !is_for_user) {
         return Vec::new();
     }
     current.filter_map(|pod| suspect(pod, cause, status.completion_time)).collect()
 }
 
-/// The pod, if the job may have failed of it. One that ended after the job did was a victim.
+/// Returns the pod if it may have caused the job's failure. A pod that ended after the job failed
+/// cannot have.
 fn suspect(pod: &Arc<Pod>, cause: Option<&Diagnosis>, failed_at: Option<Time>) -> Option<Arc<Pod>> {
     let ends = pod.containers.iter().filter_map(|it| it.state.terminated.as_ref()?.finished_at);
     let ended_first = ends.min().map(|end| failed_at.is_none_or(|failed_at| end <= failed_at));
     let is_blamed = cause.map(|cause| cause.names_pod(&pod.meta.name));
     if pod.rank().is_some_and(|place| place.is_stopped) {
-        // The kubelet's reason is only that the operator stopped the pod.
+        // Drop the kubelet's reason, which only says that the operator stopped the pod.
         let unexplained =
             || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
         return (is_blamed? && ended_first?).then(unexplained);

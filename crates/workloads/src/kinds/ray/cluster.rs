@@ -37,8 +37,8 @@ impl Workload for Cluster {
         [&own[..], &ChildKind::POD_GROUPS].concat()
     }
 
-    /// `status.state` stays `ready` when the head dies, because Kueue relies on that. People want
-    /// to know.
+    /// `status.state` stays `ready` when the head dies, because Kueue relies on that. The summary
+    /// shows `NotReady` instead.
     fn summary(&self, stored: &Stored) -> Summary {
         let status: RayClusterStatus = stored.status();
         let has_head = status.conditions.get(HEAD_POD_READY).is_none()
@@ -134,7 +134,7 @@ fn observe_all(
     objects: &dyn Objects,
 ) -> Result<Observed, CacheError> {
     let settings = input.situation.settings;
-    // All are read before any is judged, so that their watches start together.
+    // Read every kind before returning any error, so that all their watches start together.
     let read = |(kind, is_needed)| {
         (kind, is_needed, objects.children(Selector::of(kind), Kind::RAY_CLUSTER, &cluster.meta))
     };

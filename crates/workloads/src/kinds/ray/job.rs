@@ -114,7 +114,7 @@ impl Controller for Job {
     }
 }
 
-/// A cluster that cannot be seen does not hold up a deletion.
+/// Plans for a job that is being deleted. An unwatchable RayCluster kind does not block deletion.
 fn finalize(input: &JobInput, objects: &dyn Objects) -> Result<Decision<RayJobStatus>, CacheError> {
     let meta = &input.stored.meta;
     if !meta.finalizers.iter().any(|name| name == keys::JOB_FINALIZER) {
@@ -207,7 +207,7 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSt
         })
     };
     let mut decision = decide(input.status);
-    // Whoever waits for `Failed` finds the cause in the same write.
+    // Diagnose the new status, so that `Failed` and its cause are stored in the same write.
     let stages = [input.status, &decision.plan.status].map(|status| &status.job_deployment_status);
     if *stages[0] != Stage::Failed && *stages[1] == Stage::Failed {
         decision.plan.status.diagnosis = decide(&decision.plan.status).plan.status.diagnosis;

@@ -23,7 +23,7 @@ impl Workload for Service {
     fn children(&self) -> Vec<ChildKind> {
         let own =
             [Kind::RAY_CLUSTER, Kind::SERVICE, Kind::GATEWAY, Kind::HTTP_ROUTE].map(ChildKind::new);
-        // It labels its clusters' pods to route traffic.
+        // A RayService patches labels on its clusters' pods to route traffic.
         [&own[..], &[ChildKind::selected_by(PODS)]].concat()
     }
 
@@ -141,8 +141,8 @@ fn observe(input: &ServiceInput, objects: &dyn Objects) -> Result<Observed, Cach
     })
 }
 
-/// The Gateway API is watched only for a service that has used it, and is required only by one that
-/// is to.
+/// Reads the service's Gateway and HTTPRoute. They are watched only if the service uses or has used
+/// incremental upgrades, and required only if it uses them now and is not suspended.
 fn observe_gateway(
     input: &ServiceInput,
     service: Option<&RayService>,
@@ -184,7 +184,7 @@ fn advance(
         &Troubles::of(service, status, seen, &input.situation.settings.ray.service);
     let clusters =
         [&status.pending, &status.active].into_iter().filter_map(|side| seen.cluster(side));
-    // The graver of the two diagnoses, and of equals the pending cluster's.
+    // Pick the cluster with the more severe diagnosis. On a tie, pick the pending cluster.
     let troubled = clusters.min_by_key(|cluster| {
         let severity = cluster.status.diagnosis.as_ref().map(|diagnosis| diagnosis.severity);
         (severity.is_none(), severity, cluster.status.reason.is_empty())
