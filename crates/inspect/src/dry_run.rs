@@ -6,7 +6,7 @@ use model::refusal::{Refusal, Verb};
 use serde_json::Value;
 use workloads::render::Planned;
 
-/// What the API server made of one manifest.
+/// The result of the dry run of one manifest.
 pub enum Outcome {
     /// As it would be stored.
     Accepted(Value),
@@ -15,14 +15,14 @@ pub enum Outcome {
     Untried(ApiError),
 }
 
-/// The child itself, and for a Job also the pod that Kubernetes would make of it.
+/// The child's manifest, and for a Job also the pod that the Job controller would create.
 pub fn manifests(planned: &Planned) -> Vec<(Kind, Value)> {
     let pod = planned.pod().filter(|_| planned.child.kind != Kind::POD).map(|pod| (Kind::POD, pod));
     [(planned.child.kind, planned.child.manifest.clone())].into_iter().chain(pod).collect()
 }
 
-/// `user` is impersonated. RBAC's refusal of that user is a result; of the caller, it is only in
-/// the way.
+/// Dry-runs one manifest, impersonating `user`. An RBAC denial of that user is `Refused`. A denial
+/// of the caller says nothing about the child, and is `Untried`.
 pub async fn attempt(
     api: &Api,
     planned: &Planned,
@@ -54,7 +54,7 @@ pub async fn attempt(
     })
 }
 
-/// The operator uses such a child whoever made it.
+/// Whether the operator uses an existing child of this kind, whoever created it.
 pub fn is_found_by_name(kind: Kind) -> bool {
     matches!(kind, Kind::SERVICE_ACCOUNT | Kind::PERSISTENT_VOLUME_CLAIM)
 }
@@ -63,8 +63,8 @@ pub fn is_among(planned: &[Planned], kind: &str, name: &str) -> bool {
     planned.iter().any(|it| it.child.kind.name() == kind && it.child.name == name)
 }
 
-/// A pod is refused for an account that does not exist yet, which would hide whatever else is wrong
-/// with it.
+/// Removes `serviceAccountName` if that account is yet to be created. Admission would reject the
+/// pod for the missing account, and hide any other error.
 pub fn without_future_account(pod: &mut Value, planned: &[Planned]) {
     let is_future =
         |name: &Value| is_among(planned, "ServiceAccount", name.as_str().unwrap_or_default());

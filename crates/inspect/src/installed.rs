@@ -1,5 +1,5 @@
-//! The operators that run in a cluster, and the settings that they plan with. A command that
-//! predicts what an operator does must plan with the same.
+//! Finds the operators that run in a cluster, and their settings. Commands that predict an
+//! operator's plans must use the same settings.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use plan::Settings;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Where operators are looked for by someone who may not list Deployments everywhere.
+/// The namespaces to search when the user may not list Deployments in all namespaces.
 const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
 
 /// Reads an operator's command line. The binary provides this, since it defines the flags.
@@ -34,14 +34,14 @@ pub trait FlagParser {
 
 pub struct Installed {
     pub operators: Vec<(Operator, Invocation)>,
-    /// Why some may have been missed.
+    /// Set if the search failed somewhere, so that `operators` may be incomplete.
     pub error: Option<ApiError>,
 }
 
 /// How an operator's container is started.
 pub struct Invocation {
     pub args: Vec<String>,
-    /// Those with a literal value.
+    /// The environment variables that have a literal value.
     env: StringMap,
     /// The ConfigMap and the key behind `--config`.
     config: Option<(String, String)>,
@@ -156,14 +156,15 @@ impl Invocation {
 }
 
 impl OperatorSettings {
-    /// With no cluster to ask, the command's own variables stand for the operator's.
+    /// Without a cluster, reads the settings from this process's environment variables.
     pub fn from_environment(parser: &dyn FlagParser) -> anyhow::Result<OperatorSettings> {
         let mut fallback = parser.settings(&[], &|name| std::env::var(name).ok(), None)?;
         fallback.ray.use_routes = false;
         Ok(OperatorSettings { fallback, saw_all_operators: true, ..OperatorSettings::default() })
     }
 
-    /// From the arguments alone, which is all that a bundle holds and all that the rules depend on.
+    /// Reads the settings from the arguments alone. A bundle holds nothing else, and the rules
+    /// depend on nothing else.
     pub fn from_args<'a>(
         parser: &dyn FlagParser,
         operators: impl Iterator<Item = (&'a Operator, &'a [String])>,
@@ -183,12 +184,14 @@ impl OperatorSettings {
         self.serving(workload).unwrap_or(&self.fallback)
     }
 
-    /// Whether an operator with other settings may serve the workload, error.
+    /// Whether the defaults are only assumed, because an operator that could not be seen may serve
+    /// the workload.
     pub fn are_assumed_for(&self, workload: &Key) -> bool {
         !self.saw_all_operators && self.serving(workload).is_none()
     }
 
-    /// Heliostat's come first, since it takes over from the others.
+    /// The settings of the operator that serves the workload. Heliostat is preferred, since it
+    /// takes over from the upstream operators.
     fn serving(&self, workload: &Key) -> Option<&Settings> {
         let serving = self
             .known
@@ -199,7 +202,7 @@ impl OperatorSettings {
             .map(|(_, settings)| settings)
     }
 
-    /// What a report on these workloads must admit.
+    /// The "not checked" lines about settings for a report on these workloads.
     pub fn gaps_for<'a>(&self, mut workloads: impl Iterator<Item = &'a Key>) -> Vec<String> {
         let assumed = workloads.any(|workload| self.are_assumed_for(workload));
         let assumed = assumed.then(|| {

@@ -1,5 +1,4 @@
-//! Lists workloads with their pods, and keeps that view current for as long as somebody waits for
-//! changes.
+//! Lists workloads and their pods, and watches them if the caller waits for changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,8 +26,8 @@ struct Source {
     /// By UID.
     objects: BTreeMap<String, Object>,
     is_listing: bool,
-    /// Why the latest list failed. A watch that fails is no gap: the watcher lists again, and so
-    /// polls.
+    /// Why the latest list failed. A failed watch is not recorded, because the watcher then
+    /// relists, which amounts to polling.
     error: Option<ApiError>,
 }
 
@@ -89,7 +88,8 @@ impl Live {
             .collect()
     }
 
-    /// Why the snapshot is incomplete or stale. A kind without a CRD has no objects to miss.
+    /// Why the snapshot is incomplete or stale. A missing CRD is not a gap, since it has no
+    /// objects.
     pub fn gaps(&self) -> Vec<String> {
         let errors = self
             .sources

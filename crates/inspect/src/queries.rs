@@ -1,4 +1,4 @@
-//! Answers the rules' inquiries for a command, which has no next pass to wait for.
+//! Runs the rules' queries for a command, which must wait for the results instead of requeueing.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use diagnose::query::Query;
 use futures::StreamExt;
 
 pub const AT_ONCE: usize = 8;
-/// An answer can raise another question, but no chain of them is this long.
+/// A result can lead to another query. This is longer than any such chain.
 const ROUNDS: usize = 6;
 
 /// Runs `rules` until they ask for nothing that `query_results` lacks.

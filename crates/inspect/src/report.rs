@@ -14,10 +14,10 @@ pub struct Report {
     findings: Vec<Entry>,
     /// What was not looked at, and why: one line each.
     unchecked: Vec<String>,
-    /// What was looked at, such as "checked 2 workloads". It ends the text.
+    /// What was checked, such as "checked 2 workloads". Printed in the closing line.
     #[serde(skip)]
     pub scope: String,
-    /// The command could not do its job, whatever it found on the way.
+    /// Whether the command itself failed, regardless of its findings.
     #[serde(skip)]
     pub has_failed: bool,
 }
@@ -45,7 +45,7 @@ impl Report {
         }
     }
 
-    /// That something does not exist is an answer. Any other failure is a gap in what was checked.
+    /// Adds failed and missing queries to the unchecked list. A 404 counts as a valid result.
     pub fn note_unanswered(&mut self, queries: &BTreeSet<Query>, query_results: &QueryResults) {
         for query in queries {
             match query_results.get(query).map(|result| &**result) {
@@ -59,7 +59,7 @@ impl Report {
         }
     }
 
-    /// Makes one line of all that RBAC has refused so far.
+    /// Merges the RBAC denials in the unchecked list into one line.
     pub fn merge_forbidden(&mut self) {
         let mut permissions = BTreeSet::new();
         self.unchecked.retain(|line| {
@@ -75,7 +75,7 @@ impl Report {
         }
     }
 
-    /// Something kept the command from doing its job.
+    /// Marks the command as failed, with the reason.
     pub fn fail(&mut self, what: impl AsRef<str>) {
         self.has_failed = true;
         self.not_checked(what);

@@ -1,4 +1,4 @@
-//! The workloads among the files given with `-f`, with the faults that their text alone shows.
+//! The workloads in the files given with `-f`, and the checks that need no cluster.
 
 use client::Api;
 use diagnose::preflight::{Class, Draft, INVALID_YAML, UNKNOWN_FIELD, classify};
@@ -16,13 +16,13 @@ use workloads::{Situation, Snapshot};
 use crate::installed::{FlagParser, Installed, OperatorSettings};
 use crate::report::Report;
 
-/// Flaws of the text go to `report`.
+/// Returns the parsed documents, and adds read and syntax errors to `report`.
 pub fn documents(
     Input { documents, flaws, failures }: Input,
     report: &mut Report,
 ) -> Vec<Document> {
     let is_empty = documents.is_empty() && flaws.is_empty() && failures.is_empty();
-    // A `helm template` that failed must not pass for a clean result.
+    // Empty input is a failure, so that a failed `helm template` does not look like a clean check.
     for failure in
         failures.into_iter().chain(is_empty.then(|| "the input holds no object".to_owned()))
     {
@@ -45,7 +45,8 @@ pub struct Manifest<'a> {
     pub stored: Stored,
 }
 
-/// Objects that were meant to be workloads and are none go to `report`.
+/// Returns the workloads among `documents`. A document that looks like a workload but is not a
+/// valid one is added to `report`.
 pub fn workloads<'a>(
     documents: &'a [Document],
     namespace: &str,
@@ -78,7 +79,7 @@ pub fn workloads<'a>(
     manifests
 }
 
-/// The settings of the operators that would serve these workloads, as far as `api` shows them.
+/// The settings of the installed operators. Without `api`, they come from the environment.
 pub async fn settings_for(
     manifests: &[Manifest<'_>],
     api: Option<&Api>,
@@ -103,7 +104,7 @@ impl Manifest<'_> {
             .unwrap_or_default()
     }
 
-    /// Its schema's faults, and those of the rules that need no cluster.
+    /// The schema findings, and the findings of the rules that need no cluster.
     pub fn own_findings(&self) -> Vec<Finding> {
         let query_results = diagnose::QueryResults::new();
         let evidence = Evidence::about(
@@ -112,7 +113,7 @@ impl Manifest<'_> {
             jiff::Timestamp::UNIX_EPOCH,
             &query_results,
         );
-        // A kind's own validation may refuse what the check of its pods has.
+        // The kind's validation may flag a field that the pod template check has already flagged.
         let is_new = |new: &Finding| {
             new.field.is_none() || self.draft.findings.iter().all(|it| it.field != new.field)
         };
@@ -152,7 +153,8 @@ impl Manifest<'_> {
         self.stored.meta.key(self.draft.kind)
     }
 
-    /// The rules that it breaks only under these settings, such as a feature gate that is off.
+    /// The validation errors that depend on the operator's settings, such as a disabled feature
+    /// gate.
     fn refused_under(&self, settings: &Settings) -> Vec<Finding> {
         let mut snapshot = Snapshot::default();
         snapshot.insert(self.draft.kind, Object::Stored(self.stored.clone().into()));
@@ -165,16 +167,16 @@ impl Manifest<'_> {
         findings.filter(|finding| finding.code == Code::INVALID_SPEC).collect()
     }
 
-    /// Its schema's faults, and those of the rules that need no cluster; or else what `settings`
-    /// rule out.
+    /// [`Manifest::own_findings`], plus the errors that depend on `settings` if it is otherwise
+    /// valid.
     pub fn findings_under(&self, settings: &Settings) -> Vec<Finding> {
         let own = self.own_findings();
         let is_valid = own.iter().all(|finding| finding.severity != Severity::Error);
         [if is_valid { self.refused_under(settings) } else { Vec::new() }, own].concat()
     }
 
-    /// Its children once it is no longer suspended. A cluster that it selects is looked for among
-    /// `others`.
+    /// The children that the workload gets when not suspended. A cluster that it selects is looked
+    /// up in `others`.
     pub fn children(&self, others: &[Manifest], settings: &Settings) -> Vec<Planned> {
         let selected = self.selected();
         let mut snapshot = Snapshot::default();

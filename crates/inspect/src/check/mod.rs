@@ -1,5 +1,5 @@
-//! What can be told of manifests before they are applied: their faults, and the children that they
-//! would get.
+//! `check` and `render`: the faults of manifests, and the children that they would get, before they
+//! are applied.
 
 mod manifests;
 mod server;
@@ -16,9 +16,9 @@ use self::server::Server;
 use crate::{FlagParser, Report};
 
 pub struct Options<'a> {
-    /// With a cluster, its operator's settings apply, and the API server is asked too.
+    /// If set, the installed operator's settings apply, and `check` also queries the API server.
     pub api: Option<&'a Api>,
-    /// For objects that name none. By default, the context's.
+    /// The namespace of objects that have none. Defaults to the context's.
     pub namespace: Option<&'a str>,
     pub parser: &'a dyn FlagParser,
 }

@@ -1,4 +1,4 @@
-//! `check --server`: what only the cluster can tell of a manifest.
+//! `check --server`: the checks that need a cluster.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use crate::report::Report;
 
 pub struct Server<'a> {
     api: &'a Api,
-    /// What is applied together with a workload counts as existing.
+    /// All input documents. They will be applied together, so references to them count as resolved.
     documents: &'a [Document],
     manifests: &'a [Manifest<'a>],
     default_namespace: &'a str,
@@ -83,7 +83,8 @@ impl<'a> Server<'a> {
                 Vec::new()
             }
         };
-        // The sum says more than one pod's refusal, and a workload that exists is in its own way.
+        // Drop a pod's quota refusal if the total is reported instead, or if the workload exists
+        // and its own pods already use the quota.
         refusals.retain(|refusal| {
             !refusal.message.contains("exceeded quota") || (over_quota.is_empty() && !exists)
         });
@@ -197,7 +198,7 @@ impl<'a> Server<'a> {
         dry_runs
     }
 
-    /// An empty `namespace` is for a kind that has none.
+    /// `namespace` is empty for a cluster-scoped kind.
     fn in_input(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Document> {
         self.documents.iter().find(|document| {
             let own = Some(document.namespace())

@@ -1,5 +1,5 @@
-//! All that `doctor` saw, as one JSON file. Later releases must read every format that was
-//! released.
+//! Everything that `doctor` gathered, as one JSON file. Later releases must be able to read every
+//! released format.
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -32,7 +32,7 @@ const LIMIT_MIB: u64 = 512;
 #[serde(rename_all = "camelCase")]
 pub struct Bundle {
     pub taken_at: Timestamp,
-    /// All, if absent.
+    /// `None` means all namespaces.
     pub namespace: Option<String>,
     pub workload: Option<Named>,
     pub probed: bool,
@@ -45,15 +45,15 @@ pub struct Bundle {
     #[serde(deserialize_with = "stored_kinds::list")]
     pub unlisted: Vec<Kind>,
     pub operators: Vec<Operator>,
-    /// The arguments of each of those.
+    /// The command-line arguments of each entry of `operators`.
     #[serde(default)]
     pub operator_args: Vec<Vec<String>>,
     pub saw_all_operators: bool,
     #[serde(rename = "trials")]
     pub dry_runs: Vec<DryRun>,
-    /// Findings that depend on values that the objects here no longer have.
+    /// Findings made before redaction, because they depend on values that redaction removes.
     pub recorded: Vec<Finding>,
-    /// By the subject of their inquiry.
+    /// Query results, keyed by `Query::subject`.
     pub answers: BTreeMap<String, QueryResult>,
     /// What could not be gathered, and why.
     pub gaps: Vec<String>,
@@ -64,7 +64,7 @@ pub struct Bundle {
 pub struct DryRun {
     #[serde(deserialize_with = "stored_kinds::key")]
     pub workload: Key,
-    /// Whose identity they used.
+    /// The user that the dry runs were made as.
     pub identity: String,
     /// Such as "Pod a".
     pub accepted: Vec<String>,
@@ -84,7 +84,7 @@ impl Bundle {
         (self.operators, self.operator_args) =
             operators.into_iter().map(|(operator, it)| (operator, it.args)).unzip();
         self.saw_all_operators = error.is_none();
-        // The installation's coverage tells of what RBAC hides.
+        // A 403 is not a gap here, because the installation's `Coverage` reports it.
         let error = error.filter(|error| error.code != 403);
         self.gaps.extend(
             error.map(|error| format!("whether one operator runs, and is healthy: {error}")),
@@ -107,7 +107,8 @@ impl Bundle {
         .collect()
     }
 
-    /// The workloads that the user asked about, each after those whose diagnosis it builds on.
+    /// The workloads that the user asked about. Each comes after the workloads whose diagnoses it
+    /// uses.
     pub(super) fn in_scope(&self, snapshot: &Snapshot) -> Vec<Key> {
         let Some((named, namespace)) = self.workload.as_ref().zip(self.namespace.as_ref()) else {
             return snapshot.workloads();
@@ -121,7 +122,7 @@ impl Bundle {
             .collect()
     }
 
-    /// The API server's refusals may quote the object that they refuse.
+    /// Removes secrets from the objects and from error messages, which may quote an object.
     pub fn redact(&mut self) {
         self.objects.values_mut().flatten().for_each(redact);
         let refusals = self
@@ -139,7 +140,7 @@ impl Bundle {
             .for_each(|message| *message = mask(message));
     }
 
-    /// Logs can hold secrets that look like none, so only the owner may read a new file.
+    /// Creates the file with mode 0600, because logs may hold secrets that redaction misses.
     pub fn save(&self, path: &Path) -> anyhow::Result<()> {
         let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, evidence: self })?;
         let file =

@@ -1,4 +1,4 @@
-//! Finds refusals that left no trace, by dry runs of the children that are missing.
+//! Dry-runs the creation of missing children, to find refusals that no status or Event records.
 
 use client::Api;
 use diagnose::installation::{Operator, Product};
@@ -23,8 +23,8 @@ pub async fn run(
     let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
     let dry_runs = in_scope.iter().filter_map(|key| {
         let mut missing = render::missing(snapshot.subtree(key), settings.of(key));
-        // A child that was not looked for is not known to be missing, and a workload that exists
-        // has its own dry_run.
+        // Skip kinds that were not listed, since those children may exist. Also skip the children
+        // of an existing child workload, which gets its own dry run.
         missing.retain(|it| {
             let was_listed =
                 it.child.kind != Kind::SECRET && !bundle.unlisted.contains(&it.child.kind);
@@ -47,7 +47,7 @@ pub async fn run(
     }
 }
 
-/// As the operator if the caller may impersonate it, since policies can differ by user.
+/// Dry-runs as the operator if the caller may impersonate it, since policies can differ by user.
 async fn try_children(
     api: &Api,
     workload: &Key,

@@ -157,8 +157,8 @@ fn take_over_from_children(
         snapshot.children(parent).into_iter().filter(|(key, _)| key.kind.is_workload())
     {
         let Some((_, below)) = examined.iter_mut().find(|(key, _)| *key == child) else { continue };
-        // A finding that comes from a stored diagnosis has only its text to tell where it came
-        // from.
+        // A finding inherited from a child's stored diagnosis can be matched to it only by its code
+        // and text.
         let repeats = |it: &&mut Finding| {
             below
                 .first()

@@ -1,4 +1,4 @@
-//! Reads the cluster into a bundle. What may not be read is noted, and the rest goes on.
+//! Reads the cluster into a bundle. Anything that cannot be read is noted as a gap and skipped.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +26,8 @@ use crate::live::pod_selectors;
 use crate::queries;
 
 const ALWAYS_LISTED: [Kind; 3] = [Kind::POD, Kind::SERVICE, Kind::JOB];
-/// What the slim views read. Pods are most of a bundle, and their specs hold most secrets.
+/// The pod fields that the slim views read. The rest is dropped, because pods make up most of a
+/// bundle and their specs hold most of the secrets.
 const KEPT_OF_PODS: [&str; 10] = [
     "metadata",
     "status",
@@ -93,7 +94,8 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     let scopes: Vec<_> =
         if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
     list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
-    // Rarer kinds are listed only if a workload has such a child, so that few need the right to.
+    // List other kinds only if a workload should have such a child, so that most users need no
+    // permission for them.
     let snapshot = bundle.snapshot();
     let wanted: Vec<_> = snapshot
         .workloads()
@@ -133,8 +135,8 @@ async fn list_children(
     }
 }
 
-/// Keeps what a workload owns, and what is `wanted` by name: an account or a claim may have no
-/// owner.
+/// Keeps workloads, objects with a known controller, and objects that `wanted` names: a
+/// ServiceAccount or a PersistentVolumeClaim may have no owner.
 async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bundle) {
     let kind = query.kind;
     let keep = if kind == Kind::POD { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };

@@ -29,7 +29,7 @@ pub fn add_diagnosis(
             *own = stored.with_evidence(&own.evidence)
         }
         None if !has_cause => {
-            // A cause says more than that the job failed.
+            // The stored cause is more specific than `JOB_FAILED`, so it replaces that finding.
             findings.retain(|own| own.code != Code::JOB_FAILED || severity != Severity::Error);
             findings.push(stored);
         }
@@ -38,7 +38,8 @@ pub fn add_diagnosis(
     findings.sort_by_key(|finding| finding.severity);
 }
 
-/// For a job that has failed, and whose pods or cluster this user may not see.
+/// Adds a `JOB_FAILED` finding to a failed job that has no other error, as when the user may not
+/// read its pods or cluster.
 pub fn add_failure(findings: &mut Vec<Finding>, key: &Key, snapshot: &Snapshot) {
     let stored = snapshot.workload(key).filter(|stored| !stored.meta.is_terminating());
     let failed =
@@ -55,8 +56,8 @@ pub fn add_failure(findings: &mut Vec<Finding>, key: &Key, snapshot: &Snapshot) 
     }
 }
 
-/// Stores a root cause in the snapshot as Heliostat's operator would have, for the workload's
-/// parent to find.
+/// Writes a root cause to `status.diagnosis` in the snapshot, as the operator would, so that the
+/// rules of the workload's parent can read it.
 pub fn store_root_cause(
     root_cause: Option<&Finding>,
     key: &Key,

@@ -1,4 +1,4 @@
-//! Objects without their secrets, for a bundle. A valid workload stays valid.
+//! Removes secrets from objects for a bundle. A valid workload stays valid.
 
 use std::sync::LazyLock;
 
@@ -63,7 +63,8 @@ fn walk(value: &mut Value, field: &str, is_embedded: bool) {
     }
 }
 
-/// A command line can hold a runtime environment as JSON, and assignments. A log can repeat either.
+/// Masks environment variables in a command line or a log, whether they appear as assignments or in
+/// a JSON runtime environment.
 fn without_variables(text: &str, is_command: bool) -> String {
     static PATTERNS: LazyLock<Vec<(Regex, bool)>> = LazyLock::new(|| {
         let env_vars = r#"(?<kept>env_vars[\\"']* ?[:=] ?)\{"#;
@@ -74,7 +75,7 @@ fn without_variables(text: &str, is_command: bool) -> String {
                     .to_owned(),
                 false,
             ),
-            // How the JSON is quoted is the user's choice, so its end cannot be told.
+            // The JSON's quoting varies, so its end cannot be found. Mask the rest of the text.
             (r"(?s)(?<kept>--runtime-env-json[ =]|env_vars).+".to_owned(), true),
             (r#"(?<kept>(?-u:\b)[A-Z][A-Z0-9_]*=)(?:"[^"]*"|'[^']*'|[^ \n;&|]+)"#.to_owned(), true),
         ];
@@ -91,7 +92,7 @@ fn without_variables(text: &str, is_command: bool) -> String {
     })
 }
 
-/// Switches stay, since rules read them.
+/// Masks a value. Boolean-like strings are kept, because rules read them.
 fn hide(value: &mut Value) {
     let is_switch =
         |text: &str| matches!(&*text.to_ascii_lowercase(), "" | "0" | "1" | "true" | "false");

@@ -31,7 +31,7 @@ pub struct WorkloadCheck<'a> {
 
 #[derive(Default)]
 pub struct Examined {
-    /// `None` for a workload that is not ours to judge.
+    /// `None` for a workload that another controller manages.
     pub findings: Option<Vec<Finding>>,
     pub queries: BTreeSet<Query>,
     /// What could not be checked.
@@ -93,7 +93,8 @@ impl WorkloadCheck<'_> {
         }
     }
 
-    /// The rules would take children that could not be listed for missing.
+    /// Names the children that could not be listed. The rules must not run then, because they would
+    /// treat those children as missing.
     fn unlisted_children(&self) -> Option<String> {
         if self.bundle.unlisted.contains(&Kind::POD) {
             return Some(format!("the pods of {}", self.key));
@@ -120,8 +121,8 @@ impl WorkloadCheck<'_> {
         })
     }
 
-    /// A workload that has had no child for some time, although the API server would accept its
-    /// children.
+    /// Reports a workload that still has no children after `PATIENCE_SECONDS`, although the API
+    /// server would accept them.
     fn neglect(&self, dry_run: &DryRun) -> Option<Finding> {
         let created = self.snapshot.workload(self.key)?.meta.creation_timestamp;
         let is_overdue = self.bundle.taken_at >= created.plus_seconds(PATIENCE_SECONDS);

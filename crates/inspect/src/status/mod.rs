@@ -33,7 +33,7 @@ pub struct StatusReader {
     api: Api,
     pub scope: Scope,
     pub live: Live,
-    /// So that `--watch` reads each log once.
+    /// The last log query and its result, so that `--watch` reads each log once.
     quoted: Option<(Query, Result<Quote, String>)>,
 }
 

@@ -1,4 +1,4 @@
-//! What `status` says of each object. This is also the form of its JSON.
+//! One object in the output of `status`. This is also the JSON format.
 
 use model::diagnosis::Diagnosis;
 use model::kind::{Key, Kind};
@@ -23,10 +23,10 @@ pub struct Node {
     pub why: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
-    /// Of a workload.
+    /// Set only for a workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<PodCount>,
-    /// Of a pod.
+    /// Set only for a pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restarts: Option<u32>,
     #[serde(skip_serializing_if = "String::is_empty")]

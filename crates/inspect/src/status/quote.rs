@@ -1,5 +1,5 @@
-//! The end of the log behind a diagnosis. The operator keeps logs out of status, so it is read with
-//! the user's rights.
+//! The end of the log behind a diagnosis. By default the operator keeps logs out of the status, so
+//! the log is read with the user's credentials.
 
 use client::{Api, RayClient};
 use diagnose::query::Query;
@@ -19,8 +19,8 @@ pub struct Quote {
     pub lines: Vec<String>,
 }
 
-/// Whose log to read, and how: that of the container that the diagnosis blames, or of the driver of
-/// a job that has failed.
+/// A description of the log to quote, and the query that reads it. That is the driver's log for a
+/// failed job, or else the log of the container that the diagnosis names.
 pub fn wanted(snapshot: &Snapshot, key: &Key) -> Option<(String, Query)> {
     let workload = snapshot.workload(key)?;
     let mut pods = snapshot.pods(key);
