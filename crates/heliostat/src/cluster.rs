@@ -21,7 +21,7 @@ impl ClusterArgs {
             .await
     }
 
-    /// For `--server`.
+    /// Connects and checks that the API server answers, for `--server`.
     pub async fn reach(&self) -> anyhow::Result<Api> {
         let api = self.connect().await?;
         api.ping()

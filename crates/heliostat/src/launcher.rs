@@ -1,4 +1,5 @@
-//! What runs in an MPI launcher's pod, in place of kubectl and of the image that delivered it.
+//! The commands that run in an MPI launcher's pod. They replace kubectl and the kubectl-delivery
+//! image.
 
 use std::fs;
 use std::path::PathBuf;
@@ -40,7 +41,7 @@ pub async fn prepare(args: PrepareArgs) -> anyhow::Result<ExitCode> {
     fs::copy(std::env::current_exe()?, &client)
         .with_context(|| format!("cannot write {}", client.display()))?;
     let api = args.cluster.connect().await?;
-    // The kubelet rewrites the file when the job is scaled.
+    // Read the hostfile on every iteration: the kubelet rewrites it when the job is scaled.
     let mut told = String::new();
     let mut ready = Vec::new();
     loop {

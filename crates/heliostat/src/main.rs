@@ -63,7 +63,7 @@ enum Command {
     Exec(launcher::ExecArgs),
 }
 
-// Two threads, whatever the node has: passes wait for the API server, and each thread costs memory.
+// Two threads on any node: reconciles mostly wait for the API server, and each thread costs memory.
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let result = match Cli::parse_from(operator::with_double_dashes(std::env::args_os())).command {
@@ -90,7 +90,7 @@ async fn main() -> ExitCode {
     }
 }
 
-/// A command that follows something ends when its reader, such as `head`, has had enough.
+/// Treats a broken pipe as success, as when the output is piped to `head`.
 fn unless_pipe_closed(result: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
     match result {
         Err(error) if error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::BrokenPipe) => {

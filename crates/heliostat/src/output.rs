@@ -11,7 +11,7 @@ pub enum Format {
     Json,
 }
 
-/// A reader that stops early, such as `head`, is no error.
+/// Ignores a broken pipe, as when the output is piped to `head`.
 pub fn print(text: &str) -> anyhow::Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -28,7 +28,7 @@ pub fn exit_code(report: &Report) -> ExitCode {
     ExitCode::from(if report.has_failed { 2 } else { u8::from(report.count(Severity::Error) > 0) })
 }
 
-/// Coloured if that suits `stream`.
+/// Renders the report, with colours if `stream` supports them.
 pub fn to_text(report: &Report, stream: &impl IsTerminal) -> String {
     let mut lines: Vec<String> = report.findings().iter().map(entry).collect();
     lines
@@ -78,7 +78,7 @@ fn entry(entry @ Entry { finding, excerpt }: &Entry) -> String {
         .elements(snippet)
         .elements(finding.evidence.iter().map(|line| Level::NOTE.no_name().message(line)));
     let rendered = Renderer::styled().term_width(WIDTH).render(&[group]);
-    // The fix gets no margin, so that a command or a patch can be pasted as it is.
+    // The fix is not indented, so that a command or a patch can be pasted as it is.
     match finding.fix.trim_end() {
         "" => format!("{rendered}\n"),
         fix => format!("{rendered}\n{FIX}fix:{FIX:#} {fix}\n"),

@@ -38,7 +38,7 @@ pub fn upgrade(object: &mut Value, losses: &mut Vec<Remark>) -> Result<(), Remar
     Ok(())
 }
 
-/// It holds JSON, which is YAML too.
+/// Decodes a base64 field. The content is JSON, which is also valid YAML.
 fn decoded(encoded: &Value) -> Option<String> {
     let unwrapped: String = encoded.as_str()?.split_whitespace().collect();
     String::from_utf8(BASE64_STANDARD.decode(unwrapped).ok()?).ok()

@@ -84,7 +84,7 @@ pub fn cluster(object: &Value, losses: &mut Vec<Remark>) -> Result<Value, Remark
         if is_head {
             head = Some(group(pod_type, &head_start, &path, losses));
         }
-        // The head's type makes workers too, but only if it says so.
+        // The head's pod type also becomes a worker group if it asks for workers.
         if !is_head || pod_type.max_workers.or(pod_type.min_workers).is_some_and(|count| count > 0)
         {
             let group = group(pod_type, &worker_start, &path, losses);
@@ -119,7 +119,8 @@ fn name_unknown(path: &str, unknown: &Unknown, losses: &mut Vec<Remark>) {
     losses.extend(unknown.keys().map(loss));
 }
 
-/// Without the marks of the legacy operator, which would not be there to remove its finalizer.
+/// Removes the legacy operator's annotations and finalizer. Nothing would remove that finalizer
+/// later.
 fn own_metadata(mut metadata: Fields) -> Fields {
     let is_legacy = |key: &str| key.starts_with("kopf.zalando.org/");
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
@@ -192,7 +193,8 @@ fn group(pod_type: &PodType, start: &Start, path: &str, losses: &mut Vec<Remark>
     group
 }
 
-/// A group states Ray's resources in one place. `rayResources` won over the flags, and still does.
+/// Moves the resource flags of `ray start` into the group's resources, since a group may not set
+/// both. `rayResources` overrides the flags, as it did in the legacy operator.
 fn move_resource_flags(
     params: &mut StringMap,
     resources: &mut StringMap,
@@ -240,7 +242,7 @@ fn with_bounds(
     group
 }
 
-/// Under the name that clients already use.
+/// The head Service, with the legacy name that clients already use.
 fn head_service(metadata: &Fields, spec: &Spec) -> Value {
     let usual = [("client", 10001), ("dashboard", 8265), ("ray-serve", 8000)];
     let usual = || {

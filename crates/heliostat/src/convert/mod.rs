@@ -32,7 +32,7 @@ pub struct Args {
     output: Format,
 }
 
-/// About a field of the input. The two parts read as one sentence.
+/// A message about a field of the input. `path` and `text` read as one sentence.
 #[derive(Debug, PartialEq)]
 struct Remark {
     path: String,
@@ -53,11 +53,11 @@ impl Remark {
     }
 }
 
-/// Prints every object or none, so that the output can stand in for the input.
+/// Prints all objects or none, so that the output can safely replace the input.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
     let documents = documents(args.files.read(), &mut report);
-    // Even a warning means that some text was dropped.
+    // Stop on warnings too, because a warning means that some of the input was dropped.
     if !report.is_empty() {
         eprint!("{}", report::to_text(&report, &std::io::stderr()));
         return Ok(ExitCode::from(2));
@@ -104,7 +104,7 @@ fn convert(mut object: Value, losses: &mut Vec<Remark>) -> Result<Option<Value>,
     Ok(Some(object))
 }
 
-/// Leaves a manifest, where the input came from `kubectl get`.
+/// Removes the fields that the server sets, in case the input came from `kubectl get`.
 fn forget_the_server(object: &mut Value) {
     const SERVERS: [&str; 6] =
         ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
@@ -125,7 +125,7 @@ fn set_default_namespace(object: &mut Value, namespace: &str) {
     }
 }
 
-/// What `heliostat check` would say of the result.
+/// Runs the checks of `heliostat check` on the converted object.
 fn check(document: &Document, object: &Value, report: &mut Report) {
     let Some(kind) = workloads::kinds().find(|kind| kind.name() == document.kind) else { return };
     let draft = Draft::examine(
@@ -139,7 +139,7 @@ fn check(document: &Document, object: &Value, report: &mut Report) {
     };
     let manifest = Manifest { document, draft, stored };
     if document.api_version == LEGACY {
-        // Their fields are those of the output, so there is no line to point at.
+        // The findings name fields of the output, so they have no line in the input.
         manifest
             .own_findings()
             .iter()

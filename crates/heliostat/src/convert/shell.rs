@@ -60,13 +60,14 @@ fn is_of_redirection(c: char) -> bool {
     c.is_ascii_digit() || matches!(c, '<' | '>' | '&')
 }
 
-/// For a word such as `2>&1`, `&>log` or `>`: whether its target is the next word.
+/// `None` unless the word is a redirection, such as `2>&1`, `&>log` or `>`. Otherwise, whether its
+/// target is the next word.
 pub fn redirection(word: &str) -> Option<bool> {
     let rest = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&');
     rest.starts_with(['<', '>']).then(|| word.ends_with(['<', '>', '&']))
 }
 
-/// Copies `first`, and if that opens quotes or brackets, all up to their end.
+/// Appends `first` to `word`. If it opens a quote or a bracket, also copies up to the matching end.
 fn copy_group(
     first: char,
     chars: &mut Peekable<Chars>,

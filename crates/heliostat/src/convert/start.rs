@@ -5,7 +5,7 @@ use model::StringMap;
 use super::Remark;
 use super::shell::{self, Command};
 
-/// The operator sets this limit on open files, unless a variable names another.
+/// The limit on open files that the operator sets by default.
 const OPEN_FILES: &str = "65536";
 
 #[derive(Debug, Default, PartialEq)]
@@ -45,7 +45,7 @@ pub fn read(field: &str, lines: &[String], losses: &mut Vec<Remark>) -> Result<S
         }
     }
     let setup = script(&setup);
-    // The operator would take a script with these words for one that starts Ray as it should.
+    // If the setup script contained `ray start`, the operator would assume that it starts Ray.
     if (params.is_none() && !lines.is_empty()) || setup.contains("ray start") {
         return Err(Remark::new(
             field,
@@ -78,7 +78,7 @@ fn open_files(command: &Command) -> Option<&str> {
         .map(|it| &**it)
 }
 
-/// A line that failed stopped the start, so lines are joined by `&&`.
+/// Joins lines with `&&`, because the legacy operator stopped at the first line that failed.
 fn script(commands: &[Command]) -> String {
     let piece = |(index, command): (usize, &Command)| match command.separator {
         "&" => format!("{} &\n", command.text()),
@@ -115,7 +115,7 @@ fn flags_of(words: &[String], path: &str, losses: &mut Vec<Remark>) -> StringMap
             .split_once('=')
             .unwrap_or_else(|| (flag, words.next_if(is_value).map_or("true", |it| it)));
         match name {
-            // The operator gives these itself.
+            // The operator adds these flags itself.
             "head" | "block" | "no-monitor" => {}
             "address" if value.contains("RAY_HEAD_IP") => {}
             "autoscaling-config" => {
@@ -128,8 +128,7 @@ fn flags_of(words: &[String], path: &str, losses: &mut Vec<Remark>) -> StringMap
     params
 }
 
-/// Without quotes that do nothing: the operator and the autoscaler read numbers out of these
-/// values.
+/// Removes needless quotes, because the operator and the autoscaler parse these values as numbers.
 fn plain(value: &str) -> String {
     let bare = shell::unquoted(value);
     let is_plain =

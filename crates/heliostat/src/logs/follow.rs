@@ -1,4 +1,4 @@
-//! Prints lines as they come, from pods that start, restart and go, until the workload ends.
+//! `logs --follow`: streams lines until the workload ends, while its pods start, restart and stop.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,12 +17,12 @@ use super::{Target, failure};
 use inspect::Live;
 use workloads::{LogOrigin, LogSource};
 
-/// How often the workload is looked at anew, at most.
+/// The minimum interval between two refreshes of the workload.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
-/// Before a log is opened again.
+/// The delay before a closed log is reopened.
 const REOPEN_DELAY: Duration = Duration::from_secs(1);
-/// How long the last lines may take after the end. Some ranks, such as parameter servers, never
-/// close their logs.
+/// How long to wait for the last lines after the workload ends. Some ranks, such as parameter
+/// servers, never close their logs.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 enum Event {
@@ -35,11 +35,11 @@ struct Follower {
     reader: Reader,
     events: SelectAll<BoxStream<'static, (Arc<LogSource>, Event)>>,
     open: BTreeSet<LogOrigin>,
-    /// The run of each container whose log was opened after its end, and so need not be opened
-    /// again.
+    /// For each container, the run whose log was opened after the run ended. That log is complete,
+    /// and is not reopened.
     complete: BTreeMap<LogOrigin, u32>,
     printed: BTreeSet<String>,
-    /// Ray's log is polled, and goes with its head.
+    /// Whether the last lines may be missing. Ray's job log is polled, and is lost with the head.
     may_lack_end: bool,
 }
 
@@ -75,7 +75,7 @@ pub async fn until_it_ends(api: &Api, mut live: Live, key: &Key) -> anyhow::Resu
     while let Ok(Some((source, event))) = timeout_at(deadline, follower.events.next()).await {
         follower.take(&source, event)?;
     }
-    // The watch of pods may lag behind that of the workload, and so lack a pod that ran only
+    // List once more: the pod watch may lag behind the workload watch, and miss a pod that ran only
     // briefly.
     let target = Live::of_one(api, key).await.map_or(target, |last| Target::of(&last, key));
     follower.catch_up(&target).await?;
@@ -95,7 +95,8 @@ impl Follower {
         failures.into_iter().try_for_each(|(source, error)| self.report_failure(source, &error))
     }
 
-    /// Opens the logs that have more to give, and says why if there is none.
+    /// Opens the logs that may have more lines. If there is no log yet, prints the workload's
+    /// state.
     fn open_logs(&mut self, target: &Target) {
         let is_waiting = target.sources.is_empty() && !target.has_ended;
         for message in target.gaps.iter().chain(is_waiting.then_some(&target.state)) {

@@ -4,15 +4,15 @@ use jiff::Timestamp;
 
 #[derive(Debug, PartialEq)]
 pub struct Line {
-    /// The default in a log without times.
+    /// The Unix epoch if the log has no timestamps.
     pub time: Timestamp,
     /// Without the line break.
     pub text: Vec<u8>,
 }
 
 impl Line {
-    /// Takes off the time that the kubelet puts first. The rest of a very long line has none, and
-    /// gets `previous`.
+    /// Splits off the kubelet's timestamp prefix. The continuation of a very long line has none,
+    /// and gets `previous`.
     pub fn stamped(raw: &[u8], previous: Timestamp) -> Line {
         let raw = raw.strip_suffix(b"\n").unwrap_or(raw);
         let space = raw.iter().position(|&byte| byte == b' ');
@@ -22,8 +22,8 @@ impl Line {
         Line { time, text: text.to_vec() }
     }
 
-    /// Without what would command a terminal. Of a progress bar that redraws itself, the last state
-    /// is left.
+    /// The text without escape sequences and control characters. A progress bar that redraws with
+    /// `\r` is reduced to its last state.
     pub fn for_terminal(&self) -> String {
         let text = String::from_utf8_lossy(&self.text);
         let last = text.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
@@ -34,8 +34,8 @@ impl Line {
     }
 }
 
-/// The latest time that was printed, and how many lines had it. A log can be reopened only at a
-/// whole second.
+/// The timestamp of the last printed line, and how many lines had that timestamp. A reopened log
+/// repeats lines, because `sinceTime` has a resolution of one second.
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub time: Timestamp,
@@ -50,7 +50,7 @@ impl Cursor {
         };
     }
 
-    /// Given the lines of a reopened log in turn, whether each was printed before.
+    /// Whether this line of a reopened log was already printed. Call it on each line in order.
     pub fn has_passed(&mut self, line: &Line) -> bool {
         let is_one_of_the_last = line.time == self.time && self.lines > 0;
         self.lines -= usize::from(is_one_of_the_last);

@@ -15,7 +15,7 @@ use model::diagnosis::Code;
 use workloads::{LogOrigin, LogSource};
 use workloads::{Phase, Summary};
 
-/// Each takes a connection to the API server.
+/// Each pod's log takes one connection to the API server.
 const MOST_PODS: usize = 256;
 
 #[derive(clap::Args)]

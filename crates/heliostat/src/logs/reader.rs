@@ -1,4 +1,4 @@
-//! Opens logs where they were left, and prints their lines.
+//! Opens logs after the last printed line, and prints their lines.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -29,7 +29,7 @@ impl Reader {
         Reader { api, ray, cursors: BTreeMap::new(), is_terminal: stdout().is_terminal() }
     }
 
-    /// The lines that have not been printed. Ray's log ends at what there is, even with `follows`.
+    /// The lines that have not been printed yet. Ray's job log is read once, even with `follows`.
     pub fn open(&self, source: &LogSource, follows: bool) -> Lines {
         let cursor = self.cursors.get(&source.origin).copied();
         let lines = match source.origin.clone() {
@@ -57,7 +57,8 @@ impl Reader {
         lines.try_skip_while(move |line| ready(Ok(cursor.has_passed(line)))).boxed()
     }
 
-    /// Prints what there is, in the order of its times, and returns why any log was cut short.
+    /// Prints the existing lines, merged by timestamp. Returns the logs that failed, with their
+    /// errors.
     pub async fn catch_up<'a>(
         &mut self,
         sources: &'a [LogSource],
@@ -91,7 +92,7 @@ impl Reader {
     }
 }
 
-/// A last line without its line break may yet grow.
+/// Splits a log into lines. An unterminated last line is held back unless the log is complete.
 fn whole_lines(log: &str, is_complete: bool) -> Vec<Line> {
     let lines = log
         .split_inclusive('\n')

@@ -31,7 +31,7 @@ struct Config {
     others: std::collections::BTreeMap<String, IgnoredAny>,
 }
 
-/// They tune limits that Heliostat does not have, or a log that it does not write.
+/// Accepted and ignored: they configure limits and a log file that Heliostat does not have.
 const IGNORED: [&str; 5] = ["reconcileConcurrency", "qps", "burst", "logFile", "logFileEncoder"];
 
 pub fn apply(text: &str, args: &mut Args, settings: &mut Settings) -> anyhow::Result<()> {

@@ -5,12 +5,12 @@ use plan::Settings;
 
 pub struct Environment {
     pub cluster_domain: Option<String>,
-    /// To a Route, on OpenShift.
+    /// Whether to create an Ingress instead of a Route on OpenShift.
     pub prefers_ingress: bool,
     pub settings: Settings,
 }
 
-/// A value that makes no sense is an error, where KubeRay would silently use the default.
+/// An invalid value is an error, whereas KubeRay silently uses the default.
 pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Environment> {
     let variable = |name| variable(name).filter(|value| !value.is_empty());
     let mut settings = Settings::default();

@@ -110,7 +110,7 @@ pub struct KubeRayArgs {
     given: Vec<(&'static str, String)>,
 }
 
-/// They tune limits that Heliostat does not have, or a log that it does not write.
+/// Accepted and ignored: they configure limits and logging that Heliostat does not have.
 const IGNORED: [&str; 9] = [
     "reconcile-concurrency",
     "qps",
@@ -197,7 +197,7 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
     })
 }
 
-/// Go programs take `-flag` for `--flag`.
+/// Rewrites the operator's `-flag` as `--flag`, since Go programs accept both.
 pub fn with_double_dashes(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut args: Vec<OsString> = args.collect();
     if args.get(1).is_some_and(|command| command == "operator") {

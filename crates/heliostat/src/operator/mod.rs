@@ -138,7 +138,7 @@ fn options(
     Ok(options)
 }
 
-/// Libraries stay silent: whatever goes wrong in them comes back as an error, which is logged once.
+/// Logs only Heliostat's own crates. Libraries return their failures as errors, which we log once.
 fn start_logging(format: LogFormat, level: LevelFilter) {
     let layer = tracing_subscriber::fmt::layer().with_target(false);
     let layer = match format {

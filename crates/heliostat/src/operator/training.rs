@@ -74,8 +74,7 @@ const IGNORED: [&str; 7] = [
 ];
 
 impl Args {
-    /// Also applies what else these flags say to `options`. `variable` reads the operator's
-    /// environment.
+    /// Applies these flags to `options`. `variable` reads the operator's environment.
     pub fn apply(
         self,
         options: &mut operator::Options,

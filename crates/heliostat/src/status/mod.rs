@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use crate::cluster::{ClusterArgs, ScopeArgs};
 use crate::output::{Format, print};
 
-/// The least time between two frames, so that a burst of changes makes one.
+/// The minimum interval between redraws, so that a burst of changes causes only one.
 const FRAME: Duration = Duration::from_millis(200);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
@@ -50,7 +50,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-/// A terminal is redrawn, also as ages grow. Anything else gets one status for each change.
+/// On a terminal, redraws the screen on each change and as ages advance. Otherwise prints one
+/// status for each change.
 async fn watch(mut reader: StatusReader, format: Format) -> anyhow::Result<()> {
     let redraws = format == Format::Text && stdout().is_terminal();
     let mut shown = None;

@@ -6,7 +6,7 @@ use text::{QUOTE_LIMIT, counted};
 
 use inspect::status::{Node, Quote, Scope, Status};
 
-/// The tree has the whole text.
+/// The length limit of the reason in the list view. The tree view shows the whole text.
 const WHY_IN_A_LIST: usize = 120;
 
 pub fn of(status: &Status, scope: &Scope, now: Timestamp) -> String {
@@ -58,7 +58,8 @@ fn tree(root: &Node, now: Timestamp) -> String {
     table(&rows) + &explanation
 }
 
-/// `margins` stand before this node, and before those below it.
+/// Adds the rows of `node` and its descendants. `margins` are the tree prefixes of the node's own
+/// row and of its descendants' rows.
 fn branch(node: &Node, margins: (&str, &str), now: Timestamp, rows: &mut Vec<Vec<String>>) {
     rows.push(vec![
         margins.0.to_owned() + &name(node),
@@ -91,7 +92,7 @@ fn details(node: &Node) -> String {
     pods.chain(code).chain(ip).chain(restarts).chain(ports).collect::<Vec<_>>().join(", ")
 }
 
-/// As kubectl and the other commands take it.
+/// `kind/name`, as kubectl and the other commands accept it.
 fn name(node: &Node) -> String {
     format!("{}/{}", node.kind.to_lowercase(), node.name)
 }
