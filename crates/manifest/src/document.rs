@@ -17,7 +17,7 @@ pub struct Document {
     secrets: Rc<[Range<usize>]>,
 }
 
-/// The object that `root` is, or those that it lists.
+/// The object at `root`, or its items if it is a list.
 pub(crate) fn objects(
     source: &Rc<Source>,
     root: Rc<Node>,
@@ -85,8 +85,8 @@ impl Document {
         object
     }
 
-    /// Points at a field such as `spec.groups[0].labels["a.b"]`: at its value if that is a scalar,
-    /// and else at its key. For a field that is not written, it points at the nearest one above.
+    /// An excerpt for a field such as `spec.groups[0].labels["a.b"]`. It marks the value if that is
+    /// a scalar, and otherwise the key. For a missing field it marks the nearest ancestor.
     pub fn excerpt(&self, path: &str) -> Excerpt {
         let (key_at, node) = self.find(path);
         let is_on_one_line = || !self.source.text[node.at.clone()].contains('\n');
@@ -122,8 +122,7 @@ fn step<'n, 'p>(node: &'n Node, path: &'p str) -> Option<(&'n Range<usize>, &'n 
                 let (key, rest) = quoted.split_once("\"]")?;
                 (entries.get(key)?, rest)
             } else {
-                // A key may hold dots, as a label's does, so the longest that exists is the one
-                // meant.
+                // A key may contain dots, as label keys do, so take the longest key that exists.
                 let path = path.strip_prefix('.').unwrap_or(path);
                 let ends = path.match_indices(['.', '[']).map(|(end, _)| end).chain([path.len()]);
                 ends.rev().find_map(|end| Some((entries.get(&path[..end])?, &path[end..])))?

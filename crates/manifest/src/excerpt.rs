@@ -7,7 +7,7 @@ use text::credentials::is_credential_name;
 
 use crate::source::Source;
 
-/// The most characters shown, and how many of them may stand before the mark.
+/// The maximum characters shown, and the maximum of those before the marked text.
 const WIDTH: usize = 140;
 const LEAD: usize = 80;
 /// How many bytes on each side of the mark are searched for credentials. JSON may be one long line.
@@ -59,8 +59,8 @@ impl Excerpt {
         }
     }
 
-    /// For text that has no tree to tell which values are secret. It hides the line's value if one
-    /// might be.
+    /// An excerpt of text that failed to parse. Without a tree, secret values cannot be identified,
+    /// so the line's value is hidden if it might be one.
     pub(crate) fn of_unparsed(
         source: &Source,
         at: &Range<usize>,

@@ -1,4 +1,4 @@
-//! From `-f` arguments to bytes.
+//! Reads the files that `-f` arguments name.
 
 use std::fs::{self, File};
 use std::io::{self, Read};

@@ -40,9 +40,9 @@ pub struct Flaw {
 pub enum Effect {
     /// kubectl refuses the document.
     Refused,
-    /// kubectl drops some text without a word.
+    /// kubectl silently drops some text.
     Dropped,
-    /// The rest of the file is past one of our [`limits`].
+    /// The file exceeds one of our [`limits`], and the rest of it was not read.
     Unread,
 }
 

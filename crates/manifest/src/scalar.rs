@@ -1,4 +1,5 @@
-//! What a scalar means to kubectl. That is neither YAML 1.1 nor 1.2, so no library's rules fit.
+//! Resolves YAML scalars as kubectl does. Its rules are neither YAML 1.1 nor 1.2, so no library
+//! fits.
 
 use serde_json::{Number, Value};
 

@@ -1,5 +1,5 @@
-//! From a file to its objects. Like kubectl, it splits at `---` before parsing, so a broken
-//! document spoils no other.
+//! Splits a file into objects. Like kubectl, it splits at `---` before parsing, so a broken
+//! document does not affect the others.
 
 use std::ops::Range;
 use std::rc::Rc;

@@ -46,7 +46,7 @@ pub struct Used {
 
 pub struct Tree {
     pub root: Rc<Node>,
-    /// Where the values of credential-like names stand, in order.
+    /// The byte ranges of the values of credential-like keys, in order.
     pub secrets: Vec<Range<usize>>,
     /// Text that kubectl would drop.
     pub flaws: Vec<Flaw>,
@@ -193,7 +193,8 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
         if depth + node.height > NESTING { Err(too_deep(at)) } else { Ok(node.clone()) }
     }
 
-    /// As in kubectl, the later wins: a merge also replaces the keys written above it.
+    /// Reads a mapping. As in kubectl, the last duplicate key wins, and a `<<` merge overrides the
+    /// keys above it.
     fn entries(&mut self, depth: usize) -> Result<BTreeMap<String, Entry>, Flaw> {
         let mut entries = BTreeMap::<String, Entry>::new();
         while let Some(key) = self.node(depth)? {
@@ -219,7 +220,8 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
         Ok(entries)
     }
 
-    /// Whatever stands beside a credential-like `name`, so that a misspelt `value` is hidden too.
+    /// Marks every scalar sibling of a credential-like `name` as secret, so that a misspelt `value`
+    /// is hidden too.
     fn note_secrets(&mut self, entries: &BTreeMap<String, Entry>) {
         let name = entries.get("name").map(|name| &name.value.content);
         if matches!(name, Some(Content::Scalar(Value::String(name))) if is_credential_name(name)) {
@@ -243,7 +245,7 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> Flaw {
-        // An error at the very end would point at the next document.
+        // Clamp the position, or an error at the very end would point at the next document.
         let start = self.offset(error.marker()).min(self.base + self.text.trim_end().len());
         if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
             return too_deep(start..start);
@@ -305,7 +307,7 @@ fn key_text(key: &Node) -> Result<String, Flaw> {
     }
 }
 
-/// Of several mappings the first wins, so it comes last.
+/// The entries that a `<<` merges. The first mapping of a list wins, so its entries come last.
 fn merged(merge: &Entry) -> Result<Vec<(String, Entry)>, Flaw> {
     let sources = if let Content::List(items) = &merge.value.content {
         items
