@@ -6,7 +6,7 @@ use regex::Regex;
 
 const NAME: &str = "(?:password|passwd|pwd|secret|token|credentials?|(?:api|access|secret|private|account)[_-]?key|signature|sig)";
 
-/// In each pattern, the group `kept` stays and the rest of the match goes.
+/// In each pattern, the groups `kept` and `after` stay and the rest of the match is masked.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let quoted = r#""[^"\n]+"|'[^'\n]+'"#;
     let patterns = [
@@ -18,8 +18,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         format!("(?<kept>--[a-z0-9_.-]*{NAME} +)[^- \n][^ \n]*"),
         format!(r#"(?<kept>(?i-u:{NAME})\\?["']: ?)(?:\\"[^"\n]+"|{quoted})"#),
         format!(r#"(?<kept>(?i-u:{NAME}|_key)\\?", ?\\?"value\\?": ?)\\?"[^"\n]+""#),
-        // After a bare colon only a value that is no plain word goes: object names end in "token"
-        // too.
+        // After `name:`, mask only a value that is quoted or has a digit. Object names can end in
+        // "token" too, and a plain word after one is not a secret.
         format!("(?<kept>(?i-u:{NAME}): ?)(?:{quoted}|[^ \n]*[0-9][^ \n]*)"),
         "(?<kept>(?i-u:password|passwd): ?)[^ \n]+".to_owned(),
         r"(?-u)\b(?:A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|AIza[\w-]{30,}|xox[abp]-[\w-]{10,})".to_owned(),
@@ -28,15 +28,16 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
 });
 
-/// A best effort, by names and well-known formats. A bare secret in prose cannot be told from a
-/// word.
+/// Masks credentials by key names and well-known formats. This is best effort: a bare secret in
+/// prose looks like any other word.
 pub fn mask(text: &str) -> String {
     PATTERNS.iter().fold(text.to_owned(), |text, pattern| {
         pattern.replace_all(&text, "${kept}***${after}").into_owned()
     })
 }
 
-/// Wider than the masking of prose: hiding a harmless value costs little where the name stays.
+/// Whether a key or variable name suggests a credential. It matches more than [`mask`] does, since
+/// hiding a harmless value costs little when its name stays visible.
 pub fn is_credential_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ["pass", "pwd", "secret", "token", "credential", "_key", "-key", "apikey", "auth"]

@@ -1,4 +1,4 @@
-//! Text from users, logs and servers, made fit for a status, an Event or a terminal.
+//! Sanitises text from users, logs and servers for a status, an Event or a terminal.
 
 pub mod credentials;
 pub mod projection;
@@ -17,12 +17,12 @@ pub fn line(text: &str, limit: usize) -> String {
     cut(mask(&words.collect::<Vec<_>>().join(" ")), limit)
 }
 
-/// The same, but line breaks and indentation stay: for tracebacks and patches.
+/// Like [`line()`], but keeps line breaks and indentation, for tracebacks and patches.
 pub fn lines(text: &str, limit: usize) -> String {
     cut(mask(&text.chars().filter(|&c| c == '\n' || !is_control(c)).collect::<String>()), limit)
 }
 
-/// Includes the marks that reorder text on a terminal.
+/// Also matches the Unicode bidirectional controls, which reorder text on a terminal.
 fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

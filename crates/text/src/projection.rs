@@ -1,5 +1,5 @@
-//! Keeps the named parts of a JSON document, and never builds the rest: a tree can be a hundred
-//! times its text.
+//! Extracts the named parts of a JSON document without building the rest, since a parsed tree can
+//! be a hundred times the size of its text.
 
 use std::cell::Cell;
 use std::fmt;
@@ -18,8 +18,8 @@ pub fn project(value: Value, keep: &[impl AsRef<str>]) -> Value {
     Part::root(keep, &Cell::new(usize::MAX)).deserialize(value).unwrap_or_default()
 }
 
-/// The same for text that is not trusted. The error [is of data](serde_json::Error::is_data) if too
-/// much would be kept.
+/// Like [`project`], for untrusted JSON text. Returns a [data error](serde_json::Error::is_data) if
+/// the kept parts exceed the memory limit.
 pub fn project_text(json: &[u8], keep: &[impl AsRef<str>]) -> serde_json::Result<Value> {
     let mut input = serde_json::Deserializer::from_slice(json);
     let kept = Part::root(keep, &Cell::new(ROOM)).deserialize(&mut input)?;
@@ -27,7 +27,7 @@ pub fn project_text(json: &[u8], keep: &[impl AsRef<str>]) -> serde_json::Result
 }
 
 struct Part<'a> {
-    /// From here down. The empty path keeps all.
+    /// The paths to keep, relative to this value. An empty path keeps everything.
     paths: Vec<&'a str>,
     room: &'a Cell<usize>,
 }
@@ -97,7 +97,7 @@ impl<'de> Visitor<'de> for Part<'_> {
         self.scalar(value)
     }
 
-    /// Text takes no room: it is no larger than it was in the document.
+    /// A string's bytes are not counted, since they are no more than in the input.
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {
         self.scalar(value)
     }

@@ -1,5 +1,5 @@
-//! The type of the exception in a log: the one part of a log that is safe to show to people who may
-//! not read it.
+//! Extracts the exception type from a log. That is the only part of a log that is safe to show to
+//! users who may not read logs.
 
 use std::sync::LazyLock;
 
