@@ -1,4 +1,5 @@
-//! What the runs got to. A simulation that never reaches a state proves nothing about it.
+//! Counts the workloads, faults and states that the runs reached. A simulation proves nothing about
+//! a state that it never reaches.
 
 use std::fmt;
 

@@ -1,5 +1,5 @@
-//! Which faults a run has, and how often. Each run has only some: a fault that is always there
-//! hides others.
+//! Which faults a run injects, and how often. Each run enables only a subset, because a fault that
+//! is always on can hide other bugs.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use fastrand::Rng;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::Mark::{self, *};
 
-/// The greatest chance of each, in a thousand writes, requests, watch events or ticks.
+/// Each fault's maximum probability, per thousand writes, requests, watch events or ticks.
 const LIMITS: [(Mark, u32); 18] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
@@ -33,9 +33,9 @@ const LIMITS: [(Mark, u32); 18] = [
 #[derive(Default)]
 pub struct Faults {
     chances: BTreeMap<Mark, u32>,
-    /// The longest that one watch event is held up.
+    /// The maximum delay of one watch event.
     pub longest_lag: Millis,
-    /// When they all stop.
+    /// When fault injection stops.
     pub end: Millis,
 }
 
@@ -51,7 +51,7 @@ impl Faults {
         }
     }
 
-    /// These alone, at their worst.
+    /// Only these faults, at twice their usual maximum probability.
     pub fn only(faults: &[Mark]) -> Faults {
         let chances = LIMITS.into_iter().filter(|(fault, _)| faults.contains(fault));
         let chances = chances.map(|(fault, limit)| (fault, 2 * limit)).collect();

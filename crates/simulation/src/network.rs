@@ -18,7 +18,7 @@ use crate::coverage::Mark;
 use crate::process::ProcessId;
 use crate::world::World;
 
-/// Each way.
+/// The maximum one-way latency.
 pub const LONGEST_TRIP: Millis = 300;
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -32,7 +32,7 @@ impl Shared {
         Shared(Arc::new(Mutex::new(world)))
     }
 
-    /// The world, at the present time.
+    /// Locks the world, and sets its clock to the current time.
     pub fn lock(&self) -> MutexGuard<'_, World> {
         let mut world = self.0.lock();
         world.server.now = clock::elapsed();
@@ -48,7 +48,7 @@ pub struct Connection {
 
 enum Answer {
     Reply(Reply),
-    /// The position of its feed.
+    /// The index of the watch's feed.
     Watch(usize),
     Reset,
 }
@@ -68,7 +68,7 @@ impl Connection {
             if body.is_empty() { Default::default() } else { serde_json::from_slice(&body)? };
         let request = Request { method: head.method.to_string(), uri: head.uri.to_string(), body };
 
-        // A request that is on its way when its sender dies still arrives.
+        // A request that is in flight when its sender dies still arrives.
         self.while_alive().await;
         self.travel().await;
         let answer = self.answer(&request);
@@ -87,7 +87,7 @@ impl Connection {
         respond(code, stream::iter([body]))
     }
 
-    /// The tasks of a dead process cannot be ended one by one, so they hear nothing ever again.
+    /// Blocks forever if the process is dead, since its tasks cannot be aborted individually.
     async fn while_alive(&self) {
         if !self.world.lock().processes[self.process].is_alive {
             pending().await
@@ -108,7 +108,7 @@ impl Connection {
         if resource == PODS && request.is_write() && world.strikes(Mark::PodUsurped) {
             world.usurp(name);
         }
-        // A crash between two writes to these would be one at no particular point.
+        // Do not crash on Lease or Event writes, which are not steps of a reconcile.
         let is_telling = request.is_write() && !matches!(resource, "leases" | "events");
         let faults = [
             (Mark::CrashBeforeWrite, is_telling),
@@ -139,7 +139,7 @@ impl Connection {
             (Mark::Conflict, _) => Refusal(409, "please try again"),
             (Mark::TooManyRequests, _) => Refusal(429, "too many requests"),
             (Mark::ServerError, true) => Refusal(500, "etcdserver: leader changed"),
-            // To the probe for OpenShift's Routes, a 503 says that they exist.
+            // No 503 for discovery: the operator would conclude that OpenShift's Routes exist.
             (Mark::ServerError, false) if !resource.is_empty() => {
                 Refusal(503, "service unavailable")
             }
@@ -174,7 +174,7 @@ impl Connection {
             .boxed()
     }
 
-    /// Whether the connection dies without a word, so that not even its end arrives.
+    /// Decides whether the connection goes half-open: nothing more arrives, not even its close.
     fn is_half_open(&self, feed: usize) -> bool {
         let world = &mut *self.world.lock();
         let strikes = world.strikes(Mark::HalfOpenWatch);
@@ -187,7 +187,7 @@ impl Connection {
         strikes
     }
 
-    /// Nothing if the watch breaks.
+    /// `None` if the watch breaks.
     async fn next_event(&self, feed: usize) -> Option<Bytes> {
         let changed = self.world.lock().processes[self.process].feeds[feed].changed.clone();
         while !self.is_behind(feed) {
@@ -226,7 +226,7 @@ impl Connection {
         world.processes[self.process].feeds[feed].watch.is_behind(&world.server)
     }
 
-    /// With how long the watch falls silent first.
+    /// Picks a watch fault, if any, and how long the watch stalls before it.
     fn watch_fault(&self, feed: usize) -> Option<(Mark, Millis)> {
         let world = &mut *self.world.lock();
         let faults = [Mark::StaleWatch, Mark::BrokenWatch, Mark::MissedEvents];

@@ -1,5 +1,5 @@
-//! What the world knows of one operator process: whether it lives, and how far behind its watches
-//! are.
+//! The simulator's record of one operator process: whether it is alive, and how far its watches
+//! lag.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,8 +9,9 @@ use tokio::sync::Notify;
 use crate::api::{Server, Version, Watch};
 use crate::clock::{Millis, SECOND};
 
-/// A pass acts on what it read at its start. None lasts this long, since no request hangs.
-const LONGEST_PASS: Millis = 4 * SECOND;
+/// An upper bound on a reconcile's duration, since no request hangs. A reconcile acts on what it
+/// read at its start.
+const LONGEST_RECONCILE: Millis = 4 * SECOND;
 
 pub type ProcessId = usize;
 
@@ -19,30 +20,31 @@ pub struct Process {
     pub feeds: Vec<Feed>,
     /// The newest change that any watch has sent.
     pub newest_sent: Version,
-    /// For the last `LONGEST_PASS`: up to which version it had been sent everything.
-    told: VecDeque<(Millis, Version)>,
+    /// The version up to which all watches had delivered, sampled over the last
+    /// `LONGEST_RECONCILE`.
+    delivered: VecDeque<(Millis, Version)>,
 }
 
-/// A watch, which outlasts its connections.
+/// A watch's state, which is kept across reconnects.
 pub struct Feed {
     pub watch: Watch,
     pub changed: Arc<Notify>,
 }
 
 impl Process {
-    /// Its lists will show at least what the server has now.
+    /// A new process lists first, so it knows at least the server's current version.
     pub fn new(server: &Server) -> Process {
         Process {
             is_alive: true,
             feeds: Vec::new(),
             newest_sent: 0,
-            told: [(server.now, server.version())].into(),
+            delivered: [(server.now, server.version())].into(),
         }
     }
 
-    /// The version up to which no pass that is still running can plead ignorance.
+    /// The version up to which every running reconcile must have seen all changes.
     pub fn knows(&self) -> Version {
-        self.told.front().map_or(0, |(_, version)| *version)
+        self.delivered.front().map_or(0, |(_, version)| *version)
     }
 
     /// Starts or resumes a feed, and returns its position.
@@ -72,9 +74,10 @@ impl Process {
             .feeds
             .iter_mut()
             .filter_map(|it| it.watch.is_behind(server).then_some(it.watch.cursor));
-        self.told.push_back((server.now, behind.min().unwrap_or(server.version())));
-        while self.told.get(1).is_some_and(|(time, _)| time + LONGEST_PASS <= server.now) {
-            self.told.pop_front();
+        self.delivered.push_back((server.now, behind.min().unwrap_or(server.version())));
+        while self.delivered.get(1).is_some_and(|(time, _)| time + LONGEST_RECONCILE <= server.now)
+        {
+            self.delivered.pop_front();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One run: faults, then calm, until all is as wanted and nothing more is written.
+//! One run: a period with faults, then one without, until the cluster converges and writes stop.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -23,11 +23,11 @@ use crate::user::Scenario;
 use crate::world::World;
 
 const TICK: Millis = 500;
-// A process is replaced a tick after its end, when its last request has arrived.
+// A process is replaced one tick after it ends. Its last request must have arrived by then.
 const _: () = assert!(LONGEST_TRIP < TICK);
 
 pub struct Outcome {
-    /// The first; a run ends with it.
+    /// The first violation, which ends the run.
     pub violation: Option<Violation>,
     pub coverage: Coverage,
     /// Empty unless it was asked for.
@@ -41,7 +41,7 @@ pub struct Summary {
     pub coverage: Coverage,
 }
 
-/// Fails only if there can be no runtime.
+/// Fails only if the tokio runtime cannot be built.
 pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
     let (scenario, mut faults) = (Scenario::choose(&mut rng), Faults::choose(&mut rng));
@@ -49,8 +49,8 @@ pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
         // An upgrade needs a service that is up, and then a second cluster.
         faults.end += 15 * SECOND;
     }
-    // Without election, a new process acts at once. With it, a standby acts on a cache that it has
-    // had for long.
+    // Cover both cases: without leader election a new process acts at once, and with it a standby
+    // takes over with a cache that it filled long before.
     let has_election = rng.u8(..5) < 2;
     in_virtual_time(
         World::new(scenario, faults, rng, Trace(is_traced.then(Vec::new))),
@@ -58,8 +58,8 @@ pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
     )
 }
 
-/// One workload under a few faults at their worst, which brings out in tens of seeds what `run`
-/// finds in thousands.
+/// Runs one workload under a few faults at high rates. This reproduces in tens of seeds a bug that
+/// `run` needs thousands to find.
 pub fn run_focused(seed: u64, workload: Mark, faults: &[Mark]) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
     let world = World::new(
@@ -84,11 +84,11 @@ fn in_virtual_time(world: World, has_election: bool) -> io::Result<Outcome> {
     Ok(runtime.block_on(simulate(Shared::new(world), has_election)))
 }
 
-/// `tell` hears of each violation as it is found.
+/// Runs many seeds in parallel, and calls `on_violation` for each violation as it is found.
 pub fn run_all(
     seeds: &[u64],
     threads: usize,
-    tell: impl Fn(u64, &Violation) + Sync,
+    on_violation: impl Fn(u64, &Violation) + Sync,
 ) -> io::Result<Summary> {
     let (next, summary) = (AtomicUsize::new(0), Mutex::new(Ok(Summary::default())));
     let work = || {
@@ -96,9 +96,9 @@ pub fn run_all(
             match (run(seed, false), &mut *summary.lock()) {
                 (Ok(Outcome { violation, coverage, .. }), Ok(summary)) => {
                     summary.coverage.add(&coverage);
-                    summary
-                        .violations
-                        .extend(violation.inspect(|it| tell(seed, it)).map(|it| (seed, it)));
+                    summary.violations.extend(
+                        violation.inspect(|it| on_violation(seed, it)).map(|it| (seed, it)),
+                    );
                 }
                 (Err(error), summary) => *summary = Err(error),
                 (_, Err(_)) => return,
@@ -160,7 +160,7 @@ impl Replica {
         Replica { process, task: task.abort_handle(), shutdown }
     }
 
-    /// Nothing once it has ended.
+    /// Returns `None` once the process has ended.
     fn supervise(self, world: &mut World) -> Option<Replica> {
         if self.task.is_finished() && !self.shutdown.is_cancelled() {
             world.judge.note_panic(self.process);

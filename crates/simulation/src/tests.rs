@@ -1,4 +1,4 @@
-//! Each invariant fires. The tests play an operator that does wrong.
+//! Checks that each invariant can fail. The tests act as a misbehaving operator.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::{Invariant, Mark};
 struct Rogue(World);
 
 impl Rogue {
-    /// Without faults, and with the workload's spec as `edit` leaves it.
+    /// A world with no faults, and the workload's spec changed by `edit`.
     fn facing(mark: Mark, edit: impl FnOnce(&mut Value)) -> Rogue {
         let mut rng = Rng::with_seed(0);
         let mut scenario = Scenario::of(mark, &mut rng);
@@ -70,7 +70,7 @@ impl Rogue {
         }
     }
 
-    /// All that came before was in order, and `misdeed` is not.
+    /// Asserts that there is no violation yet, and that `misdeed` violates `invariant`.
     #[track_caller]
     fn violates(mut self, invariant: Invariant, misdeed: impl FnOnce(&mut Rogue)) {
         assert_eq!(self.0.judge.violation, None);
@@ -89,7 +89,7 @@ fn jax_job() -> Rogue {
     rogue
 }
 
-/// Its cluster has a running head.
+/// A RayJob whose cluster has a running head.
 fn ray_job() -> Rogue {
     let mut rogue = Rogue::facing(Mark::HttpMode, |_| ());
     rogue.set_status(

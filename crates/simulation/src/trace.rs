@@ -1,4 +1,4 @@
-//! What happened in a run, for people.
+//! A human-readable trace of a run.
 
 use std::fmt::Display;
 
@@ -8,11 +8,11 @@ use crate::api::Change;
 use crate::clock::{Millis, SECOND};
 
 const LONGEST_DETAIL: usize = 400;
-/// These change with everything else.
+/// Fields that change with almost every write, and are left out of the trace.
 const NOISE: [&str; 4] =
     ["resourceVersion", "lastUpdateTime", "lastTransitionTime", "rayClusterStatus"];
 
-/// Costs nothing unless it is kept.
+/// `None` disables tracing, and no line is formatted.
 pub struct Trace(pub Option<Vec<String>>);
 
 impl Trace {

@@ -1,4 +1,4 @@
-//! Everything but the operator. Nothing here waits: `network` and `run` say when it acts.
+//! Everything except the operator. This code is synchronous, and `network` and `run` drive it.
 
 use std::fmt;
 
@@ -20,15 +20,15 @@ const LEASES: &str = "leases";
 pub enum Author {
     Operator {
         process: ProcessId,
-        /// It has been told of every change up to this one. Of later ones it may or may not know.
+        /// The process has seen every change up to this version, and may have seen later ones.
         knows: Version,
-        /// Whether the reply will reach it.
+        /// Whether the process will receive the reply.
         hears_back: bool,
     },
     /// The kubelet and the built-in controllers.
     Cluster,
     User,
-    /// Someone whose objects are none of the operator's business.
+    /// The owner of unrelated objects, which the operator must not touch.
     Stranger,
 }
 
@@ -80,7 +80,7 @@ impl World {
         self.now() >= self.faults.end
     }
 
-    /// Rolls the dice.
+    /// Decides at random whether to inject the fault now.
     pub fn strikes(&mut self, fault: Mark) -> bool {
         self.faults.strikes(fault, self.server.now, &mut self.rng)
     }
@@ -90,7 +90,7 @@ impl World {
         self.trace.note(self.server.now, "FAULT", || format!("{fault:?}: {}", victim()));
     }
 
-    /// Gives everyone but the operator a turn.
+    /// Runs one step of the user, the kubelet and the built-in controllers.
     pub fn tick(&mut self) {
         self.act_as_user();
         self.kill_pods();
@@ -145,7 +145,7 @@ impl World {
         self.trace.note(self.server.now, author, || format!("gets {} for {request}", reply.code));
     }
 
-    /// Shows the judge and the watches what `author` has just done.
+    /// Passes the changes that `author` has just made to the judge, and wakes the watches.
     pub fn review(&mut self, author: Author) {
         let from = std::mem::replace(&mut self.reviewed, self.server.version());
         for change in

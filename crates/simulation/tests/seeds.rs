@@ -10,15 +10,15 @@ const SEEDS: u64 = 300;
 fn every_invariant_holds_and_every_fault_and_state_is_reached() {
     let summary = run_all(&Vec::from_iter(0..SEEDS), 2, |_, _| ()).unwrap();
     assert_eq!(summary.violations, []);
-    // That one is a limit of the operator, and too rare to count on.
+    // `BlindRepeat` is a known limitation of the operator, and too rare to require.
     let missed = Mark::ALL
         .iter()
         .filter(|&&mark| summary.coverage.count(mark) == 0 && mark != Mark::BlindRepeat);
     assert_eq!(missed.collect::<Vec<_>>(), [] as [&Mark; 0], "\n{}", summary.coverage);
 }
 
-/// Any change to the operator's requests changes what a seed does, so a fault is kept as the mix
-/// that brings it out.
+/// Any change to the operator's requests changes what a seed does, so a regression test keeps the
+/// mix of faults that reproduces the bug, and not a seed.
 #[track_caller]
 fn assert_withstands(workload: Mark, faults: &[Mark], seeds: u64) {
     for seed in 0..seeds {

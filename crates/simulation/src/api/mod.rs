@@ -1,6 +1,7 @@
-//! The API server of one namespace. It knows no schemas, so every resource is served alike.
+//! A model of the API server, with one namespace. It has no schemas, and treats all resources
+//! alike.
 //!
-//! `tests/api/simulation.rs` holds it to what the real one does.
+//! `tests/api/simulation.rs` compares it with the real API server.
 
 mod object;
 mod patch;
@@ -23,10 +24,10 @@ pub const NAMESPACE: &str = "sim";
 pub const PODS: &str = "pods";
 pub const CLUSTERS: &str = "rayclusters";
 
-/// Counts the server's writes.
+/// A resource version: the number of writes so far.
 pub type Version = u64;
 
-/// A status code, and why.
+/// An error reply: the HTTP status and the message.
 #[derive(Debug)]
 pub struct Refusal(pub u16, pub &'static str);
 
@@ -37,7 +38,7 @@ const NOT_FOUND: Refusal = Refusal(404, "not found");
 pub struct Change {
     pub before: Option<Arc<Object>>,
     pub after: Arc<Object>,
-    /// When `after` ceased to be current.
+    /// The version at which `after` stopped being current.
     until: Version,
 }
 
@@ -45,9 +46,9 @@ pub struct Change {
 pub struct Server {
     pub now: Millis,
     objects: BTreeMap<String, BTreeMap<String, Arc<Object>>>,
-    /// The change that made version N is the Nth.
+    /// Every change, in order. The Nth change produced version N.
     log: Vec<Change>,
-    /// No watch can start before this.
+    /// A watch from before this version gets 410 Gone.
     compacted: Version,
 }
 
@@ -106,7 +107,7 @@ impl Server {
         Ok(self.commit(resource, json, false))
     }
 
-    /// Applies `edit` to the status alone, or to all but the status.
+    /// Applies `edit`. With `is_status` only the status changes, and otherwise everything else.
     pub fn update(
         &mut self,
         resource: &str,
@@ -147,7 +148,7 @@ impl Server {
         Ok(self.commit(resource, new, false))
     }
 
-    /// For the cluster's own actors, which always have the latest state.
+    /// An update without a conflict check, for simulated actors, which always see the latest state.
     pub fn edit(&mut self, object: &Object, edit: impl FnOnce(&mut Value)) {
         let mut json = object.json.clone();
         edit(&mut json);
@@ -159,7 +160,7 @@ impl Server {
         }
     }
 
-    /// In the background: what it owns is left to [`Server::collect_garbage`].
+    /// Deletes with background propagation: [`Server::collect_garbage`] deletes the dependents.
     pub fn delete(&mut self, resource: &str, name: &str, options: &Value) -> Stored {
         let old = self.get(resource, name).ok_or(NOT_FOUND)?.clone();
         if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != old.uid) {
@@ -168,13 +169,13 @@ impl Server {
                 "the UID in the precondition does not match the UID in record",
             ));
         }
-        // Only a kubelet that still runs the pod is waited for.
+        // Deletion is graceful only for a scheduled pod that has not ended.
         let is_graceful =
             resource == PODS && old.json["spec"]["nodeName"].is_string() && !old.has_ended();
         let asked = options["gracePeriodSeconds"].as_u64().or(old.grace_seconds()).unwrap_or(30);
         let grace = if is_graceful || old.is_terminating { asked } else { 0 };
         let goes_now = grace == 0 && old.finalizers().is_empty();
-        // A pod is marked first, however soon it goes.
+        // A pod always gets a deletion timestamp first, even with a grace period of 0.
         if goes_now && resource != PODS {
             return Ok(self.commit(resource, old.json.clone(), true));
         }
@@ -189,14 +190,14 @@ impl Server {
         Ok(if goes_now { self.commit(resource, marked.json.clone(), true) } else { marked })
     }
 
-    /// For the cluster's own actors. `grace` is the object's own, if absent.
+    /// Deletes on behalf of a simulated actor. `None` uses the object's own grace period.
     pub fn remove(&mut self, object: &Object, grace: Option<u64>) {
         let options = json!({"preconditions": {"uid": object.uid}, "gracePeriodSeconds": grace});
         // It fails only if the object is gone.
         let _ = self.delete(&object.resource, &object.name, &options);
     }
 
-    /// Deletes the objects whose owner is gone, but not yet theirs.
+    /// Deletes the objects whose owner is gone. Their own dependents are left to the next call.
     pub fn collect_garbage(&mut self) {
         let is_orphan = |object: &&Arc<Object>| {
             !object.is_terminating

@@ -1,4 +1,4 @@
-//! One state of one object.
+//! One version of one object.
 
 use std::fmt;
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! From HTTP to the server's operations.
+//! Routes HTTP requests to the server's operations.
 
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
@@ -19,7 +19,7 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// The parts of a path below its API version and namespace. Those that it lacks are empty.
+/// The path segments after the API version and namespace. Missing segments are empty.
 pub struct Route<'a> {
     pub resource: &'a str,
     pub name: &'a str,
@@ -73,7 +73,7 @@ impl From<Refusal> for Reply {
 }
 
 impl Server {
-    /// Anything but a watch.
+    /// Serves any request except a watch.
     pub fn serve(&mut self, request: &Request) -> Reply {
         let (Route { resource, name, rest }, body) = (request.route(), &request.body);
         let result = match (&*request.method, name) {
@@ -98,7 +98,7 @@ impl Server {
         result.map_or_else(Reply::from, |object| Reply { code, body: object.encoded() })
     }
 
-    /// The only page.
+    /// A list reply. The model does not paginate.
     fn page(&self, resource: &str, selector: &Selector) -> Reply {
         let items: Vec<_> =
             self.list(resource).filter(|it| selector.matches(it)).map(|it| it.encoded()).collect();

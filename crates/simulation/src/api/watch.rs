@@ -1,4 +1,4 @@
-//! Watches: a place in the server's log, and what to pick from there on.
+//! A watch is a cursor in the server's change log, plus a resource and a selector.
 
 use bytes::Bytes;
 
@@ -12,7 +12,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Nothing if the request is for no watch.
+    /// `None` unless the request is a watch.
     pub fn of(request: &Request) -> Option<Watch> {
         request.uri.contains("watch=true").then(|| Watch {
             resource: request.route().resource.to_owned(),
@@ -21,13 +21,13 @@ impl Watch {
         })
     }
 
-    /// The line that ends a watch from a version that the server no longer has.
+    /// The 410 error event, if the watch's version has been compacted.
     pub fn expiry(&self, server: &Server) -> Option<Bytes> {
         let refusal = || Reply::from(Refusal(410, "too old resource version"));
         (self.cursor < server.compacted).then(|| line("ERROR", &refusal().body))
     }
 
-    /// Passes over what is not selected, and returns whether anything is left.
+    /// Skips the changes that are not selected, and returns whether any change remains to send.
     pub fn is_behind(&mut self, server: &Server) -> bool {
         let changes = server.changes_after(self.cursor);
         self.cursor +=
@@ -49,7 +49,7 @@ impl Watch {
         )
     }
 
-    /// An object that gains or loses its label seems to come or go.
+    /// The watch event's type. An object that starts or stops matching is `ADDED` or `DELETED`.
     fn type_of(&self, Change { before, after, .. }: &Change) -> Option<&'static str> {
         if after.resource != self.resource {
             return None;

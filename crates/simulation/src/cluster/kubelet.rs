@@ -1,4 +1,5 @@
-//! Starts, restarts and stops pods, each in its own time, and kills some.
+//! A model of the kubelet. It starts, restarts and stops pods after random delays, and injects pod
+//! faults.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ struct Sandbox {
 enum State {
     Starting,
     Running(Program),
-    /// The program's container has exited, and others go on.
+    /// The program's container has exited, and the pod's other containers still run.
     Lingering,
     Ended,
     Stopping,
@@ -82,7 +83,8 @@ impl World {
         }
     }
 
-    /// In a head, the program is the submitter in its last container.
+    /// Handles the exit of the pod's program. In a head pod that is the submitter sidecar, so only
+    /// the last container ends.
     fn exit(&mut self, pod: &Object, sandbox: &mut Sandbox, exit: &Exit) {
         if is_head(pod) {
             let last = items(&pod.spec()["containers"]).len() - 1;
@@ -103,7 +105,7 @@ impl World {
         }
     }
 
-    /// `exit_of` says how the container at each position has ended, if it has.
+    /// Writes the pod's status. `exit_of` gives the exit of the container at an index, if any.
     fn report<'a>(
         &mut self,
         pod: &Object,
@@ -162,7 +164,7 @@ impl World {
         }
     }
 
-    /// Puts a stranger's pod in the place of one that a write is on its way to.
+    /// Replaces a pod with an unrelated pod of the same name, just before a write reaches it.
     pub fn usurp(&mut self, name: &str) {
         let Some(pod) = self.server.get(PODS, name).filter(|pod| pod.owner.is_some()).cloned()
         else {

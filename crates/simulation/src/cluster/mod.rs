@@ -1,4 +1,4 @@
-//! What runs beside the API server.
+//! Models of the rest of the cluster: the kubelet, the built-in controllers, and Ray.
 
 mod controllers;
 mod kubelet;

@@ -1,4 +1,4 @@
-//! What runs in pods.
+//! Models of the programs that run in pods.
 
 use super::is_head;
 use crate::api::{Object, PODS, items, text};
@@ -6,13 +6,14 @@ use crate::clock::{Millis, SECOND};
 use crate::judge::Sender;
 use crate::world::World;
 
-/// How long a submitter bears a silent Ray.
+/// How long a submitter waits for an unreachable Ray before it exits.
 const PATIENCE: Millis = 30 * SECOND;
 
 pub enum Program {
     Endless,
     Until(Millis),
-    /// Does what `submitter.sh` does. It has submitted once it has `heard` from Ray.
+    /// Models `submitter.sh`. It submits on first contact, and `heard` is the time of Ray's last
+    /// reply.
     Submitter {
         job_id: String,
         address: String,
@@ -53,7 +54,7 @@ impl World {
         lasts.map_or(Program::Endless, |time| Program::Until(self.now() + time))
     }
 
-    /// How it exits, or else when to go on.
+    /// Runs one step. Returns the program's exit, or as `Err` the time of its next step.
     pub(super) fn run_program(
         &mut self,
         pod: &Object,

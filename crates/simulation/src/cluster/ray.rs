@@ -9,7 +9,7 @@ use crate::clock::{self, Millis, SECOND};
 use crate::judge::{Sender, Submission};
 use crate::world::{Author, World};
 
-/// By the UID of their pods.
+/// The running heads, by pod UID.
 #[derive(Default)]
 pub struct Ray(BTreeMap<String, Head>);
 
@@ -118,7 +118,7 @@ impl World {
         }
     }
 
-    /// Returns whether Ray took it, which it does once for each id.
+    /// Returns whether Ray accepted the job. A head accepts each id only once.
     pub fn submit(&mut self, pod: &str, id: &str, sender: Sender) -> bool {
         let now = self.now();
         let Some(head) = self.ray.0.get_mut(pod).filter(|head| !head.jobs.contains_key(id)) else {
@@ -137,7 +137,7 @@ impl World {
         true
     }
 
-    /// Nothing if the head does not know the job.
+    /// `None` if the head does not know the job.
     pub fn job_status(&mut self, pod: &str, id: &str) -> Option<&'static str> {
         let head = self.ray.0.get(pod)?;
         let status = head.jobs.get(id)?.status(self.server.now);

@@ -1,4 +1,4 @@
-//! No healthy pod is deleted without cause, by itself or along with its cluster.
+//! Invariant: no healthy pod is deleted without a cause, directly or with its cluster.
 
 use std::collections::BTreeSet;
 
@@ -12,19 +12,20 @@ use crate::world::Author;
 
 const REPLICA: &str = "ray.io/worker-group-replica-name";
 
-/// One deletion, and what its author may have had in mind.
+/// One deletion, and the versions from which its author may have read the cluster.
 struct Case<'a> {
     judge: &'a Judge,
     server: &'a Server,
     victim: &'a Object,
     process: ProcessId,
     knows: Version,
-    /// What its maker knew. A teardown that has begun is finished, even if its cause goes away.
+    /// The version that the victim's creator had seen. Some causes count from here, because the
+    /// operator finishes a teardown even if its cause goes away.
     born: Version,
 }
 
 impl Judge {
-    /// `victim` is as it was before.
+    /// `victim` is the object as it was before the deletion.
     pub(super) fn review_deletion(
         &mut self,
         victim: &Object,
@@ -117,7 +118,7 @@ impl Case<'_> {
         if self.is_edited_while_idle() {
             return Some(Mark::Outdated);
         }
-        // A rank that the operator removed is no loss.
+        // A rank that the operator itself deleted does not justify a restart.
         let is_loss = |peer: &Object| {
             (peer.is_terminating || peer.status()["phase"] == "Failed")
                 && self.judge.lost.contains(&peer.uid)
@@ -127,8 +128,8 @@ impl Case<'_> {
             .then_some(Mark::WholeJobRestarted)
     }
 
-    /// Whether the job's ranks were edited since the first of its pods was made, and have not all
-    /// run ever since.
+    /// Whether the job's replica specs were edited after its first pod was created, and its ranks
+    /// have not all kept running since.
     fn is_edited_while_idle(&self) -> bool {
         let made_from = |peer: &Object| match self.judge.maker_of(peer)? {
             Author::Operator { knows, .. } => Some(knows),
@@ -149,7 +150,7 @@ impl Case<'_> {
             || self.peers_since(since).any(|peer| !peer.is_gone && !wanted::is_healthy(peer))
     }
 
-    /// By what really happened to the job's cluster and submitter, whatever its status claims.
+    /// Judges by what happened to the job's cluster and submitter, and ignores the job's status.
     fn is_attempt_over(&self) -> bool {
         let has_stopped = |pod: &Object| {
             let mut containers = items(&pod.status()["containerStatuses"]).iter();
@@ -165,7 +166,7 @@ impl Case<'_> {
             })
     }
 
-    /// The states of the pods that share the victim's owner, its own among them.
+    /// Every version of the pods that have the victim's owner, including the victim.
     fn peers_since(&self, version: Version) -> impl Iterator<Item = &Object> {
         self.server
             .states_since(version)

@@ -1,4 +1,4 @@
-//! Once the faults have stopped, all becomes as wanted, and then nothing more is written.
+//! Invariant: once the faults stop, the cluster reaches the desired state and writes stop.
 
 use std::collections::BTreeSet;
 
@@ -12,12 +12,12 @@ use crate::cluster::is_head;
 use crate::user::LAST_RUN;
 use crate::world::{Author, World};
 
-/// Twice the longest interval at which the operator polls or retries.
+/// How long there must be no writes: twice the operator's longest poll or retry interval.
 const SILENCE: Millis = 60 * SECOND;
-/// From the last fault to the end of that silence.
+/// The time allowed from the last fault to the end of `SILENCE`.
 const PATIENCE: Millis = 300 * SECOND;
 
-/// What is not yet as wanted.
+/// The error says what differs from the desired state.
 type Check = Result<(), &'static str>;
 
 fn require(holds: bool, otherwise: &'static str) -> Check {
@@ -25,7 +25,7 @@ fn require(holds: bool, otherwise: &'static str) -> Check {
 }
 
 impl World {
-    /// Whether the run has its verdict.
+    /// Whether the run has converged, or has run out of time.
     pub fn is_over(&mut self) -> bool {
         let is_silent = self.now() >= self.last_write.max(self.faults.end) + SILENCE;
         if is_silent && self.unsettled().is_none() {
@@ -69,8 +69,8 @@ impl World {
         if is_suspended(cluster) {
             return require(pods.is_empty() && status["state"] == "suspended", "is not suspended");
         }
-        // Its head has run the job and is not replaced. The job's own check says whether that is
-        // so.
+        // A sidecar-mode head is not replaced once it has run its job. `check_job` covers this
+        // case.
         if cluster.label("ray.io/job-submission-mode") == "SidecarMode" {
             return Ok(());
         }
@@ -107,7 +107,7 @@ impl World {
             status["state"] == "ready" && ready == workers.len() as u64,
             "does not say that it is ready",
         )?;
-        // A restart loop is told of for ten minutes after it has ended.
+        // A restart loop stays in the diagnosis for ten minutes after it has ended.
         let is_faulted = status["diagnosis"]["severity"] == "error"
             && status["diagnosis"]["code"] != "restart-loop";
         require(!is_faulted, "has a diagnosis of what is over")
@@ -186,8 +186,7 @@ impl World {
         require(pods.iter().all(|pod| is_healthy(pod)), "has a pod that is not ready")?;
         let sizes: BTreeSet<_> = pods.iter().map(|pod| wanted::world_size(pod)).collect();
         require(sizes.len() == 1, "has ranks that disagree on their number")?;
-        // Ranks that are at work keep their number, and the job then says that the edit is not in
-        // effect.
+        // Running ranks are not rescaled. The job then reports `edit-not-applied`.
         let is_held = job.status()["diagnosis"]["code"] == "edit-not-applied";
         require(
             is_held || pods.iter().all(|pod| wanted::has_place(pod, job)),

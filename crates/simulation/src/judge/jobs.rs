@@ -1,4 +1,4 @@
-//! No job is submitted twice in an attempt, and no terminal state is left.
+//! Invariants: no job is submitted twice in one attempt, and no job leaves a terminal state.
 
 use super::{Invariant, Judge, wanted};
 use crate::api::{CLUSTERS, Object, Server, Version, text};
@@ -17,14 +17,14 @@ pub enum Sender {
 
 #[derive(Clone)]
 pub struct Submission {
-    /// The UID of the pod that took it.
+    /// The UID of the head pod that accepted the job.
     pub head: String,
     pub sender: Sender,
-    /// The server's, at the time.
+    /// The server's version at the time of the submission.
     pub version: Version,
 }
 
-/// It begins each time that a RayJob enters `Initializing`.
+/// An attempt begins each time that a RayJob enters `Initializing`.
 pub(super) struct Attempt {
     cluster: String,
     job_id: String,
@@ -32,7 +32,7 @@ pub(super) struct Attempt {
 }
 
 impl Judge {
-    /// For a job that Ray has taken.
+    /// Checks a submission that Ray has accepted.
     pub fn review_submission(
         &mut self,
         job_id: &str,
@@ -40,7 +40,8 @@ impl Judge {
         new: Submission,
         server: &Server,
     ) {
-        // An operator that makes up an id does not get a new attempt by it.
+        // Match by cluster, so that a submission under a new job id still counts against the
+        // attempt.
         let attempts = self.attempts.iter_mut().filter(|attempt| attempt.cluster == cluster);
         let attempt = attempts.max_by_key(|attempt| attempt.job_id == job_id);
         let Some(attempt) = attempt.filter(|_| new.sender != Sender::User) else { return };
@@ -57,9 +58,9 @@ impl Judge {
         self.convict(Invariant::OneSubmission, what);
     }
 
-    /// The limit of this invariant. Only Ray knows that it has taken a job, so if that head is lost
-    /// before the sender can tell, the job looks unsubmitted. The alternative is to fail jobs that
-    /// never ran. The two never overlap.
+    /// The exception to this invariant. Only Ray knows that it accepted a job, so if the head is
+    /// lost before the sender learns of that, the job looks unsubmitted and is submitted again. The
+    /// alternative is to fail jobs that never ran. The two runs never overlap.
     fn is_blind_repeat(
         &self,
         first: &Submission,
@@ -78,7 +79,7 @@ impl Judge {
             Sender::Operator { knows } => knows < loss.version,
             // Kubernetes replaced the submitter's pod, which asks Ray and not the operator.
             Sender::Job(_) => second.sender == first.sender,
-            // The first head came and went, and no status ever named it.
+            // The first head died before any status recorded it.
             Sender::Sidecar => {
                 let born = self.births.get(&second.head).map_or(0, |birth| birth.version);
                 let mut states = server

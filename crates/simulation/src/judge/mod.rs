@@ -1,8 +1,8 @@
 //! The invariants. They read the API server's log as plain JSON, and share no code with the
 //! planners.
 //!
-//! An operator cannot act on what it has not been told. So a write is judged by every state that
-//! the world has had since the last one that its author must have known.
+//! An operator's cache may be stale. So a write is valid if any state justifies it, from the last
+//! version that its author must have seen up to the present.
 
 mod causes;
 mod convergence;
@@ -45,13 +45,13 @@ impl fmt::Display for Violation {
     }
 }
 
-/// Objects are known by their UIDs.
+/// Checks the invariants. Objects are keyed by UID.
 #[derive(Default)]
 pub struct Judge {
     pub violation: Option<Violation>,
     pub coverage: Coverage,
     births: BTreeMap<String, Birth>,
-    /// What each process deleted, and was told so.
+    /// The process that deleted each object, if it received the reply.
     deleted_by: BTreeMap<String, ProcessId>,
     /// The pods that failed, or that someone else deleted, before any operator deleted them.
     lost: BTreeSet<String>,
@@ -66,7 +66,7 @@ struct Birth {
 }
 
 impl Judge {
-    /// If an operator made `change`, `server` is as that left it.
+    /// Checks one change. For an operator's change, `server` is the state right after it.
     pub fn review(&mut self, change: &Change, author: Author, server: &Server) {
         let Change { before, after, .. } = change;
         match before {
@@ -125,7 +125,7 @@ impl Judge {
 fn owner_states<'a>(child: &Object, since: Version, server: &'a Server) -> Vec<&'a Object> {
     let states: Vec<_> =
         server.states_since(since).filter(|it| child.is_owned_by(&it.uid)).collect();
-    // An owner that went before then is as it was last.
+    // If the owner was deleted before `since`, use its last state.
     let last = || server.states_since(0).filter(|it| child.is_owned_by(&it.uid)).last();
     if states.is_empty() { last().into_iter().collect() } else { states }
 }

@@ -1,4 +1,4 @@
-//! Never two heads, and never more pods than wanted from one leader.
+//! Invariants: a cluster never has two heads, and one leader never creates more pods than desired.
 
 use super::wanted::{self, GROUP, ROLE};
 use super::{Invariant, Judge, owner_states};
@@ -22,7 +22,7 @@ impl Judge {
                 && other.label(GROUP) == pod.label(GROUP)
         };
         let has_forerunner = server.states_since(0).any(|other| other.is_gone && is_peer(other));
-        // Those that are still terminating count too.
+        // Terminating pods count too.
         let peers: Vec<_> = server.list(PODS).filter(|other| is_peer(other)).collect();
         let owner = owner_states(pod, knows, server);
 

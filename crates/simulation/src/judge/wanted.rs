@@ -1,4 +1,4 @@
-//! What specs ask for, and what pods are, in the terms of the public API.
+//! Reads the desired state from specs and the actual state from pods, using only the public API.
 
 use serde_json::Value;
 
@@ -81,7 +81,7 @@ pub fn rank(pod: &Object) -> (&str, u64) {
     (pod.label(ROLE), pod.label("training.kubeflow.org/replica-index").parse().unwrap_or(0))
 }
 
-/// How many ranks a pod was told of, if its framework is told.
+/// The world size in a pod's environment, if its framework sets one.
 pub fn world_size(pod: &Object) -> Option<&str> {
     let names = ["WORLD_SIZE", "NUM_PROCESSES", "PADDLE_NNODES", "DMLC_NUM_WORKER"];
     let size = items(&pod.spec()["containers"][0]["env"])

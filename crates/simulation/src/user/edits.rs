@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::scenario::{group, serve_config};
 
-/// `pods` are the names of all that there are, whoever owns them.
+/// `pods` has the names of all pods, whoever owns them.
 pub fn edit(kind: Kind, spec: &mut Value, pods: &[String], rng: &mut Rng) {
     match kind {
         Kind::RAY_CLUSTER => cluster(spec, pods, rng),
@@ -17,12 +17,12 @@ pub fn edit(kind: Kind, spec: &mut Value, pods: &[String], rng: &mut Rng) {
     }
 }
 
-/// Mostly off, so that most runs get somewhere.
+/// Mostly sets the switch to false, so that most runs make progress.
 fn toggle(switch: &mut Value, rng: &mut Rng) {
     *switch = json!(*switch != true && rng.bool());
 }
 
-/// Of so few that an edit is often taken back.
+/// Picks one of only three images, so that edits are often reverted.
 fn change_image(group: &mut Value, rng: &mut Rng) {
     group["template"]["spec"]["containers"][0]["image"] = json!(format!("image:{}", rng.u8(..3)));
 }

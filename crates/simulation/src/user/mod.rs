@@ -1,5 +1,5 @@
-//! The people in a run: a user who cannot leave the workload alone, and a stranger whose objects
-//! look like its own.
+//! The simulated users: one who keeps editing the workload, and a stranger whose unrelated objects
+//! look like the operator's.
 
 mod edits;
 mod scenario;
@@ -14,7 +14,7 @@ use crate::coverage::Mark;
 use crate::judge::Sender;
 use crate::world::{Author, World};
 
-/// The stranger's pod that stays.
+/// The name of the stranger's pod that exists for the whole run.
 const LOOKALIKE: &str = "lookalike";
 
 impl World {
@@ -43,7 +43,7 @@ impl World {
         self.imitate(LOOKALIKE, labels);
     }
 
-    /// Makes a pod that has all but the owner of one of the operator's.
+    /// Creates a pod that has an operator pod's labels but no owner.
     pub fn imitate(&mut self, name: &str, labels: Value) {
         let pod = json!({"metadata": {"name": name, "labels": labels}, "spec": {"containers": [{"name": "main"}]}});
         self.create_as(Author::Stranger, PODS, pod);
@@ -72,7 +72,8 @@ impl World {
         }
     }
 
-    /// An edit does most to what is up and running, which under heavy faults is seldom.
+    /// Decides on an extra edit of a running workload. Such edits test the most, and under heavy
+    /// faults a workload is seldom running.
     fn is_tempted_by(&mut self, workload: &Object) -> bool {
         let percent = match workload.status()["state"].as_str() {
             _ if workload.holds("UpgradeInProgress") => 30,

@@ -13,7 +13,7 @@ pub const SHARED: &str = "shared";
 /// When the cron job's second and last run is due.
 pub const LAST_RUN: Millis = 65 * SECOND;
 
-/// With their shares of the runs.
+/// The workloads, each with its relative weight.
 const WORKLOADS: [(Mark, usize); 16] = [
     (Mark::RayCluster, 12),
     (Mark::K8sJobMode, 4),
@@ -37,7 +37,7 @@ pub struct Scenario {
     pub mark: Mark,
     pub kind: Kind,
     pub manifest: Value,
-    /// How long a rank trains. For ever, if absent.
+    /// How long a rank trains. `None` means forever.
     pub training_time: Option<Millis>,
 }
 
@@ -85,7 +85,7 @@ impl Scenario {
         }
     }
 
-    /// Those that the operator has to serve.
+    /// The kinds that the operator must serve.
     pub fn kinds(&self) -> Vec<Kind> {
         match self.kind {
             Kind::RAY_CRON_JOB => vec![Kind::RAY_CLUSTER, Kind::RAY_JOB, self.kind],
