@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Usage: boot.sh api-only|full
-# The first process of fresh network, mount, PID and UTS namespaces. Killing it ends the whole cluster.
+# Runs as PID 1 of new network, mount, PID and UTS namespaces. Killing it stops the whole cluster.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "${0%/*}/common.sh"
 
-# /proc is still the host's, so it shows the number by which the host knows this process.
+# /proc is still the host's, so it shows this process's PID on the host.
 read -r host_pid _ </proc/self/stat
 echo "$host_pid" >"$CLUSTER_DIR/pid"
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Helpers for the scripts that run a cluster. xtask sets CLUSTER_NAME, CLUSTER_DIR, KUBECONFIG and PATH.
+# Helpers for the cluster scripts. xtask sets CLUSTER_NAME, CLUSTER_DIR, KUBECONFIG and PATH.
 
 export NODE_IP=10.250.0.1 DNS_IP=10.96.0.10 POD_CIDR=10.244.0.0/22 SERVICE_CIDR=10.96.0.0/16
 export CGROUP=heliostat-$CLUSTER_NAME PKI=$CLUSTER_DIR/pki
@@ -23,7 +23,7 @@ daemon() { # PROGRAM ARGUMENT...
   "$@" >>"$log" 2>&1 &
 }
 
-# Tests end such a daemon, by the number in its .pid file, to see it come back.
+# A daemon that restarts when it exits. Tests kill it by the PID in its .pid file.
 returning_daemon() { # PROGRAM ARGUMENT...
   while :; do
     daemon "$@"

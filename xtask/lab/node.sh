@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts what runs pods: the scheduler, containerd, the kubelet, kube-proxy and CoreDNS.
+# Starts the scheduler, containerd, the kubelet, kube-proxy and CoreDNS.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "${0%/*}/common.sh"
@@ -21,7 +21,8 @@ shield_host_sysctls() {
   done
 }
 
-# Stock manifests ask for whole processors. Only the kubelet is fooled: containers mount a /sys of their own.
+# Fakes the node's CPU count, because stock manifests request whole CPUs. Only the kubelet sees it:
+# containers mount their own /sys.
 report_cpus() { # COUNT
   local cpu
   for ((cpu = 0; cpu < $1; cpu++)); do

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Usage: stop.sh [PID]
-# Ends the cluster whose first process is PID, and removes its cgroups, which no namespace does for us.
+# Stops the cluster whose init process is PID, and removes its cgroups, which outlive namespaces.
 set -euo pipefail
 shopt -s nullglob
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "${0%/*}/common.sh"
 
-# The kernel lets the first process go only after every other one in its namespace.
+# A PID namespace's init process ends only after all other processes in the namespace have.
 has_ended() { ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"; }
 
 if (($#)); then

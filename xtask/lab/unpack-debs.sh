@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: unpack-debs.sh FOLDER PACKAGE...
-# Unpacks Debian packages without installing them: no service starts, and none displaces Docker's containerd.
+# Unpacks Debian packages without installing them, so that no service starts and Docker's containerd
+# is not replaced.
 set -euo pipefail
 
 folder=$1

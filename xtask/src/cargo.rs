@@ -45,7 +45,7 @@ pub fn heliostat() -> Result<PathBuf> {
     only(build(&["build", "--package", "heliostat", "--bin", "heliostat"], &[])?)
 }
 
-/// `heliostat`, needing no other file to run.
+/// `heliostat`, statically linked.
 pub fn static_heliostat(profile: Profile) -> Result<PathBuf> {
     ensure!(
         cfg!(target_os = "linux"),
@@ -55,7 +55,7 @@ pub fn static_heliostat(profile: Profile) -> Result<PathBuf> {
         Profile::Dev => "dev",
         Profile::Release => "release",
     };
-    // `cargo rustc` gives the flag to the last crate alone, where RUSTFLAGS would rebuild every
+    // `cargo rustc` passes the flag only to the final crate, whereas RUSTFLAGS would rebuild every
     // dependency.
     let arguments = ["rustc", "--package", "heliostat", "--bin", "heliostat", "--profile", profile];
     only(build(&arguments, &["--", "-C", "target-feature=+crt-static"])?)
@@ -63,8 +63,8 @@ pub fn static_heliostat(profile: Profile) -> Result<PathBuf> {
 
 /// The program that runs one trial of the benchmark.
 pub fn bench_trial() -> Result<PathBuf> {
-    // With `heliostat` selected, the dependencies have the features that they are already compiled
-    // with.
+    // Select `heliostat` too, so that the dependencies resolve to the same features and are not
+    // rebuilt.
     only(build(
         &[
             "build",

@@ -15,7 +15,7 @@ use crate::{paths, step, tools};
 pub const RELEASE: &str = "heliostat";
 pub const NAMESPACE: &str = "heliostat-system";
 
-/// The namespace, the operator and its permissions: what is left of a chart without Helm's hooks.
+/// Renders the namespace, the operator and its RBAC, without Helm's hooks.
 pub fn plain_manifests(chart: &Path) -> Result<String> {
     let rendered = Command::new(tools::clients()?.join("helm"))
         .args(["template", RELEASE, "--namespace", NAMESPACE, "--no-hooks"])
@@ -77,7 +77,7 @@ pub fn install(cluster: &Cluster, image: &Path) -> Result<()> {
         ])
         .arg(folder())
         .args(["--set-string", &format!("image.repository={repository},image.tag={tag}")])
-        // A rebuilt image keeps its name, which alone would not replace the pod.
+        // A rebuilt image keeps its tag, so the digest annotation is what replaces the pod.
         .args(["--set-string", &format!("annotations.image-digest={}", image.digest)])
         .stdout(Stdio::null())
         .run()

@@ -80,7 +80,7 @@ fn name_of(file: &Path) -> String {
     file.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Plain files only: krew unpacks no link, and makes `kubectl-heliostat` itself.
+/// Packs regular files only: krew does not unpack symlinks, and creates `kubectl-heliostat` itself.
 fn pack_program(binary: &Path, output: &Path) -> Result<()> {
     let plain = output.with_extension("");
     let mut tar = tar::Builder::new(

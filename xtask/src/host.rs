@@ -1,4 +1,4 @@
-//! What the machine must provide: installed where we can, and named with its fix where we cannot.
+//! Checks the host's prerequisites. Installs those that it can, and says how to fix the others.
 
 use std::env;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::process::Run;
 use crate::{paths, step};
 
-/// The folders on `PATH`, and those with root's programs, which `su` leaves out.
+/// The folders on `PATH`, plus the `sbin` folders, which `su` leaves out.
 pub fn program_folders() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path).chain(["/usr/sbin", "/sbin"].map(PathBuf::from)).collect()

@@ -21,7 +21,7 @@ pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }
 
-/// Asks until there is an answer, an error or an interruption.
+/// Calls `ask` until it returns a value or an error, or Ctrl-C is pressed.
 pub fn poll<T>(every: Duration, mut ask: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     loop {
         ensure!(!requested(), "interrupted");

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::{interrupt, step};
 
 pub fn checkout() -> PathBuf {
-    // Checkouts may share a build directory, so the path at run time is the one to trust.
+    // Prefer the run-time path to the compiled-in one, since checkouts may share a build directory.
     let mut path = PathBuf::from(
         env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()),
     );
@@ -53,8 +53,7 @@ pub fn cached(name: &str, recipe: &str, fill: impl FnOnce(&Path) -> Result<()>) 
     Ok(folder)
 }
 
-/// Waits for other `cargo xtask` processes to be done with `name`, and holds it until the file is
-/// dropped.
+/// Takes the lock `name`, which all `cargo xtask` processes share. Dropping the file releases it.
 pub fn lock(name: &str) -> Result<File> {
     let path = cache("locks")?.join(name);
     let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;

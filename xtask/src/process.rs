@@ -20,8 +20,8 @@ pub trait Run {
     fn feed(&mut self, input: &str) -> Result<()>;
     /// Returns standard output, with standard error on the terminal.
     fn read(&mut self) -> Result<String>;
-    /// Returns standard output, and keeps standard error for the error message. For brief commands:
-    /// an interruption does not stop it, so it also serves for cleaning up.
+    /// Returns standard output, and keeps standard error for the error message. Use it for short
+    /// commands. It ignores interruptions, so it also suits cleanup.
     fn capture(&mut self) -> Result<String>;
 }
 
@@ -39,7 +39,7 @@ impl Run for Command {
         let mut running = self.stdin(Stdio::piped()).start()?;
         let written =
             running.child.stdin.take().context("no pipe to write to")?.write_all(input.as_bytes());
-        // The program's own failure explains a broken pipe.
+        // Report the program's failure first, since that explains a broken pipe.
         running.succeed()?;
         Ok(written?)
     }
@@ -106,7 +106,7 @@ impl Drop for Running {
     }
 }
 
-/// The command line, less whatever only wraps the real command: a wrapper's words end at `--`.
+/// The command line for error messages, without the `nsenter` wrapper, whose arguments end at `--`.
 fn describe(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();

@@ -18,7 +18,8 @@ pub fn clients() -> Result<PathBuf> {
     Ok(from_conda_forge("kubectl-and-helm", &packages)?.join("bin"))
 }
 
-/// Debian has it only in the package of the server, which must not start.
+/// Debian ships promtool only with the Prometheus server, so the package is unpacked, not
+/// installed.
 pub fn promtool() -> Result<PathBuf> {
     Ok(from_debian("promtool", "prometheus")?.join("usr/bin/promtool"))
 }

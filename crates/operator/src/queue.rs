@@ -172,8 +172,7 @@ impl Inner {
     fn take_turn(&mut self) -> Option<Waiting> {
         let later =
             self.lanes.range::<str, _>((Bound::Excluded(&*self.last_served), Bound::Unbounded));
-        let is_open =
-            |lane: &Lane| !lane.ready.is_empty() && lane.running < RUNNING_PER_NAMESPACE;
+        let is_open = |lane: &Lane| !lane.ready.is_empty() && lane.running < RUNNING_PER_NAMESPACE;
         self.last_served = later.chain(&self.lanes).find(|(_, lane)| is_open(lane))?.0.clone();
         let lane = self.lanes.get_mut(&self.last_served)?;
         lane.running += 1;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: import.sh ROOT MODULE...
-# Imports Python modules in ROOT once. Copying leaves conda's byte code stale, and every pod would compile it anew.
+# Imports Python modules once in ROOT to refresh their byte code. Copying leaves conda's byte code
+# stale, and every pod would recompile it.
 set -euo pipefail
 
 root=$1

@@ -6,7 +6,7 @@ set -euo pipefail
 root=$1 packages=/opt/venv/lib/python3.11/site-packages
 shift
 
-# The host's pip knows the host's index and certificates.
+# Use the host's pip, which is configured with the host's index and certificates.
 python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-warn-conflicts \
   --python-version 3.11 --only-binary :all: --no-compile --target "$root$packages" "$@"
 for script in "$root$packages"/bin/*; do
@@ -15,5 +15,6 @@ for script in "$root$packages"/bin/*; do
   chmod +x "$root/opt/venv/bin/${script##*/}"
 done
 
-# Without byte code every pod would compile Ray anew. The host's Python may be another version, so use the image's.
+# Precompile, or every pod would compile Ray again. Use the image's Python, since the host's may be
+# another version.
 chroot "$root" /opt/venv/bin/python -m compileall -q "$packages"

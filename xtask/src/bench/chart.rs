@@ -1,5 +1,5 @@
-//! One group of bars for each measure that Heliostat shares with another contender. Shorter is
-//! better in all.
+//! Draws the SVG chart: one group of bars for each measure that Heliostat shares with another
+//! contender. Shorter is always better.
 
 use super::contender::HELIOSTAT;
 use super::figures::{Figures, rounded};

@@ -1,4 +1,4 @@
-//! Whoever does the benchmark's work.
+//! The programs that the benchmark compares: Heliostat, an upstream operator, or a bare client.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub struct Contender {
     pub name: Name,
     /// With its concurrency and rate limits raised.
     pub is_tuned: bool,
-    /// The bare client's.
+    /// Set only for the bare client.
     pub concurrency: Option<u32>,
     program: PathBuf,
 }
@@ -35,7 +35,7 @@ impl Contender {
         Contender { name, program, is_tuned: false, concurrency: None }
     }
 
-    /// With default settings, and tuned. Its flags tell which operator it is.
+    /// An upstream operator with default settings, and tuned. Its `--help` shows which one it is.
     pub fn peer(program: &Path) -> Result<[Contender; 2]> {
         let unusable =
             || format!("cannot run {}; give --peer the path of a binary", program.display());

@@ -1,4 +1,4 @@
-//! What the trials measured, in the order in which they did.
+//! The measurements of the trials, in the order in which they were taken.
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -13,7 +13,7 @@ struct Sample {
 }
 
 impl Figures {
-    /// Takes a line that a trial printed, and returns its value.
+    /// Records a line that a trial printed, and returns its value.
     pub fn add(&mut self, contender: &str, line: &str) -> Result<f64> {
         let sample: Value = serde_json::from_str(line).unwrap_or_default();
         let figure = sample["measure"].as_str().zip(sample["value"].as_f64());

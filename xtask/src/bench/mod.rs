@@ -62,7 +62,7 @@ impl Work {
             Name::Heliostat => true,
             Name::Limit => matches!(self, Work::Clusters | Work::Ranks),
             Name::TrainingOperator => self == Work::Ranks,
-            // No rate limit binds one job, a start or an idle operator.
+            // Tuning raises rate limits, which do not affect a single job, startup or idling.
             Name::KubeRay if contender.is_tuned => matches!(self, Work::Clusters | Work::Fairness),
             Name::KubeRay => {
                 !matches!(self, Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady)
@@ -70,7 +70,8 @@ impl Work {
         }
     }
 
-    /// The others take several samples in one trial, or count requests.
+    /// Whether the trial is repeated. The others take several samples in one trial, or count
+    /// requests.
     fn has_rounds(self) -> bool {
         matches!(self, Work::Clusters | Work::FewClusters | Work::Ranks | Work::Fairness)
     }
@@ -100,7 +101,7 @@ pub fn run(args: &Args) -> Result<()> {
     for &work in works {
         let name = work.to_possible_value().context("work with no name")?;
         let mode = if work == Work::RayJob { Mode::Full } else { Mode::ApiOnly };
-        // They take turns, so that a machine whose speed drifts treats all alike.
+        // Alternate the contenders, so that drift in the machine's speed affects all alike.
         for _ in 0..if work.has_rounds() { args.rounds } else { 1 } {
             for contender in contenders.iter().filter(|contender| work.is_for(contender)) {
                 bench.trial(name.get_name(), mode, contender)?;
@@ -117,7 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 impl Bench {
-    /// The programs are copied to where a later build cannot replace them.
+    /// Builds the binaries, and copies them so that a later build cannot replace them.
     fn prepare() -> Result<Bench> {
         step("Building the operator and the trials, optimised");
         let folder = paths::cache("operator/bench")?;
@@ -132,7 +133,7 @@ impl Bench {
         })
     }
 
-    /// Returns the values, besides keeping them.
+    /// Runs one trial, and records and returns its values.
     fn trial(&mut self, work: &str, mode: Mode, contender: &Contender) -> Result<Vec<f64>> {
         let cluster = &self.cluster;
         let printed = cluster.while_fresh(mode, || {

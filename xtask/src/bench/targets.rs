@@ -1,4 +1,4 @@
-//! What Heliostat's figures are held to.
+//! The performance targets that Heliostat's results are checked against.
 
 use super::contender::{HELIOSTAT, KUBERAY, LIMIT, TRAINING_OPERATOR};
 use super::figures::{Figures, rounded};
@@ -7,7 +7,7 @@ const CREATION: &str = "1000 clusters: applied to all pods created, s";
 const MEMORY: &str = "1000 clusters: peak memory, MiB";
 const RESTART_MEMORY: &str = "1000 clusters: peak memory after a restart, MiB";
 const RANKS: &str = "PyTorchJob of 1000 workers: applied to all pods and Services created, s";
-/// Two processes that hold the same objects differ by this much.
+/// The memory difference to expect between two processes that hold the same objects.
 const NOISE_MIB: f64 = 1.0;
 
 /// What a figure is divided by.
@@ -17,7 +17,7 @@ enum Against {
     OwnMeasure(&'static str),
 }
 
-/// A measure, and the most that it may be.
+/// Each target: a measure, its divisor, and the maximum of the quotient.
 const TARGETS: &[(&str, Against, f64)] = &[
     (CREATION, Against::Contender(LIMIT), 1.25),
     (CREATION, Against::Contender(KUBERAY), 0.5),
@@ -42,7 +42,7 @@ const TARGETS: &[(&str, Against, f64)] = &[
     ("Unrelated pods and Secrets: memory added after a restart, MiB", Against::Nothing, NOISE_MIB),
 ];
 
-/// Markdown, of the targets that this run has the figures for.
+/// A Markdown table of the targets for which this run has results.
 pub fn table(figures: &Figures) -> String {
     let rows = TARGETS.iter().filter_map(|(measure, against, most)| {
         let (divisor, name) = match against {

@@ -84,7 +84,7 @@ fn archive_of(image: &str) -> Result<PathBuf> {
     Ok(image.into())
 }
 
-/// Becomes `program`, so that signals and the exit code are its own.
+/// Replaces this process with `program`, which then gets the signals and sets the exit code.
 fn exec(cluster: &Cluster, program: &OsStr, arguments: &[OsString]) -> Result<()> {
     Err(cluster.command(program)?.args(arguments).exec())
         .context("cannot start nsenter; install util-linux")

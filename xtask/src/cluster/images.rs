@@ -13,8 +13,7 @@ use crate::process::Run;
 use crate::step;
 
 impl Cluster {
-    /// Loads an image archive, unless that very image is there, and gives it `aliases` as further
-    /// names.
+    /// Loads an image archive unless its digest is already loaded, and tags it with `aliases`.
     pub fn load(&self, archive: &Path, aliases: &[String]) -> Result<()> {
         ensure!(
             self.mode() != Some(Mode::ApiOnly),
@@ -43,7 +42,7 @@ impl Cluster {
     }
 
     fn has(&self, image: &Identity) -> Result<bool> {
-        // Unlike `list`, `check` tells an image whose unpacking was cut short.
+        // Unlike `list`, `check` detects an image that was only partly unpacked.
         let table =
             self.ctr_images()?.args(["check", &format!("name=={}", image.name)]).capture()?;
         Ok(table.lines().any(|row| row.contains(&image.digest) && row.trim_end().ends_with("true")))

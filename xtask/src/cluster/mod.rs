@@ -52,7 +52,7 @@ impl Cluster {
         Ok(Self { name: name.into(), folder: paths::cache("clusters")?.join(name), tools })
     }
 
-    /// Holds `admin.conf` and `log/`, until the next start.
+    /// The folder with `admin.conf` and `log/`. They are kept until the next start.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -82,13 +82,13 @@ impl Cluster {
 
     /// Ends every process of the cluster. Its logs and loaded images stay.
     pub fn down(&self) -> Result<()> {
-        // A process group of its own keeps a second Ctrl-C from cutting it short.
+        // Use a separate process group, so that a second Ctrl-C does not interrupt the script.
         let mut stop = self.lab_command("bash")?;
         stop.arg(paths::lab_script("stop.sh")).args(self.first_process()).process_group(0);
         stop.capture().map(drop)
     }
 
-    /// Does `work` on an empty cluster, which is taken down however that ends.
+    /// Runs `work` on an empty cluster, and stops the cluster whether or not `work` succeeds.
     pub fn while_fresh<T>(&self, mode: Mode, work: impl FnOnce() -> Result<T>) -> Result<T> {
         // A run that was killed outright leaves its cluster up.
         self.down()?;
@@ -112,12 +112,13 @@ impl Cluster {
         self.enter(&["--net", "unshare", "--mount"], program.as_ref())
     }
 
-    /// Like [`Self::command`], and it ends with the cluster, as does every process that it starts.
+    /// Like [`Self::command`], but in the cluster's PID namespace, so that the program and its
+    /// children end with the cluster.
     pub fn contained_command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         self.enter(&["--net", "--pid", "unshare", "--mount-proc"], program.as_ref())
     }
 
-    /// A contained program that is built on `tests/src`, with the variables that this reads.
+    /// A [`Self::contained_command`] with the variables that the harness in `tests/src` reads.
     pub fn harness_command(&self, program: &Path, heliostat: &Path) -> Result<Command> {
         let mut command = self.contained_command(program)?;
         command.env("HELIOSTAT_BIN", heliostat).env("HELIOSTAT_ROOT", paths::checkout());
@@ -143,7 +144,7 @@ impl Cluster {
         let mut boot = self.lab_command("setsid")?;
         boot.args(["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child", "bash"])
             .arg(paths::lab_script("boot.sh"))
-            // The folder is there for `first_process` to recognise.
+            // The folder argument only lets `first_process` recognise this process.
             .args([mode.word().as_ref(), self.folder.as_os_str()])
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -174,7 +175,7 @@ impl Cluster {
         })
     }
 
-    /// How the cluster is running, if it is.
+    /// The cluster's mode, or `None` if it is not running.
     fn mode(&self) -> Option<Mode> {
         self.first_process()?;
         let word = fs::read_to_string(self.folder.join("ready")).ok()?;
@@ -184,7 +185,7 @@ impl Cluster {
     /// The ID of the process whose namespaces hold the cluster.
     fn first_process(&self) -> Option<String> {
         let pid = fs::read_to_string(self.folder.join("pid")).ok()?.trim().to_owned();
-        // After a reboot the number may belong to anything.
+        // Check the command line, because the PID may have been reused.
         let arguments = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
         let is_ours = arguments.contains("boot.sh")
             && arguments.split('\0').any(|word| Path::new(word) == self.folder);
@@ -201,7 +202,7 @@ impl Cluster {
             .args(["--target", &pid])
             .env("PATH", &self.tools.path)
             .env("KUBECONFIG", self.kubeconfig());
-        // A proxy of the host's is out of reach in there.
+        // The host's proxy is unreachable from the cluster's network namespace.
         for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
             command.env_remove(proxy).env_remove(proxy.to_uppercase());
         }
@@ -219,8 +220,8 @@ impl Cluster {
         Ok(command)
     }
 
-    /// A command with the variables that the scripts in `lab/` read, and no others: nothing of the
-    /// caller's, such as a proxy or `ETCD_*`, may steer the daemons.
+    /// A command with only the variables that the scripts in `lab/` read, so that the caller's
+    /// environment, such as a proxy or `ETCD_*`, cannot affect the daemons.
     fn lab_command(&self, program: &str) -> Result<Command> {
         let mut command = Command::new(program);
         command

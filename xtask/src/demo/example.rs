@@ -17,7 +17,7 @@ pub struct Example {
     pub manifest: &'static str,
     pub kind: &'static str,
     pub name: &'static str,
-    /// What `kubectl logs` finds the result in.
+    /// The argument of `kubectl logs` that shows the result.
     pub log: &'static str,
     pub image: &'static Recipe,
 }

@@ -1,4 +1,4 @@
-//! `--break`: faults to put in the example job's way.
+//! `--break`: faults to inject into the example job.
 
 use anyhow::Result;
 
@@ -45,7 +45,7 @@ pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()>
     Ok(())
 }
 
-/// The example as `fault` needs it.
+/// The example manifest, edited as `fault` requires.
 pub fn manifest(fault: Option<Fault>, example: String) -> String {
     match fault {
         Some(Fault::Image) => example.replace("image: rayproject/", "image: localhost:5000/"),

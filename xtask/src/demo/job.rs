@@ -28,7 +28,7 @@ impl Job<'_> {
             .feed(&namespace.to_string())
     }
 
-    /// `check_operator` ends the wait early if nothing is there to make progress.
+    /// Runs the job to its end. `check_operator` fails the wait early if the operator has stopped.
     pub fn run(&self, limit: Duration, check_operator: impl FnMut() -> Result<()>) -> Result<()> {
         self.start(None)?;
         let outcome = self.follow(limit, check_operator, |progress| progress.outcome)?;
@@ -38,7 +38,7 @@ impl Job<'_> {
         shown
     }
 
-    /// Returns once the operator has said why the job is stuck.
+    /// Runs the job with a fault, and returns once the operator has diagnosed it.
     pub fn run_into(&self, fault: Fault, limit: Duration) -> Result<()> {
         self.start(Some(fault))?;
         let has_ended = self.follow(
@@ -51,7 +51,7 @@ impl Job<'_> {
         self.kubectl(&["get", "rayjobs"])?.run()
     }
 
-    /// An earlier run's job has ended for good, and its pods hold memory that this one needs.
+    /// Deletes an earlier run's job, which will not run again and whose pods hold memory.
     pub fn remove_earlier(&self) -> Result<()> {
         let delete = [
             "delete",

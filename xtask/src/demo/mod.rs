@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: one job, from nothing to its result.
+//! `cargo xtask demo`: sets up the operator, runs one example job and shows its result.
 
 mod example;
 mod fault;

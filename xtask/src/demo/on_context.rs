@@ -94,8 +94,8 @@ fn refuse_second_operator(context: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns the names of those it created. One that is there may be KubeRay's, and the operator runs
-/// on those too.
+/// Returns the names of the CRDs that it created. Existing CRDs are left alone: they may be
+/// KubeRay's, and the operator works with those too.
 fn create_missing_crds(context: &str, heliostat: &Path) -> Result<Vec<String>> {
     let mut created = Vec::new();
     for (name, yaml) in crds::by_name(&crds::yaml(heliostat)?) {

@@ -35,7 +35,7 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
             None => job.run(limit, || Ok(())),
         });
 
-    // The cluster stays up however that went, so say how to see why, and how to stop it.
+    // The cluster stays up after success or failure, so print how to inspect it and how to stop it.
     let kubectl = cluster.hint("kubectl");
     super::print_how_to_look_around(&kubectl, example);
     println!("  {kubectl} -n {} logs deployment/{}", chart::NAMESPACE, chart::RELEASE);

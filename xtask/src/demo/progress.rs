@@ -1,4 +1,4 @@
-//! Puts the state of a job and its pods into words.
+//! Describes the state of a job and its pods as text.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ pub enum Outcome {
 }
 
 pub struct Progress {
-    /// One for each fact, so that a reader can be shown only what changed.
+    /// One line for each fact, so that only the changed lines need to be printed.
     pub lines: Vec<String>,
     pub outcome: Option<Outcome>,
     pub is_stuck: bool,
@@ -36,9 +36,9 @@ impl Progress {
 const UNSEEN: &str = "waiting for the operator";
 
 /// A line about the job, its outcome, and the message that explains a failure.
-type Standing<'a> = (String, Option<Outcome>, &'a Value);
+type JobState<'a> = (String, Option<Outcome>, &'a Value);
 
-fn of_ray(status: &Value) -> Standing<'_> {
+fn of_ray(status: &Value) -> JobState<'_> {
     let (deployment, ray) = (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"]));
     let outcome = match (deployment, ray) {
         // A job that was stopped is Complete too.
@@ -50,7 +50,7 @@ fn of_ray(status: &Value) -> Standing<'_> {
     (format!("RayJob: {}{in_ray}", deployment.unwrap_or(UNSEEN)), outcome, &status["message"])
 }
 
-fn of_training(job: &Value) -> Standing<'_> {
+fn of_training(job: &Value) -> JobState<'_> {
     let latest =
         job["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
     let stage = text(&latest["type"]).unwrap_or(UNSEEN);

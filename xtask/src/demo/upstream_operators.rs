@@ -1,4 +1,4 @@
-//! Finds a Ray operator that would act on the demo's job beside ours.
+//! Finds another Ray operator that would also reconcile the demo's job.
 
 use serde_json::Value;
 
@@ -7,13 +7,13 @@ pub const SELECTOR: &str = "app.kubernetes.io/name in (kuberay-operator,kuberay,
 
 /// The namespace and name of the first of `deployments` that runs and serves `namespace`.
 pub fn serving<'a>(namespace: &str, deployments: &'a Value) -> Option<(&'a str, &'a str)> {
-    let rival = deployments["items"].as_array()?.iter().find(|deployment| {
+    let operator = deployments["items"].as_array()?.iter().find(|deployment| {
         let is_on = deployment["spec"]["replicas"] != 0;
         is_on
             && watched(deployment)
                 .is_none_or(|list| list.split(',').any(|watched| watched == namespace))
     })?;
-    rival["metadata"]["namespace"].as_str().zip(rival["metadata"]["name"].as_str())
+    operator["metadata"]["namespace"].as_str().zip(operator["metadata"]["name"].as_str())
 }
 
 /// The value of `--watch-namespace`, in any of its spellings; `None` means all.

@@ -59,7 +59,7 @@ pub fn write(output: &Path, name: &str, config: &Value, layer: &Path) -> Result<
     Ok(archive.into_inner()?.flush()?)
 }
 
-/// Adds a file that belongs to root and carries no time.
+/// Adds a file owned by root and without a timestamp, so that archives are reproducible.
 pub fn append(
     archive: &mut tar::Builder<impl Write>,
     path: &str,
@@ -77,7 +77,7 @@ pub fn append(
     archive.append_data(&mut header, path, data).with_context(|| format!("cannot pack {path}"))
 }
 
-/// Reads the identity without reading the layers. An archive from an older Docker states none.
+/// Reads the identity without reading the layers. `None` for an archive from an older Docker.
 pub fn identity(archive: &Path) -> Result<Option<Identity>> {
     let read = || -> Result<_> {
         for entry in tar::Archive::new(File::open(archive)?).entries_with_seek()? {

@@ -1,7 +1,7 @@
 //! Images that only some tests need: CPU builds, as small as packages allow.
 //!
-//! One whose makers publish an image stands in for that, so that the examples run unchanged
-//! elsewhere.
+//! Where a framework has an official image, ours takes its name, so that the examples run unchanged
+//! on other clusters.
 
 use super::workload::{DEBIAN, Recipe, Step};
 
@@ -24,7 +24,7 @@ const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) ->
     Recipe { id, name, steps, command: &["bash"] }
 }
 
-/// PyPI's wheel brings gigabytes of CUDA.
+/// From conda-forge, because PyPI's wheel pulls in gigabytes of CUDA.
 pub const PYTORCH: Recipe = recipe(
     "pytorch",
     "pytorch/pytorch:2.7.1-cuda12.6-cudnn9-runtime",
@@ -49,7 +49,7 @@ const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["ja
 const MPI: Recipe =
     recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
 
-/// Debian 12 has Open MPI 4, whose runtime is another.
+/// From conda-forge, because Debian 12 has Open MPI 4, which uses a different runtime.
 const MPI5: Recipe = recipe("mpi5", "lab/openmpi:5.0", &[DEBIAN, ("conda.sh", &["openmpi=5.0"])]);
 
 const MPICH: Recipe = recipe("mpich", "lab/mpich:4.0", &[DEBIAN, ("apt.sh", &["mpich"])]);

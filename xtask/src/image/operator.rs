@@ -11,7 +11,7 @@ use super::archive;
 use crate::cargo::{self, Profile};
 use crate::{paths, step};
 
-/// The chart's default, which no registry on the internet can answer for.
+/// The chart's default. It is under `localhost`, so that it is never pulled from a public registry.
 pub const REPOSITORY: &str = "localhost/heliostat";
 pub const NAME: &str = concat!("localhost/heliostat:", env!("CARGO_PKG_VERSION"));
 
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// A quickly compiled operator, for a local cluster.
+/// A debug build of the operator, for a local cluster.
 pub struct DevBuild {
     pub binary: PathBuf,
     pub archive: PathBuf,

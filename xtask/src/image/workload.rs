@@ -18,7 +18,7 @@ pub struct Recipe {
     pub id: &'static str,
     /// For a pod's `image`.
     pub(super) name: &'static str,
-    /// They fill the file system in turn.
+    /// The steps that build the root file system, in order.
     pub(super) steps: &'static [Step],
     pub(super) command: &'static [&'static str],
 }
@@ -116,7 +116,7 @@ fn copy_debian(root: &Path) -> Result<()> {
         .run()
 }
 
-/// In namespaces of its own, an interrupted step leaves no process and no mount behind.
+/// Runs a step in new namespaces, so that an interruption leaves no process or mount behind.
 fn run_step((script, arguments): Step, root: &Path) -> Result<()> {
     Command::new("unshare")
         .args(["--mount", "--pid", "--kill-child", "--mount-proc", "bash"])

@@ -94,7 +94,7 @@ fn suites(args: &Args) -> Result<Vec<Suite>> {
         .into_iter()
         .filter(|layer| args.only.is_none_or(|only| only == *layer))
     {
-        // Cargo does not find these by itself, and a layer must not go unrun in silence.
+        // Cargo does not discover these test targets, so fail instead of silently skipping a layer.
         let source = format!("tests/{}/main.rs", layer.name());
         let is_built = programs.iter().any(|program| Layer::of(program) == layer);
         ensure!(

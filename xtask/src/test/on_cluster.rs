@@ -1,4 +1,4 @@
-//! Gives the API and end-to-end tests a fresh cluster each, and takes it down however they end.
+//! Runs the API tests and the end-to-end tests on a fresh cluster each, and always stops it.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -34,7 +34,7 @@ impl Rig {
         with_fresh(cluster, Mode::ApiOnly, || {
             crds::create(|| cluster.command("kubectl"), &crds::yaml(&self.operator.binary)?)?;
             step("API tests");
-            // The Lua that Argo CD's interpreter follows.
+            // Argo CD's interpreter implements Lua 5.1.
             host::install_missing(&[("lua5.1", "lua5.1")])?;
             let mut command = self.command(cluster, suite)?;
             command.env("HELIOSTAT_PROMTOOL", tools::promtool()?);
@@ -67,8 +67,8 @@ impl Rig {
     }
 }
 
-/// A test gets a framework's image by being in a module named after it. Ray's is for all outside
-/// `training`.
+/// The images that these tests need. A framework's image is loaded if a test's module is named
+/// after it, and Ray's if any test is outside `training`.
 fn images_for(tests: &[String]) -> impl Iterator<Item = &'static Recipe> {
     let is_named = |recipe: &&Recipe| {
         tests.iter().any(|test| test.split("::").any(|module| module == recipe.id))
