@@ -1,4 +1,4 @@
-//! The autoscaler's sidecar and rights, and what goes wrong with it.
+//! The autoscaler's sidecar, its RBAC, and its failures.
 
 use super::*;
 

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// The status and an Event name `field`, and the object can be deleted.
+/// Asserts that the status and an Event name `field`, and that the object can be deleted.
 fn assert_rejected(ns: &Namespace, kind: Kind, name: &str, field: &str) {
     let diagnosis = ns.wait_diagnosis(kind, name, "invalid-spec");
     assert_contains(diagnosis.text("/summary"), field);
@@ -33,7 +33,7 @@ fn an_invalid_object_names_its_field_and_disturbs_no_other() {
     assert_eq!(created.filter(|it| !it.name.starts_with("good-")).collect::<Vec<_>>(), []);
 }
 
-/// Such objects outlive the schema that let them in.
+/// Such an object can be left over from an older, looser CRD schema.
 #[test]
 fn an_undecodable_object_names_its_field_and_disturbs_no_other() {
     let ns = &Namespace::exclusive();

@@ -1,4 +1,4 @@
-//! What a RayCluster is made of.
+//! The children of a RayCluster.
 
 use super::*;
 
@@ -145,7 +145,7 @@ fn every_name_that_the_api_accepts_gives_children_that_it_accepts() {
     assert_eq!(operator.warnings(), [] as [Value; 0]);
 }
 
-/// Sorted.
+/// The Service's ports as sorted `NAME=PORT` strings.
 pub fn ports(service: &Value) -> Vec<String> {
     let mut ports: Vec<_> = service
         .items("/spec/ports")

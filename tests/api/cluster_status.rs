@@ -1,4 +1,4 @@
-//! What a RayCluster says about itself.
+//! A RayCluster's status, printer columns and Events.
 
 use super::*;
 

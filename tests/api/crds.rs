@@ -43,7 +43,7 @@ fn plain_kubectl_apply_installs_them() {
     crds.iter().for_each(|crd| crd.wait_until_served(true));
 }
 
-/// Old autoscalers write through it.
+/// Old Ray autoscalers write through `v1alpha1`.
 #[test]
 fn a_write_through_v1alpha1_loses_nothing() {
     let ns = Namespace::fresh();
@@ -59,7 +59,7 @@ fn a_write_through_v1alpha1_loses_nothing() {
     );
 }
 
-/// KubeRay's do.
+/// KubeRay's CRDs prune `status.diagnosis`.
 #[test]
 fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
     let ns = &Namespace::exclusive();
@@ -87,7 +87,7 @@ fn crds_that_prune_the_diagnosis_cause_no_write_loop_and_can_be_upgraded() {
             .map(|(kind, name)| operator.settle(ns, kind, name))
     };
     settle();
-    // The refused pod is tried again and again.
+    // Count only accepted writes, because the refused pod is retried forever.
     let accepted =
         || operator.account.writes().into_iter().filter(|it| it.code < 400).collect::<Vec<_>>();
     let writes = accepted();

@@ -1,4 +1,4 @@
-//! RayCronJob. Downtime is a `lastScheduleTime` in the past.
+//! RayCronJob. The tests simulate downtime with a `lastScheduleTime` in the past.
 
 use jiff::{Timestamp, tz};
 

@@ -11,7 +11,8 @@ use super::*;
 const LEASE_NAME: &str = "heliostat-leader";
 const PODS_IN_A_LOAD: usize = 3 * 10 + 10;
 
-/// Returns as soon as the operator is at work on it.
+/// Creates three clusters and a training job, and returns once the operator has created a first
+/// pod.
 fn add_load(ns: &Namespace, round: usize) {
     ns.create(&sleeping_pytorch_job(&format!("job-{round}"), 9));
     (0..3)
@@ -21,7 +22,7 @@ fn add_load(ns: &Namespace, round: usize) {
     });
 }
 
-/// A pod too many would either be there still, or have been deleted.
+/// Checks the pod count and the deletes: a duplicate pod would either remain or have been deleted.
 fn assert_each_pod_was_made_once(Served { ns, operator }: &Served, loads: usize) {
     ns.wait_count(POD, "", loads * PODS_IN_A_LOAD);
     operator.settle(ns, RAY_CLUSTER, "cluster-0-0");
@@ -58,7 +59,7 @@ fn writes_after_a_freeze(
 ) -> Vec<Request> {
     let Served { ns, operator: leader } = &served();
     leader.wait_log("leading");
-    // As the admin, whose requests the audit log leaves out.
+    // Run the standby as the admin, whose requests are not in the audit log.
     let standby = Operator::start_with(&leader.account, |command| {
         command
             .env("KUBECONFIG", cluster_folder().join("admin.conf"))
@@ -93,7 +94,7 @@ fn a_leader_that_was_frozen_in_a_batch_does_not_finish_it() {
         ns.create(&ray_cluster("cluster", 100));
         assert_eq!(changes.take(3).count(), 3);
     };
-    // Only a request that was on its way out of the process can still arrive.
+    // Only requests that were already in flight can still arrive.
     let writes = writes_after_a_freeze(begin, |_| (), 100);
     assert!(writes.len() <= MOST_IN_FLIGHT, "{writes:?}");
 }
@@ -112,7 +113,8 @@ fn restart_api_server(ns: &Namespace) {
         || kubectl(&["get", "--raw", "/readyz"]).run().code,
         |code| *code == Some(0),
     );
-    // Its watches would back off for up to half a minute, and hold up the next tests.
+    // Restart the controller manager too, or its watches back off for up to 30 s and delay later
+    // tests.
     restart("kube-controller-manager");
     ns.delete(SERVICE_ACCOUNT, "default");
     ns.wait_for(SERVICE_ACCOUNT, "default", "the controllers to be back", |_| true);
@@ -126,7 +128,7 @@ fn an_api_server_that_restarts_and_watches_that_expire_cost_no_pod() {
     restart_api_server(ns);
     assert_each_pod_was_made_once(served, 1);
 
-    // A new server has no history, so it cannot resume a watch that has missed something.
+    // A restarted API server has an empty watch cache, so a watch that missed events must relist.
     let lists = || {
         operator
             .account

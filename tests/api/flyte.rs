@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::cluster_children::ports;
 use super::*;
 
-/// Any other is an error in the plugin, and ten errors abort the whole workflow.
+/// The plugin treats any other stage as an error, and ten errors abort the whole workflow.
 const KNOWN_STAGES: [&str; 7] =
     ["", "Initializing", "Running", "Complete", "Failed", "Suspending", "Suspended"];
 const NAME: &str = "f1234567890abcdefghi-n0-0-dn0-0-dn1-0-subworkflow0";

@@ -1,4 +1,4 @@
-//! Gang schedulers and Kueue. The tests play them.
+//! Gang schedulers and Kueue, which the tests simulate.
 
 use super::*;
 

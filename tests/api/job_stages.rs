@@ -1,4 +1,4 @@
-//! A RayJob's way from creation to its end, as far as that needs no Ray.
+//! A RayJob's stages from creation to completion, as far as they can be tested without Ray.
 
 use super::*;
 

@@ -43,8 +43,8 @@ const GROUP: &str = "/spec/workerGroupSpecs/0";
 const STAGE: &str = "/status/jobDeploymentStatus";
 const SUBMITTERS: &str = "job-name";
 
-/// A namespace and its operator. The operator is first, so that it ends before another test may
-/// change CRDs.
+/// A namespace and its operator. `operator` is declared first so that it is dropped before the
+/// namespace releases the lock that lets another test change CRDs.
 struct Served {
     operator: Operator,
     ns: Namespace,
@@ -69,7 +69,7 @@ fn cluster_of(ns: &Namespace, job: &str) -> String {
         .to_owned()
 }
 
-/// Takes a job that has been created to `Running`, and returns its cluster's name.
+/// Drives an existing job to `Running`, and returns its cluster's name.
 #[track_caller]
 fn run_job(ns: &Namespace, job: &str) -> String {
     let cluster = cluster_of(ns, job);
@@ -78,7 +78,7 @@ fn run_job(ns: &Namespace, job: &str) -> String {
     cluster
 }
 
-/// The submitter ends as it does when it has seen this result in Ray.
+/// Ends the submitter pod as if it had seen this result in Ray.
 fn end_submitter(ns: &Namespace, job: &str, result: &str) {
     let selector = format!("batch.kubernetes.io/controller-uid={}", ns.get(JOB, job).uid());
     ns.end_pod(&ns.wait_count(POD, &selector, 1)[0], 0, result);

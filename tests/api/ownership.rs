@@ -1,4 +1,4 @@
-//! What is the operator's to touch.
+//! Which objects the operator may adopt, change or delete.
 
 use super::*;
 

@@ -25,7 +25,8 @@ fn assert_shown_until(
         operator.settle(ns, kind, name);
     }
     let refused = ns.get(RAY_CLUSTER, &cluster);
-    // Neither the number of pods nor of passes adds to it: only time does, and ever more slowly.
+    // Refused requests grow only with time, under backoff, and not with the number of pods or
+    // reconciles.
     let tries =
         operator.account.writes().iter().filter(|it| it.verb == "create" && it.code >= 400).count();
     assert!(tries as u64 <= 8 + began.elapsed().as_secs(), "{tries} refused requests");

@@ -1,11 +1,11 @@
-//! What work costs the API server. Times vary with the machine, and these counts do not.
+//! Counts the API requests for each workload. Unlike timings, counts do not depend on the machine.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::*;
 
-/// Those after the first `earlier`, without the ones that go by the clock or are sent on the side.
+/// Counts the requests after the first `earlier`, except watches, Leases and Events.
 fn tally(operator: &Operator, earlier: usize) -> Value {
     let mut counts = BTreeMap::<String, u32>::new();
     for request in &operator.account.requests()[earlier..] {

@@ -1,5 +1,5 @@
-//! Tokens, certificates, network policies and Routes. No pod starts before what protects it is
-//! there.
+//! Tokens, certificates, network policies and Routes. No pod is created before the objects that
+//! protect it exist.
 
 use super::*;
 

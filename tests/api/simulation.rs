@@ -1,18 +1,18 @@
-//! The simulation's API server does what the real one does.
+//! Checks that the simulation's API server behaves like the real one.
 
 use heliostat_simulation::api::{Request, Server, Watch};
 
 use super::*;
 
-/// Either server, as the script sees it. It notes what came of each request.
+/// Runs the script against the real server or the model, and records each request's result.
 struct Probe<'a> {
     ns: &'a Namespace,
-    /// The real one, if absent.
+    /// `None` means the real server.
     model: Option<Server>,
     notes: Vec<Value>,
 }
 
-/// What does not depend on the server's identifiers, defaults or clock.
+/// The fields that do not depend on the server's identifiers, defaults or clock.
 fn essence(object: &Value) -> Value {
     let kept = [
         "/metadata/labels",

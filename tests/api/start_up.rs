@@ -7,7 +7,7 @@ use super::*;
 
 const PROMISED: Duration = Duration::from_secs(10);
 
-/// One warning since the first `earlier`, and RayClusters are served.
+/// Asserts one new warning after the first `earlier`, and that RayClusters are still served.
 fn assert_carries_on(ns: &Namespace, operator: &Operator, earlier: usize, cause: &str, fix: &str) {
     eventually("a warning", || operator.warnings(), |warnings| warnings.len() > earlier);
     let name = format!("cluster-{earlier}");
@@ -61,7 +61,8 @@ fn a_missing_or_deleted_crd_is_named_once_and_served_when_it_comes() {
         );
         crd.serve(&crd.shipped());
         assert_serves_jobs_soon(ns, &format!("job-{round}"));
-        // For a while, the API server may have refused children whose owner is of so new a kind.
+        // For a while, the API server may have refused children whose owner's CRD was just
+        // installed.
         earlier = operator.warnings().len();
     }
 }
@@ -137,7 +138,7 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
             Operator::start_with(&account, |command| command.arg("--enable-leader-election=false"));
         operator.wait_log("started");
         operator.stop();
-        // A server whose own caches are still filling asks for a retry.
+        // Ignore 429s, which the API server returns while its own watch caches fill.
         let mut requests: Vec<_> =
             account.requests().split_off(earlier).into_iter().filter(|it| it.code != 429).collect();
         requests.sort();

@@ -1,4 +1,4 @@
-//! Work with RayClusters, on a cluster with no node.
+//! RayCluster benchmarks, on a cluster with no node.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Fleet {
         self.namespaces[number % NAMESPACES].create(&manifest(&format!("{prefix}-{number}")))
     }
 
-    /// As the bare client: each cluster, and then its children.
+    /// Creates each cluster and then its children, as the bare client.
     pub fn post(&self, prefix: &str, clusters: usize, threads: usize) {
         in_parallel(threads, clusters, |number| {
             self.children.post_all(&self.create_one(prefix, number), 1)
@@ -49,8 +49,7 @@ impl Fleet {
         wait_for_count(POD, wanted);
     }
 
-    /// The seconds that it took, once one cluster has shown that the API server and the operator
-    /// are at work.
+    /// The seconds taken to create the clusters and their pods, after one warm-up cluster.
     fn create(&self, contender: &Contender, clusters: usize) -> f64 {
         self.grow(contender, "warm-up", 1);
         seconds_for(|| self.grow(contender, "cluster", clusters))
@@ -72,14 +71,14 @@ fn make_ready(clusters: usize) {
     assert_eq!(count(POD), (clusters + 1) * PODS_EACH);
 }
 
-/// Returns once the new process has been through every cluster.
+/// Restarts the operator, and waits until it has reconciled every cluster.
 fn restart(operator: Process, contender: &Contender, clusters: usize) -> Process {
     operator.stop();
     let operator = contender.start();
-    poll("a pass over every cluster", || {
-        let passes =
+    poll("a reconcile of every cluster", || {
+        let reconciles =
             operator.metric(r#"controller_runtime_reconcile_total{controller="raycluster""#);
-        (passes < clusters as f64 || operator.metric("workqueue_depth") > 0.0)
+        (reconciles < clusters as f64 || operator.metric("workqueue_depth") > 0.0)
             .then_some(Duration::from_millis(500))
     });
     operator
@@ -135,7 +134,7 @@ pub fn steady(contender: &Contender) {
     record("Unrelated pods and Secrets: memory added after a restart, MiB", after_restart - before);
 }
 
-/// Both are in one namespace, which is the harder case.
+/// Times a small cluster while a huge one is being created in the same namespace, the harder case.
 pub fn beside_a_giant(contender: &Contender) {
     const GIANT: u32 = 5000;
     let (_operator, ns) = (contender.start(), Namespace::fresh());
@@ -143,7 +142,7 @@ pub fn beside_a_giant(contender: &Contender) {
     wait_for_count(POD, 500);
     let seconds = seconds_for(|| {
         ns.create(&ray_cluster("small", 2));
-        // A list would cost as much as the giant has pods.
+        // Use a watch, because each list would scan all of the huge cluster's pods.
         let mut pods = api::watch(
             &(POD.path(&ns.name) + "?labelSelector=ray.io%2Fcluster%3Dsmall&resourceVersion=0"),
         );

@@ -1,4 +1,4 @@
-//! Whoever does the work: an operator's process, or the bare client that sets the limit.
+//! The program under test: an operator process, or the bare client that sets the baseline.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -15,7 +15,7 @@ use crate::load::poll;
 
 pub struct Contender {
     pub account: Account,
-    /// Of the bare client. An operator has none.
+    /// Set only for the bare client.
     pub concurrency: Option<usize>,
     name: String,
     program: String,
@@ -48,14 +48,14 @@ impl Contender {
         Contender { account, concurrency, name, program, is_tuned: given["tuned"] == true }
     }
 
-    /// It is ready on return.
+    /// Starts the operator, and waits until it is ready.
     pub fn start(&self) -> Process {
         self.start_through(Command::new("env"))
     }
 
     /// `wrapper` is a command that executes its further arguments.
     pub fn start_through(&self, mut wrapper: Command) -> Process {
-        // The cluster's network is ours alone.
+        // Fixed ports are safe, because nothing else uses the cluster's network namespace.
         static NEXT_PORT: AtomicU16 = AtomicU16::new(18_000);
         let [health, metrics] = [(); 2].map(|()| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
         let log =
@@ -69,7 +69,7 @@ impl Contender {
         let mut process = Process { child: wrapper.spawn().unwrap(), metrics };
         poll("the operator to be ready", || {
             assert_eq!(process.child.try_wait().unwrap(), None, "{} has ended", self.name);
-            // More probes than this would use up the quota of a throttled process.
+            // Faster probes would use up the CPU quota of a throttled process.
             get(health, "/readyz").is_none().then_some(Duration::from_millis(50))
         });
         process
@@ -78,7 +78,7 @@ impl Contender {
     fn flags(&self, metrics: u16) -> String {
         let (usual, tuning) = match &*self.name {
             "heliostat" => ("operator --metrics-addr", ""),
-            // It would wait out its own lease at each restart.
+            // With leader election, KubeRay would wait for its own Lease to expire at each restart.
             "kuberay" => (
                 "--enable-leader-election=false --metrics-addr",
                 " --reconcile-concurrency=16 --qps=2000 --burst=4000",
@@ -92,7 +92,7 @@ impl Contender {
     }
 }
 
-/// The Training Operator waits for these. No webhook is registered, so any certificate does.
+/// The Training Operator waits for a webhook certificate. No webhook is registered, so any will do.
 fn provide_webhook_certificate(home: &Namespace) {
     home.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "training-operator-webhook-cert"}}));
     let folder = Path::new("/tmp/k8s-webhook-server/serving-certs");
@@ -137,7 +137,7 @@ impl Process {
             / TICKS_A_SECOND
     }
 
-    /// The most that was resident since its start.
+    /// The peak resident memory since the process started.
     pub fn peak_mebibytes(&self) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();

@@ -1,4 +1,4 @@
-//! Work with a PyTorchJob, and with a RayJob.
+//! PyTorchJob and RayJob benchmarks.
 
 use std::time::Duration;
 
@@ -66,7 +66,7 @@ pub fn on_real_ray(contender: &Contender) {
             });
         })
     };
-    // It also brings Ray's files into the page cache.
+    // The warm-up also loads Ray's files into the page cache.
     run("warm-up");
     (0..3).for_each(|_| record("RayJob on real Ray: applied to Complete, s", run("trivial")));
 }

@@ -1,5 +1,5 @@
-//! The limit: a bare client that posts what `heliostat render` prints, and neither reads nor
-//! reports anything.
+//! The baseline for the fastest possible operator: a bare client that posts what `heliostat render`
+//! prints, with no reads and no status writes.
 
 use heliostat_tests::api::{Client, JSON};
 use heliostat_tests::*;
@@ -20,7 +20,7 @@ pub struct Children {
 }
 
 impl Children {
-    /// `complete` turns the objects that are rendered into all of them.
+    /// `complete` expands the rendered objects to the full set of children.
     pub fn of(
         workload: &Value,
         contender: &Contender,
@@ -53,8 +53,8 @@ impl Children {
     }
 }
 
-/// Finds the concurrency at which the API server takes the most. Each is tried early and late, as
-/// the server fills.
+/// Finds the concurrency with the highest throughput. Each level is tried once early and once late,
+/// because the server fills up during the run.
 pub fn calibrate(contender: &Contender) {
     const CLUSTERS: usize = 64;
     let fleet = Fleet::new(contender);

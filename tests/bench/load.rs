@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use heliostat_tests::api::{JSON, MERGE_PATCH};
 use heliostat_tests::*;
 
-/// Of the user who applies workloads, and of the kubelets.
+/// The concurrency of the simulated user and of the simulated kubelets.
 pub const CLIENTS: usize = 8;
 const LONGEST_WAIT: Duration = Duration::from_secs(1200);
 
@@ -21,7 +21,7 @@ pub fn in_parallel(threads: usize, count: usize, task: impl Fn(usize) + Sync) {
     });
 }
 
-/// `pause` says how long to wait before the next look, until there is nothing more to wait for.
+/// Polls until `pause` returns `None`. Otherwise it returns the delay before the next poll.
 pub fn poll(what: &str, mut pause: impl FnMut() -> Option<Duration>) {
     let began = Instant::now();
     while let Some(pause) = pause() {
@@ -30,15 +30,15 @@ pub fn poll(what: &str, mut pause: impl FnMut() -> Option<Duration>) {
     }
 }
 
-/// Of pods or Services, in all namespaces.
+/// The number of pods or Services in all namespaces.
 pub fn count(kind: Kind) -> usize {
     let page = api::get(&format!("/api/v1/{}?limit=1", kind.1));
     page.items("/items").len()
         + page.at("/metadata/remainingItemCount").as_u64().unwrap_or_default() as usize
 }
 
-/// Looks ever more often as the end nears. A watch would make the API server encode every object
-/// once more.
+/// Polls more often as the count nears `wanted`. A watch would make the API server encode every
+/// object once more.
 pub fn wait_for_count(kind: Kind, wanted: usize) {
     poll(kind.1, || {
         let missing = wanted.saturating_sub(count(kind)) as u64;
@@ -46,7 +46,7 @@ pub fn wait_for_count(kind: Kind, wanted: usize) {
     });
 }
 
-/// Reports every pod as running and ready, in as many words as a kubelet uses.
+/// Marks every pod as running and ready, with a status as large as a real kubelet's.
 pub fn run_all_pods() {
     let (mut pods, mut token) = (Vec::new(), String::new());
     loop {

@@ -1,4 +1,4 @@
-//! How soon an operator is at work: after its start, and after its leader has gone.
+//! Startup and failover times.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,8 @@ pub fn start(contender: &Contender) {
     }
 }
 
-/// The file that takes a process into such a cgroup. Its name makes it go with the cluster.
+/// Creates a cgroup limited to 100m CPU, and returns the file for adding a process to it. It is
+/// named so that `stop.sh` removes it with the cluster.
 fn a_tenth_of_a_core() -> PathBuf {
     let name = format!("heliostat-{}", cluster_folder().file_name().unwrap().display());
     let (root, file, quota) = match Path::new("/sys/fs/cgroup/cgroup.controllers").exists() {
@@ -59,7 +60,7 @@ fn a_tenth_of_a_core() -> PathBuf {
     group.join("cgroup.procs")
 }
 
-/// Among 1,000 clusters. Each leader goes just after a renewal, which is the worst moment.
+/// Times failover with 1,000 clusters. Each leader stops just after a renewal, the worst case.
 pub fn failover(contender: &Contender) {
     let leads = |operator: &Process| operator.metric("leader_election_master_status") == 1.0;
     let wait_to_lead =

@@ -4,8 +4,8 @@ use heliostat_tests::*;
 
 use crate::support::{HEAD, JOB_HEAD, RayNamespace, SharedFolder, WORKER, on_cluster};
 
-/// Demand grows a group from zero, a rolling update passes beside it, and then exactly the idle
-/// worker goes.
+/// Demand scales a group up from zero, a rolling update runs meanwhile, and then only the idle
+/// worker is removed.
 pub fn grows_and_shrinks(ns: &Namespace, cluster: Value, version: &str) {
     let shared = SharedFolder::new(ns);
     let env = json!([{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "1"}]);

@@ -1,4 +1,4 @@
-//! The chart's life under a job that keeps running, and its operator cut off from the API server.
+//! Helm operations while a job keeps running, and the operator cut off from the API server.
 
 use std::fs;
 

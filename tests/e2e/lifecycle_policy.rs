@@ -33,7 +33,7 @@ fn tasks_finish_across_a_roll_and_a_scale_down_and_then_the_cluster_suspends_its
     ns.wait_event(NAME, "SuspendingIdleCluster");
 }
 
-/// Neither is work. The list of all jobs becomes longer than any reply that the operator reads.
+/// Neither may count as activity. The list of all jobs grows past the operator's reply size limit.
 fn leave_a_long_history_and_a_telemetry_actor(ns: &Namespace) {
     let padded = json!({"entrypoint": "true", "metadata": {"padding": "x".repeat(900_000)}});
     for _ in 0..5 {
@@ -53,9 +53,8 @@ fn detach(class: &str) -> String {
     format!("python -c \"import ray; ray.get({actor}.__ray_ready__.remote())\"")
 }
 
-/// A task that is never retried holds the only worker while `disturb` removes it, and for that many
-/// seconds more.
-/// 30 is a pod's usual grace.
+/// Checks that a task without retries survives on the only worker while `disturb` removes that
+/// worker, and for `seconds` more. A pod's default grace period is 30 s.
 fn survives(
     ns: &Namespace,
     shared: &SharedFolder,

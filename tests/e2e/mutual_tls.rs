@@ -28,7 +28,7 @@ fn a_job_runs_once_each_pod_is_in_its_certificate() {
         |leaves| leaves.iter().all(|leaf| leaf.items("/spec/ipAddresses").len() == 2),
     );
     leaves().iter().for_each(|leaf| issue(ns, shared, leaf));
-    // An edit makes the kubelet refresh a pod's Secrets now, and not within a minute.
+    // Editing a pod makes the kubelet refresh its Secret volumes now, instead of within a minute.
     let refresh = || {
         let pods = ns.list(POD, "");
         pods.iter().for_each(|pod| {

@@ -9,7 +9,7 @@ use crate::support::{HEAD, RayNamespace, WORKER, cluster_folder};
 
 const VERSION: &str = "2.61.0";
 
-/// It does not start without a token, which the manifest does not ask for.
+/// A cluster on the newest Ray, which needs a token to start. The manifest does not ask for one.
 fn newest(name: &str, workers: u32) -> Value {
     let cluster = ray_cluster(name, workers).with("/spec/rayVersion", VERSION);
     let set_image = |cluster: Value, template| {

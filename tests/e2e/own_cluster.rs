@@ -1,4 +1,4 @@
-//! Submitters that live with a job's own cluster.
+//! Submitters of jobs that have their own cluster.
 
 use heliostat_tests::{JOB, Json, Namespace, json, ray_job};
 

@@ -55,7 +55,7 @@ fn all_of_an_entrypoint_runs_in_ray_with_its_templates_variables(
     ns: &Namespace,
     shared: &SharedFolder,
 ) {
-    // Only the head has the shared.
+    // Only the head mounts `/shared`.
     let entrypoint = r#"echo "$STAGE" >/shared/both && python -c "import os; print(os.environ['FROM'])" >>/shared/both && exit 3"#;
     let env =
         json!([{"name": "STAGE", "value": "it's \"prod\""}, {"name": "BUCKET", "value": "data"}]);
@@ -120,7 +120,7 @@ fn a_users_own_submission_is_followed(ns: &Namespace, _: &SharedFolder) {
     assert_contains(status.text("/message"), "exit code 3");
 }
 
-/// Ray's client checks it before submitting, and the head only afterwards.
+/// Ray's client validates the runtime environment before it submits, and the head only afterwards.
 fn a_bad_runtime_env_fails_the_job_and_says_why(ns: &Namespace, _: &SharedFolder) {
     let ends = [["Failed", "", "SubmissionFailed"], ["Failed", "FAILED", "AppFailed"]];
     for ((name, mode), end) in SUBMITTING_MODES.into_iter().zip(ends) {
@@ -223,7 +223,7 @@ fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, shared: &Share
         let status = ns.wait_end(name, ["Failed", "FAILED", "AppFailed"]);
         assert!(status.text("/message").contains("exited with code 137"), "{status}");
     }
-    // Its replacement would find a head that has never heard of the job.
+    // A replacement submitter would find a new head that does not know the job.
     let submitter = ns.wait_count(POD, "job-name=lost-evicted", 1).remove(0);
     api::call(
         "DELETE",
@@ -234,7 +234,7 @@ fn a_head_killed_in_place_fails_its_jobs_for_good(ns: &Namespace, shared: &Share
     ns.wait_gone(JOB, "lost-evicted");
     ns.wait_until(JOB, "lost", "/status/succeeded", 1);
 
-    // Whoever would submit again has had the chance once the new head has run a job.
+    // Once the new head has run another job, any resubmission would have happened.
     ns.create(&on_cluster(CLUSTER, "afterwards", "HTTPMode", "true"));
     ns.wait_success("afterwards");
     assert_eq!(api::get(&ns.dashboard_path("/api/jobs/")).items("").len(), 1);

@@ -1,4 +1,4 @@
-//! The wait for the head, and the probes, in an image that offers them nothing but bash.
+//! The wait for the head, and the probes, in an image where only bash is available to them.
 
 use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, api, eventually, json, ray_cluster};
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     for program in ["ray", "python", "python3", "wget", "curl"] {
         shared.put(program, include_str!("files/spy.sh"));
     }
-    // Without a version, the probes are commands.
+    // Without `rayVersion`, the operator uses exec probes.
     let cluster = ray_cluster("slow", 1).with("/spec/rayVersion", ());
     ns.create(&[HEAD, WORKER].into_iter().fold(cluster, |cluster, template| {
         let path = json!({"name": "PATH", "value": "/shared:/usr/bin:/bin"});
@@ -26,7 +26,7 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
     eventually("the worker to find the port open", log, |log| {
         log.contains("wait-for-head: unregistered:")
     });
-    // A worker that Ray alone keeps waiting exits after 40 s.
+    // Wait past the 40 s after which Ray's own wait for the head would exit.
     outlast(&Timestamp::now().to_string(), 45);
     assert_eq!(ns.get(POD, worker.name()).at("/status/phase"), "Pending");
     shared.open("register");

@@ -1,5 +1,4 @@
-//! The operator's service account, with what the chart grants it, and what it has asked the API
-//! server for.
+//! The operator's service account, with the chart's RBAC, and its requests from the audit log.
 
 use std::collections::HashMap;
 use std::fs;
@@ -40,7 +39,7 @@ impl Request {
 }
 
 impl Account {
-    /// As installed for this namespace alone.
+    /// The account of a single-namespace installation.
     pub fn of(ns: &Namespace) -> Self {
         Self::with_chart_values(ns, "singleNamespaceInstall=true")
     }
@@ -92,7 +91,8 @@ impl Account {
         format!("system:serviceaccount:{0}:{0}", self.namespace)
     }
 
-    /// All that were answered so far, in order. A watch counts from its start.
+    /// The account's requests that have been answered so far, in order. A watch counts once it
+    /// starts.
     pub fn requests(&self) -> Vec<Request> {
         let log = fs::read(path_from("HELIOSTAT_CLUSTER_DIR").join("log/audit.log")).unwrap();
         let (log, user) =
@@ -106,8 +106,7 @@ impl Account {
             .collect()
     }
 
-    /// The requests to change something, apart from the lease and Events, which are not sent by a
-    /// pass.
+    /// The account's writes, except Leases and Events, which are sent outside reconciles.
     pub fn writes(&self) -> Vec<Request> {
         self.requests()
             .into_iter()

@@ -26,7 +26,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 static ADMIN: LazyLock<Client> = LazyLock::new(|| {
-    // Without it, the client would fall back on whatever cluster the developer uses.
+    // Panic outside a test cluster, or the client would use the developer's own cluster.
     path_from("HELIOSTAT_CLUSTER_DIR");
     Client::new(&path_from("KUBECONFIG"))
 });
@@ -81,7 +81,7 @@ pub fn send(method: &str, path: &str, content_type: &str, body: &Value) -> Resul
     )
 }
 
-/// The changes to a collection, each with its `type` and `object`. `path` has a query already.
+/// Watches a collection. Each event has a `type` and an `object`. `path` must have a query string.
 pub fn watch(path: &str) -> impl Iterator<Item = Value> + use<> {
     let request = http::Request::get(format!("{path}&watch=true&timeoutSeconds=600"))
         .body(Vec::new().into())

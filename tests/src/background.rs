@@ -39,7 +39,7 @@ impl Background {
         lines.into_iter().find(has_text).unwrap()
     }
 
-    /// Every line, once it has ended by itself and with success.
+    /// Waits for the command to exit successfully, and returns all its lines.
     #[track_caller]
     pub fn finish(mut self) -> Vec<String> {
         let look = || self.process.try_wait().unwrap().filter(|_| self.reader.is_finished());

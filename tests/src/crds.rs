@@ -13,7 +13,7 @@ pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 static SHIPPED: LazyLock<Vec<Value>> =
     LazyLock::new(|| documents(&heliostat(&["crds"]).run().ok()));
 
-/// Serves another project's kind with an open schema, from now on. The test plays that project's
+/// Installs a permanent, schemaless CRD for another project's kind. The test acts as that project's
 /// controller.
 pub fn serve_foreign_kind(kind: crate::Kind, name: &str) {
     let (group, version) = kind.0.split_once('/').unwrap();
@@ -76,21 +76,22 @@ impl<'a> Crd<'a> {
         eventually("the CRD to go", || api::find(&path).is_some(), |exists| !exists);
     }
 
-    /// Starts from none, because the server gives no sign of when an edited schema takes effect.
+    /// Deletes and recreates the CRD, because the server does not signal when an edited schema
+    /// applies.
     pub fn install(&self, crd: &Value) {
         self.serve(crd);
         self.wait_until_it_can_own();
     }
 
-    /// The same, but returns as soon as objects can be created.
+    /// Like [`Self::install`], but returns as soon as objects can be created.
     pub fn serve(&self, crd: &Value) {
         self.remove();
         api::send("POST", CRDS, JSON, crd).unwrap();
         self.wait_until_served(true);
     }
 
-    /// The admission of owner references learns of a kind up to 30 s late. It does not check an
-    /// administrator.
+    /// Waits until the kind can be used in owner references. Their admission plugin discovers a new
+    /// kind up to 30 s late, and skips administrators, so this checks as another user.
     fn wait_until_it_can_own(&self) {
         const RBAC: &str = "rbac.authorization.k8s.io";
         let object = |kind: &str| json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": {"name": "owner"}});

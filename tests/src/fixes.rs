@@ -4,8 +4,8 @@ use std::process::Command;
 
 use crate::Run;
 
-/// A command that would change something is a server-side dry run, and one that would wait or
-/// follow a log is only parsed.
+/// A shell prelude that turns mutating commands into server-side dry runs. Commands that would wait
+/// or follow a log are only parsed.
 const HARMLESS: &str = r#"
 kubectl() {
   case " $* " in

@@ -1,4 +1,4 @@
-//! What a kubelet would report, for the cluster that has none.
+//! Simulates the kubelet's pod status updates, for the cluster that has no node.
 
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
@@ -34,7 +34,7 @@ impl Namespace {
         );
     }
 
-    /// Every container ends so. `message` is the termination message.
+    /// Terminates every container with `exit_code`. `message` is the termination message.
     pub fn end_pod(&self, pod: &Value, exit_code: i32, message: &str) {
         let (phase, reason) =
             if exit_code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
@@ -83,7 +83,8 @@ impl Namespace {
     }
 }
 
-/// On the node's address: the API server's proxy refuses loopback, and the lab has no other.
+/// Listens on the node's address, because the API server's proxy refuses loopback and the test
+/// cluster has no other address.
 pub fn listen_as_a_pod() -> TcpListener {
     let slice = api::get("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes");
     TcpListener::bind((slice.text("/endpoints/0/addresses/0"), 0)).unwrap()
@@ -108,7 +109,7 @@ pub fn answer_as_a_pod(
     address
 }
 
-/// As the API writes times.
+/// The current time, in the API's format.
 pub fn now() -> String {
     format!("{:.0}", Timestamp::now())
 }

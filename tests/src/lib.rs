@@ -43,8 +43,8 @@ pub use program::{Output, Run, checkout, cluster_folder, heliostat, helm, kubect
 pub use serde_json::{Value, json};
 pub use wait::{PATIENCE, eventually, eventually_within};
 
-/// For `Drop`. It runs on a thread of its own, because a second panic on this one would end the
-/// whole run.
+/// Runs cleanup for a `Drop` on its own thread, because a second panic on this thread would abort
+/// the whole test run.
 fn clean_up(work: impl FnOnce() + Send) {
     let outcome = std::thread::scope(|scope| scope.spawn(work).join());
     assert!(std::thread::panicking() || outcome.is_ok(), "the test passed, but cannot clean up");

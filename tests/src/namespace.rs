@@ -53,7 +53,7 @@ impl Namespace {
             format!("{test:.30}-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         api::call("POST", "/api/v1/namespaces", JSON, &json!({"metadata": {"name": name}}));
         let namespace = Self { name, _shared: shared, exclusive };
-        // Pods are refused until it exists.
+        // Pods are refused until the default ServiceAccount exists.
         namespace.wait_for(crate::SERVICE_ACCOUNT, "default", "it to exist", |_| true);
         namespace
     }
@@ -259,8 +259,8 @@ impl Namespace {
         let diagnosis =
             self.wait_for(kind, name, &format!("{code}: {text}"), is_there)["status"]["diagnosis"]
                 .take();
-        // A pod that a fix names may go, or restart, just as the command runs. The diagnosis then
-        // moves on too.
+        // A pod that the fix names may be deleted or restart while the command runs. Ignore such a
+        // failure if the diagnosis has changed too.
         let is_current = || {
             self.find(kind, name)
                 .is_some_and(|it| it.at("/status/diagnosis/fix") == &diagnosis["fix"])
@@ -291,7 +291,8 @@ impl Namespace {
         eprintln!("The namespace's objects and logs are in {}", file.display());
     }
 
-    /// The next test needs the processor, and a namespace alone takes its time to go.
+    /// Deletes the pods explicitly, because namespace deletion is slow and the next test needs the
+    /// CPU.
     fn remove(&self) {
         api::call("DELETE", &format!("/api/v1/namespaces/{}", self.name), JSON, &Value::Null);
         api::call("DELETE", &POD.path(&self.name), JSON, &json!({"gracePeriodSeconds": 1}));

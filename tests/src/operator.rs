@@ -36,7 +36,7 @@ impl Operator {
         operator
     }
 
-    /// Does not wait.
+    /// Like [`Self::start_with`], but does not wait for readiness.
     pub fn spawn(account: &Account, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!(
@@ -122,19 +122,19 @@ impl Operator {
         sum_of_series(&self.http("metrics", "/metrics").1, prefix)
     }
 
-    /// Has the workload planned a few more times, and returns with nothing queued. What the
-    /// operator has not done by then, it does not mean to do.
+    /// Triggers a few more reconciles of the workload, and waits for the queue to empty. After
+    /// this, a test can assert that the operator did not do something.
     pub fn settle(&self, ns: &Namespace, kind: Kind, name: &str) {
-        const PASSES: &str = "controller_runtime_reconcile_total";
+        const RECONCILES: &str = "controller_runtime_reconcile_total";
         for _ in 0..3 {
-            let before = self.metric(PASSES);
+            let before = self.metric(RECONCILES);
             let version = ns.get(kind, name)["metadata"]["resourceVersion"].take();
             ns.patch(kind, name, json!({"metadata": {"labels": {"touched": version}}}));
             let look = || {
                 let text = self.http("metrics", "/metrics").1;
-                (sum_of_series(&text, "workqueue_adds_total"), sum_of_series(&text, PASSES))
+                (sum_of_series(&text, "workqueue_adds_total"), sum_of_series(&text, RECONCILES))
             };
-            eventually("every queued pass to end", look, |&(queued, ended)| {
+            eventually("every queued reconcile to end", look, |&(queued, ended)| {
                 ended > before && ended >= queued
             });
         }

@@ -40,7 +40,7 @@ pub fn helm(args: &[&str]) -> Command {
 
 fn command(program: PathBuf, args: &[&str]) -> Command {
     let mut command = Command::new(program);
-    // Where the tests themselves run in a pod, that is another cluster's.
+    // If the tests themselves run in a pod, this variable points at another cluster.
     command.args(args).env_remove("KUBERNETES_SERVICE_HOST");
     command
 }

@@ -9,11 +9,11 @@ use crate::{Json, api};
 pub(crate) static HAS_NODE: LazyLock<bool> =
     LazyLock::new(|| !api::get("/api/v1/nodes").items("/items").is_empty());
 
-/// How long a wait may take. Only a failing test takes this long, so it allows for a busy machine.
+/// The timeout of a wait. It is generous for busy machines, since only a failing test reaches it.
 pub static PATIENCE: LazyLock<Duration> =
     LazyLock::new(|| Duration::from_secs(if *HAS_NODE { 300 } else { 40 }));
 
-/// The first thing that `look` returns for which `is_there` holds.
+/// Polls `look` until `is_there` holds for its result, and returns that result.
 #[track_caller]
 pub fn eventually<T: Debug>(
     what: &str,

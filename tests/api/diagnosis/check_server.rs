@@ -8,7 +8,7 @@ pub(super) fn check(ns: &Namespace, manifests: &[&Value]) -> Report {
     Report::of(&mut heliostat(&["check", "--server", "-n", &ns.name, "-f", "-"]), &input)
 }
 
-/// This cluster has no node, which is a warning.
+/// The codes of the errors. Warnings are left out, since this cluster's lack of nodes causes one.
 fn errors(report: &Report) -> Vec<&str> {
     let errors =
         report.json.items("/findings").iter().filter(|finding| finding["severity"] == "error");

@@ -114,7 +114,7 @@ fn a_proxy_that_was_injected_first_is_not_taken_for_ray() {
             .with("/spec/containers", containers),
     );
 
-    // Ray has no reason to end, even with 0, which the first container of any other pod has.
+    // Any exit of the Ray container is a failure, even with code 0.
     let status = |name: &str, state: Value| json!({"name": name, "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     let ended = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now()}});
     let statuses =

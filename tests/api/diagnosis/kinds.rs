@@ -47,7 +47,7 @@ fn pod_security_is_foreseen_found_and_cured_for_every_kind() {
     for workload in &workloads {
         ns.create(workload);
     }
-    // It lacks no child until its time comes.
+    // A RayCronJob has no missing child until its first run is due.
     kinds.remove("RayCronJob");
     let report = doctor(ns, &[]);
     assert_eq!(kinds_of(refused(&report)), kinds);

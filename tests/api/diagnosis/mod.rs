@@ -1,4 +1,5 @@
-//! Diagnoses in status, `doctor` and `check --server`. Each fault stands beside a near miss.
+//! Diagnoses in status, `doctor` and `check --server`. Each fault is paired with a similar case
+//! that must not be reported.
 
 mod bundles;
 mod check;
@@ -93,13 +94,13 @@ fn object(kind: &str, name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
 }
 
-/// Returns once the quota counts.
+/// Creates a ResourceQuota, and waits until it is enforced.
 fn quota(ns: &Namespace, hard: Value) {
     ns.create(&object("ResourceQuota", "small").with("/spec/hard", hard));
     ns.wait_for(RESOURCE_QUOTA, "small", "its usage", |quota| quota.at("/status/used").is_object());
 }
 
-/// What the kubelet reports of a pod with one container that is not ready.
+/// Writes the status that a kubelet would for a pod whose one container is not ready.
 fn report_container(ns: &Namespace, pod: &Value, phase: &str, fields: Value) {
     let container = pod.at("/spec/containers/0");
     let mut status = json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": false, "restartCount": 0});

@@ -1,4 +1,4 @@
-//! What the operator says on the workload, how soon, and at what cost.
+//! The diagnosis that the operator writes to a workload's status, its latency, and its API cost.
 
 use std::time::{Duration, Instant};
 
@@ -48,10 +48,10 @@ fn two_hundred_pods_with_one_cause_make_one_finding() {
     let is_whole = |it: &Value| it.text("/status/diagnosis/summary").contains("and 199 more");
     ns.wait_for(RAY_CLUSTER, "wide", "all workers in one diagnosis", is_whole);
     doctor(ns, &[]).finding("image-unavailable", "and 199 more");
-    assert!(inquiries(operator).len() < 20, "{:?}", inquiries(operator));
+    assert!(queries(operator).len() < 20, "{:?}", queries(operator));
 }
 
-fn inquiries(operator: &Operator) -> Vec<Request> {
+fn queries(operator: &Operator) -> Vec<Request> {
     let is_inquiry = |it: &Request| {
         matches!(
             (&*it.verb, &*it.resource),
@@ -67,7 +67,7 @@ fn a_healthy_workload_costs_no_inquiry() {
     ns.create(&ray_cluster("well", 2));
     ns.run_cluster("well");
     operator.settle(ns, RAY_CLUSTER, "well");
-    assert_eq!(inquiries(operator), []);
+    assert_eq!(queries(operator), []);
     assert_eq!(*ns.get(RAY_CLUSTER, "well").at("/status/diagnosis"), Value::Null);
 }
 

@@ -1,5 +1,5 @@
-//! A faulty way from an operator to the real API server. `kubectl proxy` does the TLS, with the
-//! operator's account.
+//! A fault-injecting proxy between an operator and the real API server. `kubectl proxy` does the
+//! TLS, with the operator's account.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -11,17 +11,18 @@ use parking_lot::Mutex;
 
 use super::*;
 
-/// Put before a resource version, it gives one that the server will not reach.
+/// Prefixed to a resource version, this gives a version that the server will never reach.
 const FUTURE: &str = "77770000";
 
-/// A reply in the server's place.
+/// An error that the proxy returns instead of forwarding the request.
 pub struct Refusal {
     pub code: u16,
     pub message: &'static str,
     pub retry_after: u64,
 }
 
-/// Is given a request's first line, such as `GET /api/v1/pods?watch=true HTTP/1.1`.
+/// Decides whether to refuse a request from its first line, such as `GET /api/v1/pods?watch=true
+/// HTTP/1.1`.
 type Rule = Box<dyn FnMut(&str) -> Option<Refusal> + Send>;
 
 #[derive(Default)]
@@ -97,7 +98,7 @@ impl Proxy {
         matching.flat_map(|it| &it.client).for_each(|client| drop(client.shutdown(Shutdown::Both)));
     }
 
-    /// Leaves them open, and passes nothing on: not even their end.
+    /// Makes the matching connections half-open: nothing more is forwarded, not even their close.
     pub fn silence(&self, part: &str) {
         self.state
             .lock()
@@ -106,13 +107,13 @@ impl Proxy {
             .for_each(|it| it.is_silenced |= it.request.contains(part));
     }
 
-    /// While this is on, the operator sees higher versions. Switching it off is what restoring etcd
-    /// does to them.
+    /// While this is on, the operator sees inflated resource versions. Switching it off simulates
+    /// an etcd restore.
     pub fn run_ahead(&self, is_ahead: bool) {
         self.state.lock().is_ahead = is_ahead;
     }
 
-    /// When each request arrived that `is_wanted` picks.
+    /// The arrival times of the requests that match `is_wanted`.
     pub fn arrivals(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Instant> {
         self.state
             .lock()

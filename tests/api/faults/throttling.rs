@@ -1,11 +1,11 @@
-//! A server that asks for patience, and a quota that is busy.
+//! Throttling with `Retry-After`, and conflicts on a busy ResourceQuota.
 
 use std::time::{Duration, Instant};
 
 use super::proxy::{Proxy, Refusal};
 use super::*;
 
-/// Longer than any first retry of the operator's own.
+/// Longer than any of the operator's own first backoffs.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 /// Throttles the first request that `is_wanted` picks.
@@ -40,7 +40,7 @@ fn a_throttled_list_goes_on_from_its_page_and_outlasts_a_throttled_watch() {
         let (lists, earlier) =
             (proxy.arrivals(is_first_page).len(), proxy.arrivals(is_throttled).len());
         throttle_once(&proxy, is_throttled);
-        // A new leader would list anew.
+        // Disable leader election, because a takeover would cause another list.
         Operator::start_with(&proxy.account, |command| {
             command.arg("--enable-leader-election=false")
         })
@@ -58,7 +58,7 @@ fn a_throttled_write_waits_as_long_as_it_is_told_however_often_its_workload_is_w
     let is_service = |it: &str| it.starts_with("POST") && it.contains("/services");
     let is_status = |it: &str| it.contains("/status");
     let is_event = |it: &str| it.starts_with("POST") && it.contains("/events");
-    // Events first: an earlier cluster's would still be on their way.
+    // Test Events first, because a later round could catch an earlier cluster's queued Events.
     for (number, is_throttled) in [is_event, is_service, is_status].into_iter().enumerate() {
         let (name, earlier) = (format!("cluster-{number}"), proxy.arrivals(is_throttled).len());
         throttle_once(&proxy, is_throttled);

@@ -54,8 +54,8 @@ fn nothing_is_deleted_while_a_watch_keeps_failing_and_other_kinds_are_served() {
     proxy.cut(RAY_PODS);
     eventually("a refused watch", || proxy.arrivals(is_watch).len(), |count| *count > watches);
 
-    // The cache has two workers for one place, and either choice from it may remove the only one
-    // that is left.
+    // The stale cache has two workers and the spec wants one. Scaling down from that cache could
+    // delete the only worker that is left.
     let workers = ns.list(POD, WORKERS);
     ns.delete(POD, workers[0].name());
     ns.set(RAY_CLUSTER, "small", &format!("{GROUP}/replicas"), 1);

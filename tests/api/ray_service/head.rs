@@ -1,5 +1,5 @@
-//! What a head's dashboard and Serve proxy would say, for the cluster that has no Ray. The
-//! end-to-end tests use real ones.
+//! A fake of a head's dashboard and Serve proxy, for the API tests. The end-to-end tests use real
+//! Ray.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, TcpListener, TcpStream};
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 /// An application with this name fails.
 pub const BROKEN: &str = "broken";
 
-/// Heads differ by their ports, since all have one address.
+/// All fake heads share one IP, so each has its own ports.
 pub struct Head {
     ip: IpAddr,
     ports: [u16; 2],
@@ -59,7 +59,7 @@ impl Head {
         cluster.to_owned()
     }
 
-    /// The config that it was sent, without the moved port that every one must name.
+    /// The Serve config that the head received, without `http_options`, which must name its port.
     #[track_caller]
     pub fn config(&self) -> Value {
         let config = self.config.lock().clone();

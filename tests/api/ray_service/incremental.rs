@@ -6,7 +6,7 @@ const GATEWAY: Kind = Kind("gateway.networking.k8s.io/v1", "gateways");
 const ROUTE: Kind = Kind("gateway.networking.k8s.io/v1", "httproutes");
 const TRAFFIC: &str = "/status/pendingServiceStatus/trafficRoutedPercent";
 
-/// They keep every field, and check none.
+/// Installs Gateway API CRDs that keep every field and validate none.
 fn install_gateway_api() {
     for (kind, plural) in [("Gateway", GATEWAY.1), ("HTTPRoute", ROUTE.1)] {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
@@ -31,7 +31,7 @@ fn service(head: &Head, application: &str) -> Value {
         .with("/spec/rayClusterDeletionDelaySeconds", 0)
 }
 
-/// Waits for the route to have these weights, and then reports it as carried out.
+/// Waits for the route to have these weights, and then marks it as accepted.
 #[track_caller]
 fn accept(ns: &Namespace, backends: &[(&str, i32)]) {
     let wanted: Vec<_> = backends

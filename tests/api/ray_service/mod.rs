@@ -31,7 +31,7 @@ fn wait_condition(ns: &Namespace, service: &str, condition: &str, reason: &str) 
     })
 }
 
-/// Returns the name of its cluster.
+/// Applies the service, waits until it is ready, and returns its cluster's name.
 #[track_caller]
 fn start(ns: &Namespace, head: &Head, service: &Value) -> String {
     ns.apply(service);
@@ -131,7 +131,7 @@ fn a_hung_dashboard_delays_no_other_service() {
     ns.create(&hung.service("stuck", "one"));
     let stuck = hung.run(ns, "stuck");
     start(ns, &head, &head.service("shop", "one"));
-    // The call that hangs has 30 s, and its failure would be noted here.
+    // The hanging call has not reached its 30 s timeout yet, or this annotation would be set.
     assert_eq!(
         ns.get(RAY_CLUSTER, &stuck).at("/metadata/annotations/heliostat.dev~1unreachable-since"),
         &Value::Null

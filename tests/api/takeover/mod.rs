@@ -1,5 +1,5 @@
-//! Taking over from KubeRay and the Training Operator. The tests play those too, with objects of
-//! their shape.
+//! Taking over from KubeRay and the Training Operator. The tests create the objects that those
+//! operators would have left.
 
 mod ray;
 mod training;
@@ -16,7 +16,7 @@ fn child(owner: &Value, version: &str, kind: &str, name: &str, labels: &Value) -
     json!({"apiVersion": version, "kind": kind, "metadata": metadata})
 }
 
-/// Nothing like what Heliostat would make of any template.
+/// A running pod whose spec differs from anything that Heliostat would create.
 fn running_pod(
     ns: &Namespace,
     owner: &Value,
@@ -50,7 +50,8 @@ fn true_since_long(condition: &str, reason: &str) -> Value {
     json!({"type": condition, "status": "True", "reason": reason, "message": "", "lastTransitionTime": LONG_AGO})
 }
 
-/// What the operator has created or deleted. A create that finds the name taken is how it adopts.
+/// The operator's successful creates and deletes. A 409 on create is part of adoption, and is left
+/// out.
 fn comings_and_goings(operator: &Operator) -> Vec<Request> {
     operator.account.writes().into_iter().filter(|it| it.verb != "patch" && it.code < 400).collect()
 }

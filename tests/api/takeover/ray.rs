@@ -84,7 +84,8 @@ fn a_cluster_is_adopted_without_a_write_to_its_pods_and_is_then_kept_whole() {
     let head = ns
         .wait_list(POD, HEADS, "a new head", |it| it.len() == 1 && it[0].name() != "old-head-zqd9n")
         .remove(0);
-    // The old Service finds it, and KubeRay would restamp it instead of comparing hashes.
+    // The new head matches the old Service's selector. Its version annotation makes KubeRay
+    // re-annotate it instead of comparing hashes.
     assert_fields(head.at("/metadata/labels"), head_labels("old"));
     assert_eq!(head.at(VERSION), "heliostat");
 }
@@ -183,8 +184,8 @@ fn a_service_keeps_its_cluster_its_address_and_the_autoscalers_count() {
     assert_eq!(service.condition("Ready")["lastTransitionTime"], LONG_AGO);
 }
 
-/// KubeRay takes a cluster without its annotations for current, and would replace one with a hash
-/// that differs.
+/// KubeRay treats a cluster without its annotations as up to date, but would replace a cluster
+/// whose hash differs.
 #[test]
 fn a_services_own_cluster_carries_no_hash_that_kuberay_would_compare() {
     let Served { ns, operator: _operator } = &served();

@@ -86,7 +86,7 @@ fn an_mpi_launcher_keeps_its_account_and_its_files() {
 fn a_job_that_ended_under_upstream_is_not_run_again() {
     let ns = &Namespace::fresh();
     running_job(ns, PYTORCH_JOB, "pytorch");
-    // Upstream can leave both of these true, and no completion time.
+    // The Training Operator can leave both conditions true, with no completion time.
     let conditions =
         [true_since_long("Succeeded", "JobSucceeded"), true_since_long("Failed", "JobFailed")];
     set_status(ns, PYTORCH_JOB, "job", json!({"conditions": conditions}));

@@ -84,7 +84,7 @@ fn record() -> String {
         .collect()
 }
 
-/// Without what the API server or Kubernetes' own controllers would make anew.
+/// Drops the fields and objects that the API server or the built-in controllers would recreate.
 fn backup(kind: Kind, mut object: Value) -> Option<Value> {
     let owner = object.text("/metadata/ownerReferences/0/kind");
     let is_workload = KINDS[..WORKLOAD_KINDS].iter().any(|workload| workload.1 == kind.1);

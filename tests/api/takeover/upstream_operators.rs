@@ -1,4 +1,4 @@
-//! Beside an upstream operator that still runs, and after one that has left its webhook.
+//! Running next to a live upstream operator, and after one that has left its webhook behind.
 
 use std::process::Command;
 
@@ -6,7 +6,7 @@ use super::*;
 
 const WAITING: &str = "heliostat_upstream_operator";
 
-/// Watches `watched` alone, so that other tests go on.
+/// A pod like KubeRay's that watches only `watched`, so that other tests are not affected.
 fn kuberay(home: &Namespace, watched: &Namespace) -> Value {
     let arguments = ["--watch-namespace", &watched.name];
     let container =
@@ -94,13 +94,14 @@ fn a_pod_elsewhere_counts_only_if_it_may_do_an_operators_work() {
     ])
     .run()
     .ok();
-    // A pod is judged whenever it changes, and the authorizer learns of a Role a moment late.
+    // Keep touching the pod: each change triggers a new access review, and the authorizer sees a
+    // new Role with a delay.
     let touch_and_look = || {
         let version = home.get(POD, "kuberay")["metadata"]["resourceVersion"].take();
         home.set(POD, "kuberay", "/metadata/labels/touched", version);
         operator.metric(&format!("{WAITING}{{"))
     };
-    eventually("KubeRay to be believed", touch_and_look, |rivals| *rivals == 1.0);
+    eventually("KubeRay to be believed", touch_and_look, |count| *count == 1.0);
     ns.create(&ray_cluster("theirs", 0));
     operator.settle(ns, RAY_CLUSTER, "theirs");
     assert_eq!(ns.get(RAY_CLUSTER, "theirs")["status"], Value::Null);
@@ -136,7 +137,7 @@ fn without_the_right_to_look_it_says_so_and_serves() {
 
 #[test]
 fn doctor_finds_the_webhook_that_the_training_operator_left() {
-    // Every run of `doctor` would report it.
+    // Exclusive, because every other test's `doctor` would report the webhook.
     let ns = &Namespace::exclusive();
     let name = "validator.training-operator.kubeflow.org";
     let rule = json!({"apiGroups": ["kubeflow.org"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["tfjobs"]});

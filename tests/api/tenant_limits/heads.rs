@@ -20,7 +20,7 @@ fn huge(stream: &mut TcpStream) -> Result<()> {
     (0..1024).try_for_each(|_| stream.write_all(&vec![b' '; MEBIBYTE]))
 }
 
-/// Within the limit as text, and hundreds of megabytes as a tree.
+/// A reply that is within the size limit as text, but takes hundreds of megabytes once parsed.
 fn dense(stream: &mut TcpStream) -> Result<()> {
     let json = format!("[{}0]", r#"{"status":0},"#.repeat(MEBIBYTE / 4));
     write!(stream, "{OK}Content-Length: {}\r\n\r\n{json}", json.len())
@@ -34,7 +34,7 @@ fn dripping(stream: &mut TcpStream) -> Result<()> {
     }
 }
 
-/// Starts a cluster whose idleness the operator must ask this head about.
+/// Starts a cluster with an idle timeout, so that the operator polls this fake head.
 fn run_head(
     ns: &Namespace,
     name: &str,
@@ -62,7 +62,7 @@ fn assert_replies_are_bounded(tenants: &Tenants) {
     run_head(ns, "dense", dense);
     run_head(ns, "dripping", dripping);
 
-    // On a busy machine, a flood may meet the deadline before it meets the limit.
+    // On a busy machine, a flood may hit the deadline before the size limit.
     let (too_long, too_slow) = ("longer than 4 MiB", "no answer within 5 s");
     for (name, causes) in [
         ("redirecting", ["HTTP 307"; 2]),

@@ -1,4 +1,4 @@
-//! What one tenant can do to the operator that all share. Each try has a bounded, clear outcome.
+//! What one tenant can do to the shared operator. Each abuse must have a bounded, clear outcome.
 
 mod heads;
 
@@ -35,7 +35,7 @@ impl Tenants {
         assert!(growth < 96, "the operator grew by {growth} MiB");
     }
 
-    /// No pod is made for it.
+    /// Asserts that the workload is diagnosed as over `limit`, and gets no pod.
     fn assert_refused(&self, kind: Kind, workload: &Value, limit: &str) {
         self.offender.create(workload);
         let diagnosis = self.offender.wait_diagnosis(kind, workload.name(), "invalid-spec");
@@ -44,7 +44,7 @@ impl Tenants {
     }
 }
 
-/// A RayCluster, and the kinds that hold one.
+/// A RayCluster, and the kinds that embed its spec.
 fn ray_kinds_around(cluster: Value) -> [(Kind<'static>, Value); 3] {
     let around = |kind, spec| cluster.clone().with("/kind", kind).with("/spec", spec);
     [

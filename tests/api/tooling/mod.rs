@@ -9,7 +9,7 @@ use super::*;
 
 const PYTORCH_JOB: Kind = Kind("kubeflow.org/v1", "pytorchjobs");
 
-/// Its head's pod is refused.
+/// A RayJob whose head pod the API server refuses.
 fn stuck_job(name: &str) -> Value {
     ray_job(name, "true", 0)
         .with("/spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName", "absent")

@@ -1,4 +1,4 @@
-//! What a job has besides its pods.
+//! A training job's children other than pods.
 
 use super::*;
 

@@ -19,7 +19,7 @@ fn every_example_runs_to_its_end() {
         let plural = job.text("/kind").to_lowercase() + "s";
         for pod in ns.wait_count(POD, &format!("{RANKS}={framework}"), count) {
             assert_fields(pod.at("/metadata/ownerReferences"), owned_by(&job));
-            // Those are deleted as soon as the launcher has ended.
+            // Skip the MPI workers, which are deleted as soon as the launcher ends.
             if !pod.name().starts_with("mpi-worker") {
                 ns.end_pod(&pod, 0, "");
             }

@@ -1,4 +1,4 @@
-//! Why a job has no pods yet, why it keeps losing them, and what `check` foresees.
+//! Diagnoses of a job that has no pods yet or keeps losing them, and what `check` predicts.
 
 use super::*;
 

@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, Sender};
 
 use super::*;
 
-/// A registry on the node's loopback that gives every request this status, or with none leaves it
-/// to `held`.
+/// A registry on the node's loopback that answers every request with `status`. With `None` it never
+/// answers, and sends the connection to `held`.
 fn registry(status: Option<&'static str>, held: &Sender<TcpStream>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let image = format!("{}/ray:1", listener.local_addr().unwrap());
@@ -35,8 +35,8 @@ fn with_image(name: &str, image: &str) -> Value {
 #[ignore = "slow"]
 fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
     let ns = Namespace::fresh();
-    // A pod cannot be deleted while its pull hangs, so these connections close before the namespace
-    // goes.
+    // A pod cannot be deleted while its pull hangs, so these connections must be dropped before the
+    // namespace.
     let (held, _unanswered) = mpsc::channel();
     let registry = |status| registry(status, &held);
     let closed =
@@ -68,7 +68,7 @@ fn an_image_lacks_bash_or_ray_or_is_for_another_processor() {
         &ray_cluster("no-ray", 0)
             .with(&format!("{HEAD_CONTAINER}/env"), json!([{"name": "PATH", "value": "/usr/bin"}])),
     );
-    // The kernel refuses a file that is no program as it does one for another processor.
+    // A text file gives the same exec format error as a binary for another architecture.
     ns.create(&config_map("foreign", json!({"ray": "not a program"})));
     ns.create(
         &idle("foreign")

@@ -1,4 +1,4 @@
-//! Each fault is caused for real, beside a near miss that must stay silent.
+//! Each test causes a real fault, next to a similar case that must not be reported.
 
 mod admission;
 mod images;
@@ -47,7 +47,7 @@ fn expect_recovery(ns: &Namespace, cluster: &str) {
     );
 }
 
-/// Every diagnosis raises an Event, so this covers the cluster's whole life.
+/// Every diagnosis emits an Event, so this checks the cluster's whole lifetime.
 #[track_caller]
 fn expect_no_warning(ns: &Namespace, cluster: &str) {
     ns.wait_event(cluster, "CreatedHeadPod");

@@ -48,7 +48,7 @@ fn each_way_to_die_has_its_own_code() {
     expect(&ns, RAY_CLUSTER, "typo", "implausible-quantity", "memory is 512m");
     expect(&ns, RAY_CLUSTER, "misspelt", "container-failing", "cannot start");
     expect(&ns, RAY_CLUSTER, "early", "command-before-ray", "exited with code 1 (ConnectionError)");
-    // These two pods are replaced, so their causes live on in Events.
+    // These two pods get replaced, so their causes remain only in Events.
     ns.wait_event("replaced", "exited with code 3");
     assert!(ns.wait_event("hoarder", "Warning Evicted").contains("1Mi"));
     let all = json!([ns.events("replaced"), ns.get(RAY_CLUSTER, "replaced")["status"]]).to_string();

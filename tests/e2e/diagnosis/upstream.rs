@@ -1,6 +1,6 @@
 use super::*;
 
-/// It says what KubeRay does when a CRD is missing, and exits.
+/// The fake operator logs KubeRay's error for a missing CRD, and exits.
 #[test]
 #[ignore = "slow"]
 fn an_upstream_operators_crash_is_explained_by_its_log() {

@@ -26,7 +26,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// Begins once the node has learnt of the Service.
+    /// Starts sending once the node can route to the Service.
     pub fn start(ns: &Namespace, service: &str) -> Client {
         let service = ns.get(SERVICE, service);
         let address =
@@ -118,8 +118,7 @@ impl Drop for Client {
     }
 }
 
-/// One client. It opens a connection only when it has none, and gives one up only when the reply
-/// says to.
+/// One HTTP client. It reuses its connection until a reply asks it to close.
 struct Sender {
     address: SocketAddr,
     keeps_alive: bool,

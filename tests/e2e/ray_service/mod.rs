@@ -58,7 +58,7 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
     client.wait_reply("Hi from release 1");
     assert_eq!(wait_well(&ns).text(ACTIVE), first);
 
-    // Both at once: the old cluster must never see the new config.
+    // Change the config and the cluster at once. The old cluster must never get the new config.
     edit(&ns, &config.replace("Hello", "Ahoy"), "2");
     client.wait_reply("Ahoy from release 2");
     ns.wait_gone(RAY_CLUSTER, &first);
@@ -73,7 +73,7 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
     assert_eq!(ns.list(RAY_CLUSTER, "").len(), 0);
 }
 
-/// The head's port named `serve` is moved, and `serveConfigV2` does not say so.
+/// Moves the head's `serve` port to 9000, without saying so in `serveConfigV2`.
 fn on_port_9000(service: Value) -> Value {
     service.with(
         &format!("{HEAD}/template/spec/containers/0/ports"),

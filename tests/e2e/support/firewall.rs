@@ -2,7 +2,7 @@ use std::process::Command;
 
 use heliostat_tests::{Output, Run};
 
-/// Packets that the node drops, until this is dropped.
+/// An iptables rule that drops packets on the node. It is removed on `Drop`.
 pub struct Firewall(String);
 
 impl Firewall {

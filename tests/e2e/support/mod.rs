@@ -25,7 +25,7 @@ pub fn cluster_folder() -> PathBuf {
         .into()
 }
 
-/// For a fault that consists in something taking long. `time` is from an object's status.
+/// Waits until `seconds` after `time`, a timestamp from an object's status.
 pub fn outlast(time: &str, seconds: i64) {
     let end = time.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds);
     eventually_within(

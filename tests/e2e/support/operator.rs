@@ -25,7 +25,7 @@ impl Drop for OperatorAway {
 
 fn scale(replicas: u32) {
     let path = format!("{}/{RELEASE}/scale", Kind("apps/v1", "deployments").path(NAMESPACE));
-    // Under Helm's name, or its next upgrade would conflict with this edit.
+    // Use Helm's field manager, or the next `helm upgrade` would conflict with this edit.
     api::call(
         "PATCH",
         &(path + "?fieldManager=helm"),

@@ -26,7 +26,7 @@ pub trait RayNamespace {
     /// Ray's own record of a RayJob's job.
     fn job_in_ray(&self, status: &Value) -> Value;
     fn submitter_log(&self, job: &str) -> String;
-    /// As the kernel does to a container that is out of memory.
+    /// Kills the head container, as the OOM killer would.
     fn kill_head_container(&self);
 }
 
@@ -83,7 +83,7 @@ fn has_ended(job: &Value) -> bool {
     !job.at("/status/endTime").is_null()
 }
 
-/// Only from outside its PID namespace can a container's first process be killed.
+/// The host PID of a container's PID 1, which can be killed only from outside its PID namespace.
 fn first_process_of(container_id: &str) -> u32 {
     let is_first = |process: &u32| {
         let read = |file| fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default();

@@ -45,7 +45,7 @@ impl SharedFolder {
         fs::read_to_string(self.0.join(file)).unwrap_or_default()
     }
 
-    /// An entrypoint that signs in, waits for [`Self::open`], and exits with `code`.
+    /// An entrypoint that records its run, waits for [`Self::open`], and exits with `code`.
     pub fn gated(gate: &str, code: i32) -> String {
         format!("/shared/gated {gate} {code}")
     }

@@ -17,7 +17,7 @@ fn the_chart_takes_over_other_crds_and_installs_without_cluster_wide_rights() {
     let before = identities(ns);
     release.uninstall();
 
-    // As another operator's installer leaves it: with a schema and an owner of its own.
+    // Leave a CRD as another operator's installer would: with its own schema and field manager.
     let path = format!("{CRDS}/rayjobs.ray.io");
     let shipped = documents(&heliostat(&["crds"]).run().ok());
     let foreign =

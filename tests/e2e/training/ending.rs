@@ -1,4 +1,4 @@
-//! How jobs end and take edits, with a real kubelet and shell scripts for ranks.
+//! How jobs end and react to edits, with a real kubelet and shell scripts as ranks.
 
 use super::*;
 use crate::support::SharedFolder;

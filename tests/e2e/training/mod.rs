@@ -34,7 +34,7 @@ fn wait_log(ns: &Namespace, pod: &str, container: &str, text: &str) -> String {
     )
 }
 
-/// By the operator, with its log kept.
+/// Waits until the operator has stopped the pod. The pod and its log are kept.
 #[track_caller]
 fn wait_stopped(ns: &Namespace, pod: &str) {
     let pod = ns.wait_until(POD, pod, "/status/phase", "Failed");
@@ -46,7 +46,7 @@ fn paste(fix: &str) -> Output {
     std::process::Command::new("bash").args(["-c", fix.lines().last().unwrap_or_default()]).run()
 }
 
-/// Neither rank of these examples could learn this slope alone.
+/// Checks that the ranks communicate: neither could learn this slope from its own data.
 #[track_caller]
 fn learns_together(framework: &str, container: &str, ranks: [&str; 2]) {
     let ns = Namespace::fresh();

@@ -47,7 +47,7 @@ fn the_launcher_starts_a_rank_in_each_worker_and_reaches_no_other_pod() {
     ns.wait_event("mpi-allreduce", "SuccessfulDeletePod");
 }
 
-/// `radix` makes a tree of two workers, as Open MPI otherwise does of 65.
+/// `radix` is the flag that forces a tree launch with two workers. By default Open MPI needs 65.
 fn ranks_run_in_the_workers_and_their_faults_are_named(image: &str, radix: &str) {
     let ns = &Namespace::fresh();
     let example = example_job(ns, "mpi");

@@ -6,7 +6,7 @@ const RANKS: [&str; 3] = ["pytorch-ddp-master-0", "pytorch-ddp-worker-0", "pytor
 const ATTEMPT: &str = "/metadata/annotations/heliostat.dev~1attempt";
 const ENDLESS: &str = "STEPS=1000000000";
 
-/// The example, with `script` for bash in every pod. `ATTEMPT` is empty in the first.
+/// The example, with every pod running `script` in bash. `ATTEMPT` is empty in the first attempt.
 fn running(ns: &Namespace, script: &str) -> Value {
     let attempt =
         json!({"fieldRef": {"fieldPath": "metadata.annotations['heliostat.dev/attempt']"}});
