@@ -85,8 +85,8 @@ impl ApiError {
     }
 }
 
-/// Causes that the API server distinguishes only in the error message. All matching on message text
-/// is kept here.
+/// Causes that the API server distinguishes only in the error message. No other code matches on
+/// these phrases.
 impl ApiError {
     /// Set if RBAC refused the request.
     pub fn denial(&self) -> Option<Denial<'_>> {
