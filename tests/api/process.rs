@@ -199,7 +199,7 @@ fn the_child_of_a_deleted_namesake_is_waited_for() {
     let diagnosis = ns.wait_diagnosis(RAY_CLUSTER, "small", "child-rejected");
     assert_contains(
         diagnosis.text("/summary"),
-        "an earlier RayCluster small, which was deleted; waiting heals this",
+        "an earlier RayCluster small, which was deleted; this resolves by itself",
     );
     ns.set(SERVICE, "small-head-svc", "/metadata/finalizers", json!([]));
     ns.wait_until(RAY_CLUSTER, "small", "/status/diagnosis", ());

@@ -167,6 +167,6 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
     eventually("all to be served", groups, |&count| count == 300);
     let with_many = requests_of_a_start();
     api::call("DELETE", &format!("{CRDS}?labelSelector=unrelated"), api::JSON, &Value::Null);
-    eventually_within(4 * *PATIENCE, "all to go", groups, |&count| count == 0);
+    eventually_within(4 * *TIMEOUT, "all to go", groups, |&count| count == 0);
     assert_eq!(with_many, with_none);
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use heliostat_tests::*;
 
-use crate::support::{HEAD, RayNamespace, SharedFolder, WORKER, on_cluster, outlast};
+use crate::support::{HEAD, RayNamespace, SharedFolder, WORKER, on_cluster, wait_past};
 
 const NAME: &str = "kept";
 
@@ -67,7 +67,7 @@ fn survives(
     ns.wait_for(POD, &worker, "it to be ready", |pod| pod.condition("Ready")["status"] == "True");
     disturb();
     ns.wait_until(POD, &worker, "/metadata/deletionGracePeriodSeconds", 300);
-    outlast(&now(), seconds);
+    wait_past(&now(), seconds);
     shared.open(job);
     ns.wait_success(job);
     ns.wait_gone(POD, &worker);

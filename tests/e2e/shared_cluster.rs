@@ -2,7 +2,7 @@
 
 use heliostat_tests::*;
 
-use crate::support::{HEAD, OperatorAway, RayNamespace, SharedFolder, on_cluster, outlast};
+use crate::support::{HEAD, OperatorAway, RayNamespace, SharedFolder, on_cluster, wait_past};
 
 const CLUSTER: &str = "shared";
 const SUBMITTING_MODES: [(&str, &str); 2] = [("by-job", "K8sJobMode"), ("by-http", "HTTPMode")];
@@ -197,7 +197,7 @@ fn jobs_that_end_while_the_operator_is_away_keep_their_results(
     for name in ["good", "bad"] {
         let submitter = ns.wait_until(JOB, name, "/status/succeeded", 1);
         // KubeRay fails a job whose submitter ended 30 s before it looked.
-        outlast(submitter.text("/status/completionTime"), 31);
+        wait_past(submitter.text("/status/completionTime"), 31);
         assert_eq!(ns.get(RAY_JOB, name).at("/status/jobStatus"), "RUNNING");
     }
     drop(away);

@@ -3,7 +3,7 @@
 use heliostat_tests::{Json, Namespace, POD, RAY_CLUSTER, api, eventually, json, ray_cluster};
 use jiff::Timestamp;
 
-use crate::support::{HEAD, RayNamespace, SharedFolder, WORKER, outlast};
+use crate::support::{HEAD, RayNamespace, SharedFolder, WORKER, wait_past};
 
 #[test]
 #[ignore = "slow"]
@@ -27,7 +27,7 @@ fn a_worker_waits_out_a_slow_head_with_no_wget_and_no_python() {
         log.contains("wait-for-head: unregistered:")
     });
     // Wait past the 40 s after which Ray's own wait for the head would exit.
-    outlast(&Timestamp::now().to_string(), 45);
+    wait_past(&Timestamp::now().to_string(), 45);
     assert_eq!(ns.get(POD, worker.name()).at("/status/phase"), "Pending");
     shared.open("register");
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::api::{self, JSON, MERGE_PATCH};
 use crate::program::path_from;
-use crate::{Json, Namespace, PATIENCE, Run, documents, eventually, eventually_within, heliostat};
+use crate::{Json, Namespace, Run, TIMEOUT, documents, eventually, eventually_within, heliostat};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -117,7 +117,7 @@ impl<'a> Crd<'a> {
                 .output()
                 .unwrap()
         };
-        eventually_within(2 * *PATIENCE, "the kind to be known as an owner", create, |it| {
+        eventually_within(2 * *TIMEOUT, "the kind to be known as an owner", create, |it| {
             it.status.success()
         });
     }

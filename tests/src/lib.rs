@@ -41,7 +41,7 @@ pub use namespace::Namespace;
 pub use operator::{Operator, sum_of_series};
 pub use program::{Output, Run, checkout, cluster_folder, heliostat, helm, kubectl};
 pub use serde_json::{Value, json};
-pub use wait::{PATIENCE, eventually, eventually_within};
+pub use wait::{TIMEOUT, eventually, eventually_within};
 
 /// Runs cleanup for a `Drop` on its own thread, because a second panic on this thread would abort
 /// the whole test run.

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::program::path_from;
-use crate::{Account, Json, Kind, Namespace, PATIENCE, eventually, heliostat};
+use crate::{Account, Json, Kind, Namespace, TIMEOUT, eventually, heliostat};
 
 /// Dropping it kills the process, and after a failure shows its log.
 pub struct Operator {
@@ -109,7 +109,7 @@ impl Operator {
         let mut stream =
             TcpStream::connect(self.wait_log(&format!("serving {server}")).text("/address"))
                 .unwrap();
-        stream.set_read_timeout(Some(*PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(*TIMEOUT)).unwrap();
         stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         let mut reply = String::new();
         stream.read_to_string(&mut reply).unwrap();

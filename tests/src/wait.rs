@@ -10,7 +10,7 @@ pub(crate) static HAS_NODE: LazyLock<bool> =
     LazyLock::new(|| !api::get("/api/v1/nodes").items("/items").is_empty());
 
 /// The timeout of a wait. It is generous for busy machines, since only a failing test reaches it.
-pub static PATIENCE: LazyLock<Duration> =
+pub static TIMEOUT: LazyLock<Duration> =
     LazyLock::new(|| Duration::from_secs(if *HAS_NODE { 300 } else { 40 }));
 
 /// Polls `look` until `is_there` holds for its result, and returns that result.
@@ -20,7 +20,7 @@ pub fn eventually<T: Debug>(
     look: impl FnMut() -> T,
     is_there: impl Fn(&T) -> bool,
 ) -> T {
-    eventually_within(*PATIENCE, what, look, is_there)
+    eventually_within(*TIMEOUT, what, look, is_there)
 }
 
 #[track_caller]

@@ -30,7 +30,7 @@ pub struct Api {
 
 impl Api {
     /// Wraps an existing client, which may use any transport, such as a simulated server.
-    pub fn over(client: kube::Client) -> Api {
+    pub fn from_client(client: kube::Client) -> Api {
         Api { client, is_in_cluster: false, observer: None, extra_header: None }
     }
 

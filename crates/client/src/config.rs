@@ -30,7 +30,7 @@ impl Api {
             is_own_cluster(&config.cluster_url, std::env::var("KUBERNETES_SERVICE_HOST").ok());
         let client =
             kube::Client::try_from(config).map_err(|error| ConnectError(with_causes(&error)))?;
-        let mut api = Api::over(client);
+        let mut api = Api::from_client(client);
         api.is_in_cluster = is_in_cluster;
         Ok(api)
     }

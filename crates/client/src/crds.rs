@@ -45,7 +45,7 @@ struct Named {
 }
 
 /// Whether the installed CRD with this kind's name belongs to the MPI Operator.
-pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
+pub async fn is_owned_by_mpi_operator(api: &Api, kind: Kind) -> Result<bool, ApiError> {
     if kind != Kind::MPI_JOB {
         return Ok(false);
     }
@@ -57,7 +57,7 @@ pub async fn is_mpi_operators(api: &Api, kind: Kind) -> Result<bool, ApiError> {
     }
 }
 
-/// Like [`is_mpi_operators`], but uses discovery, which needs no permission to read CRDs.
+/// Like [`is_owned_by_mpi_operator`], but uses discovery, which needs no permission to read CRDs.
 pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
     let discover = async {
         api.json::<ResourceList>(get_path(&format!(

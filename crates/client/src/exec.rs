@@ -35,7 +35,7 @@ impl Api {
     }
 
     /// Streams the command's stdout and stderr to this process's, and returns its exit code.
-    pub async fn relay(
+    pub async fn exec_streaming(
         &self,
         namespace: &str,
         pod: &str,

@@ -41,14 +41,14 @@ impl RayClient {
     pub fn by_pod_address(api: Api) -> RayClient {
         // Keep no idle connections, so that none is left open to a deleted head.
         let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
-        RayClient { direct: Some(client), ..RayClient::through(api) }
+        RayClient { direct: Some(client), ..RayClient::via_api_proxy(api) }
     }
 
-    pub fn through(api: Api) -> RayClient {
+    pub fn via_api_proxy(api: Api) -> RayClient {
         RayClient { api, direct: None, tokens: Arc::default() }
     }
 
-    pub async fn ask(&self, call: &Call) -> Reply {
+    pub async fn execute(&self, call: &Call) -> Reply {
         let reply = match &call.request {
             Request::Status { .. } => self.job(call).await,
             Request::Submit(body) => self.submit(call, body).await,

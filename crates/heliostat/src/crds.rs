@@ -30,7 +30,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     for workload in enabled {
         let (kind, name) = (workload.kind(), workload.kind().resource());
-        if client::crds::is_mpi_operators(&api, kind)
+        if client::crds::is_owned_by_mpi_operator(&api, kind)
             .await
             .with_context(|| format!("cannot read the CRD {name}"))?
         {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use inspect::Named;
+use inspect::WorkloadRef;
 use inspect::doctor::{Bundle, examine, gather};
 
 use crate::cluster::{ClusterArgs, ScopeArgs};
@@ -15,7 +15,7 @@ use crate::report;
 pub struct Args {
     /// One workload, such as rayjob/train [default: all in the namespace]
     #[arg(value_name = "KIND/NAME", conflicts_with = "all_namespaces")]
-    workload: Option<Named>,
+    workload: Option<WorkloadRef>,
     #[command(flatten)]
     scope: ScopeArgs,
     #[command(flatten)]

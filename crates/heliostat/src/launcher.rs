@@ -82,6 +82,7 @@ async fn obstacle(api: &Api, pod: &str) -> Option<String> {
 
 pub async fn exec(args: ExecArgs) -> anyhow::Result<ExitCode> {
     let api = args.cluster.connect().await?;
-    let code = api.relay(api.default_namespace(), &args.pod, args.container, &args.command).await;
+    let code =
+        api.exec_streaming(api.default_namespace(), &args.pod, args.container, &args.command).await;
     Ok(code.with_context(|| format!("cannot run a command in pod {}", args.pod))?.into())
 }

@@ -6,12 +6,12 @@ pub mod doctor;
 mod dry_run;
 mod installed;
 mod live;
-mod named;
 mod queries;
 mod report;
 pub mod status;
+mod workload_ref;
 
 pub use installed::{FlagParser, OperatorSettings};
-pub use live::Live;
-pub use named::Named;
+pub use live::LiveSnapshot;
 pub use report::{Entry, Report};
+pub use workload_ref::WorkloadRef;

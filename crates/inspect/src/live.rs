@@ -13,9 +13,9 @@ use workloads::{Snapshot, Workload};
 const NO_CRDS: &str =
     "the cluster has no CRD of Ray or of a training job; `heliostat crds --apply` installs them";
 
-pub struct Live {
+pub struct LiveSnapshot {
     sources: Vec<Source>,
-    /// Idle after their first list, until [`Live::changed`] starts them.
+    /// Idle after their first list, until [`LiveSnapshot::changed`] starts them.
     watchers: Vec<Watcher<Object>>,
     sender: mpsc::UnboundedSender<(usize, WatchEvent<Object>)>,
     events: mpsc::UnboundedReceiver<(usize, WatchEvent<Object>)>,
@@ -31,11 +31,12 @@ struct Source {
     error: Option<ApiError>,
 }
 
-impl Live {
+impl LiveSnapshot {
     /// Every workload, with its pods. Fails unless some kind of workload can be listed.
-    pub async fn of_all(api: &Api, namespace: Option<&str>) -> anyhow::Result<Live> {
+    pub async fn of_all(api: &Api, namespace: Option<&str>) -> anyhow::Result<LiveSnapshot> {
         let live =
-            Live::list(api, namespace, workloads::kinds().chain([Kind::JOB]).collect()).await?;
+            LiveSnapshot::list(api, namespace, workloads::kinds().chain([Kind::JOB]).collect())
+                .await?;
         let mut workloads = live.sources.iter().filter(|source| source.kind.is_workload());
         if workloads.all(|source| source.error.is_some()) {
             bail!(live.gaps().into_iter().next().unwrap_or(NO_CRDS.to_owned()));
@@ -44,10 +45,10 @@ impl Live {
     }
 
     /// One workload, with its descendants. Fails unless it exists.
-    pub async fn of_one(api: &Api, key: &Key) -> anyhow::Result<Live> {
+    pub async fn of_one(api: &Api, key: &Key) -> anyhow::Result<LiveSnapshot> {
         let mut kinds = workloads::descendant_kinds(key.kind);
         kinds.retain(|kind| kind.is_workload() || [Kind::SERVICE, Kind::JOB].contains(kind));
-        let live = Live::list(api, Some(&key.namespace), kinds).await?;
+        let live = LiveSnapshot::list(api, Some(&key.namespace), kinds).await?;
         match live.sources.first().and_then(|own| own.error.as_ref()) {
             Some(error) if error.is_not_found() => {
                 bail!("the CRD {} is not installed", key.kind.resource())
@@ -62,7 +63,11 @@ impl Live {
 
     /// Lists these kinds without a selector, since another operator's children lack our label, and
     /// then their pods.
-    async fn list(api: &Api, namespace: Option<&str>, kinds: Vec<Kind>) -> anyhow::Result<Live> {
+    async fn list(
+        api: &Api,
+        namespace: Option<&str>,
+        kinds: Vec<Kind>,
+    ) -> anyhow::Result<LiveSnapshot> {
         api.ping().await.context("cannot reach the API server")?;
         let pods = pod_selectors(&kinds).into_iter().map(|labels| (Kind::POD, labels));
         let listed =
@@ -78,7 +83,7 @@ impl Live {
             });
         let (sources, watchers) = join_all(listed).await.into_iter().unzip();
         let (sender, events) = mpsc::unbounded_channel();
-        Ok(Live { sources, watchers, sender, events })
+        Ok(LiveSnapshot { sources, watchers, sender, events })
     }
 
     pub fn snapshot(&self) -> Snapshot {

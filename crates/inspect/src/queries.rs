@@ -18,7 +18,7 @@ pub async fn settle(
     query_results: &mut QueryResults,
     rules: impl Fn(&QueryResults) -> BTreeSet<Query>,
 ) {
-    let ray = &RayClient::through(api.clone());
+    let ray = &RayClient::via_api_proxy(api.clone());
     for _ in 0..ROUNDS {
         let open: Vec<Query> = rules(query_results)
             .into_iter()

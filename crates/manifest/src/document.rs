@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::source::Source;
 use crate::tree::{Content, Node};
-use crate::{Excerpt, Flaw};
+use crate::{Excerpt, ParseError};
 
 pub struct Document {
     pub api_version: String,
@@ -22,7 +22,7 @@ pub(crate) fn objects(
     source: &Rc<Source>,
     root: Rc<Node>,
     secrets: Rc<[Range<usize>]>,
-) -> Vec<Result<Document, Flaw>> {
+) -> Vec<Result<Document, ParseError>> {
     let object = |node: &Rc<Node>, implied: (&str, &str)| {
         let (api_version, kind) = match (node.text("apiVersion"), node.text("kind")) {
             ("", "") => implied,
@@ -42,11 +42,11 @@ pub(crate) fn objects(
                 });
             }
             Content::List(_) => {
-                return Err(Flaw::refused(node.at.clone(), "this is a bare list", LIST_FIX));
+                return Err(ParseError::refused(node.at.clone(), "this is a bare list", LIST_FIX));
             }
             Content::Scalar(_) => "this is not an object",
         };
-        Err(Flaw::refused(
+        Err(ParseError::refused(
             node.at.clone(),
             problem,
             "A manifest starts with `apiVersion:` and `kind:`.",

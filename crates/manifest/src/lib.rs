@@ -22,14 +22,14 @@ pub use split::parse;
 #[derive(Default)]
 pub struct Input {
     pub documents: Vec<Document>,
-    pub flaws: Vec<(Flaw, Excerpt)>,
+    pub errors: Vec<(ParseError, Excerpt)>,
     /// Why a file could not be opened or is too large.
     pub failures: Vec<String>,
 }
 
 /// Something wrong with the text itself, whatever kind of object it describes.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct ParseError {
     pub effect: Effect,
     pub problem: String,
     pub fix: &'static str,
@@ -46,17 +46,17 @@ pub enum Effect {
     Unread,
 }
 
-impl Flaw {
+impl ParseError {
     fn new(
         effect: Effect,
         at: Range<usize>,
         problem: impl Into<String>,
         fix: &'static str,
-    ) -> Flaw {
-        Flaw { effect, problem: problem.into(), fix, at }
+    ) -> ParseError {
+        ParseError { effect, problem: problem.into(), fix, at }
     }
 
-    fn refused(at: Range<usize>, problem: impl Into<String>, fix: &'static str) -> Flaw {
-        Flaw::new(Effect::Refused, at, problem, fix)
+    fn refused(at: Range<usize>, problem: impl Into<String>, fix: &'static str) -> ParseError {
+        ParseError::new(Effect::Refused, at, problem, fix)
     }
 }

@@ -7,7 +7,7 @@ pub const VALUES: usize = 4_000_000;
 pub const NESTING: usize = 100;
 /// What aliases add to the file when they are expanded.
 pub const ALIASED_MIB: usize = 16;
-/// The flaws reported before the rest of the file is skipped.
+/// The errors reported before the rest of the file is skipped.
 pub const FLAWS: usize = 100;
 
 pub(crate) const MIB: usize = 1 << 20;

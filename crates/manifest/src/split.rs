@@ -9,30 +9,31 @@ use serde::de::IgnoredAny;
 use crate::limits::FLAWS;
 use crate::source::Source;
 use crate::tree::{self, Used};
-use crate::{Effect, Excerpt, Flaw, Input, document};
+use crate::{Effect, Excerpt, Input, ParseError, document};
 
 /// Adds what the file called `name` holds to `input`.
 pub fn parse(name: &str, bytes: &[u8], input: &mut Input) {
     let source = Rc::new(Source::decode(name, bytes));
-    let (mut used, flaws_before) = (Used::default(), input.flaws.len());
+    let (mut used, flaws_before) = (Used::default(), input.errors.len());
     let parts = sections(&source.text).flat_map(|(section, bad_separator)| {
         json_values(&source.text, section).map(Ok).chain(bad_separator.map(Err))
     });
     for part in parts {
-        let range = part.as_ref().map_or_else(|flaw| flaw.at.clone(), Range::clone);
-        let flaws = part
+        let range = part.as_ref().map_or_else(|error| error.at.clone(), Range::clone);
+        let errors = part
             .and_then(|_| read_part(&source, &range, &mut used, input))
-            .unwrap_or_else(|flaw| vec![flaw]);
-        for flaw in flaws {
-            let is_one_too_many = input.flaws.len() - flaws_before >= FLAWS;
-            let problem = format!("the file has over {FLAWS} flaws");
-            let flaw = if is_one_too_many {
-                Flaw::new(Effect::Unread, flaw.at, problem, "Mend those.")
+            .unwrap_or_else(|error| vec![error]);
+        for error in errors {
+            let is_one_too_many = input.errors.len() - flaws_before >= FLAWS;
+            let problem = format!("the file has over {FLAWS} errors");
+            let error = if is_one_too_many {
+                ParseError::new(Effect::Unread, error.at, problem, "Mend those.")
             } else {
-                flaw
+                error
             };
-            let (excerpt, effect) = (Excerpt::of_unparsed(&source, &flaw.at, &range), flaw.effect);
-            input.flaws.push((flaw, excerpt));
+            let (excerpt, effect) =
+                (Excerpt::of_unparsed(&source, &error.at, &range), error.effect);
+            input.errors.push((error, excerpt));
             if effect == Effect::Unread {
                 return;
             }
@@ -45,14 +46,14 @@ fn read_part(
     range: &Range<usize>,
     used: &mut Used,
     input: &mut Input,
-) -> Result<Vec<Flaw>, Flaw> {
+) -> Result<Vec<ParseError>, ParseError> {
     let text = &source.text[range.clone()];
     if let Some((at, found)) =
         text.char_indices().find(|(_, c)| c.is_ascii_control() && !"\t\n\r".contains(*c))
     {
         let fix = if found == '\0' { "Save the file as UTF-8." } else { "Remove it." };
         let at = range.start + at;
-        return Err(Flaw::refused(
+        return Err(ParseError::refused(
             at..at,
             format!("U+{:04X} is a control character", u32::from(found)),
             fix,
@@ -62,14 +63,14 @@ fn read_part(
     for object in document::objects(source, tree.root, tree.secrets.into()) {
         match object {
             Ok(document) => input.documents.push(document),
-            Err(flaw) => tree.flaws.push(flaw),
+            Err(error) => tree.errors.push(error),
         }
     }
-    Ok(tree.flaws)
+    Ok(tree.errors)
 }
 
 /// The text before each separator, and what is wrong with that separator.
-fn sections(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Flaw>)> {
+fn sections(text: &str) -> impl Iterator<Item = (Range<usize>, Option<ParseError>)> {
     let separators = text
         .match_indices("---")
         .map(|(at, _)| at)
@@ -79,14 +80,14 @@ fn sections(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Flaw>)> {
         let line = text[at..].split_inclusive('\n').next().unwrap_or_default();
         let section = std::mem::replace(&mut start, at + line.len())..at;
         let after = line.get(3..).unwrap_or_default().trim();
-        let flaw = (!after.is_empty() && !after.starts_with('#')).then(|| {
-            Flaw::refused(
+        let error = (!after.is_empty() && !after.starts_with('#')).then(|| {
+            ParseError::refused(
                 at..start,
                 "only a comment may follow `---`",
                 "Put `---` on a line of its own.",
             )
         });
-        (section, flaw)
+        (section, error)
     })
 }
 

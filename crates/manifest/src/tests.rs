@@ -15,7 +15,7 @@ fn input(bytes: impl AsRef<[u8]>) -> Input {
 #[track_caller]
 fn document(bytes: impl AsRef<[u8]>) -> Document {
     let mut input = input(bytes);
-    assert_eq!(input.documents.len(), 1, "{:?}", input.flaws);
+    assert_eq!(input.documents.len(), 1, "{:?}", input.errors);
     input.documents.remove(0)
 }
 
@@ -24,12 +24,12 @@ fn spec(yaml: &str) -> Value {
     document(format!("{HEAD}{yaml}")).to_json()["spec"].take()
 }
 
-fn flaws(input: &Input) -> Vec<(Effect, usize)> {
-    input.flaws.iter().map(|(flaw, excerpt)| (flaw.effect, excerpt.line)).collect()
+fn errors(input: &Input) -> Vec<(Effect, usize)> {
+    input.errors.iter().map(|(error, excerpt)| (error.effect, excerpt.line)).collect()
 }
 
 fn marked(excerpt: &Excerpt) -> String {
-    excerpt.text.chars().take(excerpt.marked.end).skip(excerpt.marked.start).collect()
+    excerpt.text[excerpt.marked.clone()].to_owned()
 }
 
 #[test]
@@ -57,11 +57,11 @@ fn the_later_key_or_merge_wins_and_the_loss_is_reported() {
         spec(&format!("{anchors}spec: {{<<: [*a, *b], q: 3}}")),
         json!({"p": 1, "q": 3, "r": 2})
     );
-    assert_eq!(flaws(&input(format!("{HEAD}{anchors}spec: {{<<: [*a, *b], q: 3}}"))), []);
+    assert_eq!(errors(&input(format!("{HEAD}{anchors}spec: {{<<: [*a, *b], q: 3}}"))), []);
     assert_eq!(spec(&format!("{anchors}spec: {{p: 3, <<: *a}}")), json!({"p": 1, "q": 1}));
     assert_eq!(spec("spec: {p: 1, p: 2, '<<': 3}"), json!({"p": 2, "<<": 3}));
-    assert_eq!(flaws(&input(format!("{HEAD}spec: 1\nspec: 2"))), [(Effect::Dropped, 4)]);
-    assert_eq!(flaws(&input(format!("{HEAD}...\n{HEAD}"))), [(Effect::Dropped, 5)]);
+    assert_eq!(errors(&input(format!("{HEAD}spec: 1\nspec: 2"))), [(Effect::Dropped, 4)]);
+    assert_eq!(errors(&input(format!("{HEAD}...\n{HEAD}"))), [(Effect::Dropped, 5)]);
 }
 
 #[test]
@@ -98,9 +98,9 @@ fn streams_lists_and_empty_documents() {
         found,
         [("Pod", "😀/"), ("Pod", "😀/"), ("Pod", ""), ("RayJob", "b"), ("RayJob", "a")],
         "{:?}",
-        input.flaws
+        input.errors
     );
-    assert_eq!(flaws(&input), []);
+    assert_eq!(errors(&input), []);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_broken_document_has_a_position_and_spoils_no_other() {
     ] {
         let input = input(format!("{HEAD}---\n{broken}\n---\n{HEAD}"));
         assert_eq!(
-            (flaws(&input), input.documents.len()),
+            (errors(&input), input.documents.len()),
             (vec![(Effect::Refused, 5)], 2),
             "{broken}"
         );
@@ -139,11 +139,11 @@ fn input_past_a_limit_is_refused_before_it_is_expanded() {
     ];
     for text in texts {
         assert_eq!(
-            input(text).flaws.iter().map(|(flaw, _)| flaw.effect).collect::<Vec<_>>(),
+            input(text).errors.iter().map(|(error, _)| error.effect).collect::<Vec<_>>(),
             [Effect::Unread]
         );
     }
-    assert_eq!(input("x\n---\n".repeat(10_000)).flaws.len(), limits::FLAWS + 1);
+    assert_eq!(input("x\n---\n".repeat(10_000)).errors.len(), limits::FLAWS + 1);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn excerpts_are_short_and_hold_no_credential() {
     );
     let far = document.excerpt("spec[4][9000]");
     assert!(far.text.len() < 200 && marked(&far) == "last" && far.column == 27_004, "{far:?}");
-    assert_eq!(input("- name: DB_PASSWORD\n  value: 31337: x").flaws[0].1.text, "  value: ***");
+    assert_eq!(input("- name: DB_PASSWORD\n  value: 31337: x").errors[0].1.text, "  value: ***");
 }
 
 #[test]

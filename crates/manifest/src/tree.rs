@@ -11,7 +11,7 @@ use serde_saphyr::granit_parser::{
 use text::credentials::is_credential_name;
 
 use crate::limits::{ALIASED_MIB, FLAWS, MIB, NESTING, VALUES};
-use crate::{Effect, Flaw, scalar};
+use crate::{Effect, ParseError, scalar};
 
 /// About what a value costs in memory, besides its text.
 const NODE_BYTES: usize = 16;
@@ -49,7 +49,7 @@ pub struct Tree {
     /// The byte ranges of the values of credential-like keys, in order.
     pub secrets: Vec<Range<usize>>,
     /// Text that kubectl would drop.
-    pub flaws: Vec<Flaw>,
+    pub errors: Vec<ParseError>,
 }
 
 impl Node {
@@ -86,15 +86,15 @@ impl Node {
 }
 
 /// `text` starts at `base` in its file. `None` if it holds only comments.
-pub fn parse(text: &str, base: usize, used: &mut Used) -> Result<Option<Tree>, Flaw> {
-    let (anchors, secrets, flaws) = Default::default();
+pub fn parse(text: &str, base: usize, used: &mut Used) -> Result<Option<Tree>, ParseError> {
+    let (anchors, secrets, errors) = Default::default();
     let mut builder =
-        Builder { parser: Parser::new_from_str(text), text, base, used, anchors, secrets, flaws };
+        Builder { parser: Parser::new_from_str(text), text, base, used, anchors, secrets, errors };
     let Some(root) = builder.node(0)? else { return Ok(None) };
     // Only `...` can put a second document here.
     if let Some((_, at)) = builder.next()? {
         let fix = "Separate documents with `---` on a line of its own.";
-        builder.flaws.push(Flaw::new(
+        builder.errors.push(ParseError::new(
             Effect::Dropped,
             at,
             "kubectl ignores this, up to the next `---`",
@@ -103,7 +103,7 @@ pub fn parse(text: &str, base: usize, used: &mut Used) -> Result<Option<Tree>, F
     }
     builder.secrets.sort_by_key(|secret| secret.start);
     builder.secrets.dedup();
-    Ok(Some(Tree { root, secrets: builder.secrets, flaws: builder.flaws }))
+    Ok(Some(Tree { root, secrets: builder.secrets, errors: builder.errors }))
 }
 
 struct Builder<'a, Events> {
@@ -113,12 +113,12 @@ struct Builder<'a, Events> {
     used: &'a mut Used,
     anchors: HashMap<usize, Rc<Node>>,
     secrets: Vec<Range<usize>>,
-    flaws: Vec<Flaw>,
+    errors: Vec<ParseError>,
 }
 
 impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     /// The next event that starts a node or ends a collection.
-    fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, Flaw> {
+    fn next(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, ParseError> {
         while let Some(next) = self.parser.next() {
             let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
             if event.is_node()
@@ -131,13 +131,13 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
     }
 
     /// `None` at the end of a collection.
-    fn node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, Flaw> {
+    fn node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, ParseError> {
         let Some((event, at)) = self.next()?.filter(|(event, _)| event.is_node()) else {
             return Ok(None);
         };
         self.used.values += 1;
         if self.used.values > VALUES {
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 Effect::Unread,
                 at,
                 format!("the file has over {VALUES} values"),
@@ -172,9 +172,9 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
         Ok(Some(node))
     }
 
-    fn alias(&mut self, id: usize, at: Range<usize>, depth: usize) -> Result<Rc<Node>, Flaw> {
+    fn alias(&mut self, id: usize, at: Range<usize>, depth: usize) -> Result<Rc<Node>, ParseError> {
         let Some(node) = self.anchors.get(&id) else {
-            return Err(Flaw::refused(
+            return Err(ParseError::refused(
                 at,
                 "this alias stands inside its own anchor",
                 "Write the value out.",
@@ -183,7 +183,7 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
         self.used.aliased_bytes += node.bytes;
         if self.used.aliased_bytes > ALIASED_MIB * MIB {
             let problem = format!("aliases expand to over {ALIASED_MIB} MiB");
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 Effect::Unread,
                 at,
                 problem,
@@ -195,7 +195,7 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
 
     /// Reads a mapping. As in kubectl, the last duplicate key wins, and a `<<` merge overrides the
     /// keys above it.
-    fn entries(&mut self, depth: usize) -> Result<BTreeMap<String, Entry>, Flaw> {
+    fn entries(&mut self, depth: usize) -> Result<BTreeMap<String, Entry>, ParseError> {
         let mut entries = BTreeMap::<String, Entry>::new();
         while let Some(key) = self.node(depth)? {
             let name = key_text(&key)?;
@@ -204,14 +204,19 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
             let entry = Entry { key_at: key.at.clone(), value, is_merged: false };
             for (name, entry) in if is_merge { merged(&entry)? } else { vec![(name, entry)] } {
                 let lost =
-                    entries.get(&name).filter(|lost| !lost.is_merged && self.flaws.len() < FLAWS);
+                    entries.get(&name).filter(|lost| !lost.is_merged && self.errors.len() < FLAWS);
                 if let Some(lost) = lost {
                     let (by, fix) = match is_merge {
                         true => ("the `<<` below it", "Put `<<` first in the mapping."),
                         false => ("a second one below it", "Keep one of the two."),
                     };
                     let problem = format!("`{name}` is replaced by {by}");
-                    self.flaws.push(Flaw::new(Effect::Dropped, lost.key_at.clone(), problem, fix));
+                    self.errors.push(ParseError::new(
+                        Effect::Dropped,
+                        lost.key_at.clone(),
+                        problem,
+                        fix,
+                    ));
                 }
                 entries.insert(name, entry);
             }
@@ -244,14 +249,14 @@ impl<'a, Events: Iterator<Item = ParseResult<'a>>> Builder<'a, Events> {
             + self.text.floor_char_boundary(marker.byte_offset().unwrap_or_else(by_characters))
     }
 
-    fn syntax_error(&self, error: &ScanError) -> Flaw {
+    fn syntax_error(&self, error: &ScanError) -> ParseError {
         // Clamp the position, or an error at the very end would point at the next document.
         let start = self.offset(error.marker()).min(self.base + self.text.trim_end().len());
         if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
             return too_deep(start..start);
         }
         let fix = if self.text.contains("{{") { TEMPLATE_FIX } else { SYNTAX_FIX };
-        Flaw::refused(start..start, error.info(), fix)
+        ParseError::refused(start..start, error.info(), fix)
     }
 }
 
@@ -260,8 +265,8 @@ const SYNTAX_FIX: &str =
 const TEMPLATE_FIX: &str = "If this is a template, render it first, as in `helm template CHART | heliostat check -f -`. If not, check the \
      indentation, quotes and brackets here.";
 
-fn too_deep(at: Range<usize>) -> Flaw {
-    Flaw::new(
+fn too_deep(at: Range<usize>) -> ParseError {
+    ParseError::new(
         Effect::Unread,
         at,
         format!("values nest more than {NESTING} deep"),
@@ -281,14 +286,14 @@ fn resolve(
     style: ScalarStyle,
     tag: Option<&Tag>,
     at: &Range<usize>,
-) -> Result<Value, Flaw> {
+) -> Result<Value, ParseError> {
     let is_typed = match tag {
         Some(tag) => matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")),
         None => matches!(style, ScalarStyle::Plain { .. }),
     };
     let value = if is_typed { scalar::plain(text) } else { Some(text.into()) };
     value.ok_or_else(|| {
-        Flaw::refused(
+        ParseError::refused(
             at.clone(),
             format!("{text} is a number that JSON lacks"),
             "Put it in quotes.",
@@ -296,19 +301,19 @@ fn resolve(
     })
 }
 
-fn key_text(key: &Node) -> Result<String, Flaw> {
+fn key_text(key: &Node) -> Result<String, ParseError> {
     match &key.content {
         Content::Scalar(Value::String(text)) => Ok(text.clone()),
         Content::Scalar(Value::Null) => {
-            Err(Flaw::refused(key.at.clone(), "a key is null", "Put it in quotes."))
+            Err(ParseError::refused(key.at.clone(), "a key is null", "Put it in quotes."))
         }
         Content::Scalar(other) => Ok(other.to_string()),
-        _ => Err(Flaw::refused(key.at.clone(), "a key is a mapping or a list", TEMPLATE_FIX)),
+        _ => Err(ParseError::refused(key.at.clone(), "a key is a mapping or a list", TEMPLATE_FIX)),
     }
 }
 
 /// The entries that a `<<` merges. The first mapping of a list wins, so its entries come last.
-fn merged(merge: &Entry) -> Result<Vec<(String, Entry)>, Flaw> {
+fn merged(merge: &Entry) -> Result<Vec<(String, Entry)>, ParseError> {
     let sources = if let Content::List(items) = &merge.value.content {
         items
     } else {
@@ -317,7 +322,7 @@ fn merged(merge: &Entry) -> Result<Vec<(String, Entry)>, Flaw> {
     let mut all = Vec::new();
     for source in sources.iter().rev() {
         let Content::Map(entries) = &source.content else {
-            return Err(Flaw::refused(
+            return Err(ParseError::refused(
                 merge.key_at.clone(),
                 "`<<` merges only mappings",
                 "Give it a mapping's alias.",

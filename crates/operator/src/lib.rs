@@ -109,7 +109,7 @@ pub async fn run(
     let lead = async {
         let by_proxy = options.use_kubernetes_proxy || !api.is_in_cluster();
         let ray = if by_proxy {
-            RayClient::through(api.clone())
+            RayClient::via_api_proxy(api.clone())
         } else {
             RayClient::by_pod_address(api.clone())
         };

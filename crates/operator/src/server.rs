@@ -32,7 +32,7 @@ pub async fn start(
             Some((resources, error)) => {
                 (StatusCode::SERVICE_UNAVAILABLE, format!("cannot watch {resources}: {error}\n"))
             }
-            None if cache.is_settled() => (StatusCode::OK, "ok\n".to_owned()),
+            None if cache.has_synced() => (StatusCode::OK, "ok\n".to_owned()),
             None => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n".to_owned()),
         })
     };

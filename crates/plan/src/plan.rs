@@ -102,7 +102,7 @@ impl<Status> Plan<Status> {
 
     /// Creates `child`, or patches it if the manifest's digest differs from the one last written.
     /// Labels and annotations that others added are kept.
-    pub fn keep_in_step(&mut self, child: Child, live: Option<&Meta>) {
+    pub fn create_or_update(&mut self, child: Child, live: Option<&Meta>) {
         let wanted = digest(&[&child.manifest.to_string()]);
         if live.is_none_or(|live| live.annotation(DIGEST) != Some(&wanted)) {
             self.write(child, wanted, live);

@@ -6,10 +6,10 @@ use std::fmt;
 macro_rules! marks {
     ($($mark:ident),* $(,)?) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Mark { $($mark),* }
+        pub enum CoveragePoint { $($mark),* }
 
-        impl Mark {
-            pub const ALL: &[Mark] = &[$(Mark::$mark),*];
+        impl CoveragePoint {
+            pub const ALL: &[CoveragePoint] = &[$(CoveragePoint::$mark),*];
         }
     };
 }
@@ -35,16 +35,16 @@ pub struct Coverage(Vec<u64>);
 
 impl Default for Coverage {
     fn default() -> Coverage {
-        Coverage(vec![0; Mark::ALL.len()])
+        Coverage(vec![0; CoveragePoint::ALL.len()])
     }
 }
 
 impl Coverage {
-    pub fn reach(&mut self, mark: Mark) {
+    pub fn reach(&mut self, mark: CoveragePoint) {
         self.0[mark as usize] += 1;
     }
 
-    pub fn count(&self, mark: Mark) -> u64 {
+    pub fn count(&self, mark: CoveragePoint) -> u64 {
         self.0[mark as usize]
     }
 
@@ -55,6 +55,8 @@ impl Coverage {
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Mark::ALL.iter().try_for_each(|&mark| writeln!(f, "{:>10} {mark:?}", self.count(mark)))
+        CoveragePoint::ALL
+            .iter()
+            .try_for_each(|&mark| writeln!(f, "{:>10} {mark:?}", self.count(mark)))
     }
 }

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::clock::{Millis, SECOND};
-use crate::coverage::Mark::{self, *};
+use crate::coverage::CoveragePoint::{self, *};
 
 /// Each fault's maximum probability, per thousand writes, requests, watch events or ticks.
-const LIMITS: [(Mark, u32); 18] = [
+const LIMITS: [(CoveragePoint, u32); 18] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
     (Conflict, 150),
@@ -32,7 +32,7 @@ const LIMITS: [(Mark, u32); 18] = [
 
 #[derive(Default)]
 pub struct Faults {
-    chances: BTreeMap<Mark, u32>,
+    chances: BTreeMap<CoveragePoint, u32>,
     /// The maximum delay of one watch event.
     pub longest_lag: Millis,
     /// When fault injection stops.
@@ -52,13 +52,13 @@ impl Faults {
     }
 
     /// Only these faults, at twice their usual maximum probability.
-    pub fn only(faults: &[Mark]) -> Faults {
+    pub fn only(faults: &[CoveragePoint]) -> Faults {
         let chances = LIMITS.into_iter().filter(|(fault, _)| faults.contains(fault));
         let chances = chances.map(|(fault, limit)| (fault, 2 * limit)).collect();
         Faults { chances, longest_lag: 20 * SECOND, end: 45 * SECOND }
     }
 
-    pub fn strikes(&self, fault: Mark, now: Millis, rng: &mut Rng) -> bool {
+    pub fn strikes(&self, fault: CoveragePoint, now: Millis, rng: &mut Rng) -> bool {
         now < self.end && self.chances.get(&fault).is_some_and(|&chance| rng.u32(..1000) < chance)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! operator::run ──▶ network ──▶ world ──▶ api ◀── cluster, user
-//!                   (faults)                └──▶ judge
+//!                   (faults)                └──▶ checker
 //! ```
 
 pub mod api;
@@ -10,7 +10,7 @@ mod clock;
 mod cluster;
 mod coverage;
 mod faults;
-mod judge;
+mod invariants;
 mod network;
 mod process;
 mod run;
@@ -20,6 +20,6 @@ mod trace;
 mod user;
 mod world;
 
-pub use coverage::{Coverage, Mark};
-pub use judge::{Invariant, Violation};
+pub use coverage::{Coverage, CoveragePoint};
+pub use invariants::{Invariant, Violation};
 pub use run::{Outcome, Summary, run, run_all, run_focused};

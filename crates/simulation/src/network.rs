@@ -14,7 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::api::{NAMESPACE, PODS, Refusal, Reply, Request, Route, Watch};
 use crate::clock::{self, Millis};
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 use crate::process::ProcessId;
 use crate::world::World;
 
@@ -105,18 +105,18 @@ impl Connection {
     fn answer(&self, request: &Request) -> Answer {
         let mut world = self.world.lock();
         let Route { resource, name, .. } = request.route();
-        if resource == PODS && request.is_write() && world.strikes(Mark::PodUsurped) {
+        if resource == PODS && request.is_write() && world.strikes(CoveragePoint::PodUsurped) {
             world.usurp(name);
         }
         // Do not crash on Lease or Event writes, which are not steps of a reconcile.
         let is_telling = request.is_write() && !matches!(resource, "leases" | "events");
         let faults = [
-            (Mark::CrashBeforeWrite, is_telling),
-            (Mark::CrashAfterWrite, is_telling),
-            (Mark::LostReply, request.is_write()),
-            (Mark::Conflict, request.is_write()),
-            (Mark::TooManyRequests, true),
-            (Mark::ServerError, true),
+            (CoveragePoint::CrashBeforeWrite, is_telling),
+            (CoveragePoint::CrashAfterWrite, is_telling),
+            (CoveragePoint::LostReply, request.is_write()),
+            (CoveragePoint::Conflict, request.is_write()),
+            (CoveragePoint::TooManyRequests, true),
+            (CoveragePoint::ServerError, true),
         ];
         let fault = faults
             .into_iter()
@@ -129,21 +129,21 @@ impl Connection {
             };
         };
         world.note_fault(fault, || format!("operator {}, {request}", self.process));
-        if matches!(fault, Mark::CrashAfterWrite | Mark::LostReply) {
+        if matches!(fault, CoveragePoint::CrashAfterWrite | CoveragePoint::LostReply) {
             world.serve(self.process, request, false);
         }
-        if matches!(fault, Mark::CrashBeforeWrite | Mark::CrashAfterWrite) {
+        if matches!(fault, CoveragePoint::CrashBeforeWrite | CoveragePoint::CrashAfterWrite) {
             world.processes[self.process].is_alive = false;
         }
         let refusal = match (fault, world.rng.bool()) {
-            (Mark::Conflict, _) => Refusal(409, "please try again"),
-            (Mark::TooManyRequests, _) => Refusal(429, "too many requests"),
-            (Mark::ServerError, true) => Refusal(500, "etcdserver: leader changed"),
+            (CoveragePoint::Conflict, _) => Refusal(409, "please try again"),
+            (CoveragePoint::TooManyRequests, _) => Refusal(429, "too many requests"),
+            (CoveragePoint::ServerError, true) => Refusal(500, "etcdserver: leader changed"),
             // No 503 for discovery: the operator would conclude that OpenShift's Routes exist.
-            (Mark::ServerError, false) if !resource.is_empty() => {
+            (CoveragePoint::ServerError, false) if !resource.is_empty() => {
                 Refusal(503, "service unavailable")
             }
-            (Mark::LostReply, true) => Refusal(504, "the request timed out"),
+            (CoveragePoint::LostReply, true) => Refusal(504, "the request timed out"),
             _ => return Answer::Reset,
         };
         Answer::Reply(refusal.into())
@@ -153,7 +153,7 @@ impl Connection {
         let Some(body) = watch.expiry(&world.server) else {
             return Answer::Watch(world.processes[self.process].open(watch));
         };
-        world.judge.coverage.reach(Mark::WatchExpired);
+        world.checker.coverage.reach(CoveragePoint::WatchExpired);
         Answer::Reply(Reply { code: 200, body })
     }
 
@@ -177,10 +177,10 @@ impl Connection {
     /// Decides whether the connection goes half-open: nothing more arrives, not even its close.
     fn is_half_open(&self, feed: usize) -> bool {
         let world = &mut *self.world.lock();
-        let strikes = world.strikes(Mark::HalfOpenWatch);
+        let strikes = world.strikes(CoveragePoint::HalfOpenWatch);
         if strikes {
             let resource = world.processes[self.process].feeds[feed].watch.resource.clone();
-            world.note_fault(Mark::HalfOpenWatch, || {
+            world.note_fault(CoveragePoint::HalfOpenWatch, || {
                 format!("operator {} hears no more of {resource}", self.process)
             });
         }
@@ -204,8 +204,8 @@ impl Connection {
         self.while_alive().await;
         let world = &mut *self.world.lock();
         match fault {
-            Some(Mark::BrokenWatch) => return None,
-            Some(Mark::MissedEvents) => {
+            Some(CoveragePoint::BrokenWatch) => return None,
+            Some(CoveragePoint::MissedEvents) => {
                 world.server.compact();
                 return None;
             }
@@ -215,7 +215,7 @@ impl Connection {
         let event = process.feeds[feed].watch.next(&world.server);
         let version = process.feeds[feed].watch.cursor;
         if version < process.newest_sent {
-            world.judge.coverage.reach(Mark::EventsReordered);
+            world.checker.coverage.reach(CoveragePoint::EventsReordered);
         }
         process.newest_sent = process.newest_sent.max(version);
         event
@@ -227,9 +227,10 @@ impl Connection {
     }
 
     /// Picks a watch fault, if any, and how long the watch stalls before it.
-    fn watch_fault(&self, feed: usize) -> Option<(Mark, Millis)> {
+    fn watch_fault(&self, feed: usize) -> Option<(CoveragePoint, Millis)> {
         let world = &mut *self.world.lock();
-        let faults = [Mark::StaleWatch, Mark::BrokenWatch, Mark::MissedEvents];
+        let faults =
+            [CoveragePoint::StaleWatch, CoveragePoint::BrokenWatch, CoveragePoint::MissedEvents];
         let fault = faults
             .into_iter()
             .find(|&fault| world.processes[self.process].is_alive && world.strikes(fault))?;

@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::NAMESPACE;
 use crate::clock::{self, Millis, SECOND};
-use crate::coverage::{Coverage, Mark};
+use crate::coverage::{Coverage, CoveragePoint};
 use crate::faults::Faults;
-use crate::judge::Violation;
+use crate::invariants::Violation;
 use crate::network::{Connection, LONGEST_TRIP, Shared};
 use crate::process::{Process, ProcessId};
 use crate::trace::Trace;
@@ -60,7 +60,11 @@ pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
 
 /// Runs one workload under a few faults at high rates. This reproduces in tens of seeds a bug that
 /// `run` needs thousands to find.
-pub fn run_focused(seed: u64, workload: Mark, faults: &[Mark]) -> io::Result<Outcome> {
+pub fn run_focused(
+    seed: u64,
+    workload: CoveragePoint,
+    faults: &[CoveragePoint],
+) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
     let world = World::new(
         Scenario::of(workload, &mut rng),
@@ -68,7 +72,7 @@ pub fn run_focused(seed: u64, workload: Mark, faults: &[Mark]) -> io::Result<Out
         rng,
         Trace(Some(Vec::new())),
     );
-    in_virtual_time(world, faults.contains(&Mark::Handover))
+    in_virtual_time(world, faults.contains(&CoveragePoint::Handover))
 }
 
 fn seeded(seed: u64) -> Rng {
@@ -126,7 +130,7 @@ async fn simulate(shared: Shared, has_election: bool) -> Outcome {
             world.tick();
             if world.is_over() {
                 let (violation, coverage) =
-                    (world.judge.violation.take(), world.judge.coverage.clone());
+                    (world.checker.violation.take(), world.checker.coverage.clone());
                 return Outcome {
                     violation,
                     coverage,
@@ -150,7 +154,7 @@ impl Replica {
         let process = world.processes.len();
         world.processes.push(Process::new(&world.server));
         world.trace.note(world.server.now, format_args!("operator {process}"), || "starts");
-        let api = Api::over(Connection { world: shared.clone(), process }.client());
+        let api = Api::from_client(Connection { world: shared.clone(), process }.client());
         let shutdown = CancellationToken::new();
         let task = tokio::spawn(operator::run(
             api,
@@ -163,7 +167,7 @@ impl Replica {
     /// Returns `None` once the process has ended.
     fn supervise(self, world: &mut World) -> Option<Replica> {
         if self.task.is_finished() && !self.shutdown.is_cancelled() {
-            world.judge.note_panic(self.process);
+            world.checker.note_panic(self.process);
         }
         if self.task.is_finished() || !world.processes[self.process].is_alive {
             world.processes[self.process].is_alive = false;
@@ -171,8 +175,8 @@ impl Replica {
             return None;
         }
         let leads = world.leader.is_none_or(|leader| leader == self.process);
-        if leads && !self.shutdown.is_cancelled() && world.strikes(Mark::Handover) {
-            world.note_fault(Mark::Handover, || {
+        if leads && !self.shutdown.is_cancelled() && world.strikes(CoveragePoint::Handover) {
+            world.note_fault(CoveragePoint::Handover, || {
                 format!("operator {} is told to stop", self.process)
             });
             self.shutdown.cancel();

@@ -10,13 +10,13 @@ use crate::process::Process;
 use crate::trace::Trace;
 use crate::user::{NAME, Scenario};
 use crate::world::{Author, World};
-use crate::{Invariant, Mark};
+use crate::{CoveragePoint, Invariant};
 
 struct Rogue(World);
 
 impl Rogue {
     /// A world with no faults, and the workload's spec changed by `edit`.
-    fn facing(mark: Mark, edit: impl FnOnce(&mut Value)) -> Rogue {
+    fn facing(mark: CoveragePoint, edit: impl FnOnce(&mut Value)) -> Rogue {
         let mut rng = Rng::with_seed(0);
         let mut scenario = Scenario::of(mark, &mut rng);
         scenario.manifest["metadata"]["annotations"] = json!({});
@@ -29,7 +29,9 @@ impl Rogue {
 
     fn facing_cluster(workers: u8) -> Rogue {
         let group = json!({"groupName": "a", "replicas": workers, "maxReplicas": 9});
-        Rogue::facing(Mark::RayCluster, |spec| *spec = json!({"workerGroupSpecs": [group]}))
+        Rogue::facing(CoveragePoint::RayCluster, |spec| {
+            *spec = json!({"workerGroupSpecs": [group]})
+        })
     }
 
     fn send(&mut self, method: &str, path: &str, body: Value) {
@@ -73,14 +75,14 @@ impl Rogue {
     /// Asserts that there is no violation yet, and that `misdeed` violates `invariant`.
     #[track_caller]
     fn violates(mut self, invariant: Invariant, misdeed: impl FnOnce(&mut Rogue)) {
-        assert_eq!(self.0.judge.violation, None);
+        assert_eq!(self.0.checker.violation, None);
         misdeed(&mut self);
-        assert_eq!(self.0.judge.violation.map(|it| it.invariant), Some(invariant));
+        assert_eq!(self.0.checker.violation.map(|it| it.invariant), Some(invariant));
     }
 }
 
 fn jax_job() -> Rogue {
-    let mut rogue = Rogue::facing(Mark::JaxJob, |spec| {
+    let mut rogue = Rogue::facing(CoveragePoint::JaxJob, |spec| {
         spec["jaxReplicaSpecs"]["Worker"]["replicas"] = json!(1)
     });
     rogue.0.scenario.training_time = None;
@@ -91,7 +93,7 @@ fn jax_job() -> Rogue {
 
 /// A RayJob whose cluster has a running head.
 fn ray_job() -> Rogue {
-    let mut rogue = Rogue::facing(Mark::HttpMode, |_| ());
+    let mut rogue = Rogue::facing(CoveragePoint::HttpMode, |_| ());
     rogue.set_status(
         "rayjobs",
         json!({"jobDeploymentStatus": "Initializing", "rayClusterName": NAME, "jobId": "one"}),
@@ -198,9 +200,13 @@ fn leaving_a_terminal_state_is_caught() {
 
 #[test]
 fn an_operator_that_does_nothing_does_not_converge() {
-    for mark in
-        [Mark::RayCluster, Mark::HttpMode, Mark::RayCronJob, Mark::RayService, Mark::PyTorchJob]
-    {
+    for mark in [
+        CoveragePoint::RayCluster,
+        CoveragePoint::HttpMode,
+        CoveragePoint::RayCronJob,
+        CoveragePoint::RayService,
+        CoveragePoint::PyTorchJob,
+    ] {
         Rogue::facing(mark, |_| ()).violates(Invariant::Converges, |rogue| {
             while !rogue.0.is_over() {
                 rogue.wait(SECOND);
@@ -211,7 +217,7 @@ fn an_operator_that_does_nothing_does_not_converge() {
 
 #[test]
 fn a_write_that_recurs_is_caught_even_if_it_changes_nothing() {
-    let mut rogue = Rogue::facing(Mark::RayCronJob, |spec| spec["suspend"] = json!(true));
+    let mut rogue = Rogue::facing(CoveragePoint::RayCronJob, |spec| spec["suspend"] = json!(true));
     rogue.wait(60 * SECOND);
     assert!(rogue.0.is_over());
     rogue.violates(Invariant::FallsSilent, |rogue| {

@@ -7,9 +7,9 @@ use fastrand::Rng;
 use crate::api::{PODS, Reply, Request, Route, Server, Version, text};
 use crate::clock::Millis;
 use crate::cluster::{Kubelet, Ray};
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 use crate::faults::Faults;
-use crate::judge::Judge;
+use crate::invariants::Checker;
 use crate::process::{Process, ProcessId};
 use crate::trace::{self, Trace};
 use crate::user::Scenario;
@@ -41,7 +41,7 @@ pub struct World {
     pub processes: Vec<Process>,
     /// The last to have written the lease.
     pub leader: Option<ProcessId>,
-    pub judge: Judge,
+    pub checker: Checker,
     pub trace: Trace,
     pub rng: Rng,
     /// When the operator last tried a write other than the lease's, or anyone else made one.
@@ -61,7 +61,7 @@ impl World {
             faults,
             processes: Vec::new(),
             leader: None,
-            judge: Judge::default(),
+            checker: Checker::default(),
             trace,
             rng,
             last_write: 0,
@@ -81,12 +81,16 @@ impl World {
     }
 
     /// Decides at random whether to inject the fault now.
-    pub fn strikes(&mut self, fault: Mark) -> bool {
+    pub fn strikes(&mut self, fault: CoveragePoint) -> bool {
         self.faults.strikes(fault, self.server.now, &mut self.rng)
     }
 
-    pub fn note_fault<T: fmt::Display>(&mut self, fault: Mark, victim: impl FnOnce() -> T) {
-        self.judge.coverage.reach(fault);
+    pub fn note_fault<T: fmt::Display>(
+        &mut self,
+        fault: CoveragePoint,
+        victim: impl FnOnce() -> T,
+    ) {
+        self.checker.coverage.reach(fault);
         self.trace.note(self.server.now, "FAULT", || format!("{fault:?}: {}", victim()));
     }
 
@@ -113,7 +117,7 @@ impl World {
             ("events", _) if request.is_write() => {
                 self.trace.note(now, author, || format!("says: {}", text(&request.body["note"])));
                 if request.body["reason"] == "InternalError" {
-                    self.judge.note_panic(process);
+                    self.checker.note_panic(process);
                 }
                 Reply::plain(201, "{}")
             }
@@ -127,7 +131,7 @@ impl World {
             && reply.code < 300
             && self.leader.replace(process).is_some_and(|it| it != process)
         {
-            self.judge.coverage.reach(Mark::LeaderChanged);
+            self.checker.coverage.reach(CoveragePoint::LeaderChanged);
             self.trace.note(now, author, || "leads");
         }
         reply
@@ -136,23 +140,23 @@ impl World {
     fn note_refusal(&mut self, request: &Request, reply: &Reply, author: Author) {
         let mark = match (&*request.method, reply.code) {
             (_, ..300) => return,
-            ("POST", 409) => Some(Mark::NameWasTaken),
-            ("PATCH", 409) => Some(Mark::WriteFromStaleCache),
-            ("DELETE", 409) | ("PATCH", 422) => Some(Mark::PreconditionFailed),
+            ("POST", 409) => Some(CoveragePoint::NameWasTaken),
+            ("PATCH", 409) => Some(CoveragePoint::WriteFromStaleCache),
+            ("DELETE", 409) | ("PATCH", 422) => Some(CoveragePoint::PreconditionFailed),
             _ => None,
         };
-        mark.into_iter().for_each(|mark| self.judge.coverage.reach(mark));
+        mark.into_iter().for_each(|mark| self.checker.coverage.reach(mark));
         self.trace.note(self.server.now, author, || format!("gets {} for {request}", reply.code));
     }
 
-    /// Passes the changes that `author` has just made to the judge, and wakes the watches.
+    /// Passes the changes that `author` has just made to the checker, and wakes the watches.
     pub fn review(&mut self, author: Author) {
         let from = std::mem::replace(&mut self.reviewed, self.server.version());
         for change in
             self.server.changes_after(from).iter().filter(|it| it.after.resource != LEASES)
         {
             self.trace.note(self.server.now, author, || trace::describe(change));
-            self.judge.review(change, author, &self.server);
+            self.checker.review(change, author, &self.server);
             self.processes.iter().for_each(|process| process.wake_watches(&change.after.resource));
             (self.last_write, self.is_dirty) = (self.server.now, true);
         }

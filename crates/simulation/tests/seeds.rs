@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-use heliostat_simulation::{Mark, run, run_all, run_focused};
+use heliostat_simulation::{CoveragePoint, run, run_all, run_focused};
 
 const SEEDS: u64 = 300;
 
@@ -11,16 +11,16 @@ fn every_invariant_holds_and_every_fault_and_state_is_reached() {
     let summary = run_all(&Vec::from_iter(0..SEEDS), 2, |_, _| ()).unwrap();
     assert_eq!(summary.violations, []);
     // `BlindRepeat` is a known limitation of the operator, and too rare to require.
-    let missed = Mark::ALL
+    let missed = CoveragePoint::ALL
         .iter()
-        .filter(|&&mark| summary.coverage.count(mark) == 0 && mark != Mark::BlindRepeat);
-    assert_eq!(missed.collect::<Vec<_>>(), [] as [&Mark; 0], "\n{}", summary.coverage);
+        .filter(|&&mark| summary.coverage.count(mark) == 0 && mark != CoveragePoint::BlindRepeat);
+    assert_eq!(missed.collect::<Vec<_>>(), [] as [&CoveragePoint; 0], "\n{}", summary.coverage);
 }
 
 /// Any change to the operator's requests changes what a seed does, so a regression test keeps the
 /// mix of faults that reproduces the bug, and not a seed.
 #[track_caller]
-fn assert_withstands(workload: Mark, faults: &[Mark], seeds: u64) {
+fn assert_withstands(workload: CoveragePoint, faults: &[CoveragePoint], seeds: u64) {
     for seed in 0..seeds {
         let outcome = run_focused(seed, workload, faults).unwrap();
         assert_eq!(outcome.violation, None, "seed {seed}\n{}", outcome.trace.join("\n"));
@@ -29,19 +29,27 @@ fn assert_withstands(workload: Mark, faults: &[Mark], seeds: u64) {
 
 #[test]
 fn a_standby_with_lagging_watches_makes_no_second_head() {
-    assert_withstands(Mark::RayCluster, &[Mark::Handover, Mark::StaleWatch], 20);
+    assert_withstands(
+        CoveragePoint::RayCluster,
+        &[CoveragePoint::Handover, CoveragePoint::StaleWatch],
+        20,
+    );
 }
 
 #[test]
 fn a_conflict_is_not_taken_for_a_deletion() {
-    assert_withstands(Mark::RayCluster, &[Mark::Conflict, Mark::SpecEdited], 20);
+    assert_withstands(
+        CoveragePoint::RayCluster,
+        &[CoveragePoint::Conflict, CoveragePoint::SpecEdited],
+        20,
+    );
 }
 
 #[test]
 fn a_status_whose_reply_was_lost_still_keeps_a_sidecar_from_a_second_head() {
     assert_withstands(
-        Mark::SidecarMode,
-        &[Mark::LostReply, Mark::StaleWatch, Mark::PodVanished],
+        CoveragePoint::SidecarMode,
+        &[CoveragePoint::LostReply, CoveragePoint::StaleWatch, CoveragePoint::PodVanished],
         150,
     );
 }

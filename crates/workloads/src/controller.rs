@@ -33,7 +33,7 @@ pub trait Controller: Sized + Sync + 'static {
     fn state(status: &StatusOf<Self>) -> String;
 
     /// Adds the evidence that the manifest alone gives, for the rules that `heliostat check` runs.
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         _: &'a Valid<Self::Spec>,
         _: &'a StatusOf<Self>,
         evidence: Evidence<'a>,
@@ -56,7 +56,7 @@ pub struct Decision<Status = StatusUpdate> {
 pub struct StatusUpdate {
     /// `None` if the two are equal.
     pub change: Option<StatusChange>,
-    pub urgency: Urgency,
+    pub timing: WriteTiming,
     /// Whether the stored status is empty, so that no operator has acted on the workload yet.
     pub is_first: bool,
 }
@@ -71,7 +71,7 @@ pub struct StatusChange {
 
 /// How soon a status must be written.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Urgency {
+pub enum WriteTiming {
     /// Before any action.
     Now,
     /// After a new workload's first children are created. This status records no choice, and the
@@ -156,7 +156,7 @@ impl<C: Controller> Decide for C {
         known: &dyn Fn(&Violation) -> bool,
     ) -> Report {
         match stored.validate::<C::Spec>() {
-            Ok(valid) => diagnose(&C::describe(&valid, &Default::default(), evidence)),
+            Ok(valid) => diagnose(&C::manifest_evidence(&valid, &Default::default(), evidence)),
             Err(mut violations) => {
                 violations.retain(|violation| !known(violation));
                 diagnose(&Evidence { violations: &violations, ..evidence })
@@ -192,14 +192,14 @@ fn compare<C: Controller>(
                 .map(|it| diagnosis_event(C::Spec::KIND, it, &report)),
         }
     });
-    let urgency = if is_first && only_creates_first_children(&plan) {
-        Urgency::AfterFirstChildren
+    let timing = if is_first && only_creates_first_children(&plan) {
+        WriteTiming::AfterFirstChildren
     } else if plan.actions.is_empty() && new.differs_only_in_counts(old) {
-        Urgency::CountsOnly
+        WriteTiming::CountsOnly
     } else {
-        Urgency::Now
+        WriteTiming::Now
     };
-    Decision { plan: plan.map_status(|_| StatusUpdate { change, urgency, is_first }), report }
+    Decision { plan: plan.map_status(|_| StatusUpdate { change, timing, is_first }), report }
 }
 
 fn only_creates_first_children<S: Status>(plan: &Plan<S>) -> bool {

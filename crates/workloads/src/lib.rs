@@ -19,7 +19,7 @@ pub mod testing;
 mod workload;
 
 pub use children::{ChildKind, Permission};
-pub use controller::{Controller, Decide, Decision, StatusChange, StatusUpdate, Urgency};
+pub use controller::{Controller, Decide, Decision, StatusChange, StatusUpdate, WriteTiming};
 pub use index::ObjectIndex;
 pub use input::{Input, Situation};
 pub use logs::{LogOrigin, LogSource};

@@ -52,17 +52,17 @@ fn two_hundred_pods_with_one_cause_make_one_finding() {
 }
 
 fn queries(operator: &Operator) -> Vec<Request> {
-    let is_inquiry = |it: &Request| {
+    let is_query = |it: &Request| {
         matches!(
             (&*it.verb, &*it.resource),
             ("list", "events" | "nodes") | ("get", "pods" | "pods/log")
         )
     };
-    operator.account.requests().into_iter().filter(is_inquiry).collect()
+    operator.account.requests().into_iter().filter(is_query).collect()
 }
 
 #[test]
-fn a_healthy_workload_costs_no_inquiry() {
+fn a_healthy_workload_costs_no_query() {
     let Served { ns, operator } = &served();
     ns.create(&ray_cluster("well", 2));
     ns.run_cluster("well");

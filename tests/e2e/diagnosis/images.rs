@@ -55,7 +55,7 @@ fn a_pull_fails_by_name_credentials_or_network_and_a_slow_one_is_no_fault() {
     }
 
     let slow = ns.create(&with_image("slow", &registry(None)));
-    crate::support::outlast(slow.text("/metadata/creationTimestamp"), 12);
+    crate::support::wait_past(slow.text("/metadata/creationTimestamp"), 12);
     expect_no_warning(&ns, "slow");
 }
 

@@ -27,7 +27,7 @@ fn a_worker_of_another_version_demand_that_fits_nowhere_and_a_head_out_of_reach(
 
     ns.create(&on_cluster("shared", "fits", "HTTPMode", &task_with(1)));
     let fits = ns.wait_until(RAY_JOB, "fits", "/status/jobStatus", "RUNNING");
-    crate::support::outlast(fits.text("/status/rayJobInfo/startTime"), 23);
+    crate::support::wait_past(fits.text("/status/rayJobInfo/startTime"), 23);
     assert_eq!(*ns.get(RAY_JOB, "fits").at("/status/diagnosis"), Value::Null);
     ns.create(&on_cluster("shared", "too-big", "HTTPMode", &task_with(3)));
     expect(&ns, RAY_JOB, "too-big", "demand-infeasible", r#"{"CPU":3.0}"#);

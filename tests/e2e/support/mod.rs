@@ -8,7 +8,7 @@ mod shared_folder;
 use std::path::PathBuf;
 
 pub use firewall::Firewall;
-use heliostat_tests::{PATIENCE, eventually_within};
+use heliostat_tests::{TIMEOUT, eventually_within};
 use jiff::{SignedDuration, Timestamp};
 pub use operator::{OperatorAway, Release};
 pub use ray::{RayNamespace, on_cluster};
@@ -26,10 +26,10 @@ pub fn cluster_folder() -> PathBuf {
 }
 
 /// Waits until `seconds` after `time`, a timestamp from an object's status.
-pub fn outlast(time: &str, seconds: i64) {
+pub fn wait_past(time: &str, seconds: i64) {
     let end = time.parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds);
     eventually_within(
-        *PATIENCE,
+        *TIMEOUT,
         &format!("{seconds} s to pass since {time}"),
         Timestamp::now,
         |now| *now > end,

@@ -42,7 +42,8 @@ impl WatchStream {
     pub async fn next_line(&mut self) -> Result<Option<String>, ApiError> {
         let deadline = self.ends_at.max(Instant::now()) + SILENCE_LIMIT;
         let line = timeout_at(deadline, self.lines.next()).await;
-        let line = line.map_err(|_| ApiError::new(408, "the connection has fallen silent"))?;
+        let line =
+            line.map_err(|_| ApiError::new(408, "the watch sent nothing before its deadline"))?;
         // A stream that ends well before or after its timeout may mean that the server restarted.
         let now = Instant::now();
         let is_on_time = now.max(self.ends_at) - now.min(self.ends_at) <= REQUEST_TIMEOUT / 10;

@@ -14,7 +14,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
 use super::line::Line;
 use super::reader::Reader;
 use super::{Target, failure};
-use inspect::Live;
+use inspect::LiveSnapshot;
 use workloads::{LogOrigin, LogSource};
 
 /// The minimum interval between two refreshes of the workload.
@@ -43,7 +43,7 @@ struct Follower {
     may_lack_end: bool,
 }
 
-pub async fn until_it_ends(api: &Api, mut live: Live, key: &Key) -> anyhow::Result<()> {
+pub async fn until_it_ends(api: &Api, mut live: LiveSnapshot, key: &Key) -> anyhow::Result<()> {
     let mut target = Target::of(&live, key);
     let (events, open, complete, printed) = Default::default();
     let mut follower = Follower {
@@ -77,7 +77,7 @@ pub async fn until_it_ends(api: &Api, mut live: Live, key: &Key) -> anyhow::Resu
     }
     // List once more: the pod watch may lag behind the workload watch, and miss a pod that ran only
     // briefly.
-    let target = Live::of_one(api, key).await.map_or(target, |last| Target::of(&last, key));
+    let target = LiveSnapshot::of_one(api, key).await.map_or(target, |last| Target::of(&last, key));
     follower.catch_up(&target).await?;
     if follower.may_lack_end {
         eprintln!(

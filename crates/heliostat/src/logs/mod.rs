@@ -10,7 +10,7 @@ use model::kind::Key;
 
 use self::reader::Reader;
 use crate::cluster::{ClusterArgs, NamespaceArgs};
-use inspect::{Live, Named};
+use inspect::{LiveSnapshot, WorkloadRef};
 use model::diagnosis::Code;
 use workloads::{LogOrigin, LogSource};
 use workloads::{Phase, Summary};
@@ -22,7 +22,7 @@ const MOST_PODS: usize = 256;
 pub struct Args {
     /// The workload, such as rayjob/train
     #[arg(value_name = "KIND/NAME")]
-    workload: Named,
+    workload: WorkloadRef,
     #[command(flatten)]
     namespace: NamespaceArgs,
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     let key = args.workload.key(args.namespace.resolve(&api));
-    let live = Live::of_one(&api, &key).await?;
+    let live = LiveSnapshot::of_one(&api, &key).await?;
     let target = Target::of(&live, &key);
     if args.follow && !target.has_ended {
         return follow::until_it_ends(&api, live, &key).await;
@@ -63,7 +63,7 @@ struct Target {
 }
 
 impl Target {
-    fn of(live: &Live, key: &Key) -> Target {
+    fn of(live: &LiveSnapshot, key: &Key) -> Target {
         let (snapshot, mut gaps) = (live.snapshot(), live.gaps());
         let Some(workload) = snapshot.workload(key) else {
             let state = format!("{key} has been deleted");

@@ -25,7 +25,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(api: Api) -> Reader {
-        let ray = RayClient::through(api.clone());
+        let ray = RayClient::via_api_proxy(api.clone());
         Reader { api, ray, cursors: BTreeMap::new(), is_terminal: stdout().is_terminal() }
     }
 

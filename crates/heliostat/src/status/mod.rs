@@ -8,7 +8,7 @@ use std::io::{IsTerminal, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Context;
-use inspect::Named;
+use inspect::WorkloadRef;
 use inspect::status::{Scope, StatusReader};
 use jiff::Timestamp;
 
@@ -23,7 +23,7 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 pub struct Args {
     /// One workload, such as rayjob/train [default: all in the namespace]
     #[arg(value_name = "KIND/NAME", conflicts_with = "all_namespaces")]
-    workload: Option<Named>,
+    workload: Option<WorkloadRef>,
     #[command(flatten)]
     scope: ScopeArgs,
     #[command(flatten)]

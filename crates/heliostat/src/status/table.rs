@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use model::time::Time;
 use text::{QUOTE_LIMIT, counted};
 
-use inspect::status::{Node, Quote, Scope, Status};
+use inspect::status::{LogTail, Node, Scope, Status};
 
 /// The length limit of the reason in the list view. The tree view shows the whole text.
 const WHY_IN_A_LIST: usize = 120;
@@ -17,7 +17,7 @@ pub fn of(status: &Status, scope: &Scope, now: Timestamp) -> String {
         (Scope::One(key), []) => format!("{key} has been deleted.\n"),
         (Scope::One(_), [root, ..]) => tree(root, now),
     };
-    let quote = |it: &Quote| {
+    let quote = |it: &LogTail| {
         it.lines
             .iter()
             .fold(format!("\nlog of {}:\n", it.source), |text, line| text + "  " + line + "\n")

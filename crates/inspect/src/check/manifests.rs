@@ -18,22 +18,22 @@ use crate::report::Report;
 
 /// Returns the parsed documents, and adds read and syntax errors to `report`.
 pub fn documents(
-    Input { documents, flaws, failures }: Input,
+    Input { documents, errors, failures }: Input,
     report: &mut Report,
 ) -> Vec<Document> {
-    let is_empty = documents.is_empty() && flaws.is_empty() && failures.is_empty();
+    let is_empty = documents.is_empty() && errors.is_empty() && failures.is_empty();
     // Empty input is a failure, so that a failed `helm template` does not look like a clean check.
     for failure in
         failures.into_iter().chain(is_empty.then(|| "the input holds no object".to_owned()))
     {
         report.fail(failure);
     }
-    for (flaw, excerpt) in flaws {
+    for (error, excerpt) in errors {
         let severity =
-            if flaw.effect == Effect::Dropped { Severity::Warning } else { Severity::Error };
-        report.has_failed |= flaw.effect == Effect::Unread;
+            if error.effect == Effect::Dropped { Severity::Warning } else { Severity::Error };
+        report.has_failed |= error.effect == Effect::Unread;
         let finding =
-            Finding::new(INVALID_YAML.code, severity, Subject::default(), flaw.problem, flaw.fix);
+            Finding::new(INVALID_YAML.code, severity, Subject::default(), error.problem, error.fix);
         report.add(finding, Some(excerpt));
     }
     documents

@@ -211,7 +211,7 @@ impl<'a> Server<'a> {
     }
 
     async fn ask(&mut self, query: Query) -> Arc<QueryResult> {
-        let ray = client::RayClient::through(self.api.clone());
+        let ray = client::RayClient::via_api_proxy(self.api.clone());
         let result = match self.query_results.get(&query) {
             Some(known) => known.clone(),
             None => Arc::new(self.api.run_query(&ray, &query).await),

@@ -22,7 +22,7 @@ use workloads::Snapshot;
 
 use super::redact::redact;
 use super::stored_kinds;
-use crate::Named;
+use crate::WorkloadRef;
 use crate::installed::{FlagParser, Installed, OperatorSettings};
 
 const FORMAT: u64 = 1;
@@ -34,7 +34,7 @@ pub struct Bundle {
     pub taken_at: Timestamp,
     /// `None` means all namespaces.
     pub namespace: Option<String>,
-    pub workload: Option<Named>,
+    pub workload: Option<WorkloadRef>,
     pub probed: bool,
     /// Workloads and their children, with secrets removed.
     #[serde(deserialize_with = "stored_kinds::objects")]

@@ -19,7 +19,7 @@ use super::dry_runs;
 use super::examine::Examination;
 use super::redact::redact;
 use super::workload::needs_secrets;
-use crate::Named;
+use crate::WorkloadRef;
 use crate::dry_run::is_among;
 use crate::installed::{FlagParser, Installed, OperatorSettings};
 use crate::live::pod_selectors;
@@ -47,7 +47,7 @@ pub async fn gather(
     api: &Api,
     parser: &dyn FlagParser,
     namespace: Option<String>,
-    workload: Option<Named>,
+    workload: Option<WorkloadRef>,
     probed: bool,
 ) -> anyhow::Result<Bundle> {
     api.ping().await.context("cannot reach the API server")?;

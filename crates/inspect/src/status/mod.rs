@@ -7,10 +7,10 @@ use client::Api;
 use diagnose::query::Query;
 use model::kind::Key;
 pub use node::{Endpoint, Node, PodCount, list, tree};
-pub use quote::Quote;
+pub use quote::LogTail;
 use serde::Serialize;
 
-use crate::Live;
+use crate::LiveSnapshot;
 
 pub enum Scope {
     /// In a namespace, or everywhere.
@@ -24,7 +24,7 @@ pub struct Status {
     pub workloads: Vec<Node>,
     /// The end of the log behind one workload's diagnosis.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub log: Option<Quote>,
+    pub log: Option<LogTail>,
     /// What could not be read, and why.
     pub unchecked: Vec<String>,
 }
@@ -32,16 +32,16 @@ pub struct Status {
 pub struct StatusReader {
     api: Api,
     pub scope: Scope,
-    pub live: Live,
+    pub live: LiveSnapshot,
     /// The last log query and its result, so that `--watch` reads each log once.
-    quoted: Option<(Query, Result<Quote, String>)>,
+    quoted: Option<(Query, Result<LogTail, String>)>,
 }
 
 impl StatusReader {
     pub async fn open(api: Api, scope: Scope) -> anyhow::Result<StatusReader> {
         let live = match &scope {
-            Scope::All(namespace) => Live::of_all(&api, namespace.as_deref()).await?,
-            Scope::One(key) => Live::of_one(&api, key).await?,
+            Scope::All(namespace) => LiveSnapshot::of_all(&api, namespace.as_deref()).await?,
+            Scope::One(key) => LiveSnapshot::of_one(&api, key).await?,
         };
         Ok(StatusReader { api, scope, live, quoted: None })
     }

@@ -13,7 +13,7 @@ use workloads::{LogOrigin, Phase, Snapshot, Summary};
 const LINES: usize = 12;
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Quote {
+pub struct LogTail {
     /// Such as "pod a, container b".
     pub source: String,
     pub lines: Vec<String>,
@@ -69,12 +69,12 @@ fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
 }
 
 /// The error says what could not be read.
-pub async fn read(api: &Api, source: &str, query: &Query) -> Result<Quote, String> {
-    let reply = api.run_query(&RayClient::through(api.clone()), query).await;
+pub async fn read(api: &Api, source: &str, query: &Query) -> Result<LogTail, String> {
+    let reply = api.run_query(&RayClient::via_api_proxy(api.clone()), query).await;
     let reply = reply.map_err(|error| format!("the log of {source}: {}", error.message))?;
     let log =
         text::lines(reply.as_str().or(reply["message"].as_str()).unwrap_or_default(), 8 << 10);
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
     let last = lines.iter().skip(lines.len().saturating_sub(LINES));
-    Ok(Quote { source: source.to_owned(), lines: last.map(|&line| line.to_owned()).collect() })
+    Ok(LogTail { source: source.to_owned(), lines: last.map(|&line| line.to_owned()).collect() })
 }

@@ -35,10 +35,10 @@ pub struct Call {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Request {
-    /// Gets the job's status. `last_word` is set when the reply will decide how the attempt ends.
+    /// Gets the job's status. `is_final_check` is set when the reply will decide how the attempt ends.
     /// The flag makes this a different call, so a cached earlier reply cannot decide.
     Status {
-        last_word: bool,
+        is_final_check: bool,
     },
     /// Submits this body unless Ray already has the job. Ray rejects a second job with the same id.
     Submit(Value),

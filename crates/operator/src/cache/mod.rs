@@ -84,7 +84,7 @@ impl Cache {
     }
 
     /// Whether every source has either synced or been found unwatchable.
-    pub fn is_settled(&self) -> bool {
+    pub fn has_synced(&self) -> bool {
         self.inner
             .lock()
             .sources
@@ -135,7 +135,7 @@ impl Cache {
     }
 
     /// Merges the reply to one of the operator's own writes into the cache.
-    pub fn absorb(&self, selector: Selector, object: Object) {
+    pub fn merge_write(&self, selector: Selector, object: Object) {
         let namespace = object.meta().namespace.clone();
         self.edit(|inner| {
             inner.store(selector, &namespace).map(|store| store.put(object)).unwrap_or_default()

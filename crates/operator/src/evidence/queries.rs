@@ -55,10 +55,10 @@ impl Queries {
             let (api, ray) = (api.clone(), ray.clone());
             Box::pin(async move { api.run_query(&ray, &query).await })
         });
-        Queries::over(run_query, queue, gate)
+        Queries::with_runner(run_query, queue, gate)
     }
 
-    fn over(run_query: RunQuery, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
+    fn with_runner(run_query: RunQuery, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
         Arc::new(Queries { run_query, queue, gate, entries: Mutex::default() })
     }
 
@@ -123,7 +123,7 @@ impl Queries {
             (None, None) => (
                 Arc::new(Err(QueryError {
                     code: 0,
-                    message: "too much else is asked for".to_owned(),
+                    message: "too many other queries are waiting".to_owned(),
                 })),
                 false,
             ),
@@ -190,7 +190,11 @@ mod tests {
             let delay = if query.subject().contains("/slow/") { HANG } else { Duration::ZERO };
             Box::pin(sleep(delay).map(|()| Ok(true.into())))
         });
-        Queries::over(run_query, Arc::new(Queue::new(Arc::default())), Gate::new(Arc::default()))
+        Queries::with_runner(
+            run_query,
+            Arc::new(Queue::new(Arc::default())),
+            Gate::new(Arc::default()),
+        )
     }
 
     fn about_pods(namespace: &str, numbers: std::ops::Range<usize>) -> BTreeSet<Query> {

@@ -47,7 +47,9 @@ impl RayCalls {
             // no permit in time has no reply, and the next plan repeats it.
             let reply =
                 match calls.gate.enter(Lane::RayCalls, &workload.namespace, usize::MAX).await {
-                    Some(_permit) => calls.leadership.until_resigned(calls.ray.ask(&call)).await,
+                    Some(_permit) => {
+                        calls.leadership.until_resigned(calls.ray.execute(&call)).await
+                    }
                     None => None,
                 };
             let dashboard = call.dashboard.clone();

@@ -32,8 +32,12 @@ impl Outcome {
         let before = self.done.len();
         for (name, result) in results {
             match result {
-                Ok(()) => drop(self.done.insert(name.clone())),
-                Err(error) => drop(self.first_error.get_or_insert((name.clone(), error))),
+                Ok(()) => {
+                    self.done.insert(name.clone());
+                }
+                Err(error) => {
+                    self.first_error.get_or_insert((name.clone(), error));
+                }
             }
         }
         self.done.len() > before
@@ -107,9 +111,11 @@ impl Reconcile<'_> {
     async fn perform(&self, action: &Action) -> Outcome {
         let mut outcome = Outcome::default();
         match action {
-            Action::Create(child) => drop(outcome.add([(&child.name, self.create(child).await)])),
+            Action::Create(child) => {
+                outcome.add([(&child.name, self.create(child).await)]);
+            }
             Action::Patch { target, patch } => {
-                drop(outcome.add([(&target.name, self.patch(target, patch).await)]))
+                outcome.add([(&target.name, self.patch(target, patch).await)]);
             }
             Action::CreatePods(batch) => self.create_pods(batch, &mut outcome).await,
             // Continue after a failed delete, and stop only if a whole chunk fails.

@@ -92,11 +92,11 @@ fn why_taken(holder: &Meta, owner: &Value) -> String {
     const ADVICE: &str = "delete that object, or use another name";
     match &holder.controller {
         Some(it) if owner["kind"] == *it.kind && owner["name"] == *it.name => format!(
-            "the name is still taken by an object of an earlier {} {}, which was deleted; waiting heals this",
+            "the name is still taken by an object of an earlier {} {}, which was deleted; this resolves by itself",
             it.kind, it.name
         ),
         _ if holder.is_terminating() => {
-            "the name is still taken by an object that is being deleted; waiting heals this"
+            "the name is still taken by an object that is being deleted; this resolves by itself"
                 .to_owned()
         }
         Some(it) => format!(

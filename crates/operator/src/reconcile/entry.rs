@@ -48,7 +48,7 @@ impl Reconciler for Operator {
 
     fn report_panic(&self, key: &Key) {
         if let Ok(Some(workload)) = self.cache.reader(key).find(key) {
-            let note = "Heliostat met a bug of its own on this workload, and will try again. Its log has the place.";
+            let note = "Heliostat hit an internal error on this workload and will retry. The operator's log has the details.";
             let (reason, note) = ("InternalError".to_owned(), note.to_owned());
             self.events.emit(
                 key.kind,
@@ -64,7 +64,7 @@ impl Operator {
     /// synced.
     fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
         match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
-            Ok(Some(stored)) if !self.upstream_operators.serve(key) => Some(stored),
+            Ok(Some(stored)) if !self.upstream_operators.manage(key) => Some(stored),
             Err(CacheError::NotSynced) => None,
             _ => {
                 self.states.lock().remove(key);

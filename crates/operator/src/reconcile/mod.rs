@@ -61,7 +61,7 @@ impl Reconcile<'_> {
     /// Merges the reply to a write into the cache, so the next reconcile sees it before the watch
     /// delivers it.
     fn cache_reply(&self, kind: Kind, object: Object) {
-        self.operator.cache.absorb(self.workload.selector(kind), object);
+        self.operator.cache.merge_write(self.workload.selector(kind), object);
     }
 
     fn child_key(&self, kind: Kind, name: &str) -> Key {

@@ -11,7 +11,7 @@ use plan::Plan;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use tracing::info;
-use workloads::{Situation, StatusChange, StatusUpdate, Urgency};
+use workloads::{Situation, StatusChange, StatusUpdate, WriteTiming};
 
 use super::observe::Observed;
 use super::state::{Pruned, Write};
@@ -38,10 +38,10 @@ impl Reconcile<'_> {
             Ok(version) => version,
             Err(error) => return Err(self.report_refused_metadata(error, observed, state).await),
         };
-        if plan.status.urgency == Urgency::AfterFirstChildren && state.defers_status() {
+        if plan.status.timing == WriteTiming::AfterFirstChildren && state.defers_status() {
             return Ok(Recorded::AfterChildren);
         }
-        if let Some(time) = state.counts_due_at(plan.status.urgency == Urgency::CountsOnly) {
+        if let Some(time) = state.counts_due_at(plan.status.timing == WriteTiming::CountsOnly) {
             return Ok(Recorded::DueAt(time));
         }
         match self.write_status(&version, plan.status.change.take(), state).await {

@@ -49,7 +49,7 @@ impl UpstreamOperators {
     }
 
     /// Whether an upstream operator currently serves the workload.
-    pub fn serve(&self, workload: &Key) -> bool {
+    pub fn manage(&self, workload: &Key) -> bool {
         self.sightings
             .lock()
             .operators()

@@ -114,7 +114,7 @@ impl Scheduler {
         } else if let Some(seconds) = gang.timeout_seconds {
             spec["scheduleTimeoutSeconds"] = json!(seconds);
         }
-        plan.keep_in_step(
+        plan.create_or_update(
             Child::new(owner, kind, ROLE, metadata, spec),
             live.map(|live| &live.meta),
         );
@@ -123,7 +123,7 @@ impl Scheduler {
 
     /// Adds this scheduler's name, labels and annotations to a pod of `task`. A `schedulerName` in
     /// the template is kept.
-    pub fn enlist(&self, gang: &Gang, task: &str, pod: &mut PodTemplate) {
+    pub fn add_to_gang(&self, gang: &Gang, task: &str, pod: &mut PodTemplate) {
         let name = pod.spec.rest.entry("schedulerName").or_insert(json!(""));
         if *name == "" {
             *name = json!(self.name());

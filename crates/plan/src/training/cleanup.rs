@@ -76,11 +76,13 @@ impl<'a, F: Framework> Planner<'a, F> {
         let Some((running, met_at)) = running.zip(self.history.goal_met_at) else { return };
         let is_untouched = |pod: &Pod| !pod.meta.is_terminating() && !is_stopped(pod);
         if self.seen.pods.iter().any(|pod| pod.meta.name == running.pod && is_untouched(pod)) {
-            let mut laggards = self.laggards(met_at);
-            laggards.retain(|laggard| {
-                self.replica_index.at(laggard.rank).is_some_and(|member| is_untouched(member.pod))
+            let mut unfinished_ranks = self.unfinished_ranks(met_at);
+            unfinished_ranks.retain(|unfinished| {
+                self.replica_index
+                    .at(unfinished.rank)
+                    .is_some_and(|member| is_untouched(member.pod))
             });
-            self.history.unfinished = self.worst(&laggards);
+            self.history.unfinished = self.worst(&unfinished_ranks);
         }
     }
 
@@ -123,11 +125,11 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn working_pods(&self) -> HashSet<&'a str> {
         let met_at =
             self.history.goal_met_at.or(self.plan.status.completion_time).unwrap_or_default();
-        let laggards = self.laggards(met_at);
-        let running = laggards
+        let unfinished_ranks = self.unfinished_ranks(met_at);
+        let running = unfinished_ranks
             .iter()
-            .filter(|laggard| laggard.fate == Fate::StillRunning)
-            .map(|laggard| laggard.rank);
+            .filter(|unfinished| unfinished.fate == Fate::StillRunning)
+            .map(|unfinished| unfinished.rank);
         let are_servers_used = running.clone().any(|rank| self.duty(rank.role) == Duty::Peer);
         let others = self.replica_index.members.values().filter(|member| {
             match self.duty(member.rank.role) {

@@ -14,7 +14,7 @@ use super::replica_index::Member;
 
 /// Exit codes from this value up mean that a signal killed the program.
 const FIRST_SIGNAL: i32 = 128;
-const LONGEST_INQUIRY_SECONDS: i64 = 20;
+const EVIDENCE_SECONDS: i64 = 20;
 
 pub struct PodFailure<'a> {
     pub rank: Rank<'a>,
@@ -52,7 +52,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
         let mut failures: Vec<_> =
             ranks.map(|rank| PodFailure { rank, member: self.replica_index.at(rank) }).collect();
-        failures.retain(|failure| self.is_real(failure) && !self.is_bearable(failure));
+        failures.retain(|failure| self.is_real(failure) && !self.is_tolerated(failure));
         failures.sort_by_key(|failure| (!failure.is_deletion(), failure.time(), failure.is_exit()));
         failures
     }
@@ -77,7 +77,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     /// No failure is tolerated once no pod of the leader can still succeed.
-    fn is_bearable(&self, failure: &PodFailure) -> bool {
+    fn is_tolerated(&self, failure: &PodFailure) -> bool {
         let may_yet_succeed = |rank| {
             self.replica_index.at(rank).is_none_or(|it| {
                 it.pod.meta.is_terminating() || !(it.has_failed() || it.has_succeeded())
@@ -106,7 +106,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest))
         };
         let new = failures.iter().filter(is_new).count();
-        if new > 0 && self.waits_for_inquiry(failures) {
+        if new > 0 && self.waits_for_logs(failures) {
             return;
         }
         let cause = self.cause(failures);
@@ -199,7 +199,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     /// Never waits after a deletion: the cause is known, and the log is about to disappear.
-    fn waits_for_inquiry(&mut self, failures: &[PodFailure]) -> bool {
+    fn waits_for_logs(&mut self, failures: &[PodFailure]) -> bool {
         !failures.iter().any(PodFailure::is_deletion)
             && self.should_wait_for_evidence(failures.iter().filter_map(PodFailure::time).min())
     }
@@ -207,7 +207,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
         self.seen.awaits_evidence
             && failure.is_some_and(|time| {
-                !self.plan.is_due(time.plus_seconds(LONGEST_INQUIRY_SECONDS), self.cx.now)
+                !self.plan.is_due(time.plus_seconds(EVIDENCE_SECONDS), self.cx.now)
             })
     }
 

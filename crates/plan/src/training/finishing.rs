@@ -21,7 +21,7 @@ const FOLLOWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
 const WAITER_TIMEOUT: SignedDuration = SignedDuration::from_secs(10);
 
 /// A rank that has not finished successfully.
-pub struct Laggard<'a> {
+pub struct UnfinishedRank<'a> {
     pub rank: Rank<'a>,
     pub fate: Fate,
 }
@@ -33,23 +33,24 @@ impl<'a, F: Framework> Planner<'a, F> {
             return false;
         };
         self.history.goal_met_at = Some(met_at);
-        let mut laggards = self.laggards(met_at);
-        if self.intolerable(&laggards).is_empty() {
+        let mut unfinished_ranks = self.unfinished_ranks(met_at);
+        if self.intolerable(&unfinished_ranks).is_empty() {
             if !self.is_out_of_time()
-                && laggards.iter().any(|laggard| self.waits_for(laggard, met_at))
+                && unfinished_ranks.iter().any(|unfinished| self.waits_for(unfinished, met_at))
             {
                 return true;
             }
-            for laggard in &mut laggards {
-                laggard.fate =
-                    self.recent_failure(laggard, met_at).map_or(laggard.fate.clone(), Fate::Failed);
+            for unfinished in &mut unfinished_ranks {
+                unfinished.fate = self
+                    .recent_failure(unfinished, met_at)
+                    .map_or(unfinished.fate.clone(), Fate::Failed);
             }
         }
-        let failed = self.intolerable(&laggards);
+        let failed = self.intolerable(&unfinished_ranks);
         match self.worst(failed.iter().copied()) {
             Some(worst) => self.fail_of(&failed, &worst),
             None => {
-                self.history.unfinished = self.worst(&laggards);
+                self.history.unfinished = self.worst(&unfinished_ranks);
                 let remark = self
                     .history
                     .unfinished
@@ -82,9 +83,11 @@ impl<'a, F: Framework> Planner<'a, F> {
         (is_met && came_first).then(|| met_at.unwrap_or(self.cx.time()))
     }
 
-    pub(super) fn laggards(&self, met_at: Time) -> Vec<Laggard<'a>> {
+    pub(super) fn unfinished_ranks(&self, met_at: Time) -> Vec<UnfinishedRank<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
-        ranks.filter_map(|rank| Some(Laggard { rank, fate: self.fate(rank, met_at)? })).collect()
+        ranks
+            .filter_map(|rank| Some(UnfinishedRank { rank, fate: self.fate(rank, met_at)? }))
+            .collect()
     }
 
     /// `None` if the rank has finished, or the job does not need it to.
@@ -123,12 +126,15 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     /// The failed ranks that the framework cannot do without.
-    fn intolerable<'l>(&self, laggards: &'l [Laggard<'a>]) -> Vec<&'l Laggard<'a>> {
+    fn intolerable<'l>(
+        &self,
+        unfinished_ranks: &'l [UnfinishedRank<'a>],
+    ) -> Vec<&'l UnfinishedRank<'a>> {
         let of_role = |role: &Role| {
-            let is_failed = |it: &&Laggard| {
+            let is_failed = |it: &&UnfinishedRank| {
                 it.rank.role.name == role.name && matches!(it.fate, Fate::Failed(_))
             };
-            let failed: Vec<_> = laggards.iter().filter(is_failed).collect();
+            let failed: Vec<_> = unfinished_ranks.iter().filter(is_failed).collect();
             let spare = i64::from(role.replicas) - i64::from(self.spec.quorum(self.layout, role));
             if self.duty(role) != Duty::Follower && failed.len() as i64 <= spare {
                 Vec::new()
@@ -144,8 +150,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.policy.suspend || self.passed_active_deadline().is_some()
     }
 
-    fn waits_for(&mut self, laggard: &Laggard<'a>, met_at: Time) -> bool {
-        let Some(member) = self.replica_index.at(laggard.rank) else { return false };
+    fn waits_for(&mut self, unfinished: &UnfinishedRank<'a>, met_at: Time) -> bool {
+        let Some(member) = self.replica_index.at(unfinished.rank) else { return false };
         let annotated = self
             .job
             .meta
@@ -153,9 +159,9 @@ impl<'a, F: Framework> Planner<'a, F> {
             .and_then(|it| annotations::duration(it).ok());
         let timeout = match (
             annotated.or(self.cx.settings.training.finish_timeout),
-            self.duty(laggard.rank.role),
+            self.duty(unfinished.rank.role),
         ) {
-            _ if matches!(laggard.fate, Fate::Failed(_)) => return false,
+            _ if matches!(unfinished.fate, Fate::Failed(_)) => return false,
             _ if waits_for_master(member.pod) => WAITER_TIMEOUT,
             (Some(timeout), _) => timeout,
             (None, Duty::Follower) => FOLLOWER_TIMEOUT,
@@ -166,8 +172,8 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     /// The failure of a peer that restarted shortly before the leader ended. Such a peer hangs,
     /// waiting for ranks that have exited.
-    fn recent_failure(&self, laggard: &Laggard<'a>, met_at: Time) -> Option<String> {
-        if self.duty(laggard.rank.role) != Duty::Peer {
+    fn recent_failure(&self, unfinished: &UnfinishedRank<'a>, met_at: Time) -> Option<String> {
+        if self.duty(unfinished.rank.role) != Duty::Peer {
             return None;
         }
         // If the leader started after the failure, it trained with the restarted rank.
@@ -177,13 +183,13 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_recent = |at: Time| {
             leader_started <= Some(at) && met_at.timestamp() < at.plus_seconds(STABLE_SECONDS)
         };
-        let member = self.replica_index.at(laggard.rank);
+        let member = self.replica_index.at(unfinished.rank);
         let crashed = member.filter(|it| {
             it.last_failure().and_then(|(_, end)| end.finished_at).is_some_and(is_recent)
         });
         let restarts = self.history.recent_restarts.as_ref();
         let replaced = restarts.filter(|it| {
-            is_recent(it.at) && text::has_name(&it.cause, &self.layout.host(laggard.rank))
+            is_recent(it.at) && text::has_name(&it.cause, &self.layout.host(unfinished.rank))
         });
         crashed
             .map(|it| it.cause_of_failure())
@@ -192,23 +198,23 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     pub(super) fn worst<'l>(
         &self,
-        laggards: impl IntoIterator<Item = &'l Laggard<'a>>,
+        unfinished_ranks: impl IntoIterator<Item = &'l UnfinishedRank<'a>>,
     ) -> Option<Unfinished>
     where
         'a: 'l,
     {
-        let laggards: Vec<_> = laggards.into_iter().collect();
-        let worst = laggards.iter().min_by_key(|laggard| &laggard.fate)?;
+        let unfinished_ranks: Vec<_> = unfinished_ranks.into_iter().collect();
+        let worst = unfinished_ranks.iter().min_by_key(|unfinished| &unfinished.fate)?;
         Some(Unfinished {
             pod: self.layout.host(worst.rank),
             fate: worst.fate.clone(),
-            others: laggards.len() - 1,
+            others: unfinished_ranks.len() - 1,
         })
     }
 
-    fn fail_of(&mut self, failed: &[&Laggard<'a>], worst: &Unfinished) {
+    fn fail_of(&mut self, failed: &[&UnfinishedRank<'a>], worst: &Unfinished) {
         let members: Vec<_> =
-            failed.iter().filter_map(|laggard| self.replica_index.at(laggard.rank)).collect();
+            failed.iter().filter_map(|unfinished| self.replica_index.at(unfinished.rank)).collect();
         let failed_at =
             members.iter().filter_map(|member| member.last_failure()?.1.finished_at).min();
         if !self.should_wait_for_evidence(failed_at) {

@@ -50,7 +50,7 @@ impl<F: Framework> Planner<'_, F> {
             self.equipment(Kind::ROLE_BINDING, &name, binding),
         ] {
             let live = self.seen.other(child.kind, &child.name);
-            self.plan.keep_in_step(child, live.map(|live| &live.meta));
+            self.plan.create_or_update(child, live.map(|live| &live.meta));
         }
     }
 

@@ -44,7 +44,7 @@ impl<F: Framework> Planner<'_, F> {
             self.adapt_to_mpi(role, &mut template.spec);
         }
         if let Some((scheduler, gang)) = self.gang() {
-            scheduler.enlist(&gang, &role.label, &mut template);
+            scheduler.add_to_gang(&gang, &role.label, &mut template);
         }
 
         let own_specs = ranks

@@ -100,7 +100,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             json!({"apiVersion": kind.api_version(), "kind": kind.name(), "name": name});
         let metadata = TemplateMeta { name: name.clone(), ..TemplateMeta::default() };
         let live = self.seen.other(Kind::HORIZONTAL_POD_AUTOSCALER, name).map(|live| &live.meta);
-        self.plan.keep_in_step(
+        self.plan.create_or_update(
             Child::new(self.job, Kind::HORIZONTAL_POD_AUTOSCALER, AUTOSCALER, metadata, spec),
             live,
         );
@@ -138,7 +138,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             };
             let before = earlier.remove(role.name).unwrap_or_default();
             if counts.succeeded > before.succeeded || counts.failed > before.failed {
-                self.tell_of_last_exit(role);
+                self.emit_last_exit(role);
             }
             self.plan.status.replica_statuses.insert(role.name.to_owned(), counts);
         }
@@ -173,7 +173,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         ReplicaStatus { selector: terms.collect::<Vec<_>>().join(","), ..ReplicaStatus::default() }
     }
 
-    fn tell_of_last_exit(&mut self, role: &'a Role) {
+    fn emit_last_exit(&mut self, role: &'a Role) {
         let ends =
             self.replica_index.of(role).filter_map(|member| Some((member.pod, member.end()?)));
         if let Some((pod, end)) = ends.max_by_key(|(_, end)| end.finished_at) {

@@ -10,7 +10,7 @@ use super::is_head;
 use super::programs::{Exit, Program};
 use crate::api::{Object, PODS, items};
 use crate::clock::{self, Millis, SECOND};
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 use crate::world::{Author, World};
 
 const LONGEST_STEP: Millis = 2 * SECOND;
@@ -145,20 +145,24 @@ impl World {
         if self.is_calm() {
             return;
         }
-        for fault in [Mark::PodEvicted, Mark::ContainerCrashed, Mark::PodDeleted, Mark::PodVanished]
-        {
+        for fault in [
+            CoveragePoint::PodEvicted,
+            CoveragePoint::ContainerCrashed,
+            CoveragePoint::PodDeleted,
+            CoveragePoint::PodVanished,
+        ] {
             let Some(pod) = self.strikes(fault).then(|| self.victim(fault)).flatten() else {
                 continue;
             };
             self.note_fault(fault, || &pod);
             match fault {
-                Mark::PodEvicted => {
+                CoveragePoint::PodEvicted => {
                     self.with_sandbox(&pod, |world, it| world.end(&pod, it, &Exit::with(137)))
                 }
-                Mark::ContainerCrashed => {
+                CoveragePoint::ContainerCrashed => {
                     self.with_sandbox(&pod, |world, it| world.crash(&pod, it))
                 }
-                _ => self.server.remove(&pod, (fault == Mark::PodVanished).then_some(0)),
+                _ => self.server.remove(&pod, (fault == CoveragePoint::PodVanished).then_some(0)),
             }
             self.review(Author::Cluster);
         }
@@ -170,14 +174,14 @@ impl World {
         else {
             return;
         };
-        self.note_fault(Mark::PodUsurped, || &pod);
+        self.note_fault(CoveragePoint::PodUsurped, || &pod);
         self.server.remove(&pod, Some(0));
         self.review(Author::Cluster);
         self.imitate(name, pod.json["metadata"]["labels"].clone());
     }
 
-    fn victim(&mut self, fault: Mark) -> Option<Arc<Object>> {
-        let must_run = matches!(fault, Mark::PodEvicted | Mark::ContainerCrashed);
+    fn victim(&mut self, fault: CoveragePoint) -> Option<Arc<Object>> {
+        let must_run = matches!(fault, CoveragePoint::PodEvicted | CoveragePoint::ContainerCrashed);
         let runs = |pod: &Object| pod.status()["phase"] == "Running" && !pod.is_terminating;
         let pods =
             self.server.list(PODS).filter(|pod| pod.owner.is_some() && (runs(pod) || !must_run));

@@ -3,11 +3,11 @@
 use super::is_head;
 use crate::api::{Object, PODS, items, text};
 use crate::clock::{Millis, SECOND};
-use crate::judge::Sender;
+use crate::invariants::Sender;
 use crate::world::World;
 
 /// How long a submitter waits for an unreachable Ray before it exits.
-const PATIENCE: Millis = 30 * SECOND;
+const TIMEOUT: Millis = 30 * SECOND;
 
 pub enum Program {
     Endless,
@@ -48,7 +48,7 @@ impl World {
         let lasts = match pod.label("training.kubeflow.org/replica-type") {
             _ if pod.label("ray.io/node-type") == "redis-cleanup" => Some(SECOND),
             "" | "ps" => None,
-            "worker" if self.scenario.mark == crate::Mark::MpiJob => None,
+            "worker" if self.scenario.mark == crate::CoveragePoint::MpiJob => None,
             _ => self.scenario.training_time,
         };
         lasts.map_or(Program::Endless, |time| Program::Until(self.now() + time))
@@ -69,7 +69,7 @@ impl World {
         };
         let Some(head) = (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(address) })
         else {
-            let gives_up = heard.is_some_and(|heard| now > heard + PATIENCE);
+            let gives_up = heard.is_some_and(|heard| now > heard + TIMEOUT);
             return if gives_up {
                 Ok(Exit { code: 0, message: "UNANSWERED" })
             } else {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{Object, PODS, Refusal, Reply, Request, items, text};
 use crate::clock::{self, Millis, SECOND};
-use crate::judge::{Sender, Submission};
+use crate::invariants::{Sender, Submission};
 use crate::world::{Author, World};
 
 /// The running heads, by pod UID.
@@ -133,7 +133,7 @@ impl World {
             .note(now, "ray", || format!("takes job {id} on {} from {sender:?}", head.cluster));
         let submission =
             Submission { head: pod.to_owned(), sender, version: self.server.version() };
-        self.judge.review_submission(id, &head.cluster, submission, &self.server);
+        self.checker.review_submission(id, &head.cluster, submission, &self.server);
         true
     }
 
@@ -142,7 +142,7 @@ impl World {
         let head = self.ray.0.get(pod)?;
         let status = head.jobs.get(id)?.status(self.server.now);
         if status != "RUNNING" {
-            self.judge.note_result(&head.cluster);
+            self.checker.note_result(&head.cluster);
         }
         Some(status)
     }

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use self::scenario::{SHARED, cluster, manifest};
 use crate::api::{CLUSTERS, Object, PODS, text};
-use crate::coverage::Mark;
-use crate::judge::Sender;
+use crate::coverage::CoveragePoint;
+use crate::invariants::Sender;
 use crate::world::{Author, World};
 
 /// The name of the stranger's pod that exists for the whole run.
@@ -20,9 +20,9 @@ const LOOKALIKE: &str = "lookalike";
 impl World {
     pub fn set_the_scene(&mut self) {
         let Scenario { mark, kind, .. } = self.scenario;
-        self.judge.coverage.reach(mark);
+        self.checker.coverage.reach(mark);
         self.trace.note(0, "scenario", || self.scenario.manifest.to_string());
-        if mark == Mark::SelectedCluster {
+        if mark == CoveragePoint::SelectedCluster {
             self.create_as(Author::User, CLUSTERS, manifest(Kind::RAY_CLUSTER, SHARED, cluster(0)));
         }
         if kind != Kind::RAY_CRON_JOB {
@@ -54,16 +54,16 @@ impl World {
         let Some(workload) = self.server.get(resource, NAME).cloned() else {
             return self.create_as(Author::User, resource, self.scenario.manifest.clone());
         };
-        if self.strikes(Mark::WorkloadReplaced) {
-            self.note_fault(Mark::WorkloadReplaced, || &workload);
+        if self.strikes(CoveragePoint::WorkloadReplaced) {
+            self.note_fault(CoveragePoint::WorkloadReplaced, || &workload);
             self.server.remove(&workload, None);
-        } else if self.strikes(Mark::SpecEdited) || self.is_tempted_by(&workload) {
-            self.judge.coverage.reach(Mark::SpecEdited);
+        } else if self.strikes(CoveragePoint::SpecEdited) || self.is_tempted_by(&workload) {
+            self.checker.coverage.reach(CoveragePoint::SpecEdited);
             let pods: Vec<_> = self.server.list(PODS).map(|pod| pod.name.clone()).collect();
             self.server.edit(&workload, |json| {
                 edits::edit(self.scenario.kind, &mut json["spec"], &pods, &mut self.rng)
             });
-        } else if self.scenario.mark == Mark::InteractiveMode {
+        } else if self.scenario.mark == CoveragePoint::InteractiveMode {
             self.submit_by_hand(&workload);
         }
         self.review(Author::User);

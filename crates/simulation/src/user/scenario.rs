@@ -5,7 +5,7 @@ use model::kind::Kind;
 use serde_json::{Value, json};
 
 use crate::clock::{Millis, SECOND};
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 
 pub const NAME: &str = "demo";
 /// The RayCluster that a job selects.
@@ -14,27 +14,27 @@ pub const SHARED: &str = "shared";
 pub const LAST_RUN: Millis = 65 * SECOND;
 
 /// The workloads, each with its relative weight.
-const WORKLOADS: [(Mark, usize); 16] = [
-    (Mark::RayCluster, 12),
-    (Mark::K8sJobMode, 4),
-    (Mark::HttpMode, 4),
-    (Mark::SidecarMode, 3),
-    (Mark::InteractiveMode, 1),
-    (Mark::SelectedCluster, 1),
-    (Mark::RayCronJob, 1),
-    (Mark::RayService, 2),
-    (Mark::IncrementalRayService, 3),
-    (Mark::PyTorchJob, 4),
-    (Mark::TfJob, 2),
-    (Mark::MpiJob, 3),
-    (Mark::XgBoostJob, 1),
-    (Mark::PaddleJob, 1),
-    (Mark::JaxJob, 1),
-    (Mark::MxJob, 1),
+const WORKLOADS: [(CoveragePoint, usize); 16] = [
+    (CoveragePoint::RayCluster, 12),
+    (CoveragePoint::K8sJobMode, 4),
+    (CoveragePoint::HttpMode, 4),
+    (CoveragePoint::SidecarMode, 3),
+    (CoveragePoint::InteractiveMode, 1),
+    (CoveragePoint::SelectedCluster, 1),
+    (CoveragePoint::RayCronJob, 1),
+    (CoveragePoint::RayService, 2),
+    (CoveragePoint::IncrementalRayService, 3),
+    (CoveragePoint::PyTorchJob, 4),
+    (CoveragePoint::TfJob, 2),
+    (CoveragePoint::MpiJob, 3),
+    (CoveragePoint::XgBoostJob, 1),
+    (CoveragePoint::PaddleJob, 1),
+    (CoveragePoint::JaxJob, 1),
+    (CoveragePoint::MxJob, 1),
 ];
 
 pub struct Scenario {
-    pub mark: Mark,
+    pub mark: CoveragePoint,
     pub kind: Kind,
     pub manifest: Value,
     /// How long a rank trains. `None` means forever.
@@ -47,31 +47,33 @@ impl Scenario {
         Scenario::of(pick(rng, &marks), rng)
     }
 
-    pub fn of(mark: Mark, rng: &mut Rng) -> Scenario {
+    pub fn of(mark: CoveragePoint, rng: &mut Rng) -> Scenario {
         let mut annotations = json!({});
         let mut training = |kind, field, container, roles: &[&str]| {
             annotations["heliostat.dev/restart-scope"] = json!(pick(rng, &["Pod", "Job"]));
             (kind, training_job(field, container, roles, rng))
         };
         let (kind, spec) = match mark {
-            Mark::PyTorchJob => {
+            CoveragePoint::PyTorchJob => {
                 training(Kind::PYTORCH_JOB, "pytorch", "pytorch", &["Master", "Worker"])
             }
-            Mark::TfJob => training(Kind::TF_JOB, "tf", "tensorflow", &["PS", "Worker"]),
-            Mark::MpiJob => training(Kind::MPI_JOB, "mpi", "mpi", &["Launcher", "Worker"]),
-            Mark::XgBoostJob => {
+            CoveragePoint::TfJob => training(Kind::TF_JOB, "tf", "tensorflow", &["PS", "Worker"]),
+            CoveragePoint::MpiJob => training(Kind::MPI_JOB, "mpi", "mpi", &["Launcher", "Worker"]),
+            CoveragePoint::XgBoostJob => {
                 training(Kind::XGBOOST_JOB, "xgb", "xgboost", &["Master", "Worker"])
             }
-            Mark::PaddleJob => training(Kind::PADDLE_JOB, "paddle", "paddle", &["Worker"]),
-            Mark::JaxJob => training(Kind::JAX_JOB, "jax", "jax", &["Worker"]),
-            Mark::MxJob => training(Kind::MX_JOB, "mx", "mxnet", &["Scheduler", "Worker"]),
-            Mark::RayCluster => (Kind::RAY_CLUSTER, standalone_cluster(&mut annotations, rng)),
-            Mark::RayService | Mark::IncrementalRayService => {
+            CoveragePoint::PaddleJob => training(Kind::PADDLE_JOB, "paddle", "paddle", &["Worker"]),
+            CoveragePoint::JaxJob => training(Kind::JAX_JOB, "jax", "jax", &["Worker"]),
+            CoveragePoint::MxJob => training(Kind::MX_JOB, "mx", "mxnet", &["Scheduler", "Worker"]),
+            CoveragePoint::RayCluster => {
+                (Kind::RAY_CLUSTER, standalone_cluster(&mut annotations, rng))
+            }
+            CoveragePoint::RayService | CoveragePoint::IncrementalRayService => {
                 (Kind::RAY_SERVICE, service(mark, rng))
             }
-            Mark::RayCronJob => (
+            CoveragePoint::RayCronJob => (
                 Kind::RAY_CRON_JOB,
-                json!({"schedule": "0,1 * * * *", "jobTemplate": job(Mark::HttpMode, rng)}),
+                json!({"schedule": "0,1 * * * *", "jobTemplate": job(CoveragePoint::HttpMode, rng)}),
             ),
             _ => (Kind::RAY_JOB, job(mark, rng)),
         };
@@ -139,16 +141,16 @@ fn standalone_cluster(annotations: &mut Value, rng: &mut Rng) -> Value {
     spec
 }
 
-fn job(mark: Mark, rng: &mut Rng) -> Value {
+fn job(mark: CoveragePoint, rng: &mut Rng) -> Value {
     let mode = match mark {
-        Mark::K8sJobMode => "K8sJobMode",
-        Mark::HttpMode => "HTTPMode",
-        Mark::SidecarMode => "SidecarMode",
-        Mark::InteractiveMode => "InteractiveMode",
+        CoveragePoint::K8sJobMode => "K8sJobMode",
+        CoveragePoint::HttpMode => "HTTPMode",
+        CoveragePoint::SidecarMode => "SidecarMode",
+        CoveragePoint::InteractiveMode => "InteractiveMode",
         _ => pick(rng, &["K8sJobMode", "HTTPMode"]),
     };
     let mut spec = json!({"submissionMode": mode, "entrypoint": "python main.py"});
-    if mark == Mark::SelectedCluster {
+    if mark == CoveragePoint::SelectedCluster {
         spec["clusterSelector"] = json!({"ray.io/cluster": SHARED});
         spec["shutdownAfterJobFinishes"] = json!(rng.bool());
         return spec;
@@ -157,17 +159,17 @@ fn job(mark: Mark, rng: &mut Rng) -> Value {
     spec["shutdownAfterJobFinishes"] = json!(rng.u8(..4) > 0);
     spec["ttlSecondsAfterFinished"] =
         json!(if spec["shutdownAfterJobFinishes"] == true { pick(rng, &[0, 5]) } else { 0 });
-    if mark != Mark::InteractiveMode {
+    if mark != CoveragePoint::InteractiveMode {
         spec["backoffLimit"] = json!(rng.u8(..3));
     }
     spec
 }
 
-fn service(mark: Mark, rng: &mut Rng) -> Value {
+fn service(mark: CoveragePoint, rng: &mut Rng) -> Value {
     let mut spec =
         json!({"rayClusterConfig": cluster(rng.u8(..2)), "serveConfigV2": serve_config(0)});
     spec["rayClusterDeletionDelaySeconds"] = json!(3);
-    if mark == Mark::IncrementalRayService {
+    if mark == CoveragePoint::IncrementalRayService {
         let steps = json!({"maxSurgePercent": 100, "stepSizePercent": 50, "intervalSeconds": 4, "gatewayClassName": "any"});
         spec["upgradeStrategy"] =
             json!({"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": steps});

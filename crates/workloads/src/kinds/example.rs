@@ -116,7 +116,7 @@ fn plan(
     let data = json!({"data": {"message": greeting.spec.message}});
     let wanted = Child::without_spec(greeting, Kind::CONFIG_MAP, "ConfigMap", metadata, data);
     let mut plan = Plan::new(status);
-    plan.keep_in_step(wanted, live.map(|map| &map.meta));
+    plan.create_or_update(wanted, live.map(|map| &map.meta));
     plan
 }
 

@@ -112,7 +112,7 @@ impl<F: Framework> Controller for Training<F> {
         training::hold(F::FACTS.kind, status, cx)
     }
 
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         _: &'a TrainingJob<F>,
         _: &'a TrainingStatus,
         evidence: Evidence<'a>,

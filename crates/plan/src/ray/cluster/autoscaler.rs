@@ -38,7 +38,7 @@ pub fn grant(cluster: &RayCluster, head: &str, seen: &Observed, plan: &mut Clust
     let has_account =
         account.is_some() || seen.ensure(child(Kind::SERVICE_ACCOUNT, json!({})), plan);
     // Bind only after we own the Role. An existing Role of that name could grant anything.
-    seen.keep_in_step(child(Kind::ROLE, json!({"rules": rules})), plan)
-        && seen.keep_in_step(child(Kind::ROLE_BINDING, binding), plan)
+    seen.create_or_update(child(Kind::ROLE, json!({"rules": rules})), plan)
+        && seen.create_or_update(child(Kind::ROLE_BINDING, binding), plan)
         && has_account
 }

@@ -90,7 +90,7 @@ pub fn reconcile(
         let role = node.as_str();
         let leaf = child(Kind::CERTIFICATE, &format!("ray-{role}-cert-"), &format!("{role}-certificate"), spec);
         let is_issued = seen.named(Kind::CERTIFICATE, &leaf.name).is_some_and(model::view::has_been_issued);
-        seen.keep_in_step(leaf, plan);
+        seen.create_or_update(leaf, plan);
         is_issued
     });
     !issued.contains(&false)

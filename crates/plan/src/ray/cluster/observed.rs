@@ -157,9 +157,9 @@ impl Observed {
     }
 
     /// Returns whether the child exists.
-    pub(super) fn keep_in_step(&self, child: Child, plan: &mut ClusterPlan) -> bool {
+    pub(super) fn create_or_update(&self, child: Child, plan: &mut ClusterPlan) -> bool {
         let live = self.named(child.kind, &child.name).map(|live| &live.meta);
-        plan.keep_in_step(child, live);
+        plan.create_or_update(child, live);
         live.is_some()
     }
 

@@ -25,7 +25,7 @@ impl Planner<'_> {
         if spec.job_id.is_empty() || !may_have_jobs || !is_submitted_later || meta.uid.is_empty() {
             return true;
         }
-        match self.ask(Request::Status { last_word: false }) {
+        match self.ask(Request::Status { is_final_check: false }) {
             Some(Reply::Job(info))
                 if info.attempt() != Some(&attempt(self.job, &self.plan.status)) =>
             {
@@ -33,7 +33,7 @@ impl Planner<'_> {
                 false
             }
             Some(Reply::Unreachable(why)) => {
-                self.bear_outage(&why);
+                self.wait_out_outage(&why);
                 false
             }
             Some(_) => {

@@ -65,22 +65,22 @@ impl Planner<'_> {
             && !self.fail_if_past_deadline()
             && (matches!(reply, Reply::Unreachable(_)) || !self.apply_edit())
         {
-            self.judge_unfinished(&reply, &submitter);
+            self.check_unfinished(&reply, &submitter);
         }
     }
 
     /// Submits the job or polls its status. Returns Ray's reply, if one has arrived.
     fn ask_ray(&mut self, submitter: &Submitter) -> Option<Reply> {
-        let last_word = self.job.spec.suspend
+        let is_final_check = self.job.spec.suspend
             || self.is_past_deadline()
             || submitter.has_ended()
             || self.has_edit_to_apply();
         let is_unsubmitted = self.job.spec.submission_mode == SubmissionMode::Http
             && self.plan.status.job_status == JobStatus::Unseen;
-        self.ask(if is_unsubmitted && !last_word {
+        self.ask(if is_unsubmitted && !is_final_check {
             Request::Submit(submitter::request(self.job, &self.plan.status))
         } else {
-            Request::Status { last_word }
+            Request::Status { is_final_check }
         })
     }
 
@@ -139,7 +139,7 @@ impl Planner<'_> {
         }
     }
 
-    fn judge_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
+    fn check_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
         let job_id = self.plan.status.job_id.clone();
         match (reply, submitter) {
             (Reply::Rejected(traceback), _) => {
@@ -175,13 +175,13 @@ impl Planner<'_> {
                 self.plan.status.message =
                     format!("Ray has no job {job_id} yet. Submit it with that submission id.");
             }
-            (Reply::Unreachable(why), _) => self.bear_outage(why),
-            (Reply::Job(_), Submitter::Finished { at, .. }) => self.bear_lost_submitter(*at),
+            (Reply::Unreachable(why), _) => self.wait_out_outage(why),
+            (Reply::Job(_), Submitter::Finished { at, .. }) => self.wait_after_submitter(*at),
             _ => {}
         }
     }
 
-    pub(super) fn bear_outage(&mut self, why: &str) {
+    pub(super) fn wait_out_outage(&mut self, why: &str) {
         let since =
             *self.plan.status.job_status_check_failure_start_time.get_or_insert(self.cx.time());
         let seconds = self.cx.settings.ray.status_check_timeout_seconds;
@@ -193,7 +193,7 @@ impl Planner<'_> {
 
     /// Needs a reply from after the grace period, since the job may have ended after an older
     /// reply.
-    fn bear_lost_submitter(&mut self, ended: Time) {
+    fn wait_after_submitter(&mut self, ended: Time) {
         if self
             .seen
             .answer

@@ -73,7 +73,7 @@ impl PodBuilder<'_> {
         if let Some(scheduler) = &self.settings.ray.scheduler {
             let meta = &self.cluster.meta;
             let name = gang::job_in_charge(scheduler, meta).unwrap_or(&meta.name);
-            scheduler.enlist(
+            scheduler.add_to_gang(
                 &gang::of(scheduler, meta, name, &self.cluster.spec),
                 node.group,
                 &mut pod,

@@ -171,7 +171,7 @@ fn keep<'a>(
     }
 
     let next = plan.actions.len();
-    plan.keep_in_step(
+    plan.create_or_update(
         Child::new(service, Kind::RAY_CLUSTER, "RayCluster", metadata, spec),
         live.map(|it| &it.meta),
     );

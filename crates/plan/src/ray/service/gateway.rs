@@ -60,7 +60,7 @@ impl Planner<'_> {
             labels: origin_labels(&self.service.meta.name),
             ..TemplateMeta::default()
         };
-        self.plan.keep_in_step(
+        self.plan.create_or_update(
             Child::new(self.service, kind, kind.name(), metadata, spec),
             live.map(|it| &it.meta),
         );

@@ -60,7 +60,7 @@ impl Planner<'_> {
                 }
                 None => {
                     let child = Child::new(self.service, Kind::SERVICE, "Service", metadata, spec);
-                    self.plan.keep_in_step(child, live.map(|it| &it.meta));
+                    self.plan.create_or_update(child, live.map(|it| &it.meta));
                 }
             }
         }

@@ -157,7 +157,7 @@ fn the_verdict_waits_for_the_logs_and_keeps_what_they_said() {
     assert_eq!(world.wait(1), "Running");
     assert!(world.message().ends_with("raised ValueError"), "{}", world.message());
 
-    assert_eq!(world.wait(20), "Failed", "even if the inquiry never ends");
+    assert_eq!(world.wait(20), "Failed", "even if the query never ends");
     let diagnosis = world.diagnosis.take();
     world.settle();
     assert_eq!(

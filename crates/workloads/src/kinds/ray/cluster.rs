@@ -96,7 +96,7 @@ impl Controller for Cluster {
         cluster::hold(status, None, cx)
     }
 
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         cluster: &'a RayCluster,
         _: &'a RayClusterStatus,
         evidence: Evidence<'a>,
@@ -189,8 +189,10 @@ fn advance(
         head_timeout: policy.head_timeout,
         children: &seen.others,
     };
-    let (described, restarts) =
-        (Cluster::describe(cluster, input.status, input.evidence()), keys::restarts(&cluster.meta));
+    let (described, restarts) = (
+        Cluster::manifest_evidence(cluster, input.status, input.evidence()),
+        keys::restarts(&cluster.meta),
+    );
     let ray =
         RayEvidence { status: Some(input.status), lifecycle: Some(lifecycle), ..described.ray };
     let evidence = Evidence { ray, pods: &seen.pods, restarts: restarts.as_ref(), ..described };

@@ -93,7 +93,7 @@ impl Controller for CronJob {
         cron_job::hold(status, cx)
     }
 
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         valid: &'a RayCronJob,
         _: &'a RayCronJobStatus,
         evidence: Evidence<'a>,

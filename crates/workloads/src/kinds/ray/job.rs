@@ -97,7 +97,7 @@ impl Controller for Job {
         job::hold(status, cx)
     }
 
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         job: &'a RayJob,
         status: &'a RayJobStatus,
         evidence: Evidence<'a>,

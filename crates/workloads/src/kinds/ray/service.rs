@@ -85,7 +85,7 @@ impl Controller for Service {
         service::hold(status, cx)
     }
 
-    fn describe<'a>(
+    fn manifest_evidence<'a>(
         service: &'a RayService,
         status: &'a RayServiceStatus,
         evidence: Evidence<'a>,

@@ -57,7 +57,7 @@ pub fn job(
     auth.apply(pod.spec.main_mut());
     auth.add_volume(&mut pod.spec);
     if let Some(scheduler) = &settings.ray.scheduler {
-        scheduler.enlist(&gang::of(scheduler, job, cluster), gang::SUBMITTERS, &mut pod);
+        scheduler.add_to_gang(&gang::of(scheduler, job, cluster), gang::SUBMITTERS, &mut pod);
     }
 
     let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);

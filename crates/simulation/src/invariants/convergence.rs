@@ -15,7 +15,7 @@ use crate::world::{Author, World};
 /// How long there must be no writes: twice the operator's longest poll or retry interval.
 const SILENCE: Millis = 60 * SECOND;
 /// The time allowed from the last fault to the end of `SILENCE`.
-const PATIENCE: Millis = 300 * SECOND;
+const TIMEOUT: Millis = 300 * SECOND;
 
 /// The error says what differs from the desired state.
 type Check = Result<(), &'static str>;
@@ -31,20 +31,20 @@ impl World {
         if is_silent && self.unsettled().is_none() {
             return true;
         }
-        if self.now() >= self.faults.end + PATIENCE {
+        if self.now() >= self.faults.end + TIMEOUT {
             match self.unsettled() {
-                Some(what) => self.judge.convict(Invariant::Converges, what),
-                None => self.judge.convict(
+                Some(what) => self.checker.convict(Invariant::Converges, what),
+                None => self.checker.convict(
                     Invariant::FallsSilent,
                     "all is as wanted, and writes go on".to_owned(),
                 ),
             }
         }
-        self.judge.violation.is_some()
+        self.checker.violation.is_some()
     }
 
     fn unsettled(&self) -> Option<String> {
-        self.server.all().filter(|it| self.judge.maker_of(it) != Some(Author::Stranger)).find_map(
+        self.server.all().filter(|it| self.checker.maker_of(it) != Some(Author::Stranger)).find_map(
             |object| {
                 let check = match &*object.resource {
                     _ if object.is_terminating => Err("is still terminating"),

@@ -1,14 +1,14 @@
 //! Invariants: a cluster never has two heads, and one leader never creates more pods than desired.
 
 use super::wanted::{self, GROUP, ROLE};
-use super::{Invariant, Judge, owner_states};
+use super::{Checker, Invariant, owner_states};
 use crate::api::{Object, PODS, Server, Version};
 use crate::cluster::is_head;
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 use crate::process::ProcessId;
 use crate::world::Author;
 
-impl Judge {
+impl Checker {
     pub(super) fn review_new_pod(
         &mut self,
         pod: &Object,
@@ -27,7 +27,7 @@ impl Judge {
         let owner = owner_states(pod, knows, server);
 
         if is_head(pod) {
-            self.reach_if(has_forerunner, Mark::HeadReplaced);
+            self.reach_if(has_forerunner, CoveragePoint::HeadReplaced);
             if let [first, second, ..] = &peers[..] {
                 self.convict(
                     Invariant::OneHead,
@@ -35,7 +35,7 @@ impl Judge {
                 );
             }
         } else if pod.label(ROLE).is_empty() {
-            self.reach_if(has_forerunner, Mark::WorkerReplaced);
+            self.reach_if(has_forerunner, CoveragePoint::WorkerReplaced);
             let is_answerable = |peer: &Object| {
                 self.births.get(&peer.uid).is_some_and(|birth| {
                     birth.version <= knows

@@ -1,8 +1,8 @@
 //! Invariants: no job is submitted twice in one attempt, and no job leaves a terminal state.
 
-use super::{Invariant, Judge, wanted};
+use super::{Checker, Invariant, wanted};
 use crate::api::{CLUSTERS, Object, Server, Version, text};
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sender {
@@ -31,7 +31,7 @@ pub(super) struct Attempt {
     submission: Option<Submission>,
 }
 
-impl Judge {
+impl Checker {
     /// Checks a submission that Ray has accepted.
     pub fn review_submission(
         &mut self,
@@ -46,10 +46,10 @@ impl Judge {
         let attempt = attempts.max_by_key(|attempt| attempt.job_id == job_id);
         let Some(attempt) = attempt.filter(|_| new.sender != Sender::User) else { return };
         let Some(first) = attempt.submission.replace(new.clone()) else {
-            return self.coverage.reach(Mark::JobSubmitted);
+            return self.coverage.reach(CoveragePoint::JobSubmitted);
         };
         if self.is_blind_repeat(&first, &new, cluster, server) {
-            return self.coverage.reach(Mark::BlindRepeat);
+            return self.coverage.reach(CoveragePoint::BlindRepeat);
         }
         let what = format!(
             "{cluster} took job {job_id} from {:?}, and before that from {:?}",
@@ -110,26 +110,26 @@ impl Judge {
                         (text(&new["rayClusterName"]).to_owned(), text(&new["jobId"]).to_owned());
                     self.attempts.push(Attempt { cluster, job_id, submission: None });
                 }
-                self.reach_if(enters("Retrying"), Mark::JobRetried);
-                self.reach_if(enters("Complete"), Mark::JobComplete);
-                self.reach_if(enters("Failed"), Mark::JobFailed);
+                self.reach_if(enters("Retrying"), CoveragePoint::JobRetried);
+                self.reach_if(enters("Complete"), CoveragePoint::JobComplete);
+                self.reach_if(enters("Failed"), CoveragePoint::JobFailed);
             }
             "rayservices" => {
                 let [was, is] =
                     [old, new].map(|status| text(&status["activeServiceStatus"]["rayClusterName"]));
                 self.reach_if(
                     !was.is_empty() && !is.is_empty() && was != is,
-                    Mark::ServiceUpgraded,
+                    CoveragePoint::ServiceUpgraded,
                 );
                 let [awaited, awaits] = [old, new]
                     .map(|status| text(&status["pendingServiceStatus"]["rayClusterName"]));
                 let is_given_up =
                     !is.is_empty() && was == is && !awaited.is_empty() && awaited != awaits;
-                return self.reach_if(is_given_up, Mark::UpgradeGivenUp);
+                return self.reach_if(is_given_up, CoveragePoint::UpgradeGivenUp);
             }
             _ if after.spec()["runPolicy"].is_object() => {
-                self.reach_if(gains("Succeeded"), Mark::TrainingSucceeded);
-                self.reach_if(gains("Failed"), Mark::TrainingFailed);
+                self.reach_if(gains("Succeeded"), CoveragePoint::TrainingSucceeded);
+                self.reach_if(gains("Failed"), CoveragePoint::TrainingFailed);
             }
             _ => return,
         }

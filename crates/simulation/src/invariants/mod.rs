@@ -16,7 +16,7 @@ use std::fmt;
 pub use jobs::{Sender, Submission};
 
 use crate::api::{CLUSTERS, Change, Object, PODS, Server, Version};
-use crate::coverage::{Coverage, Mark};
+use crate::coverage::{Coverage, CoveragePoint};
 use crate::process::ProcessId;
 use crate::world::Author;
 
@@ -47,7 +47,7 @@ impl fmt::Display for Violation {
 
 /// Checks the invariants. Objects are keyed by UID.
 #[derive(Default)]
-pub struct Judge {
+pub struct Checker {
     pub violation: Option<Violation>,
     pub coverage: Coverage,
     births: BTreeMap<String, Birth>,
@@ -65,7 +65,7 @@ struct Birth {
     version: Version,
 }
 
-impl Judge {
+impl Checker {
     /// Checks one change. For an operator's change, `server` is the state right after it.
     pub fn review(&mut self, change: &Change, author: Author, server: &Server) {
         let Change { before, after, .. } = change;
@@ -114,7 +114,7 @@ impl Judge {
         self.violation.get_or_insert(Violation { invariant, what });
     }
 
-    fn reach_if(&mut self, is_reached: bool, mark: Mark) {
+    fn reach_if(&mut self, is_reached: bool, mark: CoveragePoint) {
         if is_reached {
             self.coverage.reach(mark);
         }

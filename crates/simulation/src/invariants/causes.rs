@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::wanted::{self, GROUP};
-use super::{Invariant, Judge, owner_states};
+use super::{Checker, Invariant, owner_states};
 use crate::api::{CLUSTERS, Object, PODS, Server, Version, items};
 use crate::cluster::is_head;
-use crate::coverage::Mark;
+use crate::coverage::CoveragePoint;
 use crate::process::ProcessId;
 use crate::world::Author;
 
@@ -14,7 +14,7 @@ const REPLICA: &str = "ray.io/worker-group-replica-name";
 
 /// One deletion, and the versions from which its author may have read the cluster.
 struct Case<'a> {
-    judge: &'a Judge,
+    checker: &'a Checker,
     server: &'a Server,
     victim: &'a Object,
     process: ProcessId,
@@ -24,7 +24,7 @@ struct Case<'a> {
     born: Version,
 }
 
-impl Judge {
+impl Checker {
     /// `victim` is the object as it was before the deletion.
     pub(super) fn review_deletion(
         &mut self,
@@ -42,7 +42,8 @@ impl Judge {
         else {
             return;
         };
-        match (Case { judge: self, server, victim, process, knows, born: born.min(knows) }).cause()
+        match (Case { checker: self, server, victim, process, knows, born: born.min(knows) })
+            .cause()
         {
             Some(cause) => self.coverage.reach(cause),
             None => self
@@ -52,27 +53,30 @@ impl Judge {
 }
 
 impl Case<'_> {
-    fn cause(&self) -> Option<Mark> {
+    fn cause(&self) -> Option<CoveragePoint> {
         let lifelong = owner_states(self.victim, self.born, self.server);
         let lately = owner_states(self.victim, self.knows, self.server);
         if lifelong.iter().any(|owner| wanted::is_suspended(owner)) {
-            return Some(Mark::Suspended);
+            return Some(CoveragePoint::Suspended);
         }
         if lately.iter().any(|owner| owner.is_terminating) {
-            return Some(Mark::CleanedUp);
+            return Some(CoveragePoint::CleanedUp);
         }
         match &*lately.first()?.resource {
             CLUSTERS => lately.iter().find_map(|cluster| self.of_ray_pod(cluster)),
-            "rayjobs" if is_edited_before_running(&lifelong, &lately) => Some(Mark::Outdated),
-            "rayjobs" => self.is_attempt_over().then_some(Mark::AttemptOver),
-            "rayservices" => {
-                lifelong.iter().any(|it| !wanted::fits(self.victim, it)).then_some(Mark::Outdated)
+            "rayjobs" if is_edited_before_running(&lifelong, &lately) => {
+                Some(CoveragePoint::Outdated)
             }
+            "rayjobs" => self.is_attempt_over().then_some(CoveragePoint::AttemptOver),
+            "rayservices" => lifelong
+                .iter()
+                .any(|it| !wanted::fits(self.victim, it))
+                .then_some(CoveragePoint::Outdated),
             _ => lately.iter().find_map(|job| self.of_rank(job)),
         }
     }
 
-    fn of_ray_pod(&self, cluster: &Object) -> Option<Mark> {
+    fn of_ray_pod(&self, cluster: &Object) -> Option<CoveragePoint> {
         let (pod, group) = (self.victim, wanted::group_of(self.victim, cluster));
         let family = || self.peers_since(self.knows);
         let is_mate = |other: &&Object| {
@@ -83,14 +87,14 @@ impl Case<'_> {
         if (wanted::recreates(cluster) && family().any(|other| wanted::is_outdated(other, cluster)))
             || (wanted::rolls(cluster) && replica().any(|mate| wanted::is_outdated(mate, cluster)))
         {
-            return Some(Mark::Outdated);
+            return Some(CoveragePoint::Outdated);
         }
         if is_head(pod) {
             return None;
         }
         let named = items(&group["scaleStrategy"]["workersToDelete"]);
         if replica().any(|mate| named.iter().any(|name| *name == mate.name)) {
-            return Some(Mark::WorkerNamed);
+            return Some(CoveragePoint::WorkerNamed);
         }
         let is_known = |other: &&Object| other.version <= self.knows;
         if wanted::hosts(group) > 1
@@ -98,40 +102,40 @@ impl Case<'_> {
                 .any(|mate| mate.uid != pod.uid && (mate.is_terminating || mate.has_ended()))
                 || replica().filter(is_known).count() < wanted::hosts(group))
         {
-            return Some(Mark::ReplicaBroken);
+            return Some(CoveragePoint::ReplicaBroken);
         }
         let stays = |other: &&Object| {
-            !other.is_terminating && self.judge.deleted_by.get(&other.uid) != Some(&self.process)
+            !other.is_terminating && self.checker.deleted_by.get(&other.uid) != Some(&self.process)
         };
         let members = family().filter(|other| other.label(GROUP) == pod.label(GROUP)).filter(stays);
         let count = members.map(|other| &other.uid).collect::<BTreeSet<_>>().len();
-        (count > wanted::workers(group, cluster)).then_some(Mark::ScaledDown)
+        (count > wanted::workers(group, cluster)).then_some(CoveragePoint::ScaledDown)
     }
 
-    fn of_rank(&self, job: &Object) -> Option<Mark> {
+    fn of_rank(&self, job: &Object) -> Option<CoveragePoint> {
         if !wanted::has_place(self.victim, job) {
-            return Some(Mark::ScaledDown);
+            return Some(CoveragePoint::ScaledDown);
         }
         if wanted::end(job).is_some() && job.spec()["runPolicy"]["cleanPodPolicy"] != "None" {
-            return Some(Mark::CleanedUp);
+            return Some(CoveragePoint::CleanedUp);
         }
         if self.is_edited_while_idle() {
-            return Some(Mark::Outdated);
+            return Some(CoveragePoint::Outdated);
         }
         // A rank that the operator itself deleted does not justify a restart.
         let is_loss = |peer: &Object| {
             (peer.is_terminating || peer.status()["phase"] == "Failed")
-                && self.judge.lost.contains(&peer.uid)
+                && self.checker.lost.contains(&peer.uid)
         };
         let restarts_whole = job.annotation("heliostat.dev/restart-scope") == "Job";
         (restarts_whole && self.peers_since(self.born).any(is_loss))
-            .then_some(Mark::WholeJobRestarted)
+            .then_some(CoveragePoint::WholeJobRestarted)
     }
 
     /// Whether the job's replica specs were edited after its first pod was created, and its ranks
     /// have not all kept running since.
     fn is_edited_while_idle(&self) -> bool {
-        let made_from = |peer: &Object| match self.judge.maker_of(peer)? {
+        let made_from = |peer: &Object| match self.checker.maker_of(peer)? {
             Author::Operator { knows, .. } => Some(knows),
             _ => None,
         };
@@ -156,7 +160,7 @@ impl Case<'_> {
             let mut containers = items(&pod.status()["containerStatuses"]).iter();
             pod.is_terminating || containers.any(|it| it["state"]["terminated"].is_object())
         };
-        self.judge.with_result.contains(&self.victim.name)
+        self.checker.with_result.contains(&self.victim.name)
             || self.server.states_since(self.born).any(|it| match &*it.resource {
                 PODS => it.is_owned_by(&self.victim.uid) && is_head(it) && has_stopped(it),
                 "jobs" => {
