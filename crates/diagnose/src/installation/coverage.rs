@@ -39,11 +39,12 @@ pub fn coverage(installation: &Installation) -> Coverage {
                 Some(Err(error)) if error.code == 404 => {}
                 Some(Err(error)) if error.code == 403 => is_forbidden = true,
                 Some(Err(error)) => {
-                    drop(failure.get_or_insert(format!("{name}: {}", error.message)))
+                    failure.get_or_insert_with(|| format!("{name}: {}", error.message));
                 }
-                None => drop(
-                    failure.get_or_insert(format!("{name}: no answer about {}", query.subject())),
-                ),
+                None => {
+                    let subject = query.subject();
+                    failure.get_or_insert_with(|| format!("{name}: no answer about {subject}"));
+                }
             }
         }
         coverage.forbidden.extend(is_forbidden.then_some(name));
