@@ -4,7 +4,8 @@
 use model::kind::Kind;
 use serde_json::{Value, json};
 
-use crate::read::objects::{items, text};
+use crate::read::crd::Crd;
+use crate::read::json::decode;
 
 pub struct Catalog {
     entries: Vec<Entry>,
@@ -23,10 +24,9 @@ impl Catalog {
     pub fn new(workloads: impl IntoIterator<Item = (Kind, Value)>, children: Vec<Kind>) -> Catalog {
         let entry = |(kind, mut crd): (Kind, Value)| {
             let served =
-                items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] == true);
-            let served_api_versions = served
-                .map(|version| format!("{}/{}", kind.group(), text(&version["name"])))
-                .collect();
+                decode::<Crd>(&crd).spec.versions.into_iter().filter(|version| version.served);
+            let served_api_versions =
+                served.map(|version| format!("{}/{}", kind.group(), version.name)).collect();
             let mut schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
             schema["properties"]["metadata"] = metadata_schema();
             // The API server ignores a status that is sent with the object.

@@ -2,12 +2,12 @@
 
 use model::diagnosis::{Code, Severity};
 use model::kind::{Family, Kind};
-use serde_json::Value;
 use text::some_of;
 
 use super::{Installation, Product};
 use crate::case::Case;
-use crate::read::objects::{items, text};
+use crate::read::crd::{Crd, Schema};
+use crate::read::json::decode;
 use crate::rules::crd_missing;
 use crate::{Finding, Page, Subject};
 
@@ -100,9 +100,8 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
 
 /// A CRD that has the kind's name, and not its version.
 fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
-    let crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
-    let versions: Vec<&str> =
-        items(&crd["spec"]["versions"]).iter().map(|version| text(&version["name"])).collect();
+    let crd: Crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
+    let versions: Vec<&str> = crd.spec.versions.iter().map(|version| version.name).collect();
     let (severity, whose, fix) = if versions.contains(&"v2beta1") {
         (
             Severity::Note,
@@ -122,21 +121,14 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
     let spec = "spec/versions/*/schema/openAPIV3Schema/properties/spec";
     let fields = ["properties/*", "properties/*/properties/*", "properties/*/items/properties/*"];
     let keep = fields.map(|field| format!("{spec}/{field}/type"));
-    let crd = case
+    let crd: Crd = case
         .get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?
         .ok()?;
-    let schema =
-        |version: &Value| version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
-    let installed =
-        items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == kind.version())?;
+    let installed = crd.spec.versions.iter().find(|version| version.name == kind.version())?;
+    let ours: Schema = decode(installation.catalog.schema(kind));
     let mut lacking = Vec::new();
-    compare(
-        "spec",
-        &installation.catalog.schema(kind)["properties"]["spec"],
-        &schema(installed),
-        DEPTH,
-        &mut lacking,
-    );
+    let (ours, installed) = (ours.property("spec")?, installed.schema.root.property("spec")?);
+    compare("spec", ours, installed, DEPTH, &mut lacking);
 
     let is_ours =
         installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
@@ -153,15 +145,10 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
         .then(|| finding.with_evidence([format!("its schema lacks {}", lacking.join(", "))]))
 }
 
-fn compare(path: &str, ours: &Value, installed: &Value, depth: usize, lacking: &mut Vec<String>) {
-    let (ours, installed) =
-        (ours.get("items").unwrap_or(ours), installed.get("items").unwrap_or(installed));
-    // A schema with no fields of its own keeps whatever it is given.
-    let Some((fields, known)) =
-        ours["properties"].as_object().zip(installed["properties"].as_object())
-    else {
-        return;
-    };
+/// Adds to `lacking` the paths of the fields that only our schema has.
+fn compare(path: &str, ours: &Schema, installed: &Schema, depth: usize, lacking: &mut Vec<String>) {
+    // A schema that lists no fields is taken to preserve unknown fields.
+    let Some((fields, known)) = ours.fields().zip(installed.fields()) else { return };
     for (name, field) in fields {
         match known.get(name) {
             None => lacking.push(format!("{path}.{name}")),
@@ -174,7 +161,7 @@ fn compare(path: &str, ours: &Value, installed: &Value, depth: usize, lacking: &
 }
 
 fn legacy(case: &Case) -> Option<Finding> {
-    case.get(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
+    case.get::<Crd>(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
     let summary = format!(
         "{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's"
     );

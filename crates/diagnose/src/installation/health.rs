@@ -15,7 +15,7 @@ use text::some_of;
 
 use super::Operator;
 use crate::case::Case;
-use crate::read::objects::items;
+use crate::read::json::items;
 use crate::read::{between, mentions};
 use crate::rules::operator_forbidden;
 use crate::{Catalog, Evidence, Finding, Page};

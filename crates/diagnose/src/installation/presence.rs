@@ -1,14 +1,15 @@
 //! Each kind needs exactly one operator.
 
+use jiff::Timestamp;
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::time::Time;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Installation, Operator, Product};
 use crate::case::Case;
-use crate::read::objects::{Seen, items, text};
+use crate::read::api::{List, Object};
+use crate::read::objects::Seen;
 use crate::{Finding, Page, Subject};
 
 pub const ABSENT: Page = Page {
@@ -35,6 +36,15 @@ them, and takes over once they are gone.",
 
 /// Longer than any of these operators leaves its Lease unrenewed.
 const LEASE_SECONDS: i64 = 20;
+
+type Lease<'a> = Object<'a, LeaseSpec<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LeaseSpec<'a> {
+    holder_identity: &'a str,
+    renew_time: &'a str,
+}
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -179,21 +189,21 @@ fn unknown_holders<'a>(
         "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}",
         product.lease()
     );
-    let list = case.get(
+    let list = case.get::<List<Lease>>(
         path,
         &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"],
     )?;
-    let is_fresh = |renewed: Time| renewed.plus_seconds(LEASE_SECONDS) > installation.now;
-    let is_held = |lease: &&Value| {
-        !text(&lease["spec"]["holderIdentity"]).is_empty()
-            && Time::deserialize(&lease["spec"]["renewTime"]).is_ok_and(is_fresh)
+    let is_fresh =
+        |renewed: Timestamp| Time::from(renewed).plus_seconds(LEASE_SECONDS) > installation.now;
+    let is_held = |lease: &&Lease| {
+        !lease.spec.holder_identity.is_empty() && lease.spec.renew_time.parse().is_ok_and(is_fresh)
     };
     let is_known = |namespace| {
         installation.operators.iter().any(|it| (it.product, &*it.namespace) == (product, namespace))
     };
-    let holders = |list: &'a Value| {
-        let held = items(&list["items"]).iter().filter(is_held);
-        held.map(|lease| text(&lease["metadata"]["namespace"]))
+    let holders = |list: List<Lease<'a>>| {
+        let held = list.items.iter().filter(is_held);
+        held.map(|lease| lease.metadata.namespace)
             .filter(|namespace| !is_known(*namespace))
             .collect()
     };

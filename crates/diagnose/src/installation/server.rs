@@ -1,7 +1,7 @@
 use model::diagnosis::{Code, Severity};
+use serde::Deserialize;
 
 use crate::case::Case;
-use crate::read::objects::text;
 use crate::{Finding, Page, Subject};
 
 pub const PAGE: Page = Page {
@@ -14,8 +14,14 @@ the CRDs may be refused, or admit what they should not.",
 
 const OLDEST_MINOR: u32 = 29;
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Version<'a> {
+    git_version: &'a str,
+}
+
 pub fn check(case: &Case) -> Option<Finding> {
-    let version = text(&case.get("/version".to_owned(), &["gitVersion"])?.ok()?["gitVersion"]);
+    let version = case.get::<Version>("/version".to_owned(), &["gitVersion"])?.ok()?.git_version;
     let minor: u32 = version.strip_prefix("v1.")?.split('.').next()?.parse().ok()?;
     let summary =
         format!("the API server is {version}, and Heliostat needs 1.{OLDEST_MINOR} or later");

@@ -1,11 +1,11 @@
 //! An upstream operator's webhooks outlive it, and then refuse every workload.
 
 use model::diagnosis::Severity;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::{Installation, Product};
 use crate::case::Case;
-use crate::read::objects::{items, text};
+use crate::read::api::{List, Metadata, Object, ServiceSpec};
 use crate::rules::admission_denied;
 use crate::{Finding, Subject};
 
@@ -17,29 +17,78 @@ const KEPT: [&str; 4] = [
     "items/*/webhooks/*/clientConfig/service",
 ];
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Configuration<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    webhooks: Vec<Webhook<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Webhook<'a> {
+    name: &'a str,
+    failure_policy: &'a str,
+    client_config: ClientConfig<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClientConfig<'a> {
+    #[serde(borrow)]
+    service: Option<ServiceReference<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServiceReference<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    port: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct EndpointSlice {
+    endpoints: Vec<Endpoint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Endpoint {
+    conditions: EndpointConditions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct EndpointConditions {
+    /// Absent means ready.
+    ready: Option<bool>,
+}
+
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
     let of_kind = |kind: &'static str| {
-        let list = case
-            .get(format!("/apis/admissionregistration.k8s.io/v1/{}s", kind.to_lowercase()), &KEPT);
-        let configurations = list.into_iter().flatten().flat_map(|list| items(&list["items"]));
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{}s", kind.to_lowercase());
+        let list = case.get::<List<Configuration>>(path, &KEPT);
+        let configurations = list.into_iter().flatten().flat_map(|list| list.items);
         configurations
-            .filter_map(move |configuration| unanswered(kind, configuration, installation, case))
+            .filter_map(move |configuration| unanswered(kind, &configuration, installation, case))
     };
     KINDS.into_iter().flat_map(of_kind).collect()
 }
 
 fn unanswered(
     kind: &str,
-    configuration: &Value,
+    configuration: &Configuration,
     installation: &Installation,
     case: &Case,
 ) -> Option<Finding> {
-    let mut binding =
-        items(&configuration["webhooks"]).iter().filter(|it| it["failurePolicy"] != "Ignore");
+    let mut blocking = configuration.webhooks.iter().filter(|it| it.failure_policy != "Ignore");
     let (product, service) =
-        binding.find_map(|it| Some((owner(it)?, it["clientConfig"].get("service")?)))?;
+        blocking.find_map(|it| Some((owner(it)?, it.client_config.service.as_ref()?)))?;
     let cause = dead_end(service, case)?;
-    let name = text(&configuration["metadata"]["name"]);
+    let name = configuration.metadata.name;
     let delete = format!("\nkubectl delete {} {name}", kind.to_lowercase());
     let fix = if installation.operators.iter().any(|it| it.product == product && it.replicas > 0) {
         format!(
@@ -64,24 +113,20 @@ fn unanswered(
 }
 
 /// Kueue names its webhooks as KubeRay does, so those are told by their Service.
-fn owner(webhook: &Value) -> Option<Product> {
-    if text(&webhook["name"]).ends_with(".training-operator.kubeflow.org") {
+fn owner(webhook: &Webhook) -> Option<Product> {
+    if webhook.name.ends_with(".training-operator.kubeflow.org") {
         return Some(Product::TrainingOperator);
     }
-    text(&webhook["clientConfig"]["service"]["name"])
-        .starts_with("kuberay")
-        .then_some(Product::KubeRay)
+    webhook.client_config.service.as_ref()?.name.starts_with("kuberay").then_some(Product::KubeRay)
 }
 
 /// Why a call to the Service reaches no pod, if that can be seen.
-fn dead_end(service: &Value, case: &Case) -> Option<String> {
-    let (namespace, name) = (text(&service["namespace"]), text(&service["name"]));
-    let port = service["port"].as_i64().unwrap_or(443);
-    let fault = match case
-        .get(format!("/api/v1/namespaces/{namespace}/services/{name}"), &["spec/ports/*/port"])?
-    {
+fn dead_end(service: &ServiceReference, case: &Case) -> Option<String> {
+    let (namespace, name, port) = (service.namespace, service.name, service.port.unwrap_or(443));
+    let path = format!("/api/v1/namespaces/{namespace}/services/{name}");
+    let fault = match case.get::<Object<ServiceSpec>>(path, &["spec/ports/*/port"])? {
         Err(error) => (error.code == 404).then(|| "does not exist".to_owned())?,
-        Ok(live) if items(&live["spec"]["ports"]).iter().all(|it| it["port"] != port) => {
+        Ok(live) if live.spec.ports.iter().all(|it| it.port != port) => {
             format!("has no port {port}")
         }
         Ok(_) => {
@@ -89,11 +134,11 @@ fn dead_end(service: &Value, case: &Case) -> Option<String> {
             let path = format!(
                 "/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}"
             );
-            let slices = case.get(path, &["items/*/endpoints/*/conditions/ready"])?.ok()?;
-            let mut endpoints =
-                items(&slices["items"]).iter().flat_map(|slice| items(&slice["endpoints"]));
+            let slices: List<EndpointSlice> =
+                case.get(path, &["items/*/endpoints/*/conditions/ready"])?.ok()?;
+            let mut endpoints = slices.items.iter().flat_map(|slice| &slice.endpoints);
             endpoints
-                .all(|it| it["conditions"]["ready"] == false)
+                .all(|it| it.conditions.ready == Some(false))
                 .then(|| "has no ready pod".to_owned())?
         }
     };

@@ -11,7 +11,7 @@ use model::training::keys::HISTORY;
 use serde_json::Value;
 
 use super::{Draft, entries, schema};
-use crate::read::objects::text;
+use crate::read::json::text;
 use crate::rules::invalid_spec;
 use crate::rules::unknown_field::{self, join, nearest};
 use crate::{Catalog, Finding, Page, Subject};

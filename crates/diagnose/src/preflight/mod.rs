@@ -14,8 +14,8 @@ use model::kind::Kind;
 use model::workload::Violation;
 use serde_json::Value;
 
+use crate::read::json::items;
 use crate::read::mentions;
-use crate::read::objects::items;
 use crate::read::templates::templates;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
 use crate::rules::{admission_denied, crd_missing, invalid_spec, missing_reference};

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::identity::{self, DNS_LABEL_SYNTAX, is_dns_label};
 use super::schema::one_of;
 use super::{Draft, containers, each, entries};
-use crate::read::fit::quantity;
-use crate::read::objects::{items, text};
+use crate::read::api::quantity;
+use crate::read::json::{items, text};
 use crate::rules::child_rejected::PAGE;
 use crate::rules::unknown_field::{join, nearest};
 

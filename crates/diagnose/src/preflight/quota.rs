@@ -3,16 +3,19 @@
 
 use std::collections::BTreeMap;
 
-use crate::query::Query;
 use model::diagnosis::Severity;
 use model::kind::Kind;
 use model::quantity::Quantity;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Draft, entries};
+use super::Draft;
 use crate::Finding;
-use crate::read::fit::quantity;
-use crate::read::objects::{items, text};
+use crate::query::Query;
+use crate::read::api::{
+    Amounts, List, Object, PodDetails, PodSpec, Resources, ServiceSpec, add_amounts, amounts,
+};
+use crate::read::json::decode;
 use crate::rules::quota_exceeded::PAGE;
 
 /// Objects that are alike.
@@ -25,6 +28,39 @@ pub struct Demand {
     pub label: String,
 }
 
+type Quota<'a> = Object<'a, QuotaSpec<'a>, QuotaStatus<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct QuotaSpec<'a> {
+    #[serde(borrow, deserialize_with = "amounts")]
+    hard: Amounts<'a>,
+    scopes: Vec<&'a str>,
+    scope_selector: ScopeSelector<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct QuotaStatus<'a> {
+    #[serde(borrow, deserialize_with = "amounts")]
+    used: Amounts<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ScopeSelector<'a> {
+    #[serde(borrow)]
+    match_expressions: Vec<Scope<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Scope<'a> {
+    scope_name: &'a str,
+    operator: &'a str,
+    values: Vec<&'a str>,
+}
+
 pub fn query(namespace: &str) -> Query {
     let keep = ["items/*/metadata/name", "items/*/spec", "items/*/status/used"];
     Query::api(format!("/api/v1/namespaces/{namespace}/resourcequotas"), &keep)
@@ -33,21 +69,22 @@ pub fn query(namespace: &str) -> Query {
 /// A workload that `exists` is already among what is used, so it is held only against the whole of
 /// each quota.
 pub fn check(draft: &Draft, demands: &[Demand], quotas: &Value, exists: bool) -> Vec<Finding> {
-    items(&quotas["items"])
+    decode::<List<Quota>>(quotas)
+        .items
         .iter()
         .filter_map(|quota| against(quota, draft, demands, exists))
         .collect()
 }
 
-fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Option<Finding> {
-    let counted = demands.iter().filter(|demand| is_in_scope(&quota["spec"], demand));
+fn against(quota: &Quota, draft: &Draft, demands: &[Demand], exists: bool) -> Option<Finding> {
+    let counted = demands.iter().filter(|demand| is_in_scope(&quota.spec, demand));
     let usages: Vec<_> = counted.map(|demand| (demand, usage(demand))).collect();
     let (mut excesses, mut evidence, mut can_ever_fit) = (Vec::new(), Vec::new(), true);
-    for (resource, allowed) in entries(&quota["spec"]["hard"]) {
+    for (&resource, &allowed) in &quota.spec.hard {
         let shares =
             usages.iter().filter_map(|(demand, usage)| Some((*demand, *usage.get(resource)?)));
         let asked: Quantity = shares.clone().map(|(demand, each)| each.times(demand.count)).sum();
-        let (used, allowed) = (quantity(&quota["status"]["used"][resource]), quantity(allowed));
+        let used = quota.status.used.get(resource).copied().unwrap_or_default();
         if !asked.is_zero()
             && [asked, used.times(i64::from(!exists))].into_iter().sum::<Quantity>() > allowed
         {
@@ -59,7 +96,7 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
             evidence.push(format!("{resource}: {}", shares.join(", ")));
         }
     }
-    let (name, namespace) = (text(&quota["metadata"]["name"]), &draft.subject.namespace);
+    let (name, namespace) = (quota.metadata.name, &draft.subject.namespace);
     let summary =
         format!("ResourceQuota {name} has no room for the whole workload; {}", excesses.join("; "));
     let advice =
@@ -73,90 +110,76 @@ fn against(quota: &Value, draft: &Draft, demands: &[Demand], exists: bool) -> Op
 
 /// What one object counts for, under each name that a quota may use.
 fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
-    let (one, spec) = (Quantity::millis(1000), &demand.manifest["spec"]);
+    let one = Quantity::millis(1000);
     let mut usage = BTreeMap::from([
         (format!("count/{}", demand.kind.resource()), one),
         (demand.kind.resource(), one),
     ]);
     if demand.kind == Kind::POD {
-        for (name, amount) in pod_total(spec, &["limits", "requests"]) {
+        let spec = decode::<PodDetails>(&demand.manifest).spec;
+        for (name, amount) in pod_total(&spec, Resources::effective_requests) {
             usage.extend([(format!("requests.{name}"), amount), (name.to_owned(), amount)]);
         }
-        usage.extend(
-            pod_total(spec, &["limits"])
-                .into_iter()
-                .map(|(name, amount)| (format!("limits.{name}"), amount)),
-        );
-    }
-    if demand.kind == Kind::SERVICE && matches!(text(&spec["type"]), "NodePort" | "LoadBalancer") {
-        let has_node_ports = spec["allocateLoadBalancerNodePorts"] != false;
-        usage.extend(
-            has_node_ports.then(|| {
-                ("services.nodeports".into(), one.times(items(&spec["ports"]).len() as i64))
-            }),
-        );
-        usage.extend(
-            (spec["type"] == "LoadBalancer").then(|| ("services.loadbalancers".into(), one)),
-        );
+        for (name, amount) in pod_total(&spec, Resources::parsed_limits) {
+            usage.insert(format!("limits.{name}"), amount);
+        }
+    } else if demand.kind == Kind::SERVICE {
+        let spec = decode::<Object<ServiceSpec>>(&demand.manifest).spec;
+        let has_node_ports = matches!(spec.r#type, "NodePort" | "LoadBalancer")
+            && spec.allocate_load_balancer_node_ports != Some(false);
+        if has_node_ports {
+            usage.insert("services.nodeports".into(), one.times(spec.ports.len() as i64));
+        }
+        if spec.r#type == "LoadBalancer" {
+            usage.insert("services.loadbalancers".into(), one);
+        }
     }
     usage
 }
 
-/// The most that a pod holds at any time. Of `lists`, the last that names a resource counts.
-fn pod_total<'a>(spec: &'a Value, lists: &[&str]) -> BTreeMap<&'a str, Quantity> {
-    type Amounts<'a> = BTreeMap<&'a str, Quantity>;
-    let read = |list: &'a Value| entries(list).map(|(name, amount)| (&**name, quantity(amount)));
-    let of = |holder: &'a Value| -> Amounts<'a> {
-        lists.iter().flat_map(|list| read(&holder["resources"][list])).collect()
-    };
-    let plus = |mut total: Amounts<'a>, more: Amounts<'a>| {
-        for (name, amount) in more {
-            total
-                .entry(name)
-                .and_modify(|sum| *sum = [*sum, amount].into_iter().sum())
-                .or_insert(amount);
-        }
-        total
-    };
+/// The pod's peak requests or limits, whichever `read` returns, plus its overhead. Pod-level
+/// resources override the containers' total.
+fn pod_total<'a>(spec: &PodSpec<'a>, read: fn(&Resources<'a>) -> Amounts<'a>) -> Amounts<'a> {
     let (mut sidecars, mut peaks) = (Amounts::new(), Vec::new());
-    for init in items(&spec["initContainers"]) {
-        let running = plus(sidecars.clone(), of(init));
-        if init["restartPolicy"] == "Always" { sidecars = running } else { peaks.extend(running) }
+    for init in &spec.init_containers {
+        let running = add_amounts(sidecars.clone(), read(&init.resources));
+        if init.restart_policy == "Always" { sidecars = running } else { peaks.extend(running) }
     }
-    let mut total = items(&spec["containers"]).iter().map(of).fold(sidecars, plus);
+    let containers = spec.containers.iter().map(|container| read(&container.resources));
+    let mut total = containers.fold(sidecars, add_amounts);
     for (name, peak) in peaks {
-        total
-            .entry(name)
-            .and_modify(|most| *most = if peak > *most { peak } else { *most })
-            .or_insert(peak);
+        let largest = total.entry(name).or_insert(peak);
+        if peak > *largest {
+            *largest = peak;
+        }
     }
-    total.extend(of(spec));
-    plus(total, read(&spec["overhead"]).collect())
+    total.extend(read(&spec.resources));
+    add_amounts(total, spec.overhead.clone())
 }
 
-/// A scope that is not known here counts nothing, and leaves the matter to the dry runs.
-fn is_in_scope(quota: &Value, demand: &Demand) -> bool {
-    let named = items(&quota["scopes"])
-        .iter()
-        .map(|scope| json!({"scopeName": scope, "operator": "Exists"}));
-    let spec = &demand.manifest["spec"];
+/// An unknown scope matches nothing, so only the dry runs check such a quota.
+fn is_in_scope(quota: &QuotaSpec, demand: &Demand) -> bool {
+    let named = quota.scopes.iter().map(|name| (*name, "Exists", &[][..]));
+    let expressions = quota.scope_selector.match_expressions.iter();
+    let selected = expressions.map(|scope| (scope.scope_name, scope.operator, &scope.values[..]));
+    let spec = decode::<PodDetails>(&demand.manifest).spec;
     let is_best_effort = || {
-        !pod_total(spec, &["limits", "requests"])
-            .keys()
-            .any(|name| matches!(*name, "cpu" | "memory"))
+        let requests = pod_total(&spec, Resources::effective_requests);
+        !requests.contains_key("cpu") && !requests.contains_key("memory")
     };
-    let class = &spec["priorityClassName"];
-    named.chain(items(&quota["scopeSelector"]["matchExpressions"]).iter().cloned()).all(|scope| {
+    let class = spec.priority_class_name;
+    named.chain(selected).all(|(scope, operator, values)| {
+        let is_listed = class.is_some_and(|class| values.contains(&class));
         demand.kind == Kind::POD
-            && match (text(&scope["scopeName"]), text(&scope["operator"])) {
-                ("Terminating", _) => !spec["activeDeadlineSeconds"].is_null(),
-                ("NotTerminating", _) => spec["activeDeadlineSeconds"].is_null(),
+            && match (scope, operator) {
+                ("Terminating", _) => spec.active_deadline_seconds.is_some(),
+                ("NotTerminating", _) => spec.active_deadline_seconds.is_none(),
                 ("BestEffort", _) => is_best_effort(),
                 ("NotBestEffort", _) => !is_best_effort(),
-                ("PriorityClass", "In") => items(&scope["values"]).contains(class),
-                ("PriorityClass", "NotIn") => !items(&scope["values"]).contains(class),
-                ("PriorityClass", operator) => {
-                    text(class).is_empty() == (operator == "DoesNotExist")
+                ("PriorityClass", "In") => is_listed,
+                ("PriorityClass", "NotIn") => !is_listed,
+                ("PriorityClass", _) => {
+                    class.is_none_or(str::is_empty) == (operator == "DoesNotExist")
                 }
                 _ => false,
             }

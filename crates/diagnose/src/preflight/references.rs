@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Draft, containers, each};
 use crate::Finding;
-use crate::read::objects::{items, text};
+use crate::read::json::{items, text};
 use crate::read::templates::templates;
 use crate::rules::missing_reference::PAGE;
 use crate::rules::unknown_field::join;

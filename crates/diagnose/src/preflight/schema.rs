@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Draft, entries};
 use crate::read::between;
-use crate::read::objects::{items, text};
+use crate::read::json::{items, text};
 use crate::rules::unknown_field::{self, Level, join, nearest};
 
 /// Drops nulls and unknown fields, and replaces each faulty value by a blank one.

@@ -1,7 +1,10 @@
 //! Readings of the evidence that several rules share.
 
+pub mod api;
 pub mod crashes;
+pub mod crd;
 pub mod fit;
+pub mod json;
 pub mod objects;
 pub mod pods;
 pub mod ranks;

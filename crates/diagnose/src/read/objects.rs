@@ -1,26 +1,23 @@
 //! The inquiries that rules make. Each gives nothing until answered, and an error if it could not
 //! be.
 
-use crate::query::{Query, QueryError};
+use std::cmp::Reverse;
+
 use model::meta::Meta;
 use model::view::{ContainerStatus, Pod};
-use serde_json::Value;
+use serde::Deserialize;
 
+use super::api::{Event, List, Node, PodDetails};
+use super::json::{decode, text};
 use crate::case::Case;
+use crate::query::{Query, QueryError};
 
 pub type Seen<'a, T> = Option<Result<T, &'a QueryError>>;
 
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 impl<'a> Case<'a> {
-    pub fn get(&self, path: String, keep: &[&str]) -> Seen<'a, &'a Value> {
-        self.ask(Query::api(path, keep)).map(Result::as_ref)
+    /// Reads `path` from the API server, and decodes the fields that `keep` names.
+    pub fn get<T: Deserialize<'a> + Default>(&self, path: String, keep: &[&str]) -> Seen<'a, T> {
+        self.ask(Query::api(path, keep)).map(|result| result.as_ref().map(decode))
     }
 
     /// The log of the container's current run, or of its last one if `of_last_end`.
@@ -48,25 +45,14 @@ impl<'a> Case<'a> {
             "/api/v1/namespaces/{}/events?fieldSelector=involvedObject.uid%3D{}&limit=100",
             about.namespace, about.uid
         );
-        let seen = self.get(
-            path,
-            &["items/*/reason", "items/*/message", "items/*/metadata/resourceVersion"],
-        )?;
-        let mut events: Vec<&Value> =
-            seen.map_or(Vec::new(), |list| items(&list["items"]).iter().collect());
-        events.sort_by_key(|event| {
-            std::cmp::Reverse(text(&event["metadata"]["resourceVersion"]).parse::<u64>().ok())
-        });
-        Some(
-            events
-                .into_iter()
-                .map(|event| (text(&event["reason"]), text(&event["message"])))
-                .collect(),
-        )
+        let keep = ["items/*/reason", "items/*/message", "items/*/metadata/resourceVersion"];
+        let mut events = self.get::<List<Event>>(path, &keep)?.unwrap_or_default().items;
+        events.sort_by_key(|event| Reverse(event.metadata.resource_version.parse::<u64>().ok()));
+        Some(events.into_iter().map(|event| (event.reason, event.message)).collect())
     }
 
     /// The parts of a pod that its slim view lacks and that hold no secret.
-    pub fn whole_pod(&self, pod: &Pod) -> Seen<'a, &'a Value> {
+    pub fn whole_pod(&self, pod: &Pod) -> Seen<'a, PodDetails<'a>> {
         let keep = [
             "metadata/labels",
             "spec/affinity",
@@ -84,7 +70,7 @@ impl<'a> Case<'a> {
     }
 
     /// Nothing is known of a cluster with more nodes than one page holds.
-    pub fn nodes(&self) -> Option<Option<&'a [Value]>> {
+    pub fn nodes(&self) -> Option<Option<Vec<Node<'a>>>> {
         let keep = [
             "metadata/continue",
             "items/*/metadata/name",
@@ -93,10 +79,7 @@ impl<'a> Case<'a> {
             "items/*/spec/taints",
             "items/*/status/allocatable",
         ];
-        let list = self.get("/api/v1/nodes?limit=200".to_owned(), &keep)?.ok();
-        Some(
-            list.filter(|list| text(&list["metadata"]["continue"]).is_empty())
-                .map(|list| items(&list["items"])),
-        )
+        let list = self.get::<List<Node>>("/api/v1/nodes?limit=200".to_owned(), &keep)?.ok();
+        Some(list.filter(|list| list.metadata.r#continue.is_empty()).map(|list| list.items))
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::objects::{items, text};
+use super::api::Labels;
+use super::json::{items, text};
 use crate::rules::unknown_field::join;
 
 pub struct Template<'a> {
@@ -59,11 +60,9 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
 }
 
 /// The group that a planned pod belongs to, as its labels spell it. Empty for a submitter.
-pub fn group_of(pod: &Value) -> &str {
-    let labels = &pod["metadata"]["labels"];
-    text(
-        labels.get(model::ray::keys::GROUP).unwrap_or(&labels[model::training::keys::REPLICA_TYPE]),
-    )
+pub fn group_of<'a>(labels: &Labels<'a>) -> &'a str {
+    let keys = [model::ray::keys::GROUP, model::training::keys::REPLICA_TYPE];
+    keys.into_iter().find_map(|key| labels.get(key).copied()).unwrap_or_default()
 }
 
 pub fn is_suspended(spec: &Value) -> bool {

@@ -3,7 +3,7 @@ use model::ray::job::SPEC_DIGESTS;
 use model::ray::job_status::JobStatus;
 use serde_json::{Value, json};
 
-use crate::read::objects::{items, text};
+use crate::read::json::{items, text};
 use crate::read::refusals::Refused;
 use crate::read::templates::{Template, templates};
 

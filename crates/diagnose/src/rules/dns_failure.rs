@@ -1,6 +1,5 @@
 use crate::read::crashes::Crash;
 use crate::read::mentions;
-use crate::read::objects::text;
 use crate::read::waiters::{Obstacle, Waiter};
 use model::diagnosis::Code;
 
@@ -72,10 +71,9 @@ fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
 }
 
 fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
-    let (who, pod) = (waiter.pods.who(), case.whole_pod(waiter.pods.pod)?.ok());
-    let peer = case.peer_name();
-    let policy = pod.map_or("", |pod| text(&pod["spec"]["dnsPolicy"]));
-    let on_host_network = pod.is_some_and(|pod| pod["spec"]["hostNetwork"] == true);
+    let spec = case.whole_pod(waiter.pods.pod)?.unwrap_or_default().spec;
+    let (who, peer) = (waiter.pods.who(), case.peer_name());
+    let (policy, on_host_network) = (spec.dns_policy, spec.host_network);
     let (summary, fix) = if policy == "Default" || (on_host_network && policy == "ClusterFirst") {
         let wanted = if on_host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
         let summary = format!(

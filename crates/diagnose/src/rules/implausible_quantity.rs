@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Rule;
 use super::unknown_field::join;
 use crate::case::Case;
-use crate::read::fit::quantity;
-use crate::read::objects::{items, text};
+use crate::read::api::{PodDetails, Resources, quantity};
+use crate::read::json::{decode, text};
 use crate::read::pods::containers;
 use crate::read::templates::templates;
 use crate::{Finding, Page};
@@ -34,39 +34,40 @@ fn check(case: &Case) -> Vec<Finding> {
     }
     let mut findings = Vec::new();
     for template in templates(case.written_spec()) {
-        let (path, spec) = (join(&template.path, "spec"), &template.value["spec"]);
-        let each = |list: &'static str| {
-            let path = &path;
-            items(&spec[list])
-                .iter()
-                .enumerate()
-                .map(move |(index, item)| (format!("{path}.{list}[{index}]"), item))
-        };
-        for (path, container) in each("initContainers").chain(each("containers")) {
-            for list in ["limits", "requests"] {
-                let (amounts, path) =
-                    (&container["resources"][list], format!("{path}.resources.{list}"));
-                let severity = if list == "limits" { Severity::Error } else { Severity::Warning };
-                for name in ["memory", "ephemeral-storage"] {
-                    findings.extend(too_few_bytes(
-                        case,
-                        join(&path, name),
-                        &amounts[name],
-                        severity,
-                    ));
-                }
-                findings.extend(too_many_cpus(case, join(&path, "cpu"), &amounts["cpu"]));
+        let (path, spec) =
+            (join(&template.path, "spec"), decode::<PodDetails>(template.value).spec);
+        let lists = [("initContainers", &spec.init_containers), ("containers", &spec.containers)];
+        for (list, containers) in lists {
+            for (index, container) in containers.iter().enumerate() {
+                let path = format!("{path}.{list}[{index}].resources");
+                findings.extend(check_resources(case, &path, &container.resources));
             }
         }
-        for (path, volume) in each("volumes") {
-            let limit = &volume["emptyDir"]["sizeLimit"];
+        for (index, volume) in spec.volumes.iter().enumerate() {
+            let path = format!("{path}.volumes[{index}].emptyDir.sizeLimit");
             findings.extend(too_few_bytes(
                 case,
-                format!("{path}.emptyDir.sizeLimit"),
-                limit,
+                path,
+                &volume.empty_dir.size_limit,
                 Severity::Error,
             ));
         }
+    }
+    findings
+}
+
+fn check_resources(case: &Case, path: &str, resources: &Resources) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (list, amounts, severity) in [
+        ("limits", &resources.limits, Severity::Error),
+        ("requests", &resources.requests, Severity::Warning),
+    ] {
+        let path = |name| join(&join(path, list), name);
+        for name in ["memory", "ephemeral-storage"] {
+            let written = amounts.get(name);
+            findings.extend(written.and_then(|it| too_few_bytes(case, path(name), it, severity)));
+        }
+        findings.extend(amounts.get("cpu").and_then(|it| too_many_cpus(case, path("cpu"), it)));
     }
     findings
 }

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::quantity::Quantity;
 use model::view::Pod;
 
-use crate::read::objects::{items, text};
+use crate::read::json::text;
 
 use super::Rule;
 use crate::case::Case;
@@ -49,15 +49,12 @@ pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
     let Ok(pod) = case.whole_pod(pod)? else {
         return Some("at a limit that could not be read".to_owned());
     };
-    let mut containers =
-        ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
-    let container = containers.find(|container| container["name"] == name);
-    Some(
-        match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
-            "" => "with no memory limit of its own".to_owned(),
-            limit => format!("with a memory limit of {limit}"),
-        },
-    )
+    let mut containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
+    let container = containers.find(|container| container.name == name);
+    Some(match container.and_then(|it| it.resources.limits.get("memory")).map_or("", text) {
+        "" => "with no memory limit of its own".to_owned(),
+        limit => format!("with a memory limit of {limit}"),
+    })
 }
 
 /// Of a manifest only: a head that runs has settled the question.

@@ -1,8 +1,7 @@
 use model::diagnosis::Code;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::read::fit::meets_all;
-use crate::read::objects::{items, text};
+use crate::read::api::{List, Object, Selector};
 use crate::read::waiters::{Obstacle, Waiter};
 
 use super::Rule;
@@ -24,6 +23,15 @@ plugin between nodes. Ray's pods use many ports towards each other, so allow all
 };
 
 pub const ALLOW: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
+
+type NetworkPolicy<'a> = Object<'a, NetworkPolicySpec<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NetworkPolicySpec<'a> {
+    #[serde(borrow)]
+    pod_selector: Selector<'a>,
+}
 
 fn check(case: &Case) -> Vec<Finding> {
     let waiters = case.waiters().into_iter().filter_map(|waiter| {
@@ -71,24 +79,15 @@ pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
         "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200",
         case.meta.namespace
     );
-    let list = case.get(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
+    let list = case
+        .get::<List<NetworkPolicy>>(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
     let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
-    let selecting = items(&list["items"])
-        .iter()
-        .filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
-    Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {
+    let selecting = list.items.iter().filter(|policy| {
+        [&pod, &head].iter().any(|pod| policy.spec.pod_selector.matches(&pod.metadata.labels))
+    });
+    Some(match &selecting.map(|policy| policy.metadata.name).collect::<Vec<_>>()[..] {
         [] => "; no NetworkPolicy selects these pods".to_owned(),
         names => format!("; these pods are selected by NetworkPolicy {}", text::some_of(names)),
     })
-}
-
-fn selects(policy: &Value, pod: &Value) -> bool {
-    let (selector, labels) = (&policy["spec"]["podSelector"], &pod["metadata"]["labels"]);
-    selector["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .all(|(key, value)| labels[key] == *value)
-        && meets_all(&selector["matchExpressions"], labels)
 }

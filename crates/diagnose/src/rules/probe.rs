@@ -15,7 +15,7 @@ use super::{dns_failure, peer_unreachable};
 use crate::Finding;
 use crate::case::Case;
 use crate::finding::Symptom;
-use crate::read::objects::text;
+use crate::read::json::text;
 use crate::read::pods::Alike;
 
 pub fn check(case: &Case) -> Vec<Finding> {

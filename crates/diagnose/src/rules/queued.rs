@@ -1,8 +1,8 @@
 use model::condition::Truth;
 use model::diagnosis::{Code, Severity};
 
+use crate::read::api::{Conditions, Ignored, List, Object};
 use crate::read::mentions;
-use crate::read::objects::{items, text};
 use crate::read::pods::group;
 use crate::read::templates::is_suspended;
 
@@ -28,6 +28,8 @@ const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// Time for Kueue to see that the Job's parent is admitted.
 const SUBMITTER_SECONDS: i64 = 10;
 const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
+
+type KueueWorkload<'a> = Object<'a, Ignored, Conditions<'a>>;
 
 fn check(case: &Case) -> Vec<Finding> {
     let held = case.unready_pods().into_iter().filter_map(|pod| {
@@ -83,18 +85,17 @@ fn by_kueue(case: &Case) -> Option<Finding> {
             "/apis/kueue.x-k8s.io/{version}/namespaces/{}/workloads?labelSelector={selector}",
             case.meta.namespace
         );
-        case.get(path, &["items/*/status/conditions"])
+        case.get::<List<KueueWorkload>>(path, &["items/*/status/conditions"])
     };
     let list = match workloads("v1beta2") {
         Some(Err(error)) if error.code == 404 => workloads("v1beta1"),
         seen => seen,
     };
     let list = list.and_then(Result::ok);
-    let conditions = list.map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
-    let reason =
-        conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
-    let reason =
-        reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
+    let workload = list.as_ref().and_then(|list| list.items.first());
+    let mut conditions = workload.into_iter().flat_map(|workload| &workload.status.conditions);
+    let reason = conditions.find(|it| it.r#type == "QuotaReserved" && it.status == "False");
+    let reason = reason.map(|condition| format!(": {}", condition.message)).unwrap_or_default();
     let fix = match list {
         Some(_) => {
             "Wait for quota, or see what Kueue says:".to_owned()

@@ -1,7 +1,9 @@
 use model::diagnosis::{Code, Severity};
 use serde_json::Value;
 
+use crate::read::api::{Node, PodDetails};
 use crate::read::fit::never_fits;
+use crate::read::json::decode;
 use crate::read::pods::{Alike, group};
 
 use crate::read::templates::{group_of, templates};
@@ -79,15 +81,16 @@ impl ScaleUp<'_> {
 }
 
 /// Node autoscalers find their machines by provider ID.
-fn may_be_autoscaled(nodes: &[Value]) -> bool {
-    nodes.is_empty() || nodes.iter().any(|node| node["spec"]["providerID"].is_string())
+fn may_be_autoscaled(nodes: &[Node]) -> bool {
+    nodes.is_empty() || nodes.iter().any(|node| node.spec.provider_id.is_some())
 }
 
 fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     let (events, pod, nodes) =
         (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
     let (scale_up, pod, nodes) = (events?.into_iter().find_map(ScaleUp::from_event), pod?, nodes?);
-    let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| never_fits(&pod["spec"], nodes));
+    let nodes = nodes.as_deref();
+    let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| never_fits(&pod.spec, nodes));
     let who = pods.who();
     let said = verdict
         .split(" preemption:")
@@ -159,8 +162,9 @@ fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> 
 /// Only a warning: before any pod exists, a node autoscaler has had no reason to add the right
 /// node.
 fn planned(case: &Case, pod: &Value) -> Option<Finding> {
-    let reasons = never_fits(&pod["spec"], case.nodes()??)?;
-    let group = group_of(pod);
+    let pod: PodDetails = decode(pod);
+    let reasons = never_fits(&pod.spec, &case.nodes()??)?;
+    let group = group_of(&pod.metadata.labels);
     let who = if group.is_empty() {
         "the submitter".to_owned()
     } else {

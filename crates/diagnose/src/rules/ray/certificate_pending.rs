@@ -2,7 +2,8 @@ use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::view::has_been_issued;
 
-use crate::read::objects::{items, text};
+use crate::read::api::Conditions;
+use crate::read::json::decode;
 
 use crate::case::Case;
 use crate::rules::Rule;
@@ -31,9 +32,10 @@ fn check(case: &Case) -> Vec<Finding> {
     let finding = overdue.map(|certificate| {
         let (name, status) =
             (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
-        let said = items(&status["conditions"])
+        let said = decode::<Conditions>(&status)
+            .conditions
             .first()
-            .map_or("cert-manager has not looked at it", |it| text(&it["message"]));
+            .map_or("cert-manager has not looked at it", |it| it.message);
         let fix = "See that cert-manager runs, and what it says:".to_owned()
             + &case.kubectl(format!("describe certificate {name}"));
         case.finding(

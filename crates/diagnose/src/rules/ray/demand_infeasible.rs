@@ -1,13 +1,17 @@
+mod replies;
+
 use crate::query::Query;
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::quantity::Quantity;
 use model::ray::job_status::JobStatus;
 use model::ray::node::{Node, is_gpu};
+use serde::Deserialize;
 use serde_json::Value;
 use text::yaml;
 
-use crate::read::objects::{items, text};
+use self::replies::{AutoscalerStatus, NodeListing, Reply};
+use crate::read::json::decode;
 
 use crate::case::Case;
 use crate::rules::Rule;
@@ -29,6 +33,34 @@ On a job's own cluster, demand that a worker from the autoscaler could meet is n
 
 const PATIENCE_SECONDS: i64 = 20;
 const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServeConfig<'a> {
+    #[serde(borrow)]
+    applications: Vec<Application<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Application<'a> {
+    #[serde(borrow)]
+    deployments: Vec<Deployment<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Deployment<'a> {
+    name: &'a str,
+    ray_actor_options: ActorOptions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ActorOptions {
+    num_cpus: Option<f64>,
+    num_gpus: Option<f64>,
+}
 
 fn check(case: &Case) -> Vec<Finding> {
     of_entrypoint(case)
@@ -56,15 +88,17 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
 
 fn of_serve(case: &Case) -> Option<Finding> {
     let ray = case.ray.cluster.filter(|_| case.kind == Kind::RAY_SERVICE)?;
-    let config = yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?;
-    let deployments =
-        items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
-    let mut demands =
-        deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
-    demands.find_map(|(deployment, option, param)| {
-        let (asked, largest) =
-            (deployment["ray_actor_options"][option].as_f64()?, largest(ray, param)?);
-        let name = text(&deployment["name"]);
+    let config = Value::from(yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?);
+    let config: ServeConfig = decode(&config);
+    let deployments = config.applications.iter().flat_map(|it| &it.deployments);
+    let mut demands = deployments.flat_map(|Deployment { name, ray_actor_options: options }| {
+        [
+            (name, options.num_cpus, "num_cpus", "num-cpus"),
+            (name, options.num_gpus, "num_gpus", "num-gpus"),
+        ]
+    });
+    demands.find_map(|(name, asked, option, param)| {
+        let (asked, largest) = (asked?, largest(ray, param)?);
         let summary = format!(
             "Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}"
         );
@@ -125,18 +159,16 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     };
     // Only the text has the demand under both of Ray's autoscalers.
     let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
-    let demands = Some(pending_demands(text(&status["data"]["clusterStatus"])))
-        .filter(|all| !all.is_empty())?;
+    let status = decode::<Reply<AutoscalerStatus>>(status).data.cluster_status;
+    let demands = Some(pending_demands(status)).filter(|all| !all.is_empty())?;
     let keep =
         ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
-    let list = &ask("/api/v0/nodes?limit=1000", &keep)?["data"]["result"];
-    let all =
-        Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
-    let nodes: Vec<&Value> = all
-        .iter()
-        .filter(|node| node["state"] == "ALIVE")
-        .map(|node| &node["resources_total"])
-        .collect();
+    let page = decode::<Reply<NodeListing>>(ask("/api/v0/nodes?limit=1000", &keep)?).data.result;
+    if page.nodes.is_empty() || page.total != page.nodes.len() as i64 {
+        return None;
+    }
+    let alive = page.nodes.iter().filter(|node| node.state == "ALIVE");
+    let nodes: Vec<&Value> = alive.map(|node| &node.resources_total).collect();
     let autoscaled = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
     let groups = || {
         autoscaled

@@ -3,10 +3,11 @@ use model::diagnosis::{Code, Severity};
 use model::ray::dashboard::job_path;
 use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, Stage, without_logs};
+use serde::Deserialize;
 
 use crate::case::Case;
 use crate::read::crashes::{QUOTED_LINES, last_lines};
-use crate::read::objects::text;
+use crate::read::json::decode;
 use crate::rules::Rule;
 use crate::{Finding, JobEvidence, Page};
 
@@ -22,6 +23,13 @@ the type of the exception, a runtime environment that could not be set up, a los
 `heliostat doctor` and `heliostat status KIND/NAME` also quote the end of the job's log, if you may read it. A job that has
 failed does not run again: correct the manifest, delete the job, and apply the manifest.",
 };
+
+/// Ray's description of a job.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobInfo<'a> {
+    message: &'a str,
+}
 
 fn check(case: &Case) -> Vec<Finding> {
     let Some(job) = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
@@ -74,7 +82,7 @@ fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'
             .ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
             .as_ref()
             .ok()?;
-        Some(text(&info["message"]))
+        Some(decode::<JobInfo>(info).message)
     };
     let stored = || job.status.message.split_once('\n').map_or("", |(_, lines)| lines);
     from_submitter().filter(|log| !log.is_empty()).or_else(from_ray).unwrap_or_else(stored)

@@ -1,12 +1,14 @@
 //! A job has no pod for the scheduler to speak of until Volcano has admitted its PodGroup.
 
 use model::diagnosis::Severity;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::evidence::Progress;
 use crate::Finding;
 use crate::case::{Case, OVERDUE_SECONDS};
-use crate::read::objects::{items, text};
+use crate::read::api::Conditions;
+use crate::read::json::decode;
 use crate::rules::Rule;
 use crate::rules::queued::PAGE;
 
@@ -17,17 +19,24 @@ const ADMISSION_SECONDS: i64 = 3;
 /// Volcano says this of every group that has no pods yet, whatever holds it.
 const BOILERPLATE: &str = "tasks in gang unschedulable";
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodGroupSpec<'a> {
+    #[serde(borrow)]
+    queue: Option<&'a str>,
+}
+
 fn check(case: &Case) -> Vec<Finding> {
     let Progress::Queued(group) = super::progress(case) else { return Vec::new() };
     if !case.has_lasted(group.meta.creation_timestamp, ADMISSION_SECONDS) {
         return Vec::new();
     }
     let (spec, status) = (group.spec_json(), Value::Object(group.status_json()));
-    let queue = spec["queue"].as_str().unwrap_or("default");
+    let queue = decode::<PodGroupSpec>(&spec).queue.unwrap_or("default");
     let describe =
         case.kubectl(format!("describe podgroups.scheduling.volcano.sh {}", group.meta.name));
     let (conditions, events) =
-        (items(&status["conditions"]), case.events(&group.meta).unwrap_or_default());
+        (decode::<Conditions>(&status).conditions, case.events(&group.meta).unwrap_or_default());
     let is_unseen = conditions.is_empty() && events.is_empty();
     if is_unseen && case.has_lasted(group.meta.creation_timestamp, OVERDUE_SECONDS) {
         let summary =
@@ -37,8 +46,7 @@ fn check(case: &Case) -> Vec<Finding> {
         );
         return vec![case.finding(PAGE, Severity::Warning, summary, fix)];
     }
-    let holding =
-        conditions.iter().filter(|it| it["status"] == "True").map(|it| text(&it["message"]));
+    let holding = conditions.iter().filter(|it| it.status == "True").map(|it| it.message);
     let mut reasons = events.iter().map(|(_, message)| *message).chain(holding);
     let reason =
         reasons.find(|it| !it.is_empty() && !it.contains(BOILERPLATE)).map(|it| format!(": {it}"));

@@ -4,11 +4,26 @@ use model::diagnosis::Severity;
 use model::ray::service::ports::{self, NAME, is_a_sidecars};
 use model::ray::service::status::condition::READY;
 use model::ray::service::{CLUSTER_PATH, RayServiceSpec};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{PAGE, ServiceEvidence};
 use crate::Finding;
 use crate::case::Case;
+use crate::read::json::decode;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServeConfig<'a> {
+    #[serde(borrow)]
+    http_options: HttpOptions<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HttpOptions<'a> {
+    host: &'a str,
+}
 
 struct Mismatch {
     summary: String,
@@ -20,7 +35,7 @@ pub fn check(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let (spec, cluster) = (service.spec, &service.spec.ray_cluster_config);
     let config = json!(spec.serve_config().ok()?);
     let port = ports::listening(&config, cluster);
-    let host = config["http_options"]["host"].as_str().unwrap_or_default();
+    let host = decode::<ServeConfig>(&config).http_options.host;
     let Mismatch { summary, fix, field } = of_a_group(spec, port)
         .or_else(|| on_loopback(spec, host))
         .or_else(|| of_the_service(spec, port))?;
