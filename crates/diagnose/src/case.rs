@@ -1,4 +1,4 @@
-//! A rule's view of the evidence.
+//! The context that every rule receives.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -16,12 +16,12 @@ use serde_json::Value;
 
 use crate::{Evidence, Finding, Page, Report, Subject};
 
-/// The most inquiries for one workload, however much is wrong with it.
+/// The maximum number of queries for one workload.
 const MAX_QUERIES: usize = 16;
-/// How long a start may take before it is remarked on.
+/// How long a workload may take to start before the delay is reported.
 pub const OVERDUE_SECONDS: i64 = 300;
 
-/// The evidence, and a note of what the rules asked for and wait for.
+/// The evidence, plus the queries and the recheck time that the rules have requested so far.
 pub(crate) struct Case<'a> {
     evidence: &'a Evidence<'a>,
     queries: RefCell<BTreeSet<Query>>,
@@ -45,25 +45,28 @@ impl<'a> Case<'a> {
         Case { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_undecided, written_spec }
     }
 
-    /// For the installation, which is examined once, and has a CRD to ask about for each kind.
+    /// A context with no limit on queries. The installation check runs once, and reads a CRD for
+    /// each kind.
     pub fn unbounded(evidence: &'a Evidence<'a>) -> Case<'a> {
         Case { max_queries: usize::MAX, ..Case::new(evidence) }
     }
 
-    /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
+    /// The spec as raw JSON. It is parsed on first use, because few rules need it.
     pub fn written_spec(&self) -> &Value {
         self.written_spec
             .get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
     }
 
-    /// Keeps the report partial until that many seconds have passed, and says whether they have.
+    /// Like [`Context::has_elapsed`], but also marks the report as partial until the time has
+    /// passed.
     pub fn has_settled(&self, since: Time, seconds: i64) -> bool {
         let has_lasted = self.has_lasted(since, seconds);
         self.is_undecided.set(self.is_undecided.get() || !has_lasted);
         has_lasted
     }
 
-    /// Nothing, until the inquiry has been answered.
+    /// Adds the query to the report, and returns its result. `None` until the caller has run the
+    /// query.
     pub fn ask(&self, query: Query) -> Option<&'a QueryResult> {
         let result = self.evidence.query_results.get(&query).map(Arc::as_ref);
         let mut queries = self.queries.borrow_mut();
@@ -73,7 +76,7 @@ impl<'a> Case<'a> {
         result
     }
 
-    /// Whether that many seconds have passed. If not, the report says when they will have.
+    /// Whether `seconds` have passed since `since`. If not, schedules a recheck for that time.
     pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
         let due = since.plus_seconds(seconds);
         if self.now < due {
@@ -103,13 +106,13 @@ impl<'a> Case<'a> {
         Finding::new(page.code, severity, object, summary, fix)
     }
 
-    /// A line of a pod's log as the end of a summary. Empty where people who may not read logs
-    /// could see it.
+    /// Formats a log line as the suffix of a summary. Empty unless `quotes_logs` is set, because
+    /// users who may not read logs can read a status.
     pub fn quote(&self, line: &str) -> String {
         if self.quotes_logs && !line.is_empty() { format!(": {line}") } else { String::new() }
     }
 
-    /// A command line in the workload's namespace, on a line of its own.
+    /// A `kubectl` command for the workload's namespace, with a leading newline.
     pub fn kubectl(&self, arguments: impl AsRef<str>) -> String {
         match &*self.meta.namespace {
             "" => format!("\nkubectl {}", arguments.as_ref()),
@@ -117,7 +120,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// One of our own commands about the workload, on a line of its own.
+    /// A `heliostat` command for this workload, with a leading newline.
     pub fn heliostat(&self, command: &str, flags: &str) -> String {
         let (kind, name) = (self.kind.name().to_lowercase(), &self.meta.name);
         match &*self.meta.namespace {

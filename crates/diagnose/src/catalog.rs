@@ -1,5 +1,4 @@
-//! The kinds that this release serves. The rules about manifests and the installation compare
-//! against these.
+//! The kinds that this release serves. Manifests and installed CRDs are checked against them.
 
 use model::kind::Kind;
 use serde_json::{Value, json};
@@ -14,7 +13,7 @@ pub struct Catalog {
 
 struct Entry {
     kind: Kind,
-    /// Of the storage version, with `metadata` filled in.
+    /// The storage version's schema, with a schema for `metadata` added.
     schema: Value,
     served_api_versions: Vec<String>,
 }
@@ -40,7 +39,7 @@ impl Catalog {
         self.entries.iter().map(|entry| entry.kind)
     }
 
-    /// Workloads, and then their children.
+    /// The workload kinds, and then the kinds of their children.
     pub(crate) fn all_kinds(&self) -> impl Iterator<Item = Kind> {
         self.workloads().chain(self.children.iter().copied())
     }
@@ -62,7 +61,7 @@ impl Catalog {
     }
 }
 
-/// A CRD leaves `metadata` to the API server.
+/// A CRD has no schema for `metadata`, which the API server validates itself.
 fn metadata_schema() -> Value {
     let string = json!({"type": "string"});
     let map = json!({"type": "object", "additionalProperties": string});

@@ -1,4 +1,4 @@
-//! What is known about one workload.
+//! The input to the rules for one workload.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::{IgnoredEdit, Ranks, RayEvidence};
 
-/// The answers to earlier inquiries.
+/// The results of the queries that earlier reports requested.
 pub type QueryResults = BTreeMap<Query, Arc<QueryResult>>;
 
 /// Start from [`Evidence::about`], and fill in what is known.
@@ -26,7 +26,8 @@ pub struct Evidence<'a> {
     pub meta: &'a Meta,
     pub now: Timestamp,
     pub query_results: &'a QueryResults,
-    /// The workload itself, for what rules read alike in every kind: pod templates and `suspend`.
+    /// The stored workload, for the fields that rules read from any kind, such as pod templates and
+    /// `suspend`.
     pub stored: Option<&'a Stored>,
     pub violations: &'a [Violation],
     /// Empty unless the workload is of a Ray kind.
@@ -42,23 +43,23 @@ pub struct Evidence<'a> {
     pub planned_pods: &'a [Value],
     pub refusals: &'a [Refusal],
     pub unwatchable: Option<&'a Unwatchable>,
-    /// An object that the workload names and that does not exist.
+    /// An object that the workload refers to, but that does not exist.
     pub missing: Option<&'a Key>,
-    /// Whether a rule may have a command run in a stuck pod.
+    /// Whether a rule may exec a command in a stuck pod.
     pub may_probe: bool,
-    /// Whether only the user whose credentials fetch the evidence sees the findings.
+    /// Whether queries use the credentials of the only user who sees the findings, as in the CLI.
     pub is_for_user: bool,
-    /// Whether a summary may hold a line of a pod's log.
+    /// Whether a summary may quote a pod's log.
     pub quotes_logs: bool,
 }
 
-/// The workload below this one whose diagnosis becomes this one's.
+/// A child workload, whose diagnosis is propagated to its parent.
 #[derive(Clone, Copy)]
 pub struct Child<'a> {
     pub kind: Kind,
     pub name: &'a str,
     pub diagnosis: Option<&'a Diagnosis>,
-    /// The field of its status that repeats the diagnosis as `CODE: SUMMARY`.
+    /// The child's `status.reason`, which repeats the diagnosis as `CODE: SUMMARY`.
     pub reason: &'a str,
 }
 

@@ -1,4 +1,4 @@
-//! One fault and what to do about it, and the page that explains its kind.
+//! A finding describes one problem and its fix. A page documents a finding's code.
 
 use model::diagnosis::{Code, Diagnosis, Severity};
 use model::kind::Key;
@@ -6,7 +6,7 @@ use model::time::Time;
 use serde::{Deserialize, Serialize};
 
 const MOST_EVIDENCE: usize = 24;
-/// Room for a patch to many worker groups: a command that is cut cannot be pasted.
+/// Large enough for a patch to many worker groups, because a truncated command cannot be pasted.
 const FIX_LIMIT: usize = 16 << 10;
 
 /// What `heliostat explain` prints. `text` is Markdown.
@@ -24,8 +24,8 @@ pub struct Subject {
     pub name: String,
 }
 
-/// Its summary and fix hold no elapsed time or retry count, so that an unchanged fault costs no
-/// write.
+/// One problem and its fix. The summary and the fix must not contain elapsed times or retry counts,
+/// so that an unchanged problem causes no status write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -34,40 +34,40 @@ pub struct Finding {
     pub object: Subject,
     pub summary: String,
     pub evidence: Vec<String>,
-    /// Prose. A command stands on a line of its own, which starts with `kubectl`, `helm` or
-    /// `heliostat`.
+    /// Instructions for the user. Each command is on its own line, and starts with `kubectl`,
+    /// `helm` or `heliostat`.
     pub fix: String,
     /// The path of the field at fault, such as `spec.workerGroupSpecs[0].replicas`.
     #[serde(skip)]
     pub field: Option<String>,
-    /// Whether it explains one of the evidence's `refusals`.
+    /// Whether the finding explains an entry of `Evidence::refusals`.
     #[serde(skip)]
     pub is_about_refusal: bool,
     #[serde(skip)]
     pub(crate) symptom: Option<Symptom>,
-    /// The reason that the upstream operator gives its Event for this fault, if the code does not
-    /// tell.
+    /// The Event reason that the upstream operator uses for this problem, if the code alone does
+    /// not determine it.
     #[serde(skip)]
     pub upstream_reason: Option<&'static str>,
 }
 
-/// What a finding explains. Several rules may explain one symptom, and only the first rule's
-/// finding is kept.
+/// The key by which findings are deduplicated. If several rules explain one symptom, only the first
+/// rule's finding is kept.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Symptom {
-    /// With the API server's message.
+    /// A rejected write, keyed by the API server's message.
     Refusal(String),
-    /// With the scheduler's message.
+    /// An unscheduled pod, keyed by the scheduler's message.
     Unscheduled(String),
-    /// With the kubelet's message about a volume or the sandbox.
+    /// A volume or sandbox failure, keyed by the kubelet's message.
     PodSetup(String),
-    /// With the kubelet's message about a container's configuration.
+    /// A container that cannot be created, keyed by the kubelet's message.
     ContainerConfig(String),
     Crash {
         pod: String,
         container: String,
     },
-    /// With the pod's name.
+    /// An evicted pod, keyed by its name.
     Eviction(String),
     WaitForPeer,
 }
@@ -86,7 +86,8 @@ impl From<&Key> for Subject {
 }
 
 impl Finding {
-    /// The one way to make a finding, so that all quoted text is bounded, plain and masked.
+    /// The only constructor, so that all text is truncated, stripped of control characters, and has
+    /// its credentials masked.
     pub fn new(
         code: Code,
         severity: Severity,
@@ -116,7 +117,8 @@ impl Finding {
         self
     }
 
-    /// The same about another object, or once more after it was read from a file.
+    /// Copies the finding for `object`, and sanitizes its text again, since it may have been read
+    /// from a file.
     pub fn about(&self, object: &Subject) -> Finding {
         let object = Subject::new(&object.kind, &object.namespace, &object.name);
         Finding::new(self.code.clone(), self.severity, object, &self.summary, &self.fix)
@@ -131,7 +133,7 @@ impl Finding {
         Finding { symptom: Some(symptom), ..self }
     }
 
-    /// `since` stays for as long as the code does.
+    /// Keeps the stored diagnosis's `since` if the code has not changed.
     pub fn into_diagnosis(self, stored: Option<&Diagnosis>, now: Time) -> Diagnosis {
         let since =
             stored.filter(|stored| stored.code == self.code).map_or(now, |stored| stored.since);

@@ -1,7 +1,7 @@
-//! From evidence to findings. Rules are pure: no I/O, and time is part of the evidence.
+//! Turns evidence into findings. Rules are pure: they do no I/O, and the current time is an input.
 //!
-//! A rule that needs more than the watches carry asks for it. The caller answers the report's
-//! inquiries and diagnoses again, so a workload that no rule suspects costs no request.
+//! A rule that needs more than the watches provide requests a query. The caller runs the report's
+//! queries and diagnoses again, so a healthy workload causes no requests.
 
 mod case;
 mod catalog;
@@ -30,13 +30,13 @@ pub use rules::training::evidence::*;
 
 #[derive(Debug, Default)]
 pub struct Report {
-    /// The root cause first: by severity, and then in the order of the rules.
+    /// Sorted by severity, and then in rule order, so the root cause is first.
     pub findings: Vec<Finding>,
-    /// All that the rules asked for, answered or not.
+    /// Every query that the rules requested, with or without a result.
     pub queries: BTreeSet<Query>,
-    /// Whether some of those have no answer yet, or a rule waits a moment for a pod to end.
+    /// Whether a query has no result yet, or a rule is briefly waiting for a pod to terminate.
     pub is_partial: bool,
-    /// When a rule may find more, with no other change.
+    /// When to diagnose again even if nothing changes, because a rule's timer expires.
     pub recheck_at: Option<Timestamp>,
 }
 
@@ -44,12 +44,12 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     let case = Case::new(evidence);
     let mut findings = rules::probe::check(&case);
     findings.extend(rules::all().flat_map(|rule| (rule.check)(&case)));
-    // Of several explanations for one symptom, the earlier rule's is the more exact.
+    // Keep the first finding for each symptom. Earlier rules are more specific.
     let mut explained = BTreeSet::new();
     findings
         .retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
     if let Some(climbed) = rules::from_child::check(&case) {
-        // What refuses a cluster's pods refuses its job's submitter too.
+        // A policy that rejects a cluster's pods also rejects the job's submitter. Report it once.
         findings.retain(|own| {
             own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
         });

@@ -1,4 +1,4 @@
-//! Evidence that no watch carries, and that is fetched only when a rule asks for it.
+//! Queries fetch evidence that watches do not provide. They run only when a rule requests them.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use model::ray::dashboard::Dashboard;
 
-/// It changes nothing in the cluster. `keep` lists the only fields that are kept of the reply, as
-/// paths such as `items/*/metadata/name`: that bounds memory, and keeps secrets out of bundles.
+/// A read-only request. `keep` lists the fields of the response to retain, as paths such as
+/// `items/*/metadata/name`. This bounds memory, and keeps secrets out of support bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Query {
-    /// The end of a container's log, as one string. `run` and `has_ended` keep an earlier reading
-    /// from being reused.
+    /// The tail of a container's log, as one string. `run` and `has_ended` are part of the key, so
+    /// that a cached result is not reused after the container exits or restarts.
     Log {
         namespace: String,
         pod: String,
@@ -40,7 +40,7 @@ pub enum Query {
         resource: String,
         namespace: String,
     },
-    /// What a bash script prints in a running container. Only `doctor --probe` asks this.
+    /// The output of a bash script in a running container. Only `doctor --probe` uses this.
     Probe {
         namespace: String,
         pod: String,
@@ -51,10 +51,10 @@ pub enum Query {
 
 pub type QueryResult = Result<Value, QueryError>;
 
-/// Why an inquiry has no answer.
+/// Why a query failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QueryError {
-    /// The HTTP status; 0 if no answer came.
+    /// The HTTP status, or 0 if there was no response.
     pub code: u16,
     pub message: String,
 }
@@ -64,8 +64,8 @@ impl Query {
         Query::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
     }
 
-    /// What is asked about, for people. It also names an answer in a bundle, so it must never
-    /// change.
+    /// Describes the query for users. Support bundles also use this text as the result's key, so it
+    /// must never change.
     pub fn subject(&self) -> String {
         match self {
             Query::Log { namespace, pod, container, previous, .. } => {

@@ -1,5 +1,5 @@
-//! Faults that one node cannot cause, or only by luck of timing. The others are caused for real in
-//! `tests/`.
+//! Failures that a one-node cluster cannot produce reliably. The tests in the repository's `tests/`
+//! cause the others for real.
 
 mod pods;
 mod ranks;
@@ -45,7 +45,8 @@ pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-/// Answers inquiries by the first entry that their subject contains, until there are no more.
+/// Runs the rules until they request no new query. A query gets the first answer whose key is part
+/// of its subject, or else a 404.
 pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report) -> Report {
     let mut query_results = QueryResults::new();
     loop {
@@ -115,7 +116,7 @@ impl Scene {
     }
 }
 
-/// Placed, and ready if `state` is running.
+/// A scheduled pod, which is ready if `state` is running.
 fn pod(name: &str, state: Value) -> Value {
     let is_ready = state.get("running").is_some();
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": at(1)});

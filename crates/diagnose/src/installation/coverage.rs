@@ -1,4 +1,4 @@
-//! Which parts of the installation could be examined. Most users may read few of them.
+//! Which parts of the installation could be checked. Most users lack permission to read them all.
 
 use super::{Installation, OPERATOR, PARTS, Part};
 
@@ -6,7 +6,7 @@ use super::{Installation, OPERATOR, PARTS, Part};
 pub struct Coverage {
     /// The parts that RBAC hides, wholly or partly.
     forbidden: Vec<&'static str>,
-    /// Each other part that could not be read, with the first reason.
+    /// The parts that could not be read for another reason, each with its first error.
     failed: Vec<String>,
 }
 
@@ -15,7 +15,7 @@ impl Coverage {
         self.forbidden.is_empty() && self.failed.is_empty()
     }
 
-    /// What was not checked. All that RBAC hides takes one line.
+    /// What was not checked. The parts that RBAC hides share one line.
     pub fn gaps(&self) -> Vec<String> {
         let names = match &*self.forbidden {
             [] => None,
@@ -34,7 +34,7 @@ pub fn coverage(installation: &Installation) -> Coverage {
         let mut failure = None;
         for query in part.examine(installation).queries {
             match installation.query_results.get(&query).map(|result| &**result) {
-                // That something does not exist is an answer.
+                // A 404 is a valid result: the object does not exist.
                 Some(Ok(_)) => {}
                 Some(Err(error)) if error.code == 404 => {}
                 Some(Err(error)) if error.code == 403 => is_forbidden = true,

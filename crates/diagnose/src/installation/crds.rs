@@ -1,4 +1,4 @@
-//! CRDs that are missing, narrower than the manifests that people write, or left from long ago.
+//! CRDs that are missing, outdated, or left over from Ray's first operator.
 
 use model::diagnosis::{Code, Severity};
 use model::kind::{Family, Kind};
@@ -37,8 +37,8 @@ Deleting the CRD deletes its objects and their pods. Until then, write `rayclust
 
 const LEGACY_NAME: &str = "rayclusters.cluster.ray.io";
 const APPLY: &str = "heliostat crds | kubectl apply -f -";
-/// How far below `spec` fields are compared. Pod templates start deeper, and follow Kubernetes'
-/// releases.
+/// How many levels below `spec` are compared. The fields of pod templates are deeper, and vary with
+/// the Kubernetes release.
 const DEPTH: usize = 2;
 
 pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
@@ -68,7 +68,8 @@ fn path(name: &str) -> String {
     format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")
 }
 
-/// A family that nobody uses or serves may well be absent, but not every family.
+/// Reports the family's missing CRDs if an installed operator needs them, or if no workload CRD is
+/// installed at all.
 fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Option<Finding> {
     let needing = |kind: Kind| {
         installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind))
@@ -98,7 +99,7 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
     Some(Finding::new(crd_missing::PAGE.code, severity, subject(names.first()?), summary, fix))
 }
 
-/// A CRD that has the kind's name, and not its version.
+/// Reports a CRD that has the kind's name but lacks its version.
 fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
     let crd: Crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
     let versions: Vec<&str> = crd.spec.versions.iter().map(|version| version.name).collect();

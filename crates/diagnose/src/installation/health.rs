@@ -1,5 +1,4 @@
-//! An operator that is installed and cannot do its work, told from its pods' status, Events and
-//! log.
+//! Diagnoses an installed operator that is not working, from its pods' status, Events and log.
 
 use std::sync::Arc;
 
@@ -36,12 +35,12 @@ show one:
 - its own pod is refused, cannot be placed, or has no image.",
 };
 
-/// How long a crash counts, since an operator that waits for its caches looks healthy between
-/// crashes.
+/// How long a crash is still reported. An operator that is waiting for its caches to sync looks
+/// healthy between crashes.
 const RECENT_SECONDS: i64 = 600;
 const MISSING_KIND: &[&str] = &["no matches for kind", "if kind is a CRD, it should be installed"];
 const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"];
-/// Heliostat's log repeats this, and then the resources, for as long as their watches fail.
+/// Heliostat logs this prefix, followed by the resource names, for as long as their watches fail.
 pub const WATCHES_FAILING: &str = "the API server fails to list or watch ";
 
 pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding> {
@@ -66,7 +65,7 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
         .filter_map(|pod| Pod::deserialize(pod).ok());
     let pods: Vec<Arc<Pod>> = pods.filter(|pod| !pod.meta.is_terminating()).map(Arc::new).collect();
 
-    // A service mesh may have put its proxy first.
+    // Find the container by name, because a service mesh may have injected its proxy first.
     let is_own = |container: &&ContainerStatus| operator.container.name == container.name;
     let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.iter().find(is_own)?)));
     let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
@@ -74,7 +73,7 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
     let speaker = crashed.or_else(|| running.min_by_key(|(_, container)| container.ready));
     let log =
         speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
-    // With `FallbackToLogsOnError`, the pod's status has the log's end too.
+    // With `FallbackToLogsOnError`, the termination message holds the end of the log.
     let last_words = crashed
         .and_then(|(_, container)| container.last_state.terminated.as_ref())
         .map(|end| &*end.message);
@@ -188,7 +187,8 @@ fn crash(
     )
 }
 
-/// Usage text follows the line that names the flag, in clap's errors and in Go's.
+/// The log line that rejects a flag. It is not the last line, because clap and Go print usage text
+/// after it.
 fn refused_setting(log: &str) -> Option<&str> {
     const STARTS: [&str; 7] = [
         "error: invalid value",
@@ -202,7 +202,7 @@ fn refused_setting(log: &str) -> Option<&str> {
     log.lines().find(|line| STARTS.iter().any(|start| line.starts_with(start)))
 }
 
-/// For a pod that runs and is not ready.
+/// Reports failing watches, from the log of a pod that is running but not ready.
 fn failing_watches(
     operator: &Operator,
     catalog: &Catalog,
@@ -229,7 +229,7 @@ fn failing_watches(
     )
 }
 
-/// The rules for workloads' pods tell why an operator's does not start, too.
+/// Explains why the operator has no available pod, by running the workload rules on its pods.
 fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
     let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
     let report = crate::diagnose(&Evidence {
@@ -260,9 +260,11 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
     Finding::new(PAGE.code, severity, operator.subject(), summary, fix).with_evidence(evidence)
 }
 
-/// A refusal in the log may be old, so RBAC is asked whether it still holds.
+/// Reports an RBAC denial in the operator's log. The line may be old, so an access review checks
+/// whether the denial still applies.
 fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> Option<Finding> {
-    // An operator also logs the refusals of others, such as in a job's last words.
+    // Match only the operator's own account. Its log may quote other denials, such as in a job's
+    // output.
     let own = format!("is forbidden: User \"{}\" cannot ", operator.account);
     let line = log
         .lines()
@@ -271,7 +273,7 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
         .find(|line| line.contains(&own))?;
     let Denial { user, verb, resource, group, namespace } =
         Denial::parse(&line[line.find(&own)?..])?;
-    // These go into commands that the user may paste.
+    // These values go into commands that the user may paste into a shell.
     let is_word = |word: &str| {
         word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./".contains(&byte))
     };
@@ -317,8 +319,8 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
     Some(finding.with_evidence([format!("log: {line}")]))
 }
 
-/// Whoever can run a Deployment can write such a log, so no command is offered for what would hand
-/// over the cluster.
+/// Whether it is safe to suggest a command that grants this permission. Anyone who can create a
+/// Deployment can forge the log, so permissions that would allow privilege escalation are left out.
 fn is_routine(catalog: &Catalog, verb: &str, plural: &str, part: &str) -> bool {
     let is_child = catalog.all_kinds().any(|kind| kind.plural() == plural && kind != Kind::SECRET);
     (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))

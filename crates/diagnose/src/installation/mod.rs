@@ -1,4 +1,5 @@
-//! Faults of the installation: the server, the CRDs, and the operator, be it ours or another.
+//! Checks the installation: the API server, the CRDs, webhooks, and the operator, whether Heliostat
+//! or an upstream one.
 
 mod coverage;
 mod crds;
@@ -32,7 +33,7 @@ pub(crate) const PAGES: [Page; 6] = [
     health::PAGE,
 ];
 
-/// While one of these is an error, what the operator has written in a status may be out of date.
+/// While one of these codes is reported as an error, workload statuses may be stale.
 pub const OPERATOR_FAULTS: [Code; 4] = [
     Code::OPERATOR_ABSENT,
     Code::OPERATOR_DUPLICATED,
@@ -44,14 +45,15 @@ pub struct Installation<'a> {
     pub catalog: &'a Catalog,
     pub now: Timestamp,
     pub query_results: &'a QueryResults,
-    /// The one that was asked about. Operators that watch only others are not judged.
+    /// The namespace to check, or `None` for all. Operators that neither run in it nor watch it are
+    /// skipped.
     pub namespace: Option<&'a str>,
     /// The kinds that the API server does not serve.
     pub unserved: &'a [Kind],
     /// The kind and namespace of each workload.
     pub in_use: &'a [(Kind, &'a str)],
     pub operators: &'a [Operator],
-    /// If not, an operator may run where it could not be seen.
+    /// False if an operator may be running in a namespace that could not be listed.
     pub saw_all_operators: bool,
 }
 
@@ -70,7 +72,7 @@ impl Installation<'_> {
     }
 }
 
-/// What is examined, or left unchecked, as a whole.
+/// A group of checks. `Coverage` reports each part as checked or not.
 struct Part {
     name: &'static str,
     check: fn(&Installation, &Case) -> Vec<Finding>,
@@ -86,7 +88,7 @@ const OPERATOR: Part = Part {
     },
 };
 
-/// Causes stand before their effects.
+/// Ordered so that causes come before their effects.
 const PARTS: [Part; 4] = [
     Part {
         name: "the API server's version",

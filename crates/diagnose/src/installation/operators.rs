@@ -20,7 +20,7 @@ pub enum Product {
     TrainingOperator,
 }
 
-/// It holds nothing of the Deployment that could be a secret.
+/// A summary of an operator's Deployment. It omits every field that could hold a secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operator {
     pub product: Product,
@@ -28,29 +28,29 @@ pub struct Operator {
     pub name: String,
     pub replicas: i64,
     pub available: i64,
-    /// Its pods' labels, as a selector.
+    /// The label selector of its pods.
     pub selector: String,
     pub account: String,
-    /// Empty means all.
+    /// The namespaces that it watches. Empty means all.
     pub watched: Vec<String>,
     #[serde(flatten)]
     pub kinds: KindFlags,
-    /// Whether it acts even while an upstream operator runs.
+    /// Whether it reconciles even while an upstream operator is running.
     #[serde(default)]
     pub ignores_upstream: bool,
-    /// Whether its pods have the label by which Heliostat notices them.
+    /// Whether its pods have the label by which Heliostat detects upstream operators.
     #[serde(default)]
     pub is_labelled: bool,
     pub container: OperatorContainer,
-    /// Why its pods cannot be created.
+    /// The message of the Deployment's `ReplicaFailure` condition.
     pub refusal: Option<String>,
 }
 
-/// The flags that switch kinds off, as the user wrote them.
+/// The flags that disable kinds, as the user wrote them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KindFlags {
-    /// Our `--disable`.
+    /// Heliostat's `--disable`.
     #[serde(rename = "switched_off")]
     pub disable: Vec<String>,
     /// The Training Operator's `--enable-scheme`. Empty means all training kinds.
@@ -83,7 +83,7 @@ pub struct Probe {
 impl Product {
     pub const UPSTREAM: [Product; 2] = [Product::KubeRay, Product::TrainingOperator];
 
-    /// What its chart and manifests put on its pods.
+    /// The label that the product's chart and manifests put on its pods.
     pub fn pod_label(self) -> (&'static str, &'static str) {
         match self {
             Product::Heliostat => ("app.kubernetes.io/name", "heliostat"),
@@ -100,7 +100,7 @@ impl Product {
         }
     }
 
-    /// By its image, or where a mirror has renamed that, by its container's name.
+    /// Identifies the product by image or, in case a mirror renamed the image, by container name.
     fn of(container: &Container) -> Option<Product> {
         let repository = container.image.split('@').next()?;
         let is = |image: &str, name: &str| repository.contains(image) || container.name == name;
@@ -110,7 +110,8 @@ impl Product {
             (Product::TrainingOperator, is("/training-operator", "training-operator")),
         ];
         let product = product.into_iter().find(|(_, is_it)| *is_it)?.0;
-        // Only ours has subcommands, whichever Deployment it was put into.
+        // Only Heliostat has subcommands. This detects its image in an upstream operator's
+        // Deployment.
         Some(if container.args.first().is_some_and(|first| first == "operator") {
             Product::Heliostat
         } else {
@@ -126,7 +127,7 @@ impl Product {
         }
     }
 
-    /// Whether every release of it expects this kind's CRD.
+    /// Whether every release of the product requires this kind's CRD.
     pub(super) fn needs(self, kind: Kind) -> bool {
         self == Product::Heliostat || !matches!(kind.name(), "RayCronJob" | "MXJob" | "JAXJob")
     }
@@ -164,14 +165,14 @@ impl Operator {
         })
     }
 
-    /// `None` once the pod has ended.
+    /// `None` if the pod has terminated or is not an operator's.
     pub fn of_pod(pod: &OperatorPod) -> Option<Operator> {
         let has_ended = matches!(pod.status.phase, Phase::Succeeded | Phase::Failed);
         Operator::running(&pod.metadata, &pod.spec).filter(|_| !has_ended)
     }
 
     fn running(metadata: &Meta, pod: &PodSpec) -> Option<Operator> {
-        // A service mesh may have put its proxy first.
+        // Search all containers, because a service mesh may have injected its proxy first.
         let (product, container) =
             pod.containers.iter().find_map(|it| Some((Product::of(it)?, it)))?;
         let account =
@@ -212,12 +213,14 @@ impl Operator {
         self.replicas > 0 && self.covers(namespace)
     }
 
-    /// Whether it would watch the namespace if it ran.
+    /// Whether the operator is configured to watch the namespace, even if it is scaled to zero.
     pub(super) fn covers(&self, namespace: &str) -> bool {
         self.watched.is_empty() || self.watched.iter().any(|watched| watched == namespace)
     }
 
-    /// One that serves only some namespaces may be unable to look into others.
+    /// Whether this is a Heliostat that will certainly detect the upstream operator `other`, and
+    /// leave the workloads to it. A namespaced Heliostat may be unable to see pods in other
+    /// namespaces.
     pub(super) fn is_sure_to_yield_to(&self, other: &Operator) -> bool {
         let is_upstream = self.product == Product::Heliostat && other.product != Product::Heliostat;
         is_upstream && !self.ignores_upstream && other.is_labelled && self.covers(&other.namespace)
@@ -232,7 +235,8 @@ impl Operator {
     }
 }
 
-/// The items of every use of these flags, with one dash or two, and with `=` or without.
+/// The comma-separated values of every occurrence of these flags. Accepts one or two dashes, and
+/// both `flag=value` and `flag value`.
 fn flag(container: &Container, names: &[&str]) -> Vec<String> {
     let words: Vec<&str> = container
         .command

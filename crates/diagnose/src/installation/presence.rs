@@ -34,7 +34,8 @@ It is only a warning where Heliostat has noticed KubeRay or the Training Operato
 them, and takes over once they are gone.",
 };
 
-/// Longer than any of these operators leaves its Lease unrenewed.
+/// A Lease that was last renewed longer ago than this is not held. All three operators renew
+/// sooner.
 const LEASE_SECONDS: i64 = 20;
 
 type Lease<'a> = Object<'a, LeaseSpec<'a>>;
@@ -86,7 +87,8 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     Some(Finding::new(DUPLICATED.code, severity, extra.subject(), summary, fix))
 }
 
-/// Upstream operators that are no Deployment here, such as one that a cloud runs for you.
+/// Reports upstream operators that hold a Lease but have no Deployment, such as one that a cloud
+/// provider manages.
 fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
     let yields =
         |it: &Operator| it.product == Product::Heliostat && it.replicas > 0 && !it.ignores_upstream;
@@ -115,7 +117,7 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
         installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
-        // Reported once, for whichever kind is first.
+        // With no workloads and no operator, warn only once, on the catalog's first kind.
         None if installation.catalog.workloads().next() == Some(kind)
             && installation.in_use.is_empty()
             && !installation.operators.iter().any(|it| it.replicas > 0) =>
@@ -160,7 +162,7 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
             format!("{} watches only {}", it.product, it.watched.join(", ")),
             "Add the namespace to the operator's watchNamespace, or move the workload.".to_owned(),
         ),
-        // An operator may run outside the cluster, and only its Lease would tell.
+        // The Leases could not be read, so an operator may be running outside the cluster.
         None if held_elsewhere.is_err() => return None,
         None => (
             Subject::default(),
@@ -171,7 +173,8 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     Some(Finding::new(ABSENT.code, severity, object, summary, fix).with_evidence([evidence]))
 }
 
-/// An operator that is no Deployment, such as a local process, shows by its Lease.
+/// Whether an operator without a Deployment, such as a local process, holds Heliostat's or
+/// KubeRay's Lease.
 fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> Seen<'a, bool> {
     let [ours, kuberays] =
         [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
@@ -179,7 +182,8 @@ fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> 
     Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
 }
 
-/// The namespaces in which the product's Lease is held, and no Deployment of it is.
+/// The namespaces in which the product's Lease is held, but which have no Deployment of the
+/// product.
 fn unknown_holders<'a>(
     product: Product,
     installation: &Installation,

@@ -1,4 +1,4 @@
-//! What the test cluster cannot show: other servers, and operators' logs.
+//! Cases that the test cluster cannot produce: other server versions, and operators' logs.
 
 use crate::query::QueryError;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ fn kuberay(namespace: &str, arguments: &[&str]) -> Operator {
     operator("quay.io/kuberay/operator:v1.7.0", namespace, arguments)
 }
 
-/// Of namespace `team`, which has a RayJob.
+/// The report for namespace `team`, which has a RayJob.
 fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
     report_without(&[], operators, answers)
 }
@@ -46,7 +46,8 @@ fn installation<'a>(
     }
 }
 
-/// Of Heliostat, whose container has this status and this log, behind a mesh's proxy.
+/// The report for a Heliostat pod with this container status and log. A mesh proxy is the pod's
+/// first container.
 fn report_on_pod(mut container: Value, log: &str) -> Report {
     container["name"] = json!("manager");
     let proxy = json!({"name": "a-proxy", "ready": true, "state": {"running": {}}});

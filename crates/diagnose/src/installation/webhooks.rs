@@ -1,4 +1,5 @@
-//! An upstream operator's webhooks outlive it, and then refuse every workload.
+//! Finds webhooks of an upstream operator that have no backend. They remain after the operator is
+//! removed, and make every write to its kinds fail.
 
 use model::diagnosis::Severity;
 use serde::Deserialize;
@@ -112,7 +113,7 @@ fn unanswered(
     Some(finding.with_evidence([cause]))
 }
 
-/// Kueue names its webhooks as KubeRay does, so those are told by their Service.
+/// Kueue's webhooks have the same names as KubeRay's, so KubeRay's are identified by their Service.
 fn owner(webhook: &Webhook) -> Option<Product> {
     if webhook.name.ends_with(".training-operator.kubeflow.org") {
         return Some(Product::TrainingOperator);
@@ -120,7 +121,7 @@ fn owner(webhook: &Webhook) -> Option<Product> {
     webhook.client_config.service.as_ref()?.name.starts_with("kuberay").then_some(Product::KubeRay)
 }
 
-/// Why a call to the Service reaches no pod, if that can be seen.
+/// Why a call to the Service reaches no pod. `None` if it does reach one, or if that is unknown.
 fn dead_end(service: &ServiceReference, case: &Case) -> Option<String> {
     let (namespace, name, port) = (service.namespace, service.name, service.port.unwrap_or(443));
     let path = format!("/api/v1/namespaces/{namespace}/services/{name}");

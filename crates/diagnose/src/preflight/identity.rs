@@ -44,9 +44,9 @@ pub const DNS_LABEL_SYNTAX: &str =
 
 pub enum Class {
     Served(Kind),
-    /// A workload that this release has no rules for.
+    /// A workload of a kind or version that this release does not serve.
     NotServed,
-    /// It was meant to be one of ours.
+    /// Probably meant to be a served kind, but its `apiVersion` or `kind` is wrong.
     Mistaken(Box<Finding>),
     Other,
 }
@@ -85,7 +85,8 @@ pub fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && !name.contains('.') && is_subdomain(name)
 }
 
-/// Leaves what a new object would have, under a valid name.
+/// Validates the metadata, and then reduces it to labels, annotations, a valid name and a
+/// namespace.
 pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
     let (field, name) = match (text(&metadata["name"]), text(&metadata["generateName"])) {
         ("", prefix) if !prefix.is_empty() => {
@@ -114,7 +115,7 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
     metadata["namespace"] = namespace.unwrap_or_default().into();
 }
 
-/// Labels and annotations, of the object or of a template.
+/// Validates the labels and annotations of the object or of a template.
 pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
     let mut refuse =
         |path: &str, problem, fix| draft.add(page.clone(), Severity::Error, path, problem, fix);

@@ -1,4 +1,4 @@
-//! What can be told of a workload before it is applied.
+//! Checks a workload's manifest before it is applied.
 
 mod identity;
 mod pod;
@@ -32,18 +32,19 @@ It is a warning if kubectl would silently drop text: the first of two equal keys
 whatever follows `...`.",
 };
 
-/// The most faults reported in one object.
+/// The maximum number of findings for one object.
 const MOST_FAULTS: usize = 100;
 
-/// A manifest with the faults that the API server would find in it or in its pods.
+/// A manifest, with the errors that the API server would find in it or in its pods.
 pub struct Draft {
     pub kind: Kind,
     pub subject: Subject,
-    /// As it would be stored, but with stand-ins for faulty values, so that the other rules can
-    /// still run.
+    /// The object as it would be stored, but with placeholders for invalid values, so that the
+    /// other rules can still run.
     pub object: Value,
     pub findings: Vec<Finding>,
-    /// Fields that were replaced, or that an unknown field was meant to be.
+    /// The paths of fields that are invalid, or that are missing because their name was misspelt.
+    /// Further errors at these paths are suppressed.
     suspect: Vec<String>,
 }
 
@@ -69,7 +70,7 @@ impl Draft {
         self.findings.len() >= MOST_FAULTS
     }
 
-    /// Whether a violation may be only the echo of a fault that is already reported.
+    /// Whether the violation may be only a consequence of an error that is already reported.
     pub fn accounts_for(&self, violation: &Violation) -> bool {
         let mentions = |path: &String| {
             path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name))
@@ -110,7 +111,7 @@ impl Draft {
     }
 }
 
-/// For a workload that the API server would not store.
+/// The finding for a workload that the API server rejected with this HTTP status and message.
 pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
     let (page, summary, fix) = match code {
         404 if message.contains("namespaces \"") => {
@@ -149,7 +150,7 @@ fn each<'a>(
         .map(move |(index, item)| (format!("{path}[{index}]"), item))
 }
 
-/// A pod spec's containers of both sorts.
+/// A pod spec's init containers and containers, each with its path.
 fn containers<'a>(
     path: &str,
     spec: &'a Value,

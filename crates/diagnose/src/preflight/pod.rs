@@ -1,5 +1,5 @@
-//! Common faults in a pod template that a CRD admits, and for which the API server then refuses
-//! every pod.
+//! Common errors in a pod template that pass the CRD's schema, but make the API server reject every
+//! pod.
 
 use std::collections::BTreeSet;
 
@@ -28,7 +28,7 @@ const ADDED_VOLUMES: &[&str] = &[
 pub fn check(path: &str, template: &Value, draft: &mut Draft) {
     identity::check_keys(&join(path, "metadata"), &template["metadata"], PAGE, draft);
     let (path, spec) = (join(path, "spec"), &template["spec"]);
-    // A Job refuses pods that always restart.
+    // The submitter runs as a Job, which does not allow `restartPolicy: Always`.
     let policies = ["Always", "OnFailure", "Never"];
     choice(
         &path,

@@ -1,5 +1,5 @@
-//! Whether all of a workload's children fit the namespace's quotas together. A dry run tells only
-//! of one.
+//! Checks that a workload's children together fit the namespace's quotas. A dry run checks only one
+//! object at a time.
 
 use std::collections::BTreeMap;
 
@@ -18,13 +18,13 @@ use crate::read::api::{
 use crate::read::json::decode;
 use crate::rules::quota_exceeded::PAGE;
 
-/// Objects that are alike.
+/// `count` identical objects that the workload would create.
 pub struct Demand {
     pub kind: Kind,
-    /// With the defaults of LimitRanges, where a dry run gave them.
+    /// Includes LimitRange defaults, if a dry run returned them.
     pub manifest: Value,
     pub count: i64,
-    /// What evidence calls them.
+    /// The name for these objects in a finding's evidence.
     pub label: String,
 }
 
@@ -66,8 +66,8 @@ pub fn query(namespace: &str) -> Query {
     Query::api(format!("/api/v1/namespaces/{namespace}/resourcequotas"), &keep)
 }
 
-/// A workload that `exists` is already among what is used, so it is held only against the whole of
-/// each quota.
+/// A workload that already `exists` is included in `status.used`, so it is compared only with each
+/// quota's hard limits.
 pub fn check(draft: &Draft, demands: &[Demand], quotas: &Value, exists: bool) -> Vec<Finding> {
     decode::<List<Quota>>(quotas)
         .items
@@ -108,7 +108,7 @@ fn against(quota: &Quota, draft: &Draft, demands: &[Demand], exists: bool) -> Op
     (!excesses.is_empty()).then(|| finding.with_evidence(evidence).at("spec"))
 }
 
-/// What one object counts for, under each name that a quota may use.
+/// The quota usage of one object, under every resource name that a quota may use for it.
 fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
     let one = Quantity::millis(1000);
     let mut usage = BTreeMap::from([

@@ -1,4 +1,4 @@
-//! The objects that a workload's templates name, and without which its pods do not start.
+//! The objects that a workload's pod templates refer to, and that its pods need in order to start.
 
 use crate::query::Query;
 use model::diagnosis::Severity;
@@ -38,7 +38,7 @@ pub struct Reference {
     field: String,
 }
 
-/// Those that are not marked optional.
+/// The references in the draft's pod templates, except those marked `optional`.
 pub fn of(draft: &Draft) -> Vec<Reference> {
     let mut all = Vec::new();
     let mut add = |target, path: &str, holder: &Value, field: &str| {
@@ -106,8 +106,8 @@ impl Reference {
         self.target.1.contains("{}")
     }
 
-    /// It keeps the names of the keys and none of their values. `None` for a name that no object
-    /// can have.
+    /// A query for the object, which keeps the names of the keys but not their values. `None` if
+    /// the name is invalid.
     pub fn query(&self, namespace: &str) -> Option<Query> {
         let keep =
             self.keys.iter().flat_map(|key| KEY_HOLDERS.map(|holder| format!("{holder}/{key}/-")));
@@ -136,7 +136,7 @@ impl Reference {
                 (format!("{kind} {name:?} has no key {key:?}"), "Add the key, or correct its name.")
             }
         };
-        // The kubelet tries the pull without it.
+        // A missing pull secret is not fatal: the kubelet tries the pull without it.
         let severity = if self.field.contains("imagePullSecrets") {
             Severity::Warning
         } else {
@@ -145,8 +145,8 @@ impl Reference {
         Some(Finding::new(PAGE.code, severity, draft.subject.clone(), summary, fix).at(&self.field))
     }
 
-    /// For an object that is not there yet: its absence would hide whatever else a dry run of the
-    /// pod can tell.
+    /// Removes this reference from a pod before a dry run. Otherwise admission would reject the pod
+    /// for the missing object, and hide any other error.
     pub fn remove_from(&self, pod: &mut Value) {
         let is_it = |field: &str, value: &Value| {
             AT_ADMISSION.contains(&(field, self.target)) && *value == *self.name

@@ -1,4 +1,4 @@
-//! Validates an object as the API server does under our CRDs, but goes on after each fault.
+//! Validates an object against its CRD as the API server does, but continues after each error.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use crate::read::between;
 use crate::read::json::{items, text};
 use crate::rules::unknown_field::{self, Level, join, nearest};
 
-/// Drops nulls and unknown fields, and replaces each faulty value by a blank one.
+/// Drops nulls and unknown fields, and replaces each invalid value with a placeholder.
 pub fn check(object: &mut Value, schema: &'static Value, draft: &mut Draft) {
     let mut walk = Walk { draft, levels: Vec::new(), patterns: BTreeMap::new() };
     walk.value(object, schema, "");
@@ -89,8 +89,8 @@ impl Walk<'_> {
             "is not a field",
             &fix,
         );
-        // That the right field is missing would be the same fault again. A mapping elsewhere may
-        // well be there.
+        // Do not also report the intended field as missing. This applies only to a sibling of the
+        // unknown field, since a field elsewhere may be present.
         let is_absent_here = |meant: &String| {
             entries(&self.levels.last().map_or(&Value::Null, |(_, schema)| schema)["properties"])
                 .any(|(real, _)| join(path, real) == *meant && !siblings.contains_key(real))
@@ -157,7 +157,7 @@ fn required(schema: &Value) -> impl Iterator<Item = &str> {
         .filter(|name| schema["properties"][name].get("default").is_none())
 }
 
-/// It does not quote the value, which may be a password that lacks its quotes.
+/// The message does not quote the value, which may be a password that YAML read as a number.
 fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let (wanted, fits) = match text(&schema["type"]) {
         _ if is_int_or_string(schema) => {
@@ -197,8 +197,8 @@ fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
     Some((format!("is {found}, and must be {wanted}"), fix))
 }
 
-/// An `enum`, or the CEL rule that says the same. The kinds' own validation covers the other CEL
-/// rules.
+/// Checks an `enum`, or a CEL rule of the form `self in [...]`. Each kind's own validation covers
+/// the other CEL rules.
 fn choice_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let rules = items(&schema["x-kubernetes-validations"]).iter();
     let by_rule = rules
@@ -245,7 +245,7 @@ fn bound_fault(value: &Value, schema: &Value) -> Option<Fault> {
     })
 }
 
-/// The least that decodes.
+/// The smallest value that decodes under this schema.
 fn blank(schema: &Value) -> Value {
     match text(&schema["type"]) {
         _ if schema.get("default").is_some() => schema["default"].clone(),

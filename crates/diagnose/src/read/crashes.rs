@@ -1,4 +1,4 @@
-//! Containers that ended badly and have not recovered.
+//! Containers that have crashed and have not recovered.
 
 use model::diagnosis::Severity;
 use model::view::{ContainerStatus, Pod, Termination};
@@ -9,8 +9,8 @@ use crate::case::Case;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
-/// A container without a probe is ready between its crashes, so one counts for this long
-/// regardless.
+/// A container without a readiness probe is ready between crashes, so a crash is reported for this
+/// long even if the container is ready.
 const RECOVERY_SECONDS: i64 = 20;
 pub const QUOTED_LINES: usize = 12;
 
@@ -18,22 +18,24 @@ pub struct Crash<'a> {
     pub pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
     pub container: &'a ContainerStatus,
     pub end: &'a Termination,
-    /// The end of its log, or else what the runtime said.
+    /// The tail of the log or, if that is empty or unreadable, the termination message.
     pub output: &'a str,
     pub log_error: Option<&'a str>,
-    /// Whether the other pods failed after this one, and not like it.
+    /// Whether this is the rank of a training job that failed first. The other pods in `pods` then
+    /// failed after it, possibly in other ways.
     pub is_first_rank: bool,
 }
 
 impl<'a> Case<'a> {
-    /// The first to fail comes first. A crash is left out until its log has been asked for.
+    /// The crashes, with the head's first and the rest in order of time. A crash is omitted until
+    /// its log query has a result.
     pub fn crashes(&self) -> Vec<Crash<'a>> {
         let all =
             self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         let mut ended: Vec<_> = all
             .filter_map(|(pod, container)| Some((pod, container, self.bad_end(pod, container)?)))
             .collect();
-        // Workers die of their head's death, so its cause comes first.
+        // Workers crash when their head does, so the head's crash is the likely cause.
         let head = self.head().map(|head| &head.meta.uid);
         ended.sort_by_key(|(pod, _, end)| (Some(&pod.meta.uid) != head, end.finished_at));
         if self.ranks.is_some() {
@@ -60,10 +62,10 @@ impl<'a> Case<'a> {
     fn bad_end(&self, pod: &Pod, container: &'a ContainerStatus) -> Option<&'a Termination> {
         let end =
             container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
-        // A Ray node has no reason to end, even with 0.
+        // A Ray container should never exit, so even exit code 0 is a crash.
         let is_ray = pod.ray().node_type.is_some()
             && pod.containers.first().is_some_and(|ray| ray.name == container.name);
-        // A job that failed in Ray is a result, which its sidecar repeats as an exit code.
+        // The submitter sidecar exits with an error when the job fails in Ray. That is not a crash.
         let is_result = end.message == "FAILED";
         let is_well = container.ready || (is_ray && is_spare(pod));
         let has_recovered =
@@ -88,8 +90,8 @@ impl Crash<'_> {
         last_lines(self.output, count)
     }
 
-    /// The end of a summary: the last lines of the log where they may be quoted, and else the
-    /// exception's type.
+    /// The suffix of a summary: the last lines of the output if they may be quoted, and otherwise
+    /// the exception's type.
     pub fn cause(&self, case: &Case) -> String {
         let lines = text::line(&self.last_lines(3).join(" | "), 400);
         if self.end.is_start_failure() {
@@ -142,7 +144,7 @@ impl Crash<'_> {
     }
 }
 
-/// Without empty ones.
+/// The last `count` lines that are not blank, trimmed.
 pub fn last_lines(log: &str, count: usize) -> Vec<&str> {
     let mut lines: Vec<_> =
         log.lines().map(str::trim).filter(|line| !line.is_empty()).rev().take(count).collect();

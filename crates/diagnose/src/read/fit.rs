@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::api::{Amounts, Node, PodSpec, Taint, Toleration, add_amounts};
 
-/// Why no node ever could, as one reason for each group of nodes.
+/// Why the pod fits no node, with the number of nodes for each reason. `None` if some node fits.
 pub fn never_fits(spec: &PodSpec, nodes: &[Node]) -> Option<Vec<String>> {
     let mut reasons: BTreeMap<String, usize> = BTreeMap::new();
     for node in nodes {

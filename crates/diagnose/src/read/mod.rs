@@ -1,4 +1,4 @@
-//! Readings of the evidence that several rules share.
+//! Helpers that several rules use to read the evidence.
 
 pub mod api;
 pub mod crashes;
@@ -12,7 +12,7 @@ pub mod refusals;
 pub mod templates;
 pub mod waiters;
 
-/// The text between two marks.
+/// The text between the first `start` and the next `end`.
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }

@@ -1,5 +1,4 @@
-//! The inquiries that rules make. Each gives nothing until answered, and an error if it could not
-//! be.
+//! Queries that several rules share. Each returns `None` until its result is available.
 
 use std::cmp::Reverse;
 
@@ -12,6 +11,7 @@ use super::json::{decode, text};
 use crate::case::Case;
 use crate::query::{Query, QueryError};
 
+/// A query's result, or `None` while it is pending.
 pub type Seen<'a, T> = Option<Result<T, &'a QueryError>>;
 
 impl<'a> Case<'a> {
@@ -20,7 +20,8 @@ impl<'a> Case<'a> {
         self.ask(Query::api(path, keep)).map(|result| result.as_ref().map(decode))
     }
 
-    /// The log of the container's current run, or of its last one if `of_last_end`.
+    /// The log of the container's current run or, if `of_last_exit`, of the run that terminated
+    /// last.
     pub fn log(
         &self,
         pod: &Pod,
@@ -38,8 +39,8 @@ impl<'a> Case<'a> {
         self.ask(query).map(|result| result.as_ref().map(text))
     }
 
-    /// The reason and message of each Event about an object, the latest first. None, if they cannot
-    /// be seen.
+    /// The reason and message of each Event about an object, newest first. Empty if the query
+    /// failed.
     pub fn events(&self, about: &Meta) -> Option<Vec<(&'a str, &'a str)>> {
         let path = format!(
             "/api/v1/namespaces/{}/events?fieldSelector=involvedObject.uid%3D{}&limit=100",
@@ -51,7 +52,7 @@ impl<'a> Case<'a> {
         Some(events.into_iter().map(|event| (event.reason, event.message)).collect())
     }
 
-    /// The parts of a pod that its slim view lacks and that hold no secret.
+    /// Fetches the fields of a pod that the cached view lacks. None of them can hold a secret.
     pub fn whole_pod(&self, pod: &Pod) -> Seen<'a, PodDetails<'a>> {
         let keep = [
             "metadata/labels",
@@ -69,7 +70,7 @@ impl<'a> Case<'a> {
         self.get(format!("/api/v1/namespaces/{}/pods/{}", pod.meta.namespace, pod.meta.name), &keep)
     }
 
-    /// Nothing is known of a cluster with more nodes than one page holds.
+    /// The cluster's nodes. `Some(None)` if the query failed, or if they do not fit on one page.
     pub fn nodes(&self) -> Option<Option<Vec<Node<'a>>>> {
         let keep = [
             "metadata/continue",

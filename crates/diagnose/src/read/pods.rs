@@ -1,4 +1,4 @@
-//! Pods that share a symptom, so that two hundred of them make one finding.
+//! Groups pods by symptom, so that many pods with one problem produce one finding.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +7,12 @@ use model::view::{ContainerStatus, Pod};
 
 use crate::case::Case;
 
-/// How many different symptoms of one kind are looked into.
+/// The maximum number of groups that `group` returns.
 const MOST_GROUPS: usize = 3;
 
 pub struct Alike<'a, T> {
-    /// The oldest, so that the example stays the same while others come and go.
+    /// The first pod of the group, which findings use as the example. Callers pass the oldest pod
+    /// first, so that the example is stable.
     pub pod: &'a Pod,
     pub detail: T,
     pub names: Vec<&'a str>,
@@ -31,7 +32,7 @@ impl<T> Alike<'_, T> {
     }
 }
 
-/// Groups by key, in the order given.
+/// Groups pods by key, in order of first appearance.
 pub fn group<'a, K: Ord, T>(
     symptoms: impl IntoIterator<Item = (K, &'a Pod, T)>,
 ) -> Vec<Alike<'a, T>> {
@@ -54,14 +55,15 @@ pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
 }
 
 impl<'a> Case<'a> {
-    /// The oldest first.
+    /// The pods that are neither ready nor terminating, oldest first.
     pub fn unready_pods(&self) -> Vec<&'a Pod> {
         let mut pods: Vec<_> = self.live_pods().filter(|pod| !pod.is_ready()).collect();
         pods.sort_by_key(|pod| pod.meta.creation_timestamp);
         pods
     }
 
-    /// Each container that waits for one of these reasons, with the kubelet's message.
+    /// Each container that is in the waiting state for one of these reasons, with the kubelet's
+    /// message.
     pub fn waiting_for(&self, reasons: &[&str]) -> Vec<(&'a Pod, &'a ContainerStatus, &'a str)> {
         let all = self
             .unready_pods()
@@ -78,8 +80,8 @@ impl<'a> Case<'a> {
         waiting.collect()
     }
 
-    /// Placed pods that have long had no container, each group with the kubelet's latest complaint.
-    /// An image that is being pulled looks the same, and has none.
+    /// Scheduled pods that are stuck on a volume or the sandbox, with the kubelet's latest Event
+    /// message. A pod that is pulling an image has the same status, but no such Event.
     pub fn stalled_setups(&self) -> Vec<(Alike<'a, ()>, &'a str)> {
         let is_being_set_up = |pod: &&Pod| {
             let first = containers(pod).next().and_then(|first| first.state.waiting.as_ref());
@@ -98,7 +100,8 @@ impl<'a> Case<'a> {
     }
 }
 
-/// A RayService's worker is ready only while it holds a replica, so one that runs is well.
+/// A RayService's worker is ready only while it hosts a Serve replica, so a running one is healthy
+/// even if it is not ready.
 pub fn is_spare(pod: &Pod) -> bool {
     let is_running = pod.containers.first().is_some_and(|ray| ray.state.running.is_some());
     is_running && pod.ray().serves.is_some() && pod.ray().node_type == Some(NodeType::Worker)

@@ -1,4 +1,5 @@
-//! The rank of a training job that failed first, as opposed to those that only lost it.
+//! Finds the rank of a training job that failed first. The other ranks fail only because they lose
+//! their connection to it.
 
 use model::view::{ContainerStatus, Pod, Termination};
 
@@ -7,12 +8,13 @@ use super::mentions;
 use super::pods::Alike;
 use crate::case::Case;
 
-/// How many ranks' logs are read.
+/// The maximum number of ranks whose logs are read.
 const MOST_SUSPECTS: usize = 8;
-/// A rank's sockets close before its process ends, so its peers can be gone before it is.
+/// How long to wait for the failed rank to terminate. Its sockets close before its process exits,
+/// so its peers can terminate first.
 const STRAGGLER_SECONDS: i64 = 5;
 
-/// What gloo, NCCL, c10d, gRPC, Open MPI, XGBoost and JAX print when another rank has gone.
+/// What gloo, NCCL, c10d, gRPC, Open MPI, XGBoost and JAX log when they lose another rank.
 const ECHOES: &[&str] = &[
     "onnection closed by peer",
     "onnection reset by peer",
@@ -34,18 +36,18 @@ const ECHOES: &[&str] = &[
 pub type End<'a> = (&'a Pod, &'a ContainerStatus, &'a Termination);
 
 impl<'a> Case<'a> {
-    /// Kubernetes gives times in whole seconds, and one death causes the next within milliseconds.
-    /// So logs decide.
+    /// Picks the first rank whose log does not just report a lost peer. Timestamps cannot decide
+    /// this: they are in whole seconds, and one failure causes the next within milliseconds.
     pub fn first_to_fail(&self, mut ended: Vec<End<'a>>) -> Option<Crash<'a>> {
-        // The kubelet kills a pod's sidecars when its rank has ended, and starts them again until
-        // then.
+        // Ignore the sidecars of a terminated pod, which the kubelet killed. Other sidecars are
+        // restarted, so they count only if no rank has crashed.
         ended.retain(|(pod, container, _)| !(container.is_sidecar && pod.is_dead()));
         if ended.iter().any(|(_, container, _)| !container.is_sidecar) {
             ended.retain(|(_, container, _)| !container.is_sidecar);
         }
         let names: Vec<&str> = ended.iter().map(|(pod, ..)| &*pod.meta.name).collect();
         let first_end = ended.first()?.2.finished_at;
-        // In a crowd, a rank that ended in its own way is the likelier cause.
+        // If there are too many logs to read, prefer the ranks with an unusual exit code.
         let usual_code = ended[ended.len() / 2].2.exit_code;
         if ended.len() > MOST_SUSPECTS {
             ended.sort_by_key(|(_, _, end)| end.exit_code == usual_code);

@@ -1,4 +1,5 @@
-//! Writes that the API server refused: the operator's, and those of a submitter's Job.
+//! Writes that the API server rejected: the operator's own, and the Job controller's attempts to
+//! create a submitter pod.
 
 use model::diagnosis::Severity;
 use model::kind::Kind;
@@ -13,11 +14,12 @@ pub struct Refused<'a> {
     what: String,
     pub message: &'a str,
     pub is_submitters: bool,
-    /// As opposed to one that was read from an Event.
+    /// Whether the operator made the write. Otherwise it was read from an Event.
     is_own: bool,
 }
 
 impl<'a> Case<'a> {
+    /// The rejected writes whose message contains one of these phrases.
     pub fn refused(&self, phrases: &[&str]) -> Vec<Refused<'a>> {
         let own = self.refusals.iter().map(|refusal| Refused {
             what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
@@ -30,7 +32,8 @@ impl<'a> Case<'a> {
             .collect()
     }
 
-    /// The Job controller creates that pod, and only its Events tell why it cannot.
+    /// The Job controller creates the submitter pod, so a rejection appears only in the Job's
+    /// Events.
     fn refused_submitter(&self) -> Option<Refused<'a>> {
         let job =
             self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
@@ -47,7 +50,7 @@ impl<'a> Case<'a> {
 }
 
 impl<'a> Refused<'a> {
-    /// The message without the child's name, which differs between groups and tries.
+    /// The message without the child's name, which differs between groups and retries.
     pub fn cause(&self) -> &'a str {
         let split = ["\" is forbidden: ", "\" is invalid: "]
             .iter()
@@ -55,13 +58,14 @@ impl<'a> Refused<'a> {
         split.map_or(self.message, |(_, cause)| cause)
     }
 
+    /// The double-quoted text that follows `start` in the message.
     pub fn quoted(&self, start: &str) -> Option<&'a str> {
         between(self.message, &format!("{start}\""), "\"")
     }
 
     pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
-        // One patch cures Pod Security's refusals of all groups, which differ in their containers'
-        // names.
+        // Pod Security's messages differ by container name, but one patch fixes all groups. Give
+        // them one symptom.
         let symptom = if self.message.contains("violates PodSecurity") {
             "Pod Security"
         } else {
@@ -80,7 +84,7 @@ impl<'a> Refused<'a> {
     }
 }
 
-/// Without Pod Security's advice on each field, which is most of its message and which the fix
+/// Removes Pod Security's advice on each field, which is most of the message and which the fix
 /// repeats.
 fn brief(cause: &str) -> String {
     let mut parts = cause.split(" (");

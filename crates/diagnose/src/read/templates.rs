@@ -1,4 +1,4 @@
-//! The pod templates in a spec as it was written, whatever its kind.
+//! Finds the pod templates in the raw spec of a workload of any kind.
 
 use serde_json::Value;
 
@@ -13,7 +13,8 @@ pub struct Template<'a> {
     pub value: &'a Value,
 }
 
-/// Only those that are in use.
+/// The templates that the workload uses. For example, `rayClusterSpec` is skipped if
+/// `clusterSelector` is set.
 pub fn templates(spec: &Value) -> Vec<Template<'_>> {
     let mut all = Vec::new();
     collect("spec", spec, &mut all);
@@ -59,7 +60,7 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
     }
 }
 
-/// The group that a planned pod belongs to, as its labels spell it. Empty for a submitter.
+/// The Ray group or training role in a pod's labels. Empty for a submitter.
 pub fn group_of<'a>(labels: &Labels<'a>) -> &'a str {
     let keys = [model::ray::keys::GROUP, model::training::keys::REPLICA_TYPE];
     keys.into_iter().find_map(|key| labels.get(key).copied()).unwrap_or_default()

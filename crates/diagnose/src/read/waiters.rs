@@ -1,4 +1,4 @@
-//! Pods that still wait for a peer that is up, and what their logs say is in the way.
+//! Pods that are still waiting for a peer that is ready, and the connection error in their logs.
 
 use model::diagnosis::Severity;
 use model::ray::job_status::JobStatus;
@@ -11,9 +11,9 @@ use crate::finding::Symptom;
 use crate::{Finding, Page};
 
 const INIT_CONTAINER: &str = "wait-gcs-ready";
-/// Time for one round of the wait's checks, each of which may time out.
+/// Time for the wait script to run each of its checks once, even if they time out.
 const ONE_ROUND_SECONDS: i64 = 8;
-/// DNS may remember for a while that a name did not exist.
+/// How long DNS may cache that a name does not exist.
 const NEGATIVE_CACHE_SECONDS: i64 = 20;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -43,7 +43,8 @@ impl<'a> Case<'a> {
             .map_or("the head".to_owned(), |peer| format!("pod {}", peer.meta.name))
     }
 
-    /// Workers in their init container, or a submitter that has yet to submit.
+    /// Workers that are in their wait init container, or a submitter that has not submitted its job
+    /// yet.
     pub fn waiting_pods(&self) -> Vec<Alike<'a, &'a ContainerStatus>> {
         let Some(since) = self.peer_ready_since() else { return Vec::new() };
         let is_unsubmitted =
@@ -74,13 +75,13 @@ impl<'a> Case<'a> {
             let log = self.log(pods.pod, pods.detail, false)?.ok()?;
             let (line, obstacle) =
                 log.lines().rev().find_map(|line| Some((line, obstacle(line)?)))?;
-            // A Service's endpoints and its name follow the head with a delay.
+            // The Service's endpoints and DNS record lag behind the peer's readiness.
             let may_lag = |obstacle: &Obstacle| {
                 matches!(obstacle, Obstacle::NoSuchName | Obstacle::PortClosed)
             };
             let obstacle = obstacle
                 .filter(|it| !may_lag(it) || self.has_lasted(since, NEGATIVE_CACHE_SECONDS))?;
-            // A rank is ready as soon as it runs, and may load its data before it listens.
+            // A rank is ready as soon as it runs, and may load its data before it opens its port.
             let is_normal = self.ranks.is_some() && obstacle == Obstacle::PortClosed;
             (!is_normal).then_some(Waiter { pods, peer, obstacle, line })
         });
@@ -93,12 +94,12 @@ impl<'a> Case<'a> {
     }
 }
 
-/// What our own scripts print while they wait.
+/// The message in a line that one of Heliostat's wait scripts printed.
 fn own_words(line: &str) -> Option<&str> {
     line.strip_prefix("wait-for-head: ").or(line.strip_prefix("wait-for-peer: "))
 }
 
-/// Nothing for a line that is not about the wait; no obstacle for one that says the way is clear.
+/// `None` if the line is not about the wait, and `Some(None)` if it reports no error.
 fn obstacle(line: &str) -> Option<Option<Obstacle>> {
     if let Some(state) = own_words(line) {
         return Some(match state.split(':').next() {
@@ -109,7 +110,7 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
             _ => None,
         });
     }
-    // KubeRay's pods wait with Ray's own client, which prints gRPC's errors, and Kubeflow's with
+    // KubeRay's pods wait with Ray's client, which prints gRPC errors. Kubeflow's pods use
     // nslookup.
     let signatures: [(&[&str], Obstacle); 4] = [
         (
@@ -141,14 +142,14 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
 }
 
 impl Waiter<'_> {
-    /// The end of a summary: the last clause of the line, if that is our own or the log may be
-    /// quoted.
+    /// The suffix of a summary: the last clause of the log line, if Heliostat's script printed it
+    /// or logs may be quoted.
     pub fn said(&self, case: &Case) -> String {
         let clause = self.line.rsplit(": ").next().unwrap_or_default();
         if own_words(self.line).is_some() { format!(": {clause}") } else { case.quote(clause) }
     }
 
-    /// All waiting groups share one finding.
+    /// All groups of waiting pods have the same symptom, so only the first finding is kept.
     pub fn finding(&self, case: &Case, page: Page, summary: String, fix: String) -> Finding {
         let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);
         case.finding(page, Severity::Error, summary, fix)

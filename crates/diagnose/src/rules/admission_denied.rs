@@ -84,8 +84,8 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
         Some(job) => {
             let cluster = format!("raycluster {}", job.status.ray_cluster_name);
             match job.status.job_status {
-                // Heliostat starts such a job again after an edit. KubeRay makes a child anew only
-                // once it is deleted.
+                // Heliostat restarts an unsubmitted job after an edit. KubeRay recreates a child
+                // only after the child is deleted.
                 JobStatus::Unseen if case.meta.annotation(SPEC_DIGESTS).is_some() => own,
                 JobStatus::Unseen if is_submitters => {
                     own + &case.kubectl(format!("delete job {name}"))
@@ -132,7 +132,8 @@ fn additions(template: &Template) -> Vec<Value> {
     [completed(pointer.clone(), spec, &for_pod)].into_iter().chain(containers).flatten().collect()
 }
 
-/// The autoscaler's container is in no template, and takes its `securityContext` from its options.
+/// The autoscaler container is not in a template. Its `securityContext` comes from
+/// `autoscalerOptions`.
 fn for_autoscaler(case: &Case) -> Option<Value> {
     let ray = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
     let pointer = json_pointer(ray.path) + "/autoscalerOptions";
@@ -144,8 +145,8 @@ fn for_autoscaler(case: &Case) -> Option<Value> {
     }
 }
 
-/// The operation that completes one `securityContext`. A user or a profile that already passes is
-/// kept.
+/// The JSON Patch operation that adds the `needed` fields to one `securityContext`. A user ID or
+/// seccomp profile that is already compliant is kept.
 fn completed(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
     let written =
         fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();

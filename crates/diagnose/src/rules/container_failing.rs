@@ -52,7 +52,7 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
                 .to_owned();
         return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
     }
-    // Switching off what Ray switched on for safety is the user's decision.
+    // The operator does not turn off Ray's default authentication itself. The user must decide.
     if crash.line_with(&["no authentication token was found", "but it has no token"]).is_some() {
         let summary = format!(
             "{} exits because its Ray needs a token, as it does by default in 2.61",
@@ -85,8 +85,8 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
     crash.finding(case, PAGE, summary, fix.to_owned() + &crash.logs_command(case))
 }
 
-/// A process that is told to end leaves no cause in its log. One that has a traceback there ended
-/// by itself.
+/// The probe that killed the container, and its failure message. A traceback in the log means that
+/// the process exited by itself.
 fn probe_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<(&'static str, &'a str)> {
     let may_be_killed =
         !crash.is_first_rank && crash.line_with(&["Traceback", "exited unexpectedly"]).is_none();

@@ -41,7 +41,7 @@ const CHECK_THE_PEER: &str =
 
 const FAILED_LOOKUP: &[&str] =
     &["Name or service not known", "in name resolution", "Could not resolve hostname"];
-/// Earlier ones may be of tries that a later one made good.
+/// Only the last lines count. Earlier lookup failures may have been retried successfully.
 const RECENT_LINES: usize = 8;
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -56,7 +56,8 @@ fn check(case: &Case) -> Vec<Finding> {
         .collect()
 }
 
-/// Ranks' names start with the job's. A lookup of any other name is the program's own affair.
+/// Reports a rank that failed to resolve a peer. Peers' hostnames start with the job's name, and
+/// other hostnames are ignored.
 fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
     let prefix = case.ranks.map(|_| format!("{}-", case.meta.name))?;
     let is_about_peer = |line: &&str| line.contains(&prefix) && mentions(line, FAILED_LOOKUP);

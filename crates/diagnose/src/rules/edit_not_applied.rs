@@ -41,7 +41,8 @@ fn check(case: &Case) -> Vec<Finding> {
     let fix = format!(
         "To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}"
     );
-    // It outranks the failure of a job that has ended, which the user has just tried to correct.
+    // As an error, this sorts ahead of the finished job's failure, which the edit was probably
+    // meant to fix.
     vec![case.finding(
         PAGE,
         if has_ended { Severity::Error } else { Severity::Warning },

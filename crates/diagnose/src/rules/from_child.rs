@@ -1,4 +1,4 @@
-//! A child workload's trouble is its parent's trouble, under the same code.
+//! Propagates a child workload's diagnosis to its parent, under the same code.
 
 use model::diagnosis::Severity;
 
@@ -10,7 +10,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     let Child { kind, name, diagnosis, reason } = case.child?;
     let (code, severity, summary, fix) = match diagnosis {
         Some(it) => (it.code.clone(), it.severity, &*it.summary, it.fix.clone()),
-        // KubeRay's CRDs prune the diagnosis, and keep only its headline.
+        // KubeRay's CRDs prune `status.diagnosis`, so fall back to `status.reason`.
         None => {
             let (code, summary) = reason.split_once(": ")?;
             let code = super::all()
@@ -21,7 +21,7 @@ pub fn check(case: &Case) -> Option<Finding> {
             (code, Severity::Error, summary, format!("See its Events:{describe}"))
         }
     };
-    // The user's own manifest is the one to patch, not its copy.
+    // The patch must target the parent, which the user wrote, and not the generated child.
     let own_fix = case
         .ray
         .cluster

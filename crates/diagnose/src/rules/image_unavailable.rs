@@ -28,7 +28,8 @@ const REASONS: &[&str] = &[
     "ImageInspectError",
 ];
 
-/// The phrases that show a cause, the cause, and its fix. The first match wins.
+/// Phrases in the kubelet's message, the cause that they indicate, and the fix. The first match
+/// wins.
 const CAUSES: &[(&[&str], &str, &str)] = &[
     (
         &["invalid reference", "couldn't parse image"],
@@ -94,7 +95,8 @@ fn check(case: &Case) -> Vec<Finding> {
             let message = message.replace(&container.image, "");
             CAUSES.iter().find(|(phrases, ..)| mentions(&message, phrases))
         };
-        // Between tries, older kubelets say only that they are backing off.
+        // Between retries, older kubelets report only the back-off. The cause is then in the
+        // Events.
         if cause_in(message).is_none() {
             let events = case.events(&pods.pod.meta)?.into_iter();
             message = events

@@ -20,11 +20,11 @@ operator with `ENABLE_LOGIN_SHELL=true`.",
 };
 
 const INSTALL_EXTRA: &str = "Build the image with `pip install \"ray[default]\"`.";
-/// By then a head has printed how it started, and a healthy one is ready.
+/// By this time a head has logged its start-up message, and a healthy head is ready.
 const HEAD_START_SECONDS: i64 = 45;
 
-/// The phrases in a crashed container's output, what they mean, and the fix. The first two are not
-/// Ray's alone.
+/// Phrases in a crashed container's output, the cause that they indicate, and the fix. The first
+/// two entries also apply to training jobs.
 const SIGNATURES: &[(&[&str], &str, &str)] = &[
     (
         &["exec format error"],
@@ -69,8 +69,8 @@ fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
     ))
 }
 
-/// Ray without its extra starts without complaint, and only leaves the dashboard out of its
-/// greeting.
+/// Without the `default` extra, Ray starts with no error. The only sign is that its start-up
+/// message does not mention `ray job submit`.
 fn head_without_dashboard(case: &Case) -> Option<Finding> {
     let head = case.head().filter(|_| case.ray.job.is_none())?;
     let ray = head.containers.first().filter(|ray| {

@@ -25,7 +25,7 @@ a request that is too small, with which the pod still runs. A workload that runs
 };
 
 const MOST_CPUS: i64 = 10_000;
-/// Longer than a pod takes to be placed.
+/// Longer than a pod normally takes to be scheduled.
 const PATIENCE_SECONDS: i64 = 10;
 
 fn check(case: &Case) -> Vec<Finding> {

@@ -25,9 +25,10 @@ const PROXIES: [(&str, &str); 2] = [
     ("istio-proxy", "sidecar.istio.io/nativeSidecar"),
     ("linkerd-proxy", "config.alpha.linkerd.io/proxy-enable-native-sidecar"),
 ];
-/// Time for a proxy that is told to quit.
+/// Time for a proxy to exit after it is told to.
 const EXIT_SECONDS: i64 = 30;
-/// A wait whose log shows no obstacle may be for a rank that is still loading its data.
+/// How long to wait if the log shows no connection error. The peer may be a rank that is still
+/// loading its data.
 const SUSPICION_SECONDS: i64 = 120;
 
 fn check(case: &Case) -> Vec<Finding> {

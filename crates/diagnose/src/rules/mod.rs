@@ -1,4 +1,4 @@
-//! One file for each code: its page and its check.
+//! One file for each code, with its explanation page and its check.
 
 pub mod admission_denied;
 pub mod child_rejected;
@@ -37,7 +37,7 @@ pub struct Rule {
     pub check: fn(&Case) -> Vec<Finding>,
 }
 
-/// Causes stand before their effects, and exact explanations before general ones.
+/// All rules in order: causes before their effects, and specific explanations before general ones.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     [BEFORE_START, training::EXACT, AFTER_START, training::GENERAL].into_iter().flatten()
 }

@@ -18,7 +18,8 @@ cluster is suspended is reported at once.
 `heliostat.dev/start-deadline` turns such a wait into a failure.",
 };
 
-/// A remark on the spec, such as a port that may clash, does not say why a workload waits.
+/// Whether the finding explains why the workload is waiting. A warning about the spec, such as a
+/// possible port conflict, does not.
 pub fn is_explained_by(finding: &Finding) -> bool {
     finding.severity == Severity::Error
         || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS]
@@ -26,7 +27,8 @@ pub fn is_explained_by(finding: &Finding) -> bool {
 }
 
 pub fn check(case: &Case) -> Option<Finding> {
-    // A head is never ready again once its submitter sidecar has ended.
+    // Skip pods with a terminated container. A head is never ready again after its submitter
+    // sidecar exits.
     let is_starting = |pod: &&Pod| {
         !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some())
     };
@@ -78,7 +80,7 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
     ))
 }
 
-/// It needs no patience: nothing resumes a selected cluster for its job.
+/// Reported immediately, because nothing resumes a cluster that a job selects.
 fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
     let job = case.ray.job?;
     let name = job

@@ -21,7 +21,7 @@ A head needs about 2 GiB before any work, for the GCS and the dashboard, and `ch
 `num-cpus: \"0\"` on the head to keep tasks off it.",
 };
 
-/// Below this, a head rarely gets through its start.
+/// With less memory than this, a head rarely finishes starting.
 const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -44,7 +44,8 @@ fn check(case: &Case) -> Vec<Finding> {
     killed.chain(small_head(case)).collect()
 }
 
-/// "with a memory limit of 1Gi". The live pod is asked, since a LimitRange may have set it.
+/// A phrase such as "with a memory limit of 1Gi". It reads the live pod, because a LimitRange may
+/// have set the limit.
 pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
     let Ok(pod) = case.whole_pod(pod)? else {
         return Some("at a limit that could not be read".to_owned());
@@ -57,7 +58,7 @@ pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
     })
 }
 
-/// Of a manifest only: a head that runs has settled the question.
+/// Checks only manifests. On a live cluster, a limit that is too small shows up as an OOM kill.
 fn small_head(case: &Case) -> Option<Finding> {
     let ray = case.ray.cluster.filter(|_| case.meta.uid.is_empty())?;
     let limit = ray

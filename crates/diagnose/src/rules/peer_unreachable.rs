@@ -52,7 +52,8 @@ fn check(case: &Case) -> Vec<Finding> {
         );
         Some(waiter.finding(case, PAGE, summary, fix))
     });
-    // A worker that loses its head later is past its init container, and crashes instead.
+    // A worker that loses its head after its init container has finished crashes instead of
+    // waiting.
     let is_head_up = case.head().is_some_and(|head| {
         head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0)
     });
@@ -72,8 +73,8 @@ fn check(case: &Case) -> Vec<Finding> {
     waiters.chain(crashes).collect()
 }
 
-/// A clause on the NetworkPolicies that select the waiting pod or the head. Empty if they cannot be
-/// seen.
+/// A summary suffix that names the NetworkPolicies that select the waiting pod or its peer. Empty
+/// if a query failed.
 pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
     let path = format!(
         "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200",

@@ -38,7 +38,8 @@ fn target<'a>(case: &Case<'a>, pods: &Alike<&ContainerStatus>) -> Option<(&'a st
 
 fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
     let (name, service_ip, port) = target(case, pods)?;
-    // Anyone who can write a status chooses these, and they end up in a script.
+    // These values come from a status that others may write, and they go into a script. Validate
+    // them.
     let name = Some(name).filter(|name| is_service_name(name))?;
     let pod_ip: IpAddr = case.peer()?.ip.parse().ok()?;
     let service_ip =
@@ -60,7 +61,7 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
     let (who, peer) = (pods.who(), case.peer_name());
     let (page, summary, fix) = match (result("name")?, result("service"), result("pod")?) {
         ("ok", None | Some("ok"), "ok") => return None,
-        // A rank may load its data before it listens.
+        // A rank may load its data before it opens its port.
         ("ok", None, "refused") if case.ranks.is_some() => return None,
         ("ok", _, "ok") => (
             peer_unreachable::PAGE,

@@ -58,7 +58,8 @@ fn check(case: &Case) -> Vec<Finding> {
     by_kueue(case).into_iter().chain(held).chain(suspended_submitter(case)).collect()
 }
 
-/// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
+/// Kueue can treat the submitter's Job as a separate workload and suspend it. No queue then admits
+/// it.
 fn suspended_submitter(case: &Case) -> Option<Finding> {
     let submitter = case.ray.job?.submitter?;
     let condition = submitter

@@ -1,4 +1,5 @@
-//! Only a manifest can show this: the API server drops such a field before the operator sees it.
+//! Only manifests are checked, because the API server prunes unknown fields before the operator
+//! sees them.
 
 use std::collections::VecDeque;
 
@@ -18,19 +19,20 @@ place where a field of that name belongs; the usual cause of that is wrong inden
 An unknown `heliostat.dev/` annotation is a warning: it is stored, and has no effect.",
 };
 
-/// How many levels up and down a misplaced field is looked for.
+/// How many levels up and down to search for the correct place of a misplaced field.
 const FARTHEST_MOVE: usize = 4;
 
-/// A mapping around the unknown field: its path and its schema.
+/// An object that encloses the unknown field: its path and its schema.
 pub type Level<'a> = (String, &'a Value);
 
-/// The real name that is most like `written`, if one is near enough to be what was meant.
+/// The name that is most similar to `written`, if it is close enough to be the intended one.
 pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |name: &'a str| Some((edits(written, name)?, name));
     names.into_iter().filter_map(likeness).min().map(|(_, name)| name)
 }
 
-/// Case and separators count for nothing, so `ray_version` is `rayVersion`.
+/// The edit distance, if the names are similar. Case and separators are ignored, so `ray_version`
+/// equals `rayVersion`.
 fn edits(written: &str, name: &str) -> Option<usize> {
     let plain = |text: &str| {
         text.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
@@ -42,8 +44,8 @@ fn edits(written: &str, name: &str) -> Option<usize> {
     (count <= name.len().div_ceil(3) || is_part).then_some(count)
 }
 
-/// The path of the field that was meant, if there is a guess, and what to do. `levels` ends with
-/// the innermost.
+/// The path of the intended field, if there is a guess, and the fix. `levels` is ordered from
+/// outermost to innermost.
 pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
     let Some((path, schema)) = levels.last() else { return (None, "Remove it.".to_owned()) };
     if matches!(written, "apiVersion" | "kind") && path.ends_with("emplate") {
@@ -96,7 +98,7 @@ fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }
 
-/// A key that is no plain word is quoted.
+/// Appends a key to a field path. A key with special characters is quoted in brackets.
 pub fn join(path: &str, key: &str) -> String {
     let is_word =
         !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));

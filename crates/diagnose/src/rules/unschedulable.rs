@@ -35,7 +35,7 @@ If other pods of the workload are placed, the summary says so: they hold their r
 workloads can block each other for good. A gang scheduler or Kueue prevents that.",
 };
 
-/// Time for a node autoscaler to speak, or for a pod that is going to make room.
+/// Time for a node autoscaler to react, or for a terminating pod to free its resources.
 const PATIENCE_SECONDS: i64 = 15;
 const MISFIT_FIX: &str = "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
 
@@ -56,10 +56,10 @@ fn check(case: &Case) -> Vec<Finding> {
     stuck.chain(case.planned_pods.iter().filter_map(|pod| planned(case, pod))).collect()
 }
 
-/// What a node autoscaler last said of a pod.
+/// A node autoscaler's latest decision about a pod.
 enum ScaleUp<'a> {
     Started,
-    /// A pool would fit, and is at its maximum or gets no machine.
+    /// A node pool would fit the pod, but is at its maximum size or cannot get a machine.
     Blocked(&'a str),
     NoPoolFits,
 }
@@ -80,7 +80,7 @@ impl ScaleUp<'_> {
     }
 }
 
-/// Node autoscalers find their machines by provider ID.
+/// A node autoscaler needs provider IDs, so nodes without them are not autoscaled.
 fn may_be_autoscaled(nodes: &[Node]) -> bool {
     nodes.is_empty() || nodes.iter().any(|node| node.spec.provider_id.is_some())
 }
@@ -150,7 +150,8 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     )
 }
 
-/// The default scheduler may just be busy, so its silence is left to `no-progress`.
+/// Reports a pod that a custom scheduler has not processed. The default scheduler may just be busy,
+/// so `no-progress` covers that case.
 fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> {
     let summary =
         format!("no scheduler has looked at {}, whose schedulerName is {scheduler}", pods.who());
@@ -159,8 +160,8 @@ fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> 
         .then(|| case.finding(PAGE, Severity::Error, summary, fix).with_evidence([pods.affected()]))
 }
 
-/// Only a warning: before any pod exists, a node autoscaler has had no reason to add the right
-/// node.
+/// Checks a pod that does not exist yet. Only a warning, because a node autoscaler may add a
+/// suitable node once the pod is created.
 fn planned(case: &Case, pod: &Value) -> Option<Finding> {
     let pod: PodDetails = decode(pod);
     let reasons = never_fits(&pod.spec, &case.nodes()??)?;

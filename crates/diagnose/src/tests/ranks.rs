@@ -1,4 +1,4 @@
-//! Training jobs, whose ranks die within milliseconds of each other.
+//! Training jobs, whose ranks fail within milliseconds of each other.
 
 use super::*;
 

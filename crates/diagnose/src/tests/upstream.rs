@@ -1,4 +1,4 @@
-//! KubeRay's pods, which wait for their head in another way than ours.
+//! KubeRay's pods, which wait for their head differently from Heliostat's.
 
 use super::*;
 

@@ -18,7 +18,7 @@ without CPUs in its limits or `rayStartParams`, and a network policy that keeps 
 
 fn check(case: &Case) -> Vec<Finding> {
     let is_autoscaling = case.ray.cluster.is_some_and(|ray| ray.spec.enable_in_tree_autoscaling);
-    // It also ends when Ray does, and then Ray's end is the cause.
+    // The autoscaler also exits when Ray does. In that case Ray's crash is the cause.
     let ray_runs = case
         .head()
         .and_then(|head| head.containers.first())

@@ -31,15 +31,15 @@ command, or annotate the template with `ray.io/overwrite-container-cmd: \"true\"
 const FIX: &str = "\
 Keep only preparation there. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
 cluster, or from a second container that waits for Ray.";
-/// Programs that are Ray's clients, or that do not end.
+/// Commands that need a running Ray, or that never exit.
 const SUSPECTS: &[&str] =
     &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
-/// Every line that `ray start` prints or raises names this file.
+/// Log text that shows that `ray start` ran. Its log lines and tracebacks name `scripts.py`.
 const SIGNS_OF_RAY: &[&str] = &["scripts.py", "Ray runtime started", "Local node IP"];
 const PATIENCE_SECONDS: i64 = 120;
 
 fn check(case: &Case) -> Vec<Finding> {
-    // A job's or a service's cluster speaks for itself once it exists.
+    // For a live RayJob or RayService, the child RayCluster reports this.
     let Some(ray) =
         case.ray.cluster.filter(|_| case.ray.status.is_some() || case.meta.uid.is_empty())
     else {
@@ -95,7 +95,8 @@ fn failed(case: &Case, field: &str, is_member: &dyn Fn(&Pod) -> bool) -> Option<
     Some(crash.finding(case, PAGE, summary, format!("{FIX} Its log:{}", crash.logs_command(case))))
 }
 
-/// A Serve worker is not ready until it has a replica, so reading its log would never stop.
+/// Skips Serve workers. They are not ready until they host a replica, so their logs would be polled
+/// forever.
 fn still_running(
     case: &Case,
     field: &str,

@@ -19,7 +19,7 @@ This is found when such a tool has rewritten the worker groups of a running clus
 group's size by that. It clears ten minutes after the last write by either. The fix is the tool's ignore rule.",
 };
 
-/// How soon a pod follows the write that asks for it.
+/// A pod that is created within this time of a write is attributed to that write.
 const PROMPT_SECONDS: i64 = 10;
 const QUIET_SECONDS: i64 = 600;
 
@@ -42,7 +42,7 @@ driftDetection:
 const FOR_KUSTOMIZATION: &str = "\
 The groups are one field to Flux, so let it create the cluster and not correct it. Annotate the manifest with:
 kustomize.toolkit.fluxcd.io/ssa: IfNotPresent";
-/// The start of a field manager's name, and its fix.
+/// The prefix of each GitOps tool's field manager name, and the fix for that tool.
 const TOOLS: [(&str, &str); 3] = [
     ("argocd", FOR_ARGO),
     ("helm-controller", FOR_HELM_RELEASE),
@@ -56,7 +56,7 @@ fn check(case: &Case) -> Vec<Finding> {
 fn conflict(case: &Case) -> Option<Finding> {
     let spec =
         case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
-    // The groups are one atomic list, so only one client owns them at a time.
+    // `workerGroupSpecs` is an atomic list, so it has one field manager at a time.
     let (writer, status) =
         case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
     let tool = TOOLS.iter().find(|(manager, _)| writer.name.starts_with(manager));
@@ -76,7 +76,7 @@ fn conflict(case: &Case) -> Option<Finding> {
             && pods().any(|pod| follows(pod.meta.creation_timestamp));
         unnamed.count() as i64 > group.wanted_pods() || has_grown
     };
-    // The creation, the autoscaler's write and the write that undid it are three generations.
+    // A revert takes three generations: the creation, the autoscaler's write, and the tool's write.
     let is_an_undoing = case.meta.generation >= 3
         && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
     if let Some(((manager, fix), group)) =
@@ -90,8 +90,8 @@ fn conflict(case: &Case) -> Option<Finding> {
             && case.has_lasted(writer.time, QUIET_SECONDS);
         return (!is_over).then(|| case.finding(PAGE, Severity::Warning, summary, fix));
     }
-    // Between two rounds the autoscaler is the last writer, and the object shows no trace of the
-    // other.
+    // After the autoscaler writes again, `managedFields` no longer shows the tool. Keep the stored
+    // diagnosis until the writes stop.
     let standing = status
         .diagnosis
         .as_ref()

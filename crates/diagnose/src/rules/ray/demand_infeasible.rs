@@ -111,7 +111,8 @@ pub(super) fn largest(ray: RaySpec, param: &str) -> Option<f64> {
     ray.spec.nodes(ray.path).try_fold(0.0, |most, (_, node)| Some(size(&node, param)?.max(most)))
 }
 
-/// A node's CPUs or GPUs in Ray, if the spec alone tells.
+/// The CPUs or GPUs that Ray will see on the node. `None` if the spec does not determine the
+/// number.
 fn size(node: &Node, param: &str) -> Option<f64> {
     let is_cpu = param == "num-cpus";
     let is_it = |name: &str| {
@@ -128,7 +129,7 @@ fn size(node: &Node, param: &str) -> Option<f64> {
     let resources = &node.container().resources;
     let amount = match is_cpu {
         true => resources.limit_or_request("cpu")?,
-        // Ray finds GPUs that come through a resource claim by itself.
+        // Ray detects GPUs from a resource claim at run time.
         false if resources.rest.contains_key("claims") => return None,
         false => resources
             .limits
@@ -157,7 +158,7 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
             .as_ref()
             .ok()
     };
-    // Only the text has the demand under both of Ray's autoscalers.
+    // Only the text format lists the demand under both versions of Ray's autoscaler.
     let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
     let status = decode::<Reply<AutoscalerStatus>>(status).data.cluster_status;
     let demands = Some(pending_demands(status)).filter(|all| !all.is_empty())?;
@@ -189,8 +190,8 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     )
 }
 
-/// Each task, actor and bundle in lines such as `{'CPU': 3.0} * 2 (PACK): 1+ pending placement
-/// groups`.
+/// Parses the resources of each task, actor and bundle from lines such as `{'CPU': 3.0} * 2 (PACK):
+/// 1+ pending placement groups`.
 fn pending_demands(status: &str) -> Vec<Value> {
     let lines = status.lines().filter(|line| line.contains("+ pending "));
     let shapes = lines
@@ -198,7 +199,7 @@ fn pending_demands(status: &str) -> Vec<Value> {
     shapes.filter_map(|shape| format!("{{{}}}", shape.replace('\'', "\"")).parse().ok()).collect()
 }
 
-/// Without the resources of placement groups, which exist only once the group is placed.
+/// Skips placement group resources, which exist only after the group is placed.
 fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
     let own = demand
         .as_object()
@@ -212,7 +213,8 @@ fn fits(demand: &Value, node: &Value) -> bool {
     amounts(demand).all(|(name, asked)| asked <= node[name].as_f64().unwrap_or(0.0))
 }
 
-/// False only where the spec rules it out for a worker that does not exist yet.
+/// Whether a new worker of this group might satisfy the demand. False only if the spec rules it
+/// out.
 fn may_fit(demand: &Value, node: &Node) -> bool {
     const FOUND_BY_RAY: [&str; 6] =
         ["memory", "object_store_memory", "node:", "accelerator_type:", "TPU", "neuron_cores"];

@@ -1,4 +1,4 @@
-//! What is known about a Ray workload, beyond what is known of every workload.
+//! The evidence that is specific to Ray workloads.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub struct RayEvidence<'a> {
 }
 
 impl<'a> RayEvidence<'a> {
-    /// `path` is where the cluster's spec stands in its workload.
+    /// `path` is the field path of the cluster's spec within the workload.
     pub fn of_cluster(path: &'a str, spec: Option<&'a RayClusterSpec>) -> RayEvidence<'a> {
         RayEvidence { cluster: spec.map(|spec| RaySpec { path, spec }), ..RayEvidence::default() }
     }
@@ -40,7 +40,7 @@ impl<'a> RayEvidence<'a> {
 
 #[derive(Clone, Copy)]
 pub struct RaySpec<'a> {
-    /// Where the spec stands in its object.
+    /// The field path of the spec within the workload.
     pub path: &'a str,
     pub spec: &'a RayClusterSpec,
 }
@@ -49,16 +49,16 @@ pub struct RaySpec<'a> {
 pub struct JobEvidence<'a> {
     pub spec: &'a RayJobSpec,
     pub status: &'a RayJobStatus,
-    /// The cluster that it runs on.
+    /// The status of the cluster that the job runs on.
     pub cluster: Option<&'a RayClusterStatus>,
     pub head: Option<&'a Pod>,
     pub dashboard: Option<&'a Dashboard>,
     pub submitter: Option<&'a BatchJob>,
-    /// The latest, also once it has ended.
+    /// The newest submitter pod, even if it has terminated.
     pub submitter_pod: Option<&'a Pod>,
 }
 
-/// A head that is ready, and that the operator's calls do not reach.
+/// A head that is ready, but whose dashboard the operator cannot reach.
 #[derive(Clone, Copy)]
 pub struct Outage<'a> {
     pub dashboard: &'a Dashboard,
@@ -78,7 +78,7 @@ impl<'a> Child<'a> {
     }
 }
 
-/// What a RayJob's current attempt consists of.
+/// The objects of a RayJob's current attempt.
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
     pub cluster_key: &'a Key,
@@ -91,8 +91,8 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    /// Adds a live RayJob. Once its attempt is over, what went wrong with it is a result and no
-    /// longer a fault.
+    /// Adds the evidence for a live RayJob. After the attempt ends, problems with its cluster and
+    /// submitter are no longer reported.
     pub fn with_attempt(
         self,
         spec: &'a RayJobSpec,
@@ -105,7 +105,7 @@ impl<'a> Evidence<'a> {
             status.job_deployment_status,
             Stage::Initializing | Stage::Waiting | Stage::Running
         );
-        // The Job keeps the pods of its earlier tries.
+        // The Job keeps the pods of its earlier retries.
         let latest = submitter_pods.iter().max_by_key(|pod| pod.meta.creation_timestamp);
         let pods = latest
             .filter(|pod| is_under_way || pod.phase == Phase::Running)

@@ -37,7 +37,7 @@ fn check(case: &Case) -> Vec<Finding> {
         return Vec::new();
     };
     let status = job.status;
-    // Another operator, or an earlier release, may have stored lines of the log.
+    // Another operator, or an earlier release, may have stored log lines in the message.
     let cause = if case.quotes_logs && !case.is_for_user {
         status.message.clone()
     } else {
@@ -69,7 +69,8 @@ fn check(case: &Case) -> Vec<Finding> {
     vec![case.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
 }
 
-/// From the submitter, which outlives the cluster, or else from Ray, or else from the job's status.
+/// The tail of the job's log. Tries the submitter, which outlives the cluster, then Ray, and then
+/// the job's status.
 fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'a str {
     let from_submitter = || {
         let (pod, container) = job.submitter_container()?;

@@ -37,19 +37,20 @@ The head Service is never changed either. Delete it, and it is made anew.",
 
 const WAIT: &str = "Wait, or undo the edit.";
 
-/// How a live RayCluster stands to its spec.
+/// How a live RayCluster differs from its spec.
 #[derive(Clone, Copy)]
 pub struct LifecycleEvidence<'a> {
     pub drift: &'a [Drift],
     pub strategy: Strategy,
-    /// The head Service, and the fields that have changed since it was made.
+    /// The head Service's name, and the fields that have changed since it was created.
     pub service_drift: Option<(&'a str, &'a BTreeSet<String>)>,
-    /// Why Ray could not be asked whether it is idle.
+    /// The error from asking Ray whether it is idle.
     pub idle_error: Option<&'a str>,
-    /// What an outdated head waits for, or why Ray could not be asked.
+    /// The work that delays the replacement of an outdated head, or the error from asking Ray about
+    /// it.
     pub work: Option<Result<&'a str, &'a str>>,
     pub head_timeout: Option<SignedDuration>,
-    /// Those that have no view of their own.
+    /// The children that are cached as raw objects, because their kind has no typed view.
     pub children: &'a [(Kind, Arc<Stored>)],
 }
 

@@ -20,14 +20,14 @@ the chart's `useKubernetesProxy` to go through the API server.
 On a cluster with an idle timeout it is a warning, from the first call that fails.",
 };
 
-/// A busy head misses a call now and then.
+/// A busy head occasionally misses a call.
 const PATIENCE_SECONDS: i64 = 15;
 
 fn check(case: &Case) -> Vec<Finding> {
     outage(case).or_else(|| unknown_idleness(case)).into_iter().collect()
 }
 
-/// Only a warning: the cluster works, and merely stays.
+/// Only a warning: the cluster works, but its idle timeout cannot fire.
 fn unknown_idleness(case: &Case) -> Option<Finding> {
     let summary = format!(
         "the idle timeout has no effect while Ray cannot be asked: {}",

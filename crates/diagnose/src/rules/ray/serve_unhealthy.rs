@@ -39,20 +39,20 @@ undo the edit to remove the pending cluster. A refused config leaves the applica
 };
 
 const QUOTED_LINES: usize = 6;
-/// A load balancer takes a while to be set up.
+/// Time for a load balancer to be provisioned.
 const GATEWAY_PATIENCE_SECONDS: i64 = 60;
-/// A new head takes a while to start its proxy.
+/// Time for a new head to start its Serve proxy.
 const PROXY_PATIENCE_SECONDS: i64 = 60;
 
 #[derive(Clone, Copy)]
 pub struct ServiceEvidence<'a> {
     pub spec: &'a RayServiceSpec,
     pub status: &'a RayServiceStatus,
-    /// Ray's words, if it refused `serveConfigV2`.
+    /// Ray's error, if it rejected `serveConfigV2`.
     pub rejection: Option<&'a str>,
-    /// Why the Gateway does not carry out the route, and since when.
+    /// Why the Gateway has not accepted the route, and since when.
     pub gateway: Option<(&'a str, Time)>,
-    /// The spec needs a new cluster, and the strategy allows none.
+    /// The spec needs a new cluster, but the upgrade strategy does not allow one.
     pub is_held_back: bool,
     /// The dashboard of each cluster that has a head, by the cluster's name.
     pub dashboards: &'a [(String, Dashboard)],
@@ -97,11 +97,11 @@ fn check(case: &Case) -> Vec<Finding> {
     found
 }
 
-/// The cluster is gone, so the last diagnosis is all that is left of the cause.
+/// The cluster has been deleted, so the stored diagnosis is the only record of the cause.
 fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
     let gave_up =
         format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
-    // This rule runs only on a valid spec, so a diagnosis that says otherwise is out of date.
+    // This rule runs only on a valid spec, so a stored `invalid-spec` diagnosis is stale.
     let last = status
         .diagnosis
         .as_ref()
@@ -127,7 +127,8 @@ fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
     Finding { code: code.to_owned(), ..case.finding(PAGE, Severity::Error, summary, fix) }
 }
 
-/// A head that is not ready is its cluster's to explain.
+/// Reports an active cluster with no ready proxy. If the head is not ready, the cluster's own
+/// diagnosis covers it.
 fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let (status, active) = (service.status, &service.status.active);
     let unready = status
@@ -154,7 +155,8 @@ fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     is_due.then(|| case.finding(PAGE, Severity::Error, summary, fix))
 }
 
-/// For a wait of which neither Ray nor the cluster has anything to say.
+/// Reports a pending cluster that gets no traffic, although neither Ray nor the cluster reports a
+/// problem.
 fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
     let cluster =
         Some(&pending.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
@@ -193,7 +195,8 @@ fn refused(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     Some(finding.with_evidence(last_lines(words, QUOTED_LINES)).at("spec.serveConfigV2"))
 }
 
-/// The paths in an error of Pydantic 2 or 1. The rest of such an error quotes values.
+/// The field paths in a Pydantic 1 or 2 error. The rest of the error quotes values, which may be
+/// sensitive.
 fn invalid_fields(error: &str) -> Vec<String> {
     let is_path = |path: &String| {
         !path.is_empty() && path.chars().all(|c| c.is_alphanumeric() || "._".contains(c))
@@ -208,7 +211,8 @@ fn invalid_fields(error: &str) -> Vec<String> {
         .collect()
 }
 
-/// The end of a summary. A traceback ends with its cause, of which everyone may see the type.
+/// The suffix of a summary: the traceback's last line if logs may be quoted, and otherwise the
+/// exception's type.
 fn cause(case: &Case, message: &str) -> String {
     let quote =
         Some(case.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
@@ -257,7 +261,7 @@ fn application(
             fix,
         ));
     }
-    // A pod that cannot start is the better explanation.
+    // An error on the cluster, such as a pod that cannot start, is the better explanation.
     let is_explained =
         side.ray_cluster_status.diagnosis.as_ref().is_some_and(|it| it.severity == Severity::Error);
     let (cause, advice) = match slow.message.contains("to be scheduled") {
@@ -270,8 +274,8 @@ fn application(
     (!is_explained).then(|| finding.with_evidence(last_lines(&slow.message, QUOTED_LINES)))
 }
 
-/// The application with Ray's whole messages, which the status leaves out. Only a user's own rights
-/// may fetch them.
+/// Fetches the application with Ray's full messages, which the status omits. This runs only with a
+/// user's own credentials.
 fn from_ray(
     case: &Case,
     service: &ServiceEvidence,
@@ -286,7 +290,8 @@ fn from_ray(
     serve::applications(reply.as_ref().ok()?, true).remove(name)
 }
 
-/// Ray's message also knows the resources that are set in code.
+/// Describes a replica's demand that no pod can meet. It parses Ray's message, which includes
+/// resources that are set in code.
 fn excess(case: &Case, message: &str) -> Option<String> {
     let (_, rest) = message.split_once("required for each replica: ")?;
     let demand: Value = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;

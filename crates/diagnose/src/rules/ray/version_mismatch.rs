@@ -65,7 +65,7 @@ fn in_tags(case: &Case) -> Option<Finding> {
     )
 }
 
-/// The Ray release and the Python, if named, in a tag such as `2.55.1.abc123-py311-gpu`.
+/// The Ray version and, if present, the Python version in a tag such as `2.55.1.abc123-py311-gpu`.
 fn versions(image: &str) -> Option<(Vec<&str>, Option<&str>)> {
     let mut parts = image.split_once("rayproject/")?.1.split_once(':')?.1.split(['-', '@']);
     let release: Vec<_> = parts.next()?.split('.').take(3).collect();

@@ -1,4 +1,4 @@
-//! What is known about a training job, beyond what is known of every workload.
+//! The evidence that is specific to training jobs.
 
 use model::kind::Kind;
 use model::meta::Meta;
@@ -11,25 +11,25 @@ use model::workload::Stored;
 pub struct Ranks<'a> {
     /// The pod that the others wait for. Its Service has the same name.
     pub peer: Option<&'a Pod>,
-    /// The init container in which they wait.
+    /// The name of the init container in which the other pods wait.
     pub wait_container: &'a str,
     pub port: i32,
     pub progress: Progress<'a>,
 }
 
-/// Where a training job stands, as far as its pods do not show it.
+/// The state of a training job that cannot be read from its pods.
 #[derive(Clone, Copy, Default)]
 pub enum Progress<'a> {
     #[default]
     Unremarkable,
-    /// It creates nothing until these children of a deleted job with its name are gone.
+    /// The job creates nothing until these children of a deleted job with the same name are gone.
     Leftovers(&'a [(Kind, Meta)]),
     /// Volcano has yet to admit this PodGroup.
     Queued(&'a Stored),
-    /// The leader met its goal then, and the job waits for other ranks.
+    /// The leading rank succeeded at this time, and the job is waiting for the other ranks.
     Finishing(Time),
-    /// It has succeeded without these ranks.
+    /// The job succeeded without these ranks.
     SucceededWithout(&'a Unfinished),
-    /// It has failed with this message, and has no diagnosis of the cause.
+    /// The job failed with this message, and has no diagnosis of the cause.
     Failed(&'a str),
 }

@@ -15,10 +15,10 @@ use self::evidence::Progress;
 use super::Rule;
 use crate::case::Case;
 
-/// Explanations of a crash that are more exact than those that all kinds share.
+/// Rules that explain a crash more specifically than the shared rules do.
 pub const EXACT: &[Rule] = &[too_few_slots::RULE, rank_killed::RULE];
 
-/// Findings that give way to every other of their severity.
+/// Rules whose findings sort after all others of the same severity.
 pub const GENERAL: &[Rule] =
     &[job_failed::RULE, name_in_use::RULE, queued::RULE, trains_alone::RULE, rank_unfinished::RULE];
 

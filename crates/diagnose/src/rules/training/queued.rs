@@ -1,4 +1,5 @@
-//! A job has no pod for the scheduler to speak of until Volcano has admitted its PodGroup.
+//! Reports a job that is waiting for Volcano to admit its PodGroup. The job has no pods yet, so the
+//! shared rule does not see it.
 
 use model::diagnosis::Severity;
 use serde::Deserialize;
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 /// Volcano's scheduler runs every second.
 const ADMISSION_SECONDS: i64 = 3;
-/// Volcano says this of every group that has no pods yet, whatever holds it.
+/// Volcano reports this for every PodGroup without pods, whatever the cause.
 const BOILERPLATE: &str = "tasks in gang unschedulable";
 
 #[derive(Default, Deserialize)]

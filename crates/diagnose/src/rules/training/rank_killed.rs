@@ -1,5 +1,5 @@
-//! An MPI rank is one process in a worker. The kernel may kill it alone, and then only the launcher
-//! fails.
+//! An MPI rank is one process in a worker pod. The OOM killer may kill only that process, and then
+//! the launcher is the only container that fails.
 
 use model::training::frameworks::Mpi;
 use model::training::{Framework, Layout, WORKER};
@@ -13,7 +13,7 @@ use crate::rules::out_of_memory::{PAGE, limit};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
-/// How Open MPI ends the sentence in which it names the rank and its host.
+/// The end of the Open MPI message that names the killed rank and its host.
 const KILLED: &str = "exited on signal 9 ";
 
 fn check(case: &Case) -> Vec<Finding> {
@@ -22,7 +22,7 @@ fn check(case: &Case) -> Vec<Finding> {
 
 fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
     let spec = super::spec_of::<Mpi>(case)?;
-    // Open MPI 5 breaks its lines anywhere.
+    // Open MPI 5 wraps its messages at any word.
     let output = crash.output.split_whitespace().collect::<Vec<_>>().join(" ");
     let (_, sentence) = output.split_once(KILLED)?.0.rsplit_once("process ")?;
     let rank: u32 = between(sentence, "rank ", " ")?.parse().ok()?;

@@ -20,7 +20,7 @@ It is a warning on a job that has succeeded without a rank: one that outlasted t
 failure the framework tolerates. Any other failure fails the job.",
 };
 
-/// Most ranks end sooner than this after their leader.
+/// Most ranks exit within this time of the leading rank.
 const USUAL_SECONDS: i64 = 10;
 
 fn check(case: &Case) -> Vec<Finding> {

@@ -67,7 +67,7 @@ fn explain(case: &Case) -> Option<Finding> {
     Some(refused.finding(case, PAGE, summary, fix))
 }
 
-/// By a flag, a mapping policy or an MCA parameter.
+/// Whether a flag, a mapping policy or an MCA parameter allows more ranks than slots.
 fn oversubscribes(launcher: &Container, flags: &[Flag]) -> bool {
     let variables = launcher.env.iter().flat_map(|variable| [&*variable.name, &*variable.value]);
     let mut words = flags.iter().flat_map(|flag| [flag.written, flag.value]).chain(variables);

@@ -20,7 +20,7 @@ succeeds. With a master at `localhost`, or one `--node_rank` for several pods, t
 Only the container's `command` and `args` are read, and not a script that they start.",
 };
 
-/// The flags that say where a pod stands among the others.
+/// The flags that define a pod's place in the job.
 const PLACING: &[&str] = &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
 const ENDPOINTS: &[&str] = &["master-addr", "rdzv-endpoint"];
 
@@ -52,7 +52,7 @@ fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
         flag.is_any(ENDPOINTS)
             && matches!(flag.value.split(':').next(), Some("localhost" | "127.0.0.1"))
     };
-    // A master may well be told that it is rank 0, and at localhost.
+    // Rank 0 and a master address of localhost are correct for the master itself.
     let is_master = role.replicas == 1 && layout.leads(role);
     let is_misplaced = |flag: &&Flag| {
         let rank = flag.value.parse::<u32>().ok().filter(|_| flag.is_any(&["node-rank"]));

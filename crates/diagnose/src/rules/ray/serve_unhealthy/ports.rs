@@ -1,4 +1,4 @@
-//! Serve listens in one place, and Kubernetes sends requests to another.
+//! Detects that Serve listens on a different address or port than the one that receives requests.
 
 use model::diagnosis::Severity;
 use model::ray::service::ports::{self, NAME, is_a_sidecars};
@@ -39,8 +39,8 @@ pub fn check(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     let Mismatch { summary, fix, field } = of_a_group(spec, port)
         .or_else(|| on_loopback(spec, host))
         .or_else(|| of_the_service(spec, port))?;
-    // Serve keeps the options that it started with, so a service that runs fails only on its next
-    // cluster.
+    // Serve keeps the HTTP options that it started with, so a running service breaks only on its
+    // next cluster.
     let is_unharmed = service.status.conditions.holds(READY) && !service.status.pending.is_named();
     Some(
         case.finding(
