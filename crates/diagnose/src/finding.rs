@@ -5,7 +5,7 @@ use model::kind::Key;
 use model::time::Time;
 use serde::{Deserialize, Serialize};
 
-const MOST_EVIDENCE: usize = 24;
+const MAX_EVIDENCE_LINES: usize = 24;
 /// Large enough for a patch to many worker groups, because a truncated command cannot be pasted.
 const FIX_LIMIT: usize = 16 << 10;
 
@@ -110,7 +110,7 @@ impl Finding {
     }
 
     pub fn with_evidence(mut self, lines: impl IntoIterator<Item: AsRef<str>>) -> Finding {
-        let room = MOST_EVIDENCE.saturating_sub(self.evidence.len());
+        let room = MAX_EVIDENCE_LINES.saturating_sub(self.evidence.len());
         self.evidence.extend(
             lines.into_iter().take(room).map(|line| text::line(line.as_ref(), text::QUOTE_LIMIT)),
         );
@@ -129,7 +129,7 @@ impl Finding {
         Finding { field: Some(field.into()), ..self }
     }
 
-    pub(crate) fn explaining(self, symptom: Symptom) -> Finding {
+    pub(crate) fn with_symptom(self, symptom: Symptom) -> Finding {
         Finding { symptom: Some(symptom), ..self }
     }
 

@@ -3,8 +3,8 @@
 //! A rule that needs more than the watches provide requests a query. The caller runs the report's
 //! queries and diagnoses again, so a healthy workload causes no requests.
 
-mod case;
 mod catalog;
+mod context;
 mod evidence;
 mod finding;
 pub mod installation;
@@ -18,8 +18,8 @@ mod tests;
 use std::collections::BTreeSet;
 
 use crate::query::Query;
-use case::Case;
 pub use catalog::Catalog;
+use context::Context;
 pub use evidence::{Child, Evidence, QueryResults};
 use finding::Symptom;
 pub use finding::{Finding, Page, Subject};
@@ -41,25 +41,25 @@ pub struct Report {
 }
 
 pub fn diagnose(evidence: &Evidence) -> Report {
-    let case = Case::new(evidence);
-    let mut findings = rules::probe::check(&case);
-    findings.extend(rules::all().flat_map(|rule| (rule.check)(&case)));
+    let ctx = Context::new(evidence);
+    let mut findings = rules::probe::check(&ctx);
+    findings.extend(rules::all().flat_map(|rule| (rule.check)(&ctx)));
     // Keep the first finding for each symptom. Earlier rules are more specific.
     let mut explained = BTreeSet::new();
     findings
         .retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
-    if let Some(climbed) = rules::from_child::check(&case) {
+    if let Some(inherited) = rules::from_child::check(&ctx) {
         // A policy that rejects a cluster's pods also rejects the job's submitter. Report it once.
         findings.retain(|own| {
-            own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
+            own.code != inherited.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
         });
-        findings.push(climbed);
+        findings.push(inherited);
     }
     if !findings.iter().any(rules::no_progress::is_explained_by) {
-        findings.splice(..0, rules::no_progress::check(&case));
+        findings.splice(..0, rules::no_progress::check(&ctx));
     }
     findings.sort_by_key(|finding| finding.severity);
-    case.report(findings)
+    ctx.report(findings)
 }
 
 /// The page of every code, sorted by code.

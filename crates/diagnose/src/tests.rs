@@ -47,7 +47,7 @@ pub fn at(second: i64) -> Timestamp {
 
 /// Runs the rules until they request no new query. A query gets the first answer whose key is part
 /// of its subject, or else a 404.
-pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report) -> Report {
+pub fn run_queries(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report) -> Report {
     let mut query_results = QueryResults::new();
     loop {
         let (report, known) = (rules(&query_results), query_results.len());
@@ -66,7 +66,7 @@ pub fn settle(answers: &[(&str, Value)], rules: impl Fn(&QueryResults) -> Report
 }
 
 /// Each finding as a line of `SEVERITY CODE: SUMMARY`.
-pub fn said(report: &Report) -> String {
+pub fn summaries(report: &Report) -> String {
     report
         .findings
         .iter()
@@ -76,23 +76,26 @@ pub fn said(report: &Report) -> String {
 }
 
 #[track_caller]
-pub fn assert_says(report: &Report, start: &str, part: &str) {
-    let said = said(report);
-    assert!(report.findings.len() == 1 && said.starts_with(start) && said.contains(part), "{said}");
+pub fn assert_finding(report: &Report, start: &str, part: &str) {
+    let summaries = summaries(report);
+    assert!(
+        report.findings.len() == 1 && summaries.starts_with(start) && summaries.contains(part),
+        "{summaries}"
+    );
 }
 
 /// A workload called `job`, a minute old. The first pod of a training job is its master.
-struct Scene {
+struct Fixture {
     kind: Kind,
     object: Value,
     pods: Vec<Value>,
     second: i64,
 }
 
-impl Scene {
-    fn of(kind: Kind, pods: impl Into<Vec<Value>>) -> Scene {
+impl Fixture {
+    fn of(kind: Kind, pods: impl Into<Vec<Value>>) -> Fixture {
         let object = json!({"metadata": {"name": "job", "namespace": "team", "uid": "1"}});
-        Scene { kind, object, pods: pods.into(), second: 60 }
+        Fixture { kind, object, pods: pods.into(), second: 60 }
     }
 
     fn report(&self, answers: &[(&str, Value)]) -> Report {
@@ -109,7 +112,7 @@ impl Scene {
             ..Ranks::default()
         };
         let ranks = (self.kind == Kind::PYTORCH_JOB).then_some(ranks);
-        settle(answers, |query_results| {
+        run_queries(answers, |query_results| {
             let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), query_results);
             diagnose(&Evidence { stored: Some(&stored), pods: &pods, ranks, ..evidence })
         })

@@ -32,7 +32,7 @@ pub fn coverage(installation: &Installation) -> Coverage {
     for part @ Part { name, .. } in PARTS {
         let mut is_forbidden = name == OPERATOR.name && !installation.saw_all_operators;
         let mut failure = None;
-        for query in part.examine(installation).queries {
+        for query in part.run(installation).queries {
             match installation.query_results.get(&query).map(|result| &**result) {
                 // A 404 is a valid result: the object does not exist.
                 Some(Ok(_)) => {}

@@ -5,7 +5,7 @@ use model::kind::{Family, Kind};
 use text::some_of;
 
 use super::{Installation, Product};
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::crd::{Crd, Schema};
 use crate::read::json::decode;
 use crate::rules::crd_missing;
@@ -41,15 +41,15 @@ const APPLY: &str = "heliostat crds | kubectl apply -f -";
 /// the Kubernetes release.
 const DEPTH: usize = 2;
 
-pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let kinds = installation.catalog.workloads();
     let served = kinds.filter(|kind| !installation.unserved.contains(kind));
-    let outdated = served.filter_map(|kind| outdated(kind, installation, case));
+    let outdated = served.filter_map(|kind| outdated(kind, installation, ctx));
     let unserved = installation.unserved.iter().copied().filter(|kind| kind.is_workload());
-    let (mut absent, mut foreign) = (Vec::new(), Vec::new());
+    let (mut absent, mut wrong_version) = (Vec::new(), Vec::new());
     for kind in unserved {
-        match other_versions(kind, case) {
-            Some(finding) => foreign.push(finding),
+        match other_versions(kind, ctx) {
+            Some(finding) => wrong_version.push(finding),
             None => absent.push(kind),
         }
     }
@@ -57,7 +57,7 @@ pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
         installation.catalog.workloads().filter_map(Kind::family).collect();
     families.dedup();
     let missing = families.into_iter().filter_map(|family| missing(family, &absent, installation));
-    missing.chain(foreign).chain(outdated).chain(legacy(case)).collect()
+    missing.chain(wrong_version).chain(outdated).chain(legacy(ctx)).collect()
 }
 
 fn subject(name: &str) -> Subject {
@@ -100,8 +100,8 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
 }
 
 /// Reports a CRD that has the kind's name but lacks its version.
-fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
-    let crd: Crd = case.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
+fn other_versions(kind: Kind, ctx: &Context) -> Option<Finding> {
+    let crd: Crd = ctx.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
     let versions: Vec<&str> = crd.spec.versions.iter().map(|version| version.name).collect();
     let (severity, whose, fix) = if versions.contains(&"v2beta1") {
         (
@@ -118,22 +118,22 @@ fn other_versions(kind: Kind, case: &Case) -> Option<Finding> {
         .then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
 }
 
-fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
+fn outdated(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Finding> {
     let spec = "spec/versions/*/schema/openAPIV3Schema/properties/spec";
     let fields = ["properties/*", "properties/*/properties/*", "properties/*/items/properties/*"];
     let keep = fields.map(|field| format!("{spec}/{field}/type"));
-    let crd: Crd = case
+    let crd: Crd = ctx
         .get(path(&kind.resource()), &[&keep[0], &keep[1], &keep[2], "spec/versions/*/name"])?
         .ok()?;
     let installed = crd.spec.versions.iter().find(|version| version.name == kind.version())?;
     let ours: Schema = decode(installation.catalog.schema(kind));
-    let mut lacking = Vec::new();
+    let mut missing_fields = Vec::new();
     let (ours, installed) = (ours.property("spec")?, installed.schema.root.property("spec")?);
-    compare("spec", ours, installed, DEPTH, &mut lacking);
+    compare("spec", ours, installed, DEPTH, &mut missing_fields);
 
     let is_ours =
         installation.operators_of(kind).any(|operator| operator.product == Product::Heliostat);
-    let summary = format!("the API server drops {} from every {kind}", some_of(&lacking));
+    let summary = format!("the API server drops {} from every {kind}", some_of(&missing_fields));
     let severity = if is_ours { Severity::Warning } else { Severity::Note };
     let finding = Finding::new(
         OUTDATED.code,
@@ -142,27 +142,33 @@ fn outdated(kind: Kind, installation: &Installation, case: &Case) -> Option<Find
         summary,
         format!("Upgrade the CRDs:\n{APPLY}"),
     );
-    (!lacking.is_empty())
-        .then(|| finding.with_evidence([format!("its schema lacks {}", lacking.join(", "))]))
+    (!missing_fields.is_empty())
+        .then(|| finding.with_evidence([format!("its schema lacks {}", missing_fields.join(", "))]))
 }
 
 /// Adds to `lacking` the paths of the fields that only our schema has.
-fn compare(path: &str, ours: &Schema, installed: &Schema, depth: usize, lacking: &mut Vec<String>) {
+fn compare(
+    path: &str,
+    ours: &Schema,
+    installed: &Schema,
+    depth: usize,
+    missing_fields: &mut Vec<String>,
+) {
     // A schema that lists no fields is taken to preserve unknown fields.
     let Some((fields, known)) = ours.fields().zip(installed.fields()) else { return };
     for (name, field) in fields {
         match known.get(name) {
-            None => lacking.push(format!("{path}.{name}")),
+            None => missing_fields.push(format!("{path}.{name}")),
             Some(known) if depth > 1 => {
-                compare(&format!("{path}.{name}"), field, known, depth - 1, lacking)
+                compare(&format!("{path}.{name}"), field, known, depth - 1, missing_fields)
             }
             Some(_) => {}
         }
     }
 }
 
-fn legacy(case: &Case) -> Option<Finding> {
-    case.get::<Crd>(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
+fn legacy(ctx: &Context) -> Option<Finding> {
+    ctx.get::<Crd>(path(LEGACY_NAME), &["metadata/name"])?.ok()?;
     let summary = format!(
         "{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's"
     );

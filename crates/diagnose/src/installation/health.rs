@@ -13,7 +13,7 @@ use serde_json::json;
 use text::some_of;
 
 use super::Operator;
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::json::items;
 use crate::read::{between, mentions};
 use crate::rules::operator_forbidden;
@@ -43,7 +43,7 @@ const THROTTLED: &[&str] = &["client-side throttling", "Throttling request took"
 /// Heliostat logs this prefix, followed by the resource names, for as long as their watches fail.
 pub const WATCHES_FAILING: &str = "the API server fails to list or watch ";
 
-pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding> {
+pub fn check(operator: &Operator, catalog: &Catalog, ctx: &Context) -> Vec<Finding> {
     if operator.replicas == 0 {
         return Vec::new();
     }
@@ -58,7 +58,7 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
         &["metadata/deletionTimestamp", "spec/nodeName", "spec/containers/*/name", "status"],
     ];
     let keep: Vec<String> = keep.concat().iter().map(|field| format!("items/*/{field}")).collect();
-    let Some(list) = case.ask(Query::Api { path, keep }) else { return Vec::new() };
+    let Some(list) = ctx.query(Query::Api { path, keep }) else { return Vec::new() };
     let pods = list
         .iter()
         .flat_map(|list| items(&list["items"]))
@@ -68,30 +68,30 @@ pub fn check(operator: &Operator, catalog: &Catalog, case: &Case) -> Vec<Finding
     // Find the container by name, because a service mesh may have injected its proxy first.
     let is_own = |container: &&ContainerStatus| operator.container.name == container.name;
     let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.iter().find(is_own)?)));
-    let crashed = started.clone().find(|(_, container)| has_crashed(container, case));
+    let crashed = started.clone().find(|(_, container)| has_crashed(container, ctx));
     let running = started.filter(|(_, container)| container.state.running.is_some());
-    let speaker = crashed.or_else(|| running.min_by_key(|(_, container)| container.ready));
+    let log_source = crashed.or_else(|| running.min_by_key(|(_, container)| container.ready));
     let log =
-        speaker.and_then(|(pod, container)| case.log(pod, container, crashed.is_some())?.ok());
+        log_source.and_then(|(pod, container)| ctx.log(pod, container, crashed.is_some())?.ok());
     // With `FallbackToLogsOnError`, the termination message holds the end of the log.
-    let last_words = crashed
+    let termination_message = crashed
         .and_then(|(_, container)| container.last_state.terminated.as_ref())
         .map(|end| &*end.message);
-    let log = log.filter(|log| !log.trim().is_empty()).or(last_words).unwrap_or_default();
+    let log = log.filter(|log| !log.trim().is_empty()).or(termination_message).unwrap_or_default();
     let failure = match crashed {
-        Some((pod, container)) => crash(operator, pod, container, log, case),
-        None => speaker
+        Some((pod, container)) => crash(operator, pod, container, log, ctx),
+        None => log_source
             .filter(|(_, container)| !container.ready)
             .and_then(|(pod, _)| failing_watches(operator, catalog, pod, log))
-            .or_else(|| (operator.available == 0).then(|| unavailable(operator, &pods, case))),
+            .or_else(|| (operator.available == 0).then(|| unavailable(operator, &pods, ctx))),
     };
-    forbidden(operator, catalog, log, case).into_iter().chain(failure).collect()
+    forbidden(operator, catalog, log, ctx).into_iter().chain(failure).collect()
 }
 
-fn has_crashed(container: &ContainerStatus, case: &Case) -> bool {
+fn has_crashed(container: &ContainerStatus, ctx: &Context) -> bool {
     let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref());
     end.is_some_and(|end| {
-        !container.ready || end.finished_at.is_some_and(|at| !case.has_lasted(at, RECENT_SECONDS))
+        !container.ready || end.finished_at.is_some_and(|at| !ctx.has_elapsed(at, RECENT_SECONDS))
     })
 }
 
@@ -100,10 +100,10 @@ fn crash(
     pod: &Pod,
     container: &ContainerStatus,
     log: &str,
-    case: &Case,
+    ctx: &Context,
 ) -> Option<Finding> {
     let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref())?;
-    let events = case.events(&pod.meta)?;
+    let events = ctx.events(&pod.meta)?;
     let probe_kill = events
         .iter()
         .find(|(reason, it)| *reason == "Killing" && it.contains("failed liveness probe"));
@@ -144,7 +144,7 @@ fn crash(
         let fix = "Give it longer to start:".to_owned()
             + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));
         (format!("its liveness probe kills it {doing}"), throttled, fix)
-    } else if let Some(line) = refused_setting(log) {
+    } else if let Some(line) = rejected_flag(log) {
         let fix = "Correct the setting that is quoted, in the chart's values or in the Deployment.";
         ("it refuses one of its settings".to_owned(), Some(line), fix.to_owned())
     } else {
@@ -189,7 +189,7 @@ fn crash(
 
 /// The log line that rejects a flag. It is not the last line, because clap and Go print usage text
 /// after it.
-fn refused_setting(log: &str) -> Option<&str> {
+fn rejected_flag(log: &str) -> Option<&str> {
     const STARTS: [&str; 7] = [
         "error: invalid value",
         "error: unexpected argument",
@@ -230,14 +230,14 @@ fn failing_watches(
 }
 
 /// Explains why the operator has no available pod, by running the workload rules on its pods.
-fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
+fn unavailable(operator: &Operator, pods: &[Arc<Pod>], ctx: &Context) -> Finding {
     let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
     let report = crate::diagnose(&Evidence {
         pods,
-        ..Evidence::about(Kind::POD, &meta, case.now, case.query_results)
+        ..Evidence::about(Kind::POD, &meta, ctx.now, ctx.query_results)
     });
     for query in report.queries {
-        case.ask(query);
+        ctx.query(query);
     }
     let describe = "Look further with:".to_owned()
         + &operator.kubectl(format!("describe pods -l {}", operator.selector));
@@ -262,7 +262,7 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], case: &Case) -> Finding {
 
 /// Reports an RBAC denial in the operator's log. The line may be old, so an access review checks
 /// whether the denial still applies.
-fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> Option<Finding> {
+fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, ctx: &Context) -> Option<Finding> {
     // Match only the operator's own account. Its log may quote other denials, such as in a job's
     // output.
     let own = format!("is forbidden: User \"{}\" cannot ", operator.account);
@@ -297,7 +297,7 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
         format!("{}-{verb}-{plural}", operator.name),
         user.trim_start_matches("system:serviceaccount:"),
     );
-    let fix = if is_routine(catalog, &verb, plural, &part) {
+    let fix = if is_safe_to_grant(catalog, &verb, plural, &part) {
         format!(
             "If {account} is your operator's account, grant that, and no more:\n\
              kubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
@@ -309,7 +309,7 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
         )
     };
     let summary = format!("{} may not {verb} {qualified}", operator.product);
-    let severity = match case.ask(Query::Access { user, verb, group, resource, namespace })? {
+    let severity = match ctx.query(Query::Access { user, verb, group, resource, namespace })? {
         Ok(allowed) if *allowed == true => return None,
         Ok(_) => Severity::Error,
         Err(_) => Severity::Warning,
@@ -321,7 +321,7 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, case: &Case) -> 
 
 /// Whether it is safe to suggest a command that grants this permission. Anyone who can create a
 /// Deployment can forge the log, so permissions that would allow privilege escalation are left out.
-fn is_routine(catalog: &Catalog, verb: &str, plural: &str, part: &str) -> bool {
+fn is_safe_to_grant(catalog: &Catalog, verb: &str, plural: &str, part: &str) -> bool {
     let is_child = catalog.all_kinds().any(|kind| kind.plural() == plural && kind != Kind::SECRET);
     (is_child || matches!(plural, "endpoints" | "endpointslices" | "events" | "leases"))
         && matches!(part, "" | "/status" | "/finalizers")

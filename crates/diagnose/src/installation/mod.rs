@@ -21,7 +21,7 @@ use model::kind::Kind;
 use model::meta::Meta;
 pub use operators::{KindFlags, Operator, Product};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Catalog, Evidence, Finding, Page, QueryResults, Report};
 
 pub(crate) const PAGES: [Page; 6] = [
@@ -75,16 +75,16 @@ impl Installation<'_> {
 /// A group of checks. `Coverage` reports each part as checked or not.
 struct Part {
     name: &'static str,
-    check: fn(&Installation, &Case) -> Vec<Finding>,
+    check: fn(&Installation, &Context) -> Vec<Finding>,
 }
 
 const OPERATOR: Part = Part {
     name: "the operator",
-    check: |installation, case| {
+    check: |installation, ctx| {
         let failing = installation
             .operators_in_scope()
-            .flat_map(|operator| health::check(operator, installation.catalog, case));
-        failing.chain(presence::check(installation, case)).collect()
+            .flat_map(|operator| health::check(operator, installation.catalog, ctx));
+        failing.chain(presence::check(installation, ctx)).collect()
     },
 };
 
@@ -92,7 +92,7 @@ const OPERATOR: Part = Part {
 const PARTS: [Part; 4] = [
     Part {
         name: "the API server's version",
-        check: |_, case| server::check(case).into_iter().collect(),
+        check: |_, ctx| server::check(ctx).into_iter().collect(),
     },
     Part { name: "the CRDs", check: crds::check },
     OPERATOR,
@@ -100,19 +100,19 @@ const PARTS: [Part; 4] = [
 ];
 
 impl Part {
-    fn examine(&self, installation: &Installation) -> Report {
-        let nobody = Meta::default();
+    fn run(&self, installation: &Installation) -> Report {
+        let no_object = Meta::default();
         let evidence =
-            Evidence::about(Kind::POD, &nobody, installation.now, installation.query_results);
-        let case = Case::unbounded(&evidence);
-        let findings = (self.check)(installation, &case);
-        case.report(findings)
+            Evidence::about(Kind::POD, &no_object, installation.now, installation.query_results);
+        let ctx = Context::unbounded(&evidence);
+        let findings = (self.check)(installation, &ctx);
+        ctx.report(findings)
     }
 }
 
 pub fn diagnose(installation: &Installation) -> Report {
     let mut whole = Report::default();
-    for report in PARTS.iter().map(|part| part.examine(installation)) {
+    for report in PARTS.iter().map(|part| part.run(installation)) {
         whole.findings.extend(report.findings);
         whole.queries.extend(report.queries);
         whole.is_partial |= report.is_partial;

@@ -221,7 +221,7 @@ impl Operator {
     /// Whether this is a Heliostat that will certainly detect the upstream operator `other`, and
     /// leave the workloads to it. A namespaced Heliostat may be unable to see pods in other
     /// namespaces.
-    pub(super) fn is_sure_to_yield_to(&self, other: &Operator) -> bool {
+    pub(super) fn will_defer_to(&self, other: &Operator) -> bool {
         let is_upstream = self.product == Product::Heliostat && other.product != Product::Heliostat;
         is_upstream && !self.ignores_upstream && other.is_labelled && self.covers(&other.namespace)
     }

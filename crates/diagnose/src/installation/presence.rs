@@ -7,9 +7,9 @@ use model::time::Time;
 use serde::Deserialize;
 
 use super::{Installation, Operator, Product};
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::api::{List, Object};
-use crate::read::objects::Seen;
+use crate::read::queries::Fetched;
 use crate::{Finding, Page, Subject};
 
 pub const ABSENT: Page = Page {
@@ -47,14 +47,14 @@ struct LeaseSpec<'a> {
     renew_time: &'a str,
 }
 
-pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     for kind in installation.catalog.workloads() {
         let operators: Vec<&Operator> = installation.operators_of(kind).collect();
-        let finding = duplicated(&operators).or_else(|| absent(kind, installation, case));
+        let finding = duplicated(&operators).or_else(|| absent(kind, installation, ctx));
         findings.extend(finding.filter(|finding| !findings.contains(finding)));
     }
-    findings.extend(yielded_to_leases(installation, case));
+    findings.extend(upstream_lease_holders(installation, ctx));
     findings
 }
 
@@ -72,7 +72,7 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     let (a, b) = pairs.find(|(a, b)| overlap(a, b))?;
     let (extra, kept) = if a.product == Product::Heliostat { (b, a) } else { (a, b) };
     let name = |it: &Operator| format!("{} ({}/{})", it.product, it.namespace, it.name);
-    let (severity, effect, advice) = if kept.is_sure_to_yield_to(extra) {
+    let (severity, effect, advice) = if kept.will_defer_to(extra) {
         (
             Severity::Warning,
             ", so Heliostat waits",
@@ -89,15 +89,17 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
 
 /// Reports upstream operators that hold a Lease but have no Deployment, such as one that a cloud
 /// provider manages.
-fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
+fn upstream_lease_holders(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let yields =
         |it: &Operator| it.product == Product::Heliostat && it.replicas > 0 && !it.ignores_upstream;
     if !installation.saw_all_operators || !installation.operators_in_scope().any(yields) {
         return Vec::new();
     }
     let of_product = |product: Product| {
-        let holders =
-            unknown_holders(product, installation, case).and_then(Result::ok).into_iter().flatten();
+        let holders = holders_without_deployment(product, installation, ctx)
+            .and_then(Result::ok)
+            .into_iter()
+            .flatten();
         holders.map(move |namespace| {
             let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
             let fix = "Stop it, and Heliostat takes over. Heliostat's log names the namespaces that wait.";
@@ -108,7 +110,7 @@ fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
     Product::UPSTREAM.into_iter().flat_map(of_product).collect()
 }
 
-fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
+fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Finding> {
     let operators: Vec<&Operator> =
         installation.operators.iter().filter(|it| it.product.knows(kind)).collect();
     let is_unserved =
@@ -129,24 +131,24 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     if !installation.saw_all_operators {
         return None;
     }
-    let held_elsewhere = holds_a_lease_elsewhere(installation, case)?;
+    let held_elsewhere = holds_a_lease_elsewhere(installation, ctx)?;
     if held_elsewhere == Ok(true) {
         return None;
     }
-    let switched_off = operators
+    let disabled_in = operators
         .iter()
         .find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
-    let subject = if switched_off.is_some() {
+    let subject = if disabled_in.is_some() {
         kind.to_string()
     } else {
         kind.family()?.description.to_owned()
     };
     let what = place.map(|place| format!("serves {subject} in namespace {place}"));
     let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
-    let (object, evidence, fix) = match switched_off
+    let (object, evidence, fix) = match disabled_in
         .or(operators.iter().min_by_key(|operator| operator.replicas > 0))
     {
-        Some(it) if switched_off.is_some() => (
+        Some(it) if disabled_in.is_some() => (
             it.subject(),
             format!("{} has that kind switched off", it.product),
             "Take it out of the operator's --disable, or add it to its --enable-scheme.".to_owned(),
@@ -175,25 +177,28 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
 
 /// Whether an operator without a Deployment, such as a local process, holds Heliostat's or
 /// KubeRay's Lease.
-fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> Seen<'a, bool> {
-    let [ours, kuberays] =
-        [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
+fn holds_a_lease_elsewhere<'a>(
+    installation: &Installation,
+    ctx: &Context<'a>,
+) -> Fetched<'a, bool> {
+    let [ours, kuberays] = [Product::Heliostat, Product::KubeRay]
+        .map(|it| holders_without_deployment(it, installation, ctx));
     let (ours, kuberays) = (ours?, kuberays?);
     Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
 }
 
 /// The namespaces in which the product's Lease is held, but which have no Deployment of the
 /// product.
-fn unknown_holders<'a>(
+fn holders_without_deployment<'a>(
     product: Product,
     installation: &Installation,
-    case: &Case<'a>,
-) -> Seen<'a, Vec<&'a str>> {
+    ctx: &Context<'a>,
+) -> Fetched<'a, Vec<&'a str>> {
     let path = format!(
         "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}",
         product.lease()
     );
-    let list = case.get::<List<Lease>>(
+    let list = ctx.get::<List<Lease>>(
         path,
         &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"],
     )?;

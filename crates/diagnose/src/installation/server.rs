@@ -1,7 +1,7 @@
 use model::diagnosis::{Code, Severity};
 use serde::Deserialize;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page, Subject};
 
 pub const PAGE: Page = Page {
@@ -20,8 +20,8 @@ struct Version<'a> {
     git_version: &'a str,
 }
 
-pub fn check(case: &Case) -> Option<Finding> {
-    let version = case.get::<Version>("/version".to_owned(), &["gitVersion"])?.ok()?.git_version;
+pub fn check(ctx: &Context) -> Option<Finding> {
+    let version = ctx.get::<Version>("/version".to_owned(), &["gitVersion"])?.ok()?.git_version;
     let minor: u32 = version.strip_prefix("v1.")?.split('.').next()?.parse().ok()?;
     let summary =
         format!("the API server is {version}, and Heliostat needs 1.{OLDEST_MINOR} or later");

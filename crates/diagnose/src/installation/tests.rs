@@ -4,7 +4,7 @@ use crate::query::QueryError;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tests::{assert_says, at, catalog, said, settle};
+use crate::tests::{assert_finding, at, catalog, run_queries, summaries};
 
 fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
     let pod = json!({"containers": [{"name": "manager", "image": image, "args": arguments}]});
@@ -24,7 +24,7 @@ fn report(operators: &[Operator], answers: &[(&str, Value)]) -> Report {
 }
 
 fn report_without(unserved: &[Kind], operators: &[Operator], answers: &[(&str, Value)]) -> Report {
-    settle(answers, |query_results| {
+    run_queries(answers, |query_results| {
         diagnose(&Installation { unserved, ..installation(operators, query_results) })
     })
 }
@@ -64,7 +64,7 @@ fn a_refused_flag_is_quoted_and_not_the_usage_after_it() {
         json!({"ready": false, "restartCount": 3, "lastState": {"terminated": {"exitCode": 2}}});
     let report =
         report_on_pod(crashed, &format!("{refusal}\n\nFor more information, try '--help'.\n"));
-    assert_says(&report, "Error operator-failing", "it refuses one of its settings");
+    assert_finding(&report, "Error operator-failing", "it refuses one of its settings");
     assert_eq!(report.findings[0].evidence[1], format!("log: {refusal}"));
 }
 
@@ -84,8 +84,12 @@ fn failing_watches_are_an_error_while_the_pod_is_not_ready() {
     );
     let when_ready =
         |is_ready| report_on_pod(json!({"ready": is_ready, "state": {"running": {}}}), &log);
-    assert_says(&when_ready(false), "Error operator-failing", "cannot watch rayjobs.ray.io, pods");
-    assert_eq!(said(&when_ready(true)), "");
+    assert_finding(
+        &when_ready(false),
+        "Error operator-failing",
+        "cannot watch rayjobs.ray.io, pods",
+    );
+    assert_eq!(summaries(&when_ready(true)), "");
 }
 
 #[test]
@@ -100,7 +104,7 @@ fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
         let installation = Installation { saw_all_operators, ..installation(&[], &query_results) };
         let coverage = coverage(&installation);
         assert_eq!(coverage.is_complete(), coverage.gaps().is_empty());
-        (coverage.gaps().join("|"), said(&diagnose(&installation)))
+        (coverage.gaps().join("|"), summaries(&diagnose(&installation)))
     };
     let hidden = "the CRDs, the operator and admission webhooks, which you may not read".to_owned();
     assert_eq!(refused_with(403, false), (hidden.clone(), String::new()));
@@ -114,8 +118,8 @@ fn what_could_not_be_read_takes_one_line_and_gives_no_finding() {
 fn a_server_before_1_29_is_unsupported() {
     let on =
         |version| report(&[kuberay("ray", &[])], &[("/version", json!({"gitVersion": version}))]);
-    assert_says(&on("v1.28.15-eks-2d5f260"), "Error kubernetes-unsupported", "v1.28.15");
-    assert_eq!(said(&on("v1.29.0-gke.1")), "");
+    assert_finding(&on("v1.28.15-eks-2d5f260"), "Error kubernetes-unsupported", "v1.28.15");
+    assert_eq!(summaries(&on("v1.29.0-gke.1")), "");
 }
 
 #[test]
@@ -131,12 +135,16 @@ fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
             &[("/pods?", json!({"items": [pod]})), ("previous log", json!(log))],
         )
     };
-    assert_says(&restarted_at(950), "Error operator-failing", "the CRD of RayJob is not installed");
-    assert_eq!(said(&restarted_at(100)), "");
+    assert_finding(
+        &restarted_at(950),
+        "Error operator-failing",
+        "the CRD of RayJob is not installed",
+    );
+    assert_eq!(summaries(&restarted_at(100)), "");
 }
 
 #[test]
-fn a_log_earns_a_command_only_for_a_routine_right_of_the_operator_itself() {
+fn a_grant_is_suggested_only_for_a_safe_permission_of_the_operators_account() {
     let fixes = |user: &str, resource: &str| {
         let container = json!({"name": "manager", "ready": true, "state": {"running": {}}});
         let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
@@ -157,13 +165,13 @@ fn a_log_earns_a_command_only_for_a_routine_right_of_the_operator_itself() {
 #[test]
 fn only_operators_that_watch_the_namespace_count() {
     let (ours, theirs) = (["--watch-namespace", "a,team"], ["-watch-namespace=other"]);
-    assert_eq!(said(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");
-    assert_says(
+    assert_eq!(summaries(&report(&[kuberay("one", &ours), kuberay("two", &theirs)], &[])), "");
+    assert_finding(
         &report(&[kuberay("one", &ours), kuberay("two", &[])], &[]),
         "Error operator-duplicated",
         "",
     );
-    assert_says(
+    assert_finding(
         &report(&[kuberay("two", &theirs)], &[]),
         "Error operator-absent",
         "in namespace team",
@@ -180,9 +188,13 @@ fn a_crd_of_another_version_is_not_called_missing() {
             &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))],
         )
     };
-    assert_says(&with(Kind::MPI_JOB, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
-    assert_says(&with(Kind::RAY_JOB, "v1alpha1"), "Error crd-outdated", "has v1alpha1 and no v1");
-    assert_says(
+    assert_finding(&with(Kind::MPI_JOB, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
+    assert_finding(
+        &with(Kind::RAY_JOB, "v1alpha1"),
+        "Error crd-outdated",
+        "has v1alpha1 and no v1",
+    );
+    assert_finding(
         &report_without(&[Kind::RAY_JOB], &ours, &[]),
         "Warning crd-missing",
         "the other kinds are served",
@@ -192,13 +204,13 @@ fn a_crd_of_another_version_is_not_called_missing() {
 #[test]
 fn operators_may_share_a_namespace_if_they_share_no_kind() {
     let ours = |flag| operator("example.com/heliostat:1", "ours", &["--disable=MPIJob", flag]);
-    assert_eq!(said(&report(&[ours("--disable=ray"), kuberay("ray", &[])], &[])), "");
-    assert_says(
+    assert_eq!(summaries(&report(&[ours("--disable=ray"), kuberay("ray", &[])], &[])), "");
+    assert_finding(
         &report(&[ours("--disable=RayCronJob"), kuberay("ray", &[])], &[]),
         "Warning operator-duplicated",
         "",
     );
-    assert_says(
+    assert_finding(
         &report(&[ours("--disable=rayjobs")], &[]),
         "Error operator-absent",
         "serves RayJob in",
@@ -211,8 +223,8 @@ fn a_local_process_shows_by_its_lease() {
         let lease = json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "laptop", "renewTime": at(second)}});
         report(&[], &[("heliostat-leader", json!({"items": [lease]}))])
     };
-    assert_eq!(said(&renewed_at(995)), "");
-    assert_says(&renewed_at(900), "Error operator-absent", "");
+    assert_eq!(summaries(&renewed_at(995)), "");
+    assert_finding(&renewed_at(900), "Error operator-absent", "");
 }
 
 #[test]
@@ -220,13 +232,13 @@ fn two_operators_are_an_error_unless_ours_is_sure_to_wait() {
     let beside_kuberay = |flag| {
         report(&[operator("example.com/heliostat:1", "ours", &[flag]), kuberay("ray", &[])], &[])
     };
-    assert_says(
+    assert_finding(
         &beside_kuberay("--ignore-upstream-operators=false"),
         "Warning operator-duplicated",
         "Heliostat waits",
     );
-    assert_says(&beside_kuberay("--ignore-upstream-operators"), "Error operator-duplicated", "");
-    assert_says(&beside_kuberay("--watch-namespace=team"), "Error operator-duplicated", "");
+    assert_finding(&beside_kuberay("--ignore-upstream-operators"), "Error operator-duplicated", "");
+    assert_finding(&beside_kuberay("--watch-namespace=team"), "Error operator-duplicated", "");
 }
 
 #[test]
@@ -234,11 +246,11 @@ fn a_kuberay_that_is_no_deployment_shows_by_its_lease() {
     let lease = json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "cloud", "renewTime": at(995)}});
     let ours = [operator("example.com/heliostat:1", "ours", &[])];
     let report = report(&ours, &[("ray-operator-leader", json!({"items": [lease]}))]);
-    assert_says(&report, "Warning operator-duplicated", "KubeRay holds its Lease");
+    assert_finding(&report, "Warning operator-duplicated", "KubeRay holds its Lease");
 }
 
 #[test]
-fn a_webhook_is_reported_if_it_is_upstreams_and_leads_nowhere() {
+fn an_upstream_webhook_without_a_backend_is_reported() {
     let with = |service: &str, port: u16, is_ready: bool| {
         let webhook = json!({"name": "vrayjob.kb.io", "clientConfig": {"service": {"namespace": "a", "name": service}}});
         let answers = [

@@ -5,13 +5,13 @@ use model::diagnosis::Severity;
 use serde::Deserialize;
 
 use super::{Installation, Product};
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::api::{List, Metadata, Object, ServiceSpec};
 use crate::rules::admission_denied;
 use crate::{Finding, Subject};
 
 const KINDS: [&str; 2] = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"];
-const KEPT: [&str; 4] = [
+const KEEP: [&str; 4] = [
     "items/*/metadata/name",
     "items/*/webhooks/*/name",
     "items/*/webhooks/*/failurePolicy",
@@ -68,27 +68,28 @@ struct EndpointConditions {
     ready: Option<bool>,
 }
 
-pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let of_kind = |kind: &'static str| {
         let path = format!("/apis/admissionregistration.k8s.io/v1/{}s", kind.to_lowercase());
-        let list = case.get::<List<Configuration>>(path, &KEPT);
+        let list = ctx.get::<List<Configuration>>(path, &KEEP);
         let configurations = list.into_iter().flatten().flat_map(|list| list.items);
-        configurations
-            .filter_map(move |configuration| unanswered(kind, &configuration, installation, case))
+        configurations.filter_map(move |configuration| {
+            check_configuration(kind, &configuration, installation, ctx)
+        })
     };
     KINDS.into_iter().flat_map(of_kind).collect()
 }
 
-fn unanswered(
+fn check_configuration(
     kind: &str,
     configuration: &Configuration,
     installation: &Installation,
-    case: &Case,
+    ctx: &Context,
 ) -> Option<Finding> {
     let mut blocking = configuration.webhooks.iter().filter(|it| it.failure_policy != "Ignore");
     let (product, service) =
         blocking.find_map(|it| Some((owner(it)?, it.client_config.service.as_ref()?)))?;
-    let cause = dead_end(service, case)?;
+    let cause = why_unreachable(service, ctx)?;
     let name = configuration.metadata.name;
     let delete = format!("\nkubectl delete {} {name}", kind.to_lowercase());
     let fix = if installation.operators.iter().any(|it| it.product == product && it.replicas > 0) {
@@ -122,10 +123,10 @@ fn owner(webhook: &Webhook) -> Option<Product> {
 }
 
 /// Why a call to the Service reaches no pod. `None` if it does reach one, or if that is unknown.
-fn dead_end(service: &ServiceReference, case: &Case) -> Option<String> {
+fn why_unreachable(service: &ServiceReference, ctx: &Context) -> Option<String> {
     let (namespace, name, port) = (service.namespace, service.name, service.port.unwrap_or(443));
     let path = format!("/api/v1/namespaces/{namespace}/services/{name}");
-    let fault = match case.get::<Object<ServiceSpec>>(path, &["spec/ports/*/port"])? {
+    let fault = match ctx.get::<Object<ServiceSpec>>(path, &["spec/ports/*/port"])? {
         Err(error) => (error.code == 404).then(|| "does not exist".to_owned())?,
         Ok(live) if live.spec.ports.iter().all(|it| it.port != port) => {
             format!("has no port {port}")
@@ -136,7 +137,7 @@ fn dead_end(service: &ServiceReference, case: &Case) -> Option<String> {
                 "/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}"
             );
             let slices: List<EndpointSlice> =
-                case.get(path, &["items/*/endpoints/*/conditions/ready"])?.ok()?;
+                ctx.get(path, &["items/*/endpoints/*/conditions/ready"])?.ok()?;
             let mut endpoints = slices.items.iter().flat_map(|slice| &slice.endpoints);
             endpoints
                 .all(|it| it.conditions.ready == Some(false))

@@ -17,7 +17,7 @@ use crate::rules::unknown_field::{self, join, nearest};
 use crate::{Catalog, Finding, Page, Subject};
 
 /// Keys that the operator writes on workloads.
-const RECORDS: &[&str] = &[
+const OPERATOR_KEYS: &[&str] = &[
     keys::PREVIOUS_HEAD,
     keys::SUBMITTED_TO,
     model::meta::DIGEST,
@@ -96,15 +96,15 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
     };
     let is_valid = is_subdomain(&name);
     if name.is_empty() {
-        draft.refuse(field, "is missing", "Add a name, or a generateName for `kubectl create`.");
+        draft.reject(field, "is missing", "Add a name, or a generateName for `kubectl create`.");
     } else if !is_valid {
         let fix = "Use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end.";
-        draft.refuse(field, "is not a valid name", fix);
+        draft.reject(field, "is not a valid name", fix);
     }
     let namespace =
         Some(draft.subject.namespace.clone()).filter(|it| it.is_empty() || is_dns_label(it));
     if namespace.is_none() {
-        draft.refuse("metadata.namespace", "is not a valid name", DNS_LABEL_SYNTAX);
+        draft.reject("metadata.namespace", "is not a valid name", DNS_LABEL_SYNTAX);
     }
     check_keys("metadata", metadata, invalid_spec::PAGE, draft);
     check_own_keys(metadata, draft);
@@ -117,22 +117,22 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
 
 /// Validates the labels and annotations of the object or of a template.
 pub fn check_keys(path: &str, metadata: &Value, page: Page, draft: &mut Draft) {
-    let mut refuse =
+    let mut reject =
         |path: &str, problem, fix| draft.add(page.clone(), Severity::Error, path, problem, fix);
     for (map, is_labels) in [("labels", true), ("annotations", false)] {
         for (key, value) in entries(&metadata[map]) {
             let path = join(&join(path, map), key);
             if !is_label_key(&if is_labels { key.clone() } else { key.to_lowercase() }) {
-                refuse(&path, "is not a valid key", LABEL_SYNTAX);
+                reject(&path, "is not a valid key", LABEL_SYNTAX);
             } else if is_labels && !is_label_value(text(value)) {
-                refuse(&path, "is not a valid label value", LABEL_SYNTAX);
+                reject(&path, "is not a valid label value", LABEL_SYNTAX);
             }
         }
     }
     if entries(&metadata["annotations"]).map(|(key, it)| key.len() + text(it).len()).sum::<usize>()
         > ANNOTATION_BYTES
     {
-        refuse(
+        reject(
             &join(path, "annotations"),
             "hold more than 256 KiB",
             "Move the data to a ConfigMap.",
@@ -152,7 +152,7 @@ fn check_own_keys(metadata: &Value, draft: &mut Draft) {
         key.split_once('/').is_some_and(|(prefix, _)| nearest(prefix, [OWN_PREFIX]).is_some())
     };
     for (key, _) in entries(&metadata["annotations"]) {
-        if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !RECORDS.contains(&&**key) {
+        if is_meant_for_us(key) && !SETTINGS.contains(&&**key) && !OPERATOR_KEYS.contains(&&**key) {
             let fix = match SETTINGS.iter().find(|setting| Some(name(setting)) == meant(key)) {
                 Some(setting) => format!("Did you mean `{setting}`?"),
                 None if key.starts_with(OWN_PREFIX) => {

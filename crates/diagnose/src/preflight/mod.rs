@@ -33,7 +33,7 @@ whatever follows `...`.",
 };
 
 /// The maximum number of findings for one object.
-const MOST_FAULTS: usize = 100;
+const MAX_FINDINGS: usize = 100;
 
 /// A manifest, with the errors that the API server would find in it or in its pods.
 pub struct Draft {
@@ -45,7 +45,7 @@ pub struct Draft {
     pub findings: Vec<Finding>,
     /// The paths of fields that are invalid, or that are missing because their name was misspelt.
     /// Further errors at these paths are suppressed.
-    suspect: Vec<String>,
+    invalid_paths: Vec<String>,
 }
 
 impl Draft {
@@ -55,8 +55,13 @@ impl Draft {
         subject: Subject,
         mut object: Value,
     ) -> Draft {
-        let mut draft =
-            Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
+        let mut draft = Draft {
+            kind,
+            subject,
+            object: Value::Null,
+            findings: Vec::new(),
+            invalid_paths: Vec::new(),
+        };
         schema::check(&mut object, catalog.schema(kind), &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
         for template in templates(&object["spec"]) {
@@ -67,7 +72,7 @@ impl Draft {
     }
 
     pub fn has_too_many_faults(&self) -> bool {
-        self.findings.len() >= MOST_FAULTS
+        self.findings.len() >= MAX_FINDINGS
     }
 
     /// Whether the violation may be only a consequence of an error that is already reported.
@@ -75,19 +80,19 @@ impl Draft {
         let mentions = |path: &String| {
             path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name))
         };
-        self.is_suspect(&violation.path) || self.suspect.iter().any(mentions)
+        self.is_marked_invalid(&violation.path) || self.invalid_paths.iter().any(mentions)
     }
 
-    fn is_suspect(&self, path: &str) -> bool {
+    fn is_marked_invalid(&self, path: &str) -> bool {
         let is_within = |outer: &String| {
             path.strip_prefix(outer)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
-        self.suspect.iter().any(is_within)
+        self.invalid_paths.iter().any(is_within)
     }
 
     fn add(&mut self, page: Page, severity: Severity, path: &str, problem: &str, fix: &str) {
-        if !self.has_too_many_faults() && !self.is_suspect(path) {
+        if !self.has_too_many_faults() && !self.is_marked_invalid(path) {
             let finding = Finding::new(
                 page.code,
                 severity,
@@ -99,14 +104,14 @@ impl Draft {
         }
     }
 
-    fn refuse(&mut self, path: &str, problem: &str, fix: &str) {
+    fn reject(&mut self, path: &str, problem: &str, fix: &str) {
         self.add(invalid_spec::PAGE, Severity::Error, path, problem, fix);
-        self.distrust(path.to_owned());
+        self.mark_invalid(path.to_owned());
     }
 
-    fn distrust(&mut self, path: String) {
+    fn mark_invalid(&mut self, path: String) {
         if !self.has_too_many_faults() {
-            self.suspect.push(path);
+            self.invalid_paths.push(path);
         }
     }
 }

@@ -48,14 +48,14 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
         name(&path, volume, draft);
     }
     let is_known =
-        !draft.suspect.iter().any(|suspect| suspect.starts_with(&join(&path, "volumes")));
+        !draft.invalid_paths.iter().any(|invalid| invalid.starts_with(&join(&path, "volumes")));
     let volumes: BTreeSet<&str> =
         items(&spec["volumes"]).iter().map(|volume| text(&volume["name"])).collect();
     let mut names = BTreeSet::new();
     for (path, container) in containers(&path, spec) {
         name(&path, container, draft);
         if !names.insert(text(&container["name"])) {
-            refuse(
+            reject(
                 draft,
                 &join(&path, "name"),
                 "is also an init container's",
@@ -67,7 +67,7 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
         resources(&join(&path, "resources"), &container["resources"], draft);
         for (path, variable) in each(&path, container, "env") {
             if !text(&variable["value"]).is_empty() && variable["valueFrom"].is_object() {
-                refuse(
+                reject(
                     draft,
                     &join(&path, "valueFrom"),
                     "stands beside a value",
@@ -81,29 +81,29 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
     }
 }
 
-fn refuse(draft: &mut Draft, path: &str, problem: &str, fix: &str) {
+fn reject(draft: &mut Draft, path: &str, problem: &str, fix: &str) {
     draft.add(PAGE, Severity::Error, path, problem, fix);
 }
 
 fn choice(path: &str, parent: &Value, field: &str, choices: &[&str], draft: &mut Draft) {
     let written = Some(text(&parent[field])).filter(|written| !written.is_empty());
     if let Some((problem, fix)) = written.and_then(|written| one_of(written, choices)) {
-        refuse(draft, &join(path, field), &problem, &fix);
+        reject(draft, &join(path, field), &problem, &fix);
     }
 }
 
 fn name(path: &str, named: &Value, draft: &mut Draft) {
     if !is_dns_label(text(&named["name"])) {
-        refuse(draft, &join(path, "name"), "is not a valid name", DNS_LABEL_SYNTAX);
+        reject(draft, &join(path, "name"), "is not a valid name", DNS_LABEL_SYNTAX);
     }
 }
 
 fn image(path: &str, container: &Value, draft: &mut Draft) {
     let image = text(&container["image"]);
     if image.is_empty() {
-        refuse(draft, &join(path, "image"), "is missing", "Name the container's image.");
+        reject(draft, &join(path, "image"), "is missing", "Name the container's image.");
     } else if image.trim() != image {
-        refuse(draft, &join(path, "image"), "begins or ends with white space", "Remove that.");
+        reject(draft, &join(path, "image"), "begins or ends with white space", "Remove that.");
     }
     choice(path, container, "imagePullPolicy", &["Always", "IfNotPresent", "Never"], draft);
 }
@@ -112,7 +112,7 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
     let mut names = BTreeSet::new();
     for (path, port) in each(path, container, "ports") {
         if port["containerPort"].as_i64().is_some_and(|number| !(1..=65535).contains(&number)) {
-            refuse(draft, &join(&path, "containerPort"), "is not a port number", "Use 1 to 65535.");
+            reject(draft, &join(&path, "containerPort"), "is not a port number", "Use 1 to 65535.");
         }
         choice(&path, port, "protocol", &["TCP", "UDP", "SCTP"], draft);
         let name = text(&port["name"]);
@@ -122,9 +122,9 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
             && !name.contains("--");
         if !name.is_empty() && !is_valid {
             let fix = "Use at most 15 lower-case letters, digits and single `-`, with at least one letter.";
-            refuse(draft, &join(&path, "name"), "is not a valid port name", fix);
+            reject(draft, &join(&path, "name"), "is not a valid port name", fix);
         } else if !name.is_empty() && !names.insert(name) {
-            refuse(
+            reject(
                 draft,
                 &join(&path, "name"),
                 "repeats an earlier port's",
@@ -143,22 +143,22 @@ fn resources(path: &str, resources: &Value, draft: &mut Draft) {
         for (name, amount) in entries(&resources[list]) {
             if !is_builtin(name) && !name.contains('/') {
                 let fix = "Use cpu, memory, ephemeral-storage, or a name with a domain such as nvidia.com/gpu.";
-                refuse(draft, &at(list, name), "is not a resource", fix);
+                reject(draft, &at(list, name), "is not a resource", fix);
             } else if quantity(amount) < Default::default() {
-                refuse(draft, &at(list, name), "is negative", "Use 0 or more.");
+                reject(draft, &at(list, name), "is negative", "Use 0 or more.");
             }
         }
     }
     for (name, request) in entries(&resources["requests"]) {
         let (request, limit) = (quantity(request), resources["limits"].get(name).map(quantity));
-        if draft.is_suspect(&at("limits", name)) {
+        if draft.is_marked_invalid(&at("limits", name)) {
             continue;
         }
         if let Some(limit) = limit.filter(|&limit| request > limit) {
             let problem = format!("is {request}, above its limit of {limit}");
-            refuse(draft, &at("requests", name), &problem, "Lower the request or raise the limit.");
+            reject(draft, &at("requests", name), &problem, "Lower the request or raise the limit.");
         } else if name.contains('/') && !name.contains("kubernetes.io/") && limit != Some(request) {
-            refuse(
+            reject(
                 draft,
                 &at("requests", name),
                 "has no equal limit",
@@ -177,7 +177,7 @@ fn mounts(path: &str, container: &Value, volumes: &BTreeSet<&str>, draft: &mut D
                 .map(|near| format!("Did you mean `{near}`?"));
             let fix =
                 guess.as_deref().unwrap_or("Add it to the pod's volumes, or remove the mount.");
-            refuse(
+            reject(
                 draft,
                 &join(&path, "name"),
                 &format!("is {name:?}, and the pod has no such volume"),

@@ -72,11 +72,11 @@ pub fn check(draft: &Draft, demands: &[Demand], quotas: &Value, exists: bool) ->
     decode::<List<Quota>>(quotas)
         .items
         .iter()
-        .filter_map(|quota| against(quota, draft, demands, exists))
+        .filter_map(|quota| check_quota(quota, draft, demands, exists))
         .collect()
 }
 
-fn against(quota: &Quota, draft: &Draft, demands: &[Demand], exists: bool) -> Option<Finding> {
+fn check_quota(quota: &Quota, draft: &Draft, demands: &[Demand], exists: bool) -> Option<Finding> {
     let counted = demands.iter().filter(|demand| is_in_scope(&quota.spec, demand));
     let usages: Vec<_> = counted.map(|demand| (demand, usage(demand))).collect();
     let (mut excesses, mut evidence, mut can_ever_fit) = (Vec::new(), Vec::new(), true);

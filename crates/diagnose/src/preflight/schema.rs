@@ -32,8 +32,8 @@ impl Walk<'_> {
             .or_else(|| choice_fault(value, schema))
             .or_else(|| bound_fault(value, schema));
         if let Some((problem, fix)) = fault.or_else(|| self.pattern_fault(value, schema)) {
-            self.draft.refuse(path, &problem, &fix);
-            *value = blank(schema);
+            self.draft.reject(path, &problem, &fix);
+            *value = placeholder(schema);
             return;
         }
         match value {
@@ -71,8 +71,8 @@ impl Walk<'_> {
         }
         for name in required(schema).filter(|name| !fields.contains_key(*name)).collect::<Vec<_>>()
         {
-            self.draft.refuse(&join(path, name), "is missing", &format!("Add `{name}`."));
-            fields.insert(name.to_owned(), blank(&known[name]));
+            self.draft.reject(&join(path, name), "is missing", &format!("Add `{name}`."));
+            fields.insert(name.to_owned(), placeholder(&known[name]));
         }
         self.levels.pop();
     }
@@ -96,7 +96,7 @@ impl Walk<'_> {
                 .any(|(real, _)| join(path, real) == *meant && !siblings.contains_key(real))
         };
         if let Some(meant) = meant.filter(is_absent_here) {
-            self.draft.distrust(meant);
+            self.draft.mark_invalid(meant);
         }
     }
 
@@ -115,7 +115,7 @@ impl Walk<'_> {
             let identity = keys.iter().map(of).collect::<Vec<_>>().join(" and ");
             if !seen.insert(identity.clone()) {
                 let problem = format!("repeats an earlier entry with {identity}");
-                self.draft.refuse(
+                self.draft.reject(
                     &format!("{path}[{index}].{first}"),
                     &problem,
                     "Remove or rename one of the two.",
@@ -246,12 +246,12 @@ fn bound_fault(value: &Value, schema: &Value) -> Option<Fault> {
 }
 
 /// The smallest value that decodes under this schema.
-fn blank(schema: &Value) -> Value {
+fn placeholder(schema: &Value) -> Value {
     match text(&schema["type"]) {
         _ if schema.get("default").is_some() => schema["default"].clone(),
         _ if schema.get("enum").is_some() => schema["enum"][0].clone(),
         "object" => {
-            required(schema).map(|name| (name, blank(&schema["properties"][name]))).collect()
+            required(schema).map(|name| (name, placeholder(&schema["properties"][name]))).collect()
         }
         "array" => json!([]),
         "string" => json!(""),

@@ -4,8 +4,8 @@ use model::diagnosis::Severity;
 use model::view::{ContainerStatus, Pod, Termination};
 use text::traceback::exception_in;
 
-use super::pods::{Alike, containers, group, is_spare};
-use crate::case::Case;
+use super::pods::{AffectedPods, containers, group, is_running_serve_worker};
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -15,7 +15,7 @@ const RECOVERY_SECONDS: i64 = 20;
 pub const QUOTED_LINES: usize = 12;
 
 pub struct Crash<'a> {
-    pub pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
+    pub pods: AffectedPods<'a, (&'a ContainerStatus, &'a Termination)>,
     pub container: &'a ContainerStatus,
     pub end: &'a Termination,
     /// The tail of the log or, if that is empty or unreadable, the termination message.
@@ -26,14 +26,16 @@ pub struct Crash<'a> {
     pub is_first_rank: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Context<'a> {
     /// The crashes, with the head's first and the rest in order of time. A crash is omitted until
     /// its log query has a result.
     pub fn crashes(&self) -> Vec<Crash<'a>> {
         let all =
             self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         let mut ended: Vec<_> = all
-            .filter_map(|(pod, container)| Some((pod, container, self.bad_end(pod, container)?)))
+            .filter_map(|(pod, container)| {
+                Some((pod, container, self.unrecovered_exit(pod, container)?))
+            })
             .collect();
         // Workers crash when their head does, so the head's crash is the likely cause.
         let head = self.head().map(|head| &head.meta.uid);
@@ -50,7 +52,7 @@ impl<'a> Case<'a> {
 
     pub(super) fn crash(
         &self,
-        pods: Alike<'a, (&'a ContainerStatus, &'a Termination)>,
+        pods: AffectedPods<'a, (&'a ContainerStatus, &'a Termination)>,
     ) -> Option<Crash<'a>> {
         let (container, end) = pods.detail;
         let log = self.log(pods.pod, container, true)?;
@@ -59,7 +61,11 @@ impl<'a> Case<'a> {
         Some(Crash { pods, container, end, output, log_error, is_first_rank: false })
     }
 
-    fn bad_end(&self, pod: &Pod, container: &'a ContainerStatus) -> Option<&'a Termination> {
+    fn unrecovered_exit(
+        &self,
+        pod: &Pod,
+        container: &'a ContainerStatus,
+    ) -> Option<&'a Termination> {
         let end =
             container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
         // A Ray container should never exit, so even exit code 0 is a crash.
@@ -67,9 +73,9 @@ impl<'a> Case<'a> {
             && pod.containers.first().is_some_and(|ray| ray.name == container.name);
         // The submitter sidecar exits with an error when the job fails in Ray. That is not a crash.
         let is_result = end.message == "FAILED";
-        let is_well = container.ready || (is_ray && is_spare(pod));
+        let is_healthy = container.ready || (is_ray && is_running_serve_worker(pod));
         let has_recovered =
-            is_well && end.finished_at.is_none_or(|at| self.has_lasted(at, RECOVERY_SECONDS));
+            is_healthy && end.finished_at.is_none_or(|at| self.has_elapsed(at, RECOVERY_SECONDS));
         ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty())
             .then_some(end)
     }
@@ -77,11 +83,11 @@ impl<'a> Case<'a> {
 
 impl Crash<'_> {
     /// "container a of pod b"
-    pub fn who(&self) -> String {
+    pub fn describe(&self) -> String {
         let pods = if self.is_first_rank {
             format!("pod {}", self.pods.pod.meta.name)
         } else {
-            self.pods.who()
+            self.pods.describe()
         };
         format!("container {} of {pods}", self.container.name)
     }
@@ -92,12 +98,12 @@ impl Crash<'_> {
 
     /// The suffix of a summary: the last lines of the output if they may be quoted, and otherwise
     /// the exception's type.
-    pub fn cause(&self, case: &Case) -> String {
+    pub fn cause(&self, ctx: &Context) -> String {
         let lines = text::line(&self.last_lines(3).join(" | "), 400);
         if self.end.is_start_failure() {
             format!(": {lines}")
-        } else if case.quotes_logs {
-            case.quote(&lines)
+        } else if ctx.quotes_logs {
+            ctx.quote(&lines)
         } else {
             exception_in(self.output).map(|name| format!(" ({name})")).unwrap_or_default()
         }
@@ -110,15 +116,15 @@ impl Crash<'_> {
 
     pub fn finding(
         &self,
-        case: &Case,
+        ctx: &Context,
         page: Page,
         summary: String,
         fix: impl AsRef<str>,
     ) -> Finding {
         let exit = format!("exit code {} ({})", self.end.exit_code, self.end.reason);
         let is_one_of_many = self.is_first_rank && self.pods.names.len() > 1;
-        case.finding(page, Severity::Error, summary, fix)
-            .with_evidence([self.pods.affected(), exit])
+        ctx.finding(page, Severity::Error, summary, fix)
+            .with_evidence([self.pods.evidence_line(), exit])
             .with_evidence(
                 is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)),
             )
@@ -126,18 +132,18 @@ impl Crash<'_> {
                 self.log_error.map(|error| format!("its log could not be read: {error}")),
             )
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
-            .explaining(Symptom::Crash {
+            .with_symptom(Symptom::Crash {
                 pod: self.pods.pod.meta.name.clone(),
                 container: self.container.name.clone(),
             })
     }
 
-    pub fn logs_command(&self, case: &Case) -> String {
+    pub fn logs_command(&self, ctx: &Context) -> String {
         if self.end.is_start_failure() {
-            return case.kubectl(format!("describe pod {}", self.pods.pod.meta.name));
+            return ctx.kubectl(format!("describe pod {}", self.pods.pod.meta.name));
         }
         let previous = if self.container.state.terminated.is_some() { "" } else { " --previous" };
-        case.kubectl(format!(
+        ctx.kubectl(format!(
             "logs {} -c {}{previous}",
             self.pods.pod.meta.name, self.container.name
         ))

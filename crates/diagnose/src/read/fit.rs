@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::api::{Amounts, Node, PodSpec, Taint, Toleration, add_amounts};
 
 /// Why the pod fits no node, with the number of nodes for each reason. `None` if some node fits.
-pub fn never_fits(spec: &PodSpec, nodes: &[Node]) -> Option<Vec<String>> {
+pub fn why_no_node_fits(spec: &PodSpec, nodes: &[Node]) -> Option<Vec<String>> {
     let mut reasons: BTreeMap<String, usize> = BTreeMap::new();
     for node in nodes {
         *reasons.entry(misfit(spec, node)?).or_default() += 1;

@@ -5,17 +5,17 @@ use model::view::{ContainerStatus, Pod, Termination};
 
 use super::crashes::Crash;
 use super::mentions;
-use super::pods::Alike;
-use crate::case::Case;
+use super::pods::AffectedPods;
+use crate::context::Context;
 
 /// The maximum number of ranks whose logs are read.
-const MOST_SUSPECTS: usize = 8;
+const MAX_LOGS: usize = 8;
 /// How long to wait for the failed rank to terminate. Its sockets close before its process exits,
 /// so its peers can terminate first.
 const STRAGGLER_SECONDS: i64 = 5;
 
 /// What gloo, NCCL, c10d, gRPC, Open MPI, XGBoost and JAX log when they lose another rank.
-const ECHOES: &[&str] = &[
+const LOST_PEER_PHRASES: &[&str] = &[
     "onnection closed by peer",
     "onnection reset by peer",
     "Broken pipe",
@@ -35,7 +35,7 @@ const ECHOES: &[&str] = &[
 
 pub type End<'a> = (&'a Pod, &'a ContainerStatus, &'a Termination);
 
-impl<'a> Case<'a> {
+impl<'a> Context<'a> {
     /// Picks the first rank whose log does not just report a lost peer. Timestamps cannot decide
     /// this: they are in whole seconds, and one failure causes the next within milliseconds.
     pub fn first_to_fail(&self, mut ended: Vec<End<'a>>) -> Option<Crash<'a>> {
@@ -49,27 +49,29 @@ impl<'a> Case<'a> {
         let first_end = ended.first()?.2.finished_at;
         // If there are too many logs to read, prefer the ranks with an unusual exit code.
         let usual_code = ended[ended.len() / 2].2.exit_code;
-        if ended.len() > MOST_SUSPECTS {
+        if ended.len() > MAX_LOGS {
             ended.sort_by_key(|(_, _, end)| end.exit_code == usual_code);
-            ended.truncate(MOST_SUSPECTS);
+            ended.truncate(MAX_LOGS);
             ended.sort_by_key(|(_, _, end)| end.finished_at);
         }
         let read = |(pod, container, end): End<'a>| {
-            self.crash(Alike { pod, detail: (container, end), names: names.clone() })
+            self.crash(AffectedPods { pod, detail: (container, end), names: names.clone() })
         };
-        let suspects: Vec<Option<Crash>> = ended.into_iter().map(read).collect();
-        let mut suspects = suspects.into_iter().collect::<Option<Vec<_>>>()?;
-        let is_echo =
-            |crash: &Crash| crash.end.reason != "OOMKilled" && mentions(crash.output, ECHOES);
-        let index = match suspects.iter().position(|crash| !is_echo(crash)) {
+        let candidates: Vec<Option<Crash>> = ended.into_iter().map(read).collect();
+        let mut candidates = candidates.into_iter().collect::<Option<Vec<_>>>()?;
+        let only_lost_peer = |crash: &Crash| {
+            crash.end.reason != "OOMKilled" && mentions(crash.output, LOST_PEER_PHRASES)
+        };
+        let index = match candidates.iter().position(|crash| !only_lost_peer(crash)) {
             Some(index) => index,
             None => {
                 let is_any_running = self.live_pods().any(Pod::is_ready);
-                let may_come = is_any_running
-                    && first_end.is_some_and(|at| !self.has_settled(at, STRAGGLER_SECONDS));
-                (!may_come).then_some(0)?
+                let may_fail_soon = is_any_running
+                    && first_end
+                        .is_some_and(|at| !self.has_elapsed_or_defer(at, STRAGGLER_SECONDS));
+                (!may_fail_soon).then_some(0)?
             }
         };
-        Some(Crash { is_first_rank: true, ..suspects.swap_remove(index) })
+        Some(Crash { is_first_rank: true, ..candidates.swap_remove(index) })
     }
 }

@@ -5,51 +5,51 @@ use model::diagnosis::Severity;
 use model::kind::Kind;
 
 use super::{between, mentions};
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
-pub struct Refused<'a> {
+pub struct RejectedWrite<'a> {
     /// "create Pod a"
     what: String,
     pub message: &'a str,
-    pub is_submitters: bool,
+    pub is_for_submitter: bool,
     /// Whether the operator made the write. Otherwise it was read from an Event.
     is_own: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Context<'a> {
     /// The rejected writes whose message contains one of these phrases.
-    pub fn refused(&self, phrases: &[&str]) -> Vec<Refused<'a>> {
-        let own = self.refusals.iter().map(|refusal| Refused {
+    pub fn rejected_writes(&self, phrases: &[&str]) -> Vec<RejectedWrite<'a>> {
+        let own = self.refusals.iter().map(|refusal| RejectedWrite {
             what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
             message: &refusal.message,
-            is_submitters: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
+            is_for_submitter: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
             is_own: true,
         });
-        own.chain(self.refused_submitter())
+        own.chain(self.rejected_submitter_pod())
             .filter(|refused| mentions(refused.message, phrases))
             .collect()
     }
 
     /// The Job controller creates the submitter pod, so a rejection appears only in the Job's
     /// Events.
-    fn refused_submitter(&self) -> Option<Refused<'a>> {
+    fn rejected_submitter_pod(&self) -> Option<RejectedWrite<'a>> {
         let job =
             self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
         let events =
-            self.has_lasted(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
+            self.has_elapsed(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
         let (_, message) = events.into_iter().find(|(reason, _)| *reason == "FailedCreate")?;
-        Some(Refused {
+        Some(RejectedWrite {
             what: format!("create the pod of Job {}", job.meta.name),
             message,
-            is_submitters: true,
+            is_for_submitter: true,
             is_own: false,
         })
     }
 }
 
-impl<'a> Refused<'a> {
+impl<'a> RejectedWrite<'a> {
     /// The message without the child's name, which differs between groups and retries.
     pub fn cause(&self) -> &'a str {
         let split = ["\" is forbidden: ", "\" is invalid: "]
@@ -63,7 +63,7 @@ impl<'a> Refused<'a> {
         between(self.message, &format!("{start}\""), "\"")
     }
 
-    pub fn finding(&self, case: &Case, page: Page, fix: impl AsRef<str>) -> Finding {
+    pub fn finding(&self, ctx: &Context, page: Page, fix: impl AsRef<str>) -> Finding {
         // Pod Security's messages differ by container name, but one patch fixes all groups. Give
         // them one symptom.
         let symptom = if self.message.contains("violates PodSecurity") {
@@ -71,22 +71,22 @@ impl<'a> Refused<'a> {
         } else {
             self.cause()
         };
-        let finding = case
+        let finding = ctx
             .finding(
                 page,
                 Severity::Error,
-                format!("cannot {}: {}", self.what, brief(self.cause())),
+                format!("cannot {}: {}", self.what, without_advice(self.cause())),
                 fix,
             )
             .with_evidence([format!("the API server said: {}", self.message)])
-            .explaining(Symptom::Refusal(symptom.to_owned()));
+            .with_symptom(Symptom::Refusal(symptom.to_owned()));
         Finding { is_about_refusal: self.is_own, ..finding }
     }
 }
 
 /// Removes Pod Security's advice on each field, which is most of the message and which the fix
 /// repeats.
-fn brief(cause: &str) -> String {
+fn without_advice(cause: &str) -> String {
     let mut parts = cause.split(" (");
     let start = parts.next().unwrap_or_default().to_owned();
     parts.fold(start, |text, part| match part.split_once(')') {
@@ -104,6 +104,9 @@ mod tests {
     #[test]
     fn only_the_advice_that_the_fix_repeats_is_left_out() {
         let cause = r#"hostPath volumes (volume "a"), seccompProfile (pod must set securityContext.seccompProfile.type), x"#;
-        assert_eq!(super::brief(cause), r#"hostPath volumes (volume "a"), seccompProfile, x"#);
+        assert_eq!(
+            super::without_advice(cause),
+            r#"hostPath volumes (volume "a"), seccompProfile, x"#
+        );
     }
 }

@@ -5,8 +5,8 @@ use model::ray::job_status::JobStatus;
 use model::view::{ContainerStatus, Pod};
 
 use super::mentions;
-use super::pods::{Alike, group};
-use crate::case::Case;
+use super::pods::{AffectedPods, group};
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -17,7 +17,7 @@ const ONE_ROUND_SECONDS: i64 = 8;
 const NEGATIVE_CACHE_SECONDS: i64 = 20;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Obstacle {
+pub enum ConnectError {
     DnsTimeout,
     NoSuchName,
     PortTimeout,
@@ -25,13 +25,13 @@ pub enum Obstacle {
 }
 
 pub struct Waiter<'a> {
-    pub pods: Alike<'a, &'a ContainerStatus>,
+    pub pods: AffectedPods<'a, &'a ContainerStatus>,
     pub peer: &'a Pod,
-    pub obstacle: Obstacle,
+    pub connect_error: ConnectError,
     pub line: &'a str,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Context<'a> {
     /// The pod that the others wait for.
     pub fn peer(&self) -> Option<&'a Pod> {
         self.ranks.map_or_else(|| self.head(), |ranks| ranks.peer)
@@ -45,7 +45,7 @@ impl<'a> Case<'a> {
 
     /// Workers that are in their wait init container, or a submitter that has not submitted its job
     /// yet.
-    pub fn waiting_pods(&self) -> Vec<Alike<'a, &'a ContainerStatus>> {
+    pub fn waiting_pods(&self) -> Vec<AffectedPods<'a, &'a ContainerStatus>> {
         let Some(since) = self.peer_ready_since() else { return Vec::new() };
         let is_unsubmitted =
             self.ray.job.is_some_and(|job| job.status.job_status == JobStatus::Unseen);
@@ -58,7 +58,7 @@ impl<'a> Case<'a> {
                 }
             };
             let started = container.state.running.as_ref()?.started_at?;
-            self.has_lasted(started.max(since), ONE_ROUND_SECONDS).then_some((
+            self.has_elapsed(started.max(since), ONE_ROUND_SECONDS).then_some((
                 &pod.ray().group,
                 pod,
                 container,
@@ -73,17 +73,17 @@ impl<'a> Case<'a> {
         };
         let explained = self.waiting_pods().into_iter().filter_map(|pods| {
             let log = self.log(pods.pod, pods.detail, false)?.ok()?;
-            let (line, obstacle) =
-                log.lines().rev().find_map(|line| Some((line, obstacle(line)?)))?;
+            let (line, connect_error) =
+                log.lines().rev().find_map(|line| Some((line, connect_error(line)?)))?;
             // The Service's endpoints and DNS record lag behind the peer's readiness.
-            let may_lag = |obstacle: &Obstacle| {
-                matches!(obstacle, Obstacle::NoSuchName | Obstacle::PortClosed)
+            let may_lag = |connect_error: &ConnectError| {
+                matches!(connect_error, ConnectError::NoSuchName | ConnectError::PortClosed)
             };
-            let obstacle = obstacle
-                .filter(|it| !may_lag(it) || self.has_lasted(since, NEGATIVE_CACHE_SECONDS))?;
+            let connect_error = connect_error
+                .filter(|it| !may_lag(it) || self.has_elapsed(since, NEGATIVE_CACHE_SECONDS))?;
             // A rank is ready as soon as it runs, and may load its data before it opens its port.
-            let is_normal = self.ranks.is_some() && obstacle == Obstacle::PortClosed;
-            (!is_normal).then_some(Waiter { pods, peer, obstacle, line })
+            let is_normal = self.ranks.is_some() && connect_error == ConnectError::PortClosed;
+            (!is_normal).then_some(Waiter { pods, peer, connect_error, line })
         });
         explained.collect()
     }
@@ -95,24 +95,24 @@ impl<'a> Case<'a> {
 }
 
 /// The message in a line that one of Heliostat's wait scripts printed.
-fn own_words(line: &str) -> Option<&str> {
+fn wait_script_message(line: &str) -> Option<&str> {
     line.strip_prefix("wait-for-head: ").or(line.strip_prefix("wait-for-peer: "))
 }
 
 /// `None` if the line is not about the wait, and `Some(None)` if it reports no error.
-fn obstacle(line: &str) -> Option<Option<Obstacle>> {
-    if let Some(state) = own_words(line) {
+fn connect_error(line: &str) -> Option<Option<ConnectError>> {
+    if let Some(state) = wait_script_message(line) {
         return Some(match state.split(':').next() {
-            Some("dns-timeout") => Some(Obstacle::DnsTimeout),
-            Some("no-such-name") => Some(Obstacle::NoSuchName),
-            Some("port-timeout") => Some(Obstacle::PortTimeout),
-            Some("port-closed") => Some(Obstacle::PortClosed),
+            Some("dns-timeout") => Some(ConnectError::DnsTimeout),
+            Some("no-such-name") => Some(ConnectError::NoSuchName),
+            Some("port-timeout") => Some(ConnectError::PortTimeout),
+            Some("port-closed") => Some(ConnectError::PortClosed),
             _ => None,
         });
     }
     // KubeRay's pods wait with Ray's client, which prints gRPC errors. Kubeflow's pods use
     // nslookup.
-    let signatures: [(&[&str], Obstacle); 4] = [
+    let signatures: [(&[&str], ConnectError); 4] = [
         (
             &[
                 "Timeout while contacting DNS",
@@ -120,7 +120,7 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
                 "Temporary failure in name resolution",
                 "no servers could be reached",
             ],
-            Obstacle::DnsTimeout,
+            ConnectError::DnsTimeout,
         ),
         (
             &[
@@ -130,34 +130,38 @@ fn obstacle(line: &str) -> Option<Option<Obstacle>> {
                 "can't resolve",
                 "NXDOMAIN",
             ],
-            Obstacle::NoSuchName,
+            ConnectError::NoSuchName,
         ),
-        (&["Timeout occurred: FD Shutdown", "connect() timed out"], Obstacle::PortTimeout),
-        (&["Connection refused"], Obstacle::PortClosed),
+        (&["Timeout occurred: FD Shutdown", "connect() timed out"], ConnectError::PortTimeout),
+        (&["Connection refused"], ConnectError::PortClosed),
     ];
     signatures
         .into_iter()
         .find(|(phrases, _)| mentions(line, phrases))
-        .map(|(_, obstacle)| Some(obstacle))
+        .map(|(_, connect_error)| Some(connect_error))
 }
 
 impl Waiter<'_> {
     /// The suffix of a summary: the last clause of the log line, if Heliostat's script printed it
     /// or logs may be quoted.
-    pub fn said(&self, case: &Case) -> String {
+    pub fn log_suffix(&self, ctx: &Context) -> String {
         let clause = self.line.rsplit(": ").next().unwrap_or_default();
-        if own_words(self.line).is_some() { format!(": {clause}") } else { case.quote(clause) }
+        if wait_script_message(self.line).is_some() {
+            format!(": {clause}")
+        } else {
+            ctx.quote(clause)
+        }
     }
 
     /// All groups of waiting pods have the same symptom, so only the first finding is kept.
-    pub fn finding(&self, case: &Case, page: Page, summary: String, fix: String) -> Finding {
+    pub fn finding(&self, ctx: &Context, page: Page, summary: String, fix: String) -> Finding {
         let peer = format!("pod {} is ready at {}", self.peer.meta.name, self.peer.ip);
-        case.finding(page, Severity::Error, summary, fix)
+        ctx.finding(page, Severity::Error, summary, fix)
             .with_evidence([
                 peer,
-                self.pods.affected(),
+                self.pods.evidence_line(),
                 format!("log of {}: {}", self.pods.detail.name, self.line),
             ])
-            .explaining(Symptom::WaitForPeer)
+            .with_symptom(Symptom::WaitForPeer)
     }
 }

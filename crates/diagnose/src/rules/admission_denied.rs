@@ -4,11 +4,11 @@ use model::ray::job_status::JobStatus;
 use serde_json::{Value, json};
 
 use crate::read::json::{items, text};
-use crate::read::refusals::Refused;
+use crate::read::refusals::RejectedWrite;
 use crate::read::templates::{Template, templates};
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -37,13 +37,13 @@ pub const PHRASES: &[&str] = &[
     "PodSecurityPolicy",
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let field = case.ray.cluster.map_or("spec", |ray| ray.path);
-    let finding = |refused: &Refused| refused.finding(case, PAGE, fix(case, refused)).at(field);
-    case.refused(PHRASES).iter().map(finding).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    let field = ctx.ray.cluster.map_or("spec", |ray| ray.path);
+    let finding = |refused: &RejectedWrite| refused.finding(ctx, PAGE, fix(ctx, refused)).at(field);
+    ctx.rejected_writes(PHRASES).iter().map(finding).collect()
 }
 
-fn fix(case: &Case, refused: &Refused) -> String {
+fn fix(ctx: &Context, refused: &RejectedWrite) -> String {
     if let Some(webhook) = refused.quoted("failed calling webhook ") {
         return format!(
             "Bring the webhook {webhook} back, or remove its configuration if what it belonged to is uninstalled:\n\
@@ -52,18 +52,22 @@ fn fix(case: &Case, refused: &Refused) -> String {
     }
     let general =
         "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
-    fix_for_pod_security(case, refused.message, refused.is_submitters)
+    fix_for_pod_security(ctx, refused.message, refused.is_for_submitter)
         .unwrap_or_else(|| general.to_owned())
 }
 
-pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> Option<String> {
-    let spec = case.written_spec();
+pub fn fix_for_pod_security(
+    ctx: &Context,
+    refusal: &str,
+    is_for_submitter: bool,
+) -> Option<String> {
+    let spec = ctx.raw_spec();
     let patch: Vec<Value> =
-        templates(spec).iter().flat_map(additions).chain(for_autoscaler(case)).collect();
+        templates(spec).iter().flat_map(template_patch).chain(autoscaler_patch(ctx)).collect();
     if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
         return None;
     }
-    if case.meta.uid.is_empty() {
+    if ctx.meta.uid.is_empty() {
         let line =
             |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
         let lines: String = patch.iter().map(line).collect();
@@ -71,27 +75,30 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
             "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
         ));
     }
-    let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
+    let (kind, name) = (ctx.kind.name().to_lowercase(), &ctx.meta.name);
     let apply = |object: String, patch: &[Value]| {
-        case.kubectl(format!(
+        ctx.kubectl(format!(
             "patch {object} --type=json -p '{}'",
             json!(patch).to_string().replace('\'', r"'\''")
         ))
     };
     let own = apply(format!("{kind} {name}"), &patch);
-    let commands = match case.ray.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
+    let commands = match ctx.ray.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
         None => own,
         Some(job) => {
             let cluster = format!("raycluster {}", job.status.ray_cluster_name);
             match job.status.job_status {
                 // Heliostat restarts an unsubmitted job after an edit. KubeRay recreates a child
                 // only after the child is deleted.
-                JobStatus::Unseen if case.meta.annotation(SPEC_DIGESTS).is_some() => own,
-                JobStatus::Unseen if is_submitters => {
-                    own + &case.kubectl(format!("delete job {name}"))
+                JobStatus::Unseen if ctx.meta.annotation(SPEC_DIGESTS).is_some() => own,
+                JobStatus::Unseen if is_for_submitter => {
+                    own + &ctx.kubectl(format!("delete job {name}"))
                 }
-                JobStatus::Unseen => own + &case.kubectl(format!("delete {cluster}")),
-                _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
+                JobStatus::Unseen => own + &ctx.kubectl(format!("delete {cluster}")),
+                _ => apply(
+                    cluster,
+                    &patch.iter().filter_map(retarget_to_cluster).collect::<Vec<_>>(),
+                ),
             }
         }
     };
@@ -100,7 +107,7 @@ pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> 
     ))
 }
 
-fn for_own_cluster(edit: &Value) -> Option<Value> {
+fn retarget_to_cluster(edit: &Value) -> Option<Value> {
     let path = text(&edit["path"]).strip_prefix("/spec/rayClusterSpec")?;
     Some(json!({"op": edit["op"], "path": format!("/spec{path}"), "value": edit["value"]}))
 }
@@ -116,38 +123,47 @@ fn field_path(pointer: &str) -> String {
     pointer.split('/').map(step).collect::<String>().trim_start_matches('.').to_owned()
 }
 
-fn for_container() -> Value {
+fn restricted_container_context() -> Value {
     json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})
 }
 
-fn additions(template: &Template) -> Vec<Value> {
+fn template_patch(template: &Template) -> Vec<Value> {
     let (pointer, spec) = (json_pointer(&template.path) + "/spec", &template.value["spec"]);
     let for_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
     let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
         let pointer = format!("{pointer}/{list}");
         let containers = items(&spec[list]).iter().enumerate();
-        containers
-            .map(move |(index, it)| completed(format!("{pointer}/{index}"), it, &for_container()))
+        containers.map(move |(index, it)| {
+            security_context_patch(
+                format!("{pointer}/{index}"),
+                it,
+                &restricted_container_context(),
+            )
+        })
     });
-    [completed(pointer.clone(), spec, &for_pod)].into_iter().chain(containers).flatten().collect()
+    [security_context_patch(pointer.clone(), spec, &for_pod)]
+        .into_iter()
+        .chain(containers)
+        .flatten()
+        .collect()
 }
 
 /// The autoscaler container is not in a template. Its `securityContext` comes from
 /// `autoscalerOptions`.
-fn for_autoscaler(case: &Case) -> Option<Value> {
-    let ray = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
+fn autoscaler_patch(ctx: &Context) -> Option<Value> {
+    let ray = ctx.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
     let pointer = json_pointer(ray.path) + "/autoscalerOptions";
-    match case.written_spec().pointer(pointer.strip_prefix("/spec")?) {
-        Some(options) => completed(pointer, options, &for_container()),
+    match ctx.raw_spec().pointer(pointer.strip_prefix("/spec")?) {
+        Some(options) => security_context_patch(pointer, options, &restricted_container_context()),
         None => Some(
-            json!({"op": "add", "path": pointer, "value": {"securityContext": for_container()}}),
+            json!({"op": "add", "path": pointer, "value": {"securityContext": restricted_container_context()}}),
         ),
     }
 }
 
 /// The JSON Patch operation that adds the `needed` fields to one `securityContext`. A user ID or
 /// seccomp profile that is already compliant is kept.
-fn completed(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
+fn security_context_patch(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
     let written =
         fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
     let mut context = written.clone();

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 use model::diagnosis::Code;
 
@@ -14,10 +14,10 @@ name that another object holds. The summary quotes the API server. The write is 
 once after an edit.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    case.refused(&[""])
+fn check(ctx: &Context) -> Vec<Finding> {
+    ctx.rejected_writes(&[""])
         .iter()
-        .map(|refused| refused.finding(case, PAGE, fix(refused.message)))
+        .map(|refused| refused.finding(ctx, PAGE, fix(refused.message)))
         .collect()
 }
 

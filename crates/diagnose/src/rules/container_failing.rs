@@ -1,10 +1,10 @@
 use model::diagnosis::{Code, Severity};
 
 use crate::read::crashes::Crash;
-use crate::read::pods::{Alike, group};
+use crate::read::pods::{AffectedPods, group};
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -24,9 +24,9 @@ The finding clears once the container is ready again, and has run for 20 seconds
 names no exception.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let crashes = case.crashes().into_iter().map(|crash| crashed(case, &crash));
-    let uncreated = case.waiting_for(&[
+fn check(ctx: &Context) -> Vec<Finding> {
+    let crashes = ctx.crashes().into_iter().map(|crash| crashed(ctx, &crash));
+    let uncreated = ctx.waiting_for(&[
         "CreateContainerConfigError",
         "CreateContainerError",
         "PostStartHookError",
@@ -36,42 +36,42 @@ fn check(case: &Case) -> Vec<Finding> {
         .map(|(pod, _, message)| (message.split(" (pod: ").next(), pod, message));
     let uncreated = group(uncreated)
         .into_iter()
-        .map(|pods| unstarted(case, &pods, pods.detail, Symptom::ContainerConfig));
-    let unmounted = case
+        .map(|pods| unstarted(ctx, &pods, pods.detail, Symptom::ContainerConfig));
+    let unmounted = ctx
         .stalled_setups()
         .into_iter()
-        .map(|(pods, message)| unstarted(case, &pods, message, Symptom::PodSetup));
+        .map(|(pods, message)| unstarted(ctx, &pods, message, Symptom::PodSetup));
     crashes.chain(uncreated).chain(unmounted).collect()
 }
 
-fn crashed(case: &Case, crash: &Crash) -> Finding {
-    if let Some((probe, failure)) = probe_failure(case, crash) {
-        let summary = format!("{} was killed by its {probe} probe: {failure}", crash.who());
+fn crashed(ctx: &Context, crash: &Crash) -> Finding {
+    if let Some((probe, failure)) = probe_failure(ctx, crash) {
+        let summary = format!("{} was killed by its {probe} probe: {failure}", crash.describe());
         let fix =
             "If it is short of CPU, request more or relax the probe. Its log may show why it hung:"
                 .to_owned();
-        return crash.finding(case, PAGE, summary, fix + &crash.logs_command(case));
+        return crash.finding(ctx, PAGE, summary, fix + &crash.logs_command(ctx));
     }
     // The operator does not turn off Ray's default authentication itself. The user must decide.
     if crash.line_with(&["no authentication token was found", "but it has no token"]).is_some() {
         let summary = format!(
             "{} exits because its Ray needs a token, as it does by default in 2.61",
-            crash.who()
+            crash.describe()
         );
         let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then replace it:";
         let delete =
-            case.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
-        return crash.finding(case, PAGE, summary, fix.to_owned() + &delete);
+            ctx.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
+        return crash.finding(ctx, PAGE, summary, fix.to_owned() + &delete);
     }
     if crash.last_lines(3).iter().any(|line| line.contains("will now block forever")) {
         let summary = format!(
             "{} exited with code {}, and Ray logged no cause",
-            crash.who(),
+            crash.describe(),
             crash.end.exit_code
         );
         let fix = "One of Ray's processes died, as they can when the node is short of CPU. Request more. \
                    Their logs are in /tmp/ray: mount a volume there to keep them over a restart.";
-        return crash.finding(case, PAGE, summary, fix);
+        return crash.finding(ctx, PAGE, summary, fix);
     }
     let (how, fix) = if crash.end.is_start_failure() {
         (
@@ -81,16 +81,16 @@ fn crashed(case: &Case, crash: &Crash) -> Finding {
     } else {
         (format!("exited with code {}", crash.end.exit_code), "Read the whole log:")
     };
-    let summary = format!("{} {how}{}", crash.who(), crash.cause(case));
-    crash.finding(case, PAGE, summary, fix.to_owned() + &crash.logs_command(case))
+    let summary = format!("{} {how}{}", crash.describe(), crash.cause(ctx));
+    crash.finding(ctx, PAGE, summary, fix.to_owned() + &crash.logs_command(ctx))
 }
 
 /// The probe that killed the container, and its failure message. A traceback in the log means that
 /// the process exited by itself.
-fn probe_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<(&'static str, &'a str)> {
+fn probe_failure<'a>(ctx: &Context<'a>, crash: &Crash) -> Option<(&'static str, &'a str)> {
     let may_be_killed =
         !crash.is_first_rank && crash.line_with(&["Traceback", "exited unexpectedly"]).is_none();
-    let events = may_be_killed.then(|| case.events(&crash.pods.pod.meta))??;
+    let events = may_be_killed.then(|| ctx.events(&crash.pods.pod.meta))??;
     let (_, kill) = events.iter().find(|(reason, _)| *reason == "Killing")?;
     let has_killed = |probe: &str| {
         kill.starts_with(&format!("Container {} failed {probe} probe", crash.container.name))
@@ -107,14 +107,14 @@ fn probe_failure<'a>(case: &Case<'a>, crash: &Crash) -> Option<(&'static str, &'
 }
 
 fn unstarted<T>(
-    case: &Case,
-    pods: &Alike<T>,
+    ctx: &Context,
+    pods: &AffectedPods<T>,
     message: &str,
     symptom: fn(String) -> Symptom,
 ) -> Finding {
     let fix = "Remove the cause that is quoted. The pod's Events have more:".to_owned()
-        + &case.kubectl(format!("describe pod {}", pods.pod.meta.name));
-    case.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.who()), fix)
-        .with_evidence([pods.affected()])
-        .explaining(symptom(message.to_owned()))
+        + &ctx.kubectl(format!("describe pod {}", pods.pod.meta.name));
+    ctx.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.describe()), fix)
+        .with_evidence([pods.evidence_line()])
+        .with_symptom(symptom(message.to_owned()))
 }

@@ -3,7 +3,7 @@ use model::kind::Kind;
 use model::refusal::{Unwatchable, UnwatchableCause};
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -19,10 +19,10 @@ Install Heliostat's with `heliostat crds | kubectl apply -f -`. Some features al
 API, cert-manager, or a gang scheduler.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let missing = case.unwatchable.filter(|kind| kind.cause == UnwatchableCause::NotInstalled);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let missing = ctx.unwatchable.filter(|kind| kind.cause == UnwatchableCause::NotInstalled);
     missing
-        .map(|it| case.finding(PAGE, Severity::Error, it.summary(), fix(it)))
+        .map(|it| ctx.finding(PAGE, Severity::Error, it.summary(), fix(it)))
         .into_iter()
         .collect()
 }

@@ -4,7 +4,7 @@ use model::meta::Meta;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -20,28 +20,28 @@ A finalizer belongs to a controller that has clean-up to do. See that the contro
 A pod without a finalizer waits for its node: if that is gone for good, delete the Node.",
 };
 
-const PATIENCE_SECONDS: i64 = 30;
+const GRACE_SECONDS: i64 = 30;
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let is_overdue = |meta: &Meta| {
-        meta.deletion_timestamp.is_some_and(|due| case.has_lasted(due, PATIENCE_SECONDS))
+        meta.deletion_timestamp.is_some_and(|due| ctx.has_elapsed(due, GRACE_SECONDS))
     };
-    let overdue = case.pods.iter().filter(|pod| is_overdue(&pod.meta));
+    let overdue = ctx.pods.iter().filter(|pod| is_overdue(&pod.meta));
     let pods = group(overdue.map(|pod| (&pod.meta.finalizers, &**pod, ()))).into_iter();
     let pods = pods.map(|pods| {
-        blocked(case, "pod", &pods.who(), &pods.pod.meta).with_evidence([pods.affected()])
+        blocked(ctx, "pod", &pods.describe(), &pods.pod.meta).with_evidence([pods.evidence_line()])
     });
-    let kind = case.kind.name().to_lowercase();
-    let own = is_overdue(case.meta)
-        .then(|| blocked(case, &kind, &format!("the {}", case.kind), case.meta));
+    let kind = ctx.kind.name().to_lowercase();
+    let own =
+        is_overdue(ctx.meta).then(|| blocked(ctx, &kind, &format!("the {}", ctx.kind), ctx.meta));
     own.into_iter().chain(pods).collect()
 }
 
-fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
+fn blocked(ctx: &Context, kind: &str, who: &str, meta: &Meta) -> Finding {
     let Some(finalizer) = meta.finalizers.first() else {
         let fix = "See whether its node is Ready. If the node is gone for good:".to_owned()
-            + &case.kubectl(format!("delete {kind} {} --force", meta.name));
-        return case.finding(
+            + &ctx.kubectl(format!("delete {kind} {} --force", meta.name));
+        return ctx.finding(
             PAGE,
             Severity::Warning,
             format!("the deletion of {who} waits for the kubelet"),
@@ -59,10 +59,10 @@ fn blocked(case: &Case, kind: &str, who: &str, meta: &Meta) -> Finding {
         {"op": "remove", "path": "/metadata/finalizers/0"},
     ]);
     let fix = "If that will not happen, skip the clean-up:".to_owned()
-        + &case.kubectl(format!("patch {kind} {} --type=json -p '{patch}'", meta.name));
+        + &ctx.kubectl(format!("patch {kind} {} --type=json -p '{patch}'", meta.name));
     let summary = format!(
         "the deletion of {who} is held by the finalizer {finalizer}, which waits for {waits_for}"
     );
-    case.finding(PAGE, Severity::Warning, summary, fix)
+    ctx.finding(PAGE, Severity::Warning, summary, fix)
         .with_evidence([format!("finalizers: {}", meta.finalizers.join(", "))])
 }

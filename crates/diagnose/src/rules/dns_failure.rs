@@ -1,10 +1,10 @@
 use crate::read::crashes::Crash;
 use crate::read::mentions;
-use crate::read::waiters::{Obstacle, Waiter};
+use crate::read::waiters::{ConnectError, Waiter};
 use model::diagnosis::Code;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -29,14 +29,14 @@ crashed because it could not look up another.
 `heliostat doctor --probe` tries DNS, the Service address and the pod address from the stuck pod.",
 };
 
-pub const CHECK_THE_PATH: &str = "\
+pub const DNS_TIMEOUT_FIX: &str = "\
 Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' firewalls pass and \
 masquerade pods' UDP and TCP to port 53:
 kubectl -n kube-system get pods -l k8s-app=kube-dns";
-pub const CHECK_THE_NAME: &str =
+pub const DNS_NAME_FIX: &str =
     "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN is the cluster's.";
 
-const CHECK_THE_PEER: &str =
+const PEER_LOOKUP_FIX: &str =
     "See that the peer's pod runs and has a Service, and check the pod's dnsPolicy.";
 
 const FAILED_LOOKUP: &[&str] =
@@ -44,36 +44,35 @@ const FAILED_LOOKUP: &[&str] =
 /// Only the last lines count. Earlier lookup failures may have been retried successfully.
 const RECENT_LINES: usize = 8;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let waiters = case
-        .waiters()
-        .into_iter()
-        .filter(|it| matches!(it.obstacle, Obstacle::DnsTimeout | Obstacle::NoSuchName));
-    let crashes = case.crashes();
+fn check(ctx: &Context) -> Vec<Finding> {
+    let waiters = ctx.waiters().into_iter().filter(|it| {
+        matches!(it.connect_error, ConnectError::DnsTimeout | ConnectError::NoSuchName)
+    });
+    let crashes = ctx.crashes();
     waiters
-        .filter_map(|waiter| explain(case, &waiter))
-        .chain(crashes.iter().filter_map(|it| of_rank(case, it)))
+        .filter_map(|waiter| explain(ctx, &waiter))
+        .chain(crashes.iter().filter_map(|it| rank_lookup_failure(ctx, it)))
         .collect()
 }
 
 /// Reports a rank that failed to resolve a peer. Peers' hostnames start with the job's name, and
 /// other hostnames are ignored.
-fn of_rank(case: &Case, crash: &Crash) -> Option<Finding> {
-    let prefix = case.ranks.map(|_| format!("{}-", case.meta.name))?;
+fn rank_lookup_failure(ctx: &Context, crash: &Crash) -> Option<Finding> {
+    let prefix = ctx.ranks.map(|_| format!("{}-", ctx.meta.name))?;
     let is_about_peer = |line: &&str| line.contains(&prefix) && mentions(line, FAILED_LOOKUP);
     let line = crash.last_lines(RECENT_LINES).into_iter().rfind(is_about_peer)?;
-    let fix = if line.contains("Temporary failure") { CHECK_THE_PATH } else { CHECK_THE_PEER };
+    let fix = if line.contains("Temporary failure") { DNS_TIMEOUT_FIX } else { PEER_LOOKUP_FIX };
     Some(crash.finding(
-        case,
+        ctx,
         PAGE,
-        format!("{} could not look up a peer{}", crash.who(), case.quote(line)),
+        format!("{} could not look up a peer{}", crash.describe(), ctx.quote(line)),
         fix,
     ))
 }
 
-fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
-    let spec = case.whole_pod(waiter.pods.pod)?.unwrap_or_default().spec;
-    let (who, peer) = (waiter.pods.who(), case.peer_name());
+fn explain(ctx: &Context, waiter: &Waiter) -> Option<Finding> {
+    let spec = ctx.pod_details(waiter.pods.pod)?.unwrap_or_default().spec;
+    let (who, peer) = (waiter.pods.describe(), ctx.peer_name());
     let (policy, on_host_network) = (spec.dns_policy, spec.host_network);
     let (summary, fix) = if policy == "Default" || (on_host_network && policy == "ClusterFirst") {
         let wanted = if on_host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" };
@@ -81,22 +80,22 @@ fn explain(case: &Case, waiter: &Waiter) -> Option<Finding> {
             "{who} cannot look up {peer}, since dnsPolicy {policy} gives it the node's resolver"
         );
         (summary, format!("Set `dnsPolicy: {wanted}` in the pod template."))
-    } else if waiter.obstacle == Obstacle::DnsTimeout {
+    } else if waiter.connect_error == ConnectError::DnsTimeout {
         (
             format!("name lookups from {who} time out, although {peer} is up"),
-            CHECK_THE_PATH.to_owned(),
+            DNS_TIMEOUT_FIX.to_owned(),
         )
     } else {
         let fix = "Compare the end of that name with the pod's search list. If they differ, set the operator's CLUSTER_DOMAIN:";
-        let resolver = case.kubectl(format!(
+        let resolver = ctx.kubectl(format!(
             "exec {} -c {} -- cat /etc/resolv.conf",
             waiter.pods.pod.meta.name, waiter.pods.detail.name
         ));
         (
-            format!("{peer} is up, but {who} cannot find it{}", waiter.said(case)),
+            format!("{peer} is up, but {who} cannot find it{}", waiter.log_suffix(ctx)),
             fix.to_owned() + &resolver,
         )
     };
-    let policies = super::peer_unreachable::policies(case, waiter)?;
-    Some(waiter.finding(case, PAGE, summary + &policies, fix))
+    let policies = super::peer_unreachable::policies(ctx, waiter)?;
+    Some(waiter.finding(ctx, PAGE, summary + &policies, fix))
 }

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use text::some_of;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -26,8 +26,8 @@ pub struct IgnoredEdit<'a> {
     pub has_ended: bool,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(IgnoredEdit { fields, has_ended }) = case.ignored_edit else { return Vec::new() };
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(IgnoredEdit { fields, has_ended }) = ctx.ignored_edit else { return Vec::new() };
     let (why, cost) = if has_ended {
         ("has ended", "")
     } else {
@@ -37,13 +37,13 @@ fn check(case: &Case) -> Vec<Finding> {
     let summary =
         format!("the edit of {} is not in effect, because the job {why}", some_of(&fields));
     let delete =
-        case.kubectl(format!("delete {} {}", case.kind.name().to_lowercase(), case.meta.name));
+        ctx.kubectl(format!("delete {} {}", ctx.kind.name().to_lowercase(), ctx.meta.name));
     let fix = format!(
         "To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}"
     );
     // As an error, this sorts ahead of the finished job's failure, which the edit was probably
     // meant to fix.
-    vec![case.finding(
+    vec![ctx.finding(
         PAGE,
         if has_ended { Severity::Error } else { Severity::Warning },
         summary,

@@ -4,7 +4,7 @@ use model::view::Phase;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -20,17 +20,17 @@ the node shut down or could not admit the pod. The summary quotes the kubelet, w
 The pod is replaced, and then this finding clears. The workload's Events keep it.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let ended = case
+fn check(ctx: &Context) -> Vec<Finding> {
+    let ended = ctx
         .unready_pods()
         .into_iter()
         .filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
     let findings = group(ended.map(|pod| (&pod.reason, pod, ()))).into_iter().map(|pods| {
         let (reason, message) = (&pods.pod.reason, &pods.pod.message);
         let fix = "Raise the limit that is quoted. If the node ran short, request as much as the pod uses.";
-        case.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.who()), fix)
-            .with_evidence([pods.affected()])
-            .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
+        ctx.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.describe()), fix)
+            .with_evidence([pods.evidence_line()])
+            .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     findings.collect()
 }

@@ -3,11 +3,11 @@
 use model::diagnosis::Severity;
 
 use super::admission_denied;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Child, Finding, Subject};
 
-pub fn check(case: &Case) -> Option<Finding> {
-    let Child { kind, name, diagnosis, reason } = case.child?;
+pub fn check(ctx: &Context) -> Option<Finding> {
+    let Child { kind, name, diagnosis, reason } = ctx.child?;
     let (code, severity, summary, fix) = match diagnosis {
         Some(it) => (it.code.clone(), it.severity, &*it.summary, it.fix.clone()),
         // KubeRay's CRDs prune `status.diagnosis`, so fall back to `status.reason`.
@@ -17,17 +17,17 @@ pub fn check(case: &Case) -> Option<Finding> {
                 .map(|rule| &rule.page.code)
                 .find(|known| known.as_str() == code)?
                 .clone();
-            let describe = case.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
+            let describe = ctx.kubectl(format!("describe {} {name}", kind.name().to_lowercase()));
             (code, Severity::Error, summary, format!("See its Events:{describe}"))
         }
     };
     // The patch must target the parent, which the user wrote, and not the generated child.
-    let own_fix = case
+    let own_fix = ctx
         .ray
         .cluster
         .filter(|_| code == admission_denied::PAGE.code)
-        .and_then(|_| admission_denied::fix_for_pod_security(case, summary, false));
-    let object = Subject::new(case.kind.name(), &case.meta.namespace, &case.meta.name);
+        .and_then(|_| admission_denied::fix_for_pod_security(ctx, summary, false));
+    let object = Subject::new(ctx.kind.name(), &ctx.meta.namespace, &ctx.meta.name);
     Some(Finding::new(
         code,
         severity,

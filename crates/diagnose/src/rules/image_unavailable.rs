@@ -4,7 +4,7 @@ use crate::read::mentions;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -84,8 +84,8 @@ const CAUSES: &[(&[&str], &str, &str)] = &[
     ),
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let failing = case
+fn check(ctx: &Context) -> Vec<Finding> {
+    let failing = ctx
         .waiting_for(REASONS)
         .into_iter()
         .map(|(pod, container, message)| (&container.image, pod, (container, message)));
@@ -98,7 +98,7 @@ fn check(case: &Case) -> Vec<Finding> {
         // Between retries, older kubelets report only the back-off. The cause is then in the
         // Events.
         if cause_in(message).is_none() {
-            let events = case.events(&pods.pod.meta)?.into_iter();
+            let events = ctx.events(&pods.pod.meta)?.into_iter();
             message = events
                 .map(|(_, message)| message)
                 .find(|it| it.starts_with("Failed to pull image"))
@@ -110,10 +110,11 @@ fn check(case: &Case) -> Vec<Finding> {
             "Check the name, the pod's imagePullSecrets, and the node's way to the registry.",
         );
         let (_, cause, fix) = cause_in(message).unwrap_or(&unknown);
-        let summary = format!("cannot pull image {} for {}: {cause}", container.image, pods.who());
+        let summary =
+            format!("cannot pull image {} for {}: {cause}", container.image, pods.describe());
         Some(
-            case.finding(PAGE, Severity::Error, summary, fix)
-                .with_evidence([pods.affected(), format!("the kubelet said: {message}")]),
+            ctx.finding(PAGE, Severity::Error, summary, fix)
+                .with_evidence([pods.evidence_line(), format!("the kubelet said: {message}")]),
         )
     });
     findings.collect()

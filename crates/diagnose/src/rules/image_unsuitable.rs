@@ -3,7 +3,7 @@ use model::diagnosis::{Code, Severity};
 use crate::read::crashes::Crash;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -49,43 +49,42 @@ const SIGNATURES: &[(&[&str], &str, &str)] = &[
     (&["ray[default]", "Cannot include dashboard"], "lacks Ray's dashboard", INSTALL_EXTRA),
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    case.crashes()
+fn check(ctx: &Context) -> Vec<Finding> {
+    ctx.crashes()
         .iter()
-        .filter_map(|crash| explain(case, crash))
-        .chain(head_without_dashboard(case))
+        .filter_map(|crash| explain(ctx, crash))
+        .chain(head_without_dashboard(ctx))
         .collect()
 }
 
-fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
-    let signatures = if case.ranks.is_some() { &SIGNATURES[..2] } else { SIGNATURES };
+fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
+    let signatures = if ctx.ranks.is_some() { &SIGNATURES[..2] } else { SIGNATURES };
     let (_, fault, fix) =
         signatures.iter().find(|(phrases, ..)| crash.line_with(phrases).is_some())?;
     Some(crash.finding(
-        case,
+        ctx,
         PAGE,
-        format!("image {} {fault}, so {} fails", crash.container.image, crash.who()),
+        format!("image {} {fault}, so {} fails", crash.container.image, crash.describe()),
         fix,
     ))
 }
 
 /// Without the `default` extra, Ray starts with no error. The only sign is that its start-up
 /// message does not mention `ray job submit`.
-fn head_without_dashboard(case: &Case) -> Option<Finding> {
-    let head = case.head().filter(|_| case.ray.job.is_none())?;
+fn head_without_dashboard(ctx: &Context) -> Option<Finding> {
+    let head = ctx.head().filter(|_| ctx.ray.job.is_none())?;
     let ray = head.containers.first().filter(|ray| {
-        !ray.ready && case.ray.cluster.is_some_and(|ray| ray.spec.head().has_dashboard())
+        !ray.ready && ctx.ray.cluster.is_some_and(|ray| ray.spec.head().has_dashboard())
     })?;
     let started = ray.state.running.as_ref()?.started_at?;
     let log =
-        case.has_lasted(started, HEAD_START_SECONDS).then(|| case.log(head, ray, false))??.ok()?;
-    let greeting = crate::read::between(log, "Next steps", "To terminate the Ray runtime")?;
+        ctx.has_elapsed(started, HEAD_START_SECONDS).then(|| ctx.log(head, ray, false))??.ok()?;
+    let startup_message = crate::read::between(log, "Next steps", "To terminate the Ray runtime")?;
     let summary = format!(
         "Ray started without its dashboard in pod {}; image {} probably lacks it",
         head.meta.name, ray.image
     );
     let evidence = ["the head is not ready, and `ray start` named no dashboard address"];
-    (!greeting.contains("ray job submit")).then(|| {
-        case.finding(PAGE, Severity::Error, summary, INSTALL_EXTRA).with_evidence(evidence)
-    })
+    (!startup_message.contains("ray job submit"))
+        .then(|| ctx.finding(PAGE, Severity::Error, summary, INSTALL_EXTRA).with_evidence(evidence))
 }

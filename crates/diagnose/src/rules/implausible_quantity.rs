@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Rule;
 use super::unknown_field::join;
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::api::{PodDetails, Resources, quantity};
 use crate::read::json::{decode, text};
 use crate::read::pods::containers;
@@ -24,29 +24,29 @@ This finding names memory, storage or a volume's `sizeLimit` below 1Mi, and more
 a request that is too small, with which the pod still runs. A workload that runs well is not examined.",
 };
 
-const MOST_CPUS: i64 = 10_000;
+const MAX_CPUS: i64 = 10_000;
 /// Longer than a pod normally takes to be scheduled.
-const PATIENCE_SECONDS: i64 = 10;
+const GRACE_SECONDS: i64 = 10;
 
-fn check(case: &Case) -> Vec<Finding> {
-    if !case.meta.uid.is_empty() && !has_troubled_pod(case) {
+fn check(ctx: &Context) -> Vec<Finding> {
+    if !ctx.meta.uid.is_empty() && !has_troubled_pod(ctx) {
         return Vec::new();
     }
     let mut findings = Vec::new();
-    for template in templates(case.written_spec()) {
+    for template in templates(ctx.raw_spec()) {
         let (path, spec) =
             (join(&template.path, "spec"), decode::<PodDetails>(template.value).spec);
         let lists = [("initContainers", &spec.init_containers), ("containers", &spec.containers)];
         for (list, containers) in lists {
             for (index, container) in containers.iter().enumerate() {
                 let path = format!("{path}.{list}[{index}].resources");
-                findings.extend(check_resources(case, &path, &container.resources));
+                findings.extend(check_resources(ctx, &path, &container.resources));
             }
         }
         for (index, volume) in spec.volumes.iter().enumerate() {
             let path = format!("{path}.volumes[{index}].emptyDir.sizeLimit");
             findings.extend(too_few_bytes(
-                case,
+                ctx,
                 path,
                 &volume.empty_dir.size_limit,
                 Severity::Error,
@@ -56,7 +56,7 @@ fn check(case: &Case) -> Vec<Finding> {
     findings
 }
 
-fn check_resources(case: &Case, path: &str, resources: &Resources) -> Vec<Finding> {
+fn check_resources(ctx: &Context, path: &str, resources: &Resources) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (list, amounts, severity) in [
         ("limits", &resources.limits, Severity::Error),
@@ -65,24 +65,24 @@ fn check_resources(case: &Case, path: &str, resources: &Resources) -> Vec<Findin
         let path = |name| join(&join(path, list), name);
         for name in ["memory", "ephemeral-storage"] {
             let written = amounts.get(name);
-            findings.extend(written.and_then(|it| too_few_bytes(case, path(name), it, severity)));
+            findings.extend(written.and_then(|it| too_few_bytes(ctx, path(name), it, severity)));
         }
-        findings.extend(amounts.get("cpu").and_then(|it| too_many_cpus(case, path("cpu"), it)));
+        findings.extend(amounts.get("cpu").and_then(|it| too_many_cpus(ctx, path("cpu"), it)));
     }
     findings
 }
 
-fn has_troubled_pod(case: &Case) -> bool {
-    case.unready_pods().into_iter().any(|pod| {
+fn has_troubled_pod(ctx: &Context) -> bool {
+    ctx.unready_pods().into_iter().any(|pod| {
         let has_crashed = containers(pod)
             .filter_map(|it| it.state.terminated.as_ref())
             .any(|end| end.exit_code != 0);
-        has_crashed || case.has_lasted(pod.meta.creation_timestamp, PATIENCE_SECONDS)
+        has_crashed || ctx.has_elapsed(pod.meta.creation_timestamp, GRACE_SECONDS)
     })
 }
 
 fn too_few_bytes(
-    case: &Case,
+    ctx: &Context,
     path: String,
     written: &Value,
     severity: Severity,
@@ -94,14 +94,14 @@ fn too_few_bytes(
         None => "Give it a unit such as Mi or Gi.".to_owned(),
     };
     let summary = format!("{path} is {amount}, which means {} bytes", amount.as_number());
-    Some(case.finding(PAGE, severity, summary, fix).at(path))
+    Some(ctx.finding(PAGE, severity, summary, fix).at(path))
 }
 
-fn too_many_cpus(case: &Case, path: String, written: &Value) -> Option<Finding> {
-    let amount = Some(quantity(written)).filter(|it| it.rounded_up() > MOST_CPUS)?;
+fn too_many_cpus(ctx: &Context, path: String, written: &Value) -> Option<Finding> {
+    let amount = Some(quantity(written)).filter(|it| it.rounded_up() > MAX_CPUS)?;
     let summary = format!("{path} is {amount}, which means {} processors", amount.as_number());
     Some(
-        case.finding(
+        ctx.finding(
             PAGE,
             Severity::Error,
             summary,

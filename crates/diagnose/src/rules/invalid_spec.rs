@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::workload::Violation;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -17,9 +17,9 @@ Nothing is created for an invalid object, and nothing that exists is deleted. Th
 corrected. A new RayJob ends at once, so that queues and workflows let go of it; if it has one of those, create it again.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let finding = |Violation { path, problem, fix }: &Violation| {
-        case.finding(PAGE, Severity::Error, format!("{path} {problem}"), fix).at(path)
+        ctx.finding(PAGE, Severity::Error, format!("{path} {problem}"), fix).at(path)
     };
-    case.violations.iter().map(finding).collect()
+    ctx.violations.iter().map(finding).collect()
 }

@@ -2,9 +2,9 @@ use model::diagnosis::{Code, Severity};
 use model::view::Pod;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
-use crate::read::waiters::Obstacle;
+use crate::read::waiters::ConnectError;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -29,38 +29,38 @@ const PROXIES: [(&str, &str); 2] = [
 const EXIT_SECONDS: i64 = 30;
 /// How long to wait if the log shows no connection error. The peer may be a rank that is still
 /// loading its data.
-const SUSPICION_SECONDS: i64 = 120;
+const SILENT_WAIT_SECONDS: i64 = 120;
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let fix = |annotation| {
         format!(
             "Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh."
         )
     };
-    let in_init = case.waiting_pods().into_iter().filter(|_| case.ray.job.is_none());
+    let in_init = ctx.waiting_pods().into_iter().filter(|_| ctx.ray.job.is_none());
     let blocked = in_init.filter_map(|pods| {
         let (proxy, annotation) = proxy_in(pods.pod)?;
         let waiter =
-            case.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
-        let severity = match waiter.map(|waiter| waiter.obstacle) {
-            Some(Obstacle::DnsTimeout | Obstacle::NoSuchName) => return None,
-            Some(Obstacle::PortTimeout | Obstacle::PortClosed) => Severity::Error,
-            None => case
-                .has_lasted(case.peer_ready_since()?, SUSPICION_SECONDS)
+            ctx.waiters().into_iter().find(|waiter| waiter.pods.pod.meta.uid == pods.pod.meta.uid);
+        let severity = match waiter.map(|waiter| waiter.connect_error) {
+            Some(ConnectError::DnsTimeout | ConnectError::NoSuchName) => return None,
+            Some(ConnectError::PortTimeout | ConnectError::PortClosed) => Severity::Error,
+            None => ctx
+                .has_elapsed(ctx.peer_ready_since()?, SILENT_WAIT_SECONDS)
                 .then_some(Severity::Warning)?,
         };
         let summary = format!(
             "{} cannot reach {} from an init container, which runs before {proxy} does",
-            pods.who(),
-            case.peer_name()
+            pods.describe(),
+            ctx.peer_name()
         );
         Some(
-            case.finding(PAGE, severity, summary, fix(annotation))
-                .with_evidence([pods.affected()])
-                .explaining(Symptom::WaitForPeer),
+            ctx.finding(PAGE, severity, summary, fix(annotation))
+                .with_evidence([pods.evidence_line()])
+                .with_symptom(Symptom::WaitForPeer),
         )
     });
-    let kept_alive = case.live_pods().filter(|pod| pod.ray().node_type.is_none()).find_map(|pod| {
+    let kept_alive = ctx.live_pods().filter(|pod| pod.ray().node_type.is_none()).find_map(|pod| {
         let (proxy, annotation) = proxy_in(pod).filter(|(proxy, _)| {
             pod.container(proxy).is_some_and(|it| it.state.running.is_some())
         })?;
@@ -70,8 +70,8 @@ fn check(case: &Case) -> Vec<Finding> {
             .find_map(|container| container.state.terminated.as_ref()?.finished_at)?;
         let summary =
             format!("the work of pod {} has ended, but {proxy} keeps it running", pod.meta.name);
-        case.has_lasted(ended, EXIT_SECONDS)
-            .then(|| case.finding(PAGE, Severity::Warning, summary, fix(annotation)))
+        ctx.has_elapsed(ended, EXIT_SECONDS)
+            .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix(annotation)))
     });
     blocked.chain(kept_alive).collect()
 }

@@ -29,17 +29,17 @@ pub mod training;
 pub mod unknown_field;
 mod unschedulable;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub struct Rule {
     pub page: Page,
-    pub check: fn(&Case) -> Vec<Finding>,
+    pub check: fn(&Context) -> Vec<Finding>,
 }
 
 /// All rules in order: causes before their effects, and specific explanations before general ones.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [BEFORE_START, training::EXACT, AFTER_START, training::GENERAL].into_iter().flatten()
+    [BEFORE_START, training::SPECIFIC, AFTER_START, training::GENERAL].into_iter().flatten()
 }
 
 const BEFORE_START: &[Rule] = &[

@@ -3,8 +3,8 @@ use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
 use model::view::Pod;
 
-use crate::case::{Case, OVERDUE_SECONDS};
-use crate::read::pods::{containers, is_spare};
+use crate::context::{Context, OVERDUE_SECONDS};
+use crate::read::pods::{containers, is_running_serve_worker};
 use crate::{Finding, Page};
 
 pub const PAGE: Page = Page {
@@ -26,27 +26,32 @@ pub fn is_explained_by(finding: &Finding) -> bool {
             .contains(&finding.code)
 }
 
-pub fn check(case: &Case) -> Option<Finding> {
+pub fn check(ctx: &Context) -> Option<Finding> {
     // Skip pods with a terminated container. A head is never ready again after its submitter
     // sidecar exits.
     let is_starting = |pod: &&Pod| {
         !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some())
     };
-    match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
-        Some(pod) => unready_pod(case, pod),
-        None => on_a_suspended_cluster(case)
-            .or_else(|| unstarted_job(case))
-            .or_else(|| missing_head(case)),
+    match ctx
+        .unready_pods()
+        .into_iter()
+        .filter(|pod| !is_running_serve_worker(pod))
+        .find(is_starting)
+    {
+        Some(pod) => unready_pod(ctx, pod),
+        None => {
+            on_a_suspended_cluster(ctx).or_else(|| unstarted_job(ctx)).or_else(|| missing_head(ctx))
+        }
     }
 }
 
-fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
+fn unready_pod(ctx: &Context, pod: &Pod) -> Option<Finding> {
     let since = pod
         .ready
         .as_ref()
         .and_then(|ready| ready.last_transition_time)
         .unwrap_or(pod.meta.creation_timestamp);
-    let events = case.has_lasted(since, OVERDUE_SECONDS).then(|| case.events(&pod.meta))??;
+    let events = ctx.has_elapsed(since, OVERDUE_SECONDS).then(|| ctx.events(&pod.meta))??;
     let name = &pod.meta.name;
     let running =
         containers(pod).find(|container| !container.ready && container.state.running.is_some());
@@ -69,11 +74,11 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
         ),
     };
     let summary = format!("pod {name} is overdue: {seen}; {ruled_out}");
-    let finding = case.finding(
+    let finding = ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        "Look further with:".to_owned() + &case.kubectl(next),
+        "Look further with:".to_owned() + &ctx.kubectl(next),
     );
     Some(finding.with_evidence(
         events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}")),
@@ -81,17 +86,17 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
 }
 
 /// Reported immediately, because nothing resumes a cluster that a job selects.
-fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
-    let job = case.ray.job?;
+fn on_a_suspended_cluster(ctx: &Context) -> Option<Finding> {
+    let job = ctx.ray.job?;
     let name = job
         .spec
         .selected_cluster()
         .filter(|_| job.cluster.is_some_and(|it| it.conditions.holds(condition::SUSPENDED)))?;
-    let resume = case.kubectl(format!(
+    let resume = ctx.kubectl(format!(
         r#"patch raycluster {} --type=merge -p '{{"spec":{{"suspend":false}}}}'"#,
         job.status.ray_cluster_name
     ));
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Warning,
         format!("RayCluster {name} is suspended"),
@@ -99,8 +104,8 @@ fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
     ))
 }
 
-fn unstarted_job(case: &Case) -> Option<Finding> {
-    let job = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
+fn unstarted_job(ctx: &Context) -> Option<Finding> {
+    let job = ctx.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
     let (status, id) = (job.status, &job.status.job_id);
     let (since, seen) = match status.job_status {
         JobStatus::Pending => {
@@ -118,23 +123,23 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
     };
     let fix = match job.submitter {
         Some(submitter) => match job.submitter_container() {
-            Some(_) => "Read the submitter's log:".to_owned() + &case.heliostat("logs", ""),
+            Some(_) => "Read the submitter's log:".to_owned() + &ctx.heliostat("logs", ""),
             None => {
                 "See why the submitter has not run:".to_owned()
-                    + &case.kubectl(format!("describe job {}", submitter.meta.name))
+                    + &ctx.kubectl(format!("describe job {}", submitter.meta.name))
             }
         },
         None => "Check the job's id, its runtime environment, and what its entrypoint reserves."
             .to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
-    case.has_lasted(since, OVERDUE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, OVERDUE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn missing_head(case: &Case) -> Option<Finding> {
-    let is_wanted = case.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
-    let since = case
+fn missing_head(ctx: &Context) -> Option<Finding> {
+    let is_wanted = ctx.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && ctx.head().is_none();
+    let since = ctx
         .ray
         .status
         .filter(|_| is_wanted)?
@@ -146,6 +151,6 @@ fn missing_head(case: &Case) -> Option<Finding> {
         "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
         model::ray::keys::NO_HEAD_RESTART
     );
-    case.has_lasted(since, OVERDUE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, OVERDUE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::refusal::UnwatchableCause;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -26,13 +26,13 @@ const PHRASES: &[&str] = &[
     "attempting to grant RBAC permissions",
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let unwatchable = case.unwatchable.filter(|kind| kind.cause != UnwatchableCause::NotInstalled);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let unwatchable = ctx.unwatchable.filter(|kind| kind.cause != UnwatchableCause::NotInstalled);
     let watch =
-        unwatchable.map(|kind| case.finding(PAGE, Severity::Error, kind.summary(), kind.fix()));
+        unwatchable.map(|kind| ctx.finding(PAGE, Severity::Error, kind.summary(), kind.fix()));
     let fix = "Grant the operator's service account that permission, as its chart does.";
     watch
         .into_iter()
-        .chain(case.refused(PHRASES).iter().map(|refused| refused.finding(case, PAGE, fix)))
+        .chain(ctx.rejected_writes(PHRASES).iter().map(|refused| refused.finding(ctx, PAGE, fix)))
         .collect()
 }

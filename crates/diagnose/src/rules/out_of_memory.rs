@@ -5,7 +5,7 @@ use model::view::Pod;
 use crate::read::json::text;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -24,30 +24,30 @@ A head needs about 2 GiB before any work, for the GCS and the dashboard, and `ch
 /// With less memory than this, a head rarely finishes starting.
 const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let killed =
-        case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
+        ctx.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
             |crash| {
                 let summary = format!(
                     "{} ran out of memory, {}",
-                    crash.who(),
-                    limit(case, crash.pods.pod, &crash.container.name)?
+                    crash.describe(),
+                    limit(ctx, crash.pods.pod, &crash.container.name)?
                 );
                 Some(crash.finding(
-                    case,
+                    ctx,
                     PAGE,
                     summary,
                     "Raise the container's memory limit, or run less in it.",
                 ))
             },
         );
-    killed.chain(small_head(case)).collect()
+    killed.chain(small_head(ctx)).collect()
 }
 
 /// A phrase such as "with a memory limit of 1Gi". It reads the live pod, because a LimitRange may
 /// have set the limit.
-pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
-    let Ok(pod) = case.whole_pod(pod)? else {
+pub fn limit(ctx: &Context, pod: &Pod, name: &str) -> Option<String> {
+    let Ok(pod) = ctx.pod_details(pod)? else {
         return Some("at a limit that could not be read".to_owned());
     };
     let mut containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
@@ -59,8 +59,8 @@ pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
 }
 
 /// Checks only manifests. On a live cluster, a limit that is too small shows up as an OOM kill.
-fn small_head(case: &Case) -> Option<Finding> {
-    let ray = case.ray.cluster.filter(|_| case.meta.uid.is_empty())?;
+fn small_head(ctx: &Context) -> Option<Finding> {
+    let ray = ctx.ray.cluster.filter(|_| ctx.meta.uid.is_empty())?;
     let limit = ray
         .spec
         .head()
@@ -72,5 +72,5 @@ fn small_head(case: &Case) -> Option<Finding> {
         format!("the head's memory limit of {limit} is likely too small for Ray to start");
     let field =
         format!("{}.headGroupSpec.template.spec.containers[0].resources.limits.memory", ray.path);
-    Some(case.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
 }

@@ -2,10 +2,10 @@ use model::diagnosis::Code;
 use serde::Deserialize;
 
 use crate::read::api::{List, Object, Selector};
-use crate::read::waiters::{Obstacle, Waiter};
+use crate::read::waiters::{ConnectError, Waiter};
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -22,7 +22,7 @@ plugin between nodes. Ray's pods use many ports towards each other, so allow all
 `ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
 };
 
-pub const ALLOW: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
+pub const ALLOW_TRAFFIC_FIX: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
 
 type NetworkPolicy<'a> = Object<'a, NetworkPolicySpec<'a>>;
 
@@ -33,41 +33,41 @@ struct NetworkPolicySpec<'a> {
     pod_selector: Selector<'a>,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let waiters = case.waiters().into_iter().filter_map(|waiter| {
-        let fix = match waiter.obstacle {
-            Obstacle::PortTimeout => ALLOW.to_owned(),
-            Obstacle::PortClosed => {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let waiters = ctx.waiters().into_iter().filter_map(|waiter| {
+        let fix = match waiter.connect_error {
+            ConnectError::PortTimeout => ALLOW_TRAFFIC_FIX.to_owned(),
+            ConnectError::PortClosed => {
                 "See that the head Service has an endpoint with that port:".to_owned()
-                    + &case.kubectl("get endpointslices")
+                    + &ctx.kubectl("get endpointslices")
             }
-            Obstacle::DnsTimeout | Obstacle::NoSuchName => return None,
+            ConnectError::DnsTimeout | ConnectError::NoSuchName => return None,
         };
         let summary = format!(
             "{} is up, but {} cannot connect{}{}",
-            case.peer_name(),
-            waiter.pods.who(),
-            waiter.said(case),
-            policies(case, &waiter)?
+            ctx.peer_name(),
+            waiter.pods.describe(),
+            waiter.log_suffix(ctx),
+            policies(ctx, &waiter)?
         );
-        Some(waiter.finding(case, PAGE, summary, fix))
+        Some(waiter.finding(ctx, PAGE, summary, fix))
     });
     // A worker that loses its head after its init container has finished crashes instead of
     // waiting.
-    let is_head_up = case.head().is_some_and(|head| {
+    let is_head_up = ctx.head().is_some_and(|head| {
         head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0)
     });
-    let crashes = case
+    let crashes = ctx
         .crashes()
         .into_iter()
         .filter(|crash| is_head_up && crash.container.restart_count > 1)
         .filter_map(|crash| {
             crash.line_with(&["Failed to connect to GCS", "Unable to connect to GCS"])?;
             Some(crash.finding(
-                case,
+                ctx,
                 PAGE,
-                format!("the head is up, but {} cannot connect to it", crash.who()),
-                ALLOW,
+                format!("the head is up, but {} cannot connect to it", crash.describe()),
+                ALLOW_TRAFFIC_FIX,
             ))
         });
     waiters.chain(crashes).collect()
@@ -75,14 +75,14 @@ fn check(case: &Case) -> Vec<Finding> {
 
 /// A summary suffix that names the NetworkPolicies that select the waiting pod or its peer. Empty
 /// if a query failed.
-pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
+pub fn policies(ctx: &Context, waiter: &Waiter) -> Option<String> {
     let path = format!(
         "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200",
-        case.meta.namespace
+        ctx.meta.namespace
     );
-    let list = case
+    let list = ctx
         .get::<List<NetworkPolicy>>(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
-    let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.peer));
+    let (pod, head) = (ctx.pod_details(waiter.pods.pod), ctx.pod_details(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
     let selecting = list.items.iter().filter(|policy| {
         [&pod, &head].iter().any(|pod| policy.spec.pod_selector.matches(&pod.metadata.labels))

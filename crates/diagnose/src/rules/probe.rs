@@ -13,35 +13,38 @@ use model::view::ContainerStatus;
 
 use super::{dns_failure, peer_unreachable};
 use crate::Finding;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::read::json::text;
-use crate::read::pods::Alike;
+use crate::read::pods::AffectedPods;
 
-pub fn check(case: &Case) -> Vec<Finding> {
-    let waiting = if case.may_probe { case.waiting_pods() } else { Vec::new() };
-    waiting.iter().filter_map(|pods| probe(case, pods)).collect()
+pub fn check(ctx: &Context) -> Vec<Finding> {
+    let waiting = if ctx.may_probe { ctx.waiting_pods() } else { Vec::new() };
+    waiting.iter().filter_map(|pods| probe(ctx, pods)).collect()
 }
 
 /// The Service's name and address, and the port.
-fn target<'a>(case: &Case<'a>, pods: &Alike<&ContainerStatus>) -> Option<(&'a str, &'a str, i32)> {
-    if let Some(ranks) = case.ranks {
+fn target<'a>(
+    ctx: &Context<'a>,
+    pods: &AffectedPods<&ContainerStatus>,
+) -> Option<(&'a str, &'a str, i32)> {
+    if let Some(ranks) = ctx.ranks {
         return Some((&ranks.peer?.meta.name, "", ranks.port));
     }
-    let head = &case.ray.status.or(case.ray.job.and_then(|job| job.cluster))?.head;
-    let port = match (pods.pod.ray().node_type, case.ray.cluster.map(|ray| ray.spec.head())) {
+    let head = &ctx.ray.status.or(ctx.ray.job.and_then(|job| job.cluster))?.head;
+    let port = match (pods.pod.ray().node_type, ctx.ray.cluster.map(|ray| ray.spec.head())) {
         (Some(_), node) => node.map_or(GCS_PORT.default, |node| node.port(GCS_PORT)),
         (None, node) => node.map_or(DASHBOARD_PORT.default, |node| node.dashboard_port()),
     };
     Some((&head.service_name, &head.service_ip, port))
 }
 
-fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
-    let (name, service_ip, port) = target(case, pods)?;
+fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding> {
+    let (name, service_ip, port) = target(ctx, pods)?;
     // These values come from a status that others may write, and they go into a script. Validate
     // them.
     let name = Some(name).filter(|name| is_service_name(name))?;
-    let pod_ip: IpAddr = case.peer()?.ip.parse().ok()?;
+    let pod_ip: IpAddr = ctx.peer()?.ip.parse().ok()?;
     let service_ip =
         service_ip.parse::<IpAddr>().ok().filter(|&ip| ip != pod_ip).map(|ip| ip.to_string());
     let settings = format!(
@@ -54,28 +57,28 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
         container: pods.detail.name.clone(),
         script: format!("{settings}\n{}", include_str!("probe.sh")),
     };
-    let output = text(case.ask(query)?.as_ref().ok()?);
+    let output = text(ctx.query(query)?.as_ref().ok()?);
     let result =
         |label: &str| output.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
 
-    let (who, peer) = (pods.who(), case.peer_name());
+    let (who, peer) = (pods.describe(), ctx.peer_name());
     let (page, summary, fix) = match (result("name")?, result("service"), result("pod")?) {
         ("ok", None | Some("ok"), "ok") => return None,
         // A rank may load its data before it opens its port.
-        ("ok", None, "refused") if case.ranks.is_some() => return None,
+        ("ok", None, "refused") if ctx.ranks.is_some() => return None,
         ("ok", _, "ok") => (
             peer_unreachable::PAGE,
             format!("{who} reaches {peer} at its own address, but not at its Service's"),
             "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:"
                 .to_owned()
-                + &case.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
+                + &ctx.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
         ),
         ("ok", _, _) => (
             peer_unreachable::PAGE,
             format!(
                 "DNS works from {who}, and port {port} of {peer} does not answer even at the pod's address"
             ),
-            peer_unreachable::ALLOW.to_owned(),
+            peer_unreachable::ALLOW_TRAFFIC_FIX.to_owned(),
         ),
         (lookup, _, direct) => {
             let fault = if lookup == "timeout" {
@@ -89,9 +92,9 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
                 "and its address fails too"
             };
             let fix = if lookup == "timeout" {
-                dns_failure::CHECK_THE_PATH
+                dns_failure::DNS_TIMEOUT_FIX
             } else {
-                dns_failure::CHECK_THE_NAME
+                dns_failure::DNS_NAME_FIX
             };
             (dns_failure::PAGE, format!("name lookups from {who} {fault}, {rest}"), fix.to_owned())
         }
@@ -111,8 +114,8 @@ fn probe(case: &Case, pods: &Alike<&ContainerStatus>) -> Option<Finding> {
         format!("the pod address {pod_ip}:{port}: {}", result("pod")?),
     ];
     Some(
-        case.finding(page, Severity::Error, summary, fix)
+        ctx.finding(page, Severity::Error, summary, fix)
             .with_evidence(evidence)
-            .explaining(Symptom::WaitForPeer),
+            .with_symptom(Symptom::WaitForPeer),
     )
 }

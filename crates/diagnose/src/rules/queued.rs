@@ -7,7 +7,7 @@ use crate::read::pods::group;
 use crate::read::templates::is_suspended;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -31,8 +31,8 @@ const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
 
 type KueueWorkload<'a> = Object<'a, Ignored, Conditions<'a>>;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let held = case.unready_pods().into_iter().filter_map(|pod| {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let held = ctx.unready_pods().into_iter().filter_map(|pod| {
         let unplaced = pod.unplaced.as_ref()?;
         let verdict = unplaced.verdict.as_ref().map_or("", |verdict| &verdict.message);
         let why = match unplaced.gates.is_empty() {
@@ -46,22 +46,22 @@ fn check(case: &Case) -> Vec<Finding> {
     });
     let held = group(held).into_iter().map(|pods| {
         let (why, verdict) = &pods.detail;
-        case.finding(
+        ctx.finding(
             PAGE,
             Severity::Note,
-            format!("{} held by {why}", pods.who()),
+            format!("{} held by {why}", pods.describe()),
             "Wait, or ask whoever runs the queue.",
         )
-        .with_evidence([pods.affected()])
-        .explaining(Symptom::Unscheduled(verdict.to_string()))
+        .with_evidence([pods.evidence_line()])
+        .with_symptom(Symptom::Unscheduled(verdict.to_string()))
     });
-    by_kueue(case).into_iter().chain(held).chain(suspended_submitter(case)).collect()
+    by_kueue(ctx).into_iter().chain(held).chain(suspended_submitter(ctx)).collect()
 }
 
 /// Kueue can treat the submitter's Job as a separate workload and suspend it. No queue then admits
 /// it.
-fn suspended_submitter(case: &Case) -> Option<Finding> {
-    let submitter = case.ray.job?.submitter?;
+fn suspended_submitter(ctx: &Context) -> Option<Finding> {
+    let submitter = ctx.ray.job?.submitter?;
     let condition = submitter
         .status
         .conditions
@@ -71,22 +71,22 @@ fn suspended_submitter(case: &Case) -> Option<Finding> {
         format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
     let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
-    case.has_lasted(since, SUBMITTER_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, SUBMITTER_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn by_kueue(case: &Case) -> Option<Finding> {
-    let queue = case
+fn by_kueue(ctx: &Context) -> Option<Finding> {
+    let queue = ctx
         .meta
         .label(QUEUE_LABEL)
-        .filter(|_| !case.meta.uid.is_empty() && is_suspended(case.written_spec()))?;
-    let selector = format!("kueue.x-k8s.io/job-uid={}", case.meta.uid);
+        .filter(|_| !ctx.meta.uid.is_empty() && is_suspended(ctx.raw_spec()))?;
+    let selector = format!("kueue.x-k8s.io/job-uid={}", ctx.meta.uid);
     let workloads = |version: &str| {
         let path = format!(
             "/apis/kueue.x-k8s.io/{version}/namespaces/{}/workloads?labelSelector={selector}",
-            case.meta.namespace
+            ctx.meta.namespace
         );
-        case.get::<List<KueueWorkload>>(path, &["items/*/status/conditions"])
+        ctx.get::<List<KueueWorkload>>(path, &["items/*/status/conditions"])
     };
     let list = match workloads("v1beta2") {
         Some(Err(error)) if error.code == 404 => workloads("v1beta1"),
@@ -100,14 +100,14 @@ fn by_kueue(case: &Case) -> Option<Finding> {
     let fix = match list {
         Some(_) => {
             "Wait for quota, or see what Kueue says:".to_owned()
-                + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
+                + &ctx.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
         }
         None => {
             "Wait for quota. If Kueue is not installed, remove the label and resume the workload."
                 .to_owned()
         }
     };
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Note,
         format!("waiting in Kueue's queue {queue}{reason}"),

@@ -1,5 +1,5 @@
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 use model::diagnosis::Code;
 
@@ -18,12 +18,12 @@ Count the submitter too: it asks for 500m and 200Mi, with limits of 1 and 1Gi.",
 const QUOTA: &[&str] = &["exceeded quota", "failed quota", "insufficient quota"];
 const LIMIT_RANGE: &[&str] = &["usage per Container", "usage per Pod", "limit to request ratio"];
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let findings = |phrases, advice: &str, kind: &str| {
-        let fix = advice.to_owned() + &case.kubectl(format!("describe {kind}"));
-        case.refused(phrases)
+        let fix = advice.to_owned() + &ctx.kubectl(format!("describe {kind}"));
+        ctx.rejected_writes(phrases)
             .iter()
-            .map(|refused| refused.finding(case, PAGE, &fix))
+            .map(|refused| refused.finding(ctx, PAGE, &fix))
             .collect::<Vec<_>>()
     };
     [

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::restarts::STABLE_SECONDS;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -18,24 +18,24 @@ One restart is a note, and more are a warning. From the third it is an error, un
 throughout. The finding clears after ten minutes with no restart.",
 };
 
-const RESTARTS_OF_A_LOOP: u32 = 3;
+const LOOP_THRESHOLD: u32 = 3;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(restarts) = case.restarts.filter(|it| !case.has_lasted(it.at, STABLE_SECONDS)) else {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(restarts) = ctx.restarts.filter(|it| !ctx.has_elapsed(it.at, STABLE_SECONDS)) else {
         return Vec::new();
     };
     let has_survivor =
-        case.live_pods().any(|pod| pod.is_ready() && pod.meta.creation_timestamp < restarts.at);
+        ctx.live_pods().any(|pod| pod.is_ready() && pod.meta.creation_timestamp < restarts.at);
     let (severity, how_often) = match restarts.count {
         0 => return Vec::new(),
         1 => (Severity::Note, "once".to_owned()),
-        count if count < RESTARTS_OF_A_LOOP || has_survivor => {
+        count if count < LOOP_THRESHOLD || has_survivor => {
             (Severity::Warning, format!("{count} times in a row"))
         }
         count => (Severity::Error, format!("{count} times in a row")),
     };
     let summary = format!("pods were replaced {how_often}; the latest cause: {}", restarts.cause);
     let fix = "Remove that cause. To see the next failure as it happens:".to_owned()
-        + &case.heliostat("logs", " -f");
-    vec![case.finding(PAGE, severity, summary, fix)]
+        + &ctx.heliostat("logs", " -f");
+    vec![ctx.finding(PAGE, severity, summary, fix)]
 }

@@ -3,7 +3,7 @@ use model::diagnosis::{Code, Severity};
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -31,29 +31,29 @@ const SIGBUS_EXIT: i32 = 135;
 const FIX: &str =
     "Raise the container's memory limit, or the sizeLimit of your own volume at /dev/shm.";
 
-fn check(case: &Case) -> Vec<Finding> {
-    let crashes = case.crashes().into_iter().filter_map(|crash| {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let crashes = ctx.crashes().into_iter().filter_map(|crash| {
         let says_so = crash.line_with(PHRASES).is_some() || crash.output.lines().any(is_full_write);
         let limit = (says_so || crash.end.exit_code == SIGBUS_EXIT)
-            .then(|| super::out_of_memory::limit(case, crash.pods.pod, &crash.container.name))??;
+            .then(|| super::out_of_memory::limit(ctx, crash.pods.pod, &crash.container.name))??;
         Some(crash.finding(
-            case,
+            ctx,
             PAGE,
-            format!("{} ran out of shared memory, {limit}", crash.who()),
+            format!("{} ran out of shared memory, {limit}", crash.describe()),
             FIX,
         ))
     });
     let evicted =
-        case.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
+        ctx.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
     let evicted = group(evicted.map(|pod| ((), pod, ()))).into_iter().map(|pods| {
-        case.finding(
+        ctx.finding(
             PAGE,
             Severity::Error,
-            format!("{} was evicted: {}", pods.who(), pods.pod.message),
+            format!("{} was evicted: {}", pods.describe(), pods.pod.message),
             FIX,
         )
-        .with_evidence([pods.affected()])
-        .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
+        .with_evidence([pods.evidence_line()])
+        .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     crashes.chain(evicted).collect()
 }

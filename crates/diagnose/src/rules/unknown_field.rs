@@ -20,20 +20,20 @@ An unknown `heliostat.dev/` annotation is a warning: it is stored, and has no ef
 };
 
 /// How many levels up and down to search for the correct place of a misplaced field.
-const FARTHEST_MOVE: usize = 4;
+const MAX_MOVE_DEPTH: usize = 4;
 
 /// An object that encloses the unknown field: its path and its schema.
 pub type Level<'a> = (String, &'a Value);
 
 /// The name that is most similar to `written`, if it is close enough to be the intended one.
 pub fn nearest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |name: &'a str| Some((edits(written, name)?, name));
-    names.into_iter().filter_map(likeness).min().map(|(_, name)| name)
+    let with_distance = |name: &'a str| Some((edit_distance(written, name)?, name));
+    names.into_iter().filter_map(with_distance).min().map(|(_, name)| name)
 }
 
 /// The edit distance, if the names are similar. Case and separators are ignored, so `ray_version`
 /// equals `rayVersion`.
-fn edits(written: &str, name: &str) -> Option<usize> {
+fn edit_distance(written: &str, name: &str) -> Option<usize> {
     let plain = |text: &str| {
         text.chars().take(100).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
     };
@@ -53,11 +53,13 @@ pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
     }
     let names = || fields(schema).map(|(name, _)| name.as_str());
     let similar = nearest(written, names());
-    let is_slip = similar.and_then(|name| edits(written, name)).is_some_and(|count| count <= 1);
-    match (similar, home(written, levels).filter(|_| !is_slip)) {
-        (_, Some(home)) => {
-            (Some(home.clone()), format!("Move it to {home}; check its indentation."))
-        }
+    let is_typo =
+        similar.and_then(|name| edit_distance(written, name)).is_some_and(|count| count <= 1);
+    match (similar, correct_path(written, levels).filter(|_| !is_typo)) {
+        (_, Some(correct_path)) => (
+            Some(correct_path.clone()),
+            format!("Move it to {correct_path}; check its indentation."),
+        ),
         (Some(name), None) => (Some(join(path, name)), format!("Did you mean `{name}`?")),
         (None, None) => {
             let names = names().collect::<Vec<_>>().join(", ");
@@ -67,22 +69,22 @@ pub fn advice(written: &str, levels: &[Level]) -> (Option<String>, String) {
 }
 
 /// The closest place where a field of this name exists.
-fn home(name: &str, levels: &[Level]) -> Option<String> {
-    let outwards = levels.iter().rev().take(FARTHEST_MOVE + 1).enumerate();
+fn correct_path(name: &str, levels: &[Level]) -> Option<String> {
+    let outwards = levels.iter().rev().take(MAX_MOVE_DEPTH + 1).enumerate();
     outwards
-        .filter_map(|(up, level)| below(name, level, up))
+        .filter_map(|(up, level)| search_below(name, level, up))
         .min_by_key(|(steps, _)| *steps)
         .map(|(_, path)| path)
 }
 
-fn below(name: &str, level: &Level, steps_so_far: usize) -> Option<(usize, String)> {
+fn search_below(name: &str, level: &Level, steps_so_far: usize) -> Option<(usize, String)> {
     let mut queue = VecDeque::from([(steps_so_far, level.clone())]);
     while let Some((steps, (path, schema))) = queue.pop_front() {
         if schema["properties"].get(name).is_some() {
             return Some((steps, join(&path, name)));
         }
         for (field, inner) in
-            fields(schema).filter(|(field, _)| *field != "status" && steps < FARTHEST_MOVE)
+            fields(schema).filter(|(field, _)| *field != "status" && steps < MAX_MOVE_DEPTH)
         {
             let path = join(&path, field);
             queue.push_back((

@@ -2,14 +2,14 @@ use model::diagnosis::{Code, Severity};
 use serde_json::Value;
 
 use crate::read::api::{Node, PodDetails};
-use crate::read::fit::never_fits;
+use crate::read::fit::why_no_node_fits;
 use crate::read::json::decode;
-use crate::read::pods::{Alike, group};
+use crate::read::pods::{AffectedPods, group};
 
 use crate::read::templates::{group_of, templates};
 
 use super::Rule;
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::finding::Symptom;
 use crate::read::mentions;
 use crate::{Finding, Page};
@@ -36,24 +36,24 @@ workloads can block each other for good. A gang scheduler or Kueue prevents that
 };
 
 /// Time for a node autoscaler to react, or for a terminating pod to free its resources.
-const PATIENCE_SECONDS: i64 = 15;
+const GRACE_SECONDS: i64 = 15;
 const MISFIT_FIX: &str = "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
 
-fn check(case: &Case) -> Vec<Finding> {
-    let stuck = case.unready_pods().into_iter().filter_map(|pod| {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let stuck = ctx.unready_pods().into_iter().filter_map(|pod| {
         let unplaced = pod.unplaced.as_deref().filter(|unplaced| unplaced.gates.is_empty())?;
         let verdict = unplaced.verdict.as_ref().map(|verdict| &*verdict.message);
-        case.has_lasted(pod.meta.creation_timestamp, PATIENCE_SECONDS).then_some((
+        ctx.has_elapsed(pod.meta.creation_timestamp, GRACE_SECONDS).then_some((
             verdict,
             pod,
             (verdict, &*unplaced.scheduler),
         ))
     });
     let stuck = group(stuck).into_iter().filter_map(|pods| match pods.detail {
-        (Some(verdict), _) => refused(case, &pods, verdict),
-        (None, scheduler) => ignored(case, &pods, scheduler),
+        (Some(verdict), _) => no_node_found(ctx, &pods, verdict),
+        (None, scheduler) => scheduler_missing(ctx, &pods, scheduler),
     });
-    stuck.chain(case.planned_pods.iter().filter_map(|pod| planned(case, pod))).collect()
+    stuck.chain(ctx.planned_pods.iter().filter_map(|pod| planned(ctx, pod))).collect()
 }
 
 /// A node autoscaler's latest decision about a pod.
@@ -85,14 +85,13 @@ fn may_be_autoscaled(nodes: &[Node]) -> bool {
     nodes.is_empty() || nodes.iter().any(|node| node.spec.provider_id.is_some())
 }
 
-fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
-    let (events, pod, nodes) =
-        (case.events(&pods.pod.meta), case.whole_pod(pods.pod), case.nodes());
+fn no_node_found<T>(ctx: &Context, pods: &AffectedPods<T>, verdict: &str) -> Option<Finding> {
+    let (events, pod, nodes) = (ctx.events(&pods.pod.meta), ctx.pod_details(pods.pod), ctx.nodes());
     let (scale_up, pod, nodes) = (events?.into_iter().find_map(ScaleUp::from_event), pod?, nodes?);
     let nodes = nodes.as_deref();
-    let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| never_fits(&pod.spec, nodes));
-    let who = pods.who();
-    let said = verdict
+    let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| why_no_node_fits(&pod.spec, nodes));
+    let who = pods.describe();
+    let scheduler_reason = verdict
         .split(" preemption:")
         .next()
         .unwrap_or(verdict)
@@ -100,7 +99,7 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     let wait = "Wait for other pods to end, ask for less, or add a node.";
     let is_early = || {
         nodes.is_some_and(may_be_autoscaled)
-            && !case.has_lasted(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS)
+            && !ctx.has_elapsed(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS)
     };
     let (severity, summary, fix) = match (scale_up, misfit) {
         (Some(ScaleUp::Started), _) => {
@@ -129,12 +128,14 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
             (Severity::Error, summary, MISFIT_FIX)
         }
         (_, Some(None)) => {
-            (Severity::Warning, format!("no node has room for {who} now: {said}"), wait)
+            (Severity::Warning, format!("no node has room for {who} now: {scheduler_reason}"), wait)
         }
-        (_, None) => (Severity::Warning, format!("no node fits {who}: {said}"), MISFIT_FIX),
+        (_, None) => {
+            (Severity::Warning, format!("no node fits {who}: {scheduler_reason}"), MISFIT_FIX)
+        }
     };
-    let is_half_placed = case.live_pods().any(|pod| pod.unplaced.is_none());
-    let summary = if is_half_placed {
+    let is_partly_scheduled = ctx.live_pods().any(|pod| pod.unplaced.is_none());
+    let summary = if is_partly_scheduled {
         format!(
             "{}. Its other pods are placed, and hold their resources",
             summary.trim_end_matches('.')
@@ -142,29 +143,32 @@ fn refused<T>(case: &Case, pods: &Alike<T>, verdict: &str) -> Option<Finding> {
     } else {
         summary
     };
-    let evidence = [pods.affected(), format!("the scheduler said: {verdict}")];
+    let evidence = [pods.evidence_line(), format!("the scheduler said: {verdict}")];
     Some(
-        case.finding(PAGE, severity, summary, fix)
+        ctx.finding(PAGE, severity, summary, fix)
             .with_evidence(evidence)
-            .explaining(Symptom::Unscheduled(verdict.to_string())),
+            .with_symptom(Symptom::Unscheduled(verdict.to_string())),
     )
 }
 
 /// Reports a pod that a custom scheduler has not processed. The default scheduler may just be busy,
 /// so `no-progress` covers that case.
-fn ignored<T>(case: &Case, pods: &Alike<T>, scheduler: &str) -> Option<Finding> {
-    let summary =
-        format!("no scheduler has looked at {}, whose schedulerName is {scheduler}", pods.who());
+fn scheduler_missing<T>(ctx: &Context, pods: &AffectedPods<T>, scheduler: &str) -> Option<Finding> {
+    let summary = format!(
+        "no scheduler has looked at {}, whose schedulerName is {scheduler}",
+        pods.describe()
+    );
     let fix = "Install or restart that scheduler, or remove schedulerName from the template.";
-    (!matches!(scheduler, "" | "default-scheduler"))
-        .then(|| case.finding(PAGE, Severity::Error, summary, fix).with_evidence([pods.affected()]))
+    (!matches!(scheduler, "" | "default-scheduler")).then(|| {
+        ctx.finding(PAGE, Severity::Error, summary, fix).with_evidence([pods.evidence_line()])
+    })
 }
 
 /// Checks a pod that does not exist yet. Only a warning, because a node autoscaler may add a
 /// suitable node once the pod is created.
-fn planned(case: &Case, pod: &Value) -> Option<Finding> {
+fn planned(ctx: &Context, pod: &Value) -> Option<Finding> {
     let pod: PodDetails = decode(pod);
-    let reasons = never_fits(&pod.spec, &case.nodes()??)?;
+    let reasons = why_no_node_fits(&pod.spec, &ctx.nodes()??)?;
     let group = group_of(&pod.metadata.labels);
     let who = if group.is_empty() {
         "the submitter".to_owned()
@@ -172,9 +176,9 @@ fn planned(case: &Case, pod: &Value) -> Option<Finding> {
         format!("the pods of group {group}")
     };
     let summary = format!("no node that exists now would fit {who}: {}", reasons.join("; "));
-    let finding = case.finding(PAGE, Severity::Warning, summary, MISFIT_FIX);
+    let finding = ctx.finding(PAGE, Severity::Warning, summary, MISFIT_FIX);
     let template =
-        templates(case.written_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
+        templates(ctx.raw_spec()).into_iter().find(|it| it.group.eq_ignore_ascii_case(group));
     Some(
         template.into_iter().fold(finding, |finding, template| finding.at(template.path + ".spec")),
     )

@@ -2,18 +2,18 @@
 
 use super::*;
 
-fn unplaced(verdict: &str) -> Scene {
+fn unscheduled(verdict: &str) -> Fixture {
     let verdict = json!({"type": "PodScheduled", "status": "False", "message": verdict});
     let pod = json!({
         "metadata": {"name": "a", "namespace": "team", "creationTimestamp": at(0)},
         "spec": {"schedulerName": "volcano"},
         "status": {"phase": "Pending", "conditions": [verdict]},
     });
-    Scene::of(Kind::RAY_CLUSTER, [pod])
+    Fixture::of(Kind::RAY_CLUSTER, [pod])
 }
 
 #[test]
-fn among_many_nodes_never_is_told_from_not_now() {
+fn a_pod_that_can_never_fit_is_an_error_and_a_full_cluster_is_a_warning() {
     let node = |gpus: &str, taint: &str| {
         let taints = json!([{"key": taint, "effect": "NoSchedule"}]);
         json!({"spec": {"taints": taints}, "status": {"allocatable": {"nvidia.com/gpu": gpus}}})
@@ -22,31 +22,34 @@ fn among_many_nodes_never_is_told_from_not_now() {
     let with = |last_node: Value, newest_first: &str| {
         let nodes = json!({"items": [node("4", "gpu"), node("4", "gpu"), last_node]});
         let events = json!({"items": Vec::from_iter(newest_first.split(' ').map(|it| json!({"reason": it})))});
-        unplaced("0/3 nodes are available").report(&[
+        unscheduled("0/3 nodes are available").report(&[
             ("/nodes", nodes),
             ("/pods/a", json!({"spec": spec})),
             ("/events", events),
         ])
     };
     let reasons = "2 of 3 nodes: 4 nvidia.com/gpu, and the pod asks for 8; 1 of 3 nodes: the taint reserved is not";
-    assert_says(&with(node("8", "reserved"), ""), "Error unschedulable", reasons);
-    assert_says(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
-    assert_says(
+    assert_finding(&with(node("8", "reserved"), ""), "Error unschedulable", reasons);
+    assert_finding(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
+    assert_finding(
         &with(node("8", "node.kubernetes.io/not-ready"), ""),
         "Warning unschedulable",
         "has room for",
     );
-    assert_says(
+    assert_finding(
         &with(node("8", "reserved"), "TriggeredScaleUp"),
         "Note unschedulable",
         "a node is being added",
     );
-    assert_says(
+    assert_finding(
         &with(node("8", "gpu"), "FailedScaleUp TriggeredScaleUp"),
         "Warning unschedulable",
         "cannot add a node",
     );
-    assert_eq!(said(&Scene { second: 5, ..unplaced("0/3 nodes are available") }.report(&[])), "");
+    assert_eq!(
+        summaries(&Fixture { second: 5, ..unscheduled("0/3 nodes are available") }.report(&[])),
+        ""
+    );
 }
 
 #[test]
@@ -55,30 +58,34 @@ fn a_pool_that_is_scaled_to_zero_is_given_time_and_its_autoscaler_is_believed() 
     let on_a_cloud = |second, reason: &str, message: &str| {
         let nodes = json!({"items": [{"spec": {"providerID": "cloud://a"}}]});
         let events = json!({"items": [{"reason": reason, "message": message}]});
-        let scene = Scene { second, ..unplaced("0/1 nodes are available") };
-        scene.report(&[("/nodes", nodes), ("/pods/a", json!({"spec": spec})), ("/events", events)])
+        let fixture = Fixture { second, ..unscheduled("0/1 nodes are available") };
+        fixture.report(&[
+            ("/nodes", nodes),
+            ("/pods/a", json!({"spec": spec})),
+            ("/events", events),
+        ])
     };
-    assert_says(
+    assert_finding(
         &on_a_cloud(60, "FailedScheduling", ""),
         "Warning unschedulable",
         "a node autoscaler may add one",
     );
-    assert_says(
+    assert_finding(
         &on_a_cloud(400, "FailedScheduling", ""),
         "Error unschedulable",
         "No node autoscaler offers one",
     );
-    assert_says(
+    assert_finding(
         &on_a_cloud(400, "FailedScaleUp", "out of stock"),
         "Warning unschedulable",
         "out of stock",
     );
-    assert_says(
+    assert_finding(
         &on_a_cloud(400, "NotTriggerScaleUp", "1 max node group size reached"),
         "Warning",
         "cannot add",
     );
-    assert_says(
+    assert_finding(
         &on_a_cloud(60, "NotTriggerScaleUp", "1 Insufficient nvidia.com/gpu"),
         "Error unschedulable",
         "",
@@ -94,7 +101,7 @@ fn a_summary_has_the_type_of_the_exception_and_no_line_of_the_log() {
         "Version mismatch: \nRay: hunter2\nPython: 3\nRay: 2\nPython: 3",
     ];
     for line in lines {
-        let report = Scene::of(Kind::PYTORCH_JOB, [pod("a", ended(1, 10))])
+        let report = Fixture::of(Kind::PYTORCH_JOB, [pod("a", ended(1, 10))])
             .report(&[("log of", json!(line))]);
         let finding = &report.findings[0];
         assert!(!(finding.summary.clone() + &finding.fix).contains("hunter2"), "{finding:?}");
@@ -111,28 +118,28 @@ fn a_container_that_never_started_has_no_log_to_point_to() {
     let mut never_ran = pod("a", json!({"waiting": {"reason": "CrashLoopBackOff"}}));
     let end = json!({"exitCode": 128, "reason": "StartError", "message": "exec: pyton: not found"});
     never_ran["status"]["containerStatuses"][0]["lastState"] = json!({"terminated": end});
-    let report = Scene::of(Kind::RAY_CLUSTER, [never_ran]).report(&[]);
-    assert_says(&report, "Error container-failing", "cannot start: exec: pyton: not found");
+    let report = Fixture::of(Kind::RAY_CLUSTER, [never_ran]).report(&[]);
+    assert_finding(&report, "Error container-failing", "cannot start: exec: pyton: not found");
     assert!(report.findings[0].fix.ends_with("describe pod a"), "{}", report.findings[0].fix);
 }
 
 #[test]
 fn a_gang_that_waits_is_queued() {
-    let report = unplaced("pod group is not ready, 3 Pending, 3 minAvailable").report(&[]);
-    assert_says(&report, "Note queued", "the scheduler volcano: pod group is not ready");
+    let report = unscheduled("pod group is not ready, 3 Pending, 3 minAvailable").report(&[]);
+    assert_finding(&report, "Note queued", "the scheduler volcano: pod group is not ready");
 }
 
 #[test]
 fn kueues_reason_is_quoted_from_either_version_of_its_api() {
-    let mut scene = Scene::of(Kind::PYTORCH_JOB, []);
-    scene.object["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "research"});
+    let mut fixture = Fixture::of(Kind::PYTORCH_JOB, []);
+    fixture.object["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "research"});
     let conditions = json!([{"type": "QuotaReserved", "status": "False", "message": "insufficient quota for cpu"}]);
     let workloads = json!({"items": [{"status": {"conditions": conditions}}]});
-    assert_eq!(scene.report(&[]).queries.len(), 0);
-    scene.object["spec"] = json!({"runPolicy": {"suspend": true}});
+    assert_eq!(fixture.report(&[]).queries.len(), 0);
+    fixture.object["spec"] = json!({"runPolicy": {"suspend": true}});
     for version in ["v1beta1", "v1beta2"] {
-        assert_says(
-            &scene.report(&[(version, workloads.clone())]),
+        assert_finding(
+            &fixture.report(&[(version, workloads.clone())]),
             "Note queued",
             "research: insufficient quota for cpu",
         );
@@ -148,14 +155,14 @@ fn a_proxy_keeps_a_finished_pod_alive() {
             .as_array_mut()
             .unwrap()
             .push(json!({"name": name, "state": running()}));
-        Scene::of(Kind::PYTORCH_JOB, [pod]).report(&[])
+        Fixture::of(Kind::PYTORCH_JOB, [pod]).report(&[])
     };
-    assert_says(
+    assert_finding(
         &with_sidecar("istio-proxy"),
         "Warning mesh-interference",
         "istio-proxy keeps it running",
     );
-    assert_eq!(said(&with_sidecar("log-shipper")), "");
+    assert_eq!(summaries(&with_sidecar("log-shipper")), "");
 }
 
 #[test]
@@ -167,27 +174,33 @@ fn a_mesh_is_blamed_neither_for_a_master_that_loads_its_data_nor_for_dns() {
         .push(json!({"name": "istio-proxy"}));
     worker["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
     let after = |second, state: &str| {
-        let scene =
-            Scene { second, ..Scene::of(Kind::PYTORCH_JOB, [pod("m", running()), worker.clone()]) };
-        scene.report(&[("log of", json!(format!("wait-for-peer: {state}")))])
+        let fixture = Fixture {
+            second,
+            ..Fixture::of(Kind::PYTORCH_JOB, [pod("m", running()), worker.clone()])
+        };
+        fixture.report(&[("log of", json!(format!("wait-for-peer: {state}")))])
     };
-    assert_eq!(said(&after(60, "port-closed")), "");
-    assert_says(&after(200, "port-closed"), "Warning mesh-interference", "runs before istio-proxy");
-    assert_says(&after(200, "dns-timeout"), "Error dns-failure", "");
+    assert_eq!(summaries(&after(60, "port-closed")), "");
+    assert_finding(
+        &after(200, "port-closed"),
+        "Warning mesh-interference",
+        "runs before istio-proxy",
+    );
+    assert_finding(&after(200, "dns-timeout"), "Error dns-failure", "");
 }
 
 #[test]
-fn an_evicted_pod_is_told_by_the_kubelets_words() {
+fn an_evicted_pod_is_reported_only_as_evicted() {
     let mut evicted = pod("a", ended(137, 10));
     evicted["status"]["phase"] = json!("Failed");
     evicted["status"]["reason"] = json!("Evicted");
     evicted["status"]["message"] =
         json!("Pod ephemeral local storage usage exceeds the total limit of containers 1Mi.");
-    let report = Scene::of(Kind::PYTORCH_JOB, [evicted]).report(&[]);
+    let report = Fixture::of(Kind::PYTORCH_JOB, [evicted]).report(&[]);
     assert!(
         report.findings.len() == 1 && report.findings[0].code.as_str() == "evicted",
         "{}",
-        said(&report)
+        summaries(&report)
     );
 }
 
@@ -195,13 +208,13 @@ fn an_evicted_pod_is_told_by_the_kubelets_words() {
 fn a_pod_on_a_lost_node_blocks_its_deletion() {
     let mut lost = pod("a", running());
     lost["metadata"]["deletionTimestamp"] = json!(at(40));
-    let scene = Scene::of(Kind::RAY_CLUSTER, [lost]);
+    let fixture = Fixture::of(Kind::RAY_CLUSTER, [lost]);
     assert_eq!(
-        (said(&scene.report(&[])), scene.report(&[]).recheck_at),
+        (summaries(&fixture.report(&[])), fixture.report(&[]).recheck_at),
         (String::new(), Some(at(70)))
     );
-    assert_says(
-        &Scene { second: 70, ..scene }.report(&[]),
+    assert_finding(
+        &Fixture { second: 70, ..fixture }.report(&[]),
         "Warning deletion-blocked",
         "waits for the kubelet",
     );
@@ -212,39 +225,45 @@ fn the_heads_crash_comes_before_its_workers_and_a_recovered_one_is_forgotten() {
     let pods =
         [ray_node("worker", pod("w", ended(1, 10))), ray_node("head", pod("h", ended(2, 11)))];
     assert!(
-        said(&Scene::of(Kind::RAY_CLUSTER, pods).report(&[]))
+        summaries(&Fixture::of(Kind::RAY_CLUSTER, pods).report(&[]))
             .starts_with("Error container-failing: container main of pod h")
     );
 
     let mut recovered = ray_node("head", pod("h", running()));
     recovered["status"]["containerStatuses"][0]["lastState"] = ended(1, 10);
-    let report = Scene::of(Kind::RAY_CLUSTER, [recovered]).report(&[]);
-    assert_eq!((said(&report), report.queries.len()), (String::new(), 0));
+    let report = Fixture::of(Kind::RAY_CLUSTER, [recovered]).report(&[]);
+    assert_eq!((summaries(&report), report.queries.len()), (String::new(), 0));
 }
 
 #[test]
-fn a_kill_by_the_liveness_probe_is_told_from_a_crash() {
+fn a_liveness_probe_kill_is_distinguished_from_a_crash() {
     let events = json!({"items": [
         {"reason": "Killing", "message": "Container main failed liveness probe, will be restarted"},
         {"reason": "Unhealthy", "message": "Liveness probe failed: context deadline exceeded"},
     ]});
-    let scene = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]);
-    let with_log = |log: &str| scene.report(&[("/events", events.clone()), ("log of", json!(log))]);
-    assert_says(
+    let fixture = Fixture::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]);
+    let with_log =
+        |log: &str| fixture.report(&[("/events", events.clone()), ("log of", json!(log))]);
+    assert_finding(
         &with_log("Ray runtime started."),
         "Error container-failing",
         "liveness probe: context deadline",
     );
-    assert_says(&with_log("Traceback\nOSError"), "Error container-failing", "exited with code 1");
+    assert_finding(
+        &with_log("Traceback\nOSError"),
+        "Error container-failing",
+        "exited with code 1",
+    );
 }
 
 #[test]
-fn rays_greeting_is_not_quoted_as_a_cause() {
+fn rays_startup_message_is_not_quoted_as_a_cause() {
     let log = json!(
         "This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored"
     );
-    let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
-    assert_says(&report, "Error container-failing", "Ray logged no cause");
+    let report =
+        Fixture::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
+    assert_finding(&report, "Error container-failing", "Ray logged no cause");
 }
 
 #[test]
@@ -253,7 +272,7 @@ fn a_log_that_was_read_before_the_crash_is_read_again() {
         let mut worker = in_init_container("a", "init-pytorch");
         worker["status"]["initContainerStatuses"][0]["state"] = state;
         let asked =
-            Scene::of(Kind::PYTORCH_JOB, [pod("master", running()), worker]).report(&[]).queries;
+            Fixture::of(Kind::PYTORCH_JOB, [pod("master", running()), worker]).report(&[]).queries;
         Vec::from_iter(
             asked.into_iter().filter(|query| query.subject() == "the log of team/a/init-pytorch"),
         )
@@ -268,8 +287,9 @@ fn a_ray_that_needs_a_token_by_default_is_pointed_to_auth_options() {
     let log = json!(
         "Error: Token authentication is enabled but no authentication token was found. Run `ray` to"
     );
-    let report = Scene::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
-    assert_says(&report, "Error container-failing", "needs a token");
+    let report =
+        Fixture::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);
+    assert_finding(&report, "Error container-failing", "needs a token");
     assert!(report.findings[0].fix.contains("authOptions.mode"));
 }
 
@@ -279,25 +299,25 @@ fn a_serve_worker_without_a_replica_is_not_overdue() {
     worker["status"]["conditions"][0]["status"] = json!("False");
     worker["status"]["containerStatuses"][0]["ready"] = json!(false);
     let report = |worker: &Value| {
-        Scene { second: 400, ..Scene::of(Kind::RAY_CLUSTER, [worker.clone()]) }.report(&[])
+        Fixture { second: 400, ..Fixture::of(Kind::RAY_CLUSTER, [worker.clone()]) }.report(&[])
     };
-    assert_says(&report(&worker), "Warning no-progress", "runs and is not ready");
+    assert_finding(&report(&worker), "Warning no-progress", "runs and is not ready");
     worker["metadata"]["labels"]["ray.io/serve"] = json!("true");
-    assert_eq!(said(&report(&worker)), "");
+    assert_eq!(summaries(&report(&worker)), "");
     worker["status"]["containerStatuses"][0]["lastState"] = ended(1, 0);
-    assert_eq!(said(&report(&worker)), "", "nor is it still failing, long after a restart");
+    assert_eq!(summaries(&report(&worker)), "", "nor is it still failing, long after a restart");
 }
 
 #[test]
 fn a_volume_that_does_not_attach_is_a_fault_and_a_slow_pull_is_none() {
     let creating = pod("a", json!({"waiting": {"reason": "ContainerCreating"}}));
-    let scene = Scene { second: 3600, ..Scene::of(Kind::RAY_CLUSTER, [creating]) };
+    let fixture = Fixture { second: 3600, ..Fixture::of(Kind::RAY_CLUSTER, [creating]) };
     let after = |reason| {
-        scene.report(&[(
+        fixture.report(&[(
             "/events",
             json!({"items": [{"reason": reason, "message": "Multi-Attach error"}]}),
         )])
     };
-    assert_says(&after("FailedAttachVolume"), "Error container-failing", "Multi-Attach error");
-    assert_eq!(said(&after("Pulling")), "");
+    assert_finding(&after("FailedAttachVolume"), "Error container-failing", "Multi-Attach error");
+    assert_eq!(summaries(&after("Pulling")), "");
 }

@@ -2,94 +2,98 @@
 
 use super::*;
 
-const ECHO: &str =
+const LOST_PEER: &str =
     "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.7]:4211";
 
-fn job(states: impl IntoIterator<Item = Value>) -> Scene {
+fn job(states: impl IntoIterator<Item = Value>) -> Fixture {
     let pods =
         states.into_iter().enumerate().map(|(rank, state)| pod(&format!("job-{rank}"), state));
-    Scene::of(Kind::PYTORCH_JOB, pods.collect::<Vec<_>>())
+    Fixture::of(Kind::PYTORCH_JOB, pods.collect::<Vec<_>>())
 }
 
 #[test]
 fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
-    let logs = [("job-2/", json!("ValueError: the loss is nan")), ("log of", json!(ECHO))];
+    let logs = [("job-2/", json!("ValueError: the loss is nan")), ("log of", json!(LOST_PEER))];
     let report = job([ended(1, 10), ended(1, 10), ended(1, 11)]).report(&logs);
-    assert_says(&report, "Error container-failing", "of pod job-2 exited with code 1 (ValueError)");
+    assert_finding(
+        &report,
+        "Error container-failing",
+        "of pod job-2 exited with code 1 (ValueError)",
+    );
 }
 
 #[test]
-fn in_a_crowd_few_logs_are_read_and_the_odd_exit_is_among_them() {
+fn with_many_ranks_few_logs_are_read_and_an_unusual_exit_code_is_preferred() {
     let states = (0..200).map(|rank| ended(if rank == 150 { 139 } else { 1 }, 10));
-    let report =
-        job(states).report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(ECHO))]);
-    assert_says(&report, "Error container-failing", "pod job-150 exited with code 139");
+    let report = job(states)
+        .report(&[("job-150/", json!("Segmentation fault")), ("log of", json!(LOST_PEER))]);
+    assert_finding(&report, "Error container-failing", "pod job-150 exited with code 139");
     assert_eq!(report.queries.len(), 8);
 }
 
 #[test]
-fn an_echo_is_blamed_only_once_no_other_rank_has_followed() {
-    let scene = Scene { second: 11, ..job([ended(1, 10), running()]) };
-    let early = scene.report(&[("log of", json!(ECHO))]);
+fn a_rank_that_lost_its_peer_is_reported_only_if_no_other_rank_fails() {
+    let fixture = Fixture { second: 11, ..job([ended(1, 10), running()]) };
+    let early = fixture.report(&[("log of", json!(LOST_PEER))]);
     assert_eq!(
-        (said(&early), early.is_partial, early.recheck_at),
+        (summaries(&early), early.is_partial, early.recheck_at),
         (String::new(), true, Some(at(15)))
     );
-    let late = Scene { second: 15, ..scene }.report(&[("log of", json!(ECHO))]);
-    assert_says(&late, "Error container-failing", "pod job-0");
+    let late = Fixture { second: 15, ..fixture }.report(&[("log of", json!(LOST_PEER))]);
+    assert_finding(&late, "Error container-failing", "pod job-0");
     assert!(!late.is_partial);
 }
 
 #[test]
 fn a_crash_is_read_for_its_cause() {
     let with_log = |log: &str| job([running(), ended(1, 10)]).report(&[("log of", json!(log))]);
-    assert_says(
+    assert_finding(
         &with_log("ssh: Could not resolve hostname job-worker-0"),
         "Error dns-failure",
         "pod job-1",
     );
-    assert_says(
+    assert_finding(
         &with_log("ssh: Could not resolve hostname example.com"),
         "Error container-failing",
         "",
     );
-    assert_says(
+    assert_finding(
         &with_log("DataLoader worker is killed by signal: Bus error."),
         "Error shared-memory-full",
         "",
     );
-    assert_says(&with_log("No module named 'ray'"), "Error container-failing", "");
+    assert_finding(&with_log("No module named 'ray'"), "Error container-failing", "");
 }
 
 #[test]
 fn a_wait_for_the_master_is_a_fault_unless_it_only_has_yet_to_listen() {
-    let scene = Scene::of(
+    let fixture = Fixture::of(
         Kind::PYTORCH_JOB,
         [pod("job-master-0", running()), in_init_container("a", "init-pytorch")],
     );
-    let with_log = |log: &str| scene.report(&[("log of", json!(log))]);
-    assert_says(
+    let with_log = |log: &str| fixture.report(&[("log of", json!(log))]);
+    assert_finding(
         &with_log(";; connection timed out; no servers could be reached"),
         "Error dns-failure",
         "pod job-master-0 is up",
     );
-    assert_says(
+    assert_finding(
         &with_log("wait-for-peer: port-timeout: no answer"),
         "Error peer-unreachable",
         "pod job-master-0 is up",
     );
-    assert_eq!(said(&with_log("wait-for-peer: port-closed: refused")), "");
+    assert_eq!(summaries(&with_log("wait-for-peer: port-closed: refused")), "");
 }
 
 #[test]
 fn a_sidecar_is_not_blamed_for_its_rank() {
-    let mut scene = job([ended(1, 10)]);
-    scene.pods[0]["spec"]["initContainers"] =
+    let mut fixture = job([ended(1, 10)]);
+    fixture.pods[0]["spec"]["initContainers"] =
         json!([{"name": "shipper", "restartPolicy": "Always"}]);
-    scene.pods[0]["status"]["initContainerStatuses"] =
+    fixture.pods[0]["status"]["initContainerStatuses"] =
         json!([{"name": "shipper", "state": ended(2, 5)}]);
-    assert_says(
-        &scene.report(&[("log of", json!("a line"))]),
+    assert_finding(
+        &fixture.report(&[("log of", json!("a line"))]),
         "Error container-failing",
         "container main of pod job-0",
     );

@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn waiting() -> Scene {
+fn waiting() -> Fixture {
     let worker = ray_node("worker", in_init_container("w", "wait-gcs-ready"));
-    Scene::of(Kind::RAY_CLUSTER, [ray_node("head", pod("h", running())), worker])
+    Fixture::of(Kind::RAY_CLUSTER, [ray_node("head", pod("h", running())), worker])
 }
 
 #[test]
-fn grpcs_errors_tell_dns_from_a_firewall() {
+fn grpc_errors_distinguish_dns_from_a_firewall() {
     let cases = [
         (
             "DNS resolution failed for h:6379: C-ares status is not ARES_SUCCESS: Timeout while contacting DNS servers",
@@ -27,24 +27,32 @@ fn grpcs_errors_tell_dns_from_a_firewall() {
         ),
     ];
     for (line, code, part) in cases {
-        assert_says(&waiting().report(&[("log of", json!(line))]), &format!("Error {code}"), part);
+        assert_finding(
+            &waiting().report(&[("log of", json!(line))]),
+            &format!("Error {code}"),
+            part,
+        );
     }
 }
 
 #[test]
 fn a_silent_wait_is_no_fault_until_it_is_overdue() {
     let log = [("log of", json!("41 seconds elapsed: Waiting for GCS to be ready."))];
-    assert_eq!(said(&waiting().report(&log)), "");
-    let overdue = Scene { second: 400, ..waiting() }.report(&log);
-    assert_says(&overdue, "Warning no-progress", "container wait-gcs-ready runs and is not ready");
+    assert_eq!(summaries(&waiting().report(&log)), "");
+    let overdue = Fixture { second: 400, ..waiting() }.report(&log);
+    assert_finding(
+        &overdue,
+        "Warning no-progress",
+        "container wait-gcs-ready runs and is not ready",
+    );
 }
 
 #[test]
 fn a_name_may_lag_behind_its_head() {
     let log = [("log of", json!("wait-for-head: no-such-name: DNS does not know h"))];
-    assert_eq!(said(&Scene { second: 15, ..waiting() }.report(&log)), "");
-    assert_says(
-        &Scene { second: 25, ..waiting() }.report(&log),
+    assert_eq!(summaries(&Fixture { second: 15, ..waiting() }.report(&log)), "");
+    assert_finding(
+        &Fixture { second: 25, ..waiting() }.report(&log),
         "Error dns-failure",
         "DNS does not know h",
     );

@@ -1,4 +1,4 @@
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 use model::diagnosis::Code;
@@ -16,39 +16,39 @@ for the head's service account; the head pod must mount that account's token. Ot
 without CPUs in its limits or `rayStartParams`, and a network policy that keeps the head from the API server.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let is_autoscaling = case.ray.cluster.is_some_and(|ray| ray.spec.enable_in_tree_autoscaling);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let is_autoscaling = ctx.ray.cluster.is_some_and(|ray| ray.spec.enable_in_tree_autoscaling);
     // The autoscaler also exits when Ray does. In that case Ray's crash is the cause.
-    let ray_runs = case
+    let ray_runs = ctx
         .head()
         .and_then(|head| head.containers.first())
         .is_some_and(|ray| ray.state.running.is_some());
-    let crashes = case
+    let crashes = ctx
         .crashes()
         .into_iter()
         .filter(|crash| is_autoscaling && ray_runs && crash.container.name == "autoscaler");
     let findings = crashes.map(|crash| {
-        let name = model::ray::names::namesake(&case.meta.name);
+        let name = model::ray::names::namesake(&ctx.meta.name);
         let (cause, fix) = if let Some(line) = crash.line_with(&["403 Client Error", "401 Client Error"]) {
             let fix =
                 "See that its Role and binding are as the operator made them, and name the head's account:".to_owned();
             (
-                format!(": the API server refuses it{}", case.quote(line)),
-                fix + &case.kubectl(format!("describe role,rolebinding {name}")),
+                format!(": the API server refuses it{}", ctx.quote(line)),
+                fix + &ctx.kubectl(format!("describe role,rolebinding {name}")),
             )
         } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {
             let fix = "Remove `automountServiceAccountToken: false` from the head's template and its account.";
             (": the head pod has no service account token".to_owned(), fix.to_owned())
         } else {
-            (crash.cause(case), "Read the whole log:".to_owned() + &crash.logs_command(case))
+            (crash.cause(ctx), "Read the whole log:".to_owned() + &crash.logs_command(ctx))
         };
         let restart = crash.pods.pod.never_restarts.then(|| {
             "\nWith restartPolicy Never, only a new head starts the autoscaler again. Ray's running work is lost:"
                 .to_owned()
-                + &case.kubectl(format!("delete pod {}", crash.pods.pod.meta.name))
+                + &ctx.kubectl(format!("delete pod {}", crash.pods.pod.meta.name))
         });
         let fix = fix + &restart.unwrap_or_default();
-        crash.finding(case, PAGE, format!("the autoscaler in {} fails{cause}", crash.pods.who()), fix)
+        crash.finding(ctx, PAGE, format!("the autoscaler in {} fails{cause}", crash.pods.describe()), fix)
     });
     findings.collect()
 }

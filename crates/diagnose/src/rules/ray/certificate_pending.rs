@@ -5,7 +5,7 @@ use model::view::has_been_issued;
 use crate::read::api::Conditions;
 use crate::read::json::decode;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -20,28 +20,28 @@ them is a minute overdue. The summary quotes cert-manager. If it has said nothin
 controller does not run.",
 };
 
-const PATIENCE_SECONDS: i64 = 60;
+const GRACE_SECONDS: i64 = 60;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let children = case.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let children = ctx.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
     let mut certificates =
         children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
     let overdue = certificates.find(|it| {
-        !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS)
+        !has_been_issued(it) && ctx.has_elapsed(it.meta.creation_timestamp, GRACE_SECONDS)
     });
     let finding = overdue.map(|certificate| {
         let (name, status) =
             (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
-        let said = decode::<Conditions>(&status)
+        let message = decode::<Conditions>(&status)
             .conditions
             .first()
             .map_or("cert-manager has not looked at it", |it| it.message);
         let fix = "See that cert-manager runs, and what it says:".to_owned()
-            + &case.kubectl(format!("describe certificate {name}"));
-        case.finding(
+            + &ctx.kubectl(format!("describe certificate {name}"));
+        ctx.finding(
             PAGE,
             Severity::Error,
-            format!("Certificate {name} has not been issued: {said}"),
+            format!("Certificate {name} has not been issued: {message}"),
             fix,
         )
     });

@@ -3,7 +3,7 @@ use model::ray::keys::{NodeType, OVERWRITE_COMMAND};
 use model::ray::node::Node;
 use model::view::Pod;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::mentions;
 use crate::rules::Rule;
 use crate::{Finding, Page};
@@ -32,40 +32,39 @@ const FIX: &str = "\
 Keep only preparation there. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
 cluster, or from a second container that waits for Ray.";
 /// Commands that need a running Ray, or that never exit.
-const SUSPECTS: &[&str] =
+const BLOCKING_OR_CLIENT_COMMANDS: &[&str] =
     &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
 /// Log text that shows that `ray start` ran. Its log lines and tracebacks name `scripts.py`.
-const SIGNS_OF_RAY: &[&str] = &["scripts.py", "Ray runtime started", "Local node IP"];
-const PATIENCE_SECONDS: i64 = 120;
+const RAY_START_PHRASES: &[&str] = &["scripts.py", "Ray runtime started", "Local node IP"];
+const GRACE_SECONDS: i64 = 120;
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     // For a live RayJob or RayService, the child RayCluster reports this.
-    let Some(ray) =
-        case.ray.cluster.filter(|_| case.ray.status.is_some() || case.meta.uid.is_empty())
+    let Some(ray) = ctx.ray.cluster.filter(|_| ctx.ray.status.is_some() || ctx.meta.uid.is_empty())
     else {
         return Vec::new();
     };
     let findings = ray.spec.nodes(ray.path).filter_map(|(path, node)| {
-        let command = own_command(case, &node)?;
+        let command = own_command(ctx, &node)?;
         let list = if node.container().command.is_empty() { "args" } else { "command" };
         let field = format!("{path}.template.spec.containers[0].{list}");
         let is_member =
             |pod: &Pod| pod.ray().node_type == Some(node.r#type) && pod.ray().group == node.group;
-        failed(case, &field, &is_member)
-            .or_else(|| still_running(case, &field, &node, &is_member))
+        failed(ctx, &field, &is_member)
+            .or_else(|| still_running(ctx, &field, &node, &is_member))
             .or_else(|| {
                 let severity =
-                    if case.meta.uid.is_empty() { Severity::Warning } else { Severity::Note };
+                    if ctx.meta.uid.is_empty() { Severity::Warning } else { Severity::Note };
                 let summary =
                     format!("{field} runs before `ray start`, so it finds no Ray cluster");
-                mentions(&command, SUSPECTS)
-                    .then(|| case.finding(PAGE, severity, summary, FIX).at(&field))
+                mentions(&command, BLOCKING_OR_CLIENT_COMMANDS)
+                    .then(|| ctx.finding(PAGE, severity, summary, FIX).at(&field))
             })
     });
     findings.collect()
 }
 
-fn own_command(case: &Case, node: &Node) -> Option<String> {
+fn own_command(ctx: &Context, node: &Node) -> Option<String> {
     let container = node.container();
     let command = container
         .command
@@ -75,30 +74,30 @@ fn own_command(case: &Case, node: &Node) -> Option<String> {
         .collect::<Vec<_>>()
         .join(" ");
     let on_template = node.template.metadata.annotations.get(OVERWRITE_COMMAND);
-    let is_overwritten = case.meta.annotation_is_true(OVERWRITE_COMMAND)
+    let is_overwritten = ctx.meta.annotation_is_true(OVERWRITE_COMMAND)
         || on_template.is_some_and(|it| it.eq_ignore_ascii_case("true"));
     (!command.trim().is_empty() && !command.contains("ray start") && !is_overwritten)
         .then_some(command)
 }
 
-fn failed(case: &Case, field: &str, is_member: &dyn Fn(&Pod) -> bool) -> Option<Finding> {
-    let crash = case.crashes().into_iter().find(|crash| {
+fn failed(ctx: &Context, field: &str, is_member: &dyn Fn(&Pod) -> bool) -> Option<Finding> {
+    let crash = ctx.crashes().into_iter().find(|crash| {
         let is_ray =
             crash.pods.pod.containers.first().is_some_and(|ray| ray.name == crash.container.name);
         let has_log =
             crash.log_error.is_none() && !crash.output.is_empty() && !crash.end.is_start_failure();
-        is_ray && is_member(crash.pods.pod) && has_log && !mentions(crash.output, SIGNS_OF_RAY)
+        is_ray && is_member(crash.pods.pod) && has_log && !mentions(crash.output, RAY_START_PHRASES)
     })?;
-    let (who, code, cause) = (crash.who(), crash.end.exit_code, crash.cause(case));
+    let (who, code, cause) = (crash.describe(), crash.end.exit_code, crash.cause(ctx));
     let summary =
         format!("{field} runs before `ray start`, and in {who} it exited with code {code}{cause}");
-    Some(crash.finding(case, PAGE, summary, format!("{FIX} Its log:{}", crash.logs_command(case))))
+    Some(crash.finding(ctx, PAGE, summary, format!("{FIX} Its log:{}", crash.logs_command(ctx))))
 }
 
 /// Skips Serve workers. They are not ready until they host a replica, so their logs would be polled
 /// forever.
 fn still_running(
-    case: &Case,
+    ctx: &Context,
     field: &str,
     node: &Node,
     is_member: &dyn Fn(&Pod) -> bool,
@@ -106,12 +105,11 @@ fn still_running(
     let is_watched = |pod: &&Pod| {
         is_member(pod) && (node.r#type == NodeType::Head || pod.ray().serves.is_none())
     };
-    let pod = case.unready_pods().into_iter().find(is_watched)?;
+    let pod = ctx.unready_pods().into_iter().find(is_watched)?;
     let ray = pod.containers.first().filter(|ray| !ray.ready)?;
     let started = ray.state.running.as_ref()?.started_at?;
-    let log =
-        case.has_lasted(started, PATIENCE_SECONDS).then(|| case.log(pod, ray, false))??.ok()?;
+    let log = ctx.has_elapsed(started, GRACE_SECONDS).then(|| ctx.log(pod, ray, false))??.ok()?;
     let summary =
         format!("{field} runs before `ray start`, and has not ended in pod {}", pod.meta.name);
-    (!mentions(log, SIGNS_OF_RAY)).then(|| case.finding(PAGE, Severity::Error, summary, FIX))
+    (!mentions(log, RAY_START_PHRASES)).then(|| ctx.finding(PAGE, Severity::Error, summary, FIX))
 }

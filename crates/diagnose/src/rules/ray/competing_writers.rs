@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::ray::cluster::WorkerGroupSpec;
 use model::ray::keys::NodeType;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -20,7 +20,7 @@ group's size by that. It clears ten minutes after the last write by either. The 
 };
 
 /// A pod that is created within this time of a write is attributed to that write.
-const PROMPT_SECONDS: i64 = 10;
+const POD_CREATION_SECONDS: i64 = 10;
 const QUIET_SECONDS: i64 = 600;
 
 const FOR_ARGO: &str = "\
@@ -49,52 +49,52 @@ const TOOLS: [(&str, &str); 3] = [
     ("kustomize-controller", FOR_KUSTOMIZATION),
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    conflict(case).into_iter().collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    conflict(ctx).into_iter().collect()
 }
 
-fn conflict(case: &Case) -> Option<Finding> {
+fn conflict(ctx: &Context) -> Option<Finding> {
     let spec =
-        case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
+        ctx.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
     // `workerGroupSpecs` is an atomic list, so it has one field manager at a time.
     let (writer, status) =
-        case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
+        ctx.stored?.managers.last_writer_of("workerGroupSpecs").zip(ctx.ray.status)?;
     let tool = TOOLS.iter().find(|(manager, _)| writer.name.starts_with(manager));
     let was_resized = |group: &&WorkerGroupSpec| {
         let pods = || {
-            case.live_pods().filter(|pod| {
+            ctx.live_pods().filter(|pod| {
                 pod.ray().node_type == Some(NodeType::Worker) && pod.ray().group == group.group_name
             })
         };
-        let unnamed =
+        let not_being_deleted =
             pods().filter(|pod| !group.scale_strategy.workers_to_delete.contains(&pod.meta.name));
         let follows = |created: model::time::Time| {
             created >= writer.time
-                && created.timestamp() <= writer.time.plus_seconds(PROMPT_SECONDS)
+                && created.timestamp() <= writer.time.plus_seconds(POD_CREATION_SECONDS)
         };
         let has_grown = group.replicas > group.min_replicas
             && pods().any(|pod| follows(pod.meta.creation_timestamp));
-        unnamed.count() as i64 > group.wanted_pods() || has_grown
+        not_being_deleted.count() as i64 > group.wanted_pods() || has_grown
     };
     // A revert takes three generations: the creation, the autoscaler's write, and the tool's write.
-    let is_an_undoing = case.meta.generation >= 3
-        && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
+    let is_revert = ctx.meta.generation >= 3
+        && ctx.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
     if let Some(((manager, fix), group)) =
-        tool.filter(|_| is_an_undoing).zip(spec.worker_group_specs.iter().find(was_resized))
+        tool.filter(|_| is_revert).zip(spec.worker_group_specs.iter().find(was_resized))
     {
         let summary = format!(
             "{manager} resets the replicas of group {}, which the autoscaler also writes",
             group.group_name
         );
         let is_over = spec.wanted_workers() >= i64::from(status.available_worker_replicas)
-            && case.has_lasted(writer.time, QUIET_SECONDS);
-        return (!is_over).then(|| case.finding(PAGE, Severity::Warning, summary, fix));
+            && ctx.has_elapsed(writer.time, QUIET_SECONDS);
+        return (!is_over).then(|| ctx.finding(PAGE, Severity::Warning, summary, fix));
     }
     // After the autoscaler writes again, `managedFields` no longer shows the tool. Keep the stored
     // diagnosis until the writes stop.
-    let standing = status
+    let stored = status
         .diagnosis
         .as_ref()
-        .filter(|it| it.code == PAGE.code && !case.has_lasted(writer.time, QUIET_SECONDS))?;
-    Some(case.finding(PAGE, Severity::Warning, &standing.summary, &standing.fix))
+        .filter(|it| it.code == PAGE.code && !ctx.has_elapsed(writer.time, QUIET_SECONDS))?;
+    Some(ctx.finding(PAGE, Severity::Warning, &stored.summary, &stored.fix))
 }

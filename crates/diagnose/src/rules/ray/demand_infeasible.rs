@@ -13,7 +13,7 @@ use text::yaml;
 use self::replies::{AutoscalerStatus, NodeListing, Reply};
 use crate::read::json::decode;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page, RaySpec};
 
@@ -31,7 +31,7 @@ The operator asks Ray for its pending demand, from 20 seconds into a job and the
 On a job's own cluster, demand that a worker from the autoscaler could meet is no finding.",
 };
 
-const PATIENCE_SECONDS: i64 = 20;
+const GRACE_SECONDS: i64 = 20;
 const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
 
 #[derive(Default, Deserialize)]
@@ -62,16 +62,16 @@ struct ActorOptions {
     num_gpus: Option<f64>,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    of_entrypoint(case)
-        .or_else(|| of_serve(case))
-        .or_else(|| pending_in_ray(case))
+fn check(ctx: &Context) -> Vec<Finding> {
+    entrypoint_demand(ctx)
+        .or_else(|| serve_demand(ctx))
+        .or_else(|| pending_in_ray(ctx))
         .into_iter()
         .collect()
 }
 
-fn of_entrypoint(case: &Case) -> Option<Finding> {
-    let (job, ray) = case.ray.job.zip(case.ray.cluster)?;
+fn entrypoint_demand(ctx: &Context) -> Option<Finding> {
+    let (job, ray) = ctx.ray.job.zip(ctx.ray.cluster)?;
     let demands = [
         ("entrypointNumCpus", job.spec.entrypoint_num_cpus, "num-cpus"),
         ("entrypointNumGpus", job.spec.entrypoint_num_gpus, "num-gpus"),
@@ -82,13 +82,13 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
             "spec.{field} is {}, and no pod has more than {largest}",
             asked.filter(|&asked| asked > largest)?
         );
-        Some(case.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
+        Some(ctx.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
     })
 }
 
-fn of_serve(case: &Case) -> Option<Finding> {
-    let ray = case.ray.cluster.filter(|_| case.kind == Kind::RAY_SERVICE)?;
-    let config = Value::from(yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?);
+fn serve_demand(ctx: &Context) -> Option<Finding> {
+    let ray = ctx.ray.cluster.filter(|_| ctx.kind == Kind::RAY_SERVICE)?;
+    let config = Value::from(yaml::mapping(ctx.raw_spec()["serveConfigV2"].as_str()?).ok()?);
     let config: ServeConfig = decode(&config);
     let deployments = config.applications.iter().flat_map(|it| &it.deployments);
     let mut demands = deployments.flat_map(|Deployment { name, ray_actor_options: options }| {
@@ -103,7 +103,7 @@ fn of_serve(case: &Case) -> Option<Finding> {
             "Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}"
         );
         (asked > largest)
-            .then(|| case.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
+            .then(|| ctx.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
     })
 }
 
@@ -115,13 +115,13 @@ pub(super) fn largest(ray: RaySpec, param: &str) -> Option<f64> {
 /// number.
 fn size(node: &Node, param: &str) -> Option<f64> {
     let is_cpu = param == "num-cpus";
-    let is_it = |name: &str| {
+    let is_resource = |name: &str| {
         if is_cpu { name.eq_ignore_ascii_case("cpu") } else { is_gpu(&name.to_lowercase()) }
     };
     if let Some(written) = node.params.get(param).or(node
         .resources
         .iter()
-        .find(|(name, _)| is_it(name))
+        .find(|(name, _)| is_resource(name))
         .map(|(_, amount)| amount))
     {
         return Some(written.parse::<Quantity>().ok()?.rounded_up() as f64);
@@ -134,27 +134,27 @@ fn size(node: &Node, param: &str) -> Option<f64> {
         false => resources
             .limits
             .iter()
-            .find(|(name, _)| is_it(name))
+            .find(|(name, _)| is_resource(name))
             .map(|(_, amount)| *amount)
             .unwrap_or_default(),
     };
     Some(amount.rounded_up() as f64)
 }
 
-fn pending_in_ray(case: &Case) -> Option<Finding> {
-    let job = case
+fn pending_in_ray(ctx: &Context) -> Option<Finding> {
+    let job = ctx
         .ray
         .job
         .filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
-    let is_whole = job
+    let has_all_workers = job
         .cluster
         .is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
-    if !is_whole || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
+    if !has_all_workers || !ctx.has_elapsed(job.status.ray_job_info.start_time?, GRACE_SECONDS) {
         return None;
     }
     let ask = |path: &str, keep: &[&str]| {
         let keep = keep.iter().map(|&path| path.to_owned()).collect();
-        case.ask(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
+        ctx.query(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
             .as_ref()
             .ok()
     };
@@ -170,7 +170,7 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
     }
     let alive = page.nodes.iter().filter(|node| node.state == "ALIVE");
     let nodes: Vec<&Value> = alive.map(|node| &node.resources_total).collect();
-    let autoscaled = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
+    let autoscaled = ctx.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
     let groups = || {
         autoscaled
             .iter()
@@ -182,10 +182,10 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
             && !groups().any(|group| may_fit(demand, &group.node()))
     })?;
     // On a shared cluster the demand may be another job's.
-    let severity = if case.ray.cluster.is_some() { Severity::Error } else { Severity::Warning };
+    let severity = if ctx.ray.cluster.is_some() { Severity::Error } else { Severity::Warning };
     let summary = format!("Ray waits to place {infeasible} on one node, and no pod has that much");
     Some(
-        case.finding(PAGE, severity, summary, FIX)
+        ctx.finding(PAGE, severity, summary, FIX)
             .with_evidence(nodes.iter().map(|node| format!("a node has {node}"))),
     )
 }
@@ -216,13 +216,13 @@ fn fits(demand: &Value, node: &Value) -> bool {
 /// Whether a new worker of this group might satisfy the demand. False only if the spec rules it
 /// out.
 fn may_fit(demand: &Value, node: &Node) -> bool {
-    const FOUND_BY_RAY: [&str; 6] =
+    const DETECTED_BY_RAY: [&str; 6] =
         ["memory", "object_store_memory", "node:", "accelerator_type:", "TPU", "neuron_cores"];
     amounts(demand).all(|(name, asked)| match &**name {
         "CPU" => size(node, "num-cpus").is_none_or(|size| asked <= size),
         "GPU" => size(node, "num-gpus").is_none_or(|size| asked <= size),
         _ => {
-            FOUND_BY_RAY.iter().any(|start| name.starts_with(start))
+            DETECTED_BY_RAY.iter().any(|start| name.starts_with(start))
                 || node.resources.contains_key(name)
                 || node
                     .params

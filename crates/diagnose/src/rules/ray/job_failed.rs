@@ -5,7 +5,7 @@ use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, Stage, without_logs};
 use serde::Deserialize;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::crashes::{QUOTED_LINES, last_lines};
 use crate::read::json::decode;
 use crate::rules::Rule;
@@ -31,14 +31,14 @@ struct JobInfo<'a> {
     message: &'a str,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(job) = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(job) = ctx.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
     else {
         return Vec::new();
     };
     let status = job.status;
     // Another operator, or an earlier release, may have stored log lines in the message.
-    let cause = if case.quotes_logs && !case.is_for_user {
+    let cause = if ctx.quotes_logs && !ctx.is_for_user {
         status.message.clone()
     } else {
         without_logs(&status.message, job.spec)
@@ -59,28 +59,25 @@ fn check(case: &Case) -> Vec<Finding> {
         SubmissionMode::Http | SubmissionMode::Interactive => is_in_ray,
     };
     let fix = "Correct the cause, delete the job, and apply it again.".to_owned();
-    let fix = if has_log {
-        format!("{fix} Its log has more:{}", case.heliostat("logs", ""))
-    } else {
-        fix
-    };
-    let log = if case.is_for_user { end_of_log(case, &job, is_in_ray) } else { "" };
+    let fix =
+        if has_log { format!("{fix} Its log has more:{}", ctx.heliostat("logs", "")) } else { fix };
+    let log = if ctx.is_for_user { end_of_log(ctx, &job, is_in_ray) } else { "" };
     let quoted = last_lines(log, QUOTED_LINES).into_iter().map(|line| format!("log: {line}"));
-    vec![case.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
+    vec![ctx.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
 }
 
 /// The tail of the job's log. Tries the submitter, which outlives the cluster, then Ray, and then
 /// the job's status.
-fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'a str {
+fn end_of_log<'a>(ctx: &Context<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'a str {
     let from_submitter = || {
         let (pod, container) = job.submitter_container()?;
-        case.log(pod, container, container.state.running.is_none())?.ok()
+        ctx.log(pod, container, container.state.running.is_none())?.ok()
     };
     let from_ray = || {
         let (dashboard, path) =
             (job.dashboard.filter(|_| is_in_ray)?.clone(), job_path(&job.status.job_id));
-        let info = case
-            .ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
+        let info = ctx
+            .query(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
             .as_ref()
             .ok()?;
         Some(decode::<JobInfo>(info).message)

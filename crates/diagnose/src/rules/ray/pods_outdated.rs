@@ -12,7 +12,7 @@ use model::view::Pod;
 use model::workload::Stored;
 use text::some_of;
 
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -54,13 +54,13 @@ pub struct LifecycleEvidence<'a> {
     pub children: &'a [(Kind, Arc<Stored>)],
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    pods(case).into_iter().chain(head_service(case)).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    pods(ctx).into_iter().chain(head_service(ctx)).collect()
 }
 
-fn head_service(case: &Case) -> Option<Finding> {
+fn head_service(ctx: &Context) -> Option<Finding> {
     let (name, fields) =
-        case.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+        ctx.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
     let summary = format!(
         "{} changed, and Service {name} keeps the earlier spec",
         some_of(&Vec::from_iter(fields))
@@ -68,22 +68,22 @@ fn head_service(case: &Case) -> Option<Finding> {
     let fix =
         "Undo the edit, or have it made anew, which may change its address and its node ports:"
             .to_owned();
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        fix + &case.kubectl(format!("delete service {name}")),
+        fix + &ctx.kubectl(format!("delete service {name}")),
     ))
 }
 
-fn pods(case: &Case) -> Option<Finding> {
-    let lifecycle = case.ray.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
+fn pods(ctx: &Context) -> Option<Finding> {
+    let lifecycle = ctx.ray.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
     let has_head = lifecycle.drift.iter().any(|drift| drift.node_type == NodeType::Head);
     let changed = changed_fields(lifecycle.drift);
     let kept = format!("{changed} changed, and running pods keep the earlier spec");
     let finding = match lifecycle.strategy {
-        Strategy::Keep if model::ray::has_ray_owner(case.meta) => {
-            case.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
+        Strategy::Keep if model::ray::has_ray_owner(ctx.meta) => {
+            ctx.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
         }
         Strategy::Keep => {
             let cost = if has_head {
@@ -91,19 +91,19 @@ fn pods(case: &Case) -> Option<Finding> {
             } else {
                 ""
             };
-            let roll = case.kubectl(format!(
+            let roll = ctx.kubectl(format!(
                 "annotate raycluster {} {UPGRADE_STRATEGY}=RollingUpdate --overwrite",
-                case.meta.name
+                ctx.meta.name
             ));
-            case.finding(
+            ctx.finding(
                 PAGE,
                 Severity::Warning,
                 kept,
                 format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
             )
         }
-        Strategy::Roll if has_head => head_waits(case, lifecycle, &changed),
-        Strategy::Roll | Strategy::Recreate => case.finding(
+        Strategy::Roll if has_head => head_waits(ctx, lifecycle, &changed),
+        Strategy::Roll | Strategy::Recreate => ctx.finding(
             PAGE,
             Severity::Note,
             format!("{changed} changed; pods are being replaced"),
@@ -118,7 +118,7 @@ fn pods(case: &Case) -> Option<Finding> {
     Some(finding.with_evidence(groups))
 }
 
-fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
+fn head_waits(ctx: &Context, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
     let state = match lifecycle.work {
         Some(Ok(work)) => format!("; it has {work}"),
         Some(Err(error)) => format!("; it cannot be asked: {error}"),
@@ -127,19 +127,19 @@ fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Findi
     let summary =
         format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
     let is_overdue = |head: &&Pod| {
-        head.ray().draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS))
+        head.ray().draining_since.is_some_and(|since| ctx.has_elapsed(since, OVERDUE_SECONDS))
     };
-    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue)
+    let Some(head) = ctx.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue)
     else {
-        return case.finding(PAGE, Severity::Note, summary, WAIT);
+        return ctx.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(
         "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
     );
-    case.finding(
+    ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        fix + &case.kubectl(format!("delete pod {}", head.meta.name)),
+        fix + &ctx.kubectl(format!("delete pod {}", head.meta.name)),
     )
 }

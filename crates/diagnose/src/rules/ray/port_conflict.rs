@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::ray::keys::NodeType;
 use model::ray::node::{AGENT_PORT, CLIENT_PORT, DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Node};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -19,21 +19,21 @@ often declared and not used. To free it, set `metrics-export-port` in `rayStartP
 It is an error if two of Ray's own ports are equal, or if a container crashed because its port was taken.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let crashes = case.crashes().into_iter().filter_map(|crash| {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let crashes = ctx.crashes().into_iter().filter_map(|crash| {
         let line = crash.line_with(&["ddress already in use", "is trying to use a port number"])?;
         let fix = "Move one of the two to a free port; Ray's are set in rayStartParams. The log names the port:";
-        let fix = fix.to_owned() + &crash.logs_command(case);
-        Some(crash.finding(case, PAGE, format!("{} found its port taken{}", crash.who(), case.quote(line)), fix))
+        let fix = fix.to_owned() + &crash.logs_command(ctx);
+        Some(crash.finding(ctx, PAGE, format!("{} found its port taken{}", crash.describe(), ctx.quote(line)), fix))
     });
-    let nodes = || case.ray.cluster.iter().flat_map(|ray| ray.spec.nodes(ray.path));
-    let own = nodes().filter_map(|(path, node)| among_rays(case, &path, &node));
+    let nodes = || ctx.ray.cluster.iter().flat_map(|ray| ray.spec.nodes(ray.path));
+    let own = nodes().filter_map(|(path, node)| between_ray_ports(ctx, &path, &node));
     own.chain(crashes)
-        .chain(nodes().find_map(|(path, node)| with_metrics(case, &path, &node)))
+        .chain(nodes().find_map(|(path, node)| with_metrics_port(ctx, &path, &node)))
         .collect()
 }
 
-fn among_rays(case: &Case, path: &str, node: &Node) -> Option<Finding> {
+fn between_ray_ports(ctx: &Context, path: &str, node: &Node) -> Option<Finding> {
     let all = [METRICS_PORT, AGENT_PORT, GCS_PORT, DASHBOARD_PORT, CLIENT_PORT];
     let ports = if node.r#type == NodeType::Head { &all[..] } else { &all[..2] };
     let mut pairs =
@@ -49,20 +49,21 @@ fn among_rays(case: &Case, path: &str, node: &Node) -> Option<Finding> {
     );
     let field = format!("{path}.rayStartParams.{}", written.param);
     Some(
-        case.finding(PAGE, Severity::Error, summary, format!("Set {field} to a free port."))
+        ctx.finding(PAGE, Severity::Error, summary, format!("Set {field} to a free port."))
             .at(field),
     )
 }
 
-fn with_metrics(case: &Case, path: &str, node: &Node) -> Option<Finding> {
+fn with_metrics_port(ctx: &Context, path: &str, node: &Node) -> Option<Finding> {
     let number = node.port(METRICS_PORT);
     let containers = node.template.spec.containers.iter().enumerate();
     let mut ports = containers.flat_map(|(index, container)| {
         container.ports.iter().enumerate().map(move |port| (index, container, port))
     });
     let (index, container, (position, port)) = ports.find(|(index, _, (_, port))| {
-        let is_rays_own = *index == 0 && (port.name.is_empty() || port.name.contains("metrics"));
-        port.container_port == number && port.protocol.is_tcp() && !is_rays_own
+        let is_metrics_port =
+            *index == 0 && (port.name.is_empty() || port.name.contains("metrics"));
+        port.container_port == number && port.protocol.is_tcp() && !is_metrics_port
     })?;
     let summary = format!(
         "port {:?} of container {} is {number}, where Ray exports metrics; only one of them can listen there",
@@ -73,7 +74,7 @@ fn with_metrics(case: &Case, path: &str, node: &Node) -> Option<Finding> {
         METRICS_PORT.param
     );
     Some(
-        case.finding(PAGE, Severity::Note, summary, fix)
+        ctx.finding(PAGE, Severity::Note, summary, fix)
             .at(format!("{path}.template.spec.containers[{index}].ports[{position}]")),
     )
 }

@@ -1,7 +1,7 @@
 use model::diagnosis::{Code, Severity};
 use text::traceback::without_traceback;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Outage, Page};
 
@@ -21,25 +21,25 @@ On a cluster with an idle timeout it is a warning, from the first call that fail
 };
 
 /// A busy head occasionally misses a call.
-const PATIENCE_SECONDS: i64 = 15;
+const GRACE_SECONDS: i64 = 15;
 
-fn check(case: &Case) -> Vec<Finding> {
-    outage(case).or_else(|| unknown_idleness(case)).into_iter().collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    outage(ctx).or_else(|| unknown_idleness(ctx)).into_iter().collect()
 }
 
 /// Only a warning: the cluster works, but its idle timeout cannot fire.
-fn unknown_idleness(case: &Case) -> Option<Finding> {
+fn unknown_idleness(ctx: &Context) -> Option<Finding> {
     let summary = format!(
         "the idle timeout has no effect while Ray cannot be asked: {}",
-        case.ray.lifecycle?.idle_error?
+        ctx.ray.lifecycle?.idle_error?
     );
     let fix =
         "Let the operator reach the head's dashboard, or set heliostat.dev/idle-timeout to off.";
-    Some(case.finding(PAGE, Severity::Warning, summary, fix))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn outage(case: &Case) -> Option<Finding> {
-    let Outage { dashboard, since, error } = case.ray.outage?;
+fn outage(ctx: &Context) -> Option<Finding> {
+    let Outage { dashboard, since, error } = ctx.ray.outage?;
     let (pod, port) = (&dashboard.pod, dashboard.port);
     let error = error.map(|error| format!(": {}", without_traceback(error))).unwrap_or_default();
     let summary = format!(
@@ -48,6 +48,5 @@ fn outage(case: &Case) -> Option<Finding> {
     let fix = format!(
         "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."
     );
-    case.has_lasted(since, PATIENCE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Error, summary, fix))
+    ctx.has_elapsed(since, GRACE_SECONDS).then(|| ctx.finding(PAGE, Severity::Error, summary, fix))
 }

@@ -16,7 +16,7 @@ use text::some_of;
 use text::traceback::exception_in;
 
 use super::demand_infeasible;
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::read::crashes::last_lines;
 use crate::rules::Rule;
 use crate::{Finding, Page};
@@ -40,9 +40,9 @@ undo the edit to remove the pending cluster. A refused config leaves the applica
 
 const QUOTED_LINES: usize = 6;
 /// Time for a load balancer to be provisioned.
-const GATEWAY_PATIENCE_SECONDS: i64 = 60;
+const GATEWAY_GRACE_SECONDS: i64 = 60;
 /// Time for a new head to start its Serve proxy.
-const PROXY_PATIENCE_SECONDS: i64 = 60;
+const PROXY_GRACE_SECONDS: i64 = 60;
 
 #[derive(Clone, Copy)]
 pub struct ServiceEvidence<'a> {
@@ -71,34 +71,34 @@ impl<'a> ServiceEvidence<'a> {
     }
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(service) = &case.ray.service else { return Vec::new() };
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(service) = &ctx.ray.service else { return Vec::new() };
     if service.status.ready_reason() == reason::TIMED_OUT {
-        return vec![timed_out(case, service.status)];
+        return vec![timed_out(ctx, service.status)];
     }
     let sides = [&service.status.pending, &service.status.active];
     let applications = sides.map(|side| {
-        let troubled =
+        let not_running =
             side.application_statuses.iter().filter(|(_, application)| !application.is_running());
-        troubled
-            .filter_map(|(name, it)| application(case, service, side, name, it))
+        not_running
+            .filter_map(|(name, it)| application(ctx, service, side, name, it))
             .min_by_key(|it| it.severity)
     });
-    let others = [empty(case, service), gateway(case, service), held_back(case, service)];
-    let of_the_config = [refused(case, service), ports::check(case, service)];
+    let others = [no_applications(ctx, service), gateway(ctx, service), held_back(ctx, service)];
+    let of_the_config = [rejected_config(ctx, service), ports::check(ctx, service)];
     let mut found: Vec<_> =
         of_the_config.into_iter().chain(applications).chain(others).flatten().collect();
     if found.is_empty() {
-        found.extend(overdue(case, &service.status.pending));
+        found.extend(overdue(ctx, &service.status.pending));
     }
     if found.iter().all(|it| it.severity != Severity::Error) {
-        found.extend(no_endpoints(case, service));
+        found.extend(no_endpoints(ctx, service));
     }
     found
 }
 
 /// The cluster has been deleted, so the stored diagnosis is the only record of the cause.
-fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
+fn timed_out(ctx: &Context, status: &RayServiceStatus) -> Finding {
     let gave_up =
         format!("the service was not ready within its {INITIALIZING_TIMEOUT}, and gave up");
     // This rule runs only on a valid spec, so a stored `invalid-spec` diagnosis is stale.
@@ -113,23 +113,23 @@ fn timed_out(case: &Case, status: &RayServiceStatus) -> Finding {
         Some(last) => (last.code.clone(), format!("{gave_up}: {}", last.summary)),
         None => (PAGE.code, format!("{gave_up}; no cause is on record")),
     };
-    let name = &case.meta.name;
+    let name = &ctx.meta.name;
     let suspend = |on| {
-        case.kubectl(format!(
+        ctx.kubectl(format!(
             r#"patch rayservice {name} --type=merge -p '{{"spec":{{"suspend":{on}}}}}'"#
         ))
     };
     let fix = "Remove the cause or allow more time. Then suspend and resume the service:"
         .to_owned()
         + &suspend(true)
-        + &case.kubectl(format!("wait rayservice {name} --for=condition=Suspended --timeout=10m"))
+        + &ctx.kubectl(format!("wait rayservice {name} --for=condition=Suspended --timeout=10m"))
         + &suspend(false);
-    Finding { code: code.to_owned(), ..case.finding(PAGE, Severity::Error, summary, fix) }
+    Finding { code: code.to_owned(), ..ctx.finding(PAGE, Severity::Error, summary, fix) }
 }
 
 /// Reports an active cluster with no ready proxy. If the head is not ready, the cluster's own
 /// diagnosis covers it.
-fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
+fn no_endpoints(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
     let (status, active) = (service.status, &service.status.active);
     let unready = status
         .conditions
@@ -149,15 +149,14 @@ fn no_endpoints(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     );
     let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
                holds a replica, so give a head that is excluded num-cpus 0.";
-    let is_due = !is_explained
-        && case.ray.outage.is_none()
-        && case.has_lasted(since, PROXY_PATIENCE_SECONDS);
-    is_due.then(|| case.finding(PAGE, Severity::Error, summary, fix))
+    let is_due =
+        !is_explained && ctx.ray.outage.is_none() && ctx.has_elapsed(since, PROXY_GRACE_SECONDS);
+    is_due.then(|| ctx.finding(PAGE, Severity::Error, summary, fix))
 }
 
 /// Reports a pending cluster that gets no traffic, although neither Ray nor the cluster reports a
 /// problem.
-fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
+fn overdue(ctx: &Context, pending: &Side) -> Option<Finding> {
     let cluster =
         Some(&pending.ray_cluster_status).filter(|it| it.conditions.holds(HEAD_POD_READY))?;
     let is_waiting =
@@ -178,21 +177,21 @@ fn overdue(case: &Case, pending: &Side) -> Option<Finding> {
     };
     let summary =
         format!("RayCluster {} is overdue to take over: {seen}", pending.ray_cluster_name);
-    case.has_lasted(since, OVERDUE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, OVERDUE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn refused(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
-    let words = service.rejection?;
-    let fields = invalid_fields(words);
+fn rejected_config(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
+    let error = service.rejection?;
+    let fields = invalid_fields(error);
     let cause =
-        if fields.is_empty() { cause(case, words) } else { format!(" at {}", some_of(&fields)) };
+        if fields.is_empty() { cause(ctx, error) } else { format!(" at {}", some_of(&fields)) };
     let fix = "Correct serveConfigV2. Applications that were running still run. For Ray's words:"
         .to_owned()
-        + &case.heliostat("doctor", "");
+        + &ctx.heliostat("doctor", "");
     let finding =
-        case.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
-    Some(finding.with_evidence(last_lines(words, QUOTED_LINES)).at("spec.serveConfigV2"))
+        ctx.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
+    Some(finding.with_evidence(last_lines(error, QUOTED_LINES)).at("spec.serveConfigV2"))
 }
 
 /// The field paths in a Pydantic 1 or 2 error. The rest of the error quotes values, which may be
@@ -213,37 +212,37 @@ fn invalid_fields(error: &str) -> Vec<String> {
 
 /// The suffix of a summary: the traceback's last line if logs may be quoted, and otherwise the
 /// exception's type.
-fn cause(case: &Case, message: &str) -> String {
-    let quote =
-        Some(case.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
+fn cause(ctx: &Context, message: &str) -> String {
+    let quote = Some(ctx.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
     quote.or_else(|| exception_in(message).map(|name| format!(": {name}"))).unwrap_or_default()
 }
 
 fn application(
-    case: &Case,
+    ctx: &Context,
     service: &ServiceEvidence,
     side: &Side,
     name: &str,
     it: &Application,
 ) -> Option<Finding> {
     let (cluster, active) = (&side.ray_cluster_name, &service.status.active.ray_cluster_name);
-    let way_back = match active {
+    let rollback_hint = match active {
         _ if active.is_empty() || active == cluster => String::new(),
         _ => format!(" RayCluster {active} goes on serving; undo the edit to remove the new one."),
     };
     let subject = format!("application {name} on RayCluster {cluster}");
     if it.has_failed() {
-        let whole = from_ray(case, service, cluster, name).filter(Application::has_failed);
+        let whole = fetch_application(ctx, service, cluster, name).filter(Application::has_failed);
         let it = whole.as_ref().unwrap_or(it);
         let failed = it.serve_deployment_statuses.values().find(|it| {
             matches!(&*it.status, "DEPLOY_FAILED" | "UNHEALTHY") && !it.message.is_empty()
         });
         let message = failed.map_or(&it.message, |deployment| &deployment.message);
-        let summary = format!("{subject} is {}{}", it.status, cause(case, message));
-        let fix = format!("Correct the application or serveConfigV2.{way_back} For the traceback:")
-            + &case.heliostat("doctor", "");
+        let summary = format!("{subject} is {}{}", it.status, cause(ctx, message));
+        let fix =
+            format!("Correct the application or serveConfigV2.{rollback_hint} For the traceback:")
+                + &ctx.heliostat("doctor", "");
         return Some(
-            case.finding(PAGE, Severity::Error, summary, fix)
+            ctx.finding(PAGE, Severity::Error, summary, fix)
                 .with_evidence(last_lines(message, QUOTED_LINES)),
         );
     }
@@ -251,13 +250,14 @@ fn application(
         .serve_deployment_statuses
         .iter()
         .find(|(_, it)| it.message.contains("taken more than"))?;
-    if let Some(excess) = excess(case, &slow.message) {
-        let fix =
-            format!("Ask for less in each replica, or give a worker group larger pods.{way_back}");
-        return Some(case.finding(
+    if let Some(infeasible_demand) = infeasible_demand(ctx, &slow.message) {
+        let fix = format!(
+            "Ask for less in each replica, or give a worker group larger pods.{rollback_hint}"
+        );
+        return Some(ctx.finding(
             demand_infeasible::PAGE,
             Severity::Error,
-            format!("{subject} {excess}"),
+            format!("{subject} {infeasible_demand}"),
             fix,
         ));
     }
@@ -270,29 +270,29 @@ fn application(
     };
     let summary = format!("{subject} is slow to start: replicas of {deployment} {cause}");
     let finding =
-        case.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{way_back}"));
+        ctx.finding(PAGE, Severity::Warning, summary, format!("Wait, or {advice}.{rollback_hint}"));
     (!is_explained).then(|| finding.with_evidence(last_lines(&slow.message, QUOTED_LINES)))
 }
 
 /// Fetches the application with Ray's full messages, which the status omits. This runs only with a
 /// user's own credentials.
-fn from_ray(
-    case: &Case,
+fn fetch_application(
+    ctx: &Context,
     service: &ServiceEvidence,
     cluster: &str,
     name: &str,
 ) -> Option<Application> {
     let (_, dashboard) =
-        service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| case.is_for_user)?;
+        service.dashboards.iter().find(|(it, _)| it == cluster).filter(|_| ctx.is_for_user)?;
     let keep = serve::FIELDS.iter().map(|&field| field.to_owned()).collect();
     let reply =
-        case.ask(Query::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
+        ctx.query(Query::Ray { dashboard: dashboard.clone(), path: serve::PATH.to_owned(), keep })?;
     serve::applications(reply.as_ref().ok()?, true).remove(name)
 }
 
 /// Describes a replica's demand that no pod can meet. It parses Ray's message, which includes
 /// resources that are set in code.
-fn excess(case: &Case, message: &str) -> Option<String> {
+fn infeasible_demand(ctx: &Context, message: &str) -> Option<String> {
     let (_, rest) = message.split_once("required for each replica: ")?;
     let demand: Value = serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?;
     let bundles = demand.as_array().map_or(std::slice::from_ref(&demand), Vec::as_slice);
@@ -300,34 +300,34 @@ fn excess(case: &Case, message: &str) -> Option<String> {
         bundles.iter().flat_map(|it| [(it, "CPU", "num-cpus"), (it, "GPU", "num-gpus")]);
     demands.find_map(|(bundle, resource, param)| {
         let (asked, largest) =
-            (bundle[resource].as_f64()?, demand_infeasible::largest(case.ray.cluster?, param)?);
+            (bundle[resource].as_f64()?, demand_infeasible::largest(ctx.ray.cluster?, param)?);
         (asked > largest).then(|| {
             format!("needs {asked} {resource} on one node, and no pod has more than {largest}")
         })
     })
 }
 
-fn empty(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
+fn no_applications(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
     let config = json!(service.spec.serve_config().ok()?);
     let summary = "serveConfigV2 lists no application, so the pending cluster never takes over";
-    let finding = case.finding(PAGE, Severity::Warning, summary, "List one under `applications`.");
+    let finding = ctx.finding(PAGE, Severity::Warning, summary, "List one under `applications`.");
     (service.status.pending.is_named() && !has_applications(&config))
         .then(|| finding.at("spec.serveConfigV2"))
 }
 
-fn gateway(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
-    let (objection, since) = service.gateway?;
+fn gateway(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
+    let (message, since) = service.gateway?;
     let fix = "Check that gatewayClassName names a class whose controller runs:\nkubectl get gatewayclasses";
-    case.has_lasted(since, GATEWAY_PATIENCE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, objection, fix))
+    ctx.has_elapsed(since, GATEWAY_GRACE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, message, fix))
 }
 
-fn held_back(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
+fn held_back(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
     let summary = format!(
         "an edit to {CLUSTER_PATH} is not applied: it needs a new cluster, and upgrades are off"
     );
     let fix = "Set spec.upgradeStrategy.type to NewCluster, or undo the edit.";
     service
         .is_held_back
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix).at(CLUSTER_PATH))
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix).at(CLUSTER_PATH))
 }

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 
 use crate::read::crashes::Crash;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -20,11 +20,11 @@ This is an error once a worker has said so, and a warning if only the tags of Ra
 
 const FIX: &str = "Give the head and all workers images with the same Ray and Python.";
 
-fn check(case: &Case) -> Vec<Finding> {
-    case.crashes().iter().filter_map(|crash| reported(case, crash)).chain(in_tags(case)).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    ctx.crashes().iter().filter_map(|crash| reported(ctx, crash)).chain(in_tags(ctx)).collect()
 }
 
-fn reported(case: &Case, crash: &Crash) -> Option<Finding> {
+fn reported(ctx: &Context, crash: &Crash) -> Option<Finding> {
     let (_, report) = crash.output.rsplit_once("Version mismatch: ")?;
     let is_version = |line: &&str| {
         let number = line.strip_prefix("Ray: ").or(line.strip_prefix("Python: "));
@@ -37,16 +37,16 @@ fn reported(case: &Case, crash: &Crash) -> Option<Finding> {
         [head_ray, head_python, ray, python, ..] => {
             format!(
                 "the head has {head_ray}, {head_python}, but {} has {ray}, {python}",
-                crash.who()
+                crash.describe()
             )
         }
-        _ => format!("{} has another Ray or Python than the head", crash.who()),
+        _ => format!("{} has another Ray or Python than the head", crash.describe()),
     };
-    Some(crash.finding(case, PAGE, summary.replace(": ", " "), FIX))
+    Some(crash.finding(ctx, PAGE, summary.replace(": ", " "), FIX))
 }
 
-fn in_tags(case: &Case) -> Option<Finding> {
-    let ray = case.ray.cluster?;
+fn in_tags(ctx: &Context) -> Option<Finding> {
+    let ray = ctx.ray.cluster?;
     let head = &ray.spec.head().container().image;
     let (path, worker) = ray.spec.nodes(ray.path).find(|(_, node)| {
         let (Some(head), Some(worker)) = (versions(head), versions(&node.container().image)) else {
@@ -60,7 +60,7 @@ fn in_tags(case: &Case) -> Option<Finding> {
         worker.container().image
     );
     Some(
-        case.finding(PAGE, Severity::Warning, summary, FIX)
+        ctx.finding(PAGE, Severity::Warning, summary, FIX)
             .at(path + ".template.spec.containers[0].image"),
     )
 }

@@ -2,18 +2,18 @@ use model::diagnosis::Severity;
 
 use super::evidence::Progress;
 use crate::Finding;
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::rules::ray::job_failed::PAGE;
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Progress::Failed(message) = super::progress(case) else { return Vec::new() };
-    if !case.crashes().is_empty() {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Progress::Failed(message) = super::progress(ctx) else { return Vec::new() };
+    if !ctx.crashes().is_empty() {
         return Vec::new();
     }
-    let summary = match message.strip_prefix(&format!("The {} ", case.kind)) {
+    let summary = match message.strip_prefix(&format!("The {} ", ctx.kind)) {
         Some(predicate) => format!("the job {predicate}"),
         None => format!("the job failed: {message}"),
     };
@@ -24,5 +24,5 @@ fn check(case: &Case) -> Vec<Finding> {
         "Correct the cause"
     };
     let fix = format!("{remedy}. Then delete the job, and apply it again.");
-    vec![case.finding(PAGE, Severity::Error, summary, fix)]
+    vec![ctx.finding(PAGE, Severity::Error, summary, fix)]
 }

@@ -13,21 +13,21 @@ use model::training::{Framework, TrainingSpec};
 
 use self::evidence::Progress;
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 
 /// Rules that explain a crash more specifically than the shared rules do.
-pub const EXACT: &[Rule] = &[too_few_slots::RULE, rank_killed::RULE];
+pub const SPECIFIC: &[Rule] = &[too_few_slots::RULE, rank_killed::RULE];
 
 /// Rules whose findings sort after all others of the same severity.
 pub const GENERAL: &[Rule] =
     &[job_failed::RULE, name_in_use::RULE, queued::RULE, trains_alone::RULE, rank_unfinished::RULE];
 
-fn progress<'a>(case: &Case<'a>) -> Progress<'a> {
-    case.ranks.map(|ranks| ranks.progress).unwrap_or_default()
+fn progress<'a>(ctx: &Context<'a>) -> Progress<'a> {
+    ctx.ranks.map(|ranks| ranks.progress).unwrap_or_default()
 }
 
 /// The spec of a valid job of this framework.
-fn spec_of<F: Framework>(case: &Case) -> Option<F> {
-    let stored = case.stored.filter(|_| case.kind == F::FACTS.kind && case.ranks.is_some())?;
+fn spec_of<F: Framework>(ctx: &Context) -> Option<F> {
+    let stored = ctx.stored.filter(|_| ctx.kind == F::FACTS.kind && ctx.ranks.is_some())?;
     stored.spec::<TrainingSpec<F>>().map(|spec| spec.0)
 }

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 
 use super::evidence::Progress;
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -18,24 +18,22 @@ train with them, so the job creates nothing until the last old pod is gone. This
 It is a warning after five minutes. A finalizer or a lost node then holds the object that the summary names.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Progress::Leftovers(leftovers) = super::progress(case) else { return Vec::new() };
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Progress::Leftovers(leftovers) = super::progress(ctx) else { return Vec::new() };
     let pod = leftovers.iter().find(|(kind, _)| *kind == Kind::POD);
     let Some((kind, meta)) = pod.or(leftovers.first()) else { return Vec::new() };
-    let finding = if case.has_lasted(case.meta.creation_timestamp, OVERDUE_SECONDS) {
-        let summary = format!(
-            "{kind} {} of a deleted {} with this name is still there",
-            meta.name, case.kind
-        );
-        let describe = case.kubectl(format!("describe {} {}", kind.resource(), meta.name));
+    let finding = if ctx.has_elapsed(ctx.meta.creation_timestamp, OVERDUE_SECONDS) {
+        let summary =
+            format!("{kind} {} of a deleted {} with this name is still there", meta.name, ctx.kind);
+        let describe = ctx.kubectl(format!("describe {} {}", kind.resource(), meta.name));
         let fix = format!(
             "The job starts once that is gone. Look for a finalizer, or a lost node:{describe}"
         );
-        case.finding(PAGE, Severity::Warning, summary, fix)
+        ctx.finding(PAGE, Severity::Warning, summary, fix)
     } else {
         let summary =
-            format!("waiting for the pods of a deleted {} with this name to stop", case.kind);
-        case.finding(PAGE, Severity::Note, summary, "Wait. The job starts by itself.")
+            format!("waiting for the pods of a deleted {} with this name to stop", ctx.kind);
+        ctx.finding(PAGE, Severity::Note, summary, "Wait. The job starts by itself.")
     };
     vec![finding]
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::evidence::Progress;
 use crate::Finding;
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::read::api::Conditions;
 use crate::read::json::decode;
 use crate::rules::Rule;
@@ -27,32 +27,32 @@ struct PodGroupSpec<'a> {
     queue: Option<&'a str>,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Progress::Queued(group) = super::progress(case) else { return Vec::new() };
-    if !case.has_lasted(group.meta.creation_timestamp, ADMISSION_SECONDS) {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Progress::Queued(group) = super::progress(ctx) else { return Vec::new() };
+    if !ctx.has_elapsed(group.meta.creation_timestamp, ADMISSION_SECONDS) {
         return Vec::new();
     }
     let (spec, status) = (group.spec_json(), Value::Object(group.status_json()));
     let queue = decode::<PodGroupSpec>(&spec).queue.unwrap_or("default");
     let describe =
-        case.kubectl(format!("describe podgroups.scheduling.volcano.sh {}", group.meta.name));
+        ctx.kubectl(format!("describe podgroups.scheduling.volcano.sh {}", group.meta.name));
     let (conditions, events) =
-        (decode::<Conditions>(&status).conditions, case.events(&group.meta).unwrap_or_default());
+        (decode::<Conditions>(&status).conditions, ctx.events(&group.meta).unwrap_or_default());
     let is_unseen = conditions.is_empty() && events.is_empty();
-    if is_unseen && case.has_lasted(group.meta.creation_timestamp, OVERDUE_SECONDS) {
+    if is_unseen && ctx.has_elapsed(group.meta.creation_timestamp, OVERDUE_SECONDS) {
         let summary =
             format!("Volcano's scheduler has not looked at the job, which is in its queue {queue}");
         let fix = format!(
             "See that Volcano's scheduler runs, and that the queue exists and is open:{describe}"
         );
-        return vec![case.finding(PAGE, Severity::Warning, summary, fix)];
+        return vec![ctx.finding(PAGE, Severity::Warning, summary, fix)];
     }
     let holding = conditions.iter().filter(|it| it.status == "True").map(|it| it.message);
     let mut reasons = events.iter().map(|(_, message)| *message).chain(holding);
     let reason =
         reasons.find(|it| !it.is_empty() && !it.contains(BOILERPLATE)).map(|it| format!(": {it}"));
     let summary = format!("waiting in Volcano's queue {queue}{}", reason.unwrap_or_default());
-    vec![case.finding(
+    vec![ctx.finding(
         PAGE,
         Severity::Note,
         summary,

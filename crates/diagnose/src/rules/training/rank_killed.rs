@@ -5,7 +5,7 @@ use model::training::frameworks::Mpi;
 use model::training::{Framework, Layout, WORKER};
 
 use crate::Finding;
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::between;
 use crate::read::crashes::Crash;
 use crate::rules::Rule;
@@ -16,19 +16,19 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 /// The end of the Open MPI message that names the killed rank and its host.
 const KILLED: &str = "exited on signal 9 ";
 
-fn check(case: &Case) -> Vec<Finding> {
-    case.crashes().iter().filter_map(|crash| explain(case, crash)).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    ctx.crashes().iter().filter_map(|crash| explain(ctx, crash)).collect()
 }
 
-fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
-    let spec = super::spec_of::<Mpi>(case)?;
+fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
+    let spec = super::spec_of::<Mpi>(ctx)?;
     // Open MPI 5 wraps its messages at any word.
     let output = crash.output.split_whitespace().collect::<Vec<_>>().join(" ");
     let (_, sentence) = output.split_once(KILLED)?.0.rsplit_once("process ")?;
     let rank: u32 = between(sentence, "rank ", " ")?.parse().ok()?;
     let host = between(sentence, "on node ", " ")?;
-    let worker = case.live_pods().find(|pod| pod.meta.name == host)?;
-    let first = Layout::of(case.meta, &spec).role(WORKER)?.container()?;
+    let worker = ctx.live_pods().find(|pod| pod.meta.name == host)?;
+    let first = Layout::of(ctx.meta, &spec).role(WORKER)?.container()?;
     let container = spec
         .launch()
         .map(|launch| launch.container)
@@ -37,8 +37,8 @@ fn explain(case: &Case, crash: &Crash) -> Option<Finding> {
 
     let summary = format!(
         "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its container {container} runs {}",
-        limit(case, worker, container)?
+        limit(ctx, worker, container)?
     );
     let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's limit plays no part.";
-    Some(crash.finding(case, PAGE, summary, fix))
+    Some(crash.finding(ctx, PAGE, summary, fix))
 }

@@ -3,7 +3,7 @@ use model::training::history::Fate;
 use model::training::keys::FINISH_TIMEOUT;
 
 use super::evidence::Progress;
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -23,12 +23,12 @@ failure the framework tolerates. Any other failure fails the job.",
 /// Most ranks exit within this time of the leading rank.
 const USUAL_SECONDS: i64 = 10;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let finding = match super::progress(case) {
-        Progress::Finishing(since) if case.has_lasted(since, USUAL_SECONDS) => {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let finding = match super::progress(ctx) {
+        Progress::Finishing(since) if ctx.has_elapsed(since, USUAL_SECONDS) => {
             let summary = "the leading rank has succeeded, and the job waits for the others to end";
-            let fix = format!("Wait. To see which pods still run:{}", case.heliostat("status", ""));
-            case.finding(PAGE, Severity::Note, summary, fix)
+            let fix = format!("Wait. To see which pods still run:{}", ctx.heliostat("status", ""));
+            ctx.finding(PAGE, Severity::Note, summary, fix)
         }
         Progress::SucceededWithout(unfinished) => {
             let fix = match unfinished.fate {
@@ -43,7 +43,7 @@ fn check(case: &Case) -> Vec<Finding> {
                     )
                 }
             };
-            case.finding(
+            ctx.finding(
                 PAGE,
                 Severity::Warning,
                 format!("the job has succeeded, but pod {unfinished}"),

@@ -4,7 +4,7 @@ use model::training::command::{self, Flag};
 use model::training::frameworks::Mpi;
 use model::training::{Framework, LAUNCHER, Layout, WORKER};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -23,13 +23,13 @@ Intel MPI and MPICH do.",
 
 const REFUSALS: &[&str] = &["not enough slots available", "than available slots"];
 
-fn check(case: &Case) -> Vec<Finding> {
-    explain(case).into_iter().collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    explain(ctx).into_iter().collect()
 }
 
-fn explain(case: &Case) -> Option<Finding> {
-    let spec = super::spec_of::<Mpi>(case)?;
-    let layout = Layout::of(case.meta, &spec);
+fn explain(ctx: &Context) -> Option<Finding> {
+    let spec = super::spec_of::<Mpi>(ctx)?;
+    let layout = Layout::of(ctx.meta, &spec);
     let (launcher, each) = (layout.role(LAUNCHER)?, i64::from(spec.launch()?.slots));
     let hosts = i64::from(layout.replicas(WORKER)) + i64::from(launcher.has_gpu());
     let (main, slots) = (launcher.container()?, hosts * each);
@@ -57,14 +57,13 @@ fn explain(case: &Case) -> Option<Finding> {
     let fix = format!(
         "Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in each slot."
     );
-    if case.meta.uid.is_empty() {
-        let is_foreseen = ranks.is_some() && !oversubscribes(main, &flags);
-        return is_foreseen.then(|| {
-            case.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker")
-        });
+    if ctx.meta.uid.is_empty() {
+        let will_fail = ranks.is_some() && !oversubscribes(main, &flags);
+        return will_fail
+            .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker"));
     }
-    let refused = case.crashes().into_iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
-    Some(refused.finding(case, PAGE, summary, fix))
+    let refused = ctx.crashes().into_iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
+    Some(refused.finding(ctx, PAGE, summary, fix))
 }
 
 /// Whether a flag, a mapping policy or an MCA parameter allows more ranks than slots.

@@ -3,7 +3,7 @@ use model::training::command::{self, Flag};
 use model::training::frameworks::PyTorch;
 use model::training::{Layout, Role};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -21,12 +21,13 @@ Only the container's `command` and `args` are read, and not a script that they s
 };
 
 /// The flags that define a pod's place in the job.
-const PLACING: &[&str] = &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
+const TOPOLOGY_FLAGS: &[&str] =
+    &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
 const ENDPOINTS: &[&str] = &["master-addr", "rdzv-endpoint"];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(spec) = super::spec_of::<PyTorch>(case) else { return Vec::new() };
-    let layout = Layout::of(case.meta, &spec);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(spec) = super::spec_of::<PyTorch>(ctx) else { return Vec::new() };
+    let layout = Layout::of(ctx.meta, &spec);
     if layout.size() < 2 {
         return Vec::new();
     }
@@ -35,13 +36,13 @@ fn check(case: &Case) -> Vec<Finding> {
             "each of the {} pods trains alone, because elasticPolicy.standalone is true",
             layout.size()
         );
-        let finding = case.finding(PAGE, Severity::Warning, summary, "Remove that field.");
+        let finding = ctx.finding(PAGE, Severity::Warning, summary, "Remove that field.");
         return vec![finding.at("spec.elasticPolicy.standalone")];
     }
-    layout.roles.iter().find_map(|role| of_role(case, &layout, role)).into_iter().collect()
+    layout.roles.iter().find_map(|role| check_role(ctx, &layout, role)).into_iter().collect()
 }
 
-fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
+fn check_role(ctx: &Context, layout: &Layout, role: &Role) -> Option<Finding> {
     let main = role.container()?;
     let flags = command::torchrun(main)?;
     let is_alone = |flag: &&Flag| {
@@ -69,13 +70,16 @@ fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
         format!("{}={}", cause.written, cause.value)
     };
     let summary = format!("{effect}, because the command of {} gives torchrun {given}", role.name);
-    let placing: Vec<_> =
-        flags.iter().filter(|it| it.is_any(PLACING) || is_local(it)).map(|it| it.written).collect();
+    let topology_flags: Vec<_> = flags
+        .iter()
+        .filter(|it| it.is_any(TOPOLOGY_FLAGS) || is_local(it))
+        .map(|it| it.written)
+        .collect();
     let fix = format!(
         "Remove {} from the command of every role. The operator sets these for each pod.",
-        placing.join(", ")
+        topology_flags.join(", ")
     );
     let field = if main.command.is_empty() { "args" } else { "command" };
     let path = format!("{}.template.spec.containers[{}].{field}", role.path, role.main);
-    Some(case.finding(PAGE, Severity::Warning, summary, fix).at(path))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, fix).at(path))
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{PAGE, ServiceEvidence};
 use crate::Finding;
-use crate::case::Case;
+use crate::context::Context;
 use crate::read::json::decode;
 
 #[derive(Default, Deserialize)]
@@ -31,21 +31,22 @@ struct Mismatch {
     field: String,
 }
 
-pub fn check(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
+pub fn check(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
     let (spec, cluster) = (service.spec, &service.spec.ray_cluster_config);
     let config = json!(spec.serve_config().ok()?);
     let port = ports::listening(&config, cluster);
     let host = decode::<ServeConfig>(&config).http_options.host;
-    let Mismatch { summary, fix, field } = of_a_group(spec, port)
+    let Mismatch { summary, fix, field } = group_port_mismatch(spec, port)
         .or_else(|| on_loopback(spec, host))
-        .or_else(|| of_the_service(spec, port))?;
+        .or_else(|| service_port_mismatch(spec, port))?;
     // Serve keeps the HTTP options that it started with, so a running service breaks only on its
     // next cluster.
-    let is_unharmed = service.status.conditions.holds(READY) && !service.status.pending.is_named();
+    let is_still_serving =
+        service.status.conditions.holds(READY) && !service.status.pending.is_named();
     Some(
-        case.finding(
+        ctx.finding(
             PAGE,
-            if is_unharmed { Severity::Warning } else { Severity::Error },
+            if is_still_serving { Severity::Warning } else { Severity::Error },
             summary,
             fix,
         )
@@ -53,7 +54,7 @@ pub fn check(case: &Case, service: &ServiceEvidence) -> Option<Finding> {
     )
 }
 
-fn of_a_group(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
+fn group_port_mismatch(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
     let cluster = &spec.ray_cluster_config;
     cluster.nodes(CLUSTER_PATH).find_map(|(path, node)| {
         let expected =
@@ -75,15 +76,15 @@ fn of_a_group(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
 
 fn on_loopback(spec: &RayServiceSpec, host: &str) -> Option<Mismatch> {
     let cluster = &spec.ray_cluster_config;
-    let has_front = is_a_sidecars(&cluster.head(), ports::declared(cluster).into());
-    (matches!(host, "127.0.0.1" | "localhost" | "::1") && !has_front).then(|| Mismatch {
+    let has_sidecar_proxy = is_a_sidecars(&cluster.head(), ports::declared(cluster).into());
+    (matches!(host, "127.0.0.1" | "localhost" | "::1") && !has_sidecar_proxy).then(|| Mismatch {
         summary: format!("Serve listens on {host}, which no Service can reach"),
         fix: "Remove http_options.host from serveConfigV2.".to_owned(),
         field: "spec.serveConfigV2".to_owned(),
     })
 }
 
-fn of_the_service(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
+fn service_port_mismatch(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
     let cluster = &spec.ray_cluster_config;
     let (index, own) = spec
         .serve_service

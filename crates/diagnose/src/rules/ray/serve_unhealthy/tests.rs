@@ -60,7 +60,7 @@ fn assert_only_quoted_as_evidence(found: &Finding) {
 }
 
 #[test]
-fn a_failure_is_told_by_the_type_of_its_exception() {
+fn a_failure_is_summarized_by_its_exception_type() {
     let found = finding(
         "DEPLOY_FAILED",
         &format!("Error:\nTraceback\n  File x\nValueError: no {SECRET}\n"),
@@ -76,7 +76,7 @@ fn a_failure_is_told_by_the_type_of_its_exception() {
 }
 
 #[test]
-fn a_refusal_is_told_by_its_field_or_exception() {
+fn a_rejected_config_is_summarized_by_its_field_or_exception() {
     let refusals = [
         (
             format!(
@@ -103,7 +103,7 @@ fn a_refusal_is_told_by_its_field_or_exception() {
 }
 
 #[test]
-fn a_wait_without_a_word_is_overdue_after_five_minutes() {
+fn an_unexplained_wait_is_overdue_after_five_minutes() {
     assert!(finding_after(299, "DEPLOYING", "").is_none());
     assert!(
         finding_after(300, "DEPLOYING", "")
@@ -171,7 +171,7 @@ fn a_service_that_lost_its_last_proxy_says_so_after_a_minute() {
 }
 
 #[test]
-fn a_port_that_leads_past_serve_is_named_with_serves_own() {
+fn a_port_mismatch_names_both_ports() {
     let container =
         |name, port| json!({"name": name, "ports": [{"name": name, "containerPort": port}]});
     let summary = |options: &str, head: Value, worker: Value, service_port: Value| {

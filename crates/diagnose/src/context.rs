@@ -22,16 +22,16 @@ const MAX_QUERIES: usize = 16;
 pub const OVERDUE_SECONDS: i64 = 300;
 
 /// The evidence, plus the queries and the recheck time that the rules have requested so far.
-pub(crate) struct Case<'a> {
+pub(crate) struct Context<'a> {
     evidence: &'a Evidence<'a>,
     queries: RefCell<BTreeSet<Query>>,
     max_queries: usize,
     recheck_at: Cell<Option<Timestamp>>,
-    is_undecided: Cell<bool>,
-    written_spec: OnceCell<Value>,
+    is_deferred: Cell<bool>,
+    raw_spec: OnceCell<Value>,
 }
 
-impl<'a> Deref for Case<'a> {
+impl<'a> Deref for Context<'a> {
     type Target = Evidence<'a>;
 
     fn deref(&self) -> &Evidence<'a> {
@@ -39,35 +39,35 @@ impl<'a> Deref for Case<'a> {
     }
 }
 
-impl<'a> Case<'a> {
-    pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
-        let (queries, recheck_at, is_undecided, written_spec) = Default::default();
-        Case { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_undecided, written_spec }
+impl<'a> Context<'a> {
+    pub fn new(evidence: &'a Evidence<'a>) -> Context<'a> {
+        let (queries, recheck_at, is_deferred, raw_spec) = Default::default();
+        Context { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_deferred, raw_spec }
     }
 
     /// A context with no limit on queries. The installation check runs once, and reads a CRD for
     /// each kind.
-    pub fn unbounded(evidence: &'a Evidence<'a>) -> Case<'a> {
-        Case { max_queries: usize::MAX, ..Case::new(evidence) }
+    pub fn unbounded(evidence: &'a Evidence<'a>) -> Context<'a> {
+        Context { max_queries: usize::MAX, ..Context::new(evidence) }
     }
 
     /// The spec as raw JSON. It is parsed on first use, because few rules need it.
-    pub fn written_spec(&self) -> &Value {
-        self.written_spec
+    pub fn raw_spec(&self) -> &Value {
+        self.raw_spec
             .get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
     }
 
     /// Like [`Context::has_elapsed`], but also marks the report as partial until the time has
     /// passed.
-    pub fn has_settled(&self, since: Time, seconds: i64) -> bool {
-        let has_lasted = self.has_lasted(since, seconds);
-        self.is_undecided.set(self.is_undecided.get() || !has_lasted);
-        has_lasted
+    pub fn has_elapsed_or_defer(&self, since: Time, seconds: i64) -> bool {
+        let has_elapsed = self.has_elapsed(since, seconds);
+        self.is_deferred.set(self.is_deferred.get() || !has_elapsed);
+        has_elapsed
     }
 
     /// Adds the query to the report, and returns its result. `None` until the caller has run the
     /// query.
-    pub fn ask(&self, query: Query) -> Option<&'a QueryResult> {
+    pub fn query(&self, query: Query) -> Option<&'a QueryResult> {
         let result = self.evidence.query_results.get(&query).map(Arc::as_ref);
         let mut queries = self.queries.borrow_mut();
         if queries.len() < self.max_queries {
@@ -77,7 +77,7 @@ impl<'a> Case<'a> {
     }
 
     /// Whether `seconds` have passed since `since`. If not, schedules a recheck for that time.
-    pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
+    pub fn has_elapsed(&self, since: Time, seconds: i64) -> bool {
         let due = since.plus_seconds(seconds);
         if self.now < due {
             self.recheck_at
@@ -131,7 +131,7 @@ impl<'a> Case<'a> {
 
     pub fn report(self, findings: Vec<Finding>) -> Report {
         let queries = self.queries.into_inner();
-        let is_partial = self.is_undecided.get()
+        let is_partial = self.is_deferred.get()
             || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
         Report { findings, queries, is_partial, recheck_at: self.recheck_at.get() }
     }

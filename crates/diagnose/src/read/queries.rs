@@ -8,16 +8,16 @@ use serde::Deserialize;
 
 use super::api::{Event, List, Node, PodDetails};
 use super::json::{decode, text};
-use crate::case::Case;
+use crate::context::Context;
 use crate::query::{Query, QueryError};
 
 /// A query's result, or `None` while it is pending.
-pub type Seen<'a, T> = Option<Result<T, &'a QueryError>>;
+pub type Fetched<'a, T> = Option<Result<T, &'a QueryError>>;
 
-impl<'a> Case<'a> {
+impl<'a> Context<'a> {
     /// Reads `path` from the API server, and decodes the fields that `keep` names.
-    pub fn get<T: Deserialize<'a> + Default>(&self, path: String, keep: &[&str]) -> Seen<'a, T> {
-        self.ask(Query::api(path, keep)).map(|result| result.as_ref().map(decode))
+    pub fn get<T: Deserialize<'a> + Default>(&self, path: String, keep: &[&str]) -> Fetched<'a, T> {
+        self.query(Query::api(path, keep)).map(|result| result.as_ref().map(decode))
     }
 
     /// The log of the container's current run or, if `of_last_exit`, of the run that terminated
@@ -26,17 +26,17 @@ impl<'a> Case<'a> {
         &self,
         pod: &Pod,
         container: &ContainerStatus,
-        of_last_end: bool,
-    ) -> Seen<'a, &'a str> {
+        of_last_exit: bool,
+    ) -> Fetched<'a, &'a str> {
         let query = Query::Log {
             namespace: pod.meta.namespace.clone(),
             pod: pod.meta.name.clone(),
             container: container.name.clone(),
-            previous: of_last_end && container.state.terminated.is_none(),
+            previous: of_last_exit && container.state.terminated.is_none(),
             run: container.restart_count,
             has_ended: container.state.terminated.is_some(),
         };
-        self.ask(query).map(|result| result.as_ref().map(text))
+        self.query(query).map(|result| result.as_ref().map(text))
     }
 
     /// The reason and message of each Event about an object, newest first. Empty if the query
@@ -53,7 +53,7 @@ impl<'a> Case<'a> {
     }
 
     /// Fetches the fields of a pod that the cached view lacks. None of them can hold a secret.
-    pub fn whole_pod(&self, pod: &Pod) -> Seen<'a, PodDetails<'a>> {
+    pub fn pod_details(&self, pod: &Pod) -> Fetched<'a, PodDetails<'a>> {
         let keep = [
             "metadata/labels",
             "spec/affinity",
