@@ -15,24 +15,29 @@ pub const OUTDATED: Page = Page {
     code: Code::new("crd-outdated"),
     title: "A CRD is older than the operator",
     text: "\
-The installed schema lacks fields that this release knows. The API server drops them from every object without a word,
-and the operator never sees them. Helm does not upgrade CRDs, so this follows many an operator upgrade.
+The installed CRD's schema lacks fields that this release supports. The API server silently prunes
+those fields from every object, so the operator never sees them. This often follows an operator
+upgrade, because Helm does not upgrade the CRDs in a chart's `crds/` folder.
 
-It is a warning beside Heliostat, and a note beside another operator, whose own release may be as old as the CRD.
-Applying newer CRDs keeps every object.
+Apply the current CRDs with `heliostat crds | kubectl apply -f -`. Existing objects are kept.
 
-A CRD with no version `v1` at all is an error, except for the MPI Operator's `mpijobs.kubeflow.org`, which Heliostat
-leaves alone.",
+This is a warning if Heliostat serves the kind. Otherwise it is a note, because another operator's
+release may be as old as the CRD.
+
+A CRD that has no version `v1` is an error. The exception is the MPI Operator's
+`mpijobs.kubeflow.org`, which is a note: Heliostat does not manage those jobs.",
 };
 
 pub const LEGACY: Page = Page {
     code: Code::new("legacy-crd"),
     title: "The CRD of Ray's first operator is installed",
     text: "\
-`rayclusters.cluster.ray.io` belongs to the Python operator that KubeRay replaced. Nothing current serves it, and
-`kubectl get rayclusters` shows its objects in place of those of `ray.io`, so clusters seem to be missing.
+The CRD `rayclusters.cluster.ray.io` belongs to the Python operator that KubeRay replaced, and no
+current operator uses it. While it is installed, `kubectl get rayclusters` lists its objects
+instead of those in `ray.io`, so your clusters appear to be missing.
 
-Deleting the CRD deletes its objects and their pods. Until then, write `rayclusters.ray.io`.",
+Deleting the CRD also deletes its objects and their pods. Until you delete it, use
+`kubectl get rayclusters.ray.io`.",
 };
 
 const LEGACY_NAME: &str = "rayclusters.cluster.ray.io";

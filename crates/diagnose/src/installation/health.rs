@@ -21,18 +21,18 @@ use crate::{Catalog, Evidence, Finding, Page};
 
 pub const PAGE: Page = Page {
     code: Code::OPERATOR_FAILING,
-    title: "The operator crashes, cannot start, or cannot see the cluster",
+    title: "The operator is crashing, cannot start, or cannot watch the cluster",
     text: "\
-The operator's Deployment has no available pod, or one is not ready or has ended in the last ten minutes. While it is
-down, running pods carry on and nothing new happens. The summary gives the cause, where the pod's status, Events and log
-show one:
+The operator's Deployment has no available pod, or an operator pod is not ready or has crashed in
+the last ten minutes. While the operator is down, existing pods keep running, but no workload is
+reconciled. The summary gives the cause if the pod's status, Events or log show one of these:
 
-- it refuses a flag, a variable or its configuration file;
-- its lists or watches keep failing, so that it leaves alone the workloads whose state it cannot see;
-- a CRD is missing, for which KubeRay and the Training Operator exit after two minutes;
-- the liveness probe kills it before it serves health checks, usually while it lists hundreds of CRDs;
-- its memory limit is too small for its caches;
-- its own pod is refused, cannot be placed, or has no image.",
+- The operator rejects a flag, an environment variable or its configuration file.
+- Its lists or watches keep failing. It does not reconcile the workloads that depend on them.
+- A CRD is missing. KubeRay and the Training Operator then exit after two minutes.
+- The liveness probe kills it during start-up, usually while it discovers hundreds of CRDs.
+- Its memory limit is too small for its caches.
+- Its pod is rejected by admission, cannot be scheduled, or cannot pull its image.",
 };
 
 /// How long a crash is still reported. An operator that is waiting for its caches to sync looks

@@ -16,22 +16,25 @@ pub const ABSENT: Page = Page {
     code: Code::OPERATOR_ABSENT,
     title: "No operator serves the workloads",
     text: "\
-No Deployment of Heliostat, KubeRay or the Training Operator runs and watches the namespace, and nothing holds an
-operator's Lease. A workload is then stored and never gets a status. Installing only CRDs, or only Kubeflow Pipelines,
-has this effect.
+No running Deployment of Heliostat, KubeRay or the Training Operator watches this kind in the
+namespace, and no other process holds Heliostat's or KubeRay's leader election Lease. The API
+server stores workloads, but they never get pods or a status. This happens if you install only the
+CRDs, or only Kubeflow Pipelines.
 
-It is an error where workloads wait, and otherwise a warning.",
+This is an error if workloads exist, and a warning otherwise.",
 };
 
 pub const DUPLICATED: Page = Page {
     code: Code::OPERATOR_DUPLICATED,
     title: "Two operators serve the same workloads",
     text: "\
-Two Deployments watch one namespace for one kind, and share no Lease. Both create pods, so a Ray cluster can
-get two heads. Keep one, or give them different namespaces with `--watch-namespace`, or different kinds with `--disable`.
+Two operator Deployments watch the same kind in the same namespace, and do not share a leader
+election Lease. Both create pods, so a Ray cluster can get two heads. Stop one operator, or
+separate them by namespace with `--watch-namespace` or by kind with `--disable`.
 
-It is only a warning where Heliostat has noticed KubeRay or the Training Operator: it then leaves their workloads to
-them, and takes over once they are gone.",
+This is only a warning if Heliostat can detect the other operator, which is KubeRay or the
+Training Operator. Heliostat then leaves the workloads to that operator, and takes over when it
+stops.",
 };
 
 /// A Lease that was last renewed longer ago than this is not held. All three operators renew

@@ -8,8 +8,8 @@ pub const PAGE: Page = Page {
     code: Code::new("kubernetes-unsupported"),
     title: "The API server is too old",
     text: "\
-Heliostat needs Kubernetes 1.29 or later: its CRDs use validation rules, which became stable there. On an older server
-the CRDs may be refused, or admit what they should not.",
+Heliostat needs Kubernetes 1.29 or later, because its CRDs use CEL validation rules, which became
+stable in 1.29. An older API server may reject the CRDs, or accept invalid objects.",
 };
 
 const OLDEST_MINOR: u32 = 29;

@@ -23,13 +23,13 @@ use crate::{Catalog, Finding, Page, Subject};
 
 pub const INVALID_YAML: Page = Page {
     code: Code::new("invalid-yaml"),
-    title: "A file is not the YAML or JSON that it seems to be",
+    title: "A file is not a valid YAML or JSON manifest",
     text: "\
-It is an error if kubectl would refuse the document: its syntax is broken, it is a template that has not been rendered,
-or it has no `kind`. The file's other documents are still checked.
+This is an error if kubectl would reject the document: it has a syntax error, is an unrendered
+template, or has no `kind`. The other documents in the file are still checked.
 
-It is a warning if kubectl would silently drop text: the first of two equal keys, a key above a `<<` that has it too, or
-whatever follows `...`.",
+This is a warning if kubectl would silently ignore part of the document: the first of two
+duplicate keys, a key that a later `<<` merge overrides, or text after the `...` end marker.",
 };
 
 /// The maximum number of findings for one object.

@@ -15,17 +15,20 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("admission-denied"),
-    title: "A policy refused a child",
+    title: "Admission control rejected a pod or another child object",
     text: "\
-Pod Security, a ValidatingAdmissionPolicy or a webhook refused a pod or another child, or a webhook could not be reached.
-The summary quotes the refusal. The request is retried at least every 10 seconds.
+Pod Security admission, a ValidatingAdmissionPolicy or a webhook rejected an object that the
+workload needs, or a webhook could not be reached. The summary quotes the error. The operator
+retries at least every 10 seconds.
 
-Ray needs no privileges, so do not lower the namespace's level. For the `restricted` level, the fix is a patch that adds
-only the `securityContext` fields that the templates lack. It sets `runAsUser: 1000`, the user of Ray's images, because
-the kubelet refuses `runAsNonRoot` on an image whose user is root or a name.
+Ray needs no privileges, so do not lower the namespace's Pod Security level. For the `restricted`
+level, the suggested patch adds only the `securityContext` fields that the pod templates lack. It
+sets `runAsUser: 1000`, the user in Ray's images, because the kubelet rejects `runAsNonRoot` if
+the image's user is root or is not numeric.
 
-`doctor` also reports a webhook of KubeRay or the Training Operator that nothing answers. It outlives its operator, and
-then no workload of its kinds can be created or edited.",
+`heliostat doctor` also reports a webhook of KubeRay or the Training Operator that has no backend.
+Such a webhook can remain after its operator is removed, and then no workload of its kinds can be
+created or edited.",
 };
 
 pub const PHRASES: &[&str] = &[

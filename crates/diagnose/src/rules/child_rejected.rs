@@ -7,11 +7,13 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("child-rejected"),
-    title: "The API server refused a child",
+    title: "The API server rejected a pod or another child object",
     text: "\
-A write failed for a reason that no other code covers: a template that is not a valid pod, a node port that is taken, a
-name that another object holds. The summary quotes the API server. The write is retried at least every 10 seconds, and at
-once after an edit.",
+The operator could not write an object that the workload needs, for a reason that no other code
+covers. For example, a pod template is invalid, a node port is already allocated, or another
+object has the same name. The summary quotes the API server's error.
+
+The operator retries at least every 10 seconds, and immediately after you edit the workload.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

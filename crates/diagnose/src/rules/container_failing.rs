@@ -14,14 +14,15 @@ pub const PAGE: Page = Page {
     code: Code::new("container-failing"),
     title: "A container crashes, or cannot start",
     text: "\
-A container ended, or could not be created, for a reason that no other code covers. The summary has the exit code and the
-type of the exception, or the failure of the probe that killed it. `doctor` and `status` also quote the log.
+A container exited or could not be created, for a reason that no other code covers. The summary
+gives the exit code and the exception's type, or the failure of the probe that killed the
+container. `heliostat doctor` and `heliostat status` also quote the log. The exception is named
+only if the log can be read, which needs the `pods/log` permission.
 
-Of many that fail, it shows the head, and otherwise the first to fail. In a training
-job, ranks whose log says only that they lost a peer are passed over.
+If several containers fail, the Ray head is reported first, and then the one that failed earliest.
+In a training job, ranks whose logs show only a lost connection to another rank are skipped.
 
-The finding clears once the container is ready again, and has run for 20 seconds. Without the `pods/log` permission it
-names no exception.",
+The finding clears when the container is ready again and 20 seconds have passed since the crash.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

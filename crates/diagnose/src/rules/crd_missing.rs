@@ -12,11 +12,12 @@ pub const PAGE: Page = Page {
     code: Code::new("crd-missing"),
     title: "A CRD is not installed",
     text: "\
-The API server does not serve one of the kinds. The operator serves the others, and picks this one up within seconds of
-its installation, with no restart. KubeRay, by contrast, crash-loops until all of its CRDs are there.
+The CRD of a kind is not installed. Heliostat keeps serving the other kinds, and starts serving
+this one within seconds of its installation, without a restart. KubeRay, in contrast, crash-loops
+until all of its CRDs are installed.
 
-Install Heliostat's with `heliostat crds | kubectl apply -f -`. Some features also need another project's: the Gateway
-API, cert-manager, or a gang scheduler.",
+Install Heliostat's CRDs with `heliostat crds | kubectl apply -f -`. Some features also need the
+CRDs of another project: the Gateway API, cert-manager, or a gang scheduler.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

@@ -11,13 +11,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::DELETION_BLOCKED,
-    title: "A deletion is waiting",
+    title: "A workload or pod is stuck terminating",
     text: "\
-The workload was deleted over 30 seconds ago and still has a finalizer, or one of its pods has outlived its grace period
-by as long. A pod that does not go holds its place in the cluster, so it is not replaced.
+The workload was deleted more than 30 seconds ago and still has a finalizer, or one of its pods
+still exists 30 seconds after its grace period ended. A terminating pod is not replaced until it
+is gone.
 
-A finalizer belongs to a controller that has clean-up to do. See that the controller runs before you remove it by hand.
-A pod without a finalizer waits for its node: if that is gone for good, delete the Node.",
+A finalizer means that a controller has clean-up to do. Check that the controller is running
+before you remove the finalizer by hand. A pod without a finalizer is waiting for its kubelet. If
+its node is permanently gone, delete the Node.",
 };
 
 const GRACE_SECONDS: i64 = 30;

@@ -11,22 +11,24 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("dns-failure"),
-    title: "A peer's name does not resolve",
+    title: "A pod cannot resolve the name of the head or another rank",
     text: "\
-Ray's head or a training job's master is ready, and a worker or the submitter cannot look up its Service. Or a rank has
-crashed because it could not look up another.
+The Ray head or the training job's master is ready, but a worker or the job's submitter pod cannot
+resolve its Service name. This is also reported when a rank crashes because it cannot resolve
+another rank.
 
-**Lookups time out.** The queries or their answers are lost. Check, in this order:
+**If lookups time out,** DNS queries or their responses are being dropped. Check, in this order:
 
-1. that the DNS pods run: `kubectl -n kube-system get pods -l k8s-app=kube-dns`;
+1. that the DNS pods are running: `kubectl -n kube-system get pods -l k8s-app=kube-dns`;
 2. that no NetworkPolicy denies the pod egress to port 53;
-3. that each node's firewall lets pods send UDP and TCP to port 53, forwards their traffic, and masquerades it.
+3. that each node's firewall lets pods send UDP and TCP to port 53, forwards their traffic, and
+   masquerades it.
 
-**No such name.** DNS answers, but not for the cluster. The pod may use the node's resolver (`dnsPolicy: Default`, or
-`hostNetwork` without `ClusterFirstWithHostNet`), or the operator may assume the wrong cluster domain: set its
-`CLUSTER_DOMAIN`.
+**If the name is not found,** DNS responds but does not know the Service. The pod may be using the
+node's resolver (`dnsPolicy: Default`, or `hostNetwork` without `ClusterFirstWithHostNet`). Or the
+operator may be using the wrong cluster domain: set its `CLUSTER_DOMAIN` variable.
 
-`heliostat doctor --probe` tries DNS, the Service address and the pod address from the stuck pod.",
+`heliostat doctor --probe` tests DNS, the Service IP and the pod IP from inside the stuck pod.",
 };
 
 pub const DNS_TIMEOUT_FIX: &str = "\

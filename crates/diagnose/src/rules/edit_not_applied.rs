@@ -9,13 +9,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::EDIT_NOT_APPLIED,
-    title: "The job was edited, and runs as before",
+    title: "An edit to a job has not taken effect",
     text: "\
-An edit of a job takes effect at once while no work can be lost, such as when the job has not started. This job had started
-or ended, so it keeps the spec that it started with. The summary names the fields that differ. A training
-job that runs takes the edit when it next loses a rank, or is suspended.
+An edit to a job takes effect immediately only if no work can be lost, such as before the job
+starts. This job had already started or finished, so it keeps its original spec. The summary names
+the fields that differ. A running training job picks up the edit the next time that it loses a
+rank or is suspended.
 
-To run the edited job, delete the job and apply it again. To keep the job as it is, undo the edit.",
+To run the edited job, delete the job and apply it again. To keep the job as it is, revert the
+edit.",
 };
 
 /// An edit of a job's spec that is not in effect.

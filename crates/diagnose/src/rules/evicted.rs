@@ -12,12 +12,13 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("evicted"),
-    title: "The kubelet ended or refused a pod",
+    title: "The kubelet evicted or rejected a pod",
     text: "\
-The node ran short of memory or disk, the pod wrote more than its `ephemeral-storage` limit or a volume's `sizeLimit`, or
-the node shut down or could not admit the pod. The summary quotes the kubelet, which names the container and the limit.
+The node ran low on memory or disk, the pod exceeded its `ephemeral-storage` limit or a volume's
+`sizeLimit`, or the node shut down or could not admit the pod. The summary quotes the kubelet's
+message, which names the container and the limit.
 
-The pod is replaced, and then this finding clears. The workload's Events keep it.",
+The finding clears when the pod is replaced. It remains in the workload's Events.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

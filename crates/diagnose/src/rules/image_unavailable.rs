@@ -13,11 +13,11 @@ pub const PAGE: Page = Page {
     code: Code::new("image-unavailable"),
     title: "An image cannot be pulled",
     text: "\
-The kubelet tried to pull an image and failed. The summary says whether the name, the credentials or the network is at
-fault, as far as the registry's answer shows. A pull that is only slow is no finding.
+The kubelet failed to pull an image. The summary says whether the cause is the image name, the
+credentials or the network, if the registry's response shows that. A slow pull is not reported.
 
-Pods that exist keep their image. After correcting a RayCluster, delete them. A job that has not started takes the
-correction by itself.",
+Existing pods keep their image, so delete them after you correct a RayCluster. A job that has not
+started picks up the correction automatically.",
 };
 
 const REASONS: &[&str] = &[

@@ -12,11 +12,11 @@ pub const PAGE: Page = Page {
     code: Code::new("image-unsuitable"),
     title: "The image cannot run the workload",
     text: "\
-A Ray pod needs `/bin/bash`, `ray` on the `PATH`, Ray's `default` extra for the dashboard and the health checks, and an
-image built for the node's processor.
+The image must be built for the node's CPU architecture. A Ray image also needs `/bin/bash`, `ray`
+on the `PATH`, and the `ray[default]` extra, which provides the dashboard and the health checks.
 
-If `ray` is found only in a login shell, as with some Conda images, set `PATH` in the container's `env`, or run the
-operator with `ENABLE_LOGIN_SHELL=true`.",
+If `ray` is on the `PATH` only in a login shell, as in some Conda images, set `PATH` in the
+container's `env`, or run the operator with `ENABLE_LOGIN_SHELL=true`.",
 };
 
 const INSTALL_EXTRA: &str = "Build the image with `pip install \"ray[default]\"`.";

@@ -15,13 +15,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("implausible-quantity"),
-    title: "A quantity is valid, and cannot be meant",
+    title: "A resource quantity probably has the wrong unit",
     text: "\
-Kubernetes reads `memory: 512m` as half a byte, `memory: 16` as 16 bytes and `cpu: 500M` as 500 million processors. It
-accepts them all, and the pod then fails in a way that does not name the quantity.
+Kubernetes reads `memory: 512m` as half a byte, `memory: 16` as 16 bytes, and `cpu: 500M` as 500
+million CPUs. It accepts all three, and the pod then fails with an error that does not mention the
+quantity.
 
-This finding names memory, storage or a volume's `sizeLimit` below 1Mi, and more than 10,000 processors. It is a warning for
-a request that is too small, with which the pod still runs. A workload that runs well is not examined.",
+This is reported for memory, ephemeral storage or a volume's `sizeLimit` below 1Mi, and for more
+than 10,000 CPUs. A request that is too small is only a warning, because the pod still runs.
+Workloads whose pods are healthy are not checked.",
 };
 
 const MAX_CPUS: i64 = 10_000;

@@ -9,12 +9,17 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::INVALID_SPEC,
-    title: "The object breaks a rule",
+    title: "The spec is invalid",
     text: "\
-A field cannot be read, or contradicts another. The summary starts with the field's path.
+A field has an invalid value, or conflicts with another field. The summary starts with the field's
+path.
 
-Nothing is created for an invalid object, and nothing that exists is deleted. The workload carries on once it is
-corrected. A new RayJob ends at once, so that queues and workflows let go of it; if it has one of those, create it again.",
+While a workload is invalid, the operator neither creates nor deletes its children. The workload
+continues when you correct it.
+
+A RayJob that is invalid when it is created ends immediately, so that queues and workflow engines
+do not wait for it. If Kueue or a controller such as Flyte manages that RayJob, delete it and
+create it again.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

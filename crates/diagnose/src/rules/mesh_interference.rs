@@ -11,13 +11,17 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("mesh-interference"),
-    title: "A service mesh's proxy is in the way",
+    title: "A service mesh's proxy is blocking a pod",
     text: "\
-A mesh that injects its proxy as an ordinary container causes two faults. Init containers run before the proxy, so under
-strict mTLS a worker cannot reach its head while it waits for it. And the proxy outlives a submitter, whose Job then never
-completes; Heliostat ends the RayJob regardless, but the pod stays.
+A service mesh that injects its proxy as a regular container causes two problems:
 
-Have the mesh inject a native sidecar, which starts first and ends last, or leave the pods out of the mesh.",
+- Init containers run before the proxy starts. Under strict mTLS, the init container in which a
+  worker waits for the head cannot reach the head.
+- The proxy keeps running after a RayJob's submitter exits, so the submitter's Job never
+  completes. Heliostat still finishes the RayJob, but the pod keeps running.
+
+Configure the mesh to inject a native sidecar, which starts first and stops last, or exclude the
+pods from the mesh.",
 };
 
 /// Each proxy's container, and the pod annotation that makes it a native sidecar.

@@ -12,12 +12,14 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("missing-reference"),
-    title: "Something that the workload names does not exist",
+    title: "The workload refers to an object that does not exist",
     text: "\
-A pod template names a ServiceAccount, Secret, ConfigMap, key, PersistentVolumeClaim, PriorityClass or RuntimeClass that
-is not there, or a RayJob selects a cluster that is not.
+A pod template refers to a ServiceAccount, Secret, ConfigMap, PersistentVolumeClaim, PriorityClass
+or RuntimeClass that does not exist, or to a missing key in a Secret or ConfigMap. This is also
+reported when a RayJob's `clusterSelector` names a RayCluster that does not exist.
 
-Create it in the workload's namespace, and the workload goes on by itself.",
+Create the object, in the workload's namespace if it is namespaced. The workload then continues
+automatically.",
 };
 
 const NOT_FOUND_PHRASES: &[&str] =

@@ -9,13 +9,14 @@ use crate::{Finding, Page};
 
 pub const PAGE: Page = Page {
     code: Code::NO_PROGRESS,
-    title: "The workload is overdue, and no cause is known",
+    title: "The workload is not progressing, and the cause is unknown",
     text: "\
-For five minutes a pod has not been ready, or a job has not started in Ray, and no other rule matches. The summary says
-what was seen and what was ruled out. A pod that is still pulling an image is not overdue. A job whose selected
-cluster is suspended is reported at once.
+For five minutes, a pod has not been ready, a cluster has had no head pod, or a job has not
+started in Ray, and no other diagnosis explains why. The summary says what was observed and what
+was ruled out. A pod that is still pulling its image is not reported. A RayJob that selects a
+suspended cluster is reported immediately.
 
-`heliostat.dev/start-deadline` turns such a wait into a failure.",
+To make a job fail instead of waiting, set the annotation `heliostat.dev/start-deadline`.",
 };
 
 /// Whether the finding explains why the workload is waiting. A warning about the spec, such as a

@@ -11,10 +11,11 @@ pub const PAGE: Page = Page {
     code: Code::OPERATOR_FORBIDDEN,
     title: "The operator lacks a permission",
     text: "\
-RBAC denies the operator's service account something that it needs. This is usually a Role that was trimmed by hand, or
-that belongs to an older release.
+RBAC denies the operator's service account a permission that it needs. Usually its Role was edited
+by hand, or comes from an older release.
 
-Grant the verb and resource that are named, and no more. Heliostat notices within seconds, with no restart.",
+Grant only the verb and resource that the summary names. Heliostat picks up the change within
+seconds, without a restart.",
 };
 
 const PHRASES: &[&str] = &[

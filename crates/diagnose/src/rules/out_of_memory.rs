@@ -14,11 +14,13 @@ pub const PAGE: Page = Page {
     code: Code::new("out-of-memory"),
     title: "A container was killed at its memory limit",
     text: "\
-The kernel killed a container that used more memory than its limit. The summary names the container and the limit. An MPI
-rank runs inside its worker, which may outlive the rank; the finding then names that worker.
+The kernel killed a container that exceeded its memory limit (`OOMKilled`). The summary names the
+container and the limit. An MPI rank is a process in a worker pod, and may be killed while the
+worker keeps running. The summary then names that worker.
 
-A head needs about 2 GiB before any work, for the GCS and the dashboard, and `check` warns below 1 GiB. Set
-`num-cpus: \"0\"` on the head to keep tasks off it.",
+A Ray head needs about 2 GiB for its control store (GCS) and dashboard before it runs any work.
+`heliostat check` warns if the head's limit is below 1 GiB. To keep tasks off the head, set
+`num-cpus: \"0\"` in its `rayStartParams`.",
 };
 
 /// With less memory than this, a head rarely finishes starting.

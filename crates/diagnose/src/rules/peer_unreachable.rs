@@ -12,14 +12,17 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("peer-unreachable"),
-    title: "A peer's name resolves, and its port does not answer",
+    title: "A pod cannot connect to the head or the master",
     text: "\
-The head is ready and DNS works, but a worker cannot connect to the GCS port (6379), or the submitter to the dashboard
-(8265), or a rank to its master. The summary names the NetworkPolicies that select either pod.
+DNS works and the target pod is ready, but a worker cannot connect to the Ray head's GCS port
+(6379), a job's submitter cannot connect to the dashboard (8265), or a rank cannot connect to its
+master. The summary names the NetworkPolicies that select either pod.
 
-A time-out means that packets are dropped: by such a policy, a node's firewall, a cloud security group, or the network
-plugin between nodes. Ray's pods use many ports towards each other, so allow all traffic between the pods of one
-`ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
+A timeout means that packets are being dropped by a NetworkPolicy, a node's firewall, a cloud
+security group, or the network plugin. Ray's pods connect to each other on many ports, so allow
+all traffic between pods with the same `ray.io/cluster` label.
+
+A refused connection usually means that the Service has no endpoint, or targets the wrong port.",
 };
 
 pub const ALLOW_TRAFFIC_FIX: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";

@@ -15,13 +15,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::QUEUED,
-    title: "The workload waits its turn",
+    title: "The workload is waiting in a queue",
     text: "\
-Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit. A
-training job also waits, with no pods, until Volcano admits its PodGroup. The summary has their reason, where the operator may
-read it. This is a note: nothing is wrong with the workload.
+Kueue has not admitted the workload, its pods have a scheduling gate, or a gang scheduler is
+holding the pods until they all fit. A training job that uses Volcano has no pods until Volcano
+admits its PodGroup. The summary gives the queue's or scheduler's reason, if the operator may read
+it. This is a note: nothing is wrong with the workload.
 
-It is a warning if a RayJob runs and its submitter's Job has been suspended.",
+This is a warning if a running RayJob's submitter Job has been suspended, or if Volcano has not
+processed a PodGroup after five minutes.",
 };
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";

@@ -7,12 +7,14 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("quota-exceeded"),
-    title: "A quota or a limit range refused a pod",
+    title: "A ResourceQuota or LimitRange rejected a pod",
     text: "\
-A ResourceQuota has no room for the pod, or wants a request or limit that the pod lacks; or a LimitRange forbids its size.
-The summary quotes what was asked for, what is used and what is allowed. Pods are created as soon as there is room.
+The pod would exceed a ResourceQuota, lacks a request or limit that a ResourceQuota requires, or
+is outside a LimitRange. The summary quotes the requested, used and allowed amounts. The operator
+creates the pods as soon as they fit.
 
-Count the submitter too: it asks for 500m and 200Mi, with limits of 1 and 1Gi.",
+A RayJob's submitter pod also counts. By default it requests 500m of CPU and 200Mi of memory, with
+limits of 1 CPU and 1Gi.",
 };
 
 const QUOTA: &[&str] = &["exceeded quota", "failed quota", "insufficient quota"];

@@ -9,13 +9,14 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::RESTART_LOOP,
-    title: "Pods failed, and were replaced",
+    title: "Pods failed and were replaced",
     text: "\
-The operator replaced pods that had failed. The summary has the number of restarts and the cause of the latest, which
-would otherwise be lost with its pod. Each further restart waits twice as long, up to a minute.
+The operator replaced pods that had failed. The summary gives the number of restarts and the cause
+of the latest one, which would otherwise be lost with the deleted pod. The delay before each
+restart doubles, up to one minute.
 
-One restart is a note, and more are a warning. From the third it is an error, unless some pod has stayed ready
-throughout. The finding clears after ten minutes with no restart.",
+One restart is a note, and two are a warning. Three or more are an error, unless a pod from before
+the latest restart is still ready. The finding clears after ten minutes without a restart.",
 };
 
 const LOOP_THRESHOLD: u32 = 3;

@@ -13,11 +13,12 @@ pub const PAGE: Page = Page {
     code: Code::new("shared-memory-full"),
     title: "/dev/shm is too small",
     text: "\
-Ray's object store and PyTorch's data loaders live in `/dev/shm`. When it is full, a process dies of a bus error, or the
-kubelet evicts the pod.
+Ray's object store and PyTorch's data loaders use `/dev/shm`. When it is full, a process crashes
+with a bus error, or the kubelet evicts the pod.
 
-Heliostat mounts memory there, up to the Ray container's memory limit, unless the template mounts its own volume at that
-path. What is stored there counts against the same limit.",
+Heliostat mounts a memory-backed volume there, as large as the Ray container's memory limit,
+unless the pod template mounts its own volume at that path. The volume's contents count against
+the container's memory limit.",
 };
 
 const PHRASES: &[&str] = &[

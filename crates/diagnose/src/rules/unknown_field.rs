@@ -12,11 +12,12 @@ pub const PAGE: Page = Page {
     code: Code::new("unknown-field"),
     title: "A field is misspelt or misplaced",
     text: "\
-The schema has no such field at that place. `kubectl apply` refuses the object. Clients that validate less, Helm among
-them, let the API server drop the field, and the workload runs without it. The fix names the nearest real field, or the
-place where a field of that name belongs; the usual cause of that is wrong indentation.
+The schema has no such field at this path. `kubectl apply` rejects the object. With clients that
+validate less strictly, such as Helm, the API server prunes the field and the workload runs
+without it. The fix suggests a field with a similar name, or the path where this field belongs. A
+misplaced field is usually an indentation mistake.
 
-An unknown `heliostat.dev/` annotation is a warning: it is stored, and has no effect.",
+An unknown `heliostat.dev/` annotation is a warning: it is stored, but has no effect.",
 };
 
 /// How many levels up and down to search for the correct place of a misplaced field.

@@ -18,21 +18,25 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::UNSCHEDULABLE,
-    title: "No node takes a pod",
+    title: "A pod cannot be scheduled",
     text: "\
-The scheduler has found no node for a pod, or no scheduler has looked at it.
+The scheduler found no node for a pod, or no scheduler has processed the pod.
 
 | Severity | Meaning |
 |---|---|
-| error | no node would fit even if it were empty, and no node autoscaler offers one; or the pod names a scheduler that does not answer |
-| warning | a node would fit once others make room, a node autoscaler may yet add one, or the nodes could not be seen |
-| note | a node autoscaler is adding a node for it |
+| error | The pod would fit no node even if the node were empty, and no node autoscaler is adding \
+one. Or the pod's `schedulerName` names a scheduler that does not respond. |
+| warning | The pod will fit when other pods finish, a node autoscaler may still add a node, or \
+the nodes could not be listed. |
+| note | A node autoscaler is adding a node for the pod. |
 
-A pool that is scaled to zero has no node to compare with. So on a cloud's nodes it is an error only once the autoscaler has
-declined, or has said nothing for five minutes.
+A node pool that is scaled to zero has no node to compare the pod with. So on cloud nodes, this
+becomes an error only after the autoscaler declines to scale up, or has not reacted for five
+minutes.
 
-If other pods of the workload are placed, the summary says so: they hold their resources while they wait, and two such
-workloads can block each other for good. A gang scheduler or Kueue prevents that.",
+The summary says if other pods of the workload are already scheduled. Those pods hold their
+resources while they wait, so two such workloads can deadlock. A gang scheduler or Kueue prevents
+this.",
 };
 
 /// Time for a node autoscaler to react, or for a terminating pod to free its resources.

@@ -9,11 +9,13 @@ pub const PAGE: Page = Page {
     code: Code::new("autoscaler-failing"),
     title: "Ray's autoscaler crashes",
     text: "\
-The container `autoscaler` beside the head has ended, so the cluster does not grow or shrink, and the head is not ready.
+The `autoscaler` container in the head pod has exited. The cluster does not scale, and the head
+pod is not ready.
 
-If the API server refused it, the summary says so. The operator keeps a Role and a RoleBinding, named as the cluster is,
-for the head's service account; the head pod must mount that account's token. Otherwise the usual causes are a group
-without CPUs in its limits or `rayStartParams`, and a network policy that keeps the head from the API server.",
+The summary says if the API server denied the autoscaler's requests. The operator maintains a Role
+and a RoleBinding, named after the cluster, for the head's service account, and the head pod must
+mount that account's token. Other common causes are a group with no CPUs in its limits or
+`rayStartParams`, and a NetworkPolicy that blocks the head from reaching the API server.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

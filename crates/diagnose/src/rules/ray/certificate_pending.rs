@@ -15,9 +15,10 @@ pub const PAGE: Page = Page {
     code: Code::new("certificate-pending"),
     title: "cert-manager has not issued a certificate",
     text: "\
-A cluster with `tlsOptions` gets no pod until cert-manager has issued its head's and its workers' certificates, and one of
-them is a minute overdue. The summary quotes cert-manager. If it has said nothing, its CRDs are installed and its
-controller does not run.",
+A cluster with `tlsOptions` gets no pods until cert-manager has issued the certificates for its
+head and its workers. One of these Certificates has not been issued after a minute. The summary
+quotes cert-manager's message. If the Certificate has no status, cert-manager's CRDs are installed
+but its controller is probably not running.",
 };
 
 const GRACE_SECONDS: i64 = 60;

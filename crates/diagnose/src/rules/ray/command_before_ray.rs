@@ -14,18 +14,19 @@ pub const PAGE: Page = Page {
     code: Code::new("command-before-ray"),
     title: "A Ray container's own command runs before Ray",
     text: "\
-The `command` and `args` of a Ray container run first, and `ray start` runs once they have succeeded. That suits
-preparation, such as installing a package. A program that needs Ray finds none there, and one that never ends keeps Ray
-from starting.
+In a Ray container, your `command` and `args` run first, and `ray start` runs only after they
+succeed. This is meant for set-up, such as installing a package. A program that needs Ray fails
+because Ray is not running yet, and a program that never exits prevents Ray from starting.
 
 | Severity | Meaning |
 |---|---|
-| error | the command failed, or has run for two minutes, and Ray has not started |
-| warning | in a manifest, the command runs a program that may need Ray |
-| note | the same, on a cluster that exists |
+| error | The command failed or has run for two minutes, and Ray has not started. |
+| warning | The command in a manifest runs a program that may need Ray. |
+| note | The command in an existing cluster runs a program that may need Ray. |
 
-Run work on Ray with a RayJob, whose `clusterSelector` can name this cluster. To start Ray yourself, put `ray start` in the
-command, or annotate the template with `ray.io/overwrite-container-cmd: \"true\"` and run `$KUBERAY_GEN_RAY_START_CMD`.",
+To run work on Ray, use a RayJob, whose `clusterSelector` can name this cluster. To start Ray
+yourself, put `ray start` in the command, or annotate the pod template with
+`ray.io/overwrite-container-cmd: \"true\"` and run `$KUBERAY_GEN_RAY_START_CMD`.",
 };
 
 const FIX: &str = "\

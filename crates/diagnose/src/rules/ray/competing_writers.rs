@@ -12,11 +12,14 @@ pub const PAGE: Page = Page {
     code: Code::COMPETING_WRITERS,
     title: "GitOps and the autoscaler both write replicas",
     text: "\
-Ray's autoscaler scales a group by editing `replicas` in the RayCluster, and Argo CD or Flux sets it back to what Git
-says. Workers are then created and removed in a loop, or are left running with nothing to remove them.
+Ray's autoscaler scales a worker group by editing `replicas` in the RayCluster, and Argo CD or
+Flux reverts the field to the value in Git. Workers are then created and deleted in a loop, or are
+left running with nothing to scale them down.
 
-This is found when such a tool has rewritten the worker groups of a running cluster that autoscales, and has changed a
-group's size by that. It clears ten minutes after the last write by either. The fix is the tool's ignore rule.",
+This is reported when a GitOps tool rewrites the worker groups of a running, autoscaling cluster
+and so changes a group's size. It clears ten minutes after the last write by either the tool or
+the autoscaler. To fix it, configure the tool to ignore those fields. The finding shows the
+configuration.",
 };
 
 /// A pod that is created within this time of a write is attributed to that write.

@@ -21,14 +21,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("demand-infeasible"),
-    title: "Ray work asks for more than any one pod has",
+    title: "A Ray task or actor needs more resources than any one pod has",
     text: "\
-Ray places each task, actor and bundle on one node. One that asks for more than any node has waits for ever, however much
-is free in all.
+Ray runs each task, actor and placement group bundle on a single node, which is one pod. If it
+requests more than any one pod has, it waits forever, however much the cluster has free in total.
 
-`check` compares the CPUs and GPUs of the entrypoint, and of Serve's replicas, with the groups.
-The operator asks Ray for its pending demand, from 20 seconds into a job and then twice a minute, while all workers are ready.
-On a job's own cluster, demand that a worker from the autoscaler could meet is no finding.",
+`heliostat check` compares the CPUs and GPUs that a job's entrypoint or a Serve replica requests
+with the pods of each group. The operator also asks Ray for its pending demand, starting 20
+seconds into a job and then twice a minute, while all workers are ready. On a job's own cluster,
+demand is not reported if the autoscaler could add a worker that meets it.",
 };
 
 const GRACE_SECONDS: i64 = 20;

@@ -17,11 +17,13 @@ pub const PAGE: Page = Page {
     code: Code::JOB_FAILED,
     title: "The job has failed",
     text: "\
-The job has ended as `Failed`, and no other code names the cause. The summary has what the operator saw: the exit code and
-the type of the exception, a runtime environment that could not be set up, a lost head, or a deadline.
+The job ended as `Failed`, and no other code explains why. The summary gives what the operator
+observed: the exit code and the exception's type, a runtime environment that could not be set up,
+a lost head, or an exceeded deadline.
 
-`heliostat doctor` and `heliostat status KIND/NAME` also quote the end of the job's log, if you may read it. A job that has
-failed does not run again: correct the manifest, delete the job, and apply the manifest.",
+`heliostat doctor` and `heliostat status KIND/NAME` also quote the end of the job's log, if you
+have permission to read it. A failed job does not run again: correct the manifest, delete the job,
+and apply the manifest.",
 };
 
 /// Ray's description of a job.

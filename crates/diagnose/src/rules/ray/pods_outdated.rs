@@ -20,19 +20,24 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::PODS_OUTDATED,
-    title: "The spec changed, and pods did not",
+    title: "Running pods do not match the current spec",
     text: "\
-Some pods were made from an earlier spec. The summary names the fields that differ. By default running pods stay, as under
-KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
-A pod in which Ray has not started, or keeps crashing, has no work to lose, and is always replaced at once.
+Some pods were created from an earlier spec. The summary names the fields that differ. By default,
+as in KubeRay, running pods are kept and only new pods get the change. That is a warning. While an
+update is replacing the pods, it is a note. A pod in which Ray has not started or keeps crashing
+has no work to lose, so it is always replaced immediately.
 
-To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
-them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.
+To replace pods a few at a time, annotate the cluster with
+`heliostat.dev/upgrade-strategy: RollingUpdate`. To replace them all at once, set
+`upgradeStrategy.type: Recreate`. Pods that another operator created are always treated as up to
+date.
 
-A rolling update replaces the head only once Ray has no job, driver, actor or Serve application. After five minutes of
-that wait it is a warning, unless the cluster's `heliostat.dev/drain-timeout` limits the wait.
+A rolling update replaces the head only when Ray has no job, driver, actor or Serve application.
+After five minutes of waiting this becomes a warning, unless the cluster's
+`heliostat.dev/drain-timeout` annotation limits the wait.
 
-The head Service is never changed either. Delete it, and it is made anew.",
+The head Service is not updated either. Delete it, and the operator recreates it from the current
+spec.",
 };
 
 const WAIT: &str = "Wait, or undo the edit.";

@@ -10,13 +10,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("port-conflict"),
-    title: "Two processes want one port",
+    title: "Two processes use the same port",
     text: "\
-Ray exports metrics on port 8080 of every pod. A template that declares that number under a name of its own still gets a
-valid Service, in which the template's name wins; but only one process can listen there. That is a note, since a port is
-often declared and not used. To free it, set `metrics-export-port` in `rayStartParams`.
+Ray exports metrics on port 8080 of every pod. If a pod template declares that port under another
+name, the Service is still valid and uses the template's name, but only one process can listen on
+the port. This is a note, because a declared port is often unused. To move Ray's metrics, set
+`metrics-export-port` in `rayStartParams`.
 
-It is an error if two of Ray's own ports are equal, or if a container crashed because its port was taken.",
+This is an error if two of Ray's own ports have the same number, or if a container crashed because
+its port was already in use.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

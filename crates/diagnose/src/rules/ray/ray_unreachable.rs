@@ -11,13 +11,17 @@ pub const PAGE: Page = Page {
     code: Code::new("ray-unreachable"),
     title: "The operator cannot reach the head",
     text: "\
-The operator asks the head's dashboard (port 8265) about a job or Serve, and has had no answer for 15 seconds although the
-head is ready. After `RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300) a job fails, unless its submitter saw it end.
+The operator polls the head's dashboard (port 8265) for the status of a job or of Serve. The head
+pod is ready, but the calls have failed for 15 seconds. After
+`RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS` (300 by default), a RayJob fails, unless its submitter saw
+the job finish.
 
-The operator uses the pod's address, so DNS is not the cause. Allow its traffic in NetworkPolicies and firewalls, or set
-the chart's `useKubernetesProxy` to go through the API server.
+The operator connects to the pod's IP address, so DNS is not the cause. Allow the operator's
+traffic in NetworkPolicies and firewalls, or set the chart's `useKubernetesProxy` to connect
+through the API server.
 
-On a cluster with an idle timeout it is a warning, from the first call that fails.",
+On a cluster with an idle timeout, this is a warning from the first failed call, because the
+operator cannot tell whether the cluster is idle.",
 };
 
 /// A busy head occasionally misses a call.

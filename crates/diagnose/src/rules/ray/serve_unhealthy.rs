@@ -25,17 +25,25 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("serve-unhealthy"),
-    title: "A RayService does not serve what its spec says",
+    title: "A RayService is not serving its applications as specified",
     text: "\
-Ray refused `serveConfigV2`, an application failed or is slow to start, Serve does not listen where requests are sent, a
-new cluster has no traffic five minutes after its head was ready, or the service gave up starting. It is also reported
-after a minute in which requests had no pod to go to, or the Gateway of an incremental upgrade did not take its route.
+This is reported when:
 
-The summary names the exception's type. So do the messages under `applicationStatuses`, after Ray's first line.
-`heliostat doctor` asks Ray for the traceback, if you may reach the head through `pods/proxy`.
+- Ray rejected `serveConfigV2`;
+- an application failed, or is slow to start;
+- Serve does not listen on the address or port that receives requests;
+- a new cluster has no traffic five minutes after its head became ready;
+- the service did not become ready within its `ray.io/initializing-timeout`;
+- no pod has been ready for requests for a minute; or
+- the Gateway of an incremental upgrade has not accepted its route for a minute.
 
-A pending cluster gets no traffic until all its applications run, so the active one goes on serving. Correct the spec, or
-undo the edit to remove the pending cluster. A refused config leaves the applications as they were.",
+The summary names the exception's type. The messages in `applicationStatuses` have Ray's first
+line, followed by that type. `heliostat doctor` fetches the full traceback from Ray, if you have
+the `pods/proxy` permission for the head.
+
+A pending cluster gets no traffic until all of its applications are running, so the active cluster
+keeps serving. Correct the spec, or revert the edit to remove the pending cluster. If Ray rejects
+a config, the existing applications are unchanged.",
 };
 
 const QUOTED_LINES: usize = 6;

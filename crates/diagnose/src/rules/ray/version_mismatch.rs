@@ -10,12 +10,13 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("version-mismatch"),
-    title: "Head and workers differ in Ray or Python",
+    title: "The head and workers run different versions of Ray or Python",
     text: "\
-Ray lets a worker join only if its Ray and Python versions equal the head's, down to the patch level. Build all groups'
-images from one base.
+A worker can join a Ray cluster only if its Ray and Python versions match the head's, including
+the patch version. Build the images of all groups from the same base image.
 
-This is an error once a worker has said so, and a warning if only the tags of Ray's own images differ.",
+This is an error if a worker has crashed with a version mismatch. It is a warning if the only
+evidence is that the tags of the `rayproject/` images differ.",
 };
 
 const FIX: &str = "Give the head and all workers images with the same Ray and Python.";

@@ -10,12 +10,14 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("name-in-use"),
-    title: "A deleted job of this name is still stopping",
+    title: "A deleted job with the same name is still terminating",
     text: "\
-A training job was deleted and created again at once. The new job's pods would have the names of the old ones, and could
-train with them, so the job creates nothing until the last old pod is gone. This is a note, and waiting heals it.
+A training job was deleted and immediately created again. The new job's pods would have the same
+names as the old pods and could connect to them, so the job creates nothing until the old pods are
+gone. This is a note, and it resolves by itself.
 
-It is a warning after five minutes. A finalizer or a lost node then holds the object that the summary names.",
+After five minutes it becomes a warning. A finalizer or an unreachable node is then probably
+blocking the deletion of the object that the summary names.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {

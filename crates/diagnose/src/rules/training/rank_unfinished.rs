@@ -11,13 +11,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("rank-unfinished"),
-    title: "The leading rank has succeeded, and another has not",
+    title: "The leading rank has succeeded, but another rank has not",
     text: "\
-A training job waits for its other ranks once the master or chief has succeeded: two minutes, and thirty for a TensorFlow
-evaluator. The annotation `heliostat.dev/finish-timeout` sets another time. While the job waits, this is a note.
+After the master or chief succeeds, a training job waits for its other ranks to finish. It waits
+for two minutes, or thirty for a TensorFlow evaluator. The annotation
+`heliostat.dev/finish-timeout` changes this time. While the job waits, this is a note.
 
-It is a warning on a job that has succeeded without a rank: one that outlasted the wait, one that never ran, or one whose
-failure the framework tolerates. Any other failure fails the job.",
+This is a warning if the job succeeded without a rank: the rank was still running at the timeout,
+never ran, or failed in a way that the framework tolerates. Any other failure of a rank fails the
+job.",
 };
 
 /// Most ranks exit within this time of the leading rank.

@@ -14,11 +14,11 @@ pub const PAGE: Page = Page {
     code: Code::new("too-few-slots"),
     title: "mpirun asks for more ranks than there are slots",
     text: "\
-Open MPI starts at most one rank in a slot. An MPIJob has `slotsPerWorker` slots in each worker, and as many in a launcher
-that has a GPU.
+Open MPI starts at most one rank in each slot. An MPIJob has `slotsPerWorker` slots in each
+worker, and also in the launcher if the launcher has a GPU.
 
-It is an error once `mpirun` has refused. In `check` it is a warning, since the image may allow more ranks than slots, as
-Intel MPI and MPICH do.",
+This is an error once `mpirun` has failed for lack of slots. In `heliostat check` it is a warning,
+because the image may allow more ranks than slots, as Intel MPI and MPICH do.",
 };
 
 const REFUSALS: &[&str] = &["not enough slots available", "than available slots"];

@@ -13,11 +13,13 @@ pub const PAGE: Page = Page {
     code: Code::TRAINS_ALONE,
     title: "The pods of a PyTorchJob do not train together",
     text: "\
-The operator tells `torchrun` the number of pods, each pod's rank and the master's address, in `PET_*` variables. A flag on
-the command line overrides its variable. With `--nnodes=1` or `--standalone`, each pod trains a model of its own and the job
-succeeds. With a master at `localhost`, or one `--node_rank` for several pods, the pods never meet.
+The operator passes the number of pods, each pod's rank and the master's address to `torchrun` in
+`PET_*` environment variables. A command-line flag overrides the corresponding variable. With
+`--nnodes=1` or `--standalone`, each pod trains a separate model, and the job still succeeds. With
+a master address of `localhost`, or the same `--node_rank` in several pods, the pods never connect
+to each other.
 
-Only the container's `command` and `args` are read, and not a script that they start.",
+Only the container's `command` and `args` are checked, not the scripts that they run.",
 };
 
 /// The flags that define a pod's place in the job.
