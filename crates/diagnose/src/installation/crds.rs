@@ -88,14 +88,14 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
     let upstream =
         unserved.flat_map(|kind| needing(*kind)).find(|product| *product != Product::Heliostat);
     let (severity, effect) = match upstream {
-        Some(product) => (Severity::Error, format!("; {product} cannot start without")),
+        Some(product) => (Severity::Error, format!("; {product} cannot start without them")),
         None if has_nothing => (Severity::Error, String::new()),
         None => (Severity::Warning, "; the other kinds are served".to_owned()),
     };
     let fix = match upstream {
         Some(product) => {
             format!(
-                "Install the CRDs of your release of {product}, or Heliostat's, which it can use:\n{APPLY}"
+                "Install the CRDs of your release of {product}, or Heliostat's, which are compatible:\n{APPLY}"
             )
         }
         None => format!("Install them. No restart is needed:\n{APPLY}"),
@@ -112,7 +112,7 @@ fn other_versions(kind: Kind, ctx: &Context) -> Option<Finding> {
         (
             Severity::Note,
             ": it is the MPI Operator's",
-            "Leave it, unless you need MPIJobs of version v1.".to_owned(),
+            "Keep this CRD, unless you need MPIJobs of version v1.".to_owned(),
         )
     } else {
         (Severity::Error, "", format!("Upgrade the CRDs:\n{APPLY}"))
@@ -178,7 +178,7 @@ fn legacy(ctx: &Context) -> Option<Finding> {
         "{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's"
     );
     let fix = format!(
-        "See whether it still has objects, and once it has none delete the CRD:\nkubectl get {LEGACY_NAME} -A"
+        "Check whether the CRD still has objects, and delete it once it has none:\nkubectl get {LEGACY_NAME} -A"
     );
     Some(Finding::new(LEGACY.code, Severity::Warning, subject(LEGACY_NAME), summary, fix))
 }

@@ -134,18 +134,18 @@ fn crash(
         let doing = if throttled.is_some() {
             "while it still lists the cluster's APIs"
         } else {
-            "before it answers"
+            "before it responds"
         };
         let delay =
             operator.container.liveness_probe.initial_delay_seconds.max(100).saturating_mul(3);
         let container =
             json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
         let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
-        let fix = "Give it longer to start:".to_owned()
+        let fix = "Give the operator more time to start:".to_owned()
             + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));
         (format!("its liveness probe kills it {doing}"), throttled, fix)
     } else if let Some(line) = rejected_flag(log) {
-        let fix = "Correct the setting that is quoted, in the chart's values or in the Deployment.";
+        let fix = "Correct the quoted setting, in the chart's values or in the Deployment.";
         ("it refuses one of its settings".to_owned(), Some(line), fix.to_owned())
     } else {
         let previous = if container.state.terminated.is_none() { " --previous" } else { "" };
@@ -217,7 +217,7 @@ fn failing_watches(
         .filter(|it| named.split(", ").any(|name| name == it));
     let resources = some_of(&resources.collect::<Vec<_>>());
     let summary = format!(
-        "{} cannot watch {resources}, and leaves the workloads that need them alone",
+        "{} cannot watch {resources}, so it does not reconcile the workloads that need them",
         operator.product
     );
     let fix = "Check the API server, etcd, any conversion webhook of those kinds, and the network from the operator's \
@@ -239,14 +239,14 @@ fn unavailable(operator: &Operator, pods: &[Arc<Pod>], ctx: &Context) -> Finding
     for query in report.queries {
         ctx.query(query);
     }
-    let describe = "Look further with:".to_owned()
+    let describe = "For details, run:".to_owned()
         + &operator.kubectl(format!("describe pods -l {}", operator.selector));
     let (severity, cause, fix, evidence) =
         match (&operator.refusal, report.findings.into_iter().next()) {
             (Some(refusal), _) => (
                 Severity::Error,
                 refusal.clone(),
-                "Remove the cause that is quoted.".to_owned(),
+                "Fix the cause of the quoted error.".to_owned(),
                 Vec::new(),
             ),
             (None, Some(finding)) => {
@@ -299,13 +299,13 @@ fn forbidden(operator: &Operator, catalog: &Catalog, log: &str, ctx: &Context) -
     );
     let fix = if is_safe_to_grant(catalog, &verb, plural, &part) {
         format!(
-            "If {account} is your operator's account, grant that, and no more:\n\
+            "If {account} is your operator's service account, grant it only this permission:\n\
              kubectl{scope} create {role} {name} --verb={verbs} --resource={qualified}\n\
              kubectl{scope} create {role}binding {name} --{role}={name} --serviceaccount={account}"
         )
     } else {
         format!(
-            "Compare the roles of {account} with those of the operator's release before you grant that."
+            "Compare the roles of {account} with those in the operator's release before you grant this permission."
         )
     };
     let summary = format!("{} may not {verb} {qualified}", operator.product);

@@ -105,7 +105,7 @@ fn upstream_lease_holders(installation: &Installation, ctx: &Context) -> Vec<Fin
             .flatten();
         holders.map(move |namespace| {
             let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
-            let fix = "Stop it, and Heliostat takes over. Heliostat's log names the namespaces that wait.";
+            let fix = "Stop that operator, and Heliostat takes over. Heliostat's log names the affected namespaces.";
             let lease = Subject::new("Lease", namespace, product.lease());
             Finding::new(DUPLICATED.code, Severity::Warning, lease, summary, fix)
         })
@@ -154,7 +154,8 @@ fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Find
         Some(it) if disabled_in.is_some() => (
             it.subject(),
             format!("{} has that kind switched off", it.product),
-            "Take it out of the operator's --disable, or add it to its --enable-scheme.".to_owned(),
+            "Remove the kind from the operator's --disable flag, or add it to --enable-scheme."
+                .to_owned(),
         ),
         Some(it) if it.replicas == 0 => (
             it.subject(),
@@ -171,7 +172,8 @@ fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Find
         None if held_elsewhere.is_err() => return None,
         None => (
             Subject::default(),
-            "no Deployment runs one, and nothing holds Heliostat's or KubeRay's Lease".to_owned(),
+            "no Deployment runs an operator, and nothing holds Heliostat's or KubeRay's Lease"
+                .to_owned(),
             "Install Heliostat as docs/install.md says.".to_owned(),
         ),
     };

@@ -94,11 +94,11 @@ fn check_configuration(
     let delete = format!("\nkubectl delete {} {name}", kind.to_lowercase());
     let fix = if installation.operators.iter().any(|it| it.product == product && it.replicas > 0) {
         format!(
-            "Repair {product} or its Service. If you are leaving it, delete the webhook:{delete}"
+            "Repair {product} or its Service. If you are removing that operator, delete the webhook:{delete}"
         )
     } else {
         format!(
-            "Delete it. Heliostat needs none, and the manifests of {product} bring it back:{delete}"
+            "Delete the webhook. Heliostat does not need it, and reinstalling {product} restores it:{delete}"
         )
     };
     let summary = format!(

@@ -135,7 +135,7 @@ pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
             (
                 page,
                 format!("the API server refuses it: {message}"),
-                "Remove the cause that is quoted.",
+                "Fix the cause of the quoted error.",
             )
         }
     };

@@ -58,7 +58,7 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
             reject(
                 draft,
                 &join(&path, "name"),
-                "is also an init container's",
+                "is also the name of an init container",
                 "Rename one of the two.",
             );
         }
@@ -70,7 +70,7 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
                 reject(
                     draft,
                     &join(&path, "valueFrom"),
-                    "stands beside a value",
+                    "is set together with `value`",
                     "Keep one of the two.",
                 );
             }
@@ -103,7 +103,12 @@ fn image(path: &str, container: &Value, draft: &mut Draft) {
     if image.is_empty() {
         reject(draft, &join(path, "image"), "is missing", "Name the container's image.");
     } else if image.trim() != image {
-        reject(draft, &join(path, "image"), "begins or ends with white space", "Remove that.");
+        reject(
+            draft,
+            &join(path, "image"),
+            "begins or ends with white space",
+            "Remove the white space.",
+        );
     }
     choice(path, container, "imagePullPolicy", &["Always", "IfNotPresent", "Never"], draft);
 }
@@ -127,7 +132,7 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
             reject(
                 draft,
                 &join(&path, "name"),
-                "repeats an earlier port's",
+                "repeats the name of an earlier port",
                 "Rename one of the two.",
             );
         }

@@ -99,8 +99,11 @@ fn check_quota(quota: &Quota, draft: &Draft, demands: &[Demand], exists: bool) -
     let (name, namespace) = (quota.metadata.name, &draft.subject.namespace);
     let summary =
         format!("ResourceQuota {name} has no room for the whole workload; {}", excesses.join("; "));
-    let advice =
-        if can_ever_fit { "Wait for others to end, ask for less," } else { "Ask for less," };
+    let advice = if can_ever_fit {
+        "Wait for other workloads to finish, request less,"
+    } else {
+        "Request less,"
+    };
     let fix = format!(
         "{advice} or have the quota raised:\nkubectl -n {namespace} describe resourcequota {name}"
     );

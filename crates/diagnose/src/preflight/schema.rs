@@ -137,7 +137,7 @@ impl Walk<'_> {
         }
         Some(match is_int_or_string(schema) {
             true => (
-                format!("is {value}, which is no quantity"),
+                format!("is {value}, which is not a quantity"),
                 "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned(),
             ),
             false => (format!("is {value}"), format!("Make it match {pattern}.")),

@@ -49,12 +49,11 @@ fn check(ctx: &Context) -> Vec<Finding> {
 fn fix(ctx: &Context, refused: &RejectedWrite) -> String {
     if let Some(webhook) = refused.quoted("failed calling webhook ") {
         return format!(
-            "Bring the webhook {webhook} back, or remove its configuration if what it belonged to is uninstalled:\n\
+            "Restore the webhook {webhook}, or delete its configuration if its controller was uninstalled:\n\
              kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
         );
     }
-    let general =
-        "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
+    let general = "Change the template to comply with the quoted policy, or ask the policy's owner for an exception.";
     fix_for_pod_security(ctx, refused.message, refused.is_for_submitter)
         .unwrap_or_else(|| general.to_owned())
 }
@@ -75,7 +74,7 @@ pub fn fix_for_pod_security(
             |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
         let lines: String = patch.iter().map(line).collect();
         return Some(format!(
-            "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
+            "Add this minimal securityContext, and remove any other setting that the error names:{lines}"
         ));
     }
     let (kind, name) = (ctx.kind.name().to_lowercase(), &ctx.meta.name);
@@ -106,7 +105,7 @@ pub fn fix_for_pod_security(
         }
     };
     Some(format!(
-        "Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"
+        "Add this minimal securityContext, and remove any other setting that the error names:{commands}"
     ))
 }
 

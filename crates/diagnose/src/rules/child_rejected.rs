@@ -30,5 +30,5 @@ fn fix(message: &str) -> &'static str {
     {
         return "KubeRay adds a port named metrics, 8080, to the head's Service. Give your own port another number.";
     }
-    "Remove the cause that is quoted. The request is retried every few seconds."
+    "Fix the cause of the quoted error. The request is retried every few seconds."
 }

@@ -49,7 +49,7 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
     if let Some((probe, failure)) = probe_failure(ctx, crash) {
         let summary = format!("{} was killed by its {probe} probe: {failure}", crash.describe());
         let fix =
-            "If it is short of CPU, request more or relax the probe. Its log may show why it hung:"
+            "If the container is short of CPU, request more or relax the probe. Its log may show why it hung:"
                 .to_owned();
         return crash.finding(ctx, PAGE, summary, fix + &crash.logs_command(ctx));
     }
@@ -59,7 +59,7 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
             "{} exits because its Ray needs a token, as it does by default in 2.61",
             crash.describe()
         );
-        let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then replace it:";
+        let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then delete the pod:";
         let delete =
             ctx.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
         return crash.finding(ctx, PAGE, summary, fix.to_owned() + &delete);
@@ -70,14 +70,14 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
             crash.describe(),
             crash.end.exit_code
         );
-        let fix = "One of Ray's processes died, as they can when the node is short of CPU. Request more. \
-                   Their logs are in /tmp/ray: mount a volume there to keep them over a restart.";
+        let fix = "One of Ray's processes died, which can happen when the node is short of CPU. Request more CPU. \
+                   Ray's logs are in /tmp/ray: mount a volume there to keep them across restarts.";
         return crash.finding(ctx, PAGE, summary, fix);
     }
     let (how, fix) = if crash.end.is_start_failure() {
         (
             "cannot start".to_owned(),
-            "Correct the container's command, image or limits. The pod's status has more:",
+            "Correct the container's command, image or limits. See the pod's status for details:",
         )
     } else {
         (format!("exited with code {}", crash.end.exit_code), "Read the whole log:")
@@ -113,7 +113,7 @@ fn unstarted<T>(
     message: &str,
     symptom: fn(String) -> Symptom,
 ) -> Finding {
-    let fix = "Remove the cause that is quoted. The pod's Events have more:".to_owned()
+    let fix = "Fix the cause of the quoted error. See the pod's Events for details:".to_owned()
         + &ctx.kubectl(format!("describe pod {}", pods.pod.meta.name));
     ctx.finding(PAGE, Severity::Error, format!("{} cannot start: {message}", pods.describe()), fix)
         .with_evidence([pods.evidence_line()])

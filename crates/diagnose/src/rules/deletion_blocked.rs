@@ -41,7 +41,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
 
 fn blocked(ctx: &Context, kind: &str, who: &str, meta: &Meta) -> Finding {
     let Some(finalizer) = meta.finalizers.first() else {
-        let fix = "See whether its node is Ready. If the node is gone for good:".to_owned()
+        let fix = "Check whether the pod's node is Ready. If the node is permanently gone:"
+            .to_owned()
             + &ctx.kubectl(format!("delete {kind} {} --force", meta.name));
         return ctx.finding(
             PAGE,
@@ -60,7 +61,7 @@ fn blocked(ctx: &Context, kind: &str, who: &str, meta: &Meta) -> Finding {
         {"op": "test", "path": "/metadata/finalizers/0", "value": finalizer},
         {"op": "remove", "path": "/metadata/finalizers/0"},
     ]);
-    let fix = "If that will not happen, skip the clean-up:".to_owned()
+    let fix = "If the clean-up will never finish, remove the finalizer to skip it:".to_owned()
         + &ctx.kubectl(format!("patch {kind} {} --type=json -p '{patch}'", meta.name));
     let summary = format!(
         "the deletion of {who} is held by the finalizer {finalizer}, which waits for {waits_for}"

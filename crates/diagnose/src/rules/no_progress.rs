@@ -79,7 +79,7 @@ fn unready_pod(ctx: &Context, pod: &Pod) -> Option<Finding> {
         PAGE,
         Severity::Warning,
         summary,
-        "Look further with:".to_owned() + &ctx.kubectl(next),
+        "For details, run:".to_owned() + &ctx.kubectl(next),
     );
     Some(finding.with_evidence(
         events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}")),
@@ -117,7 +117,7 @@ fn unstarted_job(ctx: &Context) -> Option<Finding> {
             let ready = job.cluster?.state_transition_times.values().max().copied();
             (
                 status.start_time.max(submitted).max(ready)?,
-                format!("nobody has submitted a job {id} to Ray"),
+                format!("job {id} has not been submitted to Ray"),
             )
         }
         _ => return None,
@@ -130,7 +130,7 @@ fn unstarted_job(ctx: &Context) -> Option<Finding> {
                     + &ctx.kubectl(format!("describe job {}", submitter.meta.name))
             }
         },
-        None => "Check the job's id, its runtime environment, and what its entrypoint reserves."
+        None => "Check the job's id, its runtime environment, and the resources that its entrypoint requests."
             .to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
@@ -147,7 +147,8 @@ fn missing_head(ctx: &Context) -> Option<Finding> {
         .conditions
         .get(condition::HEAD_POD_READY)?
         .last_transition_time;
-    let summary = "the cluster has no head pod, and no request for one was seen to be refused";
+    let summary =
+        "the cluster has no head pod, and no request to create one is known to have failed";
     let fix = format!(
         "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
         model::ray::keys::NO_HEAD_RESTART

@@ -41,7 +41,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
         let fix = match waiter.connect_error {
             ConnectError::PortTimeout => ALLOW_TRAFFIC_FIX.to_owned(),
             ConnectError::PortClosed => {
-                "See that the head Service has an endpoint with that port:".to_owned()
+                "Check that the head Service has an endpoint with that port:".to_owned()
                     + &ctx.kubectl("get endpointslices")
             }
             ConnectError::DnsTimeout | ConnectError::NoSuchName => return None,

@@ -68,8 +68,8 @@ fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding
         ("ok", None, "refused") if ctx.ranks.is_some() => return None,
         ("ok", _, "ok") => (
             peer_unreachable::PAGE,
-            format!("{who} reaches {peer} at its own address, but not at its Service's"),
-            "See that the Service has an endpoint, and that kube-proxy runs on the pod's node:"
+            format!("{who} reaches {peer} at its pod IP, but not at its Service IP"),
+            "Check that the Service has an endpoint, and that kube-proxy runs on the pod's node:"
                 .to_owned()
                 + &ctx.kubectl(format!("get endpointslices -l kubernetes.io/service-name={name}")),
         ),
@@ -89,7 +89,7 @@ fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding
             let rest = if direct == "ok" {
                 "although it answers at its address"
             } else {
-                "and its address fails too"
+                "and its pod IP is unreachable too"
             };
             let fix = if lookup == "timeout" {
                 dns_failure::DNS_TIMEOUT_FIX

@@ -52,7 +52,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
             PAGE,
             Severity::Note,
             format!("{} held by {why}", pods.describe()),
-            "Wait, or ask whoever runs the queue.",
+            "Wait, or ask the queue's administrator.",
         )
         .with_evidence([pods.evidence_line()])
         .with_symptom(Symptom::Unscheduled(verdict.to_string()))
@@ -71,7 +71,7 @@ fn suspended_submitter(ctx: &Context) -> Option<Finding> {
         .find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
     let summary =
         format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
-    let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
+    let fix = "Exempt the Job from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
     ctx.has_elapsed(since, SUBMITTER_SECONDS)
         .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
@@ -101,7 +101,7 @@ fn by_kueue(ctx: &Context) -> Option<Finding> {
     let reason = reason.map(|condition| format!(": {}", condition.message)).unwrap_or_default();
     let fix = match list {
         Some(_) => {
-            "Wait for quota, or see what Kueue says:".to_owned()
+            "Wait for quota, or see Kueue's reason:".to_owned()
                 + &ctx.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
         }
         None => {

@@ -36,7 +36,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
         count => (Severity::Error, format!("{count} times in a row")),
     };
     let summary = format!("pods were replaced {how_often}; the latest cause: {}", restarts.cause);
-    let fix = "Remove that cause. To see the next failure as it happens:".to_owned()
+    let fix = "Fix that cause. To see the next failure as it happens:".to_owned()
         + &ctx.heliostat("logs", " -f");
     vec![ctx.finding(PAGE, severity, summary, fix)]
 }

@@ -100,7 +100,7 @@ fn no_node_found<T>(ctx: &Context, pods: &AffectedPods<T>, verdict: &str) -> Opt
         .next()
         .unwrap_or(verdict)
         .trim_end_matches(" no new claims to deallocate,");
-    let wait = "Wait for other pods to end, ask for less, or add a node.";
+    let wait = "Wait for other pods to finish, request fewer resources, or add a node.";
     let is_early = || {
         nodes.is_some_and(may_be_autoscaled)
             && !ctx.has_elapsed(pods.pod.meta.creation_timestamp, OVERDUE_SECONDS)

@@ -33,13 +33,13 @@ fn check(ctx: &Context) -> Vec<Finding> {
         let name = model::ray::names::namesake(&ctx.meta.name);
         let (cause, fix) = if let Some(line) = crash.line_with(&["403 Client Error", "401 Client Error"]) {
             let fix =
-                "See that its Role and binding are as the operator made them, and name the head's account:".to_owned();
+                "Check that the autoscaler's Role and RoleBinding are unmodified, and refer to the head's service account:".to_owned();
             (
                 format!(": the API server refuses it{}", ctx.quote(line)),
                 fix + &ctx.kubectl(format!("describe role,rolebinding {name}")),
             )
         } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {
-            let fix = "Remove `automountServiceAccountToken: false` from the head's template and its account.";
+            let fix = "Remove `automountServiceAccountToken: false` from the head's template and its service account.";
             (": the head pod has no service account token".to_owned(), fix.to_owned())
         } else {
             (crash.cause(ctx), "Read the whole log:".to_owned() + &crash.logs_command(ctx))

@@ -37,7 +37,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
             .conditions
             .first()
             .map_or("cert-manager has not looked at it", |it| it.message);
-        let fix = "See that cert-manager runs, and what it says:".to_owned()
+        let fix = "Check that cert-manager is running, and read the Certificate's Events:"
+            .to_owned()
             + &ctx.kubectl(format!("describe certificate {name}"));
         ctx.finding(
             PAGE,

@@ -30,7 +30,7 @@ yourself, put `ray start` in the command, or annotate the pod template with
 };
 
 const FIX: &str = "\
-Keep only preparation there. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
+Use the container's command only for set-up. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
 cluster, or from a second container that waits for Ray.";
 /// Commands that need a running Ray, or that never exit.
 const BLOCKING_OR_CLIENT_COMMANDS: &[&str] =

@@ -33,7 +33,7 @@ demand is not reported if the autoscaler could add a worker that meets it.",
 };
 
 const GRACE_SECONDS: i64 = 20;
-const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
+const FIX: &str = "Request less for each task, actor or bundle, or add a worker group whose pods have enough of that resource.";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -61,8 +61,11 @@ fn check(ctx: &Context) -> Vec<Finding> {
         SubmissionMode::Http | SubmissionMode::Interactive => is_in_ray,
     };
     let fix = "Correct the cause, delete the job, and apply it again.".to_owned();
-    let fix =
-        if has_log { format!("{fix} Its log has more:{}", ctx.heliostat("logs", "")) } else { fix };
+    let fix = if has_log {
+        format!("{fix} See its log for details:{}", ctx.heliostat("logs", ""))
+    } else {
+        fix
+    };
     let log = if ctx.is_for_user { end_of_log(ctx, &job, is_in_ray) } else { "" };
     let quoted = last_lines(log, QUOTED_LINES).into_iter().map(|line| format!("log: {line}"));
     vec![ctx.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]

@@ -71,7 +71,7 @@ fn head_service(ctx: &Context) -> Option<Finding> {
         some_of(&Vec::from_iter(fields))
     );
     let fix =
-        "Undo the edit, or have it made anew, which may change its address and its node ports:"
+        "Undo the edit, or delete the Service so that it is recreated, which may change its IP address and node ports:"
             .to_owned();
     Some(ctx.finding(
         PAGE,
@@ -125,8 +125,8 @@ fn pods(ctx: &Context) -> Option<Finding> {
 
 fn head_waits(ctx: &Context, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
     let state = match lifecycle.work {
-        Some(Ok(work)) => format!("; it has {work}"),
-        Some(Err(error)) => format!("; it cannot be asked: {error}"),
+        Some(Ok(work)) => format!("; Ray has {work}"),
+        Some(Err(error)) => format!("; Ray cannot be asked: {error}"),
         None => String::new(),
     };
     let summary =
@@ -139,7 +139,7 @@ fn head_waits(ctx: &Context, lifecycle: LifecycleEvidence, changed: &str) -> Fin
         return ctx.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(
-        "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
+        "Wait, stop Ray's work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
     );
     ctx.finding(
         PAGE,

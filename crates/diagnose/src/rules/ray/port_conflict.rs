@@ -24,7 +24,7 @@ its port was already in use.",
 fn check(ctx: &Context) -> Vec<Finding> {
     let crashes = ctx.crashes().into_iter().filter_map(|crash| {
         let line = crash.line_with(&["ddress already in use", "is trying to use a port number"])?;
-        let fix = "Move one of the two to a free port; Ray's are set in rayStartParams. The log names the port:";
+        let fix = "Move one of the two processes to a free port. Ray's ports are set in rayStartParams. The log names the port:";
         let fix = fix.to_owned() + &crash.logs_command(ctx);
         Some(crash.finding(ctx, PAGE, format!("{} found its port taken{}", crash.describe(), ctx.quote(line)), fix))
     });

@@ -127,8 +127,7 @@ fn timed_out(ctx: &Context, status: &RayServiceStatus) -> Finding {
             r#"patch rayservice {name} --type=merge -p '{{"spec":{{"suspend":{on}}}}}'"#
         ))
     };
-    let fix = "Remove the cause or allow more time. Then suspend and resume the service:"
-        .to_owned()
+    let fix = "Fix the cause or raise the timeout. Then suspend and resume the service:".to_owned()
         + &suspend(true)
         + &ctx.kubectl(format!("wait rayservice {name} --for=condition=Suspended --timeout=10m"))
         + &suspend(false);
@@ -156,7 +155,7 @@ fn no_endpoints(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
         active.ray_cluster_name
     );
     let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
-               holds a replica, so give a head that is excluded num-cpus 0.";
+               hosts a replica, so if the head is excluded from the Service, set its num-cpus to 0.";
     let is_due =
         !is_explained && ctx.ray.outage.is_none() && ctx.has_elapsed(since, PROXY_GRACE_SECONDS);
     is_due.then(|| ctx.finding(PAGE, Severity::Error, summary, fix))
@@ -179,7 +178,7 @@ fn overdue(ctx: &Context, pending: &Side) -> Option<Finding> {
         None if pending.runs() && pending.traffic_routed_percent.is_some() => return None,
         None if pending.runs() => (
             "its applications run, and no pod is ready for requests".to_owned(),
-            "A worker takes requests only while it holds a replica. If the head is excluded, give it num-cpus 0.",
+            "A worker takes requests only while it hosts a replica. If the head is excluded from the Service, set its num-cpus to 0.",
         ),
         None => ("Ray reports no application".to_owned(), "Check that the image has ray[serve]."),
     };
@@ -194,9 +193,10 @@ fn rejected_config(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> 
     let fields = invalid_fields(error);
     let cause =
         if fields.is_empty() { cause(ctx, error) } else { format!(" at {}", some_of(&fields)) };
-    let fix = "Correct serveConfigV2. Applications that were running still run. For Ray's words:"
-        .to_owned()
-        + &ctx.heliostat("doctor", "");
+    let fix =
+        "Correct serveConfigV2. Applications that were running still run. For Ray's full error:"
+            .to_owned()
+            + &ctx.heliostat("doctor", "");
     let finding =
         ctx.finding(PAGE, Severity::Error, format!("Ray refused serveConfigV2{cause}"), fix);
     Some(finding.with_evidence(last_lines(error, QUOTED_LINES)).at("spec.serveConfigV2"))
@@ -260,7 +260,7 @@ fn application(
         .find(|(_, it)| it.message.contains("taken more than"))?;
     if let Some(infeasible_demand) = infeasible_demand(ctx, &slow.message) {
         let fix = format!(
-            "Ask for less in each replica, or give a worker group larger pods.{rollback_hint}"
+            "Request fewer resources for each replica, or give a worker group larger pods.{rollback_hint}"
         );
         return Some(ctx.finding(
             demand_infeasible::PAGE,

@@ -19,7 +19,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
     };
     let remedy = if message.contains("activeDeadlineSeconds") || message.contains("start deadline")
     {
-        "Remove what held the job up, or raise the deadline"
+        "Fix what delayed the job, or raise the deadline"
     } else {
         "Correct the cause"
     };

@@ -43,7 +43,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
         let summary =
             format!("Volcano's scheduler has not looked at the job, which is in its queue {queue}");
         let fix = format!(
-            "See that Volcano's scheduler runs, and that the queue exists and is open:{describe}"
+            "Check that Volcano's scheduler is running, and that the queue exists and is open:{describe}"
         );
         return vec![ctx.finding(PAGE, Severity::Warning, summary, fix)];
     }
@@ -56,6 +56,6 @@ fn check(ctx: &Context) -> Vec<Finding> {
         PAGE,
         Severity::Note,
         summary,
-        format!("Wait for room, or see what Volcano says:{describe}"),
+        format!("Wait for capacity, or see Volcano's reason:{describe}"),
     )]
 }

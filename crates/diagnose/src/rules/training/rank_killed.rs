@@ -39,6 +39,6 @@ fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
         "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its container {container} runs {}",
         limit(ctx, worker, container)?
     );
-    let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's limit plays no part.";
+    let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's limit does not matter.";
     Some(crash.finding(ctx, PAGE, summary, fix))
 }
