@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::query::{Query, QueryResult};
 use jiff::Timestamp;
 use model::diagnosis::Severity;
 use model::ray::keys::NodeType;
@@ -14,6 +13,7 @@ use model::view::Pod;
 use model::workload::Stored;
 use serde_json::Value;
 
+use crate::query::{Query, QueryResult};
 use crate::{Evidence, Finding, Page, Report, Subject};
 
 /// The maximum number of queries for one workload.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::query::{Query, QueryResult};
 use jiff::Timestamp;
 use model::diagnosis::Diagnosis;
 use model::kind::{Key, Kind};
@@ -14,6 +13,7 @@ use model::view::Pod;
 use model::workload::{Stored, Violation};
 use serde_json::Value;
 
+use crate::query::{Query, QueryResult};
 use crate::{IgnoredEdit, Ranks, RayEvidence};
 
 /// The results of the queries that earlier reports requested.

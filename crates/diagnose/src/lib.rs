@@ -17,13 +17,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use crate::query::Query;
 pub use catalog::Catalog;
 use context::Context;
 pub use evidence::{Child, Evidence, QueryResults};
 use finding::Symptom;
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
+use query::Query;
 pub use rules::edit_not_applied::IgnoredEdit;
 pub use rules::ray::evidence::*;
 pub use rules::training::evidence::*;

@@ -7,7 +7,6 @@ mod upstream;
 
 use std::sync::{Arc, LazyLock};
 
-use crate::query::{Query, QueryError};
 use jiff::Timestamp;
 use model::kind::Kind;
 use model::ray::cluster::RayClusterSpec;
@@ -20,6 +19,7 @@ use model::view::Pod;
 use model::workload::{Spec, Stored};
 use serde_json::{Value, json};
 
+use crate::query::{Query, QueryError};
 use crate::{Catalog, Evidence, QueryResults, Ranks, Report, diagnose};
 
 /// A few kinds of each family. The real catalog is in a crate that depends on this one.

@@ -2,11 +2,13 @@
 //! or an upstream one.
 
 mod coverage;
+mod crashes;
 mod crds;
 mod deployment;
 mod health;
 mod operators;
 mod presence;
+mod rbac;
 mod server;
 #[cfg(test)]
 mod tests;

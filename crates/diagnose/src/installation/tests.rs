@@ -1,9 +1,9 @@
 //! Cases that the test cluster cannot produce: other server versions, and operators' logs.
 
-use crate::query::QueryError;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::query::QueryError;
 use crate::tests::{assert_finding, at, catalog, run_queries, summaries};
 
 fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {

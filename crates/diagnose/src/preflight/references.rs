@@ -1,12 +1,12 @@
 //! The objects that a workload's pod templates refer to, and that its pods need in order to start.
 
-use crate::query::Query;
 use model::diagnosis::Severity;
 use model::names::is_subdomain;
 use serde_json::Value;
 
 use super::{Draft, containers, each};
 use crate::Finding;
+use crate::query::Query;
 use crate::read::json::{items, text};
 use crate::read::templates::templates;
 use crate::rules::missing_reference::PAGE;

@@ -5,7 +5,6 @@
 
 use std::net::IpAddr;
 
-use crate::query::Query;
 use model::diagnosis::Severity;
 use model::names::is_service_name;
 use model::ray::node::{DASHBOARD_PORT, GCS_PORT};
@@ -15,6 +14,7 @@ use super::{dns_failure, peer_unreachable};
 use crate::Finding;
 use crate::context::Context;
 use crate::finding::Symptom;
+use crate::query::Query;
 use crate::read::json::text;
 use crate::read::pods::AffectedPods;
 

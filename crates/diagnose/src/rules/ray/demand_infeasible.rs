@@ -1,6 +1,5 @@
 mod replies;
 
-use crate::query::Query;
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::quantity::Quantity;
@@ -11,6 +10,7 @@ use serde_json::Value;
 use text::yaml;
 
 use self::replies::{AutoscalerStatus, NodeListing, Reply};
+use crate::query::Query;
 use crate::read::json::decode;
 
 use crate::context::Context;

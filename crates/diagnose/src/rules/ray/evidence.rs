@@ -8,11 +8,11 @@ use model::ray::cluster_status::RayClusterStatus;
 use model::ray::dashboard::Dashboard;
 use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER};
 use model::ray::job_status::{RayJobStatus, Stage};
+use model::ray::service::{RayServiceSpec, RayServiceStatus};
 use model::time::Time;
 use model::view::{BatchJob, ContainerStatus, Phase, Pod};
 
 pub use super::pods_outdated::LifecycleEvidence;
-pub use super::serve_unhealthy::ServiceEvidence;
 use crate::{Child, Evidence};
 
 #[derive(Clone, Copy, Default)]
@@ -56,6 +56,33 @@ pub struct JobEvidence<'a> {
     pub submitter: Option<&'a BatchJob>,
     /// The newest submitter pod, even if it has terminated.
     pub submitter_pod: Option<&'a Pod>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ServiceEvidence<'a> {
+    pub spec: &'a RayServiceSpec,
+    pub status: &'a RayServiceStatus,
+    /// Ray's error, if it rejected `serveConfigV2`.
+    pub rejection: Option<&'a str>,
+    /// Why the Gateway has not accepted the route, and since when.
+    pub gateway: Option<(&'a str, Time)>,
+    /// The spec needs a new cluster, but the upgrade strategy does not allow one.
+    pub is_held_back: bool,
+    /// The dashboard of each cluster that has a head, by the cluster's name.
+    pub dashboards: &'a [(String, Dashboard)],
+}
+
+impl<'a> ServiceEvidence<'a> {
+    pub fn of(spec: &'a RayServiceSpec, status: &'a RayServiceStatus) -> ServiceEvidence<'a> {
+        ServiceEvidence {
+            spec,
+            status,
+            rejection: None,
+            gateway: None,
+            is_held_back: false,
+            dashboards: &[],
+        }
+    }
 }
 
 /// A head that is ready, but whose dashboard the operator cannot reach.

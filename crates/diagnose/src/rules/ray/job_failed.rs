@@ -1,4 +1,3 @@
-use crate::query::Query;
 use model::diagnosis::{Code, Severity};
 use model::ray::dashboard::job_path;
 use model::ray::job::SubmissionMode;
@@ -6,6 +5,7 @@ use model::ray::job_status::{JobStatus, Stage, without_logs};
 use serde::Deserialize;
 
 use crate::context::Context;
+use crate::query::Query;
 use crate::read::crashes::{QUOTED_LINES, last_lines};
 use crate::read::json::decode;
 use crate::rules::Rule;

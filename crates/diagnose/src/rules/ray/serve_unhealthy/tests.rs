@@ -1,5 +1,9 @@
 use model::kind::Kind;
 use model::meta::Meta;
+use model::ray::cluster_status::condition::HEAD_POD_READY;
+use model::ray::service::RayServiceSpec;
+use model::ray::service::status::condition::READY;
+use serde_json::Value;
 
 use super::*;
 use crate::tests::at;
