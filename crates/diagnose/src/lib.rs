@@ -1,10 +1,10 @@
-//! From evidence to findings. Rules are pure: no I/O, and time is part of the evidence.
+//! Turns evidence into findings. Rules are pure: they do no I/O, and the current time is an input.
 //!
-//! A rule that needs more than the watches carry asks for it. The caller answers the report's
-//! inquiries and diagnoses again, so a workload that no rule suspects costs no request.
+//! A rule that needs more than the watches provide requests a query. The caller runs the report's
+//! queries and diagnoses again, so a healthy workload causes no requests.
 
-mod case;
 mod catalog;
+mod context;
 mod evidence;
 mod finding;
 pub mod installation;
@@ -17,49 +17,49 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use crate::query::Query;
-use case::Case;
 pub use catalog::Catalog;
+use context::Context;
 pub use evidence::{Child, Evidence, QueryResults};
 use finding::Symptom;
 pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
+use query::Query;
 pub use rules::edit_not_applied::IgnoredEdit;
 pub use rules::ray::evidence::*;
 pub use rules::training::evidence::*;
 
 #[derive(Debug, Default)]
 pub struct Report {
-    /// The root cause first: by severity, and then in the order of the rules.
+    /// Sorted by severity, and then in rule order, so the root cause is first.
     pub findings: Vec<Finding>,
-    /// All that the rules asked for, answered or not.
+    /// Every query that the rules requested, with or without a result.
     pub queries: BTreeSet<Query>,
-    /// Whether some of those have no answer yet, or a rule waits a moment for a pod to end.
+    /// Whether a query has no result yet, or a rule is briefly waiting for a pod to terminate.
     pub is_partial: bool,
-    /// When a rule may find more, with no other change.
+    /// When to diagnose again even if nothing changes, because a rule's timer expires.
     pub recheck_at: Option<Timestamp>,
 }
 
 pub fn diagnose(evidence: &Evidence) -> Report {
-    let case = Case::new(evidence);
-    let mut findings = rules::probe::check(&case);
-    findings.extend(rules::all().flat_map(|rule| (rule.check)(&case)));
-    // Of several explanations for one symptom, the earlier rule's is the more exact.
+    let ctx = Context::new(evidence);
+    let mut findings = rules::probe::check(&ctx);
+    findings.extend(rules::all().flat_map(|rule| (rule.check)(&ctx)));
+    // Keep the first finding for each symptom. Earlier rules are more specific.
     let mut explained = BTreeSet::new();
     findings
         .retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
-    if let Some(climbed) = rules::from_child::check(&case) {
-        // What refuses a cluster's pods refuses its job's submitter too.
+    if let Some(inherited) = rules::from_child::check(&ctx) {
+        // A policy that rejects a cluster's pods also rejects the job's submitter. Report it once.
         findings.retain(|own| {
-            own.code != climbed.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
+            own.code != inherited.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
         });
-        findings.push(climbed);
+        findings.push(inherited);
     }
     if !findings.iter().any(rules::no_progress::is_explained_by) {
-        findings.splice(..0, rules::no_progress::check(&case));
+        findings.splice(..0, rules::no_progress::check(&ctx));
     }
     findings.sort_by_key(|finding| finding.severity);
-    case.report(findings)
+    ctx.report(findings)
 }
 
 /// The page of every code, sorted by code.

@@ -1,11 +1,14 @@
-//! Faults of the installation: the server, the CRDs, and the operator, be it ours or another.
+//! Checks the installation: the API server, the CRDs, webhooks, and the operator, whether Heliostat
+//! or an upstream one.
 
 mod coverage;
+mod crashes;
 mod crds;
 mod deployment;
 mod health;
 mod operators;
 mod presence;
+mod rbac;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -20,7 +23,7 @@ use model::kind::Kind;
 use model::meta::Meta;
 pub use operators::{KindFlags, Operator, Product};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Catalog, Evidence, Finding, Page, QueryResults, Report};
 
 pub(crate) const PAGES: [Page; 6] = [
@@ -32,7 +35,7 @@ pub(crate) const PAGES: [Page; 6] = [
     health::PAGE,
 ];
 
-/// While one of these is an error, what the operator has written in a status may be out of date.
+/// While one of these codes is reported as an error, workload statuses may be stale.
 pub const OPERATOR_FAULTS: [Code; 4] = [
     Code::OPERATOR_ABSENT,
     Code::OPERATOR_DUPLICATED,
@@ -44,14 +47,15 @@ pub struct Installation<'a> {
     pub catalog: &'a Catalog,
     pub now: Timestamp,
     pub query_results: &'a QueryResults,
-    /// The one that was asked about. Operators that watch only others are not judged.
+    /// The namespace to check, or `None` for all. Operators that neither run in it nor watch it are
+    /// skipped.
     pub namespace: Option<&'a str>,
     /// The kinds that the API server does not serve.
     pub unserved: &'a [Kind],
     /// The kind and namespace of each workload.
     pub in_use: &'a [(Kind, &'a str)],
     pub operators: &'a [Operator],
-    /// If not, an operator may run where it could not be seen.
+    /// False if an operator may be running in a namespace that could not be listed.
     pub saw_all_operators: bool,
 }
 
@@ -70,27 +74,27 @@ impl Installation<'_> {
     }
 }
 
-/// What is examined, or left unchecked, as a whole.
+/// A group of checks. `Coverage` reports each part as checked or not.
 struct Part {
     name: &'static str,
-    check: fn(&Installation, &Case) -> Vec<Finding>,
+    check: fn(&Installation, &Context) -> Vec<Finding>,
 }
 
 const OPERATOR: Part = Part {
     name: "the operator",
-    check: |installation, case| {
+    check: |installation, ctx| {
         let failing = installation
             .operators_in_scope()
-            .flat_map(|operator| health::check(operator, installation.catalog, case));
-        failing.chain(presence::check(installation, case)).collect()
+            .flat_map(|operator| health::check(operator, installation.catalog, ctx));
+        failing.chain(presence::check(installation, ctx)).collect()
     },
 };
 
-/// Causes stand before their effects.
+/// Ordered so that causes come before their effects.
 const PARTS: [Part; 4] = [
     Part {
         name: "the API server's version",
-        check: |_, case| server::check(case).into_iter().collect(),
+        check: |_, ctx| server::check(ctx).into_iter().collect(),
     },
     Part { name: "the CRDs", check: crds::check },
     OPERATOR,
@@ -98,19 +102,19 @@ const PARTS: [Part; 4] = [
 ];
 
 impl Part {
-    fn examine(&self, installation: &Installation) -> Report {
-        let nobody = Meta::default();
+    fn run(&self, installation: &Installation) -> Report {
+        let no_object = Meta::default();
         let evidence =
-            Evidence::about(Kind::POD, &nobody, installation.now, installation.query_results);
-        let case = Case::unbounded(&evidence);
-        let findings = (self.check)(installation, &case);
-        case.report(findings)
+            Evidence::about(Kind::POD, &no_object, installation.now, installation.query_results);
+        let ctx = Context::unbounded(&evidence);
+        let findings = (self.check)(installation, &ctx);
+        ctx.report(findings)
     }
 }
 
 pub fn diagnose(installation: &Installation) -> Report {
     let mut whole = Report::default();
-    for report in PARTS.iter().map(|part| part.examine(installation)) {
+    for report in PARTS.iter().map(|part| part.run(installation)) {
         whole.findings.extend(report.findings);
         whole.queries.extend(report.queries);
         whole.is_partial |= report.is_partial;

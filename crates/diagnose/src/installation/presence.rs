@@ -1,49 +1,63 @@
 //! Each kind needs exactly one operator.
 
+use jiff::Timestamp;
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::time::Time;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Installation, Operator, Product};
-use crate::case::Case;
-use crate::read::objects::{Seen, items, text};
+use crate::context::Context;
+use crate::read::api::{List, Object};
+use crate::read::queries::Fetched;
 use crate::{Finding, Page, Subject};
 
 pub const ABSENT: Page = Page {
     code: Code::OPERATOR_ABSENT,
     title: "No operator serves the workloads",
     text: "\
-No Deployment of Heliostat, KubeRay or the Training Operator runs and watches the namespace, and nothing holds an
-operator's Lease. A workload is then stored and never gets a status. Installing only CRDs, or only Kubeflow Pipelines,
-has this effect.
+No running Deployment of Heliostat, KubeRay or the Training Operator watches this kind in the
+namespace, and no other process holds Heliostat's or KubeRay's leader election Lease. The API
+server stores workloads, but they never get pods or a status. This happens if you install only the
+CRDs, or only Kubeflow Pipelines.
 
-It is an error where workloads wait, and otherwise a warning.",
+This is an error if workloads exist, and a warning otherwise.",
 };
 
 pub const DUPLICATED: Page = Page {
     code: Code::OPERATOR_DUPLICATED,
     title: "Two operators serve the same workloads",
     text: "\
-Two Deployments watch one namespace for one kind, and share no Lease. Both create pods, so a Ray cluster can
-get two heads. Keep one, or give them different namespaces with `--watch-namespace`, or different kinds with `--disable`.
+Two operator Deployments watch the same kind in the same namespace, and do not share a leader
+election Lease. Both create pods, so a Ray cluster can get two heads. Stop one operator, or
+separate them by namespace with `--watch-namespace` or by kind with `--disable`.
 
-It is only a warning where Heliostat has noticed KubeRay or the Training Operator: it then leaves their workloads to
-them, and takes over once they are gone.",
+This is only a warning if Heliostat can detect the other operator, which is KubeRay or the
+Training Operator. Heliostat then leaves the workloads to that operator, and takes over when it
+stops.",
 };
 
-/// Longer than any of these operators leaves its Lease unrenewed.
+/// A Lease that was last renewed longer ago than this is not held. All three operators renew
+/// sooner.
 const LEASE_SECONDS: i64 = 20;
 
-pub fn check(installation: &Installation, case: &Case) -> Vec<Finding> {
+type Lease<'a> = Object<'a, LeaseSpec<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LeaseSpec<'a> {
+    holder_identity: &'a str,
+    renew_time: &'a str,
+}
+
+pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     for kind in installation.catalog.workloads() {
         let operators: Vec<&Operator> = installation.operators_of(kind).collect();
-        let finding = duplicated(&operators).or_else(|| absent(kind, installation, case));
+        let finding = duplicated(&operators).or_else(|| absent(kind, installation, ctx));
         findings.extend(finding.filter(|finding| !findings.contains(finding)));
     }
-    findings.extend(yielded_to_leases(installation, case));
+    findings.extend(upstream_lease_holders(installation, ctx));
     findings
 }
 
@@ -61,7 +75,7 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     let (a, b) = pairs.find(|(a, b)| overlap(a, b))?;
     let (extra, kept) = if a.product == Product::Heliostat { (b, a) } else { (a, b) };
     let name = |it: &Operator| format!("{} ({}/{})", it.product, it.namespace, it.name);
-    let (severity, effect, advice) = if kept.is_sure_to_yield_to(extra) {
+    let (severity, effect, advice) = if kept.will_defer_to(extra) {
         (
             Severity::Warning,
             ", so Heliostat waits",
@@ -76,19 +90,22 @@ fn duplicated(operators: &[&Operator]) -> Option<Finding> {
     Some(Finding::new(DUPLICATED.code, severity, extra.subject(), summary, fix))
 }
 
-/// Upstream operators that are no Deployment here, such as one that a cloud runs for you.
-fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
+/// Reports upstream operators that hold a Lease but have no Deployment, such as one that a cloud
+/// provider manages.
+fn upstream_lease_holders(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let yields =
         |it: &Operator| it.product == Product::Heliostat && it.replicas > 0 && !it.ignores_upstream;
     if !installation.saw_all_operators || !installation.operators_in_scope().any(yields) {
         return Vec::new();
     }
     let of_product = |product: Product| {
-        let holders =
-            unknown_holders(product, installation, case).and_then(Result::ok).into_iter().flatten();
+        let holders = holders_without_deployment(product, installation, ctx)
+            .and_then(Result::ok)
+            .into_iter()
+            .flatten();
         holders.map(move |namespace| {
             let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
-            let fix = "Stop it, and Heliostat takes over. Heliostat's log names the namespaces that wait.";
+            let fix = "Stop that operator, and Heliostat takes over. Heliostat's log names the affected namespaces.";
             let lease = Subject::new("Lease", namespace, product.lease());
             Finding::new(DUPLICATED.code, Severity::Warning, lease, summary, fix)
         })
@@ -96,7 +113,7 @@ fn yielded_to_leases(installation: &Installation, case: &Case) -> Vec<Finding> {
     Product::UPSTREAM.into_iter().flat_map(of_product).collect()
 }
 
-fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Finding> {
+fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Finding> {
     let operators: Vec<&Operator> =
         installation.operators.iter().filter(|it| it.product.knows(kind)).collect();
     let is_unserved =
@@ -105,7 +122,7 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
         installation.in_use.iter().filter(|(used, _)| *used == kind).map(|(_, it)| *it);
     let (severity, place) = match in_use.find(is_unserved) {
         Some(namespace) => (Severity::Error, Some(namespace)),
-        // Reported once, for whichever kind is first.
+        // With no workloads and no operator, warn only once, on the catalog's first kind.
         None if installation.catalog.workloads().next() == Some(kind)
             && installation.in_use.is_empty()
             && !installation.operators.iter().any(|it| it.replicas > 0) =>
@@ -117,27 +134,28 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
     if !installation.saw_all_operators {
         return None;
     }
-    let held_elsewhere = holds_a_lease_elsewhere(installation, case)?;
+    let held_elsewhere = holds_a_lease_elsewhere(installation, ctx)?;
     if held_elsewhere == Ok(true) {
         return None;
     }
-    let switched_off = operators
+    let disabled_in = operators
         .iter()
         .find(|it| !it.serves(kind) && place.is_some_and(|place| it.watches(place)));
-    let subject = if switched_off.is_some() {
+    let subject = if disabled_in.is_some() {
         kind.to_string()
     } else {
         kind.family()?.description.to_owned()
     };
     let what = place.map(|place| format!("serves {subject} in namespace {place}"));
     let summary = format!("no operator {}", what.as_deref().unwrap_or("runs"));
-    let (object, evidence, fix) = match switched_off
+    let (object, evidence, fix) = match disabled_in
         .or(operators.iter().min_by_key(|operator| operator.replicas > 0))
     {
-        Some(it) if switched_off.is_some() => (
+        Some(it) if disabled_in.is_some() => (
             it.subject(),
             format!("{} has that kind switched off", it.product),
-            "Take it out of the operator's --disable, or add it to its --enable-scheme.".to_owned(),
+            "Remove the kind from the operator's --disable flag, or add it to --enable-scheme."
+                .to_owned(),
         ),
         Some(it) if it.replicas == 0 => (
             it.subject(),
@@ -150,50 +168,56 @@ fn absent(kind: Kind, installation: &Installation, case: &Case) -> Option<Findin
             format!("{} watches only {}", it.product, it.watched.join(", ")),
             "Add the namespace to the operator's watchNamespace, or move the workload.".to_owned(),
         ),
-        // An operator may run outside the cluster, and only its Lease would tell.
+        // The Leases could not be read, so an operator may be running outside the cluster.
         None if held_elsewhere.is_err() => return None,
         None => (
             Subject::default(),
-            "no Deployment runs one, and nothing holds Heliostat's or KubeRay's Lease".to_owned(),
+            "no Deployment runs an operator, and nothing holds Heliostat's or KubeRay's Lease"
+                .to_owned(),
             "Install Heliostat as docs/install.md says.".to_owned(),
         ),
     };
     Some(Finding::new(ABSENT.code, severity, object, summary, fix).with_evidence([evidence]))
 }
 
-/// An operator that is no Deployment, such as a local process, shows by its Lease.
-fn holds_a_lease_elsewhere<'a>(installation: &Installation, case: &Case<'a>) -> Seen<'a, bool> {
-    let [ours, kuberays] =
-        [Product::Heliostat, Product::KubeRay].map(|it| unknown_holders(it, installation, case));
+/// Whether an operator without a Deployment, such as a local process, holds Heliostat's or
+/// KubeRay's Lease.
+fn holds_a_lease_elsewhere<'a>(
+    installation: &Installation,
+    ctx: &Context<'a>,
+) -> Fetched<'a, bool> {
+    let [ours, kuberays] = [Product::Heliostat, Product::KubeRay]
+        .map(|it| holders_without_deployment(it, installation, ctx));
     let (ours, kuberays) = (ours?, kuberays?);
     Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
 }
 
-/// The namespaces in which the product's Lease is held, and no Deployment of it is.
-fn unknown_holders<'a>(
+/// The namespaces in which the product's Lease is held, but which have no Deployment of the
+/// product.
+fn holders_without_deployment<'a>(
     product: Product,
     installation: &Installation,
-    case: &Case<'a>,
-) -> Seen<'a, Vec<&'a str>> {
+    ctx: &Context<'a>,
+) -> Fetched<'a, Vec<&'a str>> {
     let path = format!(
         "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{}",
         product.lease()
     );
-    let list = case.get(
+    let list = ctx.get::<List<Lease>>(
         path,
         &["items/*/metadata/namespace", "items/*/spec/holderIdentity", "items/*/spec/renewTime"],
     )?;
-    let is_fresh = |renewed: Time| renewed.plus_seconds(LEASE_SECONDS) > installation.now;
-    let is_held = |lease: &&Value| {
-        !text(&lease["spec"]["holderIdentity"]).is_empty()
-            && Time::deserialize(&lease["spec"]["renewTime"]).is_ok_and(is_fresh)
+    let is_fresh =
+        |renewed: Timestamp| Time::from(renewed).plus_seconds(LEASE_SECONDS) > installation.now;
+    let is_held = |lease: &&Lease| {
+        !lease.spec.holder_identity.is_empty() && lease.spec.renew_time.parse().is_ok_and(is_fresh)
     };
     let is_known = |namespace| {
         installation.operators.iter().any(|it| (it.product, &*it.namespace) == (product, namespace))
     };
-    let holders = |list: &'a Value| {
-        let held = items(&list["items"]).iter().filter(is_held);
-        held.map(|lease| text(&lease["metadata"]["namespace"]))
+    let holders = |list: List<Lease<'a>>| {
+        let held = list.items.iter().filter(is_held);
+        held.map(|lease| lease.metadata.namespace)
             .filter(|namespace| !is_known(*namespace))
             .collect()
     };

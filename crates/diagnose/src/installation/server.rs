@@ -1,21 +1,27 @@
 use model::diagnosis::{Code, Severity};
+use serde::Deserialize;
 
-use crate::case::Case;
-use crate::read::objects::text;
+use crate::context::Context;
 use crate::{Finding, Page, Subject};
 
 pub const PAGE: Page = Page {
     code: Code::new("kubernetes-unsupported"),
     title: "The API server is too old",
     text: "\
-Heliostat needs Kubernetes 1.29 or later: its CRDs use validation rules, which became stable there. On an older server
-the CRDs may be refused, or admit what they should not.",
+Heliostat needs Kubernetes 1.29 or later, because its CRDs use CEL validation rules, which became
+stable in 1.29. An older API server may reject the CRDs, or accept invalid objects.",
 };
 
 const OLDEST_MINOR: u32 = 29;
 
-pub fn check(case: &Case) -> Option<Finding> {
-    let version = text(&case.get("/version".to_owned(), &["gitVersion"])?.ok()?["gitVersion"]);
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Version<'a> {
+    git_version: &'a str,
+}
+
+pub fn check(ctx: &Context) -> Option<Finding> {
+    let version = ctx.get::<Version>("/version".to_owned(), &["gitVersion"])?.ok()?.git_version;
     let minor: u32 = version.strip_prefix("v1.")?.split('.').next()?.parse().ok()?;
     let summary =
         format!("the API server is {version}, and Heliostat needs 1.{OLDEST_MINOR} or later");

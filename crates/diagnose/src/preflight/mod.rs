@@ -1,4 +1,4 @@
-//! What can be told of a workload before it is applied.
+//! Checks a workload's manifest before it is applied.
 
 mod identity;
 mod pod;
@@ -14,8 +14,8 @@ use model::kind::Kind;
 use model::workload::Violation;
 use serde_json::Value;
 
+use crate::read::json::items;
 use crate::read::mentions;
-use crate::read::objects::items;
 use crate::read::templates::templates;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
 use crate::rules::{admission_denied, crd_missing, invalid_spec, missing_reference};
@@ -23,28 +23,29 @@ use crate::{Catalog, Finding, Page, Subject};
 
 pub const INVALID_YAML: Page = Page {
     code: Code::new("invalid-yaml"),
-    title: "A file is not the YAML or JSON that it seems to be",
+    title: "A file is not a valid YAML or JSON manifest",
     text: "\
-It is an error if kubectl would refuse the document: its syntax is broken, it is a template that has not been rendered,
-or it has no `kind`. The file's other documents are still checked.
+This is an error if kubectl would reject the document: it has a syntax error, is an unrendered
+template, or has no `kind`. The other documents in the file are still checked.
 
-It is a warning if kubectl would silently drop text: the first of two equal keys, a key above a `<<` that has it too, or
-whatever follows `...`.",
+This is a warning if kubectl would silently ignore part of the document: the first of two
+duplicate keys, a key that a later `<<` merge overrides, or text after the `...` end marker.",
 };
 
-/// The most faults reported in one object.
-const MOST_FAULTS: usize = 100;
+/// The maximum number of findings for one object.
+const MAX_FINDINGS: usize = 100;
 
-/// A manifest with the faults that the API server would find in it or in its pods.
+/// A manifest, with the errors that the API server would find in it or in its pods.
 pub struct Draft {
     pub kind: Kind,
     pub subject: Subject,
-    /// As it would be stored, but with stand-ins for faulty values, so that the other rules can
-    /// still run.
+    /// The object as it would be stored, but with placeholders for invalid values, so that the
+    /// other rules can still run.
     pub object: Value,
     pub findings: Vec<Finding>,
-    /// Fields that were replaced, or that an unknown field was meant to be.
-    suspect: Vec<String>,
+    /// The paths of fields that are invalid, or that are missing because their name was misspelt.
+    /// Further errors at these paths are suppressed.
+    invalid_paths: Vec<String>,
 }
 
 impl Draft {
@@ -54,8 +55,13 @@ impl Draft {
         subject: Subject,
         mut object: Value,
     ) -> Draft {
-        let mut draft =
-            Draft { kind, subject, object: Value::Null, findings: Vec::new(), suspect: Vec::new() };
+        let mut draft = Draft {
+            kind,
+            subject,
+            object: Value::Null,
+            findings: Vec::new(),
+            invalid_paths: Vec::new(),
+        };
         schema::check(&mut object, catalog.schema(kind), &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
         for template in templates(&object["spec"]) {
@@ -66,27 +72,27 @@ impl Draft {
     }
 
     pub fn has_too_many_faults(&self) -> bool {
-        self.findings.len() >= MOST_FAULTS
+        self.findings.len() >= MAX_FINDINGS
     }
 
-    /// Whether a violation may be only the echo of a fault that is already reported.
+    /// Whether the violation may be only a consequence of an error that is already reported.
     pub fn accounts_for(&self, violation: &Violation) -> bool {
         let mentions = |path: &String| {
             path.rsplit('.').next().is_some_and(|name| violation.problem.contains(name))
         };
-        self.is_suspect(&violation.path) || self.suspect.iter().any(mentions)
+        self.is_marked_invalid(&violation.path) || self.invalid_paths.iter().any(mentions)
     }
 
-    fn is_suspect(&self, path: &str) -> bool {
+    fn is_marked_invalid(&self, path: &str) -> bool {
         let is_within = |outer: &String| {
             path.strip_prefix(outer)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
-        self.suspect.iter().any(is_within)
+        self.invalid_paths.iter().any(is_within)
     }
 
     fn add(&mut self, page: Page, severity: Severity, path: &str, problem: &str, fix: &str) {
-        if !self.has_too_many_faults() && !self.is_suspect(path) {
+        if !self.has_too_many_faults() && !self.is_marked_invalid(path) {
             let finding = Finding::new(
                 page.code,
                 severity,
@@ -98,19 +104,19 @@ impl Draft {
         }
     }
 
-    fn refuse(&mut self, path: &str, problem: &str, fix: &str) {
+    fn reject(&mut self, path: &str, problem: &str, fix: &str) {
         self.add(invalid_spec::PAGE, Severity::Error, path, problem, fix);
-        self.distrust(path.to_owned());
+        self.mark_invalid(path.to_owned());
     }
 
-    fn distrust(&mut self, path: String) {
+    fn mark_invalid(&mut self, path: String) {
         if !self.has_too_many_faults() {
-            self.suspect.push(path);
+            self.invalid_paths.push(path);
         }
     }
 }
 
-/// For a workload that the API server would not store.
+/// The finding for a workload that the API server rejected with this HTTP status and message.
 pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
     let (page, summary, fix) = match code {
         404 if message.contains("namespaces \"") => {
@@ -129,7 +135,7 @@ pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
             (
                 page,
                 format!("the API server refuses it: {message}"),
-                "Remove the cause that is quoted.",
+                "Fix the cause of the quoted error.",
             )
         }
     };
@@ -149,7 +155,7 @@ fn each<'a>(
         .map(move |(index, item)| (format!("{path}[{index}]"), item))
 }
 
-/// A pod spec's containers of both sorts.
+/// A pod spec's init containers and containers, each with its path.
 fn containers<'a>(
     path: &str,
     spec: &'a Value,

@@ -1,4 +1,4 @@
-//! Validates an object as the API server does under our CRDs, but goes on after each fault.
+//! Validates an object against its CRD as the API server does, but continues after each error.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::{Draft, entries};
 use crate::read::between;
-use crate::read::objects::{items, text};
+use crate::read::json::{items, text};
 use crate::rules::unknown_field::{self, Level, join, nearest};
 
-/// Drops nulls and unknown fields, and replaces each faulty value by a blank one.
+/// Drops nulls and unknown fields, and replaces each invalid value with a placeholder.
 pub fn check(object: &mut Value, schema: &'static Value, draft: &mut Draft) {
     let mut walk = Walk { draft, levels: Vec::new(), patterns: BTreeMap::new() };
     walk.value(object, schema, "");
@@ -32,8 +32,8 @@ impl Walk<'_> {
             .or_else(|| choice_fault(value, schema))
             .or_else(|| bound_fault(value, schema));
         if let Some((problem, fix)) = fault.or_else(|| self.pattern_fault(value, schema)) {
-            self.draft.refuse(path, &problem, &fix);
-            *value = blank(schema);
+            self.draft.reject(path, &problem, &fix);
+            *value = placeholder(schema);
             return;
         }
         match value {
@@ -71,8 +71,8 @@ impl Walk<'_> {
         }
         for name in required(schema).filter(|name| !fields.contains_key(*name)).collect::<Vec<_>>()
         {
-            self.draft.refuse(&join(path, name), "is missing", &format!("Add `{name}`."));
-            fields.insert(name.to_owned(), blank(&known[name]));
+            self.draft.reject(&join(path, name), "is missing", &format!("Add `{name}`."));
+            fields.insert(name.to_owned(), placeholder(&known[name]));
         }
         self.levels.pop();
     }
@@ -89,14 +89,14 @@ impl Walk<'_> {
             "is not a field",
             &fix,
         );
-        // That the right field is missing would be the same fault again. A mapping elsewhere may
-        // well be there.
+        // Do not also report the intended field as missing. This applies only to a sibling of the
+        // unknown field, since a field elsewhere may be present.
         let is_absent_here = |meant: &String| {
             entries(&self.levels.last().map_or(&Value::Null, |(_, schema)| schema)["properties"])
                 .any(|(real, _)| join(path, real) == *meant && !siblings.contains_key(real))
         };
         if let Some(meant) = meant.filter(is_absent_here) {
-            self.draft.distrust(meant);
+            self.draft.mark_invalid(meant);
         }
     }
 
@@ -115,7 +115,7 @@ impl Walk<'_> {
             let identity = keys.iter().map(of).collect::<Vec<_>>().join(" and ");
             if !seen.insert(identity.clone()) {
                 let problem = format!("repeats an earlier entry with {identity}");
-                self.draft.refuse(
+                self.draft.reject(
                     &format!("{path}[{index}].{first}"),
                     &problem,
                     "Remove or rename one of the two.",
@@ -137,7 +137,7 @@ impl Walk<'_> {
         }
         Some(match is_int_or_string(schema) {
             true => (
-                format!("is {value}, which is no quantity"),
+                format!("is {value}, which is not a quantity"),
                 "Write one such as 2, 500m, 512Mi or 4Gi.".to_owned(),
             ),
             false => (format!("is {value}"), format!("Make it match {pattern}.")),
@@ -157,7 +157,7 @@ fn required(schema: &Value) -> impl Iterator<Item = &str> {
         .filter(|name| schema["properties"][name].get("default").is_none())
 }
 
-/// It does not quote the value, which may be a password that lacks its quotes.
+/// The message does not quote the value, which may be a password that YAML read as a number.
 fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let (wanted, fits) = match text(&schema["type"]) {
         _ if is_int_or_string(schema) => {
@@ -197,8 +197,8 @@ fn type_fault(value: &Value, schema: &Value) -> Option<Fault> {
     Some((format!("is {found}, and must be {wanted}"), fix))
 }
 
-/// An `enum`, or the CEL rule that says the same. The kinds' own validation covers the other CEL
-/// rules.
+/// Checks an `enum`, or a CEL rule of the form `self in [...]`. Each kind's own validation covers
+/// the other CEL rules.
 fn choice_fault(value: &Value, schema: &Value) -> Option<Fault> {
     let rules = items(&schema["x-kubernetes-validations"]).iter();
     let by_rule = rules
@@ -245,13 +245,13 @@ fn bound_fault(value: &Value, schema: &Value) -> Option<Fault> {
     })
 }
 
-/// The least that decodes.
-fn blank(schema: &Value) -> Value {
+/// The smallest value that decodes under this schema.
+fn placeholder(schema: &Value) -> Value {
     match text(&schema["type"]) {
         _ if schema.get("default").is_some() => schema["default"].clone(),
         _ if schema.get("enum").is_some() => schema["enum"][0].clone(),
         "object" => {
-            required(schema).map(|name| (name, blank(&schema["properties"][name]))).collect()
+            required(schema).map(|name| (name, placeholder(&schema["properties"][name]))).collect()
         }
         "array" => json!([]),
         "string" => json!(""),

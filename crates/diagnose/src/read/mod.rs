@@ -1,15 +1,18 @@
-//! Readings of the evidence that several rules share.
+//! Helpers that several rules use to read the evidence.
 
+pub mod api;
 pub mod crashes;
+pub mod crd;
 pub mod fit;
-pub mod objects;
+pub mod json;
 pub mod pods;
+pub mod queries;
 pub mod ranks;
 pub mod refusals;
 pub mod templates;
 pub mod waiters;
 
-/// The text between two marks.
+/// The text between the first `start` and the next `end`.
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }

@@ -1,31 +1,31 @@
+mod pod_security;
+
 use model::diagnosis::Code;
-use model::ray::job::SPEC_DIGESTS;
-use model::ray::job_status::JobStatus;
-use serde_json::{Value, json};
 
-use crate::read::objects::{items, text};
-use crate::read::refusals::Refused;
-use crate::read::templates::{Template, templates};
-
+pub use self::pod_security::fix_for_pod_security;
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
+use crate::read::refusals::RejectedWrite;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("admission-denied"),
-    title: "A policy refused a child",
+    title: "Admission control rejected a pod or another child object",
     text: "\
-Pod Security, a ValidatingAdmissionPolicy or a webhook refused a pod or another child, or a webhook could not be reached.
-The summary quotes the refusal. The request is retried at least every 10 seconds.
+Pod Security admission, a ValidatingAdmissionPolicy or a webhook rejected an object that the
+workload needs, or a webhook could not be reached. The summary quotes the error. The operator
+retries at least every 10 seconds.
 
-Ray needs no privileges, so do not lower the namespace's level. For the `restricted` level, the fix is a patch that adds
-only the `securityContext` fields that the templates lack. It sets `runAsUser: 1000`, the user of Ray's images, because
-the kubelet refuses `runAsNonRoot` on an image whose user is root or a name.
+Ray needs no privileges, so do not lower the namespace's Pod Security level. For the `restricted`
+level, the suggested patch adds only the `securityContext` fields that the pod templates lack. It
+sets `runAsUser: 1000`, the user in Ray's images, because the kubelet rejects `runAsNonRoot` if
+the image's user is root or is not numeric.
 
-`doctor` also reports a webhook of KubeRay or the Training Operator that nothing answers. It outlives its operator, and
-then no workload of its kinds can be created or edited.",
+`heliostat doctor` also reports a webhook of KubeRay or the Training Operator that has no backend.
+Such a webhook can remain after its operator is removed, and then no workload of its kinds can be
+created or edited.",
 };
 
 pub const PHRASES: &[&str] = &[
@@ -37,130 +37,20 @@ pub const PHRASES: &[&str] = &[
     "PodSecurityPolicy",
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let field = case.ray.cluster.map_or("spec", |ray| ray.path);
-    let finding = |refused: &Refused| refused.finding(case, PAGE, fix(case, refused)).at(field);
-    case.refused(PHRASES).iter().map(finding).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    let field = ctx.ray.cluster.map_or("spec", |ray| ray.path);
+    let finding = |refused: &RejectedWrite| refused.finding(ctx, PAGE, fix(ctx, refused)).at(field);
+    ctx.rejected_writes(PHRASES).iter().map(finding).collect()
 }
 
-fn fix(case: &Case, refused: &Refused) -> String {
+fn fix(ctx: &Context, refused: &RejectedWrite) -> String {
     if let Some(webhook) = refused.quoted("failed calling webhook ") {
         return format!(
-            "Bring the webhook {webhook} back, or remove its configuration if what it belonged to is uninstalled:\n\
+            "Restore the webhook {webhook}, or delete its configuration if its controller was uninstalled:\n\
              kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
         );
     }
-    let general =
-        "Change the template to meet the policy that is quoted, or ask its owner for an exception.";
-    fix_for_pod_security(case, refused.message, refused.is_submitters)
+    let general = "Change the template to comply with the quoted policy, or ask the policy's owner for an exception.";
+    fix_for_pod_security(ctx, refused.message, refused.is_for_submitter)
         .unwrap_or_else(|| general.to_owned())
-}
-
-pub fn fix_for_pod_security(case: &Case, refusal: &str, is_submitters: bool) -> Option<String> {
-    let spec = case.written_spec();
-    let patch: Vec<Value> =
-        templates(spec).iter().flat_map(additions).chain(for_autoscaler(case)).collect();
-    if patch.is_empty() || !refusal.contains("PodSecurity \"restricted") {
-        return None;
-    }
-    if case.meta.uid.is_empty() {
-        let line =
-            |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
-        let lines: String = patch.iter().map(line).collect();
-        return Some(format!(
-            "Add the smallest securityContext that passes, and remove anything else that is quoted:{lines}"
-        ));
-    }
-    let (kind, name) = (case.kind.name().to_lowercase(), &case.meta.name);
-    let apply = |object: String, patch: &[Value]| {
-        case.kubectl(format!(
-            "patch {object} --type=json -p '{}'",
-            json!(patch).to_string().replace('\'', r"'\''")
-        ))
-    };
-    let own = apply(format!("{kind} {name}"), &patch);
-    let commands = match case.ray.job.filter(|job| !job.status.ray_cluster_name.is_empty()) {
-        None => own,
-        Some(job) => {
-            let cluster = format!("raycluster {}", job.status.ray_cluster_name);
-            match job.status.job_status {
-                // Heliostat starts such a job again after an edit. KubeRay makes a child anew only
-                // once it is deleted.
-                JobStatus::Unseen if case.meta.annotation(SPEC_DIGESTS).is_some() => own,
-                JobStatus::Unseen if is_submitters => {
-                    own + &case.kubectl(format!("delete job {name}"))
-                }
-                JobStatus::Unseen => own + &case.kubectl(format!("delete {cluster}")),
-                _ => apply(cluster, &patch.iter().filter_map(for_own_cluster).collect::<Vec<_>>()),
-            }
-        }
-    };
-    Some(format!(
-        "Add the smallest securityContext that passes, and remove anything else that is quoted:{commands}"
-    ))
-}
-
-fn for_own_cluster(edit: &Value) -> Option<Value> {
-    let path = text(&edit["path"]).strip_prefix("/spec/rayClusterSpec")?;
-    Some(json!({"op": edit["op"], "path": format!("/spec{path}"), "value": edit["value"]}))
-}
-
-fn json_pointer(path: &str) -> String {
-    format!("/{}", path.replace(['.', '['], "/").replace(']', ""))
-}
-
-fn field_path(pointer: &str) -> String {
-    let step = |step: &str| {
-        if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") }
-    };
-    pointer.split('/').map(step).collect::<String>().trim_start_matches('.').to_owned()
-}
-
-fn for_container() -> Value {
-    json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}})
-}
-
-fn additions(template: &Template) -> Vec<Value> {
-    let (pointer, spec) = (json_pointer(&template.path) + "/spec", &template.value["spec"]);
-    let for_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
-    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
-        let pointer = format!("{pointer}/{list}");
-        let containers = items(&spec[list]).iter().enumerate();
-        containers
-            .map(move |(index, it)| completed(format!("{pointer}/{index}"), it, &for_container()))
-    });
-    [completed(pointer.clone(), spec, &for_pod)].into_iter().chain(containers).flatten().collect()
-}
-
-/// The autoscaler's container is in no template, and takes its `securityContext` from its options.
-fn for_autoscaler(case: &Case) -> Option<Value> {
-    let ray = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling)?;
-    let pointer = json_pointer(ray.path) + "/autoscalerOptions";
-    match case.written_spec().pointer(pointer.strip_prefix("/spec")?) {
-        Some(options) => completed(pointer, options, &for_container()),
-        None => Some(
-            json!({"op": "add", "path": pointer, "value": {"securityContext": for_container()}}),
-        ),
-    }
-}
-
-/// The operation that completes one `securityContext`. A user or a profile that already passes is
-/// kept.
-fn completed(pointer: String, fields: &Value, needed: &Value) -> Option<Value> {
-    let written =
-        fields.get("securityContext").and_then(Value::as_object).cloned().unwrap_or_default();
-    let mut context = written.clone();
-    for (field, value) in needed.as_object().into_iter().flatten() {
-        let own = context.entry(field).or_insert(Value::Null);
-        match field.as_str() {
-            "runAsUser" if own.as_i64().is_some_and(|user| user != 0) => {}
-            "seccompProfile" if own["type"] == "Localhost" => {}
-            "capabilities" if own["add"] == json!(["NET_BIND_SERVICE"]) => {
-                own["drop"] = value["drop"].clone()
-            }
-            _ => *own = value.clone(),
-        }
-    }
-    (context != written)
-        .then(|| json!({"op": "add", "path": pointer + "/securityContext", "value": context}))
 }

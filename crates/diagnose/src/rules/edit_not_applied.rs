@@ -2,20 +2,22 @@ use model::diagnosis::{Code, Severity};
 use text::some_of;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::EDIT_NOT_APPLIED,
-    title: "The job was edited, and runs as before",
+    title: "An edit to a job has not taken effect",
     text: "\
-An edit of a job takes effect at once while no work can be lost, such as when the job has not started. This job had started
-or ended, so it keeps the spec that it started with. The summary names the fields that differ. A training
-job that runs takes the edit when it next loses a rank, or is suspended.
+An edit to a job takes effect immediately only if no work can be lost, such as before the job
+starts. This job had already started or finished, so it keeps its original spec. The summary names
+the fields that differ. A running training job picks up the edit the next time that it loses a
+rank or is suspended.
 
-To run the edited job, delete the job and apply it again. To keep the job as it is, undo the edit.",
+To run the edited job, delete the job and apply it again. To keep the job as it is, revert the
+edit.",
 };
 
 /// An edit of a job's spec that is not in effect.
@@ -26,8 +28,8 @@ pub struct IgnoredEdit<'a> {
     pub has_ended: bool,
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(IgnoredEdit { fields, has_ended }) = case.ignored_edit else { return Vec::new() };
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(IgnoredEdit { fields, has_ended }) = ctx.ignored_edit else { return Vec::new() };
     let (why, cost) = if has_ended {
         ("has ended", "")
     } else {
@@ -37,12 +39,13 @@ fn check(case: &Case) -> Vec<Finding> {
     let summary =
         format!("the edit of {} is not in effect, because the job {why}", some_of(&fields));
     let delete =
-        case.kubectl(format!("delete {} {}", case.kind.name().to_lowercase(), case.meta.name));
+        ctx.kubectl(format!("delete {} {}", ctx.kind.name().to_lowercase(), ctx.meta.name));
     let fix = format!(
         "To run the edited job, delete this one{cost}, and then apply the manifest again:{delete}"
     );
-    // It outranks the failure of a job that has ended, which the user has just tried to correct.
-    vec![case.finding(
+    // As an error, this sorts ahead of the finished job's failure, which the edit was probably
+    // meant to fix.
+    vec![ctx.finding(
         PAGE,
         if has_ended { Severity::Error } else { Severity::Warning },
         summary,

@@ -4,7 +4,7 @@ use model::view::Phase;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -12,25 +12,26 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("evicted"),
-    title: "The kubelet ended or refused a pod",
+    title: "The kubelet evicted or rejected a pod",
     text: "\
-The node ran short of memory or disk, the pod wrote more than its `ephemeral-storage` limit or a volume's `sizeLimit`, or
-the node shut down or could not admit the pod. The summary quotes the kubelet, which names the container and the limit.
+The node ran low on memory or disk, the pod exceeded its `ephemeral-storage` limit or a volume's
+`sizeLimit`, or the node shut down or could not admit the pod. The summary quotes the kubelet's
+message, which names the container and the limit.
 
-The pod is replaced, and then this finding clears. The workload's Events keep it.",
+The finding clears when the pod is replaced. It remains in the workload's Events.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let ended = case
+fn check(ctx: &Context) -> Vec<Finding> {
+    let ended = ctx
         .unready_pods()
         .into_iter()
         .filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
     let findings = group(ended.map(|pod| (&pod.reason, pod, ()))).into_iter().map(|pods| {
         let (reason, message) = (&pods.pod.reason, &pods.pod.message);
-        let fix = "Raise the limit that is quoted. If the node ran short, request as much as the pod uses.";
-        case.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.who()), fix)
-            .with_evidence([pods.affected()])
-            .explaining(Symptom::Eviction(pods.pod.meta.name.clone()))
+        let fix = "Raise the quoted limit. If the node ran low on a resource, request as much of it as the pod uses.";
+        ctx.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.describe()), fix)
+            .with_evidence([pods.evidence_line()])
+            .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     findings.collect()
 }

@@ -4,7 +4,7 @@ use crate::read::mentions;
 use crate::read::pods::group;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -13,11 +13,11 @@ pub const PAGE: Page = Page {
     code: Code::new("image-unavailable"),
     title: "An image cannot be pulled",
     text: "\
-The kubelet tried to pull an image and failed. The summary says whether the name, the credentials or the network is at
-fault, as far as the registry's answer shows. A pull that is only slow is no finding.
+The kubelet failed to pull an image. The summary says whether the cause is the image name, the
+credentials or the network, if the registry's response shows that. A slow pull is not reported.
 
-Pods that exist keep their image. After correcting a RayCluster, delete them. A job that has not started takes the
-correction by itself.",
+Existing pods keep their image, so delete them after you correct a RayCluster. A job that has not
+started picks up the correction automatically.",
 };
 
 const REASONS: &[&str] = &[
@@ -28,7 +28,8 @@ const REASONS: &[&str] = &[
     "ImageInspectError",
 ];
 
-/// The phrases that show a cause, the cause, and its fix. The first match wins.
+/// Phrases in the kubelet's message, the cause that they indicate, and the fix. The first match
+/// wins.
 const CAUSES: &[(&[&str], &str, &str)] = &[
     (
         &["invalid reference", "couldn't parse image"],
@@ -83,8 +84,8 @@ const CAUSES: &[(&[&str], &str, &str)] = &[
     ),
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let failing = case
+fn check(ctx: &Context) -> Vec<Finding> {
+    let failing = ctx
         .waiting_for(REASONS)
         .into_iter()
         .map(|(pod, container, message)| (&container.image, pod, (container, message)));
@@ -94,9 +95,10 @@ fn check(case: &Case) -> Vec<Finding> {
             let message = message.replace(&container.image, "");
             CAUSES.iter().find(|(phrases, ..)| mentions(&message, phrases))
         };
-        // Between tries, older kubelets say only that they are backing off.
+        // Between retries, older kubelets report only the back-off. The cause is then in the
+        // Events.
         if cause_in(message).is_none() {
-            let events = case.events(&pods.pod.meta)?.into_iter();
+            let events = ctx.events(&pods.pod.meta)?.into_iter();
             message = events
                 .map(|(_, message)| message)
                 .find(|it| it.starts_with("Failed to pull image"))
@@ -105,13 +107,14 @@ fn check(case: &Case) -> Vec<Finding> {
         let unknown = (
             &[][..],
             "the pull fails",
-            "Check the name, the pod's imagePullSecrets, and the node's way to the registry.",
+            "Check the name, the pod's imagePullSecrets, and the node's network access to the registry.",
         );
         let (_, cause, fix) = cause_in(message).unwrap_or(&unknown);
-        let summary = format!("cannot pull image {} for {}: {cause}", container.image, pods.who());
+        let summary =
+            format!("cannot pull image {} for {}: {cause}", container.image, pods.describe());
         Some(
-            case.finding(PAGE, Severity::Error, summary, fix)
-                .with_evidence([pods.affected(), format!("the kubelet said: {message}")]),
+            ctx.finding(PAGE, Severity::Error, summary, fix)
+                .with_evidence([pods.evidence_line(), format!("the kubelet said: {message}")]),
         )
     });
     findings.collect()

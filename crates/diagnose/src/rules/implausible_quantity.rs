@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::Rule;
 use super::unknown_field::join;
-use crate::case::Case;
-use crate::read::fit::quantity;
-use crate::read::objects::{items, text};
+use crate::context::Context;
+use crate::read::api::{PodDetails, Resources, quantity};
+use crate::read::json::{decode, text};
 use crate::read::pods::containers;
 use crate::read::templates::templates;
 use crate::{Finding, Page};
@@ -15,55 +15,42 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("implausible-quantity"),
-    title: "A quantity is valid, and cannot be meant",
+    title: "A resource quantity probably has the wrong unit",
     text: "\
-Kubernetes reads `memory: 512m` as half a byte, `memory: 16` as 16 bytes and `cpu: 500M` as 500 million processors. It
-accepts them all, and the pod then fails in a way that does not name the quantity.
+Kubernetes reads `memory: 512m` as half a byte, `memory: 16` as 16 bytes, and `cpu: 500M` as 500
+million CPUs. It accepts all three, and the pod then fails with an error that does not mention the
+quantity.
 
-This finding names memory, storage or a volume's `sizeLimit` below 1Mi, and more than 10,000 processors. It is a warning for
-a request that is too small, with which the pod still runs. A workload that runs well is not examined.",
+This is reported for memory, ephemeral storage or a volume's `sizeLimit` below 1Mi, and for more
+than 10,000 CPUs. A request that is too small is only a warning, because the pod still runs.
+Workloads whose pods are healthy are not checked.",
 };
 
-const MOST_CPUS: i64 = 10_000;
-/// Longer than a pod takes to be placed.
-const PATIENCE_SECONDS: i64 = 10;
+const MAX_CPUS: i64 = 10_000;
+/// Longer than a pod normally takes to be scheduled.
+const GRACE_SECONDS: i64 = 10;
 
-fn check(case: &Case) -> Vec<Finding> {
-    if !case.meta.uid.is_empty() && !has_troubled_pod(case) {
+fn check(ctx: &Context) -> Vec<Finding> {
+    if !ctx.meta.uid.is_empty() && !has_troubled_pod(ctx) {
         return Vec::new();
     }
     let mut findings = Vec::new();
-    for template in templates(case.written_spec()) {
-        let (path, spec) = (join(&template.path, "spec"), &template.value["spec"]);
-        let each = |list: &'static str| {
-            let path = &path;
-            items(&spec[list])
-                .iter()
-                .enumerate()
-                .map(move |(index, item)| (format!("{path}.{list}[{index}]"), item))
-        };
-        for (path, container) in each("initContainers").chain(each("containers")) {
-            for list in ["limits", "requests"] {
-                let (amounts, path) =
-                    (&container["resources"][list], format!("{path}.resources.{list}"));
-                let severity = if list == "limits" { Severity::Error } else { Severity::Warning };
-                for name in ["memory", "ephemeral-storage"] {
-                    findings.extend(too_few_bytes(
-                        case,
-                        join(&path, name),
-                        &amounts[name],
-                        severity,
-                    ));
-                }
-                findings.extend(too_many_cpus(case, join(&path, "cpu"), &amounts["cpu"]));
+    for template in templates(ctx.raw_spec()) {
+        let (path, spec) =
+            (join(&template.path, "spec"), decode::<PodDetails>(template.value).spec);
+        let lists = [("initContainers", &spec.init_containers), ("containers", &spec.containers)];
+        for (list, containers) in lists {
+            for (index, container) in containers.iter().enumerate() {
+                let path = format!("{path}.{list}[{index}].resources");
+                findings.extend(check_resources(ctx, &path, &container.resources));
             }
         }
-        for (path, volume) in each("volumes") {
-            let limit = &volume["emptyDir"]["sizeLimit"];
+        for (index, volume) in spec.volumes.iter().enumerate() {
+            let path = format!("{path}.volumes[{index}].emptyDir.sizeLimit");
             findings.extend(too_few_bytes(
-                case,
-                format!("{path}.emptyDir.sizeLimit"),
-                limit,
+                ctx,
+                path,
+                &volume.empty_dir.size_limit,
                 Severity::Error,
             ));
         }
@@ -71,17 +58,33 @@ fn check(case: &Case) -> Vec<Finding> {
     findings
 }
 
-fn has_troubled_pod(case: &Case) -> bool {
-    case.unready_pods().into_iter().any(|pod| {
+fn check_resources(ctx: &Context, path: &str, resources: &Resources) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (list, amounts, severity) in [
+        ("limits", &resources.limits, Severity::Error),
+        ("requests", &resources.requests, Severity::Warning),
+    ] {
+        let path = |name| join(&join(path, list), name);
+        for name in ["memory", "ephemeral-storage"] {
+            let written = amounts.get(name);
+            findings.extend(written.and_then(|it| too_few_bytes(ctx, path(name), it, severity)));
+        }
+        findings.extend(amounts.get("cpu").and_then(|it| too_many_cpus(ctx, path("cpu"), it)));
+    }
+    findings
+}
+
+fn has_troubled_pod(ctx: &Context) -> bool {
+    ctx.unready_pods().into_iter().any(|pod| {
         let has_crashed = containers(pod)
             .filter_map(|it| it.state.terminated.as_ref())
             .any(|end| end.exit_code != 0);
-        has_crashed || case.has_lasted(pod.meta.creation_timestamp, PATIENCE_SECONDS)
+        has_crashed || ctx.has_elapsed(pod.meta.creation_timestamp, GRACE_SECONDS)
     })
 }
 
 fn too_few_bytes(
-    case: &Case,
+    ctx: &Context,
     path: String,
     written: &Value,
     severity: Severity,
@@ -93,18 +96,18 @@ fn too_few_bytes(
         None => "Give it a unit such as Mi or Gi.".to_owned(),
     };
     let summary = format!("{path} is {amount}, which means {} bytes", amount.as_number());
-    Some(case.finding(PAGE, severity, summary, fix).at(path))
+    Some(ctx.finding(PAGE, severity, summary, fix).at(path))
 }
 
-fn too_many_cpus(case: &Case, path: String, written: &Value) -> Option<Finding> {
-    let amount = Some(quantity(written)).filter(|it| it.rounded_up() > MOST_CPUS)?;
+fn too_many_cpus(ctx: &Context, path: String, written: &Value) -> Option<Finding> {
+    let amount = Some(quantity(written)).filter(|it| it.rounded_up() > MAX_CPUS)?;
     let summary = format!("{path} is {amount}, which means {} processors", amount.as_number());
     Some(
-        case.finding(
+        ctx.finding(
             PAGE,
             Severity::Error,
             summary,
-            "Write processors as 2, or thousandths of one as 500m.",
+            "Write whole CPUs as a plain number, such as 2, or millicores with a lower-case m, such as 500m.",
         )
         .at(path),
     )

@@ -1,4 +1,4 @@
-//! One file for each code: its page and its check.
+//! One file for each code, with its explanation page and its check.
 
 pub mod admission_denied;
 pub mod child_rejected;
@@ -29,17 +29,17 @@ pub mod training;
 pub mod unknown_field;
 mod unschedulable;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub struct Rule {
     pub page: Page,
-    pub check: fn(&Case) -> Vec<Finding>,
+    pub check: fn(&Context) -> Vec<Finding>,
 }
 
-/// Causes stand before their effects, and exact explanations before general ones.
+/// All rules in order: causes before their effects, and specific explanations before general ones.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [BEFORE_START, training::EXACT, AFTER_START, training::GENERAL].into_iter().flatten()
+    [BEFORE_START, training::SPECIFIC, AFTER_START, training::GENERAL].into_iter().flatten()
 }
 
 const BEFORE_START: &[Rule] = &[

@@ -3,48 +3,56 @@ use model::ray::cluster_status::condition;
 use model::ray::job_status::{JobStatus, Stage};
 use model::view::Pod;
 
-use crate::case::{Case, OVERDUE_SECONDS};
-use crate::read::pods::{containers, is_spare};
+use crate::context::{Context, OVERDUE_SECONDS};
+use crate::read::pods::{containers, is_running_serve_worker};
 use crate::{Finding, Page};
 
 pub const PAGE: Page = Page {
     code: Code::NO_PROGRESS,
-    title: "The workload is overdue, and no cause is known",
+    title: "The workload is not progressing, and the cause is unknown",
     text: "\
-For five minutes a pod has not been ready, or a job has not started in Ray, and no other rule matches. The summary says
-what was seen and what was ruled out. A pod that is still pulling an image is not overdue. A job whose selected
-cluster is suspended is reported at once.
+For five minutes, a pod has not been ready, a cluster has had no head pod, or a job has not
+started in Ray, and no other diagnosis explains why. The summary says what was observed and what
+was ruled out. A pod that is still pulling its image is not reported. A RayJob that selects a
+suspended cluster is reported immediately.
 
-`heliostat.dev/start-deadline` turns such a wait into a failure.",
+To make a job fail instead of waiting, set the annotation `heliostat.dev/start-deadline`.",
 };
 
-/// A remark on the spec, such as a port that may clash, does not say why a workload waits.
+/// Whether the finding explains why the workload is waiting. A warning about the spec, such as a
+/// possible port conflict, does not.
 pub fn is_explained_by(finding: &Finding) -> bool {
     finding.severity == Severity::Error
         || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS]
             .contains(&finding.code)
 }
 
-pub fn check(case: &Case) -> Option<Finding> {
-    // A head is never ready again once its submitter sidecar has ended.
+pub fn check(ctx: &Context) -> Option<Finding> {
+    // Skip pods with a terminated container. A head is never ready again after its submitter
+    // sidecar exits.
     let is_starting = |pod: &&Pod| {
         !pod.is_dead() && !pod.containers.iter().any(|it| it.state.terminated.is_some())
     };
-    match case.unready_pods().into_iter().filter(|pod| !is_spare(pod)).find(is_starting) {
-        Some(pod) => unready_pod(case, pod),
-        None => on_a_suspended_cluster(case)
-            .or_else(|| unstarted_job(case))
-            .or_else(|| missing_head(case)),
+    match ctx
+        .unready_pods()
+        .into_iter()
+        .filter(|pod| !is_running_serve_worker(pod))
+        .find(is_starting)
+    {
+        Some(pod) => unready_pod(ctx, pod),
+        None => {
+            on_a_suspended_cluster(ctx).or_else(|| unstarted_job(ctx)).or_else(|| missing_head(ctx))
+        }
     }
 }
 
-fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
+fn unready_pod(ctx: &Context, pod: &Pod) -> Option<Finding> {
     let since = pod
         .ready
         .as_ref()
         .and_then(|ready| ready.last_transition_time)
         .unwrap_or(pod.meta.creation_timestamp);
-    let events = case.has_lasted(since, OVERDUE_SECONDS).then(|| case.events(&pod.meta))??;
+    let events = ctx.has_elapsed(since, OVERDUE_SECONDS).then(|| ctx.events(&pod.meta))??;
     let name = &pod.meta.name;
     let running =
         containers(pod).find(|container| !container.ready && container.state.running.is_some());
@@ -67,29 +75,29 @@ fn unready_pod(case: &Case, pod: &Pod) -> Option<Finding> {
         ),
     };
     let summary = format!("pod {name} is overdue: {seen}; {ruled_out}");
-    let finding = case.finding(
+    let finding = ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        "Look further with:".to_owned() + &case.kubectl(next),
+        "For details, run:".to_owned() + &ctx.kubectl(next),
     );
     Some(finding.with_evidence(
         events.iter().take(3).map(|(reason, message)| format!("Event {reason}: {message}")),
     ))
 }
 
-/// It needs no patience: nothing resumes a selected cluster for its job.
-fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
-    let job = case.ray.job?;
+/// Reported immediately, because nothing resumes a cluster that a job selects.
+fn on_a_suspended_cluster(ctx: &Context) -> Option<Finding> {
+    let job = ctx.ray.job?;
     let name = job
         .spec
         .selected_cluster()
         .filter(|_| job.cluster.is_some_and(|it| it.conditions.holds(condition::SUSPENDED)))?;
-    let resume = case.kubectl(format!(
+    let resume = ctx.kubectl(format!(
         r#"patch raycluster {} --type=merge -p '{{"spec":{{"suspend":false}}}}'"#,
         job.status.ray_cluster_name
     ));
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Warning,
         format!("RayCluster {name} is suspended"),
@@ -97,8 +105,8 @@ fn on_a_suspended_cluster(case: &Case) -> Option<Finding> {
     ))
 }
 
-fn unstarted_job(case: &Case) -> Option<Finding> {
-    let job = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
+fn unstarted_job(ctx: &Context) -> Option<Finding> {
+    let job = ctx.ray.job.filter(|job| job.status.job_deployment_status == Stage::Running)?;
     let (status, id) = (job.status, &job.status.job_id);
     let (since, seen) = match status.job_status {
         JobStatus::Pending => {
@@ -109,41 +117,42 @@ fn unstarted_job(case: &Case) -> Option<Finding> {
             let ready = job.cluster?.state_transition_times.values().max().copied();
             (
                 status.start_time.max(submitted).max(ready)?,
-                format!("nobody has submitted a job {id} to Ray"),
+                format!("job {id} has not been submitted to Ray"),
             )
         }
         _ => return None,
     };
     let fix = match job.submitter {
         Some(submitter) => match job.submitter_container() {
-            Some(_) => "Read the submitter's log:".to_owned() + &case.heliostat("logs", ""),
+            Some(_) => "Read the submitter's log:".to_owned() + &ctx.heliostat("logs", ""),
             None => {
                 "See why the submitter has not run:".to_owned()
-                    + &case.kubectl(format!("describe job {}", submitter.meta.name))
+                    + &ctx.kubectl(format!("describe job {}", submitter.meta.name))
             }
         },
-        None => "Check the job's id, its runtime environment, and what its entrypoint reserves."
+        None => "Check the job's id, its runtime environment, and the resources that its entrypoint requests."
             .to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
-    case.has_lasted(since, OVERDUE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, OVERDUE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn missing_head(case: &Case) -> Option<Finding> {
-    let is_wanted = case.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && case.head().is_none();
-    let since = case
+fn missing_head(ctx: &Context) -> Option<Finding> {
+    let is_wanted = ctx.ray.cluster.is_some_and(|ray| !ray.spec.suspend) && ctx.head().is_none();
+    let since = ctx
         .ray
         .status
         .filter(|_| is_wanted)?
         .conditions
         .get(condition::HEAD_POD_READY)?
         .last_transition_time;
-    let summary = "the cluster has no head pod, and no request for one was seen to be refused";
+    let summary =
+        "the cluster has no head pod, and no request to create one is known to have failed";
     let fix = format!(
         "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
         model::ray::keys::NO_HEAD_RESTART
     );
-    case.has_lasted(since, OVERDUE_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, OVERDUE_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }

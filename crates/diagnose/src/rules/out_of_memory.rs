@@ -2,10 +2,10 @@ use model::diagnosis::{Code, Severity};
 use model::quantity::Quantity;
 use model::view::Pod;
 
-use crate::read::objects::{items, text};
+use crate::read::json::text;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -14,55 +14,55 @@ pub const PAGE: Page = Page {
     code: Code::new("out-of-memory"),
     title: "A container was killed at its memory limit",
     text: "\
-The kernel killed a container that used more memory than its limit. The summary names the container and the limit. An MPI
-rank runs inside its worker, which may outlive the rank; the finding then names that worker.
+The kernel killed a container that exceeded its memory limit (`OOMKilled`). The summary names the
+container and the limit. An MPI rank is a process in a worker pod, and may be killed while the
+worker keeps running. The summary then names that worker.
 
-A head needs about 2 GiB before any work, for the GCS and the dashboard, and `check` warns below 1 GiB. Set
-`num-cpus: \"0\"` on the head to keep tasks off it.",
+A Ray head needs about 2 GiB for its control store (GCS) and dashboard before it runs any work.
+`heliostat check` warns if the head's limit is below 1 GiB. To keep tasks off the head, set
+`num-cpus: \"0\"` in its `rayStartParams`.",
 };
 
-/// Below this, a head rarely gets through its start.
+/// With less memory than this, a head rarely finishes starting.
 const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
-fn check(case: &Case) -> Vec<Finding> {
+fn check(ctx: &Context) -> Vec<Finding> {
     let killed =
-        case.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
+        ctx.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
             |crash| {
                 let summary = format!(
                     "{} ran out of memory, {}",
-                    crash.who(),
-                    limit(case, crash.pods.pod, &crash.container.name)?
+                    crash.describe(),
+                    limit(ctx, crash.pods.pod, &crash.container.name)?
                 );
                 Some(crash.finding(
-                    case,
+                    ctx,
                     PAGE,
                     summary,
                     "Raise the container's memory limit, or run less in it.",
                 ))
             },
         );
-    killed.chain(small_head(case)).collect()
+    killed.chain(small_head(ctx)).collect()
 }
 
-/// "with a memory limit of 1Gi". The live pod is asked, since a LimitRange may have set it.
-pub fn limit(case: &Case, pod: &Pod, name: &str) -> Option<String> {
-    let Ok(pod) = case.whole_pod(pod)? else {
+/// A phrase such as "with a memory limit of 1Gi". It reads the live pod, because a LimitRange may
+/// have set the limit.
+pub fn limit(ctx: &Context, pod: &Pod, name: &str) -> Option<String> {
+    let Ok(pod) = ctx.pod_details(pod)? else {
         return Some("at a limit that could not be read".to_owned());
     };
-    let mut containers =
-        ["containers", "initContainers"].into_iter().flat_map(|list| items(&pod["spec"][list]));
-    let container = containers.find(|container| container["name"] == name);
-    Some(
-        match container.map_or("", |container| text(&container["resources"]["limits"]["memory"])) {
-            "" => "with no memory limit of its own".to_owned(),
-            limit => format!("with a memory limit of {limit}"),
-        },
-    )
+    let mut containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
+    let container = containers.find(|container| container.name == name);
+    Some(match container.and_then(|it| it.resources.limits.get("memory")).map_or("", text) {
+        "" => "with no memory limit of its own".to_owned(),
+        limit => format!("with a memory limit of {limit}"),
+    })
 }
 
-/// Of a manifest only: a head that runs has settled the question.
-fn small_head(case: &Case) -> Option<Finding> {
-    let ray = case.ray.cluster.filter(|_| case.meta.uid.is_empty())?;
+/// Checks only manifests. On a live cluster, a limit that is too small shows up as an OOM kill.
+fn small_head(ctx: &Context) -> Option<Finding> {
+    let ray = ctx.ray.cluster.filter(|_| ctx.meta.uid.is_empty())?;
     let limit = ray
         .spec
         .head()
@@ -74,5 +74,5 @@ fn small_head(case: &Case) -> Option<Finding> {
         format!("the head's memory limit of {limit} is likely too small for Ray to start");
     let field =
         format!("{}.headGroupSpec.template.spec.containers[0].resources.limits.memory", ray.path);
-    Some(case.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, "Give the head 2Gi or more.").at(field))
 }

@@ -1,94 +1,97 @@
 use model::diagnosis::Code;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::read::fit::meets_all;
-use crate::read::objects::{items, text};
-use crate::read::waiters::{Obstacle, Waiter};
+use crate::read::api::{List, Object, Selector};
+use crate::read::waiters::{ConnectError, Waiter};
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::{Finding, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("peer-unreachable"),
-    title: "A peer's name resolves, and its port does not answer",
+    title: "A pod cannot connect to the head or the master",
     text: "\
-The head is ready and DNS works, but a worker cannot connect to the GCS port (6379), or the submitter to the dashboard
-(8265), or a rank to its master. The summary names the NetworkPolicies that select either pod.
+DNS works and the target pod is ready, but a worker cannot connect to the Ray head's GCS port
+(6379), a job's submitter cannot connect to the dashboard (8265), or a rank cannot connect to its
+master. The summary names the NetworkPolicies that select either pod.
 
-A time-out means that packets are dropped: by such a policy, a node's firewall, a cloud security group, or the network
-plugin between nodes. Ray's pods use many ports towards each other, so allow all traffic between the pods of one
-`ray.io/cluster`. A refusal usually means that the Service has no endpoint, or leads to another port.",
+A timeout means that packets are being dropped by a NetworkPolicy, a node's firewall, a cloud
+security group, or the network plugin. Ray's pods connect to each other on many ports, so allow
+all traffic between pods with the same `ray.io/cluster` label.
+
+A refused connection usually means that the Service has no endpoint, or targets the wrong port.",
 };
 
-pub const ALLOW: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
+pub const ALLOW_TRAFFIC_FIX: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
 
-fn check(case: &Case) -> Vec<Finding> {
-    let waiters = case.waiters().into_iter().filter_map(|waiter| {
-        let fix = match waiter.obstacle {
-            Obstacle::PortTimeout => ALLOW.to_owned(),
-            Obstacle::PortClosed => {
-                "See that the head Service has an endpoint with that port:".to_owned()
-                    + &case.kubectl("get endpointslices")
+type NetworkPolicy<'a> = Object<'a, NetworkPolicySpec<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NetworkPolicySpec<'a> {
+    #[serde(borrow)]
+    pod_selector: Selector<'a>,
+}
+
+fn check(ctx: &Context) -> Vec<Finding> {
+    let waiters = ctx.waiters().into_iter().filter_map(|waiter| {
+        let fix = match waiter.connect_error {
+            ConnectError::PortTimeout => ALLOW_TRAFFIC_FIX.to_owned(),
+            ConnectError::PortClosed => {
+                "Check that the head Service has an endpoint with that port:".to_owned()
+                    + &ctx.kubectl("get endpointslices")
             }
-            Obstacle::DnsTimeout | Obstacle::NoSuchName => return None,
+            ConnectError::DnsTimeout | ConnectError::NoSuchName => return None,
         };
         let summary = format!(
             "{} is up, but {} cannot connect{}{}",
-            case.peer_name(),
-            waiter.pods.who(),
-            waiter.said(case),
-            policies(case, &waiter)?
+            ctx.peer_name(),
+            waiter.pods.describe(),
+            waiter.log_suffix(ctx),
+            policies(ctx, &waiter)?
         );
-        Some(waiter.finding(case, PAGE, summary, fix))
+        Some(waiter.finding(ctx, PAGE, summary, fix))
     });
-    // A worker that loses its head later is past its init container, and crashes instead.
-    let is_head_up = case.head().is_some_and(|head| {
+    // A worker that loses its head after its init container has finished crashes instead of
+    // waiting.
+    let is_head_up = ctx.head().is_some_and(|head| {
         head.is_ready() && head.containers.first().is_some_and(|ray| ray.restart_count == 0)
     });
-    let crashes = case
+    let crashes = ctx
         .crashes()
         .into_iter()
         .filter(|crash| is_head_up && crash.container.restart_count > 1)
         .filter_map(|crash| {
             crash.line_with(&["Failed to connect to GCS", "Unable to connect to GCS"])?;
             Some(crash.finding(
-                case,
+                ctx,
                 PAGE,
-                format!("the head is up, but {} cannot connect to it", crash.who()),
-                ALLOW,
+                format!("the head is up, but {} cannot connect to it", crash.describe()),
+                ALLOW_TRAFFIC_FIX,
             ))
         });
     waiters.chain(crashes).collect()
 }
 
-/// A clause on the NetworkPolicies that select the waiting pod or the head. Empty if they cannot be
-/// seen.
-pub fn policies(case: &Case, waiter: &Waiter) -> Option<String> {
+/// A summary suffix that names the NetworkPolicies that select the waiting pod or its peer. Empty
+/// if a query failed.
+pub fn policies(ctx: &Context, waiter: &Waiter) -> Option<String> {
     let path = format!(
         "/apis/networking.k8s.io/v1/namespaces/{}/networkpolicies?limit=200",
-        case.meta.namespace
+        ctx.meta.namespace
     );
-    let list = case.get(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
-    let (pod, head) = (case.whole_pod(waiter.pods.pod), case.whole_pod(waiter.peer));
+    let list = ctx
+        .get::<List<NetworkPolicy>>(path, &["items/*/metadata/name", "items/*/spec/podSelector"]);
+    let (pod, head) = (ctx.pod_details(waiter.pods.pod), ctx.pod_details(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
-    let selecting = items(&list["items"])
-        .iter()
-        .filter(|policy| [pod, head].iter().any(|pod| selects(policy, pod)));
-    Some(match &selecting.map(|policy| text(&policy["metadata"]["name"])).collect::<Vec<_>>()[..] {
+    let selecting = list.items.iter().filter(|policy| {
+        [&pod, &head].iter().any(|pod| policy.spec.pod_selector.matches(&pod.metadata.labels))
+    });
+    Some(match &selecting.map(|policy| policy.metadata.name).collect::<Vec<_>>()[..] {
         [] => "; no NetworkPolicy selects these pods".to_owned(),
         names => format!("; these pods are selected by NetworkPolicy {}", text::some_of(names)),
     })
-}
-
-fn selects(policy: &Value, pod: &Value) -> bool {
-    let (selector, labels) = (&policy["spec"]["podSelector"], &pod["metadata"]["labels"]);
-    selector["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .all(|(key, value)| labels[key] == *value)
-        && meets_all(&selector["matchExpressions"], labels)
 }

@@ -1,13 +1,13 @@
 use model::condition::Truth;
 use model::diagnosis::{Code, Severity};
 
+use crate::read::api::{Conditions, Ignored, List, Object};
 use crate::read::mentions;
-use crate::read::objects::{items, text};
 use crate::read::pods::group;
 use crate::read::templates::is_suspended;
 
 use super::Rule;
-use crate::case::Case;
+use crate::context::Context;
 use crate::finding::Symptom;
 use crate::{Finding, Page};
 
@@ -15,13 +15,15 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::QUEUED,
-    title: "The workload waits its turn",
+    title: "The workload is waiting in a queue",
     text: "\
-Kueue has not admitted the workload, or its pods have a scheduling gate, or a gang scheduler holds them until all fit. A
-training job also waits, with no pods, until Volcano admits its PodGroup. The summary has their reason, where the operator may
-read it. This is a note: nothing is wrong with the workload.
+Kueue has not admitted the workload, its pods have a scheduling gate, or a gang scheduler is
+holding the pods until they all fit. A training job that uses Volcano has no pods until Volcano
+admits its PodGroup. The summary gives the queue's or scheduler's reason, if the operator may read
+it. This is a note: nothing is wrong with the workload.
 
-It is a warning if a RayJob runs and its submitter's Job has been suspended.",
+This is a warning if a running RayJob's submitter Job has been suspended, or if Volcano has not
+processed a PodGroup after five minutes.",
 };
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
@@ -29,8 +31,10 @@ const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const SUBMITTER_SECONDS: i64 = 10;
 const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let held = case.unready_pods().into_iter().filter_map(|pod| {
+type KueueWorkload<'a> = Object<'a, Ignored, Conditions<'a>>;
+
+fn check(ctx: &Context) -> Vec<Finding> {
+    let held = ctx.unready_pods().into_iter().filter_map(|pod| {
         let unplaced = pod.unplaced.as_ref()?;
         let verdict = unplaced.verdict.as_ref().map_or("", |verdict| &verdict.message);
         let why = match unplaced.gates.is_empty() {
@@ -44,21 +48,22 @@ fn check(case: &Case) -> Vec<Finding> {
     });
     let held = group(held).into_iter().map(|pods| {
         let (why, verdict) = &pods.detail;
-        case.finding(
+        ctx.finding(
             PAGE,
             Severity::Note,
-            format!("{} held by {why}", pods.who()),
-            "Wait, or ask whoever runs the queue.",
+            format!("{} held by {why}", pods.describe()),
+            "Wait, or ask the queue's administrator.",
         )
-        .with_evidence([pods.affected()])
-        .explaining(Symptom::Unscheduled(verdict.to_string()))
+        .with_evidence([pods.evidence_line()])
+        .with_symptom(Symptom::Unscheduled(verdict.to_string()))
     });
-    by_kueue(case).into_iter().chain(held).chain(suspended_submitter(case)).collect()
+    by_kueue(ctx).into_iter().chain(held).chain(suspended_submitter(ctx)).collect()
 }
 
-/// Kueue can take the submitter's Job for a workload of its own, which no queue then admits.
-fn suspended_submitter(case: &Case) -> Option<Finding> {
-    let submitter = case.ray.job?.submitter?;
+/// Kueue can treat the submitter's Job as a separate workload and suspend it. No queue then admits
+/// it.
+fn suspended_submitter(ctx: &Context) -> Option<Finding> {
+    let submitter = ctx.ray.job?.submitter?;
     let condition = submitter
         .status
         .conditions
@@ -66,46 +71,45 @@ fn suspended_submitter(case: &Case) -> Option<Finding> {
         .find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
     let summary =
         format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
-    let fix = "Exempt it from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
+    let fix = "Exempt the Job from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
-    case.has_lasted(since, SUBMITTER_SECONDS)
-        .then(|| case.finding(PAGE, Severity::Warning, summary, fix))
+    ctx.has_elapsed(since, SUBMITTER_SECONDS)
+        .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))
 }
 
-fn by_kueue(case: &Case) -> Option<Finding> {
-    let queue = case
+fn by_kueue(ctx: &Context) -> Option<Finding> {
+    let queue = ctx
         .meta
         .label(QUEUE_LABEL)
-        .filter(|_| !case.meta.uid.is_empty() && is_suspended(case.written_spec()))?;
-    let selector = format!("kueue.x-k8s.io/job-uid={}", case.meta.uid);
+        .filter(|_| !ctx.meta.uid.is_empty() && is_suspended(ctx.raw_spec()))?;
+    let selector = format!("kueue.x-k8s.io/job-uid={}", ctx.meta.uid);
     let workloads = |version: &str| {
         let path = format!(
             "/apis/kueue.x-k8s.io/{version}/namespaces/{}/workloads?labelSelector={selector}",
-            case.meta.namespace
+            ctx.meta.namespace
         );
-        case.get(path, &["items/*/status/conditions"])
+        ctx.get::<List<KueueWorkload>>(path, &["items/*/status/conditions"])
     };
     let list = match workloads("v1beta2") {
         Some(Err(error)) if error.code == 404 => workloads("v1beta1"),
         seen => seen,
     };
     let list = list.and_then(Result::ok);
-    let conditions = list.map_or(&[][..], |list| items(&list["items"][0]["status"]["conditions"]));
-    let reason =
-        conditions.iter().find(|it| it["type"] == "QuotaReserved" && it["status"] == "False");
-    let reason =
-        reason.map(|condition| format!(": {}", text(&condition["message"]))).unwrap_or_default();
+    let workload = list.as_ref().and_then(|list| list.items.first());
+    let mut conditions = workload.into_iter().flat_map(|workload| &workload.status.conditions);
+    let reason = conditions.find(|it| it.r#type == "QuotaReserved" && it.status == "False");
+    let reason = reason.map(|condition| format!(": {}", condition.message)).unwrap_or_default();
     let fix = match list {
         Some(_) => {
-            "Wait for quota, or see what Kueue says:".to_owned()
-                + &case.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
+            "Wait for quota, or see Kueue's reason:".to_owned()
+                + &ctx.kubectl(format!("describe workloads.kueue.x-k8s.io -l {selector}"))
         }
         None => {
             "Wait for quota. If Kueue is not installed, remove the label and resume the workload."
                 .to_owned()
         }
     };
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Note,
         format!("waiting in Kueue's queue {queue}{reason}"),

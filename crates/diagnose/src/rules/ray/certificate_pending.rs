@@ -2,9 +2,10 @@ use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::view::has_been_issued;
 
-use crate::read::objects::{items, text};
+use crate::read::api::Conditions;
+use crate::read::json::decode;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -14,32 +15,35 @@ pub const PAGE: Page = Page {
     code: Code::new("certificate-pending"),
     title: "cert-manager has not issued a certificate",
     text: "\
-A cluster with `tlsOptions` gets no pod until cert-manager has issued its head's and its workers' certificates, and one of
-them is a minute overdue. The summary quotes cert-manager. If it has said nothing, its CRDs are installed and its
-controller does not run.",
+A cluster with `tlsOptions` gets no pods until cert-manager has issued the certificates for its
+head and its workers. One of these Certificates has not been issued after a minute. The summary
+quotes cert-manager's message. If the Certificate has no status, cert-manager's CRDs are installed
+but its controller is probably not running.",
 };
 
-const PATIENCE_SECONDS: i64 = 60;
+const GRACE_SECONDS: i64 = 60;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let children = case.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let children = ctx.ray.lifecycle.iter().flat_map(|lifecycle| lifecycle.children);
     let mut certificates =
         children.filter(|(kind, _)| *kind == Kind::CERTIFICATE).map(|(_, it)| it);
     let overdue = certificates.find(|it| {
-        !has_been_issued(it) && case.has_lasted(it.meta.creation_timestamp, PATIENCE_SECONDS)
+        !has_been_issued(it) && ctx.has_elapsed(it.meta.creation_timestamp, GRACE_SECONDS)
     });
     let finding = overdue.map(|certificate| {
         let (name, status) =
             (&certificate.meta.name, serde_json::Value::from(certificate.status_json()));
-        let said = items(&status["conditions"])
+        let message = decode::<Conditions>(&status)
+            .conditions
             .first()
-            .map_or("cert-manager has not looked at it", |it| text(&it["message"]));
-        let fix = "See that cert-manager runs, and what it says:".to_owned()
-            + &case.kubectl(format!("describe certificate {name}"));
-        case.finding(
+            .map_or("cert-manager has not looked at it", |it| it.message);
+        let fix = "Check that cert-manager is running, and read the Certificate's Events:"
+            .to_owned()
+            + &ctx.kubectl(format!("describe certificate {name}"));
+        ctx.finding(
             PAGE,
             Severity::Error,
-            format!("Certificate {name} has not been issued: {said}"),
+            format!("Certificate {name} has not been issued: {message}"),
             fix,
         )
     });

@@ -2,7 +2,7 @@ use model::diagnosis::{Code, Severity};
 use model::ray::cluster::WorkerGroupSpec;
 use model::ray::keys::NodeType;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -12,15 +12,18 @@ pub const PAGE: Page = Page {
     code: Code::COMPETING_WRITERS,
     title: "GitOps and the autoscaler both write replicas",
     text: "\
-Ray's autoscaler scales a group by editing `replicas` in the RayCluster, and Argo CD or Flux sets it back to what Git
-says. Workers are then created and removed in a loop, or are left running with nothing to remove them.
+Ray's autoscaler scales a worker group by editing `replicas` in the RayCluster, and Argo CD or
+Flux reverts the field to the value in Git. Workers are then created and deleted in a loop, or are
+left running with nothing to scale them down.
 
-This is found when such a tool has rewritten the worker groups of a running cluster that autoscales, and has changed a
-group's size by that. It clears ten minutes after the last write by either. The fix is the tool's ignore rule.",
+This is reported when a GitOps tool rewrites the worker groups of a running, autoscaling cluster
+and so changes a group's size. It clears ten minutes after the last write by either the tool or
+the autoscaler. To fix it, configure the tool to ignore those fields. The finding shows the
+configuration.",
 };
 
-/// How soon a pod follows the write that asks for it.
-const PROMPT_SECONDS: i64 = 10;
+/// A pod that is created within this time of a write is attributed to that write.
+const POD_CREATION_SECONDS: i64 = 10;
 const QUIET_SECONDS: i64 = 600;
 
 const FOR_ARGO: &str = "\
@@ -40,61 +43,61 @@ driftDetection:
     - paths: [/spec/workerGroupSpecs]
       target: {kind: RayCluster}";
 const FOR_KUSTOMIZATION: &str = "\
-The groups are one field to Flux, so let it create the cluster and not correct it. Annotate the manifest with:
+Flux cannot ignore replicas alone, so let it create the cluster but never update it. Annotate the manifest with:
 kustomize.toolkit.fluxcd.io/ssa: IfNotPresent";
-/// The start of a field manager's name, and its fix.
+/// The prefix of each GitOps tool's field manager name, and the fix for that tool.
 const TOOLS: [(&str, &str); 3] = [
     ("argocd", FOR_ARGO),
     ("helm-controller", FOR_HELM_RELEASE),
     ("kustomize-controller", FOR_KUSTOMIZATION),
 ];
 
-fn check(case: &Case) -> Vec<Finding> {
-    conflict(case).into_iter().collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    conflict(ctx).into_iter().collect()
 }
 
-fn conflict(case: &Case) -> Option<Finding> {
+fn conflict(ctx: &Context) -> Option<Finding> {
     let spec =
-        case.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
-    // The groups are one atomic list, so only one client owns them at a time.
+        ctx.ray.cluster.map(|ray| ray.spec).filter(|spec| spec.enable_in_tree_autoscaling)?;
+    // `workerGroupSpecs` is an atomic list, so it has one field manager at a time.
     let (writer, status) =
-        case.stored?.managers.last_writer_of("workerGroupSpecs").zip(case.ray.status)?;
+        ctx.stored?.managers.last_writer_of("workerGroupSpecs").zip(ctx.ray.status)?;
     let tool = TOOLS.iter().find(|(manager, _)| writer.name.starts_with(manager));
     let was_resized = |group: &&WorkerGroupSpec| {
         let pods = || {
-            case.live_pods().filter(|pod| {
+            ctx.live_pods().filter(|pod| {
                 pod.ray().node_type == Some(NodeType::Worker) && pod.ray().group == group.group_name
             })
         };
-        let unnamed =
+        let not_being_deleted =
             pods().filter(|pod| !group.scale_strategy.workers_to_delete.contains(&pod.meta.name));
         let follows = |created: model::time::Time| {
             created >= writer.time
-                && created.timestamp() <= writer.time.plus_seconds(PROMPT_SECONDS)
+                && created.timestamp() <= writer.time.plus_seconds(POD_CREATION_SECONDS)
         };
         let has_grown = group.replicas > group.min_replicas
             && pods().any(|pod| follows(pod.meta.creation_timestamp));
-        unnamed.count() as i64 > group.wanted_pods() || has_grown
+        not_being_deleted.count() as i64 > group.wanted_pods() || has_grown
     };
-    // The creation, the autoscaler's write and the write that undid it are three generations.
-    let is_an_undoing = case.meta.generation >= 3
-        && case.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
+    // A revert takes three generations: the creation, the autoscaler's write, and the tool's write.
+    let is_revert = ctx.meta.generation >= 3
+        && ctx.head().is_some_and(|head| head.meta.creation_timestamp <= writer.time);
     if let Some(((manager, fix), group)) =
-        tool.filter(|_| is_an_undoing).zip(spec.worker_group_specs.iter().find(was_resized))
+        tool.filter(|_| is_revert).zip(spec.worker_group_specs.iter().find(was_resized))
     {
         let summary = format!(
             "{manager} resets the replicas of group {}, which the autoscaler also writes",
             group.group_name
         );
         let is_over = spec.wanted_workers() >= i64::from(status.available_worker_replicas)
-            && case.has_lasted(writer.time, QUIET_SECONDS);
-        return (!is_over).then(|| case.finding(PAGE, Severity::Warning, summary, fix));
+            && ctx.has_elapsed(writer.time, QUIET_SECONDS);
+        return (!is_over).then(|| ctx.finding(PAGE, Severity::Warning, summary, fix));
     }
-    // Between two rounds the autoscaler is the last writer, and the object shows no trace of the
-    // other.
-    let standing = status
+    // After the autoscaler writes again, `managedFields` no longer shows the tool. Keep the stored
+    // diagnosis until the writes stop.
+    let stored = status
         .diagnosis
         .as_ref()
-        .filter(|it| it.code == PAGE.code && !case.has_lasted(writer.time, QUIET_SECONDS))?;
-    Some(case.finding(PAGE, Severity::Warning, &standing.summary, &standing.fix))
+        .filter(|it| it.code == PAGE.code && !ctx.has_elapsed(writer.time, QUIET_SECONDS))?;
+    Some(ctx.finding(PAGE, Severity::Warning, &stored.summary, &stored.fix))
 }

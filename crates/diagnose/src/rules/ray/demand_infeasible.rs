@@ -1,15 +1,19 @@
-use crate::query::Query;
+mod replies;
+
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::quantity::Quantity;
 use model::ray::job_status::JobStatus;
 use model::ray::node::{Node, is_gpu};
+use serde::Deserialize;
 use serde_json::Value;
 use text::yaml;
 
-use crate::read::objects::{items, text};
+use self::replies::{AutoscalerStatus, NodeListing, Reply};
+use crate::query::Query;
+use crate::read::json::decode;
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page, RaySpec};
 
@@ -17,29 +21,58 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("demand-infeasible"),
-    title: "Ray work asks for more than any one pod has",
+    title: "A Ray task or actor needs more resources than any one pod has",
     text: "\
-Ray places each task, actor and bundle on one node. One that asks for more than any node has waits for ever, however much
-is free in all.
+Ray runs each task, actor and placement group bundle on a single node, which is one pod. If it
+requests more than any one pod has, it waits forever, however much the cluster has free in total.
 
-`check` compares the CPUs and GPUs of the entrypoint, and of Serve's replicas, with the groups.
-The operator asks Ray for its pending demand, from 20 seconds into a job and then twice a minute, while all workers are ready.
-On a job's own cluster, demand that a worker from the autoscaler could meet is no finding.",
+`heliostat check` compares the CPUs and GPUs that a job's entrypoint or a Serve replica requests
+with the pods of each group. The operator also asks Ray for its pending demand, starting 20
+seconds into a job and then twice a minute, while all workers are ready. On a job's own cluster,
+demand is not reported if the autoscaler could add a worker that meets it.",
 };
 
-const PATIENCE_SECONDS: i64 = 20;
-const FIX: &str = "Ask for less in one piece, or give a worker group larger pods or that resource.";
+const GRACE_SECONDS: i64 = 20;
+const FIX: &str = "Request less for each task, actor or bundle, or add a worker group whose pods have enough of that resource.";
 
-fn check(case: &Case) -> Vec<Finding> {
-    of_entrypoint(case)
-        .or_else(|| of_serve(case))
-        .or_else(|| pending_in_ray(case))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServeConfig<'a> {
+    #[serde(borrow)]
+    applications: Vec<Application<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Application<'a> {
+    #[serde(borrow)]
+    deployments: Vec<Deployment<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Deployment<'a> {
+    name: &'a str,
+    ray_actor_options: ActorOptions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ActorOptions {
+    num_cpus: Option<f64>,
+    num_gpus: Option<f64>,
+}
+
+fn check(ctx: &Context) -> Vec<Finding> {
+    entrypoint_demand(ctx)
+        .or_else(|| serve_demand(ctx))
+        .or_else(|| pending_in_ray(ctx))
         .into_iter()
         .collect()
 }
 
-fn of_entrypoint(case: &Case) -> Option<Finding> {
-    let (job, ray) = case.ray.job.zip(case.ray.cluster)?;
+fn entrypoint_demand(ctx: &Context) -> Option<Finding> {
+    let (job, ray) = ctx.ray.job.zip(ctx.ray.cluster)?;
     let demands = [
         ("entrypointNumCpus", job.spec.entrypoint_num_cpus, "num-cpus"),
         ("entrypointNumGpus", job.spec.entrypoint_num_gpus, "num-gpus"),
@@ -50,26 +83,28 @@ fn of_entrypoint(case: &Case) -> Option<Finding> {
             "spec.{field} is {}, and no pod has more than {largest}",
             asked.filter(|&asked| asked > largest)?
         );
-        Some(case.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
+        Some(ctx.finding(PAGE, Severity::Error, summary, FIX).at(format!("spec.{field}")))
     })
 }
 
-fn of_serve(case: &Case) -> Option<Finding> {
-    let ray = case.ray.cluster.filter(|_| case.kind == Kind::RAY_SERVICE)?;
-    let config = yaml::mapping(case.written_spec()["serveConfigV2"].as_str()?).ok()?;
-    let deployments =
-        items(config.get("applications")?).iter().flat_map(|it| items(&it["deployments"]));
-    let mut demands =
-        deployments.flat_map(|it| [(it, "num_cpus", "num-cpus"), (it, "num_gpus", "num-gpus")]);
-    demands.find_map(|(deployment, option, param)| {
-        let (asked, largest) =
-            (deployment["ray_actor_options"][option].as_f64()?, largest(ray, param)?);
-        let name = text(&deployment["name"]);
+fn serve_demand(ctx: &Context) -> Option<Finding> {
+    let ray = ctx.ray.cluster.filter(|_| ctx.kind == Kind::RAY_SERVICE)?;
+    let config = Value::from(yaml::mapping(ctx.raw_spec()["serveConfigV2"].as_str()?).ok()?);
+    let config: ServeConfig = decode(&config);
+    let deployments = config.applications.iter().flat_map(|it| &it.deployments);
+    let mut demands = deployments.flat_map(|Deployment { name, ray_actor_options: options }| {
+        [
+            (name, options.num_cpus, "num_cpus", "num-cpus"),
+            (name, options.num_gpus, "num_gpus", "num-gpus"),
+        ]
+    });
+    demands.find_map(|(name, asked, option, param)| {
+        let (asked, largest) = (asked?, largest(ray, param)?);
         let summary = format!(
             "Serve deployment {name} asks for {option}: {asked}, and no pod has more than {largest}"
         );
         (asked > largest)
-            .then(|| case.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
+            .then(|| ctx.finding(PAGE, Severity::Error, summary, FIX).at("spec.serveConfigV2"))
     })
 }
 
@@ -77,16 +112,17 @@ pub(super) fn largest(ray: RaySpec, param: &str) -> Option<f64> {
     ray.spec.nodes(ray.path).try_fold(0.0, |most, (_, node)| Some(size(&node, param)?.max(most)))
 }
 
-/// A node's CPUs or GPUs in Ray, if the spec alone tells.
+/// The CPUs or GPUs that Ray will see on the node. `None` if the spec does not determine the
+/// number.
 fn size(node: &Node, param: &str) -> Option<f64> {
     let is_cpu = param == "num-cpus";
-    let is_it = |name: &str| {
+    let is_resource = |name: &str| {
         if is_cpu { name.eq_ignore_ascii_case("cpu") } else { is_gpu(&name.to_lowercase()) }
     };
     if let Some(written) = node.params.get(param).or(node
         .resources
         .iter()
-        .find(|(name, _)| is_it(name))
+        .find(|(name, _)| is_resource(name))
         .map(|(_, amount)| amount))
     {
         return Some(written.parse::<Quantity>().ok()?.rounded_up() as f64);
@@ -94,50 +130,48 @@ fn size(node: &Node, param: &str) -> Option<f64> {
     let resources = &node.container().resources;
     let amount = match is_cpu {
         true => resources.limit_or_request("cpu")?,
-        // Ray finds GPUs that come through a resource claim by itself.
+        // Ray detects GPUs from a resource claim at run time.
         false if resources.rest.contains_key("claims") => return None,
         false => resources
             .limits
             .iter()
-            .find(|(name, _)| is_it(name))
+            .find(|(name, _)| is_resource(name))
             .map(|(_, amount)| *amount)
             .unwrap_or_default(),
     };
     Some(amount.rounded_up() as f64)
 }
 
-fn pending_in_ray(case: &Case) -> Option<Finding> {
-    let job = case
+fn pending_in_ray(ctx: &Context) -> Option<Finding> {
+    let job = ctx
         .ray
         .job
         .filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
-    let is_whole = job
+    let has_all_workers = job
         .cluster
         .is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
-    if !is_whole || !case.has_lasted(job.status.ray_job_info.start_time?, PATIENCE_SECONDS) {
+    if !has_all_workers || !ctx.has_elapsed(job.status.ray_job_info.start_time?, GRACE_SECONDS) {
         return None;
     }
     let ask = |path: &str, keep: &[&str]| {
         let keep = keep.iter().map(|&path| path.to_owned()).collect();
-        case.ask(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
+        ctx.query(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
             .as_ref()
             .ok()
     };
-    // Only the text has the demand under both of Ray's autoscalers.
+    // Only the text format lists the demand under both versions of Ray's autoscaler.
     let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
-    let demands = Some(pending_demands(text(&status["data"]["clusterStatus"])))
-        .filter(|all| !all.is_empty())?;
+    let status = decode::<Reply<AutoscalerStatus>>(status).data.cluster_status;
+    let demands = Some(pending_demands(status)).filter(|all| !all.is_empty())?;
     let keep =
         ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
-    let list = &ask("/api/v0/nodes?limit=1000", &keep)?["data"]["result"];
-    let all =
-        Some(items(&list["result"])).filter(|all| !all.is_empty() && list["total"] == all.len())?;
-    let nodes: Vec<&Value> = all
-        .iter()
-        .filter(|node| node["state"] == "ALIVE")
-        .map(|node| &node["resources_total"])
-        .collect();
-    let autoscaled = case.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
+    let page = decode::<Reply<NodeListing>>(ask("/api/v0/nodes?limit=1000", &keep)?).data.result;
+    if page.nodes.is_empty() || page.total != page.nodes.len() as i64 {
+        return None;
+    }
+    let alive = page.nodes.iter().filter(|node| node.state == "ALIVE");
+    let nodes: Vec<&Value> = alive.map(|node| &node.resources_total).collect();
+    let autoscaled = ctx.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
     let groups = || {
         autoscaled
             .iter()
@@ -149,16 +183,16 @@ fn pending_in_ray(case: &Case) -> Option<Finding> {
             && !groups().any(|group| may_fit(demand, &group.node()))
     })?;
     // On a shared cluster the demand may be another job's.
-    let severity = if case.ray.cluster.is_some() { Severity::Error } else { Severity::Warning };
+    let severity = if ctx.ray.cluster.is_some() { Severity::Error } else { Severity::Warning };
     let summary = format!("Ray waits to place {infeasible} on one node, and no pod has that much");
     Some(
-        case.finding(PAGE, severity, summary, FIX)
+        ctx.finding(PAGE, severity, summary, FIX)
             .with_evidence(nodes.iter().map(|node| format!("a node has {node}"))),
     )
 }
 
-/// Each task, actor and bundle in lines such as `{'CPU': 3.0} * 2 (PACK): 1+ pending placement
-/// groups`.
+/// Parses the resources of each task, actor and bundle from lines such as `{'CPU': 3.0} * 2 (PACK):
+/// 1+ pending placement groups`.
 fn pending_demands(status: &str) -> Vec<Value> {
     let lines = status.lines().filter(|line| line.contains("+ pending "));
     let shapes = lines
@@ -166,7 +200,7 @@ fn pending_demands(status: &str) -> Vec<Value> {
     shapes.filter_map(|shape| format!("{{{}}}", shape.replace('\'', "\"")).parse().ok()).collect()
 }
 
-/// Without the resources of placement groups, which exist only once the group is placed.
+/// Skips placement group resources, which exist only after the group is placed.
 fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
     let own = demand
         .as_object()
@@ -180,15 +214,16 @@ fn fits(demand: &Value, node: &Value) -> bool {
     amounts(demand).all(|(name, asked)| asked <= node[name].as_f64().unwrap_or(0.0))
 }
 
-/// False only where the spec rules it out for a worker that does not exist yet.
+/// Whether a new worker of this group might satisfy the demand. False only if the spec rules it
+/// out.
 fn may_fit(demand: &Value, node: &Node) -> bool {
-    const FOUND_BY_RAY: [&str; 6] =
+    const DETECTED_BY_RAY: [&str; 6] =
         ["memory", "object_store_memory", "node:", "accelerator_type:", "TPU", "neuron_cores"];
     amounts(demand).all(|(name, asked)| match &**name {
         "CPU" => size(node, "num-cpus").is_none_or(|size| asked <= size),
         "GPU" => size(node, "num-gpus").is_none_or(|size| asked <= size),
         _ => {
-            FOUND_BY_RAY.iter().any(|start| name.starts_with(start))
+            DETECTED_BY_RAY.iter().any(|start| name.starts_with(start))
                 || node.resources.contains_key(name)
                 || node
                     .params

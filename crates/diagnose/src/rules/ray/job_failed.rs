@@ -1,12 +1,13 @@
-use crate::query::Query;
 use model::diagnosis::{Code, Severity};
 use model::ray::dashboard::job_path;
 use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, Stage, without_logs};
+use serde::Deserialize;
 
-use crate::case::Case;
+use crate::context::Context;
+use crate::query::Query;
 use crate::read::crashes::{QUOTED_LINES, last_lines};
-use crate::read::objects::text;
+use crate::read::json::decode;
 use crate::rules::Rule;
 use crate::{Finding, JobEvidence, Page};
 
@@ -16,21 +17,30 @@ pub const PAGE: Page = Page {
     code: Code::JOB_FAILED,
     title: "The job has failed",
     text: "\
-The job has ended as `Failed`, and no other code names the cause. The summary has what the operator saw: the exit code and
-the type of the exception, a runtime environment that could not be set up, a lost head, or a deadline.
+The job ended as `Failed`, and no other code explains why. The summary gives what the operator
+observed: the exit code and the exception's type, a runtime environment that could not be set up,
+a lost head, or an exceeded deadline.
 
-`heliostat doctor` and `heliostat status KIND/NAME` also quote the end of the job's log, if you may read it. A job that has
-failed does not run again: correct the manifest, delete the job, and apply the manifest.",
+`heliostat doctor` and `heliostat status KIND/NAME` also quote the end of the job's log, if you
+have permission to read it. A failed job does not run again: correct the manifest, delete the job,
+and apply the manifest.",
 };
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(job) = case.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
+/// Ray's description of a job.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobInfo<'a> {
+    message: &'a str,
+}
+
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(job) = ctx.ray.job.filter(|job| job.status.job_deployment_status == Stage::Failed)
     else {
         return Vec::new();
     };
     let status = job.status;
-    // Another operator, or an earlier release, may have stored lines of the log.
-    let cause = if case.quotes_logs && !case.is_for_user {
+    // Another operator, or an earlier release, may have stored log lines in the message.
+    let cause = if ctx.quotes_logs && !ctx.is_for_user {
         status.message.clone()
     } else {
         without_logs(&status.message, job.spec)
@@ -52,29 +62,30 @@ fn check(case: &Case) -> Vec<Finding> {
     };
     let fix = "Correct the cause, delete the job, and apply it again.".to_owned();
     let fix = if has_log {
-        format!("{fix} Its log has more:{}", case.heliostat("logs", ""))
+        format!("{fix} See its log for details:{}", ctx.heliostat("logs", ""))
     } else {
         fix
     };
-    let log = if case.is_for_user { end_of_log(case, &job, is_in_ray) } else { "" };
+    let log = if ctx.is_for_user { end_of_log(ctx, &job, is_in_ray) } else { "" };
     let quoted = last_lines(log, QUOTED_LINES).into_iter().map(|line| format!("log: {line}"));
-    vec![case.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
+    vec![ctx.finding(PAGE, Severity::Error, summary, fix).with_evidence(quoted)]
 }
 
-/// From the submitter, which outlives the cluster, or else from Ray, or else from the job's status.
-fn end_of_log<'a>(case: &Case<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'a str {
+/// The tail of the job's log. Tries the submitter, which outlives the cluster, then Ray, and then
+/// the job's status.
+fn end_of_log<'a>(ctx: &Context<'a>, job: &JobEvidence<'a>, is_in_ray: bool) -> &'a str {
     let from_submitter = || {
         let (pod, container) = job.submitter_container()?;
-        case.log(pod, container, container.state.running.is_none())?.ok()
+        ctx.log(pod, container, container.state.running.is_none())?.ok()
     };
     let from_ray = || {
         let (dashboard, path) =
             (job.dashboard.filter(|_| is_in_ray)?.clone(), job_path(&job.status.job_id));
-        let info = case
-            .ask(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
+        let info = ctx
+            .query(Query::Ray { dashboard, path, keep: vec!["message".to_owned()] })?
             .as_ref()
             .ok()?;
-        Some(text(&info["message"]))
+        Some(decode::<JobInfo>(info).message)
     };
     let stored = || job.status.message.split_once('\n').map_or("", |(_, lines)| lines);
     from_submitter().filter(|log| !log.is_empty()).or_else(from_ray).unwrap_or_else(stored)

@@ -12,7 +12,7 @@ use model::view::Pod;
 use model::workload::Stored;
 use text::some_of;
 
-use crate::case::{Case, OVERDUE_SECONDS};
+use crate::context::{Context, OVERDUE_SECONDS};
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -20,69 +20,75 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::PODS_OUTDATED,
-    title: "The spec changed, and pods did not",
+    title: "Running pods do not match the current spec",
     text: "\
-Some pods were made from an earlier spec. The summary names the fields that differ. By default running pods stay, as under
-KubeRay, and only new ones get the edit: that is a warning. While a rolling update replaces them it is a note.
-A pod in which Ray has not started, or keeps crashing, has no work to lose, and is always replaced at once.
+Some pods were created from an earlier spec. The summary names the fields that differ. By default,
+as in KubeRay, running pods are kept and only new pods get the change. That is a warning. While an
+update is replacing the pods, it is a note. A pod in which Ray has not started or keeps crashing
+has no work to lose, so it is always replaced immediately.
 
-To replace them a few at a time, annotate the cluster with `heliostat.dev/upgrade-strategy: RollingUpdate`. To replace
-them all at once, set `upgradeStrategy.type: Recreate`. Pods that another operator made always count as current.
+To replace pods a few at a time, annotate the cluster with
+`heliostat.dev/upgrade-strategy: RollingUpdate`. To replace them all at once, set
+`upgradeStrategy.type: Recreate`. Pods that another operator created are always treated as up to
+date.
 
-A rolling update replaces the head only once Ray has no job, driver, actor or Serve application. After five minutes of
-that wait it is a warning, unless the cluster's `heliostat.dev/drain-timeout` limits the wait.
+A rolling update replaces the head only when Ray has no job, driver, actor or Serve application.
+After five minutes of waiting this becomes a warning, unless the cluster's
+`heliostat.dev/drain-timeout` annotation limits the wait.
 
-The head Service is never changed either. Delete it, and it is made anew.",
+The head Service is not updated either. Delete it, and the operator recreates it from the current
+spec.",
 };
 
 const WAIT: &str = "Wait, or undo the edit.";
 
-/// How a live RayCluster stands to its spec.
+/// How a live RayCluster differs from its spec.
 #[derive(Clone, Copy)]
 pub struct LifecycleEvidence<'a> {
     pub drift: &'a [Drift],
     pub strategy: Strategy,
-    /// The head Service, and the fields that have changed since it was made.
+    /// The head Service's name, and the fields that have changed since it was created.
     pub service_drift: Option<(&'a str, &'a BTreeSet<String>)>,
-    /// Why Ray could not be asked whether it is idle.
+    /// The error from asking Ray whether it is idle.
     pub idle_error: Option<&'a str>,
-    /// What an outdated head waits for, or why Ray could not be asked.
+    /// The work that delays the replacement of an outdated head, or the error from asking Ray about
+    /// it.
     pub work: Option<Result<&'a str, &'a str>>,
     pub head_timeout: Option<SignedDuration>,
-    /// Those that have no view of their own.
+    /// The children that are cached as raw objects, because their kind has no typed view.
     pub children: &'a [(Kind, Arc<Stored>)],
 }
 
-fn check(case: &Case) -> Vec<Finding> {
-    pods(case).into_iter().chain(head_service(case)).collect()
+fn check(ctx: &Context) -> Vec<Finding> {
+    pods(ctx).into_iter().chain(head_service(ctx)).collect()
 }
 
-fn head_service(case: &Case) -> Option<Finding> {
+fn head_service(ctx: &Context) -> Option<Finding> {
     let (name, fields) =
-        case.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
+        ctx.ray.lifecycle?.service_drift.filter(|(_, fields)| !fields.is_empty())?;
     let summary = format!(
         "{} changed, and Service {name} keeps the earlier spec",
         some_of(&Vec::from_iter(fields))
     );
     let fix =
-        "Undo the edit, or have it made anew, which may change its address and its node ports:"
+        "Undo the edit, or delete the Service so that it is recreated, which may change its IP address and node ports:"
             .to_owned();
-    Some(case.finding(
+    Some(ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        fix + &case.kubectl(format!("delete service {name}")),
+        fix + &ctx.kubectl(format!("delete service {name}")),
     ))
 }
 
-fn pods(case: &Case) -> Option<Finding> {
-    let lifecycle = case.ray.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
+fn pods(ctx: &Context) -> Option<Finding> {
+    let lifecycle = ctx.ray.lifecycle.filter(|lifecycle| !lifecycle.drift.is_empty())?;
     let has_head = lifecycle.drift.iter().any(|drift| drift.node_type == NodeType::Head);
     let changed = changed_fields(lifecycle.drift);
     let kept = format!("{changed} changed, and running pods keep the earlier spec");
     let finding = match lifecycle.strategy {
-        Strategy::Keep if model::ray::has_ray_owner(case.meta) => {
-            case.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
+        Strategy::Keep if model::ray::has_ray_owner(ctx.meta) => {
+            ctx.finding(PAGE, Severity::Note, kept, "Pods get the change as they are replaced.")
         }
         Strategy::Keep => {
             let cost = if has_head {
@@ -90,19 +96,19 @@ fn pods(case: &Case) -> Option<Finding> {
             } else {
                 ""
             };
-            let roll = case.kubectl(format!(
+            let roll = ctx.kubectl(format!(
                 "annotate raycluster {} {UPGRADE_STRATEGY}=RollingUpdate --overwrite",
-                case.meta.name
+                ctx.meta.name
             ));
-            case.finding(
+            ctx.finding(
                 PAGE,
                 Severity::Warning,
                 kept,
                 format!("Undo the edit, or have the pods replaced.{cost}{roll}"),
             )
         }
-        Strategy::Roll if has_head => head_waits(case, lifecycle, &changed),
-        Strategy::Roll | Strategy::Recreate => case.finding(
+        Strategy::Roll if has_head => head_waits(ctx, lifecycle, &changed),
+        Strategy::Roll | Strategy::Recreate => ctx.finding(
             PAGE,
             Severity::Note,
             format!("{changed} changed; pods are being replaced"),
@@ -117,28 +123,28 @@ fn pods(case: &Case) -> Option<Finding> {
     Some(finding.with_evidence(groups))
 }
 
-fn head_waits(case: &Case, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
+fn head_waits(ctx: &Context, lifecycle: LifecycleEvidence, changed: &str) -> Finding {
     let state = match lifecycle.work {
-        Some(Ok(work)) => format!("; it has {work}"),
-        Some(Err(error)) => format!("; it cannot be asked: {error}"),
+        Some(Ok(work)) => format!("; Ray has {work}"),
+        Some(Err(error)) => format!("; Ray cannot be asked: {error}"),
         None => String::new(),
     };
     let summary =
         format!("{changed} changed; the head is replaced first, once Ray has no work{state}");
     let is_overdue = |head: &&Pod| {
-        head.ray().draining_since.is_some_and(|since| case.has_lasted(since, OVERDUE_SECONDS))
+        head.ray().draining_since.is_some_and(|since| ctx.has_elapsed(since, OVERDUE_SECONDS))
     };
-    let Some(head) = case.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue)
+    let Some(head) = ctx.head().filter(|_| lifecycle.head_timeout.is_none()).filter(is_overdue)
     else {
-        return case.finding(PAGE, Severity::Note, summary, WAIT);
+        return ctx.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(
-        "Wait, end the work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
+        "Wait, stop Ray's work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
     );
-    case.finding(
+    ctx.finding(
         PAGE,
         Severity::Warning,
         summary,
-        fix + &case.kubectl(format!("delete pod {}", head.meta.name)),
+        fix + &ctx.kubectl(format!("delete pod {}", head.meta.name)),
     )
 }

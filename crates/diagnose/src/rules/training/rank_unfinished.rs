@@ -3,7 +3,7 @@ use model::training::history::Fate;
 use model::training::keys::FINISH_TIMEOUT;
 
 use super::evidence::Progress;
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -11,24 +11,26 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("rank-unfinished"),
-    title: "The leading rank has succeeded, and another has not",
+    title: "The leading rank has succeeded, but another rank has not",
     text: "\
-A training job waits for its other ranks once the master or chief has succeeded: two minutes, and thirty for a TensorFlow
-evaluator. The annotation `heliostat.dev/finish-timeout` sets another time. While the job waits, this is a note.
+After the master or chief succeeds, a training job waits for its other ranks to finish. It waits
+for two minutes, or thirty for a TensorFlow evaluator. The annotation
+`heliostat.dev/finish-timeout` changes this time. While the job waits, this is a note.
 
-It is a warning on a job that has succeeded without a rank: one that outlasted the wait, one that never ran, or one whose
-failure the framework tolerates. Any other failure fails the job.",
+This is a warning if the job succeeded without a rank: the rank was still running at the timeout,
+never ran, or failed in a way that the framework tolerates. Any other failure of a rank fails the
+job.",
 };
 
-/// Most ranks end sooner than this after their leader.
+/// Most ranks exit within this time of the leading rank.
 const USUAL_SECONDS: i64 = 10;
 
-fn check(case: &Case) -> Vec<Finding> {
-    let finding = match super::progress(case) {
-        Progress::Finishing(since) if case.has_lasted(since, USUAL_SECONDS) => {
+fn check(ctx: &Context) -> Vec<Finding> {
+    let finding = match super::progress(ctx) {
+        Progress::Finishing(since) if ctx.has_elapsed(since, USUAL_SECONDS) => {
             let summary = "the leading rank has succeeded, and the job waits for the others to end";
-            let fix = format!("Wait. To see which pods still run:{}", case.heliostat("status", ""));
-            case.finding(PAGE, Severity::Note, summary, fix)
+            let fix = format!("Wait. To see which pods still run:{}", ctx.heliostat("status", ""));
+            ctx.finding(PAGE, Severity::Note, summary, fix)
         }
         Progress::SucceededWithout(unfinished) => {
             let fix = match unfinished.fate {
@@ -43,7 +45,7 @@ fn check(case: &Case) -> Vec<Finding> {
                     )
                 }
             };
-            case.finding(
+            ctx.finding(
                 PAGE,
                 Severity::Warning,
                 format!("the job has succeeded, but pod {unfinished}"),

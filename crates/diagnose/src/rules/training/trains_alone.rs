@@ -3,7 +3,7 @@ use model::training::command::{self, Flag};
 use model::training::frameworks::PyTorch;
 use model::training::{Layout, Role};
 
-use crate::case::Case;
+use crate::context::Context;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 
@@ -13,20 +13,23 @@ pub const PAGE: Page = Page {
     code: Code::TRAINS_ALONE,
     title: "The pods of a PyTorchJob do not train together",
     text: "\
-The operator tells `torchrun` the number of pods, each pod's rank and the master's address, in `PET_*` variables. A flag on
-the command line overrides its variable. With `--nnodes=1` or `--standalone`, each pod trains a model of its own and the job
-succeeds. With a master at `localhost`, or one `--node_rank` for several pods, the pods never meet.
+The operator passes the number of pods, each pod's rank and the master's address to `torchrun` in
+`PET_*` environment variables. A command-line flag overrides the corresponding variable. With
+`--nnodes=1` or `--standalone`, each pod trains a separate model, and the job still succeeds. With
+a master address of `localhost`, or the same `--node_rank` in several pods, the pods never connect
+to each other.
 
-Only the container's `command` and `args` are read, and not a script that they start.",
+Only the container's `command` and `args` are checked, not the scripts that they run.",
 };
 
-/// The flags that say where a pod stands among the others.
-const PLACING: &[&str] = &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
+/// The flags that define a pod's place in the job.
+const TOPOLOGY_FLAGS: &[&str] =
+    &["nnodes", "node-rank", "master-addr", "master-port", "standalone"];
 const ENDPOINTS: &[&str] = &["master-addr", "rdzv-endpoint"];
 
-fn check(case: &Case) -> Vec<Finding> {
-    let Some(spec) = super::spec_of::<PyTorch>(case) else { return Vec::new() };
-    let layout = Layout::of(case.meta, &spec);
+fn check(ctx: &Context) -> Vec<Finding> {
+    let Some(spec) = super::spec_of::<PyTorch>(ctx) else { return Vec::new() };
+    let layout = Layout::of(ctx.meta, &spec);
     if layout.size() < 2 {
         return Vec::new();
     }
@@ -35,13 +38,13 @@ fn check(case: &Case) -> Vec<Finding> {
             "each of the {} pods trains alone, because elasticPolicy.standalone is true",
             layout.size()
         );
-        let finding = case.finding(PAGE, Severity::Warning, summary, "Remove that field.");
+        let finding = ctx.finding(PAGE, Severity::Warning, summary, "Remove that field.");
         return vec![finding.at("spec.elasticPolicy.standalone")];
     }
-    layout.roles.iter().find_map(|role| of_role(case, &layout, role)).into_iter().collect()
+    layout.roles.iter().find_map(|role| check_role(ctx, &layout, role)).into_iter().collect()
 }
 
-fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
+fn check_role(ctx: &Context, layout: &Layout, role: &Role) -> Option<Finding> {
     let main = role.container()?;
     let flags = command::torchrun(main)?;
     let is_alone = |flag: &&Flag| {
@@ -52,7 +55,7 @@ fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
         flag.is_any(ENDPOINTS)
             && matches!(flag.value.split(':').next(), Some("localhost" | "127.0.0.1"))
     };
-    // A master may well be told that it is rank 0, and at localhost.
+    // Rank 0 and a master address of localhost are correct for the master itself.
     let is_master = role.replicas == 1 && layout.leads(role);
     let is_misplaced = |flag: &&Flag| {
         let rank = flag.value.parse::<u32>().ok().filter(|_| flag.is_any(&["node-rank"]));
@@ -69,13 +72,16 @@ fn of_role(case: &Case, layout: &Layout, role: &Role) -> Option<Finding> {
         format!("{}={}", cause.written, cause.value)
     };
     let summary = format!("{effect}, because the command of {} gives torchrun {given}", role.name);
-    let placing: Vec<_> =
-        flags.iter().filter(|it| it.is_any(PLACING) || is_local(it)).map(|it| it.written).collect();
+    let topology_flags: Vec<_> = flags
+        .iter()
+        .filter(|it| it.is_any(TOPOLOGY_FLAGS) || is_local(it))
+        .map(|it| it.written)
+        .collect();
     let fix = format!(
         "Remove {} from the command of every role. The operator sets these for each pod.",
-        placing.join(", ")
+        topology_flags.join(", ")
     );
     let field = if main.command.is_empty() { "args" } else { "command" };
     let path = format!("{}.template.spec.containers[{}].{field}", role.path, role.main);
-    Some(case.finding(PAGE, Severity::Warning, summary, fix).at(path))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, fix).at(path))
 }

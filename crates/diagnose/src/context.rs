@@ -1,11 +1,10 @@
-//! A rule's view of the evidence.
+//! The context that every rule receives.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::query::{Query, QueryResult};
 use jiff::Timestamp;
 use model::diagnosis::Severity;
 use model::ray::keys::NodeType;
@@ -14,24 +13,25 @@ use model::view::Pod;
 use model::workload::Stored;
 use serde_json::Value;
 
+use crate::query::{Query, QueryResult};
 use crate::{Evidence, Finding, Page, Report, Subject};
 
-/// The most inquiries for one workload, however much is wrong with it.
+/// The maximum number of queries for one workload.
 const MAX_QUERIES: usize = 16;
-/// How long a start may take before it is remarked on.
+/// How long a workload may take to start before the delay is reported.
 pub const OVERDUE_SECONDS: i64 = 300;
 
-/// The evidence, and a note of what the rules asked for and wait for.
-pub(crate) struct Case<'a> {
+/// The evidence, plus the queries and the recheck time that the rules have requested so far.
+pub(crate) struct Context<'a> {
     evidence: &'a Evidence<'a>,
     queries: RefCell<BTreeSet<Query>>,
     max_queries: usize,
     recheck_at: Cell<Option<Timestamp>>,
-    is_undecided: Cell<bool>,
-    written_spec: OnceCell<Value>,
+    is_deferred: Cell<bool>,
+    raw_spec: OnceCell<Value>,
 }
 
-impl<'a> Deref for Case<'a> {
+impl<'a> Deref for Context<'a> {
     type Target = Evidence<'a>;
 
     fn deref(&self) -> &Evidence<'a> {
@@ -39,32 +39,35 @@ impl<'a> Deref for Case<'a> {
     }
 }
 
-impl<'a> Case<'a> {
-    pub fn new(evidence: &'a Evidence<'a>) -> Case<'a> {
-        let (queries, recheck_at, is_undecided, written_spec) = Default::default();
-        Case { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_undecided, written_spec }
+impl<'a> Context<'a> {
+    pub fn new(evidence: &'a Evidence<'a>) -> Context<'a> {
+        let (queries, recheck_at, is_deferred, raw_spec) = Default::default();
+        Context { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_deferred, raw_spec }
     }
 
-    /// For the installation, which is examined once, and has a CRD to ask about for each kind.
-    pub fn unbounded(evidence: &'a Evidence<'a>) -> Case<'a> {
-        Case { max_queries: usize::MAX, ..Case::new(evidence) }
+    /// A context with no limit on queries. The installation check runs once, and reads a CRD for
+    /// each kind.
+    pub fn unbounded(evidence: &'a Evidence<'a>) -> Context<'a> {
+        Context { max_queries: usize::MAX, ..Context::new(evidence) }
     }
 
-    /// The spec as the user wrote it. It is parsed on first use, which few rules come to.
-    pub fn written_spec(&self) -> &Value {
-        self.written_spec
+    /// The spec as raw JSON. It is parsed on first use, because few rules need it.
+    pub fn raw_spec(&self) -> &Value {
+        self.raw_spec
             .get_or_init(|| self.evidence.stored.map(Stored::spec_json).unwrap_or_default())
     }
 
-    /// Keeps the report partial until that many seconds have passed, and says whether they have.
-    pub fn has_settled(&self, since: Time, seconds: i64) -> bool {
-        let has_lasted = self.has_lasted(since, seconds);
-        self.is_undecided.set(self.is_undecided.get() || !has_lasted);
-        has_lasted
+    /// Like [`Context::has_elapsed`], but also marks the report as partial until the time has
+    /// passed.
+    pub fn has_elapsed_or_defer(&self, since: Time, seconds: i64) -> bool {
+        let has_elapsed = self.has_elapsed(since, seconds);
+        self.is_deferred.set(self.is_deferred.get() || !has_elapsed);
+        has_elapsed
     }
 
-    /// Nothing, until the inquiry has been answered.
-    pub fn ask(&self, query: Query) -> Option<&'a QueryResult> {
+    /// Adds the query to the report, and returns its result. `None` until the caller has run the
+    /// query.
+    pub fn query(&self, query: Query) -> Option<&'a QueryResult> {
         let result = self.evidence.query_results.get(&query).map(Arc::as_ref);
         let mut queries = self.queries.borrow_mut();
         if queries.len() < self.max_queries {
@@ -73,8 +76,8 @@ impl<'a> Case<'a> {
         result
     }
 
-    /// Whether that many seconds have passed. If not, the report says when they will have.
-    pub fn has_lasted(&self, since: Time, seconds: i64) -> bool {
+    /// Whether `seconds` have passed since `since`. If not, schedules a recheck for that time.
+    pub fn has_elapsed(&self, since: Time, seconds: i64) -> bool {
         let due = since.plus_seconds(seconds);
         if self.now < due {
             self.recheck_at
@@ -103,13 +106,13 @@ impl<'a> Case<'a> {
         Finding::new(page.code, severity, object, summary, fix)
     }
 
-    /// A line of a pod's log as the end of a summary. Empty where people who may not read logs
-    /// could see it.
+    /// Formats a log line as the suffix of a summary. Empty unless `quotes_logs` is set, because
+    /// users who may not read logs can read a status.
     pub fn quote(&self, line: &str) -> String {
         if self.quotes_logs && !line.is_empty() { format!(": {line}") } else { String::new() }
     }
 
-    /// A command line in the workload's namespace, on a line of its own.
+    /// A `kubectl` command for the workload's namespace, with a leading newline.
     pub fn kubectl(&self, arguments: impl AsRef<str>) -> String {
         match &*self.meta.namespace {
             "" => format!("\nkubectl {}", arguments.as_ref()),
@@ -117,7 +120,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// One of our own commands about the workload, on a line of its own.
+    /// A `heliostat` command for this workload, with a leading newline.
     pub fn heliostat(&self, command: &str, flags: &str) -> String {
         let (kind, name) = (self.kind.name().to_lowercase(), &self.meta.name);
         match &*self.meta.namespace {
@@ -128,7 +131,7 @@ impl<'a> Case<'a> {
 
     pub fn report(self, findings: Vec<Finding>) -> Report {
         let queries = self.queries.into_inner();
-        let is_partial = self.is_undecided.get()
+        let is_partial = self.is_deferred.get()
             || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
         Report { findings, queries, is_partial, recheck_at: self.recheck_at.get() }
     }
