@@ -66,7 +66,8 @@ fn metadata_schema() -> Value {
     let string = json!({"type": "string"});
     let map = json!({"type": "object", "additionalProperties": string});
     json!({"type": "object", "properties": {
-        "name": string, "generateName": string, "namespace": string, "labels": map, "annotations": map,
+        "name": string, "generateName": string, "namespace": string,
+        "labels": map, "annotations": map,
         "finalizers": {"type": "array", "items": string}, "ownerReferences": {"type": "array"},
         "uid": {}, "resourceVersion": {}, "generation": {}, "selfLink": {}, "managedFields": {},
         "creationTimestamp": {}, "deletionTimestamp": {}, "deletionGracePeriodSeconds": {},

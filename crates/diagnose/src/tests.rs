@@ -122,14 +122,20 @@ impl Fixture {
 /// A scheduled pod, which is ready if `state` is running.
 fn pod(name: &str, state: Value) -> Value {
     let is_ready = state.get("running").is_some();
-    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": at(1)});
+    let ready = json!({
+        "type": "Ready",
+        "status": if is_ready { "True" } else { "False" },
+        "lastTransitionTime": at(1),
+    });
     json!({
         "metadata": {"name": name, "namespace": "team", "uid": name, "creationTimestamp": at(0)},
         "spec": {"nodeName": "a", "containers": [{"name": "main"}]},
         "status": {
             "phase": "Running",
             "conditions": [ready],
-            "containerStatuses": [{"name": "main", "image": "a", "ready": is_ready, "state": state}],
+            "containerStatuses": [
+                {"name": "main", "image": "a", "ready": is_ready, "state": state},
+            ],
         },
     })
 }

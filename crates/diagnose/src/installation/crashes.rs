@@ -55,7 +55,8 @@ pub fn explain(
     } else if let Some(line) = line_with(MISSING_KIND) {
         let unescaped = line.replace("\\\"", "\"");
         let kind = between(&unescaped, "for kind \"", "\"").unwrap_or("a kind that it watches");
-        let fix = "Install the CRDs of the operator's release, or Heliostat's:\nheliostat crds | kubectl apply -f -";
+        let fix = "Install the CRDs of the operator's release, or Heliostat's:\n\
+                   heliostat crds | kubectl apply -f -";
         (format!("the CRD of {kind} is not installed"), Some(line), fix.to_owned())
     } else if probe_kill.is_some() {
         let throttled = line_with(THROTTLED);

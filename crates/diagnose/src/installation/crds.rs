@@ -95,7 +95,9 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
     let fix = match upstream {
         Some(product) => {
             format!(
-                "Install the CRDs of your release of {product}, or Heliostat's, which are compatible:\n{APPLY}"
+                "Install the CRDs of your release of {product}, or Heliostat's, which are \
+                 compatible:\n\
+                 {APPLY}"
             )
         }
         None => format!("Install them. No restart is needed:\n{APPLY}"),
@@ -178,7 +180,8 @@ fn legacy(ctx: &Context) -> Option<Finding> {
         "{LEGACY_NAME} is installed, and `kubectl get rayclusters` shows it in place of ray.io's"
     );
     let fix = format!(
-        "Check whether the CRD still has objects, and delete it once it has none:\nkubectl get {LEGACY_NAME} -A"
+        "Check whether the CRD still has objects, and delete it once it has none:\n\
+         kubectl get {LEGACY_NAME} -A"
     );
     Some(Finding::new(LEGACY.code, Severity::Warning, subject(LEGACY_NAME), summary, fix))
 }

@@ -102,8 +102,9 @@ fn failing_watches(
         "{} cannot watch {resources}, so it does not reconcile the workloads that need them",
         operator.product
     );
-    let fix = "Check the API server, etcd, any conversion webhook of those kinds, and the network from the operator's \
-               pod. The operator resumes by itself:\nkubectl get --raw '/readyz?verbose'";
+    let fix = "Check the API server, etcd, any conversion webhook of those kinds, and the network \
+               from the operator's pod. The operator resumes by itself:\n\
+               kubectl get --raw '/readyz?verbose'";
     let finding = Finding::new(PAGE.code, Severity::Error, operator.subject(), summary, fix);
     Some(
         finding

@@ -104,8 +104,10 @@ fn upstream_lease_holders(installation: &Installation, ctx: &Context) -> Vec<Fin
             .into_iter()
             .flatten();
         holders.map(move |namespace| {
-            let summary = format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
-            let fix = "Stop that operator, and Heliostat takes over. Heliostat's log names the affected namespaces.";
+            let summary =
+                format!("{product} holds its Lease, so Heliostat may be leaving workloads to it");
+            let fix = "Stop that operator, and Heliostat takes over. Heliostat's log names the \
+                       affected namespaces.";
             let lease = Subject::new("Lease", namespace, product.lease());
             Finding::new(DUPLICATED.code, Severity::Warning, lease, summary, fix)
         })

@@ -55,7 +55,8 @@ pub fn check(operator: &Operator, catalog: &Catalog, log: &str, ctx: &Context) -
         )
     } else {
         format!(
-            "Compare the roles of {account} with those in the operator's release before you grant this permission."
+            "Compare the roles of {account} with those in the operator's release before you grant \
+             this permission."
         )
     };
     let summary = format!("{} may not {verb} {qualified}", operator.product);

@@ -8,9 +8,16 @@ use crate::tests::{assert_finding, at, catalog, run_queries, summaries};
 
 fn operator(image: &str, namespace: &str, arguments: &[&str]) -> Operator {
     let pod = json!({"containers": [{"name": "manager", "image": image, "args": arguments}]});
-    let template = json!({"metadata": {"labels": {"app.kubernetes.io/component": "kuberay-operator"}}, "spec": pod});
+    let template = json!({
+        "metadata": {"labels": {"app.kubernetes.io/component": "kuberay-operator"}},
+        "spec": pod,
+    });
     let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
-    let deployment = json!({"metadata": {"name": "a", "namespace": namespace}, "spec": spec, "status": {"availableReplicas": 1}});
+    let deployment = json!({
+        "metadata": {"name": "a", "namespace": namespace},
+        "spec": spec,
+        "status": {"availableReplicas": 1},
+    });
     Operator::of(&serde_json::from_value(deployment).unwrap()).unwrap()
 }
 
@@ -52,14 +59,19 @@ fn report_on_pod(mut container: Value, log: &str) -> Report {
     container["name"] = json!("manager");
     let proxy = json!({"name": "a-proxy", "ready": true, "state": {"running": {}}});
     let spec = json!({"containers": [{"name": "a-proxy"}, {"name": "manager"}]});
-    let pod = json!({"metadata": {"name": "p"}, "spec": spec, "status": {"containerStatuses": [proxy, container]}});
+    let pod = json!({
+        "metadata": {"name": "p"},
+        "spec": spec,
+        "status": {"containerStatuses": [proxy, container]},
+    });
     let answers = [("/pods?", json!({"items": [pod]})), ("/manager", json!(log))];
     report(&[operator("example.com/heliostat:1", "ours", &[])], &answers)
 }
 
 #[test]
 fn a_refused_flag_is_quoted_and_not_the_usage_after_it() {
-    let refusal = "error: invalid value 'job' for '--default-restart-scope <SCOPE>': \"job\" is neither Pod nor Job";
+    let refusal = "error: invalid value 'job' for '--default-restart-scope <SCOPE>': \"job\" is \
+                   neither Pod nor Job";
     let crashed =
         json!({"ready": false, "restartCount": 3, "lastState": {"terminated": {"exitCode": 2}}});
     let report =
@@ -128,8 +140,14 @@ fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
         let end = json!({"terminated": {"exitCode": 1, "finishedAt": at(second)}});
         let container =
             json!({"name": "manager", "ready": true, "restartCount": 155, "lastState": end});
-        let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
-        let log = r#"{"msg":"if kind is a CRD, it should be installed","error":"no matches for kind \"RayJob\" in version \"ray.io/v1\""}"#;
+        let pod = json!({
+            "spec": {"containers": [{"name": "manager"}]},
+            "status": {"containerStatuses": [container]},
+        });
+        let log = concat!(
+            r#"{"msg":"if kind is a CRD, it should be installed","#,
+            r#""error":"no matches for kind \"RayJob\" in version \"ray.io/v1\""}"#
+        );
         report(
             &[kuberay("ray", &[])],
             &[("/pods?", json!({"items": [pod]})), ("previous log", json!(log))],
@@ -147,9 +165,13 @@ fn an_operator_that_looks_well_between_crashes_is_found_by_its_log() {
 fn a_grant_is_suggested_only_for_a_safe_permission_of_the_operators_account() {
     let fixes = |user: &str, resource: &str| {
         let container = json!({"name": "manager", "ready": true, "state": {"running": {}}});
-        let pod = json!({"spec": {"containers": [{"name": "manager"}]}, "status": {"containerStatuses": [container]}});
+        let pod = json!({
+            "spec": {"containers": [{"name": "manager"}]},
+            "status": {"containerStatuses": [container]},
+        });
         let log = format!(
-            r#"x is forbidden: User "system:serviceaccount:{user}" cannot list resource "{resource}" in API group """#
+            "x is forbidden: User \"system:serviceaccount:{user}\" cannot list resource \
+             \"{resource}\" in API group \"\""
         );
         let report = report(
             &[kuberay("ray", &[])],
@@ -220,7 +242,10 @@ fn operators_may_share_a_namespace_if_they_share_no_kind() {
 #[test]
 fn a_local_process_shows_by_its_lease() {
     let renewed_at = |second| {
-        let lease = json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "laptop", "renewTime": at(second)}});
+        let lease = json!({
+            "metadata": {"namespace": "a"},
+            "spec": {"holderIdentity": "laptop", "renewTime": at(second)},
+        });
         report(&[], &[("heliostat-leader", json!({"items": [lease]}))])
     };
     assert_eq!(summaries(&renewed_at(995)), "");
@@ -243,7 +268,10 @@ fn two_operators_are_an_error_unless_ours_is_sure_to_wait() {
 
 #[test]
 fn a_kuberay_that_is_no_deployment_shows_by_its_lease() {
-    let lease = json!({"metadata": {"namespace": "a"}, "spec": {"holderIdentity": "cloud", "renewTime": at(995)}});
+    let lease = json!({
+        "metadata": {"namespace": "a"},
+        "spec": {"holderIdentity": "cloud", "renewTime": at(995)},
+    });
     let ours = [operator("example.com/heliostat:1", "ours", &[])];
     let report = report(&ours, &[("ray-operator-leader", json!({"items": [lease]}))]);
     assert_finding(&report, "Warning operator-duplicated", "KubeRay holds its Lease");
@@ -252,7 +280,10 @@ fn a_kuberay_that_is_no_deployment_shows_by_its_lease() {
 #[test]
 fn an_upstream_webhook_without_a_backend_is_reported() {
     let with = |service: &str, port: u16, is_ready: bool| {
-        let webhook = json!({"name": "vrayjob.kb.io", "clientConfig": {"service": {"namespace": "a", "name": service}}});
+        let webhook = json!({
+            "name": "vrayjob.kb.io",
+            "clientConfig": {"service": {"namespace": "a", "name": service}},
+        });
         let answers = [
             (
                 "validatingwebhook",

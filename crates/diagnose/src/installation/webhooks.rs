@@ -94,11 +94,13 @@ fn check_configuration(
     let delete = format!("\nkubectl delete {} {name}", kind.to_lowercase());
     let fix = if installation.operators.iter().any(|it| it.product == product && it.replicas > 0) {
         format!(
-            "Repair {product} or its Service. If you are removing that operator, delete the webhook:{delete}"
+            "Repair {product} or its Service. If you are removing that operator, delete the \
+             webhook:{delete}"
         )
     } else {
         format!(
-            "Delete the webhook. Heliostat does not need it, and reinstalling {product} restores it:{delete}"
+            "Delete the webhook. Heliostat does not need it, and reinstalling {product} restores \
+             it:{delete}"
         )
     };
     let summary = format!(

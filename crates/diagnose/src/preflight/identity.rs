@@ -98,7 +98,8 @@ pub fn check_metadata(metadata: &mut Value, draft: &mut Draft) {
     if name.is_empty() {
         draft.reject(field, "is missing", "Add a name, or a generateName for `kubectl create`.");
     } else if !is_valid {
-        let fix = "Use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end.";
+        let fix = "Use at most 253 lower-case letters, digits, `-` and `.`, with a letter or digit \
+                   at each end.";
         draft.reject(field, "is not a valid name", fix);
     }
     let namespace =

@@ -126,7 +126,8 @@ fn ports(path: &str, container: &Value, draft: &mut Draft) {
             && name.contains(char::is_alphabetic)
             && !name.contains("--");
         if !name.is_empty() && !is_valid {
-            let fix = "Use at most 15 lower-case letters, digits and single `-`, with at least one letter.";
+            let fix = "Use at most 15 lower-case letters, digits and single `-`, with at least one \
+                       letter.";
             reject(draft, &join(&path, "name"), "is not a valid port name", fix);
         } else if !name.is_empty() && !names.insert(name) {
             reject(
@@ -147,7 +148,8 @@ fn resources(path: &str, resources: &Value, draft: &mut Draft) {
     for list in ["limits", "requests"] {
         for (name, amount) in entries(&resources[list]) {
             if !is_builtin(name) && !name.contains('/') {
-                let fix = "Use cpu, memory, ephemeral-storage, or a name with a domain such as nvidia.com/gpu.";
+                let fix = "Use cpu, memory, ephemeral-storage, or a name with a domain such as \
+                           nvidia.com/gpu.";
                 reject(draft, &at(list, name), "is not a resource", fix);
             } else if quantity(amount) < Default::default() {
                 reject(draft, &at(list, name), "is negative", "Use 0 or more.");

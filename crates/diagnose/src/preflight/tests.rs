@@ -10,7 +10,10 @@ fn cluster(mut container: Value) -> Value {
     let fields = container.as_object_mut().unwrap();
     fields.entry("name").or_insert(json!("ray"));
     fields.entry("image").or_insert(json!("ray:1"));
-    json!({"metadata": {"name": "a"}, "spec": {"headGroupSpec": {"template": {"spec": {"containers": [container]}}}}})
+    json!({
+        "metadata": {"name": "a"},
+        "spec": {"headGroupSpec": {"template": {"spec": {"containers": [container]}}}},
+    })
 }
 
 fn draft(object: Value) -> Draft {
@@ -48,7 +51,8 @@ fn each_fault_of_a_container_is_found_once() {
         ),
         (
             json!({"ports": [{"containerPort": "80"}]}),
-            "invalid-spec C.ports[0].containerPort is a string, and must be an integer | Remove the quotes.",
+            "invalid-spec C.ports[0].containerPort is a string, and must be an integer | Remove \
+             the quotes.",
         ),
         (
             json!({"ports": [{"containerPort": 1i64 << 31}]}),
@@ -88,7 +92,8 @@ fn each_fault_of_a_container_is_found_once() {
         ),
         (
             json!({"tolerations": []}),
-            "unknown-field C.tolerations is not a field | Move it to spec.headGroupSpec.template.spec.tolerations;",
+            "unknown-field C.tolerations is not a field | Move it to \
+             spec.headGroupSpec.template.spec.tolerations;",
         ),
         (
             json!({"volume_mounts": []}),
@@ -106,12 +111,22 @@ fn near_misses_are_silent() {
     let container = json!({
         "env": [{"name": "A", "value": null}],
         "args": null,
-        "ports": [{"containerPort": 1}, {"containerPort": 1, "protocol": "UDP", "name": "dashboard-agent"}],
-        "resources": {"limits": {"cpu": 1, "nvidia.com/gpu": 1}, "requests": {"cpu": "1000m", "memory": "0.5Gi"}},
+        "ports": [
+            {"containerPort": 1},
+            {"containerPort": 1, "protocol": "UDP", "name": "dashboard-agent"},
+        ],
+        "resources": {
+            "limits": {"cpu": 1, "nvidia.com/gpu": 1},
+            "requests": {"cpu": "1000m", "memory": "0.5Gi"},
+        },
         "volumeMounts": [{"name": "shared-mem", "mountPath": "/shm"}],
     });
     let mut object = cluster(container);
-    object["metadata"] = json!({"generateName": "a-", "uid": "1", "annotations": {"Example.com/start-deadline": ""}});
+    object["metadata"] = json!({
+        "generateName": "a-",
+        "uid": "1",
+        "annotations": {"Example.com/start-deadline": ""},
+    });
     object["status"] = json!({"of": "another operator"});
     assert_eq!(faults(object), [""; 0]);
 }
@@ -163,7 +178,10 @@ fn quota_counts_sidecars_peaks_and_only_pods_in_scope() {
     let cpu = |amount: &str| json!({"limits": {"cpu": amount}});
     let spec = json!({
         "priorityClassName": "high",
-        "initContainers": [{"restartPolicy": "Always", "resources": cpu("500m")}, {"resources": cpu("2")}],
+        "initContainers": [
+            {"restartPolicy": "Always", "resources": cpu("500m")},
+            {"resources": cpu("2")},
+        ],
         "containers": [{"resources": cpu("1")}],
     });
     let demands = [Demand {
@@ -173,8 +191,15 @@ fn quota_counts_sidecars_peaks_and_only_pods_in_scope() {
         label: "workers".into(),
     }];
     let summaries = |allowed: &str, class: &str, exists| {
-        let scope = json!({"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": [class]}]});
-        let quota = json!({"spec": {"hard": {"cpu": allowed}, "scopeSelector": scope}, "status": {"used": {"cpu": "1"}}});
+        let scope = json!({
+            "matchExpressions": [
+                {"scopeName": "PriorityClass", "operator": "In", "values": [class]},
+            ],
+        });
+        let quota = json!({
+            "spec": {"hard": {"cpu": allowed}, "scopeSelector": scope},
+            "status": {"used": {"cpu": "1"}},
+        });
         let findings =
             quota::check(&draft(cluster(json!({}))), &demands, &json!({"items": [quota]}), exists);
         findings.into_iter().map(|finding| finding.summary).collect::<String>()

@@ -103,7 +103,10 @@ fn without_advice(cause: &str) -> String {
 mod tests {
     #[test]
     fn only_the_advice_that_the_fix_repeats_is_left_out() {
-        let cause = r#"hostPath volumes (volume "a"), seccompProfile (pod must set securityContext.seccompProfile.type), x"#;
+        let cause = concat!(
+            r#"hostPath volumes (volume "a"), "#,
+            "seccompProfile (pod must set securityContext.seccompProfile.type), x"
+        );
         assert_eq!(
             super::without_advice(cause),
             r#"hostPath volumes (volume "a"), seccompProfile, x"#

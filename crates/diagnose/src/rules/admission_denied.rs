@@ -46,11 +46,13 @@ fn check(ctx: &Context) -> Vec<Finding> {
 fn fix(ctx: &Context, refused: &RejectedWrite) -> String {
     if let Some(webhook) = refused.quoted("failed calling webhook ") {
         return format!(
-            "Restore the webhook {webhook}, or delete its configuration if its controller was uninstalled:\n\
+            "Restore the webhook {webhook}, or delete its configuration if its controller was \
+             uninstalled:\n\
              kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
         );
     }
-    let general = "Change the template to comply with the quoted policy, or ask the policy's owner for an exception.";
+    let general = "Change the template to comply with the quoted policy, or ask the policy's owner \
+                   for an exception.";
     fix_for_pod_security(ctx, refused.message, refused.is_for_submitter)
         .unwrap_or_else(|| general.to_owned())
 }

@@ -28,7 +28,8 @@ fn fix(message: &str) -> &'static str {
         && message.contains("Duplicate value")
         && message.contains("8080")
     {
-        return "KubeRay adds a port named metrics, 8080, to the head's Service. Give your own port another number.";
+        return "KubeRay adds a port named metrics, 8080, to the head's Service. Give your own port \
+                another number.";
     }
     "Fix the cause of the quoted error. The request is retried every few seconds."
 }

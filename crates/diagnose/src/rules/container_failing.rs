@@ -49,7 +49,8 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
     if let Some((probe, failure)) = probe_failure(ctx, crash) {
         let summary = format!("{} was killed by its {probe} probe: {failure}", crash.describe());
         let fix =
-            "If the container is short of CPU, request more or relax the probe. Its log may show why it hung:"
+            "If the container is short of CPU, request more or relax the probe. Its log may show \
+             why it hung:"
                 .to_owned();
         return crash.finding(ctx, PAGE, summary, fix + &crash.logs_command(ctx));
     }
@@ -59,7 +60,8 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
             "{} exits because its Ray needs a token, as it does by default in 2.61",
             crash.describe()
         );
-        let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or disabled. Then delete the pod:";
+        let fix = "Set rayVersion to the release in the image, or authOptions.mode to token or \
+                   disabled. Then delete the pod:";
         let delete =
             ctx.kubectl(format!("delete pod {} --ignore-not-found", crash.pods.pod.meta.name));
         return crash.finding(ctx, PAGE, summary, fix.to_owned() + &delete);
@@ -70,8 +72,9 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
             crash.describe(),
             crash.end.exit_code
         );
-        let fix = "One of Ray's processes died, which can happen when the node is short of CPU. Request more CPU. \
-                   Ray's logs are in /tmp/ray: mount a volume there to keep them across restarts.";
+        let fix = "One of Ray's processes died, which can happen when the node is short of CPU. \
+                   Request more CPU. Ray's logs are in /tmp/ray: mount a volume there to keep them \
+                   across restarts.";
         return crash.finding(ctx, PAGE, summary, fix);
     }
     let (how, fix) = if crash.end.is_start_failure() {

@@ -32,10 +32,11 @@ operator may be using the wrong cluster domain: set its `CLUSTER_DOMAIN` variabl
 };
 
 pub const DNS_TIMEOUT_FIX: &str = "\
-Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the nodes' firewalls pass and \
-masquerade pods' UDP and TCP to port 53:
+Check that the DNS pods run, that no NetworkPolicy denies egress to port 53, and that the \
+nodes' firewalls pass and masquerade pods' UDP and TCP to port 53:
 kubectl -n kube-system get pods -l k8s-app=kube-dns";
-pub const DNS_NAME_FIX: &str = "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN matches the cluster's DNS domain.";
+pub const DNS_NAME_FIX: &str = "Check the pod's dnsPolicy, and that the operator's CLUSTER_DOMAIN \
+                                matches the cluster's DNS domain.";
 
 const PEER_LOOKUP_FIX: &str =
     "Check that the peer's pod is running and has a Service, and check the pod's dnsPolicy.";
@@ -87,7 +88,8 @@ fn explain(ctx: &Context, waiter: &Waiter) -> Option<Finding> {
             DNS_TIMEOUT_FIX.to_owned(),
         )
     } else {
-        let fix = "Compare the name's domain with the search list in the pod's resolv.conf. If they differ, set the operator's CLUSTER_DOMAIN:";
+        let fix = "Compare the name's domain with the search list in the pod's resolv.conf. If \
+                   they differ, set the operator's CLUSTER_DOMAIN:";
         let resolver = ctx.kubectl(format!(
             "exec {} -c {} -- cat /etc/resolv.conf",
             waiter.pods.pod.meta.name, waiter.pods.detail.name

@@ -28,10 +28,16 @@ fn check(ctx: &Context) -> Vec<Finding> {
         .filter(|pod| pod.phase == Phase::Failed && !pod.reason.is_empty());
     let findings = group(ended.map(|pod| (&pod.reason, pod, ()))).into_iter().map(|pods| {
         let (reason, message) = (&pods.pod.reason, &pods.pod.message);
-        let fix = "Raise the quoted limit. If the node ran low on a resource, request as much of it as the pod uses.";
-        ctx.finding(PAGE, Severity::Error, format!("the kubelet ended {} ({reason}): {message}", pods.describe()), fix)
-            .with_evidence([pods.evidence_line()])
-            .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
+        let fix = "Raise the quoted limit. If the node ran low on a resource, request as much of \
+                   it as the pod uses.";
+        ctx.finding(
+            PAGE,
+            Severity::Error,
+            format!("the kubelet ended {} ({reason}): {message}", pods.describe()),
+            fix,
+        )
+        .with_evidence([pods.evidence_line()])
+        .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     findings.collect()
 }

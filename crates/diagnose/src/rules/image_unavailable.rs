@@ -107,7 +107,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
         let unknown = (
             &[][..],
             "the pull fails",
-            "Check the name, the pod's imagePullSecrets, and the node's network access to the registry.",
+            "Check the name, the pod's imagePullSecrets, and the node's network access to the \
+             registry.",
         );
         let (_, cause, fix) = cause_in(message).unwrap_or(&unknown);
         let summary =

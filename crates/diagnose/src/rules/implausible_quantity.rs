@@ -107,7 +107,8 @@ fn too_many_cpus(ctx: &Context, path: String, written: &Value) -> Option<Finding
             PAGE,
             Severity::Error,
             summary,
-            "Write whole CPUs as a plain number, such as 2, or millicores with a lower-case m, such as 500m.",
+            "Write whole CPUs as a plain number, such as 2, or millicores with a lower-case m, \
+             such as 500m.",
         )
         .at(path),
     )

@@ -38,7 +38,8 @@ const SILENT_WAIT_SECONDS: i64 = 120;
 fn check(ctx: &Context) -> Vec<Finding> {
     let fix = |annotation| {
         format!(
-            "Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the mesh."
+            "Annotate the pod templates with `{annotation}: \"true\"`, or leave them out of the \
+             mesh."
         )
     };
     let in_init = ctx.waiting_pods().into_iter().filter(|_| ctx.ray.job.is_none());

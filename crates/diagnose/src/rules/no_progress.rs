@@ -130,7 +130,8 @@ fn unstarted_job(ctx: &Context) -> Option<Finding> {
                     + &ctx.kubectl(format!("describe job {}", submitter.meta.name))
             }
         },
-        None => "Check the job's id, its runtime environment, and the resources that its entrypoint requests."
+        None => "Check the job's id, its runtime environment, and the resources that \
+                 its entrypoint requests."
             .to_owned(),
     };
     let summary = format!("the job is overdue: {seen}; its cluster shows no fault");
@@ -150,7 +151,8 @@ fn missing_head(ctx: &Context) -> Option<Finding> {
     let summary =
         "the cluster has no head pod, and no request to create one is known to have failed";
     let fix = format!(
-        "A head is not replaced while the annotation {} is true. Otherwise check the operator:\nheliostat doctor",
+        "A head is not replaced while the annotation {} is true. Otherwise check the operator:\n\
+         heliostat doctor",
         model::ray::keys::NO_HEAD_RESTART
     );
     ctx.has_elapsed(since, OVERDUE_SECONDS)

@@ -25,7 +25,8 @@ all traffic between pods with the same `ray.io/cluster` label.
 A refused connection usually means that the Service has no endpoint, or targets the wrong port.",
 };
 
-pub const ALLOW_TRAFFIC_FIX: &str = "Allow all traffic between the workload's pods, in NetworkPolicies, node firewalls and security groups.";
+pub const ALLOW_TRAFFIC_FIX: &str = "Allow all traffic between the workload's pods, in \
+                                     NetworkPolicies, node firewalls and security groups.";
 
 type NetworkPolicy<'a> = Object<'a, NetworkPolicySpec<'a>>;
 

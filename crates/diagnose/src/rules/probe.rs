@@ -76,7 +76,8 @@ fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding
         ("ok", _, _) => (
             peer_unreachable::PAGE,
             format!(
-                "DNS works from {who}, and port {port} of {peer} does not answer even at the pod's address"
+                "DNS works from {who}, and port {port} of {peer} does not answer even at the pod's \
+                 address"
             ),
             peer_unreachable::ALLOW_TRAFFIC_FIX.to_owned(),
         ),

@@ -71,7 +71,8 @@ fn suspended_submitter(ctx: &Context) -> Option<Finding> {
         .find(|it| it.r#type == "Suspended" && it.status == Truth::True)?;
     let summary =
         format!("another controller has suspended the submitter, Job {}", submitter.meta.name);
-    let fix = "Exempt the Job from Kueue's manageJobsWithoutQueueName, or use submissionMode: HTTPMode, which has no Job.";
+    let fix = "Exempt the Job from Kueue's manageJobsWithoutQueueName, or use submissionMode: \
+               HTTPMode, which has no Job.";
     let since = condition.last_transition_time.unwrap_or(submitter.meta.creation_timestamp);
     ctx.has_elapsed(since, SUBMITTER_SECONDS)
         .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix))

@@ -41,7 +41,8 @@ this.",
 
 /// Time for a node autoscaler to react, or for a terminating pod to free its resources.
 const GRACE_SECONDS: i64 = 15;
-const MISFIT_FIX: &str = "Ask for less, change the pod's node selector, affinity or tolerations, or add a node that fits.";
+const MISFIT_FIX: &str = "Ask for less, change the pod's node selector, affinity or tolerations, \
+                          or add a node that fits.";
 
 fn check(ctx: &Context) -> Vec<Finding> {
     let stuck = ctx.unready_pods().into_iter().filter_map(|pod| {
@@ -110,7 +111,8 @@ fn no_node_found<T>(ctx: &Context, pods: &AffectedPods<T>, verdict: &str) -> Opt
             (Severity::Note, format!("a node is being added for {who}"), "Wait for it.")
         }
         (Some(ScaleUp::Blocked(why)), _) => {
-            let fix = "Wait for the node autoscaler to try again, or raise the pool's maximum or the cloud's quota.";
+            let fix = "Wait for the node autoscaler to try again, or raise the pool's maximum or \
+                       the cloud's quota.";
             (
                 Severity::Warning,
                 format!("the node autoscaler cannot add a node for {who} now: {why}"),

@@ -18,17 +18,23 @@ fn a_pod_that_can_never_fit_is_an_error_and_a_full_cluster_is_a_warning() {
         let taints = json!([{"key": taint, "effect": "NoSchedule"}]);
         json!({"spec": {"taints": taints}, "status": {"allocatable": {"nvidia.com/gpu": gpus}}})
     };
-    let spec = json!({"containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}], "tolerations": [{"key": "gpu", "operator": "Exists"}]});
+    let spec = json!({
+        "containers": [{"resources": {"limits": {"nvidia.com/gpu": 8}}}],
+        "tolerations": [{"key": "gpu", "operator": "Exists"}],
+    });
     let with = |last_node: Value, newest_first: &str| {
         let nodes = json!({"items": [node("4", "gpu"), node("4", "gpu"), last_node]});
-        let events = json!({"items": Vec::from_iter(newest_first.split(' ').map(|it| json!({"reason": it})))});
+        let events = json!({
+            "items": Vec::from_iter(newest_first.split(' ').map(|it| json!({"reason": it}))),
+        });
         unscheduled("0/3 nodes are available").report(&[
             ("/nodes", nodes),
             ("/pods/a", json!({"spec": spec})),
             ("/events", events),
         ])
     };
-    let reasons = "2 of 3 nodes: 4 nvidia.com/gpu, and the pod asks for 8; 1 of 3 nodes: the taint reserved is not";
+    let reasons = "2 of 3 nodes: 4 nvidia.com/gpu, and the pod asks for 8; 1 of 3 nodes: the taint \
+                   reserved is not";
     assert_finding(&with(node("8", "reserved"), ""), "Error unschedulable", reasons);
     assert_finding(&with(node("8", "gpu"), ""), "Warning unschedulable", "has room for");
     assert_finding(
@@ -133,7 +139,11 @@ fn a_gang_that_waits_is_queued() {
 fn kueues_reason_is_quoted_from_either_version_of_its_api() {
     let mut fixture = Fixture::of(Kind::PYTORCH_JOB, []);
     fixture.object["metadata"]["labels"] = json!({"kueue.x-k8s.io/queue-name": "research"});
-    let conditions = json!([{"type": "QuotaReserved", "status": "False", "message": "insufficient quota for cpu"}]);
+    let conditions = json!([{
+        "type": "QuotaReserved",
+        "status": "False",
+        "message": "insufficient quota for cpu",
+    }]);
     let workloads = json!({"items": [{"status": {"conditions": conditions}}]});
     assert_eq!(fixture.report(&[]).queries.len(), 0);
     fixture.object["spec"] = json!({"runPolicy": {"suspend": true}});
@@ -259,7 +269,8 @@ fn a_liveness_probe_kill_is_distinguished_from_a_crash() {
 #[test]
 fn rays_startup_message_is_not_quoted_as_a_cause() {
     let log = json!(
-        "This command will now block forever until terminated by a signal.\nRunning subprocesses are monitored"
+        "This command will now block forever until terminated by a signal.\n\
+         Running subprocesses are monitored"
     );
     let report =
         Fixture::of(Kind::RAY_CLUSTER, [pod("a", ended(1, 10))]).report(&[("log of", log)]);

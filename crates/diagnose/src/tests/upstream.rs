@@ -11,7 +11,8 @@ fn waiting() -> Fixture {
 fn grpc_errors_distinguish_dns_from_a_firewall() {
     let cases = [
         (
-            "DNS resolution failed for h:6379: C-ares status is not ARES_SUCCESS: Timeout while contacting DNS servers",
+            "DNS resolution failed for h:6379: C-ares status is not ARES_SUCCESS: Timeout while \
+             contacting DNS servers",
             "dns-failure",
             "time out",
         ),
@@ -21,7 +22,8 @@ fn grpc_errors_distinguish_dns_from_a_firewall() {
             "cannot find it",
         ),
         (
-            "failed to connect to all addresses; last error: UNKNOWN: Timeout occurred: FD Shutdown",
+            "failed to connect to all addresses; last error: UNKNOWN: Timeout occurred: FD \
+             Shutdown",
             "peer-unreachable",
             "cannot connect",
         ),

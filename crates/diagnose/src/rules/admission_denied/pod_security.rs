@@ -25,7 +25,8 @@ pub fn fix_for_pod_security(
             |edit: &Value| format!("\n{}: {}", field_path(text(&edit["path"])), edit["value"]);
         let lines: String = patch.iter().map(line).collect();
         return Some(format!(
-            "Add this minimal securityContext, and remove any other setting that the error names:{lines}"
+            "Add this minimal securityContext, and remove any other setting that the error \
+             names:{lines}"
         ));
     }
     let (kind, name) = (ctx.kind.name().to_lowercase(), &ctx.meta.name);
@@ -56,7 +57,8 @@ pub fn fix_for_pod_security(
         }
     };
     Some(format!(
-        "Add this minimal securityContext, and remove any other setting that the error names:{commands}"
+        "Add this minimal securityContext, and remove any other setting that the error \
+         names:{commands}"
     ))
 }
 
@@ -82,7 +84,11 @@ fn restricted_container_context() -> Value {
 
 fn template_patch(template: &Template) -> Vec<Value> {
     let (pointer, spec) = (json_pointer(&template.path) + "/spec", &template.value["spec"]);
-    let for_pod = json!({"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}});
+    let for_pod = json!({
+        "runAsNonRoot": true,
+        "runAsUser": 1000,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
     let containers = ["initContainers", "containers"].into_iter().flat_map(|list| {
         let pointer = format!("{pointer}/{list}");
         let containers = items(&spec[list]).iter().enumerate();
@@ -108,9 +114,11 @@ fn autoscaler_patch(ctx: &Context) -> Option<Value> {
     let pointer = json_pointer(ray.path) + "/autoscalerOptions";
     match ctx.raw_spec().pointer(pointer.strip_prefix("/spec")?) {
         Some(options) => security_context_patch(pointer, options, &restricted_container_context()),
-        None => Some(
-            json!({"op": "add", "path": pointer, "value": {"securityContext": restricted_container_context()}}),
-        ),
+        None => Some(json!({
+            "op": "add",
+            "path": pointer,
+            "value": {"securityContext": restricted_container_context()},
+        })),
     }
 }
 

@@ -30,8 +30,9 @@ yourself, put `ray start` in the command, or annotate the pod template with
 };
 
 const FIX: &str = "\
-Use the container's command only for set-up. Run work that needs Ray as the entrypoint of a RayJob, with a clusterSelector that names this \
-cluster, or from a second container that waits for Ray.";
+Use the container's command only for set-up. Run work that needs Ray as the entrypoint of a \
+RayJob, with a clusterSelector that names this cluster, or from a second container that \
+waits for Ray.";
 /// Commands that need a running Ray, or that never exit.
 const BLOCKING_OR_CLIENT_COMMANDS: &[&str] =
     &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];

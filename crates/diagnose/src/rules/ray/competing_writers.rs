@@ -43,7 +43,8 @@ driftDetection:
     - paths: [/spec/workerGroupSpecs]
       target: {kind: RayCluster}";
 const FOR_KUSTOMIZATION: &str = "\
-Flux cannot ignore replicas alone, so let it create the cluster but never update it. Annotate the manifest with:
+Flux cannot ignore replicas alone, so let it create the cluster but never update it. Annotate the \
+manifest with:
 kustomize.toolkit.fluxcd.io/ssa: IfNotPresent";
 /// The prefix of each GitOps tool's field manager name, and the fix for that tool.
 const TOOLS: [(&str, &str); 3] = [

@@ -33,7 +33,8 @@ demand is not reported if the autoscaler could add a worker that meets it.",
 };
 
 const GRACE_SECONDS: i64 = 20;
-const FIX: &str = "Request less for each task, actor or bundle, or add a worker group whose pods have enough of that resource.";
+const FIX: &str = "Request less for each task, actor or bundle, or add a worker group whose pods \
+                   have enough of that resource.";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -257,8 +258,9 @@ mod tests {
 
     #[test]
     fn tasks_and_bundles_are_demands_and_requests_are_not() {
-        let status = "From request_resources:\n {'CPU': 9.0}: 1 from request_resources()\nPending Demands:\n \
-            {'CPU': 3.0}: 1+ pending tasks/actors\n {'CPU': 1.0} * 2, {'GPU': 1.0} * 1 (PACK): 1+ pending placement groups";
+        let status = "From request_resources:\n {'CPU': 9.0}: 1 from request_resources()\n\
+                      Pending Demands:\n {'CPU': 3.0}: 1+ pending tasks/actors\n {'CPU': 1.0} * 2, \
+                      {'GPU': 1.0} * 1 (PACK): 1+ pending placement groups";
         assert_eq!(
             json!(pending_demands(status)),
             json!([{"CPU": 3.0}, {"CPU": 1.0}, {"GPU": 1.0}])

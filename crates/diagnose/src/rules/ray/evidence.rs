@@ -126,7 +126,7 @@ impl<'a> Evidence<'a> {
         status: &'a RayJobStatus,
         attempt: Attempt<'a>,
     ) -> Evidence<'a> {
-        let Attempt { cluster_key, cluster, head, dashboard, submitter, submitter_pods, ray_error } =
+        let Attempt { cluster_key, cluster, head, dashboard, submitter, submitter_pods, .. } =
             attempt;
         let is_under_way = matches!(
             status.job_deployment_status,
@@ -161,7 +161,7 @@ impl<'a> Evidence<'a> {
                 outage: failing.map(|(dashboard, since)| Outage {
                     dashboard,
                     since,
-                    error: ray_error,
+                    error: attempt.ray_error,
                 }),
                 cluster: spec
                     .own_cluster()

@@ -71,7 +71,8 @@ fn head_service(ctx: &Context) -> Option<Finding> {
         some_of(&Vec::from_iter(fields))
     );
     let fix =
-        "Undo the edit, or delete the Service so that it is recreated, which may change its IP address and node ports:"
+        "Undo the edit, or delete the Service so that it is recreated, which may change its IP \
+         address and node ports:"
             .to_owned();
     Some(ctx.finding(
         PAGE,
@@ -139,7 +140,8 @@ fn head_waits(ctx: &Context, lifecycle: LifecycleEvidence, changed: &str) -> Fin
         return ctx.finding(PAGE, Severity::Note, summary, WAIT);
     };
     let fix = format!(
-        "Wait, stop Ray's work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, and lose its work:"
+        "Wait, stop Ray's work, or limit the wait with {DRAIN_TIMEOUT}. To replace the head now, \
+         and lose its work:"
     );
     ctx.finding(
         PAGE,

@@ -24,9 +24,15 @@ its port was already in use.",
 fn check(ctx: &Context) -> Vec<Finding> {
     let crashes = ctx.crashes().into_iter().filter_map(|crash| {
         let line = crash.line_with(&["ddress already in use", "is trying to use a port number"])?;
-        let fix = "Move one of the two processes to a free port. Ray's ports are set in rayStartParams. The log names the port:";
+        let fix = "Move one of the two processes to a free port. Ray's ports are set in \
+                   rayStartParams. The log names the port:";
         let fix = fix.to_owned() + &crash.logs_command(ctx);
-        Some(crash.finding(ctx, PAGE, format!("{} found its port taken{}", crash.describe(), ctx.quote(line)), fix))
+        Some(crash.finding(
+            ctx,
+            PAGE,
+            format!("{} found its port taken{}", crash.describe(), ctx.quote(line)),
+            fix,
+        ))
     });
     let nodes = || ctx.ray.cluster.iter().flat_map(|ray| ray.spec.nodes(ray.path));
     let own = nodes().filter_map(|(path, node)| between_ray_ports(ctx, &path, &node));
@@ -68,7 +74,8 @@ fn with_metrics_port(ctx: &Context, path: &str, node: &Node) -> Option<Finding> 
         port.container_port == number && port.protocol.is_tcp() && !is_metrics_port
     })?;
     let summary = format!(
-        "port {:?} of container {} is {number}, where Ray exports metrics; only one of them can listen there",
+        "port {:?} of container {} is {number}, where Ray exports metrics; only one of them can \
+         listen there",
         port.name, container.name
     );
     let fix = format!(

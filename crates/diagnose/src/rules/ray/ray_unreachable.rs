@@ -50,7 +50,8 @@ fn outage(ctx: &Context) -> Option<Finding> {
         "head pod {pod} is ready, but the operator cannot reach its dashboard on port {port}{error}"
     );
     let fix = format!(
-        "Allow traffic from the operator's pod to port {port}, or run the operator with --use-kubernetes-proxy."
+        "Allow traffic from the operator's pod to port {port}, or run the operator with \
+         --use-kubernetes-proxy."
     );
     ctx.has_elapsed(since, GRACE_SECONDS).then(|| ctx.finding(PAGE, Severity::Error, summary, fix))
 }

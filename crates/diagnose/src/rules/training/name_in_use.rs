@@ -29,7 +29,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
             format!("{kind} {} of a deleted {} with this name is still there", meta.name, ctx.kind);
         let describe = ctx.kubectl(format!("describe {} {}", kind.resource(), meta.name));
         let fix = format!(
-            "The job starts once that object is gone. Look for a finalizer, or a lost node:{describe}"
+            "The job starts once that object is gone. Look for a finalizer, or a lost \
+             node:{describe}"
         );
         ctx.finding(PAGE, Severity::Warning, summary, fix)
     } else {

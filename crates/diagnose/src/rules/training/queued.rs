@@ -43,7 +43,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
         let summary =
             format!("Volcano's scheduler has not looked at the job, which is in its queue {queue}");
         let fix = format!(
-            "Check that Volcano's scheduler is running, and that the queue exists and is open:{describe}"
+            "Check that Volcano's scheduler is running, and that the queue exists and is \
+             open:{describe}"
         );
         return vec![ctx.finding(PAGE, Severity::Warning, summary, fix)];
     }

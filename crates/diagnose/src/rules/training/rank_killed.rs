@@ -36,9 +36,11 @@ fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
         .unwrap_or(&first.name);
 
     let summary = format!(
-        "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its container {container} runs {}",
+        "rank {rank} was killed in pod {host}, as the kernel does when memory runs out; its \
+         container {container} runs {}",
         limit(ctx, worker, container)?
     );
-    let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's limit does not matter.";
+    let fix = "Raise the memory limit of the workers, or run fewer ranks in each. The launcher's \
+               limit does not matter.";
     Some(crash.finding(ctx, PAGE, summary, fix))
 }

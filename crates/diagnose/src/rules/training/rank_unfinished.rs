@@ -41,7 +41,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
                 }
                 Fate::StillRunning => {
                     format!(
-                        "Have that rank exit when its work is done. If it needs more time, set {FINISH_TIMEOUT}."
+                        "Have that rank exit when its work is done. If it needs more time, set \
+                         {FINISH_TIMEOUT}."
                     )
                 }
             };

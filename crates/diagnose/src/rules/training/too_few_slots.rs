@@ -55,7 +55,8 @@ fn explain(ctx: &Context) -> Option<Finding> {
         ranks.unsigned_abs().div_ceil(hosts.unsigned_abs()).to_string()
     });
     let fix = format!(
-        "Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in each slot."
+        "Set spec.slotsPerWorker to {enough}, or add workers, or remove -np to get one rank in \
+         each slot."
     );
     if ctx.meta.uid.is_empty() {
         let will_fail = ranks.is_some() && !oversubscribes(main, &flags);

@@ -89,7 +89,8 @@ pub fn check(
         .find(|(_, it)| it.message.contains("taken more than"))?;
     if let Some(infeasible_demand) = infeasible_demand(ctx, &slow.message) {
         let fix = format!(
-            "Request fewer resources for each replica, or give a worker group larger pods.{rollback_hint}"
+            "Request fewer resources for each replica, or give a worker group larger \
+             pods.{rollback_hint}"
         );
         return Some(ctx.finding(
             demand_infeasible::PAGE,

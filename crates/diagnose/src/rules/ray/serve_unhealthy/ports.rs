@@ -66,8 +66,8 @@ fn group_port_mismatch(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
                 node.group
             ),
             fix: format!(
-                "In {field}, give the port named {NAME} the number {port}. \
-                 If a sidecar passes requests on, declare port {expected} in that container too."
+                "In {field}, give the port named {NAME} the number {port}. If a sidecar passes \
+                 requests on, declare port {expected} in that container too."
             ),
             field,
         })
@@ -99,9 +99,12 @@ fn service_port_mismatch(spec: &RayServiceSpec, port: i64) -> Option<Mismatch> {
         target == port || cluster.nodes("").any(|(_, node)| is_a_sidecars(&node, target));
     let field = format!("spec.serveService.spec.ports[{index}].targetPort");
     (!is_served && !own.target_port.is_string()).then(|| Mismatch {
-        summary: format!("Serve listens on port {port}, but serveService sends requests to port {target}"),
+        summary: format!(
+            "Serve listens on port {port}, but serveService sends requests to port {target}"
+        ),
         fix: format!(
-            "Set {field} to {port}. If a sidecar passes requests on, declare port {target} in that container."
+            "Set {field} to {port}. If a sidecar passes requests on, declare port {target} in that \
+             container."
         ),
         field,
     })

@@ -12,12 +12,21 @@ use crate::{Evidence, QueryResults, RayEvidence, diagnose};
 const SECRET: &str = "jane@example.com";
 
 fn spec() -> Value {
-    let head = json!({"rayStartParams": {"num-cpus": "2"}, "template": {"spec": {"containers": [{"name": "ray"}]}}});
+    let head = json!({
+        "rayStartParams": {"num-cpus": "2"},
+        "template": {"spec": {"containers": [{"name": "ray"}]}},
+    });
     json!({"serveConfigV2": "applications: [{}]", "rayClusterConfig": {"headGroupSpec": head}})
 }
 
 fn conditions(r#type: &str, status: &str, reason: &str) -> Value {
-    json!([{"type": r#type, "status": status, "reason": reason, "message": "", "lastTransitionTime": at(0)}])
+    json!([{
+        "type": r#type,
+        "status": status,
+        "reason": reason,
+        "message": "",
+        "lastTransitionTime": at(0),
+    }])
 }
 
 fn root_cause(
@@ -45,7 +54,10 @@ fn finding(status: &str, message: &str) -> Option<Finding> {
 }
 
 fn finding_after(seconds: i64, status: &str, message: &str) -> Option<Finding> {
-    let application = json!({"status": status, "serveDeploymentStatuses": {"D": {"status": status, "message": message}}});
+    let application = json!({
+        "status": status,
+        "serveDeploymentStatuses": {"D": {"status": status, "message": message}},
+    });
     let status = json!({
         "activeServiceStatus": {"rayClusterName": "old"},
         "pendingServiceStatus": {
@@ -84,13 +96,15 @@ fn a_rejected_config_is_summarized_by_its_field_or_exception() {
     let refusals = [
         (
             format!(
-                "1 validation error for ServeDeploySchema\napplications.0.name\n  Bad [input_value='{SECRET}']"
+                "1 validation error for ServeDeploySchema\n\
+                 applications.0.name\n  Bad [input_value='{SECRET}']"
             ),
             " at applications.0.name",
         ),
         (
             format!(
-                "ValidationError(errors=[{{'loc': ('applications', 0, 'name'), 'msg': '{SECRET}'}}])"
+                "ValidationError(errors=[{{'loc': ('applications', 0, 'name'), 'msg': \
+                 '{SECRET}'}}])"
             ),
             " at applications.0.name",
         ),
@@ -127,8 +141,8 @@ fn an_unexplained_wait_is_overdue_after_five_minutes() {
 fn a_slow_start_is_infeasible_only_if_no_pod_is_large_enough() {
     let verdict = |demand: &str| {
         let message = format!(
-            "1 replicas that have taken more than 30s to be scheduled. \
-             Resources required for each replica: {demand}, total resources available: {{}}."
+            "1 replicas that have taken more than 30s to be scheduled. Resources required for each \
+             replica: {demand}, total resources available: {{}}."
         );
         finding("DEPLOYING", &message).map(|found| (found.code, found.severity))
     };
@@ -150,7 +164,13 @@ fn a_service_that_gave_up_says_so_and_keeps_its_last_cause() {
         ("serve-unhealthy", Severity::Error)
     );
 
-    status["diagnosis"] = json!({"code": "queued", "severity": "warning", "summary": "it waits", "fix": "", "since": at(0)});
+    status["diagnosis"] = json!({
+        "code": "queued",
+        "severity": "warning",
+        "summary": "it waits",
+        "fix": "",
+        "since": at(0),
+    });
     let found = root_cause(&spec(), &status, None, 0).unwrap();
     assert_eq!((found.code.as_str(), found.severity), ("queued", Severity::Error));
     assert!(found.summary.ends_with("and gave up: it waits"), "{}", found.summary);
@@ -179,7 +199,12 @@ fn a_port_mismatch_names_both_ports() {
     let container =
         |name, port| json!({"name": name, "ports": [{"name": name, "containerPort": port}]});
     let summary = |options: &str, head: Value, worker: Value, service_port: Value| {
-        let group = |containers| json!({"groupName": "gpu", "template": {"spec": {"containers": containers}}});
+        let group = |containers| {
+            json!({
+                "groupName": "gpu",
+                "template": {"spec": {"containers": containers}},
+            })
+        };
         let spec = json!({
             "serveConfigV2": format!("http_options: {{{options}}}"),
             "serveService": {"spec": {"ports": service_port}},

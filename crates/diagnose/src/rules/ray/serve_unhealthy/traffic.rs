@@ -34,8 +34,9 @@ pub fn no_endpoints(ctx: &Context, service: &ServiceEvidence) -> Option<Finding>
         "requests have no pod to go to: no proxy of RayCluster {} is ready",
         active.ray_cluster_name
     );
-    let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a proxy only while it \
-               hosts a replica, so if the head is excluded from the Service, set its num-cpus to 0.";
+    let fix = "Read the logs of Serve's controller and proxies in Ray's dashboard. A worker runs a \
+               proxy only while it hosts a replica, so if the head is excluded from the Service, \
+               set its num-cpus to 0.";
     let is_due =
         !is_explained && ctx.ray.outage.is_none() && ctx.has_elapsed(since, PROXY_GRACE_SECONDS);
     is_due.then(|| ctx.finding(PAGE, Severity::Error, summary, fix))
@@ -58,7 +59,8 @@ pub fn overdue(ctx: &Context, pending: &Side) -> Option<Finding> {
         None if pending.runs() && pending.traffic_routed_percent.is_some() => return None,
         None if pending.runs() => (
             "its applications run, and no pod is ready for requests".to_owned(),
-            "A worker takes requests only while it hosts a replica. If the head is excluded from the Service, set its num-cpus to 0.",
+            "A worker takes requests only while it hosts a replica. If the head is excluded from \
+             the Service, set its num-cpus to 0.",
         ),
         None => ("Ray reports no application".to_owned(), "Check that the image has ray[serve]."),
     };
@@ -70,7 +72,8 @@ pub fn overdue(ctx: &Context, pending: &Side) -> Option<Finding> {
 
 pub fn gateway(ctx: &Context, service: &ServiceEvidence) -> Option<Finding> {
     let (message, since) = service.gateway?;
-    let fix = "Check that gatewayClassName names a class whose controller runs:\nkubectl get gatewayclasses";
+    let fix = "Check that gatewayClassName names a class whose controller runs:\n\
+               kubectl get gatewayclasses";
     ctx.has_elapsed(since, GATEWAY_GRACE_SECONDS)
         .then(|| ctx.finding(PAGE, Severity::Warning, message, fix))
 }
