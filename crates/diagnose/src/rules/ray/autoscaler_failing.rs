@@ -1,4 +1,5 @@
 use crate::context::Context;
+use crate::read::crashes::Crash;
 use crate::rules::Rule;
 use crate::{Finding, Page};
 use model::diagnosis::Code;
@@ -29,39 +30,31 @@ fn check(ctx: &Context) -> Vec<Finding> {
         .crashes()
         .into_iter()
         .filter(|crash| is_autoscaling && ray_runs && crash.container.name == "autoscaler");
-    let findings = crashes.map(|crash| {
+    crashes.map(|crash| explain(ctx, &crash)).collect()
+}
+
+fn explain(ctx: &Context, crash: &Crash) -> Finding {
+    let denial = crash.line_with(&["403 Client Error", "401 Client Error"]);
+    let (cause, mut fix) = if let Some(line) = denial {
         let name = model::ray::names::namesake(&ctx.meta.name);
-        let (cause, fix) = if let Some(line) =
-            crash.line_with(&["403 Client Error", "401 Client Error"])
-        {
-            let fix =
-                "Check that the autoscaler's Role and RoleBinding are unmodified, and refer to the \
-                 head's service account:".to_owned();
-            (
-                format!(": the API server refuses it{}", ctx.quote(line)),
-                fix + &ctx.kubectl(format!("describe role,rolebinding {name}")),
-            )
-        } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {
-            let fix = "Remove `automountServiceAccountToken: false` from the head's template and \
-                       its service account.";
-            (": the head pod has no service account token".to_owned(), fix.to_owned())
-        } else {
-            (crash.cause(ctx), "Read the whole log:".to_owned() + &crash.logs_command(ctx))
-        };
-        let restart = crash.pods.pod.never_restarts.then(|| {
-            "\n\
-             With restartPolicy Never, only a new head starts the autoscaler again. Ray's running \
-             work is lost:"
-                .to_owned()
-                + &ctx.kubectl(format!("delete pod {}", crash.pods.pod.meta.name))
-        });
-        let fix = fix + &restart.unwrap_or_default();
-        crash.finding(
-            ctx,
-            PAGE,
-            format!("the autoscaler in {} fails{cause}", crash.pods.describe()),
-            fix,
+        let fix = "Check that the autoscaler's Role and RoleBinding are unmodified, and that the \
+                   binding names the head's service account:";
+        (
+            format!(": the API server refuses it{}", ctx.quote(line)),
+            fix.to_owned() + &ctx.kubectl(format!("describe role,rolebinding {name}")),
         )
-    });
-    findings.collect()
+    } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {
+        let fix = "Remove `automountServiceAccountToken: false` from the head's template and its \
+                   service account.";
+        (": the head pod has no service account token".to_owned(), fix.to_owned())
+    } else {
+        (crash.cause(ctx), "Read the whole log:".to_owned() + &crash.logs_command(ctx))
+    };
+    if crash.pods.pod.never_restarts {
+        fix += "\nWith restartPolicy Never, only a new head starts the autoscaler again. \
+                Ray's running work is lost:";
+        fix += &ctx.kubectl(format!("delete pod {}", crash.pods.pod.meta.name));
+    }
+    let summary = format!("the autoscaler in {} fails{cause}", crash.pods.describe());
+    crash.finding(ctx, PAGE, summary, fix)
 }
