@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
 use inspect::{Entry, Report};
 use model::diagnosis::Severity;
@@ -13,6 +13,7 @@ use crate::output::{self, Format};
 
 const BOLD: Style = Style::new().bold();
 const FIX: Style = AnsiColor::BrightGreen.on_default().bold();
+const MARGIN: Style = AnsiColor::BrightBlue.on_default().bold();
 /// Wider than any excerpt, which `manifest` has already cut around its mark.
 const WIDTH: usize = 400;
 
@@ -69,20 +70,24 @@ fn entry(entry @ Entry { finding, excerpt }: &Entry) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let snippet = excerpt.as_ref().map(|excerpt| {
+    let render = |group| Renderer::styled().term_width(WIDTH).render(&[group]);
+    let title = level.clone().primary_title(&finding.summary).id(finding.code.as_str());
+    let mut lines = vec![render(Group::with_title(title))];
+    // The library would take the column from the excerpt, which may be cut from a longer line.
+    let location = Some(location(entry)).filter(|it| !it.is_empty());
+    lines.extend(location.map(|location| format!("  {MARGIN}-->{MARGIN:#} {location}")));
+    if let Some(excerpt) = excerpt {
         let mark = AnnotationKind::Primary.span(excerpt.marked.clone());
-        Snippet::source(&excerpt.text).line_start(excerpt.line).annotation(mark)
-    });
-    let group = Group::with_title(level.primary_title(&finding.summary).id(finding.code.as_str()))
-        .elements(Some(location(entry)).filter(|it| !it.is_empty()).map(Origin::path))
-        .elements(snippet)
-        .elements(finding.evidence.iter().map(|line| Level::NOTE.no_name().message(line)));
-    let rendered = Renderer::styled().term_width(WIDTH).render(&[group]);
-    // The fix is not indented, so that a command or a patch can be pasted as it is.
-    match finding.fix.trim_end() {
-        "" => format!("{rendered}\n"),
-        fix => format!("{rendered}\n{FIX}fix:{FIX:#} {fix}\n"),
+        let snippet = Snippet::source(&excerpt.text).line_start(excerpt.line).annotation(mark);
+        let indent = if excerpt.line < 10 { " " } else { "" };
+        let rendered = render(Group::with_level(level).element(snippet));
+        lines.extend(rendered.lines().map(|line| format!("{indent}{line}")));
     }
+    lines.extend(finding.evidence.iter().map(|line| format!("   {MARGIN}={MARGIN:#} {line}")));
+    // The fix is not indented, so that a command or a patch can be pasted as it is.
+    let fix = Some(finding.fix.trim_end()).filter(|fix| !fix.is_empty());
+    lines.extend(fix.map(|fix| format!("{FIX}fix:{FIX:#} {fix}")));
+    lines.join("\n") + "\n"
 }
 
 fn location(Entry { finding, excerpt }: &Entry) -> String {

@@ -41,9 +41,8 @@ fn an_elastic_job_scales_and_has_an_autoscaler_unless_suspended() {
 fn an_mpi_launcher_may_exec_in_its_workers_alone() {
     let Served { ns, operator: _operator } = &served();
     let command = "/spec/mpiReplicaSpecs/Launcher/template/spec/containers/0/command";
-    ns.create(
-        &example_job("mpi").with("/spec/slotsPerWorker", 4).with(command, json!(["horovodrun"])),
-    );
+    let elastic = json!(["horovodrun", "--host-discovery-script", "/etc/mpi/discover_hosts.sh"]);
+    ns.create(&example_job("mpi").with("/spec/slotsPerWorker", 4).with(command, elastic));
     run_ranks(ns, MPI_JOB, 3);
     let config = ns.wait_until(
         CONFIG_MAP,
