@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use model::diagnosis::Severity;
+use model::disruption::Outcome;
 use model::ray::keys::NodeType;
 use model::time::Time;
 use model::view::Pod;
@@ -86,8 +87,14 @@ impl<'a> Context<'a> {
         self.now >= due
     }
 
+    /// Leaves out terminating, disrupted and lost pods, whose state says nothing of the workload.
     pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        self.evidence.pods.iter().map(Arc::as_ref).filter(|pod| !pod.meta.is_terminating())
+        let lost: BTreeSet<&str> = self.evidence.lost.iter().map(|it| &*it.pod.meta.uid).collect();
+        self.evidence.pods.iter().map(Arc::as_ref).filter(move |pod| {
+            !pod.meta.is_terminating()
+                && !matches!(pod.outcome(), Outcome::Disrupted(_))
+                && !lost.contains(&*pod.meta.uid)
+        })
     }
 
     pub fn head(&self) -> Option<&'a Pod> {

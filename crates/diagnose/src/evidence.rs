@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use model::diagnosis::Diagnosis;
+use model::disruption::LostPod;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
+use model::nodes::{NodeAccess, Nodes};
 use model::refusal::{Refusal, Unwatchable};
 use model::restarts::Restarts;
 use model::view::Pod;
@@ -39,6 +41,9 @@ pub struct Evidence<'a> {
     pub child: Option<Child<'a>>,
     /// The pods that the rules examine.
     pub pods: &'a [Arc<Pod>],
+    /// The workload's pods on lost nodes.
+    pub lost: &'a [LostPod],
+    pub nodes: &'a Nodes,
     /// Manifests of pods that do not exist yet, one for each group.
     pub planned_pods: &'a [Value],
     pub refusals: &'a [Refusal],
@@ -70,6 +75,7 @@ impl<'a> Evidence<'a> {
         now: Timestamp,
         query_results: &'a QueryResults,
     ) -> Evidence<'a> {
+        static NO_NODES: Nodes = Nodes::unknown(NodeAccess::Denied);
         Evidence {
             kind,
             meta,
@@ -83,6 +89,8 @@ impl<'a> Evidence<'a> {
             ignored_edit: None,
             child: None,
             pods: &[],
+            lost: &[],
+            nodes: &NO_NODES,
             planned_pods: &[],
             refusals: &[],
             unwatchable: None,

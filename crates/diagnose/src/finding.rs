@@ -69,6 +69,10 @@ pub(crate) enum Symptom {
     },
     /// An evicted pod, keyed by its name.
     Eviction(String),
+    /// A lost node or a disruption, keyed by the node.
+    Node(String),
+    /// A suspect node.
+    Suspect(String),
     WaitForPeer,
 }
 

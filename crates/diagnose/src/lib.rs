@@ -25,6 +25,8 @@ pub use finding::{Finding, Page, Subject};
 use jiff::Timestamp;
 use query::Query;
 pub use rules::edit_not_applied::IgnoredEdit;
+pub use rules::node_lost::volume_hold;
+pub use rules::node_suspect::across_workloads as suspect_nodes;
 pub use rules::ray::evidence::*;
 pub use rules::training::evidence::*;
 
@@ -49,9 +51,13 @@ pub fn diagnose(evidence: &Evidence) -> Report {
     findings
         .retain(|finding| finding.symptom.clone().is_none_or(|symptom| explained.insert(symptom)));
     if let Some(inherited) = rules::from_child::check(&ctx) {
-        // A policy that rejects a cluster's pods also rejects the job's submitter. Report it once.
+        // A policy or a node that affects a cluster's pods affects the job too. Report it once.
         findings.retain(|own| {
-            own.code != inherited.code || !matches!(own.symptom, Some(Symptom::Refusal(_)))
+            let is_shared = matches!(
+                own.symptom,
+                Some(Symptom::Refusal(_) | Symptom::Node(_) | Symptom::Suspect(_))
+            );
+            own.code != inherited.code || !is_shared
         });
         findings.push(inherited);
     }

@@ -9,13 +9,14 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use model::kind::Kind;
+use model::nodes::Nodes;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cron_job::RayCronJobSpec;
 use model::ray::job::RayJobSpec;
 use model::ray::service::RayServiceSpec;
 use model::training::TrainingSpec;
 use model::training::frameworks::{Mpi, PyTorch};
-use model::view::Pod;
+use model::view::{Node, Pod};
 use model::workload::{Spec, Stored};
 use serde_json::{Value, json};
 
@@ -105,6 +106,14 @@ impl Fixture {
             .iter()
             .map(|pod| serde_json::from_value(pod.clone()).map(Arc::new).unwrap())
             .collect();
+        let listed = answers.iter().find(|(key, _)| *key == "/nodes").map(|(_, list)| list);
+        let nodes = listed.map_or_else(Nodes::default, |list| {
+            let node = |(index, json): (usize, &Value)| Node {
+                name: format!("node{index}"),
+                ..serde_json::from_value(json.clone()).unwrap()
+            };
+            list["items"].as_array().unwrap().iter().enumerate().map(node).collect()
+        });
         let ranks = Ranks {
             peer: pods.first().map(Arc::as_ref),
             wait_container: "init-pytorch",
@@ -114,7 +123,13 @@ impl Fixture {
         let ranks = (self.kind == Kind::PYTORCH_JOB).then_some(ranks);
         run_queries(answers, |query_results| {
             let evidence = Evidence::about(self.kind, &stored.meta, at(self.second), query_results);
-            diagnose(&Evidence { stored: Some(&stored), pods: &pods, ranks, ..evidence })
+            diagnose(&Evidence {
+                stored: Some(&stored),
+                pods: &pods,
+                nodes: &nodes,
+                ranks,
+                ..evidence
+            })
         })
     }
 }

@@ -6,6 +6,7 @@ pub mod doctor;
 mod dry_run;
 mod installed;
 mod live;
+mod nodes;
 mod queries;
 mod report;
 pub mod status;

@@ -14,6 +14,8 @@ pub const UPGRADE_STRATEGY: &str = "heliostat.dev/upgrade-strategy";
 pub const MAX_UNAVAILABLE: &str = "heliostat.dev/max-unavailable";
 pub const DRAIN_TIMEOUT: &str = "heliostat.dev/drain-timeout";
 pub const IDLE_TIMEOUT: &str = "heliostat.dev/idle-timeout";
+/// How long a pod on a silent node keeps its place.
+pub const NODE_LOSS_TIMEOUT: &str = "heliostat.dev/node-loss-timeout";
 
 /// Every annotation that users may set.
 pub const SETTINGS: &[&str] = &[
@@ -22,6 +24,7 @@ pub const SETTINGS: &[&str] = &[
     MAX_UNAVAILABLE,
     DRAIN_TIMEOUT,
     IDLE_TIMEOUT,
+    NODE_LOSS_TIMEOUT,
     keys::RESTART_SCOPE,
     keys::FINISH_TIMEOUT,
     LOGS_IN_STATUS,
@@ -29,6 +32,10 @@ pub const SETTINGS: &[&str] = &[
 
 pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
     duration(meta.annotation(START_DEADLINE)?).ok()
+}
+
+pub fn node_loss_timeout(meta: &Meta) -> Option<SignedDuration> {
+    duration(meta.annotation(NODE_LOSS_TIMEOUT)?).ok()
 }
 
 /// A positive duration such as `90s` or `1h30m`, or a number of seconds.
@@ -44,13 +51,19 @@ pub fn path(key: &str) -> String {
     format!("metadata.annotations[{key:?}]")
 }
 
+/// Checks the settings that every kind has.
+pub(crate) fn check(meta: &Meta, violations: &mut Violations) {
+    check_duration(meta, NODE_LOSS_TIMEOUT, violations);
+}
+
 pub(crate) fn check_job(meta: &Meta, violations: &mut Violations) {
-    if let Some(Err(cause)) = meta.annotation(START_DEADLINE).map(duration) {
-        violations.add(
-            path(START_DEADLINE),
-            format!("cannot be read: {cause}"),
-            "Write one such as 90s, 10m or 1h30m.",
-        );
+    check_duration(meta, START_DEADLINE, violations);
+}
+
+fn check_duration(meta: &Meta, key: &str, violations: &mut Violations) {
+    if let Some(Err(cause)) = meta.annotation(key).map(duration) {
+        let fix = "Write one such as 90s, 10m or 1h30m.";
+        violations.add(path(key), format!("cannot be read: {cause}"), fix);
     }
 }
 

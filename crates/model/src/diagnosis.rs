@@ -58,6 +58,8 @@ impl Code {
     pub const INVALID_SPEC: Code = Code::new("invalid-spec");
     pub const JOB_FAILED: Code = Code::new("job-failed");
     pub const NO_PROGRESS: Code = Code::new("no-progress");
+    pub const NODE_LOST: Code = Code::new("node-lost");
+    pub const NODE_SUSPECT: Code = Code::new("node-suspect");
     pub const OPERATOR_ABSENT: Code = Code::new("operator-absent");
     pub const OPERATOR_DUPLICATED: Code = Code::new("operator-duplicated");
     pub const OPERATOR_FAILING: Code = Code::new("operator-failing");

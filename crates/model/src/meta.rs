@@ -22,7 +22,9 @@ pub struct Meta {
     pub resource_version: String,
     pub generation: i64,
     pub creation_timestamp: Time,
+    /// For a pod, when its grace period ends.
     pub deletion_timestamp: Option<Time>,
+    pub deletion_grace_period_seconds: Option<i64>,
     pub labels: StringMap,
     #[serde(deserialize_with = "without_last_applied")]
     pub annotations: StringMap,

@@ -1,5 +1,6 @@
 //! Kubernetes' rules for names, and how to derive a name that meets them.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 const MAX_LABEL: usize = 63;
@@ -80,6 +81,12 @@ pub fn digest(parts: &[&str]) -> String {
 
 fn hash(parts: &[&str]) -> [u8; 32] {
     Sha256::digest(parts.join("\0")).into()
+}
+
+/// Escapes text that a user chose, so that it cannot reach another path or parameter of a URL.
+pub fn url_segment(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 #[cfg(test)]

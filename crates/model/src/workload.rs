@@ -121,6 +121,7 @@ impl Stored {
         }
         let spec: S = decode_spec(&written).map_err(|violation| vec![violation])?;
         let mut violations = Violations::default();
+        crate::annotations::check(&self.meta, &mut violations);
         spec.check(&self.meta, &mut violations);
         if !violations.0.is_empty() {
             return Err(violations.0);

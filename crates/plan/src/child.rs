@@ -33,6 +33,9 @@ pub struct PodBatch {
     /// Specs by pod name, for pods that cannot share the template's spec, such as training ranks.
     #[serde(skip)]
     pub(crate) own_specs: BTreeMap<String, PodSpec>,
+    /// The nodes that the scheduler should choose last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    avoided_nodes: Vec<String>,
     /// How many more pods the group needs. Later reconciles create them.
     #[serde(skip)]
     pub deferred: usize,
@@ -96,8 +99,13 @@ impl PodBatch {
             shared,
             pods,
             own_specs: BTreeMap::new(),
+            avoided_nodes: Vec::new(),
             deferred: 0,
         }
+    }
+
+    pub fn avoid_nodes(&mut self, nodes: &[&str]) {
+        self.avoided_nodes = nodes.iter().map(|&node| node.to_owned()).collect();
     }
 
     pub fn child(&self, pod: &NewPod) -> Child {
@@ -105,6 +113,9 @@ impl PodBatch {
         manifest["metadata"]["name"] = json!(pod.name);
         if let Some(spec) = self.own_specs.get(&pod.name) {
             manifest["spec"] = json!(spec);
+        }
+        if !self.avoided_nodes.is_empty() {
+            prefer_other_nodes(&mut manifest["spec"], &self.avoided_nodes);
         }
         for (key, value) in &pod.labels {
             manifest["metadata"]["labels"][key] = json!(value);
@@ -116,6 +127,24 @@ impl PodBatch {
             manifest,
             random_key: None,
         }
+    }
+}
+
+/// A preference, so that a pod still runs if only these nodes have room. An affinity of the wrong
+/// shape is left for the API server to reject.
+fn prefer_other_nodes(spec: &mut Value, nodes: &[String]) {
+    let path = ["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+    let terms = path.into_iter().try_fold(spec, |parent, field| {
+        (parent.is_object() || parent.is_null()).then(|| &mut parent[field])
+    });
+    // A requirement on a field may list only one value.
+    let other_than = |node| json!({"key": "metadata.name", "operator": "NotIn", "values": [node]});
+    let fields: Vec<_> = nodes.iter().map(other_than).collect();
+    let term = json!({"weight": 100, "preference": {"matchFields": fields}});
+    match terms {
+        Some(Value::Array(terms)) => terms.push(term),
+        Some(terms @ Value::Null) => *terms = json!([term]),
+        _ => {}
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use model::diagnosis::Diagnosis;
 use model::names;
+use model::nodes::Nodes;
 use model::refusal::Refusal;
 use model::time::Time;
 
@@ -16,6 +17,7 @@ pub struct Context<'a> {
     pub pod_names: &'a PodNames,
     /// Writes of earlier plans that keep failing.
     pub refusals: &'a [Refusal],
+    pub nodes: &'a Nodes,
     /// The current diagnosis, for the planner to put in the status.
     pub diagnosis: Option<Diagnosis>,
 }
@@ -32,6 +34,8 @@ pub struct Settings {
     pub cluster_domain: String,
     /// For jobs without the annotation `heliostat.dev/start-deadline`.
     pub start_deadline: Option<SignedDuration>,
+    /// For workloads without the annotation `heliostat.dev/node-loss-timeout`.
+    pub node_loss_timeout: Option<SignedDuration>,
     /// For workloads without the annotation `heliostat.dev/logs-in-status`.
     pub logs_in_status: bool,
     pub ray: ray::Settings,
@@ -43,6 +47,7 @@ impl Default for Settings {
         Settings {
             cluster_domain: "cluster.local".to_owned(),
             start_deadline: None,
+            node_loss_timeout: None,
             logs_in_status: false,
             ray: ray::Settings::default(),
             training: training::Settings::default(),

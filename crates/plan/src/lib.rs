@@ -3,6 +3,7 @@
 mod child;
 mod context;
 pub mod gang;
+mod nodes;
 mod plan;
 pub mod ray;
 mod shell;

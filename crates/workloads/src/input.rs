@@ -1,10 +1,16 @@
 //! The inputs of a decision.
 
-use diagnose::{Evidence, QueryResults, diagnose};
+use std::sync::Arc;
+
+use diagnose::{Evidence, QueryResults, diagnose, volume_hold};
 use jiff::Timestamp;
+use model::annotations;
 use model::diagnosis::{Severity, quotes_logs};
+use model::disruption::{LostPod, lost_pods};
+use model::nodes::{NodeAccess, Nodes};
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
+use model::view::Pod;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
 use plan::{Context, Plan, PodNames, Settings};
 
@@ -17,6 +23,7 @@ pub struct Situation<'a> {
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub pod_names: &'a PodNames,
+    pub nodes: &'a Nodes,
     pub refusals: &'a [Refusal],
     /// Ray's latest reply from each pod and port, the newest last.
     pub answers: &'a [Answer],
@@ -36,8 +43,10 @@ impl<'a> Situation<'a> {
         query_results: &'a QueryResults,
     ) -> Situation<'a> {
         static NAMES: std::sync::LazyLock<PodNames> = std::sync::LazyLock::new(PodNames::default);
+        static NODES: Nodes = Nodes::unknown(NodeAccess::Denied);
         Situation {
             now,
+            nodes: &NODES,
             settings,
             pod_names: &NAMES,
             refusals: &[],
@@ -66,6 +75,15 @@ impl<'a, C: Controller> Input<'a, C> {
         Some(also(&valid.spec)).filter(|violations| !violations.is_empty()).map_or(Ok(valid), Err)
     }
 
+    /// The pods among these that are on lost nodes. Pass them to the rules as `Evidence::lost`,
+    /// which makes the rules request the pods' claims.
+    pub fn lost_pods<'p>(&self, pods: impl IntoIterator<Item = &'p Arc<Pod>>) -> Vec<LostPod> {
+        let Situation { nodes, settings, query_results, .. } = self.situation;
+        let timeout =
+            annotations::node_loss_timeout(&self.stored.meta).or(settings.node_loss_timeout);
+        lost_pods(pods, nodes, timeout, &|pod, claim| volume_hold(query_results, pod, claim))
+    }
+
     /// The evidence that every kind has.
     pub fn evidence(&self) -> Evidence<'a> {
         let Situation { now, settings, refusals, query_results, may_probe, is_for_user, .. } =
@@ -73,6 +91,7 @@ impl<'a, C: Controller> Input<'a, C> {
         Evidence {
             stored: Some(self.stored),
             refusals,
+            nodes: self.situation.nodes,
             may_probe,
             is_for_user,
             quotes_logs: is_for_user || quotes_logs(&self.stored.meta, settings.logs_in_status),
@@ -86,7 +105,7 @@ impl<'a, C: Controller> Input<'a, C> {
         evidence: Evidence,
         plan: impl FnOnce(&Context) -> Plan<StatusOf<C>>,
     ) -> Decision<StatusOf<C>> {
-        let Situation { now, settings, pod_names, refusals, .. } = self.situation;
+        let Situation { now, settings, pod_names, refusals, nodes, .. } = self.situation;
         let report = diagnose(&evidence);
         let current = self.status.diagnosis();
         // Keep the current diagnosis while queries are pending, so that it does not flap.
@@ -96,7 +115,10 @@ impl<'a, C: Controller> Input<'a, C> {
             }
             _ => current.filter(|_| report.is_partial).cloned(),
         };
-        Decision { plan: plan(&Context { now, settings, pod_names, refusals, diagnosis }), report }
+        Decision {
+            plan: plan(&Context { now, settings, pod_names, refusals, nodes, diagnosis }),
+            report,
+        }
     }
 
     /// Updates the diagnosis, and plans nothing else.

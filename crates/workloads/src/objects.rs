@@ -6,6 +6,7 @@ use model::kind::{Key, Kind};
 use model::meta::{MANAGED_LABEL, Meta};
 use model::object::{Object, View};
 use model::refusal::Unwatchable;
+use model::view::Pod;
 
 /// What one watch selects. Other objects of that kind cost the operator no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +50,12 @@ pub trait Objects {
         selector: Selector,
         controller: &Key,
     ) -> Result<Vec<Object>, CacheError>;
+
+    /// The last state of the controller's pods that were deleted in the last minute. A pod can end
+    /// and be deleted between two reconciles.
+    fn departed_pods(&self, _controller: &Meta) -> Vec<Arc<Pod>> {
+        Vec::new()
+    }
 }
 
 impl dyn Objects + '_ {

@@ -58,6 +58,7 @@ featureGates: []
 # operator's built-in default.
 defaults:
   startDeadline: ""
+  nodeLossTimeout: ""
   upgradeStrategy: ""
   maxUnavailable: ""
   drainTimeout: ""

@@ -33,6 +33,7 @@ const OPERATOR_KEYS: &[&str] = &[
     notes::RETIRED_AT,
     notes::OWN_STORAGE,
     HISTORY,
+    model::disruption::DISRUPTIONS,
     MANAGED_LABEL,
 ];
 

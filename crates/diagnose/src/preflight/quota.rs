@@ -13,7 +13,7 @@ use super::Draft;
 use crate::Finding;
 use crate::query::Query;
 use crate::read::api::{
-    Amounts, List, Object, PodDetails, PodSpec, Resources, ServiceSpec, add_amounts, amounts,
+    Amounts, List, Object, PodDetails, Resources, ServiceSpec, amounts, pod_total,
 };
 use crate::read::json::decode;
 use crate::rules::quota_exceeded::PAGE;
@@ -138,26 +138,6 @@ fn usage(demand: &Demand) -> BTreeMap<String, Quantity> {
         }
     }
     usage
-}
-
-/// The pod's peak requests or limits, whichever `read` returns, plus its overhead. Pod-level
-/// resources override the containers' total.
-fn pod_total<'a>(spec: &PodSpec<'a>, read: fn(&Resources<'a>) -> Amounts<'a>) -> Amounts<'a> {
-    let (mut sidecars, mut peaks) = (Amounts::new(), Vec::new());
-    for init in &spec.init_containers {
-        let running = add_amounts(sidecars.clone(), read(&init.resources));
-        if init.restart_policy == "Always" { sidecars = running } else { peaks.extend(running) }
-    }
-    let containers = spec.containers.iter().map(|container| read(&container.resources));
-    let mut total = containers.fold(sidecars, add_amounts);
-    for (name, peak) in peaks {
-        let largest = total.entry(name).or_insert(peak);
-        if peak > *largest {
-            *largest = peak;
-        }
-    }
-    total.extend(read(&spec.resources));
-    add_amounts(total, spec.overhead.clone())
 }
 
 /// An unknown scope matches nothing, so only the dry runs check such a quota.

@@ -90,32 +90,6 @@ pub struct Condition<'a> {
     pub message: &'a str,
 }
 
-pub type Node<'a> = Object<'a, NodeSpec<'a>, NodeStatus<'a>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct NodeSpec<'a> {
-    #[serde(borrow)]
-    pub taints: Vec<Taint<'a>>,
-    #[serde(rename = "providerID")]
-    pub provider_id: Option<&'a str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct NodeStatus<'a> {
-    #[serde(borrow, deserialize_with = "amounts")]
-    pub allocatable: Amounts<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Taint<'a> {
-    pub key: &'a str,
-    pub value: &'a str,
-    pub effect: &'a str,
-}
-
 /// The fields of a pod that the cached [`model::view::Pod`] lacks.
 pub type PodDetails<'a> = Object<'a, PodSpec<'a>>;
 
@@ -136,6 +110,26 @@ pub struct PodSpec<'a> {
     pub priority_class_name: Option<&'a str>,
     pub active_deadline_seconds: Option<i64>,
     pub volumes: Vec<Volume>,
+}
+
+/// The pod's peak requests or limits, whichever `read` returns, plus its overhead. Pod-level
+/// resources override the containers' total.
+pub fn pod_total<'a>(spec: &PodSpec<'a>, read: fn(&Resources<'a>) -> Amounts<'a>) -> Amounts<'a> {
+    let (mut sidecars, mut peaks) = (Amounts::new(), Vec::new());
+    for init in &spec.init_containers {
+        let running = add_amounts(sidecars.clone(), read(&init.resources));
+        if init.restart_policy == "Always" { sidecars = running } else { peaks.extend(running) }
+    }
+    let containers = spec.containers.iter().map(|container| read(&container.resources));
+    let mut total = containers.fold(sidecars, add_amounts);
+    for (name, peak) in peaks {
+        let largest = total.entry(name).or_insert(peak);
+        if peak > *largest {
+            *largest = peak;
+        }
+    }
+    total.extend(read(&spec.resources));
+    add_amounts(total, spec.overhead.clone())
 }
 
 #[derive(Default, Deserialize)]
@@ -227,19 +221,19 @@ pub struct Requirement<'a> {
 }
 
 impl Selector<'_> {
-    pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+    /// `label` looks a label's value up by its key.
+    pub fn matches<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
+        self.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+            && self.match_expressions.iter().all(|it| it.matches(label(it.key)))
     }
 }
 
 impl Requirement<'_> {
     /// An unknown operator matches everything.
-    fn matches(&self, labels: &Labels) -> bool {
-        let label = labels.get(self.key);
-        let is_listed = label.is_some_and(|label| self.values.contains(label));
-        let number = |text: &&str| text.parse::<i64>().ok();
-        let numbers = label.and_then(number).zip(self.values.first().and_then(number));
+    fn matches(&self, label: Option<&str>) -> bool {
+        let is_listed = label.is_some_and(|label| self.values.contains(&label));
+        let number = |text: &str| text.parse::<i64>().ok();
+        let numbers = label.and_then(number).zip(self.values.first().copied().and_then(number));
         match self.operator {
             "In" => is_listed,
             "NotIn" => !is_listed,

@@ -1,6 +1,7 @@
 //! Containers that have crashed and have not recovered.
 
 use model::diagnosis::Severity;
+use model::disruption::NODE_NOTICE_SECONDS;
 use model::view::{ContainerStatus, Pod, Termination};
 use text::traceback::exception_in;
 
@@ -30,11 +31,21 @@ impl<'a> Context<'a> {
     /// The crashes, with the head's first and the rest in order of time. A crash is omitted until
     /// its log query has a result.
     pub fn crashes(&self) -> Vec<Crash<'a>> {
+        // Ranks crash when they lose a peer, which is no fault of theirs.
+        let has_lost_rank =
+            !self.lost.is_empty() || self.pods.iter().any(|pod| pod.disruption().is_some());
+        if self.ranks.is_some() && has_lost_rank {
+            return Vec::new();
+        }
         let all =
             self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        // A rank's crash may be the first sign that a peer's node is lost.
+        let is_spread =
+            self.ranks.is_some() && self.pods.windows(2).any(|it| it[0].node != it[1].node);
+        let recovery_seconds = if is_spread { NODE_NOTICE_SECONDS } else { RECOVERY_SECONDS };
         let mut ended: Vec<_> = all
             .filter_map(|(pod, container)| {
-                Some((pod, container, self.unrecovered_exit(pod, container)?))
+                Some((pod, container, self.unrecovered_exit(pod, container, recovery_seconds)?))
             })
             .collect();
         // Workers crash when their head does, so the head's crash is the likely cause.
@@ -65,6 +76,7 @@ impl<'a> Context<'a> {
         &self,
         pod: &Pod,
         container: &'a ContainerStatus,
+        recovery_seconds: i64,
     ) -> Option<&'a Termination> {
         let end =
             container.state.terminated.as_deref().or(container.last_state.terminated.as_deref())?;
@@ -75,7 +87,7 @@ impl<'a> Context<'a> {
         let is_result = end.message == "FAILED";
         let is_healthy = container.ready || (is_ray && is_running_serve_worker(pod));
         let has_recovered =
-            is_healthy && end.finished_at.is_none_or(|at| self.has_elapsed(at, RECOVERY_SECONDS));
+            is_healthy && end.finished_at.is_none_or(|at| self.has_elapsed(at, recovery_seconds));
         ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty())
             .then_some(end)
     }

@@ -2,18 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::api::{Amounts, Node, PodSpec, Taint, Toleration, add_amounts};
+use model::nodes::Nodes;
+use model::view::{Node, Taint};
+
+use super::api::{Amounts, PodSpec, Resources, Toleration, pod_total, quantity};
 
 /// Why the pod fits no node, with the number of nodes for each reason. `None` if some node fits.
-pub fn why_no_node_fits(spec: &PodSpec, nodes: &[Node]) -> Option<Vec<String>> {
+pub fn why_no_node_fits(spec: &PodSpec, nodes: &Nodes) -> Option<Vec<String>> {
     let mut reasons: BTreeMap<String, usize> = BTreeMap::new();
-    for node in nodes {
-        *reasons.entry(misfit(spec, node)?).or_default() += 1;
+    let (requests, nodes) = (pod_total(spec, Resources::effective_requests), nodes.iter());
+    for node in nodes.clone() {
+        *reasons.entry(misfit(spec, &requests, node)?).or_default() += 1;
     }
     let counted = reasons
         .into_iter()
         .map(|(reason, count)| format!("{count} of {} nodes: {reason}", nodes.len()));
-    Some(if nodes.is_empty() {
+    Some(if nodes.len() == 0 {
         vec!["the cluster has no nodes".to_owned()]
     } else {
         counted.collect()
@@ -21,21 +25,21 @@ pub fn why_no_node_fits(spec: &PodSpec, nodes: &[Node]) -> Option<Vec<String>> {
 }
 
 /// The first reason why the pod does not fit the empty node.
-fn misfit(spec: &PodSpec, node: &Node) -> Option<String> {
-    let labels = &node.metadata.labels;
+fn misfit(spec: &PodSpec, requests: &Amounts, node: &Node) -> Option<String> {
+    let labels = &node.labels;
     let mut selector = spec.node_selector.iter();
-    if let Some((key, value)) = selector.find(|(key, value)| labels.get(*key) != Some(*value)) {
+    if let Some((key, value)) = selector.find(|(key, value)| labels.get(key) != Some(**value)) {
         return Some(format!("no label {key}={value}"));
     }
     let terms = &spec.affinity.node_affinity.required.node_selector_terms;
-    if !terms.is_empty() && !terms.iter().any(|term| term.matches(labels)) {
+    if !terms.is_empty() && !terms.iter().any(|term| term.matches(|key| labels.get(key))) {
         return Some("excluded by the node affinity".to_owned());
     }
-    if let Some(taint) = node.spec.taints.iter().find(|taint| repels(taint, &spec.tolerations)) {
+    if let Some(taint) = node.taints.iter().find(|taint| repels(taint, &spec.tolerations)) {
         return Some(format!("the taint {} is not tolerated", taint.key));
     }
-    requests(spec).into_iter().find_map(|(resource, asked)| {
-        let has = node.status.allocatable.get(resource).copied().unwrap_or_default();
+    requests.iter().find_map(|(resource, &asked)| {
+        let has = quantity(&node.allocatable.get(resource).into());
         (asked > has).then(|| format!("{has} {resource}, and the pod asks for {asked}"))
     })
 }
@@ -50,18 +54,4 @@ fn repels(taint: &Taint, tolerations: &[Toleration]) -> bool {
     taint.effect != "PreferNoSchedule"
         && !taint.key.starts_with("node.kubernetes.io/")
         && !tolerations.iter().any(tolerates)
-}
-
-/// For each resource, the sum over the containers, or the largest init container if that is more.
-fn requests<'a>(spec: &PodSpec<'a>) -> Amounts<'a> {
-    let containers = spec.containers.iter().map(|it| it.resources.effective_requests());
-    let mut total = containers.fold(Amounts::new(), add_amounts);
-    let init = spec.init_containers.iter().flat_map(|it| it.resources.effective_requests());
-    for (name, amount) in init {
-        let largest = total.entry(name).or_default();
-        if amount > *largest {
-            *largest = amount;
-        }
-    }
-    total
 }

@@ -99,19 +99,18 @@ mod tests {
     use serde_json::json;
 
     use super::decode;
-    use crate::read::api::{List, Node};
+    use crate::read::api::{List, PodDetails};
 
     #[test]
     fn an_odd_field_does_not_hide_the_rest_of_a_list() {
         let odd = json!({
             "metadata": {"name": "a", "labels": null},
-            "spec": {"taints": "none"},
-            "status": {"allocatable": {"cpu": "many", "pods": 3}},
+            "spec": {"tolerations": "none", "overhead": {"cpu": "many", "memory": 3}},
         });
         let list = json!({"metadata": null, "items": [odd, null, {"metadata": {"name": 1}}]});
-        let nodes = decode::<List<Node>>(&list).items;
-        assert_eq!(Vec::from_iter(nodes.iter().map(|node| node.metadata.name)), ["a", "", ""]);
-        let allocatable = nodes[0].status.allocatable.values();
-        assert_eq!(Vec::from_iter(allocatable.map(ToString::to_string)), ["0", "3"]);
+        let pods = decode::<List<PodDetails>>(&list).items;
+        assert_eq!(Vec::from_iter(pods.iter().map(|pod| pod.metadata.name)), ["a", "", ""]);
+        let overhead = pods[0].spec.overhead.values();
+        assert_eq!(Vec::from_iter(overhead.map(ToString::to_string)), ["0", "3"]);
     }
 }

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use model::meta::Meta;
+use model::nodes::{NodeAccess, Nodes};
 use model::view::{ContainerStatus, Pod};
 use serde::Deserialize;
 
-use super::api::{Event, List, Node, PodDetails};
+use super::api::{Event, List, PodDetails};
 use super::json::{decode, text};
 use crate::context::Context;
 use crate::query::{Query, QueryError};
@@ -63,24 +64,22 @@ impl<'a> Context<'a> {
             "spec/hostNetwork",
             "spec/initContainers/*/name",
             "spec/initContainers/*/resources",
+            "spec/initContainers/*/restartPolicy",
             "spec/nodeName",
             "spec/nodeSelector",
+            "spec/overhead",
+            "spec/resources",
             "spec/tolerations",
         ];
         self.get(format!("/api/v1/namespaces/{}/pods/{}", pod.meta.namespace, pod.meta.name), &keep)
     }
 
-    /// The cluster's nodes. `Some(None)` if the query failed, or if they do not fit on one page.
-    pub fn nodes(&self) -> Option<Option<Vec<Node<'a>>>> {
-        let keep = [
-            "metadata/continue",
-            "items/*/metadata/name",
-            "items/*/metadata/labels",
-            "items/*/spec/providerID",
-            "items/*/spec/taints",
-            "items/*/status/allocatable",
-        ];
-        let list = self.get::<List<Node>>("/api/v1/nodes?limit=200".to_owned(), &keep)?.ok();
-        Some(list.filter(|list| list.metadata.r#continue.is_empty()).map(|list| list.items))
+    /// The cluster's nodes. `Some(None)` if they may not be read.
+    pub fn nodes(&self) -> Option<Option<&'a Nodes>> {
+        match self.nodes.access {
+            NodeAccess::Pending => None,
+            NodeAccess::Denied => Some(None),
+            NodeAccess::Current => Some(Some(self.nodes)),
+        }
     }
 }

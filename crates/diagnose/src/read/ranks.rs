@@ -1,6 +1,7 @@
 //! Finds the rank of a training job that failed first. The other ranks fail only because they lose
 //! their connection to it.
 
+use model::disruption::NODE_NOTICE_SECONDS;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use super::crashes::Crash;
@@ -46,6 +47,12 @@ impl<'a> Context<'a> {
             ended.retain(|(_, container, _)| !container.is_sidecar);
         }
         let names: Vec<&str> = ended.iter().map(|(pod, ..)| &*pod.meta.name).collect();
+        // A node from which no exit has been reported may be down without Kubernetes knowing yet.
+        let is_unheard = |pod: &Pod| ended.iter().all(|(other, ..)| other.node != pod.node);
+        let wait_seconds = match self.live_pods().any(|pod| pod.is_ready() && is_unheard(pod)) {
+            true => NODE_NOTICE_SECONDS,
+            false => STRAGGLER_SECONDS,
+        };
         let first_end = ended.first()?.2.finished_at;
         // If there are too many logs to read, prefer the ranks with an unusual exit code.
         let usual_code = ended[ended.len() / 2].2.exit_code;
@@ -67,8 +74,7 @@ impl<'a> Context<'a> {
             None => {
                 let is_any_running = self.live_pods().any(Pod::is_ready);
                 let may_fail_soon = is_any_running
-                    && first_end
-                        .is_some_and(|at| !self.has_elapsed_or_defer(at, STRAGGLER_SECONDS));
+                    && first_end.is_some_and(|at| !self.has_elapsed_or_defer(at, wait_seconds));
                 (!may_fail_soon).then_some(0)?
             }
         };

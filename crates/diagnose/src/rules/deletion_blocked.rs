@@ -18,8 +18,8 @@ still exists 30 seconds after its grace period ended. A terminating pod is not r
 is gone.
 
 A finalizer means that a controller has clean-up to do. Check that the controller is running
-before you remove the finalizer by hand. A pod without a finalizer is waiting for its kubelet. If
-its node is permanently gone, delete the Node.",
+before you remove the finalizer by hand. A pod without a finalizer is waiting for its kubelet. A pod
+on a node that has stopped reporting gets `node-lost` instead.",
 };
 
 const GRACE_SECONDS: i64 = 30;
@@ -28,7 +28,8 @@ fn check(ctx: &Context) -> Vec<Finding> {
     let is_overdue = |meta: &Meta| {
         meta.deletion_timestamp.is_some_and(|due| ctx.has_elapsed(due, GRACE_SECONDS))
     };
-    let overdue = ctx.pods.iter().filter(|pod| is_overdue(&pod.meta));
+    let is_lost = |meta: &Meta| ctx.lost.iter().any(|lost| lost.pod.meta.uid == meta.uid);
+    let overdue = ctx.pods.iter().filter(|pod| is_overdue(&pod.meta) && !is_lost(&pod.meta));
     let pods = group(overdue.map(|pod| (&pod.meta.finalizers, &**pod, ()))).into_iter();
     let pods = pods.map(|pods| {
         blocked(ctx, "pod", &pods.describe(), &pods.pod.meta).with_evidence([pods.evidence_line()])

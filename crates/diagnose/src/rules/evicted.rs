@@ -12,12 +12,13 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("evicted"),
-    title: "The kubelet evicted or rejected a pod",
+    title: "The kubelet stopped or rejected a pod for a fault of its own",
     text: "\
-The node ran low on memory or disk, the pod exceeded its `ephemeral-storage` limit or a volume's
-`sizeLimit`, or the node shut down or could not admit the pod. The summary quotes the kubelet's
-message, which names the container and the limit.
+The pod exceeded its `ephemeral-storage` limit or a volume's `sizeLimit`, it used more memory or
+disk than it requested on a node that ran low, or its spec is one that no kubelet admits. The
+summary quotes the kubelet's message, which names the container and the limit.
 
+This counts as the pod's own failure. If the pod was not at fault, the diagnosis is `preempted`.
 The finding clears when the pod is replaced. It remains in the workload's Events.",
 };
 

@@ -16,9 +16,12 @@ pub mod invalid_spec;
 mod mesh_interference;
 pub mod missing_reference;
 pub mod no_progress;
+pub mod node_lost;
+pub mod node_suspect;
 pub mod operator_forbidden;
 mod out_of_memory;
 mod peer_unreachable;
+mod preempted;
 pub mod probe;
 mod queued;
 pub mod quota_exceeded;
@@ -47,6 +50,7 @@ const BEFORE_START: &[Rule] = &[
     edit_not_applied::RULE,
     crd_missing::RULE,
     operator_forbidden::RULE,
+    node_lost::RULE,
     deletion_blocked::RULE,
     admission_denied::RULE,
     quota_exceeded::RULE,
@@ -77,6 +81,8 @@ const AFTER_START: &[Rule] = &[
     ray::demand_infeasible::RULE,
     ray::serve_unhealthy::RULE,
     restart_loop::RULE,
+    node_suspect::RULE,
+    preempted::RULE,
     ray::competing_writers::RULE,
     ray::pods_outdated::RULE,
 ];

@@ -23,6 +23,7 @@ To make a job fail instead of waiting, set the annotation `heliostat.dev/start-d
 /// possible port conflict, does not.
 pub fn is_explained_by(finding: &Finding) -> bool {
     finding.severity == Severity::Error
+        || (finding.code == Code::NODE_LOST && finding.severity == Severity::Warning)
         || [Code::QUEUED, Code::UNSCHEDULABLE, Code::DELETION_BLOCKED, Code::NO_PROGRESS]
             .contains(&finding.code)
 }

@@ -89,7 +89,9 @@ pub fn policies(ctx: &Context, waiter: &Waiter) -> Option<String> {
     let (pod, head) = (ctx.pod_details(waiter.pods.pod), ctx.pod_details(waiter.peer));
     let (Ok(list), Ok(pod), Ok(head)) = (list?, pod?, head?) else { return Some(String::new()) };
     let selecting = list.items.iter().filter(|policy| {
-        [&pod, &head].iter().any(|pod| policy.spec.pod_selector.matches(&pod.metadata.labels))
+        [&pod, &head].iter().any(|pod| {
+            policy.spec.pod_selector.matches(|key| pod.metadata.labels.get(key).copied())
+        })
     });
     Some(match &selecting.map(|policy| policy.metadata.name).collect::<Vec<_>>()[..] {
         [] => "; no NetworkPolicy selects these pods".to_owned(),

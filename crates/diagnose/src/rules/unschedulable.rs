@@ -1,7 +1,8 @@
 use model::diagnosis::{Code, Severity};
+use model::nodes::Nodes;
 use serde_json::Value;
 
-use crate::read::api::{Node, PodDetails};
+use crate::read::api::PodDetails;
 use crate::read::fit::why_no_node_fits;
 use crate::read::json::decode;
 use crate::read::pods::{AffectedPods, group};
@@ -86,14 +87,13 @@ impl ScaleUp<'_> {
 }
 
 /// A node autoscaler needs provider IDs, so nodes without them are not autoscaled.
-fn may_be_autoscaled(nodes: &[Node]) -> bool {
-    nodes.is_empty() || nodes.iter().any(|node| node.spec.provider_id.is_some())
+fn may_be_autoscaled(nodes: &Nodes) -> bool {
+    nodes.iter().len() == 0 || nodes.iter().any(|node| node.has_provider)
 }
 
 fn no_node_found<T>(ctx: &Context, pods: &AffectedPods<T>, verdict: &str) -> Option<Finding> {
     let (events, pod, nodes) = (ctx.events(&pods.pod.meta), ctx.pod_details(pods.pod), ctx.nodes());
     let (scale_up, pod, nodes) = (events?.into_iter().find_map(ScaleUp::from_event), pod?, nodes?);
-    let nodes = nodes.as_deref();
     let misfit = pod.ok().zip(nodes).map(|(pod, nodes)| why_no_node_fits(&pod.spec, nodes));
     let who = pods.describe();
     let scheduler_reason = verdict
@@ -174,7 +174,7 @@ fn scheduler_missing<T>(ctx: &Context, pods: &AffectedPods<T>, scheduler: &str) 
 /// suitable node once the pod is created.
 fn planned(ctx: &Context, pod: &Value) -> Option<Finding> {
     let pod: PodDetails = decode(pod);
-    let reasons = why_no_node_fits(&pod.spec, &ctx.nodes()??)?;
+    let reasons = why_no_node_fits(&pod.spec, ctx.nodes()??)?;
     let group = group_of(&pod.metadata.labels);
     let who = if group.is_empty() {
         "the submitter".to_owned()

@@ -51,6 +51,10 @@ pub struct Args {
     /// says otherwise
     #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
     pub default_start_deadline: Option<SignedDuration>,
+    /// For workloads without heliostat.dev/node-loss-timeout: how long a pod on a silent node keeps
+    /// its place, if that is shorter than its toleration
+    #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
+    pub default_node_loss_timeout: Option<SignedDuration>,
     /// For clusters without heliostat.dev/upgrade-strategy: RollingUpdate or None
     #[arg(long, value_name = "STRATEGY", default_value = "None")]
     pub default_upgrade_strategy: Strategy,
@@ -192,6 +196,7 @@ pub fn with_flags(mut settings: Settings, args: &Args) -> anyhow::Result<Setting
         args.feature_gates.is_on(Gate::RayServiceIncrementalUpgrade);
     Ok(Settings {
         start_deadline: args.default_start_deadline,
+        node_loss_timeout: args.default_node_loss_timeout,
         logs_in_status: args.default_logs_in_status,
         ..settings
     })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::nodes;
 use client::Api;
 use diagnose::preflight::quota::{self, Demand};
 use diagnose::preflight::references::{self, Reference};
@@ -11,6 +12,7 @@ use diagnose::{Evidence, Finding, QueryResults};
 use jiff::Timestamp;
 use manifest::Document;
 use model::kind::Kind;
+use model::nodes::Nodes;
 use model::refusal::Refusal;
 use plan::Settings;
 use serde_json::Value;
@@ -28,6 +30,8 @@ pub struct Server<'a> {
     manifests: &'a [Manifest<'a>],
     default_namespace: &'a str,
     query_results: QueryResults,
+    /// Listed when the first manifest needs them.
+    nodes: Option<Nodes>,
 }
 
 /// What the dry runs showed.
@@ -44,7 +48,14 @@ impl<'a> Server<'a> {
         manifests: &'a [Manifest],
         default_namespace: &'a str,
     ) -> Self {
-        Server { api, documents, manifests, default_namespace, query_results: QueryResults::new() }
+        Server {
+            api,
+            documents,
+            manifests,
+            default_namespace,
+            query_results: QueryResults::new(),
+            nodes: None,
+        }
     }
 
     pub async fn check(
@@ -105,12 +116,18 @@ impl<'a> Server<'a> {
                 .is_err_and(|error| error.is_not_found())
                 .then(|| key.clone());
         }
+        if self.nodes.is_none() && !planned_pods.is_empty() {
+            let listed = nodes::list(self.api).await;
+            let listed = listed.inspect_err(|error| report.not_checked(&error.message));
+            self.nodes = Some(listed.map(|listed| nodes::decode(&listed)).unwrap_or_default());
+        }
         let rules = |query_results: &QueryResults| {
             let evidence =
                 Evidence::about(draft.kind, &stored.meta, Timestamp::now(), query_results);
             manifest.diagnose(Evidence {
                 refusals: &refusals,
                 planned_pods: &planned_pods,
+                nodes: self.nodes.as_ref().unwrap_or(evidence.nodes),
                 missing: missing.as_ref(),
                 ..evidence
             })

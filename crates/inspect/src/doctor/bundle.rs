@@ -13,6 +13,7 @@ use diagnose::installation::Operator;
 use diagnose::query::QueryResult;
 use jiff::Timestamp;
 use model::kind::{Key, Kind};
+use model::nodes::Nodes;
 use model::object::Object;
 use model::refusal::Refusal;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,9 @@ pub struct Bundle {
     /// Kinds that could not be listed.
     #[serde(deserialize_with = "stored_kinds::list")]
     pub unlisted: Vec<Kind>,
+    /// `None` if no pod gave a reason to list the nodes, or if they could not be listed.
+    #[serde(default)]
+    pub nodes: Option<Vec<Value>>,
     pub operators: Vec<Operator>,
     /// The command-line arguments of each entry of `operators`.
     #[serde(default)]
@@ -168,6 +172,23 @@ impl Bundle {
             format <= FORMAT,
             "{name} has format {format}, and this release reads up to {FORMAT}; upgrade heliostat"
         );
-        Ok(serde_json::from_slice::<Versioned<Bundle>>(&bytes).with_context(not_one)?.evidence)
+        let stored = serde_json::from_slice::<Versioned<Bundle>>(&bytes).with_context(not_one)?;
+        Ok(stored.evidence.with_nodes_from_answer())
+    }
+
+    /// Some bundles of format 1 hold the first page of nodes as the result of a query.
+    fn with_nodes_from_answer(mut self) -> Bundle {
+        match self.answers.remove("/api/v1/nodes?limit=200") {
+            Some(Ok(page)) if page["metadata"]["continue"].as_str().is_none_or(str::is_empty) => {
+                self.nodes = Some(page["items"].as_array().cloned().unwrap_or_default());
+            }
+            Some(Err(error)) => self.gaps.push(error.message),
+            _ => {}
+        }
+        self
+    }
+
+    pub(super) fn decoded_nodes(&self) -> Nodes {
+        self.nodes.as_deref().map(crate::nodes::decode).unwrap_or_default()
     }
 }

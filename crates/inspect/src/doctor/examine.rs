@@ -1,12 +1,13 @@
 //! From a bundle to a report. It does no I/O, so a saved bundle and a fresh one take the same path.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use diagnose::installation::{self, Coverage, Installation};
 use diagnose::query::Query;
 use diagnose::{Finding, QueryResults};
 use model::diagnosis::Severity;
+use model::disruption::Disruptions;
 use model::kind::Key;
 use text::counted;
 use workloads::Snapshot;
@@ -83,7 +84,7 @@ impl Examination {
         query_results: &QueryResults,
     ) -> Examination {
         let mut snapshot = bundle.snapshot();
-        let keys = bundle.in_scope(&snapshot);
+        let (keys, nodes) = (bundle.in_scope(&snapshot), bundle.decoded_nodes());
         let mut examination = Examination::of_installation(bundle, &keys, query_results);
         let is_operator_well = !examination.findings.iter().any(|finding| {
             finding.severity == Severity::Error
@@ -93,7 +94,8 @@ impl Examination {
         let mut by_workload: Vec<(&Key, Vec<Finding>)> = Vec::new();
         for key in &keys {
             let Examined { mut findings, queries, gap, is_partial, is_starting } =
-                WorkloadCheck { key, snapshot: &snapshot, bundle }.run(settings, query_results);
+                WorkloadCheck { key, snapshot: &snapshot, nodes: &nodes, bundle }
+                    .run(settings, query_results);
             examination.workload_queries.extend(queries);
             examination.unchecked.extend(gap);
             let Some(findings) = &mut findings else { continue };
@@ -111,6 +113,7 @@ impl Examination {
         examination
             .findings
             .extend(by_workload.into_iter().rev().flat_map(|(_, findings)| findings));
+        examination.findings.extend(suspect_nodes(&keys, &snapshot, bundle));
         Examination { workloads: keys.len(), ..examination }
     }
 
@@ -143,6 +146,19 @@ impl Examination {
     pub fn queries(&self) -> BTreeSet<Query> {
         &self.workload_queries | &self.installation_queries
     }
+}
+
+/// A workload and the workloads that it creates share a record, and count as one.
+fn suspect_nodes(keys: &[Key], snapshot: &Snapshot, bundle: &Bundle) -> Vec<Finding> {
+    let record = |key: &Key| {
+        let meta = &snapshot.workload(key)?.meta;
+        let owner = workloads::controller_of(meta).filter(|owner| keys.contains(owner));
+        let record = Disruptions::of(meta);
+        (record != Disruptions::default()).then(|| (owner.unwrap_or_else(|| key.clone()), record))
+    };
+    // Children come first in `keys`, and their record is the newer one.
+    let records: BTreeMap<Key, Disruptions> = keys.iter().rev().filter_map(record).collect();
+    diagnose::suspect_nodes(&Vec::from_iter(records), bundle.taken_at.into())
 }
 
 /// A cause that a workload shares with its child is reported once, on the workload that the user

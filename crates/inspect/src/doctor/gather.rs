@@ -1,6 +1,7 @@
 //! Reads the cluster into a bundle. Anything that cannot be read is noted as a gap and skipped.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Context;
 use client::{Api, ListQuery};
@@ -8,6 +9,7 @@ use diagnose::QueryResults;
 use jiff::Timestamp;
 use model::kind::Kind;
 use model::meta::Meta;
+use model::view::Pod;
 use serde::Deserialize;
 use serde_json::Value;
 use text::projection::project;
@@ -28,7 +30,7 @@ use crate::queries;
 const ALWAYS_LISTED: [Kind; 3] = [Kind::POD, Kind::SERVICE, Kind::JOB];
 /// The pod fields that the slim views read. The rest is dropped, because pods make up most of a
 /// bundle and their specs hold most of the secrets.
-const KEPT_OF_PODS: [&str; 10] = [
+const KEPT_OF_PODS: [&str; 12] = [
     "metadata",
     "status",
     "spec/containers/*/name",
@@ -39,6 +41,8 @@ const KEPT_OF_PODS: [&str; 10] = [
     "spec/restartPolicy",
     "spec/schedulerName",
     "spec/schedulingGates",
+    "spec/tolerations",
+    "spec/volumes/*/persistentVolumeClaim",
 ];
 const KEPT_OF_OTHERS: [&str; 5] =
     ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
@@ -61,6 +65,7 @@ pub async fn gather(
 
     let whole = bundle.snapshot();
     let in_scope = bundle.in_scope(&whole);
+    list_nodes(api, in_scope.iter().flat_map(|key| whole.pods(key)), &mut bundle).await;
     dry_runs::run(api, &whole, &in_scope, &settings, &mut bundle).await;
     let no_results = QueryResults::new();
     let decisions = in_scope.iter().filter_map(|key| {
@@ -114,6 +119,23 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     let is_related =
         |pod: &Value| meta_of(pod).controller.is_some_and(|owner| owners.contains(&owner.uid));
     bundle.objects.entry(Kind::POD).or_default().retain(is_related);
+}
+
+/// A pod on a lost node is not ready, so healthy workloads need no nodes.
+async fn list_nodes(api: &Api, pods: impl Iterator<Item = Arc<Pod>>, bundle: &mut Bundle) {
+    let unready: Vec<_> = pods.filter(|pod| !pod.is_ready() && !pod.phase.is_terminal()).collect();
+    if unready.is_empty() {
+        return;
+    }
+    let is_explained_by_nodes = |pod: &Arc<Pod>| {
+        pod.marked_unready_at.is_some()
+            || pod.unplaced.as_ref().is_some_and(|it| it.verdict.is_some())
+    };
+    match crate::nodes::list(api).await {
+        Ok(nodes) => bundle.nodes = Some(nodes),
+        Err(error) if unready.iter().any(is_explained_by_nodes) => bundle.gaps.push(error.message),
+        Err(_) => {}
+    }
 }
 
 async fn list_children(

@@ -6,6 +6,7 @@ use diagnose::query::Query;
 use diagnose::{Finding, QueryResults, Subject};
 use model::diagnosis::{Code, Severity};
 use model::kind::{Key, Kind};
+use model::nodes::Nodes;
 use model::object::Object;
 use text::some_of;
 use workloads::{Phase, Situation, Snapshot, Summary};
@@ -26,6 +27,7 @@ pub fn needs_secrets(finding: &Finding) -> bool {
 pub struct WorkloadCheck<'a> {
     pub key: &'a Key,
     pub snapshot: &'a Snapshot,
+    pub nodes: &'a Nodes,
     pub bundle: &'a Bundle,
 }
 
@@ -60,6 +62,7 @@ impl WorkloadCheck<'_> {
         let dry_run = bundle.dry_runs.iter().find(|dry_run| dry_run.workload == *key);
         let situation = Situation {
             refusals: dry_run.map_or(&[], |dry_run| &dry_run.refusals),
+            nodes: self.nodes,
             may_probe: bundle.probed,
             is_for_user: true,
             ..Situation::fresh(bundle.taken_at, settings.of(key), query_results)

@@ -4,6 +4,7 @@ use super::{Kind, KindInfo};
 
 impl Kind {
     pub const POD: Kind = Kind(&KindInfo::new("v1", "Pod", "pods"));
+    pub const NODE: Kind = Kind(&KindInfo::new("v1", "Node", "nodes").cluster_scoped());
     pub const SERVICE: Kind = Kind(&KindInfo::new("v1", "Service", "services"));
     pub const INGRESS: Kind = Kind(&KindInfo::new("networking.k8s.io/v1", "Ingress", "ingresses"));
     pub const JOB: Kind = Kind(&KindInfo::new("batch/v1", "Job", "jobs"));

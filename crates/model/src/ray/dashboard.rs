@@ -1,7 +1,6 @@
 //! The operator's calls to a Ray head, and the replies.
 
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,8 +9,7 @@ pub use super::job_status::JobInfo;
 /// The API path of one job. The id is escaped, since users choose it and it must not reach another
 /// path.
 pub fn job_path(job_id: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    format!("/api/jobs/{}", utf8_percent_encode(job_id, ESCAPED))
+    format!("/api/jobs/{}", crate::names::url_segment(job_id))
 }
 
 /// One head pod's dashboard.

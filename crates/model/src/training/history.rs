@@ -5,8 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Rank;
 use super::keys::HISTORY;
 use super::revision::Revision;
+use crate::index_set::IndexSet;
 use crate::is_default;
 use crate::meta::Meta;
 use crate::restarts::Restarts;
@@ -30,9 +32,16 @@ pub struct History {
     /// Digests of the failed pods that `restarts` already includes.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: BTreeSet<String>,
-    /// Each role's pod count when this attempt last had all its pods. Used to detect a deleted pod.
+    /// The unfinished ranks of this attempt that have a pod on a node. If such a pod vanishes, the
+    /// rank may have run.
+    #[serde(alias = "complete", skip_serializing_if = "is_default")]
+    pub placed: RankSet,
+    /// The ranks that have finished in this attempt. They get no new pod.
     #[serde(skip_serializing_if = "is_default")]
-    pub complete: BTreeMap<String, i32>,
+    pub finished: RankSet,
+    /// How many pods of the previous attempt needed each other to advance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous_collective: usize,
     /// Whether the start deadline has been met.
     #[serde(skip_serializing_if = "is_default")]
     pub has_started: bool,
@@ -44,6 +53,35 @@ pub struct History {
     pub goal_met_at: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub unfinished: Option<Unfinished>,
+}
+
+/// Replica indexes by the label of their role.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RankSet(BTreeMap<String, IndexSet>);
+
+impl RankSet {
+    pub fn contains(&self, rank: Rank) -> bool {
+        self.0.get(&rank.role.label).is_some_and(|indexes| indexes.contains(&rank.index))
+    }
+
+    pub fn remove(&mut self, rank: Rank) {
+        self.0.entry(rank.role.label.clone()).or_default().remove(&rank.index);
+        self.0.retain(|_, indexes| !indexes.is_empty());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> FromIterator<Rank<'a>> for RankSet {
+    fn from_iter<I: IntoIterator<Item = Rank<'a>>>(ranks: I) -> RankSet {
+        let mut set = RankSet::default();
+        for rank in ranks {
+            set.0.entry(rank.role.label.clone()).or_default().insert(rank.index);
+        }
+        set
+    }
 }
 
 /// The ranks that did not finish in a job that succeeded.
@@ -60,6 +98,8 @@ pub struct Unfinished {
 pub enum Fate {
     /// Holds the cause.
     Failed(String),
+    /// Holds what follows the pod's name in a message.
+    Disrupted(String),
     NeverRan,
     StillRunning,
 }
@@ -71,6 +111,7 @@ impl fmt::Display for Unfinished {
             Fate::Failed(cause) => {
                 write!(f, "{} failed: {}", self.pod, cause.trim_end_matches('.'))?
             }
+            Fate::Disrupted(how) => write!(f, "{} {how}", self.pod)?,
             Fate::NeverRan => write!(f, "{} never ran", self.pod)?,
             Fate::StillRunning => write!(f, "{} was still running", self.pod)?,
         }

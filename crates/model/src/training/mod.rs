@@ -180,6 +180,12 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         false
     }
 
+    /// Whether the other ranks carry on while a pod of this role is replaced, and take the new pod
+    /// back. If not, the role is part of a collective, in which every rank needs all the others.
+    fn rejoins(&self, layout: &Layout, role: &Role) -> bool {
+        self.is_elastic(layout, role)
+    }
+
     /// How many pods of this role the job needs to make progress.
     fn quorum(&self, _layout: &Layout, role: &Role) -> i32 {
         role.replicas

@@ -133,7 +133,8 @@ impl TrainingStatus {
 /// an edit.
 pub fn is_cause(diagnosis: &Diagnosis) -> bool {
     diagnosis.severity == Severity::Error
-        && ![Code::JOB_FAILED, Code::RESTART_LOOP, Code::EDIT_NOT_APPLIED].contains(&diagnosis.code)
+        && ![Code::JOB_FAILED, Code::RESTART_LOOP, Code::EDIT_NOT_APPLIED, Code::NODE_LOST]
+            .contains(&diagnosis.code)
 }
 
 impl Status for TrainingStatus {

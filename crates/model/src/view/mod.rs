@@ -2,9 +2,11 @@
 
 mod family_labels;
 mod main_container;
+mod node;
 mod pod;
 
 pub use family_labels::FamilyLabels;
+pub use node::{Health, NODE_FIELDS, Node, Proof, SharedMap, Taint};
 pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced};
 use serde::Deserialize;
 

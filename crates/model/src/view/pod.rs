@@ -18,6 +18,17 @@ pub struct Pod {
     pub message: String,
     pub ip: String,
     pub ready: Option<ChildCondition>,
+    /// When the node controller marked the pod unready although its containers were ready. It does
+    /// that to the pods of a node that has stopped reporting.
+    pub marked_unready_at: Option<Time>,
+    /// The `DisruptionTarget` condition, if it is true.
+    pub disruption_target: Option<Box<ChildCondition>>,
+    /// Empty until the pod is scheduled.
+    pub node: String,
+    /// How long the pod tolerates an unreachable node. `None` means without a limit.
+    pub unreachable_seconds: Option<i64>,
+    /// The PersistentVolumeClaims that the pod may write to.
+    pub claims: Box<[String]>,
     pub never_restarts: bool,
     /// The main container comes first, wherever it is in the spec.
     pub containers: Vec<ContainerStatus>,
@@ -44,6 +55,12 @@ pub enum Phase {
     Failed,
     #[serde(other)]
     Unknown,
+}
+
+impl Phase {
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Phase::Succeeded | Phase::Failed)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -129,7 +146,7 @@ impl Pod {
     /// Whether the pod has ended, or its main container has exited and will not be restarted.
     pub fn is_dead(&self) -> bool {
         let ended = self.containers.first().is_some_and(|first| first.state.terminated.is_some());
-        matches!(self.phase, Phase::Failed | Phase::Succeeded) || (self.never_restarts && ended)
+        self.phase.is_terminal() || (self.never_restarts && ended)
     }
 
     /// How the pod, or the latest run of its main container, ended.
@@ -189,8 +206,24 @@ impl From<wire::Pod> for Pod {
                 verdict: condition("PodScheduled"),
             })
         });
+        let is_true = |condition: &ChildCondition| condition.status == Truth::True;
+        let disruption_target = condition("DisruptionTarget").filter(is_true).map(Box::new);
+        // The kubelet always gives a reason, such as an unmet readiness gate.
+        let is_marked = |ready: &&ChildCondition| {
+            ready.status == Truth::False
+                && matches!(&*ready.reason, "" | "NodeNotReady")
+                && condition("ContainersReady").as_ref().is_some_and(is_true)
+        };
+        let marked_unready_at =
+            ready.as_ref().filter(is_marked).and_then(|ready| ready.last_transition_time);
+        let claims = spec.volumes.into_iter().filter_map(|volume| volume.persistent_volume_claim);
         Pod {
             meta,
+            marked_unready_at,
+            disruption_target,
+            node: spec.node_name,
+            unreachable_seconds: unreachable_seconds(&spec.tolerations),
+            claims: claims.filter(|claim| !claim.read_only).map(|claim| claim.claim_name).collect(),
             family,
             containers,
             init_containers: if is_ready { Vec::new() } else { status.init_container_statuses },
@@ -203,6 +236,16 @@ impl From<wire::Pod> for Pod {
             never_restarts: spec.restart_policy == "Never",
         }
     }
+}
+
+/// Like the taint eviction controller, takes the first toleration that matches.
+fn unreachable_seconds(tolerations: &[wire::Toleration]) -> Option<i64> {
+    let matching = tolerations.iter().find(|it| {
+        matches!(&*it.key, "" | "node.kubernetes.io/unreachable")
+            && matches!(&*it.effect, "" | "NoExecute")
+            && it.value.is_empty()
+    });
+    matching.map_or(Some(0), |it| it.toleration_seconds.map(|seconds| seconds.max(0)))
 }
 
 /// The fields of the API server's JSON that the view is made from.
@@ -226,6 +269,30 @@ mod wire {
         pub scheduler_name: String,
         pub scheduling_gates: Vec<Named>,
         pub restart_policy: String,
+        pub tolerations: Vec<Toleration>,
+        pub volumes: Vec<Volume>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Toleration {
+        pub key: String,
+        pub value: String,
+        pub effect: String,
+        pub toleration_seconds: Option<i64>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Volume {
+        pub persistent_volume_claim: Option<Claim>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    pub struct Claim {
+        pub claim_name: String,
+        pub read_only: bool,
     }
 
     #[derive(Default, Deserialize)]

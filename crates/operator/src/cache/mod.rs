@@ -1,5 +1,7 @@
 //! The operator's cache of cluster objects. A change to an object queues the workloads that use it.
 
+mod departed;
+mod nodes;
 mod outage;
 mod reader;
 mod reflector;
@@ -10,23 +12,29 @@ use std::sync::Arc;
 
 use client::ListQuery;
 use model::kind::{Key, Kind};
+use model::nodes::{NodeAccess, Nodes};
 use model::object::{Object, View};
 use model::refusal::Unwatchable;
 use model::time::Time;
+use model::view::Pod;
 use model::workload::Stored;
+pub use nodes::watch_nodes;
 pub use outage::log_outages;
 use parking_lot::Mutex;
+use plan::Target;
 pub use reflector::run_reflectors;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use workloads::{CacheError, Selector, Workload};
 
+use self::departed::Departed;
 use self::outage::Outage;
 use self::store::Store;
 use crate::queue::Queue;
 
 pub struct Cache {
     inner: Mutex<Inner>,
+    nodes: Mutex<Arc<Nodes>>,
     queue: Arc<Queue>,
 }
 
@@ -37,6 +45,7 @@ struct Inner {
     scopes: Vec<Option<String>>,
     opened: mpsc::UnboundedSender<(usize, ListQuery)>,
     sources: Vec<Source>,
+    departed: Departed,
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, BTreeSet<Key>>,
     followed: HashMap<Key, Vec<Key>>,
@@ -72,15 +81,16 @@ impl Cache {
             namespaces.iter().cloned().map(Some).collect()
         };
         let (opened, new_sources) = mpsc::unbounded_channel();
-        let (followers, followed, epoch) = Default::default();
-        let mut inner = Inner { scopes, opened, sources: Vec::new(), followers, followed, epoch };
+        let (sources, departed, followers, followed, epoch) = Default::default();
+        let mut inner = Inner { scopes, opened, sources, departed, followers, followed, epoch };
         kinds.iter().for_each(|&kind| inner.open(Selector::of(kind)));
         let children =
             kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
         children
             .filter(|child| child.is_watched_from_start)
             .for_each(|child| inner.open(child.selector));
-        (Cache { inner: Mutex::new(inner), queue }, new_sources)
+        let nodes = Mutex::new(Arc::new(Nodes::unknown(NodeAccess::Pending)));
+        (Cache { inner: Mutex::new(inner), nodes, queue }, new_sources)
     }
 
     /// Whether every source has either synced or been found unwatchable.
@@ -138,14 +148,20 @@ impl Cache {
     pub fn merge_write(&self, selector: Selector, object: Object) {
         let namespace = object.meta().namespace.clone();
         self.edit(|inner| {
+            if let Object::Pod(pod) = &object {
+                inner.departed.replace(pod);
+            }
             inner.store(selector, &namespace).map(|store| store.put(object)).unwrap_or_default()
         });
     }
 
-    pub fn mark_deleted(&self, selector: Selector, key: &Key, uid: &str, now: Time) {
+    pub fn mark_deleted(&self, selector: Selector, key: &Key, target: &Target, now: Time) {
         self.edit(|inner| {
             let store = inner.store(selector, &key.namespace);
-            store.map(|store| store.mark_deleted(key, uid, now)).unwrap_or_default()
+            let is_forced = target.grace_seconds == Some(0);
+            store
+                .map(|store| store.mark_deleted(key, &target.uid, now, is_forced))
+                .unwrap_or_default()
         });
     }
 
@@ -164,14 +180,24 @@ impl Cache {
 
     fn apply(&self, source: usize, object: Object) {
         let version = object.meta().version();
-        self.edit(|inner| inner.take_from_watch(source, version, |store| store.put(object)));
+        self.edit(|inner| {
+            if let Object::Pod(pod) = &object {
+                inner.departed.replace(pod);
+            }
+            inner.take_from_watch(source, version, |store| store.put(object))
+        });
     }
 
     fn delete(&self, source: usize, object: &Object) {
         self.edit(|inner| {
             inner
                 .forget_unwatched_children(&object.meta().key(inner.sources[source].selector.kind));
-            inner.take_from_watch(source, object.meta().version(), |store| store.remove(object))
+            let affected = inner
+                .take_from_watch(source, object.meta().version(), |store| store.remove(object));
+            if let Some(pod) = Pod::of(object).filter(|_| !affected.is_empty()) {
+                inner.departed.add(pod);
+            }
+            affected
         });
     }
 

@@ -1,8 +1,12 @@
 //! One reconcile's view of the cache. Reads are tracked, so that a change to an object requeues the
 //! workloads that read it.
 
+use std::sync::Arc;
+
 use model::kind::Key;
+use model::meta::Meta;
 use model::object::Object;
+use model::view::Pod;
 use workloads::{CacheError, Objects, Selector};
 
 use super::store::Store;
@@ -41,6 +45,10 @@ impl Objects for Reader<'_> {
         controller: &Key,
     ) -> Result<Vec<Object>, CacheError> {
         self.read(selector, controller, |store| store.controlled_by(controller).cloned().collect())
+    }
+
+    fn departed_pods(&self, controller: &Meta) -> Vec<Arc<Pod>> {
+        self.cache.inner.lock().departed.of(&controller.uid)
     }
 }
 

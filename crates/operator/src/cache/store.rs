@@ -63,7 +63,8 @@ impl Store {
             if meta.version() > version {
                 self.put(object.clone());
             } else if let Some(since) = meta.deletion_timestamp {
-                self.mark_deleted(key, &meta.uid, since);
+                let is_forced = meta.deletion_grace_period_seconds == Some(0);
+                self.mark_deleted(key, &meta.uid, since, is_forced);
             }
         }
         self.watched = version;
@@ -116,7 +117,7 @@ impl Store {
 
     /// Marks an object as terminating after our delete. It stays until the watch reports it
     /// deleted.
-    pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time) -> Vec<Key> {
+    pub fn mark_deleted(&mut self, key: &Key, uid: &str, now: Time, is_forced: bool) -> Vec<Key> {
         self.note_write(key);
         let Some(object) = self.objects.get_mut(key).filter(|object| object.meta().uid == uid)
         else {
@@ -124,6 +125,9 @@ impl Store {
         };
         let end = object.meta_mut().deletion_timestamp.get_or_insert(now);
         *end = now.min(*end);
+        if is_forced {
+            object.meta_mut().deletion_grace_period_seconds = Some(0);
+        }
         controller_of(object.meta()).into_iter().chain([key.clone()]).collect()
     }
 
@@ -171,7 +175,7 @@ mod tests {
         let mut store = Store::new(Kind::POD);
         store.put(pod("a", 9));
         store.put(pod("b", 2));
-        store.mark_deleted(&Key::new(Kind::POD, "ns", "b"), "b", Time::default());
+        store.mark_deleted(&Key::new(Kind::POD, "ns", "b"), "b", Time::default(), false);
         store.put(pod("b", 3));
         store.put(pod("a", 4));
         store.remove(&pod("a", 5));
@@ -196,7 +200,12 @@ mod tests {
         for restored_at in [5, 1_000_000] {
             let mut store = Store::new(Kind::POD);
             store.put(pod("deleted", 2));
-            store.mark_deleted(&Key::new(Kind::POD, "ns", "deleted"), "deleted", Time::default());
+            store.mark_deleted(
+                &Key::new(Kind::POD, "ns", "deleted"),
+                "deleted",
+                Time::default(),
+                false,
+            );
             store.put(pod("created", 9));
             store.begin_list();
             store.relist(vec![pod("deleted", 2)], restored_at);

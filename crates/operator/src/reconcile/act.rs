@@ -170,7 +170,7 @@ impl Reconcile<'_> {
         self.operator.cache.mark_deleted(
             self.workload.selector(key.kind),
             &key,
-            &target.uid,
+            target,
             (self.operator.clock)().into(),
         );
         Ok(())

@@ -14,8 +14,10 @@ impl Reconcile<'_> {
         state: &mut WorkloadState,
     ) -> Option<Decision> {
         let (operator, cache) = (self.operator, self.operator.cache.reader(self.key));
-        let decide =
-            || self.workload.decide(&observed.stored, observed.situation(operator), &cache);
+        let decide = || {
+            let nodes = operator.cache.nodes();
+            self.workload.decide(&observed.stored, observed.situation(operator, &nodes), &cache)
+        };
         let mut decision = decide()?;
         // Children created by another operator lack the label that our watches select, so the plan
         // treats them as missing. Adopt them, and plan again.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use client::ApiError;
 use diagnose::QueryResults;
+use model::nodes::Nodes;
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
 use model::workload::Stored;
@@ -56,9 +57,10 @@ impl Reconcile<'_> {
 }
 
 impl Observed {
-    pub fn situation<'a>(&'a self, operator: &'a Operator) -> Situation<'a> {
+    pub fn situation<'a>(&'a self, operator: &'a Operator, nodes: &'a Nodes) -> Situation<'a> {
         let fresh = Situation::fresh((operator.clock)(), &operator.settings, &self.query_results);
         Situation {
+            nodes,
             pod_names: &self.pod_names,
             refusals: &self.refusals,
             answers: &self.answers,

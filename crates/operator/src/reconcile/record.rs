@@ -4,6 +4,7 @@
 use std::mem::take;
 
 use client::ApiError;
+use model::nodes::Nodes;
 use model::object::View;
 use model::refusal::Verb;
 use model::workload::Stored;
@@ -82,7 +83,9 @@ impl Reconcile<'_> {
         let kind = self.key.kind;
         let write = Write { verb: Verb::Update, kind, role: kind.name(), subject: String::new() };
         let refusals = [write.refused(self.key.name.clone(), error.clone())];
-        let situation = Situation { refusals: &refusals, ..observed.situation(self.operator) };
+        let nodes = Nodes::default();
+        let situation =
+            Situation { refusals: &refusals, ..observed.situation(self.operator, &nodes) };
         let held = self.workload.hold(&observed.stored, situation).plan.status;
         self.write_status(&self.meta.resource_version, held.change, state)
             .await

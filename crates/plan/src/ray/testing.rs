@@ -77,6 +77,7 @@ impl World {
         };
         let pod_names = &PodNames::new(self.now.as_second().unsigned_abs());
         let cx = Context {
+            nodes: &Default::default(),
             now: self.now,
             settings: &self.settings,
             pod_names,

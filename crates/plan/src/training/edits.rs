@@ -93,7 +93,8 @@ pub fn is_at_work<F: Framework>(
         // Use the original quorum if it is lower, since the edit itself may have raised the quorum.
         let at_start = edit.started.as_ref().and_then(|started| started.quorum(role.name));
         let quorum = spec.quorum(layout, role).min(at_start.unwrap_or(i32::MAX));
-        replica_index.of(role).filter(|member| member.is_at_work()).count() as i64 >= quorum.into()
+        let working = replica_index.of(role).filter(|it| it.is_at_work() && !it.has_succeeded());
+        (working.count() + replica_index.succeeded(role)) as i64 >= quorum.into()
     };
     layout.leader().is_some() && layout.roles.iter().all(has_quorum)
 }
@@ -140,24 +141,15 @@ impl<F: Framework> Planner<'_, F> {
             self.restart_all("the job was edited");
             return true;
         }
-        let idle = self
-            .replica_index
-            .members
-            .values()
-            .filter(|member| !member.is_at_work())
-            .map(|member| member.pod);
-        let idle: Vec<_> =
-            idle.filter(|pod| self.edit.is_stale(pod) && !pod.meta.is_terminating()).collect();
-        if !idle.is_empty() {
-            // These deletions must not count as failures.
-            self.history.complete.clear();
-            self.plan.delete(
-                Kind::POD,
-                "Pod",
-                idle.iter().map(|pod| &pod.meta),
-                "it was edited, and is not at work",
-            );
-        }
+        let idle: Vec<_> = (self.replica_index.members.values())
+            .filter(|it| {
+                !it.is_at_work() && self.edit.is_stale(it.pod) && !it.pod.meta.is_terminating()
+            })
+            .collect();
+        // These deletions must not count as failures.
+        idle.iter().for_each(|member| self.history.placed.remove(member.rank));
+        let pods = idle.iter().map(|member| &member.pod.meta);
+        self.plan.delete(Kind::POD, "Pod", pods, "it was edited, and is not at work");
         !idle.is_empty()
     }
 }

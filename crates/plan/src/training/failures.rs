@@ -1,5 +1,6 @@
 //! Decides what a rank's failure leads to: nothing, a new pod, a new attempt, or a failed job.
 
+use model::disruption::{NODE_NOTICE_SECONDS, Outcome};
 use model::kind::Kind;
 use model::names;
 use model::restarts::Restarts;
@@ -18,31 +19,29 @@ const EVIDENCE_SECONDS: i64 = 20;
 
 pub struct PodFailure<'a> {
     pub rank: Rank<'a>,
-    /// `None` if the pod no longer exists.
-    member: Option<Member<'a>>,
+    member: Member<'a>,
 }
 
 impl<'a> PodFailure<'a> {
-    fn pod(&self) -> Option<&'a Pod> {
-        self.member.map(|member| member.pod)
+    fn pod(&self) -> &'a Pod {
+        self.member.pod
     }
 
     fn is_deletion(&self) -> bool {
-        self.pod().is_none_or(|pod| pod.meta.is_terminating())
+        self.member.outcome == Outcome::Deleted
     }
 
     pub fn time(&self) -> Option<Time> {
-        self.member?.end()?.finished_at
+        self.member.end()?.finished_at
     }
 
     /// Whether the program exited by itself, without a signal or a deletion.
     fn is_exit(&self) -> bool {
-        !self.is_deletion()
-            && self.member.and_then(|it| it.end()).is_some_and(|end| end.exit_code < FIRST_SIGNAL)
+        !self.is_deletion() && self.member.end().is_some_and(|end| end.exit_code < FIRST_SIGNAL)
     }
 
-    fn digest(&self) -> Option<String> {
-        self.pod().map(|pod| names::digest(&[&pod.meta.uid]))
+    fn digest(&self) -> String {
+        names::digest(&[&self.pod().meta.uid])
     }
 }
 
@@ -50,38 +49,34 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// The failures that the job cannot ignore, with the likeliest root cause first.
     pub(super) fn failures(&self) -> Vec<PodFailure<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
+        let members =
+            ranks.filter_map(|it| self.replica_index.at(it).or(self.replica_index.departed(it)));
         let mut failures: Vec<_> =
-            ranks.map(|rank| PodFailure { rank, member: self.replica_index.at(rank) }).collect();
+            members.map(|member| PodFailure { rank: member.rank, member }).collect();
         failures.retain(|failure| self.is_real(failure) && !self.is_tolerated(failure));
         failures.sort_by_key(|failure| (!failure.is_deletion(), failure.time(), failure.is_exit()));
         failures
     }
 
     fn is_real(&self, failure: &PodFailure) -> bool {
-        if failure.is_deletion() && self.scope == RestartScope::Job {
-            return self
-                .history
-                .complete
-                .get(&failure.rank.role.label)
-                .is_some_and(|count| failure.rank.index < *count);
-        }
-        // An elastic MPI job continues while a worker is replaced. In any other MPI job, the
-        // launcher fails.
-        let is_left_to_launcher = failure.is_deletion() && self.spec.launch().is_some();
+        // Unless the whole job restarts, the launcher decides whether it can do without a worker.
+        let is_left_to_launcher = self.scope == RestartScope::Pod
+            && self.spec.launch().is_some()
+            && !self.layout.is_launcher(failure.rank.role);
         // The operator deletes a stale pod itself, to apply an edit.
-        let is_edited =
-            failure.is_deletion() && failure.pod().is_some_and(|pod| self.edit.is_stale(pod));
-        !is_left_to_launcher
-            && !is_edited
-            && failure.member.is_some_and(|member| member.has_failed())
+        let is_edited = self.edit.is_stale(failure.pod());
+        failure.member.has_failed()
+            && !(failure.is_deletion() && (is_left_to_launcher || is_edited))
     }
 
     /// No failure is tolerated once no pod of the leader can still succeed.
     fn is_tolerated(&self, failure: &PodFailure) -> bool {
         let may_yet_succeed = |rank| {
-            self.replica_index.at(rank).is_none_or(|it| {
-                it.pod.meta.is_terminating() || !(it.has_failed() || it.has_succeeded())
-            })
+            !self.replica_index.has_succeeded(rank)
+                && self
+                    .replica_index
+                    .at(rank)
+                    .is_none_or(|it| it.pod.meta.is_terminating() || !it.has_failed())
         };
         self.spec.can_lose(failure.rank.role)
             && failure.rank.role.restart_policy == RestartPolicy::Never
@@ -102,14 +97,15 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     pub(super) fn handle(&mut self, failures: &[PodFailure<'a>]) {
-        let is_new = |failure: &&PodFailure| {
-            failure.digest().is_none_or(|digest| !self.history.counted.contains(&digest))
-        };
+        let is_new = |failure: &&PodFailure| !self.history.counted.contains(&failure.digest());
         let new = failures.iter().filter(is_new).count();
         if new > 0 && self.waits_for_logs(failures) {
             return;
         }
         let cause = self.cause(failures);
+        if new > 0 {
+            self.note_failed_node(failures, &cause);
+        }
         if self.fatal(failures).is_some() {
             return self.record().enter(Stage::Failed, &format!("has failed. {cause}"));
         }
@@ -133,11 +129,12 @@ impl<'a, F: Framework> Planner<'a, F> {
             self.restart_all("the whole job restarts");
         } else {
             self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
-            self.history.counted = failures.iter().filter_map(PodFailure::digest).collect();
+            self.history.counted = failures.iter().map(PodFailure::digest).collect();
+            failures.iter().for_each(|failure| self.history.placed.remove(failure.rank));
             self.plan.delete(
                 Kind::POD,
                 "Pod",
-                failures.iter().filter_map(PodFailure::pod).map(|pod| &pod.meta),
+                failures.iter().map(|failure| &failure.pod().meta),
                 "it failed",
             );
             // A pod on a lost node can stay terminating for long, and must not block the other
@@ -148,9 +145,21 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
-    pub(super) fn restart_all(&mut self, why: &str) {
+    /// Counts the failure against the node of the rank that `cause` names.
+    fn note_failed_node(&mut self, failures: &[PodFailure], cause: &str) {
+        let is_first = |it: &&PodFailure| text::has_name(cause, &it.pod().meta.name);
+        if let Some(first) = failures.iter().find(is_first).filter(|it| !it.is_deletion()) {
+            self.disruptions.add_failure(&first.pod().node, self.cx.time());
+        }
+    }
+
+    pub(super) fn begin_attempt(&mut self) {
         self.next_attempt();
         self.plan.status.replica_statuses.values_mut().for_each(|role| role.succeeded = 0);
+    }
+
+    pub(super) fn restart_all(&mut self, why: &str) {
+        self.begin_attempt();
         self.plan.delete(Kind::POD, "Pod", self.seen.pods.iter().map(|pod| &pod.meta), why);
     }
 
@@ -205,29 +214,31 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
+        let mut nodes = self.seen.pods.iter().map(|pod| &pod.node).filter(|node| !node.is_empty());
+        let is_spread = nodes.next().is_some_and(|first| nodes.any(|node| node != first));
+        // Ranks that only lost a peer wait until Kubernetes can tell whether its node is lost.
+        let seconds = EVIDENCE_SECONDS + if is_spread { NODE_NOTICE_SECONDS } else { 0 };
         self.seen.awaits_evidence
-            && failure.is_some_and(|time| {
-                !self.plan.is_due(time.plus_seconds(EVIDENCE_SECONDS), self.cx.now)
-            })
+            && failure
+                .is_some_and(|time| !self.plan.is_due(time.plus_seconds(seconds), self.cx.now))
     }
 
     /// Prefers the diagnosis if it names a failed pod, since the rules have read the logs.
     fn cause(&self, failures: &[PodFailure]) -> String {
         let Some(first) = failures.first() else { return String::new() };
         let name = self.layout.host(first.rank);
-        let Some(member) = first.member.filter(|_| !first.is_deletion()) else {
+        if first.is_deletion() {
             return format!("Pod {name} was deleted.");
-        };
-        self.blame(failures.iter().filter_map(PodFailure::pod)).unwrap_or_else(|| {
-            match member.end() {
-                Some(end) if member.pod.message.is_empty() => {
-                    format!(
-                        "Pod {name} failed first, with exit code {} ({}).",
-                        end.exit_code, end.reason
-                    )
-                }
-                _ => format!("Pod {name} failed first: {}", member.pod.termination_cause()),
+        }
+        let member = first.member;
+        self.blame(failures.iter().map(PodFailure::pod)).unwrap_or_else(|| match member.end() {
+            Some(end) if member.pod.message.is_empty() => {
+                format!(
+                    "Pod {name} failed first, with exit code {} ({}).",
+                    end.exit_code, end.reason
+                )
             }
+            _ => format!("Pod {name} failed first: {}", member.pod.termination_cause()),
         })
     }
 

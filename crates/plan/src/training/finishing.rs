@@ -3,6 +3,7 @@
 
 use jiff::SignedDuration;
 use model::annotations;
+use model::disruption::{Disruption, Outcome};
 use model::restarts::STABLE_SECONDS;
 use model::time::{Time, after};
 use model::training::history::{Fate, Unfinished};
@@ -65,14 +66,14 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     /// When the leader met its goal. `None` if a fatal failure came first, even if both are
     /// observed in the same reconcile.
-    fn goal_met_at(&self, failures: &[PodFailure<'a>]) -> Option<Time> {
+    pub(super) fn goal_met_at(&self, failures: &[PodFailure<'a>]) -> Option<Time> {
         let leader = self.layout.leader()?;
         let done: Vec<_> =
             self.replica_index.of(leader).filter(|member| member.has_succeeded()).collect();
         let is_met = match self.spec.goal(leader) {
-            Goal::All => done.len() == leader.replicas as usize,
-            Goal::Any => !done.is_empty(),
-            Goal::First => done.first().is_some_and(|member| member.rank.index == 0),
+            Goal::All => self.replica_index.succeeded(leader) == leader.replicas as usize,
+            Goal::Any => self.replica_index.succeeded(leader) > 0,
+            Goal::First => self.replica_index.has_succeeded(leader.rank(0)),
         };
         let met_at = done.iter().filter_map(|member| member.end()?.finished_at).max();
         let failed_at = self
@@ -94,12 +95,19 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn fate(&self, rank: Rank<'a>, met_at: Time) -> Option<Fate> {
         let is_server = self.duty(rank.role) == Duty::Server;
         let is_optional = is_server || self.spec.is_elastic(self.layout, rank.role);
-        let Some(member) = self.replica_index.at(rank) else {
+        if self.replica_index.has_succeeded(rank) {
+            return None;
+        }
+        let Some(member) = self.replica_index.at(rank).or(self.replica_index.departed(rank)) else {
             // A leader's pod may be deleted once it has succeeded.
             return (!is_optional && !self.layout.leads(rank.role)).then_some(Fate::NeverRan);
         };
         if member.has_finished() {
             return None;
+        }
+        if let Outcome::Disrupted(cause) = member.outcome {
+            let disruption = Disruption::of(member.pod, cause, met_at);
+            return (!is_optional).then(|| Fate::Disrupted(disruption.what_happened()));
         }
         let failed_at = member.last_failure().and_then(|(_, end)| end.finished_at);
         let is_down = member.has_failed() || member.is_crash_looping();
@@ -132,7 +140,12 @@ impl<'a, F: Framework> Planner<'a, F> {
     ) -> Vec<&'l UnfinishedRank<'a>> {
         let of_role = |role: &Role| {
             let is_failed = |it: &&UnfinishedRank| {
-                it.rank.role.name == role.name && matches!(it.fate, Fate::Failed(_))
+                it.rank.role.name == role.name
+                    && match it.fate {
+                        Fate::Failed(_) => true,
+                        Fate::Disrupted(_) => self.duty(role) == Duty::Peer,
+                        Fate::NeverRan | Fate::StillRunning => false,
+                    }
             };
             let failed: Vec<_> = unfinished_ranks.iter().filter(is_failed).collect();
             let spare = i64::from(role.replicas) - i64::from(self.spec.quorum(self.layout, role));
@@ -161,7 +174,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             annotated.or(self.cx.settings.training.finish_timeout),
             self.duty(unfinished.rank.role),
         ) {
-            _ if matches!(unfinished.fate, Fate::Failed(_)) => return false,
+            _ if matches!(unfinished.fate, Fate::Failed(_) | Fate::Disrupted(_)) => return false,
             _ if waits_for_master(member.pod) => WAITER_TIMEOUT,
             (Some(timeout), _) => timeout,
             (None, Duty::Follower) => FOLLOWER_TIMEOUT,

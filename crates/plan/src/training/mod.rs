@@ -10,6 +10,7 @@ mod finishing;
 mod gang;
 mod mpi;
 mod pods;
+mod recovery;
 mod replica_index;
 mod replicas;
 #[cfg(test)]
@@ -18,11 +19,12 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use model::disruption::{Disruptions, LostPod, Release};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::job::is_flytes;
-use model::training::history::History;
+use model::training::history::{History, RankSet};
 use model::training::spec::{RestartScope, RunPolicy};
 use model::training::status::{Stage, TrainingStatus};
 use model::training::{Framework, Layout, TrainingJob, keys};
@@ -30,6 +32,7 @@ use model::view::{Pod, Service};
 use model::workload::Stored;
 pub use mpi::LAUNCHER_KINDS;
 pub use pods::WAIT_CONTAINER;
+pub use recovery::fence;
 use serde_json::json;
 
 use self::conditions::Record;
@@ -74,6 +77,10 @@ impl Default for Settings {
 #[derive(Clone, Default)]
 pub struct Observed {
     pub pods: Vec<Arc<Pod>>,
+    /// The last state of pods that were deleted in the last minute.
+    pub departed: Vec<Arc<Pod>>,
+    /// The pods on lost nodes, including leftovers.
+    pub lost: Vec<LostPod>,
     pub services: Vec<Arc<Service>>,
     /// Children of the kinds in [`other_kinds`].
     pub others: Vec<(Kind, Arc<Stored>)>,
@@ -128,24 +135,27 @@ pub fn plan<F: Framework>(
     let edit = Edit::find(job, &seen.pods, &history);
     let mut layout = edit.layout(job);
     layout.domain = settings.domain.as_deref();
-    let scope = job.meta.annotation(keys::RESTART_SCOPE).and_then(|scope| scope.parse().ok());
+    let recovery = recovery::Policy::of(job, &layout, settings);
     let mut planner = Planner {
         job,
         spec,
         policy: spec.parts().1,
-        scope: scope.unwrap_or(settings.restart_scope),
+        scope: recovery.scope,
+        recovery: &recovery,
         layout: &layout,
         edit: &edit,
         seen,
-        replica_index: &ReplicaIndex::take(&layout, &seen.pods, history.attempt),
+        replica_index: &ReplicaIndex::new(&layout, seen, &history, cx.now),
         cx,
         history: history.clone(),
+        disruptions: Disruptions::of(&job.meta),
         plan: Plan::new(status.clone()),
     };
     planner.run();
     if planner.history != history {
         planner.plan.annotate(&job.meta, keys::HISTORY, &json!(planner.history).to_string());
     }
+    planner.plan.remember_disruptions(&job.meta, &planner.disruptions, cx);
     planner.plan
 }
 
@@ -171,6 +181,7 @@ pub fn ignored_edit<F: Framework>(
     job: &TrainingJob<F>,
     status: &TrainingStatus,
     seen: &Observed,
+    now: Timestamp,
 ) -> BTreeSet<String> {
     let (spec, history) = (&job.spec.0, history(&job.meta, &seen.pods));
     let edit = Edit::find(job, &seen.pods, &history);
@@ -182,7 +193,7 @@ pub fn ignored_edit<F: Framework>(
         return edit.fields;
     }
     let layout = edit.layout(job);
-    let replica_index = ReplicaIndex::take(&layout, &seen.pods, history.attempt);
+    let replica_index = ReplicaIndex::new(&layout, seen, &history, now);
     let is_being_replaced = |member: &Member| edit.is_stale(member.pod) && !member.is_at_work();
     let is_held = !spec.parts().1.suspend
         && edits::is_at_work(spec, &edit, &layout, &replica_index)
@@ -224,12 +235,14 @@ struct Planner<'a, F> {
     spec: &'a F,
     policy: &'a RunPolicy,
     scope: RestartScope,
+    recovery: &'a recovery::Policy<'a, F>,
     layout: &'a Layout<'a>,
     edit: &'a Edit,
     seen: &'a Observed,
     replica_index: &'a ReplicaIndex<'a>,
     cx: &'a Context<'a>,
     history: History,
+    disruptions: Disruptions,
     plan: Plan<TrainingStatus>,
 }
 
@@ -252,6 +265,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.has_ended() {
             self.clean_up();
         }
+        self.release_lost_pods();
         self.record().diagnose();
         self.revise_fix();
     }
@@ -259,8 +273,13 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn advance(&mut self) {
         self.start();
         self.count();
+        self.track_ranks();
         let failures = self.failures();
-        if self.finish(&failures) || self.fail_if_late() || self.fail_if_crash_looping() {
+        if self.recover(&failures)
+            || self.finish(&failures)
+            || self.fail_if_late()
+            || self.fail_if_crash_looping()
+        {
             return;
         }
         if !failures.is_empty() {
@@ -298,10 +317,10 @@ impl<'a, F: Framework> Planner<'a, F> {
             // suspended.
             self.plan.status.start_time.get_or_insert(self.cx.time());
         }
-        if !self.replica_index.members.is_empty() {
+        let has_ranks = !(self.history.placed.is_empty() && self.history.finished.is_empty());
+        if has_ranks || !self.replica_index.members.is_empty() {
             self.next_attempt();
         }
-        self.history.complete.clear();
         self.history.has_started = false;
         self.count_what_still_runs();
 
@@ -320,8 +339,20 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Starts a new attempt, which makes every existing pod outdated.
     fn next_attempt(&mut self) {
         self.history.attempt = self.history.attempt.saturating_add(1);
-        self.history.complete.clear();
+        let has_finished_rank = self.replica_index.members.values().any(Member::has_succeeded);
+        self.history.previous_collective =
+            if has_finished_rank { 0 } else { self.recovery.collective_size(&self.history) };
+        self.history.placed = RankSet::default();
+        self.history.finished = RankSet::default();
         self.history.counted.clear();
+        self.history.goal_met_at = None;
+    }
+
+    /// If this plan ends the attempt, a fenced pod waits until its peers have stopped.
+    fn release_lost_pods(&mut self) {
+        let is_new_attempt = self.history.attempt > self.replica_index.attempt;
+        let waits = |lost: &LostPod| is_new_attempt && matches!(lost.release, Release::Fenced(_));
+        self.plan.release_lost_pods(self.seen.lost.iter().filter(|lost| !waits(lost)), self.cx);
     }
 
     fn has_ended(&self) -> bool {

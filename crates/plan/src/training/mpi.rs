@@ -88,7 +88,7 @@ impl<F: Framework> Planner<'_, F> {
     /// name.
     pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
         let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
-        self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.at(rank).is_none())
+        self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.is_missing(rank))
     }
 
     fn config_name(&self) -> String {

@@ -1,15 +1,26 @@
 //! Indexes a job's pods by role and replica index.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+use model::disruption::{Cause, Outcome};
+use model::training::history::History;
 use model::training::{Layout, Rank, Role};
 use model::view::{ContainerStatus, Phase, Pod, Termination};
 
+use super::Observed;
+
+type RankKey<'a> = (&'a str, i32);
+
 #[derive(Default)]
 pub struct ReplicaIndex<'a> {
+    pub attempt: u32,
     /// The pods of this attempt that are in the layout, by role and index.
-    pub members: BTreeMap<(&'a str, i32), Member<'a>>,
+    pub members: BTreeMap<RankKey<'a>, Member<'a>>,
+    /// The last state of placed pods that were deleted since the last reconcile.
+    departed: BTreeMap<RankKey<'a>, Member<'a>>,
+    /// The ranks that have finished, whether or not they still have a pod.
+    finished: BTreeSet<RankKey<'a>>,
     /// The pods of this attempt that are not in the layout.
     pub surplus: Vec<&'a Pod>,
     /// The pods of earlier attempts.
@@ -20,40 +31,89 @@ pub struct ReplicaIndex<'a> {
 pub struct Member<'a> {
     pub rank: Rank<'a>,
     pub pod: &'a Pod,
+    pub outcome: Outcome,
 }
 
 impl<'a> ReplicaIndex<'a> {
-    pub fn take(layout: &'a Layout, pods: &'a [Arc<Pod>], attempt: u32) -> ReplicaIndex<'a> {
-        let mut replica_index = ReplicaIndex::default();
-        for (pod, place) in pods.iter().filter_map(|pod| Some((&**pod, pod.rank()?))) {
-            let role = layout.roles.iter().find(|role| role.label == place.role);
-            match role.filter(|role| (0..role.replicas).contains(&place.index)) {
-                _ if place.attempt < attempt => replica_index.outdated.push(pod),
-                Some(role) => {
-                    replica_index.members.insert(
-                        (role.name, place.index),
-                        Member { rank: role.rank(place.index), pod },
-                    );
-                }
-                None => replica_index.surplus.push(pod),
+    pub fn new(
+        layout: &'a Layout,
+        seen: &'a Observed,
+        history: &History,
+        now: Timestamp,
+    ) -> ReplicaIndex<'a> {
+        let given_up = seen.lost.iter().filter(|lost| lost.disruption(now).is_some());
+        let given_up: BTreeSet<&str> = given_up.map(|lost| &*lost.pod.meta.uid).collect();
+        let member = |pod: &'a Pod| {
+            let labels = pod.rank().filter(|labels| labels.attempt == history.attempt)?;
+            let role = layout.roles.iter().find(|role| role.label == labels.role)?;
+            let rank = role.rank(Some(labels.index).filter(|it| (0..role.replicas).contains(it))?);
+            let outcome = match pod.outcome() {
+                _ if history.finished.contains(rank) => Outcome::Finished,
+                _ if given_up.contains(&*pod.meta.uid) => Outcome::Disrupted(Cause::NodeLost),
+                outcome => outcome,
+            };
+            Some((key(rank), Member { rank, pod, outcome }))
+        };
+        let mut index = ReplicaIndex { attempt: history.attempt, ..ReplicaIndex::default() };
+        for (pod, labels) in seen.pods.iter().filter_map(|pod| Some((&**pod, pod.rank()?))) {
+            match member(pod) {
+                Some(entry) => index.members.extend([entry]),
+                None if labels.attempt < history.attempt => index.outdated.push(pod),
+                None => index.surplus.push(pod),
             }
         }
-        replica_index
+        let departed = seen.departed.iter().filter_map(|pod| member(pod));
+        index.departed = departed
+            .filter(|(key, it)| {
+                !index.members.contains_key(key) && history.placed.contains(it.rank)
+            })
+            .collect();
+        let is_finished = |rank: &Rank<'a>| {
+            let member = index.at(*rank).or(index.departed(*rank));
+            history.finished.contains(*rank) || member.is_some_and(|it| it.has_succeeded())
+        };
+        let ranks = layout.roles.iter().flat_map(Role::ranks);
+        index.finished = ranks.filter(is_finished).map(key).collect();
+        index
     }
 
     pub fn at(&self, rank: Rank<'a>) -> Option<Member<'a>> {
-        self.members.get(&(rank.role.name, rank.index)).copied()
+        self.members.get(&key(rank)).copied()
+    }
+
+    pub fn departed(&self, rank: Rank<'a>) -> Option<Member<'a>> {
+        self.departed.get(&key(rank)).copied()
     }
 
     pub fn of(&self, role: &Role<'a>) -> impl Iterator<Item = Member<'a>> + use<'_, 'a> {
         self.members.range((role.name, 0)..=(role.name, i32::MAX)).map(|(_, member)| *member)
     }
 
-    /// Whether every rank has a pod that is not terminating.
-    pub fn is_complete(&self, layout: &Layout) -> bool {
-        self.members.values().filter(|member| !member.pod.meta.is_terminating()).count() as i64
-            == layout.size()
+    pub fn has_succeeded(&self, rank: Rank<'a>) -> bool {
+        self.finished.contains(&key(rank))
     }
+
+    pub fn succeeded(&self, role: &Role<'a>) -> usize {
+        self.finished.range((role.name, 0)..=(role.name, i32::MAX)).count()
+    }
+
+    /// Whether the rank has no pod and has not finished.
+    pub fn is_missing(&self, rank: Rank<'a>) -> bool {
+        self.at(rank).is_none() && !self.has_succeeded(rank)
+    }
+
+    /// Whether every rank has finished or has a pod that is staying.
+    pub fn is_complete(&self, layout: &Layout) -> bool {
+        let staying = self.members.values().filter(|member| {
+            !member.pod.meta.is_terminating()
+                && matches!(member.outcome, Outcome::Active | Outcome::Failed)
+        });
+        (staying.count() + self.finished.len()) as i64 == layout.size()
+    }
+}
+
+fn key(rank: Rank<'_>) -> RankKey<'_> {
+    (rank.role.name, rank.index)
 }
 
 impl<'a> Member<'a> {
@@ -62,35 +122,23 @@ impl<'a> Member<'a> {
         self.pod.container(&self.rank.role.container()?.name)?.state.terminated.as_deref()
     }
 
-    /// A pod that exits cleanly because it is being deleted has not done its work.
     pub fn has_succeeded(&self) -> bool {
-        self.pod.phase == Phase::Succeeded && !self.pod.meta.is_terminating()
+        self.outcome == Outcome::Finished
     }
 
+    /// Deleting a pod that has not run loses nothing.
     pub fn has_failed(&self) -> bool {
-        match (self.pod.phase, self.pod.meta.is_terminating()) {
-            (Phase::Running, true) => true,
-            // The kubelet gives this reason to a container that never started, as when a pending
-            // pod is deleted.
-            (Phase::Failed, true) => {
-                self.end().is_some_and(|end| end.reason != "ContainerStatusUnknown")
-            }
-            (Phase::Failed, false) => true,
-            // A sidecar keeps the phase at Running.
-            (Phase::Running, false) => {
-                self.pod.never_restarts && self.end().is_some_and(|end| end.exit_code != 0)
-            }
-            _ => false,
-        }
+        self.outcome == Outcome::Failed || (self.outcome == Outcome::Deleted && self.pod.has_run())
     }
 
     pub fn is_active(&self) -> bool {
-        self.pod.phase == Phase::Running && !self.has_failed()
+        self.pod.phase == Phase::Running && self.outcome == Outcome::Active
     }
 
     /// Whether the framework has exited cleanly, although other containers may run on.
     pub fn has_finished(&self) -> bool {
-        self.pod.phase == Phase::Succeeded || self.end().is_some_and(|end| end.exit_code == 0)
+        self.has_succeeded()
+            || (self.outcome == Outcome::Active && self.end().is_some_and(|end| end.exit_code == 0))
     }
 
     /// Whether deleting the pod could lose work.
@@ -120,7 +168,7 @@ impl<'a> Member<'a> {
 
     pub fn cause_of_failure(&self) -> String {
         match self.last_failure() {
-            _ if self.pod.meta.is_terminating() => "it was deleted".to_owned(),
+            _ if self.outcome == Outcome::Deleted => "it was deleted".to_owned(),
             Some((container, end)) if self.pod.message.is_empty() => {
                 format!(
                     "container {} exited with code {} ({})",
@@ -132,7 +180,7 @@ impl<'a> Member<'a> {
     }
 
     /// The restarts that count against `backoffLimit`. Sidecars and injected containers are
-    /// excluded, since their restarts say nothing about the training.
+    /// excluded, since their restarts say nothing about the training, and so is a restart of the node.
     pub fn restarts(&self) -> i64 {
         let spec = &self.rank.role.template.spec;
         let (written, statuses) = match self.pod.phase {
@@ -143,6 +191,7 @@ impl<'a> Member<'a> {
         let own = statuses
             .iter()
             .filter(|it| !it.is_sidecar && written.iter().any(|own| own.name == it.name));
-        own.map(|container| i64::from(container.restart_count)).sum()
+        let by_node = i64::from(self.pod.node_restarted_at().is_some());
+        own.map(|container| (i64::from(container.restart_count) - by_node).max(0)).sum()
     }
 }

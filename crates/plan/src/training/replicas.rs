@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use model::disruption::Outcome;
 use model::kind::Kind;
+use model::names;
 use model::restarts::Restarts;
 use model::template::TemplateMeta;
-use model::training::spec::RestartScope;
 use model::training::status::{ReplicaStatus, Stage};
-use model::training::{Framework, Role, keys};
+use model::training::{Framework, Rank, Role, keys};
 use model::view::{Phase, Pod};
 use serde_json::json;
 
@@ -24,6 +25,7 @@ const MOST_NEW_BYTES: usize = 4 << 20;
 impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn create_missing(&mut self) {
         let backoff = self.history.recent_restarts.as_ref().map(Restarts::backoff_until);
+        let backoff = backoff.max(self.disruptions.refusals.as_ref().map(Restarts::backoff_until));
         if backoff.is_some_and(|until| !self.plan.is_due(until, self.cx.now)) {
             return;
         }
@@ -44,7 +46,7 @@ impl<'a, F: Framework> Planner<'a, F> {
                 self.plan.create(self.service(rank));
             }
             let missing: Vec<_> =
-                role.ranks().filter(|rank| self.replica_index.at(*rank).is_none()).collect();
+                role.ranks().filter(|rank| self.replica_index.is_missing(*rank)).collect();
             if let Some(&first) = missing.first().filter(|_| !self.is_early_launcher(role)) {
                 let affordable =
                     (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
@@ -106,12 +108,38 @@ impl<'a, F: Framework> Planner<'a, F> {
         );
     }
 
+    /// Records what would be lost with the ranks' pods.
+    pub(super) fn track_ranks(&mut self) {
+        let index = self.replica_index;
+        let ranks = || self.layout.roles.iter().flat_map(Role::ranks);
+        let is_placed = |rank: &Rank<'a>| match index.at(*rank).or(index.departed(*rank)) {
+            _ if index.has_succeeded(*rank) => false,
+            Some(Member { pod, outcome: Outcome::Active, .. }) => {
+                !pod.node.is_empty() || pod.phase != Phase::Pending
+            }
+            Some(Member { pod, outcome: Outcome::Failed, .. }) => {
+                !self.history.counted.contains(&names::digest(&[&pod.meta.uid]))
+            }
+            // Nothing is lost with a pod that was removed before it ran.
+            Some(member) if !member.pod.has_run() => false,
+            Some(it) if it.outcome == Outcome::Deleted && index.at(*rank).is_none() => false,
+            _ => self.history.placed.contains(*rank),
+        };
+        self.history.placed = ranks().filter(is_placed).collect();
+        self.history.finished = ranks().filter(|rank| index.has_succeeded(*rank)).collect();
+        let pods = self.seen.pods.iter().chain(&self.seen.departed);
+        let is_current =
+            |pod: &Pod| pod.rank().is_some_and(|it| it.attempt == self.history.attempt);
+        crate::nodes::observe(
+            &mut self.disruptions,
+            pods.filter(|it| is_current(it)),
+            &[],
+            self.cx,
+        );
+    }
+
     pub(super) fn note_progress(&mut self) {
         let is_complete = self.replica_index.is_complete(self.layout);
-        if is_complete && self.scope == RestartScope::Job {
-            self.history.complete =
-                self.layout.roles.iter().map(|role| (role.label.clone(), role.replicas)).collect();
-        }
         let is_led = self
             .layout
             .leader()
@@ -132,7 +160,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             };
             let counts = ReplicaStatus {
                 active: count(Member::is_active),
-                succeeded: count(Member::has_succeeded),
+                succeeded: self.replica_index.succeeded(role) as i32,
                 failed: count(Member::has_failed),
                 ..self.no_replicas(role)
             };

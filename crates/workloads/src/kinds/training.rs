@@ -131,6 +131,7 @@ fn observe<F: Framework>(
     objects: &dyn Objects,
 ) -> Result<Observed, CacheError> {
     let (own, mut seen) = (F::FACTS.kind, Observed::default());
+    let mut leftover_pods = Vec::new();
     let others = training::other_kinds(job, &input.situation.settings.training);
     for kind in [Kind::POD, Kind::SERVICE].into_iter().chain(others) {
         for child in objects.controlled_by(
@@ -139,7 +140,8 @@ fn observe<F: Framework>(
         )? {
             match kind {
                 _ if !child.meta().is_controlled_by(&job.meta) => {
-                    seen.leftovers.push((kind, child.meta().clone()))
+                    seen.leftovers.push((kind, child.meta().clone()));
+                    leftover_pods.extend(Pod::of(&child));
                 }
                 Kind::POD => seen.pods.extend(Pod::of(&child)),
                 Kind::SERVICE => seen.services.extend(Service::of(&child)),
@@ -147,6 +149,9 @@ fn observe<F: Framework>(
             }
         }
     }
+    seen.departed = objects.departed_pods(&job.meta);
+    seen.lost = input.lost_pods(seen.pods.iter().chain(&leftover_pods));
+    training::fence(job, &mut seen, &input.situation.settings.training);
     Ok(seen)
 }
 
@@ -168,9 +173,11 @@ fn advance<F: Framework>(
     let is_resting = has_ended || job.spec.0.parts().1.suspend;
     let progress =
         if is_resting { outcome(input.status, &history) } else { wait(job, &seen, &history) };
-    let edited: Vec<_> = training::ignored_edit(job, input.status, &seen).into_iter().collect();
+    let edited: Vec<_> =
+        training::ignored_edit(job, input.status, &seen, input.situation.now).into_iter().collect();
     let evidence = Evidence {
         pods: &pods,
+        lost: &seen.lost,
         ranks: Some(Ranks { progress, ..ranks }),
         restarts: history.recent_restarts.as_ref().filter(|_| !is_resting),
         ignored_edit: (!edited.is_empty()).then_some(IgnoredEdit { fields: &edited, has_ended }),

@@ -18,6 +18,9 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get]
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
   verbs: [list]
@@ -29,7 +32,7 @@
 {{- if not .Values.singleNamespaceInstall }}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [list]
+  verbs: [list, watch]
 {{- end }}
 {{- if not .Values.ignoreUpstreamOperators }}
 {{- range $group, $lease := dict "ray.io" "ray-operator-leader" "kubeflow.org" "1ca428e5.training-operator.kubeflow.org" }}

@@ -35,7 +35,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
         Progress::SucceededWithout(unfinished) => {
             let fix = match unfinished.fate {
                 Fate::Failed(_) => "Check that the results do not depend on that rank.".to_owned(),
-                Fate::NeverRan => {
+                Fate::NeverRan | Fate::Disrupted(_) => {
                     "Check that the leading rank waits for the others, and that they can start."
                         .to_owned()
                 }

@@ -100,6 +100,13 @@ impl Framework for TensorFlow {
         self.can_lose(role)
     }
 
+    /// Only the all-reduce strategies, which have no parameter servers, form a collective.
+    fn rejoins(&self, layout: &Layout, role: &Role) -> bool {
+        layout.replicas(PS) > 0
+            || self.enable_dynamic_worker
+            || ![CHIEF, MASTER, WORKER].contains(&role.name)
+    }
+
     /// With parameter servers, the workers do not wait for each other.
     fn quorum(&self, layout: &Layout, role: &Role) -> i32 {
         match role.name {

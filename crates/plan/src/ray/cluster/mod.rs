@@ -21,6 +21,7 @@ mod workers;
 
 use std::cell::OnceCell;
 
+use model::disruption::Disruptions;
 use model::kind::Kind;
 use model::names::label_value;
 use model::ray::cluster::RayCluster;
@@ -55,6 +56,22 @@ pub fn plan(
     cluster: &RayCluster,
     stored: &RayClusterStatus,
     seen: &Observed,
+    cx: &Context,
+) -> ClusterPlan {
+    let mut disruptions = Disruptions::of(&cluster.meta);
+    let pods = seen.pods.iter().chain(&seen.departed);
+    crate::nodes::observe(&mut disruptions, pods, &seen.lost, cx);
+    let mut plan = plan_children(cluster, stored, seen, &mut disruptions, cx);
+    plan.release_lost_pods(&seen.lost, cx);
+    plan.remember_disruptions(&cluster.meta, &disruptions, cx);
+    plan
+}
+
+fn plan_children(
+    cluster: &RayCluster,
+    stored: &RayClusterStatus,
+    seen: &Observed,
+    disruptions: &mut Disruptions,
     cx: &Context,
 ) -> ClusterPlan {
     let mut plan = Plan::new(status::of(cluster, stored, seen, cx));
@@ -109,7 +126,7 @@ pub fn plan(
         pods.reconcile_head(head_name, last_head.is_none(), &mut plan);
         pods.reconcile_workers(&mut plan);
     }
-    pods.record_restart(&mut plan);
+    pods.record_restart(disruptions, &mut plan);
     plan
 }
 

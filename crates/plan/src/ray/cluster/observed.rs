@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use model::disruption::LostPod;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
@@ -27,6 +28,9 @@ const LONGEST_POLL: SignedDuration = SignedDuration::from_secs(30);
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub pods: Vec<Arc<Pod>>,
+    /// The last state of pods that were deleted in the last minute.
+    pub departed: Vec<Arc<Pod>>,
+    pub lost: Vec<LostPod>,
     pub services: Vec<Arc<Service>>,
     pub ingresses: Vec<Arc<Ingress>>,
     /// Children of the kinds in [`kinds_read`], and the objects in [`found_by_name`].
@@ -99,6 +103,16 @@ impl Observed {
         self.nodes(NodeType::Head).min_by_key(|pod| {
             (pod.meta.is_terminating(), pod.meta.creation_timestamp, &pod.meta.name)
         })
+    }
+
+    /// Sets the lost pods. Ray gives up a worker that its head cannot reach, so such a worker
+    /// cannot advance unless the head is lost with it.
+    pub fn with_lost(self, mut lost: Vec<LostPod>) -> Observed {
+        let is_head = |lost: &LostPod| lost.pod.ray().node_type == Some(NodeType::Head);
+        if !lost.iter().any(is_head) {
+            lost.iter_mut().for_each(LostPod::fence);
+        }
+        Observed { lost, ..self }
     }
 
     pub(super) fn ready_head(&self) -> Option<&Pod> {

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use model::disruption::{Cause, Disruptions, Outcome};
 use model::ray::keys;
 use model::restarts::{Restarts, STABLE_SECONDS};
 use model::time::Time;
@@ -27,6 +28,9 @@ impl Pods<'_> {
         if !pod.is_dead() {
             return false;
         }
+        if is_blameless(pod) {
+            return true;
+        }
         let (created, died) = (pod.meta.creation_timestamp, time_of_death(pod, self.cx.now));
         let was_short_lived = died.timestamp() < created.plus_seconds(STABLE_SECONDS);
         let earlier = keys::restarts(&self.builder.cluster.meta).filter(|_| was_short_lived);
@@ -41,7 +45,7 @@ impl Pods<'_> {
 
     /// Counts the dead pods that the plan deletes, for any reason. The count is stored before the
     /// deletion.
-    pub(super) fn record_restart(&self, plan: &mut ClusterPlan) {
+    pub(super) fn record_restart(&self, disruptions: &mut Disruptions, plan: &mut ClusterPlan) {
         let (meta, now) = (&self.builder.cluster.meta, self.cx.now);
         let earlier = keys::restarts(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
         let deleted = plan.actions.iter().flat_map(|action| match action {
@@ -49,7 +53,11 @@ impl Pods<'_> {
             _ => &[],
         });
         let deleted: HashSet<&str> = deleted.map(|target| &*target.uid).collect();
-        let dead = self.seen.pods.iter().filter(|pod| pod.is_dead() && !pod.meta.is_terminating());
+        let dead = self
+            .seen
+            .pods
+            .iter()
+            .filter(|pod| pod.is_dead() && !pod.meta.is_terminating() && !is_blameless(pod));
         let news = dead
             .filter(|pod| deleted.contains(&*pod.meta.uid) && is_news(pod, earlier.as_ref(), now));
         // Workers fail when the head does, so prefer the head's cause.
@@ -57,6 +65,9 @@ impl Pods<'_> {
             (pod.ray().node_type != Some(keys::NodeType::Head), time_of_death(pod, now))
         }) {
             Some(pod) => {
+                if pod.disruption().is_none() {
+                    disruptions.add_failure(&pod.node, now.into());
+                }
                 let cause = format!("pod {}: {}", pod.meta.name, pod.termination_cause());
                 let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());
                 plan.annotate(meta, keys::RESTARTS, &json!(restarts).to_string());
@@ -65,6 +76,12 @@ impl Pods<'_> {
             None => {}
         }
     }
+}
+
+/// Such a pod is replaced at once, and counts as no restart. A kubelet may refuse every
+/// replacement too, so a refusal backs off like a failure.
+fn is_blameless(pod: &Pod) -> bool {
+    matches!(pod.outcome(), Outcome::Disrupted(cause) if cause != Cause::Refused)
 }
 
 /// Whether this failure is not yet counted. A retried deletion does not count again, and pods that

@@ -68,7 +68,7 @@ impl<'a> Planner<'a> {
                 !pod.is_dead() && (has_restarted || pod.meta.creation_timestamp > submitted)
             }),
         };
-        if may_submit && !submitter::Submitter::of(self.job, self.seen).has_ended() {
+        if may_submit && !submitter::Submitter::of(self.job, self.seen, self.cx.now).has_ended() {
             let job = self.seen.submitter.as_ref().map(|job| &job.meta);
             self.plan.delete(
                 Kind::JOB,

@@ -62,6 +62,10 @@ impl Planner<'_> {
     }
 
     fn retry_or_fail(&mut self, reason: Reason) {
+        let was_running = self.plan.status.job_deployment_status == Stage::Running;
+        if let Some(disruption) = self.disruption().filter(|_| was_running) {
+            return self.end_disrupted_attempt(reason, &disruption);
+        }
         self.count_failure(reason);
         let status = &self.plan.status;
         if status.failed > self.job.spec.backoff_limit {
@@ -75,6 +79,7 @@ impl Planner<'_> {
         self.plan.warn("RetryingRayJob", note);
         let restarts = Restarts { count, ..Restarts::after(None, &cause, self.cx.time()) };
         self.plan.annotate(&self.job.meta, keys::RESTARTS, &json!(restarts).to_string());
+        self.keep_cluster_record();
         self.start_over();
     }
 
@@ -99,7 +104,7 @@ impl Planner<'_> {
         let submitter = self.seen.submitter.as_ref().map(|job| &job.meta);
         self.plan.delete(Kind::RAY_CLUSTER, "RayCluster", cluster, why);
         self.plan.delete(Kind::JOB, submitter::ROLE, submitter, why);
-        if cluster.is_some() || submitter.is_some() {
+        if cluster.is_some() || submitter.is_some() || self.may_old_head_run() {
             return;
         }
         let RayJobStatus { succeeded, failed, start_time, observed_generation, .. } =

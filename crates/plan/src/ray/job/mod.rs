@@ -10,6 +10,7 @@
 mod children;
 mod cleanup;
 mod deadlines;
+mod disruptions;
 mod edits;
 mod ending;
 mod gang;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 pub use edits::{conflict as conflicting_edit, ignored as ignored_edit};
 pub use head::dashboard;
+use model::disruption::LostPod;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
@@ -50,6 +52,10 @@ pub struct Observed {
     pub own_clusters: Vec<Arc<Stored>>,
     pub submitter: Option<Arc<BatchJob>>,
     pub submitter_pods: Vec<Arc<Pod>>,
+    /// The submitter's pods on lost nodes.
+    pub lost: Vec<LostPod>,
+    /// While an attempt is torn down: the pods that are left of its cluster.
+    pub old_cluster: super::cluster::Observed,
     pub services: Vec<Arc<Service>>,
     pub pod_group: Option<Arc<Stored>>,
     /// Ray's answer to the latest call.
@@ -101,6 +107,7 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
         Stage::Complete | Stage::Failed => planner.clean_up(),
         Stage::ValidationFailed | Stage::Other(_) => {}
     }
+    planner.plan.release_lost_pods(seen.lost.iter().chain(&seen.old_cluster.lost), cx);
     add_diagnosis(&mut planner.plan.status, cx);
     planner.plan
 }

@@ -25,7 +25,7 @@ impl Planner<'_> {
     pub(super) fn run(&mut self) {
         self.record_cluster();
         children::job_service(self.job, self.seen, self.cx.settings, &mut self.plan);
-        let submitter = Submitter::of(self.job, self.seen);
+        let submitter = Submitter::of(self.job, self.seen, self.cx.now);
         let head_loss = self.head_loss();
 
         let reply = match &head_loss {
@@ -53,7 +53,9 @@ impl Planner<'_> {
         }
 
         if self.plan.status.job_status.is_terminal() {
-            self.finish_after_submitter(&submitter, head_loss.is_some());
+            if !self.waits_for_node() {
+                self.finish_after_submitter(&submitter, head_loss.is_some());
+            }
         } else if self.job.spec.suspend && (head_loss.is_some() || reply.is_some()) {
             self.enter(Stage::Suspending);
         } else if let Some(how) = head_loss {
@@ -142,6 +144,9 @@ impl Planner<'_> {
     fn check_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
         let job_id = self.plan.status.job_id.clone();
         match (reply, submitter) {
+            (Reply::Unreachable(_), _) if self.is_head_silent() => {
+                self.plan.status.job_status_check_failure_start_time = None;
+            }
             (Reply::Rejected(traceback), _) => {
                 let why =
                     traceback.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
@@ -158,6 +163,12 @@ impl Planner<'_> {
                     Reason::SubmissionFailed,
                     format!("Job submission has failed: {what}{how}."),
                 );
+            }
+            // Nothing has run, so even a job that may run only once can start again.
+            (Reply::NoSuchJob, Submitter::Disrupted(disruption)) => {
+                let note = format!("The job was not submitted: pod {disruption}");
+                self.plan.warn("RetryingRayJob", note);
+                self.start_over();
             }
             (Reply::NoSuchJob, Submitter::Deleted) => {
                 self.fail(

@@ -5,19 +5,23 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use model::annotations::node_loss_timeout;
 use model::condition::Truth;
 use model::diagnosis::Diagnosis;
+use model::disruption::{Disruptions, Hold, lost_pods};
 use model::kind::Kind;
+use model::nodes::Nodes;
 use model::refusal::Refusal;
 use model::time::Time;
 use model::training::Framework;
 use model::training::history::History;
 use model::training::status::TrainingStatus;
+use model::view::{Health, Pod};
 use model::workload::Stored;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::training::{Observed, ignored_edit, plan};
+use crate::training::{Observed, fence, ignored_edit, plan};
 use crate::{Action, Child, Context, PodNames, Settings};
 
 pub struct World<F> {
@@ -27,6 +31,9 @@ pub struct World<F> {
     pub settings: Settings,
     pub diagnosis: Option<Diagnosis>,
     pub refusals: Vec<Refusal>,
+    pub nodes: Nodes,
+    /// The last state of the pods that [`World::reap`] removed.
+    pub departed: Vec<Value>,
     pub awaits_evidence: bool,
     pub is_deleted: bool,
     pub now: Timestamp,
@@ -55,6 +62,8 @@ impl<F: Framework> World<F> {
             settings: Settings::default(),
             diagnosis: None,
             refusals: Vec::new(),
+            nodes: Nodes::from_iter([]),
+            departed: Vec::new(),
             awaits_evidence: false,
             is_deleted: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
@@ -105,13 +114,20 @@ impl<F: Framework> World<F> {
                 .map(|(_, child)| decode(child))
                 .collect()
         }
-        Observed {
-            pods: all(&self.children, Kind::POD),
+        let (pods, meta) = (all(&self.children, Kind::POD), decode::<Stored>(&self.job).meta);
+        let hold = |_: &Pod, claim: &str| Some(Hold::Volume(claim.to_owned()));
+        let mut seen = Observed {
+            lost: lost_pods(&pods, &self.nodes, node_loss_timeout(&meta), &hold),
+            departed: self.departed.iter().map(decode).collect(),
+            pods,
             services: all(&self.children, Kind::SERVICE),
             others: self.children.iter().map(|(key, child)| (key.0, decode(child))).collect(),
             leftovers: Vec::new(),
             awaits_evidence: self.awaits_evidence,
-        }
+        };
+        let job = decode::<Stored>(&self.job).validate().unwrap();
+        fence::<F>(&job, &mut seen, &self.settings.training);
+        seen
     }
 
     /// Returns whether anything changed.
@@ -119,8 +135,14 @@ impl<F: Framework> World<F> {
         let seen = self.observed();
         let (settings, pod_names, diagnosis) =
             (&self.settings, &PodNames::default(), self.diagnosis.clone());
-        let cx =
-            Context { now: self.now, settings, pod_names, refusals: &self.refusals, diagnosis };
+        let cx = Context {
+            now: self.now,
+            settings,
+            pod_names,
+            refusals: &self.refusals,
+            nodes: &self.nodes,
+            diagnosis,
+        };
         let plan =
             plan::<F>(&decode::<Stored>(&self.job).validate().unwrap(), &self.status, &seen, &cx);
 
@@ -155,6 +177,7 @@ impl<F: Framework> World<F> {
             Action::Delete { targets, .. } => {
                 for target in targets {
                     match target.kind {
+                        Kind::POD if target.grace_seconds == Some(0) => self.remove(&target.name),
                         Kind::POD => self.delete(&target.name),
                         kind if kind.is_workload() => self.is_deleted = true,
                         kind => drop(self.children.remove(&(kind, target.name))),
@@ -166,6 +189,8 @@ impl<F: Framework> World<F> {
 
     fn create(&mut self, mut child: Child) {
         self.created += 1;
+        self.departed
+            .retain(|pod| child.kind != Kind::POD || pod["metadata"]["name"] != child.name);
         child.manifest["metadata"]["uid"] = json!(self.created.to_string());
         child.manifest["metadata"]["creationTimestamp"] = json!(self.now);
         assert!(
@@ -224,7 +249,7 @@ impl<F: Framework> World<F> {
 
     pub fn ignored_edit(&self) -> Vec<String> {
         let job = decode::<Stored>(&self.job).validate().unwrap();
-        ignored_edit::<F>(&job, &self.status, &self.observed()).into_iter().collect()
+        ignored_edit::<F>(&job, &self.status, &self.observed(), self.now).into_iter().collect()
     }
 
     pub fn history(&self) -> History {
@@ -233,11 +258,27 @@ impl<F: Framework> World<F> {
 
     /// The pod stays until [`World::reap`].
     pub fn delete(&mut self, name: &str) {
-        self.pod(name)["metadata"]["deletionTimestamp"] = json!(self.now);
+        let now = json!(self.now);
+        let deleted = &mut self.pod(name)["metadata"]["deletionTimestamp"];
+        if deleted.is_null() {
+            *deleted = now;
+        }
     }
 
     pub fn reap(&mut self) {
-        self.children.retain(|_, child| child["metadata"]["deletionTimestamp"].is_null());
+        let is_silent = |pod: &Value| {
+            let node = self.nodes.get(pod["spec"]["nodeName"].as_str().unwrap_or_default());
+            node.is_some_and(|node| node.health != Health::Reporting)
+        };
+        let names = self
+            .pods_where(|pod| !pod["metadata"]["deletionTimestamp"].is_null() && !is_silent(pod));
+        names.iter().for_each(|name| self.remove(name));
+    }
+
+    /// Removes the pod at once, as a forced deletion does.
+    pub fn remove(&mut self, name: &str) {
+        self.delete(name);
+        self.departed.extend(self.children.remove(&(Kind::POD, name.to_owned())));
     }
 
     pub fn wait(&mut self, seconds: i64) -> String {
@@ -247,6 +288,10 @@ impl<F: Framework> World<F> {
 
     pub fn seconds_to_wake(&self) -> Option<i64> {
         self.wake.map(|wake| wake.duration_since(self.now).as_secs())
+    }
+
+    pub fn disruptions(&self) -> Disruptions {
+        Disruptions::of(&decode::<Stored>(&self.job).meta)
     }
 
     pub fn restarts(&self) -> u32 {

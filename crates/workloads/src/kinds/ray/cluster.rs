@@ -122,6 +122,7 @@ pub fn observe(
     let ingresses = objects.children(Selector::of(Kind::INGRESS), Kind::RAY_CLUSTER, cluster);
     Ok(Observed {
         pods: objects.children(PODS, Kind::RAY_CLUSTER, cluster)?,
+        departed: objects.departed_pods(cluster),
         services: objects.children(Selector::of(Kind::SERVICE), Kind::RAY_CLUSTER, cluster)?,
         ingresses: if wants_ingress { ingresses? } else { ingresses.unwrap_or_default() },
         ..Observed::default()
@@ -151,21 +152,25 @@ fn observe_all(
     for key in cluster::found_by_name(cluster) {
         seen.others.extend(objects.get(&key)?.map(|child| (key.kind, child)));
     }
-    Ok(Observed { answers: input.situation.answers.to_vec(), ..seen })
+    let lost = input.lost_pods(&seen.pods);
+    Ok(Observed { answers: input.situation.answers.to_vec(), ..seen }.with_lost(lost))
 }
 
 fn finalize(input: &Input<Cluster>, objects: &dyn Objects) -> Decision<RayClusterStatus> {
     let meta = &input.stored.meta;
     let seen = observe(meta, false, objects).and_then(|seen| {
+        let lost = input.lost_pods(&seen.pods);
         Ok(Observed {
             redis_cleanup: objects
                 .children(Selector::of(Kind::JOB), Kind::RAY_CLUSTER, meta)?
                 .pop(),
             ..seen
-        })
+        }
+        .with_lost(lost))
     });
     let cluster = input.stored.validate().ok();
-    input.decide(input.evidence(), |cx| {
+    let lost = seen.as_ref().map_or(&[][..], |seen| &seen.lost);
+    input.decide(Evidence { lost, ..input.evidence() }, |cx| {
         cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
     })
 }
@@ -195,7 +200,13 @@ fn advance(
     );
     let ray =
         RayEvidence { status: Some(input.status), lifecycle: Some(lifecycle), ..described.ray };
-    let evidence = Evidence { ray, pods: &seen.pods, restarts: restarts.as_ref(), ..described };
+    let evidence = Evidence {
+        ray,
+        pods: &seen.pods,
+        lost: &seen.lost,
+        restarts: restarts.as_ref(),
+        ..described
+    };
 
     let decide = |seen: &Observed| {
         input.decide(evidence, |cx| cluster::plan(cluster, input.status, seen, cx))

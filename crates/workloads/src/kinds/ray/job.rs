@@ -1,16 +1,18 @@
 use diagnose::{Attempt, Evidence, IgnoredEdit, JobEvidence, RayEvidence};
+use model::disruption::LostPod;
 use model::kind::{Key, Kind};
+use model::object::View;
 use model::ray::dashboard::Reply;
 use model::ray::job::{RayJob, RayJobSpec, SubmissionMode};
 use model::ray::job_status::{RayJobStatus, Stage, without_logs};
 use model::ray::keys;
-use model::view::BatchJob;
+use model::view::{BatchJob, Pod};
 use model::workload::Stored;
 use plan::gang::Scheduler;
 use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
-use super::{cluster, driver_log};
+use super::{PODS, cluster, driver_log};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
     Selector, Snapshot, Summary, Workload,
@@ -158,6 +160,18 @@ fn observe(job: &RayJob, input: &JobInput, objects: &dyn Objects) -> Result<Obse
     }
     if let Some(submitter) = &seen.submitter {
         seen.submitter_pods = objects.children(SUBMITTER_PODS, Kind::JOB, &submitter.meta)?;
+        // A submitter only follows the job, so a second one does no harm.
+        seen.lost = input.lost_pods(&seen.submitter_pods);
+        seen.lost.iter_mut().for_each(LostPod::fence);
+    }
+    let is_tearing_down =
+        matches!(input.status.job_deployment_status, Stage::Suspending | Stage::Retrying);
+    if is_tearing_down && seen.cluster.is_none() && job.spec.own_cluster().is_some() {
+        let pods = objects.controlled_by(PODS, &cluster_key(input))?;
+        let pods: Vec<_> = pods.iter().filter_map(Pod::of).collect();
+        let lost = input.lost_pods(&pods);
+        seen.old_cluster =
+            plan::ray::cluster::Observed { pods, ..Default::default() }.with_lost(lost);
     }
     Ok(seen)
 }
@@ -172,11 +186,12 @@ fn observe_cluster(
 ) -> Result<Option<ObservedCluster>, CacheError> {
     let Some(stored) = objects.get::<Stored>(&cluster_key(input))? else { return Ok(None) };
     let children = cluster::observe(&stored.meta, false, objects)?;
+    let lost = input.lost_pods(&children.pods);
     Ok(Some(ObservedCluster {
         meta: stored.meta.clone(),
         spec: stored.spec(),
         status: stored.status(),
-        children,
+        children: children.with_lost(lost),
     }))
 }
 
@@ -195,13 +210,15 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSt
             _ => None,
         }),
     };
+    let lost = [&seen.lost[..], &seen.old_cluster.lost].concat();
     let decide = |status: &RayJobStatus| {
         let (restarts, fields) =
             (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));
         let edit =
             IgnoredEdit { fields: &fields, has_ended: status.job_deployment_status.is_final() };
         let ignored_edit = (!fields.is_empty()).then_some(edit);
-        let evidence = Evidence { restarts: restarts.as_ref(), ignored_edit, ..input.evidence() };
+        let evidence =
+            Evidence { restarts: restarts.as_ref(), lost: &lost, ignored_edit, ..input.evidence() };
         input.decide(evidence.with_attempt(&job.spec, status, attempt), |cx| {
             job::plan(job, status, seen, cx)
         })

@@ -63,13 +63,14 @@ pub fn job(
     let retries = job.spec.submitter_config.as_ref().and_then(|config| config.backoff_limit);
     let metadata =
         TemplateMeta { name: label_value(&job.meta.name), labels, ..TemplateMeta::default() };
-    Child::new(
-        job,
-        Kind::JOB,
-        ROLE,
-        metadata,
-        json!({"backoffLimit": retries.unwrap_or(2), "template": pod}),
-    )
+    let mut spec = json!({"backoffLimit": retries.unwrap_or(2), "template": pod});
+    // The API server accepts a failure policy only for pods that never restart.
+    if pod.spec.restart_policy == "Never" {
+        let disrupted = json!([{"type": "DisruptionTarget", "status": "True"}]);
+        spec["podFailurePolicy"] =
+            json!({"rules": [{"action": "Ignore", "onPodConditions": disrupted}]});
+    }
+    Child::new(job, Kind::JOB, ROLE, metadata, spec)
 }
 
 pub fn sidecar(

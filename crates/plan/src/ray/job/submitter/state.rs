@@ -1,5 +1,7 @@
 //! The state of a job's submitter.
 
+use jiff::Timestamp;
+use model::disruption::Disruption;
 use model::ray::job::{RayJob, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::JobStatus;
 use model::time::Time;
@@ -30,14 +32,17 @@ pub enum Submitter {
     LostTouch {
         at: Time,
     },
+    /// The submitter's pod was taken away, and its Job will not replace it. The job may still be
+    /// running.
+    Disrupted(Disruption),
     Deleted,
 }
 
 impl Submitter {
-    pub fn of(job: &RayJob, seen: &Observed) -> Submitter {
+    pub fn of(job: &RayJob, seen: &Observed, now: Timestamp) -> Submitter {
         match job.spec.submission_mode {
             SubmissionMode::Http | SubmissionMode::Interactive => Submitter::Absent,
-            SubmissionMode::K8sJob => Submitter::of_job(seen),
+            SubmissionMode::K8sJob => Submitter::of_job(seen, now),
             SubmissionMode::Sidecar => {
                 let head = seen.cluster.as_ref().and_then(|cluster| cluster.children.head());
                 head.and_then(sidecar_end).map_or(Submitter::Active, Submitter::ended)
@@ -45,9 +50,10 @@ impl Submitter {
         }
     }
 
-    fn of_job(seen: &Observed) -> Submitter {
+    fn of_job(seen: &Observed, now: Timestamp) -> Submitter {
         let Some(job) = &seen.submitter else { return Submitter::Deleted };
-        let pods = seen.submitter_pods.iter();
+        // A submitter that exits with 0 on SIGTERM has not finished.
+        let pods = seen.submitter_pods.iter().filter(|pod| pod.disruption().is_none());
         let ends =
             || pods.clone().filter_map(|pod| pod.containers.first()?.state.terminated.as_deref());
         // Do not wait for the Job to complete: a sidecar in the user's template can keep it
@@ -56,6 +62,18 @@ impl Submitter {
             return Submitter::ended(end);
         }
         let result = ends().find_map(result_in);
+        let disruption = match job.end() {
+            Some(_) => seen
+                .submitter_pods
+                .iter()
+                .max_by_key(|pod| pod.meta.creation_timestamp)
+                .and_then(|pod| pod.disruption()),
+            // The Job controller replaces a pod only once a kubelet has confirmed its end.
+            None => seen.lost.iter().find_map(|lost| lost.disruption(now)),
+        };
+        if let Some(disruption) = disruption.filter(|_| result.is_none()) {
+            return Submitter::Disrupted(disruption);
+        }
         match job.end() {
             None => Submitter::Active,
             Some(end) if end.r#type == "Complete" => {
@@ -95,6 +113,7 @@ impl Submitter {
             Submitter::Absent
             | Submitter::Active
             | Submitter::LostTouch { .. }
+            | Submitter::Disrupted(_)
             | Submitter::Deleted => None,
         }
     }

@@ -242,6 +242,7 @@ impl World {
         stored.meta.resource_version = self.version.to_string();
         let (settings, diagnosis) = (&self.settings, self.diagnosis.clone());
         let cx = Context {
+            nodes: &Default::default(),
             now: self.now,
             settings,
             pod_names: &PodNames::default(),
@@ -330,13 +331,12 @@ impl World {
             ObservedCluster { meta: stored.meta.clone(), spec: stored.spec(), status: stored.status(), children }
         });
         Observed {
-            pod_group: None,
             cluster,
-            own_clusters: Vec::new(),
             submitter: existing(&self.submitter),
             submitter_pods: Vec::from_iter(existing(&self.submitter_pod)),
             services: Vec::from_iter(existing(&self.service)),
             answer: self.answer.clone(),
+            ..Observed::default()
         }
     }
 }

@@ -82,6 +82,7 @@ impl World {
         let stored: Stored = view(&self.service);
         let pod_names = &PodNames::default();
         let cx = Context {
+            nodes: &Default::default(),
             now: self.now,
             settings: &self.settings,
             pod_names,

@@ -1,0 +1,133 @@
+//! Tells an attempt that lost pods to a disruption from one that failed by itself.
+
+use model::disruption::{Cause, Disruption, Disruptions, NODE_NOTICE_SECONDS, Outcome};
+use model::ray::job_status::JobStatus;
+use model::ray::keys;
+
+use super::Planner;
+use super::ending::Reason;
+
+/// A job that fails this soon after a disruption is taken to have failed of it.
+const AFTERMATH_SECONDS: i64 = 120;
+/// What Ray's message says of a job that failed because a node died.
+const NODE_DEATH: [&str; 7] = [
+    "NodeDiedError",
+    "ActorDiedError",
+    "ActorUnavailableError",
+    "OwnerDiedError",
+    "ObjectLostError",
+    "WorkerGroupError",
+    "supervisor actor died",
+];
+
+impl Planner<'_> {
+    /// The cluster's record, with what its pods show and the cluster has yet to store.
+    fn cluster_disruptions(&self) -> Disruptions {
+        let Some(cluster) = &self.seen.cluster else { return Disruptions::of(&self.job.meta) };
+        let mut record = Disruptions::of(&cluster.meta);
+        let pods = cluster.children.pods.iter().chain(&cluster.children.departed);
+        crate::nodes::observe(&mut record, pods, &[], self.cx);
+        record
+    }
+
+    /// The disruption that explains why this attempt is failing, if there is one.
+    pub(super) fn disruption(&self) -> Option<Disruption> {
+        let children = &self.seen.cluster.as_ref()?.children;
+        let run = self.job.meta.annotation(keys::SUBMITTED_TO).unwrap_or_default();
+        let is_own_head = |uid: &str| !uid.is_empty() && run.contains(uid);
+        let mut pods = children.pods.iter().chain(&children.departed);
+        let head = pods.find(|pod| is_own_head(&pod.meta.uid));
+        if head.is_some_and(|head| head.outcome() == Outcome::Failed) {
+            return None;
+        }
+        let status = &self.plan.status;
+        let failed_at = status.ray_job_info.end_time.unwrap_or(self.cx.time());
+        let is_cause = |it: &Disruption| {
+            Some(it.at) >= status.ray_job_info.start_time.or(status.start_time)
+                && failed_at.timestamp() < it.at.plus_seconds(AFTERMATH_SECONDS)
+        };
+        let latest = self.cluster_disruptions().latest;
+        let latest = latest.filter(|it| is_own_head(&it.uid) || is_cause(it));
+        let restart = head.and_then(|head| {
+            Some(Disruption::of(head, Cause::NodeRestarted, head.node_restarted_at()?))
+        });
+        head.and_then(|head| head.disruption()).or(restart.filter(is_cause)).or(latest)
+    }
+
+    /// Whether to leave Ray's `FAILED` unhandled for now. Ray notices a dead node before Kubernetes
+    /// does, and only Kubernetes can tell that the job was not at fault.
+    pub(super) fn waits_for_node(&mut self) -> bool {
+        let status = &self.plan.status;
+        let Some(children) = self.seen.cluster.as_ref().map(|cluster| &cluster.children) else {
+            return false;
+        };
+        let is_spread = children.pods.windows(2).any(|pair| pair[0].node != pair[1].node);
+        let blames_node = NODE_DEATH.iter().any(|phrase| status.message.contains(phrase));
+        let may_be_disrupted = status.job_status == JobStatus::Failed
+            && self.job.spec.backoff_limit > 0
+            && (!children.lost.is_empty() || (is_spread && blames_node));
+        let due =
+            status.ray_job_info.end_time.filter(|_| may_be_disrupted && !self.job.spec.suspend);
+        due.is_some_and(|failed_at| {
+            self.disruption().is_none()
+                && !self.plan.is_due(failed_at.plus_seconds(NODE_NOTICE_SECONDS + 20), self.cx.now)
+        })
+    }
+
+    /// Starts a new attempt without counting a failure, unless the job may run only once.
+    pub(super) fn end_disrupted_attempt(&mut self, reason: Reason, disruption: &Disruption) {
+        let mut record = self.cluster_disruptions();
+        record.add(disruption.clone(), disruption.at);
+        self.pass_on(&record);
+        if self.job.spec.backoff_limit > 0 {
+            let note = format!("The attempt was disrupted, and does not count: pod {disruption}");
+            self.plan.warn("RetryingRayJob", note);
+            return self.start_over();
+        }
+        let message = format!("Pod {disruption}. {}", self.plan.status.message);
+        self.fail_for_good(reason, message);
+    }
+
+    /// Keeps the cluster's record on the job, from which the next attempt's cluster copies it.
+    pub(super) fn keep_cluster_record(&mut self) {
+        let mut record = self.cluster_disruptions();
+        let head = self.seen.cluster.as_ref().and_then(|cluster| cluster.children.head());
+        if let Some(head) = head.filter(|head| head.outcome() == Outcome::Failed) {
+            record.add_failure(&head.node, self.cx.time());
+        }
+        self.pass_on(&record);
+    }
+
+    fn pass_on(&mut self, record: &Disruptions) {
+        if self.job.spec.own_cluster().is_some() {
+            self.plan.remember_disruptions(&self.job.meta, record, self.cx);
+        }
+    }
+
+    /// Whether the head's node is silent. The job may be running there, so nothing is concluded
+    /// until the node returns or the head is given up.
+    pub(super) fn is_head_silent(&self) -> bool {
+        let Some(children) = self.seen.cluster.as_ref().map(|cluster| &cluster.children) else {
+            return false;
+        };
+        let head = children.head().map(|head| &head.meta.uid);
+        children.lost.iter().any(|lost| Some(&lost.pod.meta.uid) == head)
+    }
+
+    /// Whether the head of the deleted cluster may still be running the job.
+    pub(super) fn may_old_head_run(&mut self) -> bool {
+        let old = &self.seen.old_cluster;
+        let head = old.head().filter(|head| !head.node.is_empty() && !head.is_dead());
+        head.is_some_and(|head| {
+            let is_lost = old.lost.iter().find(|lost| lost.pod.meta.uid == head.meta.uid);
+            match (is_lost, head.meta.deletion_timestamp) {
+                (Some(lost), _) => !lost.is_due(self.cx.now),
+                // A kubelet that reports has killed the pod by then.
+                (None, Some(end)) => {
+                    !self.plan.is_due(end.plus_seconds(NODE_NOTICE_SECONDS), self.cx.now)
+                }
+                (None, None) => true,
+            }
+        })
+    }
+}

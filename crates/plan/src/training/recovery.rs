@@ -1,0 +1,284 @@
+//! Decides what the loss of a rank's pod leads to, when the program is not at fault.
+
+use model::disruption::{Cause, Disruption, LostPod, NODE_NOTICE_SECONDS, Outcome};
+use model::kind::Kind;
+use model::time::Time;
+use model::training::history::History;
+use model::training::spec::{RestartPolicy, RestartScope};
+use model::training::status::Stage;
+use model::training::{Duty, Framework, LAUNCHER, Layout, Rank, Role, TrainingJob, keys};
+use model::view::Pod;
+
+use super::edits::Edit;
+use super::failures::PodFailure;
+use super::replica_index::Member;
+use super::{Observed, Planner, Settings, history};
+
+/// The grace period of ranks whose peer is on a lost node, unless their template sets one. They
+/// have been blocked in a collective operation for a minute, where no signal handler runs.
+const BLOCKED_GRACE_SECONDS: i64 = 5;
+
+/// Ordered from the mildest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Response {
+    ReplacePod,
+    RestartAll,
+    /// The job may run at most once.
+    Fail,
+}
+
+/// A job's rules for disruptions.
+pub struct Policy<'a, F> {
+    spec: &'a F,
+    layout: &'a Layout<'a>,
+    pub scope: RestartScope,
+    /// The job's own annotation says `Pod`, so its ranks are taken to be independent.
+    is_independent: bool,
+}
+
+struct Loss<'a> {
+    rank: Rank<'a>,
+    /// `None` if the pod no longer exists.
+    member: Option<Member<'a>>,
+    disruption: Disruption,
+    response: Response,
+}
+
+impl<'a, F: Framework> Policy<'a, F> {
+    pub fn of(job: &'a TrainingJob<F>, layout: &'a Layout<'a>, settings: &Settings) -> Self {
+        let written = job.meta.annotation(keys::RESTART_SCOPE).and_then(|it| it.parse().ok());
+        Policy {
+            spec: &job.spec.0,
+            layout,
+            scope: written.unwrap_or(settings.restart_scope),
+            is_independent: written == Some(RestartScope::Pod),
+        }
+    }
+
+    fn response(&self, role: &Role) -> Response {
+        let is_spare = self.spec.rejoins(self.layout, role)
+            && (self.spec.can_lose(role) || self.spec.launch().is_some());
+        let may_rerun_all = self.layout.roles.iter().all(|role| self.may_rerun(role));
+        if !self.may_rerun(role) {
+            if is_spare { Response::ReplacePod } else { Response::Fail }
+        } else if may_rerun_all && (self.scope == RestartScope::Job || self.is_collective(role)) {
+            Response::RestartAll
+        } else {
+            Response::ReplacePod
+        }
+    }
+
+    /// An MPI worker runs nothing of its own, so the launcher's policy decides for it.
+    fn may_rerun(&self, role: &Role) -> bool {
+        let role = self.spec.launch().and(self.layout.role(LAUNCHER)).unwrap_or(role);
+        match self.spec.parts().1.backoff_limit {
+            Some(limit) => limit > 0,
+            None => role.restart_policy != RestartPolicy::Never || role.replicas == 0,
+        }
+    }
+
+    fn is_collective(&self, role: &Role) -> bool {
+        !self.is_independent && !self.spec.rejoins(self.layout, role)
+    }
+
+    /// Whether the others cannot advance without a pod of this role. MPI ranks outlive a launcher
+    /// that they cannot reach.
+    fn is_needed(&self, role: &Role) -> bool {
+        self.is_collective(role) && !self.layout.is_launcher(role)
+    }
+
+    /// How many pods need each other to advance. Once a rank has finished, the others may be
+    /// writing their results alone.
+    pub fn collective_size(&self, history: &History) -> usize {
+        let roles = self.layout.roles.iter().filter(|role| self.is_needed(role));
+        if history.finished.is_empty() { roles.map(|role| role.ranks().count()).sum() } else { 0 }
+    }
+
+    fn role_of(&self, pod: &Pod) -> Option<&'a Role<'a>> {
+        self.layout.roles.iter().find(|role| pod.rank().is_some_and(|it| it.role == role.label))
+    }
+}
+
+/// Shortens the wait of lost ranks that cannot advance: their collective has a rank on a healthy
+/// node, which the operator stops first.
+pub fn fence<F: Framework>(job: &TrainingJob<F>, seen: &mut Observed, settings: &Settings) {
+    if seen.lost.is_empty() {
+        return;
+    }
+    let history = history(&job.meta, &seen.pods);
+    let layout = Edit::find(job, &seen.pods, &history).layout(job);
+    let policy = Policy::of(job, &layout, settings);
+    let is_own = |pod: &Pod| seen.pods.iter().any(|own| own.meta.uid == pod.meta.uid);
+    let is_outdated = |pod: &Pod| pod.rank().is_some_and(|it| it.attempt < history.attempt);
+    let is_lost = |pod: &Pod| seen.lost.iter().any(|lost| lost.pod.meta.uid == pod.meta.uid);
+    let may_peers_run =
+        seen.pods.iter().any(|pod| is_outdated(pod) && !pod.phase.is_terminal() && !is_lost(pod));
+    let has_finished_rank = seen.pods.iter().any(|pod| pod.outcome() == Outcome::Finished);
+    let needed = seen.lost.iter().filter_map(|lost| policy.role_of(&lost.pod));
+    let lost_count = needed.filter(|role| policy.is_needed(role)).count();
+    let is_fenced = |lost: &LostPod| {
+        let role = policy.role_of(&lost.pod).filter(|role| policy.is_collective(role));
+        let Some(role) = role.filter(|_| is_own(&lost.pod)) else { return false };
+        if is_outdated(&lost.pod) {
+            return lost_count < history.previous_collective;
+        }
+        policy.response(role) == Response::RestartAll
+            && !has_finished_rank
+            && lost_count < policy.collective_size(&history)
+    };
+    let fenced: Vec<bool> = seen.lost.iter().map(is_fenced).collect();
+    for (lost, _) in seen.lost.iter_mut().zip(fenced).filter(|(_, is_fenced)| *is_fenced) {
+        lost.fence();
+        if may_peers_run && is_outdated(&lost.pod) {
+            lost.await_peers();
+        }
+    }
+}
+
+impl<'a, F: Framework> Planner<'a, F> {
+    /// Handles disrupted ranks. Returns whether the reconcile has no more to do.
+    pub(super) fn recover(&mut self, failures: &[PodFailure<'a>]) -> bool {
+        let mut losses = self.losses();
+        // A rank that failed before the disruption did so by itself.
+        losses.retain(|loss| {
+            loss.response == Response::ReplacePod || !failures.iter().any(|it| precedes(it, loss))
+        });
+        losses.sort_by_key(|loss| (std::cmp::Reverse(loss.response), loss.disruption.at));
+        let Some(first) = losses.first() else { return self.waits_for_node(failures) };
+        let cause = format!("Pod {}.", first.disruption);
+        let created = first.member.map_or(first.disruption.at, |it| it.pod.meta.creation_timestamp);
+        self.disruptions.add(first.disruption.clone(), created);
+        match first.response {
+            Response::Fail => self.fail_for_disruption(&cause),
+            Response::RestartAll => self.restart_for_disruption(&first.disruption, &cause),
+            Response::ReplacePod => {
+                self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
+                losses.iter().for_each(|loss| self.history.placed.remove(loss.rank));
+                let pods = losses.iter().filter_map(|loss| Some(&loss.member?.pod.meta));
+                self.plan.delete(Kind::POD, "Pod", pods, "it was disrupted");
+                return self.waits_for_node(failures);
+            }
+        }
+        true
+    }
+
+    fn losses(&self) -> Vec<Loss<'a>> {
+        let loss = |rank: Rank<'a>| {
+            let member = self.replica_index.at(rank);
+            let last_seen = member.or(self.replica_index.departed(rank));
+            let disruption = self.disruption(rank, last_seen)?;
+            // A lost or restarted node may have run the pod without being able to say so.
+            let may_have_run = matches!(disruption.cause, Cause::Refused | Cause::NodeLost)
+                || last_seen.is_none_or(|it| it.pod.has_run());
+            let response = if may_have_run && !self.is_idle_worker(rank) {
+                self.recovery.response(rank.role)
+            } else {
+                Response::ReplacePod
+            };
+            Some(Loss { rank, member, disruption, response })
+        };
+        let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
+        let mut losses: Vec<_> = ranks.filter_map(loss).collect();
+        // After the leader has met its goal, only the loss of a peer that was still at work matters.
+        if let Some(met_at) = self.history.goal_met_at.or_else(|| self.goal_met_at(&[])) {
+            losses.retain(|loss| {
+                let is_earlier = loss.disruption.at <= met_at;
+                let is_peer = self.duty(loss.rank.role) == Duty::Peer;
+                let is_needed = self.recovery.is_collective(loss.rank.role)
+                    && loss.response != Response::ReplacePod;
+                loss.disruption.cause != Cause::Vanished && is_needed && (is_peer || is_earlier)
+            });
+        }
+        losses
+    }
+
+    /// Until the launcher starts, an MPI worker has nothing to lose.
+    fn is_idle_worker(&self, rank: Rank<'a>) -> bool {
+        let launcher = self.spec.launch().and(self.layout.role(LAUNCHER)).map(|role| role.rank(0));
+        launcher.filter(|_| !self.layout.is_launcher(rank.role)).is_some_and(|launcher| {
+            let was_placed = self.history.placed.contains(launcher);
+            self.replica_index.at(launcher).map_or(!was_placed, |it| !it.pod.has_run())
+        })
+    }
+
+    fn disruption(&self, rank: Rank<'a>, member: Option<Member<'a>>) -> Option<Disruption> {
+        let Some(Member { pod, outcome, .. }) = member else {
+            let was_placed = self.history.placed.contains(rank);
+            return was_placed
+                .then(|| Disruption::vanished(self.layout.host(rank), self.cx.time()));
+        };
+        let lost = self.seen.lost.iter().find(|lost| lost.pod.meta.uid == pod.meta.uid);
+        match outcome {
+            Outcome::Disrupted(_) => {
+                lost.and_then(|lost| lost.disruption(self.cx.now)).or_else(|| pod.disruption())
+            }
+            // The kubelet has restarted this rank alone, and its peers wait for the old process.
+            Outcome::Active if self.recovery.response(rank.role) == Response::RestartAll => {
+                let is_recent = |at: &Time| self.cx.now < at.plus_seconds(2 * NODE_NOTICE_SECONDS);
+                let at = pod.node_restarted_at().filter(is_recent)?;
+                Some(Disruption::of(pod, Cause::NodeRestarted, at))
+            }
+            _ => None,
+        }
+    }
+
+    /// While a needed rank's node is silent, the failures of its peers are not their own. Returns
+    /// whether they are left unhandled for that reason.
+    fn waits_for_node(&mut self, failures: &[PodFailure<'a>]) -> bool {
+        let is_crashing = |member: &Member| member.restarts() > 0;
+        if failures.is_empty() && !self.replica_index.members.values().any(is_crashing) {
+            return false;
+        }
+        let is_silent = |member: &&Member| {
+            member.outcome == Outcome::Active
+                && self.recovery.is_collective(member.rank.role)
+                && self.seen.lost.iter().any(|lost| lost.pod.meta.uid == member.pod.meta.uid)
+        };
+        let Some(silent) = self.replica_index.members.values().find(is_silent) else {
+            return false;
+        };
+        if self.history.goal_met_at.is_some() {
+            return false;
+        }
+        if self.recovery.response(silent.rank.role) == Response::Fail && !failures.is_empty() {
+            let lost = Disruption::of(silent.pod, Cause::NodeLost, self.cx.time());
+            self.fail_for_disruption(&format!("Pod {lost}."));
+        } else {
+            self.fail_if_late();
+        }
+        true
+    }
+
+    fn fail_for_disruption(&mut self, cause: &str) {
+        let advice =
+            "It may run only once. To allow a restart, set runPolicy.backoffLimit above 0.";
+        self.history.goal_met_at = None;
+        self.record().enter(Stage::Failed, &format!("has failed. {cause} {advice}"));
+    }
+
+    fn restart_for_disruption(&mut self, disruption: &Disruption, cause: &str) {
+        self.record().forget(Stage::Restarting);
+        self.record().enter(Stage::Restarting, &format!("restarts all its pods. {cause}"));
+        self.begin_attempt();
+        let is_blocked = |pod: &Pod| {
+            let spec = self.recovery.role_of(pod).map(|role| &role.template.spec.rest);
+            disruption.cause == Cause::NodeLost
+                && !pod.meta.is_terminating()
+                && spec.is_some_and(|spec| !spec.contains_key("terminationGracePeriodSeconds"))
+        };
+        let (blocked, others): (Vec<_>, Vec<_>) =
+            self.seen.pods.iter().partition(|pod| is_blocked(pod));
+        let why = "the whole job restarts";
+        let blocked = blocked.iter().map(|pod| &pod.meta);
+        self.plan.delete_pods_within(BLOCKED_GRACE_SECONDS, "Pod", blocked, why);
+        self.plan.delete(Kind::POD, "Pod", others.iter().map(|pod| &pod.meta), why);
+    }
+}
+
+/// Only a deletion is recorded before it stops the pod. Kubernetes learns of any other cause after
+/// the pod's peers do.
+fn precedes(failure: &PodFailure, loss: &Loss) -> bool {
+    let is_timed =
+        matches!(loss.disruption.cause, Cause::Preempted | Cause::Evicted | Cause::Tainted);
+    is_timed && failure.time().is_some_and(|time| time < loss.disruption.at)
+}
