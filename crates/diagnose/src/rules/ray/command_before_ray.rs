@@ -35,7 +35,7 @@ RayJob, with a clusterSelector that names this cluster, or from a second contain
 waits for Ray.";
 /// Commands that need a running Ray, or that never exit.
 const BLOCKING_OR_CLIENT_COMMANDS: &[&str] =
-    &[".py", "python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
+    &["python -c", "ray job", "serve run", "serve deploy", "jupyter", "sleep infinity"];
 /// Log text that shows that `ray start` ran. Its log lines and tracebacks name `scripts.py`.
 const RAY_START_PHRASES: &[&str] = &["scripts.py", "Ray runtime started", "Local node IP"];
 const GRACE_SECONDS: i64 = 120;
@@ -59,11 +59,25 @@ fn check(ctx: &Context) -> Vec<Finding> {
                     if ctx.meta.uid.is_empty() { Severity::Warning } else { Severity::Note };
                 let summary =
                     format!("{field} runs before `ray start`, so it finds no Ray cluster");
-                mentions(&command, BLOCKING_OR_CLIENT_COMMANDS)
+                (mentions(&command, BLOCKING_OR_CLIENT_COMMANDS) || runs_script(&command))
                     .then(|| ctx.finding(PAGE, severity, summary, FIX).at(&field))
             })
     });
     findings.collect()
+}
+
+/// Whether the command runs a Python file. Copying or editing one is only set-up.
+fn runs_script(command: &str) -> bool {
+    let is_script = |word: &str| word.trim_end_matches(['"', '\'']).ends_with(".py");
+    let is_python = |word: &str| {
+        let program = word.trim_start_matches(['"', '\'']).rsplit('/').next().unwrap_or_default();
+        program.starts_with("python") || program == "torchrun"
+    };
+    command.split([';', '&', '|', '\n']).any(|simple| {
+        let words: Vec<_> = simple.split_whitespace().collect();
+        words.first().is_some_and(|first| is_script(first))
+            || words.into_iter().skip_while(|word| !is_python(word)).any(is_script)
+    })
 }
 
 fn own_command(ctx: &Context, node: &Node) -> Option<String> {
@@ -114,4 +128,20 @@ fn still_running(
     let summary =
         format!("{field} runs before `ray start`, and has not ended in pod {}", pod.meta.name);
     (!mentions(log, RAY_START_PHRASES)).then(|| ctx.finding(PAGE, Severity::Error, summary, FIX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::runs_script;
+
+    #[test]
+    fn only_running_a_script_counts() {
+        for command in ["python3 -u a.py", "cd x && ./a.py", "bash -c '/usr/bin/python a.py'"] {
+            assert!(runs_script(command), "{command}");
+        }
+        for command in ["cp /lib/python3/a.py b.py", "python -m pip install x; sed -i s/a/b/ c.py"]
+        {
+            assert!(!runs_script(command), "{command}");
+        }
+    }
 }
