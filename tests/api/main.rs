@@ -18,6 +18,7 @@ mod cron_jobs;
 mod diagnosis;
 mod fault_tolerance;
 mod faults;
+mod fleet;
 mod flyte;
 mod gangs;
 mod job_cleanup;

@@ -53,10 +53,7 @@ fn two_hundred_pods_with_one_cause_make_one_finding() {
 
 fn queries(operator: &Operator) -> Vec<Request> {
     let is_query = |it: &Request| {
-        matches!(
-            (&*it.verb, &*it.resource),
-            ("list", "events" | "nodes") | ("get", "pods" | "pods/log")
-        )
+        matches!((&*it.verb, &*it.resource), ("list", "events") | ("get", "pods" | "pods/log"))
     };
     operator.account.requests().into_iter().filter(is_query).collect()
 }

@@ -1,3 +1,4 @@
+mod disruptions;
 mod edits;
 mod ending;
 mod lifecycle;
