@@ -92,10 +92,10 @@ fn the_head_is_replaced_once_its_job_and_actor_have_ended_and_a_suspension_waits
             it.text("/status/diagnosis/summary").ends_with(work)
         })
     };
-    waits_for("it has a job");
+    waits_for("Ray has a job");
     shared.open("before");
     ns.wait_success("before");
-    waits_for("it has an actor of class Ledger");
+    waits_for("Ray has an actor of class Ledger");
     let kill = "python -c \"import ray; ray.kill(ray.get_actor('Ledger', 'test'))\"";
     api::call("POST", &ns.dashboard_path("/api/jobs/"), api::JSON, &json!({"entrypoint": kill}));
     ns.wait_gone(POD, &head);

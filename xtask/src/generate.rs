@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use crate::process::Run;
 use crate::{cargo, chart, crds, paths};
@@ -15,10 +16,12 @@ const FILES: &[(&str, Generator)] = &[
     // Before the manifests, which the chart renders from this file.
     ("deploy/helm/heliostat/kinds.yaml", chart_kinds),
     ("deploy/operator.yaml", || Ok(marked(&chart::plain_manifests(&chart::folder())?))),
+    (ARGO_HEALTH, argo_health),
     ("docs/diagnoses.md", diagnoses),
     ("deploy/kustomization.yaml", || Ok(marked(KUSTOMIZATION))),
 ];
 
+const ARGO_HEALTH: &str = "deploy/argocd-health.yaml";
 const KUSTOMIZATION: &str = "\
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -62,6 +65,18 @@ fn all_crds() -> Result<String> {
 
 fn chart_kinds() -> Result<String> {
     Ok(marked(&Command::new(cargo::heliostat()?).arg("kinds").read()?))
+}
+
+/// The check is written by hand under the first kind. Every other kind gets an alias of it.
+fn argo_health() -> Result<String> {
+    let written = fs::read_to_string(paths::checkout().join(ARGO_HEALTH))?;
+    let check = written.lines().filter(|line| !line.ends_with(": *check"));
+    let kinds: Vec<Value> = serde_saphyr::from_str(&chart_kinds()?)?;
+    let aliases = kinds.iter().skip(1).filter_map(|kind| {
+        let (group, name) = (kind["group"].as_str()?, kind["name"].as_str()?);
+        Some(format!("  resource.customizations.health.{group}_{name}: *check"))
+    });
+    Ok(check.map(str::to_owned).chain(aliases).map(|line| line + "\n").collect())
 }
 
 fn diagnoses() -> Result<String> {

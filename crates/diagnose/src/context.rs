@@ -108,7 +108,7 @@ impl<'a> Context<'a> {
 
     /// Formats a log line as the suffix of a summary. Empty unless `quotes_logs` is set, because
     /// users who may not read logs can read a status.
-    pub fn quote(&self, line: &str) -> String {
+    pub fn quoted_suffix(&self, line: &str) -> String {
         if self.quotes_logs && !line.is_empty() { format!(": {line}") } else { String::new() }
     }
 

@@ -42,12 +42,12 @@ pub fn is_label_key(key: &str) -> bool {
 pub fn derive(stem: &str, ending: &str, is_valid: fn(&str) -> bool) -> String {
     Some(format!("{stem}{ending}"))
         .filter(|name| is_valid(name))
-        .unwrap_or_else(|| repaired(stem, ending))
+        .unwrap_or_else(|| with_digest(stem, ending))
 }
 
 /// A valid Service name with this ending. It includes a digest of the stem, so that different stems
 /// do not collide.
-pub fn repaired(stem: &str, ending: &str) -> String {
+pub fn with_digest(stem: &str, ending: &str) -> String {
     let tail = format!("-{}{ending}", suffix(&[stem]));
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
     let letter = (!stem.starts_with(|c: char| c.is_ascii_alphabetic())).then_some('r');
@@ -98,7 +98,7 @@ mod tests {
     #[test]
     fn repaired_names_keep_their_ending_and_stay_apart() {
         let [a, b] =
-            ["a", "b"].map(|end| repaired(&format!("{}{end}", "x".repeat(80)), "-head-svc"));
+            ["a", "b"].map(|end| with_digest(&format!("{}{end}", "x".repeat(80)), "-head-svc"));
         assert!(a != b && a.ends_with("-head-svc") && is_service_name(&a), "{a} {b}");
     }
 

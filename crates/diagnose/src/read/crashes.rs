@@ -103,7 +103,7 @@ impl Crash<'_> {
         if self.end.is_start_failure() {
             format!(": {lines}")
         } else if ctx.quotes_logs {
-            ctx.quote(&lines)
+            ctx.quoted_suffix(&lines)
         } else {
             exception_in(self.output).map(|name| format!(" ({name})")).unwrap_or_default()
         }

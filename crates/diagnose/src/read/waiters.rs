@@ -149,7 +149,7 @@ impl Waiter<'_> {
         if wait_script_message(self.line).is_some() {
             format!(": {clause}")
         } else {
-            ctx.quote(clause)
+            ctx.quoted_suffix(clause)
         }
     }
 

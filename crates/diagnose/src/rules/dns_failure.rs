@@ -67,7 +67,7 @@ fn rank_lookup_failure(ctx: &Context, crash: &Crash) -> Option<Finding> {
     Some(crash.finding(
         ctx,
         PAGE,
-        format!("{} could not look up a peer{}", crash.describe(), ctx.quote(line)),
+        format!("{} could not look up a peer{}", crash.describe(), ctx.quoted_suffix(line)),
         fix,
     ))
 }

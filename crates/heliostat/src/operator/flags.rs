@@ -57,8 +57,8 @@ pub struct Args {
     /// For clusters without heliostat.dev/max-unavailable
     #[arg(long, value_name = "COUNT|PERCENT", default_value = "1")]
     pub default_max_unavailable: Share,
-    /// For the workers of clusters without heliostat.dev/drain-timeout: off is no limit, and 0s is
-    /// no drain
+    /// Workers' default for heliostat.dev/drain-timeout: `off` waits without a limit, and `0s` skips
+    /// draining
     #[arg(long, value_name = "DURATION|off", default_value = "5m")]
     pub default_drain_timeout: DrainTimeout,
     /// For clusters without heliostat.dev/idle-timeout

@@ -1,7 +1,7 @@
 //! The names of Ray objects' children. They match KubeRay's names wherever those are valid.
 
 use super::keys::NodeType;
-use crate::names::{derive, is_label_value, is_service_name, is_subdomain, repaired};
+use crate::names::{derive, is_label_value, is_service_name, is_subdomain, with_digest};
 
 pub fn head_pod(cluster: &str, suffix: Option<&str>) -> String {
     pod(cluster, &suffix.map_or("-head".to_owned(), |suffix| format!("-head-{suffix}")))
@@ -13,7 +13,7 @@ pub fn worker_pod(cluster: &str, group: &str, suffix: &str) -> String {
 
 fn pod(stem: &str, ending: &str) -> String {
     let name = stem[..stem.floor_char_boundary(50)].to_lowercase() + ending;
-    if is_subdomain(&name) { name } else { repaired(stem, ending) }
+    if is_subdomain(&name) { name } else { with_digest(stem, ending) }
 }
 
 /// For a RayCluster, and for the Service that outlives a RayJob's attempts.
@@ -47,7 +47,7 @@ pub fn route(cluster: &str, namespace: &str) -> String {
     let name = format!("{cluster}-head-route");
     let kept =
         namesake(&name[..name.floor_char_boundary(51usize.saturating_sub(namespace.len()).max(1))]);
-    if is_subdomain(&kept) { kept } else { repaired(cluster, "") }
+    if is_subdomain(&kept) { kept } else { with_digest(cluster, "") }
 }
 
 pub fn redis_cleanup(cluster: &str) -> String {
@@ -57,7 +57,7 @@ pub fn redis_cleanup(cluster: &str) -> String {
 /// The cluster's name with a prefix and a suffix, sanitized if the result is not valid.
 pub fn around(start: &str, cluster: &str, end: &str) -> String {
     let name = format!("{start}{cluster}{end}");
-    if is_subdomain(&name) { name } else { repaired(&name, "") }
+    if is_subdomain(&name) { name } else { with_digest(&name, "") }
 }
 
 pub fn identifier(owner: &str, node: NodeType) -> String {

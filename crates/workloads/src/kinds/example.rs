@@ -43,6 +43,7 @@ pub struct GreetingStatus {
 
 impl Spec for GreetingSpec {
     const KIND: Kind = KIND;
+    /// A workload whose `spec.managedBy` names anything else is left alone.
     const MANAGER: &'static str = "example.com/heliostat";
     type Status = GreetingStatus;
 
@@ -97,6 +98,7 @@ impl Controller for Greeting {
         Ok(input.decide(input.evidence(), |cx| plan(&greeting, maps.first(), cx)))
     }
 
+    /// The plan for a workload that cannot be reconciled, such as an invalid one.
     fn hold(status: &GreetingStatus, cx: &Context) -> Plan<GreetingStatus> {
         Plan::new(GreetingStatus { diagnosis: cx.diagnosis.clone(), ..status.clone() })
     }
@@ -114,6 +116,7 @@ fn plan(
     let status = GreetingStatus { ready: live.is_some(), diagnosis: cx.diagnosis.clone() };
     let metadata = TemplateMeta { name: greeting.meta.name.clone(), ..TemplateMeta::default() };
     let data = json!({"data": {"message": greeting.spec.message}});
+    // The third argument names the child in Event reasons, as in `SuccessfulCreateConfigMap`.
     let wanted = Child::without_spec(greeting, Kind::CONFIG_MAP, "ConfigMap", metadata, data);
     let mut plan = Plan::new(status);
     plan.create_or_update(wanted, live.map(|map| &map.meta));

@@ -40,7 +40,7 @@ fn explain(ctx: &Context, crash: &Crash) -> Finding {
         let fix = "Check that the autoscaler's Role and RoleBinding are unmodified, and that the \
                    binding names the head's service account:";
         (
-            format!(": the API server refuses it{}", ctx.quote(line)),
+            format!(": the API server refuses it{}", ctx.quoted_suffix(line)),
             fix.to_owned() + &ctx.kubectl(format!("describe role,rolebinding {name}")),
         )
     } else if crash.line_with(&["kubernetes.io/serviceaccount"]).is_some() {

@@ -30,7 +30,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
         Some(crash.finding(
             ctx,
             PAGE,
-            format!("{} found its port taken{}", crash.describe(), ctx.quote(line)),
+            format!("{} found its port taken{}", crash.describe(), ctx.quoted_suffix(line)),
             fix,
         ))
     });

@@ -49,7 +49,8 @@ fn invalid_fields(error: &str) -> Vec<String> {
 /// The suffix of a summary: the traceback's last line if logs may be quoted, and otherwise the
 /// exception's type.
 fn cause(ctx: &Context, message: &str) -> String {
-    let quote = Some(ctx.quote(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
+    let quote =
+        Some(ctx.quoted_suffix(&last_lines(message, 1).concat())).filter(|quote| !quote.is_empty());
     quote.or_else(|| exception_in(message).map(|name| format!(": {name}"))).unwrap_or_default()
 }
 

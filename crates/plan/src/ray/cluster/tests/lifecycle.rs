@@ -204,7 +204,7 @@ fn only_a_healthy_worker_gets_the_time_to_drain() {
 
 #[test]
 fn only_a_cluster_that_ray_calls_idle_for_the_whole_timeout_is_suspended() {
-    // The last interruption is a job that started and ended between two polls.
+    // The final case is a job that started and ended between two polls.
     for interruption in not_idle().into_iter().chain([Reply::Read(idle_after(2))]) {
         let mut world = running(&[]);
         world.cluster["metadata"]["annotations"] = json!({IDLE_TIMEOUT: "20s"});
