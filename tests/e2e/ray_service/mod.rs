@@ -52,7 +52,9 @@ fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
 
     edit(&ns, &config.replace("route_prefix: /", "route_prefix: no-slash"), "1");
     let refusal = ns.wait_diagnosis(RAY_SERVICE, NAME, "serve-unhealthy");
-    assert_contains(refusal.text("/summary"), "route_prefix");
+    assert_contains(refusal.text("/summary"), "DEPLOY_FAILED: ValueError");
+    // The exception's text stays out of the status, and a user who may read it gets it.
+    assert_contains(&heliostat(&["doctor", "-n", &ns.name]).run().stdout, "route_prefix");
 
     edit(&ns, &config.replace("Hello", "Hi"), "1");
     client.wait_reply("Hi from release 1");
