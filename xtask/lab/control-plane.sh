@@ -14,7 +14,7 @@ daemon etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
   --advertise-client-urls http://127.0.0.1:2379 --quota-backend-bytes $((4 << 30))
 
 # SizeBasedListCostEstimate needs a newer etcd than Debian 12 has.
-returning_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
+returning_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$CONTROL_PLANE_IP" \
   --service-cluster-ip-range "$SERVICE_CIDR" --authorization-mode Node,RBAC --allow-privileged \
   --enable-admission-plugins OwnerReferencesPermissionEnforcement \
   --feature-gates SizeBasedListCostEstimate=false \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts the scheduler, containerd, the kubelet, kube-proxy and CoreDNS.
+# Starts a node's containerd, kubelet and kube-proxy, and on node1 the scheduler and CoreDNS.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "${0%/*}/common.sh"
@@ -46,30 +46,39 @@ create_cgroup() {
 }
 
 mount_state() {
-  mkdir -p /var/lib/{kubelet,cni} "$CLUSTER_DIR/kubelet"
+  mkdir -p /var/lib/{kubelet,cni} "$NODE_DIR/kubelet"
   # On disk: in a tmpfs, what a pod writes to an emptyDir would count against its memory limit.
-  mount --bind "$CLUSTER_DIR/kubelet" /var/lib/kubelet
+  mount --bind "$NODE_DIR/kubelet" /var/lib/kubelet
   mount -t tmpfs tmpfs /var/lib/cni
   # Pod logs outlive the cluster, to be read after a failed test.
-  mkdir -p /var/log/pods "$CLUSTER_DIR/log/pods"
-  mount --bind "$CLUSTER_DIR/log/pods" /var/log/pods
+  mkdir -p /var/log/pods "$LOG_DIR/pods"
+  mount --bind "$LOG_DIR/pods" /var/log/pods
+}
+
+start_cluster_services() {
+  render Corefile
+  render dns-service.yaml
+  daemon kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
+  daemon coredns -conf "$NODE_DIR/Corefile"
+  kubectl apply -f "$NODE_DIR/dns-service.yaml"
 }
 
 enable_pod_routing
 shield_host_sysctls
-report_cpus 32
-create_cgroup
 mount_state
-for template in containerd.toml cni/10-bridge.conflist kubelet.yaml Corefile dns-service.yaml; do
-  render "$template"
-done
+for template in containerd.toml cni/10-bridge.conflist kubelet.yaml; do render "$template"; done
+# Further nodes inherit the processors and share the cgroup.
+if [[ $NODE_NAME == node1 ]]; then
+  report_cpus 32
+  create_cgroup
+  start_cluster_services
+fi
 
-daemon kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
-daemon containerd --config "$CLUSTER_DIR/containerd.toml"
+daemon containerd --config "$NODE_DIR/containerd.toml"
 await 60 containerd ctr version
-daemon kubelet --config "$CLUSTER_DIR/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$NODE_IP"
-daemon kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr "$POD_CIDR" --conntrack-max-per-core 0 \
+daemon kubelet --config "$NODE_DIR/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$NODE_IP"
+daemon kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr "$ALL_PODS_CIDR" --conntrack-max-per-core 0 \
   --oom-score-adj 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
-daemon coredns -conf "$CLUSTER_DIR/Corefile"
-kubectl apply -f "$CLUSTER_DIR/dns-service.yaml"
-await 120 "the node" kubectl wait --for condition=Ready node/node1 --timeout 1s
+# A node that has just crashed is still Ready, so ask its kubelet too.
+await 120 "the kubelet" kubectl get --raw "/api/v1/nodes/$NODE_NAME/proxy/healthz"
+await 120 "the node" kubectl wait --for condition=Ready "node/$NODE_NAME" --timeout 1s

@@ -77,6 +77,8 @@ pub fn install(cluster: &Cluster, image: &Path) -> Result<()> {
         ])
         .arg(folder())
         .args(["--set-string", &format!("image.repository={repository},image.tag={tag}")])
+        // Any other node may be crashed.
+        .args(["--set-string", r"nodeSelector.kubernetes\.io/hostname=node1"])
         // A rebuilt image keeps its tag, so the digest annotation is what replaces the pod.
         .args(["--set-string", &format!("annotations.image-digest={}", image.digest)])
         .stdout(Stdio::null())

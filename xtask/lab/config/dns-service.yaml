@@ -18,5 +18,5 @@ metadata:
 addressType: IPv4
 endpoints:
   - addresses:
-      - ${NODE_IP}
+      - ${CONTROL_PLANE_IP}
 ports: [{ name: dns, port: 53, protocol: UDP }, { name: dns-tcp, port: 53 }]

@@ -1,7 +1,7 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint:
-  advertiseAddress: ${NODE_IP}
+  advertiseAddress: ${CONTROL_PLANE_IP}
 nodeRegistration:
   name: node1
   criSocket: unix:///run/containerd/containerd.sock

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::nodes::NodeAction;
 use super::{Cluster, DEFAULT_NAME, Mode};
 use crate::image::workload;
 
@@ -35,6 +36,13 @@ enum Action {
         /// More names for it, such as rayproject/ray:2.55.0
         aliases: Vec<String>,
     },
+    /// Add a further node, or break one
+    Node {
+        action: NodeAction,
+        /// From node2 to node63
+        #[arg(value_name = "NAME")]
+        node: String,
+    },
     /// Print the folder that holds admin.conf and log/
     Dir,
     /// Run kubectl against the cluster
@@ -62,6 +70,7 @@ pub fn run(args: Args) -> Result<()> {
         Action::Up { api_only } => cluster.up(if api_only { Mode::ApiOnly } else { Mode::Full }),
         Action::Down => cluster.down(),
         Action::Load { image, aliases } => cluster.load(&archive_of(&image)?, &aliases),
+        Action::Node { action, node } => cluster.node(action, &node),
         Action::Dir => {
             println!("{}", cluster.folder().display());
             Ok(())

@@ -1,4 +1,4 @@
-//! Puts images into a cluster's containerd.
+//! Puts images into the containerd of each of a cluster's nodes.
 
 use std::fs::File;
 use std::path::Path;
@@ -33,7 +33,7 @@ impl Cluster {
                 .args(["tag", "--force", &name, &archive::full_name(alias)])
                 .capture()?;
         }
-        Ok(())
+        self.share_images()
     }
 
     pub(super) fn load_basic_images(&self) -> Result<()> {

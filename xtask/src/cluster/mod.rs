@@ -1,8 +1,8 @@
-//! A real one-node Kubernetes cluster in Linux namespaces of its own. The scripts in `lab/` run its
-//! daemons.
+//! A real Kubernetes cluster in Linux namespaces of its own. The scripts in `lab/` run its daemons.
 
 pub mod cli;
 mod images;
+pub mod nodes;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
