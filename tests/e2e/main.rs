@@ -17,6 +17,7 @@ mod flyte;
 mod lifecycle_policy;
 mod mutual_tls;
 mod newest_ray;
+mod node_faults;
 mod own_cluster;
 mod ray_service;
 mod redis;

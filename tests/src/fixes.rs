@@ -9,7 +9,8 @@ use crate::Run;
 const HARMLESS: &str = r#"
 kubectl() {
   case " $* " in
-    *" annotate "* | *" apply "* | *" create "* | *" delete "* | *" label "* | *" patch "* | *" scale "* | *" set "*)
+    *" annotate "* | *" apply "* | *" create "* | *" delete "* | *" label "* | *" patch "* | *" scale "* | \
+      *" set "* | *" taint "*)
       command kubectl "$@" --dry-run=server ;;
     *" wait "*) command kubectl "$@" --help ;;
     *) command kubectl "$@" ;;

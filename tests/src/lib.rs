@@ -25,8 +25,10 @@ mod kind;
 mod kubelet;
 mod manifest;
 mod namespace;
+mod nodes;
 mod operator;
 mod program;
+mod resumable;
 mod wait;
 
 pub use account::{Account, Request};
@@ -38,8 +40,10 @@ pub use kind::*;
 pub use kubelet::*;
 pub use manifest::*;
 pub use namespace::Namespace;
+pub use nodes::Nodes;
 pub use operator::{Operator, sum_of_series};
 pub use program::{Output, Run, checkout, cluster_folder, heliostat, helm, kubectl};
+pub use resumable::{Resumable, Step};
 pub use serde_json::{Value, json};
 pub use wait::{TIMEOUT, eventually, eventually_within};
 

@@ -13,7 +13,8 @@ use crate::kind::collection_of;
 use crate::program::path_from;
 use crate::wait::{HAS_NODE, Shown};
 use crate::{
-    EVENT, JOB, Json, Kind, POD, RAY_CLUSTER, RAY_JOB, eventually, failing_commands, kubectl,
+    EVENT, JOB, Json, Kind, POD, PYTORCH_JOB, RAY_CLUSTER, RAY_JOB, RAY_SERVICE, eventually,
+    failing_commands, kubectl,
 };
 
 static CLUSTER: RwLock<()> = RwLock::new(());
@@ -273,9 +274,10 @@ impl Namespace {
         diagnosis
     }
 
-    fn save_evidence(&self) {
+    /// `suffix` ends the file's name.
+    pub(crate) fn save_evidence(&self, suffix: &str) {
         let mut text = String::new();
-        for kind in [RAY_JOB, RAY_CLUSTER, JOB, POD, EVENT] {
+        for kind in [RAY_JOB, RAY_SERVICE, RAY_CLUSTER, PYTORCH_JOB, JOB, POD, EVENT] {
             writeln!(text, "== {}{:?}", kind.1, Shown(self.list(kind, "").into())).unwrap();
         }
         for pod in self.list(POD, "") {
@@ -286,7 +288,8 @@ impl Namespace {
                 writeln!(text, "== {pod} {container}\n{}", self.logs(pod, container)).unwrap();
             }
         }
-        let file = path_from("HELIOSTAT_CLUSTER_DIR").join(format!("log/{}.txt", self.name));
+        let file =
+            path_from("HELIOSTAT_CLUSTER_DIR").join(format!("log/{}{suffix}.txt", self.name));
         std::fs::write(&file, text).unwrap();
         eprintln!("The namespace's objects and logs are in {}", file.display());
     }
@@ -305,7 +308,7 @@ impl Drop for Namespace {
         let has_failed = std::thread::panicking();
         crate::clean_up(|| {
             if *HAS_NODE {
-                has_failed.then(|| self.save_evidence());
+                has_failed.then(|| self.save_evidence(""));
                 self.remove();
             }
         });

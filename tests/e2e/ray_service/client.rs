@@ -26,8 +26,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// Starts sending once the node can route to the Service.
-    pub fn start(ns: &Namespace, service: &str) -> Client {
+    /// Repeats a request until it gets a reply. Returns the Service's address.
+    pub fn wait_any_reply(ns: &Namespace, service: &str) -> SocketAddr {
         let service = ns.get(SERVICE, service);
         let address =
             format!("{}:{}", service.text("/spec/clusterIP"), service.at("/spec/ports/0/port"))
@@ -39,6 +39,12 @@ impl Client {
             Result::is_ok,
         )
         .unwrap();
+        address
+    }
+
+    /// Starts sending once the node can route to the Service.
+    pub fn start(ns: &Namespace, service: &str) -> Client {
+        let address = Client::wait_any_reply(ns, service);
         let (outcomes, is_stopped) =
             (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
         let sender = |keeps_alive| {

@@ -2,6 +2,7 @@
 //! kept-alive connections.
 
 mod client;
+mod node_faults;
 mod redis;
 
 use client::Client;

@@ -18,6 +18,7 @@ pub const HEAD: &str = "/spec/headGroupSpec/template";
 pub const WORKER: &str = "/spec/workerGroupSpecs/0/template";
 pub const JOB_HEAD: &str = "/spec/rayClusterSpec/headGroupSpec/template";
 pub const JOB_WORKER: &str = "/spec/rayClusterSpec/workerGroupSpecs/0/template";
+pub const NODE_LOSS_TIMEOUT: &str = "/metadata/annotations/heliostat.dev~1node-loss-timeout";
 
 pub fn cluster_folder() -> PathBuf {
     std::env::var_os("HELIOSTAT_CLUSTER_DIR")

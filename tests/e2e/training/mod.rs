@@ -2,6 +2,7 @@
 
 mod ending;
 mod mpi;
+mod node_faults;
 mod pytorch;
 mod waiting;
 
