@@ -22,6 +22,15 @@ pub struct Example {
     pub image: &'static Recipe,
 }
 
+/// What `--break node` runs in place of the PyTorch example.
+pub const RESUMABLE: Example = Example {
+    manifest: "examples/training/resumable-pytorch.yaml",
+    kind: "PyTorchJob",
+    name: "resumable",
+    log: "resumable-master-0",
+    image: &PYTORCH,
+};
+
 impl Choice {
     pub fn example(self) -> &'static Example {
         match self {

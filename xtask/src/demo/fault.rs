@@ -17,6 +17,8 @@ pub enum Fault {
     Image,
     /// The namespace's quota is too small for the workers
     Quota,
+    /// A rank's node loses power, and the job recovers; for the PyTorch example
+    Node,
 }
 
 const DROP_DNS: [&str; 7] = ["INPUT", "-p", "udp", "--dport", "53", "-j", "DROP"];
@@ -40,15 +42,15 @@ pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()>
         Some(Fault::Quota) => {
             job.kubectl(&["create", "quota", QUOTA, "--hard=requests.memory=2560Mi"])?.capture()?
         }
-        Some(Fault::Image) | None => return Ok(()),
+        Some(Fault::Image | Fault::Node) | None => return Ok(()),
     };
     Ok(())
 }
 
 /// The example manifest, edited as `fault` requires.
-pub fn manifest(fault: Option<Fault>, example: String) -> String {
+pub fn manifest(fault: Fault, example: String) -> String {
     match fault {
-        Some(Fault::Image) => example.replace("image: rayproject/", "image: localhost:5000/"),
+        Fault::Image => example.replace("image: rayproject/", "image: localhost:5000/"),
         _ => example,
     }
 }

@@ -30,7 +30,7 @@ impl Job<'_> {
 
     /// Runs the job to its end. `check_operator` fails the wait early if the operator has stopped.
     pub fn run(&self, limit: Duration, check_operator: impl FnMut() -> Result<()>) -> Result<()> {
-        self.start(None)?;
+        self.start(|manifest| manifest)?;
         let outcome = self.follow(limit, check_operator, |progress| progress.outcome)?;
         step("The job's output");
         let shown = self.kubectl(&["logs", self.example.log])?.run();
@@ -40,7 +40,7 @@ impl Job<'_> {
 
     /// Runs the job with a fault, and returns once the operator has diagnosed it.
     pub fn run_into(&self, fault: Fault, limit: Duration) -> Result<()> {
-        self.start(Some(fault))?;
+        self.start(|manifest| fault::manifest(fault, manifest))?;
         let has_ended = self.follow(
             limit,
             || Ok(()),
@@ -63,12 +63,11 @@ impl Job<'_> {
         self.kubectl(&delete)?.stdout(Stdio::null()).run()
     }
 
-    fn start(&self, fault: Option<Fault>) -> Result<()> {
+    /// Applies the example, as `edit` changes it.
+    pub fn start(&self, edit: impl FnOnce(String) -> String) -> Result<()> {
         step(format!("Running {} in namespace {NAMESPACE}", self.example.manifest));
-        let manifest = fault::manifest(
-            fault,
-            std::fs::read_to_string(paths::checkout().join(self.example.manifest))?,
-        );
+        let manifest =
+            edit(std::fs::read_to_string(paths::checkout().join(self.example.manifest))?);
         self.kubectl(&["apply", "--filename", "-"])?.stdout(Stdio::null()).feed(&manifest)
     }
 
@@ -91,16 +90,17 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn follow<T>(
+    /// Prints the job's progress until `end` gives a value. Calls `before_look` each second.
+    pub fn follow<T>(
         &self,
         limit: Duration,
-        mut check_operator: impl FnMut() -> Result<()>,
+        mut before_look: impl FnMut() -> Result<()>,
         end: impl Fn(&Progress) -> Option<T>,
     ) -> Result<T> {
         let started = Instant::now();
         let mut shown = Vec::new();
         interrupt::poll_for("the job to end (see --timeout)", limit, Duration::from_secs(1), || {
-            check_operator()?;
+            before_look()?;
             let progress = Progress::of(&self.get(&[&self.reference()])?, &self.get(&["pods"])?);
             for line in progress.lines.iter().filter(|line| !shown.contains(*line)) {
                 eprintln!("{:>5} s  {line}", started.elapsed().as_secs());
@@ -116,7 +116,7 @@ impl Job<'_> {
     }
 
     /// Null if kubectl prints nothing.
-    fn get(&self, what: &[&str]) -> Result<Value> {
+    pub fn get(&self, what: &[&str]) -> Result<Value> {
         let text = self
             .kubectl(&["get", "--output=json", "--request-timeout=30s"])?
             .args(what)

@@ -3,6 +3,7 @@
 mod example;
 mod fault;
 mod job;
+mod node_loss;
 mod on_context;
 mod on_local_cluster;
 mod progress;
@@ -11,10 +12,11 @@ mod upstream_operators;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
-use self::example::{Choice, Example};
+use self::example::{Choice, Example, RESUMABLE};
+use self::fault::Fault;
 
 const NAMESPACE: &str = "heliostat-demo";
 
@@ -26,9 +28,9 @@ pub struct Args {
     /// Use this context of your kubeconfig, with the operator as a local process; needs no root
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     context: Option<String>,
-    /// Put a fault in the job's way, and show its diagnosis
+    /// Put a fault in the job's way, and show its diagnosis or its recovery
     #[arg(long = "break", value_name = "FAULT", conflicts_with = "context")]
-    fault: Option<fault::Fault>,
+    fault: Option<Fault>,
     /// Which local cluster to start or reuse
     #[arg(long, env = "HELIOSTAT_CLUSTER", default_value = crate::cluster::DEFAULT_NAME)]
     name: String,
@@ -40,14 +42,15 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
     ensure!(
-        args.fault.is_none() || args.example == Choice::Ray,
-        "--break works with the Ray example alone"
-    );
-    ensure!(
         args.context.is_none() || args.example != Choice::Serve,
         "the serve example needs the local cluster"
     );
-    let example = args.example.example();
+    let example = match (args.example, args.fault) {
+        (Choice::Pytorch, Some(Fault::Node)) => &RESUMABLE,
+        (_, Some(Fault::Node)) => bail!("--break node works with the PyTorch example alone"),
+        (choice, None) | (choice @ Choice::Ray, _) => choice.example(),
+        _ => bail!("this fault works with the Ray example alone"),
+    };
     match &args.context {
         Some(context) => on_context::run(context, example, limit),
         None => on_local_cluster::run(&args.name, example, args.fault, limit),

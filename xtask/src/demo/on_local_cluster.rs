@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::NAMESPACE;
 use super::example::Example;
 use super::fault::{self, Fault};
 use super::job::Job;
+use super::{NAMESPACE, node_loss};
 use crate::cluster::{Cluster, Mode};
 use crate::image::operator::DevBuild;
 use crate::process::Run;
@@ -21,13 +21,15 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
 
     cluster.up(Mode::Full)?;
     let job = Job { example, kubectl: &|| cluster.command("kubectl") };
-    let outcome = cluster
-        .load(&image, &[])
+    let breaks_node = fault == Some(Fault::Node);
+    let outcome = (if breaks_node { node_loss::remove_nodes(&cluster) } else { Ok(()) })
+        .and_then(|()| cluster.load(&image, &[]))
         .and_then(|()| chart::install(&cluster, &operator.archive))
         .and_then(|()| job.create_namespace())
         .and_then(|()| job.remove_earlier())
         .and_then(|()| fault::arrange(fault, &cluster, &job))
         .and_then(|()| match fault {
+            Some(Fault::Node) => node_loss::run(&cluster, &job, limit),
             Some(fault) => {
                 job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator))
             }
@@ -39,7 +41,9 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
     let kubectl = cluster.hint("kubectl");
     super::print_how_to_look_around(&kubectl, example);
     println!("  {kubectl} -n {} logs deployment/{}", chart::NAMESPACE, chart::RELEASE);
-    if fault.is_some() {
+    if breaks_node {
+        println!("Boot the lost node again:\n  {}", cluster.hint("node add NAME"));
+    } else if fault.is_some() {
         println!("The fault stays until the next `cargo xtask demo`.");
     }
     println!("Stop the cluster:\n  {}", cluster.hint("down"));
