@@ -12,6 +12,7 @@
 
 mod clusters;
 mod contender;
+mod faults;
 mod jobs;
 mod limit;
 mod load;
@@ -26,7 +27,7 @@ use self::contender::Contender;
 fn main() {
     let trial = std::env::args().nth(1).and_then(|json| serde_json::from_str::<Value>(&json).ok());
     let trial = trial.expect("run `cargo xtask bench`");
-    let home = Namespace::fresh();
+    let home = if trial["work"] == "faults" { Namespace::exclusive() } else { Namespace::fresh() };
     let contender = &Contender::from(&trial["contender"], &home);
     match trial.text("/work") {
         "calibrate" => limit::calibrate(contender),
@@ -36,6 +37,7 @@ fn main() {
         "fairness" => clusters::beside_a_giant(contender),
         "ranks" => jobs::many_ranks(contender),
         "ray-job" => jobs::on_real_ray(contender),
+        "faults" => faults::ddp(contender, &home),
         "start" => process::start(contender),
         "failover" => process::failover(contender),
         work => panic!("there is no work called {work:?}"),

@@ -16,7 +16,8 @@ pub fn svg(figures: &Figures) -> String {
             .into_iter()
             .filter_map(|it| Some((it, figures.median(measure, it)?)))
             .collect();
-        if bars.len() < 2 {
+        // Of a share, more is better.
+        if bars.len() < 2 || measure.ends_with('%') {
             continue;
         }
         y += ROW + ROW / 2;

@@ -16,7 +16,8 @@ use self::contender::{Contender, Name};
 use self::figures::Figures;
 use crate::cargo::{self, Profile};
 use crate::cluster::{Cluster, Mode};
-use crate::image::workload::RAY;
+use crate::image::frameworks::{NSLOOKUP, PYTORCH};
+use crate::image::workload::{RAY, Recipe};
 use crate::process::Run;
 use crate::{crds, paths, step};
 
@@ -54,6 +55,8 @@ enum Work {
     RayJob,
     /// 1,000 clusters left alone, and then among unrelated objects
     Steady,
+    /// Real DDP for ten minutes, through a drain, a preemption and a power cut
+    Faults,
 }
 
 impl Work {
@@ -61,12 +64,23 @@ impl Work {
         match contender.name {
             Name::Heliostat => true,
             Name::Limit => matches!(self, Work::Clusters | Work::Ranks),
-            Name::TrainingOperator => self == Work::Ranks,
+            Name::TrainingOperator if contender.is_tuned => self == Work::Ranks,
+            Name::TrainingOperator => matches!(self, Work::Ranks | Work::Faults),
             // Tuning raises rate limits, which do not affect a single job, startup or idling.
             Name::KubeRay if contender.is_tuned => matches!(self, Work::Clusters | Work::Fairness),
-            Name::KubeRay => {
-                !matches!(self, Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady)
-            }
+            Name::KubeRay => !matches!(
+                self,
+                Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady | Work::Faults
+            ),
+        }
+    }
+
+    /// The images of the work's pods. Empty if no pod has to run.
+    fn images(self) -> &'static [&'static Recipe] {
+        match self {
+            Work::RayJob => &[&RAY],
+            Work::Faults => &[&PYTORCH, &NSLOOKUP],
+            _ => &[],
         }
     }
 
@@ -93,18 +107,16 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut limit = Contender::new(Name::Limit, PathBuf::new());
     if works.iter().any(|work| work.is_for(&limit)) {
-        limit.concurrency =
-            bench.trial("calibrate", Mode::ApiOnly, &limit)?.pop().map(|best| best as u32);
+        limit.concurrency = bench.trial("calibrate", &[], &limit)?.pop().map(|best| best as u32);
     }
     let own = [limit, Contender::new(Name::Heliostat, bench.heliostat.clone())];
     let contenders: Vec<_> = own.into_iter().chain(peers.into_iter().flatten()).collect();
     for &work in works {
         let name = work.to_possible_value().context("work with no name")?;
-        let mode = if work == Work::RayJob { Mode::Full } else { Mode::ApiOnly };
         // Alternate the contenders, so that drift in the machine's speed affects all alike.
         for _ in 0..if work.has_rounds() { args.rounds } else { 1 } {
             for contender in contenders.iter().filter(|contender| work.is_for(contender)) {
-                bench.trial(name.get_name(), mode, contender)?;
+                bench.trial(name.get_name(), work.images(), contender)?;
             }
         }
     }
@@ -134,12 +146,13 @@ impl Bench {
     }
 
     /// Runs one trial, and records and returns its values.
-    fn trial(&mut self, work: &str, mode: Mode, contender: &Contender) -> Result<Vec<f64>> {
+    fn trial(&mut self, work: &str, images: &[&Recipe], contender: &Contender) -> Result<Vec<f64>> {
         let cluster = &self.cluster;
+        let mode = if images.is_empty() { Mode::ApiOnly } else { Mode::Full };
         let printed = cluster.while_fresh(mode, || {
             crds::create(|| cluster.command("kubectl"), &crds::yaml(&self.heliostat)?)?;
-            if mode == Mode::Full {
-                cluster.load(&RAY.archive()?, &[])?;
+            for image in images {
+                cluster.load(&image.archive()?, &[])?;
             }
             step(format!("{contender}: {work}"));
             let trial = json!({"work": work, "contender": contender.for_trial()});

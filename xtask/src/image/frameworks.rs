@@ -5,7 +5,7 @@
 
 use super::workload::{DEBIAN, Recipe, Step};
 
-pub const ALL: [&Recipe; 12] = [
+pub const ALL: [&Recipe; 13] = [
     &PYTORCH,
     &TENSORFLOW,
     &XGBOOST,
@@ -18,6 +18,7 @@ pub const ALL: [&Recipe; 12] = [
     &SDK,
     &NEWEST_RAY,
     &REDIS,
+    &NSLOOKUP,
 ];
 
 const fn recipe(id: &'static str, name: &'static str, steps: &'static [Step]) -> Recipe {
@@ -80,3 +81,6 @@ const NEWEST_RAY: Recipe = recipe(
 );
 
 const REDIS: Recipe = recipe("redis", "redis:7", &[DEBIAN, ("apt.sh", &["redis-server"])]);
+
+/// Stands in for the image of the Training Operator's init container, which waits for the master.
+pub const NSLOOKUP: Recipe = recipe("nslookup", "alpine:3.10", &[DEBIAN, ("nslookup.sh", &[])]);
