@@ -192,9 +192,12 @@ impl Cache {
         self.edit(|inner| {
             inner
                 .forget_unwatched_children(&object.meta().key(inner.sources[source].selector.kind));
-            let affected = inner
-                .take_from_watch(source, object.meta().version(), |store| store.remove(object));
-            if let Some(pod) = Pod::of(object).filter(|_| !affected.is_empty()) {
+            let mut last = object.clone();
+            let affected = inner.take_from_watch(source, object.meta().version(), |store| {
+                store.keep_first_deletion(last.meta_mut());
+                store.remove(object)
+            });
+            if let Some(pod) = Pod::of(&last).filter(|_| !affected.is_empty()) {
                 inner.departed.add(pod);
             }
             affected

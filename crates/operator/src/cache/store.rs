@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use model::kind::{Key, Kind};
+use model::meta::Meta;
 use model::object::Object;
 use model::time::Time;
 use workloads::{ObjectIndex, controller_of};
@@ -87,14 +88,7 @@ impl Store {
         {
             return Vec::new();
         }
-        // Keep the cached deletion timestamp: the watch may deliver an update that predates our
-        // delete, and a deletion cannot be undone.
-        if let Some(since) = cached
-            .filter(|cached| cached.uid == object.meta().uid)
-            .and_then(|it| it.deletion_timestamp)
-        {
-            object.meta_mut().deletion_timestamp.get_or_insert(since);
-        }
+        self.keep_first_deletion(object.meta_mut());
         self.note_write(&key);
         let controller = controller_of(object.meta());
         let replaced = self.objects.insert(key.clone(), object);
@@ -103,6 +97,21 @@ impl Store {
             .and_then(|old| controller_of(old.meta()))
             .filter(|it| Some(it) != controller.as_ref());
         former.into_iter().chain([key]).chain(controller).collect()
+    }
+
+    /// The watch may deliver an update that predates our delete, and a deletion cannot be undone.
+    /// Also, the kubelet's final delete moves the timestamp to the present, which would make an exit
+    /// on SIGTERM look like one from before the deletion.
+    pub fn keep_first_deletion(&self, new: &mut Meta) {
+        let cached = self.get(&new.key(self.kind)).map(Object::meta).filter(|it| it.uid == new.uid);
+        let Some((cached, end)) = cached.and_then(|it| Some((it, it.deletion_timestamp?))) else {
+            return;
+        };
+        let timestamp = new.deletion_timestamp.get_or_insert(end);
+        if new.deletion_grace_period_seconds == Some(0) {
+            let start = end.plus_seconds(-cached.deletion_grace_period_seconds.unwrap_or(0));
+            *timestamp = Time::from(start).min(*timestamp);
+        }
     }
 
     /// Applies a deletion from the watch, unless the store has a newer object with that name.
@@ -180,6 +189,20 @@ mod tests {
         store.put(pod("a", 4));
         store.remove(&pod("a", 5));
         assert_eq!(content(&store), [("a".to_owned(), 9, false), ("b".to_owned(), 3, true)]);
+    }
+
+    #[test]
+    fn the_kubelets_final_delete_keeps_the_time_of_the_first() {
+        let at = |second| Time::default().plus_seconds(second).into();
+        let mut store = Store::new(Kind::POD);
+        for (version, end, grace) in [(1, 130, 30), (2, 105, 0)] {
+            let mut pod = pod("a", version);
+            pod.meta_mut().deletion_timestamp = Some(at(end));
+            pod.meta_mut().deletion_grace_period_seconds = Some(grace);
+            store.put(pod);
+        }
+        let cached = store.get(&Key::new(Kind::POD, "ns", "a")).unwrap();
+        assert_eq!(cached.meta().deletion_timestamp, Some(at(100)));
     }
 
     #[test]
