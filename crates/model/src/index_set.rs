@@ -1,16 +1,11 @@
 //! A set of replica indexes, stored as ranges such as `0-3,7`, like a Job's `completedIndexes`.
 
-use std::collections::BTreeSet;
-use std::ops::{Deref, DerefMut};
-
 use serde::{Deserialize, Serialize};
 
-/// Above the most pods that a job may have. Bounds what a stored range expands to.
-const INDEX_LIMIT: i32 = 10_000;
-
+/// Holds sorted ranges that neither overlap nor touch, so that a stored set never expands in memory.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "String")]
-pub struct IndexSet(BTreeSet<i32>);
+pub struct IndexSet(Vec<(i32, i32)>);
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -20,48 +15,62 @@ enum Stored {
     Count(i32),
 }
 
+impl IndexSet {
+    fn of_ranges(mut ranges: Vec<(i32, i32)>) -> IndexSet {
+        ranges.retain(|(first, last)| first <= last);
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let is_joined = next.0 <= kept.1.saturating_add(1);
+            if is_joined {
+                kept.1 = kept.1.max(next.1);
+            }
+            is_joined
+        });
+        IndexSet(ranges)
+    }
+
+    pub fn contains(&self, index: i32) -> bool {
+        let range = self.0.get(self.0.partition_point(|&(_, last)| last < index));
+        range.is_some_and(|&(first, _)| first <= index)
+    }
+
+    pub fn remove(&mut self, index: i32) {
+        let (below, above) = (index.saturating_sub(1), index.saturating_add(1));
+        let split =
+            |&(first, last): &(i32, i32)| [(first, last.min(below)), (first.max(above), last)];
+        *self = IndexSet::of_ranges(self.0.iter().flat_map(split).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 impl From<Stored> for IndexSet {
     fn from(stored: Stored) -> IndexSet {
-        let ranges = match stored {
-            Stored::Count(count) => return (0..count.min(INDEX_LIMIT)).collect(),
-            Stored::Ranges(ranges) => ranges,
-        };
-        let bounds = ranges.split(',').filter_map(|range| {
+        let parse = |range: &str| {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            Some(first.parse::<i32>().ok()?..=last.parse::<i32>().ok()?.min(INDEX_LIMIT))
-        });
-        bounds.flatten().take(INDEX_LIMIT as usize).collect()
+            first.parse().ok().zip(last.parse().ok())
+        };
+        IndexSet::of_ranges(match stored {
+            Stored::Count(count) => vec![(0, count.saturating_sub(1))],
+            Stored::Ranges(ranges) => ranges.split(',').filter_map(parse).collect(),
+        })
     }
 }
 
 impl From<IndexSet> for String {
     fn from(set: IndexSet) -> String {
-        let indexes = Vec::from_iter(set.0);
-        let ranges = indexes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
-        ranges.collect::<Vec<_>>().join(",")
+        let print = |(first, last): (i32, i32)| {
+            if first == last { first.to_string() } else { format!("{first}-{last}") }
+        };
+        set.0.into_iter().map(print).collect::<Vec<_>>().join(",")
     }
 }
 
 impl FromIterator<i32> for IndexSet {
     fn from_iter<I: IntoIterator<Item = i32>>(indexes: I) -> IndexSet {
-        IndexSet(indexes.into_iter().collect())
-    }
-}
-
-impl Deref for IndexSet {
-    type Target = BTreeSet<i32>;
-
-    fn deref(&self) -> &BTreeSet<i32> {
-        &self.0
-    }
-}
-
-impl DerefMut for IndexSet {
-    fn deref_mut(&mut self) -> &mut BTreeSet<i32> {
-        &mut self.0
+        IndexSet::of_ranges(indexes.into_iter().map(|index| (index, index)).collect())
     }
 }
 
@@ -75,14 +84,19 @@ mod tests {
     #[test]
     fn ranges_are_compact_and_bounded() {
         assert_eq!(json!(IndexSet::from_iter([0, 1, 2, 3, 7, 9, 10])), "0-3,7,9-10");
-        assert_eq!(from_value::<IndexSet>(json!("0-2000000000,x,-1")).unwrap().len(), 10_000);
+        let hostile = from_value::<IndexSet>(json!("5-2147483647,x,-1,9-3,0-7")).unwrap();
+        assert_eq!(hostile, IndexSet(vec![(0, i32::MAX)]));
     }
 
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
         fn any_set_is_read_as_written(indexes in prop::collection::vec(0..40, 0..40)) {
-            let set = IndexSet::from_iter(indexes);
+            let mut set = IndexSet::from_iter(indexes.iter().copied());
+            set.remove(20);
+            for index in 0..41 {
+                prop_assert_eq!(set.contains(index), index != 20 && indexes.contains(&index));
+            }
             prop_assert_eq!(from_value::<IndexSet>(json!(set)).unwrap(), set);
         }
     }

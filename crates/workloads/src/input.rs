@@ -78,10 +78,10 @@ impl<'a, C: Controller> Input<'a, C> {
     /// The pods among these that are on lost nodes. Pass them to the rules as `Evidence::lost`,
     /// which makes the rules request the pods' claims.
     pub fn lost_pods<'p>(&self, pods: impl IntoIterator<Item = &'p Arc<Pod>>) -> Vec<LostPod> {
-        let Situation { nodes, settings, query_results, .. } = self.situation;
+        let Situation { now, nodes, settings, query_results, .. } = self.situation;
         let timeout =
             annotations::node_loss_timeout(&self.stored.meta).or(settings.node_loss_timeout);
-        lost_pods(pods, nodes, timeout, &|pod, claim| volume_hold(query_results, pod, claim))
+        lost_pods(pods, nodes, timeout, &|pod, claim| volume_hold(query_results, pod, claim), now)
     }
 
     /// The evidence that every kind has.

@@ -15,6 +15,8 @@ use crate::view::{Health, Pod, Proof};
 
 /// How long Kubernetes takes, with its default settings, to notice that a node is silent.
 pub const NODE_NOTICE_SECONDS: i64 = 60;
+/// How long a kubelet that reports may take to remove a pod after its grace period.
+pub const KILL_SECONDS: i64 = 30;
 /// One more heartbeat, so that a node that is only late restarts nothing.
 const HEARTBEAT_SECONDS: i64 = 10;
 
@@ -70,10 +72,11 @@ pub fn lost_pods<'a>(
     nodes: &Nodes,
     timeout: Option<SignedDuration>,
     check_volume: VolumeCheck,
+    now: Timestamp,
 ) -> Vec<LostPod> {
     let mut outages = BTreeMap::new();
     let mut assess = |pod: &Arc<Pod>| {
-        let since = match health(pod, nodes) {
+        let since = match health(pod, nodes, now) {
             Health::Reporting => return None,
             Health::Silent(since) => since,
             Health::Stopped(proof) => {
@@ -96,25 +99,32 @@ pub fn lost_pods<'a>(
     pods.into_iter().filter(|pod| may_run(pod) || is_stuck(pod)).filter_map(&mut assess).collect()
 }
 
-fn health(pod: &Pod, nodes: &Nodes) -> Health {
+fn health(pod: &Pod, nodes: &Nodes, now: Timestamp) -> Health {
     match nodes.access {
         NodeAccess::Current => nodes.health(&pod.node, pod.meta.creation_timestamp),
-        _ => pod.marked_unready_at.map_or(Health::Reporting, Health::Silent),
+        _ => {
+            // A pod that was not ready is not marked. Its only sign is an eviction that never ends.
+            let deadline = pod.meta.deletion_timestamp.filter(|_| is_evicted_by_taint(pod));
+            let overdue = deadline.filter(|end| end.plus_seconds(KILL_SECONDS) <= now);
+            pod.marked_unready_at.or(overdue).map_or(Health::Reporting, Health::Silent)
+        }
     }
+}
+
+fn is_evicted_by_taint(pod: &Pod) -> bool {
+    pod.disruption_target.as_ref().is_some_and(|it| it.reason == "DeletionByTaintManager")
 }
 
 fn wait(pod: &Pod, since: Time, access: NodeAccess, timeout: Option<SignedDuration>) -> Release {
     let tolerated = pod.unreachable_seconds.map(|seconds| since.plus_seconds(seconds));
     let timed_out = timeout.map(|timeout| after(since.timestamp(), timeout));
-    let is_evicted =
-        pod.disruption_target.as_ref().is_some_and(|it| it.reason == "DeletionByTaintManager");
     match (tolerated, timed_out) {
         _ if pod.phase.is_terminal() => Release::Fenced(since.timestamp()),
         (_, Some(time)) if tolerated.is_none_or(|tolerated| time < tolerated) => {
             Release::Timeout(time)
         }
         (None, _) => Release::Never,
-        _ if access == NodeAccess::Denied && !is_evicted => Release::AfterEviction,
+        _ if access == NodeAccess::Denied && !is_evicted_by_taint(pod) => Release::AfterEviction,
         (Some(time), _) => Release::Toleration(time),
     }
 }

@@ -8,7 +8,7 @@ mod tests;
 
 use std::fmt;
 
-pub use lost::{Hold, LostPod, NODE_NOTICE_SECONDS, Release, VolumeCheck, lost_pods};
+pub use lost::{Hold, KILL_SECONDS, LostPod, NODE_NOTICE_SECONDS, Release, VolumeCheck, lost_pods};
 pub use outcome::Outcome;
 pub use record::{DISRUPTIONS, Disruptions, Suspect, Suspicion};
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,8 @@ use crate::is_default;
 use crate::time::Time;
 use crate::view::Pod;
 
+/// A failure this soon after a disruption is taken to be its effect.
+pub const AFTERMATH_SECONDS: i64 = 120;
 const DETAIL_LIMIT: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

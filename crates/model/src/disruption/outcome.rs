@@ -4,8 +4,10 @@ use super::{Cause, Disruption};
 use crate::time::Time;
 use crate::view::{Phase, Pod, Termination};
 
-/// What the kubelet's eviction message says of a container that used more than it requested.
-const OVER_REQUEST: [&str; 2] = ["has larger consumption of", "exceeds its request"];
+/// What the kubelet's eviction message says of a pod that used more than it requested. Nothing can
+/// request processes or inodes, so the kubelet evicts the pod that uses the most.
+const OVER_REQUEST: [&str; 4] =
+    ["has larger consumption of", "exceeds its request", "resource: pids", "resource: inodes"];
 /// The refusals that depend on the node, besides `OutOf<resource>`. Any other refusal is a fault of
 /// the pod's spec, which another node would refuse too.
 const REFUSALS: [&str; 5] = [

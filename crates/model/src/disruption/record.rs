@@ -27,7 +27,8 @@ pub struct Disruptions {
     pub count: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub latest: Option<Disruption>,
-    /// The latest series of refusals by kubelets, which determines the back-off.
+    /// The latest series of refusals and evictions by kubelets, which determines the back-off. The
+    /// next pod may well meet the same end.
     #[serde(skip_serializing_if = "is_default")]
     pub refusals: Option<Restarts>,
     /// Oldest first. Includes nodes with one failure, which are not yet suspect.
@@ -71,7 +72,7 @@ impl Disruptions {
                     || disruption.at.timestamp() > latest.at.plus_seconds(EVENT_SECONDS))
         });
         if is_new {
-            if disruption.cause == Cause::Refused {
+            if matches!(disruption.cause, Cause::Refused | Cause::NodePressure) {
                 self.refusals = Some(Restarts::after(self.refusals.as_ref(), "", disruption.at));
             }
             self.count = self.count.saturating_add(1);

@@ -92,6 +92,7 @@ fn a_pods_own_exit_is_told_from_what_was_done_to_it() {
             Disrupted(Cause::NodePressure),
         ),
         (vec![by_kubelet(), kubelet("Evicted", &greedy), exit(0, "Completed", 5)], Failed),
+        (vec![kubelet("Evicted", "The node was low on resource: pids."), exit(137, "", 5)], Failed),
         (vec![kubelet("Evicted", over_limit), exit(0, "Completed", 5)], Failed),
         (
             vec![kubelet("UnexpectedAdmissionError", ""), exit(137, "", 5)],
@@ -116,7 +117,13 @@ fn nodes(health: &[Health]) -> Nodes {
 
 fn release(pod: &Arc<Pod>, nodes: &Nodes, timeout: Option<i64>) -> Option<Release> {
     let hold = |_: &Pod, claim: &str| Some(Hold::Volume(claim.to_owned()));
-    let lost = lost_pods([pod], nodes, timeout.map(SignedDuration::from_secs), &hold);
+    let lost = lost_pods(
+        [pod],
+        nodes,
+        timeout.map(SignedDuration::from_secs),
+        &hold,
+        at(1000).timestamp(),
+    );
     lost.into_iter().next().map(|lost| lost.release)
 }
 
@@ -169,6 +176,13 @@ fn without_nodes_the_pods_conditions_tell() {
     };
     let (denied, pending) = (Nodes::default(), Nodes::unknown(NodeAccess::Pending));
     assert_eq!(release(&unready("ReadinessGatesNotReady"), &denied, None), None);
+    let evicted =
+        |second| pod(&[target("DeletionByTaintManager", second), deleted(second)].concat());
+    assert_eq!(release(&evicted(950), &denied, None), None);
+    assert_eq!(
+        release(&evicted(900), &denied, None),
+        Some(Release::Toleration(at(1230).timestamp()))
+    );
     assert_eq!(release(&unready(""), &denied, None), Some(Release::AfterEviction));
     assert_eq!(release(&unready(""), &denied, Some(3)), Some(Release::Timeout(at(10).timestamp())));
     assert_eq!(release(&unready(""), &pending, Some(3)), Some(Release::Held(Hold::NodesUnknown)));

@@ -32,6 +32,9 @@ pub struct History {
     /// Digests of the failed pods that `restarts` already includes.
     #[serde(skip_serializing_if = "is_default")]
     pub counted: BTreeSet<String>,
+    /// Digests of the pods that are being replaced because a peer's disruption crashed them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub excused: BTreeSet<String>,
     /// The unfinished ranks of this attempt that have a pod on a node. If such a pod vanishes, the
     /// rank may have run.
     #[serde(alias = "complete", skip_serializing_if = "is_default")]
@@ -61,11 +64,11 @@ pub struct RankSet(BTreeMap<String, IndexSet>);
 
 impl RankSet {
     pub fn contains(&self, rank: Rank) -> bool {
-        self.0.get(&rank.role.label).is_some_and(|indexes| indexes.contains(&rank.index))
+        self.0.get(&rank.role.label).is_some_and(|indexes| indexes.contains(rank.index))
     }
 
     pub fn remove(&mut self, rank: Rank) {
-        self.0.entry(rank.role.label.clone()).or_default().remove(&rank.index);
+        self.0.entry(rank.role.label.clone()).or_default().remove(rank.index);
         self.0.retain(|_, indexes| !indexes.is_empty());
     }
 
@@ -76,11 +79,13 @@ impl RankSet {
 
 impl<'a> FromIterator<Rank<'a>> for RankSet {
     fn from_iter<I: IntoIterator<Item = Rank<'a>>>(ranks: I) -> RankSet {
-        let mut set = RankSet::default();
+        let mut by_role: BTreeMap<&str, Vec<i32>> = BTreeMap::new();
         for rank in ranks {
-            set.0.entry(rank.role.label.clone()).or_default().insert(rank.index);
+            by_role.entry(&rank.role.label).or_default().push(rank.index);
         }
-        set
+        let sets =
+            by_role.into_iter().map(|(role, all)| (role.to_owned(), IndexSet::from_iter(all)));
+        RankSet(sets.collect())
     }
 }
 

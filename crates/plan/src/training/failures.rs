@@ -1,8 +1,7 @@
 //! Decides what a rank's failure leads to: nothing, a new pod, a new attempt, or a failed job.
 
-use model::disruption::{NODE_NOTICE_SECONDS, Outcome};
+use model::disruption::{KILL_SECONDS, NODE_NOTICE_SECONDS, Outcome};
 use model::kind::Kind;
-use model::names;
 use model::restarts::Restarts;
 use model::time::Time;
 use model::training::spec::{RestartPolicy, RestartScope};
@@ -41,7 +40,7 @@ impl<'a> PodFailure<'a> {
     }
 
     fn digest(&self) -> String {
-        names::digest(&[&self.pod().meta.uid])
+        self.member.digest()
     }
 }
 
@@ -66,6 +65,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         // The operator deletes a stale pod itself, to apply an edit.
         let is_edited = self.edit.is_stale(failure.pod());
         failure.member.has_failed()
+            && !self.is_excused(&failure.member)
             && !(failure.is_deletion() && (is_left_to_launcher || is_edited))
     }
 
@@ -169,6 +169,10 @@ impl<'a, F: Framework> Planner<'a, F> {
             self.record().enter(Stage::Restarting, "restarts all its pods.");
         }
         let outdated = self.replica_index.outdated.iter().map(|pod| &pod.meta);
+        // Without access to nodes, only a deletion that is overdue shows some pods to be lost.
+        if let Some(end) = outdated.clone().filter_map(|pod| pod.deletion_timestamp).max() {
+            self.plan.is_due(end.plus_seconds(KILL_SECONDS), self.cx.now);
+        }
         self.plan.delete(Kind::POD, "Pod", outdated, "it belongs to an earlier attempt");
     }
 
@@ -197,7 +201,8 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     fn kubelet_restarts(&self) -> i64 {
-        self.replica_index.members.values().map(Member::restarts).sum()
+        let members = self.replica_index.members.values();
+        members.filter(|member| !self.is_excused(member)).map(Member::restarts).sum()
     }
 
     fn count_restarts(&mut self, count: u32, cause: &str) {

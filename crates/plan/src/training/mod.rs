@@ -274,6 +274,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.start();
         self.count();
         self.track_ranks();
+        self.excuse_crashes();
         let failures = self.failures();
         if self.recover(&failures)
             || self.finish(&failures)
@@ -345,6 +346,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.history.placed = RankSet::default();
         self.history.finished = RankSet::default();
         self.history.counted.clear();
+        self.history.excused.clear();
         self.history.goal_met_at = None;
     }
 

@@ -1,6 +1,8 @@
 //! Decides what the loss of a rank's pod leads to, when the program is not at fault.
 
-use model::disruption::{Cause, Disruption, LostPod, NODE_NOTICE_SECONDS, Outcome};
+use model::disruption::{
+    AFTERMATH_SECONDS, Cause, Disruption, LostPod, NODE_NOTICE_SECONDS, Outcome,
+};
 use model::kind::Kind;
 use model::time::Time;
 use model::training::history::History;
@@ -162,6 +164,43 @@ impl<'a, F: Framework> Planner<'a, F> {
         true
     }
 
+    /// Replaces the pods that crashed when a single peer was disrupted, and counts nothing. A new
+    /// pod also leaves the kubelet's restarts behind.
+    pub(super) fn excuse_crashes(&mut self) {
+        let index = self.replica_index;
+        let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
+        let members = ranks.filter_map(|rank| index.at(rank).or(index.departed(rank)));
+        // A refused pod had not joined the others.
+        let latest = self.disruptions.latest.as_ref().filter(|it| it.cause != Cause::Refused);
+        let disrupted_at = latest
+            .map(|it| it.at)
+            .filter(|_| !self.recovery.is_independent && self.history.goal_met_at.is_none());
+        if disrupted_at.is_none() && self.history.excused.is_empty() {
+            return;
+        }
+        let is_victim = |member: &Member| {
+            let crashed_at = member.last_failure().and_then(|(_, end)| end.finished_at);
+            crashed_at.zip(disrupted_at).is_some_and(|(crashed, at)| {
+                member.pod.meta.creation_timestamp < at
+                    && at <= crashed
+                    && crashed.timestamp() < at.plus_seconds(AFTERMATH_SECONDS)
+                    && matches!(member.outcome, Outcome::Active | Outcome::Failed)
+                    && self.recovery.response(member.rank.role) == Response::ReplacePod
+                    && self.recovery.may_rerun(member.rank.role)
+            })
+        };
+        let excused: Vec<_> = members.filter(|it| self.is_excused(it) || is_victim(it)).collect();
+        self.history.excused = excused.iter().map(Member::digest).collect();
+        excused.iter().for_each(|member| self.history.placed.remove(member.rank));
+        let present = excused.iter().filter(|member| index.at(member.rank).is_some());
+        let pods = present.map(|member| &member.pod.meta);
+        self.plan.delete(Kind::POD, "Pod", pods, "it crashed when a peer was disrupted");
+    }
+
+    pub(super) fn is_excused(&self, member: &Member) -> bool {
+        !self.history.excused.is_empty() && self.history.excused.contains(&member.digest())
+    }
+
     fn losses(&self) -> Vec<Loss<'a>> {
         let loss = |rank: Rank<'a>| {
             let member = self.replica_index.at(rank);
@@ -209,11 +248,15 @@ impl<'a, F: Framework> Planner<'a, F> {
         };
         let lost = self.seen.lost.iter().find(|lost| lost.pod.meta.uid == pod.meta.uid);
         match outcome {
+            // The eviction only follows from the loss, which came before the peers' crashes.
+            Outcome::Disrupted(Cause::Tainted) if lost.is_some() => {
+                Some(Disruption { cause: Cause::NodeLost, ..pod.disruption()? })
+            }
             Outcome::Disrupted(_) => {
                 lost.and_then(|lost| lost.disruption(self.cx.now)).or_else(|| pod.disruption())
             }
             // The kubelet has restarted this rank alone, and its peers wait for the old process.
-            Outcome::Active if self.recovery.response(rank.role) == Response::RestartAll => {
+            Outcome::Active if self.recovery.response(rank.role) >= Response::RestartAll => {
                 let is_recent = |at: &Time| self.cx.now < at.plus_seconds(2 * NODE_NOTICE_SECONDS);
                 let at = pod.node_restarted_at().filter(is_recent)?;
                 Some(Disruption::of(pod, Cause::NodeRestarted, at))

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use model::disruption::{Cause, Outcome};
+use model::names;
 use model::training::history::History;
+use model::training::spec::RestartPolicy;
 use model::training::{Layout, Rank, Role};
 use model::view::{ContainerStatus, Phase, Pod, Termination};
 
@@ -63,10 +65,18 @@ impl<'a> ReplicaIndex<'a> {
             }
         }
         let departed = seen.departed.iter().filter_map(|pod| member(pod));
+        // A rank leaves `placed` once its loss is handled. A finish, or a failure that may not be
+        // retried, counts even if the pod was gone before the rank was recorded there.
+        let is_unhandled = |it: &Member| {
+            let is_final = it.rank.role.restart_policy == RestartPolicy::Never;
+            history.placed.contains(it.rank)
+                || it.has_succeeded()
+                || (it.outcome == Outcome::Failed
+                    && is_final
+                    && !history.excused.contains(&it.digest()))
+        };
         index.departed = departed
-            .filter(|(key, it)| {
-                !index.members.contains_key(key) && history.placed.contains(it.rank)
-            })
+            .filter(|(key, it)| !index.members.contains_key(key) && is_unhandled(it))
             .collect();
         let is_finished = |rank: &Rank<'a>| {
             let member = index.at(*rank).or(index.departed(*rank));
@@ -117,6 +127,11 @@ fn key(rank: Rank<'_>) -> RankKey<'_> {
 }
 
 impl<'a> Member<'a> {
+    /// Identifies the pod in the job's history.
+    pub fn digest(&self) -> String {
+        names::digest(&[&self.pod.meta.uid])
+    }
+
     /// How the container that runs the framework ended, if it has.
     pub fn end(&self) -> Option<&'a Termination> {
         self.pod.container(&self.rank.role.container()?.name)?.state.terminated.as_deref()

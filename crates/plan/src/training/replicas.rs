@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 
 use model::disruption::Outcome;
 use model::kind::Kind;
-use model::names;
 use model::restarts::Restarts;
 use model::template::TemplateMeta;
 use model::training::status::{ReplicaStatus, Stage};
@@ -117,8 +116,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             Some(Member { pod, outcome: Outcome::Active, .. }) => {
                 !pod.node.is_empty() || pod.phase != Phase::Pending
             }
-            Some(Member { pod, outcome: Outcome::Failed, .. }) => {
-                !self.history.counted.contains(&names::digest(&[&pod.meta.uid]))
+            Some(member @ Member { outcome: Outcome::Failed, .. }) => {
+                !self.history.counted.contains(&member.digest())
             }
             // Nothing is lost with a pod that was removed before it ran.
             Some(member) if !member.pod.has_run() => false,

@@ -78,10 +78,10 @@ impl Pods<'_> {
     }
 }
 
-/// Such a pod is replaced at once, and counts as no restart. A kubelet may refuse every
-/// replacement too, so a refusal backs off like a failure.
+/// Such a pod is replaced at once, and counts as no restart. A kubelet may refuse or evict
+/// every replacement too, so that backs off like a failure.
 fn is_blameless(pod: &Pod) -> bool {
-    matches!(pod.outcome(), Outcome::Disrupted(cause) if cause != Cause::Refused)
+    matches!(pod.outcome(), Outcome::Disrupted(cause) if !matches!(cause, Cause::Refused | Cause::NodePressure))
 }
 
 /// Whether this failure is not yet counted. A retried deletion does not count again, and pods that

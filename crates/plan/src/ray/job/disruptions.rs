@@ -1,14 +1,15 @@
 //! Tells an attempt that lost pods to a disruption from one that failed by itself.
 
-use model::disruption::{Cause, Disruption, Disruptions, NODE_NOTICE_SECONDS, Outcome};
+use model::disruption::{
+    AFTERMATH_SECONDS, Cause, Disruption, Disruptions, NODE_NOTICE_SECONDS, Outcome,
+};
 use model::ray::job_status::JobStatus;
 use model::ray::keys;
 
 use super::Planner;
 use super::ending::Reason;
+use super::head::is_fault_tolerant;
 
-/// A job that fails this soon after a disruption is taken to have failed of it.
-const AFTERMATH_SECONDS: i64 = 120;
 /// What Ray's message says of a job that failed because a node died.
 const NODE_DEATH: [&str; 7] = [
     "NodeDiedError",
@@ -32,7 +33,8 @@ impl Planner<'_> {
 
     /// The disruption that explains why this attempt is failing, if there is one.
     pub(super) fn disruption(&self) -> Option<Disruption> {
-        let children = &self.seen.cluster.as_ref()?.children;
+        let cluster = self.seen.cluster.as_ref()?;
+        let children = &cluster.children;
         let run = self.job.meta.annotation(keys::SUBMITTED_TO).unwrap_or_default();
         let is_own_head = |uid: &str| !uid.is_empty() && run.contains(uid);
         let mut pods = children.pods.iter().chain(&children.departed);
@@ -47,7 +49,11 @@ impl Planner<'_> {
                 && failed_at.timestamp() < it.at.plus_seconds(AFTERMATH_SECONDS)
         };
         let latest = self.cluster_disruptions().latest;
-        let latest = latest.filter(|it| is_own_head(&it.uid) || is_cause(it));
+        // A job outlives its head only with fault tolerance, and a refused worker ran nothing.
+        let latest = latest.filter(|it| match is_own_head(&it.uid) {
+            true => !is_fault_tolerant(cluster) || is_cause(it),
+            false => it.cause != Cause::Refused && is_cause(it),
+        });
         let restart = head.and_then(|head| {
             Some(Disruption::of(head, Cause::NodeRestarted, head.node_restarted_at()?))
         });

@@ -268,3 +268,55 @@ fn a_node_is_avoided_from_the_second_first_failure() {
         world = world.spread();
     }
 }
+
+#[test]
+fn a_crash_that_follows_a_single_replacement_is_free_once() {
+    for policy in ["ExitCode", "OnFailure"] {
+        let roles = [("Chief", 1, policy), ("PS", 1, policy)];
+        let spec = json!({"runPolicy": {"backoffLimit": 1}});
+        let mut world = World::<TensorFlow>::new(&roles, spec).spread();
+        let crash = |world: &mut World<_>| match policy {
+            "ExitCode" => world.exit("j-chief-0", 1),
+            _ => world.crash("j-chief-0", true),
+        };
+        world.wait(5);
+        world.preempt("j-ps-0");
+        world.wait(5);
+        crash(&mut world);
+        assert_eq!((&*world.settle(), world.deleted().len()), ("Restarting", 2));
+        world.reap();
+        world = world.spread();
+        assert_eq!((&*world.settle(), world.restarts()), ("Running", 0));
+        crash(&mut world);
+        assert_eq!(world.settle(), "Failed");
+    }
+}
+
+#[test]
+fn an_eviction_from_a_held_node_does_not_make_the_peers_crashes_their_own() {
+    let mut world = ddp("ExitCode", json!(1));
+    world.pod("j-worker-1")["spec"]["volumes"] =
+        json!([{"persistentVolumeClaim": {"claimName": "d"}}]);
+    world.silence("j-worker-1");
+    world.exit("j-master-0", 1);
+    assert_eq!(world.wait(300), "Running");
+    world.delete("j-worker-1");
+    let condition =
+        json!({"type": "DisruptionTarget", "status": "True", "reason": "DeletionByTaintManager"});
+    world.pod("j-worker-1")["status"]["conditions"] = json!([condition]);
+    assert_eq!(world.settle(), "Restarting");
+    world.reap();
+    world.wait(999);
+    assert_eq!(world.names(Kind::POD), ["j-worker-1"]);
+}
+
+#[test]
+fn a_rank_that_the_kubelet_restarted_after_a_reboot_is_disrupted() {
+    for (limit, expected) in [(1, "Restarting"), (0, "Failed")] {
+        let mut world = ddp("OnFailure", json!(limit));
+        world.crash("j-worker-0", true);
+        let end = &mut world.pod("j-worker-0")["status"]["containerStatuses"][0]["lastState"]["terminated"];
+        (end["exitCode"], end["reason"]) = (json!(255), json!("Unknown"));
+        assert_eq!((&*world.settle(), world.restarts()), (expected, 0));
+    }
+}

@@ -117,7 +117,7 @@ impl<F: Framework> World<F> {
         let (pods, meta) = (all(&self.children, Kind::POD), decode::<Stored>(&self.job).meta);
         let hold = |_: &Pod, claim: &str| Some(Hold::Volume(claim.to_owned()));
         let mut seen = Observed {
-            lost: lost_pods(&pods, &self.nodes, node_loss_timeout(&meta), &hold),
+            lost: lost_pods(&pods, &self.nodes, node_loss_timeout(&meta), &hold, self.now),
             departed: self.departed.iter().map(decode).collect(),
             pods,
             services: all(&self.children, Kind::SERVICE),
