@@ -33,6 +33,11 @@ pub fn text(time: Millis) -> String {
     timestamp(time - time % SECOND).to_string()
 }
 
+/// The inverse of [`text`].
+pub fn parse(text: &str) -> Option<Millis> {
+    text.parse::<Timestamp>().ok()?.duration_since(EPOCH).as_millis().try_into().ok()
+}
+
 pub async fn sleep(time: Millis) {
     tokio::time::sleep(std::time::Duration::from_millis(time)).await;
 }

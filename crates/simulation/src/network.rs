@@ -104,9 +104,9 @@ impl Connection {
 
     fn answer(&self, request: &Request) -> Answer {
         let mut world = self.world.lock();
-        let Route { resource, name, .. } = request.route();
+        let Route { namespace, resource, name, .. } = request.route();
         if resource == PODS && request.is_write() && world.strikes(CoveragePoint::PodUsurped) {
-            world.usurp(name);
+            world.usurp(namespace, name);
         }
         // Do not crash on Lease or Event writes, which are not steps of a reconcile.
         let is_telling = request.is_write() && !matches!(resource, "leases" | "events");

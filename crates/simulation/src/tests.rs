@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::api::{CLUSTERS, PODS, Request};
+use crate::api::{CLUSTERS, NAMESPACE, PODS, Request};
 use crate::clock::{Millis, SECOND};
 use crate::faults::Faults;
 use crate::process::Process;
@@ -35,12 +35,16 @@ impl Rogue {
     }
 
     fn send(&mut self, method: &str, path: &str, body: Value) {
-        let reply = self.0.serve(0, &Request::new(method, &format!("/api/v1/{path}"), body), true);
+        let reply = self.0.serve(
+            0,
+            &Request::new(method, &format!("/api/v1/namespaces/{NAMESPACE}/{path}"), body),
+            true,
+        );
         assert!(reply.code < 300, "{reply:?}");
     }
 
     fn create(&mut self, resource: &str, name: &str, owner: (&str, &str), labels: Value) {
-        let owner = json!([{"uid": self.0.server.get(owner.0, owner.1).unwrap().uid}]);
+        let owner = json!([{"uid": self.0.server.get(NAMESPACE, owner.0, owner.1).unwrap().uid}]);
         let metadata = json!({"name": name, "labels": labels, "ownerReferences": owner});
         self.send(
             "POST",
@@ -113,7 +117,7 @@ fn a_second_head_is_caught_even_while_the_first_terminates() {
     let mut rogue = Rogue::facing_cluster(0);
     rogue.create_node("first", "head");
     rogue.wait(10 * SECOND);
-    rogue.0.server.delete(PODS, "first", &Value::Null).unwrap();
+    rogue.0.server.delete(NAMESPACE, PODS, "first", &Value::Null).unwrap();
     rogue.0.review(Author::User);
     rogue.violates(Invariant::OneHead, |rogue| rogue.create_node("second", "head"));
 }
@@ -132,7 +136,7 @@ fn scaling_down_excuses_only_the_surplus() {
     let mut rogue = Rogue::facing_cluster(2);
     ["first", "second"].into_iter().for_each(|name| rogue.create_node(name, "worker"));
     rogue.wait(10 * SECOND);
-    let cluster = rogue.0.server.get(CLUSTERS, NAME).unwrap().clone();
+    let cluster = rogue.0.server.get(NAMESPACE, CLUSTERS, NAME).unwrap().clone();
     rogue
         .0
         .server
@@ -177,7 +181,7 @@ fn a_second_submission_is_caught_under_another_id_or_on_another_head() {
     submitted().violates(Invariant::OneSubmission, |rogue| submit(rogue, "two"));
 
     let mut rogue = submitted();
-    rogue.0.server.delete(PODS, "head", &json!({"gracePeriodSeconds": 0})).unwrap();
+    rogue.0.server.delete(NAMESPACE, PODS, "head", &json!({"gracePeriodSeconds": 0})).unwrap();
     rogue.0.review(Author::User);
     rogue.create_node("head", "head");
     rogue.wait(10 * SECOND);

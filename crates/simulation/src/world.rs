@@ -108,11 +108,11 @@ impl World {
 
     /// Carries out an operator's request.
     pub fn serve(&mut self, process: ProcessId, request: &Request, hears_back: bool) -> Reply {
-        let (now, Route { resource, name, rest }) = (self.now(), request.route());
+        let (now, Route { namespace, resource, name, rest }) = (self.now(), request.route());
         let author =
             Author::Operator { process, knows: self.processes[process].knows(), hears_back };
         let reply = match (resource, rest.strip_prefix("proxy")) {
-            (PODS, Some(path)) => self.call_ray(name, path, request, author),
+            (PODS, Some(path)) => self.call_ray(namespace, name, path, request, author),
             (PODS, _) if rest == "log" => Reply::plain(200, ""),
             ("events", _) if request.is_write() => {
                 self.trace.note(now, author, || format!("says: {}", text(&request.body["note"])));
@@ -176,7 +176,7 @@ impl fmt::Display for Author {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Route { resource, name, rest } = self.route();
+        let Route { resource, name, rest, .. } = self.route();
         let name = if name.is_empty() { text(&self.body["metadata"]["name"]) } else { name };
         write!(f, "{} {resource}/{name} {rest}", self.method)
     }

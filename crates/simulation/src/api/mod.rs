@@ -1,5 +1,4 @@
-//! A model of the API server, with one namespace. It has no schemas, and treats all resources
-//! alike.
+//! A model of the API server, which has no schemas and treats all resources alike.
 //!
 //! `tests/api/simulation.rs` compares it with the real API server.
 
@@ -12,7 +11,7 @@ mod watch;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use object::{Object, items, text};
+pub use object::{Object, items, set_condition, text};
 pub use rest::{Reply, Request, Route};
 pub use selector::Selector;
 use serde_json::{Value, json};
@@ -20,7 +19,10 @@ pub use watch::Watch;
 
 use crate::clock::{self, Millis, SECOND};
 
+/// The namespace of the run's workload.
 pub const NAMESPACE: &str = "sim";
+pub const NODES: &str = "nodes";
+pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub const PODS: &str = "pods";
 pub const CLUSTERS: &str = "rayclusters";
 
@@ -32,6 +34,8 @@ pub type Version = u64;
 pub struct Refusal(pub u16, pub &'static str);
 
 type Stored = Result<Arc<Object>, Refusal>;
+
+type ByName = BTreeMap<String, Arc<Object>>;
 
 const NOT_FOUND: Refusal = Refusal(404, "not found");
 
@@ -45,7 +49,10 @@ pub struct Change {
 #[derive(Default)]
 pub struct Server {
     pub now: Millis,
-    objects: BTreeMap<String, BTreeMap<String, Arc<Object>>>,
+    /// How long a new pod tolerates an unreachable node, as an admission plugin sets it.
+    pub toleration_seconds: Option<u64>,
+    /// By resource, namespace and name.
+    objects: BTreeMap<String, BTreeMap<String, ByName>>,
     /// Every change, in order. The Nth change produced version N.
     log: Vec<Change>,
     /// A watch from before this version gets 410 Gone.
@@ -57,16 +64,22 @@ impl Server {
         self.log.len() as Version
     }
 
-    pub fn get(&self, resource: &str, name: &str) -> Option<&Arc<Object>> {
-        self.objects.get(resource)?.get(name)
+    pub fn get(&self, namespace: &str, resource: &str, name: &str) -> Option<&Arc<Object>> {
+        self.objects.get(resource)?.get(namespace)?.get(name)
+    }
+
+    /// The object's current state, unless it is gone.
+    pub fn current(&self, object: &Object) -> Option<&Arc<Object>> {
+        self.get(&object.namespace, &object.resource, &object.name)
+            .filter(|it| it.uid == object.uid)
     }
 
     pub fn list(&self, resource: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        self.objects.get(resource).into_iter().flat_map(BTreeMap::values)
+        self.objects.get(resource).into_iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.values().flat_map(BTreeMap::values)
+        self.objects.values().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
     }
 
     pub fn children<'a>(
@@ -91,31 +104,39 @@ impl Server {
         self.compacted = self.version();
     }
 
-    pub fn create(&mut self, resource: &str, mut json: Value) -> Stored {
-        if self.get(resource, text(&json["metadata"]["name"])).is_some() {
+    pub fn create(&mut self, namespace: &str, resource: &str, mut json: Value) -> Stored {
+        if self.get(namespace, resource, text(&json["metadata"]["name"])).is_some() {
             return Err(Refusal(409, "already exists"));
         }
-        json["metadata"]["namespace"] = json!(NAMESPACE);
+        if !namespace.is_empty() {
+            json["metadata"]["namespace"] = json!(namespace);
+        }
+        if let Some(seconds) = self.toleration_seconds.filter(|_| resource == PODS) {
+            json["spec"]["tolerations"] = json!([
+                {"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds},
+            ]);
+        }
         json["metadata"]["uid"] = json!(format!("uid-{}.", self.version() + 1));
         json["metadata"]["generation"] = json!(1);
         json["metadata"]["creationTimestamp"] = json!(clock::text(self.now));
-        patch::set(
-            &mut json,
-            "status",
-            if resource == PODS { json!({"phase": "Pending"}) } else { Value::Null },
-        );
+        match resource {
+            PODS => json["status"] = json!({"phase": "Pending"}),
+            NODES => {}
+            _ => patch::set(&mut json, "status", Value::Null),
+        }
         Ok(self.commit(resource, json, false))
     }
 
     /// Applies `edit`. With `is_status` only the status changes, and otherwise everything else.
     pub fn update(
         &mut self,
+        namespace: &str,
         resource: &str,
         name: &str,
         is_status: bool,
         edit: impl FnOnce(&mut Value) -> Result<(), Refusal>,
     ) -> Stored {
-        let old = self.get(resource, name).ok_or(NOT_FOUND)?.clone();
+        let old = self.get(namespace, resource, name).ok_or(NOT_FOUND)?.clone();
         let mut new = old.json.clone();
         edit(&mut new)?;
         if new["metadata"]["resourceVersion"] != old.json["metadata"]["resourceVersion"] {
@@ -161,8 +182,14 @@ impl Server {
     }
 
     /// Deletes with background propagation: [`Server::collect_garbage`] deletes the dependents.
-    pub fn delete(&mut self, resource: &str, name: &str, options: &Value) -> Stored {
-        let old = self.get(resource, name).ok_or(NOT_FOUND)?.clone();
+    pub fn delete(
+        &mut self,
+        namespace: &str,
+        resource: &str,
+        name: &str,
+        options: &Value,
+    ) -> Stored {
+        let old = self.get(namespace, resource, name).ok_or(NOT_FOUND)?.clone();
         if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != old.uid) {
             return Err(Refusal(
                 409,
@@ -194,7 +221,7 @@ impl Server {
     pub fn remove(&mut self, object: &Object, grace: Option<u64>) {
         let options = json!({"preconditions": {"uid": object.uid}, "gracePeriodSeconds": grace});
         // It fails only if the object is gone.
-        let _ = self.delete(&object.resource, &object.name, &options);
+        let _ = self.delete(&object.namespace, &object.resource, &object.name, &options);
     }
 
     /// Deletes the objects whose owner is gone. Their own dependents are left to the next call.
@@ -212,6 +239,7 @@ impl Server {
         let version = self.version() + 1;
         let after = Arc::new(Object::new(resource, json, version, is_gone));
         let objects = self.objects.entry(resource.to_owned()).or_default();
+        let objects = objects.entry(after.namespace.clone()).or_default();
         let before = if is_gone {
             objects.remove(&after.name)
         } else {

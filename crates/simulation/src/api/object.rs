@@ -6,12 +6,15 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::Version;
+use super::{NAMESPACE, Version};
+use crate::clock::{self, Millis};
 
 #[derive(Debug)]
 pub struct Object {
     /// Such as `pods`.
     pub resource: String,
+    /// Empty for a Node.
+    pub namespace: String,
     pub name: String,
     pub uid: String,
     pub version: Version,
@@ -34,12 +37,25 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Replaces the condition of the same type, or adds this one.
+pub fn set_condition(object: &mut Value, condition: Value) {
+    let mut conditions = items(&object["status"]["conditions"]).to_vec();
+    match conditions.iter_mut().find(|it| it["type"] == condition["type"]) {
+        Some(old)
+            if old["status"] == condition["status"] && old["reason"] == condition["reason"] => {}
+        Some(old) => *old = condition,
+        None => conditions.push(condition),
+    }
+    object["status"]["conditions"] = conditions.into();
+}
+
 impl Object {
     pub(super) fn new(resource: &str, mut json: Value, version: Version, is_gone: bool) -> Object {
         json["metadata"]["resourceVersion"] = json!(version.to_string());
         let meta = &json["metadata"];
         Object {
             resource: resource.to_owned(),
+            namespace: text(&meta["namespace"]).to_owned(),
             name: text(&meta["name"]).to_owned(),
             uid: text(&meta["uid"]).to_owned(),
             version,
@@ -84,6 +100,27 @@ impl Object {
             .any(|it| it["type"] == condition && it["status"] == "True")
     }
 
+    /// Null if the object has no such condition.
+    pub fn condition(&self, name: &str) -> &Value {
+        let mut conditions = items(&self.status()["conditions"]).iter();
+        conditions.find(|it| it["type"] == name).unwrap_or(&Value::Null)
+    }
+
+    /// Empty until a pod is scheduled.
+    pub fn node(&self) -> &str {
+        text(&self.spec()["nodeName"])
+    }
+
+    /// Since when a Node's readiness has been unknown.
+    pub fn silent_since(&self) -> Option<Millis> {
+        let ready = Some(self.condition("Ready")).filter(|it| it["status"] == "Unknown")?;
+        clock::parse(text(&ready["lastTransitionTime"]))
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        items(&self.spec()["taints"]).iter().any(|taint| taint["key"] == key)
+    }
+
     /// Whether a pod's phase is final.
     pub fn has_ended(&self) -> bool {
         matches!(text(&self.status()["phase"]), "Succeeded" | "Failed")
@@ -97,13 +134,17 @@ impl Object {
         items(&self.json["metadata"]["finalizers"])
     }
 
-    pub(super) fn grace_seconds(&self) -> Option<u64> {
+    pub fn grace_seconds(&self) -> Option<u64> {
         self.json["metadata"]["deletionGracePeriodSeconds"].as_u64()
     }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.resource, self.name)
+        write!(f, "{}/{}", self.resource, self.name)?;
+        match &*self.namespace {
+            "" | NAMESPACE => Ok(()),
+            other => write!(f, " in {other}"),
+        }
     }
 }

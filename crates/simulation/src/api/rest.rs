@@ -19,8 +19,9 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// The path segments after the API version and namespace. Missing segments are empty.
+/// The path segments after the API version. Missing segments are empty.
 pub struct Route<'a> {
+    pub namespace: &'a str,
     pub resource: &'a str,
     pub name: &'a str,
     pub rest: &'a str,
@@ -37,10 +38,11 @@ impl Request {
             str::splitn(path, segments + 1, '/').nth(segments).unwrap_or_default()
         };
         let path = below(path, if path.starts_with("/api/") { 3 } else { 4 });
-        let mut parts =
-            if path.starts_with("namespaces/") { below(path, 2) } else { path }.splitn(3, '/');
+        let scoped = path.strip_prefix("namespaces/").and_then(|path| path.split_once('/'));
+        let (namespace, path) = scoped.unwrap_or(("", path));
+        let mut parts = path.splitn(3, '/');
         let mut next = || parts.next().unwrap_or_default();
-        Route { resource: next(), name: next(), rest: next() }
+        Route { namespace, resource: next(), name: next(), rest: next() }
     }
 
     pub fn parameter(&self, name: &str) -> String {
@@ -75,23 +77,29 @@ impl From<Refusal> for Reply {
 impl Server {
     /// Serves any request except a watch.
     pub fn serve(&mut self, request: &Request) -> Reply {
-        let (Route { resource, name, rest }, body) = (request.route(), &request.body);
+        let (Route { namespace, resource, name, rest }, body) = (request.route(), &request.body);
         let result = match (&*request.method, name) {
             _ if resource.is_empty() || !matches!(rest, "" | "status") => Err(NOT_FOUND),
             ("GET", "") => {
-                return self.page(resource, &Selector::parse(&request.parameter("labelSelector")));
+                return self.page(
+                    namespace,
+                    resource,
+                    &Selector::parse(&request.parameter("labelSelector")),
+                );
             }
-            ("GET", _) => self.get(resource, name).cloned().ok_or(NOT_FOUND),
-            ("POST", "") => self.create(resource, body.clone()),
-            ("DELETE", _) => self.delete(resource, name, body),
-            ("PUT" | "PATCH", _) => self.update(resource, name, rest == "status", |json| {
-                match body {
-                    _ if request.method == "PUT" => json.clone_from(body),
-                    Value::Array(_) => patch::apply(json, body)?,
-                    _ => patch::merge(json, body),
-                }
-                Ok(())
-            }),
+            ("GET", _) => self.get(namespace, resource, name).cloned().ok_or(NOT_FOUND),
+            ("POST", "") => self.create(namespace, resource, body.clone()),
+            ("DELETE", _) => self.delete(namespace, resource, name, body),
+            ("PUT" | "PATCH", _) => {
+                self.update(namespace, resource, name, rest == "status", |json| {
+                    match body {
+                        _ if request.method == "PUT" => json.clone_from(body),
+                        Value::Array(_) => patch::apply(json, body)?,
+                        _ => patch::merge(json, body),
+                    }
+                    Ok(())
+                })
+            }
             _ => Err(Refusal(405, "method not allowed")),
         };
         let code = if request.method == "POST" { 201 } else { 200 };
@@ -99,9 +107,11 @@ impl Server {
     }
 
     /// A list reply. The model does not paginate.
-    fn page(&self, resource: &str, selector: &Selector) -> Reply {
+    fn page(&self, namespace: &str, resource: &str, selector: &Selector) -> Reply {
+        let in_scope =
+            self.list(resource).filter(|it| namespace.is_empty() || it.namespace == namespace);
         let items: Vec<_> =
-            self.list(resource).filter(|it| selector.matches(it)).map(|it| it.encoded()).collect();
+            in_scope.filter(|it| selector.matches(it)).map(|it| it.encoded()).collect();
         let start = format!(r#"{{"metadata":{{"resourceVersion":"{}"}},"items":["#, self.version());
         Reply { code: 200, body: [start.as_bytes(), &items.join(&b","[..]), b"]}"].concat().into() }
     }

@@ -5,6 +5,8 @@ use bytes::Bytes;
 use super::{Change, Refusal, Reply, Request, Selector, Server, Version};
 
 pub struct Watch {
+    /// Empty for all.
+    namespace: String,
     pub resource: String,
     pub selector: Selector,
     /// Everything up to here has been sent, or is not selected.
@@ -15,6 +17,7 @@ impl Watch {
     /// `None` unless the request is a watch.
     pub fn of(request: &Request) -> Option<Watch> {
         request.uri.contains("watch=true").then(|| Watch {
+            namespace: request.route().namespace.to_owned(),
             resource: request.route().resource.to_owned(),
             selector: Selector::parse(&request.parameter("labelSelector")),
             cursor: request.parameter("resourceVersion").parse().unwrap_or_default(),
@@ -51,7 +54,8 @@ impl Watch {
 
     /// The watch event's type. An object that starts or stops matching is `ADDED` or `DELETED`.
     fn type_of(&self, Change { before, after, .. }: &Change) -> Option<&'static str> {
-        if after.resource != self.resource {
+        let is_in_scope = self.namespace.is_empty() || after.namespace == self.namespace;
+        if after.resource != self.resource || !is_in_scope {
             return None;
         }
         match (

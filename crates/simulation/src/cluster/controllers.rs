@@ -48,7 +48,7 @@ impl World {
         let mut pod = job.spec()["template"].clone();
         pod["metadata"]["name"] = json!(format!("{}-{}", job.name, self.server.version()));
         pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid, "controller": true}]);
-        self.server.create(PODS, pod).ok()?;
+        self.server.create(&job.namespace, PODS, pod).ok()?;
         Some(json!({"active": 1, "failed": failed}))
     }
 }

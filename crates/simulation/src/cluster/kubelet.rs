@@ -169,15 +169,16 @@ impl World {
     }
 
     /// Replaces a pod with an unrelated pod of the same name, just before a write reaches it.
-    pub fn usurp(&mut self, name: &str) {
-        let Some(pod) = self.server.get(PODS, name).filter(|pod| pod.owner.is_some()).cloned()
+    pub fn usurp(&mut self, namespace: &str, name: &str) {
+        let Some(pod) =
+            self.server.get(namespace, PODS, name).filter(|pod| pod.owner.is_some()).cloned()
         else {
             return;
         };
         self.note_fault(CoveragePoint::PodUsurped, || &pod);
         self.server.remove(&pod, Some(0));
         self.review(Author::Cluster);
-        self.imitate(name, pod.json["metadata"]["labels"].clone());
+        self.imitate(namespace, name, pod.json["metadata"]["labels"].clone());
     }
 
     fn victim(&mut self, fault: CoveragePoint) -> Option<Arc<Object>> {

@@ -67,7 +67,8 @@ impl World {
             Program::Until(_) => return Ok(Exit::with(0)),
             Program::Submitter { job_id, address, heard } => (job_id, address, heard),
         };
-        let Some(head) = (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(address) })
+        let Some(head) =
+            (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(pod, address) })
         else {
             let gives_up = heard.is_some_and(|heard| now > heard + TIMEOUT);
             return if gives_up {
@@ -94,8 +95,8 @@ impl World {
     }
 
     /// The UID of the running head behind a Service.
-    fn head_at(&self, address: &str) -> Option<String> {
-        let service = self.server.get("services", address.split('.').next()?)?;
+    fn head_at(&self, client: &Object, address: &str) -> Option<String> {
+        let service = self.server.get(&client.namespace, "services", address.split('.').next()?)?;
         self.head_of(text(&service.spec()["selector"]["ray.io/cluster"]))
     }
 

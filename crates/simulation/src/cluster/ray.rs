@@ -52,13 +52,14 @@ impl World {
     /// `target` is `POD:PORT`.
     pub fn call_ray(
         &mut self,
+        namespace: &str,
         target: &str,
         path: &str,
         request: &Request,
         author: Author,
     ) -> Reply {
         let (now, name) = (self.now(), target.split(':').next().unwrap_or_default());
-        let Some(uid) = self.server.get(PODS, name).map(|pod| pod.uid.clone()) else {
+        let Some(uid) = self.server.get(namespace, PODS, name).map(|pod| pod.uid.clone()) else {
             return Refusal(404, "pod not found").into();
         };
         let Some(head) = self.ray.0.get_mut(&uid) else {

@@ -99,7 +99,9 @@ impl World {
             "has an outdated pod",
         )?;
         require(
-            self.server.get("services", text(&status["head"]["serviceName"])).is_some(),
+            self.server
+                .get(&cluster.namespace, "services", text(&status["head"]["serviceName"]))
+                .is_some(),
             "has no Service",
         )?;
         let ready = status["readyWorkerReplicas"].as_u64().unwrap_or(0);
@@ -159,8 +161,10 @@ impl World {
             },
             _ => format!("{}-serve-svc", service.name),
         };
-        let selects =
-            self.server.get("services", &front).map(|it| &it.spec()["selector"]["ray.io/cluster"]);
+        let selects = self
+            .server
+            .get(&service.namespace, "services", &front)
+            .map(|it| &it.spec()["selector"]["ray.io/cluster"]);
         require(selects.is_some_and(|it| *it == cluster.name), "sends its requests elsewhere")?;
         require(
             service.holds("Ready") && !service.holds("UpgradeInProgress"),
@@ -202,7 +206,8 @@ impl World {
             )?;
         }
         let has_service = |pod: &&Object| {
-            job.resource == "mpijobs" || self.server.get("services", &pod.name).is_some()
+            job.resource == "mpijobs"
+                || self.server.get(&pod.namespace, "services", &pod.name).is_some()
         };
         require(pods.iter().all(has_service), "lacks a Service")?;
         require(job.holds("Running"), "does not say that it runs")

@@ -9,7 +9,7 @@ pub use scenario::{LAST_RUN, NAME, Scenario};
 use serde_json::{Value, json};
 
 use self::scenario::{SHARED, cluster, manifest};
-use crate::api::{CLUSTERS, Object, PODS, text};
+use crate::api::{CLUSTERS, NAMESPACE, Object, PODS, text};
 use crate::coverage::CoveragePoint;
 use crate::invariants::Sender;
 use crate::world::{Author, World};
@@ -23,14 +23,24 @@ impl World {
         self.checker.coverage.reach(mark);
         self.trace.note(0, "scenario", || self.scenario.manifest.to_string());
         if mark == CoveragePoint::SelectedCluster {
-            self.create_as(Author::User, CLUSTERS, manifest(Kind::RAY_CLUSTER, SHARED, cluster(0)));
+            self.create_as(
+                Author::User,
+                NAMESPACE,
+                CLUSTERS,
+                manifest(Kind::RAY_CLUSTER, SHARED, cluster(0)),
+            );
         }
         if kind != Kind::RAY_CRON_JOB {
             let mut spec = self.scenario.manifest["spec"].clone();
             let policy =
                 if spec["runPolicy"].is_object() { &mut spec["runPolicy"] } else { &mut spec };
             policy["managedBy"] = json!("kueue.x-k8s.io/multikueue");
-            self.create_as(Author::Stranger, kind.plural(), manifest(kind, "theirs", spec));
+            self.create_as(
+                Author::Stranger,
+                NAMESPACE,
+                kind.plural(),
+                manifest(kind, "theirs", spec),
+            );
         }
         let labels = json!({
             "ray.io/cluster": NAME,
@@ -40,19 +50,24 @@ impl World {
             "training.kubeflow.org/replica-type": "worker",
             "training.kubeflow.org/replica-index": "0",
         });
-        self.imitate(LOOKALIKE, labels);
+        self.imitate(NAMESPACE, LOOKALIKE, labels);
     }
 
     /// Creates a pod that has an operator pod's labels but no owner.
-    pub fn imitate(&mut self, name: &str, labels: Value) {
+    pub fn imitate(&mut self, namespace: &str, name: &str, labels: Value) {
         let pod = json!({"metadata": {"name": name, "labels": labels}, "spec": {"containers": [{"name": "main"}]}});
-        self.create_as(Author::Stranger, PODS, pod);
+        self.create_as(Author::Stranger, namespace, PODS, pod);
     }
 
     pub fn act_as_user(&mut self) {
         let resource = self.scenario.kind.plural();
-        let Some(workload) = self.server.get(resource, NAME).cloned() else {
-            return self.create_as(Author::User, resource, self.scenario.manifest.clone());
+        let Some(workload) = self.server.get(NAMESPACE, resource, NAME).cloned() else {
+            return self.create_as(
+                Author::User,
+                NAMESPACE,
+                resource,
+                self.scenario.manifest.clone(),
+            );
         };
         if self.strikes(CoveragePoint::WorkloadReplaced) {
             self.note_fault(CoveragePoint::WorkloadReplaced, || &workload);
@@ -107,9 +122,9 @@ impl World {
         self.review(Author::Stranger);
     }
 
-    fn create_as(&mut self, author: Author, resource: &str, manifest: Value) {
+    fn create_as(&mut self, author: Author, namespace: &str, resource: &str, manifest: Value) {
         // Each caller knows that the name is free.
-        let _ = self.server.create(resource, manifest);
+        let _ = self.server.create(namespace, resource, manifest);
         self.review(author);
     }
 }
