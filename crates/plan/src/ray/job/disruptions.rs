@@ -54,6 +54,21 @@ impl Planner<'_> {
         head.and_then(|head| head.disruption()).or(restart.filter(is_cause)).or(latest)
     }
 
+    /// Present if the attempt's head was removed while no operator watched.
+    pub(super) fn vanished_head(&self) -> Option<Disruption> {
+        let cluster = self.seen.cluster.as_ref().filter(|it| !it.meta.is_terminating())?;
+        let run = self.job.meta.annotation(keys::SUBMITTED_TO);
+        let run = run.filter(|run| run.split('/').next() == Some(&cluster.meta.name));
+        let pods = cluster.children.pods.iter().chain(&cluster.children.departed);
+        let mut heads = pods.filter(|pod| pod.ray().node_type == Some(keys::NodeType::Head));
+        if heads.any(|head| run.is_none_or(|run| run.contains(&head.meta.uid))) {
+            return None;
+        }
+        let name = cluster.meta.annotation(keys::PREVIOUS_HEAD);
+        let name = name.unwrap_or(&cluster.status.head.pod_name);
+        Some(Disruption::vanished(name.to_owned(), self.cx.time()))
+    }
+
     /// Whether to leave Ray's `FAILED` unhandled for now. Ray notices a dead node before Kubernetes
     /// does, and only Kubernetes can tell that the job was not at fault.
     pub(super) fn waits_for_node(&mut self) -> bool {

@@ -40,6 +40,15 @@ impl Planner<'_> {
         self.fail(reason, message);
     }
 
+    pub(super) fn end_for_lost_head(&mut self, how: &str) {
+        self.plan.status.job_status = JobStatus::Failed;
+        self.set_message(&format!("The Ray head was lost, and the job with it: {how}."));
+        match self.vanished_head().filter(|_| self.disruption().is_none()) {
+            Some(disruption) => self.end_disrupted_attempt(Reason::AppFailed, &disruption),
+            None => self.retry_or_fail(Reason::AppFailed),
+        }
+    }
+
     pub(super) fn fail(&mut self, reason: Reason, message: String) {
         self.set_message(&message);
         self.retry_or_fail(reason);

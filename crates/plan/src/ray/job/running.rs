@@ -59,10 +59,7 @@ impl Planner<'_> {
         } else if self.job.spec.suspend && (head_loss.is_some() || reply.is_some()) {
             self.enter(Stage::Suspending);
         } else if let Some(how) = head_loss {
-            self.fail_in_ray(
-                Reason::AppFailed,
-                format!("The Ray head was lost, and the job with it: {how}."),
-            );
+            self.end_for_lost_head(&how);
         } else if let Some(reply) = reply
             && !self.fail_if_past_deadline()
             && (matches!(reply, Reply::Unreachable(_)) || !self.apply_edit())
