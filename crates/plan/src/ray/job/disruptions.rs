@@ -132,7 +132,8 @@ impl Planner<'_> {
     /// Whether the head of the deleted cluster may still be running the job.
     pub(super) fn may_old_head_run(&mut self) -> bool {
         let old = &self.seen.old_cluster;
-        let head = old.head().filter(|head| !head.node.is_empty() && !head.is_dead());
+        // A head that has no node in the cache may have started since.
+        let head = old.head().filter(|head| !head.is_dead());
         head.is_some_and(|head| {
             let is_lost = old.lost.iter().find(|lost| lost.pod.meta.uid == head.meta.uid);
             match (is_lost, head.meta.deletion_timestamp) {
