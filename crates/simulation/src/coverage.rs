@@ -2,6 +2,7 @@
 //! a state that it never reaches.
 
 use std::fmt;
+use std::str::FromStr;
 
 macro_rules! marks {
     ($($mark:ident),* $(,)?) => {
@@ -21,12 +22,27 @@ marks! {
     // Faults
     CrashBeforeWrite, CrashAfterWrite, Handover, StaleWatch, BrokenWatch, HalfOpenWatch, MissedEvents, LostReply, Conflict,
     TooManyRequests, ServerError, PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, SpecEdited,
-    WorkloadReplaced,
+    WorkloadReplaced, PowerCut, Partition, NodeShutdown, Drain, Preemption, PodRefused, HardwareFault, NeighbourCrashed,
+    // What becomes of nodes and their pods
+    NodeSilent, NodeRebooted, PartitionHealed, NodeDeleted, OutOfService, TaintEviction, PodCollected, CleanExitOnSigterm,
     // States
     LeaderChanged, EventsReordered, WatchExpired, WriteFromStaleCache, NameWasTaken, PreconditionFailed, HeadReplaced,
     WorkerReplaced, ScaledDown, WorkerNamed, Outdated, ReplicaBroken, Suspended, WholeJobRestarted, CleanedUp,
     AttemptOver, JobSubmitted, JobRetried, JobComplete, JobFailed, TrainingSucceeded, TrainingFailed, ServiceUpgraded,
     UpgradeGivenUp, BlindRepeat,
+    // What the operator does about disruptions
+    ReleasedOnProof, ReleasedAfterWait, ReleasedEarly, HeldInOutage, HeldForVolume, SecondCopyAfterWait,
+    SecondCopyOfBlockedRank, RankReplaced, CameBackWhole, FreeRetry, FailedRatherThanRerun, SucceededAfterDisruption,
+    FinishedPodRemoved, NodeAvoided, NeighbourIgnored, UnrecordedRun, FailedAfterLeader,
+}
+
+impl FromStr for CoveragePoint {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<CoveragePoint, String> {
+        let mark = CoveragePoint::ALL.iter().find(|mark| format!("{mark:?}") == name);
+        mark.copied().ok_or(format!("{name:?} is no coverage point"))
+    }
 }
 
 /// How often each mark was reached.
@@ -42,6 +58,11 @@ impl Default for Coverage {
 impl Coverage {
     pub fn reach(&mut self, mark: CoveragePoint) {
         self.0[mark as usize] += 1;
+    }
+
+    /// For a state that lasts, and is seen at every tick.
+    pub fn reach_once(&mut self, mark: CoveragePoint) {
+        self.0[mark as usize] = 1;
     }
 
     pub fn count(&self, mark: CoveragePoint) -> u64 {

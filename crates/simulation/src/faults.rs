@@ -8,8 +8,8 @@ use fastrand::Rng;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::CoveragePoint::{self, *};
 
-/// Each fault's maximum probability, per thousand writes, requests, watch events or ticks.
-const LIMITS: [(CoveragePoint, u32); 18] = [
+/// Each fault's maximum probability, per thousand writes, requests, watch events, pods or ticks.
+const LIMITS: [(CoveragePoint, u32); 25] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
     (Conflict, 150),
@@ -28,7 +28,20 @@ const LIMITS: [(CoveragePoint, u32); 18] = [
     (PodUsurped, 60),
     (SpecEdited, 200),
     (WorkloadReplaced, 20),
+    (PowerCut, 40),
+    (Partition, 50),
+    (NodeShutdown, 15),
+    (Drain, 30),
+    (Preemption, 40),
+    (PodRefused, 150),
+    (HardwareFault, 15),
 ];
+
+/// The faults for which a workload may spend a retry.
+const FAILURES: [CoveragePoint; 5] =
+    [PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped];
+const DISRUPTIONS: [CoveragePoint; 7] =
+    [PowerCut, Partition, NodeShutdown, Drain, Preemption, PodRefused, HardwareFault];
 
 #[derive(Default)]
 pub struct Faults {
@@ -41,8 +54,17 @@ pub struct Faults {
 
 impl Faults {
     pub fn choose(rng: &mut Rng) -> Faults {
-        let chance =
-            |(fault, limit)| (fault, if rng.u8(..5) < 3 { rng.u32(limit / 5..=limit) } else { 0 });
+        // A failure or an edit excuses much of what the operator must not do after a disruption.
+        let left_out = match rng.u8(..10) {
+            0..4 => DISRUPTIONS.to_vec(),
+            4..6 => Vec::new(),
+            6 => FAILURES.to_vec(),
+            _ => [&FAILURES[..], &[SpecEdited, WorkloadReplaced]].concat(),
+        };
+        let chance = |(fault, limit)| {
+            let is_on = rng.u8(..5) < 3 && !left_out.contains(&fault);
+            (fault, if is_on { rng.u32(limit / 5..=limit) } else { 0 })
+        };
         let chances = LIMITS.into_iter().map(chance).collect();
         Faults {
             chances,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use clap::Parser;
-use heliostat_simulation::{run, run_all};
+use heliostat_simulation::{CoveragePoint, Outcome, run, run_all, run_focused};
 
 /// Runs the real operator in a modelled cluster with faults. Exits 1 if an invariant is violated.
 #[derive(Parser)]
@@ -17,6 +17,12 @@ struct Arguments {
     /// How many seeds to run at once
     #[arg(long, default_value_t = 1)]
     threads: usize,
+    /// Run only these workloads, in turn, as the coverage report names them
+    #[arg(long, value_delimiter = ',', requires = "faults")]
+    workloads: Vec<CoveragePoint>,
+    /// Inject only these faults, at high rates
+    #[arg(long, value_delimiter = ',', requires = "workloads")]
+    faults: Vec<CoveragePoint>,
 }
 
 const MOST_SEEDS: u64 = 100_000_000;
@@ -34,10 +40,14 @@ fn seeds(text: &str) -> Result<Range<u64>, String> {
 }
 
 fn main() -> ExitCode {
-    let Arguments { seeds, threads } = Arguments::parse();
+    let Arguments { seeds, threads, workloads, faults } = Arguments::parse();
+    let run = |seed: u64, is_traced| match seed.checked_rem(workloads.len() as u64) {
+        Some(turn) => run_focused(seed, workloads[turn as usize], &faults),
+        None => run(seed, is_traced),
+    };
     let result = match seeds.collect::<Vec<_>>()[..] {
-        [seed] => replay(seed),
-        ref seeds => survey(seeds, threads),
+        [seed] => run(seed, true).and_then(|outcome| replay(seed, &outcome)),
+        ref seeds => survey(seeds, threads, |seed| run(seed, false)),
     };
     match result {
         Ok(true) => ExitCode::SUCCESS,
@@ -49,16 +59,20 @@ fn main() -> ExitCode {
     }
 }
 
-fn replay(seed: u64) -> io::Result<bool> {
-    let outcome = run(seed, true)?;
+fn replay(seed: u64, outcome: &Outcome) -> io::Result<bool> {
     let verdict =
         outcome.violation.as_ref().map_or("every invariant holds".to_owned(), ToString::to_string);
     writeln!(io::stdout(), "{}\nseed {seed}: {verdict}", outcome.trace.join("\n"))?;
     Ok(outcome.violation.is_none())
 }
 
-fn survey(seeds: &[u64], threads: usize) -> io::Result<bool> {
-    let summary = run_all(seeds, threads, |seed, violation| eprintln!("seed {seed}: {violation}"))?;
+fn survey(
+    seeds: &[u64],
+    threads: usize,
+    run: impl Fn(u64) -> io::Result<Outcome> + Sync,
+) -> io::Result<bool> {
+    let summary =
+        run_all(seeds, threads, run, |seed, violation| eprintln!("seed {seed}: {violation}"))?;
     writeln!(
         io::stdout(),
         "{}{} of {} seeds failed",

@@ -92,12 +92,13 @@ fn in_virtual_time(world: World, has_election: bool) -> io::Result<Outcome> {
 pub fn run_all(
     seeds: &[u64],
     threads: usize,
+    run: impl Fn(u64) -> io::Result<Outcome> + Sync,
     on_violation: impl Fn(u64, &Violation) + Sync,
 ) -> io::Result<Summary> {
     let (next, summary) = (AtomicUsize::new(0), Mutex::new(Ok(Summary::default())));
     let work = || {
         while let Some(&seed) = seeds.get(next.fetch_add(1, Ordering::Relaxed)) {
-            match (run(seed, false), &mut *summary.lock()) {
+            match (run(seed), &mut *summary.lock()) {
                 (Ok(Outcome { violation, coverage, .. }), Ok(summary)) => {
                     summary.coverage.add(&coverage);
                     summary.violations.extend(

@@ -1,5 +1,7 @@
 //! Checks that each invariant can fail. The tests act as a misbehaving operator.
 
+mod disruptions;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -8,7 +10,7 @@ use crate::clock::{Millis, SECOND};
 use crate::faults::Faults;
 use crate::process::Process;
 use crate::trace::Trace;
-use crate::user::{NAME, Scenario};
+use crate::user::{Fleet, NAME, Scenario};
 use crate::world::{Author, World};
 use crate::{CoveragePoint, Invariant};
 
@@ -20,6 +22,13 @@ impl Rogue {
         let mut rng = Rng::with_seed(0);
         let mut scenario = Scenario::of(mark, &mut rng);
         scenario.manifest["metadata"]["annotations"] = json!({});
+        scenario.fleet = Fleet {
+            nodes: 3,
+            notice: 5 * SECOND,
+            toleration: 300 * SECOND,
+            has_neighbour: false,
+            has_volume: false,
+        };
         edit(&mut scenario.manifest["spec"]);
         let mut world = World::new(scenario, Faults::default(), rng, Trace(None));
         world.tick();
@@ -106,6 +115,10 @@ fn ray_job() -> Rogue {
     rogue.create_node("head", "head");
     rogue.wait(10 * SECOND);
     rogue
+}
+
+fn holding(condition: &str) -> Value {
+    json!({"conditions": [{"type": condition, "status": "True"}]})
 }
 
 fn submit(rogue: &mut Rogue, id: &str) {
@@ -195,9 +208,10 @@ fn leaving_a_terminal_state_is_caught() {
     rogue.set_status("rayjobs", stage("Failed"));
     rogue.violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("rayjobs", stage("Complete")));
 
-    let holding = |name| json!({"conditions": [{"type": name, "status": "True"}]});
     let mut rogue = jax_job();
-    rogue.set_status("jaxjobs", holding("Succeeded"));
+    let rank = rogue.0.server.get(NAMESPACE, PODS, "rank").unwrap().clone();
+    rogue.0.kill(&rank, CoveragePoint::PodEvicted);
+    rogue.set_status("jaxjobs", holding("Failed"));
     rogue
         .violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("jaxjobs", holding("Running")));
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::api::{PODS, Reply, Request, Route, Server, Version, text};
 use crate::clock::Millis;
-use crate::cluster::{Kubelet, Ray};
+use crate::cluster::{Kubelet, Machines, Ray};
 use crate::coverage::CoveragePoint;
 use crate::faults::Faults;
 use crate::invariants::Checker;
@@ -34,6 +34,7 @@ pub enum Author {
 
 pub struct World {
     pub server: Server,
+    pub machines: Machines,
     pub kubelet: Kubelet,
     pub ray: Ray,
     pub scenario: Scenario,
@@ -55,6 +56,7 @@ impl World {
     pub fn new(scenario: Scenario, faults: Faults, rng: Rng, trace: Trace) -> World {
         let mut world = World {
             server: Server::default(),
+            machines: Machines::default(),
             kubelet: Kubelet::default(),
             ray: Ray::default(),
             scenario,
@@ -94,10 +96,13 @@ impl World {
         self.trace.note(self.server.now, "FAULT", || format!("{fault:?}: {}", victim()));
     }
 
-    /// Runs one step of the user, the kubelet and the built-in controllers.
+    /// Runs one step of the user, the kubelets and the built-in controllers.
     pub fn tick(&mut self) {
         self.act_as_user();
         self.kill_pods();
+        self.harm_nodes();
+        self.control_nodes();
+        self.schedule_pods();
         self.run_pods();
         if std::mem::take(&mut self.is_dirty) {
             self.run_controllers();
@@ -111,6 +116,7 @@ impl World {
         let (now, Route { namespace, resource, name, rest }) = (self.now(), request.route());
         let author =
             Author::Operator { process, knows: self.processes[process].knows(), hears_back };
+        self.checker.review_request(request);
         let reply = match (resource, rest.strip_prefix("proxy")) {
             (PODS, Some(path)) => self.call_ray(namespace, name, path, request, author),
             (PODS, _) if rest == "log" => Reply::plain(200, ""),

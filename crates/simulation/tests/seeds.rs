@@ -8,7 +8,8 @@ const SEEDS: u64 = 300;
 
 #[test]
 fn every_invariant_holds_and_every_fault_and_state_is_reached() {
-    let summary = run_all(&Vec::from_iter(0..SEEDS), 2, |_, _| ()).unwrap();
+    let summary =
+        run_all(&Vec::from_iter(0..SEEDS), 2, |seed| run(seed, false), |_, _| ()).unwrap();
     assert_eq!(summary.violations, []);
     // `BlindRepeat` is a known limitation of the operator, and too rare to require.
     let missed = CoveragePoint::ALL

@@ -37,8 +37,11 @@ impl World {
             return None;
         }
         let end = |name| json!({"conditions": [{"type": name, "status": "True", "lastTransitionTime": clock::text(self.now())}]});
+        let last = self.server.states_since(0).filter(|pod| pod.is_owned_by(&job.uid)).last();
+        let is_ignored = job.spec()["podFailurePolicy"].is_object()
+            && last.is_some_and(|pod| pod.holds("DisruptionTarget"));
         let failed = job.status()["failed"].as_u64().unwrap_or(0)
-            + job.status()["active"].as_u64().unwrap_or(0);
+            + job.status()["active"].as_u64().filter(|_| !is_ignored).unwrap_or(0);
         if pods().any(|pod| pod.status()["phase"] == "Succeeded") {
             return Some(end("Complete"));
         }

@@ -1,12 +1,21 @@
-//! Models of the rest of the cluster: the kubelet, the built-in controllers, and Ray.
+//! Models of the rest of the cluster: nodes, the kubelet, the built-in controllers, and Ray.
 
 mod controllers;
 mod kubelet;
+mod machines;
+mod node_controller;
+mod node_faults;
+mod pod_faults;
+mod pod_status;
 mod programs;
 mod ray;
+mod scheduler;
 
 pub use kubelet::Kubelet;
+pub use machines::Machines;
+pub use node_controller::OUT_OF_SERVICE;
 pub use ray::Ray;
+pub use scheduler::avoided_nodes;
 
 use crate::api::Object;
 

@@ -21,14 +21,16 @@ pub enum Program {
     },
 }
 
+#[derive(Clone, Copy)]
 pub struct Exit {
     pub code: i32,
+    pub reason: &'static str,
     pub message: &'static str,
 }
 
 impl Exit {
     pub fn with(code: i32) -> Exit {
-        Exit { code, message: "" }
+        Exit { code, reason: if code == 0 { "Completed" } else { "Error" }, message: "" }
     }
 }
 
@@ -48,7 +50,7 @@ impl World {
         let lasts = match pod.label("training.kubeflow.org/replica-type") {
             _ if pod.label("ray.io/node-type") == "redis-cleanup" => Some(SECOND),
             "" | "ps" => None,
-            "worker" if self.scenario.mark == crate::CoveragePoint::MpiJob => None,
+            "worker" if pod.json["metadata"]["ownerReferences"][0]["kind"] == "MPIJob" => None,
             _ => self.scenario.training_time,
         };
         lasts.map_or(Program::Endless, |time| Program::Until(self.now() + time))
@@ -72,7 +74,7 @@ impl World {
         else {
             let gives_up = heard.is_some_and(|heard| now > heard + TIMEOUT);
             return if gives_up {
-                Ok(Exit { code: 0, message: "UNANSWERED" })
+                Ok(Exit { message: "UNANSWERED", ..Exit::with(0) })
             } else {
                 Err(now + SECOND)
             };
@@ -88,8 +90,8 @@ impl World {
         match self.job_status(&head, job_id) {
             Some("RUNNING") => Err(now + SECOND),
             state => Ok(Exit {
-                code: (is_head(pod) && state == Some("FAILED")).into(),
                 message: state.unwrap_or_default(),
+                ..Exit::with((is_head(pod) && state == Some("FAILED")).into())
             }),
         }
     }
@@ -97,11 +99,15 @@ impl World {
     /// The UID of the running head behind a Service.
     fn head_at(&self, client: &Object, address: &str) -> Option<String> {
         let service = self.server.get(&client.namespace, "services", address.split('.').next()?)?;
-        self.head_of(text(&service.spec()["selector"]["ray.io/cluster"]))
+        let head = self.head_of(text(&service.spec()["selector"]["ray.io/cluster"]));
+        head.filter(|_| self.machines.is_reachable(client.node()))
     }
 
     pub fn head_of(&self, cluster: &str) -> Option<String> {
-        let mut heads = self.server.list(PODS).filter(|pod| self.ray.runs_in(pod));
+        let mut heads = self
+            .server
+            .list(PODS)
+            .filter(|pod| self.ray.runs_in(pod) && self.machines.is_reachable(pod.node()));
         heads.find(|pod| pod.label("ray.io/cluster") == cluster).map(|pod| pod.uid.clone())
     }
 }

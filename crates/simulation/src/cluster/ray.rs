@@ -59,9 +59,13 @@ impl World {
         author: Author,
     ) -> Reply {
         let (now, name) = (self.now(), target.split(':').next().unwrap_or_default());
-        let Some(uid) = self.server.get(namespace, PODS, name).map(|pod| pod.uid.clone()) else {
+        let Some(pod) = self.server.get(namespace, PODS, name) else {
             return Refusal(404, "pod not found").into();
         };
+        if !self.machines.is_reachable(pod.node()) {
+            return Refusal(503, "no route to host").into();
+        }
+        let uid = pod.uid.clone();
         let Some(head) = self.ray.0.get_mut(&uid) else {
             return Refusal(503, "connection refused").into();
         };
@@ -126,15 +130,22 @@ impl World {
             return false;
         };
         let result = if self.rng.u8(..4) == 0 { "FAILED" } else { "SUCCEEDED" };
+        // Some jobs outlast the time that Kubernetes needs to notice a lost node.
+        let longest = if self.rng.u8(..4) == 0 { 60 } else { 12 } * SECOND;
         head.jobs.insert(
             id.to_owned(),
-            Job { start: now, end: now + self.rng.u64(SECOND..12 * SECOND), result },
+            Job { start: now, end: now + self.rng.u64(SECOND..longest), result },
         );
         self.trace
             .note(now, "ray", || format!("takes job {id} on {} from {sender:?}", head.cluster));
         let submission =
             Submission { head: pod.to_owned(), sender, version: self.server.version() };
         self.checker.review_submission(id, &head.cluster, submission, &self.server);
+        for (other, head) in self.ray.0.iter().filter(|(other, _)| *other != pod) {
+            if head.jobs.values().any(|job| now < job.end) {
+                self.checker.review_copy_of_job(other, pod, &self.server);
+            }
+        }
         true
     }
 

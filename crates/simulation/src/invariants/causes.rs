@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::wanted::{self, GROUP};
+use super::writers::may_seem_lost;
 use super::{Checker, Invariant, owner_states};
 use crate::api::{CLUSTERS, Object, PODS, Server, Version, items};
 use crate::cluster::is_head;
@@ -34,7 +35,7 @@ impl Checker {
         server: &Server,
     ) {
         let is_harmless = match &*victim.resource {
-            PODS => !wanted::is_healthy(victim),
+            PODS => !wanted::is_healthy(victim) || may_seem_lost(victim, knows, server),
             _ => !server.children(PODS, &victim.uid).any(|pod| wanted::is_healthy(pod)),
         };
         let Some(Author::Operator { knows: born, .. }) =
@@ -128,8 +129,15 @@ impl Case<'_> {
                 && self.checker.lost.contains(&peer.uid)
         };
         let restarts_whole = job.annotation("heliostat.dev/restart-scope") == "Job";
-        (restarts_whole && self.peers_since(self.born).any(is_loss))
-            .then_some(CoveragePoint::WholeJobRestarted)
+        // A pod that is removed unseen counts as disrupted.
+        let is_disrupted = |peer: &Object| {
+            self.checker.ledger.disrupted.contains(&peer.uid) || (peer.is_gone && is_loss(peer))
+        };
+        let is_cause = |peer: &Object| {
+            (restarts_whole && is_loss(peer))
+                || ((restarts_whole || wanted::is_collective(job)) && is_disrupted(peer))
+        };
+        self.peers_since(self.born).any(is_cause).then_some(CoveragePoint::WholeJobRestarted)
     }
 
     /// Whether the job's replica specs were edited after its first pod was created, and its ranks
@@ -162,9 +170,16 @@ impl Case<'_> {
         };
         self.checker.with_result.contains(&self.victim.name)
             || self.server.states_since(self.born).any(|it| match &*it.resource {
-                PODS => it.is_owned_by(&self.victim.uid) && is_head(it) && has_stopped(it),
+                PODS => {
+                    it.is_owned_by(&self.victim.uid)
+                        && is_head(it)
+                        && (has_stopped(it) || self.checker.ledger.disrupted.contains(&it.uid))
+                }
                 "jobs" => {
-                    it.owner == self.victim.owner && (it.holds("Failed") || it.holds("Complete"))
+                    it.owner == self.victim.owner
+                        && (it.holds("Failed")
+                            || it.holds("Complete")
+                            || self.checker.has_disrupted_pod(&it.uid, self.server))
                 }
                 _ => false,
             })

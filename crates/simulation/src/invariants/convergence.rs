@@ -27,11 +27,13 @@ fn require(holds: bool, otherwise: &'static str) -> Check {
 impl World {
     /// Whether the run has converged, or has run out of time.
     pub fn is_over(&mut self) -> bool {
+        self.check_recovery();
+        let calm = self.faults.end.max(self.machines.settles_at);
         let is_silent = self.now() >= self.last_write.max(self.faults.end) + SILENCE;
-        if is_silent && self.unsettled().is_none() {
+        if is_silent && self.now() >= calm && self.unsettled().is_none() {
             return true;
         }
-        if self.now() >= self.faults.end + TIMEOUT {
+        if self.now() >= calm + TIMEOUT {
             match self.unsettled() {
                 Some(what) => self.checker.convict(Invariant::Converges, what),
                 None => self.checker.convict(
@@ -47,6 +49,7 @@ impl World {
         self.server.all().filter(|it| self.checker.maker_of(it) != Some(Author::Stranger)).find_map(
             |object| {
                 let check = match &*object.resource {
+                    PODS if self.is_abandoned(object) => Ok(()),
                     _ if object.is_terminating => Err("is still terminating"),
                     CLUSTERS => self.check_cluster(object),
                     "rayjobs" => self.check_job(object),
@@ -58,6 +61,11 @@ impl World {
                 check.err().map(|what| format!("{object} {what}"))
             },
         )
+    }
+
+    /// Whether the pod's node is off and its owner is gone. It stays until the Node is deleted.
+    fn is_abandoned(&self, pod: &Object) -> bool {
+        self.machines.is_off(pod.node()) && !self.server.all().any(|it| pod.is_owned_by(&it.uid))
     }
 
     fn owned<'a>(&'a self, resource: &str, owner: &'a Object) -> Vec<&'a Object> {

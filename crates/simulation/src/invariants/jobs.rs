@@ -26,6 +26,10 @@ pub struct Submission {
 
 /// An attempt begins each time that a RayJob enters `Initializing`.
 pub(super) struct Attempt {
+    /// The RayJob's UID.
+    job: String,
+    /// Whether nothing but the user's edit may make the job run again.
+    runs_once: bool,
     cluster: String,
     job_id: String,
     submission: Option<Submission>,
@@ -46,6 +50,9 @@ impl Checker {
         let attempt = attempts.max_by_key(|attempt| attempt.job_id == job_id);
         let Some(attempt) = attempt.filter(|_| new.sender != Sender::User) else { return };
         let Some(first) = attempt.submission.replace(new.clone()) else {
+            if let Some(job) = attempt.runs_once.then(|| attempt.job.clone()) {
+                self.review_only_run(&job, server);
+            }
             return self.coverage.reach(CoveragePoint::JobSubmitted);
         };
         if self.is_blind_repeat(&first, &new, cluster, server) {
@@ -56,6 +63,15 @@ impl Checker {
             new.sender, first.sender
         );
         self.convict(Invariant::OneSubmission, what);
+    }
+
+    /// Checks the first submission of an attempt of a job that has no retries.
+    fn review_only_run(&mut self, job: &str, server: &Server) {
+        let runs = self.attempts.iter().filter(|it| it.job == job && it.submission.is_some());
+        let mut states = server.states_since(0).filter(|it| it.uid == job);
+        if runs.count() > 1 && states.all(|it| it.generation() == 1) {
+            self.convict(Invariant::AtMostOnce, "a RayJob without retries runs again".to_owned());
+        }
     }
 
     /// The exception to this invariant. Only Ray knows that it accepted a job, so if the head is
@@ -97,7 +113,7 @@ impl Checker {
         self.with_result.insert(cluster.to_owned());
     }
 
-    pub(super) fn review_progress(&mut self, before: &Object, after: &Object) {
+    pub(super) fn review_progress(&mut self, before: &Object, after: &Object, server: &Server) {
         let (old, new) = (before.status(), after.status());
         let enters = |stage: &str| {
             new["jobDeploymentStatus"] == stage && old["jobDeploymentStatus"] != stage
@@ -108,8 +124,16 @@ impl Checker {
                 if enters("Initializing") {
                     let (cluster, job_id) =
                         (text(&new["rayClusterName"]).to_owned(), text(&new["jobId"]).to_owned());
-                    self.attempts.push(Attempt { cluster, job_id, submission: None });
+                    let (job, runs_once) = (after.uid.clone(), wanted::runs_once(after));
+                    self.attempts.push(Attempt {
+                        job,
+                        runs_once,
+                        cluster,
+                        job_id,
+                        submission: None,
+                    });
                 }
+                self.review_ray_result(before, after, server);
                 self.reach_if(enters("Retrying"), CoveragePoint::JobRetried);
                 self.reach_if(enters("Complete"), CoveragePoint::JobComplete);
                 self.reach_if(enters("Failed"), CoveragePoint::JobFailed);
@@ -128,6 +152,7 @@ impl Checker {
                 return self.reach_if(is_given_up, CoveragePoint::UpgradeGivenUp);
             }
             _ if after.spec()["runPolicy"].is_object() => {
+                self.review_training_result(before, after, server);
                 self.reach_if(gains("Succeeded"), CoveragePoint::TrainingSucceeded);
                 self.reach_if(gains("Failed"), CoveragePoint::TrainingFailed);
             }

@@ -6,14 +6,22 @@
 
 mod causes;
 mod convergence;
+mod history;
 mod jobs;
+mod ledger;
 mod pods;
+mod recovery;
+mod reruns;
+mod results;
+mod tenants;
 mod wanted;
+mod writers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub use jobs::{Sender, Submission};
+pub use ledger::End;
 
 use crate::api::{CLUSTERS, Change, Object, PODS, Server, Version};
 use crate::coverage::{Coverage, CoveragePoint};
@@ -28,6 +36,15 @@ pub enum Invariant {
     NothingForeign,
     OneSubmission,
     EndsAreFinal,
+    NoFalseSuccess,
+    NoRetrySpent,
+    AtMostOnce,
+    FinishedStaysFinished,
+    ComesBackWhole,
+    OneWriter,
+    NoSteering,
+    NodesUntouched,
+    Recovers,
     Converges,
     FallsSilent,
     NoPanic,
@@ -55,6 +72,9 @@ pub struct Checker {
     deleted_by: BTreeMap<String, ProcessId>,
     /// The pods that failed, or that someone else deleted, before any operator deleted them.
     lost: BTreeSet<String>,
+    /// The pods that an operator removed before their kubelet had confirmed their end.
+    released: BTreeSet<String>,
+    ledger: ledger::Ledger,
     attempts: Vec<jobs::Attempt>,
     /// The names of the clusters in which a job was seen to end.
     with_result: BTreeSet<String>,
@@ -73,7 +93,7 @@ impl Checker {
             None => drop(
                 self.births.insert(after.uid.clone(), Birth { author, version: after.version }),
             ),
-            Some(before) => self.review_progress(before, after),
+            Some(before) => self.review_progress(before, after, server),
         }
         let is_deletion =
             after.is_terminating && before.as_ref().is_some_and(|before| !before.is_terminating);
@@ -81,6 +101,9 @@ impl Checker {
             if is_deletion || (!after.is_terminating && after.status()["phase"] == "Failed") {
                 self.lost.insert(after.uid.clone());
             }
+            let is_rank = !after.label(wanted::ROLE).is_empty();
+            let has_finished = is_rank && after.status()["phase"] == "Succeeded";
+            self.reach_if(is_deletion && has_finished, CoveragePoint::FinishedPodRemoved);
             return;
         };
         let maker = self.maker_of(after);
@@ -90,8 +113,16 @@ impl Checker {
                 format!("{author} wrote to {after}, which is not its own"),
             );
         }
+        if let Some(before) = before.as_ref().filter(|it| it.resource == PODS)
+            && (before.grace_seconds() != Some(0) && after.grace_seconds() == Some(0))
+        {
+            self.review_release(before, knows, server);
+        }
         match (&*after.resource, before) {
-            (PODS, None) => self.review_new_pod(after, process, knows, server),
+            (PODS, None) => {
+                self.review_new_pod(after, process, knows, server);
+                self.review_affinity(after, server);
+            }
             (PODS | CLUSTERS, Some(before)) if is_deletion => {
                 self.review_deletion(before, process, knows, server)
             }
@@ -104,6 +135,14 @@ impl Checker {
 
     fn maker_of(&self, object: &Object) -> Option<Author> {
         self.births.get(&object.uid).map(|birth| birth.author)
+    }
+
+    /// The version that the operator had seen when it created the object.
+    fn creator_knew(&self, object: &Object) -> Version {
+        match self.maker_of(object) {
+            Some(Author::Operator { knows, .. }) => knows,
+            _ => 0,
+        }
     }
 
     pub fn note_panic(&mut self, process: ProcessId) {

@@ -81,6 +81,42 @@ pub fn rank(pod: &Object) -> (&str, u64) {
     (pod.label(ROLE), pod.label("training.kubeflow.org/replica-index").parse().unwrap_or(0))
 }
 
+pub fn attempt(pod: &Object) -> u64 {
+    pod.annotation("heliostat.dev/attempt").parse().unwrap_or(0)
+}
+
+pub fn is_launcher(pod: &Object) -> bool {
+    pod.label(ROLE) == "launcher"
+}
+
+/// A rank without whose end the job cannot succeed. `None` where several roles can end the job.
+pub fn leader(job: &Object) -> Option<(&'static str, u64)> {
+    match &*job.resource {
+        "pytorchjobs" | "xgboostjobs" => Some(("master", 0)),
+        "mpijobs" => Some(("launcher", 0)),
+        "mxjobs" => None,
+        _ => Some(("worker", 0)),
+    }
+}
+
+/// Whether a training job's ranks need each other. The simulated TFJob has a parameter server.
+pub fn is_collective(job: &Object) -> bool {
+    job.resource != "tfjobs" && job.annotation("heliostat.dev/restart-scope") != "Pod"
+}
+
+pub fn collective_size(job: &Object) -> usize {
+    roles(job).filter(|(name, _)| *name != "Launcher").map(|(_, count)| count as usize).sum()
+}
+
+/// Whether a RayJob or a training job allows no retry. All simulated roles have one restart policy.
+pub fn runs_once(job: &Object) -> bool {
+    match (role_specs(job), job.spec()["runPolicy"]["backoffLimit"].as_u64()) {
+        (None, _) => job.spec()["backoffLimit"].as_u64().unwrap_or(0) == 0,
+        (_, Some(limit)) => limit == 0,
+        (Some(roles), None) => roles["Worker"]["restartPolicy"] == "Never",
+    }
+}
+
 /// The world size in a pod's environment, if its framework sets one.
 pub fn world_size(pod: &Object) -> Option<&str> {
     let names = ["WORLD_SIZE", "NUM_PROCESSES", "PADDLE_NNODES", "DMLC_NUM_WORKER"];

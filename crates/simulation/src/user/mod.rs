@@ -2,14 +2,19 @@
 //! look like the operator's.
 
 mod edits;
+mod fleet;
 mod scenario;
 
+#[cfg(test)]
+pub use fleet::Fleet;
+pub use fleet::{BAD_NODE, NEIGHBOUR};
 use model::kind::Kind;
-pub use scenario::{LAST_RUN, NAME, Scenario};
+pub use scenario::{LAST_RUN, NAME, Scenario, pick};
 use serde_json::{Value, json};
 
 use self::scenario::{SHARED, cluster, manifest};
 use crate::api::{CLUSTERS, NAMESPACE, Object, PODS, text};
+use crate::clock::SECOND;
 use crate::coverage::CoveragePoint;
 use crate::invariants::Sender;
 use crate::world::{Author, World};
@@ -22,6 +27,7 @@ impl World {
         let Scenario { mark, kind, .. } = self.scenario;
         self.checker.coverage.reach(mark);
         self.trace.note(0, "scenario", || self.scenario.manifest.to_string());
+        self.build_fleet();
         if mark == CoveragePoint::SelectedCluster {
             self.create_as(
                 Author::User,
@@ -51,6 +57,19 @@ impl World {
             "training.kubeflow.org/replica-index": "0",
         });
         self.imitate(NAMESPACE, LOOKALIKE, labels);
+    }
+
+    fn build_fleet(&mut self) {
+        self.trace.note(0, "scenario", || format!("{:?}", self.scenario.fleet));
+        self.server.toleration_seconds = Some(self.scenario.fleet.toleration / SECOND);
+        (0..self.scenario.fleet.nodes).for_each(|_| self.add_node());
+        self.review(Author::Cluster);
+        if self.scenario.fleet.has_volume {
+            self.create_as(Author::Stranger, NAMESPACE, "persistentvolumeclaims", fleet::claim());
+        }
+        if self.scenario.fleet.has_neighbour {
+            self.create_as(Author::User, NEIGHBOUR, "jaxjobs", fleet::neighbours_job());
+        }
     }
 
     /// Creates a pod that has an operator pod's labels but no owner.

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use model::kind::Kind;
 use serde_json::{Value, json};
 
+use super::fleet::{CLAIM, Fleet};
 use crate::clock::{Millis, SECOND};
 use crate::coverage::CoveragePoint;
 
@@ -39,6 +40,9 @@ pub struct Scenario {
     pub manifest: Value,
     /// How long a rank trains. `None` means forever.
     pub training_time: Option<Millis>,
+    /// Whether the ranks exit with 0 on SIGTERM.
+    pub exits_cleanly: bool,
+    pub fleet: Fleet,
 }
 
 impl Scenario {
@@ -50,10 +54,12 @@ impl Scenario {
     pub fn of(mark: CoveragePoint, rng: &mut Rng) -> Scenario {
         let mut annotations = json!({});
         let mut training = |kind, field, container, roles: &[&str]| {
-            annotations["heliostat.dev/restart-scope"] = json!(pick(rng, &["Pod", "Job"]));
+            if let Some(scope) = pick(rng, &[Some("Pod"), Some("Job"), None, None]) {
+                annotations["heliostat.dev/restart-scope"] = json!(scope);
+            }
             (kind, training_job(field, container, roles, rng))
         };
-        let (kind, spec) = match mark {
+        let (kind, mut spec) = match mark {
             CoveragePoint::PyTorchJob => {
                 training(Kind::PYTORCH_JOB, "pytorch", "pytorch", &["Master", "Worker"])
             }
@@ -77,6 +83,14 @@ impl Scenario {
             ),
             _ => (Kind::RAY_JOB, job(mark, rng)),
         };
+        let is_training = spec["runPolicy"].is_object();
+        let fleet = Fleet::choose(is_training, rng);
+        if fleet.has_volume {
+            mount_claim(&mut spec);
+        }
+        if kind != Kind::RAY_CRON_JOB && rng.u8(..5) == 0 {
+            annotations["heliostat.dev/node-loss-timeout"] = json!("15s");
+        }
         let mut manifest = manifest(kind, NAME, spec);
         manifest["metadata"]["annotations"] = annotations;
         Scenario {
@@ -84,16 +98,22 @@ impl Scenario {
             kind,
             manifest,
             training_time: (rng.u8(..3) > 0).then(|| rng.u64(3 * SECOND..30 * SECOND)),
+            exits_cleanly: is_training && rng.bool(),
+            fleet,
         }
     }
 
     /// The kinds that the operator must serve.
     pub fn kinds(&self) -> Vec<Kind> {
-        match self.kind {
+        let mut kinds = match self.kind {
             Kind::RAY_CRON_JOB => vec![Kind::RAY_CLUSTER, Kind::RAY_JOB, self.kind],
             Kind::RAY_JOB | Kind::RAY_SERVICE => vec![Kind::RAY_CLUSTER, self.kind],
             _ => vec![self.kind],
+        };
+        if self.fleet.has_neighbour && self.kind != Kind::JAX_JOB {
+            kinds.push(Kind::JAX_JOB);
         }
+        kinds
     }
 }
 
@@ -105,7 +125,7 @@ pub fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
     json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": name}, "spec": spec})
 }
 
-fn template(container: &str) -> Value {
+pub fn template(container: &str) -> Value {
     json!({"spec": {"containers": [{"name": container, "image": "image:0"}]}})
 }
 
@@ -178,6 +198,14 @@ fn service(mark: CoveragePoint, rng: &mut Rng) -> Value {
     spec
 }
 
+fn mount_claim(spec: &mut Value) {
+    let fields = spec.as_object_mut().into_iter().flatten();
+    for (_, roles) in fields.filter(|(field, _)| field.ends_with("ReplicaSpecs")) {
+        roles["Worker"]["template"]["spec"]["volumes"] =
+            json!([{"name": CLAIM, "persistentVolumeClaim": {"claimName": CLAIM}}]);
+    }
+}
+
 fn training_job(field: &str, container: &str, roles: &[&str], rng: &mut Rng) -> Value {
     let restart_policy = pick(rng, &["Never", "OnFailure", "ExitCode"]);
     let mut spec = json!({"runPolicy": {"cleanPodPolicy": pick(rng, &["None", "Running", "All"])}});
@@ -186,7 +214,7 @@ fn training_job(field: &str, container: &str, roles: &[&str], rng: &mut Rng) -> 
         spec[format!("{field}ReplicaSpecs")][role] = json!({"replicas": replicas, "restartPolicy": restart_policy, "template": template(container)});
     }
     if rng.bool() {
-        spec["runPolicy"]["backoffLimit"] = json!(rng.u8(1..=4));
+        spec["runPolicy"]["backoffLimit"] = json!(rng.u8(..=4));
     }
     if field == "mx" {
         spec["jobMode"] = json!("MXTrain");

@@ -1,0 +1,65 @@
+//! Invariant: a pod on a lost node does not hold its workload up where giving it up is safe.
+
+use super::Invariant;
+use super::history::History;
+use super::wanted::{self, ROLE};
+use super::writers::has_claim;
+use crate::api::{CLUSTERS, NODES, Object, PODS};
+use crate::clock::{Millis, SECOND};
+use crate::cluster::is_head;
+use crate::coverage::CoveragePoint;
+use crate::world::World;
+
+/// What is left of the 90 s after a power cut, once Kubernetes has noticed.
+const DEADLINE: Millis = 40 * SECOND;
+/// How long the operator may take to get over its own faults.
+const AFTER_FAULTS: Millis = 60 * SECOND;
+
+impl World {
+    pub(super) fn check_recovery(&mut self) {
+        let silent: Vec<_> = self.server.list(NODES).filter(|it| !it.holds("Ready")).collect();
+        let is_late =
+            |node: &Object| node.silent_since().is_some_and(|it| self.now() >= it + DEADLINE);
+        let Some(node) = silent.iter().find(|node| is_late(node)) else { return };
+        let Some(pod) =
+            self.server.list(PODS).find(|it| it.node() == node.name && self.holds_others_up(it))
+        else {
+            return;
+        };
+        if has_claim(pod) {
+            self.checker.coverage.reach_once(CoveragePoint::HeldForVolume);
+        } else if 2 * silent.len() > self.server.list(NODES).count() {
+            self.checker.coverage.reach_once(CoveragePoint::HeldInOutage);
+        } else if self.now() >= self.faults.end + AFTER_FAULTS
+            && self.now() >= self.last_node_change() + DEADLINE
+        {
+            self.checker.convict(Invariant::Recovers, format!("{pod} is still on {node}"));
+        }
+    }
+
+    fn last_node_change(&self) -> Millis {
+        let times =
+            self.server.list(NODES).map(|node| &node.condition("Ready")["lastTransitionTime"]);
+        times.filter_map(|time| crate::clock::parse(time.as_str()?)).max().unwrap_or(0)
+    }
+
+    /// Whether the pod is a Ray worker or a collective's rank, and a peer waits on a healthy node.
+    fn holds_others_up(&self, pod: &Object) -> bool {
+        let Some(owner) = self.server.all().find(|it| pod.is_owned_by(&it.uid)) else {
+            return false;
+        };
+        let mut peers = self.server.children(PODS, &owner.uid).filter(|it| wanted::is_healthy(it));
+        if pod.has_ended() || owner.is_terminating {
+            false
+        } else if owner.resource == CLUSTERS {
+            !is_head(pod) && peers.any(|peer| is_head(peer))
+        } else {
+            !pod.label(ROLE).is_empty()
+                && wanted::is_collective(owner)
+                && !wanted::runs_once(owner)
+                && wanted::end(owner).is_none()
+                && History::of(owner).finished().is_empty()
+                && peers.any(|peer| !wanted::is_launcher(peer))
+        }
+    }
+}
