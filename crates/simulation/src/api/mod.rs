@@ -104,6 +104,11 @@ impl Server {
         self.compacted = self.version();
     }
 
+    /// Whether a watch may have missed changes from this version on.
+    pub fn has_compacted(&self, version: Version) -> bool {
+        version <= self.compacted
+    }
+
     pub fn create(&mut self, namespace: &str, resource: &str, mut json: Value) -> Stored {
         if self.get(namespace, resource, text(&json["metadata"]["name"])).is_some() {
             return Err(Refusal(409, "already exists"));

@@ -3,6 +3,7 @@
 use super::{Checker, Invariant, wanted};
 use crate::api::{CLUSTERS, Object, Server, Version, text};
 use crate::coverage::CoveragePoint;
+use crate::world::Author;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sender {
@@ -74,9 +75,9 @@ impl Checker {
         }
     }
 
-    /// The exception to this invariant. Only Ray knows that it accepted a job, so if the head is
-    /// lost before the sender learns of that, the job looks unsubmitted and is submitted again. The
-    /// alternative is to fail jobs that never ran. The two runs never overlap.
+    /// The exceptions to this invariant. Only Ray knows that it accepted a job, so if the head is
+    /// lost before the sender learns of that, the job looks unsubmitted. A job's own cluster can do
+    /// without a second head, which ends the attempt. A shared cluster cannot.
     fn is_blind_repeat(
         &self,
         first: &Submission,
@@ -91,22 +92,35 @@ impl Checker {
         else {
             return false;
         };
+        let is_shared =
+            server.get(&loss.namespace, CLUSTERS, cluster).is_some_and(|it| it.owner.is_none());
         match second.sender {
-            Sender::Operator { knows } => knows < loss.version,
+            Sender::Operator { knows } => is_shared && knows < loss.version,
             // Kubernetes replaced the submitter's pod, which asks Ray and not the operator.
-            Sender::Job(_) => second.sender == first.sender,
-            // The first head died before any status recorded it.
-            Sender::Sidecar => {
-                let born = self.births.get(&second.head).map_or(0, |birth| birth.version);
-                let mut states = server
-                    .states_since(0)
-                    .filter(|it| it.resource == CLUSTERS && it.name == cluster);
-                !states.any(|it| {
-                    it.version < born && !text(&it.status()["head"]["podName"]).is_empty()
-                })
-            }
+            Sender::Job(_) => is_shared && second.sender == first.sender,
+            Sender::Sidecar => self.is_unseen_head(&first.head, &second.head, cluster, server),
             Sender::User => true,
         }
+    }
+
+    /// Whether the creator of the second head may have seen no trace of the first.
+    fn is_unseen_head(&self, first: &str, second: &str, cluster: &str, server: &Server) -> bool {
+        let Some((first, second)) = self.births.get(first).zip(self.births.get(second)) else {
+            return false;
+        };
+        let mut states =
+            server.states_since(0).filter(|it| it.resource == CLUSTERS && it.name == cluster);
+        let is_recorded = states.any(|it| {
+            it.version < second.version && !text(&it.status()["head"]["podName"]).is_empty()
+        });
+        let is_remembered = match (first.author, second.author) {
+            (
+                Author::Operator { process, hears_back, .. },
+                Author::Operator { process: next, .. },
+            ) => process == next && hears_back && !server.has_compacted(first.version),
+            _ => false,
+        };
+        !is_recorded && !is_remembered
     }
 
     pub fn note_result(&mut self, cluster: &str) {
