@@ -1,14 +1,16 @@
 //! Checks that each invariant can fail. The tests act as a misbehaving operator.
 
+mod disruptions;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::api::{CLUSTERS, PODS, Request};
+use crate::api::{CLUSTERS, NAMESPACE, PODS, Request};
 use crate::clock::{Millis, SECOND};
 use crate::faults::Faults;
 use crate::process::Process;
 use crate::trace::Trace;
-use crate::user::{NAME, Scenario};
+use crate::user::{Fleet, NAME, Scenario};
 use crate::world::{Author, World};
 use crate::{CoveragePoint, Invariant};
 
@@ -20,6 +22,13 @@ impl Rogue {
         let mut rng = Rng::with_seed(0);
         let mut scenario = Scenario::of(mark, &mut rng);
         scenario.manifest["metadata"]["annotations"] = json!({});
+        scenario.fleet = Fleet {
+            nodes: 3,
+            notice: 5 * SECOND,
+            toleration: 300 * SECOND,
+            has_neighbour: false,
+            has_volume: false,
+        };
         edit(&mut scenario.manifest["spec"]);
         let mut world = World::new(scenario, Faults::default(), rng, Trace(None));
         world.tick();
@@ -35,12 +44,16 @@ impl Rogue {
     }
 
     fn send(&mut self, method: &str, path: &str, body: Value) {
-        let reply = self.0.serve(0, &Request::new(method, &format!("/api/v1/{path}"), body), true);
+        let reply = self.0.serve(
+            0,
+            &Request::new(method, &format!("/api/v1/namespaces/{NAMESPACE}/{path}"), body),
+            true,
+        );
         assert!(reply.code < 300, "{reply:?}");
     }
 
     fn create(&mut self, resource: &str, name: &str, owner: (&str, &str), labels: Value) {
-        let owner = json!([{"uid": self.0.server.get(owner.0, owner.1).unwrap().uid}]);
+        let owner = json!([{"uid": self.0.server.get(NAMESPACE, owner.0, owner.1).unwrap().uid}]);
         let metadata = json!({"name": name, "labels": labels, "ownerReferences": owner});
         self.send(
             "POST",
@@ -104,6 +117,10 @@ fn ray_job() -> Rogue {
     rogue
 }
 
+fn holding(condition: &str) -> Value {
+    json!({"conditions": [{"type": condition, "status": "True"}]})
+}
+
 fn submit(rogue: &mut Rogue, id: &str) {
     rogue.send("POST", "pods/head:8265/proxy/api/jobs/", json!({"submission_id": id}));
 }
@@ -113,7 +130,7 @@ fn a_second_head_is_caught_even_while_the_first_terminates() {
     let mut rogue = Rogue::facing_cluster(0);
     rogue.create_node("first", "head");
     rogue.wait(10 * SECOND);
-    rogue.0.server.delete(PODS, "first", &Value::Null).unwrap();
+    rogue.0.server.delete(NAMESPACE, PODS, "first", &Value::Null).unwrap();
     rogue.0.review(Author::User);
     rogue.violates(Invariant::OneHead, |rogue| rogue.create_node("second", "head"));
 }
@@ -132,7 +149,7 @@ fn scaling_down_excuses_only_the_surplus() {
     let mut rogue = Rogue::facing_cluster(2);
     ["first", "second"].into_iter().for_each(|name| rogue.create_node(name, "worker"));
     rogue.wait(10 * SECOND);
-    let cluster = rogue.0.server.get(CLUSTERS, NAME).unwrap().clone();
+    let cluster = rogue.0.server.get(NAMESPACE, CLUSTERS, NAME).unwrap().clone();
     rogue
         .0
         .server
@@ -177,7 +194,7 @@ fn a_second_submission_is_caught_under_another_id_or_on_another_head() {
     submitted().violates(Invariant::OneSubmission, |rogue| submit(rogue, "two"));
 
     let mut rogue = submitted();
-    rogue.0.server.delete(PODS, "head", &json!({"gracePeriodSeconds": 0})).unwrap();
+    rogue.0.server.delete(NAMESPACE, PODS, "head", &json!({"gracePeriodSeconds": 0})).unwrap();
     rogue.0.review(Author::User);
     rogue.create_node("head", "head");
     rogue.wait(10 * SECOND);
@@ -191,9 +208,10 @@ fn leaving_a_terminal_state_is_caught() {
     rogue.set_status("rayjobs", stage("Failed"));
     rogue.violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("rayjobs", stage("Complete")));
 
-    let holding = |name| json!({"conditions": [{"type": name, "status": "True"}]});
     let mut rogue = jax_job();
-    rogue.set_status("jaxjobs", holding("Succeeded"));
+    let rank = rogue.0.server.get(NAMESPACE, PODS, "rank").unwrap().clone();
+    rogue.0.kill(&rank, CoveragePoint::PodEvicted);
+    rogue.set_status("jaxjobs", holding("Failed"));
     rogue
         .violates(Invariant::EndsAreFinal, |rogue| rogue.set_status("jaxjobs", holding("Running")));
 }

@@ -27,11 +27,13 @@ fn require(holds: bool, otherwise: &'static str) -> Check {
 impl World {
     /// Whether the run has converged, or has run out of time.
     pub fn is_over(&mut self) -> bool {
+        self.check_recovery();
+        let calm = self.faults.end.max(self.machines.settles_at);
         let is_silent = self.now() >= self.last_write.max(self.faults.end) + SILENCE;
-        if is_silent && self.unsettled().is_none() {
+        if is_silent && self.now() >= calm && self.unsettled().is_none() {
             return true;
         }
-        if self.now() >= self.faults.end + TIMEOUT {
+        if self.now() >= calm + TIMEOUT {
             match self.unsettled() {
                 Some(what) => self.checker.convict(Invariant::Converges, what),
                 None => self.checker.convict(
@@ -47,6 +49,7 @@ impl World {
         self.server.all().filter(|it| self.checker.maker_of(it) != Some(Author::Stranger)).find_map(
             |object| {
                 let check = match &*object.resource {
+                    PODS if self.is_abandoned(object) => Ok(()),
                     _ if object.is_terminating => Err("is still terminating"),
                     CLUSTERS => self.check_cluster(object),
                     "rayjobs" => self.check_job(object),
@@ -58,6 +61,11 @@ impl World {
                 check.err().map(|what| format!("{object} {what}"))
             },
         )
+    }
+
+    /// Whether the pod's node is off and its owner is gone. It stays until the Node is deleted.
+    fn is_abandoned(&self, pod: &Object) -> bool {
+        self.machines.is_off(pod.node()) && !self.server.all().any(|it| pod.is_owned_by(&it.uid))
     }
 
     fn owned<'a>(&'a self, resource: &str, owner: &'a Object) -> Vec<&'a Object> {
@@ -99,7 +107,9 @@ impl World {
             "has an outdated pod",
         )?;
         require(
-            self.server.get("services", text(&status["head"]["serviceName"])).is_some(),
+            self.server
+                .get(&cluster.namespace, "services", text(&status["head"]["serviceName"]))
+                .is_some(),
             "has no Service",
         )?;
         let ready = status["readyWorkerReplicas"].as_u64().unwrap_or(0);
@@ -159,8 +169,10 @@ impl World {
             },
             _ => format!("{}-serve-svc", service.name),
         };
-        let selects =
-            self.server.get("services", &front).map(|it| &it.spec()["selector"]["ray.io/cluster"]);
+        let selects = self
+            .server
+            .get(&service.namespace, "services", &front)
+            .map(|it| &it.spec()["selector"]["ray.io/cluster"]);
         require(selects.is_some_and(|it| *it == cluster.name), "sends its requests elsewhere")?;
         require(
             service.holds("Ready") && !service.holds("UpgradeInProgress"),
@@ -202,7 +214,8 @@ impl World {
             )?;
         }
         let has_service = |pod: &&Object| {
-            job.resource == "mpijobs" || self.server.get("services", &pod.name).is_some()
+            job.resource == "mpijobs"
+                || self.server.get(&pod.namespace, "services", &pod.name).is_some()
         };
         require(pods.iter().all(has_service), "lacks a Service")?;
         require(job.holds("Running"), "does not say that it runs")

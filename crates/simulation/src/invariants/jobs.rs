@@ -3,6 +3,7 @@
 use super::{Checker, Invariant, wanted};
 use crate::api::{CLUSTERS, Object, Server, Version, text};
 use crate::coverage::CoveragePoint;
+use crate::world::Author;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sender {
@@ -26,6 +27,10 @@ pub struct Submission {
 
 /// An attempt begins each time that a RayJob enters `Initializing`.
 pub(super) struct Attempt {
+    /// The RayJob's UID.
+    job: String,
+    /// Whether nothing but the user's edit may make the job run again.
+    runs_once: bool,
     cluster: String,
     job_id: String,
     submission: Option<Submission>,
@@ -46,6 +51,9 @@ impl Checker {
         let attempt = attempts.max_by_key(|attempt| attempt.job_id == job_id);
         let Some(attempt) = attempt.filter(|_| new.sender != Sender::User) else { return };
         let Some(first) = attempt.submission.replace(new.clone()) else {
+            if let Some(job) = attempt.runs_once.then(|| attempt.job.clone()) {
+                self.review_only_run(&job, server);
+            }
             return self.coverage.reach(CoveragePoint::JobSubmitted);
         };
         if self.is_blind_repeat(&first, &new, cluster, server) {
@@ -58,9 +66,18 @@ impl Checker {
         self.convict(Invariant::OneSubmission, what);
     }
 
-    /// The exception to this invariant. Only Ray knows that it accepted a job, so if the head is
-    /// lost before the sender learns of that, the job looks unsubmitted and is submitted again. The
-    /// alternative is to fail jobs that never ran. The two runs never overlap.
+    /// Checks the first submission of an attempt of a job that has no retries.
+    fn review_only_run(&mut self, job: &str, server: &Server) {
+        let runs = self.attempts.iter().filter(|it| it.job == job && it.submission.is_some());
+        let mut states = server.states_since(0).filter(|it| it.uid == job);
+        if runs.count() > 1 && states.all(|it| it.generation() == 1) {
+            self.convict(Invariant::AtMostOnce, "a RayJob without retries runs again".to_owned());
+        }
+    }
+
+    /// The exceptions to this invariant. Only Ray knows that it accepted a job, so if the head is
+    /// lost before the sender learns of that, the job looks unsubmitted. A job's own cluster can do
+    /// without a second head, which ends the attempt. A shared cluster cannot.
     fn is_blind_repeat(
         &self,
         first: &Submission,
@@ -75,29 +92,42 @@ impl Checker {
         else {
             return false;
         };
+        let is_shared =
+            server.get(&loss.namespace, CLUSTERS, cluster).is_some_and(|it| it.owner.is_none());
         match second.sender {
-            Sender::Operator { knows } => knows < loss.version,
+            Sender::Operator { knows } => is_shared && knows < loss.version,
             // Kubernetes replaced the submitter's pod, which asks Ray and not the operator.
-            Sender::Job(_) => second.sender == first.sender,
-            // The first head died before any status recorded it.
-            Sender::Sidecar => {
-                let born = self.births.get(&second.head).map_or(0, |birth| birth.version);
-                let mut states = server
-                    .states_since(0)
-                    .filter(|it| it.resource == CLUSTERS && it.name == cluster);
-                !states.any(|it| {
-                    it.version < born && !text(&it.status()["head"]["podName"]).is_empty()
-                })
-            }
+            Sender::Job(_) => is_shared && second.sender == first.sender,
+            Sender::Sidecar => self.is_unseen_head(&first.head, &second.head, cluster, server),
             Sender::User => true,
         }
+    }
+
+    /// Whether the creator of the second head may have seen no trace of the first.
+    fn is_unseen_head(&self, first: &str, second: &str, cluster: &str, server: &Server) -> bool {
+        let Some((first, second)) = self.births.get(first).zip(self.births.get(second)) else {
+            return false;
+        };
+        let mut states =
+            server.states_since(0).filter(|it| it.resource == CLUSTERS && it.name == cluster);
+        let is_recorded = states.any(|it| {
+            it.version < second.version && !text(&it.status()["head"]["podName"]).is_empty()
+        });
+        let is_remembered = match (first.author, second.author) {
+            (
+                Author::Operator { process, hears_back, .. },
+                Author::Operator { process: next, .. },
+            ) => process == next && hears_back && !server.has_compacted(first.version),
+            _ => false,
+        };
+        !is_recorded && !is_remembered
     }
 
     pub fn note_result(&mut self, cluster: &str) {
         self.with_result.insert(cluster.to_owned());
     }
 
-    pub(super) fn review_progress(&mut self, before: &Object, after: &Object) {
+    pub(super) fn review_progress(&mut self, before: &Object, after: &Object, server: &Server) {
         let (old, new) = (before.status(), after.status());
         let enters = |stage: &str| {
             new["jobDeploymentStatus"] == stage && old["jobDeploymentStatus"] != stage
@@ -108,8 +138,16 @@ impl Checker {
                 if enters("Initializing") {
                     let (cluster, job_id) =
                         (text(&new["rayClusterName"]).to_owned(), text(&new["jobId"]).to_owned());
-                    self.attempts.push(Attempt { cluster, job_id, submission: None });
+                    let (job, runs_once) = (after.uid.clone(), wanted::runs_once(after));
+                    self.attempts.push(Attempt {
+                        job,
+                        runs_once,
+                        cluster,
+                        job_id,
+                        submission: None,
+                    });
                 }
+                self.review_ray_result(before, after, server);
                 self.reach_if(enters("Retrying"), CoveragePoint::JobRetried);
                 self.reach_if(enters("Complete"), CoveragePoint::JobComplete);
                 self.reach_if(enters("Failed"), CoveragePoint::JobFailed);
@@ -128,6 +166,7 @@ impl Checker {
                 return self.reach_if(is_given_up, CoveragePoint::UpgradeGivenUp);
             }
             _ if after.spec()["runPolicy"].is_object() => {
+                self.review_training_result(before, after, server);
                 self.reach_if(gains("Succeeded"), CoveragePoint::TrainingSucceeded);
                 self.reach_if(gains("Failed"), CoveragePoint::TrainingFailed);
             }

@@ -60,6 +60,21 @@ impl Planner<'_> {
         head.and_then(|head| head.disruption()).or(restart.filter(is_cause)).or(latest)
     }
 
+    /// Present if the attempt's head was removed while no operator watched.
+    pub(super) fn vanished_head(&self) -> Option<Disruption> {
+        let cluster = self.seen.cluster.as_ref().filter(|it| !it.meta.is_terminating())?;
+        let run = self.job.meta.annotation(keys::SUBMITTED_TO);
+        let run = run.filter(|run| run.split('/').next() == Some(&cluster.meta.name));
+        let pods = cluster.children.pods.iter().chain(&cluster.children.departed);
+        let mut heads = pods.filter(|pod| pod.ray().node_type == Some(keys::NodeType::Head));
+        if heads.any(|head| run.is_none_or(|run| run.contains(&head.meta.uid))) {
+            return None;
+        }
+        let name = cluster.meta.annotation(keys::PREVIOUS_HEAD);
+        let name = name.unwrap_or(&cluster.status.head.pod_name);
+        Some(Disruption::vanished(name.to_owned(), self.cx.time()))
+    }
+
     /// Whether to leave Ray's `FAILED` unhandled for now. Ray notices a dead node before Kubernetes
     /// does, and only Kubernetes can tell that the job was not at fault.
     pub(super) fn waits_for_node(&mut self) -> bool {
@@ -123,7 +138,8 @@ impl Planner<'_> {
     /// Whether the head of the deleted cluster may still be running the job.
     pub(super) fn may_old_head_run(&mut self) -> bool {
         let old = &self.seen.old_cluster;
-        let head = old.head().filter(|head| !head.node.is_empty() && !head.is_dead());
+        // A head that has no node in the cache may have started since.
+        let head = old.head().filter(|head| !head.is_dead());
         head.is_some_and(|head| {
             let is_lost = old.lost.iter().find(|lost| lost.pod.meta.uid == head.meta.uid);
             match (is_lost, head.meta.deletion_timestamp) {
