@@ -57,15 +57,18 @@ fn the_attempt_ends_and_nothing_is_submitted_again() {
 }
 
 #[test]
-fn a_loss_is_retried() {
-    let mut world = World::new(json!({"backoffLimit": 1})).running();
-    world.head = Value::Null;
-    world.settle().provision().ends(JobStatus::Succeeded).assert_is(
-        Stage::Complete,
-        JobStatus::Succeeded,
-        "",
-    );
-    assert_eq!((world.status.failed, world.status.succeeded), (1, 1));
+fn a_loss_is_retried_and_only_the_heads_own_failure_counts() {
+    for (has_crashed, failed) in [(true, 1), (false, 0)] {
+        let mut world = World::new(json!({"backoffLimit": 1})).running();
+        if has_crashed {
+            world.head["status"]["phase"] = json!("Failed");
+        } else {
+            world.head = Value::Null;
+        }
+        let world = world.settle().provision().ends(JobStatus::Succeeded);
+        world.assert_is(Stage::Complete, JobStatus::Succeeded, "");
+        assert_eq!((world.status.failed, world.status.succeeded), (failed, 1));
+    }
 }
 
 #[test]
