@@ -101,7 +101,12 @@ pub async fn run(
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
     tokio::spawn(cache::run_reflectors(api.clone(), cache.clone(), new_sources));
-    tokio::spawn(cache::watch_nodes(api.clone(), cache.clone(), options.clock));
+    tokio::spawn(cache::watch_nodes(
+        api.clone(),
+        cache.clone(),
+        options.clock,
+        options.namespaces.is_empty(),
+    ));
     tokio::spawn(cache::log_outages(cache.clone()));
     let (events, publisher) = Events::start(api.clone(), identity.clone(), options.clock);
     let elector = Elector::new(api.clone(), &options, identity, leadership.clone());

@@ -59,6 +59,15 @@ impl Fleet {
         api::call("POST", &(self.ns.path(POD, pod.name()) + "/eviction"), api::JSON, &eviction);
     }
 
+    /// Ends the pod's container as a signal does. The pod keeps its `DisruptionTarget` condition.
+    fn stop_pod(&self, pod: &Value, exit_code: i32) {
+        let end = json!({"terminated": {"exitCode": exit_code, "finishedAt": now()}});
+        let container = self.ns.get(POD, pod.name()).at("/status/containerStatuses/0").clone();
+        let phase = if exit_code == 0 { "Succeeded" } else { "Failed" };
+        let containers = [container.with("/state", end).with("/ready", false)];
+        self.ns.set_pod_status(pod, json!({"phase": phase, "containerStatuses": containers}));
+    }
+
     /// Waits until the pod is being deleted, and then removes it as its kubelet would.
     #[track_caller]
     fn confirm_deletion(&self, pod: &Value) {

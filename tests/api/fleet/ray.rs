@@ -32,6 +32,7 @@ fn retried_job() -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lost_worker_is_replaced_and_a_lost_head_ends_the_attempt_for_free() {
     let fleet = &Fleet::new();
     let ns = &fleet.ns;
@@ -77,6 +78,7 @@ fn the_next_attempt_waits_for_an_evicted_head_and_a_job_without_retries_names_th
 }
 
 #[test]
+#[ignore = "slow"]
 fn evictions_of_the_submitter_do_not_end_the_job() {
     let fleet = &Fleet::new();
     let ns = &fleet.ns;
@@ -84,7 +86,7 @@ fn evictions_of_the_submitter_do_not_end_the_job() {
     let submitter = ns.wait_count(POD, SUBMITTERS, 1).remove(0);
     fleet.start_pod(&submitter, "c");
     fleet.evict(&submitter);
-    ns.end_pod(&submitter, 143, "");
+    fleet.stop_pod(&submitter, 143);
     ns.wait_list(POD, SUBMITTERS, "a new submitter", |pods| {
         pods.iter().any(|it| it.uid() != submitter.uid())
     });

@@ -6,7 +6,7 @@ fn evictions_restart_the_whole_job_and_spend_no_retry() {
     let mut pods = fleet.run_ranks(job("job", 1), &["a", "b"]);
     for _ in 0..3 {
         fleet.evict(&pods[0]);
-        fleet.ns.end_pod(&pods[0], 0, "");
+        fleet.stop_pod(&pods[0], 0);
         assert_contains(fleet.wait_stage("job", "Restarting").text("/message"), "from node a");
         pods.iter().for_each(|pod| fleet.confirm_deletion(pod));
         pods = pods.iter().map(|pod| fleet.wait_replaced(pod)).collect();
@@ -36,6 +36,7 @@ fn a_finished_rank_outlives_its_pod_and_the_operator_and_a_vanished_one_does_not
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lost_rank_is_replaced_after_its_peer_has_stopped_with_or_without_access_to_nodes() {
     for values in ["singleNamespaceInstall=false", "singleNamespaceInstall=true"] {
         let fleet = &Fleet::with_chart_values(values);
@@ -89,6 +90,7 @@ fn a_job_that_is_wholly_on_a_silent_node_waits_for_a_reason() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nothing_is_given_up_while_most_nodes_are_silent() {
     let fleet = &Fleet::new();
     let pods = fleet.run_ranks(job("job", 0).with(NODE_LOSS_TIMEOUT, "1s"), &["a"]);

@@ -141,7 +141,9 @@ fn restore(ns: &Namespace, recording: &str) {
             json!({"metadata": {"annotations": old["metadata"]["annotations"]}}),
         );
         if old["status"].is_object() {
-            set_status(ns, kind, old.name(), old["status"].clone());
+            // No Ray answers here, and the recording is older than the limit on such an outage.
+            let status = old["status"].clone().with("/jobStatusCheckFailureStartTime", ());
+            set_status(ns, kind, old.name(), status);
         }
     }
 }

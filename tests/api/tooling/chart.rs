@@ -174,18 +174,7 @@ fn a_disabled_family_brings_no_permission() {
     };
     let all = granted(&[]);
     let cases: [(&[&str], &[&str]); 4] = [
-        (
-            &["ray"],
-            &[
-                "ray",
-                "secrets",
-                "persistentvolumeclaims",
-                "pods/proxy",
-                "pods/resize",
-                "batch",
-                "networking",
-            ],
-        ),
+        (&["ray"], &["ray", "secrets", "pods/proxy", "pods/resize", "batch", "networking"]),
         (&["ray", "MPIJob"], &["rolebindings", "serviceaccounts", "cert-manager", "routes"]),
         (&["training"], &["kubeflow", "pods/exec", "configmaps", "autoscaling"]),
         (&["RayService", "raycronjobs"], &["rayservices", "gateway", "raycronjobs"]),

@@ -12,7 +12,7 @@ use model::nodes::{NodeAccess, Nodes};
 use model::object::Object;
 use model::view::{Health, Node};
 use serde::Deserialize;
-use tracing::info;
+use tracing::warn;
 use workloads::controller_of;
 
 use super::Cache;
@@ -43,7 +43,7 @@ fn decode(json: &str) -> serde_json::Result<WatchedNode> {
     Ok(WatchedNode { node: serde_json::from_str(json)?, version })
 }
 
-pub async fn watch_nodes(api: Api, cache: Arc<Cache>, clock: Clock) {
+pub async fn watch_nodes(api: Api, cache: Arc<Cache>, clock: Clock, is_cluster_wide: bool) {
     let mut watcher = Watcher::new(api, ListQuery::new(Kind::NODE, None, ""), decode);
     let mut log_once = LogOnce::default();
     loop {
@@ -66,8 +66,8 @@ pub async fn watch_nodes(api: Api, cache: Arc<Cache>, clock: Clock) {
                 cache.wake_workloads_on(|name| name == node.name);
             }
             WatchEvent::Failed(error) if error.code == 403 => {
-                if log_once.is_new("denied") {
-                    info!("may not watch nodes; lost nodes are told from their pods' conditions");
+                if is_cluster_wide && log_once.is_new("denied") {
+                    warn!("may not watch nodes; lost nodes are told from their pods' conditions");
                 }
                 cache.set_node_access(NodeAccess::Denied);
                 tokio::time::sleep(DENIED_RETRY).await;

@@ -137,7 +137,9 @@ impl<'a> Planner<'a> {
         // `state` stays `ready` after the head is lost, so check the head pod too.
         let head =
             cluster.children.head().filter(|head| head.is_ready() && !head.meta.is_terminating());
-        if cluster.status.state != READY || cluster.meta.is_terminating() || head.is_none() {
+        let is_going =
+            cluster.meta.is_terminating() || cluster.spec.as_ref().is_some_and(|spec| spec.suspend);
+        if cluster.status.state != READY || is_going || head.is_none() {
             return None;
         }
         self.record_cluster();
