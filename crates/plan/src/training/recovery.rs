@@ -141,9 +141,14 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Handles disrupted ranks. Returns whether the reconcile has no more to do.
     pub(super) fn recover(&mut self, failures: &[PodFailure<'a>]) -> bool {
         let mut losses = self.losses();
-        // A rank that failed before the disruption did so by itself.
+        // A rank that failed before the disruption did so by itself, unless the disrupted pod's
+        // node had already gone silent.
+        let is_lost =
+            |it: Member| self.seen.lost.iter().any(|lost| lost.pod.meta.uid == it.pod.meta.uid);
         losses.retain(|loss| {
-            loss.response == Response::ReplacePod || !failures.iter().any(|it| precedes(it, loss))
+            loss.response == Response::ReplacePod
+                || loss.member.is_some_and(is_lost)
+                || !failures.iter().any(|it| precedes(it, loss))
         });
         losses.sort_by_key(|loss| (std::cmp::Reverse(loss.response), loss.disruption.at));
         let Some(first) = losses.first() else { return self.waits_for_node(failures) };
