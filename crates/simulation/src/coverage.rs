@@ -23,8 +23,9 @@ marks! {
     CrashBeforeWrite, CrashAfterWrite, Handover, StaleWatch, BrokenWatch, HalfOpenWatch, MissedEvents, LostReply, Conflict,
     TooManyRequests, ServerError, PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, SpecEdited,
     WorkloadReplaced, PowerCut, Partition, NodeShutdown, Drain, Preemption, PodRefused, HardwareFault, NeighbourCrashed,
+    PeerCrashed, HeadLostAtSubmission,
     // What becomes of nodes and their pods
-    NodeSilent, NodeRebooted, PartitionHealed, NodeDeleted, OutOfService, TaintEviction, PodCollected, CleanExitOnSigterm,
+    NodesForbidden, NodeSilent, NodeRebooted, PartitionHealed, NodeDeleted, OutOfService, TaintEviction, PodCollected, CleanExitOnSigterm,
     // States
     LeaderChanged, EventsReordered, WatchExpired, WriteFromStaleCache, NameWasTaken, PreconditionFailed, HeadReplaced,
     WorkerReplaced, ScaledDown, WorkerNamed, Outdated, ReplicaBroken, Suspended, WholeJobRestarted, CleanedUp,

@@ -8,8 +8,8 @@ use fastrand::Rng;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::CoveragePoint::{self, *};
 
-/// Each fault's maximum probability, per thousand writes, requests, watch events, pods or ticks.
-const LIMITS: [(CoveragePoint, u32); 25] = [
+/// Each fault's maximum probability, per thousand writes, requests, watch events, pods, submissions or ticks.
+const LIMITS: [(CoveragePoint, u32); 27] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
     (Conflict, 150),
@@ -35,11 +35,13 @@ const LIMITS: [(CoveragePoint, u32); 25] = [
     (Preemption, 40),
     (PodRefused, 150),
     (HardwareFault, 15),
+    (PeerCrashed, 500),
+    (HeadLostAtSubmission, 200),
 ];
 
 /// The faults for which a workload may spend a retry.
-const FAILURES: [CoveragePoint; 5] =
-    [PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped];
+const FAILURES: [CoveragePoint; 6] =
+    [PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, HeadLostAtSubmission];
 const DISRUPTIONS: [CoveragePoint; 7] =
     [PowerCut, Partition, NodeShutdown, Drain, Preemption, PodRefused, HardwareFault];
 

@@ -26,6 +26,7 @@ impl Rogue {
             nodes: 3,
             notice: 5 * SECOND,
             toleration: 300 * SECOND,
+            may_read_nodes: true,
             has_neighbour: false,
             has_volume: false,
         };

@@ -4,9 +4,9 @@ use std::fmt;
 
 use fastrand::Rng;
 
-use crate::api::{PODS, Reply, Request, Route, Server, Version, text};
+use crate::api::{NODES, PODS, Refusal, Reply, Request, Route, Server, Version, text};
 use crate::clock::Millis;
-use crate::cluster::{Kubelet, Machines, Ray};
+use crate::cluster::{Kubelet, Machines, Peers, Ray};
 use crate::coverage::CoveragePoint;
 use crate::faults::Faults;
 use crate::invariants::Checker;
@@ -36,6 +36,7 @@ pub struct World {
     pub server: Server,
     pub machines: Machines,
     pub kubelet: Kubelet,
+    pub peers: Peers,
     pub ray: Ray,
     pub scenario: Scenario,
     pub faults: Faults,
@@ -58,6 +59,7 @@ impl World {
             server: Server::default(),
             machines: Machines::default(),
             kubelet: Kubelet::default(),
+            peers: Peers::default(),
             ray: Ray::default(),
             scenario,
             faults,
@@ -100,6 +102,7 @@ impl World {
     pub fn tick(&mut self) {
         self.act_as_user();
         self.kill_pods();
+        self.crash_peers();
         self.harm_nodes();
         self.control_nodes();
         self.schedule_pods();
@@ -119,7 +122,8 @@ impl World {
         self.checker.review_request(request);
         let reply = match (resource, rest.strip_prefix("proxy")) {
             (PODS, Some(path)) => self.call_ray(namespace, name, path, request, author),
-            (PODS, _) if rest == "log" => Reply::plain(200, ""),
+            (PODS, _) if rest == "log" => self.log_of(namespace, name),
+            (NODES, _) if !self.scenario.fleet.may_read_nodes => Refusal(403, "forbidden").into(),
             ("events", _) if request.is_write() => {
                 self.trace.note(now, author, || format!("says: {}", text(&request.body["note"])));
                 if request.body["reason"] == "InternalError" {

@@ -168,6 +168,9 @@ impl World {
 
     /// Stops the pod's processes.
     fn halt(&mut self, sandbox: &Sandbox, end: End) {
+        if end == End::Stopped && self.checker.is_being_disrupted(&sandbox.pod) {
+            self.alarm_peers(&sandbox.pod);
+        }
         self.ray.stop(&sandbox.pod);
         self.checker.note_end(&sandbox.pod, end);
     }

@@ -5,6 +5,7 @@ mod kubelet;
 mod machines;
 mod node_controller;
 mod node_faults;
+mod peers;
 mod pod_faults;
 mod pod_status;
 mod programs;
@@ -14,6 +15,7 @@ mod scheduler;
 pub use kubelet::Kubelet;
 pub use machines::Machines;
 pub use node_controller::OUT_OF_SERVICE;
+pub use peers::Peers;
 pub use ray::Ray;
 pub use scheduler::avoided_nodes;
 

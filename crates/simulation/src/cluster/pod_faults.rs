@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::programs::Exit;
-use crate::api::{Object, PODS};
+use crate::api::{NODES, Object, PODS};
 use crate::coverage::CoveragePoint::{self, *};
 use crate::invariants::End;
 use crate::user::{BAD_NODE, NEIGHBOUR};
@@ -22,11 +22,29 @@ impl World {
                 self.kill(&pod, fault);
             }
         }
+        if let Some(head) = self.ray.take_news().filter(|_| self.strikes(HeadLostAtSubmission)) {
+            self.kill_head_and_submitter(&head);
+        }
+    }
+
+    /// Destroys all that knows of a submission, before the operator can learn of it.
+    fn kill_head_and_submitter(&mut self, head: &str) {
+        self.checker.coverage.reach(HeadLostAtSubmission);
+        let is_submitter =
+            |pod: &Object| pod.json["metadata"]["ownerReferences"][0]["kind"] == "Job";
+        let pods = self.server.list(PODS).filter(|pod| pod.uid == head || is_submitter(pod));
+        for pod in pods.cloned().collect::<Vec<_>>() {
+            let crashes = self.kubelet.runs(&pod) && self.rng.bool();
+            self.kill(&pod, if crashes { ContainerCrashed } else { PodVanished });
+        }
     }
 
     pub fn kill(&mut self, pod: &Object, fault: CoveragePoint) {
         self.note_fault(fault, || pod);
-        if fault != Preemption {
+        // If the node is off and seems ready, its peers' crashes seem to precede the preemption.
+        let seems_ready =
+            self.server.get("", NODES, pod.node()).is_some_and(|it| it.holds("Ready"));
+        if fault != Preemption || (seems_ready && self.machines.is_off(pod.node())) {
             self.checker.note_failure(pod);
         }
         let code = if fault == ContainerCrashed && self.rng.bool() { 1 } else { 137 };

@@ -19,6 +19,8 @@ struct Head {
     jobs: BTreeMap<String, Job>,
     serve_config: Value,
     deployed_at: Millis,
+    /// Whether it has accepted a job since the last tick.
+    has_news: bool,
 }
 
 struct Job {
@@ -37,6 +39,13 @@ impl Ray {
 
     pub(super) fn stop(&mut self, pod: &Object) {
         self.0.remove(&pod.uid);
+    }
+
+    /// The UID of a head that has just accepted a job.
+    pub(super) fn take_news(&mut self) -> Option<String> {
+        self.0
+            .iter_mut()
+            .find_map(|(uid, it)| std::mem::take(&mut it.has_news).then(|| uid.clone()))
     }
 
     pub fn runs_in(&self, pod: &Object) -> bool {
@@ -132,6 +141,7 @@ impl World {
         let result = if self.rng.u8(..4) == 0 { "FAILED" } else { "SUCCEEDED" };
         // Some jobs outlast the time that Kubernetes needs to notice a lost node.
         let longest = if self.rng.u8(..4) == 0 { 60 } else { 12 } * SECOND;
+        head.has_news = true;
         head.jobs.insert(
             id.to_owned(),
             Job { start: now, end: now + self.rng.u64(SECOND..longest), result },

@@ -50,6 +50,12 @@ impl Ledger {
 }
 
 impl Checker {
+    /// Whether the pod has been disrupted, and its program still runs.
+    pub fn is_being_disrupted(&self, pod: &Object) -> bool {
+        self.ledger.disrupted.contains(&pod.uid)
+            && self.ledger.runs.iter().any(|run| run.pod.uid == pod.uid && run.end.is_none())
+    }
+
     pub fn note_end(&mut self, pod: &Object, end: End) {
         let runs = self.ledger.runs.iter_mut().filter(|run| run.pod.uid == pod.uid);
         runs.for_each(|run| run.end = run.end.or(Some(end)));

@@ -22,6 +22,7 @@ use std::fmt;
 
 pub use jobs::{Sender, Submission};
 pub use ledger::End;
+pub use wanted::is_collective;
 
 use crate::api::{CLUSTERS, Change, Object, PODS, Server, Version};
 use crate::coverage::{Coverage, CoveragePoint};
@@ -74,6 +75,8 @@ pub struct Checker {
     lost: BTreeSet<String>,
     /// The pods that an operator removed before their kubelet had confirmed their end.
     released: BTreeSet<String>,
+    /// Whether the operator may not read Nodes, and so cannot recognise an outage.
+    pub is_blind_to_nodes: bool,
     ledger: ledger::Ledger,
     attempts: Vec<jobs::Attempt>,
     /// The names of the clusters in which a job was seen to end.

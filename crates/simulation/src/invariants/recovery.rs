@@ -17,6 +17,9 @@ const AFTER_FAULTS: Millis = 60 * SECOND;
 
 impl World {
     pub(super) fn check_recovery(&mut self) {
+        if self.checker.is_blind_to_nodes {
+            return;
+        }
         let silent: Vec<_> = self.server.list(NODES).filter(|it| !it.holds("Ready")).collect();
         let is_late =
             |node: &Object| node.silent_since().is_some_and(|it| self.now() >= it + DEADLINE);

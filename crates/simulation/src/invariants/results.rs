@@ -31,13 +31,10 @@ impl Checker {
                 format!("{job} counts {} restarts for {failures} failures", history.restarts());
             self.convict(Invariant::NoRetrySpent, what);
         }
-        let is_past_its_leader =
-            wanted::leader(job).is_some_and(|leader| history.finished().contains(&leader));
         if gains("Failed") && failures == 0 {
             if is_disrupted && wanted::runs_once(job) {
                 self.coverage.reach(CoveragePoint::FailedRatherThanRerun);
-            } else if is_disrupted && is_past_its_leader && !wanted::is_collective(job) {
-                // A new pod would have no leader to join, and finished ranks do not run again.
+            } else if is_disrupted && self.is_left_behind(job, &history, server) {
                 self.coverage.reach(CoveragePoint::FailedAfterLeader);
             } else {
                 let why = text(&job.condition("Failed")["message"]);
@@ -45,6 +42,17 @@ impl Checker {
             }
         }
         self.reach_if(gains("Succeeded") && is_disrupted, CoveragePoint::SucceededAfterDisruption);
+    }
+
+    /// Whether the leader has finished without some rank, which then has nobody to join.
+    fn is_left_behind(&self, job: &Object, history: &History, server: &Server) -> bool {
+        let pods =
+            || server.states_since(0).filter(|it| it.resource == PODS && it.is_owned_by(&job.uid));
+        let has_run = |pod: &Object| pods().any(|it| it.uid == pod.uid && it.holds("Ready"));
+        let is_unstarted =
+            |pod: &Object| wanted::attempt(pod) == history.attempt() && !has_run(pod);
+        wanted::leader(job).is_some_and(|leader| history.finished().contains(&leader))
+            && (!wanted::is_collective(job) || pods().any(is_unstarted))
     }
 
     pub(super) fn review_ray_result(&mut self, before: &Object, job: &Object, server: &Server) {

@@ -21,7 +21,8 @@ impl Checker {
             return;
         }
         self.released.insert(pod.uid.clone());
-        match release(pod, knows, server) {
+        let is_outage = !self.is_blind_to_nodes && is_outage(knows, server);
+        match release(pod, is_outage, knows, server) {
             Ok(mark) => self.coverage.reach(mark),
             Err(why) => self.convict(Invariant::OneWriter, format!("{pod} is given up, but {why}")),
         }
@@ -114,13 +115,18 @@ fn patience(pod: &Object, server: &Server) -> Millis {
 }
 
 /// The reason for which the pod may be given up, or why there is none.
-fn release(pod: &Object, knows: Version, server: &Server) -> Result<CoveragePoint, &'static str> {
+fn release(
+    pod: &Object,
+    is_outage: bool,
+    knows: Version,
+    server: &Server,
+) -> Result<CoveragePoint, &'static str> {
     if is_known_to_be_off(pod, server) {
         return Ok(CoveragePoint::ReleasedOnProof);
     }
     let since = node_states(pod, knows, server).filter_map(Object::silent_since).min();
     let since = since.ok_or("its node reports")?;
-    if is_outage(knows, server) {
+    if is_outage {
         return Err("most nodes are silent");
     }
     if has_claim(pod) {

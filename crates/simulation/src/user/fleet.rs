@@ -20,6 +20,8 @@ pub struct Fleet {
     pub notice: Millis,
     /// How long pods tolerate an unreachable node.
     pub toleration: Millis,
+    /// False in an install that is limited to namespaces.
+    pub may_read_nodes: bool,
     pub has_neighbour: bool,
     /// Whether the ranks mount a `ReadWriteOnce` claim.
     pub has_volume: bool,
@@ -32,6 +34,7 @@ impl Fleet {
             nodes: rng.usize(3..=4),
             notice: pick(rng, &[5, 15, 50]) * SECOND,
             toleration: pick(rng, &[20, 20, 60, 300]) * SECOND,
+            may_read_nodes: rng.u8(..6) > 0,
             has_neighbour: rng.u8(..10) == 0,
             has_volume: is_training && rng.u8(..6) == 0,
         }

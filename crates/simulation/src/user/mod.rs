@@ -64,6 +64,10 @@ impl World {
         self.server.toleration_seconds = Some(self.scenario.fleet.toleration / SECOND);
         (0..self.scenario.fleet.nodes).for_each(|_| self.add_node());
         self.review(Author::Cluster);
+        if !self.scenario.fleet.may_read_nodes {
+            self.checker.is_blind_to_nodes = true;
+            self.checker.coverage.reach(CoveragePoint::NodesForbidden);
+        }
         if self.scenario.fleet.has_volume {
             self.create_as(Author::Stranger, NAMESPACE, "persistentvolumeclaims", fleet::claim());
         }
