@@ -77,9 +77,8 @@ impl World {
         if is_suspended(cluster) {
             return require(pods.is_empty() && status["state"] == "suspended", "is not suspended");
         }
-        // A sidecar-mode head is not replaced once it has run its job. `check_job` covers this
-        // case.
-        if cluster.label("ray.io/job-submission-mode") == "SidecarMode" {
+        // Such a head is not replaced once it may have run its job. `check_job` covers this case.
+        if cluster.annotation("ray.io/disable-provisioned-head-restart") == "true" {
             return Ok(());
         }
         let (heads, workers): (Vec<&Object>, Vec<_>) = pods.iter().partition(|pod| is_head(pod));
