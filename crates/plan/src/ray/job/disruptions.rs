@@ -38,7 +38,12 @@ impl Planner<'_> {
         let run = self.job.meta.annotation(keys::SUBMITTED_TO).unwrap_or_default();
         let is_own_head = |uid: &str| !uid.is_empty() && run.contains(uid);
         let mut pods = children.pods.iter().chain(&children.departed);
-        let head = pods.find(|pod| is_own_head(&pod.meta.uid));
+        // A sidecar's head can end before it is recorded.
+        let is_recorded = run.split('/').next() == Some(&cluster.meta.name);
+        let head = pods.find(|pod| match is_recorded {
+            true => is_own_head(&pod.meta.uid),
+            false => pod.ray().node_type == Some(keys::NodeType::Head),
+        });
         if head.is_some_and(|head| head.outcome() == Outcome::Failed) {
             return None;
         }
