@@ -108,8 +108,10 @@ impl Observed {
     /// Sets the lost pods. Ray gives up a worker that its head cannot reach, so such a worker
     /// cannot advance unless the head is lost with it.
     pub fn with_lost(self, mut lost: Vec<LostPod>) -> Observed {
-        let is_head = |lost: &LostPod| lost.pod.ray().node_type == Some(NodeType::Head);
-        if !lost.iter().any(is_head) {
+        // Without access to nodes, a head that was not yet ready does not show as lost itself.
+        let is_with_head =
+            |lost: &LostPod| self.nodes(NodeType::Head).any(|it| it.node == lost.pod.node);
+        if !lost.iter().any(is_with_head) {
             lost.iter_mut().for_each(LostPod::fence);
         }
         Observed { lost, ..self }
