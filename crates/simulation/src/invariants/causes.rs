@@ -85,7 +85,11 @@ impl Case<'_> {
                 || (!pod.label(REPLICA).is_empty() && other.label(REPLICA) == pod.label(REPLICA))
         };
         let replica = || family().filter(is_mate);
-        if (wanted::recreates(cluster) && family().any(|other| wanted::is_outdated(other, cluster)))
+        // Under any strategy, an outdated pod that has not started is replaced.
+        let is_unstarted = |it: &Object| it.uid == pod.uid && it.status()["phase"] == "Pending";
+        if (wanted::is_outdated(pod, cluster) && family().any(is_unstarted))
+            || (wanted::recreates(cluster)
+                && family().any(|other| wanted::is_outdated(other, cluster)))
             || (wanted::rolls(cluster) && replica().any(|mate| wanted::is_outdated(mate, cluster)))
         {
             return Some(CoveragePoint::Outdated);
