@@ -2,19 +2,35 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-use heliostat_simulation::{CoveragePoint, run, run_all, run_focused};
+use heliostat_simulation::CoveragePoint::{self, *};
+use heliostat_simulation::{run, run_all, run_focused};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
+/// A workload, its faults and a number of seeds, for the states that `SEEDS` seldom reach.
+const FOCUSED: [(CoveragePoint, &[CoveragePoint], u64); 5] = [
+    (PyTorchJob, &[PowerCut, Partition], 30),
+    (PyTorchJob, &[Preemption, NodeShutdown, PeerCrashed], 10),
+    (TfJob, &[Partition], 16),
+    (SelectedCluster, &[HeadLostAtSubmission], 8),
+    (RayService, &[], 4),
+];
+/// The known exceptions to the invariants, which no run has to reach.
+const EXCEPTIONS: [CoveragePoint; 3] = [BlindRepeat, UnrecordedRun, FailedAfterLeader];
 
 #[test]
 fn every_invariant_holds_and_every_fault_and_state_is_reached() {
-    let summary =
-        run_all(&Vec::from_iter(0..SEEDS), 2, |seed| run(seed, false), |_, _| ()).unwrap();
+    let seeds = |count| Vec::from_iter(0..count);
+    let mut summary = run_all(&seeds(SEEDS), 2, |seed| run(seed, false), |_, _| ()).unwrap();
     assert_eq!(summary.violations, []);
-    // `BlindRepeat` is a known limitation of the operator, and too rare to require.
+    for (workload, faults, count) in FOCUSED {
+        let run = |seed| run_focused(seed, workload, faults);
+        let focused = run_all(&seeds(count), 2, run, |_, _| ()).unwrap();
+        assert_eq!(focused.violations, [], "{workload:?} with {faults:?}");
+        summary.coverage.add(&focused.coverage);
+    }
     let missed = CoveragePoint::ALL
         .iter()
-        .filter(|&&mark| summary.coverage.count(mark) == 0 && mark != CoveragePoint::BlindRepeat);
+        .filter(|&&mark| summary.coverage.count(mark) == 0 && !EXCEPTIONS.contains(&mark));
     assert_eq!(missed.collect::<Vec<_>>(), [] as [&CoveragePoint; 0], "\n{}", summary.coverage);
 }
 
@@ -30,29 +46,27 @@ fn assert_withstands(workload: CoveragePoint, faults: &[CoveragePoint], seeds: u
 
 #[test]
 fn a_standby_with_lagging_watches_makes_no_second_head() {
-    assert_withstands(
-        CoveragePoint::RayCluster,
-        &[CoveragePoint::Handover, CoveragePoint::StaleWatch],
-        20,
-    );
+    assert_withstands(RayCluster, &[Handover, StaleWatch], 20);
 }
 
 #[test]
 fn a_conflict_is_not_taken_for_a_deletion() {
-    assert_withstands(
-        CoveragePoint::RayCluster,
-        &[CoveragePoint::Conflict, CoveragePoint::SpecEdited],
-        20,
-    );
+    assert_withstands(RayCluster, &[Conflict, SpecEdited], 20);
 }
 
 #[test]
 fn a_status_whose_reply_was_lost_still_keeps_a_sidecar_from_a_second_head() {
-    assert_withstands(
-        CoveragePoint::SidecarMode,
-        &[CoveragePoint::LostReply, CoveragePoint::StaleWatch, CoveragePoint::PodVanished],
-        150,
-    );
+    assert_withstands(SidecarMode, &[LostReply, StaleWatch, PodVanished], 150);
+}
+
+#[test]
+fn a_deleted_rank_that_exits_cleanly_has_not_finished() {
+    assert_withstands(JaxJob, &[PodDeleted, StaleWatch], 10);
+}
+
+#[test]
+fn a_head_that_is_refused_or_removed_unseen_costs_no_retry() {
+    assert_withstands(SidecarMode, &[PodRefused, Preemption, MissedEvents], 10);
 }
 
 #[test]

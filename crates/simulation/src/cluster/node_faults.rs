@@ -57,8 +57,10 @@ impl World {
     }
 
     fn begin_outage(&mut self, node: &str, is_off: bool) {
-        // Two silent nodes, or an attached volume, can rightly hold a pod back for ever.
+        // Two silent nodes, or an attached volume, can rightly hold a pod back for ever. Without
+        // access to Nodes, the operator cannot tell that an unready pod is lost.
         let may_stay_silent = !self.scenario.fleet.has_volume
+            && self.scenario.fleet.may_read_nodes
             && self.machines.outages.values().all(|it| it.ending != Ending::StaysSilent);
         let last = if may_stay_silent { Ending::StaysSilent } else { Ending::Returns };
         let endings = [Ending::Returns, Ending::Deleted, Ending::OutOfService, last];

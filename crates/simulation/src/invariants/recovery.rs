@@ -23,20 +23,22 @@ impl World {
         let silent: Vec<_> = self.server.list(NODES).filter(|it| !it.holds("Ready")).collect();
         let is_late =
             |node: &Object| node.silent_since().is_some_and(|it| self.now() >= it + DEADLINE);
-        let Some(node) = silent.iter().find(|node| is_late(node)) else { return };
-        let Some(pod) =
-            self.server.list(PODS).find(|it| it.node() == node.name && self.holds_others_up(it))
-        else {
-            return;
-        };
-        if has_claim(pod) {
-            self.checker.coverage.reach_once(CoveragePoint::HeldForVolume);
-        } else if 2 * silent.len() > self.server.list(NODES).count() {
-            self.checker.coverage.reach_once(CoveragePoint::HeldInOutage);
-        } else if self.now() >= self.faults.end + AFTER_FAULTS
-            && self.now() >= self.last_node_change() + DEADLINE
-        {
-            self.checker.convict(Invariant::Recovers, format!("{pod} is still on {node}"));
+        let late: Vec<_> = silent.iter().filter(|node| is_late(node)).collect();
+        let is_outage = 2 * silent.len() > self.server.list(NODES).count();
+        for node in late {
+            for pod in self.server.list(PODS).filter(|it| it.node() == node.name && !it.has_ended())
+            {
+                if has_claim(pod) {
+                    self.checker.coverage.reach_once(CoveragePoint::HeldForVolume);
+                } else if is_outage {
+                    self.checker.coverage.reach_once(CoveragePoint::HeldInOutage);
+                } else if self.now() >= self.faults.end + AFTER_FAULTS
+                    && self.now() >= self.last_node_change() + DEADLINE
+                    && self.holds_others_up(pod)
+                {
+                    self.checker.convict(Invariant::Recovers, format!("{pod} is still on {node}"));
+                }
+            }
         }
     }
 
@@ -52,7 +54,7 @@ impl World {
             return false;
         };
         let mut peers = self.server.children(PODS, &owner.uid).filter(|it| wanted::is_healthy(it));
-        if pod.has_ended() || owner.is_terminating {
+        if owner.is_terminating {
             false
         } else if owner.resource == CLUSTERS {
             !is_head(pod) && peers.any(|peer| is_head(peer))
