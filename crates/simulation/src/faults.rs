@@ -8,8 +8,8 @@ use fastrand::Rng;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::CoveragePoint::{self, *};
 
-/// Each fault's maximum probability, per thousand writes, requests, watch events, pods or ticks.
-const LIMITS: [(CoveragePoint, u32); 25] = [
+/// Each fault's maximum probability, per thousand writes, requests, watch events, pods, submissions or ticks.
+const LIMITS: [(CoveragePoint, u32); 27] = [
     (CrashBeforeWrite, 50),
     (CrashAfterWrite, 50),
     (Conflict, 150),
@@ -35,11 +35,13 @@ const LIMITS: [(CoveragePoint, u32); 25] = [
     (Preemption, 40),
     (PodRefused, 150),
     (HardwareFault, 15),
+    (PeerCrashed, 500),
+    (HeadLostAtSubmission, 200),
 ];
 
 /// The faults for which a workload may spend a retry.
-const FAILURES: [CoveragePoint; 5] =
-    [PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped];
+const FAILURES: [CoveragePoint; 6] =
+    [PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, HeadLostAtSubmission];
 const DISRUPTIONS: [CoveragePoint; 7] =
     [PowerCut, Partition, NodeShutdown, Drain, Preemption, PodRefused, HardwareFault];
 
@@ -61,6 +63,8 @@ impl Faults {
             6 => FAILURES.to_vec(),
             _ => [&FAILURES[..], &[SpecEdited, WorkloadReplaced]].concat(),
         };
+        // A RayJob's own cluster still gets a second head, on which the job can run again.
+        let left_out = [&left_out[..], &[HeadLostAtSubmission]].concat();
         let chance = |(fault, limit)| {
             let is_on = rng.u8(..5) < 3 && !left_out.contains(&fault);
             (fault, if is_on { rng.u32(limit / 5..=limit) } else { 0 })
