@@ -152,6 +152,11 @@ pub fn plan<F: Framework>(
         plan: Plan::new(status.clone()),
     };
     planner.run();
+    // The history is stored before the status. If the status is lost, the next reconcile must find
+    // the same failure, and not a missing rank.
+    if planner.plan.status.is(Stage::Failed) {
+        planner.history.placed = history.placed.clone();
+    }
     if planner.history != history {
         planner.plan.annotate(&job.meta, keys::HISTORY, &json!(planner.history).to_string());
     }
