@@ -38,8 +38,9 @@ fn survive(
 fn a_lost_worker_is_replaced_and_a_job_that_dies_of_it_runs_again() {
     let ns = Namespace::exclusive();
     let (nodes, shared) = (Nodes::add(&ns, 2), SharedFolder::new(&ns));
-    // It survives the loss of one task, but not of two.
-    let entrypoint = "python /shared/hold.py first || python /shared/hold.py second";
+    shared.put("watch_actor.py", include_str!("files/watch_actor.py"));
+    // The job survives the loss of one actor, but not of two.
+    let entrypoint = "python /shared/watch_actor.py first || python /shared/watch_actor.py second";
     let job = shared.mount(shared.mount(ray_job(NAME, entrypoint, 1), JOB_HEAD), JOB_WORKER);
     let job = nodes.place(job, JOB_WORKER).with(NODE_LOSS_TIMEOUT, "10s");
     ns.create(&job.with("/spec/backoffLimit", 1));
