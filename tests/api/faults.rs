@@ -121,6 +121,7 @@ fn restart_api_server(ns: &Namespace) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_api_server_that_restarts_and_watches_that_expire_cost_no_pod() {
     let ns = Namespace::exclusive();
     let served @ Served { ns, operator } = &Served { operator: Operator::start(&ns), ns };

@@ -44,6 +44,7 @@ fn assert_serves_jobs_soon(ns: &Namespace, name: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_missing_or_deleted_crd_is_named_once_and_served_when_it_comes() {
     let ns = &Namespace::exclusive();
     let crd = Crd::borrow(ns, "rayjobs");

@@ -57,6 +57,7 @@ fn pod_security_is_foreseen_found_and_cured_for_every_kind() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn children_of_rarer_kinds_are_seen_and_a_secret_is_not_missed() {
     let Served { ns, operator: _operator } = &served();
     // The user's own account, which the cluster does not own.

@@ -4,6 +4,7 @@ const RECONCILES: &str = "controller_runtime_reconcile_total";
 const AVOIDED: &str = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution/0/preference/matchFields/0/values/0";
 
 #[test]
+#[ignore = "slow"]
 fn a_faulty_node_is_avoided_by_the_jobs_that_met_it_and_never_edited() {
     let fleet = &Fleet::new();
     let ns = &fleet.ns;

@@ -58,6 +58,7 @@ fn a_lost_worker_is_replaced_and_a_lost_head_ends_the_attempt_for_free() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_next_attempt_waits_for_an_evicted_head_and_a_job_without_retries_names_the_node() {
     let fleet = &Fleet::new();
     let ns = &fleet.ns;

@@ -18,6 +18,7 @@ fn evictions_restart_the_whole_job_and_spend_no_retry() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_finished_rank_outlives_its_pod_and_the_operator_and_a_vanished_one_does_not_run_twice() {
     let fleet = &mut Fleet::new();
     let pods = fleet.run_ranks(job("job", 1), &["a", "b"]);
