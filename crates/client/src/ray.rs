@@ -51,7 +51,8 @@ impl RayClient {
     pub async fn execute(&self, call: &Call) -> Reply {
         let reply = match &call.request {
             Request::Status { .. } => self.job(call).await,
-            Request::Submit(body) => self.submit(call, body).await,
+            Request::Session { .. } => self.job_or_session(call).await,
+            Request::Submit { body, session } => self.submit(call, body, session.as_deref()).await,
             Request::Stop => self.stop(call).await,
             Request::Read(reads) => try_join_all(
                 reads.iter().map(|(path, keep)| self.read(&call.dashboard, path, keep)),
@@ -79,10 +80,28 @@ impl RayClient {
         }
     }
 
-    async fn submit(&self, call: &Call, submission: &Value) -> Result<Reply, ApiError> {
+    async fn job_or_session(&self, call: &Call) -> Result<Reply, ApiError> {
         let known = self.job(call).await?;
         if known != Reply::NoSuchJob {
             return Ok(known);
+        }
+        let version = self.read(&call.dashboard, "/api/version", &["session_name"]).await?;
+        let name = version["session_name"].as_str().filter(|name| is_session_name(name));
+        Ok(Reply::Session(name.map(str::to_owned)))
+    }
+
+    async fn submit(
+        &self,
+        call: &Call,
+        submission: &Value,
+        session: Option<&str>,
+    ) -> Result<Reply, ApiError> {
+        match self.job_or_session(call).await? {
+            Reply::Session(now) if session.is_none() || session == now.as_deref() => {}
+            Reply::Session(_) => {
+                return Err(ApiError::unanswered("Ray has restarted since the attempt began"));
+            }
+            known => return Ok(known),
         }
         let post = self.call(&call.dashboard, Method::POST, "/api/jobs/", Some(submission));
         match within(SUBMIT_DEADLINE, post).await? {
@@ -162,6 +181,12 @@ impl RayClient {
         }
         Ok(reply)
     }
+}
+
+/// The name goes into an annotation and a pod's environment.
+fn is_session_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+    (1..=100).contains(&name.len()) && name.bytes().all(is_plain)
 }
 
 fn request(

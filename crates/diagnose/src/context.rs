@@ -87,9 +87,13 @@ impl<'a> Context<'a> {
         self.now >= due
     }
 
+    pub fn lost_uids(&self) -> BTreeSet<&'a str> {
+        self.evidence.lost.iter().map(|it| &*it.pod.meta.uid).collect()
+    }
+
     /// Leaves out terminating, disrupted and lost pods, whose state says nothing of the workload.
     pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let lost: BTreeSet<&str> = self.evidence.lost.iter().map(|it| &*it.pod.meta.uid).collect();
+        let lost = self.lost_uids();
         self.evidence.pods.iter().map(Arc::as_ref).filter(move |pod| {
             !pod.meta.is_terminating()
                 && !matches!(pod.outcome(), Outcome::Disrupted(_))

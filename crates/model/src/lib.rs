@@ -6,6 +6,7 @@ pub mod crd;
 pub mod diagnosis;
 pub mod disruption;
 pub mod index_set;
+pub mod interned;
 pub mod kind;
 pub mod managers;
 pub mod meta;

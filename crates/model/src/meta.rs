@@ -1,5 +1,6 @@
 //! The fields of `ObjectMeta` that the operator reads.
 
+use internment::ArcIntern;
 use serde::{Deserialize, Deserializer};
 
 use crate::StringMap;
@@ -29,11 +30,12 @@ pub struct Meta {
     #[serde(deserialize_with = "without_last_applied")]
     pub annotations: StringMap,
     pub finalizers: Vec<String>,
+    /// Siblings share one copy.
     #[serde(rename = "ownerReferences", deserialize_with = "only_controller")]
-    pub controller: Option<Owner>,
+    pub controller: Option<ArcIntern<Owner>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner {
     pub api_version: String,
@@ -99,6 +101,8 @@ fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap
     Ok(annotations)
 }
 
-fn only_controller<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Owner>, D::Error> {
-    Ok(Vec::<Owner>::deserialize(input)?.into_iter().find(|owner| owner.controller))
+fn only_controller<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<ArcIntern<Owner>>, D::Error> {
+    Ok(Vec::<Owner>::deserialize(input)?.into_iter().find(|owner| owner.controller).map(Into::into))
 }

@@ -1,5 +1,6 @@
 //! What every kind does about disrupted pods, lost nodes and suspect nodes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -79,10 +80,10 @@ impl<Status> Plan<Status> {
         // Only a finalizer still holds such a pod.
         due.retain(|pod| pod.deletion_grace_period_seconds != Some(0));
         // One request for each pod is enough.
+        let forced: HashSet<&str> = due.iter().map(|pod| &*pod.uid).collect();
         for action in &mut self.actions {
             if let Action::Delete { targets, .. } = action {
-                targets
-                    .retain(|it| it.kind != Kind::POD || due.iter().all(|pod| pod.uid != it.uid));
+                targets.retain(|it| it.kind != Kind::POD || !forced.contains(&*it.uid));
             }
         }
         self.delete_pods_within(0, "Pod", due, "its node is lost");

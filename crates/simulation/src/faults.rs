@@ -63,8 +63,6 @@ impl Faults {
             6 => FAILURES.to_vec(),
             _ => [&FAILURES[..], &[SpecEdited, WorkloadReplaced]].concat(),
         };
-        // A RayJob's own cluster still gets a second head, on which the job can run again.
-        let left_out = [&left_out[..], &[HeadLostAtSubmission]].concat();
         let chance = |(fault, limit)| {
             let is_on = rng.u8(..5) < 3 && !left_out.contains(&fault);
             (fault, if is_on { rng.u32(limit / 5..=limit) } else { 0 })

@@ -7,11 +7,10 @@ use heliostat_simulation::{run, run_all, run_focused};
 
 const SEEDS: u64 = 200;
 /// A workload, its faults and a number of seeds, for the states that `SEEDS` seldom reach.
-const FOCUSED: [(CoveragePoint, &[CoveragePoint], u64); 5] = [
+const FOCUSED: [(CoveragePoint, &[CoveragePoint], u64); 4] = [
     (PyTorchJob, &[PowerCut, Partition], 30),
     (PyTorchJob, &[Preemption, NodeShutdown, PeerCrashed], 10),
     (TfJob, &[Partition], 16),
-    (SelectedCluster, &[HeadLostAtSubmission], 8),
     (RayService, &[], 4),
 ];
 /// The known exceptions to the invariants, which no run has to reach.
@@ -57,6 +56,15 @@ fn a_conflict_is_not_taken_for_a_deletion() {
 #[test]
 fn a_status_whose_reply_was_lost_still_keeps_a_sidecar_from_a_second_head() {
     assert_withstands(SidecarMode, &[LostReply, StaleWatch, PodVanished], 150);
+}
+
+#[test]
+fn a_job_is_not_submitted_again_to_a_later_head() {
+    for workload in [K8sJobMode, HttpMode, SelectedCluster] {
+        let run = |seed| run_focused(seed, workload, &[HeadLostAtSubmission, StaleWatch]);
+        let summary = run_all(&Vec::from_iter(0..20), 1, run, |_, _| ()).unwrap();
+        assert_eq!((summary.violations, summary.coverage.count(BlindRepeat)), (vec![], 0));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use diagnose::{Evidence, QueryResults, diagnose, volume_hold};
 use jiff::Timestamp;
 use model::annotations;
 use model::diagnosis::{Severity, quotes_logs};
-use model::disruption::{LostPod, lost_pods};
+use model::disruption::{LostPods, lost_pods};
 use model::nodes::{NodeAccess, Nodes};
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
@@ -77,7 +77,7 @@ impl<'a, C: Controller> Input<'a, C> {
 
     /// The pods among these that are on lost nodes. Pass them to the rules as `Evidence::lost`,
     /// which makes the rules request the pods' claims.
-    pub fn lost_pods<'p>(&self, pods: impl IntoIterator<Item = &'p Arc<Pod>>) -> Vec<LostPod> {
+    pub fn lost_pods<'p>(&self, pods: impl IntoIterator<Item = &'p Arc<Pod>>) -> LostPods {
         let Situation { now, nodes, settings, query_results, .. } = self.situation;
         let timeout =
             annotations::node_loss_timeout(&self.stored.meta).or(settings.node_loss_timeout);

@@ -49,7 +49,7 @@ impl LogSource {
     pub fn of_container(pod: &Pod, name: Option<&str>) -> Option<LogSource> {
         let container = name.and_then(|name| pod.container(name)).or(pod.containers.first())?;
         let (key, uid, name) =
-            (pod.meta.key(Kind::POD), pod.meta.uid.clone(), container.name.clone());
+            (pod.meta.key(Kind::POD), pod.meta.uid.clone(), container.name.to_string());
         container.has_started().then(|| LogSource {
             origin: LogOrigin::Container { pod: key, uid, name },
             label: None,

@@ -68,7 +68,7 @@ pub fn explain(
         let delay =
             operator.container.liveness_probe.initial_delay_seconds.max(100).saturating_mul(3);
         let container =
-            json!({"name": container.name, "livenessProbe": {"initialDelaySeconds": delay}});
+            json!({"name": *container.name, "livenessProbe": {"initialDelaySeconds": delay}});
         let patch = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
         let fix = "Give the operator more time to start:".to_owned()
             + &operator.kubectl(format!("patch deployment {name} -p '{patch}'"));

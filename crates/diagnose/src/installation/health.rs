@@ -42,7 +42,7 @@ pub fn check(operator: &Operator, catalog: &Catalog, ctx: &Context) -> Vec<Findi
     let Some(pods) = live_pods(operator, ctx) else { return Vec::new() };
 
     // Find the container by name, because a service mesh may have injected its proxy first.
-    let is_own = |container: &&ContainerStatus| operator.container.name == container.name;
+    let is_own = |container: &&ContainerStatus| container.name == operator.container.name;
     let started = pods.iter().filter_map(|pod| Some((&**pod, pod.containers.iter().find(is_own)?)));
     let crashed = started.clone().find(|(_, container)| crashes::has_crashed(container, ctx));
     let running = started.filter(|(_, container)| container.state.running.is_some());

@@ -17,7 +17,7 @@ pub const ABSENT: Page = Page {
     title: "No operator serves the workloads",
     text: "\
 No running Deployment of Heliostat, KubeRay or the Training Operator watches this kind in the
-namespace, and no other process holds Heliostat's or KubeRay's leader election Lease. The API
+namespace, and no other process holds such an operator's leader election Lease. The API
 server stores workloads, but they never get pods or a status. This happens if you install only the
 CRDs, or only Kubeflow Pipelines.
 
@@ -136,7 +136,7 @@ fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Find
     if !installation.saw_all_operators {
         return None;
     }
-    let held_elsewhere = holds_a_lease_elsewhere(installation, ctx)?;
+    let held_elsewhere = holds_a_lease_elsewhere(kind, installation, ctx)?;
     if held_elsewhere == Ok(true) {
         return None;
     }
@@ -185,13 +185,18 @@ fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Find
 /// Whether an operator without a Deployment, such as a local process, holds Heliostat's or
 /// KubeRay's Lease.
 fn holds_a_lease_elsewhere<'a>(
+    kind: Kind,
     installation: &Installation,
     ctx: &Context<'a>,
 ) -> Fetched<'a, bool> {
-    let [ours, kuberays] = [Product::Heliostat, Product::KubeRay]
-        .map(|it| holders_without_deployment(it, installation, ctx));
-    let (ours, kuberays) = (ours?, kuberays?);
-    Some(ours.and_then(|ours| Ok(ours.len() + kuberays?.len() > 0)))
+    let products = [Product::Heliostat].into_iter().chain(Product::UPSTREAM);
+    // Collected first, so that all queries are requested at once.
+    let holders: Vec<_> = products
+        .filter(|product| product.knows(kind))
+        .map(|product| holders_without_deployment(product, installation, ctx))
+        .collect();
+    let holders: Result<Vec<_>, _> = holders.into_iter().collect::<Option<_>>()?;
+    Some(holders.map(|all| all.iter().any(|namespaces| !namespaces.is_empty())))
 }
 
 /// The namespaces in which the product's Lease is held, but which have no Deployment of the

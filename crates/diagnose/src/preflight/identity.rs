@@ -20,6 +20,7 @@ use crate::{Catalog, Finding, Page, Subject};
 const OPERATOR_KEYS: &[&str] = &[
     keys::PREVIOUS_HEAD,
     keys::SUBMITTED_TO,
+    keys::RAY_SESSION,
     model::meta::DIGEST,
     keys::RESTARTS,
     keys::IDLE_JOBS,

@@ -40,8 +40,7 @@ impl<'a> Context<'a> {
         let all =
             self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         // A rank's crash may be the first sign that a peer's node is lost.
-        let is_spread =
-            self.ranks.is_some() && self.pods.windows(2).any(|it| it[0].node != it[1].node);
+        let is_spread = self.ranks.is_some() && model::view::is_spread(self.pods);
         let recovery_seconds = if is_spread { NODE_NOTICE_SECONDS } else { RECOVERY_SECONDS };
         let mut ended: Vec<_> = all
             .filter_map(|(pod, container)| {
@@ -146,7 +145,7 @@ impl Crash<'_> {
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
             .with_symptom(Symptom::Crash {
                 pod: self.pods.pod.meta.name.clone(),
-                container: self.container.name.clone(),
+                container: self.container.name.to_string(),
             })
     }
 

@@ -32,7 +32,7 @@ impl<'a> Context<'a> {
         let query = Query::Log {
             namespace: pod.meta.namespace.clone(),
             pod: pod.meta.name.clone(),
-            container: container.name.clone(),
+            container: container.name.to_string(),
             previous: of_last_exit && container.state.terminated.is_none(),
             run: container.restart_count,
             has_ended: container.state.terminated.is_some(),

@@ -92,7 +92,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
     let findings = group(failing).into_iter().filter_map(|pods| {
         let (container, mut message) = pods.detail;
         let cause_in = |message: &str| {
-            let message = message.replace(&container.image, "");
+            let message = message.replace(&*container.image, "");
             CAUSES.iter().find(|(phrases, ..)| mentions(&message, phrases))
         };
         // Between retries, older kubelets report only the back-off. The cause is then in the

@@ -96,7 +96,7 @@ fn finding(ctx: &Context, pods: &AffectedPods<&LostPod>) -> Finding {
     let severity = if is_stopping { Severity::Error } else { Severity::Warning };
     ctx.finding(PAGE, severity, summary, fix)
         .with_evidence([pods.evidence_line()])
-        .with_symptom(Symptom::Node(node.clone()))
+        .with_symptom(Symptom::Node(node.to_string()))
 }
 
 fn pods_text(names: &[&str]) -> String {

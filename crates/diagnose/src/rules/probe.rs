@@ -54,7 +54,7 @@ fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding
     let query = Query::Probe {
         namespace: pods.pod.meta.namespace.clone(),
         pod: pods.pod.meta.name.clone(),
-        container: pods.detail.name.clone(),
+        container: pods.detail.name.to_string(),
         script: format!("{settings}\n{}", include_str!("probe.sh")),
     };
     let output = text(ctx.query(query)?.as_ref().ok()?);

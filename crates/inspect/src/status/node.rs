@@ -144,13 +144,13 @@ fn pod_state(pod: &Pod) -> String {
     } else if pod.phase == Phase::Failed && pod.rank().is_some_and(|place| place.is_stopped) {
         "Stopped".to_owned()
     } else if !pod.reason.is_empty() {
-        pod.reason.clone()
+        pod.reason.to_string()
     } else if let Some(verdict) = verdict {
-        verdict.reason.clone()
+        verdict.reason.to_string()
     } else if let Some(init) = pod.init_containers.iter().find(|it| !is_done(it)) {
         format!(
             "Init:{}",
-            why_stopped(init).filter(|it| it != "PodInitializing").as_ref().unwrap_or(&init.name)
+            why_stopped(init).filter(|it| it != "PodInitializing").as_deref().unwrap_or(&init.name)
         )
     } else {
         let phase = || {

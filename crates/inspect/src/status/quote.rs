@@ -60,7 +60,7 @@ fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
     let query = Query::Log {
         namespace: pod.meta.namespace.clone(),
         pod: pod.meta.name.clone(),
-        container: container.name.clone(),
+        container: container.name.to_string(),
         previous: container.state.terminated.is_none() && container.last_state.terminated.is_some(),
         run: container.restart_count,
         has_ended: container.state.terminated.is_some(),

@@ -4,6 +4,7 @@
 //! writes the same checkpoints, so every release needs a reason.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -27,6 +28,10 @@ pub struct LostPod {
     pub since: Option<Time>,
     pub release: Release,
 }
+
+/// Sorted by name, since a large job can lose hundreds of pods and asks about each of its own.
+#[derive(Clone, Debug, Default)]
+pub struct LostPods(Vec<LostPod>);
 
 /// When the operator gives the pod up, and force-deletes it.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,7 +78,7 @@ pub fn lost_pods<'a>(
     timeout: Option<SignedDuration>,
     check_volume: VolumeCheck,
     now: Timestamp,
-) -> Vec<LostPod> {
+) -> LostPods {
     let mut outages = BTreeMap::new();
     let mut assess = |pod: &Arc<Pod>| {
         let since = match health(pod, nodes, now) {
@@ -126,6 +131,37 @@ fn wait(pod: &Pod, since: Time, access: NodeAccess, timeout: Option<SignedDurati
         (None, _) => Release::Never,
         _ if access == NodeAccess::Denied && !is_evicted_by_taint(pod) => Release::AfterEviction,
         (Some(time), _) => Release::Toleration(time),
+    }
+}
+
+impl LostPods {
+    pub fn get(&self, pod: &Pod) -> Option<&LostPod> {
+        let index = self.0.binary_search_by(|lost| lost.pod.meta.name.cmp(&pod.meta.name)).ok()?;
+        self.0.get(index).filter(|lost| lost.pod.meta.uid == pod.meta.uid)
+    }
+
+    pub fn contains(&self, pod: &Pod) -> bool {
+        self.get(pod).is_some()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut LostPod> {
+        self.0.iter_mut()
+    }
+}
+
+impl Deref for LostPods {
+    type Target = [LostPod];
+
+    fn deref(&self) -> &[LostPod] {
+        &self.0
+    }
+}
+
+impl FromIterator<LostPod> for LostPods {
+    fn from_iter<I: IntoIterator<Item = LostPod>>(pods: I) -> LostPods {
+        let mut pods = Vec::from_iter(pods);
+        pods.sort_by(|a, b| a.pod.meta.name.cmp(&b.pod.meta.name));
+        LostPods(pods)
     }
 }
 

@@ -8,7 +8,9 @@ mod tests;
 
 use std::fmt;
 
-pub use lost::{Hold, KILL_SECONDS, LostPod, NODE_NOTICE_SECONDS, Release, VolumeCheck, lost_pods};
+pub use lost::{
+    Hold, KILL_SECONDS, LostPod, LostPods, NODE_NOTICE_SECONDS, Release, VolumeCheck, lost_pods,
+};
 pub use outcome::Outcome;
 pub use record::{DISRUPTIONS, Disruptions, Suspect, Suspicion};
 use serde::{Deserialize, Serialize};
@@ -60,14 +62,14 @@ impl Disruption {
     pub fn of(pod: &Pod, cause: Cause, at: Time) -> Disruption {
         let said = pod.disruption_target.as_ref().map(|condition| condition.message.clone());
         let detail = match (&*pod.reason, &*pod.message) {
-            (_, "") => said.unwrap_or_else(|| pod.reason.clone()),
+            (_, "") => said.unwrap_or_else(|| pod.reason.to_string()),
             (reason, message) => format!("{reason}: {message}"),
         };
         Disruption {
             cause,
             pod: pod.meta.name.clone(),
             uid: pod.meta.uid.clone(),
-            node: pod.node.clone(),
+            node: pod.node.to_string(),
             at,
             detail: text::line(detail.trim_end_matches('.'), DETAIL_LIMIT),
         }

@@ -124,7 +124,7 @@ fn release(pod: &Arc<Pod>, nodes: &Nodes, timeout: Option<i64>) -> Option<Releas
         &hold,
         at(1000).timestamp(),
     );
-    lost.into_iter().next().map(|lost| lost.release)
+    lost.first().map(|lost| lost.release.clone())
 }
 
 #[test]

@@ -38,8 +38,16 @@ pub enum Request {
     Status {
         is_final_check: bool,
     },
-    /// Submits this body unless Ray already has the job. Ray rejects a second job with the same id.
-    Submit(Value),
+    /// Gets the name of Ray's session, or the job if Ray already has it. `head_run` is not sent. It
+    /// makes this a different call once the head has restarted.
+    Session {
+        head_run: String,
+    },
+    /// Submits this body unless Ray already has the job, or is in another session than this one.
+    Submit {
+        body: Value,
+        session: Option<String>,
+    },
     Stop,
     /// Gets each path, and keeps only the listed parts of its reply. See
     /// [`text::projection::project`].
@@ -71,6 +79,9 @@ pub struct Answer {
 pub enum Reply {
     Job(JobInfo),
     NoSuchJob,
+    /// Ray names a new session each time that it starts without its state. Old releases do not tell
+    /// the name.
+    Session(Option<String>),
     Stopped,
     /// For each path, the JSON body, or the text if the body is not JSON.
     Read(Vec<Value>),

@@ -1,6 +1,7 @@
 //! The labels, annotations and finalizers of Ray objects.
 
 use super::auth::PodAuth;
+use crate::interned::Interned;
 use crate::meta::Meta;
 use crate::restarts::Restarts;
 use crate::time::Time;
@@ -36,6 +37,8 @@ pub const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
 pub const PREVIOUS_HEAD: &str = "heliostat.dev/previous-head";
 /// On a RayJob: the head pod and restart count at the time when this attempt was submitted.
 pub const SUBMITTED_TO: &str = "heliostat.dev/submitted-to";
+/// On a RayJob in `HTTPMode`: the only Ray session that this attempt may be submitted to.
+pub const RAY_SESSION: &str = "heliostat.dev/ray-session";
 
 /// On a Ray pod: digests of the spec fields that the pod was created from.
 pub const DIGESTS: &str = "heliostat.dev/digests";
@@ -91,7 +94,7 @@ impl NodeType {
 #[derive(Clone, Debug, Default)]
 pub struct RayLabels {
     pub node_type: Option<NodeType>,
-    pub group: String,
+    pub group: Interned,
     pub replica_index: Option<u32>,
     pub replica_name: Option<String>,
     pub host_index: Option<u32>,
@@ -99,7 +102,7 @@ pub struct RayLabels {
     pub serves: Option<bool>,
     /// Whether the pod has the `heliostat.dev/retired-at` annotation.
     pub is_retired: bool,
-    pub digests: Option<Box<str>>,
+    pub digests: Option<Interned>,
     pub auth: Option<Box<PodAuth>>,
     pub draining_since: Option<Time>,
     pub has_annotations: bool,
@@ -113,7 +116,7 @@ impl RayLabels {
             |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
         RayLabels {
             node_type: [NodeType::Head, NodeType::Worker].into_iter().find(is_labelled),
-            group: labels.get(GROUP).cloned().unwrap_or_default(),
+            group: labels.get(GROUP).map_or("", String::as_str).into(),
             replica_index: number(REPLICA_INDEX),
             replica_name: labels.get(REPLICA_NAME).cloned(),
             host_index: number(HOST_INDEX),

@@ -68,7 +68,7 @@ mod tests {
     fn order(containers: Value) -> Vec<String> {
         let pod: Pod =
             serde_json::from_str(&json!({"spec": {"containers": containers}}).to_string()).unwrap();
-        pod.containers.into_iter().map(|container| container.name).collect()
+        pod.containers.into_iter().map(|container| container.name.to_string()).collect()
     }
 
     #[test]

@@ -7,11 +7,12 @@ mod pod;
 
 pub use family_labels::FamilyLabels;
 pub use node::{Health, NODE_FIELDS, Node, Proof, SharedMap, Taint};
-pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced};
+pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced, is_spread};
 use serde::Deserialize;
 
 use crate::StringMap;
 use crate::condition::Truth;
+use crate::interned::Interned;
 use crate::meta::Meta;
 use crate::template::ServicePort;
 use crate::time::Time;
@@ -21,9 +22,9 @@ use crate::workload::Stored;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ChildCondition {
-    pub r#type: String,
+    pub r#type: Interned,
     pub status: Truth,
-    pub reason: String,
+    pub reason: Interned,
     pub message: String,
     pub last_transition_time: Option<Time>,
 }

@@ -1,7 +1,10 @@
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 use super::{ChildCondition, FamilyLabels, main_container};
 use crate::condition::Truth;
+use crate::interned::Interned;
 use crate::meta::Meta;
 use crate::time::Time;
 
@@ -14,7 +17,7 @@ pub struct Pod {
     pub family: FamilyLabels,
     pub phase: Phase,
     /// `status.reason`: why the kubelet failed the whole pod, as in an eviction.
-    pub reason: String,
+    pub reason: Interned,
     pub message: String,
     pub ip: String,
     pub ready: Option<ChildCondition>,
@@ -24,7 +27,7 @@ pub struct Pod {
     /// The `DisruptionTarget` condition, if it is true.
     pub disruption_target: Option<Box<ChildCondition>>,
     /// Empty until the pod is scheduled.
-    pub node: String,
+    pub node: Interned,
     /// How long the pod tolerates an unreachable node. `None` means without a limit.
     pub unreachable_seconds: Option<i64>,
     /// The PersistentVolumeClaims that the pod may write to.
@@ -66,8 +69,8 @@ impl Phase {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
-    pub name: String,
-    pub image: String,
+    pub name: Interned,
+    pub image: Interned,
     pub ready: bool,
     pub restart_count: u32,
     /// An init container with `restartPolicy: Always`, which runs beside the others.
@@ -181,7 +184,9 @@ impl From<wire::Pod> for Pod {
                 status.container_statuses.iter().position(|status| status.name == container.name);
             match reported {
                 Some(index) => status.container_statuses.swap_remove(index),
-                None => ContainerStatus { name: container.name, ..ContainerStatus::default() },
+                None => {
+                    ContainerStatus { name: container.name.into(), ..ContainerStatus::default() }
+                }
             }
         };
         let mut containers: Vec<_> = spec.containers.into_iter().map(status_of).collect();
@@ -191,7 +196,7 @@ impl From<wire::Pod> for Pod {
             init.is_sidecar = spec
                 .init_containers
                 .iter()
-                .any(|it| it.name == init.name && it.restart_policy == "Always");
+                .any(|it| init.name == it.name && it.restart_policy == "Always");
         }
         let condition = |name: &str| {
             status.conditions.iter().find(|condition| condition.r#type == name).cloned()
@@ -221,14 +226,14 @@ impl From<wire::Pod> for Pod {
             meta,
             marked_unready_at,
             disruption_target,
-            node: spec.node_name,
+            node: spec.node_name.into(),
             unreachable_seconds: unreachable_seconds(&spec.tolerations),
             claims: claims.filter(|claim| !claim.read_only).map(|claim| claim.claim_name).collect(),
             family,
             containers,
             init_containers: if is_ready { Vec::new() } else { status.init_container_statuses },
             unplaced,
-            reason: status.reason,
+            reason: status.reason.into(),
             phase: status.phase,
             message: status.message,
             ip: status.pod_ip,
@@ -236,6 +241,12 @@ impl From<wire::Pod> for Pod {
             never_restarts: spec.restart_policy == "Never",
         }
     }
+}
+
+/// Whether these pods are on more than one node.
+pub fn is_spread(pods: &[Arc<Pod>]) -> bool {
+    let mut nodes = pods.iter().map(|pod| &pod.node).filter(|node| !node.is_empty());
+    nodes.next().is_some_and(|first| nodes.any(|node| node != first))
 }
 
 /// Like the taint eviction controller, takes the first toleration that matches.

@@ -72,7 +72,7 @@ impl<'a> Reconcile<'a> {
         }
         if !selector.is_watched() {
             // Set the owner in the cache only, so that the child is evicted with the workload.
-            existing.meta_mut().controller = Some(Owner::of(self.key.kind, self.meta));
+            existing.meta_mut().controller = Some(Owner::of(self.key.kind, self.meta).into());
         } else if selector.selects_our_label() && meta.label(MANAGED_LABEL).is_none() {
             let patch = json!({"metadata": {"uid": meta.uid, "labels": {MANAGED_LABEL: "true"}}});
             existing = self.write(self.operator.api.merge_patch(key, &patch)).await?;

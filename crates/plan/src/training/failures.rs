@@ -7,7 +7,7 @@ use model::time::Time;
 use model::training::spec::{RestartPolicy, RestartScope};
 use model::training::status::{Stage, is_cause};
 use model::training::{Framework, Rank};
-use model::view::Pod;
+use model::view::{Pod, is_spread};
 
 use super::Planner;
 use super::replica_index::Member;
@@ -48,8 +48,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// The failures that the job cannot ignore, with the likeliest root cause first.
     pub(super) fn failures(&self) -> Vec<PodFailure<'a>> {
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
-        let members =
-            ranks.filter_map(|it| self.replica_index.at(it).or(self.replica_index.departed(it)));
+        let members = ranks.filter_map(|it| self.replica_index.last_seen(it));
         let mut failures: Vec<_> =
             members.map(|member| PodFailure { rank: member.rank, member }).collect();
         failures.retain(|failure| self.is_real(failure) && !self.is_tolerated(failure));
@@ -59,7 +58,7 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     fn is_real(&self, failure: &PodFailure) -> bool {
         // Unless the whole job restarts, the launcher decides whether it can do without a worker.
-        let is_left_to_launcher = self.scope == RestartScope::Pod
+        let is_left_to_launcher = self.recovery.scope == RestartScope::Pod
             && self.spec.launch().is_some()
             && !self.layout.is_launcher(failure.rank.role);
         // The operator deletes a stale pod itself, to apply an edit.
@@ -85,7 +84,7 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     /// The failure that fails the job, if there is one.
     pub(super) fn fatal<'d>(&self, failures: &'d [PodFailure<'a>]) -> Option<&'d PodFailure<'a>> {
-        let is_whole = self.scope == RestartScope::Job;
+        let is_whole = self.recovery.scope == RestartScope::Job;
         // The peers of a killed rank then exit with errors, so only the first failure counts.
         failures.iter().take(if is_whole { 1 } else { usize::MAX }).find(|failure| {
             match failure.rank.role.restart_policy {
@@ -109,7 +108,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.fatal(failures).is_some() {
             return self.record().enter(Stage::Failed, &format!("has failed. {cause}"));
         }
-        let restarts = if self.scope == RestartScope::Job { 1 } else { new as u32 };
+        let restarts = if self.recovery.scope == RestartScope::Job { 1 } else { new as u32 };
         let total =
             i64::from(self.history.restarts) + i64::from(restarts) + self.kubelet_restarts();
         if let Some(limit) =
@@ -124,7 +123,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             self.count_restarts(restarts, &cause);
             self.record().forget(Stage::Restarting);
         }
-        if self.scope == RestartScope::Job {
+        if self.recovery.scope == RestartScope::Job {
             self.record().enter(Stage::Restarting, &format!("restarts all its pods. {cause}"));
             self.restart_all("the whole job restarts");
         } else {
@@ -219,10 +218,9 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 
     pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
-        let mut nodes = self.seen.pods.iter().map(|pod| &pod.node).filter(|node| !node.is_empty());
-        let is_spread = nodes.next().is_some_and(|first| nodes.any(|node| node != first));
         // Ranks that only lost a peer wait until Kubernetes can tell whether its node is lost.
-        let seconds = EVIDENCE_SECONDS + if is_spread { NODE_NOTICE_SECONDS } else { 0 };
+        let seconds =
+            EVIDENCE_SECONDS + if is_spread(&self.seen.pods) { NODE_NOTICE_SECONDS } else { 0 };
         self.seen.awaits_evidence
             && failure
                 .is_some_and(|time| !self.plan.is_due(time.plus_seconds(seconds), self.cx.now))

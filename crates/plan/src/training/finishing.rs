@@ -3,7 +3,7 @@
 
 use jiff::SignedDuration;
 use model::annotations;
-use model::disruption::{Disruption, Outcome};
+use model::disruption::{Cause, Disruption, Outcome};
 use model::restarts::STABLE_SECONDS;
 use model::time::{Time, after};
 use model::training::history::{Fate, Unfinished};
@@ -98,7 +98,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.replica_index.has_succeeded(rank) {
             return None;
         }
-        let Some(member) = self.replica_index.at(rank).or(self.replica_index.departed(rank)) else {
+        let Some(member) = self.replica_index.last_seen(rank) else {
             // A leader's pod may be deleted once it has succeeded.
             return (!is_optional && !self.layout.leads(rank.role)).then_some(Fate::NeverRan);
         };
@@ -106,8 +106,11 @@ impl<'a, F: Framework> Planner<'a, F> {
             return None;
         }
         if let Outcome::Disrupted(cause) = member.outcome {
-            let disruption = Disruption::of(member.pod, cause, met_at);
-            return (!is_optional).then(|| Fate::Disrupted(disruption.what_happened()));
+            let how = Disruption::of(member.pod, cause, met_at).what_happened();
+            // A lost node may have run the pod without being able to say so.
+            let may_have_run = member.pod.has_run() || cause == Cause::NodeLost;
+            let fate = if may_have_run { Fate::Disrupted(how) } else { Fate::NeverRan };
+            return (!is_optional).then_some(fate);
         }
         let failed_at = member.last_failure().and_then(|(_, end)| end.finished_at);
         let is_down = member.has_failed() || member.is_crash_looping();

@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use model::disruption::{Disruptions, LostPod, Release};
+use model::disruption::{Disruptions, LostPod, LostPods, Release};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::job::is_flytes;
@@ -80,7 +80,7 @@ pub struct Observed {
     /// The last state of pods that were deleted in the last minute.
     pub departed: Vec<Arc<Pod>>,
     /// The pods on lost nodes, including leftovers.
-    pub lost: Vec<LostPod>,
+    pub lost: LostPods,
     pub services: Vec<Arc<Service>>,
     /// Children of the kinds in [`other_kinds`].
     pub others: Vec<(Kind, Arc<Stored>)>,
@@ -140,7 +140,6 @@ pub fn plan<F: Framework>(
         job,
         spec,
         policy: spec.parts().1,
-        scope: recovery.scope,
         recovery: &recovery,
         layout: &layout,
         edit: &edit,
@@ -239,7 +238,6 @@ struct Planner<'a, F> {
     job: &'a TrainingJob<F>,
     spec: &'a F,
     policy: &'a RunPolicy,
-    scope: RestartScope,
     recovery: &'a recovery::Policy<'a, F>,
     layout: &'a Layout<'a>,
     edit: &'a Edit,

@@ -133,7 +133,7 @@ impl<F: Framework> Planner<'_, F> {
     /// The pod's `restartPolicy`. The kubelet must not restart one rank of a job that restarts as a
     /// whole.
     pub(super) fn restart_policy(&self, role: &Role) -> RestartPolicy {
-        match (self.scope, role.restart_policy) {
+        match (self.recovery.scope, role.restart_policy) {
             (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => {
                 policy
             }

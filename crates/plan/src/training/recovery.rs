@@ -1,5 +1,7 @@
 //! Decides what the loss of a rank's pod leads to, when the program is not at fault.
 
+use std::collections::HashSet;
+
 use model::disruption::{
     AFTERMATH_SECONDS, Cause, Disruption, LostPod, NODE_NOTICE_SECONDS, Outcome,
 };
@@ -110,17 +112,18 @@ pub fn fence<F: Framework>(job: &TrainingJob<F>, seen: &mut Observed, settings: 
     let history = history(&job.meta, &seen.pods);
     let layout = Edit::find(job, &seen.pods, &history).layout(job);
     let policy = Policy::of(job, &layout, settings);
-    let is_own = |pod: &Pod| seen.pods.iter().any(|own| own.meta.uid == pod.meta.uid);
+    let own: HashSet<&str> = seen.pods.iter().map(|pod| &*pod.meta.uid).collect();
     let is_outdated = |pod: &Pod| pod.rank().is_some_and(|it| it.attempt < history.attempt);
-    let is_lost = |pod: &Pod| seen.lost.iter().any(|lost| lost.pod.meta.uid == pod.meta.uid);
-    let may_peers_run =
-        seen.pods.iter().any(|pod| is_outdated(pod) && !pod.phase.is_terminal() && !is_lost(pod));
+    let may_peers_run = seen
+        .pods
+        .iter()
+        .any(|pod| is_outdated(pod) && !pod.phase.is_terminal() && !seen.lost.contains(pod));
     let has_finished_rank = seen.pods.iter().any(|pod| pod.outcome() == Outcome::Finished);
     let needed = seen.lost.iter().filter_map(|lost| policy.role_of(&lost.pod));
     let lost_count = needed.filter(|role| policy.is_needed(role)).count();
     let is_fenced = |lost: &LostPod| {
         let role = policy.role_of(&lost.pod).filter(|role| policy.is_collective(role));
-        let Some(role) = role.filter(|_| is_own(&lost.pod)) else { return false };
+        let Some(role) = role.filter(|_| own.contains(&*lost.pod.meta.uid)) else { return false };
         if is_outdated(&lost.pod) {
             return lost_count < history.previous_collective;
         }
@@ -143,11 +146,9 @@ impl<'a, F: Framework> Planner<'a, F> {
         let mut losses = self.losses();
         // A rank that failed before the disruption did so by itself, unless the disrupted pod's
         // node had already gone silent.
-        let is_lost =
-            |it: Member| self.seen.lost.iter().any(|lost| lost.pod.meta.uid == it.pod.meta.uid);
         losses.retain(|loss| {
             loss.response == Response::ReplacePod
-                || loss.member.is_some_and(is_lost)
+                || loss.member.is_some_and(|it| self.seen.lost.contains(it.pod))
                 || !failures.iter().any(|it| precedes(it, loss))
         });
         losses.sort_by_key(|loss| (std::cmp::Reverse(loss.response), loss.disruption.at));
@@ -174,7 +175,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn excuse_crashes(&mut self) {
         let index = self.replica_index;
         let ranks = self.layout.roles.iter().flat_map(|role| role.ranks());
-        let members = ranks.filter_map(|rank| index.at(rank).or(index.departed(rank)));
+        let members = ranks.filter_map(|rank| index.last_seen(rank));
         // A refused pod had not joined the others.
         let latest = self.disruptions.latest.as_ref().filter(|it| it.cause != Cause::Refused);
         let disrupted_at = latest
@@ -209,7 +210,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn losses(&self) -> Vec<Loss<'a>> {
         let loss = |rank: Rank<'a>| {
             let member = self.replica_index.at(rank);
-            let last_seen = member.or(self.replica_index.departed(rank));
+            let last_seen = self.replica_index.last_seen(rank);
             let disruption = self.disruption(rank, last_seen)?;
             // A lost or restarted node may have run the pod without being able to say so.
             let may_have_run = matches!(disruption.cause, Cause::Refused | Cause::NodeLost)
@@ -251,7 +252,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             return was_placed
                 .then(|| Disruption::vanished(self.layout.host(rank), self.cx.time()));
         };
-        let lost = self.seen.lost.iter().find(|lost| lost.pod.meta.uid == pod.meta.uid);
+        let lost = self.seen.lost.get(pod);
         match outcome {
             // The eviction only follows from the loss, which came before the peers' crashes.
             Outcome::Disrupted(Cause::Tainted) if lost.is_some() => {
@@ -280,7 +281,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_silent = |member: &&Member| {
             member.outcome == Outcome::Active
                 && self.recovery.is_collective(member.rank.role)
-                && self.seen.lost.iter().any(|lost| lost.pod.meta.uid == member.pod.meta.uid)
+                && self.seen.lost.contains(member.pod)
         };
         let Some(silent) = self.replica_index.members.values().find(is_silent) else {
             return false;

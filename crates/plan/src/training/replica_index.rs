@@ -43,15 +43,14 @@ impl<'a> ReplicaIndex<'a> {
         history: &History,
         now: Timestamp,
     ) -> ReplicaIndex<'a> {
-        let given_up = seen.lost.iter().filter(|lost| lost.disruption(now).is_some());
-        let given_up: BTreeSet<&str> = given_up.map(|lost| &*lost.pod.meta.uid).collect();
+        let is_given_up = |pod| seen.lost.get(pod).is_some_and(|it| it.disruption(now).is_some());
         let member = |pod: &'a Pod| {
             let labels = pod.rank().filter(|labels| labels.attempt == history.attempt)?;
             let role = layout.roles.iter().find(|role| role.label == labels.role)?;
             let rank = role.rank(Some(labels.index).filter(|it| (0..role.replicas).contains(it))?);
             let outcome = match pod.outcome() {
                 _ if history.finished.contains(rank) => Outcome::Finished,
-                _ if given_up.contains(&*pod.meta.uid) => Outcome::Disrupted(Cause::NodeLost),
+                _ if is_given_up(pod) => Outcome::Disrupted(Cause::NodeLost),
                 outcome => outcome,
             };
             Some((key(rank), Member { rank, pod, outcome }))
@@ -79,7 +78,7 @@ impl<'a> ReplicaIndex<'a> {
             .filter(|(key, it)| !index.members.contains_key(key) && is_unhandled(it))
             .collect();
         let is_finished = |rank: &Rank<'a>| {
-            let member = index.at(*rank).or(index.departed(*rank));
+            let member = index.last_seen(*rank);
             history.finished.contains(*rank) || member.is_some_and(|it| it.has_succeeded())
         };
         let ranks = layout.roles.iter().flat_map(Role::ranks);
@@ -91,8 +90,9 @@ impl<'a> ReplicaIndex<'a> {
         self.members.get(&key(rank)).copied()
     }
 
-    pub fn departed(&self, rank: Rank<'a>) -> Option<Member<'a>> {
-        self.departed.get(&key(rank)).copied()
+    /// The rank's pod, or the last state of its deleted pod.
+    pub fn last_seen(&self, rank: Rank<'a>) -> Option<Member<'a>> {
+        self.at(rank).or_else(|| self.departed.get(&key(rank)).copied())
     }
 
     pub fn of(&self, role: &Role<'a>) -> impl Iterator<Item = Member<'a>> + use<'_, 'a> {
@@ -205,7 +205,7 @@ impl<'a> Member<'a> {
         };
         let own = statuses
             .iter()
-            .filter(|it| !it.is_sidecar && written.iter().any(|own| own.name == it.name));
+            .filter(|it| !it.is_sidecar && written.iter().any(|own| it.name == own.name));
         let by_node = i64::from(self.pod.node_restarted_at().is_some());
         own.map(|container| (i64::from(container.restart_count) - by_node).max(0)).sum()
     }

@@ -111,7 +111,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn track_ranks(&mut self) {
         let index = self.replica_index;
         let ranks = || self.layout.roles.iter().flat_map(Role::ranks);
-        let is_placed = |rank: &Rank<'a>| match index.at(*rank).or(index.departed(*rank)) {
+        let is_placed = |rank: &Rank<'a>| match index.last_seen(*rank) {
             _ if index.has_succeeded(*rank) => false,
             Some(Member { pod, outcome: Outcome::Active, .. }) => {
                 !pod.node.is_empty() || pod.phase != Phase::Pending

@@ -135,7 +135,7 @@ impl World {
                 sandbox.state = State::Running(self.program_of(&pod));
                 self.checker.review_start(&pod, &self.server);
                 if is_head(&pod) {
-                    self.ray.start(&pod);
+                    self.ray.start(&pod, self.server.now);
                 }
             }
             State::Running(program) => match self.run_program(&pod, program) {

@@ -17,6 +17,7 @@ pub enum Program {
     Submitter {
         job_id: String,
         address: String,
+        session: Option<String>,
         heard: Option<Millis>,
     },
 }
@@ -45,7 +46,8 @@ impl World {
         if let Some((job_id, address)) =
             variable("RAY_JOB_SUBMISSION_ID").zip(variable("RAY_DASHBOARD_ADDRESS"))
         {
-            return Program::Submitter { job_id, address, heard: None };
+            let session = variable("HELIOSTAT_RAY_SESSION");
+            return Program::Submitter { job_id, address, session, heard: None };
         }
         let lasts = match pod.label("training.kubeflow.org/replica-type") {
             _ if pod.label("ray.io/node-type") == "redis-cleanup" => Some(SECOND),
@@ -63,11 +65,13 @@ impl World {
         program: &mut Program,
     ) -> Result<Exit, Millis> {
         let now = self.now();
-        let (job_id, address, heard) = match program {
+        let (job_id, address, session, heard) = match program {
             Program::Endless => return Err(Millis::MAX),
             Program::Until(end) if now < *end => return Err(*end),
             Program::Until(_) => return Ok(Exit::with(0)),
-            Program::Submitter { job_id, address, heard } => (job_id, address, heard),
+            Program::Submitter { job_id, address, session, heard } => {
+                (job_id, address, session, heard)
+            }
         };
         let Some(head) =
             (if is_head(pod) { Some(pod.uid.clone()) } else { self.head_at(pod, address) })
@@ -79,7 +83,9 @@ impl World {
                 Err(now + SECOND)
             };
         };
-        if heard.replace(now).is_none() {
+        let is_later_session =
+            session.as_ref().is_some_and(|it| !self.ray.is_in_session(&head, it));
+        if heard.replace(now).is_none() && !is_later_session {
             let job = pod.owner.clone().unwrap_or_default();
             self.submit(
                 &head,

@@ -16,6 +16,7 @@ pub struct Ray(BTreeMap<String, Head>);
 #[derive(Default)]
 struct Head {
     cluster: String,
+    session: String,
     jobs: BTreeMap<String, Job>,
     serve_config: Value,
     deployed_at: Millis,
@@ -30,11 +31,14 @@ struct Job {
 }
 
 impl Ray {
-    pub(super) fn start(&mut self, pod: &Object) {
-        self.0.insert(
-            pod.uid.clone(),
-            Head { cluster: pod.label("ray.io/cluster").to_owned(), ..Head::default() },
-        );
+    pub(super) fn start(&mut self, pod: &Object, now: Millis) {
+        let (cluster, session) =
+            (pod.label("ray.io/cluster").to_owned(), format!("session_{now}_"));
+        self.0.insert(pod.uid.clone(), Head { cluster, session, ..Head::default() });
+    }
+
+    pub(super) fn is_in_session(&self, head: &str, session: &str) -> bool {
+        self.0.get(head).is_some_and(|head| head.session == session)
     }
 
     pub(super) fn stop(&mut self, pod: &Object) {
@@ -93,6 +97,7 @@ impl World {
                 self.trace.note(now, author, || format!("deploys to {name}: {}", request.body));
                 Reply::plain(200, "")
             }
+            ("GET", "/api/version", _) => Reply::new(200, &json!({"session_name": head.session})),
             ("GET", "/api/v0/jobs", _) => {
                 let live = head.jobs.values().filter(|job| now < job.end).map(|job| job.info(now));
                 let list = json!({"total": head.jobs.len(), "result": live.collect::<Value>()});
@@ -148,8 +153,9 @@ impl World {
         );
         self.trace
             .note(now, "ray", || format!("takes job {id} on {} from {sender:?}", head.cluster));
+        let session = head.session.clone();
         let submission =
-            Submission { head: pod.to_owned(), sender, version: self.server.version() };
+            Submission { head: pod.to_owned(), session, sender, version: self.server.version() };
         self.checker.review_submission(id, &head.cluster, submission, &self.server);
         for (other, head) in self.ray.0.iter().filter(|(other, _)| *other != pod) {
             if head.jobs.values().any(|job| now < job.end) {

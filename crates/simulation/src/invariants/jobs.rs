@@ -20,6 +20,7 @@ pub enum Sender {
 pub struct Submission {
     /// The UID of the head pod that accepted the job.
     pub head: String,
+    pub session: String,
     pub sender: Sender,
     /// The server's version at the time of the submission.
     pub version: Version,
@@ -76,8 +77,8 @@ impl Checker {
     }
 
     /// The exceptions to this invariant. Only Ray knows that it accepted a job, so if the head is
-    /// lost before the sender learns of that, the job looks unsubmitted. A job's own cluster can do
-    /// without a second head, which ends the attempt. A shared cluster cannot.
+    /// lost before the sender learns of that, the job looks unsubmitted. Only a sender that knows
+    /// Ray's first session can tell.
     fn is_blind_repeat(
         &self,
         first: &Submission,
@@ -92,12 +93,13 @@ impl Checker {
         else {
             return false;
         };
-        let is_shared =
-            server.get(&loss.namespace, CLUSTERS, cluster).is_some_and(|it| it.owner.is_none());
+        // The operator goes on without the session if Ray does not answer.
+        let is_unpinned =
+            server.states_since(0).all(|it| !it.json.to_string().contains(&first.session));
         match second.sender {
-            Sender::Operator { knows } => is_shared && knows < loss.version,
+            Sender::Operator { knows } => is_unpinned && knows < loss.version,
             // Kubernetes replaced the submitter's pod, which asks Ray and not the operator.
-            Sender::Job(_) => is_shared && second.sender == first.sender,
+            Sender::Job(_) => is_unpinned && second.sender == first.sender,
             Sender::Sidecar => self.is_unseen_head(&first.head, &second.head, cluster, server),
             Sender::User => true,
         }

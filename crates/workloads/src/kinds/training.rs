@@ -263,7 +263,7 @@ fn suspect(pod: &Arc<Pod>, cause: Option<&Diagnosis>, failed_at: Option<Time>) -
     if pod.rank().is_some_and(|place| place.is_stopped) {
         // Drop the kubelet's reason, which only says that the operator stopped the pod.
         let unexplained =
-            || Arc::new(Pod { reason: String::new(), message: String::new(), ..Pod::clone(pod) });
+            || Arc::new(Pod { reason: "".into(), message: String::new(), ..Pod::clone(pod) });
         return (is_blamed? && ended_first?).then(unexplained);
     }
     (pod.is_dead() && is_blamed != Some(false) && ended_first != Some(false)).then(|| pod.clone())

@@ -62,7 +62,7 @@ pub fn plan(
     let pods = seen.pods.iter().chain(&seen.departed);
     crate::nodes::observe(&mut disruptions, pods, &seen.lost, cx);
     let mut plan = plan_children(cluster, stored, seen, &mut disruptions, cx);
-    plan.release_lost_pods(&seen.lost, cx);
+    plan.release_lost_pods(seen.lost.iter(), cx);
     plan.remember_disruptions(&cluster.meta, &disruptions, cx);
     plan
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use model::disruption::LostPod;
+use model::disruption::{LostPod, LostPods};
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
@@ -30,7 +30,7 @@ pub struct Observed {
     pub pods: Vec<Arc<Pod>>,
     /// The last state of pods that were deleted in the last minute.
     pub departed: Vec<Arc<Pod>>,
-    pub lost: Vec<LostPod>,
+    pub lost: LostPods,
     pub services: Vec<Arc<Service>>,
     pub ingresses: Vec<Arc<Ingress>>,
     /// Children of the kinds in [`kinds_read`], and the objects in [`found_by_name`].
@@ -107,7 +107,7 @@ impl Observed {
 
     /// Sets the lost pods. Ray gives up a worker that its head cannot reach, so such a worker
     /// cannot advance unless the head is lost with it.
-    pub fn with_lost(self, mut lost: Vec<LostPod>) -> Observed {
+    pub fn with_lost(self, mut lost: LostPods) -> Observed {
         // Without access to nodes, a head that was not yet ready does not show as lost itself.
         let is_with_head =
             |lost: &LostPod| self.nodes(NodeType::Head).any(|it| it.node == lost.pod.node);

@@ -63,7 +63,7 @@ pub fn finalize(
                 seen.pods.iter().map(|pod| &pod.meta),
                 "the cluster is deleted",
             );
-            plan.release_lost_pods(&seen.lost, cx);
+            plan.release_lost_pods(seen.lost.iter(), cx);
             // A running head would write its keys again, and foreground deletion would delete the
             // Job.
             if seen.head().is_none() && seen.redis_cleanup.is_none() && !has("foregroundDeletion") {

@@ -158,7 +158,7 @@ pub fn end_drains(
     for pod in seen.nodes(NodeType::Worker).filter(|pod| pod.meta.is_terminating() && is_over(pod))
     {
         let group =
-            spec.worker_group_specs.iter().find(|group| group.group_name == pod.ray().group);
+            spec.worker_group_specs.iter().find(|group| pod.ray().group == group.group_name);
         let grace = group.map_or(USUAL_GRACE_SECONDS, |group| grace_seconds(&group.template.spec));
         let usual_end = cx.time().plus_seconds(grace.saturating_add(USUAL_GRACE_SECONDS));
         if pod.meta.deletion_timestamp.is_some_and(|end| end.timestamp() > usual_end) {

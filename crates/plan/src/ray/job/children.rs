@@ -38,7 +38,8 @@ pub fn cluster(
     metadata.labels.extend(origin_labels(job));
     metadata.labels.extend(string_map([(keys::SUBMISSION_MODE, mode.as_str())]));
     metadata.annotations.retain(|key, _| {
-        ![keys::SUBMITTED_TO, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS].contains(&&**key)
+        ![keys::SUBMITTED_TO, keys::RAY_SESSION, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS]
+            .contains(&&**key)
     });
 
     if settings.ray.scheduler == Some(Scheduler::YuniKorn) {

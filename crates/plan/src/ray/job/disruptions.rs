@@ -5,6 +5,7 @@ use model::disruption::{
 };
 use model::ray::job_status::JobStatus;
 use model::ray::keys;
+use model::view::is_spread;
 
 use super::Planner;
 use super::ending::Reason;
@@ -21,6 +22,9 @@ const NODE_DEATH: [&str; 7] = [
     "supervisor actor died",
 ];
 
+/// A call to a worker whose node went dark can block until TCP gives up, after about 15 minutes.
+const BLOCKED_SECONDS: i64 = 20 * 60;
+
 impl Planner<'_> {
     /// The cluster's record, with what its pods show and the cluster has yet to store.
     fn cluster_disruptions(&self) -> Disruptions {
@@ -35,27 +39,26 @@ impl Planner<'_> {
     pub(super) fn disruption(&self) -> Option<Disruption> {
         let cluster = self.seen.cluster.as_ref()?;
         let children = &cluster.children;
-        let run = self.job.meta.annotation(keys::SUBMITTED_TO).unwrap_or_default();
-        let is_own_head = |uid: &str| !uid.is_empty() && run.contains(uid);
+        let own_head = self.submitted_to(cluster).map(|run| run.pod_uid);
         let mut pods = children.pods.iter().chain(&children.departed);
         // A sidecar's head can end before it is recorded.
-        let is_recorded = run.split('/').next() == Some(&cluster.meta.name);
-        let head = pods.find(|pod| match is_recorded {
-            true => is_own_head(&pod.meta.uid),
-            false => pod.ray().node_type == Some(keys::NodeType::Head),
+        let head = pods.find(|pod| match own_head {
+            Some(uid) => pod.meta.uid == uid,
+            None => pod.ray().node_type == Some(keys::NodeType::Head),
         });
         if head.is_some_and(|head| head.outcome() == Outcome::Failed) {
             return None;
         }
         let status = &self.plan.status;
         let failed_at = status.ray_job_info.end_time.unwrap_or(self.cx.time());
+        let seconds = if self.blames_node() { BLOCKED_SECONDS } else { AFTERMATH_SECONDS };
         let is_cause = |it: &Disruption| {
             Some(it.at) >= status.ray_job_info.start_time.or(status.start_time)
-                && failed_at.timestamp() < it.at.plus_seconds(AFTERMATH_SECONDS)
+                && failed_at.timestamp() < it.at.plus_seconds(seconds)
         };
         let latest = self.cluster_disruptions().latest;
         // A job outlives its head only with fault tolerance, and a refused worker ran nothing.
-        let latest = latest.filter(|it| match is_own_head(&it.uid) {
+        let latest = latest.filter(|it| match own_head == Some(&it.uid) {
             true => !is_fault_tolerant(cluster) || is_cause(it),
             false => it.cause != Cause::Refused && is_cause(it),
         });
@@ -65,14 +68,17 @@ impl Planner<'_> {
         head.and_then(|head| head.disruption()).or(restart.filter(is_cause)).or(latest)
     }
 
+    fn blames_node(&self) -> bool {
+        NODE_DEATH.iter().any(|phrase| self.plan.status.message.contains(phrase))
+    }
+
     /// Present if the attempt's head was removed while no operator watched.
     pub(super) fn vanished_head(&self) -> Option<Disruption> {
         let cluster = self.seen.cluster.as_ref().filter(|it| !it.meta.is_terminating())?;
-        let run = self.job.meta.annotation(keys::SUBMITTED_TO);
-        let run = run.filter(|run| run.split('/').next() == Some(&cluster.meta.name));
+        let own_head = self.submitted_to(cluster).map(|run| run.pod_uid);
         let pods = cluster.children.pods.iter().chain(&cluster.children.departed);
         let mut heads = pods.filter(|pod| pod.ray().node_type == Some(keys::NodeType::Head));
-        if heads.any(|head| run.is_none_or(|run| run.contains(&head.meta.uid))) {
+        if heads.any(|head| own_head.is_none_or(|uid| head.meta.uid == uid)) {
             return None;
         }
         let name = cluster.meta.annotation(keys::PREVIOUS_HEAD);
@@ -87,11 +93,9 @@ impl Planner<'_> {
         let Some(children) = self.seen.cluster.as_ref().map(|cluster| &cluster.children) else {
             return false;
         };
-        let is_spread = children.pods.windows(2).any(|pair| pair[0].node != pair[1].node);
-        let blames_node = NODE_DEATH.iter().any(|phrase| status.message.contains(phrase));
         let may_be_disrupted = status.job_status == JobStatus::Failed
             && self.job.spec.backoff_limit > 0
-            && (!children.lost.is_empty() || (is_spread && blames_node));
+            && (!children.lost.is_empty() || (is_spread(&children.pods) && self.blames_node()));
         let due =
             status.ray_job_info.end_time.filter(|_| may_be_disrupted && !self.job.spec.suspend);
         due.is_some_and(|failed_at| {
@@ -136,8 +140,7 @@ impl Planner<'_> {
         let Some(children) = self.seen.cluster.as_ref().map(|cluster| &cluster.children) else {
             return false;
         };
-        let head = children.head().map(|head| &head.meta.uid);
-        children.lost.iter().any(|lost| Some(&lost.pod.meta.uid) == head)
+        children.head().is_some_and(|head| children.lost.contains(head))
     }
 
     /// Whether the head of the deleted cluster may still be running the job.
@@ -146,8 +149,7 @@ impl Planner<'_> {
         // A head that has no node in the cache may have started since.
         let head = old.head().filter(|head| !head.is_dead());
         head.is_some_and(|head| {
-            let is_lost = old.lost.iter().find(|lost| lost.pod.meta.uid == head.meta.uid);
-            match (is_lost, head.meta.deletion_timestamp) {
+            match (old.lost.get(head), head.meta.deletion_timestamp) {
                 (Some(lost), _) => !lost.is_due(self.cx.now),
                 // A kubelet that reports has killed the pod by then.
                 (None, Some(end)) => {

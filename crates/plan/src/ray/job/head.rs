@@ -1,9 +1,10 @@
 //! Tracks the head that an attempt was submitted to. Without fault tolerance, losing the head loses
 //! the job.
 
+use std::fmt;
+
 use model::ray::dashboard::Dashboard;
 use model::ray::keys;
-use model::view::Pod;
 
 use super::{ObservedCluster, Planner};
 
@@ -15,30 +16,55 @@ pub fn is_fault_tolerant(cluster: &ObservedCluster) -> bool {
     cluster.spec.as_ref().is_some_and(|spec| spec.is_fault_tolerant(&cluster.meta))
 }
 
-/// Identifies one run of the Ray container, as `CLUSTER/POD_UID/RESTARTS`. The value is stored, so
-/// the format must not change.
-fn run_of(cluster: &ObservedCluster, head: &Pod) -> String {
-    let restarts = head.containers.first().map_or(0, |ray| ray.restart_count);
-    format!("{}/{}/{restarts}", cluster.meta.name, head.meta.uid)
+/// One run of a head's Ray container.
+#[derive(PartialEq)]
+pub struct HeadRun<'a> {
+    cluster: &'a str,
+    pub pod_uid: &'a str,
+    restarts: u32,
 }
 
-impl Planner<'_> {
+impl<'a> HeadRun<'a> {
+    pub fn of(cluster: &'a ObservedCluster) -> Option<HeadRun<'a>> {
+        let head = cluster.children.head()?;
+        let restarts = head.containers.first().map_or(0, |ray| ray.restart_count);
+        Some(HeadRun { cluster: &cluster.meta.name, pod_uid: &head.meta.uid, restarts })
+    }
+
+    fn parse(text: &'a str) -> Option<HeadRun<'a>> {
+        let (cluster, rest) = text.split_once('/')?;
+        let (pod_uid, restarts) = rest.split_once('/')?;
+        Some(HeadRun { cluster, pod_uid, restarts: restarts.parse().ok()? })
+    }
+}
+
+impl fmt::Display for HeadRun<'_> {
+    /// The value is stored, so the format must not change.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.cluster, self.pod_uid, self.restarts)
+    }
+}
+
+impl<'a> Planner<'a> {
     /// Stored before the job is submitted, so that a head lost while the operator is down is
     /// detected.
     pub(super) fn record_head_run(&mut self, cluster: &ObservedCluster) {
-        if let Some(head) = cluster.children.head() {
-            self.plan.annotate(&self.job.meta, keys::SUBMITTED_TO, &run_of(cluster, head));
+        if let Some(run) = HeadRun::of(cluster) {
+            self.plan.annotate(&self.job.meta, keys::SUBMITTED_TO, &run.to_string());
         }
+    }
+
+    /// The run of this cluster's head that the job was submitted to.
+    pub(super) fn submitted_to(&self, cluster: &ObservedCluster) -> Option<HeadRun<'a>> {
+        let run = HeadRun::parse(self.job.meta.annotation(keys::SUBMITTED_TO)?)?;
+        (run.cluster == cluster.meta.name).then_some(run)
     }
 
     /// Whether the current head is the one that the job was submitted to.
     pub(super) fn is_on_its_head(&self) -> bool {
-        let run = self
-            .seen
-            .cluster
-            .as_ref()
-            .and_then(|cluster| Some(run_of(cluster, cluster.children.head()?)));
-        run.is_some_and(|run| self.job.meta.annotation(keys::SUBMITTED_TO) == Some(&run))
+        self.seen.cluster.as_ref().is_some_and(|cluster| {
+            HeadRun::of(cluster).is_some_and(|run| self.submitted_to(cluster) == Some(run))
+        })
     }
 
     /// How this attempt's head was lost, if it was.
@@ -62,12 +88,11 @@ impl Planner<'_> {
                 head.termination_cause()
             ));
         }
-        let recorded = self.job.meta.annotation(keys::SUBMITTED_TO);
-        match recorded.filter(|run| run.split('/').next() == Some(&cluster.meta.name)) {
+        match self.submitted_to(cluster) {
             // The job was adopted from the upstream operator, or its sidecar started before the
             // cluster was ready.
             None => self.record_head_run(cluster),
-            Some(run) if !run.contains(&head.meta.uid) => {
+            Some(run) if run.pod_uid != head.meta.uid => {
                 return Some("the head pod was replaced".to_owned());
             }
             // An older annotation may hold the restart count of an injected proxy.
@@ -76,9 +101,8 @@ impl Planner<'_> {
             {
                 self.record_head_run(cluster);
             }
-            Some(run)
-                if run != run_of(cluster, head)
-                    || ray.is_some_and(|ray| ray.state.waiting.is_some()) =>
+            Some(_)
+                if !self.is_on_its_head() || ray.is_some_and(|ray| ray.state.waiting.is_some()) =>
             {
                 return Some(format!(
                     "head pod {} restarted: {}",

@@ -9,13 +9,13 @@
 
 mod children;
 mod cleanup;
+mod clearance;
 mod deadlines;
 mod disruptions;
 mod edits;
 mod ending;
 mod gang;
 mod head;
-mod job_id;
 mod rejection;
 mod running;
 mod starting;
@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 pub use edits::{conflict as conflicting_edit, ignored as ignored_edit};
 pub use head::dashboard;
-use model::disruption::LostPod;
+use model::disruption::LostPods;
 use model::meta::Meta;
 use model::ray::cluster::RayClusterSpec;
 use model::ray::cluster_status::RayClusterStatus;
@@ -53,7 +53,7 @@ pub struct Observed {
     pub submitter: Option<Arc<BatchJob>>,
     pub submitter_pods: Vec<Arc<Pod>>,
     /// The submitter's pods on lost nodes.
-    pub lost: Vec<LostPod>,
+    pub lost: LostPods,
     /// While an attempt is torn down: the pods that are left of its cluster.
     pub old_cluster: super::cluster::Observed,
     pub services: Vec<Arc<Service>>,
@@ -107,7 +107,7 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
         Stage::Complete | Stage::Failed => planner.clean_up(),
         Stage::ValidationFailed | Stage::Other(_) => {}
     }
-    planner.plan.release_lost_pods(seen.lost.iter().chain(&seen.old_cluster.lost), cx);
+    planner.plan.release_lost_pods(seen.lost.iter().chain(seen.old_cluster.lost.iter()), cx);
     add_diagnosis(&mut planner.plan.status, cx);
     planner.plan
 }

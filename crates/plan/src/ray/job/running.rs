@@ -6,6 +6,7 @@ use model::diagnosis::quotes_logs;
 use model::ray::dashboard::{Call, JobInfo, Reply, Request};
 use model::ray::job::SubmissionMode;
 use model::ray::job_status::{JobStatus, RayJobInfo, Stage, without_logs};
+use model::ray::keys;
 use model::time::{Time, after};
 use text::traceback::without_traceback;
 
@@ -77,7 +78,10 @@ impl Planner<'_> {
         let is_unsubmitted = self.job.spec.submission_mode == SubmissionMode::Http
             && self.plan.status.job_status == JobStatus::Unseen;
         self.ask(if is_unsubmitted && !is_final_check {
-            Request::Submit(submitter::request(self.job, &self.plan.status))
+            Request::Submit {
+                body: submitter::request(self.job, &self.plan.status),
+                session: self.job.meta.annotation(keys::RAY_SESSION).map(str::to_owned),
+            }
         } else {
             Request::Status { is_final_check }
         })

@@ -7,6 +7,7 @@ use model::ray::job::{SubmissionMode, is_flytes};
 use model::ray::job_status::Stage;
 use model::ray::{keys, names};
 
+use super::clearance::Clearance;
 use super::{ObservedCluster, Planner, children, restarts, submitter};
 use crate::ray::head_service;
 
@@ -54,15 +55,17 @@ impl<'a> Planner<'a> {
         if self.apply_edit() {
             return;
         }
-        let Some(cluster) = self.ready_cluster(may_create).filter(|it| self.job_id_is_free(it))
-        else {
-            return;
-        };
+        let Some(cluster) = self.ready_cluster(may_create) else { return };
+        let Some(Clearance { session }) = self.clearance(cluster) else { return };
         match self.job.spec.submission_mode {
             SubmissionMode::Interactive if is_flytes(&self.job.meta) => self.wait_for_user(),
             SubmissionMode::Interactive => self.enter(Stage::Waiting),
             SubmissionMode::Http | SubmissionMode::Sidecar => {
                 self.record_head_run(cluster);
+                match &session {
+                    Some(name) => self.plan.annotate(&self.job.meta, keys::RAY_SESSION, name),
+                    None => self.plan.remove_annotation(&self.job.meta, keys::RAY_SESSION),
+                }
                 self.enter(Stage::Running);
             }
             SubmissionMode::K8sJob => {
@@ -74,6 +77,7 @@ impl<'a> Planner<'a> {
                         &self.plan.status,
                         spec,
                         head,
+                        session.as_deref(),
                         self.cx.settings,
                     ));
                 }

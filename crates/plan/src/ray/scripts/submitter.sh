@@ -25,6 +25,14 @@ wait_for_dashboard() {
   until [[ $state ]]; do sleep 1; read_state; done
 }
 
+# A later session has forgotten whether the job ran, so submitting to it could run the job twice.
+is_first_session() {
+  local reply=
+  [[ ${HELIOSTAT_RAY_SESSION:-} ]] || return 0
+  until reply=$(http_get "$host" "$port" /api/version) && [[ $reply == HTTP/1.?\ 200* ]]; do sleep 1; done
+  [[ $reply == *\""$HELIOSTAT_RAY_SESSION"\"* ]]
+}
+
 submit() {
   python3 -c "$program" "http://$host:$port" "$result_file"
 }

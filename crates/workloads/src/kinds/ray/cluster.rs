@@ -169,7 +169,7 @@ fn finalize(input: &Input<Cluster>, objects: &dyn Objects) -> Decision<RayCluste
         .with_lost(lost))
     });
     let cluster = input.stored.validate().ok();
-    let lost = seen.as_ref().map_or(&[][..], |seen| &seen.lost);
+    let lost = seen.as_ref().map_or(&[][..], |seen| &seen.lost[..]);
     input.decide(Evidence { lost, ..input.evidence() }, |cx| {
         cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
     })

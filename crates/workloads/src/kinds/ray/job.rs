@@ -210,7 +210,7 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSt
             _ => None,
         }),
     };
-    let lost = [&seen.lost[..], &seen.old_cluster.lost].concat();
+    let lost = [&seen.lost[..], &seen.old_cluster.lost[..]].concat();
     let decide = |status: &RayJobStatus| {
         let (restarts, fields) =
             (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));

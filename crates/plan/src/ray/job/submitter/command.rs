@@ -11,6 +11,7 @@ use crate::ray::scripts;
 use crate::shell::{self, quote};
 
 pub const ADDRESS_VARIABLE: &str = "RAY_DASHBOARD_ADDRESS";
+pub const SESSION_VARIABLE: &str = "HELIOSTAT_RAY_SESSION";
 pub const ID_VARIABLE: &str = "RAY_JOB_SUBMISSION_ID";
 
 /// The body for Ray's HTTP API, whose fields are also the arguments of its Python client.
@@ -50,7 +51,7 @@ pub fn submission(request: Value, template: &Container, quotes_logs: bool) -> En
 /// The script of the submitter Job. A retried pod finds the job in Ray and only follows its log.
 pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
     let patience = if head_may_return { 600 } else { 30 };
-    let submit_once = "if [[ $state == MISSING ]]; then submit; fi";
+    let submit_once = "if [[ $state == MISSING ]] && is_first_session; then submit; fi";
     let functions = functions(job_id, address);
     format!(
         "{functions}patience={patience}\nwait_for_network\nwait_for_dashboard\n{submit_once}\nfollow_job"

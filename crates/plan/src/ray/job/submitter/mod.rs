@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 pub use state::{Submitter, how_it_ended, job_is_about_to_end, sidecar_end, sidecar_in};
 
 use super::children::origin_labels;
-use super::{gang, job_id};
+use super::{clearance, gang};
 use crate::ray::Gate;
 use crate::ray::pod::auth::Auth;
 use crate::{Child, Settings, shell};
@@ -29,7 +29,7 @@ pub const ROLE: &str = "RayJobSubmitter";
 const RESULT_FILE: &str = "/dev/termination-log";
 
 pub fn request(job: &RayJob, status: &RayJobStatus) -> Value {
-    command::request(&job.spec, &status.job_id, &job_id::attempt(job, status))
+    command::request(&job.spec, &status.job_id, &clearance::attempt(job, status))
 }
 
 pub fn job(
@@ -37,6 +37,7 @@ pub fn job(
     status: &RayJobStatus,
     cluster: &RayClusterSpec,
     head: Option<&Pod>,
+    session: Option<&str>,
     settings: &Settings,
 ) -> Child {
     let mut labels = origin_labels(job);
@@ -53,6 +54,9 @@ pub fn job(
         cluster.is_fault_tolerant(&job.meta),
     );
     configure(pod.spec.main_mut(), script, &status.dashboard_url, job, status, settings);
+    if let Some(session) = session {
+        pod.spec.main_mut().set_env(EnvVar::new(command::SESSION_VARIABLE, session));
+    }
     let auth = Auth::of(&status.ray_cluster_name, cluster, head, settings);
     auth.apply(pod.spec.main_mut());
     auth.add_volume(&mut pod.spec);

@@ -4,7 +4,7 @@ use model::ray::dashboard::{Reply, Request};
 use model::ray::job_status::{JobStatus, Stage};
 use serde_json::{Value, json};
 
-use super::world::{SUBMITTING_MODES, World, merge};
+use super::world::{SESSION, SUBMITTING_MODES, World, merge};
 
 type Loss = fn(&mut World);
 
@@ -77,7 +77,18 @@ fn a_submission_whose_answer_was_never_stored_is_not_repeated_on_another_head() 
     (world.status.job_status, world.ray) = (JobStatus::Unseen, Reply::NoSuchJob);
     world.start_head();
     world.operator_returns_after(60).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
-    assert_eq!(world.count_requests(|it| matches!(it, Request::Submit(_))), 1);
+    assert_eq!(world.count_requests(|it| matches!(it, Request::Submit { .. })), 1);
+}
+
+#[test]
+fn a_submitter_is_bound_to_rays_session_unless_ray_cannot_be_asked() {
+    let is_bound = |world: World| world.provisioned().submitter.to_string().contains(SESSION);
+    assert!(is_bound(World::new(json!({}))));
+    assert!(is_bound(World::on_shared_cluster(json!({}))));
+
+    let mut world = World::new(json!({}));
+    world.ray_is_unreachable().settle().provision();
+    assert!(world.submitter.is_object() && !world.submitter.to_string().contains(SESSION));
 }
 
 #[test]

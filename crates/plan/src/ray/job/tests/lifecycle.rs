@@ -22,7 +22,7 @@ fn each_mode_ends_with_rays_result() {
             assert_eq!(world.stages, [Stage::Initializing, Stage::Running, stage]);
             assert_eq!((world.status.succeeded, world.status.failed), counts);
             assert_eq!(
-                world.count_requests(|it| matches!(it, Request::Submit(_))),
+                world.count_requests(|it| matches!(it, Request::Submit { .. })),
                 usize::from(mode == "HTTPMode")
             );
             assert_eq!(world.wake, None, "a job that has ended needs no timer");
@@ -83,7 +83,8 @@ fn the_operator_submits_every_option() {
         "entrypoint_num_cpus": 0.5,
         "entrypoint_resources": {"TPU": 1},
     });
-    assert_eq!(world.provisioned().requests[0], Request::Submit(body));
+    let session = Some(super::world::SESSION.to_owned());
+    assert_eq!(world.provisioned().requests[1], Request::Submit { body, session });
 }
 
 #[test]

@@ -9,7 +9,7 @@ use model::ray::job::RayJobSpec;
 use model::template::Container;
 use serde_json::{Value, json};
 
-use crate::ray::job::submitter::command::{for_job, request, submission};
+use crate::ray::job::submitter::command::{SESSION_VARIABLE, for_job, request, submission};
 
 const AWKWARD: &str = "it's \"a\" $HOME $(HOME) $(id) $$ `id` \\n \\ ; & | * é\nline two";
 
@@ -23,6 +23,9 @@ fn dashboard(states: &'static [&'static str]) -> String {
             let reply = match states[index.min(states.len() - 1)] {
                 "" => String::new(),
                 "MISSING" => "HTTP/1.1 404 Not Found\r\n\r\n".to_owned(),
+                session if session.starts_with("session") => {
+                    format!("HTTP/1.1 200 OK\r\n\r\n{{\"session_name\": \"{session}\"}}")
+                }
                 state => {
                     format!(
                         "HTTP/1.1 200 OK\r\n\r\n{{\"status\": \"{state}\", \"metadata\": {{\"status\": \"X\"}}}}"
@@ -82,6 +85,10 @@ fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
         ("WHO", AWKWARD),
         ("APP_A", "a"),
         ("OTHER", "b"),
+        (
+            SESSION_VARIABLE,
+            if states.iter().any(|it| it.starts_with("session")) { "session_1" } else { "" },
+        ),
     ];
     let output = Command::new("bash").args(["-ce", "--", &script]).envs(env).output().unwrap();
     let calls = String::from_utf8(output.stderr).unwrap();
@@ -174,6 +181,16 @@ fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
         run(json!({"entrypoint": "true"}), &["RUNNING", "RUNNING", "", "RUNNING", "FAILED"], 1);
     assert_eq!(outcome.subcommands(), ["logs", "logs"]);
     assert_eq!((&*outcome.said, outcome.code), ("FAILED", Some(0)));
+}
+
+#[test]
+fn only_the_first_session_gets_the_job() {
+    let job = || json!({"entrypoint": "true"});
+    let first = run(job(), &["MISSING", "MISSING", "", "session_1", "SUCCEEDED"], 0);
+    assert_eq!(first.subcommands(), ["submit", "logs"]);
+    let later = run(job(), &["MISSING", "MISSING", "session_12", "MISSING"], 0);
+    assert_eq!((later.subcommands(), later.code), (vec!["logs"], Some(0)));
+    assert!(later.said.starts_with("The Ray head was lost"), "{}", later.said);
 }
 
 #[test]

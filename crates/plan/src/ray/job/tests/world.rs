@@ -16,6 +16,7 @@ use crate::ray::cluster;
 use crate::ray::job::{self, JobPlan, Observed, ObservedCluster};
 use crate::{Action, Context, PodNames, Settings};
 
+pub const SESSION: &str = "session_1";
 pub const SUBMITTING_MODES: [&str; 3] = ["K8sJobMode", "HTTPMode", "SidecarMode"];
 
 /// Objects are JSON, and null where they do not exist.
@@ -279,10 +280,14 @@ impl World {
         plan.actions.into_iter().for_each(|action| self.perform(action));
         for call in plan.ray_calls {
             self.requests.push(call.request.clone());
-            if matches!(call.request, Request::Submit(_)) && self.ray == Reply::NoSuchJob {
+            if matches!(call.request, Request::Submit { .. }) && self.ray == Reply::NoSuchJob {
                 self.ray_says(JobStatus::Pending);
             }
-            self.answer = Some(Answer { call, at: self.now, reply: self.ray.clone() });
+            let reply = match (&call.request, &self.ray) {
+                (Request::Session { .. }, Reply::NoSuchJob) => Reply::Session(Some(SESSION.into())),
+                (_, reply) => reply.clone(),
+            };
+            self.answer = Some(Answer { call, at: self.now, reply });
         }
         !is_idle
     }

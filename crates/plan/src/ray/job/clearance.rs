@@ -1,11 +1,12 @@
-//! Handles a user-chosen job id that is already taken on a long-lived cluster. The RayJob must not
-//! report the other job's result.
+//! Asks Ray, before a submission, what keeps the job from running twice and from reporting another
+//! job's result.
 
 use model::ray::dashboard::{Reply, Request};
 use model::ray::job::{RayJob, SubmissionMode};
 use model::ray::job_status::{JobInfo, RayJobStatus};
 
 use super::ending::Reason;
+use super::head::HeadRun;
 use super::{ObservedCluster, Planner, head};
 
 /// The value in Ray's job metadata that identifies this attempt.
@@ -13,35 +14,46 @@ pub fn attempt(job: &RayJob, status: &RayJobStatus) -> String {
     format!("{}/{}", job.meta.uid, status.ray_cluster_name)
 }
 
+/// Permission to submit.
+#[derive(Default)]
+pub struct Clearance {
+    /// If known, the only Ray session that may take the job.
+    pub session: Option<String>,
+}
+
 impl Planner<'_> {
-    /// Checks with Ray before submitting, since a job that someone else submitted has no attempt
-    /// metadata to compare later.
-    pub(super) fn job_id_is_free(&mut self, cluster: &ObservedCluster) -> bool {
+    /// `None` until Ray has answered, and if a user-chosen id is taken. The id is checked before
+    /// submitting, since a job that someone else submitted has no attempt metadata to compare later.
+    pub(super) fn clearance(&mut self, cluster: &ObservedCluster) -> Option<Clearance> {
         let (meta, spec) = (&self.job.meta, &self.job.spec);
-        let may_have_jobs = spec.own_cluster().is_none() || head::is_fault_tolerant(cluster);
+        let remembers_jobs = head::is_fault_tolerant(cluster);
+        let may_be_taken =
+            !spec.job_id.is_empty() && (spec.own_cluster().is_none() || remembers_jobs);
         let is_submitted_later =
             matches!(spec.submission_mode, SubmissionMode::K8sJob | SubmissionMode::Http);
         // In a dry run the job has no UID, and there is no Ray to call.
-        if spec.job_id.is_empty() || !may_have_jobs || !is_submitted_later || meta.uid.is_empty() {
-            return true;
+        if (remembers_jobs && !may_be_taken) || !is_submitted_later || meta.uid.is_empty() {
+            return Some(Clearance::default());
         }
-        match self.ask(Request::Status { is_final_check: false }) {
-            Some(Reply::Job(info))
-                if info.attempt() != Some(&attempt(self.job, &self.plan.status)) =>
+        let head_run = HeadRun::of(cluster)?.to_string();
+        let session = match self.ask(Request::Session { head_run })? {
+            Reply::Job(info)
+                if may_be_taken
+                    && info.attempt() != Some(&attempt(self.job, &self.plan.status)) =>
             {
                 self.fail_for_taken_id();
-                false
+                return None;
             }
-            Some(Reply::Unreachable(why)) => {
+            Reply::Unreachable(why) if may_be_taken => {
                 self.wait_out_outage(&why);
-                false
+                return None;
             }
-            Some(_) => {
-                self.plan.status.job_status_check_failure_start_time = None;
-                true
-            }
-            None => false,
-        }
+            Reply::Session(name) if !remembers_jobs => name,
+            // A submitter may reach a Ray that the operator cannot.
+            _ => None,
+        };
+        self.plan.status.job_status_check_failure_start_time = None;
+        Some(Clearance { session })
     }
 
     /// Detects the race in which two RayJobs both found the id free. Does not apply in interactive
