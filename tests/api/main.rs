@@ -41,6 +41,7 @@ use heliostat_tests::*;
 
 const HEAD_CONTAINER: &str = "/spec/headGroupSpec/template/spec/containers/0";
 const GROUP: &str = "/spec/workerGroupSpecs/0";
+const RANKS: &str = "training.kubeflow.org/job-name";
 const STAGE: &str = "/status/jobDeploymentStatus";
 const SUBMITTERS: &str = "job-name";
 

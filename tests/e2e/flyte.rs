@@ -12,6 +12,7 @@ use crate::support::{JOB_HEAD, JOB_WORKER, RayNamespace, SharedFolder};
 const NAME: &str = "a5xq7jz2m9kfc4wd8hbn-n0-0-dn1-0-dn2-0-train-model0";
 
 #[test]
+#[ignore = "slow"]
 fn a_head_with_its_own_port_8080_runs_behind_a_node_port_and_an_ingress() {
     assert_eq!(NAME.len(), 50);
     let ns = Namespace::fresh();

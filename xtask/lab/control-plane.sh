@@ -17,7 +17,7 @@ daemon etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
 returning_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$CONTROL_PLANE_IP" \
   --service-cluster-ip-range "$SERVICE_CIDR" --authorization-mode Node,RBAC --allow-privileged \
   --enable-admission-plugins OwnerReferencesPermissionEnforcement \
-  --feature-gates SizeBasedListCostEstimate=false \
+  --feature-gates SizeBasedListCostEstimate=false --delete-collection-workers 8 \
   --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" --client-ca-file "$PKI/ca.crt" \
   --kubelet-client-certificate "$PKI/apiserver-kubelet-client.crt" \
   --kubelet-client-key "$PKI/apiserver-kubelet-client.key" --kubelet-preferred-address-types InternalIP \

@@ -1,5 +1,6 @@
 //! Disruptions and lost nodes. The tests play the kubelets, and Kubernetes' own controllers react.
 
+mod kueue;
 mod nodes;
 mod ray;
 mod training;
@@ -7,7 +8,6 @@ mod training;
 use super::*;
 
 const NODES: &str = "/api/v1/nodes";
-const RANKS: &str = "training.kubeflow.org/job-name";
 const NODE_LOSS_TIMEOUT: &str = "/metadata/annotations/heliostat.dev~1node-loss-timeout";
 
 /// Nodes `a`, `b` and `c`, and an operator. Other tests expect a cluster without nodes.
@@ -94,7 +94,10 @@ impl Fleet {
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        let _ = api::try_call("DELETE", NODES, api::JSON, &Value::Null);
+        // Deleting thousands of nodes can outlast one request.
+        while api::try_call("DELETE", NODES, api::JSON, &Value::Null)
+            .is_err_and(|it| it.code == 504)
+        {}
     }
 }
 

@@ -50,24 +50,25 @@ fn five_thousand_nodes_cost_under_10_mib_and_all_count_for_fit() {
     const MEMORY: &str = "process_resident_memory_bytes";
     let fleet = &Fleet::new();
     let gpus = "/spec/pytorchReplicaSpecs/Master/template/spec/containers/0/resources";
-    fleet.ns.create(&job("job", 0).with(gpus, json!({"limits": {"nvidia.com/gpu": 9}})));
-    let pod = fleet.ns.wait_count(POD, RANKS, 1).remove(0);
-    let wait_for_count = |count: usize| {
-        let verdict = json!({"type": "PodScheduled", "status": "False", "message": format!("0/{count} nodes")});
+    let diagnose = |name: &str, count: usize| {
+        fleet.ns.create(&job(name, 0).with(gpus, json!({"limits": {"nvidia.com/gpu": 9}})));
+        let pod = fleet.ns.wait_count(POD, &format!("{RANKS}={name}"), 1).remove(0);
+        let verdict = json!({"type": "PodScheduled", "status": "False", "message": "no node"});
         fleet.ns.set_pod_status(&pod, json!({"conditions": [verdict]}));
-        fleet.ns.wait_diagnosis_with(
-            PYTORCH_JOB,
-            "job",
-            "unschedulable",
-            &format!("of {count} nodes"),
-        )
+        let summary = format!("of {count} nodes");
+        let finding = fleet.ns.wait_diagnosis_with(PYTORCH_JOB, name, "unschedulable", &summary);
+        assert_eq!(finding["severity"], "error");
+        fleet.ns.delete(PYTORCH_JOB, name);
     };
-    wait_for_count(3);
+    diagnose("among-few", 3);
     let before = fleet.operator.metric(MEMORY);
-    for index in 3..5000 {
-        api::call("POST", NODES, api::JSON, &cloud_node(index));
-    }
-    assert_eq!(wait_for_count(5000)["severity"], "error");
+    std::thread::scope(|scope| {
+        for thread in 0..4 {
+            let nodes = (3 + thread..5000).step_by(4).map(cloud_node);
+            scope.spawn(|| nodes.for_each(|node| drop(api::call("POST", NODES, api::JSON, &node))));
+        }
+    });
+    diagnose("among-many", 5000);
     let mebibytes = (fleet.operator.metric(MEMORY) - before) / f64::from(1 << 20);
     println!("5,000 nodes cost {mebibytes:.1} MiB");
     assert!(mebibytes < 10.0, "{mebibytes:.1} MiB");

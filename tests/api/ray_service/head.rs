@@ -13,7 +13,7 @@ pub const BROKEN: &str = "broken";
 
 /// All fake heads share one IP, so each has its own ports.
 pub struct Head {
-    ip: IpAddr,
+    pub ip: IpAddr,
     ports: [u16; 2],
     config: Arc<Mutex<Value>>,
     unanswered: Vec<TcpListener>,

@@ -1,6 +1,6 @@
 //! RayService. The tests play the kubelet, Ray and the gateway.
 
-mod head;
+pub mod head;
 mod incremental;
 
 use head::{BROKEN, Head};

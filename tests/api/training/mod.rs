@@ -9,7 +9,6 @@ use super::*;
 
 const MPI_JOB: Kind = Kind("kubeflow.org/v1", "mpijobs");
 const WORKER: &str = "/spec/pytorchReplicaSpecs/Worker";
-const RANKS: &str = "training.kubeflow.org/job-name";
 
 fn example_job(framework: &str) -> Value {
     example(&format!("training/{framework}.yaml"))

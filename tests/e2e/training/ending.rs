@@ -26,6 +26,7 @@ fn with_shared_folder(shared: &SharedFolder, job: Value, field: &str, roles: &[&
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_job_that_reaches_its_backoff_limit_stops_its_pods_and_keeps_their_logs() {
     let ns = &Namespace::fresh();
     let job = scripted(

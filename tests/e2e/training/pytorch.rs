@@ -38,6 +38,7 @@ fn three_ranks_end_with_equal_weights() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn all_restart_when_one_is_killed() {
     let ns = Namespace::fresh();
     let script = format!("[ $ATTEMPT ] || export {ENDLESS}; python /code/train.py & wait $!");

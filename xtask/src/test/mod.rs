@@ -4,10 +4,11 @@ mod on_cluster;
 mod suite;
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use self::on_cluster::Rig;
@@ -22,6 +23,9 @@ pub struct Args {
     /// Run one layer
     #[arg(long, value_name = "LAYER")]
     only: Option<Layer>,
+    /// Run only the tests with real Kueue: the one in this checkout, built to bin/manager
+    #[arg(long, value_name = "FOLDER", conflicts_with = "only")]
+    kueue: Option<PathBuf>,
     /// What the test clusters' names start with [default: derived from the checkout's path]
     #[arg(long, env = "HELIOSTAT_TEST_CLUSTER")]
     name: Option<String>,
@@ -60,6 +64,7 @@ impl Layer {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let kueue = args.kueue.as_deref().map(kueue_checkout).transpose()?;
     let suites = suites(args)?;
     ensure!(!suites.is_empty(), "no test matches; a slow one needs --all");
     let of = |layer| suites.iter().filter(move |suite| Layer::of(&suite.program) == layer);
@@ -76,7 +81,7 @@ pub fn run(args: &Args) -> Result<()> {
     if of(Layer::Api).chain(of(Layer::E2e)).next().is_some() {
         let started = Instant::now();
         let rig = Rig::prepare(&args.name.clone().unwrap_or_else(name_for_checkout))?;
-        of(Layer::Api).try_for_each(|suite| rig.run_api(suite))?;
+        of(Layer::Api).try_for_each(|suite| rig.run_api(suite, kueue.as_deref()))?;
         of(Layer::E2e).try_for_each(|suite| rig.run_e2e(suite))?;
         step(format!("The tests on clusters took {} s", started.elapsed().as_secs()));
     }
@@ -105,9 +110,13 @@ fn suites(args: &Args) -> Result<Vec<Suite>> {
     let wanted = programs
         .into_iter()
         .filter(|program| args.only.is_none_or(|layer| layer == Layer::of(program)));
-    wanted
-        .filter_map(|program| Suite::select(program, &args.filters, args.all).transpose())
-        .collect()
+    wanted.filter_map(|program| Suite::select(program, args).transpose()).collect()
+}
+
+fn kueue_checkout(folder: &Path) -> Result<PathBuf> {
+    let manager = folder.join("bin/manager");
+    ensure!(manager.exists(), "{} does not exist; build Kueue first", manager.display());
+    folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))
 }
 
 fn name_for_checkout() -> String {

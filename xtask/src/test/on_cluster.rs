@@ -1,6 +1,7 @@
 //! Runs the API tests and the end-to-end tests on a fresh cluster each, and always stops it.
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -29,7 +30,7 @@ impl Rig {
         Ok(Self { api, e2e, operator, _only_user_of_the_name: lock })
     }
 
-    pub fn run_api(&self, suite: &Suite) -> Result<()> {
+    pub fn run_api(&self, suite: &Suite, kueue: Option<&Path>) -> Result<()> {
         let cluster = &self.api;
         with_fresh(cluster, Mode::ApiOnly, || {
             crds::create(|| cluster.command("kubectl"), &crds::yaml(&self.operator.binary)?)?;
@@ -38,6 +39,9 @@ impl Rig {
             host::install_missing(&[("lua5.1", "lua5.1")])?;
             let mut command = self.command(cluster, suite)?;
             command.env("HELIOSTAT_PROMTOOL", tools::promtool()?);
+            command.envs(kueue.map(|folder| ("HELIOSTAT_KUEUE", folder)));
+            // These tests mostly wait.
+            set_threads(&mut command, 4);
             ensure!(suite.passes(command)?, "API tests failed");
             Ok(())
         })
@@ -52,9 +56,7 @@ impl Rig {
             step("End-to-end tests");
             let mut command = self.command(cluster, suite)?;
             // A Ray head needs a whole core to start.
-            if std::env::var_os("RUST_TEST_THREADS").is_none() {
-                command.arg("--test-threads=2");
-            }
+            set_threads(&mut command, 2);
             ensure!(suite.passes(command)?, "end-to-end tests failed");
             Ok(())
         })
@@ -64,6 +66,12 @@ impl Rig {
         let mut command = cluster.harness_command(&suite.program.path, &self.operator.binary)?;
         command.env("HELIOSTAT_IMAGE", operator::NAME);
         Ok(command)
+    }
+}
+
+fn set_threads(command: &mut Command, threads: u8) {
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        command.arg(format!("--test-threads={threads}"));
     }
 }
 
