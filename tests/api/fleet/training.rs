@@ -46,8 +46,9 @@ fn a_lost_rank_is_replaced_after_its_peer_has_stopped_with_or_without_access_to_
         let unready = json!({"type": "Ready", "status": "False", "lastTransitionTime": now()});
         let conditions = json!([unready, {"type": "ContainersReady", "status": "True"}]);
         fleet.ns.set_pod_status(&pods[1], json!({"conditions": conditions}));
-        let finding = fleet.ns.wait_diagnosis_with(PYTORCH_JOB, "job", "node-lost", "node b");
-        assert_contains(finding.text("/summary"), "pod job-worker-0: given up at 2");
+        let plan = "pod job-worker-0: given up at 2";
+        let finding = fleet.ns.wait_diagnosis_with(PYTORCH_JOB, "job", "node-lost", plan);
+        assert_contains(finding.text("/summary"), "node b");
 
         fleet.ns.wait_diagnosis_with(PYTORCH_JOB, "job", "node-lost", "other ranks have stopped");
         assert_eq!(fleet.ns.get(POD, pods[1].name()).uid(), pods[1].uid());
