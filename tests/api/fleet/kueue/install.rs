@@ -20,6 +20,9 @@ const FRAMEWORKS: [&str; 9] = [
     "ray.io/rayjob",
     "ray.io/rayservice",
 ];
+/// Kueue starts only once these CRDs have its conversion webhook.
+const CONVERTED: [&str; 5] =
+    ["clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"];
 const SYSTEM: &str = "kueue-system";
 const WEBHOOK_PORT: u16 = 9443;
 
@@ -46,6 +49,12 @@ fn create_objects(components: &Path) {
         &["service", "externalname", "kueue-webhook-service", "--external-name=localhost"],
     ] {
         kubectl(&["--namespace", SYSTEM, "create"]).args(object).run().ok();
+    }
+    let service = json!({"namespace": SYSTEM, "name": "kueue-webhook-service", "port": WEBHOOK_PORT, "path": "/convert"});
+    let webhook = json!({"clientConfig": {"service": service}, "conversionReviewVersions": ["v1"]});
+    let patch = json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}});
+    for plural in CONVERTED {
+        api::call("PATCH", &format!("{CRDS}/{plural}.kueue.x-k8s.io"), api::MERGE_PATCH, &patch);
     }
     let webhooks = fs::read_to_string(components.join("webhook/manifests.yaml")).unwrap();
     for configuration in documents(&webhooks) {
