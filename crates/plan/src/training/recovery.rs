@@ -161,7 +161,12 @@ impl<'a, F: Framework> Planner<'a, F> {
             Response::RestartAll => self.restart_for_disruption(&first.disruption, &cause),
             Response::ReplacePod => {
                 self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
-                losses.iter().for_each(|loss| self.history.placed.remove(loss.rank));
+                let is_settled = |loss: &&Loss<'a>| {
+                    loss.disruption.cause == Cause::NodeLost
+                        || loss.member.is_none_or(|it| !self.replica_index.may_run_unseen(it))
+                };
+                let settled: Vec<_> = losses.iter().filter(is_settled).collect();
+                settled.iter().for_each(|loss| self.history.placed.remove(loss.rank));
                 let pods = losses.iter().filter_map(|loss| Some(&loss.member?.pod.meta));
                 self.plan.delete(Kind::POD, "Pod", pods, "it was disrupted");
                 return self.waits_for_node(failures);

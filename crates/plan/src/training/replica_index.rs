@@ -95,6 +95,15 @@ impl<'a> ReplicaIndex<'a> {
         self.at(rank).or_else(|| self.departed.get(&key(rank)).copied())
     }
 
+    /// Whether a pod that was disrupted while it seemed to be pending may yet turn out to have run.
+    /// Its kubelet may be cut off, and only the pod's last state tells.
+    pub fn may_run_unseen(&self, member: Member<'a>) -> bool {
+        matches!(member.outcome, Outcome::Disrupted(_))
+            && self.at(member.rank).is_some()
+            && !member.pod.has_run()
+            && !member.pod.phase.is_terminal()
+    }
+
     pub fn of(&self, role: &Role<'a>) -> impl Iterator<Item = Member<'a>> + use<'_, 'a> {
         self.members.range((role.name, 0)..=(role.name, i32::MAX)).map(|(_, member)| *member)
     }

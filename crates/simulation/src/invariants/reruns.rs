@@ -61,9 +61,10 @@ impl Checker {
             return self.reach_if(is_disrupted, mark);
         }
         // Without a finalizer, a pod can come and go before any operator records it.
-        let born = self.births.get(&pod.uid).map_or(0, |birth| birth.version);
+        let born = |pod: &Object| self.births.get(&pod.uid).map_or(0, |birth| birth.version);
+        let between = born(&earlier)..born(pod);
         let mut records =
-            states.iter().filter(|job| job.version < born).map(|job| History::of(job));
+            states.iter().filter(|job| between.contains(&job.version)).map(|job| History::of(job));
         let is_record =
             |it: History| it.attempt() == attempt && it.placed().contains(&wanted::rank(pod));
         if is_same_attempt && !records.any(is_record) {

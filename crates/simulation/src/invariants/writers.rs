@@ -53,8 +53,11 @@ impl Checker {
     fn is_blocked(&self, pod: &Object, server: &Server) -> bool {
         let (states, attempt) = (owner_states(pod, 0, server), wanted::attempt(pod));
         let Some(job) = states.last() else { return false };
+        let is_removed_by_others =
+            |pod: &Object| server.current(pod).is_none() && !self.released.contains(&pod.uid);
+        let runs = self.ledger.runs_of(&job.uid, attempt);
         let running: Vec<_> =
-            self.ledger.runs_of(&job.uid, attempt).filter(|it| it.end.is_none()).collect();
+            runs.filter(|it| it.end.is_none() && !is_removed_by_others(&it.pod)).collect();
         let size = states.iter().map(|job| wanted::collective_size(job)).max().unwrap_or(0);
         let mut histories = states.iter().map(|job| History::of(job));
         // Once a rank has finished, the others may be saving their results alone.

@@ -320,3 +320,22 @@ fn a_rank_that_the_kubelet_restarted_after_a_reboot_is_disrupted() {
         assert_eq!((&*world.settle(), world.restarts()), (expected, 0));
     }
 }
+
+#[test]
+fn a_rank_that_seemed_pending_runs_again_only_if_its_last_state_shows_that_it_never_ran() {
+    for (is_end_seen, has_failed) in [(true, false), (false, true)] {
+        let mut world: World<PyTorch> = World::new(&[("Master", 1, "Never")], json!({}));
+        world.settle();
+        world.pod(ALL[0])["spec"]["nodeName"] = json!("cut-off");
+        world.settle();
+        world.delete(ALL[0]);
+        let condition = json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"});
+        world.pod(ALL[0])["status"] = json!({"phase": "Pending", "conditions": [condition]});
+        world.settle();
+
+        let last_state = world.children.remove(&(Kind::POD, ALL[0].to_owned()));
+        world.departed.extend(last_state.filter(|_| is_end_seen));
+        assert_eq!(world.settle().contains("Failed"), has_failed);
+        assert_eq!(world.names(Kind::POD).is_empty(), has_failed);
+    }
+}
