@@ -3,7 +3,7 @@
 
 use jiff::SignedDuration;
 use model::annotations;
-use model::disruption::{Cause, Disruption, Outcome};
+use model::disruption::{Disruption, Outcome};
 use model::restarts::STABLE_SECONDS;
 use model::time::{Time, after};
 use model::training::history::{Fate, Unfinished};
@@ -107,8 +107,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
         if let Outcome::Disrupted(cause) = member.outcome {
             let how = Disruption::of(member.pod, cause, met_at).what_happened();
-            // A lost node may have run the pod without being able to say so.
-            let may_have_run = member.pod.has_run() || cause == Cause::NodeLost;
+            let may_have_run = self.replica_index.may_have_run(member, cause);
             let fate = if may_have_run { Fate::Disrupted(how) } else { Fate::NeverRan };
             return (!is_optional).then_some(fate);
         }

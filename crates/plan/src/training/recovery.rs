@@ -217,9 +217,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             let member = self.replica_index.at(rank);
             let last_seen = self.replica_index.last_seen(rank);
             let disruption = self.disruption(rank, last_seen)?;
-            // A lost or restarted node may have run the pod without being able to say so.
-            let may_have_run = matches!(disruption.cause, Cause::Refused | Cause::NodeLost)
-                || last_seen.is_none_or(|it| it.pod.has_run());
+            let may_have_run =
+                last_seen.is_none_or(|it| self.replica_index.may_have_run(it, disruption.cause));
             let response = if may_have_run && !self.is_idle_worker(rank) {
                 self.recovery.response(rank.role)
             } else {

@@ -64,12 +64,13 @@ impl<'a> ReplicaIndex<'a> {
             }
         }
         let departed = seen.departed.iter().filter_map(|pod| member(pod));
-        // A rank leaves `placed` once its loss is handled. A finish, or a failure that may not be
-        // retried, counts even if the pod was gone before the rank was recorded there.
+        // A rank leaves `placed` once its loss is handled. A finish, a disrupted run, or a failure
+        // that may not be retried, counts even if the pod was gone before the rank was recorded there.
         let is_unhandled = |it: &Member| {
             let is_final = it.rank.role.restart_policy == RestartPolicy::Never;
             history.placed.contains(it.rank)
                 || it.has_succeeded()
+                || (matches!(it.outcome, Outcome::Disrupted(_)) && it.pod.has_run())
                 || (it.outcome == Outcome::Failed
                     && is_final
                     && !history.excused.contains(&it.digest()))
@@ -102,6 +103,15 @@ impl<'a> ReplicaIndex<'a> {
             && self.at(member.rank).is_some()
             && !member.pod.has_run()
             && !member.pod.phase.is_terminal()
+    }
+
+    /// Whether a disrupted pod may have run. A lost or restarted node cannot say so, and neither
+    /// can a kubelet whose pod was removed before it had confirmed the end.
+    pub fn may_have_run(&self, member: Member<'a>, cause: Cause) -> bool {
+        let is_unconfirmed = self.at(member.rank).is_none()
+            && !member.pod.node.is_empty()
+            && !member.pod.phase.is_terminal();
+        member.pod.has_run() || is_unconfirmed || matches!(cause, Cause::Refused | Cause::NodeLost)
     }
 
     pub fn of(&self, role: &Role<'a>) -> impl Iterator<Item = Member<'a>> + use<'_, 'a> {

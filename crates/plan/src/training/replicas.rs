@@ -119,7 +119,11 @@ impl<'a, F: Framework> Planner<'a, F> {
             Some(member @ Member { outcome: Outcome::Failed, .. }) => {
                 !self.history.counted.contains(&member.digest())
             }
-            Some(member) if index.may_run_unseen(member) => self.history.placed.contains(*rank),
+            Some(member @ Member { outcome: Outcome::Disrupted(cause), .. })
+                if index.may_run_unseen(member) || index.may_have_run(member, cause) =>
+            {
+                self.history.placed.contains(*rank)
+            }
             // Nothing is lost with a pod that was removed before it ran.
             Some(member) if !member.pod.has_run() => false,
             Some(it) if it.outcome == Outcome::Deleted && index.at(*rank).is_none() => false,

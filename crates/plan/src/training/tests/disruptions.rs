@@ -323,7 +323,8 @@ fn a_rank_that_the_kubelet_restarted_after_a_reboot_is_disrupted() {
 
 #[test]
 fn a_rank_that_seemed_pending_runs_again_only_if_its_last_state_shows_that_it_never_ran() {
-    for (is_end_seen, has_failed) in [(true, false), (false, true)] {
+    for (last_phase, has_failed) in [(Some("Failed"), false), (Some("Pending"), true), (None, true)]
+    {
         let mut world: World<PyTorch> = World::new(&[("Master", 1, "Never")], json!({}));
         world.settle();
         world.pod(ALL[0])["spec"]["nodeName"] = json!("cut-off");
@@ -333,9 +334,22 @@ fn a_rank_that_seemed_pending_runs_again_only_if_its_last_state_shows_that_it_ne
         world.pod(ALL[0])["status"] = json!({"phase": "Pending", "conditions": [condition]});
         world.settle();
 
-        let last_state = world.children.remove(&(Kind::POD, ALL[0].to_owned()));
-        world.departed.extend(last_state.filter(|_| is_end_seen));
+        let mut last_state = world.children.remove(&(Kind::POD, ALL[0].to_owned())).unwrap();
+        last_state["status"]["phase"] = json!(last_phase);
+        world.departed.extend(last_phase.map(|_| last_state));
         assert_eq!(world.settle().contains("Failed"), has_failed);
         assert_eq!(world.names(Kind::POD).is_empty(), has_failed);
     }
+}
+
+#[test]
+fn a_rank_that_ran_and_was_disrupted_before_it_was_recorded_restarts_its_peers() {
+    let mut world: World<PyTorch> =
+        World::new(&[("Master", 1, "OnFailure"), ("Worker", 2, "OnFailure")], json!({}));
+    world.settle();
+    world.start_all();
+    world.preempt(ALL[1]);
+    world.remove(ALL[1]);
+    world.settle();
+    assert_eq!((world.history().attempt, world.restarts()), (1, 0));
 }
