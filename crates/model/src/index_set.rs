@@ -34,6 +34,10 @@ impl IndexSet {
         range.is_some_and(|&(first, _)| first <= index)
     }
 
+    pub fn insert(&mut self, index: i32) {
+        *self = IndexSet::of_ranges([&self.0[..], &[(index, index)]].concat());
+    }
+
     pub fn remove(&mut self, index: i32) {
         let (below, above) = (index.saturating_sub(1), index.saturating_add(1));
         let split =

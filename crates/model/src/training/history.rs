@@ -42,6 +42,10 @@ pub struct History {
     /// The ranks that have finished in this attempt. They get no new pod.
     #[serde(skip_serializing_if = "is_default")]
     pub finished: RankSet,
+    /// The independent ranks that lost a pod to a disruption in this attempt. The job does not
+    /// succeed until their new pods have run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaced: RankSet,
     /// How many pods of the previous attempt needed each other to advance.
     #[serde(skip_serializing_if = "is_default")]
     pub previous_collective: usize,
@@ -51,7 +55,7 @@ pub struct History {
     /// The revision that the job ran. Used when the pods are gone or have no revision annotation.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: Option<Revision>,
-    /// When the leader met its goal. From then on no pod is created.
+    /// When the leader met its goal. From then on only a disrupted pod is replaced.
     #[serde(skip_serializing_if = "is_default")]
     pub goal_met_at: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
@@ -65,6 +69,10 @@ pub struct RankSet(BTreeMap<String, IndexSet>);
 impl RankSet {
     pub fn contains(&self, rank: Rank) -> bool {
         self.0.get(&rank.role.label).is_some_and(|indexes| indexes.contains(rank.index))
+    }
+
+    pub fn insert(&mut self, rank: Rank) {
+        self.0.entry(rank.role.label.clone()).or_default().insert(rank.index);
     }
 
     pub fn remove(&mut self, rank: Rank) {

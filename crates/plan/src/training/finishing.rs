@@ -35,6 +35,9 @@ impl<'a, F: Framework> Planner<'a, F> {
         };
         self.history.goal_met_at = Some(met_at);
         let mut unfinished_ranks = self.unfinished_ranks(met_at);
+        if self.waits_for_replacements(met_at) {
+            return true;
+        }
         if self.intolerable(&unfinished_ranks).is_empty() {
             if !self.is_out_of_time()
                 && unfinished_ranks.iter().any(|unfinished| self.waits_for(unfinished, met_at))
@@ -62,6 +65,29 @@ impl<'a, F: Framework> Planner<'a, F> {
             }
         }
         true
+    }
+
+    /// Creates the pods of disrupted independent ranks. Returns whether one has yet to start.
+    fn waits_for_replacements(&mut self, met_at: Time) -> bool {
+        let (awaited, others): (Vec<_>, Vec<_>) =
+            self.unfinished_ranks(met_at).into_iter().partition(|it| self.is_returning(it.rank));
+        if awaited.is_empty() || !self.intolerable(&others).is_empty() || self.is_out_of_time() {
+            return false;
+        }
+        if self.is_admitted() {
+            self.create_missing();
+        }
+        true
+    }
+
+    /// Whether the rank's pod was disrupted, and the new pod has yet to start.
+    fn is_returning(&self, rank: Rank<'a>) -> bool {
+        self.history.replaced.contains(rank)
+            && self.replica_index.last_seen(rank).is_none_or(|it| match it.outcome {
+                Outcome::Disrupted(_) => self.recovery.replaces(rank.role) || !it.pod.has_run(),
+                Outcome::Active => it.pod.phase == Phase::Pending && !it.is_crash_looping(),
+                _ => false,
+            })
     }
 
     /// When the leader met its goal. `None` if a fatal failure came first, even if both are
@@ -97,6 +123,11 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_optional = is_server || self.spec.is_elastic(self.layout, rank.role);
         if self.replica_index.has_succeeded(rank) {
             return None;
+        }
+        if self.is_returning(rank) {
+            return Some(Fate::Disrupted(
+                "was disrupted, and its replacement never ran".to_owned(),
+            ));
         }
         let Some(member) = self.replica_index.last_seen(rank) else {
             // A leader's pod may be deleted once it has succeeded.
@@ -182,7 +213,11 @@ impl<'a, F: Framework> Planner<'a, F> {
             (None, Duty::Follower) => FOLLOWER_TIMEOUT,
             (None, _) => PEER_TIMEOUT,
         };
-        !self.plan.is_due(after(met_at.timestamp(), timeout), self.cx.now)
+        let running = member.pod.containers.first().and_then(|main| main.state.running.as_ref());
+        let started_at = running.and_then(|it| it.started_at);
+        let returned_at = started_at.filter(|_| self.history.replaced.contains(unfinished.rank));
+        let since = returned_at.map_or(met_at, |at| at.max(met_at));
+        !self.plan.is_due(after(since.timestamp(), timeout), self.cx.now)
     }
 
     /// The failure of a peer that restarted shortly before the leader ended. Such a peer hangs,

@@ -348,6 +348,7 @@ impl<'a, F: Framework> Planner<'a, F> {
             if has_finished_rank { 0 } else { self.recovery.collective_size(&self.history) };
         self.history.placed = RankSet::default();
         self.history.finished = RankSet::default();
+        self.history.replaced = RankSet::default();
         self.history.counted.clear();
         self.history.excused.clear();
         self.history.goal_met_at = None;

@@ -34,7 +34,9 @@ impl<F: Framework> Planner<'_, F> {
         if let Some(main) = template.spec.containers.get_mut(role.main) {
             main.ports = ports::<F>(role);
         }
-        if let Some(peer) = F::awaited(self.layout, role) {
+        // The master may finish before an independent rank comes back.
+        let is_returning = ranks.iter().any(|rank| self.history.replaced.contains(*rank));
+        if let Some(peer) = F::awaited(self.layout, role).filter(|_| !is_returning) {
             template
                 .spec
                 .init_containers

@@ -72,6 +72,10 @@ impl<'a, F: Framework> Policy<'a, F> {
         }
     }
 
+    pub fn replaces(&self, role: &Role) -> bool {
+        self.response(role) == Response::ReplacePod
+    }
+
     /// An MPI worker runs nothing of its own, so the launcher's policy decides for it.
     fn may_rerun(&self, role: &Role) -> bool {
         let role = self.spec.launch().and(self.layout.role(LAUNCHER)).unwrap_or(role);
@@ -160,7 +164,11 @@ impl<'a, F: Framework> Planner<'a, F> {
             Response::Fail => self.fail_for_disruption(&cause),
             Response::RestartAll => self.restart_for_disruption(&first.disruption, &cause),
             Response::ReplacePod => {
-                self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
+                // Only a running leader can make the job `Running` again.
+                if self.goal_met_at(&[]).is_none() {
+                    self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
+                }
+                self.note_replaced(&losses);
                 let is_settled = |loss: &&Loss<'a>| {
                     loss.disruption.cause == Cause::NodeLost
                         || loss.member.is_none_or(|it| !self.replica_index.may_run_unseen(it))
@@ -173,6 +181,14 @@ impl<'a, F: Framework> Planner<'a, F> {
             }
         }
         true
+    }
+
+    fn note_replaced(&mut self, losses: &[Loss<'a>]) {
+        let peers = losses.iter().filter(|it| self.duty(it.rank.role) == Duty::Peer);
+        let ranks: Vec<_> = peers.map(|loss| loss.rank).collect();
+        if self.recovery.is_independent {
+            ranks.into_iter().for_each(|rank| self.history.replaced.insert(rank));
+        }
     }
 
     /// Replaces the pods that crashed when a single peer was disrupted, and counts nothing. A new
@@ -235,7 +251,10 @@ impl<'a, F: Framework> Planner<'a, F> {
                 let is_peer = self.duty(loss.rank.role) == Duty::Peer;
                 let is_needed = self.recovery.is_collective(loss.rank.role)
                     && loss.response != Response::ReplacePod;
-                loss.disruption.cause != Cause::Vanished && is_needed && (is_peer || is_earlier)
+                let can_return =
+                    self.recovery.is_independent && loss.response == Response::ReplacePod;
+                loss.disruption.cause != Cause::Vanished
+                    && ((is_needed && (is_peer || is_earlier)) || (can_return && is_peer))
             });
         }
         losses

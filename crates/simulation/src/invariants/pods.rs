@@ -57,9 +57,20 @@ impl Checker {
         } else if peers.iter().filter(|peer| wanted::rank(peer) == wanted::rank(pod)).count() > 1 {
             self.convict(Invariant::NoSurplus, format!("{pod} is the second of its rank"));
         } else if !owner.iter().any(|it| {
-            wanted::has_place(pod, it) && !wanted::is_suspended(it) && wanted::end(it).is_none()
+            (wanted::has_place(pod, it) || is_kept_rank(pod, server))
+                && !wanted::is_suspended(it)
+                && wanted::end(it).is_none()
         }) {
             self.convict(Invariant::NoSurplus, format!("its job has no place for {pod}"));
         }
     }
+}
+
+/// Whether the pod's attempt had this rank before. A running job keeps its size despite an edit.
+fn is_kept_rank(pod: &Object, server: &Server) -> bool {
+    server.states_since(0).any(|old| {
+        (&old.resource, &old.name, &old.owner) == (&pod.resource, &pod.name, &pod.owner)
+            && old.uid != pod.uid
+            && wanted::attempt(old) == wanted::attempt(pod)
+    })
 }

@@ -51,8 +51,9 @@ impl Checker {
         let has_run = |pod: &Object| pods().any(|it| it.uid == pod.uid && it.holds("Ready"));
         let is_unstarted =
             |pod: &Object| wanted::attempt(pod) == history.attempt() && !has_run(pod);
-        wanted::leader(job).is_some_and(|leader| history.finished().contains(&leader))
-            && (!wanted::is_collective(job) || pods().any(is_unstarted))
+        let finished = history.finished();
+        wanted::leader(job).map_or(!finished.is_empty(), |leader| finished.contains(&leader))
+            && (job.resource == "tfjobs" || pods().any(is_unstarted))
     }
 
     pub(super) fn review_ray_result(&mut self, before: &Object, job: &Object, server: &Server) {

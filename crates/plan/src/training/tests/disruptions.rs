@@ -353,3 +353,18 @@ fn a_rank_that_ran_and_was_disrupted_before_it_was_recorded_restarts_its_peers()
     world.settle();
     assert_eq!((world.history().attempt, world.restarts()), (1, 0));
 }
+
+#[test]
+fn an_independent_rank_is_replaced_and_waited_for_after_the_master_has_finished() {
+    let mut world = ddp("OnFailure", json!(1)).annotated(keys::RESTART_SCOPE, "Pod");
+    ALL[..2].iter().for_each(|name| world.exit(name, 0));
+    world.wait(5);
+    world.preempt(ALL[2]);
+    world.settle();
+    world.reap();
+    world.settle();
+    assert!(world.pod(ALL[2])["spec"]["initContainers"].is_null(), "it waits for the master");
+    assert_eq!(world.wait(3600), "Running");
+    world.exit(ALL[2], 0);
+    assert_eq!((&*world.settle(), world.restarts()), ("Succeeded", 0));
+}
