@@ -34,10 +34,10 @@ impl<'a, F: Framework> Planner<'a, F> {
             return false;
         };
         self.history.goal_met_at = Some(met_at);
-        let mut unfinished_ranks = self.unfinished_ranks(met_at);
         if self.waits_for_replacements(met_at) {
             return true;
         }
+        let mut unfinished_ranks = self.unfinished_ranks(met_at);
         if self.intolerable(&unfinished_ranks).is_empty() {
             if !self.is_out_of_time()
                 && unfinished_ranks.iter().any(|unfinished| self.waits_for(unfinished, met_at))
@@ -69,6 +69,9 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     /// Creates the pods of disrupted independent ranks. Returns whether one has yet to start.
     fn waits_for_replacements(&mut self, met_at: Time) -> bool {
+        if self.history.replaced.is_empty() {
+            return false;
+        }
         let (awaited, others): (Vec<_>, Vec<_>) =
             self.unfinished_ranks(met_at).into_iter().partition(|it| self.is_returning(it.rank));
         if awaited.is_empty() || !self.intolerable(&others).is_empty() || self.is_out_of_time() {

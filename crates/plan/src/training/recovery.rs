@@ -168,13 +168,7 @@ impl<'a, F: Framework> Planner<'a, F> {
                 if self.goal_met_at(&[]).is_none() {
                     self.record().enter(Stage::Restarting, &format!("replaces a pod. {cause}"));
                 }
-                self.note_replaced(&losses);
-                let is_settled = |loss: &&Loss<'a>| {
-                    loss.disruption.cause == Cause::NodeLost
-                        || loss.member.is_none_or(|it| !self.replica_index.may_run_unseen(it))
-                };
-                let settled: Vec<_> = losses.iter().filter(is_settled).collect();
-                settled.iter().for_each(|loss| self.history.placed.remove(loss.rank));
+                losses.iter().for_each(|loss| self.note_replacement(loss));
                 let pods = losses.iter().filter_map(|loss| Some(&loss.member?.pod.meta));
                 self.plan.delete(Kind::POD, "Pod", pods, "it was disrupted");
                 return self.waits_for_node(failures);
@@ -183,11 +177,14 @@ impl<'a, F: Framework> Planner<'a, F> {
         true
     }
 
-    fn note_replaced(&mut self, losses: &[Loss<'a>]) {
-        let peers = losses.iter().filter(|it| self.duty(it.rank.role) == Duty::Peer);
-        let ranks: Vec<_> = peers.map(|loss| loss.rank).collect();
-        if self.recovery.is_independent {
-            ranks.into_iter().for_each(|rank| self.history.replaced.insert(rank));
+    fn note_replacement(&mut self, loss: &Loss<'a>) {
+        if self.recovery.is_independent && self.duty(loss.rank.role) == Duty::Peer {
+            self.history.replaced.insert(loss.rank);
+        }
+        let is_settled = loss.disruption.cause == Cause::NodeLost
+            || loss.member.is_none_or(|it| !self.replica_index.may_run_unseen(it));
+        if is_settled {
+            self.history.placed.remove(loss.rank);
         }
     }
 
