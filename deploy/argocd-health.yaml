@@ -36,6 +36,19 @@ data:
     function of.RayCronJob()
       return spec.suspend and "Suspended" or "Healthy"
     end
+    function of.JobSet()
+      local stages = { { "Failed", "Degraded" }, { "Completed", "Healthy" }, { "Complete", "Healthy" }, { "Suspended", "Suspended" }, { "RestartingJobSet", "Progressing" } }
+      for _, stage in ipairs(stages) do
+        if holds(stage[1]) then return stage[2], condition(stage[1]).message end
+      end
+      for _, jobs in ipairs(status.replicatedJobsStatus or status.jobsStatus or {}) do
+        if jobs.ready > 0 then return "Healthy" end
+      end
+      return "Progressing", "Waiting for its pods"
+    end
+    of.TrainJob = of.JobSet
+    function of.TrainingRuntime() return "Healthy" end
+    of.ClusterTrainingRuntime = of.TrainingRuntime
     local function of_training_job()
       local stages = { { "Failed", "Degraded" }, { "Succeeded", "Healthy" }, { "Suspended", "Suspended" }, { "Running", "Healthy" } }
       for _, stage in ipairs(stages) do
@@ -56,8 +69,13 @@ data:
   resource.customizations.health.ray.io_RayCronJob: *check
   resource.customizations.health.kubeflow.org_PyTorchJob: *check
   resource.customizations.health.kubeflow.org_TFJob: *check
-  resource.customizations.health.kubeflow.org_MPIJob: *check
   resource.customizations.health.kubeflow.org_XGBoostJob: *check
   resource.customizations.health.kubeflow.org_PaddleJob: *check
   resource.customizations.health.kubeflow.org_JAXJob: *check
   resource.customizations.health.kubeflow.org_MXJob: *check
+  resource.customizations.health.kubeflow.org_MPIJob: *check
+  resource.customizations.health.kubeflow.org_MPIJob: *check
+  resource.customizations.health.jobset.x-k8s.io_JobSet: *check
+  resource.customizations.health.trainer.kubeflow.org_ClusterTrainingRuntime: *check
+  resource.customizations.health.trainer.kubeflow.org_TrainingRuntime: *check
+  resource.customizations.health.trainer.kubeflow.org_TrainJob: *check

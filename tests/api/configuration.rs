@@ -54,7 +54,11 @@ fn every_example_is_accepted_and_has_no_fault() {
         heliostat(&["check", "-o", "json", "-R", "-f"]).arg(&examples).run().json()["findings"],
         json!([])
     );
-    ns.kubectl(&["apply", "--dry-run=server", "-R", "-f"]).arg(&examples).run().ok();
+    let applied = ns.kubectl(&["apply", "--dry-run=server", "-R", "-f"]).arg(&examples).run();
+    // A cluster serves one version of MPIJob. The other version's tests create this example.
+    let (refusal, hint) = applied.stderr.trim().split_once('\n').unwrap();
+    assert_contains(refusal, r#"mpi-v2beta1.yaml": no matches for kind "MPIJob""#);
+    assert_eq!(hint, "ensure CRDs are installed first");
 }
 
 #[test]

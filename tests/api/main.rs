@@ -22,6 +22,7 @@ mod fleet;
 mod flyte;
 mod gangs;
 mod job_cleanup;
+mod job_sets;
 mod job_stages;
 mod ownership;
 mod process;
@@ -34,6 +35,7 @@ mod start_up;
 mod takeover;
 mod tenant_limits;
 mod tooling;
+mod train_jobs;
 mod training;
 mod updates;
 

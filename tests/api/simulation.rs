@@ -57,10 +57,13 @@ impl Probe<'_> {
         let after = self.get(&object);
         // The operator tells a failed precondition from other conflicts by this word.
         let blames_uid = method == "DELETE" && code == 409 && reply.contains("UID");
+        // It tells a JSON Patch that does not fit from an invalid object by this phrase.
+        let blames_patch = code == 422 && reply.contains("due to an error in our request");
         self.notes.push(json!([
             what,
             code,
             blames_uid,
+            blames_patch,
             version(&before) != version(&after),
             essence(&after)
         ]));

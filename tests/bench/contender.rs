@@ -23,8 +23,8 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay` or `training-operator`,
-    /// with a `program`.
+    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay`, `training-operator` or
+    /// `jobset`, with a `program`.
     pub fn from(given: &Value, home: &Namespace) -> Contender {
         let (name, program) = (given.text("/name").to_owned(), given.text("/program").to_owned());
         let account = Account::with_chart_values(home, "useKubernetesProxy=true");
@@ -41,7 +41,7 @@ impl Contender {
             .ok();
             account.wait_until_allowed("list", "", "secrets", true);
         }
-        if name == "training-operator" {
+        if matches!(&*name, "training-operator" | "jobset") {
             provide_webhook_certificate(home);
         }
         let concurrency = given["concurrency"].as_u64().map(|count| count as usize);
@@ -83,6 +83,10 @@ impl Contender {
                 "--enable-leader-election=false --metrics-addr",
                 " --reconcile-concurrency=16 --qps=2000 --burst=4000",
             ),
+            "jobset" => (
+                "--config=/tmp/k8s-webhook-server/serving-certs/jobset.yaml --metrics-bind-address",
+                "",
+            ),
             _ => (
                 "--metrics-bind-address",
                 " --controller-threads=16 --kube-api-qps=2000 --kube-api-burst=4000",
@@ -92,13 +96,20 @@ impl Contender {
     }
 }
 
-/// The Training Operator waits for a webhook certificate. No webhook is registered, so any will do.
+/// These operators wait for a webhook certificate. No webhook is registered, so any will do.
 fn provide_webhook_certificate(home: &Namespace) {
     home.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "training-operator-webhook-cert"}}));
     let folder = Path::new("/tmp/k8s-webhook-server/serving-certs");
     fs::create_dir_all(folder).unwrap();
     // Only this trial's processes see the mount.
     Command::new("mount").args(["-t", "tmpfs", "tmpfs"]).arg(folder).run().ok();
+    let config = json!({
+        "apiVersion": "config.jobset.x-k8s.io/v1alpha1",
+        "kind": "Configuration",
+        "internalCertManagement": {"enable": false},
+        "leaderElection": {"leaderElect": false},
+    });
+    fs::write(folder.join("jobset.yaml"), config.to_string()).unwrap();
     for ending in ["crt", "key"] {
         fs::copy(
             cluster_folder().join(format!("pki/apiserver.{ending}")),

@@ -1,4 +1,4 @@
-//! PyTorchJob and RayJob benchmarks.
+//! PyTorchJob, JobSet and RayJob benchmarks.
 
 use std::time::Duration;
 
@@ -50,6 +50,35 @@ fn with_all_workers(rendered: &[Value], workers: usize) -> Vec<Value> {
     let workers = (0..workers)
         .flat_map(|index| named("-worker-0").map(move |it| for_rank(it, index.to_string())));
     named("-master-0").chain(workers).collect()
+}
+
+pub fn large_job_set(contender: &Contender) {
+    let (_operator, ns) = (contender.start(), Namespace::fresh());
+    let wait_for_pods = |name: &str, attempt: u32, jobs: u32| {
+        let labels = format!(
+            "jobset.sigs.k8s.io/jobset-name={name},jobset.sigs.k8s.io/restart-attempt={attempt}"
+        );
+        poll("the pods", || {
+            let active =
+                ns.list(JOB, &labels).into_iter().filter(|job| job["status"]["active"] == 10);
+            (active.count() < jobs as usize).then_some(Duration::from_millis(500))
+        });
+    };
+    let create = |name: &str, jobs: u32| {
+        ns.create(&job_set(name, jobs, 10).with("/spec/failurePolicy/maxRestarts", 1));
+        wait_for_pods(name, 0, jobs);
+    };
+    create("warm-up", 1);
+    record(
+        "JobSet of 1000 pods: applied to all pods created, s",
+        seconds_for(|| create("set", 100)),
+    );
+    let pod = &ns.list(POD, "job-name=set-workers-0")[0];
+    let restart = seconds_for(|| {
+        ns.end_pod(pod, 1, "");
+        wait_for_pods("set", 1, 100);
+    });
+    record("JobSet of 1000 pods: a failure to all pods created again, s", restart);
 }
 
 pub fn on_real_ray(contender: &Contender) {

@@ -36,6 +36,7 @@ fn main() {
         "steady" => clusters::steady(contender),
         "fairness" => clusters::beside_a_giant(contender),
         "ranks" => jobs::many_ranks(contender),
+        "job-set" => jobs::large_job_set(contender),
         "ray-job" => jobs::on_real_ray(contender),
         "faults" => faults::ddp(contender, &home),
         "start" => process::start(contender),

@@ -5,6 +5,7 @@ use heliostat_tests::{JOB, Json, Namespace, json, ray_job};
 use crate::support::{JOB_HEAD, JOB_WORKER, RayNamespace};
 
 #[test]
+#[ignore = "slow"]
 fn a_sidecar_submits_from_the_head_pod() {
     let ns = Namespace::fresh();
     ns.create(

@@ -71,7 +71,6 @@ fn run_script(script: &str, kubeconfig: &Path) -> Output {
         .args([STEP_TIMEOUT, "bash", "-euo", "pipefail", "-c", &format!("{PRELUDE}\n{script}")])
         .current_dir(checkout())
         .env("KUBECONFIG", kubeconfig)
-        .env("KUBECACHEDIR", cluster_folder().join("kubectl-cache"))
         .env_remove("KUBERNETES_SERVICE_HOST")
         .run()
 }

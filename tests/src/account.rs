@@ -59,20 +59,25 @@ impl Account {
                 ns.create(&object);
             }
         }
+        let kubeconfig = Self::kubeconfig(ns, &ns.name);
+        let account = Self { namespace: ns.name.clone(), kubeconfig };
+        account.wait_until_allowed("list", "", "pods", true);
+        account.wait_until_allowed("create", "coordination.k8s.io", "leases", true);
+        account
+    }
+
+    /// Writes a kubeconfig for one of the namespace's service accounts.
+    pub fn kubeconfig(ns: &Namespace, account: &str) -> PathBuf {
         let request = json!({"spec": {}});
         let token =
-            api::call("POST", &(ns.path(SERVICE_ACCOUNT, &ns.name) + "/token"), JSON, &request);
+            api::call("POST", &(ns.path(SERVICE_ACCOUNT, account) + "/token"), JSON, &request);
         let config = documents(&fs::read_to_string(path_from("KUBECONFIG")).unwrap())
             .remove(0)
             .with("/users/0/user", json!({"token": token["status"]["token"]}))
             .with("/contexts/0/context/namespace", &*ns.name);
         let kubeconfig = path_from("HELIOSTAT_CLUSTER_DIR").join(format!("{}.conf", ns.name));
         fs::write(&kubeconfig, config.to_string()).unwrap();
-
-        let account = Self { namespace: ns.name.clone(), kubeconfig };
-        account.wait_until_allowed("list", "", "pods", true);
-        account.wait_until_allowed("create", "coordination.k8s.io", "leases", true);
-        account
+        kubeconfig
     }
 
     /// The authorizer learns of a Role a moment after it is stored.

@@ -50,8 +50,26 @@ impl<'a> Crd<'a> {
         Self { ns, plural }
     }
 
+    /// Serves MPIJob `v2beta1` in place of `v1`.
+    pub fn mpi_job_v2(ns: &'a Namespace) -> Self {
+        let crds = documents(&heliostat(&["crds", "--mpijob-version=v2beta1"]).run().ok());
+        let crd = Crd::borrow(ns, "mpijobs");
+        crd.install(crds.iter().find(|it| it.name() == "mpijobs.kubeflow.org").unwrap());
+        crate::program::clear_kubectls_cache();
+        crd
+    }
+
     pub fn shipped(&self) -> Value {
         SHIPPED.iter().find(|crd| crd.at("/spec/names/plural") == self.plural).unwrap().clone()
+    }
+
+    fn group(&self) -> String {
+        self.shipped().text("/spec/group").to_owned()
+    }
+
+    fn api_version(&self) -> String {
+        let crd = api::find(&self.path()).unwrap_or_else(|| self.shipped());
+        format!("{}/{}", self.group(), crd.text("/spec/versions/0/name"))
     }
 
     /// Also removes every object of the kind.
@@ -61,12 +79,12 @@ impl<'a> Crd<'a> {
             return;
         }
         // The operators of earlier tests are gone, and will not remove their finalizers.
-        let objects = api::get(&format!("/apis/ray.io/v1/{}", self.plural));
+        let objects = api::get(&format!("/apis/{}/{}", self.api_version(), self.plural));
         for object in
             objects.items("/items").iter().filter(|it| !it.items("/metadata/finalizers").is_empty())
         {
-            let collection =
-                crate::Kind("ray.io/v1", self.plural).path(object.text("/metadata/namespace"));
+            let collection = crate::Kind(&self.api_version(), self.plural)
+                .path(object.text("/metadata/namespace"));
             let patch = json!({"metadata": {"finalizers": null}});
             let _ =
                 api::send("PATCH", &format!("{collection}/{}", object.name()), MERGE_PATCH, &patch);
@@ -95,8 +113,7 @@ impl<'a> Crd<'a> {
     fn wait_until_it_can_own(&self) {
         const RBAC: &str = "rbac.authorization.k8s.io";
         let object = |kind: &str| json!({"apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": {"name": "owner"}});
-        let rule =
-            json!({"apiGroups": ["", "ray.io"], "resources": ["*"], "verbs": ["create", "update"]});
+        let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["create", "update"]});
         self.ns.apply(&object("Role").with("/rules", json!([rule])));
         let binding =
             object("RoleBinding").with("/subjects", json!([{"kind": "User", "name": "owner"}]));
@@ -105,7 +122,7 @@ impl<'a> Crd<'a> {
         );
 
         let kind = self.shipped()["spec"]["names"]["kind"].take();
-        let owner = json!({"apiVersion": "ray.io/v1", "kind": kind, "name": "a", "uid": "a", "blockOwnerDeletion": true});
+        let owner = json!({"apiVersion": self.api_version(), "kind": kind, "name": "a", "uid": "a", "blockOwnerDeletion": true});
         let child = json!({"metadata": {"name": "child", "ownerReferences": [owner]}});
         let file = path_from("HELIOSTAT_CLUSTER_DIR").join("child.json");
         std::fs::write(&file, child.to_string()).unwrap();
@@ -123,7 +140,7 @@ impl<'a> Crd<'a> {
     }
 
     pub fn wait_until_served(&self, is_wanted: bool) {
-        let path = crate::Kind("ray.io/v1", self.plural).path(&self.ns.name);
+        let path = crate::Kind(&self.api_version(), self.plural).path(&self.ns.name);
         let look = || {
             api::send("GET", &path, JSON, &Value::Null).map_or_else(|refusal| refusal.code, |_| 200)
         };
@@ -133,7 +150,7 @@ impl<'a> Crd<'a> {
     }
 
     fn path(&self) -> String {
-        format!("{CRDS}/{}.ray.io", self.plural)
+        format!("{CRDS}/{}.{}", self.plural, self.group())
     }
 }
 
@@ -144,6 +161,7 @@ impl Drop for Crd<'_> {
             let schema = "/spec/versions/0/schema";
             if live.at(schema) != shipped.at(schema) {
                 self.serve(&shipped);
+                crate::program::clear_kubectls_cache();
             }
             self.wait_until_it_can_own();
         });

@@ -34,7 +34,7 @@ pub fn failing_commands(fix: &str) -> Vec<String> {
         shell
             .args(["-o", "pipefail", "-c", &format!("{HARMLESS}{line}")])
             .env_remove("KUBERNETES_SERVICE_HOST");
-        let output = shell.env("KUBECACHEDIR", crate::cluster_folder().join("kubectl-cache")).run();
+        let output = shell.run();
         (output.code != Some(0)).then(|| format!("{line}: {}", output.stderr))
     });
     failures.collect()

@@ -13,7 +13,9 @@ pub const CONFIG_MAP: Kind = Kind("v1", "configmaps");
 pub const EVENT: Kind = Kind("v1", "events");
 pub const INGRESS: Kind = Kind("networking.k8s.io/v1", "ingresses");
 pub const JOB: Kind = Kind("batch/v1", "jobs");
+pub const JOB_SET: Kind = Kind("jobset.x-k8s.io/v1alpha2", "jobsets");
 pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "leases");
+pub const MPI_JOB_V2: Kind = Kind("kubeflow.org/v2beta1", "mpijobs");
 pub const NETWORK_POLICY: Kind = Kind("networking.k8s.io/v1", "networkpolicies");
 pub const POD: Kind = Kind("v1", "pods");
 pub const PYTORCH_JOB: Kind = Kind("kubeflow.org/v1", "pytorchjobs");
@@ -26,6 +28,8 @@ pub const ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "roles");
 pub const SECRET: Kind = Kind("v1", "secrets");
 pub const SERVICE: Kind = Kind("v1", "services");
 pub const SERVICE_ACCOUNT: Kind = Kind("v1", "serviceaccounts");
+pub const TRAINING_RUNTIME: Kind = Kind("trainer.kubeflow.org/v1alpha1", "trainingruntimes");
+pub const TRAIN_JOB: Kind = Kind("trainer.kubeflow.org/v1alpha1", "trainjobs");
 
 impl Kind<'_> {
     pub fn path(self, namespace: &str) -> String {

@@ -30,6 +30,27 @@ pub fn sleeping_pytorch_job(name: &str, workers: u32) -> Value {
     json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": name}, "spec": spec})
 }
 
+/// Jobs of sleeping pods. The first pod that fails fails its Job.
+pub fn job_set(name: &str, replicas: u32, pods: u32) -> Value {
+    let container = json!({"name": "main", "image": "lab/busybox:1", "command": ["sleep", "3600"]});
+    let pod = json!({"restartPolicy": "Never", "containers": [container]});
+    let job = json!({"parallelism": pods, "completions": pods, "backoffLimit": 0, "template": {"spec": pod}});
+    let workers = json!({"name": "workers", "replicas": replicas, "template": {"spec": job}});
+    json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": {"name": name}, "spec": {"replicatedJobs": [workers]}})
+}
+
+/// The shipped runtime for PyTorch, for one namespace.
+pub fn torch_runtime() -> Value {
+    example("../deploy/runtimes.yaml").remove(0).with("/kind", "TrainingRuntime")
+}
+
+/// Uses [`torch_runtime`].
+pub fn train_job(name: &str, nodes: u32) -> Value {
+    let runtime = json!({"name": "torch-distributed", "kind": "TrainingRuntime"});
+    let spec = json!({"runtimeRef": runtime, "trainer": {"numNodes": nodes}});
+    json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob", "metadata": {"name": name}, "spec": spec})
+}
+
 pub fn worker_group(name: &str, replicas: u32) -> Value {
     json!({
         "groupName": name,

@@ -27,11 +27,15 @@ pub fn heliostat(args: &[&str]) -> Command {
 }
 
 pub fn kubectl(args: &[&str]) -> Command {
-    let mut command = command("kubectl".into(), &[]);
-    command
-        .env("KUBECACHEDIR", path_from("HELIOSTAT_CLUSTER_DIR").join("kubectl-cache"))
-        .args(args);
-    command
+    command("kubectl".into(), args)
+}
+
+/// kubectl remembers for hours which version of a kind is served.
+pub(crate) fn clear_kubectls_cache() {
+    let folder = path_from("KUBECACHEDIR");
+    if folder.exists() {
+        std::fs::remove_dir_all(folder).unwrap();
+    }
 }
 
 pub fn helm(args: &[&str]) -> Command {

@@ -2,18 +2,16 @@
 
 use std::time::Duration;
 
-use kube::api::{Patch, PatchParams};
+use http::header::{ACCEPT, HeaderValue};
+use kube::api::{ListParams, Patch, PatchParams};
 use model::condition::Truth;
 use model::kind::{Key, Kind};
 use model::view::ChildCondition;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Api, collection_of, get_path, within};
+use crate::api::{Api, collection, collection_of, get_path, within};
 use crate::error::ApiError;
-
-/// The version of the MPI Operator's `MPIJob`, a different API that uses the same CRD name as ours.
-const MPI_OPERATOR_VERSION: &str = "v2beta1";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -25,7 +23,13 @@ struct Crd {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CrdSpec {
-    versions: Vec<Named>,
+    versions: Vec<Version>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Version {
+    schema: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,34 +44,48 @@ struct ResourceList {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Table {
+    column_definitions: Vec<Named>,
+}
+
+#[derive(Deserialize)]
 struct Named {
     name: String,
 }
 
-/// Whether the installed CRD with this kind's name belongs to the MPI Operator.
-pub async fn is_owned_by_mpi_operator(api: &Api, kind: Kind) -> Result<bool, ApiError> {
-    if kind != Kind::MPI_JOB {
-        return Ok(false);
-    }
+/// Whether the kind's CRD is installed, and is not Heliostat's.
+pub async fn is_foreign(api: &Api, kind: Kind) -> Result<bool, ApiError> {
+    let is_ours = |version: &Version| {
+        version.schema.pointer("/openAPIV3Schema/properties/status/properties/diagnosis").is_some()
+    };
     match api.get_as::<Crd>(&key(kind)).await {
         Err(error) if error.is_not_found() => Ok(false),
-        installed => {
-            Ok(installed?.spec.versions.iter().any(|version| version.name == MPI_OPERATOR_VERSION))
-        }
+        installed => Ok(!installed?.spec.versions.iter().any(is_ours)),
     }
 }
 
-/// Like [`is_owned_by_mpi_operator`], but uses discovery, which needs no permission to read CRDs.
-pub async fn is_served_by_mpi_operator(api: &Api, kind: Kind) -> bool {
-    let discover = async {
-        api.json::<ResourceList>(get_path(&format!(
-            "/apis/{}/{MPI_OPERATOR_VERSION}",
-            kind.group()
-        ))?)
-        .await
-    };
-    kind == Kind::MPI_JOB
-        && discover.await.is_ok_and(|list| list.resources.iter().any(|it| it.name == kind.plural()))
+/// The kind's [namesake](Kind::namesake), if the cluster serves that. Uses discovery, which needs no
+/// permission to read CRDs.
+pub async fn served_namesake(api: &Api, kind: Kind) -> Result<Option<Kind>, ApiError> {
+    let Some(other) = kind.namesake() else { return Ok(None) };
+    match api.json::<ResourceList>(get_path(&format!("/apis/{}", other.api_version()))?).await {
+        Err(error) if error.is_not_found() => Ok(None),
+        list => Ok(list?.resources.iter().any(|it| it.name == other.plural()).then_some(other)),
+    }
+}
+
+/// Whether the installed CRD is Heliostat's. Needs only the permission to list the kind.
+pub async fn has_why_column(
+    api: &Api,
+    kind: Kind,
+    namespace: Option<&str>,
+) -> Result<bool, ApiError> {
+    let mut request = collection(kind, namespace).list(&ListParams::default().limit(1))?;
+    let table = HeaderValue::from_static("application/json;as=Table;v=v1;g=meta.k8s.io");
+    request.headers_mut().insert(ACCEPT, table);
+    let Table { column_definitions } = api.json(request).await?;
+    Ok(column_definitions.iter().any(|column| column.name == "why"))
 }
 
 /// Server-side applies `crd`, forcing conflicts, and waits until the CRD is established.

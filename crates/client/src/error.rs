@@ -108,6 +108,11 @@ impl ApiError {
         self.is_conflict() && self.message.contains("UID")
     }
 
+    /// A JSON Patch does not fit the object, as when a `test` fails. Validation also answers 422.
+    pub(crate) fn is_patch_inapplicable(&self) -> bool {
+        self.code == 422 && self.message.contains("due to an error in our request")
+    }
+
     /// A Service's cluster IP or node port is in use.
     pub fn is_address_taken(&self) -> bool {
         self.message.contains("is already allocated")

@@ -62,12 +62,19 @@ impl Api {
         .await
     }
 
-    /// Sets the value at each JSON Pointer. Fails unless the object has this UID.
+    pub async fn merge_patch_status(&self, key: &Key, patch: &Value) -> Result<(), ApiError> {
+        let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
+        let request = collection_of(key).patch_subresource("status", &key.name, &params, &patch)?;
+        self.call(request).await.map(drop)
+    }
+
+    /// Sets the value at each JSON Pointer. Fails with a conflict unless the object has this UID.
     pub async fn set_fields(
         &self,
         key: &Key,
         uid: &str,
         fields: &[(String, Value)],
+        is_status: bool,
     ) -> Result<Object, ApiError> {
         let path = PointerBuf::from_tokens(["metadata", "uid"]);
         let mut operations = vec![PatchOperation::Test(TestOperation { path, value: uid.into() })];
@@ -76,8 +83,15 @@ impl Api {
             operations.push(PatchOperation::Add(AddOperation { path, value: value.clone() }));
         }
         let patch = Patch::<&Value>::Json(json_patch::Patch(operations));
-        self.object(key.kind, collection_of(key).patch(&key.name, &PatchParams::default(), &patch)?)
-            .await
+        let (collection, params) = (collection_of(key), PatchParams::default());
+        let request = match is_status {
+            true => collection.patch_subresource("status", &key.name, &params, &patch)?,
+            false => collection.patch(&key.name, &params, &patch)?,
+        };
+        self.object(key.kind, request).await.map_err(|error| match error.is_patch_inapplicable() {
+            true => ApiError::new(409, "the object has been replaced or changed since it was read"),
+            false => error,
+        })
     }
 
     /// Fails with a conflict unless the object is still at resource version `version`.
@@ -111,6 +125,7 @@ impl Api {
         key: &Key,
         uid: &str,
         grace_seconds: Option<i64>,
+        is_foreground: bool,
     ) -> Result<(), ApiError> {
         let options = DeleteParams {
             preconditions: Some(Preconditions {
@@ -118,7 +133,7 @@ impl Api {
                 resource_version: None,
             }),
             grace_period_seconds: grace_seconds.and_then(|seconds| seconds.try_into().ok()),
-            ..DeleteParams::background()
+            ..if is_foreground { DeleteParams::foreground() } else { DeleteParams::background() }
         };
         match self.call(collection_of(key).delete(&key.name, &options)?).await {
             Err(error) if !error.is_not_found() && !error.is_uid_conflict() => Err(error),

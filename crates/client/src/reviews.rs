@@ -1,4 +1,4 @@
-//! Asks the API server who the caller is, and what a service account may do.
+//! Asks the API server who the caller or a token is, and what a service account may do.
 
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use model::kind::Kind;
@@ -18,9 +18,13 @@ struct Review {
 struct ReviewStatus {
     allowed: bool,
     user_info: Option<UserInfo>,
+    authenticated: bool,
+    audiences: Vec<String>,
+    user: UserInfo,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct UserInfo {
     username: String,
 }
@@ -31,6 +35,14 @@ impl Api {
         let kind = Kind::SELF_SUBJECT_REVIEW;
         let review = json!({"apiVersion": kind.api_version(), "kind": kind.name()});
         Some(self.create_as::<Review>(kind, "", &review).await.ok()?.status.user_info?.username)
+    }
+
+    /// The name of the token's user, if the token is valid and was issued for this audience.
+    pub async fn user_of(&self, token: &str, audience: &str) -> Result<Option<String>, ApiError> {
+        let review = json!({"spec": {"token": token, "audiences": [audience]}});
+        let Review { status } = self.create_as(Kind::TOKEN_REVIEW, "", &review).await?;
+        let is_valid = status.authenticated && status.audiences.iter().any(|it| it == audience);
+        Ok(is_valid.then_some(status.user.username))
     }
 
     /// `account` is `system:serviceaccount:NAMESPACE:NAME`.

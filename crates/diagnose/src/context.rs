@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use model::diagnosis::Severity;
+use model::diagnosis::{Diagnosis, Severity};
 use model::disruption::Outcome;
 use model::ray::keys::NodeType;
 use model::time::Time;
@@ -15,10 +15,11 @@ use model::workload::Stored;
 use serde_json::Value;
 
 use crate::query::{Query, QueryResult};
+use crate::read::crashes::Crash;
 use crate::{Evidence, Finding, Page, Report, Subject};
 
 /// The maximum number of queries for one workload.
-const MAX_QUERIES: usize = 16;
+const MAX_QUERIES: usize = 24;
 /// How long a workload may take to start before the delay is reported.
 pub const OVERDUE_SECONDS: i64 = 300;
 
@@ -30,6 +31,7 @@ pub(crate) struct Context<'a> {
     recheck_at: Cell<Option<Timestamp>>,
     is_deferred: Cell<bool>,
     raw_spec: OnceCell<Value>,
+    pub(crate) crashes: OnceCell<Vec<Crash<'a>>>,
 }
 
 impl<'a> Deref for Context<'a> {
@@ -42,8 +44,16 @@ impl<'a> Deref for Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(evidence: &'a Evidence<'a>) -> Context<'a> {
-        let (queries, recheck_at, is_deferred, raw_spec) = Default::default();
-        Context { evidence, queries, max_queries: MAX_QUERIES, recheck_at, is_deferred, raw_spec }
+        let (queries, recheck_at, is_deferred, raw_spec, crashes) = Default::default();
+        Context {
+            evidence,
+            queries,
+            max_queries: MAX_QUERIES,
+            recheck_at,
+            is_deferred,
+            raw_spec,
+            crashes,
+        }
     }
 
     /// A context with no limit on queries. The installation check runs once, and reads a CRD for
@@ -87,17 +97,13 @@ impl<'a> Context<'a> {
         self.now >= due
     }
 
-    pub fn lost_uids(&self) -> BTreeSet<&'a str> {
-        self.evidence.lost.iter().map(|it| &*it.pod.meta.uid).collect()
-    }
-
     /// Leaves out terminating, disrupted and lost pods, whose state says nothing of the workload.
     pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let lost = self.lost_uids();
+        let lost = self.evidence.lost;
         self.evidence.pods.iter().map(Arc::as_ref).filter(move |pod| {
             !pod.meta.is_terminating()
                 && !matches!(pod.outcome(), Outcome::Disrupted(_))
-                && !lost.contains(&*pod.meta.uid)
+                && !lost.contains(pod)
         })
     }
 
@@ -115,6 +121,13 @@ impl<'a> Context<'a> {
     ) -> Finding {
         let object = Subject::new(self.kind.name(), &self.meta.namespace, &self.meta.name);
         Finding::new(page.code, severity, object, summary, fix)
+    }
+
+    /// The workload's stored diagnosis.
+    pub fn stored_finding(&self) -> Option<Finding> {
+        let Diagnosis { code, severity, summary, fix, .. } = self.stored?.diagnosis()?;
+        let object = Subject::new(self.kind.name(), &self.meta.namespace, &self.meta.name);
+        Some(Finding::new(code, severity, object, summary, fix))
     }
 
     /// Formats a log line as the suffix of a summary. Empty unless `quotes_logs` is set, because
@@ -140,10 +153,15 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Whether a rule so far is waiting for a query's result, or for a pod to terminate.
+    pub fn awaits_evidence(&self) -> bool {
+        self.is_deferred.get()
+            || self.queries.borrow().iter().any(|query| !self.query_results.contains_key(query))
+    }
+
     pub fn report(self, findings: Vec<Finding>) -> Report {
+        let is_partial = self.awaits_evidence();
         let queries = self.queries.into_inner();
-        let is_partial = self.is_deferred.get()
-            || queries.iter().any(|query| !self.evidence.query_results.contains_key(query));
         Report { findings, queries, is_partial, recheck_at: self.recheck_at.get() }
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use model::diagnosis::Diagnosis;
-use model::disruption::LostPod;
+use model::disruption::LostPods;
 use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::nodes::{NodeAccess, Nodes};
 use model::refusal::{Refusal, Unwatchable};
 use model::restarts::Restarts;
-use model::view::Pod;
+use model::view::{BatchJob, Pod};
 use model::workload::{Stored, Violation};
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ pub struct Evidence<'a> {
     pub violations: &'a [Violation],
     /// Empty unless the workload is of a Ray kind.
     pub ray: RayEvidence<'a>,
-    /// Present for a training job.
+    /// Present for a training job or a JobSet.
     pub ranks: Option<Ranks<'a>>,
     pub restarts: Option<&'a Restarts>,
     pub ignored_edit: Option<IgnoredEdit<'a>>,
@@ -42,8 +42,10 @@ pub struct Evidence<'a> {
     /// The pods that the rules examine.
     pub pods: &'a [Arc<Pod>],
     /// The workload's pods on lost nodes.
-    pub lost: &'a [LostPod],
+    pub lost: &'a LostPods,
     pub nodes: &'a Nodes,
+    /// A child Job that lacks pods, which the API server may be refusing.
+    pub job_without_pods: Option<&'a BatchJob>,
     /// Manifests of pods that do not exist yet, one for each group.
     pub planned_pods: &'a [Value],
     pub refusals: &'a [Refusal],
@@ -89,8 +91,9 @@ impl<'a> Evidence<'a> {
             ignored_edit: None,
             child: None,
             pods: &[],
-            lost: &[],
+            lost: LostPods::NONE,
             nodes: &NO_NODES,
+            job_without_pods: None,
             planned_pods: &[],
             refusals: &[],
             unwatchable: None,

@@ -12,6 +12,7 @@ pub mod preflight;
 pub mod query;
 mod read;
 mod rules;
+pub mod stacks;
 #[cfg(test)]
 mod tests;
 
@@ -45,6 +46,7 @@ pub struct Report {
 pub fn diagnose(evidence: &Evidence) -> Report {
     let ctx = Context::new(evidence);
     let mut findings = rules::probe::check(&ctx);
+    findings.extend(rules::training::first_cause::check(&ctx));
     findings.extend(rules::all().flat_map(|rule| (rule.check)(&ctx)));
     // Keep the first finding for each symptom. Earlier rules are more specific.
     let mut explained = BTreeSet::new();
@@ -72,7 +74,7 @@ pub fn diagnose(evidence: &Evidence) -> Report {
 pub fn pages() -> Vec<Page> {
     let mut pages: Vec<Page> = rules::all().map(|rule| rule.page.clone()).collect();
     pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
-    pages.extend(installation::PAGES);
+    pages.extend(installation::PAGES.into_iter().chain([stacks::PAGE]));
     pages.sort_by_key(|page| page.code.clone());
     pages.dedup_by_key(|page| page.code.clone());
     pages

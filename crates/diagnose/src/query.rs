@@ -27,6 +27,7 @@ pub enum Query {
         path: String,
         keep: Vec<String>,
     },
+    /// With an empty `keep`, the reply is text.
     Ray {
         dashboard: Dashboard,
         path: String,

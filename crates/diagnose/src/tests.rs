@@ -118,6 +118,7 @@ impl Fixture {
             peer: pods.first().map(Arc::as_ref),
             wait_container: "init-pytorch",
             port: 23456,
+            is_collective: true,
             ..Ranks::default()
         };
         let ranks = (self.kind == Kind::PYTORCH_JOB).then_some(ranks);

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use client::{Api, ConnectError, Target};
+use inspect::{LiveSnapshot, WorkloadRef};
+use model::kind::Key;
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -59,6 +61,28 @@ impl ScopeArgs {
     /// `None` means all.
     pub fn resolve(&self, api: &Api) -> Option<String> {
         (!self.all_namespaces).then(|| self.one.resolve(api).to_owned())
+    }
+}
+
+/// One workload, and where to find it.
+#[derive(clap::Args)]
+pub struct WorkloadArgs {
+    /// The workload, such as rayjob/train
+    #[arg(value_name = "KIND/NAME")]
+    workload: WorkloadRef,
+    #[command(flatten)]
+    namespace: NamespaceArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl WorkloadArgs {
+    /// Fails unless the workload exists.
+    pub async fn find(&self) -> anyhow::Result<(Api, Key, LiveSnapshot)> {
+        let api = self.cluster.connect().await?;
+        let key = self.workload.resolve(&api).await.key(self.namespace.resolve(&api));
+        let live = LiveSnapshot::of_one(&api, &key).await?;
+        Ok((api, key, live))
     }
 }
 

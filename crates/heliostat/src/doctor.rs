@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
     /// Run a shell in pods that wait for a peer, to try DNS, the Service address and the pod
-    /// address
+    /// address; and take the stacks of the named workload, or of jobs that seem to hang
     #[arg(long)]
     probe: bool,
     /// Also save the evidence, with secrets removed

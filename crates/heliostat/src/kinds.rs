@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use model::kind::Kind;
 use serde::Serialize;
-use serde_saphyr::FlowMap;
+use serde_saphyr::{FlowMap, FlowSeq};
 use workloads::Permission;
 
 use crate::output::print;
@@ -17,6 +17,19 @@ pub fn is_among(lists: &[Kinds], kind: Kind) -> bool {
     lists.iter().any(|list| list.0.contains(&kind))
 }
 
+pub fn check_requirements(kinds: &[Kind]) -> anyhow::Result<()> {
+    for &kind in kinds {
+        if let Some(needed) =
+            workloads::of(kind).and_then(|it| it.requires()).filter(|it| !kinds.contains(it))
+        {
+            anyhow::bail!(
+                "{kind} needs {needed}. Disable {kind} too, or take {needed} out of --disable"
+            );
+        }
+    }
+    Ok(())
+}
+
 impl FromStr for Kinds {
     type Err = String;
 
@@ -27,12 +40,8 @@ impl FromStr for Kinds {
             let mut families: Vec<_> =
                 workloads::kinds().filter_map(Kind::family).map(|family| family.name).collect();
             families.dedup();
-            let kinds: Vec<_> = workloads::kinds().map(Kind::name).collect();
-            return Err(format!(
-                "expected {}, or one of {}",
-                families.join(", "),
-                kinds.join(", ")
-            ));
+            let kinds = workloads::names(workloads::kinds().filter(|it| !it.is_template()));
+            return Err(format!("expected {}, or one of {kinds}", families.join(", ")));
         }
         Ok(Kinds(selected))
     }
@@ -43,8 +52,10 @@ impl FromStr for Kinds {
 struct ChartEntry {
     name: &'static str,
     group: &'static str,
+    version: &'static str,
     plural: &'static str,
-    family: Option<&'static str>,
+    /// The words in `disabledKinds` that disable it.
+    words: FlowSeq<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     requires: Option<&'static str>,
     permissions: Vec<FlowMap<Permission>>,
@@ -55,10 +66,16 @@ pub fn run() -> anyhow::Result<()> {
     let entries = workloads::all().map(|workload| ChartEntry {
         name: workload.kind().name(),
         group: workload.kind().group(),
+        version: workload.kind().version(),
         plural: workload.kind().plural(),
-        family: workload.kind().family().map(|family| family.name),
+        words: FlowSeq(words(workload.kind().main())),
         requires: workload.requires().map(Kind::name),
         permissions: workload.all_permissions().into_iter().map(FlowMap).collect(),
     });
     print(&serde_saphyr::to_string(&entries.collect::<Vec<_>>())?)
+}
+
+fn words(kind: Kind) -> Vec<String> {
+    let family = kind.family().map(|family| family.name);
+    family.into_iter().chain([kind.name(), kind.plural()]).map(str::to_lowercase).collect()
 }

@@ -15,6 +15,7 @@ mod operator;
 mod output;
 mod render;
 mod report;
+mod stacks;
 mod status;
 
 use std::io::{self, ErrorKind};
@@ -40,13 +41,15 @@ enum Command {
     Status(status::Args),
     /// Print the log of a job's driver, or of all of a workload's pods
     Logs(logs::Args),
+    /// Show where each rank of a running job is, with the odd one first
+    Stacks(stacks::Args),
     /// Say why workloads are stuck, and what is wrong with the installation
     Doctor(doctor::Args),
     /// Find the faults in manifests before they are applied
     Check(check::Args),
     /// Print the children that the operator would create from manifests
     Render(render::Args),
-    /// Rewrite manifests of ray.io/v1alpha1 and cluster.ray.io/v1 as ray.io/v1
+    /// Rewrite older Ray manifests as ray.io/v1, and training jobs as TrainJobs
     Convert(convert::Args),
     /// Print what a diagnosis code means
     Explain(explain::Args),
@@ -61,6 +64,9 @@ enum Command {
     /// Run a command in a pod, as `kubectl exec` does
     #[command(hide = true)]
     Exec(launcher::ExecArgs),
+    /// Print the stacks of the other processes in this PID namespace
+    #[command(hide = true)]
+    DumpStacks(stacks::DumpArgs),
 }
 
 // Two threads on any node: reconciles mostly wait for the API server, and each thread costs memory.
@@ -71,6 +77,8 @@ async fn main() -> ExitCode {
         Command::Crds(args) => crds::run(args).await.map(|()| ExitCode::SUCCESS),
         Command::Status(args) => unless_pipe_closed(status::run(args).await),
         Command::Logs(args) => unless_pipe_closed(logs::run(args).await),
+        Command::Stacks(args) => stacks::run(args).await,
+        Command::DumpStacks(args) => stacks::dump(args),
         Command::Convert(args) => convert::run(args),
         Command::Completions(args) => completions::run(args).map(|()| ExitCode::SUCCESS),
         Command::Doctor(args) => doctor::run(args).await,

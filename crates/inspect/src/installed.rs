@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use client::{Api, ApiError, ListQuery};
 use diagnose::installation::{Deployment, Operator, Product};
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use model::StringMap;
 use model::kind::{Key, Kind};
 use model::template::{Container, PodSpec};
@@ -156,6 +157,11 @@ impl Invocation {
 }
 
 impl OperatorSettings {
+    /// The settings of the operators that the user can see.
+    pub async fn find(api: &Api, parser: &dyn FlagParser, namespace: &str) -> anyhow::Result<Self> {
+        Installed::find(api, parser, Some(namespace)).await.settings(api, parser).await
+    }
+
     /// Without a cluster, reads the settings from this process's environment variables.
     pub fn from_environment(parser: &dyn FlagParser) -> anyhow::Result<OperatorSettings> {
         let mut fallback = parser.settings(&[], &|name| std::env::var(name).ok(), None)?;
@@ -188,6 +194,27 @@ impl OperatorSettings {
     /// the workload.
     pub fn are_assumed_for(&self, workload: &Key) -> bool {
         !self.saw_all_operators && self.serving(workload).is_none()
+    }
+
+    /// Heliostat's image, if the user can tell which one to trust in the workload's pods. Anyone can
+    /// create a Deployment that looks like the operator, so only one that may itself create pods in
+    /// the workload's namespace counts.
+    pub(crate) async fn trusted_image(&self, api: &Api, workload: &Key) -> Option<String> {
+        let create_pods = ResourceAttributes {
+            verb: Some("create".to_owned()),
+            resource: Some("pods".to_owned()),
+            namespace: Some(workload.namespace.clone()),
+            ..ResourceAttributes::default()
+        };
+        for (operator, settings) in
+            self.known.iter().filter(|it| it.0.product == Product::Heliostat)
+        {
+            if api.is_allowed(&operator.account, &create_pods).await.ok()? {
+                return Some(settings.training.own_image.clone());
+            }
+        }
+        // An administrator must not run an image that the pod's author has chosen.
+        self.saw_all_operators.then(|| Settings::default().training.own_image)
     }
 
     /// The settings of the operator that serves the workload. Heliostat is preferred, since it

@@ -9,6 +9,7 @@ mod live;
 mod nodes;
 mod queries;
 mod report;
+pub mod stacks;
 pub mod status;
 mod workload_ref;
 

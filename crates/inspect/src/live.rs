@@ -34,9 +34,12 @@ struct Source {
 impl LiveSnapshot {
     /// Every workload, with its pods. Fails unless some kind of workload can be listed.
     pub async fn of_all(api: &Api, namespace: Option<&str>) -> anyhow::Result<LiveSnapshot> {
-        let live =
-            LiveSnapshot::list(api, namespace, workloads::kinds().chain([Kind::JOB]).collect())
-                .await?;
+        let live = LiveSnapshot::list(
+            api,
+            namespace,
+            workloads::kinds().filter(|it| !it.is_template()).chain([Kind::JOB]).collect(),
+        )
+        .await?;
         let mut workloads = live.sources.iter().filter(|source| source.kind.is_workload());
         if workloads.all(|source| source.error.is_some()) {
             bail!(live.gaps().into_iter().next().unwrap_or(NO_CRDS.to_owned()));

@@ -1,5 +1,6 @@
 use std::str::FromStr;
 
+use client::Api;
 use model::kind::{Key, Kind};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,12 @@ pub struct WorkloadRef {
 }
 
 impl WorkloadRef {
+    /// Chooses between two kinds of one name. If discovery fails, listing the kind reports why.
+    pub async fn resolve(&self, api: &Api) -> WorkloadRef {
+        let served = client::crds::served_namesake(api, self.kind).await.ok().flatten();
+        WorkloadRef { kind: served.unwrap_or(self.kind), name: self.name.clone() }
+    }
+
     pub fn key(&self, namespace: &str) -> Key {
         Key::new(self.kind, namespace, &self.name)
     }
@@ -22,7 +29,7 @@ impl FromStr for WorkloadRef {
 
     fn from_str(text: &str) -> Result<WorkloadRef, String> {
         let (kind, name) = text.split_once('/').ok_or("write KIND/NAME, such as rayjob/train")?;
-        let known = || workloads::kinds().map(Kind::name).collect::<Vec<_>>().join(", ");
+        let known = || workloads::names(workloads::kinds());
         let kind = workloads::kinds()
             .find(|it| it.is_called(kind))
             .ok_or_else(|| format!("the kinds are {}", known()))?;

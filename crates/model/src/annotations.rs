@@ -1,11 +1,14 @@
 //! Heliostat's own settings on a workload. They are annotations, so that the manifest stays valid
 //! for the upstream operators.
 
+use std::str::FromStr;
+
 use jiff::SignedDuration;
 
 use crate::diagnosis::LOGS_IN_STATUS;
 use crate::meta::Meta;
 use crate::training::keys;
+use crate::training::spec::RestartScope;
 use crate::workload::Violations;
 
 /// How long a job may take to start.
@@ -27,8 +30,27 @@ pub const SETTINGS: &[&str] = &[
     NODE_LOSS_TIMEOUT,
     keys::RESTART_SCOPE,
     keys::FINISH_TIMEOUT,
+    keys::STALL_TIMEOUT,
     LOGS_IN_STATUS,
 ];
+
+/// `None` disables the timeout.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timeout(pub Option<SignedDuration>);
+
+impl FromStr for Timeout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Timeout, Self::Err> {
+        if text == "off" {
+            return Ok(Timeout(None));
+        }
+        duration(text)
+            .map(Some)
+            .map(Timeout)
+            .map_err(|_| "Write a duration such as 90s or 1h30m, or off.")
+    }
+}
 
 pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
     duration(meta.annotation(START_DEADLINE)?).ok()
@@ -58,6 +80,20 @@ pub(crate) fn check(meta: &Meta, violations: &mut Violations) {
 
 pub(crate) fn check_job(meta: &Meta, violations: &mut Violations) {
     check_duration(meta, START_DEADLINE, violations);
+}
+
+/// Checks the settings of kinds that restart all their ranks.
+pub(crate) fn check_restarts(meta: &Meta, violations: &mut Violations) {
+    if let Some(Err(cause)) = meta.annotation(keys::RESTART_SCOPE).map(str::parse::<RestartScope>) {
+        violations.add(
+            path(keys::RESTART_SCOPE),
+            format!("cannot be read: {cause}"),
+            "Use Pod or Job.",
+        );
+    }
+    if let Some(Err(fix)) = meta.annotation(keys::STALL_TIMEOUT).map(str::parse::<Timeout>) {
+        violations.add(path(keys::STALL_TIMEOUT), "cannot be read", fix);
+    }
 }
 
 fn check_duration(meta: &Meta, key: &str, violations: &mut Violations) {

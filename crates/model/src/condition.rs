@@ -50,7 +50,11 @@ impl Conditions {
     }
 
     pub fn holds(&self, r#type: &str) -> bool {
-        self.get(r#type).is_some_and(|condition| condition.status == Truth::True)
+        self.holding(r#type).is_some()
+    }
+
+    pub fn holding(&self, r#type: &str) -> Option<&Condition> {
+        self.get(r#type).filter(|condition| condition.status == Truth::True)
     }
 
     /// Updates `lastTransitionTime` only if the status changes.

@@ -52,9 +52,11 @@ pub struct Code(Cow<'static, str>);
 
 /// The codes that are used outside the rule that reports them.
 impl Code {
+    pub const COLLECTIVE_FAILED: Code = Code::new("collective-failed");
     pub const COMPETING_WRITERS: Code = Code::new("competing-writers");
     pub const DELETION_BLOCKED: Code = Code::new("deletion-blocked");
     pub const EDIT_NOT_APPLIED: Code = Code::new("edit-not-applied");
+    pub const HARDWARE_FAULT: Code = Code::new("hardware-fault");
     pub const INVALID_SPEC: Code = Code::new("invalid-spec");
     pub const JOB_FAILED: Code = Code::new("job-failed");
     pub const NO_PROGRESS: Code = Code::new("no-progress");
@@ -66,7 +68,10 @@ impl Code {
     pub const OPERATOR_FORBIDDEN: Code = Code::new("operator-forbidden");
     pub const PODS_OUTDATED: Code = Code::new("pods-outdated");
     pub const QUEUED: Code = Code::new("queued");
+    pub const RENDEZVOUS_FAILED: Code = Code::new("rendezvous-failed");
+    pub const RESOURCES_HELD: Code = Code::new("resources-held");
     pub const RESTART_LOOP: Code = Code::new("restart-loop");
+    pub const TRAINING_STALLED: Code = Code::new("training-stalled");
     pub const TRAINS_ALONE: Code = Code::new("trains-alone");
     pub const UNSCHEDULABLE: Code = Code::new("unschedulable");
 }

@@ -108,7 +108,7 @@ impl Unwatchable {
                 )
             }
             UnwatchableCause::NotInstalled => {
-                "Run `heliostat crds | kubectl apply -f -`. No restart is needed.".to_owned()
+                "Run `heliostat crds --apply`. No restart is needed.".to_owned()
             }
             UnwatchableCause::Forbidden(_) => format!(
                 "Grant the operator's service account list and watch on {}, as its chart does. No restart is needed.",

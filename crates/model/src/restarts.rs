@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::meta::Meta;
 use crate::time::Time;
+
+/// On a RayCluster, a RayJob or a JobSet: its [`Restarts`], as JSON.
+pub const RESTARTS: &str = "heliostat.dev/restarts";
 
 /// A workload that runs this long without a restart has recovered. The kubelet uses the same time
 /// for containers.
@@ -23,6 +27,10 @@ pub struct Restarts {
 }
 
 impl Restarts {
+    pub fn of(workload: &Meta) -> Option<Restarts> {
+        serde_json::from_str(workload.annotation(RESTARTS)?).ok()
+    }
+
     /// The record after one more restart.
     pub fn after(earlier: Option<&Restarts>, cause: &str, now: Time) -> Restarts {
         let count = earlier.filter(|it| now.timestamp() < it.stable_at()).map_or(0, |it| it.count);

@@ -72,6 +72,16 @@ impl PodSpec {
         }
     }
 
+    pub fn has_host_network(&self) -> bool {
+        self.rest.get("hostNetwork").is_some_and(|it| *it == true)
+    }
+
+    /// Whether any container mounts the volume of this name.
+    pub fn mounts(&self, volume: &str) -> bool {
+        let containers = self.init_containers.iter().chain(&self.containers);
+        containers.flat_map(|container| &container.volume_mounts).any(|mount| mount.name == volume)
+    }
+
     /// Does nothing if the pod already has a volume of that name.
     pub fn add_volume(&mut self, name: &str, source: Value) {
         if !self.volumes.iter().any(|volume| volume.name == name) {
@@ -254,6 +264,16 @@ impl Resources {
             .into()
         };
         Resources { requests: list(requests), limits: list(limits), rest: Rest::new() }
+    }
+
+    /// For an init container. With these amounts, it changes neither its pod's QoS class nor what
+    /// the pod requests.
+    pub fn without_devices(&self) -> Resources {
+        let mut own = Resources { rest: Rest::new(), ..self.clone() };
+        for list in [&mut own.requests, &mut own.limits] {
+            list.retain(|name, _| ["cpu", "memory", "ephemeral-storage"].contains(&&**name));
+        }
+        own
     }
 
     pub fn limit(&self, name: &str) -> Option<Quantity> {

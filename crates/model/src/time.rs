@@ -22,6 +22,10 @@ impl Time {
         self.0
     }
 
+    pub fn seconds_since(self, earlier: Time) -> i64 {
+        self.0.as_second() - earlier.0.as_second()
+    }
+
     pub fn plus_seconds(self, seconds: impl Into<i64>) -> Timestamp {
         after(self.0, SignedDuration::from_secs(seconds.into()))
     }

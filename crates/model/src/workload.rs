@@ -51,6 +51,8 @@ pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + S
 pub struct Stored {
     pub meta: Meta,
     pub managers: FieldManagers,
+    /// The key `runtime` of a ConfigMap, which is the only data that the operator reads.
+    pub runtime: Option<Arc<str>>,
     spec: Option<Arc<RawValue>>,
     status: Option<Arc<RawValue>>,
 }
@@ -60,16 +62,23 @@ struct Wire {
     metadata: Option<Box<RawValue>>,
     spec: Option<Arc<RawValue>>,
     status: Option<Arc<RawValue>>,
+    data: Option<Data>,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    runtime: Option<Arc<str>>,
 }
 
 impl TryFrom<Wire> for Stored {
     type Error = serde_json::Error;
 
-    fn try_from(Wire { metadata, spec, status }: Wire) -> serde_json::Result<Stored> {
+    fn try_from(Wire { metadata, spec, status, data }: Wire) -> serde_json::Result<Stored> {
         let metadata = metadata.as_deref().map_or("{}", RawValue::get);
         Ok(Stored {
             meta: serde_json::from_str(metadata)?,
             managers: serde_json::from_str(metadata)?,
+            runtime: data.and_then(|data| data.runtime),
             spec,
             status,
         })
@@ -240,6 +249,13 @@ impl Violation {
 pub struct Violations(Vec<Violation>);
 
 impl Violations {
+    /// The first violation that `check` adds.
+    pub fn first(check: impl FnOnce(&mut Violations)) -> Option<Violation> {
+        let mut violations = Violations::default();
+        check(&mut violations);
+        violations.0.into_iter().next()
+    }
+
     pub fn add(
         &mut self,
         path: impl Into<String>,

@@ -12,6 +12,7 @@ mod pool;
 mod queue;
 mod reconcile;
 mod server;
+mod status_server;
 mod upstream_operators;
 
 use std::collections::HashMap;
@@ -29,7 +30,7 @@ use tracing::{info, warn};
 
 use crate::cache::Cache;
 use crate::events::Events;
-use crate::evidence::{Gate, Queries, RayCalls};
+use crate::evidence::{Gate, Queries, RayCalls, Stalls};
 use crate::leader::{Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::pool::Pool;
@@ -51,6 +52,8 @@ pub struct Options {
     pub namespaces: Vec<String>,
     pub health_address: Option<SocketAddr>,
     pub metrics_address: Option<SocketAddr>,
+    /// Where the server of `settings.training.status_server` listens.
+    pub status_address: Option<SocketAddr>,
     /// Whether to export a series for each workload.
     pub workload_metrics: bool,
     /// The namespace of the leader election Lease. If `None`, this process always leads.
@@ -77,6 +80,7 @@ struct Operator {
     events: Events,
     queries: Arc<Queries>,
     ray_calls: Arc<RayCalls>,
+    stalls: Arc<Stalls>,
     metrics: Arc<Metrics>,
     writes: Pool,
     states: Mutex<HashMap<Key, WorkloadState>>,
@@ -97,6 +101,12 @@ pub async fn run(
         metrics.registry(cache.clone(), leadership.clone(), options.workload_metrics);
     let upstream_operators = UpstreamOperators::new(&mut registry, options.clock);
     server::start(&options, cache.clone(), registry).await?;
+    let status_listener = server::listen(
+        "TrainJobs' reports",
+        options.status_address,
+        "--status-server-bind-address",
+    )
+    .await?;
 
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
@@ -123,6 +133,13 @@ pub async fn run(
         shutdown.run_until_cancelled(upstream_operators.watch(&api, &options, cache.clone())).await;
         let mut settings = with_cluster_domain(&api, &options).await;
         settings.ray.use_routes &= has_routes;
+        if let Some((listener, server)) =
+            status_listener.zip(settings.training.status_server.take())
+        {
+            let started =
+                shutdown.run_until_cancelled(status_server::start(&api, listener, server));
+            settings.training.status_server = started.await.flatten();
+        }
         info!(
             version = env!("CARGO_PKG_VERSION"),
             domain = settings.cluster_domain,
@@ -131,6 +148,14 @@ pub async fn run(
         );
         let gate = Gate::new(metrics.clone());
         let queries = Queries::new(api.clone(), ray.clone(), queue.clone(), gate.clone());
+        let training = &settings.training;
+        let stalls = Arc::new(Stalls {
+            api: api.clone(),
+            gate: gate.clone(),
+            queue: queue.clone(),
+            clock: options.clock,
+            stacks_image: training.takes_stacks.then(|| training.own_image.clone()),
+        });
         let ray_calls = Arc::new(RayCalls {
             ray,
             gate,
@@ -149,6 +174,7 @@ pub async fn run(
             events,
             queries,
             ray_calls,
+            stalls,
             metrics,
             writes: Pool::new(pool::WRITES),
             states: Mutex::default(),

@@ -67,7 +67,18 @@ async fn serve(
     flag: &'static str,
     routes: Router,
 ) -> Result<(), ListenError> {
-    let Some(address) = address else { return Ok(()) };
+    if let Some(listener) = listen(what, address, flag).await? {
+        tokio::spawn(axum::serve(listener, routes).into_future());
+    }
+    Ok(())
+}
+
+pub async fn listen(
+    what: &str,
+    address: Option<SocketAddr>,
+    flag: &'static str,
+) -> Result<Option<TcpListener>, ListenError> {
+    let Some(address) = address else { return Ok(None) };
     let listener = match TcpListener::bind(address).await {
         // `[::]` serves both families, except on a host without IPv6.
         Err(_) if address.ip().is_unspecified() => {
@@ -77,6 +88,5 @@ async fn serve(
     };
     let listener = listener.map_err(|cause| ListenError { address, flag, cause })?;
     info!(address = %listener.local_addr().unwrap_or(address), "serving {what}");
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(())
+    Ok(Some(listener))
 }

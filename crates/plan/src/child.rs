@@ -17,10 +17,26 @@ pub struct Child {
     pub role: &'static str,
     pub name: String,
     pub manifest: Value,
-    /// A key of this Secret that the executor fills with random bytes. Plans are deterministic, so
-    /// a plan cannot hold the bytes.
+    /// What the executor adds to this Secret. Plans are deterministic, so a plan cannot hold random
+    /// bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub random_key: Option<&'static str>,
+    pub generated: Option<Generated>,
+    /// Whether an existing object of this name is used as it is, whoever owns it.
+    #[serde(skip)]
+    pub may_be_shared: bool,
+}
+
+pub const SSH_PRIVATE_KEY: &str = "ssh-privatekey";
+pub const SSH_PUBLIC_KEY: &str = "ssh-publickey";
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Generated {
+    /// Random bytes under this key.
+    Token(&'static str),
+    /// [`SSH_PRIVATE_KEY`] and [`SSH_PUBLIC_KEY`].
+    SshKey,
+    /// A ZeroMQ CURVE key pair under this key.
+    CurveCertificate(&'static str),
 }
 
 /// Pods that differ only in name and a few labels, and share one copy of the template.
@@ -63,7 +79,8 @@ impl Child {
             role,
             manifest: manifest(owner, kind, &metadata, spec),
             name: metadata.name,
-            random_key: None,
+            generated: None,
+            may_be_shared: false,
         }
     }
 
@@ -125,25 +142,30 @@ impl PodBatch {
             role: self.role,
             name: pod.name.clone(),
             manifest,
-            random_key: None,
+            generated: None,
+            may_be_shared: false,
         }
     }
 }
 
-/// A preference, so that a pod still runs if only these nodes have room. An affinity of the wrong
-/// shape is left for the API server to reject.
-fn prefer_other_nodes(spec: &mut Value, nodes: &[String]) {
-    let path = ["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
-    let terms = path.into_iter().try_fold(spec, |parent, field| {
-        (parent.is_object() || parent.is_null()).then(|| &mut parent[field])
-    });
+/// A preference, so that a pod still runs if only these nodes have room.
+pub(crate) fn prefer_other_nodes(spec: &mut Value, nodes: &[String]) {
     // A requirement on a field may list only one value.
     let other_than = |node| json!({"key": "metadata.name", "operator": "NotIn", "values": [node]});
     let fields: Vec<_> = nodes.iter().map(other_than).collect();
-    let term = json!({"weight": 100, "preference": {"matchFields": fields}});
-    match terms {
-        Some(Value::Array(terms)) => terms.push(term),
-        Some(terms @ Value::Null) => *terms = json!([term]),
+    let path = ["affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+    append(spec, &path, json!({"weight": 100, "preference": {"matchFields": fields}}));
+}
+
+/// Adds an item to the list at `path`. A value of the wrong shape is left for the API server to
+/// reject.
+pub(crate) fn append(root: &mut Value, path: &[&str], item: Value) {
+    let list = path.iter().try_fold(root, |parent, field| {
+        (parent.is_object() || parent.is_null()).then(|| &mut parent[field])
+    });
+    match list {
+        Some(Value::Array(items)) => items.push(item),
+        Some(list @ Value::Null) => *list = json!([item]),
         _ => {}
     }
 }

@@ -1,15 +1,19 @@
 //! What should happen next to a workload. Planners are pure: no I/O, and time is an argument.
 
+mod advice;
 mod child;
 mod context;
 pub mod gang;
+pub mod jobset;
 mod nodes;
 mod plan;
 pub mod ray;
 mod shell;
+mod ssh;
+pub mod trainer;
 pub mod training;
 
-pub use child::{Child, NewPod, PodBatch};
+pub use child::{Child, Generated, NewPod, PodBatch, SSH_PRIVATE_KEY, SSH_PUBLIC_KEY};
 pub use context::{Context, PodNames, Settings};
 pub use plan::{Action, Event, Patch, Plan, Target};
 

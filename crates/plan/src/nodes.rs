@@ -13,6 +13,9 @@ use serde_json::json;
 
 use crate::{Action, Context, Plan};
 
+/// The grace period of ranks whose peer is on a lost node, unless their template sets one. They
+/// have been blocked in a collective operation for a minute, where no signal handler runs.
+pub const BLOCKED_GRACE_SECONDS: i64 = 5;
 /// A hold can end without a change to any of the workload's own nodes or pods.
 const HOLD_RECHECK: SignedDuration = SignedDuration::from_secs(5);
 

@@ -48,6 +48,12 @@ pub struct Target {
     /// For a deletion: overrides the pod's `terminationGracePeriodSeconds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<i64>,
+    /// For a deletion: whether the object stays until its dependents are gone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreground: bool,
+    /// For a patch: whether it goes to the `status` subresource.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_status: bool,
 }
 
 /// JSON Patch `add` operations: each sets the value at a JSON Pointer.
@@ -65,12 +71,28 @@ pub struct Event {
 
 /// The JSON Pointer of one label or annotation.
 pub fn entry_pointer(map: &str, key: &str) -> String {
-    format!("/metadata/{map}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("/metadata/{map}/{}", escape_pointer(key))
+}
+
+pub fn escape_pointer(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }
 
 impl Target {
     pub fn new(kind: Kind, role: &'static str, meta: &Meta) -> Target {
-        Target { kind, role, name: meta.name.clone(), uid: meta.uid.clone(), grace_seconds: None }
+        Target {
+            kind,
+            role,
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            grace_seconds: None,
+            is_foreground: false,
+            is_status: false,
+        }
+    }
+
+    pub fn status(self) -> Target {
+        Target { is_status: true, ..self }
     }
 }
 
@@ -170,10 +192,7 @@ impl<Status> Plan<Status> {
     ) {
         let target =
             |meta| Target { grace_seconds: Some(seconds), ..Target::new(Kind::POD, role, meta) };
-        let targets: Vec<_> = pods.into_iter().map(target).collect();
-        if !targets.is_empty() {
-            self.actions.push(Action::Delete { targets, why: why.into() });
-        }
+        self.delete_all(pods.into_iter().map(target), why);
     }
 
     /// Skips objects that are already terminating.
@@ -185,7 +204,22 @@ impl<Status> Plan<Status> {
         why: impl Into<String>,
     ) {
         let staying = objects.into_iter().filter(|meta| !meta.is_terminating());
-        let targets: Vec<_> = staying.map(|meta| Target::new(kind, role, meta)).collect();
+        self.delete_all(staying.map(|meta| Target::new(kind, role, meta)), why);
+    }
+
+    /// Deletes Jobs so that each stays, and keeps its name, until its pods are gone.
+    pub fn delete_with_pods<'a>(
+        &mut self,
+        role: &'static str,
+        jobs: impl IntoIterator<Item = &'a Meta>,
+        why: impl Into<String>,
+    ) {
+        let target = |meta| Target { is_foreground: true, ..Target::new(Kind::JOB, role, meta) };
+        self.delete_all(jobs.into_iter().filter(|it| !it.is_terminating()).map(target), why);
+    }
+
+    fn delete_all(&mut self, targets: impl Iterator<Item = Target>, why: impl Into<String>) {
+        let targets: Vec<_> = targets.collect();
         if !targets.is_empty() {
             self.actions.push(Action::Delete { targets, why: why.into() });
         }

@@ -18,7 +18,7 @@ macro_rules! marks {
 marks! {
     // Workloads
     RayCluster, K8sJobMode, HttpMode, SidecarMode, InteractiveMode, SelectedCluster, RayCronJob, RayService,
-    IncrementalRayService, PyTorchJob, TfJob, MpiJob, XgBoostJob, PaddleJob, JaxJob, MxJob,
+    IncrementalRayService, PyTorchJob, TfJob, MpiJob, XgBoostJob, PaddleJob, JaxJob, MxJob, MpiJobV2, JobSet, TrainJob,
     // Faults
     CrashBeforeWrite, CrashAfterWrite, Handover, StaleWatch, BrokenWatch, HalfOpenWatch, MissedEvents, LostReply, Conflict,
     TooManyRequests, ServerError, PodEvicted, ContainerCrashed, PodDeleted, PodVanished, PodUsurped, SpecEdited,
@@ -30,11 +30,11 @@ marks! {
     LeaderChanged, EventsReordered, WatchExpired, WriteFromStaleCache, NameWasTaken, PreconditionFailed, HeadReplaced,
     WorkerReplaced, ScaledDown, WorkerNamed, Outdated, ReplicaBroken, Suspended, WholeJobRestarted, CleanedUp,
     AttemptOver, JobSubmitted, JobRetried, JobComplete, JobFailed, TrainingSucceeded, TrainingFailed, ServiceUpgraded,
-    UpgradeGivenUp, BlindRepeat,
+    UpgradeGivenUp, BlindRepeat, JobSetRestarted, JobSetCompleted, JobSetFailed,
     // What the operator does about disruptions
     ReleasedOnProof, ReleasedAfterWait, ReleasedEarly, HeldInOutage, HeldForVolume, SecondCopyAfterWait,
     SecondCopyOfBlockedRank, RankReplaced, CameBackWhole, FreeRetry, FailedRatherThanRerun, SucceededAfterDisruption,
-    FinishedPodRemoved, NodeAvoided, NeighbourIgnored, UnrecordedRun, FailedAfterLeader,
+    FinishedPodRemoved, NodeAvoided, NeighbourIgnored, UnrecordedRun, BlamedVictim, FailedAfterLeader,
 }
 
 impl FromStr for CoveragePoint {

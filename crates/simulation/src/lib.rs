@@ -22,4 +22,4 @@ mod world;
 
 pub use coverage::{Coverage, CoveragePoint};
 pub use invariants::{Invariant, Violation};
-pub use run::{Outcome, Summary, run, run_all, run_focused};
+pub use run::{Outcome, Summary, run, run_all, run_focused, run_workload};

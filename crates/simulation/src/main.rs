@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use clap::Parser;
-use heliostat_simulation::{CoveragePoint, Outcome, run, run_all, run_focused};
+use heliostat_simulation::{CoveragePoint, Outcome, run_all, run_focused, run_workload};
 
 /// Runs the real operator in a modelled cluster with faults. Exits 1 if an invariant is violated.
 #[derive(Parser)]
@@ -18,7 +18,7 @@ struct Arguments {
     #[arg(long, default_value_t = 1)]
     threads: usize,
     /// Run only these workloads, in turn, as the coverage report names them
-    #[arg(long, value_delimiter = ',', requires = "faults")]
+    #[arg(long, value_delimiter = ',')]
     workloads: Vec<CoveragePoint>,
     /// Inject only these faults, at high rates
     #[arg(long, value_delimiter = ',', requires = "workloads")]
@@ -41,9 +41,12 @@ fn seeds(text: &str) -> Result<Range<u64>, String> {
 
 fn main() -> ExitCode {
     let Arguments { seeds, threads, workloads, faults } = Arguments::parse();
-    let run = |seed: u64, is_traced| match seed.checked_rem(workloads.len() as u64) {
-        Some(turn) => run_focused(seed, workloads[turn as usize], &faults),
-        None => run(seed, is_traced),
+    let run = |seed: u64, is_traced| match seed
+        .checked_rem(workloads.len() as u64)
+        .map(|turn| workloads[turn as usize])
+    {
+        Some(workload) if !faults.is_empty() => run_focused(seed, workload, &faults),
+        workload => run_workload(seed, workload, is_traced),
     };
     let result = match seeds.collect::<Vec<_>>()[..] {
         [seed] => run(seed, true).and_then(|outcome| replay(seed, &outcome)),

@@ -43,8 +43,21 @@ pub struct Summary {
 
 /// Fails only if the tokio runtime cannot be built.
 pub fn run(seed: u64, is_traced: bool) -> io::Result<Outcome> {
+    run_workload(seed, None, is_traced)
+}
+
+/// Like [`run`], but with this workload if one is given.
+pub fn run_workload(
+    seed: u64,
+    workload: Option<CoveragePoint>,
+    is_traced: bool,
+) -> io::Result<Outcome> {
     let mut rng = seeded(seed);
-    let (scenario, mut faults) = (Scenario::choose(&mut rng), Faults::choose(&mut rng));
+    let scenario = match workload {
+        Some(mark) => Scenario::of(mark, &mut rng),
+        None => Scenario::choose(&mut rng),
+    };
+    let mut faults = Faults::choose(&mut rng);
     if scenario.kind == Kind::RAY_SERVICE {
         // An upgrade needs a service that is up, and then a second cluster.
         faults.end += 15 * SECOND;
@@ -192,6 +205,7 @@ fn options(kinds: Vec<Kind>, has_election: bool) -> Options {
         namespaces: Vec::new(),
         health_address: None,
         metrics_address: None,
+        status_address: None,
         workload_metrics: false,
         lease_namespace: has_election.then(|| NAMESPACE.to_owned()),
         ignore_upstream_operators: true,

@@ -120,10 +120,17 @@ impl World {
         let author =
             Author::Operator { process, knows: self.processes[process].knows(), hears_back };
         self.checker.review_request(request);
+        if (namespace, resource, name) == ("", PODS, "") {
+            self.checker.note_list_of_pods(process, self.server.version());
+        }
         let reply = match (resource, rest.strip_prefix("proxy")) {
             (PODS, Some(path)) => self.call_ray(namespace, name, path, request, author),
             (PODS, _) if rest == "log" => self.log_of(namespace, name),
             (NODES, _) if !self.scenario.fleet.may_read_nodes => Refusal(403, "forbidden").into(),
+            // The operator asks for a table of one row, to learn whose the CRD is.
+            _ if request.parameter("limit") == "1" => {
+                Reply::plain(200, r#"{"columnDefinitions": [{"name": "why"}]}"#)
+            }
             ("events", _) if request.is_write() => {
                 self.trace.note(now, author, || format!("says: {}", text(&request.body["note"])));
                 if request.body["reason"] == "InternalError" {

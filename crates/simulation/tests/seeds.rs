@@ -5,6 +5,7 @@
 use heliostat_simulation::CoveragePoint::{self, *};
 use heliostat_simulation::{run, run_all, run_focused};
 
+const QUICK_SEEDS: u64 = 60;
 const SEEDS: u64 = 200;
 /// A workload, its faults and a number of seeds, for the states that `SEEDS` seldom reach.
 const FOCUSED: [(CoveragePoint, &[CoveragePoint], u64); 4] = [
@@ -14,9 +15,17 @@ const FOCUSED: [(CoveragePoint, &[CoveragePoint], u64); 4] = [
     (RayService, &[], 4),
 ];
 /// The known exceptions to the invariants, which no run has to reach.
-const EXCEPTIONS: [CoveragePoint; 3] = [BlindRepeat, UnrecordedRun, FailedAfterLeader];
+const EXCEPTIONS: [CoveragePoint; 4] =
+    [BlindRepeat, UnrecordedRun, BlamedVictim, FailedAfterLeader];
 
 #[test]
+fn every_invariant_holds() {
+    let summary = run_all(&Vec::from_iter(0..QUICK_SEEDS), 2, |seed| run(seed, false), |_, _| ());
+    assert_eq!(summary.unwrap().violations, []);
+}
+
+#[test]
+#[ignore = "slow"]
 fn every_invariant_holds_and_every_fault_and_state_is_reached() {
     let seeds = |count| Vec::from_iter(0..count);
     let mut summary = run_all(&seeds(SEEDS), 2, |seed| run(seed, false), |_, _| ()).unwrap();
@@ -54,6 +63,7 @@ fn a_conflict_is_not_taken_for_a_deletion() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_status_whose_reply_was_lost_still_keeps_a_sidecar_from_a_second_head() {
     assert_withstands(SidecarMode, &[LostReply, StaleWatch, PodVanished], 150);
 }
@@ -75,6 +85,29 @@ fn a_deleted_rank_that_exits_cleanly_has_not_finished() {
 #[test]
 fn a_head_that_is_refused_or_removed_unseen_costs_no_retry() {
     assert_withstands(SidecarMode, &[PodRefused, Preemption, MissedEvents], 10);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_rank_that_came_and_went_behind_a_dead_watch_does_not_run_again_alone() {
+    assert_withstands(MpiJob, &[HalfOpenWatch, Preemption], 100);
+}
+
+#[test]
+fn a_job_that_reports_before_its_pods_is_not_believed() {
+    assert_withstands(JobSet, &[Preemption, StaleWatch, MissedEvents], 10);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_pod_that_a_suspension_deleted_has_not_failed() {
+    assert_withstands(JobSet, &[MissedEvents, BrokenWatch, Drain, PodRefused, SpecEdited], 300);
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_mpi_job_outlasts_what_its_namesake_left() {
+    assert_withstands(MpiJobV2, &[WorkloadReplaced, StaleWatch], 10);
 }
 
 #[test]

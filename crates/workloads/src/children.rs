@@ -44,6 +44,9 @@ impl ChildKind {
         ChildKind { is_watched_from_start: true, ..self }
     }
 
+    /// Never listed or watched. See [`Selector::is_watched`].
+    pub const SECRETS: ChildKind = ChildKind::new(Kind::SECRET).with_verbs(&["get", "create"]);
+
     /// No verbs here, because the chart grants PodGroups only if a gang scheduler is configured.
     pub const POD_GROUPS: [ChildKind; 2] = [
         ChildKind::new(Kind::VOLCANO_POD_GROUP).with_verbs(&[]),

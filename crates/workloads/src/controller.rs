@@ -4,6 +4,7 @@
 use diagnose::{Evidence, Report, diagnose};
 use model::diagnosis::{Code, Diagnosis, Severity};
 use model::kind::Kind;
+use model::stall::Watch;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
 use plan::{Action, Context, Event, Plan};
 use serde_json::{Value, json};
@@ -50,6 +51,8 @@ pub trait Controller: Sized + Sync + 'static {
 pub struct Decision<Status = StatusUpdate> {
     pub plan: Plan<Status>,
     pub report: Report,
+    /// Set while the workload's output should be watched.
+    pub stall_watch: Option<Watch>,
 }
 
 /// A planned status, compared with the stored one.
@@ -177,7 +180,7 @@ impl<C: Controller> Decide for C {
 
 fn compare<C: Controller>(
     old: &StatusOf<C>,
-    Decision { plan, report }: Decision<StatusOf<C>>,
+    Decision { plan, report, stall_watch }: Decision<StatusOf<C>>,
 ) -> Decision {
     let (new, is_first) = (&plan.status, *old == Default::default());
     let change = (old != new).then(|| {
@@ -199,7 +202,8 @@ fn compare<C: Controller>(
     } else {
         WriteTiming::Now
     };
-    Decision { plan: plan.map_status(|_| StatusUpdate { change, timing, is_first }), report }
+    let plan = plan.map_status(|_| StatusUpdate { change, timing, is_first });
+    Decision { plan, report, stall_watch }
 }
 
 fn only_creates_first_children<S: Status>(plan: &Plan<S>) -> bool {

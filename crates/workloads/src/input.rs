@@ -10,6 +10,7 @@ use model::disruption::{LostPods, lost_pods};
 use model::nodes::{NodeAccess, Nodes};
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
+use model::stall::Output;
 use model::view::Pod;
 use model::workload::{Spec, Status, Stored, Valid, Violation};
 use plan::{Context, Plan, PodNames, Settings};
@@ -28,6 +29,8 @@ pub struct Situation<'a> {
     /// Ray's latest reply from each pod and port, the newest last.
     pub answers: &'a [Answer],
     pub query_results: &'a QueryResults,
+    /// What the operator has concluded from an earlier decision's `stall_watch`.
+    pub output: Option<&'a Output>,
     /// Whether rules may ask for a command to be run in a stuck pod.
     pub may_probe: bool,
     /// Whether the findings go only to the user whose credentials fetched the evidence. If so, they
@@ -52,6 +55,7 @@ impl<'a> Situation<'a> {
             refusals: &[],
             answers: &[],
             query_results,
+            output: None,
             may_probe: false,
             is_for_user: false,
         }
@@ -82,6 +86,13 @@ impl<'a, C: Controller> Input<'a, C> {
         let timeout =
             annotations::node_loss_timeout(&self.stored.meta).or(settings.node_loss_timeout);
         lost_pods(pods, nodes, timeout, &|pod, claim| volume_hold(query_results, pod, claim), now)
+    }
+
+    /// What the operator has concluded from these pods' logs. A conclusion does not outlive a
+    /// container's restart, or the operator's sight of a pod.
+    pub fn current_output(&self, pods: &[Arc<Pod>], lost: &LostPods) -> Option<Output> {
+        let started_at = pods.iter().filter_map(|pod| pod.running_since()).max()?;
+        self.situation.output.filter(|it| started_at <= it.started_at && lost.is_empty()).cloned()
     }
 
     /// The evidence that every kind has.
@@ -118,6 +129,7 @@ impl<'a, C: Controller> Input<'a, C> {
         Decision {
             plan: plan(&Context { now, settings, pod_names, refusals, nodes, diagnosis }),
             report,
+            stall_watch: None,
         }
     }
 

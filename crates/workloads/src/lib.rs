@@ -14,6 +14,7 @@ mod objects;
 mod registry;
 pub mod render;
 mod snapshot;
+mod stacks;
 mod summary;
 pub mod testing;
 mod workload;
@@ -25,8 +26,10 @@ pub use input::{Input, Situation};
 pub use logs::{LogOrigin, LogSource};
 pub use objects::{CacheError, Objects, Selector};
 pub use registry::{
-    all, catalog, controller_of, descendant_kinds, kind_of, kind_with_id, kinds, of, position,
+    all, catalog, controller_of, descendant_kinds, kind_of, kind_with_id, kinds, names, of,
+    position,
 };
 pub use snapshot::Snapshot;
+pub use stacks::StackSource;
 pub use summary::{Phase, Summary};
 pub use workload::Workload;

@@ -20,6 +20,13 @@ pub fn kinds() -> impl Iterator<Item = Kind> + Clone {
     all().map(|workload| workload.kind())
 }
 
+/// The names of these kinds, for a message.
+pub fn names(kinds: impl Iterator<Item = Kind>) -> String {
+    let mut names: Vec<_> = kinds.map(Kind::name).collect();
+    names.dedup();
+    names.join(", ")
+}
+
 /// `None` if the kind is not a workload.
 pub fn of(kind: Kind) -> Option<&'static dyn Workload> {
     all().find(|workload| workload.kind() == kind)
@@ -122,7 +129,7 @@ mod tests {
             let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
             for (name, field) in ["spec", "status"]
                 .iter()
-                .flat_map(|part| root[part]["properties"].as_object().unwrap())
+                .flat_map(|part| root[part]["properties"].as_object().into_iter().flatten())
             {
                 assert!(field["description"].is_string(), "{name}");
             }

@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{Decision, Situation, Snapshot};
 
-/// More than the longest chain of children that wait for each other.
-const MOST_ROUNDS: usize = 12;
+/// More than the reconciles that a workload takes between two of its children.
+const QUIET_ROUNDS: usize = 6;
+/// More than the longest chain of Jobs in a JobSet takes.
+const MOST_ROUNDS: usize = 2_000;
 
 /// One child, or the pods of one group.
 #[derive(Debug)]
@@ -69,11 +71,12 @@ impl Planned {
             && (self.batch.is_some() || this.name == that.name)
     }
 
-    /// The children as the operator would see them once they are ready.
-    fn observed(&self) -> impl Iterator<Item = Object> {
-        self.manifests().into_iter().filter_map(|mut manifest| {
+    /// The children as the operator would see them once this condition holds.
+    fn observed(&self, condition: &str) -> impl Iterator<Item = Object> {
+        self.manifests().into_iter().filter_map(move |mut manifest| {
             if !self.child.kind.is_workload() {
-                manifest["status"] = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+                let conditions = json!([{"type": condition, "status": "True"}]);
+                manifest["status"] = json!({"phase": "Running", "conditions": conditions});
             }
             Object::decode(self.child.kind, manifest.to_string().as_bytes()).ok()
         })
@@ -87,6 +90,7 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     // The clock is fixed at the epoch, so that no deadline expires.
     let situation = Situation::fresh(Timestamp::UNIX_EPOCH, settings, &query_results);
     let mut all: Vec<Planned> = Vec::new();
+    let mut last_news = 0;
     for round in 0..MOST_ROUNDS {
         for key in snapshot.workloads() {
             let now = if round == 0 { first_run(&snapshot, &key, situation) } else { None }
@@ -101,10 +105,24 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
             }
             for planned in plan.actions.into_iter().filter_map(|action| creation(&key, action)) {
                 if !all.iter().any(|known| known.is_same_as(&planned)) {
-                    planned.observed().for_each(|child| snapshot.insert(planned.child.kind, child));
+                    planned
+                        .observed("Ready")
+                        .for_each(|it| snapshot.insert(planned.child.kind, it));
                     all.push(planned);
+                    last_news = round;
                 }
             }
+        }
+        // Later Jobs of a JobSet may wait for the earlier ones to complete.
+        if round == last_news + 1 {
+            let jobs = all
+                .iter()
+                .filter(|it| (it.parent.kind, it.child.kind) == (Kind::JOB_SET, Kind::JOB));
+            jobs.flat_map(|it| it.observed("Complete"))
+                .for_each(|it| snapshot.insert(Kind::JOB, it));
+        }
+        if round == last_news + QUIET_ROUNDS {
+            break;
         }
     }
     all
@@ -176,7 +194,7 @@ mod tests {
     fn children_that_exist_are_not_missing() {
         let mut snapshot = snapshot(Kind::RAY_CLUSTER, cluster_spec(3));
         for planned in missing(snapshot.clone(), &Settings::default()) {
-            let first = planned.observed().next().unwrap();
+            let first = planned.observed("Ready").next().unwrap();
             snapshot.insert(planned.child.kind, first);
         }
         assert_eq!(roles(snapshot), [("WorkerPod", 2)]);

@@ -36,7 +36,7 @@ impl Snapshot {
             .0
             .iter()
             .map(|(key, _)| key)
-            .filter(|key| key.kind.is_workload())
+            .filter(|key| key.kind.is_workload() && !key.kind.is_template())
             .cloned()
             .collect();
         keys.sort_by_key(|key| position(key.kind));
@@ -68,7 +68,7 @@ impl Snapshot {
     /// The workload that this one runs on and does not own, if both exist.
     pub fn selected_by(&self, key: &Key) -> Option<Key> {
         let selected = crate::of(key.kind)?.selected(&*self.workload(key)?)?;
-        self.workload(&selected).map(|_| selected)
+        self.workload(&selected).filter(|_| !selected.kind.is_template()).map(|_| selected)
     }
 
     /// One object with all its descendants.

@@ -4,7 +4,7 @@ use model::kind::{Key, Kind};
 use model::workload::Stored;
 use plan::Settings;
 
-use crate::{ChildKind, Decide, LogSource, Permission, Selector, Snapshot, Summary};
+use crate::{ChildKind, Decide, LogSource, Permission, Selector, Snapshot, StackSource, Summary};
 
 /// The CRDs, the chart's RBAC, the watches and the command line all follow from this.
 ///
@@ -28,7 +28,12 @@ pub trait Workload: Decide {
         LogSource::of_pods(self.kind(), stored, snapshot, None)
     }
 
-    /// Another workload that this one runs on and does not own.
+    /// Where `heliostat stacks` looks.
+    fn stacks(&self, stored: &Stored, snapshot: &Snapshot) -> StackSource {
+        StackSource::of(&stored.meta.key(self.kind()), snapshot)
+    }
+
+    /// Another workload that this one runs on and does not own, or its template.
     fn selected(&self, _stored: &Stored) -> Option<Key> {
         None
     }
@@ -63,8 +68,12 @@ impl dyn Workload {
 
     /// Everything that the operator must be granted to serve this kind.
     pub fn all_permissions(&self) -> Vec<Permission> {
+        let read = Permission::on(self.kind(), &["get", "list", "watch"]);
+        if self.kind().is_template() {
+            return vec![read];
+        }
         let own = [
-            Permission::on(self.kind(), &["get", "list", "watch"]),
+            read,
             Permission::on_subresource(self.kind(), "status", &["patch"]),
             // Needed to set `blockOwnerDeletion` on children.
             Permission::on_subresource(self.kind(), "finalizers", &["update"]),

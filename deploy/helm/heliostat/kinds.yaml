@@ -1,8 +1,9 @@
 # Written by `cargo xtask generate`. Do not edit.
 - name: RayCluster
   group: ray.io
+  version: v1
   plural: rayclusters
-  family: ray
+  words: [ray, raycluster, rayclusters]
   permissions:
   - {group: ray.io, resource: rayclusters, verbs: [get, list, watch]}
   - {group: ray.io, resource: rayclusters/status, verbs: [patch]}
@@ -24,8 +25,9 @@
   - {group: "", resource: secrets, verbs: [get, create]}
 - name: RayJob
   group: ray.io
+  version: v1
   plural: rayjobs
-  family: ray
+  words: [ray, rayjob, rayjobs]
   requires: RayCluster
   permissions:
   - {group: ray.io, resource: rayjobs, verbs: [get, list, watch]}
@@ -37,8 +39,9 @@
   - {group: batch, resource: jobs, verbs: [get, list, watch, create, patch, delete]}
 - name: RayService
   group: ray.io
+  version: v1
   plural: rayservices
-  family: ray
+  words: [ray, rayservice, rayservices]
   requires: RayCluster
   permissions:
   - {group: ray.io, resource: rayservices, verbs: [get, list, watch]}
@@ -52,8 +55,9 @@
   - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
 - name: RayCronJob
   group: ray.io
+  version: v1
   plural: raycronjobs
-  family: ray
+  words: [ray, raycronjob, raycronjobs]
   requires: RayCluster
   permissions:
   - {group: ray.io, resource: raycronjobs, verbs: [get, list, watch]}
@@ -62,8 +66,9 @@
   - {group: ray.io, resource: rayjobs, verbs: [get, list, watch, create]}
 - name: PyTorchJob
   group: kubeflow.org
+  version: v1
   plural: pytorchjobs
-  family: training
+  words: [training, pytorchjob, pytorchjobs]
   permissions:
   - {group: kubeflow.org, resource: pytorchjobs, verbs: [get, list, watch]}
   - {group: kubeflow.org, resource: pytorchjobs/status, verbs: [patch]}
@@ -74,8 +79,9 @@
   - {group: autoscaling, resource: horizontalpodautoscalers, verbs: [get, list, watch, create, patch, delete]}
 - name: TFJob
   group: kubeflow.org
+  version: v1
   plural: tfjobs
-  family: training
+  words: [training, tfjob, tfjobs]
   permissions:
   - {group: kubeflow.org, resource: tfjobs, verbs: [get, list, watch]}
   - {group: kubeflow.org, resource: tfjobs/status, verbs: [patch]}
@@ -83,10 +89,59 @@
   - {group: kubeflow.org, resource: tfjobs, verbs: [patch, delete]}
   - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
   - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: XGBoostJob
+  group: kubeflow.org
+  version: v1
+  plural: xgboostjobs
+  words: [training, xgboostjob, xgboostjobs]
+  permissions:
+  - {group: kubeflow.org, resource: xgboostjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: xgboostjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: xgboostjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: xgboostjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: PaddleJob
+  group: kubeflow.org
+  version: v1
+  plural: paddlejobs
+  words: [training, paddlejob, paddlejobs]
+  permissions:
+  - {group: kubeflow.org, resource: paddlejobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: paddlejobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: paddlejobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: paddlejobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: JAXJob
+  group: kubeflow.org
+  version: v1
+  plural: jaxjobs
+  words: [training, jaxjob, jaxjobs]
+  permissions:
+  - {group: kubeflow.org, resource: jaxjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: jaxjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: jaxjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: jaxjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+- name: MXJob
+  group: kubeflow.org
+  version: v1
+  plural: mxjobs
+  words: [training, mxjob, mxjobs]
+  permissions:
+  - {group: kubeflow.org, resource: mxjobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: mxjobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: mxjobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: mxjobs, verbs: [patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
 - name: MPIJob
   group: kubeflow.org
+  version: v1
   plural: mpijobs
-  family: training
+  words: [training, mpijob, mpijobs]
   permissions:
   - {group: kubeflow.org, resource: mpijobs, verbs: [get, list, watch]}
   - {group: kubeflow.org, resource: mpijobs/status, verbs: [patch]}
@@ -99,47 +154,63 @@
   - {group: "", resource: configmaps, verbs: [get, list, watch, create, patch]}
   - {group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch, create, patch]}
   - {group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch, create, patch]}
-- name: XGBoostJob
+- name: MPIJob
   group: kubeflow.org
-  plural: xgboostjobs
-  family: training
+  version: v2beta1
+  plural: mpijobs
+  words: [training, mpijob, mpijobs]
   permissions:
-  - {group: kubeflow.org, resource: xgboostjobs, verbs: [get, list, watch]}
-  - {group: kubeflow.org, resource: xgboostjobs/status, verbs: [patch]}
-  - {group: kubeflow.org, resource: xgboostjobs/finalizers, verbs: [update]}
-  - {group: kubeflow.org, resource: xgboostjobs, verbs: [patch, delete]}
+  - {group: kubeflow.org, resource: mpijobs, verbs: [get, list, watch]}
+  - {group: kubeflow.org, resource: mpijobs/status, verbs: [patch]}
+  - {group: kubeflow.org, resource: mpijobs/finalizers, verbs: [update]}
+  - {group: kubeflow.org, resource: mpijobs, verbs: [patch, delete]}
   - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
   - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
-- name: PaddleJob
-  group: kubeflow.org
-  plural: paddlejobs
-  family: training
+  - {group: batch, resource: jobs, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: configmaps, verbs: [get, list, watch, create, patch]}
+  - {group: "", resource: secrets, verbs: [get, create]}
+- name: JobSet
+  group: jobset.x-k8s.io
+  version: v1alpha2
+  plural: jobsets
+  words: [training, jobset, jobsets]
   permissions:
-  - {group: kubeflow.org, resource: paddlejobs, verbs: [get, list, watch]}
-  - {group: kubeflow.org, resource: paddlejobs/status, verbs: [patch]}
-  - {group: kubeflow.org, resource: paddlejobs/finalizers, verbs: [update]}
-  - {group: kubeflow.org, resource: paddlejobs, verbs: [patch, delete]}
-  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
-  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
-- name: JAXJob
-  group: kubeflow.org
-  plural: jaxjobs
-  family: training
+  - {group: jobset.x-k8s.io, resource: jobsets, verbs: [get, list, watch]}
+  - {group: jobset.x-k8s.io, resource: jobsets/status, verbs: [patch]}
+  - {group: jobset.x-k8s.io, resource: jobsets/finalizers, verbs: [update]}
+  - {group: jobset.x-k8s.io, resource: jobsets, verbs: [patch, delete]}
+  - {group: batch, resource: jobs/status, verbs: [patch]}
+  - {group: "", resource: pods/status, verbs: [patch]}
+  - {group: batch, resource: jobs, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: pods, verbs: [get, list, watch, patch, delete]}
+  - {group: "", resource: services, verbs: [get, list, watch, create, patch]}
+  - {group: "", resource: persistentvolumeclaims, verbs: [get, list, watch, create, patch]}
+- name: ClusterTrainingRuntime
+  group: trainer.kubeflow.org
+  version: v1alpha1
+  plural: clustertrainingruntimes
+  words: [training, trainjob, trainjobs]
   permissions:
-  - {group: kubeflow.org, resource: jaxjobs, verbs: [get, list, watch]}
-  - {group: kubeflow.org, resource: jaxjobs/status, verbs: [patch]}
-  - {group: kubeflow.org, resource: jaxjobs/finalizers, verbs: [update]}
-  - {group: kubeflow.org, resource: jaxjobs, verbs: [patch, delete]}
-  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
-  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
-- name: MXJob
-  group: kubeflow.org
-  plural: mxjobs
-  family: training
+  - {group: trainer.kubeflow.org, resource: clustertrainingruntimes, verbs: [get, list, watch]}
+- name: TrainingRuntime
+  group: trainer.kubeflow.org
+  version: v1alpha1
+  plural: trainingruntimes
+  words: [training, trainjob, trainjobs]
   permissions:
-  - {group: kubeflow.org, resource: mxjobs, verbs: [get, list, watch]}
-  - {group: kubeflow.org, resource: mxjobs/status, verbs: [patch]}
-  - {group: kubeflow.org, resource: mxjobs/finalizers, verbs: [update]}
-  - {group: kubeflow.org, resource: mxjobs, verbs: [patch, delete]}
-  - {group: "", resource: pods, verbs: [get, list, watch, create, patch, delete]}
-  - {group: "", resource: services, verbs: [get, list, watch, create, patch, delete]}
+  - {group: trainer.kubeflow.org, resource: trainingruntimes, verbs: [get, list, watch]}
+- name: TrainJob
+  group: trainer.kubeflow.org
+  version: v1alpha1
+  plural: trainjobs
+  words: [training, trainjob, trainjobs]
+  requires: JobSet
+  permissions:
+  - {group: trainer.kubeflow.org, resource: trainjobs, verbs: [get, list, watch]}
+  - {group: trainer.kubeflow.org, resource: trainjobs/status, verbs: [patch]}
+  - {group: trainer.kubeflow.org, resource: trainjobs/finalizers, verbs: [update]}
+  - {group: jobset.x-k8s.io, resource: jobsets, verbs: [get, list, watch, create, patch, delete]}
+  - {group: "", resource: configmaps, verbs: [get, list, watch, create, patch]}
+  - {group: "", resource: secrets, verbs: [get, create]}
+  - {group: scheduling.volcano.sh, resource: podgroups, verbs: [get, list, watch, create, patch]}
+  - {group: scheduling.x-k8s.io, resource: podgroups, verbs: [get, list, watch, create, patch]}

@@ -28,7 +28,7 @@ useKubernetesProxy: false
 # same RayCluster can give it two head pods.
 ignoreUpstreamOperators: false
 
-# Kinds not to reconcile, such as [MPIJob]. `ray` means all Ray kinds, and `training` all training kinds. The chart does
+# Kinds not to reconcile, such as [MPIJob]. `ray` means all Ray kinds, and `training` all the others. The chart does
 # not install or upgrade their CRDs, and omits the permissions that only they need.
 disabledKinds: []
 
@@ -41,6 +41,12 @@ training:
   # The image of the init container in which PyTorch workers wait for the master. It must have a shell. Empty means the
   # job's own image.
   waitImage: ""
+  # The MPIJob API to serve: v1 (the Training Operator's) or v2beta1 (the MPI Operator's). Empty means the installed
+  # one, or v1 if neither is installed.
+  mpiJobVersion: ""
+  # Let TrainJobs report their progress into status.trainerStatus. Opens port 10443 on the operator's Service, and
+  # grants the operator tokenreviews.
+  statusServer: false
 
 batchScheduler:
   # The gang scheduler: volcano, yunikorn, scheduler-plugins or kai-scheduler.
@@ -63,6 +69,7 @@ defaults:
   maxUnavailable: ""
   drainTimeout: ""
   idleTimeout: ""
+  stallTimeout: ""
   # token or disabled. Applies to a cluster without authOptions if neither rayVersion nor the image tag gives its Ray
   # version. It has no annotation.
   authMode: ""
@@ -77,9 +84,12 @@ configuration:
   workerSidecarContainers: []
 
 diagnosis:
-  # Let the operator read the logs of failing pods. Without logs, a diagnosis cannot tell a DNS failure from a firewall,
-  # or one cause of a crash from another.
+  # Let the operator read pods' logs. Without logs, it does not notice a stalled job, and cannot tell a DNS failure from
+  # a firewall, or one cause of a crash from another.
   readLogs: true
+  # Let the operator take the stacks of a stalled training job, and name the odd rank's file, line and function in the
+  # job's status. Grants the operator pods/ephemeralcontainers, with which it could run anything in any pod.
+  takeStacks: false
 # Quote pod logs in status and Events. More users can usually read those than can read pods/log. The annotation
 # heliostat.dev/logs-in-status overrides this.
 logsInStatus: false

@@ -73,7 +73,10 @@ fn what_a_manifest_alone_shows_is_found() {
 
 #[test]
 fn the_examples_have_no_fault_and_have_children() {
-    let report = Report::of(&mut offline(&["check", "-R", "-f", "examples"]), "");
+    let report = Report::of(
+        &mut offline(&["check", "-R", "-f", "examples", "-f", "deploy/runtimes.yaml"]),
+        "",
+    );
     assert_eq!(report.json, json!({"findings": [], "unchecked": []}));
     assert!(!documents(&offline(&["render", "-R", "-f", "examples"]).run().ok()).is_empty());
 }

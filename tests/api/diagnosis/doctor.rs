@@ -128,7 +128,8 @@ fn someone_who_may_only_view_gets_the_operators_finding_and_no_false_claim() {
     let ns = &Namespace::fresh();
     let account = Account::of(ns);
     let read = json!(["get", "list", "watch"]);
-    let groups = json!(["ray.io", "kubeflow.org", "batch"]);
+    let groups =
+        json!(["ray.io", "kubeflow.org", "jobset.x-k8s.io", "trainer.kubeflow.org", "batch"]);
     let view = json!([
         {"apiGroups": groups, "resources": ["*"], "verbs": read},
         {"apiGroups": [""], "resources": ["pods", "services", "events"], "verbs": read},

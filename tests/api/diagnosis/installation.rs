@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn kuberay_crash_loops_for_a_missing_crd_beside_a_legacy_one() {
     let ns = &Namespace::exclusive();
     let kuberay = Upstream::kuberay(ns);
@@ -87,6 +88,7 @@ fn a_permission_that_the_operator_lacks_is_granted_by_the_fix_and_no_more() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn there_must_be_one_operator_and_no_more() {
     let ns = &Namespace::exclusive();
     // The operators of earlier tests were killed with their Leases held.

@@ -114,3 +114,34 @@ fn a_server_that_comes_back_at_an_earlier_version_is_listed_anew() {
     operator.settle(ns, RAY_CLUSTER, "small");
     assert_eq!(ns.list(POD, "").len(), 4);
 }
+
+#[test]
+fn a_pod_replaced_behind_a_stale_watch_costs_no_other_pod_its_log() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    let _operator = proxy.start_operator();
+    let is_stop_of = |request: &str, pod: &str| {
+        request.starts_with("PATCH") && request.contains(&format!("/pods/{pod}"))
+    };
+    ns.create(&sleeping_pytorch_job("job", 1).with("/spec/runPolicy/cleanPodPolicy", "None"));
+    ns.wait_count(POD, RANKS, 2).iter().for_each(|pod| ns.run_pod(pod));
+    ns.wait_for(PYTORCH_JOB, "job", "Running", |job| job.condition("Running")["status"] == "True");
+
+    proxy.silence("/pods?");
+    ns.delete(POD, "job-worker-0");
+    let spec = json!({"containers": [{"name": "main", "image": "none"}]});
+    let metadata = json!({"name": "job-worker-0"});
+    ns.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
+    proxy.refuse(move |request| is_stop_of(request, "job-master-0").then(etcd_is_away));
+    ns.set(PYTORCH_JOB, "job", "/spec/runPolicy/activeDeadlineSeconds", 1);
+    let deletions = || proxy.arrivals(|it| it.starts_with("DELETE") && it.contains("/pods/")).len();
+    eventually(
+        "the operator to act on the first refusal",
+        || (proxy.arrivals(|it| is_stop_of(it, "job-worker-0")).len(), deletions()),
+        |(stops, deletions)| *stops > 1 || *deletions > 0,
+    );
+    assert_eq!(deletions(), 0);
+
+    proxy.heal();
+    ns.wait_until(POD, "job-master-0", "/spec/activeDeadlineSeconds", 1);
+}

@@ -1,5 +1,6 @@
 //! Disruptions and lost nodes. The tests play the kubelets, and Kubernetes' own controllers react.
 
+mod job_sets;
 mod kueue;
 mod nodes;
 mod ray;

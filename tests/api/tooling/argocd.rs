@@ -26,7 +26,11 @@ fn the_health_check_follows_each_workload_and_shows_the_diagnosis() {
         let fresh = json!({"apiVersion": format!("{}/v1", crd.text("/spec/group")), "kind": kind, "metadata": {}});
         assert_contains(
             &health(&settings, &fresh),
-            if kind == "RayCronJob" { "Healthy" } else { "Progressing" },
+            if kind == "RayCronJob" || kind.ends_with("Runtime") {
+                "Healthy"
+            } else {
+                "Progressing"
+            },
         );
     }
 

@@ -121,6 +121,7 @@ fn a_misspelt_value_and_one_that_would_stop_the_operator_are_refused() {
         (json!({"env": [{"name": "ENABLE_LOGIN_SHELL", "value": "yes"}]}), "/env/0"),
         (json!({"disabledKinds": ["MPI"]}), "disabledKinds"),
         (json!({"disabledKinds": ["RayCluster"]}), "needs RayCluster"),
+        (json!({"disabledKinds": ["JobSet"]}), "needs JobSet"),
         (json!({"disabledKinds": ["ray", "training"]}), "every kind"),
     ];
     for (values, named) in cases {
@@ -173,10 +174,14 @@ fn a_disabled_family_brings_no_permission() {
             .collect::<String>()
     };
     let all = granted(&[]);
-    let cases: [(&[&str], &[&str]); 4] = [
-        (&["ray"], &["ray", "secrets", "pods/proxy", "pods/resize", "batch", "networking"]),
+    let cases: [(&[&str], &[&str]); 5] = [
+        (&["ray"], &["ray", "pods/proxy", "pods/resize", "networking"]),
+        (
+            &["ray", "TrainJob", "JobSet"],
+            &["secrets", "batch", "trainer", "pods/status", "podgroups"],
+        ),
         (&["ray", "MPIJob"], &["rolebindings", "serviceaccounts", "cert-manager", "routes"]),
-        (&["training"], &["kubeflow", "pods/exec", "configmaps", "autoscaling"]),
+        (&["training"], &["kubeflow", "jobset", "pods/exec", "configmaps", "autoscaling"]),
         (&["RayService", "raycronjobs"], &["rayservices", "gateway", "raycronjobs"]),
     ];
     for (disabled, words) in cases {

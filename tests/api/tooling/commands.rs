@@ -175,6 +175,6 @@ fn bash_completes_commands_and_flags() {
         COMP_WORDS=(heliostat logs --fo); COMP_CWORD=2; _heliostat heliostat --fo logs; echo "${COMPREPLY[@]}""#;
     assert_eq!(
         Command::new("bash").run_with_input(&(script + complete)).ok(),
-        "status\n--follow\n"
+        "status stacks\n--follow\n"
     );
 }

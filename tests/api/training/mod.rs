@@ -3,6 +3,7 @@
 mod children;
 mod kinds;
 mod lifecycle;
+mod mpi_v2;
 mod waiting;
 
 use super::*;

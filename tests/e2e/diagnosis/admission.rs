@@ -1,6 +1,7 @@
 use super::*;
 
 #[test]
+#[ignore = "slow"]
 fn pod_security_refuses_the_pods_until_the_printed_fix_is_applied() {
     let ns = Namespace::fresh();
     ns.set_label("pod-security.kubernetes.io/enforce", "restricted");

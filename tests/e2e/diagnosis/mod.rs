@@ -6,6 +6,7 @@ mod network;
 mod placement;
 mod processes;
 mod ray;
+mod stuck_jobs;
 mod upstream;
 
 use std::process::Command;

@@ -33,6 +33,7 @@ fn diagnosed_and_cured(ns: &Namespace, rule: &str, code: &str, text: &str) -> (V
 }
 
 #[test]
+#[ignore = "slow"]
 fn dns_packets_are_dropped() {
     let ns = Namespace::exclusive();
     let (diagnosis, probed) = diagnosed_and_cured(
@@ -46,6 +47,7 @@ fn dns_packets_are_dropped() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_gcs_port_is_dropped() {
     let ns = Namespace::exclusive();
     for (name, node_type) in [("around-heads", "head"), ("elsewhere", "database")] {

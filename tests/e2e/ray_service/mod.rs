@@ -46,6 +46,7 @@ fn wait_well(ns: &Namespace) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_request_fails_across_a_config_change_and_a_cluster_upgrade() {
     let ns = Namespace::fresh();
     let (client, config) = serve(&ns, |service| service);

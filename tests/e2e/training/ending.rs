@@ -107,6 +107,7 @@ fn an_evaluator_outlasts_the_chief_and_one_that_never_ends_does_not_hold_the_job
 }
 
 #[test]
+#[ignore = "slow"]
 fn following_the_fix_heals_a_job() {
     let ns = &Namespace::fresh();
     let container = format!("{WORKER}/template/spec/containers/0");

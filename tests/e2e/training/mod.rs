@@ -1,9 +1,12 @@
 //! Training jobs on real frameworks. A module gets the image that it is named after.
 
 mod ending;
+mod job_sets;
 mod mpi;
+mod mpi_v2;
 mod node_faults;
 mod pytorch;
+mod train_jobs;
 mod waiting;
 
 use heliostat_tests::*;
@@ -21,7 +24,8 @@ fn wait_end(ns: &Namespace, job: &Value, expected: &str) -> Value {
     let has_ended = |it: &Value| {
         ["Succeeded", "Failed"].iter().any(|end| it.condition(end)["status"] == "True")
     };
-    let job = ns.wait_for(Kind("kubeflow.org/v1", &plural), job.name(), "it to end", has_ended);
+    let job =
+        ns.wait_for(Kind(job.text("/apiVersion"), &plural), job.name(), "it to end", has_ended);
     assert_eq!(job.condition(expected)["status"], "True", "{}", job["status"]);
     job
 }

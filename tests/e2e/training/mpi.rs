@@ -104,7 +104,7 @@ mod mpich {
         let ns = &Namespace::fresh();
         let command =
             json!(["mpiexec", "-n", "2", "sh", "-c", "echo rank $PMI_RANK on `uname -n`"]);
-        let job = running(&example_job(ns, "mpi"), "hosts", "lab/mpich:4.0", "");
+        let job = running(&example_job(ns, "mpi"), "hosts", "lab/mpich:4", "");
         wait_end(ns, &ns.create(&job.with(&format!("{LAUNCHER}/command"), command)), "Succeeded");
         for rank in 0..2 {
             assert_contains(

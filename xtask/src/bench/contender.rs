@@ -11,6 +11,7 @@ pub const LIMIT: &str = "Limit";
 pub const HELIOSTAT: &str = "Heliostat";
 pub const KUBERAY: &str = "KubeRay";
 pub const TRAINING_OPERATOR: &str = "Training Operator";
+pub const JOB_SET: &str = "JobSet";
 
 #[derive(Clone, Copy)]
 pub enum Name {
@@ -18,6 +19,7 @@ pub enum Name {
     Heliostat,
     KubeRay,
     TrainingOperator,
+    JobSet,
 }
 
 #[derive(Clone)]
@@ -44,10 +46,8 @@ impl Contender {
         let name = match String::from_utf8_lossy(&help.stderr) {
             help if help.contains("-reconcile-concurrency") => Name::KubeRay,
             help if help.contains("-controller-threads") => Name::TrainingOperator,
-            _ => bail!(
-                "{} has the flags of neither KubeRay nor the Training Operator",
-                program.display()
-            ),
+            help if help.contains("-kube-api-qps") => Name::JobSet,
+            _ => bail!("{} has the flags of no upstream operator", program.display()),
         };
         Ok([false, true]
             .map(|is_tuned| Contender { is_tuned, ..Contender::new(name, program.clone()) }))
@@ -65,6 +65,7 @@ impl Contender {
             Name::Heliostat => HELIOSTAT,
             Name::KubeRay => KUBERAY,
             Name::TrainingOperator => TRAINING_OPERATOR,
+            Name::JobSet => JOB_SET,
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::{crds, paths, step};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A KubeRay or Training Operator binary, to do the same work; may be repeated
+    /// A binary of KubeRay, the Training Operator or JobSet, to do the same work; may be repeated
     #[arg(long, value_name = "PATH")]
     peer: Vec<PathBuf>,
     /// Do only this work; may be repeated
@@ -45,6 +45,8 @@ enum Work {
     FewClusters,
     /// One PyTorchJob of 1,000 workers
     Ranks,
+    /// One JobSet of 1,000 pods, created and restarted
+    JobSet,
     /// A small cluster beside one of 5,000 pods
     Fairness,
     /// Start to ready at 100m CPU
@@ -63,6 +65,8 @@ impl Work {
     fn is_for(self, contender: &Contender) -> bool {
         match contender.name {
             Name::Heliostat => true,
+            // Its default rate limit is above what the API server can do.
+            Name::JobSet => self == Work::JobSet && !contender.is_tuned,
             Name::Limit => matches!(self, Work::Clusters | Work::Ranks),
             Name::TrainingOperator if contender.is_tuned => self == Work::Ranks,
             Name::TrainingOperator => matches!(self, Work::Ranks | Work::Faults),
@@ -70,7 +74,12 @@ impl Work {
             Name::KubeRay if contender.is_tuned => matches!(self, Work::Clusters | Work::Fairness),
             Name::KubeRay => !matches!(
                 self,
-                Work::Ranks | Work::FewClusters | Work::Failover | Work::Steady | Work::Faults
+                Work::Ranks
+                    | Work::JobSet
+                    | Work::FewClusters
+                    | Work::Failover
+                    | Work::Steady
+                    | Work::Faults
             ),
         }
     }
@@ -87,7 +96,10 @@ impl Work {
     /// Whether the trial is repeated. The others take several samples in one trial, or count
     /// requests.
     fn has_rounds(self) -> bool {
-        matches!(self, Work::Clusters | Work::FewClusters | Work::Ranks | Work::Fairness)
+        matches!(
+            self,
+            Work::Clusters | Work::FewClusters | Work::Ranks | Work::JobSet | Work::Fairness
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! The performance targets that Heliostat's results are checked against.
 
-use super::contender::{HELIOSTAT, KUBERAY, LIMIT, TRAINING_OPERATOR};
+use super::contender::{HELIOSTAT, JOB_SET, KUBERAY, LIMIT, TRAINING_OPERATOR};
 use super::figures::{Figures, rounded};
 
 const CREATION: &str = "1000 clusters: applied to all pods created, s";
@@ -31,6 +31,12 @@ const TARGETS: &[(&str, Against, f64)] = &[
     ("1000 clusters: CPU until all are ready, s", Against::Contender(KUBERAY), 1.0 / 3.0),
     (RANKS, Against::Contender(LIMIT), 1.25),
     (RANKS, Against::Contender(TRAINING_OPERATOR), 0.2),
+    ("JobSet of 1000 pods: applied to all pods created, s", Against::Contender(JOB_SET), 1.0),
+    (
+        "JobSet of 1000 pods: a failure to all pods created again, s",
+        Against::Contender(JOB_SET),
+        1.0,
+    ),
     ("A small cluster beside a giant: applied to all pods created, s", Against::Nothing, 1.0),
     ("Start to ready at 100m CPU with 300 CRDs, s", Against::Nothing, 1.0),
     ("A standby leads after a clean stop, s", Against::Nothing, 2.0),

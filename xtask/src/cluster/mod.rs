@@ -123,6 +123,7 @@ impl Cluster {
         let mut command = self.contained_command(program)?;
         command.env("HELIOSTAT_BIN", heliostat).env("HELIOSTAT_ROOT", paths::checkout());
         command.env("HELIOSTAT_CLUSTER_DIR", &self.folder);
+        command.env("KUBECACHEDIR", self.folder.join("kubectl-cache"));
         Ok(command)
     }
 

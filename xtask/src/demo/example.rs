@@ -9,6 +9,8 @@ pub enum Choice {
     Ray,
     /// A PyTorchJob trains a model on three ranks
     Pytorch,
+    /// A TrainJob trains a model on two nodes
+    Trainjob,
     /// A RayService is edited and upgraded under a stream of requests
     Serve,
 }
@@ -31,6 +33,15 @@ pub const RESUMABLE: Example = Example {
     image: &PYTORCH,
 };
 
+/// What `--break hang` runs in place of the PyTorch example.
+pub const HANGING: Example = Example {
+    manifest: "examples/training/hanging-pytorch.yaml",
+    kind: "PyTorchJob",
+    name: "hanging",
+    log: "hanging-master-0",
+    image: &PYTORCH,
+};
+
 impl Choice {
     pub fn example(self) -> &'static Example {
         match self {
@@ -46,6 +57,13 @@ impl Choice {
                 kind: "PyTorchJob",
                 name: "pytorch-ddp",
                 log: "pytorch-ddp-master-0",
+                image: &PYTORCH,
+            },
+            Choice::Trainjob => &Example {
+                manifest: "examples/training/trainjob.yaml",
+                kind: "TrainJob",
+                name: "trainjob-ddp",
+                log: "--selector=jobset.sigs.k8s.io/jobset-name=trainjob-ddp",
                 image: &PYTORCH,
             },
             Choice::Serve => &Example {

@@ -19,6 +19,8 @@ pub enum Fault {
     Quota,
     /// A rank's node loses power, and the job recovers; for the PyTorch example
     Node,
+    /// A rank hangs, and the others wait for it; for the PyTorch example
+    Hang,
 }
 
 const DROP_DNS: [&str; 7] = ["INPUT", "-p", "udp", "--dport", "53", "-j", "DROP"];
@@ -42,7 +44,7 @@ pub fn arrange(fault: Option<Fault>, cluster: &Cluster, job: &Job) -> Result<()>
         Some(Fault::Quota) => {
             job.kubectl(&["create", "quota", QUOTA, "--hard=requests.memory=2560Mi"])?.capture()?
         }
-        Some(Fault::Image | Fault::Node) | None => return Ok(()),
+        Some(Fault::Image | Fault::Node | Fault::Hang) | None => return Ok(()),
     };
     Ok(())
 }

@@ -46,9 +46,10 @@ impl Job<'_> {
             || Ok(()),
             |it| (it.is_stuck || it.outcome.is_some()).then_some(!it.is_stuck),
         )?;
-        ensure!(!has_ended, "the RayJob ended with no diagnosis");
-        step("kubectl get rayjobs");
-        self.kubectl(&["get", "rayjobs"])?.run()
+        ensure!(!has_ended, "the {} ended with no diagnosis", self.example.kind);
+        let plural = self.example.kind.to_lowercase() + "s";
+        step(format!("kubectl get {plural}"));
+        self.kubectl(&["get", &plural])?.run()
     }
 
     /// Deletes an earlier run's job, which will not run again and whose pods hold memory.

@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
-use self::example::{Choice, Example, RESUMABLE};
+use self::example::{Choice, Example, HANGING, RESUMABLE};
 use self::fault::Fault;
 
 const NAMESPACE: &str = "heliostat-demo";
@@ -42,12 +42,15 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let limit = Duration::from_secs(args.timeout);
     ensure!(
-        args.context.is_none() || args.example != Choice::Serve,
-        "the serve example needs the local cluster"
+        args.context.is_none() || !matches!(args.example, Choice::Serve | Choice::Trainjob),
+        "this example needs the local cluster"
     );
     let example = match (args.example, args.fault) {
         (Choice::Pytorch, Some(Fault::Node)) => &RESUMABLE,
-        (_, Some(Fault::Node)) => bail!("--break node works with the PyTorch example alone"),
+        (Choice::Pytorch, Some(Fault::Hang)) => &HANGING,
+        (_, Some(Fault::Node | Fault::Hang)) => {
+            bail!("this fault works with the PyTorch example alone")
+        }
         (choice, None) | (choice @ Choice::Ray, _) => choice.example(),
         _ => bail!("this fault works with the Ray example alone"),
     };

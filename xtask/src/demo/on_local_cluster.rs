@@ -30,6 +30,9 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
         .and_then(|()| fault::arrange(fault, &cluster, &job))
         .and_then(|()| match fault {
             Some(Fault::Node) => node_loss::run(&cluster, &job, limit),
+            Some(Fault::Hang) => job
+                .run_into(Fault::Hang, limit)
+                .and_then(|()| show_stacks(&cluster, &operator, example)),
             Some(fault) => {
                 job.run_into(fault, limit).and_then(|()| show_doctor(&cluster, &operator))
             }
@@ -48,6 +51,12 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
     }
     println!("Stop the cluster:\n  {}", cluster.hint("down"));
     outcome
+}
+
+fn show_stacks(cluster: &Cluster, operator: &DevBuild, example: &Example) -> Result<()> {
+    let job = format!("{}/{}", example.kind.to_lowercase(), example.name);
+    step(format!("heliostat stacks {job} -n {NAMESPACE}"));
+    cluster.command(&operator.binary)?.args(["stacks", &job, "-n", NAMESPACE]).run()
 }
 
 fn show_doctor(cluster: &Cluster, operator: &DevBuild) -> Result<()> {

@@ -18,8 +18,10 @@ pub struct Progress {
 impl Progress {
     pub fn of(job: &Value, pods: &Value) -> Self {
         let status = &job["status"];
-        let (line, outcome, message) =
-            if job["kind"] == "PyTorchJob" { of_training(job) } else { of_ray(status) };
+        let (line, outcome, message) = match text(&job["kind"]) {
+            Some("PyTorchJob" | "TrainJob") => of_training(job),
+            _ => of_ray(status),
+        };
         let mut lines: Vec<_> =
             pods["items"].as_array().into_iter().flatten().filter_map(pod_line).collect();
         lines.push(line);
@@ -29,7 +31,9 @@ impl Progress {
         if outcome == Some(Outcome::Failed) {
             lines.extend(text(message).map(|message| format!("message: {message}")));
         }
-        Self { lines, outcome, is_stuck: status["diagnosis"]["severity"] == "error" }
+        let diagnosis = &status["diagnosis"];
+        let is_stuck = diagnosis["severity"] == "error" || diagnosis["code"] == "training-stalled";
+        Self { lines, outcome, is_stuck }
     }
 }
 
@@ -53,13 +57,15 @@ fn of_ray(status: &Value) -> JobState<'_> {
 fn of_training(job: &Value) -> JobState<'_> {
     let latest =
         job["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
-    let stage = text(&latest["type"]).unwrap_or(UNSEEN);
+    // A TrainJob has no condition while it runs.
+    let unstated = if job["status"].is_null() { UNSEEN } else { "Created" };
+    let stage = text(&latest["type"]).unwrap_or(unstated);
     let outcome = match stage {
-        "Succeeded" => Some(Outcome::Succeeded),
+        "Succeeded" | "Complete" => Some(Outcome::Succeeded),
         "Failed" => Some(Outcome::Failed),
         _ => None,
     };
-    (format!("PyTorchJob: {stage}"), outcome, &latest["message"])
+    (format!("{}: {stage}", text(&job["kind"]).unwrap_or_default()), outcome, &latest["message"])
 }
 
 fn pod_line(pod: &Value) -> Option<String> {

@@ -5,17 +5,20 @@
 
 use super::workload::{DEBIAN, Recipe, Step};
 
-pub const ALL: [&Recipe; 13] = [
+pub const ALL: [&Recipe; 16] = [
     &PYTORCH,
     &TENSORFLOW,
     &XGBOOST,
     &JAX,
     &MPI,
     &MPI5,
+    &MPI_SSH,
     &MPICH,
+    &INTEL_MPI,
     &PADDLE,
     &MXNET,
     &SDK,
+    &TRAINER_SDK,
     &NEWEST_RAY,
     &REDIS,
     &NSLOOKUP,
@@ -50,10 +53,27 @@ const JAX: Recipe = recipe("jax", "lab/jax:0.6.2", &[DEBIAN, ("python.sh", &["ja
 const MPI: Recipe =
     recipe("mpi", "lab/openmpi:4.1", &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"])]);
 
-/// From conda-forge, because Debian 12 has Open MPI 4, which uses a different runtime.
-const MPI5: Recipe = recipe("mpi5", "lab/openmpi:5.0", &[DEBIAN, ("conda.sh", &["openmpi=5.0"])]);
+const SSHD: Step = ("sshd.sh", &[]);
 
-const MPICH: Recipe = recipe("mpich", "lab/mpich:4.0", &[DEBIAN, ("apt.sh", &["mpich"])]);
+const MPI_SSH: Recipe = recipe(
+    "mpi_ssh",
+    "lab/openmpi-ssh:4.1",
+    &[DEBIAN, ("apt.sh", &["openmpi-bin", "python3-mpi4py"]), SSHD],
+);
+
+/// From conda-forge, because Debian 12 has Open MPI 4, which uses a different runtime.
+const MPI5: Recipe =
+    recipe("mpi5", "lab/openmpi:5.0", &[DEBIAN, ("conda.sh", &["openmpi=5.0", "mpi4py"]), SSHD]);
+
+/// From conda-forge, because Debian's mpi4py is built for Open MPI.
+const MPICH: Recipe =
+    recipe("mpich", "lab/mpich:4", &[DEBIAN, ("conda.sh", &["mpich=4", "mpi4py"]), SSHD]);
+
+const INTEL_MPI: Recipe = recipe(
+    "intel_mpi",
+    "lab/intel-mpi:2021",
+    &[DEBIAN, ("conda.sh", &["impi_rt=2021", "mpi4py"]), SSHD],
+);
 
 const PADDLE: Recipe = recipe(
     "paddle",
@@ -73,6 +93,9 @@ const SDK: Recipe = recipe(
     "lab/kubeflow-training:1.9",
     &[DEBIAN, ("python.sh", &["kubeflow-training==1.9.*"])],
 );
+
+const TRAINER_SDK: Recipe =
+    recipe("trainer_sdk", "lab/kubeflow:0.5", &[DEBIAN, ("python.sh", &["kubeflow==0.5.*"])]);
 
 const NEWEST_RAY: Recipe = recipe(
     "newest_ray",

@@ -56,7 +56,7 @@ pub fn explain(
         let unescaped = line.replace("\\\"", "\"");
         let kind = between(&unescaped, "for kind \"", "\"").unwrap_or("a kind that it watches");
         let fix = "Install the CRDs of the operator's release, or Heliostat's:\n\
-                   heliostat crds | kubectl apply -f -";
+                   heliostat crds --apply";
         (format!("the CRD of {kind} is not installed"), Some(line), fix.to_owned())
     } else if probe_kill.is_some() {
         let throttled = line_with(THROTTLED);

@@ -19,13 +19,12 @@ The installed CRD's schema lacks fields that this release supports. The API serv
 those fields from every object, so the operator never sees them. This often follows an operator
 upgrade, because Helm does not upgrade the CRDs in a chart's `crds/` folder.
 
-Apply the current CRDs with `heliostat crds | kubectl apply -f -`. Existing objects are kept.
+Apply the current CRDs with `heliostat crds --apply`. Existing objects are kept.
 
 This is a warning if Heliostat serves the kind. Otherwise it is a note, because another operator's
 release may be as old as the CRD.
 
-A CRD that has no version `v1` is an error. The exception is the MPI Operator's
-`mpijobs.kubeflow.org`, which is a note: Heliostat does not manage those jobs.",
+A CRD that has none of the versions that Heliostat serves is an error.",
 };
 
 pub const LEGACY: Page = Page {
@@ -41,7 +40,7 @@ Deleting the CRD also deletes its objects and their pods. Until you delete it, u
 };
 
 const LEGACY_NAME: &str = "rayclusters.cluster.ray.io";
-const APPLY: &str = "heliostat crds | kubectl apply -f -";
+const APPLY: &str = "heliostat crds --apply";
 /// How many levels below `spec` are compared. The fields of pod templates are deeper, and vary with
 /// the Kubernetes release.
 const DEPTH: usize = 2;
@@ -49,8 +48,20 @@ const DEPTH: usize = 2;
 pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
     let kinds = installation.catalog.workloads();
     let served = kinds.filter(|kind| !installation.unserved.contains(kind));
-    let outdated = served.filter_map(|kind| outdated(kind, installation, ctx));
+    let is_left_alone = |kind: &Kind| {
+        let mut operators = installation.operators_of(*kind);
+        kind.yields_to_foreign_crd() && operators.any(|it| it.product != Product::Heliostat)
+    };
+    let outdated = served
+        .filter(|kind| !is_left_alone(kind))
+        .filter_map(|kind| outdated(kind, installation, ctx));
+    // Only one of two namesakes can be served. If neither is, the default one is missing.
+    let is_expected = |kind: &Kind| {
+        let other = kind.namesake();
+        other.is_none_or(|it| installation.unserved.contains(&it) && *kind == Kind::MPI_JOB)
+    };
     let unserved = installation.unserved.iter().copied().filter(|kind| kind.is_workload());
+    let unserved = unserved.filter(is_expected);
     let (mut absent, mut wrong_version) = (Vec::new(), Vec::new());
     for kind in unserved {
         match other_versions(kind, ctx) {
@@ -58,11 +69,13 @@ pub fn check(installation: &Installation, ctx: &Context) -> Vec<Finding> {
             None => absent.push(kind),
         }
     }
+    let yielding = [Kind::JOB_SET, Kind::TRAIN_JOB, Kind::MPI_JOB_V2].into_iter();
+    let foreign = yielding.filter_map(|kind| foreign(kind, installation, ctx));
     let mut families: Vec<Family> =
         installation.catalog.workloads().filter_map(Kind::family).collect();
     families.dedup();
     let missing = families.into_iter().filter_map(|family| missing(family, &absent, installation));
-    missing.chain(wrong_version).chain(outdated).chain(legacy(ctx)).collect()
+    missing.chain(wrong_version).chain(outdated).chain(foreign).chain(legacy(ctx)).collect()
 }
 
 fn subject(name: &str) -> Subject {
@@ -79,8 +92,8 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
     let needing = |kind: Kind| {
         installation.operators_of(kind).map(|it| it.product).filter(move |it| it.needs(kind))
     };
-    let has_nothing =
-        installation.catalog.workloads().all(|kind| installation.unserved.contains(&kind));
+    let mut kinds = installation.catalog.workloads();
+    let has_nothing = kinds.all(|kind| installation.unserved.contains(&kind.main()));
     let is_needed = |kind: &&Kind| has_nothing || needing(**kind).next().is_some();
     let unserved = absent.iter().filter(|kind| kind.family() == Some(family));
     let names: Vec<String> =
@@ -110,19 +123,11 @@ fn missing(family: Family, absent: &[Kind], installation: &Installation) -> Opti
 fn other_versions(kind: Kind, ctx: &Context) -> Option<Finding> {
     let crd: Crd = ctx.get(path(&kind.resource()), &["spec/versions/*/name"])?.ok()?;
     let versions: Vec<&str> = crd.spec.versions.iter().map(|version| version.name).collect();
-    let (severity, whose, fix) = if versions.contains(&"v2beta1") {
-        (
-            Severity::Note,
-            ": it is the MPI Operator's",
-            "Keep this CRD, unless you need MPIJobs of version v1.".to_owned(),
-        )
-    } else {
-        (Severity::Error, "", format!("Upgrade the CRDs:\n{APPLY}"))
-    };
-    let summary =
-        format!("{} has {} and no {}{whose}", kind.resource(), versions.join(", "), kind.version());
+    let name = kind.resource();
+    let summary = format!("{name} has {} and no {}", versions.join(", "), kind.version());
+    let fix = format!("Upgrade the CRDs:\n{APPLY}");
     (!versions.contains(&kind.version()))
-        .then(|| Finding::new(OUTDATED.code, severity, subject(&kind.resource()), summary, fix))
+        .then(|| Finding::new(OUTDATED.code, Severity::Error, subject(&name), summary, fix))
 }
 
 fn outdated(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Finding> {
@@ -172,6 +177,23 @@ fn compare(
             Some(_) => {}
         }
     }
+}
+
+/// Reports workloads that Heliostat leaves alone for their CRD, although no controller is in sight.
+fn foreign(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Finding> {
+    let name = kind.resource();
+    let mut running = installation.operators_of(kind).filter(|it| it.replicas > 0).peekable();
+    let is_only_ours =
+        running.peek().is_some() && running.all(|it| it.product == Product::Heliostat);
+    installation.in_use.iter().find(|(used, _)| *used == kind && is_only_ours)?;
+    let field = "spec/versions/*/schema/openAPIV3Schema/properties/status/properties/*/type";
+    let crd: Crd = ctx.get(path(&name), &[field])?.ok()?;
+    let status = crd.spec.versions.first()?.schema.root.property("status")?;
+    let summary = format!("{name} is not Heliostat's CRD, so Heliostat leaves {kind}s alone");
+    let fix = "Nothing, if their own controller runs. Otherwise let Heliostat take over:\n\
+               heliostat crds --apply --take-over";
+    let finding = Finding::new(OUTDATED.code, Severity::Warning, subject(&name), summary, fix);
+    status.property("diagnosis").is_none().then_some(finding)
 }
 
 fn legacy(ctx: &Context) -> Option<Finding> {

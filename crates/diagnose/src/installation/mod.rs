@@ -6,6 +6,7 @@ mod crashes;
 mod crds;
 mod deployment;
 mod health;
+mod logs;
 mod operators;
 mod presence;
 mod rbac;
@@ -26,13 +27,14 @@ pub use operators::{KindFlags, Operator, Product};
 use crate::context::Context;
 use crate::{Catalog, Evidence, Finding, Page, QueryResults, Report};
 
-pub(crate) const PAGES: [Page; 6] = [
+pub(crate) const PAGES: [Page; 7] = [
     server::PAGE,
     crds::OUTDATED,
     crds::LEGACY,
     presence::ABSENT,
     presence::DUPLICATED,
     health::PAGE,
+    logs::PAGE,
 ];
 
 /// While one of these codes is reported as an error, workload statuses may be stale.
@@ -91,13 +93,14 @@ const OPERATOR: Part = Part {
 };
 
 /// Ordered so that causes come before their effects.
-const PARTS: [Part; 4] = [
+const PARTS: [Part; 5] = [
     Part {
         name: "the API server's version",
         check: |_, ctx| server::check(ctx).into_iter().collect(),
     },
     Part { name: "the CRDs", check: crds::check },
     OPERATOR,
+    Part { name: "the operator's permissions", check: logs::check },
     Part { name: "admission webhooks", check: webhooks::check },
 ];
 

@@ -18,6 +18,9 @@ pub enum Product {
     Heliostat,
     KubeRay,
     TrainingOperator,
+    JobSet,
+    Trainer,
+    MpiOperator,
 }
 
 /// A summary of an operator's Deployment. It omits every field that could hold a secret.
@@ -81,7 +84,13 @@ pub struct Probe {
 }
 
 impl Product {
-    pub const UPSTREAM: [Product; 2] = [Product::KubeRay, Product::TrainingOperator];
+    pub const UPSTREAM: [Product; 5] = [
+        Product::KubeRay,
+        Product::TrainingOperator,
+        Product::JobSet,
+        Product::Trainer,
+        Product::MpiOperator,
+    ];
 
     /// The label that the product's chart and manifests put on its pods.
     pub fn pod_label(self) -> (&'static str, &'static str) {
@@ -89,6 +98,9 @@ impl Product {
             Product::Heliostat => ("app.kubernetes.io/name", "heliostat"),
             Product::KubeRay => ("app.kubernetes.io/component", "kuberay-operator"),
             Product::TrainingOperator => ("control-plane", "kubeflow-training-operator"),
+            Product::JobSet => ("app.kubernetes.io/name", "jobset"),
+            Product::Trainer => ("app.kubernetes.io/name", "trainer"),
+            Product::MpiOperator => ("app.kubernetes.io/name", "mpi-operator"),
         }
     }
 
@@ -97,6 +109,9 @@ impl Product {
             Product::Heliostat => "heliostat-leader",
             Product::KubeRay => "ray-operator-leader",
             Product::TrainingOperator => "1ca428e5.training-operator.kubeflow.org",
+            Product::JobSet => "6d4f6a47.jobset.x-k8s.io",
+            Product::Trainer => "trainer.kubeflow.org",
+            Product::MpiOperator => "mpi-operator",
         }
     }
 
@@ -108,6 +123,9 @@ impl Product {
             (Product::Heliostat, is("/heliostat:", "heliostat")),
             (Product::KubeRay, is("kuberay/operator", "kuberay-operator")),
             (Product::TrainingOperator, is("/training-operator", "training-operator")),
+            (Product::JobSet, repository.contains("/jobset:") || repository.ends_with("/jobset")),
+            (Product::Trainer, repository.contains("/trainer-controller-manager")),
+            (Product::MpiOperator, is("/mpi-operator:", "mpi-operator")),
         ];
         let product = product.into_iter().find(|(_, is_it)| *is_it)?.0;
         // Only Heliostat has subcommands. This detects its image in an upstream operator's
@@ -124,6 +142,9 @@ impl Product {
             Product::Heliostat => true,
             Product::KubeRay => kind.family() == Some(Family::RAY),
             Product::TrainingOperator => kind.family() == Some(Family::TRAINING),
+            Product::JobSet => kind.family() == Some(Family::JOB_SET),
+            Product::Trainer => kind.family() == Some(Family::TRAINER),
+            Product::MpiOperator => kind.family() == Some(Family::MPI),
         }
     }
 
@@ -139,6 +160,9 @@ impl fmt::Display for Product {
             Product::Heliostat => "Heliostat",
             Product::KubeRay => "KubeRay",
             Product::TrainingOperator => "the Training Operator",
+            Product::JobSet => "JobSet's controller",
+            Product::Trainer => "Kubeflow Trainer",
+            Product::MpiOperator => "the MPI Operator",
         })
     }
 }

@@ -174,16 +174,15 @@ fn absent(kind: Kind, installation: &Installation, ctx: &Context) -> Option<Find
         None if held_elsewhere.is_err() => return None,
         None => (
             Subject::default(),
-            "no Deployment runs an operator, and nothing holds Heliostat's or KubeRay's Lease"
-                .to_owned(),
+            "no Deployment runs an operator, and nothing holds an operator's Lease".to_owned(),
             "Install Heliostat as docs/install.md says.".to_owned(),
         ),
     };
     Some(Finding::new(ABSENT.code, severity, object, summary, fix).with_evidence([evidence]))
 }
 
-/// Whether an operator without a Deployment, such as a local process, holds Heliostat's or
-/// KubeRay's Lease.
+/// Whether an operator without a Deployment, such as a local process, holds the Lease of a
+/// product that serves this kind.
 fn holds_a_lease_elsewhere<'a>(
     kind: Kind,
     installation: &Installation,

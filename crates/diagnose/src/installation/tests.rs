@@ -1,5 +1,7 @@
 //! Cases that the test cluster cannot produce: other server versions, and operators' logs.
 
+use model::training::Framework;
+use model::training::frameworks::PyTorch;
 use serde_json::{Value, json};
 
 use super::*;
@@ -210,7 +212,8 @@ fn a_crd_of_another_version_is_not_called_missing() {
             &[(kind.plural(), json!({"spec": {"versions": [{"name": version}]}}))],
         )
     };
-    assert_finding(&with(Kind::MPI_JOB, "v2beta1"), "Note crd-outdated", "the MPI Operator's");
+    assert_eq!(with(Kind::MPI_JOB, "v2beta1").findings, []);
+    assert_eq!(with(Kind::MPI_JOB_V2, "v1").findings, []);
     assert_finding(
         &with(Kind::RAY_JOB, "v1alpha1"),
         "Error crd-outdated",
@@ -250,6 +253,23 @@ fn a_local_process_shows_by_its_lease() {
     };
     assert_eq!(summaries(&renewed_at(995)), "");
     assert_finding(&renewed_at(900), "Error operator-absent", "");
+}
+
+#[test]
+fn only_the_lease_of_an_operator_that_serves_the_kind_counts() {
+    let is_absent = |lease_name: &str| {
+        let lease = json!({
+            "metadata": {"namespace": "a"},
+            "spec": {"holderIdentity": "cloud", "renewTime": at(995)},
+        });
+        let report = run_queries(&[(lease_name, json!({"items": [lease]}))], |results| {
+            let in_use = &[(PyTorch::FACTS.kind, "team")];
+            diagnose(&Installation { in_use, ..installation(&[], results) })
+        });
+        summaries(&report).contains("operator-absent")
+    };
+    assert!(!is_absent("training-operator.kubeflow.org"));
+    assert!(is_absent("ray-operator-leader"));
 }
 
 #[test]

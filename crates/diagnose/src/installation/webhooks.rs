@@ -116,12 +116,18 @@ fn check_configuration(
     Some(finding.with_evidence([cause]))
 }
 
-/// Kueue's webhooks have the same names as KubeRay's, so KubeRay's are identified by their Service.
+/// Kueue's webhooks have the same names as KubeRay's and JobSet's, so the Service tells them apart.
 fn owner(webhook: &Webhook) -> Option<Product> {
     if webhook.name.ends_with(".training-operator.kubeflow.org") {
         return Some(Product::TrainingOperator);
     }
-    webhook.client_config.service.as_ref()?.name.starts_with("kuberay").then_some(Product::KubeRay)
+    let service = &webhook.client_config.service.as_ref()?.name;
+    let owners = [
+        ("kuberay", Product::KubeRay),
+        ("jobset", Product::JobSet),
+        ("kubeflow-trainer", Product::Trainer),
+    ];
+    owners.into_iter().find(|(prefix, _)| service.starts_with(prefix)).map(|(_, product)| product)
 }
 
 /// Why a call to the Service reaches no pod. `None` if it does reach one, or if that is unknown.

@@ -7,6 +7,7 @@ use model::meta::{MANAGED_LABEL, OWN_PREFIX};
 use model::names::{is_label_key, is_label_value, is_subdomain};
 use model::ray::keys;
 use model::ray::service::notes;
+use model::restarts::RESTARTS;
 use model::training::keys::HISTORY;
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ const OPERATOR_KEYS: &[&str] = &[
     keys::SUBMITTED_TO,
     keys::RAY_SESSION,
     model::meta::DIGEST,
-    keys::RESTARTS,
+    RESTARTS,
     keys::IDLE_JOBS,
     model::ray::job::SPEC_DIGESTS,
     keys::IDLE_SINCE,
@@ -34,6 +35,8 @@ const OPERATOR_KEYS: &[&str] = &[
     notes::RETIRED_AT,
     notes::OWN_STORAGE,
     HISTORY,
+    model::jobset::keys::UNFENCED,
+    model::trainer::TTL,
     model::disruption::DISRUPTIONS,
     MANAGED_LABEL,
 ];
@@ -63,12 +66,9 @@ pub fn classify(catalog: &Catalog, api_version: &str, subject: &Subject) -> Clas
     if let Some(kind) = catalog.served_as(api_version, name) {
         return Class::Served(kind);
     }
-    // The MPI Operator's kind shares only its name with ours.
-    if (api_version, name) == ("kubeflow.org/v2beta1", "MPIJob") {
-        return Class::NotServed;
-    }
     if let Some(kind) = catalog.workloads().find(|kind| kind.name() == name) {
-        let fix = format!("Use `apiVersion: {}`.", kind.api_version());
+        let other = kind.namesake().map(|it| format!(" or `{}`", it.api_version()));
+        let fix = format!("Use `apiVersion: {}`{}.", kind.api_version(), other.unwrap_or_default());
         return mistaken("apiVersion", format!("{kind} is not served as {api_version:?}"), fix);
     }
     let in_group: Vec<&str> =

@@ -14,7 +14,7 @@ use model::kind::Kind;
 use model::workload::Violation;
 use serde_json::Value;
 
-use crate::read::json::items;
+use crate::read::json::{items, text};
 use crate::read::mentions;
 use crate::read::templates::templates;
 pub use crate::rules::unknown_field::{PAGE as UNKNOWN_FIELD, nearest};
@@ -64,8 +64,11 @@ impl Draft {
         };
         schema::check(&mut object, catalog.schema(kind), &mut draft);
         identity::check_metadata(&mut object["metadata"], &mut draft);
+        let policies = items(&object["spec"]["volumeClaimPolicies"]).iter();
+        let claims = policies.flat_map(|policy| items(&policy["templates"]));
+        let claims: Vec<&str> = claims.map(|claim| text(&claim["metadata"]["name"])).collect();
         for template in templates(&object["spec"]) {
-            pod::check(&template.path, template.value, &mut draft);
+            pod::check(&template.path, template.value, &claims, &mut draft);
         }
         draft.object = object;
         draft
@@ -124,7 +127,7 @@ pub fn refused_workload(draft: &Draft, code: u16, message: &str) -> Finding {
         }
         404 => {
             let summary = format!("the CRD {} is not installed", draft.kind.resource());
-            (crd_missing::PAGE, summary, "Install it:\nheliostat crds | kubectl apply -f -")
+            (crd_missing::PAGE, summary, "Install it:\nheliostat crds --apply")
         }
         _ => {
             let page = if mentions(message, admission_denied::PHRASES) {

@@ -25,16 +25,17 @@ const ADDED_VOLUMES: &[&str] = &[
     "mpi-job-kubectl",
 ];
 
-pub fn check(path: &str, template: &Value, draft: &mut Draft) {
+/// `claims` are the volumes that the workload adds to the pod.
+pub fn check(path: &str, template: &Value, claims: &[&str], draft: &mut Draft) {
     identity::check_keys(&join(path, "metadata"), &template["metadata"], PAGE, draft);
     let (path, spec) = (join(path, "spec"), &template["spec"]);
-    // The submitter runs as a Job, which does not allow `restartPolicy: Always`.
+    // A Job does not allow `restartPolicy: Always`.
     let policies = ["Always", "OnFailure", "Never"];
     choice(
         &path,
         spec,
         "restartPolicy",
-        &policies[usize::from(path.contains("submitter"))..],
+        &policies[usize::from(path.contains("submitter") || path.contains("replicatedJobs"))..],
         draft,
     );
     choice(
@@ -49,8 +50,11 @@ pub fn check(path: &str, template: &Value, draft: &mut Draft) {
     }
     let is_known =
         !draft.invalid_paths.iter().any(|invalid| invalid.starts_with(&join(&path, "volumes")));
-    let volumes: BTreeSet<&str> =
-        items(&spec["volumes"]).iter().map(|volume| text(&volume["name"])).collect();
+    let volumes: BTreeSet<&str> = items(&spec["volumes"])
+        .iter()
+        .map(|volume| text(&volume["name"]))
+        .chain(claims.iter().copied())
+        .collect();
     let mut names = BTreeSet::new();
     for (path, container) in containers(&path, spec) {
         name(&path, container, draft);

@@ -170,7 +170,7 @@ fn kinds_are_served_mistaken_or_left_alone() {
     );
     assert_eq!([class("ray.io/v1alpha1", "RayJob"), class("v1", "RayCluster")], ["apiVersion"; 2]);
     assert_eq!([class("ray.io/v1", "Rayjob"), class("batch/v1", "Job")], ["kind", "other"]);
-    assert_eq!(class("kubeflow.org/v2beta1", "MPIJob"), "not served");
+    assert_eq!(class("kubeflow.org/v1", "ChainerJob"), "not served");
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use model::diagnosis::Severity;
 use model::disruption::NODE_NOTICE_SECONDS;
 use model::view::{ContainerStatus, Pod, Termination};
-use text::traceback::exception_in;
 
+use super::errors::{Fault, LoggedError, RECENT_LINES, before_launcher};
 use super::pods::{AffectedPods, containers, group, is_running_serve_worker};
 use crate::context::Context;
 use crate::finding::Symptom;
+use crate::query::QueryError;
 use crate::{Finding, Page};
 
 /// A container without a readiness probe is ready between crashes, so a crash is reported for this
@@ -20,8 +21,11 @@ pub struct Crash<'a> {
     pub container: &'a ContainerStatus,
     pub end: &'a Termination,
     /// The tail of the log or, if that is empty or unreadable, the termination message.
+    pub log: &'a str,
+    /// The last lines of that which the program printed itself.
     pub output: &'a str,
-    pub log_error: Option<&'a str>,
+    pub error: LoggedError<'a>,
+    pub log_error: Option<&'a QueryError>,
     /// Whether this is the rank of a training job that failed first. The other pods in `pods` then
     /// failed after it, possibly in other ways.
     pub is_first_rank: bool,
@@ -30,18 +34,30 @@ pub struct Crash<'a> {
 impl<'a> Context<'a> {
     /// The crashes, with the head's first and the rest in order of time. A crash is omitted until
     /// its log query has a result.
-    pub fn crashes(&self) -> Vec<Crash<'a>> {
-        // Ranks crash when they lose a peer, which is no fault of theirs.
-        let has_lost_rank =
-            !self.lost.is_empty() || self.pods.iter().any(|pod| pod.disruption().is_some());
-        if self.ranks.is_some() && has_lost_rank {
+    pub fn crashes(&self) -> &[Crash<'a>] {
+        self.crashes.get_or_init(|| self.find_crashes())
+    }
+
+    /// The crash of the rank that failed first, if it has one of these faults.
+    pub fn first_rank_with(&self, faults: &[Fault]) -> Option<&Crash<'a>> {
+        self.crashes().first().filter(|it| it.is_first_rank && faults.contains(&it.error.fault))
+    }
+
+    /// Ranks crash when they lose a peer, which is no fault of theirs.
+    pub fn has_lost_rank(&self) -> bool {
+        let is_taken = |pod: &Pod| pod.disruption().is_some() && pod.has_run();
+        self.ranks.is_some() && (!self.lost.is_empty() || self.pods.iter().any(|pod| is_taken(pod)))
+    }
+
+    fn find_crashes(&self) -> Vec<Crash<'a>> {
+        if self.has_lost_rank() {
             return Vec::new();
         }
         let all =
             self.live_pods().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         // A rank's crash may be the first sign that a peer's node is lost.
         let is_spread = self.ranks.is_some() && model::view::is_spread(self.pods);
-        let recovery_seconds = if is_spread { NODE_NOTICE_SECONDS } else { RECOVERY_SECONDS };
+        let recovery_seconds = RECOVERY_SECONDS + if is_spread { NODE_NOTICE_SECONDS } else { 0 };
         let mut ended: Vec<_> = all
             .filter_map(|(pod, container)| {
                 Some((pod, container, self.unrecovered_exit(pod, container, recovery_seconds)?))
@@ -66,9 +82,16 @@ impl<'a> Context<'a> {
     ) -> Option<Crash<'a>> {
         let (container, end) = pods.detail;
         let log = self.log(pods.pod, container, true)?;
-        let output = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
-        let log_error = log.err().map(|error| &*error.message);
-        Some(Crash { pods, container, end, output, log_error, is_first_rank: false })
+        let log_error = log.err();
+        let log = log.ok().filter(|log| !log.trim().is_empty()).unwrap_or(&end.message);
+        let own = before_launcher(log);
+        let start = own.rmatch_indices('\n').nth(RECENT_LINES).map_or(0, |(index, _)| index + 1);
+        let error = match &*end.reason {
+            "OOMKilled" => LoggedError { fault: Fault::Killed, ..LoggedError::default() },
+            _ => LoggedError::of(log, end.exit_code),
+        };
+        let output = &own[start..];
+        Some(Crash { pods, container, end, log, output, error, log_error, is_first_rank: false })
     }
 
     fn unrecovered_exit(
@@ -87,7 +110,8 @@ impl<'a> Context<'a> {
         let is_healthy = container.ready || (is_ray && is_running_serve_worker(pod));
         let has_recovered =
             is_healthy && end.finished_at.is_none_or(|at| self.has_elapsed(at, recovery_seconds));
-        ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && pod.reason.is_empty())
+        let was_stopped = !pod.reason.is_empty() || end.is_node_restart();
+        ((end.exit_code != 0 || is_ray) && !is_result && !has_recovered && !was_stopped)
             .then_some(end)
     }
 }
@@ -100,11 +124,18 @@ impl Crash<'_> {
         } else {
             self.pods.describe()
         };
-        format!("container {} of {pods}", self.container.name)
+        let rank = self.error.rank.map(|rank| format!("rank {rank} in ")).unwrap_or_default();
+        format!("{rank}container {} of {pods}", self.container.name)
     }
 
+    /// For a rank, the lines that end with its error.
     pub fn last_lines(&self, count: usize) -> Vec<&str> {
-        last_lines(self.output, count)
+        match &self.error.lines[..] {
+            lines @ [_, ..] if self.is_first_rank => {
+                lines[lines.len().saturating_sub(count)..].to_vec()
+            }
+            _ => last_lines(self.output, count),
+        }
     }
 
     /// The suffix of a summary: the last lines of the output if they may be quoted, and otherwise
@@ -116,7 +147,7 @@ impl Crash<'_> {
         } else if ctx.quotes_logs {
             ctx.quoted_suffix(&lines)
         } else {
-            exception_in(self.output).map(|name| format!(" ({name})")).unwrap_or_default()
+            self.error.exception.map(|name| format!(" ({name})")).unwrap_or_default()
         }
     }
 
@@ -140,13 +171,27 @@ impl Crash<'_> {
                 is_one_of_many.then(|| format!("pod {} failed first", self.pods.pod.meta.name)),
             )
             .with_evidence(
-                self.log_error.map(|error| format!("its log could not be read: {error}")),
+                self.log_error.map(|error| format!("its log could not be read: {}", error.message)),
             )
             .with_evidence(self.last_lines(QUOTED_LINES).iter().map(|line| format!("log: {line}")))
-            .with_symptom(Symptom::Crash {
-                pod: self.pods.pod.meta.name.clone(),
-                container: self.container.name.to_string(),
-            })
+            .with_symptom(self.symptom())
+    }
+
+    /// A finding that says `what` of the container, quotes the error, and ends `advice` with the
+    /// command for the log.
+    pub fn explained(&self, ctx: &Context, page: Page, what: &str, advice: &str) -> Finding {
+        let cause = match self.error.exception {
+            _ if ctx.quotes_logs => ctx.quoted_suffix(&text::line(self.error.line(), 400)),
+            Some(name) => format!(" ({name})"),
+            None => String::new(),
+        };
+        let fix = format!("{advice} Read the whole log:{}", self.logs_command(ctx));
+        self.finding(ctx, page, format!("{} {what}{cause}", self.describe()), fix)
+    }
+
+    pub fn symptom(&self) -> Symptom {
+        let (pod, container) = (self.pods.pod.meta.name.clone(), self.container.name.to_string());
+        Symptom::Crash { pod, container }
     }
 
     pub fn logs_command(&self, ctx: &Context) -> String {

@@ -3,11 +3,13 @@
 pub mod api;
 pub mod crashes;
 pub mod crd;
+pub mod errors;
 pub mod fit;
 pub mod json;
 pub mod pods;
 pub mod queries;
 pub mod ranks;
+pub mod ray;
 pub mod refusals;
 pub mod templates;
 pub mod waiters;

@@ -1,11 +1,11 @@
 //! Finds the rank of a training job that failed first. The other ranks fail only because they lose
 //! their connection to it.
 
+use model::diagnosis::Severity;
 use model::disruption::NODE_NOTICE_SECONDS;
 use model::view::{ContainerStatus, Pod, Termination};
 
 use super::crashes::Crash;
-use super::mentions;
 use super::pods::AffectedPods;
 use crate::context::Context;
 
@@ -14,25 +14,6 @@ const MAX_LOGS: usize = 8;
 /// How long to wait for the failed rank to terminate. Its sockets close before its process exits,
 /// so its peers can terminate first.
 const STRAGGLER_SECONDS: i64 = 5;
-
-/// What gloo, NCCL, c10d, gRPC, Open MPI, XGBoost and JAX log when they lose another rank.
-const LOST_PEER_PHRASES: &[&str] = &[
-    "onnection closed by peer",
-    "onnection reset by peer",
-    "Broken pipe",
-    "remote process exited",
-    "Watchdog caught collective operation timeout",
-    "Timed out waiting",
-    "DistNetworkError",
-    "DistStoreError",
-    "RendezvousConnectionError",
-    "RendezvousTimeoutError",
-    "Socket closed",
-    "UnavailableError",
-    "lost communication with",
-    "another task died",
-    "detected fatal errors",
-];
 
 pub type End<'a> = (&'a Pod, &'a ContainerStatus, &'a Termination);
 
@@ -49,15 +30,26 @@ impl<'a> Context<'a> {
         let names: Vec<&str> = ended.iter().map(|(pod, ..)| &*pod.meta.name).collect();
         // A node from which no exit has been reported may be down without Kubernetes knowing yet.
         let is_unheard = |pod: &Pod| ended.iter().all(|(other, ..)| other.node != pod.node);
-        let wait_seconds = match self.live_pods().any(|pod| pod.is_ready() && is_unheard(pod)) {
-            true => NODE_NOTICE_SECONDS,
-            false => STRAGGLER_SECONDS,
-        };
+        let seems_to_run = |pod: &Pod| pod.is_ready() || pod.marked_unready_at.is_some();
+        let may_be_down = self.pods.iter().any(|pod| seems_to_run(pod) && is_unheard(pod));
+        let wait_seconds = if may_be_down { NODE_NOTICE_SECONDS } else { STRAGGLER_SECONDS };
         let first_end = ended.first()?.2.finished_at;
+        // The rank that has been named stays first, although its container may be running again.
+        let stored = self.stored_finding();
+        let is_named = |pod: &Pod| {
+            stored.as_ref().is_some_and(|it| text::has_name(&it.summary, &pod.meta.name))
+        };
+        let named = self.live_pods().find(|pod| is_named(pod) && !names.contains(&&*pod.meta.name));
+        ended.extend(named.and_then(|pod| {
+            let main = pod.containers.first()?;
+            let end = main.last_state.terminated.as_deref().filter(|end| end.exit_code != 0)?;
+            Some((pod, main, end))
+                .filter(|_| stored.as_ref().is_some_and(|it| it.severity == Severity::Error))
+        }));
         // If there are too many logs to read, prefer the ranks with an unusual exit code.
         let usual_code = ended[ended.len() / 2].2.exit_code;
         if ended.len() > MAX_LOGS {
-            ended.sort_by_key(|(_, _, end)| end.exit_code == usual_code);
+            ended.sort_by_key(|(pod, _, end)| (!is_named(pod), end.exit_code == usual_code));
             ended.truncate(MAX_LOGS);
             ended.sort_by_key(|(_, _, end)| end.finished_at);
         }
@@ -66,18 +58,16 @@ impl<'a> Context<'a> {
         };
         let candidates: Vec<Option<Crash>> = ended.into_iter().map(read).collect();
         let mut candidates = candidates.into_iter().collect::<Option<Vec<_>>>()?;
-        let only_lost_peer = |crash: &Crash| {
-            crash.end.reason != "OOMKilled" && mentions(crash.output, LOST_PEER_PHRASES)
-        };
-        let index = match candidates.iter().position(|crash| !only_lost_peer(crash)) {
-            Some(index) => index,
-            None => {
-                let is_any_running = self.live_pods().any(Pod::is_ready);
-                let may_fail_soon = is_any_running
-                    && first_end.is_some_and(|at| !self.has_elapsed_or_defer(at, wait_seconds));
-                (!may_fail_soon).then_some(0)?
-            }
-        };
+        let order = |crash: &Crash| (crash.error.distance(), !is_named(crash.pods.pod));
+        let (index, first) = candidates.iter().enumerate().min_by_key(|(_, crash)| order(crash))?;
+        // A log that the API server is too busy to give may be a victim's too.
+        let is_unread = first.log_error.is_some_and(|it| matches!(it.code, 0 | 429 | 500..));
+        let may_fail_soon = (is_unread || first.error.fault.is_secondhand())
+            && (may_be_down || self.live_pods().any(Pod::is_ready))
+            && first_end.is_some_and(|at| !self.has_elapsed_or_defer(at, wait_seconds));
+        if may_fail_soon {
+            return None;
+        }
         Some(Crash { is_first_rank: true, ..candidates.swap_remove(index) })
     }
 }

@@ -1,5 +1,5 @@
 //! Writes that the API server rejected: the operator's own, and the Job controller's attempts to
-//! create a submitter pod.
+//! create pods.
 
 use model::diagnosis::Severity;
 use model::kind::Kind;
@@ -24,26 +24,27 @@ impl<'a> Context<'a> {
         let own = self.refusals.iter().map(|refusal| RejectedWrite {
             what: format!("{} {} {}", refusal.verb, refusal.kind, refusal.name),
             message: &refusal.message,
-            is_for_submitter: refusal.kind == Kind::JOB || refusal.role.contains("Submitter"),
+            is_for_submitter: (refusal.kind == Kind::JOB && self.ranks.is_none())
+                || refusal.role.contains("Submitter"),
             is_own: true,
         });
-        own.chain(self.rejected_submitter_pod())
+        own.chain(self.rejected_pod_of_job())
             .filter(|refused| mentions(refused.message, phrases))
             .collect()
     }
 
-    /// The Job controller creates the submitter pod, so a rejection appears only in the Job's
-    /// Events.
-    fn rejected_submitter_pod(&self) -> Option<RejectedWrite<'a>> {
-        let job =
-            self.ray.job?.submitter.filter(|job| self.pods.is_empty() && job.end().is_none())?;
+    /// The Job controller creates a Job's pods, so a rejection appears only in the Job's Events.
+    fn rejected_pod_of_job(&self) -> Option<RejectedWrite<'a>> {
+        let submitter = self.ray.job.and_then(|job| job.submitter);
+        let submitter = submitter.filter(|job| self.pods.is_empty() && job.end().is_none());
+        let job = submitter.or(self.job_without_pods)?;
         let events =
             self.has_elapsed(job.meta.creation_timestamp, 2).then(|| self.events(&job.meta))??;
         let (_, message) = events.into_iter().find(|(reason, _)| *reason == "FailedCreate")?;
         Some(RejectedWrite {
             what: format!("create the pod of Job {}", job.meta.name),
             message,
-            is_for_submitter: true,
+            is_for_submitter: submitter.is_some(),
             is_own: false,
         })
     }

@@ -8,7 +8,7 @@ use crate::rules::unknown_field::join;
 
 pub struct Template<'a> {
     pub path: String,
-    /// A Ray group's name, or a training job's role. Empty for a submitter.
+    /// A Ray group, a training job's role or a replicated job. Empty for a submitter.
     pub group: &'a str,
     pub value: &'a Value,
 }
@@ -43,6 +43,12 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
                     of(&format!("{path}[{index}]"), text(&group["groupName"]), group)
                 }));
             }
+            "replicatedJobs" => {
+                all.extend(items(value).iter().enumerate().map(|(index, job)| {
+                    let path = format!("{path}[{index}].template.spec");
+                    of(&path, text(&job["name"]), &job["template"]["spec"])
+                }));
+            }
             "submitterPodTemplate" if has_submitter => {
                 all.push(Template { path, group: "", value })
             }
@@ -60,9 +66,13 @@ fn collect<'a>(path: &str, spec: &'a Value, all: &mut Vec<Template<'a>>) {
     }
 }
 
-/// The Ray group or training role in a pod's labels. Empty for a submitter.
+/// The Ray group, training role or replicated job in a pod's labels. Empty for a submitter.
 pub fn group_of<'a>(labels: &Labels<'a>) -> &'a str {
-    let keys = [model::ray::keys::GROUP, model::training::keys::REPLICA_TYPE];
+    let keys = [
+        model::ray::keys::GROUP,
+        model::training::keys::REPLICA_TYPE,
+        model::jobset::keys::REPLICATED_JOB,
+    ];
     keys.into_iter().find_map(|key| labels.get(key).copied()).unwrap_or_default()
 }
 

@@ -1,6 +1,7 @@
 use model::diagnosis::{Code, Severity};
 
 use crate::read::crashes::Crash;
+use crate::read::errors::Fault;
 use crate::read::pods::{AffectedPods, group};
 
 use super::Rule;
@@ -22,11 +23,15 @@ only if the log can be read, which needs the `pods/log` permission.
 If several containers fail, the Ray head is reported first, and then the one that failed earliest.
 In a training job, ranks whose logs show only a lost connection to another rank are skipped.
 
-The finding clears when the container is ready again and 20 seconds have passed since the crash.",
+The finding clears when the container is ready again and 20 seconds have passed since the crash.
+A training job keeps its first cause as a warning until the job prints steadily again, or has had no
+crash for ten minutes.",
 };
 
+pub const LOST_PEER: &str = "when it lost another rank";
+
 fn check(ctx: &Context) -> Vec<Finding> {
-    let crashes = ctx.crashes().into_iter().map(|crash| crashed(ctx, &crash));
+    let crashes = ctx.crashes().iter().map(|crash| crashed(ctx, crash));
     let uncreated = ctx.waiting_for(&[
         "CreateContainerConfigError",
         "CreateContainerError",
@@ -82,8 +87,13 @@ fn crashed(ctx: &Context, crash: &Crash) -> Finding {
             "cannot start".to_owned(),
             "Correct the container's command, image or limits. See the pod's status for details:",
         )
+    } else if crash.is_first_rank && crash.error.fault == Fault::LostPeer {
+        let how = format!("exited with code {} {LOST_PEER}", crash.end.exit_code);
+        (how, "Another rank ended first, or the network failed. Read the whole log:")
     } else {
-        (format!("exited with code {}", crash.end.exit_code), "Read the whole log:")
+        let signal = crash.error.signal.map(|it| format!(" after a rank died of signal {it}"));
+        let how = format!("exited with code {}{}", crash.end.exit_code, signal.unwrap_or_default());
+        (how, "Read the whole log:")
     };
     let summary = format!("{} {how}{}", crash.describe(), crash.cause(ctx));
     crash.finding(ctx, PAGE, summary, fix.to_owned() + &crash.logs_command(ctx))

@@ -16,7 +16,7 @@ The CRD of a kind is not installed. Heliostat keeps serving the other kinds, and
 this one within seconds of its installation, without a restart. KubeRay, in contrast, crash-loops
 until all of its CRDs are installed.
 
-Install Heliostat's CRDs with `heliostat crds | kubectl apply -f -`. Some features also need the
+Install Heliostat's CRDs with `heliostat crds --apply`. Some features also need the
 CRDs of another project: the Gateway API, cert-manager, or a gang scheduler.",
 };
 

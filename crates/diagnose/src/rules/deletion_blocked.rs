@@ -28,9 +28,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
     let is_overdue = |meta: &Meta| {
         meta.deletion_timestamp.is_some_and(|due| ctx.has_elapsed(due, GRACE_SECONDS))
     };
-    let lost = ctx.lost_uids();
-    let overdue =
-        ctx.pods.iter().filter(|pod| is_overdue(&pod.meta) && !lost.contains(&*pod.meta.uid));
+    let overdue = ctx.pods.iter().filter(|pod| is_overdue(&pod.meta) && !ctx.lost.contains(pod));
     let pods = group(overdue.map(|pod| (&pod.meta.finalizers, &**pod, ()))).into_iter();
     let pods = pods.map(|pods| {
         blocked(ctx, "pod", &pods.describe(), &pods.pod.meta).with_evidence([pods.evidence_line()])

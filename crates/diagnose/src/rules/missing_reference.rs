@@ -16,7 +16,8 @@ pub const PAGE: Page = Page {
     text: "\
 A pod template refers to a ServiceAccount, Secret, ConfigMap, PersistentVolumeClaim, PriorityClass
 or RuntimeClass that does not exist, or to a missing key in a Secret or ConfigMap. This is also
-reported when a RayJob's `clusterSelector` names a RayCluster that does not exist.
+reported when a RayJob's `clusterSelector` names a RayCluster that does not exist, or a TrainJob's
+runtime does not exist.
 
 Create the object, in the workload's namespace if it is namespaced. The workload then continues
 automatically.",
@@ -28,6 +29,14 @@ const FIX: &str = "Create it in the workload's namespace, or correct the name in
 
 fn check(ctx: &Context) -> Vec<Finding> {
     let selected = ctx.missing.map(|key| {
+        if key.kind.is_template() {
+            let fix = format!(
+                "Create it, or recreate this job with one of these:{}",
+                ctx.kubectl(format!("get {}", key.kind.plural()))
+            );
+            let finding = ctx.finding(PAGE, Severity::Error, format!("{key} does not exist"), fix);
+            return finding.at("spec.runtimeRef.name");
+        }
         let fix = format!(
             "Create it in namespace {}, or recreate this workload with the right name.",
             key.namespace

@@ -42,7 +42,16 @@ pub struct Rule {
 
 /// All rules in order: causes before their effects, and specific explanations before general ones.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [BEFORE_START, training::SPECIFIC, AFTER_START, training::GENERAL].into_iter().flatten()
+    let groups = [
+        training::URGENT,
+        BEFORE_START,
+        training::SPECIFIC,
+        AFTER_START,
+        training::CLASSES,
+        RUNNING,
+        training::GENERAL,
+    ];
+    groups.into_iter().flatten()
 }
 
 const BEFORE_START: &[Rule] = &[
@@ -71,14 +80,23 @@ const AFTER_START: &[Rule] = &[
     evicted::RULE,
     ray::autoscaler_failing::RULE,
     ray::port_conflict::RULE,
+    ray::wrong_cluster_id::RULE,
     mesh_interference::RULE,
     dns_failure::RULE,
     peer_unreachable::RULE,
     ray::command_before_ray::RULE,
+];
+
+const RUNNING: &[Rule] = &[
     container_failing::RULE,
     ray::job_failed::RULE,
     ray::ray_unreachable::RULE,
     ray::demand_infeasible::RULE,
+    ray::runtime_env_failed::RULE,
+    ray::workers_killed::RULE,
+    ray::spill_disk_full::RULE,
+    ray::actor_restarting::RULE,
+    ray::resources_held::RULE,
     ray::serve_unhealthy::RULE,
     restart_loop::RULE,
     node_suspect::RULE,

@@ -89,9 +89,8 @@ fn finding(ctx: &Context, pods: &AffectedPods<&LostPod>) -> Finding {
              node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
         ),
     };
-    let is_needed = |lost: &LostPod| {
-        lost.pod.rank().is_some() || lost.pod.ray().node_type == Some(NodeType::Head)
-    };
+    let is_needed =
+        |lost: &LostPod| ctx.ranks.is_some() || lost.pod.ray().node_type == Some(NodeType::Head);
     let is_stopping = ctx.lost.iter().any(|it| it.pod.node == *node && is_needed(it));
     let severity = if is_stopping { Severity::Error } else { Severity::Warning };
     ctx.finding(PAGE, severity, summary, fix)

@@ -2,6 +2,8 @@ use model::diagnosis::{Code, Severity};
 use model::quantity::Quantity;
 use model::view::Pod;
 
+use crate::read::crashes::Crash;
+use crate::read::errors::Fault;
 use crate::read::json::text;
 
 use super::Rule;
@@ -12,11 +14,12 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 
 pub const PAGE: Page = Page {
     code: Code::new("out-of-memory"),
-    title: "A container was killed at its memory limit",
+    title: "A container ran out of memory",
     text: "\
 The kernel killed a container that exceeded its memory limit (`OOMKilled`). The summary names the
 container and the limit. An MPI rank is a process in a worker pod, and may be killed while the
-worker keeps running. The summary then names that worker.
+worker keeps running. The summary then names that worker. In a training job, this is also reported
+if an allocation fails, or if a rank under torchrun or a data loader is killed by SIGKILL.
 
 A Ray head needs about 2 GiB for its control store (GCS) and dashboard before it runs any work.
 `heliostat check` warns if the head's limit is below 1 GiB. To keep tasks off the head, set
@@ -27,23 +30,26 @@ A Ray head needs about 2 GiB for its control store (GCS) and dashboard before it
 const HEAD_FLOOR_MEBIBYTES: i64 = 1024;
 
 fn check(ctx: &Context) -> Vec<Finding> {
-    let killed =
-        ctx.crashes().into_iter().filter(|crash| crash.end.reason == "OOMKilled").filter_map(
-            |crash| {
-                let summary = format!(
-                    "{} ran out of memory, {}",
-                    crash.describe(),
-                    limit(ctx, crash.pods.pod, &crash.container.name)?
-                );
-                Some(crash.finding(
-                    ctx,
-                    PAGE,
-                    summary,
-                    "Raise the container's memory limit, or run less in it.",
-                ))
-            },
-        );
-    killed.chain(small_head(ctx)).collect()
+    ctx.crashes().iter().filter_map(|crash| explain(ctx, crash)).chain(small_head(ctx)).collect()
+}
+
+fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
+    let what = match crash.error.fault {
+        _ if crash.end.reason == "OOMKilled" => "ran out of memory",
+        Fault::HostMemory if crash.is_first_rank => "could not allocate memory",
+        Fault::Killed if crash.is_first_rank => {
+            "had a process killed, as the kernel does when memory runs out"
+        }
+        _ => return None,
+    };
+    let limit = limit(ctx, crash.pods.pod, &crash.container.name)?;
+    let summary = format!("{} {what}, {limit}", crash.describe());
+    Some(crash.finding(
+        ctx,
+        PAGE,
+        summary,
+        "Raise the container's memory limit, or run less in it.",
+    ))
 }
 
 /// A phrase such as "with a memory limit of 1Gi". It reads the live pod, because a LimitRange may

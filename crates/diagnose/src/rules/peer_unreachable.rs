@@ -63,7 +63,7 @@ fn check(ctx: &Context) -> Vec<Finding> {
     });
     let crashes = ctx
         .crashes()
-        .into_iter()
+        .iter()
         .filter(|crash| is_head_up && crash.container.restart_count > 1)
         .filter_map(|crash| {
             crash.line_with(&["Failed to connect to GCS", "Unable to connect to GCS"])?;

@@ -1,5 +1,6 @@
 use model::diagnosis::{Code, Severity};
 
+use crate::read::errors::Fault;
 use crate::read::pods::group;
 
 use super::Rule;
@@ -16,33 +17,24 @@ pub const PAGE: Page = Page {
 Ray's object store and PyTorch's data loaders use `/dev/shm`. When it is full, a process crashes
 with a bus error, or the kubelet evicts the pod.
 
-Heliostat mounts a memory-backed volume there, as large as the Ray container's memory limit,
+In a Ray pod, Heliostat mounts a memory-backed volume there, as large as the container's memory limit,
 unless the pod template mounts its own volume at that path. The volume's contents count against
-the container's memory limit.",
+the container's memory limit. A training job's pod has only 64 MiB there, unless its template
+mounts such a volume.",
 };
 
-const PHRASES: &[&str] = &[
-    "Bus error",
-    "SIGBUS",
-    "insufficient shared memory",
-    "exceeds /dev/shm size",
-    "No space left on device: '/dev/shm",
-];
-const SIGBUS_EXIT: i32 = 135;
 const FIX: &str =
     "Raise the container's memory limit, or the sizeLimit of your own volume at /dev/shm.";
+const RANK_FIX: &str = "Mount an emptyDir volume with medium: Memory at /dev/shm, or raise its sizeLimit and the \
+                        container's memory limit.";
 
 fn check(ctx: &Context) -> Vec<Finding> {
-    let crashes = ctx.crashes().into_iter().filter_map(|crash| {
-        let says_so = crash.line_with(PHRASES).is_some() || crash.output.lines().any(is_full_write);
-        let limit = (says_so || crash.end.exit_code == SIGBUS_EXIT)
+    let crashes = ctx.crashes().iter().filter_map(|crash| {
+        let is_full = crash.error.fault == Fault::SharedMemory;
+        let limit = is_full
             .then(|| super::out_of_memory::limit(ctx, crash.pods.pod, &crash.container.name))??;
-        Some(crash.finding(
-            ctx,
-            PAGE,
-            format!("{} ran out of shared memory, {limit}", crash.describe()),
-            FIX,
-        ))
+        let summary = format!("{} ran out of shared memory, {limit}", crash.describe());
+        Some(crash.finding(ctx, PAGE, summary, if crash.is_first_rank { RANK_FIX } else { FIX }))
     });
     let evicted =
         ctx.live_pods().filter(|pod| pod.message.contains("volume \"shared-mem\" exceeds"));
@@ -57,8 +49,4 @@ fn check(ctx: &Context) -> Vec<Finding> {
         .with_symptom(Symptom::Eviction(pods.pod.meta.name.clone()))
     });
     crashes.chain(evicted).collect()
-}
-
-fn is_full_write(line: &str) -> bool {
-    line.contains("/dev/shm") && line.contains("No space left")
 }

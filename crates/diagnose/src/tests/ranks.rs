@@ -62,7 +62,7 @@ fn a_crash_is_read_for_its_cause() {
         "Error shared-memory-full",
         "",
     );
-    assert_finding(&with_log("No module named 'ray'"), "Error container-failing", "");
+    assert_finding(&with_log("No module named 'ray'"), "Error missing-module", "module ray");
 }
 
 #[test]
@@ -97,4 +97,56 @@ fn a_sidecar_is_not_blamed_for_its_rank() {
         "Error container-failing",
         "container main of pod job-0",
     );
+}
+
+/// A rank that the kubelet has restarted, and that is ready again.
+fn restarted(name: &str, node: &str, failed_at: i64) -> Value {
+    let mut pod = pod(name, running());
+    pod["spec"]["nodeName"] = json!(node);
+    let main = &mut pod["status"]["containerStatuses"][0];
+    (main["lastState"], main["restartCount"]) = (ended(1, failed_at), json!(1));
+    pod
+}
+
+#[test]
+fn a_time_out_on_several_nodes_is_reported_although_the_ranks_that_waited_run_again() {
+    let pods = [restarted("job-0", "b", 10), restarted("job-1", "c", 25), pod("job-2", running())];
+    let log = json!("RuntimeError: Timed out waiting 1800000ms for recv operation to complete");
+    for second in [70, 95] {
+        let fixture = Fixture { second, ..Fixture::of(Kind::PYTORCH_JOB, pods.clone()) };
+        let report = fixture.report(&[("log of", log.clone())]);
+        assert_finding(&report, "Error collective-failed", "; pod job-2 did not arrive");
+    }
+}
+
+#[test]
+fn the_first_cause_outlasts_its_victims_crashes_and_the_time_between_them() {
+    let cause = "container main of pod job-0 exited with code 1 (ValueError)";
+    let at_second = |second| {
+        let pods = [restarted("job-0", "a", 40), restarted("job-1", "a", 100)];
+        let mut fixture = Fixture { second, ..Fixture::of(Kind::PYTORCH_JOB, pods) };
+        let diagnosis = json!({
+            "code": "container-failing", "severity": "error", "summary": cause, "fix": "", "since": at(5),
+        });
+        fixture.object["status"] = json!({"diagnosis": diagnosis});
+        summaries(&fixture.report(&[("log of", json!(LOST_PEER))]))
+    };
+    assert_eq!(at_second(110), format!("Error container-failing: {cause}"));
+    assert_eq!(at_second(200), format!("Warning container-failing: {cause}"));
+    assert_eq!(at_second(700), "");
+}
+
+#[test]
+fn only_a_number_of_nodes_that_the_job_cannot_have_is_an_error() {
+    for (flag, is_wrong) in
+        [("4", true), ("2", true), ("4:8", true), ("3", false), ("2:8", false), ("$N", false)]
+    {
+        let command = json!(["torchrun", format!("--nnodes={flag}"), "a.py"]);
+        let template = json!({"spec": {"containers": [{"name": "pytorch", "command": command}]}});
+        let mut fixture = job([]);
+        fixture.object["spec"] =
+            json!({"pytorchReplicaSpecs": {"Worker": {"replicas": 3, "template": template}}});
+        let report = summaries(&fixture.report(&[]));
+        assert_eq!(report.starts_with("Error rendezvous-failed"), is_wrong, "{flag}: {report}");
+    }
 }

@@ -6,6 +6,7 @@ mod shell;
 mod start;
 #[cfg(test)]
 mod tests;
+mod train_job;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,9 @@ const LEGACY: &str = "cluster.ray.io/v1";
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
+    /// Also rewrite each PyTorchJob, JAXJob, XGBoostJob and MPIJob as a TrainJob with its runtime
+    #[arg(long)]
+    to_trainjob: bool,
     /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -65,23 +69,41 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut objects = Vec::new();
     for document in &documents {
         let mut losses = Vec::new();
-        let converted = convert(document.to_json(), &mut losses)
+        let converted = convert_all(document.to_json(), args.to_trainjob, &mut losses)
             .map_err(|fault| anyhow::anyhow!(fault.located(document)))?;
         losses.iter().for_each(|loss| eprintln!("warning: {}", loss.located(document)));
-        let mut object = converted.unwrap_or_else(|| document.to_json());
-        if object["apiVersion"] != *document.api_version {
-            if let Some(namespace) = args.files.namespace.as_deref().filter(|it| !it.is_empty()) {
-                set_default_namespace(&mut object, namespace);
+        for mut object in converted {
+            if object["apiVersion"] != *document.api_version {
+                if let Some(namespace) = args.files.namespace.as_deref().filter(|it| !it.is_empty())
+                {
+                    set_default_namespace(&mut object, namespace);
+                }
+                check(document, &object, &mut report);
             }
-            check(document, &object, &mut report);
+            objects.push(object);
         }
-        objects.push(object);
     }
     print_objects(&objects, args.output)?;
     if !report.is_empty() {
         eprint!("{}", report::to_text(&report, &std::io::stderr()));
     }
     Ok(report::exit_code(&report))
+}
+
+/// The objects that replace this one.
+fn convert_all(
+    mut object: Value,
+    to_train_job: bool,
+    losses: &mut Vec<Remark>,
+) -> Result<Vec<Value>, Remark> {
+    let text = |field: &str| object[field].as_str().unwrap_or_default();
+    match Kind::find(&train_job::KINDS, text("apiVersion"), text("kind")).filter(|_| to_train_job) {
+        Some(kind) => {
+            forget_the_server(&mut object);
+            train_job::convert(kind, object, losses).map(Vec::from)
+        }
+        None => Ok(vec![convert(object.clone(), losses)?.unwrap_or(object)]),
+    }
 }
 
 /// `None` for an object that needs no conversion. What is not carried over goes to `losses`.
@@ -127,7 +149,7 @@ fn set_default_namespace(object: &mut Value, namespace: &str) {
 
 /// Runs the checks of `heliostat check` on the converted object.
 fn check(document: &Document, object: &Value, report: &mut Report) {
-    let Some(kind) = workloads::kinds().find(|kind| kind.name() == document.kind) else { return };
+    let Some(kind) = workloads::kinds().find(|kind| object["kind"] == kind.name()) else { return };
     let draft = Draft::examine(
         workloads::catalog(),
         kind,
@@ -137,8 +159,8 @@ fn check(document: &Document, object: &Value, report: &mut Report) {
     let Ok(stored) = serde_json::from_str(&draft.object.to_string()) else {
         return draft.findings.into_iter().for_each(|finding| report.add(finding, None));
     };
-    let manifest = Manifest { document, draft, stored };
-    if document.api_version == LEGACY {
+    let manifest = Manifest { document, draft, stored, template: None };
+    if document.api_version != "ray.io/v1alpha1" {
         // The findings name fields of the output, so they have no line in the input.
         manifest
             .own_findings()

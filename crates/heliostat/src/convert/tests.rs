@@ -153,3 +153,65 @@ fn an_early_alpha_job_keeps_its_runtime_environment() {
         )
     );
 }
+
+/// The runtime's JobSet, the TrainJob's spec, and the paths of what is not carried over.
+fn as_train_job(kind: &str, spec: Value) -> (Value, Value, Vec<String>) {
+    from_version("kubeflow.org/v1", kind, spec)
+}
+
+fn from_version(version: &str, kind: &str, spec: Value) -> (Value, Value, Vec<String>) {
+    let job = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "j"}, "spec": spec});
+    let mut losses = Vec::new();
+    assert_eq!(convert_all(job.clone(), false, &mut losses).unwrap(), std::slice::from_ref(&job));
+    let [mut runtime, mut job] = convert_all(job, true, &mut losses).unwrap().try_into().unwrap();
+    let losses = losses.into_iter().map(|loss| loss.path).collect();
+    (runtime["spec"]["template"]["spec"].take(), job["spec"].take(), losses)
+}
+
+fn role(replicas: i32, containers: &[&str]) -> Value {
+    let containers: Value = containers.iter().map(|it| json!({"name": it, "image": it})).collect();
+    json!({"replicas": replicas, "template": {"spec": {"containers": containers}}})
+}
+
+#[test]
+fn a_pytorch_job_becomes_one_group_of_nodes_and_says_what_it_loses() {
+    let (set, job, losses) = as_train_job(
+        "PyTorchJob",
+        json!({
+            "pytorchReplicaSpecs": {"Master": role(1, &["agent", "pytorch"]), "Worker": role(3, &["pytorch"])},
+            "nprocPerNode": "8",
+            "elasticPolicy": {"maxReplicas": 4},
+            "runPolicy": {"backoffLimit": 2, "suspend": true, "cleanPodPolicy": "All"},
+        }),
+    );
+    assert_eq!(
+        (&job["trainer"], &job["suspend"]),
+        (&json!({"numNodes": 4, "numProcPerNode": 8}), &json!(true))
+    );
+    assert_eq!(set["failurePolicy"]["maxRestarts"], 2);
+    let main = &set["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(
+        [&main["name"], &main["image"], &main["env"][3]["value"]],
+        ["node", "pytorch", "32"]
+    );
+    let worker = "spec.pytorchReplicaSpecs.Worker.template";
+    assert_eq!(losses, [worker, "spec.elasticPolicy", "spec.runPolicy.cleanPodPolicy"]);
+}
+
+#[test]
+fn an_mpi_job_that_ran_once_still_does_and_now_needs_ssh() {
+    let roles = json!({"Launcher": role(1, &["mpirun"]), "Worker": role(2, &["ranks"])});
+    let (set, job, losses) = as_train_job("MPIJob", json!({"mpiReplicaSpecs": roles}));
+    assert_eq!(job["trainer"], json!({"numNodes": 2, "numProcPerNode": 1}));
+    assert_eq!(set["failurePolicy"], Value::Null);
+    assert_eq!(set["successPolicy"]["targetReplicatedJobs"], json!(["launcher"]));
+    assert_eq!(losses, ["spec.mpiReplicaSpecs.Worker"]);
+}
+
+#[test]
+fn an_mpi_job_with_ssh_keeps_its_six_retries() {
+    let roles = json!({"Launcher": role(1, &["mpirun"]), "Worker": role(2, &["ranks"])});
+    let spec = json!({"mpiReplicaSpecs": roles});
+    let (set, _, losses) = from_version("kubeflow.org/v2beta1", "MPIJob", spec);
+    assert_eq!((&set["failurePolicy"], losses), (&json!({"maxRestarts": 6}), vec![]));
+}

@@ -9,8 +9,8 @@ use client::ApiError;
 use model::kind::Key;
 
 use self::reader::Reader;
-use crate::cluster::{ClusterArgs, NamespaceArgs};
-use inspect::{LiveSnapshot, WorkloadRef};
+use crate::cluster::WorkloadArgs;
+use inspect::LiveSnapshot;
 use model::diagnosis::Code;
 use workloads::{LogOrigin, LogSource};
 use workloads::{Phase, Summary};
@@ -20,22 +20,15 @@ const MOST_PODS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The workload, such as rayjob/train
-    #[arg(value_name = "KIND/NAME")]
-    workload: WorkloadRef,
     #[command(flatten)]
-    namespace: NamespaceArgs,
-    #[command(flatten)]
-    cluster: ClusterArgs,
+    workload: WorkloadArgs,
     /// Wait for it to start, and print new lines until it ends
     #[arg(short, long)]
     follow: bool,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let api = args.cluster.connect().await?;
-    let key = args.workload.key(args.namespace.resolve(&api));
-    let live = LiveSnapshot::of_one(&api, &key).await?;
+    let (api, key, live) = args.workload.find().await?;
     let target = Target::of(&live, &key);
     if args.follow && !target.has_ended {
         return follow::until_it_ends(&api, live, &key).await;

@@ -8,7 +8,8 @@ use anyhow::{anyhow, bail};
 use clap::ArgAction::Set;
 use clap::ValueEnum;
 use jiff::SignedDuration;
-use model::ray::lifecycle::{DrainTimeout, LifecyclePolicy, Share, Strategy, Timeout};
+use model::annotations::Timeout;
+use model::ray::lifecycle::{DrainTimeout, LifecyclePolicy, Share, Strategy};
 use model::ray::options::AuthMode;
 use plan::Settings;
 use plan::gang::Scheduler;
@@ -41,7 +42,7 @@ pub struct Args {
     /// Where that Lease is [default: the pod's namespace, or the context's]
     #[arg(long, value_name = "NAME", value_parser = namespace)]
     pub leader_election_namespace: Option<String>,
-    /// Serve workloads even while KubeRay or the Training Operator seems to
+    /// Serve workloads even while an upstream operator, such as KubeRay, seems to
     #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
     pub ignore_upstream_operators: bool,
     /// Reach Ray through the API server, as the operator always does from outside a pod

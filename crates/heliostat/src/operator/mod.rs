@@ -126,6 +126,7 @@ fn options(
         namespaces,
         health_address: args.health_probe_bind_address.0,
         metrics_address: args.metrics_addr.0,
+        status_address: None,
         workload_metrics: args.enable_metrics,
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
         ignore_upstream_operators: args.ignore_upstream_operators,

@@ -3,14 +3,16 @@
 use anyhow::{bail, ensure};
 use clap::ArgAction::Set;
 use jiff::SignedDuration;
+use model::annotations::Timeout;
 use model::kind::Family;
 use model::training::spec::RestartScope;
 use plan::gang::Scheduler;
+use plan::trainer::StatusServer;
 use tracing::info;
 
 use super::flags::{Address, address};
 use crate::cluster::namespace;
-use crate::kinds::{Kinds, is_among};
+use crate::kinds::{Kinds, check_requirements, is_among};
 
 #[derive(clap::Args)]
 #[group(id = "training")]
@@ -30,20 +32,33 @@ pub struct Args {
     /// evaluator]
     #[arg(long, value_name = "DURATION", value_parser = model::annotations::duration)]
     default_finish_timeout: Option<SignedDuration>,
+    /// Restart a stalled job whose ranks have been silent for this long, unless the annotation
+    /// heliostat.dev/stall-timeout says otherwise
+    #[arg(long, value_name = "DURATION|off", default_value = "off")]
+    default_stall_timeout: Timeout,
+    /// Take the stacks of a job that stalls, and name the odd rank in its diagnosis
+    #[arg(long, action = Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value = "false")]
+    take_stacks: bool,
     /// Give each training job a PodGroup: volcano, or the name under which scheduler-plugins is
     /// installed
     #[arg(long, value_name = "NAME")]
     gang_scheduler_name: Option<String>,
-    /// This program's image, from which MPI launchers get their exec client [env:
+    /// This program's image, which takes stacks and gives MPI launchers their exec client [env:
     /// HELIOSTAT_OWN_IMAGE]
     #[arg(long, value_name = "IMAGE")]
     own_image: Option<String>,
-    /// Give them kubectl from the Training Operator's image instead
+    /// Give MPI launchers kubectl from the Training Operator's image instead
     #[arg(long, value_name = "IMAGE")]
     mpi_kubectl_delivery_image: Option<String>,
     /// An image with a shell, in which PyTorch workers wait for the master [default: the job's own]
     #[arg(long, value_name = "IMAGE")]
     pytorch_init_container_image: Option<String>,
+    /// Let TrainJobs report their progress to the operator, which their pods reach by this name
+    #[arg(long, value_name = "HOST", value_parser = host)]
+    status_server: Option<String>,
+    /// Where the status server listens. Pods use the same port
+    #[arg(long, value_name = "ADDRESS", default_value = ":10443", value_parser = address)]
+    status_server_bind_address: Address,
     #[command(flatten)]
     upstream: UpstreamArgs,
 }
@@ -85,26 +100,23 @@ impl Args {
             !is_among(&self.disable, kind) && (is_chosen || kind.family() != Some(Family::TRAINING))
         });
         ensure!(!options.kinds.is_empty(), "every kind is disabled. Take one out of --disable");
-        for &kind in &options.kinds {
-            if let Some(needed) = workloads::of(kind)
-                .and_then(|it| it.requires())
-                .filter(|it| !options.kinds.contains(it))
-            {
-                let family = kind.family().map_or("", |family| family.name);
-                bail!(
-                    "{kind} needs {needed}. Use --disable={family}, or take {needed} out of --disable"
-                );
-            }
-        }
+        check_requirements(&options.kinds)?;
 
         let settings = &mut options.settings.training;
         settings.restart_scope = self.default_restart_scope;
         settings.finish_timeout = self.default_finish_timeout;
+        settings.stall_timeout = self.default_stall_timeout.0;
+        settings.takes_stacks = self.take_stacks;
         settings.domain = domain(variable("CUSTOM_CLUSTER_DOMAIN"))?;
         settings.wait_image = given(self.pytorch_init_container_image);
         settings.kubectl_delivery_image = given(self.mpi_kubectl_delivery_image);
         if let Some(image) = given(self.own_image.or_else(|| variable("HELIOSTAT_OWN_IMAGE"))) {
             settings.own_image = image;
+        }
+        if let Some((host, address)) = self.status_server.zip(self.status_server_bind_address.0) {
+            let (port, certificate) = (address.port(), String::new());
+            settings.status_server = Some(StatusServer { host, port, certificate });
+            options.status_address = Some(address);
         }
         settings.scheduler.clone_from(&options.settings.ray.scheduler);
         if let Some(name) = given(self.gang_scheduler_name) {
@@ -154,6 +166,13 @@ fn domain(value: Option<String>) -> anyhow::Result<Option<String>> {
         }
         domain => Ok(domain),
     }
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let is_valid = model::names::is_subdomain(text);
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("expected a DNS name, such as heliostat.heliostat-system.svc")
 }
 
 fn given(value: Option<String>) -> Option<String> {

@@ -39,7 +39,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     let scope = match &args.workload {
-        Some(named) => Scope::One(named.key(args.scope.one.resolve(&api))),
+        Some(named) => Scope::One(named.resolve(&api).await.key(args.scope.one.resolve(&api))),
         None => Scope::All(args.scope.resolve(&api)),
     };
     let mut reader = StatusReader::open(api, scope).await?;

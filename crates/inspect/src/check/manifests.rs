@@ -5,7 +5,7 @@ use diagnose::preflight::{Class, Draft, INVALID_YAML, UNKNOWN_FIELD, classify};
 use diagnose::{Evidence, Finding, Subject};
 use manifest::{Document, Effect, Input};
 use model::diagnosis::{Code, Severity};
-use model::kind::Key;
+use model::kind::{Key, Kind};
 use model::object::Object;
 use model::workload::Stored;
 use plan::Settings;
@@ -43,6 +43,8 @@ pub struct Manifest<'a> {
     pub document: &'a Document,
     pub draft: Draft,
     pub stored: Stored,
+    /// The template that the workload refers to, once [`find_templates`] has found it.
+    pub template: Option<(Kind, Object)>,
 }
 
 /// Returns the workloads among `documents`. A document that looks like a workload but is not a
@@ -61,7 +63,9 @@ pub fn workloads<'a>(
             Class::Served(kind) => {
                 let draft = Draft::examine(workloads::catalog(), kind, subject, document.to_json());
                 match serde_json::from_str(&draft.object.to_string()) {
-                    Ok(stored) => manifests.push(Manifest { document, draft, stored }),
+                    Ok(stored) => {
+                        manifests.push(Manifest { document, draft, stored, template: None })
+                    }
                     Err(error) => report.fail(format!("{kind} {}: {error}", document.name())),
                 }
             }
@@ -77,6 +81,29 @@ pub fn workloads<'a>(
         }
     }
     manifests
+}
+
+/// Looks for each workload's template among the manifests, and then on the server.
+pub async fn find_templates(
+    manifests: &mut [Manifest<'_>],
+    api: Option<&Api>,
+    report: &mut Report,
+) {
+    for position in 0..manifests.len() {
+        let Some(key) = manifests[position].selected().filter(|key| key.kind.is_template()) else {
+            continue;
+        };
+        let given = manifests.iter().find(|it| it.key() == key);
+        let found = match (given, api) {
+            (Some(it), _) => Ok(Object::Stored(it.stored.clone().into())),
+            (None, Some(api)) => api.get(&key).await.map_err(|error| error.message),
+            (None, None) => Err("it is not in the input; pass it too, or use --server".to_owned()),
+        };
+        match found {
+            Ok(template) => manifests[position].template = Some((key.kind, template)),
+            Err(why) => report.not_checked(format!("what {key} adds: {why}")),
+        }
+    }
 }
 
 /// The settings of the installed operators. Without `api`, they come from the environment.
@@ -156,7 +183,7 @@ impl Manifest<'_> {
     /// The validation errors that depend on the operator's settings, such as a disabled feature
     /// gate.
     fn refused_under(&self, settings: &Settings) -> Vec<Finding> {
-        let mut snapshot = Snapshot::default();
+        let mut snapshot = Snapshot::from_iter(self.template.clone());
         snapshot.insert(self.draft.kind, Object::Stored(self.stored.clone().into()));
         let query_results = diagnose::QueryResults::new();
         let decision = snapshot.decide(
@@ -178,8 +205,8 @@ impl Manifest<'_> {
     /// The children that the workload gets when not suspended. A cluster that it selects is looked
     /// up in `others`.
     pub fn children(&self, others: &[Manifest], settings: &Settings) -> Vec<Planned> {
-        let selected = self.selected();
-        let mut snapshot = Snapshot::default();
+        let selected = self.selected().filter(|key| !key.kind.is_template());
+        let mut snapshot = Snapshot::from_iter(self.template.clone());
         for manifest in
             others.iter().filter(|other| selected == Some(other.key())).take(1).chain([self])
         {

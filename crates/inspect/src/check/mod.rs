@@ -11,7 +11,7 @@ use serde_json::Value;
 use text::counted;
 
 pub use self::manifests::{Manifest, documents};
-use self::manifests::{settings_for, workloads};
+use self::manifests::{find_templates, settings_for, workloads};
 use self::server::Server;
 use crate::{FlagParser, Report};
 
@@ -32,7 +32,8 @@ impl Options<'_> {
 pub async fn check(input: Input, options: Options<'_>) -> anyhow::Result<Report> {
     let (mut report, namespace) = (Report::default(), options.namespace());
     let documents = documents(input, &mut report);
-    let manifests = workloads(&documents, namespace.unwrap_or_default(), &mut report);
+    let mut manifests = workloads(&documents, namespace.unwrap_or_default(), &mut report);
+    find_templates(&mut manifests, options.api, &mut report).await;
     let settings =
         settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
     let mut server = options
@@ -65,7 +66,8 @@ pub async fn check(input: Input, options: Options<'_>) -> anyhow::Result<Report>
 pub async fn render(input: Input, options: Options<'_>) -> anyhow::Result<(Vec<Value>, Report)> {
     let (mut report, namespace) = (Report::default(), options.namespace());
     let documents = documents(input, &mut report);
-    let manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);
+    let mut manifests = workloads(&documents, namespace.unwrap_or("default"), &mut report);
+    find_templates(&mut manifests, options.api, &mut report).await;
     let settings =
         settings_for(&manifests, options.api, options.parser, namespace, &mut report).await?;
     let mut objects = Vec::new();

@@ -55,7 +55,8 @@ pub struct Bundle {
     pub saw_all_operators: bool,
     #[serde(rename = "trials")]
     pub dry_runs: Vec<DryRun>,
-    /// Findings made before redaction, because they depend on values that redaction removes.
+    /// Findings made before redaction, because they depend on values that redaction removes, and
+    /// the notes on stacks.
     pub recorded: Vec<Finding>,
     /// Query results, keyed by `Query::subject`.
     pub answers: BTreeMap<String, QueryResult>,

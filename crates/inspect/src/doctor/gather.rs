@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Context;
 use client::{Api, ListQuery};
 use diagnose::QueryResults;
+use futures::future::OptionFuture;
 use jiff::Timestamp;
-use model::kind::Kind;
+use model::kind::{Key, Kind};
 use model::meta::Meta;
 use model::view::Pod;
 use serde::Deserialize;
@@ -44,8 +45,17 @@ const KEPT_OF_PODS: [&str; 12] = [
     "spec/tolerations",
     "spec/volumes/*/persistentVolumeClaim",
 ];
-const KEPT_OF_OTHERS: [&str; 5] =
-    ["metadata", "status", "spec/clusterIP", "spec/ports", "spec/selector"];
+const KEPT_OF_OTHERS: [&str; 9] = [
+    "metadata",
+    "status",
+    "data/runtime",
+    "spec/clusterIP",
+    "spec/completions",
+    "spec/parallelism",
+    "spec/ports",
+    "spec/selector",
+    "spec/suspend",
+];
 
 pub async fn gather(
     api: &Api,
@@ -55,6 +65,7 @@ pub async fn gather(
     probed: bool,
 ) -> anyhow::Result<Bundle> {
     api.ping().await.context("cannot reach the API server")?;
+    let workload = OptionFuture::from(workload.as_ref().map(|it| it.resolve(api))).await;
     let mut bundle = Bundle { namespace, workload, probed, ..Bundle::default() };
     let installed = Installed::find(api, parser, bundle.namespace.as_deref()).await;
     let settings = installed.settings(api, parser).await?;
@@ -73,6 +84,9 @@ pub async fn gather(
     });
     bundle.recorded =
         decisions.flat_map(|decision| decision.report.findings).filter(needs_secrets).collect();
+    if probed {
+        super::probe::take_stacks(api, &whole, &in_scope, &settings, &mut bundle).await;
+    }
     bundle.redact();
 
     // The same settings that a later examination of the bundle will have.
@@ -90,7 +104,8 @@ pub async fn gather(
 }
 
 async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundle) {
-    for kind in workloads::kinds() {
+    let (templates, kinds): (Vec<_>, Vec<_>) = workloads::kinds().partition(|it| it.is_template());
+    for kind in kinds {
         list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
     }
     let namespaces: BTreeSet<String> =
@@ -98,6 +113,13 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     // One list of everything is cheaper than many small ones.
     let scopes: Vec<_> =
         if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    for kind in templates {
+        let snapshot = bundle.snapshot();
+        let template = |key: &Key| workloads::of(key.kind)?.selected(&*snapshot.workload(key)?);
+        if snapshot.workloads().iter().filter_map(template).any(|key| key.kind == kind) {
+            list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
+        }
+    }
     list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
     // List other kinds only if a workload should have such a child, so that most users need no
     // permission for them.

@@ -6,6 +6,7 @@ mod dry_runs;
 mod examine;
 mod gather;
 mod operator_view;
+mod probe;
 mod redact;
 pub(crate) mod stored_kinds;
 mod workload;

@@ -24,7 +24,14 @@ pub fn redact(object: &mut Value) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
+    // A TrainJob's copy of its runtime.
+    let runtime = object.pointer("/data/runtime").and_then(Value::as_str).map(yaml::mapping);
     walk(object, "", false);
+    if let Some(runtime) = runtime {
+        let mut runtime = json!(runtime.unwrap_or_default());
+        walk(&mut runtime, "", false);
+        object["data"]["runtime"] = runtime.to_string().into();
+    }
 }
 
 fn walk(value: &mut Value, field: &str, is_embedded: bool) {
@@ -104,6 +111,13 @@ fn hide(value: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_variables_in_a_copy_of_a_runtime_go() {
+        let mut copy = json!({"data": {"runtime": "env: [{name: A, value: hunter2}]"}});
+        redact(&mut copy);
+        assert_eq!(copy["data"]["runtime"], r#"{"env":[{"name":"A","value":"***"}]}"#);
+    }
 
     #[test]
     fn variables_in_command_lines_go() {

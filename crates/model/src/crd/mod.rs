@@ -77,3 +77,24 @@ pub fn of<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column]) -> Value
         },
     })
 }
+
+/// Adds a CEL rule to a schema.
+pub(crate) fn require(schema: &mut Value, rule: &str, message: &str) {
+    let rules = &mut schema["x-kubernetes-validations"];
+    let earlier = rules.as_array().cloned().unwrap_or_default();
+    *rules = earlier.into_iter().chain([json!({"rule": rule, "message": message})]).collect();
+}
+
+/// The rule is on the parent, because a rule on the field is skipped if the field is added or
+/// removed.
+pub(crate) fn require_unchanged(parent: &mut Value, field: &str) {
+    let (new, old) = (format!("self.{field}"), format!("oldSelf.{field}"));
+    let rule = format!("has({new}) ? has({old}) && {new} == {old} : !has({old})");
+    require(parent, &rule, &format!("{field} is immutable"));
+}
+
+/// Leaves the kind out of `kubectl get all`.
+pub(crate) fn without_categories(mut crd: Value) -> Value {
+    crd["spec"]["names"].as_object_mut().map(|names| names.remove("categories"));
+    crd
+}

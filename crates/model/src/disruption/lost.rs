@@ -135,6 +135,8 @@ fn wait(pod: &Pod, since: Time, access: NodeAccess, timeout: Option<SignedDurati
 }
 
 impl LostPods {
+    pub const NONE: &LostPods = &LostPods(Vec::new());
+
     pub fn get(&self, pod: &Pod) -> Option<&LostPod> {
         let index = self.0.binary_search_by(|lost| lost.pod.meta.name.cmp(&pod.meta.name)).ok()?;
         self.0.get(index).filter(|lost| lost.pod.meta.uid == pod.meta.uid)
@@ -197,6 +199,12 @@ impl LostPod {
         if matches!(self.release, Release::Fenced(_)) {
             self.release = Release::AfterPeers;
         }
+    }
+
+    /// Whether the pod is given up only because its time is over. It may then still run, and let
+    /// other lost pods advance.
+    pub fn may_outlive_release(&self) -> bool {
+        matches!(self.release, Release::Toleration(_) | Release::Timeout(_))
     }
 
     pub fn is_held(&self) -> bool {

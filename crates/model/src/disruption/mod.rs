@@ -21,6 +21,8 @@ use crate::view::Pod;
 
 /// A failure this soon after a disruption is taken to be its effect.
 pub const AFTERMATH_SECONDS: i64 = 120;
+/// How far one watch may lag behind another. A watch that has died is replaced sooner.
+pub const WATCH_LAG_SECONDS: i64 = 60;
 const DETAIL_LIMIT: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,14 @@ pub enum Cause {
     /// The pod was removed while no operator watched, so how it ended is not known.
     #[serde(other)]
     Vanished,
+}
+
+impl Cause {
+    /// Whether Kubernetes records this cause before it stops the pod, so that a peer's earlier crash
+    /// cannot be its effect. A taint often only follows the loss of the node.
+    pub fn is_announced(self) -> bool {
+        matches!(self, Cause::Preempted | Cause::Evicted)
+    }
 }
 
 /// The loss of one pod.

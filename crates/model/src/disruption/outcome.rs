@@ -17,6 +17,8 @@ const REFUSALS: [&str; 5] = [
     "NodePorts",
     "TaintToleration",
 ];
+/// No kubelet gives this reason.
+const VANISHED: &str = "Vanished";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -47,6 +49,9 @@ impl Pod {
             _ if ended_first && end.is_some_and(|end| end.exit_code == 0) && !was_stopped => {
                 Outcome::Finished
             }
+            _ if ended_first && end.is_some_and(Termination::is_node_restart) => {
+                Outcome::Disrupted(Cause::NodeRestarted)
+            }
             _ if ended_first => Outcome::Failed,
             (Some(cause), _) => Outcome::Disrupted(cause),
             _ if self.meta.is_terminating() => Outcome::Deleted,
@@ -60,10 +65,17 @@ impl Pod {
         }
     }
 
+    /// This pod, known only to have been removed at some time since this state.
+    pub fn vanished(&self) -> Pod {
+        Pod { reason: VANISHED.into(), ..self.clone() }
+    }
+
     /// Present if the outcome is [`Outcome::Disrupted`].
     pub fn disruption(&self) -> Option<Disruption> {
         let Outcome::Disrupted(cause) = self.outcome() else { return None };
-        let at = self.interrupted_at().or(self.main_exit().and_then(|end| end.finished_at));
+        let restarted_at = self.node_restarted_at().filter(|_| cause == Cause::NodeRestarted);
+        let ended_at = self.main_exit().and_then(|end| end.finished_at);
+        let at = restarted_at.or(self.interrupted_at()).or(ended_at);
         Some(Disruption::of(self, cause, at.unwrap_or_default().max(self.meta.creation_timestamp)))
     }
 
@@ -84,12 +96,20 @@ impl Pod {
             || self.containers.first().is_some_and(|main| main.restart_count > 0)
     }
 
+    /// Whether a deletion certainly came before the pod's exit. Timestamps are in whole seconds,
+    /// and a pod that has ended gets no grace period.
+    pub fn was_deleted_while_running(&self) -> bool {
+        let ended_at = self.main_exit().and_then(|end| end.finished_at);
+        self.meta.deletion_grace_period_seconds.is_some_and(|seconds| seconds > 0)
+            || self.interrupted_at().zip(ended_at).is_some_and(|(at, end)| at < end)
+    }
+
     fn main_exit(&self) -> Option<&Termination> {
         self.containers.first()?.state.terminated.as_deref()
     }
 
     /// When Kubernetes or a user first asked the pod to stop.
-    fn interrupted_at(&self) -> Option<Time> {
+    pub fn interrupted_at(&self) -> Option<Time> {
         let grace = self.meta.deletion_grace_period_seconds.unwrap_or_default();
         let deleted = self.meta.deletion_timestamp.map(|end| end.plus_seconds(-grace).into());
         let targeted = self.disruption_target.as_ref().and_then(|it| it.last_transition_time);
@@ -118,6 +138,7 @@ impl Pod {
         let says = |phrase: &str| self.message.contains(phrase) || said.contains(phrase);
         match (who, &*self.reason) {
             _ if OVER_REQUEST.into_iter().any(says) => None,
+            (_, VANISHED) => Some(Cause::Vanished),
             (_, reason) if REFUSALS.contains(&reason) || reason.starts_with("OutOf") => {
                 Some(Cause::Refused)
             }
@@ -145,7 +166,7 @@ impl Pod {
 
 impl Termination {
     /// What containerd reports of a container that was running when its node went down.
-    fn is_node_restart(&self) -> bool {
+    pub fn is_node_restart(&self) -> bool {
         (self.exit_code, &*self.reason) == (255, "Unknown")
     }
 }

@@ -67,8 +67,14 @@ impl Disruptions {
     /// latest disruption.
     pub fn add(&mut self, disruption: Disruption, created: Time) {
         let is_new = self.latest.as_ref().is_none_or(|latest| {
+            // A lost pod's time is when it was given up, and its replacement follows in that second.
+            let replaces_lost = latest.cause == Cause::NodeLost
+                && created == latest.at
+                && disruption.at > latest.at
+                && disruption.node != latest.node;
             (latest.uid != disruption.uid || latest.pod != disruption.pod)
                 && (created > latest.at
+                    || replaces_lost
                     || disruption.at.timestamp() > latest.at.plus_seconds(EVENT_SECONDS))
         });
         if is_new {

@@ -101,6 +101,14 @@ fn a_pods_own_exit_is_told_from_what_was_done_to_it() {
         (vec![kubelet("OutOfnvidia.com/gpu", ""), exit(137, "", 5)], Disrupted(Cause::Refused)),
         (vec![kubelet("SysctlForbidden", "Pod was rejected"), exit(137, "", 5)], Failed),
         (vec![exit(255, "Unknown", 5)], Disrupted(Cause::NodeRestarted)),
+        (
+            vec![exit(255, "Unknown", 5), target("DeletionByPodGC", 9), deleted(9)],
+            Disrupted(Cause::NodeRestarted),
+        ),
+        (
+            vec![exit(255, "Unknown", 5), target("EvictionByEvictionAPI", 9), deleted(9)],
+            Disrupted(Cause::NodeRestarted),
+        ),
         (vec![exit(255, "Error", 5)], Failed),
     ];
     for (changes, expected) in cases {
@@ -240,4 +248,19 @@ fn the_stored_record_never_changes() {
     });
     let record: Disruptions = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!((json!(record), record.suspects(at(5)).count()), (stored, 3));
+}
+
+#[test]
+fn a_replacement_made_in_the_second_of_a_loss_is_lost_by_itself() {
+    let lost = |name: &str, when| Disruption {
+        cause: Cause::NodeLost,
+        node: format!("node-of-{name}"),
+        ..Disruption::vanished(name.to_owned(), at(when))
+    };
+    let mut record = Disruptions::default();
+    record.add(lost("first", 100), at(0));
+    record.add(lost("peer", 110), at(0));
+    assert_eq!(record.count, 1);
+    record.add(lost("second", 137), at(100));
+    assert_eq!((record.count, record.latest), (2, Some(lost("second", 137))));
 }

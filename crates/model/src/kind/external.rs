@@ -55,6 +55,9 @@ impl Kind {
         &KindInfo::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
             .cluster_scoped(),
     );
+    pub const TOKEN_REVIEW: Kind = Kind(
+        &KindInfo::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews").cluster_scoped(),
+    );
     pub const SELF_SUBJECT_REVIEW: Kind = Kind(
         &KindInfo::new("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews")
             .cluster_scoped(),

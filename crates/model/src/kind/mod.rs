@@ -24,12 +24,13 @@ pub struct KindInfo {
     plural: &'static str,
     is_namespaced: bool,
     family: Option<Family>,
+    template_of: Option<Kind>,
 }
 
 /// Workload kinds that are enabled and disabled together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Family {
-    /// What `--disable` and the chart's `disabledKinds` call the family.
+    /// What `--disable` and the chart's `disabledKinds` call the family. Families may share it.
     pub name: &'static str,
     /// What messages call the family's workloads, such as "training jobs".
     pub description: &'static str,
@@ -52,12 +53,26 @@ impl KindInfo {
         name: &'static str,
         plural: &'static str,
     ) -> KindInfo {
-        KindInfo { id: name, api_version, name, plural, is_namespaced: true, family: None }
+        KindInfo {
+            id: name,
+            api_version,
+            name,
+            plural,
+            is_namespaced: true,
+            family: None,
+            template_of: None,
+        }
     }
 
     /// Marks a kind that users create and Heliostat reconciles.
     pub const fn workload(self, family: Family) -> KindInfo {
         KindInfo { family: Some(family), ..self }
+    }
+
+    /// Marks a kind that users create and that workloads only refer to, such as a TrainingRuntime.
+    /// It has a CRD and is checked like a workload, but it never runs.
+    pub const fn template_of(self, workload: Kind) -> KindInfo {
+        KindInfo { template_of: Some(workload), family: workload.family(), ..self }
     }
 
     pub const fn cluster_scoped(self) -> KindInfo {
@@ -100,6 +115,31 @@ impl Kind {
         self.0.family.is_some()
     }
 
+    pub const fn is_template(self) -> bool {
+        self.0.template_of.is_some()
+    }
+
+    /// The kind with which this one is enabled and installed: a template's workload, or else
+    /// itself.
+    pub fn main(self) -> Kind {
+        self.0.template_of.unwrap_or(self)
+    }
+
+    /// Whether Heliostat serves the kind only under its own CRD. Other projects bundle these kinds'
+    /// controllers, and cloud providers run them out of sight.
+    pub fn yields_to_foreign_crd(self) -> bool {
+        matches!(self.family(), Some(Family::JOB_SET | Family::TRAINER | Family::MPI))
+    }
+
+    /// The other API that has this kind's CRD name. A cluster serves only one of the two.
+    pub fn namesake(self) -> Option<Kind> {
+        match self {
+            Kind::MPI_JOB => Some(Kind::MPI_JOB_V2),
+            Kind::MPI_JOB_V2 => Some(Kind::MPI_JOB),
+            _ => None,
+        }
+    }
+
     /// Empty for the core group.
     pub fn group(self) -> &'static str {
         group_of(self.api_version())
@@ -127,7 +167,7 @@ impl Kind {
 
     /// Whether `word` names this kind or its family, as in `--disable`.
     pub fn is_selected_by(self, word: &str) -> bool {
-        self.is_called(word)
+        self.main().is_called(word)
             || self.family().is_some_and(|family| family.name.eq_ignore_ascii_case(word))
     }
 
@@ -213,8 +253,7 @@ mod tests {
 
     #[test]
     fn two_versions_of_one_name_are_two_kinds() {
-        const V2: Kind =
-            Kind(&KindInfo::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs").with_id("MPIJobV2"));
+        const V2: Kind = Kind::MPI_JOB_V2;
         let find = |api_version| Kind::find(&[Kind::MPI_JOB, V2], api_version, "MPIJob");
         assert_eq!(find("kubeflow.org/v2beta1"), Some(V2));
         assert_eq!(find("kubeflow.org/v1"), Some(Kind::MPI_JOB));

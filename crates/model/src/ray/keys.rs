@@ -2,8 +2,6 @@
 
 use super::auth::PodAuth;
 use crate::interned::Interned;
-use crate::meta::Meta;
-use crate::restarts::Restarts;
 use crate::time::Time;
 use crate::{StringMap, string_map};
 
@@ -56,8 +54,6 @@ pub const DRAINING_SINCE: &str = "heliostat.dev/draining-since";
 pub const IDLE_SINCE: &str = "heliostat.dev/idle-since";
 /// Set with `IDLE_SINCE`: the number of jobs that Ray had run by then.
 pub const IDLE_JOBS: &str = "heliostat.dev/idle-jobs";
-/// On a RayCluster or a RayJob: its [`Restarts`], as JSON.
-pub const RESTARTS: &str = "heliostat.dev/restarts";
 
 pub const JOB_FINALIZER: &str = "ray.io/rayjob-finalizer";
 pub const REDIS_FINALIZER: &str = "ray.io/gcs-ft-redis-cleanup-finalizer";
@@ -68,10 +64,6 @@ pub const OPERATOR: &str = "kuberay-operator";
 
 pub fn standard_labels() -> StringMap {
     string_map([(APP_NAME, "kuberay"), (CREATED_BY, OPERATOR)])
-}
-
-pub fn restarts(meta: &Meta) -> Option<Restarts> {
-    serde_json::from_str(meta.annotation(RESTARTS)?).ok()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,9 @@ use jiff::SignedDuration;
 
 use super::cluster::RayClusterSpec;
 use super::options::UpgradeType;
-use crate::annotations::{self, DRAIN_TIMEOUT, IDLE_TIMEOUT, MAX_UNAVAILABLE, UPGRADE_STRATEGY};
+use crate::annotations::{
+    self, DRAIN_TIMEOUT, IDLE_TIMEOUT, MAX_UNAVAILABLE, Timeout, UPGRADE_STRATEGY,
+};
 use crate::meta::Meta;
 use crate::workload::Violations;
 
@@ -34,10 +36,6 @@ pub enum Share {
     Count(u32),
     Percent(u32),
 }
-
-/// `None` disables the timeout.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Timeout(pub Option<SignedDuration>);
 
 /// `None` means no limit, and zero means no drain.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,20 +122,6 @@ impl FromStr for Share {
             None => text.parse().ok().filter(|&count| count > 0).map(Share::Count),
         };
         share.ok_or("Write a count of 1 or more, or a percentage from 1% to 100%.")
-    }
-}
-
-impl FromStr for Timeout {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Timeout, Self::Err> {
-        if text == "off" {
-            return Ok(Timeout(None));
-        }
-        annotations::duration(text)
-            .map(Some)
-            .map(Timeout)
-            .map_err(|_| "Write a duration such as 90s or 1h30m, or off.")
     }
 }
 

@@ -44,14 +44,33 @@ pub fn torchrun(container: &Container) -> Option<Vec<Flag<'_>>> {
     flags(container, &["torchrun", "torch.distributed.run", "torch.distributed.launch"])
 }
 
+/// The number after the flag or the variable of this name, wherever it is in the command. So
+/// `world-size` finds both `--world_size 4` and `WORLD_SIZE=4`.
+pub fn number(container: &Container, name: &str) -> Option<i64> {
+    let mut parts = words(container).flat_map(|word| word.split('='));
+    parts.find(|part| part.trim_start_matches('-').replace('_', "-").eq_ignore_ascii_case(name))?;
+    unquote(parts.next()?).trim_end_matches(';').parse().ok()
+}
+
+/// Whether the command itself starts Python, and not only a script that may do anything.
+pub fn runs_python(container: &Container) -> bool {
+    words(container).any(|word| word.rsplit('/').next().is_some_and(|it| it.starts_with("python")))
+}
+
+fn words(container: &Container) -> impl Iterator<Item = &str> {
+    let lines = container.command.iter().chain(&container.args).flat_map(|text| text.lines());
+    let code = lines.filter(|line| !line.trim_start().starts_with('#'));
+    code.flat_map(str::split_whitespace).filter(|word| *word != "\\").map(unquote)
+}
+
+fn unquote(word: &str) -> &str {
+    word.trim_matches(['"', '\''])
+}
+
 /// The flags between the launcher's name and the program that it starts. `None` if the command has
 /// none of these launchers.
 fn flags<'a>(container: &'a Container, launchers: &[&str]) -> Option<Vec<Flag<'a>>> {
-    let unquote = |word: &'a str| word.trim_matches(['"', '\'']);
-    let lines = container.command.iter().chain(&container.args).flat_map(|text| text.lines());
-    let code = lines.filter(|line| !line.trim_start().starts_with('#'));
-    let mut words =
-        code.flat_map(str::split_whitespace).filter(|word| *word != "\\").map(unquote).peekable();
+    let mut words = words(container).peekable();
     words.find(|word| word.rsplit('/').next().is_some_and(|name| launchers.contains(&name)))?;
 
     let mut flags = Vec::new();

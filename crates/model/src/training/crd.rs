@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::validate::MOST_ROLES;
-use super::{Facts, Framework, MANAGER, TrainingSpec};
-use crate::crd::{Column, WHY};
+use super::{Facts, Framework, TrainingSpec};
+use crate::crd::{Column, WHY, require, without_categories};
 
 const STATE: Column = Column::new("State", "string", ".status.conditions[-1:].type");
 const AGE: Column = Column::new("Age", "date", ".metadata.creationTimestamp");
@@ -15,10 +15,7 @@ const MOST_CONTAINERS: usize = 256;
 pub fn crd<F: Framework>() -> Value {
     let facts = &F::FACTS;
     let columns = if facts.endpoint.is_some() { [STATE, AGE, WHY] } else { [AGE, STATE, WHY] };
-    let mut crd = crate::crd::of::<TrainingSpec<F>>(&columns);
-    if let Some(names) = crd["spec"]["names"].as_object_mut() {
-        names.remove("categories");
-    }
+    let mut crd = without_categories(crate::crd::of::<TrainingSpec<F>>(&columns));
     let version = &mut crd["spec"]["versions"][0];
     if facts.is_scalable {
         version["subresources"]["scale"] = json!({
@@ -28,7 +25,7 @@ pub fn crd<F: Framework>() -> Value {
         });
     }
     let root = &mut version["schema"]["openAPIV3Schema"];
-    if facts.endpoint.is_some() {
+    if facts.uses_dns() {
         let rule = "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')";
         require(
             root,
@@ -40,19 +37,13 @@ pub fn crd<F: Framework>() -> Value {
     for (rule, message) in F::SCHEMA_RULES {
         require(spec, rule, message);
     }
-    restrict_manager(spec);
+    restrict_manager(spec, F::MANAGER);
     spec["properties"]["runPolicy"]["properties"]["suspend"]["default"] = json!(false);
     restrict_roles(&mut spec["properties"][facts.roles_field], facts);
     crd
 }
 
-fn require(schema: &mut Value, rule: &str, message: &str) {
-    let rules = &mut schema["x-kubernetes-validations"];
-    let earlier = rules.as_array().cloned().unwrap_or_default();
-    *rules = earlier.into_iter().chain([json!({"rule": rule, "message": message})]).collect();
-}
-
-fn restrict_manager(spec: &mut Value) {
+fn restrict_manager(spec: &mut Value, own: &str) {
     let of = |spec| {
         format!(
             "(has({spec}.runPolicy) && has({spec}.runPolicy.managedBy) ? {spec}.runPolicy.managedBy : '')"
@@ -64,7 +55,7 @@ fn restrict_manager(spec: &mut Value) {
         "runPolicy.managedBy is immutable",
     );
     let field = &mut spec["properties"]["runPolicy"]["properties"]["managedBy"];
-    field["enum"] = json!([MANAGER, "kueue.x-k8s.io/multikueue"]);
+    field["enum"] = json!([own, "kueue.x-k8s.io/multikueue"]);
 }
 
 fn restrict_roles(roles: &mut Value, facts: &Facts) {

@@ -35,8 +35,12 @@ pub struct History {
     /// Digests of the pods that are being replaced because a peer's disruption crashed them.
     #[serde(skip_serializing_if = "is_default")]
     pub excused: BTreeSet<String>,
-    /// The unfinished ranks of this attempt that have a pod on a node. If such a pod vanishes, the
-    /// rank may have run.
+    /// By the digest of a pod, when the kubelet restarted it because its node had restarted. The pod
+    /// itself shows only its last exit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_restarts: BTreeMap<String, BTreeSet<Time>>,
+    /// The unfinished ranks of this attempt that have a pod on a node, or any pod if they may run
+    /// only once. If such a pod vanishes, the rank may have run.
     #[serde(alias = "complete", skip_serializing_if = "is_default")]
     pub placed: RankSet,
     /// The ranks that have finished in this attempt. They get no new pod.
@@ -46,9 +50,18 @@ pub struct History {
     /// succeed until their new pods have run.
     #[serde(skip_serializing_if = "is_default")]
     pub replaced: RankSet,
+    /// A digest of the launcher's Job, once that Job is known to have created its pod.
+    #[serde(skip_serializing_if = "is_default")]
+    pub launched: String,
     /// How many pods of the previous attempt needed each other to advance.
     #[serde(skip_serializing_if = "is_default")]
     pub previous_collective: usize,
+    /// The longest pause in the job's output, in seconds, if it delays the report of a stall.
+    #[serde(skip_serializing_if = "is_default")]
+    pub longest_pause: i64,
+    /// Whether this attempt has printed steadily, so that its silence is a stall.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_steady: bool,
     /// Whether the start deadline has been met.
     #[serde(skip_serializing_if = "is_default")]
     pub has_started: bool,

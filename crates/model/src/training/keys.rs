@@ -7,11 +7,15 @@ pub const JOB_NAME: &str = "training.kubeflow.org/job-name";
 pub const REPLICA_TYPE: &str = "training.kubeflow.org/replica-type";
 pub const REPLICA_INDEX: &str = "training.kubeflow.org/replica-index";
 pub const JOB_ROLE: &str = "training.kubeflow.org/job-role";
+/// The `operator-name` of the pods of an MPIJob `v2beta1`, which have no `replica-type`.
+pub const MPI_OPERATOR: &str = "mpi-operator";
 
 /// On a job: `Pod` or `Job`.
 pub const RESTART_SCOPE: &str = "heliostat.dev/restart-scope";
 /// On a job: how long to wait for the other ranks after the leader has met its goal.
 pub const FINISH_TIMEOUT: &str = "heliostat.dev/finish-timeout";
+/// On a job: how long all ranks may be silent before a stalled job is restarted, or `off`.
+pub const STALL_TIMEOUT: &str = "heliostat.dev/stall-timeout";
 /// On a job, written by the operator: see [`super::history::History`].
 pub const HISTORY: &str = "heliostat.dev/history";
 /// On the pods of every attempt but the first.
@@ -38,10 +42,17 @@ pub struct RankLabels {
 }
 
 impl RankLabels {
-    pub fn of(labels: &StringMap, annotations: &StringMap) -> Option<RankLabels> {
+    pub fn of(name: &str, labels: &StringMap, annotations: &StringMap) -> Option<RankLabels> {
+        let (role, index) = if labels.get(OPERATOR_NAME).is_some_and(|it| it == MPI_OPERATOR) {
+            // A worker's `replica-index` is one higher if the launcher is a worker too.
+            let role = labels.get(JOB_ROLE)?;
+            (role, name.rsplit('-').next().filter(|_| role == "worker"))
+        } else {
+            (labels.get(REPLICA_TYPE)?, labels.get(REPLICA_INDEX).map(String::as_str))
+        };
         Some(RankLabels {
-            role: labels.get(REPLICA_TYPE)?.clone(),
-            index: labels.get(REPLICA_INDEX).map_or(Some(0), |index| index.parse().ok())?,
+            role: role.clone(),
+            index: index.map_or(Some(0), |index| index.parse().ok())?,
             attempt: annotations
                 .get(ATTEMPT)
                 .and_then(|attempt| attempt.parse().ok())

@@ -70,7 +70,7 @@ impl<'a> Layout<'a> {
         self.leader().is_some_and(|leader| leader.name == role.name)
     }
 
-    /// The name of a rank's pod and of its Service.
+    /// A rank's host name, which is also the name of its pod, or of the Job that creates the pod.
     pub fn host(&self, rank: Rank) -> String {
         if self.is_launcher(rank.role) {
             format!("{}-launcher", self.meta.name)
@@ -119,7 +119,12 @@ impl<'a> Role<'a> {
         self.template.spec.containers.get(self.main)
     }
 
-    /// An MPI launcher with a GPU runs ranks too.
+    /// The field path of that container's command.
+    pub fn command_path(&self) -> Option<String> {
+        let field = if self.container()?.command.is_empty() { "args" } else { "command" };
+        Some(format!("{}.template.spec.containers[{}].{field}", self.path, self.main))
+    }
+
     pub fn has_gpu(&self) -> bool {
         let mut limits = self
             .template

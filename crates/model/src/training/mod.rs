@@ -5,6 +5,7 @@ mod crd;
 pub mod frameworks;
 pub mod history;
 pub mod keys;
+pub mod launch;
 mod layout;
 pub mod revision;
 pub mod spec;
@@ -18,6 +19,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::launch::{Launch, RemoteShell};
 pub use self::layout::{Layout, Rank, Role};
 use self::spec::{CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy};
 use crate::kind::{EventStyle, Family, Kind, KindInfo};
@@ -31,6 +33,8 @@ impl Family {
         description: "training jobs",
         event_style: EventStyle::Kubernetes,
     };
+    /// The MPI Operator's API.
+    pub const MPI: Family = Family { description: "MPIJobs", ..Family::TRAINING };
 }
 
 impl Kind {
@@ -41,6 +45,11 @@ impl Kind {
         Kind(&KindInfo::new("kubeflow.org/v1", "TFJob", "tfjobs").workload(Family::TRAINING));
     pub const MPI_JOB: Kind =
         Kind(&KindInfo::new("kubeflow.org/v1", "MPIJob", "mpijobs").workload(Family::TRAINING));
+    pub const MPI_JOB_V2: Kind = Kind(
+        &KindInfo::new("kubeflow.org/v2beta1", "MPIJob", "mpijobs")
+            .with_id("MPIJobV2")
+            .workload(Family::MPI),
+    );
     pub const XGBOOST_JOB: Kind = Kind(
         &KindInfo::new("kubeflow.org/v1", "XGBoostJob", "xgboostjobs").workload(Family::TRAINING),
     );
@@ -52,9 +61,6 @@ impl Kind {
     pub const MX_JOB: Kind =
         Kind(&KindInfo::new("kubeflow.org/v1", "MXJob", "mxjobs").workload(Family::TRAINING));
 }
-
-/// The `managedBy` value that means this operator.
-pub const MANAGER: &str = "kubeflow.org/training-operator";
 
 pub const MASTER: &str = "Master";
 pub const WORKER: &str = "Worker";
@@ -82,8 +88,8 @@ pub struct Facts {
     pub required_role: Option<&'static str>,
     /// A role that must have exactly one replica if it is present.
     pub single_role: Option<&'static str>,
-    /// The container and port through which ranks connect. If `None`, ranks get no Service and
-    /// their first container is the main container.
+    /// The container and port through which ranks connect. If `None`, ranks get no Service of their
+    /// own, and their first container is the main container.
     pub endpoint: Option<Endpoint>,
     pub restart_policy: RestartPolicy,
     /// Whether the CRD has a scale subresource for the workers.
@@ -98,9 +104,9 @@ pub struct Endpoint {
 }
 
 impl Facts {
-    /// The value of the `operator-name` label. Services, autoscalers and Kueue select pods by it.
-    pub fn controller(&self) -> String {
-        format!("{}-controller", self.kind.name().to_lowercase())
+    /// Whether the pods' names must be valid in DNS.
+    pub fn uses_dns(&self) -> bool {
+        self.kind != Kind::MPI_JOB
     }
 }
 
@@ -123,14 +129,6 @@ pub enum Duty {
     Server,
 }
 
-/// The settings of a launcher that starts the ranks inside the workers, as in MPI.
-#[derive(Clone, Copy)]
-pub struct Launch<'a> {
-    pub slots: i32,
-    /// The container to exec into. Empty for the pod's default container.
-    pub container: &'a str,
-}
-
 /// The spec of one kind of training job, and the framework's behaviour.
 pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const FACTS: Facts;
@@ -142,8 +140,15 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Whether [`Framework::autoscaler`] can return `Some`. The operator's RBAC rules depend on
     /// this.
     const HAS_AUTOSCALER: bool = false;
-    /// Whether [`Framework::launch`] can return `Some`. The operator's RBAC rules depend on this.
-    const HAS_LAUNCHER: bool = false;
+    /// Set if [`Framework::launch`] returns `Some`. The operator's RBAC rules depend on this.
+    const REMOTE_SHELL: Option<RemoteShell> = None;
+    /// The `managedBy` value that means this operator.
+    const MANAGER: &'static str = "kubeflow.org/training-operator";
+
+    /// The value of the `operator-name` label. Services, autoscalers and Kueue select pods by it.
+    fn operator_name() -> String {
+        format!("{}-controller", Self::FACTS.kind.name().to_lowercase())
+    }
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy);
 
@@ -207,7 +212,7 @@ pub trait Framework: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
 impl<F: Framework> Spec for TrainingSpec<F> {
     const KIND: Kind = F::FACTS.kind;
-    const MANAGER: &'static str = MANAGER;
+    const MANAGER: &'static str = F::MANAGER;
     type Status = status::TrainingStatus;
 
     fn check(&self, meta: &Meta, violations: &mut Violations) {

@@ -146,6 +146,11 @@ fn digest_without(value: &Value, field: &str) -> Option<String> {
     if let Some(fields) = value.as_object_mut() {
         fields.remove(field);
     }
+    normal_digest(value)
+}
+
+/// The same for every spelling of the value. `None` if the value is empty.
+pub fn normal_digest(mut value: Value) -> Option<String> {
     drop_default_protocols(&mut value);
     Some(digest(&[&plain("", value)?.to_string()]).chars().take(8).collect())
 }

@@ -72,12 +72,11 @@ pub struct RunPolicy {
     pub ttl_seconds_after_finished: Option<i32>,
     /// Fails the job this long after `status.startTime`.
     pub active_deadline_seconds: Option<i64>,
-    /// How many restarts the job may have in all. Unlimited, if unset.
+    /// How many restarts the job may have in all. If unset: unlimited, or 6 in version v2beta1.
     pub backoff_limit: Option<i32>,
     /// Deletes all pods. The job starts again when resumed.
     pub suspend: bool,
-    /// The controller that reconciles this job. Heliostat leaves alone any but
-    /// `kubeflow.org/training-operator`.
+    /// The controller that reconciles this job. Heliostat leaves the jobs of MultiKueue alone.
     pub managed_by: Option<String>,
     /// For the gang scheduler, if the operator has one.
     pub scheduling_policy: Option<SchedulingPolicy>,

@@ -1,8 +1,8 @@
 //! Validation that all training jobs share. Our CRDs repeat most rules, but the upstream CRDs do
 //! not.
 
-use super::keys::{FINISH_TIMEOUT, RESTART_SCOPE};
-use super::spec::{RestartScope, RunPolicy};
+use super::keys::FINISH_TIMEOUT;
+use super::spec::RunPolicy;
 use super::{Layout, Role};
 use crate::workload::Violations;
 use crate::{annotations, names};
@@ -19,14 +19,7 @@ pub fn check(layout: &Layout, policy: &RunPolicy, violations: &mut Violations) {
         containers(layout, role, violations);
     }
     annotations::check_job(layout.meta, violations);
-    if let Some(Err(cause)) = layout.meta.annotation(RESTART_SCOPE).map(str::parse::<RestartScope>)
-    {
-        violations.add(
-            annotations::path(RESTART_SCOPE),
-            format!("cannot be read: {cause}"),
-            "Use Pod or Job.",
-        );
-    }
+    annotations::check_restarts(layout.meta, violations);
     if let Some(Err(cause)) = layout.meta.annotation(FINISH_TIMEOUT).map(annotations::duration) {
         let fix = "Write one such as 90s, 10m or 1h30m.";
         violations.add(annotations::path(FINISH_TIMEOUT), format!("cannot be read: {cause}"), fix);
@@ -104,7 +97,7 @@ fn roles(layout: &Layout, violations: &mut Violations) {
 
 fn name(layout: &Layout, violations: &mut Violations) {
     let name = &layout.meta.name;
-    if layout.facts.endpoint.is_none() {
+    if !layout.facts.uses_dns() {
         if !names::is_label_value(name) {
             violations.add(
                 "metadata.name",
@@ -123,7 +116,7 @@ fn name(layout: &Layout, violations: &mut Violations) {
         last_ranks.map(|rank| layout.host(rank)).max_by_key(String::len).unwrap_or_default();
     if let Some(excess) = longest.len().checked_sub(63).filter(|excess| *excess > 0) {
         let fix = format!("Use at most {} characters.", name.len().saturating_sub(excess));
-        violations.add("metadata.name", format!("is too long for the Service {longest}"), fix);
+        violations.add("metadata.name", format!("is too long for the host name {longest}"), fix);
     } else if !names::is_service_name(name) {
         let fix = "Start with a letter, and use only lower-case letters, digits and hyphens.";
         violations.add("metadata.name", "cannot start the name of a Service", fix);

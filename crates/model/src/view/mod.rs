@@ -1,11 +1,13 @@
 //! Slim, read-only views of children for the cache. A full typed Pod takes over 30 kB.
 
 mod family_labels;
+mod job;
 mod main_container;
 mod node;
 mod pod;
 
 pub use family_labels::FamilyLabels;
+pub use job::BatchJob;
 pub use node::{Health, NODE_FIELDS, Node, Proof, SharedMap, Taint};
 pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced, is_spread};
 use serde::Deserialize;
@@ -73,27 +75,4 @@ pub struct Ingress {
 #[serde(default, rename_all = "camelCase")]
 pub struct IngressSpec {
     pub ingress_class_name: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct BatchJob {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
-    pub status: BatchJobStatus,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct BatchJobStatus {
-    pub conditions: Vec<ChildCondition>,
-}
-
-impl BatchJob {
-    /// The Job's `Complete` or `Failed` condition, if one is true.
-    pub fn end(&self) -> Option<&ChildCondition> {
-        let ends =
-            |condition: &&ChildCondition| matches!(&*condition.r#type, "Complete" | "Failed");
-        self.status.conditions.iter().filter(ends).find(|condition| condition.status == Truth::True)
-    }
 }

@@ -45,6 +45,7 @@ pub struct Pod {
 pub struct Unplaced {
     pub scheduler: String,
     pub gates: Vec<String>,
+    pub has_node_selector: bool,
     /// The `PodScheduled` condition, once the scheduler has set it.
     pub verdict: Option<ChildCondition>,
 }
@@ -170,6 +171,11 @@ impl Pod {
         }
     }
 
+    /// When the main container started, if it is running.
+    pub fn running_since(&self) -> Option<Time> {
+        self.containers.first()?.state.running.as_ref()?.started_at
+    }
+
     pub fn container(&self, name: &str) -> Option<&ContainerStatus> {
         self.containers.iter().find(|container| container.name == name)
     }
@@ -208,6 +214,7 @@ impl From<wire::Pod> for Pod {
             Box::new(Unplaced {
                 scheduler: spec.scheduler_name,
                 gates,
+                has_node_selector: spec.node_selector.is_some(),
                 verdict: condition("PodScheduled"),
             })
         });
@@ -277,6 +284,7 @@ mod wire {
         pub containers: Vec<main_container::Container>,
         pub init_containers: Vec<InitContainer>,
         pub node_name: String,
+        pub node_selector: Option<serde::de::IgnoredAny>,
         pub scheduler_name: String,
         pub scheduling_gates: Vec<Named>,
         pub restart_policy: String,

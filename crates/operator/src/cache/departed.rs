@@ -28,6 +28,16 @@ impl Departed {
         self.expire();
     }
 
+    /// For a pod that a relist finds gone. A rank that was last seen pending may have run
+    /// meanwhile, and its job has no record of that. A JobSet has no record of any running pod.
+    pub fn add_unseen(&mut self, pod: &Pod) {
+        let is_unrecorded = (pod.rank().is_some() && pod.unplaced.is_some())
+            || (pod.job_set_index().is_some() && !pod.phase.is_terminal());
+        if is_unrecorded && !pod.meta.is_terminating() {
+            self.add(Arc::new(pod.vanished()));
+        }
+    }
+
     /// Forgets an earlier pod with this pod's name, which must not be taken for this one later.
     pub fn replace(&mut self, pod: &Pod) {
         if !self.pods.is_empty() {

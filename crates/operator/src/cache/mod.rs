@@ -1,6 +1,7 @@
 //! The operator's cache of cluster objects. A change to an object queues the workloads that use it.
 
 mod departed;
+mod foreign_crds;
 mod nodes;
 mod outage;
 mod reader;
@@ -46,6 +47,8 @@ struct Inner {
     opened: mpsc::UnboundedSender<(usize, ListQuery)>,
     sources: Vec<Source>,
     departed: Departed,
+    /// The kinds whose CRD is another project's.
+    foreign: BTreeSet<Kind>,
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, BTreeSet<Key>>,
     followed: HashMap<Key, Vec<Key>>,
@@ -81,9 +84,13 @@ impl Cache {
             namespaces.iter().cloned().map(Some).collect()
         };
         let (opened, new_sources) = mpsc::unbounded_channel();
-        let (sources, departed, followers, followed, epoch) = Default::default();
-        let mut inner = Inner { scopes, opened, sources, departed, followers, followed, epoch };
-        kinds.iter().for_each(|&kind| inner.open(Selector::of(kind)));
+        let (sources, departed, foreign, followers, followed, epoch) = Default::default();
+        let mut inner =
+            Inner { scopes, opened, sources, departed, foreign, followers, followed, epoch };
+        kinds
+            .iter()
+            .filter(|kind| !kind.is_template())
+            .for_each(|&kind| inner.open(Selector::of(kind)));
         let children =
             kinds.iter().filter_map(|&kind| workloads::of(kind)).flat_map(Workload::children);
         children
@@ -102,11 +109,11 @@ impl Cache {
             .all(|source| !matches!(source.content, Err(CacheError::NotSynced)))
     }
 
-    /// Each kind that has a source, and whether all its watches are up.
-    pub fn watches(&self) -> BTreeMap<Kind, bool> {
+    /// Each resource that has a source, and whether all its watches are up.
+    pub fn watches(&self) -> BTreeMap<String, bool> {
         let mut watches = BTreeMap::new();
         for source in &self.inner.lock().sources {
-            *watches.entry(source.selector.kind).or_insert(true) &= source.is_up();
+            *watches.entry(source.selector.kind.resource()).or_insert(true) &= source.is_up();
         }
         watches
     }
@@ -165,6 +172,11 @@ impl Cache {
         });
     }
 
+    fn retarget(&self, source: usize, kind: Kind) {
+        let source = &mut self.inner.lock().sources[source];
+        (source.selector.kind, source.content) = (kind, Err(CacheError::NotSynced));
+    }
+
     fn begin_list(&self, source: usize) {
         self.inner.lock().sources[source].content.iter_mut().for_each(Store::begin_list);
     }
@@ -219,7 +231,7 @@ impl Cache {
         self.edit(|inner| {
             let before = inner.workload_keys();
             let mut gone = Vec::new();
-            inner.sources[source].epoch = epoch.clone();
+            let old_epoch = std::mem::replace(&mut inner.sources[source].epoch, epoch.clone());
             let Source { selector, content, .. } = &mut inner.sources[source];
             *content = listed.map_err(CacheError::Unwatchable).map(|(objects, version)| {
                 let mut store = std::mem::replace(content, Err(CacheError::NotSynced))
@@ -227,7 +239,12 @@ impl Cache {
                 gone = store.relist(objects, version);
                 store
             });
-            gone.iter().for_each(|owner| inner.forget_unwatched_children(owner));
+            let kind = selector.kind;
+            gone.iter().for_each(|it| inner.forget_unwatched_children(&it.meta().key(kind)));
+            // After a takeover, the previous leader may have deleted these pods on purpose.
+            if !old_epoch.is_cancelled() {
+                gone.iter().filter_map(Pod::of).for_each(|pod| inner.departed.add_unseen(&pod));
+            }
             [before, inner.workload_keys()].concat()
         });
     }
@@ -238,7 +255,7 @@ impl Cache {
             let followers = inner.followers.get(&key).into_iter().flatten();
             followers
                 .chain([&key])
-                .filter(|key| key.kind.is_workload())
+                .filter(|key| key.kind.is_workload() && !key.kind.is_template())
                 .for_each(|key| self.queue.wake(key));
         }
     }
@@ -246,7 +263,9 @@ impl Cache {
 
 impl Inner {
     fn open(&mut self, selector: Selector) {
-        if self.sources.iter().any(|source| source.selector == selector) {
+        // Two namesakes share a source, which follows the one that is served.
+        let is_shared = |other: Selector| Some(other.kind) == selector.kind.namesake();
+        if self.sources.iter().any(|it| it.selector == selector || is_shared(it.selector)) {
             return;
         }
         let scopes = if selector.kind.is_namespaced() { self.scopes.clone() } else { vec![None] };

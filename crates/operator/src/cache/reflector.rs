@@ -4,13 +4,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use client::crds::served_namesake;
 use client::{Api, ApiError, ListQuery, WatchEvent, Watcher};
 use model::object::Object;
 use model::refusal::{Unwatchable, UnwatchableCause};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Cache, NewSources};
+use super::{Cache, NewSources, foreign_crds};
 use crate::log_once::LogOnce;
 
 /// Starts a reflector for each source that the cache opens.
@@ -57,7 +58,10 @@ impl Reflector {
                     listed = None;
                     self.cache.begin_list(source);
                 }
-                WatchEvent::Listed(objects, version) => listed = Some((objects, version)),
+                WatchEvent::Listed(objects, version) => {
+                    foreign_crds::check(&self.api, &self.cache, &self.query).await;
+                    listed = Some((objects, version));
+                }
                 WatchEvent::Watching => {
                     listed
                         .take()
@@ -75,15 +79,30 @@ impl Reflector {
                 WatchEvent::Applied(object) => self.cache.apply(source, object),
                 WatchEvent::Deleted(object) => self.cache.delete(source, &object),
                 WatchEvent::Bookmark(version) => self.cache.advance(source, version),
-                WatchEvent::Failed(error) => self.report(error, epoch).await,
+                WatchEvent::Failed(error) => {
+                    // Mark the outage first: the code below may wait for the API server, and no
+                    // reconcile may read the stale store meanwhile.
+                    self.cache.note_outage(source, error.message.clone());
+                    if error.is_not_found() && self.follow_namesake().await {
+                        return;
+                    }
+                    self.report(error, epoch);
+                }
             }
         }
     }
 
-    async fn report(&mut self, error: ApiError, epoch: &CancellationToken) {
-        // Mark the outage first: the code below may wait for the API server, and no reconcile may
-        // read the stale store meanwhile.
-        self.cache.note_outage(self.source, error.message.clone());
+    /// Turns to the kind's [namesake](model::kind::Kind::namesake), if the cluster serves that.
+    async fn follow_namesake(&mut self) -> bool {
+        let Ok(Some(other)) = served_namesake(&self.api, self.query.kind).await else {
+            return false;
+        };
+        self.query.kind = other;
+        self.cache.retarget(self.source, other);
+        true
+    }
+
+    fn report(&mut self, error: ApiError, epoch: &CancellationToken) {
         let kind = self.query.kind;
         let cause = match error.code {
             404 => UnwatchableCause::NotInstalled,
@@ -93,12 +112,7 @@ impl Reflector {
         let is_missing = cause == UnwatchableCause::NotInstalled;
         let unwatchable = Unwatchable { kind, cause };
         if self.log_once.is_new(&unwatchable.summary()) {
-            if is_missing && client::crds::is_served_by_mpi_operator(&self.api, kind).await {
-                warn!(
-                    "the MPI Operator's CRD holds the name {}, so MPIJob is left to it",
-                    kind.resource()
-                );
-            } else if !is_missing || self.is_first_of_kind {
+            if !is_missing || self.is_first_of_kind {
                 warn!(fix = unwatchable.fix(), "{}", unwatchable.summary());
             }
             self.cache.replace(self.source, epoch, Err(unwatchable));

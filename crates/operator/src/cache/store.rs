@@ -48,12 +48,12 @@ impl Store {
         self.written_meanwhile = Some(BTreeSet::new());
     }
 
-    /// Replaces the content with a full list. Returns the keys of the objects that were deleted, or
-    /// recreated with a new UID.
+    /// Replaces the content with a full list. Returns the objects that were deleted, or recreated
+    /// with a new UID.
     ///
     /// Only the operator's own writes since the list began can be newer than the list. Any other
     /// cached object that looks newer was rolled back by an etcd restore, and is dropped.
-    pub fn relist(&mut self, objects: Vec<Object>, version: u64) -> Vec<Key> {
+    pub fn relist(&mut self, objects: Vec<Object>, version: u64) -> Vec<Object> {
         let old = std::mem::replace(self, Store::new(self.kind));
         for object in objects {
             self.put(object);
@@ -72,7 +72,7 @@ impl Store {
         let is_gone = |(key, old): &(&Key, &Object)| {
             self.get(key).is_none_or(|new| new.meta().uid != old.meta().uid)
         };
-        old.objects.iter().filter(is_gone).map(|(key, _)| key.clone()).collect()
+        old.objects.iter().filter(is_gone).map(|(_, object)| object.clone()).collect()
     }
 
     pub fn advance(&mut self, version: u64) {
@@ -211,7 +211,8 @@ mod tests {
         store.put(pod("gone", 1));
         store.begin_list();
         store.put(pod("later", 9));
-        assert_eq!(store.relist(vec![pod("listed", 4)], 5), [Key::new(Kind::POD, "ns", "gone")]);
+        let gone = store.relist(vec![pod("listed", 4)], 5);
+        assert_eq!(Vec::from_iter(gone.iter().map(|it| &*it.meta().name)), ["gone"]);
         assert_eq!(
             content(&store),
             [("later".to_owned(), 9, false), ("listed".to_owned(), 4, false)]

@@ -10,12 +10,17 @@ use crate::metrics::Metrics;
 use crate::pool::{Pool, Size};
 
 pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// A query holds its permit for at least 250 ms, so this allows 40 queries a second in total, and
-/// 16 in one namespace.
+/// The minimum time that a query holds its permit. This acts as a rate limit.
+pub const LEAST_HOLD: Duration = Duration::from_millis(250);
+/// With [`LEAST_HOLD`], this allows 40 queries a second in total, and 16 in one namespace.
 const QUERIES: Size = Size { in_all: 10, in_one_namespace: 4 };
 /// A call to a dead head holds its permit for 5 s. These limits are high enough that only hundreds
 /// of dead heads can delay the polling of a healthy one.
 const RAY_CALLS: Size = Size { in_all: 768, in_one_namespace: 256 };
+/// A sweep's read holds its permit for a quarter of [`LEAST_HOLD`], so this allows 80 a second.
+const STALL_SWEEPS: Size = Size { in_all: 5, in_one_namespace: 2 };
+/// The jobs whose stacks are taken at once.
+const STACKS: Size = Size { in_all: 3, in_one_namespace: 1 };
 
 /// Each lane has its own permits, so dead heads do not delay queries to the API server.
 #[derive(Clone, Copy)]
@@ -23,16 +28,20 @@ pub enum Lane {
     ApiQueries,
     RayQueries,
     RayCalls,
+    StallPolls,
+    StallSweeps,
+    Stacks,
 }
 
 pub struct Gate {
-    pools: [Pool; 3],
+    pools: [Pool; 6],
     pub(super) metrics: Arc<Metrics>,
 }
 
 impl Gate {
     pub fn new(metrics: Arc<Metrics>) -> Arc<Gate> {
-        Arc::new(Gate { pools: [QUERIES, QUERIES, RAY_CALLS].map(Pool::new), metrics })
+        let sizes = [QUERIES, QUERIES, RAY_CALLS, QUERIES, STALL_SWEEPS, STACKS];
+        Arc::new(Gate { pools: sizes.map(Pool::new), metrics })
     }
 
     /// Waits for a permit, which is released on drop. Returns `None` if the namespace's backlog has
@@ -49,6 +58,12 @@ impl Gate {
         };
         self.metrics.evidence_shed.inc_by(permit.is_none().into());
         permit
+    }
+
+    /// Waits for a permit without a limit. Each workload may wait only once, so the wait grows with
+    /// the number of workloads and the rate does not.
+    pub async fn wait(&self, lane: Lane, namespace: &str) -> impl Send + use<'_> {
+        self.pools[lane as usize].acquire(namespace).await
     }
 
     pub fn backlog(&self, lane: Lane, namespace: &str) -> usize {

@@ -6,7 +6,9 @@
 mod gate;
 mod queries;
 mod ray_calls;
+mod stalls;
 
 pub use gate::Gate;
 pub use queries::Queries;
 pub use ray_calls::{RayCalls, RayReplies};
+pub use stalls::{StallWatch, Stalls};

@@ -15,11 +15,9 @@ use model::kind::Key;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::gate::{Gate, Lane};
+use super::gate::{Gate, LEAST_HOLD, Lane};
 use crate::queue::Queue;
 
-/// The minimum time that a query holds its permit. This acts as a rate limit.
-const LEAST_HOLD: Duration = Duration::from_millis(250);
 /// As many queries as one namespace can run within the gate's longest wait.
 const LONGEST_QUEUE: usize = 160;
 /// How long a stale result stays cached if no workload asks for it again.

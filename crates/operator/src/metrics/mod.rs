@@ -167,7 +167,7 @@ impl Collector for AtScrape {
             .cache
             .watches()
             .into_iter()
-            .map(|(kind, is_up)| (vec![("resource", kind.resource())], is_up.into()));
+            .map(|(resource, is_up)| (vec![("resource", resource)], is_up.into()));
         gauge(
             &mut out,
             "heliostat_watch_up",

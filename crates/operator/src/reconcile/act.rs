@@ -159,14 +159,16 @@ impl Reconcile<'_> {
         let key = self.child_key(target.kind, &target.name);
         self.cache_reply(
             key.kind,
-            self.write(self.operator.api.set_fields(&key, &target.uid, patch)).await?,
+            self.write(self.operator.api.set_fields(&key, &target.uid, patch, target.is_status))
+                .await?,
         );
         Ok(())
     }
 
     async fn delete(&self, target: &Target) -> Result<(), ApiError> {
         let key = self.child_key(target.kind, &target.name);
-        self.write(self.operator.api.delete(&key, &target.uid, target.grace_seconds)).await?;
+        let Target { uid, grace_seconds, is_foreground, .. } = target;
+        self.write(self.operator.api.delete(&key, uid, *grace_seconds, *is_foreground)).await?;
         self.operator.cache.mark_deleted(
             self.workload.selector(key.kind),
             &key,

@@ -1,14 +1,12 @@
 //! Creates one child, or adopts it if it already exists.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use client::ApiError;
 use model::kind::{Key, Kind};
 use model::meta::{MANAGED_LABEL, Meta, Owner};
 use plan::{Action, Child};
 use serde_json::{Value, json};
 
-use super::Reconcile;
+use super::{Reconcile, secrets};
 
 /// Kinds that are adopted even without an owner: a user may create one under the name that the
 /// operator would use, and a PersistentVolumeClaim may have been retained.
@@ -23,14 +21,14 @@ impl<'a> Reconcile<'a> {
         child: &Child,
     ) -> impl Future<Output = Result<(), ApiError>> + use<'s, 'a> {
         let (key, json) = (self.child_key(child.kind, &child.name), encode(child));
-        let owner = owner(child).clone();
+        let (owner, may_be_shared) = (owner(child).clone(), child.may_be_shared);
         async move {
             match self.write(self.operator.api.create(key.kind, &key.namespace, json?)).await {
                 Ok(object) => self.cache_reply(key.kind, object),
                 Err(error) if error.is_conflict() => {
                     // If `adopt` finds no object, the 409 came from admission, such as a conflict
                     // on a ResourceQuota.
-                    let adopted = Box::pin(self.adopt(&key, &owner)).await;
+                    let adopted = Box::pin(self.adopt(&key, &owner, may_be_shared)).await;
                     return Err(adopted
                         .err()
                         .filter(|second| !second.is_not_found())
@@ -51,10 +49,9 @@ impl<'a> Reconcile<'a> {
             if let Action::Create(child) = action
                 && self.workload.selector(child.kind).selects_our_label()
             {
-                has_adopted |=
-                    Box::pin(self.adopt(&self.child_key(child.kind, &child.name), owner(child)))
-                        .await
-                        .is_ok();
+                let key = self.child_key(child.kind, &child.name);
+                let adopted = Box::pin(self.adopt(&key, owner(child), child.may_be_shared));
+                has_adopted |= adopted.await.is_ok();
             }
         }
         has_adopted
@@ -62,11 +59,12 @@ impl<'a> Reconcile<'a> {
 
     /// Adds an existing child to the cache if it belongs to this workload, so that the next plan
     /// finds it. The child may come from a create whose reply was lost, or from another operator.
-    async fn adopt(&self, key: &Key, owner: &Value) -> Result<(), ApiError> {
+    async fn adopt(&self, key: &Key, owner: &Value, may_be_shared: bool) -> Result<(), ApiError> {
         let selector = self.workload.selector(key.kind);
         let mut existing = self.operator.api.get(key).await?;
         let meta = existing.meta();
-        let is_provided = meta.controller.is_none() && MAY_HAVE_NO_OWNER.contains(&key.kind);
+        let is_provided =
+            may_be_shared || (meta.controller.is_none() && MAY_HAVE_NO_OWNER.contains(&key.kind));
         if !is_provided && meta.controller.as_ref().is_none_or(|it| owner["uid"] != it.uid) {
             return Err(ApiError::new(409, why_taken(meta, owner)));
         }
@@ -108,16 +106,7 @@ fn why_taken(holder: &Meta, owner: &Value) -> String {
 }
 
 fn encode(child: &Child) -> Result<Vec<u8>, ApiError> {
-    let filled = child.random_key.map(|key| with_random(&child.manifest, key)).transpose()?;
+    let filled = child.generated.map(|what| secrets::fill(&child.manifest, what)).transpose()?;
     serde_json::to_vec(filled.as_ref().unwrap_or(&child.manifest))
         .map_err(|error| ApiError::unanswered(error.to_string()))
-}
-
-fn with_random(secret: &Value, key: &str) -> Result<Value, ApiError> {
-    let mut bytes = [0; 32];
-    getrandom::getrandom(&mut bytes)
-        .map_err(|error| ApiError::unanswered(format!("no random bytes: {error}")))?;
-    let mut secret = secret.clone();
-    secret["stringData"][key] = json!(BASE64_STANDARD.encode(bytes));
-    Ok(secret)
 }

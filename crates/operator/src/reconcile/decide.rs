@@ -28,6 +28,7 @@ impl Reconcile<'_> {
         state.queries = std::mem::take(&mut decision.report.queries);
         state.queries_due_at =
             operator.queries.fetch_stale(self.key, &state.queries, &observed.query_results);
+        operator.stalls.keep(self.key, decision.stall_watch.take(), &mut state.stall_watch);
         Some(decision)
     }
 }

@@ -64,7 +64,12 @@ impl Operator {
     /// synced.
     fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
         match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
-            Ok(Some(stored)) if !self.upstream_operators.manage(key) => Some(stored),
+            Ok(Some(stored))
+                if !self.upstream_operators.manage(key)
+                    && !self.cache.has_foreign_crd(key.kind) =>
+            {
+                Some(stored)
+            }
             Err(CacheError::NotSynced) => None,
             _ => {
                 self.states.lock().remove(key);

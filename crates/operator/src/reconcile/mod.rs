@@ -8,6 +8,7 @@ mod events;
 mod observe;
 mod record;
 mod schedule;
+mod secrets;
 mod state;
 
 use std::sync::Arc;

@@ -8,18 +8,21 @@ use diagnose::QueryResults;
 use model::nodes::Nodes;
 use model::ray::dashboard::Answer;
 use model::refusal::Refusal;
+use model::stall::Output;
 use model::workload::Stored;
 use plan::PodNames;
 use workloads::Situation;
 
 use super::{Reconcile, WorkloadState};
 use crate::Operator;
+use crate::evidence::StallWatch;
 
 pub struct Observed {
     pub stored: Arc<Stored>,
     pub refusals: Vec<Refusal>,
     pub query_results: QueryResults,
     answers: Vec<Answer>,
+    output: Option<Output>,
     pod_names: PodNames,
 }
 
@@ -45,6 +48,7 @@ impl Reconcile<'_> {
             refusals: state.refusals(),
             query_results: self.operator.queries.results(&state.queries),
             answers: state.ray_replies.answers(),
+            output: state.stall_watch.as_ref().and_then(StallWatch::output),
             pod_names: state.pod_names.clone(),
         })
     }
@@ -64,6 +68,7 @@ impl Observed {
             pod_names: &self.pod_names,
             refusals: &self.refusals,
             answers: &self.answers,
+            output: self.output.as_ref(),
             ..fresh
         }
     }

@@ -12,7 +12,7 @@ use plan::{PodBatch, PodNames};
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use crate::evidence::RayReplies;
+use crate::evidence::{RayReplies, StallWatch};
 use crate::log_once::LogOnce;
 
 /// A transient error is reported only after this many attempts, which take under a second.
@@ -33,6 +33,7 @@ pub struct WorkloadState {
     unseen_pods: BTreeMap<String, String>,
     pub failures: BTreeMap<Write, Failure>,
     pub ray_replies: RayReplies,
+    pub stall_watch: Option<StallWatch>,
     /// The queries that the rules asked for in the last reconcile.
     pub queries: BTreeSet<Query>,
     /// When to reconcile because a query result is new or has gone stale.
@@ -89,6 +90,7 @@ impl WorkloadState {
                 unseen_pods: BTreeMap::new(),
                 failures: BTreeMap::new(),
                 ray_replies: RayReplies::default(),
+                stall_watch: None,
                 queries: BTreeSet::new(),
                 queries_due_at: None,
                 pruned: None,

@@ -1,5 +1,5 @@
-//! Detects a running KubeRay or Training Operator, and leaves its workloads to it. Two operators
-//! would create two heads for one cluster.
+//! Detects a running upstream operator, such as KubeRay, and leaves its workloads to it. Two
+//! operators would create two heads for one cluster.
 
 mod detector;
 mod sightings;

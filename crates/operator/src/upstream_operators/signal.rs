@@ -15,9 +15,17 @@ use super::sightings::{ObjectRef, UpstreamOperator};
 
 /// A Lease does not show what its holder watches. The holder of a Lease in one of these namespaces
 /// is assumed to watch all namespaces, and any other holder only the Lease's namespace.
-const HOMES: [&str; 5] =
-    ["kube-system", "kubeflow", "kuberay-operator", "kuberay-system", "ray-system"];
-/// The duration that both upstream operators use.
+const HOMES: [&str; 8] = [
+    "jobset-system",
+    "kube-system",
+    "kubeflow",
+    "kubeflow-system",
+    "kuberay-operator",
+    "kuberay-system",
+    "mpi-operator",
+    "ray-system",
+];
+/// The duration that all upstream operators use.
 const LEASE_DURATION: SignedDuration = SignedDuration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

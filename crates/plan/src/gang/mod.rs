@@ -12,7 +12,7 @@ use model::names::label_value;
 use model::quantity::Quantity;
 use model::template::{PodSpec, PodTemplate, TemplateMeta};
 use model::workload::{Spec, Stored, Valid};
-use serde_json::json;
+use serde_json::{Value, json};
 pub use yunikorn::TASK_GROUPS;
 
 use crate::{Child, Plan};
@@ -48,6 +48,7 @@ pub struct Gang<'a> {
     pub queue: Option<&'a str>,
     pub priority_class: Option<&'a str>,
     pub timeout_seconds: Option<i32>,
+    pub network_topology: Option<Value>,
 }
 
 /// Pods of one template.
@@ -158,6 +159,7 @@ impl<'a> Gang<'a> {
             queue,
             priority_class,
             timeout_seconds,
+            network_topology: None,
         }
     }
 

@@ -18,7 +18,9 @@ pub fn complete(spec: &mut Value, gang: &Gang, live: Option<&Stored>) {
     if let Some(class) = gang.priority_class.or(label(PRIORITY_CLASS)) {
         spec["priorityClassName"] = json!(class);
     }
-    if let Some(mode) = label("volcano.sh/network-topology-mode") {
+    if let Some(topology) = &gang.network_topology {
+        spec["networkTopology"] = topology.clone();
+    } else if let Some(mode) = label("volcano.sh/network-topology-mode") {
         spec["networkTopology"] = json!({"mode": mode});
         if let Some(tier) = label("volcano.sh/network-topology-highest-tier-allowed")
             .and_then(|it| it.parse::<u32>().ok())

@@ -12,8 +12,8 @@ use model::view::{Phase, Pod};
 use serde_json::json;
 
 use super::Planner;
-use super::advice::without_dead_ends;
 use crate::Target;
+use crate::advice::without_dead_ends;
 use crate::plan::entry_pointer;
 
 /// Per reconcile, so that a large job does not delay other jobs.
@@ -36,14 +36,17 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.follow_unfinished();
 
         let why = "the job has ended";
-        match self.spec.clean_pod_policy().unwrap_or_default() {
-            CleanPodPolicy::All => self.delete_ranks(|_| true, why),
-            CleanPodPolicy::Running => self.delete_ranks(is_live, why),
-            CleanPodPolicy::None => self.stop_idle_pods(),
+        let is_deleted = self.deletes_at_end();
+        if self.spec.clean_pod_policy().unwrap_or_default() != CleanPodPolicy::None {
+            self.delete_ranks(is_deleted, why);
         }
+        self.stop_idle_pods();
         self.delete_pod_group(why);
 
-        let ttl = self.policy.ttl_seconds_after_finished.filter(|_| !self.policy.suspend);
+        // The MPI Operator keeps the jobs that it has ended, whatever their TTL.
+        let is_inherited = self.ssh().is_some() && self.history.launched.is_empty();
+        let is_kept = self.policy.suspend || is_inherited;
+        let ttl = self.policy.ttl_seconds_after_finished.filter(|_| !is_kept);
         if ttl.is_some_and(|ttl| self.plan.is_due(ended.plus_seconds(ttl), self.cx.now)) {
             self.plan.delete(
                 F::FACTS.kind,
@@ -54,17 +57,27 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
     }
 
+    /// Which pods `cleanPodPolicy` deletes. A launcher that has its own Job keeps its pod and log.
+    fn deletes_at_end(&self) -> impl Fn(&Pod) -> bool + use<'a, F> {
+        let policy = self.spec.clean_pod_policy().unwrap_or_default();
+        let job = self.job;
+        move |pod| match policy {
+            _ if !pod.meta.is_controlled_by(&job.meta) => false,
+            CleanPodPolicy::All => true,
+            CleanPodPolicy::Running => is_live(pod),
+            CleanPodPolicy::None => false,
+        }
+    }
+
     /// Updates the fix of a failed job, which may name a pod that the clean-up deletes.
     pub(super) fn revise_fix(&mut self) {
         let Some(fix) = self.plan.status.cause_of_failure().map(|cause| &cause.fix) else { return };
-        let stays = |pod: &&Pod| match self.spec.clean_pod_policy().unwrap_or_default() {
-            _ if pod.meta.is_terminating() => false,
-            CleanPodPolicy::All => false,
-            CleanPodPolicy::Running => !is_live(pod),
-            CleanPodPolicy::None => true,
-        };
+        let is_deleted = self.deletes_at_end();
+        let stays = |pod: &&Pod| !pod.meta.is_terminating() && !is_deleted(pod);
         let staying: Vec<_> = self.seen.pods.iter().map(|pod| &**pod).filter(stays).collect();
-        let fix = without_dead_ends(fix, &staying, self.plan.status.completion_time);
+        let keep_logs =
+            "With cleanPodPolicy: None, a job that has ended stops its pods and keeps their logs.";
+        let fix = without_dead_ends(fix, &staying, self.plan.status.completion_time, keep_logs);
         if let Some(diagnosis) = &mut self.plan.status.diagnosis {
             diagnosis.fix = fix;
         }
@@ -89,12 +102,13 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Stops pods by setting `activeDeadlineSeconds`. The kubelet then kills the containers and
     /// keeps their logs.
     fn stop_idle_pods(&mut self) {
+        let is_deleted = self.deletes_at_end();
         let live = self
             .seen
             .pods
             .iter()
             .map(|pod| &**pod)
-            .filter(|pod| is_live(pod) && !pod.meta.is_terminating());
+            .filter(|pod| is_live(pod) && !pod.meta.is_terminating() && !is_deleted(pod));
         let mut idle: Vec<_> = live.filter(|pod| !is_stopped(pod)).collect();
         if !idle.is_empty() && !self.plan.status.is(Stage::Failed) && !self.is_out_of_time() {
             let working = self.working_pods();

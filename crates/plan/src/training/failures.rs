@@ -1,6 +1,7 @@
 //! Decides what a rank's failure leads to: nothing, a new pod, a new attempt, or a failed job.
 
-use model::disruption::{KILL_SECONDS, NODE_NOTICE_SECONDS, Outcome};
+use model::diagnosis::{Code, Diagnosis};
+use model::disruption::{KILL_SECONDS, NODE_NOTICE_SECONDS, Outcome, Suspicion};
 use model::kind::Kind;
 use model::restarts::Restarts;
 use model::time::Time;
@@ -63,19 +64,23 @@ impl<'a, F: Framework> Planner<'a, F> {
             && !self.layout.is_launcher(failure.rank.role);
         // The operator deletes a stale pod itself, to apply an edit.
         let is_edited = self.edit.is_stale(failure.pod());
+        // The operator gave the pod up, and its node has returned before the watch said so.
+        let is_given_up =
+            self.disruptions.latest.as_ref().is_some_and(|it| it.uid == failure.pod().meta.uid);
         failure.member.has_failed()
             && !self.is_excused(&failure.member)
-            && !(failure.is_deletion() && (is_left_to_launcher || is_edited))
+            && self.false_start.is_none_or(|it| it.meta.uid != failure.pod().meta.uid)
+            && !(failure.is_deletion() && (is_left_to_launcher || is_edited || is_given_up))
     }
 
     /// No failure is tolerated once no pod of the leader can still succeed.
     fn is_tolerated(&self, failure: &PodFailure) -> bool {
+        let is_retried = |rank: Rank| rank.role.restart_policy == RestartPolicy::OnFailure;
         let may_yet_succeed = |rank| {
             !self.replica_index.has_succeeded(rank)
-                && self
-                    .replica_index
-                    .at(rank)
-                    .is_none_or(|it| it.pod.meta.is_terminating() || !it.has_failed())
+                && self.replica_index.at(rank).is_none_or(|it| {
+                    it.pod.meta.is_terminating() || !it.has_failed() || is_retried(it.rank)
+                })
         };
         self.spec.can_lose(failure.rank.role)
             && failure.rank.role.restart_policy == RestartPolicy::Never
@@ -98,7 +103,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     pub(super) fn handle(&mut self, failures: &[PodFailure<'a>]) {
         let is_new = |failure: &&PodFailure| !self.history.counted.contains(&failure.digest());
         let new = failures.iter().filter(is_new).count();
-        if new > 0 && self.waits_for_logs(failures) {
+        if new > 0 && (self.waits_for_logs(failures) || self.waits_for_peers_node(failures)) {
             return;
         }
         let cause = self.cause(failures);
@@ -109,19 +114,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             return self.record().enter(Stage::Failed, &format!("has failed. {cause}"));
         }
         let restarts = if self.recovery.scope == RestartScope::Job { 1 } else { new as u32 };
-        let total =
-            i64::from(self.history.restarts) + i64::from(restarts) + self.kubelet_restarts();
-        if let Some(limit) =
-            self.policy.backoff_limit.filter(|&limit| restarts > 0 && total > limit.into())
-        {
-            return self.record().enter(
-                Stage::Failed,
-                &format!("has reached its backoffLimit of {limit}. {cause}"),
-            );
-        }
-        if restarts > 0 {
-            self.count_restarts(restarts, &cause);
-            self.record().forget(Stage::Restarting);
+        if restarts > 0 && !self.spend_retries(restarts, &cause) {
+            return;
         }
         if self.recovery.scope == RestartScope::Job {
             self.record().enter(Stage::Restarting, &format!("restarts all its pods. {cause}"));
@@ -147,9 +141,27 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Counts the failure against the node of the rank that `cause` names.
     fn note_failed_node(&mut self, failures: &[PodFailure], cause: &str) {
         let is_first = |it: &&PodFailure| text::has_name(cause, &it.pod().meta.name);
-        if let Some(first) = failures.iter().find(is_first).filter(|it| !it.is_deletion()) {
+        // A rank that timed out had only waited for another.
+        let is_to_blame = |it: &&PodFailure| {
+            !it.is_deletion() && self.diagnosis_with(&Code::COLLECTIVE_FAILED).is_none()
+        };
+        if let Some(first) = failures.iter().find(is_first).filter(is_to_blame) {
             self.disruptions.add_failure(&first.pod().node, self.cx.time());
         }
+    }
+
+    /// Makes a node suspect as soon as a rank's log shows that its hardware has failed.
+    pub(super) fn note_hardware_fault(&mut self) {
+        let Some(diagnosis) = self.diagnosis_with(&Code::HARDWARE_FAULT) else { return };
+        let mut pods = self.replica_index.members.values().filter(|it| it.last_failure().is_some());
+        if let Some(member) = pods.find(|it| diagnosis.names_pod(&it.pod.meta.name)) {
+            let why = Suspicion::Hardware("a device or driver fault to a rank".to_owned());
+            self.disruptions.suspect(&member.pod.node, why, self.cx.time());
+        }
+    }
+
+    pub(super) fn diagnosis_with(&self, code: &Code) -> Option<&'a Diagnosis> {
+        self.cx.diagnosis.as_ref().filter(|diagnosis| diagnosis.code == *code)
     }
 
     pub(super) fn begin_attempt(&mut self) {
@@ -182,7 +194,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         };
         let Some(limit) = self.policy.backoff_limit.filter(is_reached) else { return false };
         let Some(worst) =
-            self.replica_index.members.values().max_by_key(|member| member.restarts())
+            self.replica_index.members.values().max_by_key(|member| member.restarts(&self.history))
         else {
             return false;
         };
@@ -201,20 +213,49 @@ impl<'a, F: Framework> Planner<'a, F> {
 
     fn kubelet_restarts(&self) -> i64 {
         let members = self.replica_index.members.values();
-        members.filter(|member| !self.is_excused(member)).map(Member::restarts).sum()
+        members.filter(|member| !self.is_excused(member)).map(|it| it.restarts(&self.history)).sum()
     }
 
-    fn count_restarts(&mut self, count: u32, cause: &str) {
+    /// Counts these restarts, or fails the job if it has too few retries left. Returns whether the
+    /// job goes on.
+    pub(super) fn spend_retries(&mut self, count: u32, cause: &str) -> bool {
+        let total = i64::from(self.history.restarts) + i64::from(count) + self.kubelet_restarts();
+        if let Some(limit) = self.policy.backoff_limit.filter(|&limit| total > limit.into()) {
+            let message = format!("has reached its backoffLimit of {limit}. {cause}");
+            self.record().enter(Stage::Failed, &message);
+            return false;
+        }
         self.history.restarts = self.history.restarts.saturating_add(count);
         self.history.recent_restarts =
             Some(Restarts::after(self.history.recent_restarts.as_ref(), cause, self.cx.time()));
         self.history.revision.clone_from(&self.edit.started);
+        self.record().forget(Stage::Restarting);
+        true
     }
 
     /// Never waits after a deletion: the cause is known, and the log is about to disappear.
     fn waits_for_logs(&mut self, failures: &[PodFailure]) -> bool {
         !failures.iter().any(PodFailure::is_deletion)
             && self.should_wait_for_evidence(failures.iter().filter_map(PodFailure::time).min())
+    }
+
+    /// A rank that crashed and was then evicted leaves no log to tell whether it had only lost a
+    /// peer. So wait until Kubernetes can tell whether a peer's node is lost.
+    fn waits_for_peers_node(&mut self, failures: &[PodFailure]) -> bool {
+        let has_peer_elsewhere = |failure: &PodFailure| {
+            let mut peers = self.replica_index.members.values();
+            peers.any(|peer| peer.is_active() && peer.pod.node != failure.pod().node)
+        };
+        let may_be_victim = |failure: &&PodFailure| {
+            let pod = failure.pod();
+            pod.meta.is_terminating()
+                && pod.disruption_target.is_some()
+                && self.recovery.is_needed_pod(pod)
+                && has_peer_elsewhere(failure)
+        };
+        let crashed_at = failures.iter().filter(may_be_victim).filter_map(PodFailure::time).min();
+        crashed_at
+            .is_some_and(|at| !self.plan.is_due(at.plus_seconds(NODE_NOTICE_SECONDS), self.cx.now))
     }
 
     pub(super) fn should_wait_for_evidence(&mut self, failure: Option<Time>) -> bool {
@@ -229,7 +270,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// Prefers the diagnosis if it names a failed pod, since the rules have read the logs.
     fn cause(&self, failures: &[PodFailure]) -> String {
         let Some(first) = failures.first() else { return String::new() };
-        let name = self.layout.host(first.rank);
+        let name = &first.pod().meta.name;
         if first.is_deletion() {
             return format!("Pod {name} was deleted.");
         }

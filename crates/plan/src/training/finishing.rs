@@ -13,6 +13,7 @@ use model::training::{Duty, Framework, Goal, Rank, Role, keys};
 use model::view::{Phase, Pod};
 
 use super::failures::PodFailure;
+use super::replica_index::Started;
 use super::{Planner, WAIT_CONTAINER};
 
 const PEER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
@@ -141,7 +142,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
         if let Outcome::Disrupted(cause) = member.outcome {
             let how = Disruption::of(member.pod, cause, met_at).what_happened();
-            let may_have_run = self.replica_index.may_have_run(member, cause);
+            let may_have_run = self.replica_index.started(member, cause) == Started::Possibly;
             let fate = if may_have_run { Fate::Disrupted(how) } else { Fate::NeverRan };
             return (!is_optional).then_some(fate);
         }

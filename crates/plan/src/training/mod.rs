@@ -1,6 +1,5 @@
 //! One planner for all the `kubeflow.org` kinds. What sets them apart is their [`Framework`].
 
-mod advice;
 mod cleanup;
 mod conditions;
 mod deadlines;
@@ -13,6 +12,7 @@ mod pods;
 mod recovery;
 mod replica_index;
 mod replicas;
+mod stalls;
 #[cfg(test)]
 mod tests;
 
@@ -24,21 +24,24 @@ use model::disruption::{Disruptions, LostPod, LostPods, Release};
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::job::is_flytes;
+use model::stall::Output;
 use model::training::history::{History, RankSet};
 use model::training::spec::{RestartScope, RunPolicy};
 use model::training::status::{Stage, TrainingStatus};
-use model::training::{Framework, Layout, TrainingJob, keys};
-use model::view::{Pod, Service};
+use model::training::{Framework, Layout, Role, TrainingJob, keys};
+use model::view::{BatchJob, Pod, Service};
 use model::workload::Stored;
-pub use mpi::LAUNCHER_KINDS;
+pub use mpi::{false_start, launcher_kinds};
 pub use pods::WAIT_CONTAINER;
-pub use recovery::fence;
+pub use recovery::{fence, is_collective};
 use serde_json::json;
+pub use stalls::stall_watch;
 
 use self::conditions::Record;
 use self::edits::Edit;
 use self::replica_index::{Member, ReplicaIndex};
 use crate::gang::Scheduler;
+use crate::trainer::StatusServer;
 use crate::{Context, Plan};
 
 #[derive(Clone, Debug)]
@@ -48,15 +51,21 @@ pub struct Settings {
     /// For jobs without the annotation `heliostat.dev/finish-timeout`. If unset, the timeout
     /// depends on the role.
     pub finish_timeout: Option<SignedDuration>,
+    /// For jobs without the annotation `heliostat.dev/stall-timeout`.
+    pub stall_timeout: Option<SignedDuration>,
+    /// Whether the operator takes the stacks of a job that has stalled.
+    pub takes_stacks: bool,
     pub scheduler: Option<Scheduler>,
     /// The DNS domain to append to the addresses in `TF_CONFIG`.
     pub domain: Option<String>,
     /// The image in which PyTorch workers wait for the master. Their own image, if unset.
     pub wait_image: Option<String>,
-    /// The operator's image, which installs the exec client in MPI launchers.
+    /// The operator's image, which installs the exec client in MPI launchers, and takes stacks.
     pub own_image: String,
     /// The upstream image that installs kubectl, used instead of `own_image` if set.
     pub kubectl_delivery_image: Option<String>,
+    /// Where TrainJobs report their progress, if anywhere.
+    pub status_server: Option<StatusServer>,
 }
 
 impl Default for Settings {
@@ -64,11 +73,14 @@ impl Default for Settings {
         Settings {
             restart_scope: RestartScope::Pod,
             finish_timeout: None,
+            stall_timeout: None,
+            takes_stacks: false,
             scheduler: None,
             domain: None,
             wait_image: None,
             own_image: concat!("localhost/heliostat:", env!("CARGO_PKG_VERSION")).to_owned(),
             kubectl_delivery_image: None,
+            status_server: None,
         }
     }
 }
@@ -82,6 +94,8 @@ pub struct Observed {
     /// The pods on lost nodes, including leftovers.
     pub lost: LostPods,
     pub services: Vec<Arc<Service>>,
+    /// The Job that creates the launcher's pod, in an MPIJob `v2beta1`.
+    pub launcher_job: Option<Arc<BatchJob>>,
     /// Children of the kinds in [`other_kinds`].
     pub others: Vec<(Kind, Arc<Stored>)>,
     /// Children of a deleted job with the same name, which the garbage collector has yet to remove.
@@ -89,6 +103,8 @@ pub struct Observed {
     /// Whether the diagnosis rules are still reading failed pods' logs. Meanwhile the pods are kept
     /// and the job is not failed.
     pub awaits_evidence: bool,
+    /// What the operator has concluded from the output of the containers that run now.
+    pub output: Option<Output>,
 }
 
 impl Observed {
@@ -121,7 +137,7 @@ pub fn other_kinds<F: Framework>(job: &TrainingJob<F>, settings: &Settings) -> V
     let autoscaler =
         spec.autoscaler(&Layout::of(&job.meta, spec)).map(|_| Kind::HORIZONTAL_POD_AUTOSCALER);
     let group = settings.scheduler.as_ref().and_then(Scheduler::group_kind);
-    spec.launch().iter().flat_map(|_| LAUNCHER_KINDS).chain(autoscaler).chain(group).collect()
+    launcher_kinds(F::REMOTE_SHELL).iter().copied().chain(autoscaler).chain(group).collect()
 }
 
 pub fn plan<F: Framework>(
@@ -136,6 +152,7 @@ pub fn plan<F: Framework>(
     let mut layout = edit.layout(job);
     layout.domain = settings.domain.as_deref();
     let recovery = recovery::Policy::of(job, &layout, settings);
+    let must_run_once = |role: &Role| recovery.must_run_once(role);
     let mut planner = Planner {
         job,
         spec,
@@ -144,7 +161,8 @@ pub fn plan<F: Framework>(
         layout: &layout,
         edit: &edit,
         seen,
-        replica_index: &ReplicaIndex::new(&layout, seen, &history, cx.now),
+        replica_index: &ReplicaIndex::new(&layout, seen, &history, must_run_once, cx.now),
+        false_start: false_start(job, &seen.pods),
         cx,
         history: history.clone(),
         disruptions: Disruptions::of(&job.meta),
@@ -197,7 +215,7 @@ pub fn ignored_edit<F: Framework>(
         return edit.fields;
     }
     let layout = edit.layout(job);
-    let replica_index = ReplicaIndex::new(&layout, seen, &history, now);
+    let replica_index = ReplicaIndex::new(&layout, seen, &history, |_| false, now);
     let is_being_replaced = |member: &Member| edit.is_stale(member.pod) && !member.is_at_work();
     let is_held = !spec.parts().1.suspend
         && edits::is_at_work(spec, &edit, &layout, &replica_index)
@@ -243,6 +261,7 @@ struct Planner<'a, F> {
     edit: &'a Edit,
     seen: &'a Observed,
     replica_index: &'a ReplicaIndex<'a>,
+    false_start: Option<&'a Pod>,
     cx: &'a Context<'a>,
     history: History,
     disruptions: Disruptions,
@@ -254,6 +273,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.plan.status.conditions.is_empty() {
             self.record().enter(Stage::Created, "is created.");
         }
+        self.adopt_launcher_job();
         if !self.has_ended() {
             self.track_revision();
             if self.policy.suspend && self.history.goal_met_at.is_none() {
@@ -268,6 +288,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.has_ended() {
             self.clean_up();
         }
+        self.retire_launcher_job();
         self.release_lost_pods();
         self.record().diagnose();
         self.revise_fix();
@@ -276,8 +297,12 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn advance(&mut self) {
         self.start();
         self.count();
+        self.track_launcher_job();
         self.track_ranks();
+        self.note_rhythm();
+        self.note_hardware_fault();
         self.excuse_crashes();
+        self.excuse_false_start();
         let failures = self.failures();
         if self.recover(&failures)
             || self.finish(&failures)
@@ -292,7 +317,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         if !self.replica_index.outdated.is_empty() {
             return self.clear_outdated();
         }
-        if self.seen.waits_for_leftovers() || self.apply_edit() {
+        if self.seen.waits_for_leftovers() || self.restart_if_stalled() || self.apply_edit() {
             return;
         }
         self.keep_autoscaler();
@@ -351,6 +376,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.history.replaced = RankSet::default();
         self.history.counted.clear();
         self.history.excused.clear();
+        self.history.was_steady = false;
         self.history.goal_met_at = None;
     }
 
@@ -358,6 +384,15 @@ impl<'a, F: Framework> Planner<'a, F> {
     fn release_lost_pods(&mut self) {
         let is_new_attempt = self.history.attempt > self.replica_index.attempt;
         let waits = |lost: &LostPod| is_new_attempt && matches!(lost.release, Release::Fenced(_));
+        // The other lost ranks then have to wait for their own time.
+        let may_still_run = |lost: &LostPod| {
+            lost.may_outlive_release()
+                && lost.is_due(self.cx.now)
+                && self.recovery.is_needed_pod(&lost.pod)
+        };
+        if self.seen.lost.iter().any(may_still_run) {
+            self.history.previous_collective = 0;
+        }
         self.plan.release_lost_pods(self.seen.lost.iter().filter(|lost| !waits(lost)), self.cx);
     }
 

@@ -1,6 +1,7 @@
 //! The pod and the Service of a rank.
 
 use model::kind::Kind;
+use model::stacks::OPERATOR_IMAGE;
 use model::template::{
     Container, ContainerPort, PodSpec, Resources, ServicePort, ServiceSpec, TemplateMeta,
 };
@@ -23,6 +24,8 @@ impl<F: Framework> Planner<'_, F> {
             .metadata
             .annotations
             .insert(keys::REVISION.to_owned(), self.edit.revision_of_new_pods());
+        let own_image = self.cx.settings.training.own_image.clone();
+        template.metadata.annotations.insert(OPERATOR_IMAGE.to_owned(), own_image);
         template.metadata.annotations.remove(keys::ATTEMPT);
         if self.history.attempt > 0 {
             template
@@ -42,8 +45,8 @@ impl<F: Framework> Planner<'_, F> {
                 .init_containers
                 .extend(role.container().map(|main| self.wait_for(peer, main)));
         }
-        if self.spec.launch().is_some() {
-            self.adapt_to_mpi(role, &mut template.spec);
+        if let Some(launch) = self.spec.launch() {
+            self.adapt_to_mpi(launch, role, &mut template.spec);
         }
         if let Some((scheduler, gang)) = self.gang() {
             scheduler.add_to_gang(&gang, &role.label, &mut template);
@@ -51,7 +54,7 @@ impl<F: Framework> Planner<'_, F> {
 
         let own_specs = ranks
             .iter()
-            .map(|&rank| (self.layout.host(rank), self.with_env(&template.spec, rank)))
+            .map(|&rank| (self.layout.host(rank), self.spec_of_rank(&template.spec, rank)))
             .collect();
         let pods = ranks.iter().map(|&rank| {
             let mut labels = self.rank_labels(rank);
@@ -91,10 +94,11 @@ impl<F: Framework> Planner<'_, F> {
     }
 
     pub(super) fn role_labels(&self, role: &Role) -> StringMap {
+        let role_key = if self.ssh().is_some() { keys::JOB_ROLE } else { keys::REPLICA_TYPE };
         string_map([
-            (keys::OPERATOR_NAME, &F::FACTS.controller()),
+            (keys::OPERATOR_NAME, &F::operator_name()),
             (keys::JOB_NAME, &self.job.meta.name),
-            (keys::REPLICA_TYPE, &role.label),
+            (role_key, &role.label),
         ])
     }
 
@@ -126,16 +130,20 @@ impl<F: Framework> Planner<'_, F> {
 
     fn rank_labels(&self, rank: Rank) -> StringMap {
         let mut labels = self.role_labels(rank.role);
-        if !self.layout.is_launcher(rank.role) {
-            labels.insert(keys::REPLICA_INDEX.to_owned(), rank.index.to_string());
-        }
+        let has_launcher_first = self.ssh().is_some_and(|ssh| ssh.is_launcher_a_worker);
+        let index = match self.layout.is_launcher(rank.role) {
+            true => has_launcher_first.then_some(0),
+            false => Some(rank.index + i32::from(has_launcher_first)),
+        };
+        labels.extend(index.map(|index| (keys::REPLICA_INDEX.to_owned(), index.to_string())));
         labels
     }
 
     /// The pod's `restartPolicy`. The kubelet must not restart one rank of a job that restarts as a
-    /// whole.
+    /// whole, nor a launcher whose Job would then delete the pod and its log.
     pub(super) fn restart_policy(&self, role: &Role) -> RestartPolicy {
         match (self.recovery.scope, role.restart_policy) {
+            _ if self.has_own_job(role) => RestartPolicy::Never,
             (RestartScope::Pod, policy @ (RestartPolicy::Always | RestartPolicy::OnFailure)) => {
                 policy
             }
@@ -143,13 +151,21 @@ impl<F: Framework> Planner<'_, F> {
         }
     }
 
+    /// Whether a Job creates the role's pod.
+    pub(super) fn has_own_job(&self, role: &Role) -> bool {
+        self.ssh().is_some() && self.layout.is_launcher(role)
+    }
+
     pub(super) fn size_of_spec(&self, rank: Rank) -> usize {
-        serde_json::json!(self.with_env(&rank.role.template.spec, rank)).to_string().len()
+        serde_json::json!(self.spec_of_rank(&rank.role.template.spec, rank)).to_string().len()
     }
 
     /// Appends the framework's variables, so that they override the user's.
-    fn with_env(&self, spec: &PodSpec, rank: Rank) -> PodSpec {
+    fn spec_of_rank(&self, spec: &PodSpec, rank: Rank) -> PodSpec {
         let mut spec = spec.clone();
+        if self.ssh().is_some() {
+            spec.rest.insert("hostname".to_owned(), self.layout.host(rank).into());
+        }
         for container in &mut spec.containers {
             container.env.extend(self.spec.env(self.layout, rank, &container.name));
         }

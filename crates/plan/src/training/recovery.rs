@@ -15,12 +15,9 @@ use model::view::Pod;
 
 use super::edits::Edit;
 use super::failures::PodFailure;
-use super::replica_index::Member;
+use super::replica_index::{Member, Started};
 use super::{Observed, Planner, Settings, history};
-
-/// The grace period of ranks whose peer is on a lost node, unless their template sets one. They
-/// have been blocked in a collective operation for a minute, where no signal handler runs.
-const BLOCKED_GRACE_SECONDS: i64 = 5;
+use crate::nodes::BLOCKED_GRACE_SECONDS;
 
 /// Ordered from the mildest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,10 +59,11 @@ impl<'a, F: Framework> Policy<'a, F> {
     fn response(&self, role: &Role) -> Response {
         let is_spare = self.spec.rejoins(self.layout, role)
             && (self.spec.can_lose(role) || self.spec.launch().is_some());
-        let may_rerun_all = self.layout.roles.iter().all(|role| self.may_rerun(role));
         if !self.may_rerun(role) {
             if is_spare { Response::ReplacePod } else { Response::Fail }
-        } else if may_rerun_all && (self.scope == RestartScope::Job || self.is_collective(role)) {
+        } else if self.may_rerun_all()
+            && (self.scope == RestartScope::Job || self.is_collective(role))
+        {
             Response::RestartAll
         } else {
             Response::ReplacePod
@@ -74,6 +72,16 @@ impl<'a, F: Framework> Policy<'a, F> {
 
     pub fn replaces(&self, role: &Role) -> bool {
         self.response(role) == Response::ReplacePod
+    }
+
+    /// Whether any loss of a started pod fails the job. An MPI worker runs nothing of its own.
+    pub fn must_run_once(&self, role: &Role) -> bool {
+        self.response(role) == Response::Fail
+            && (self.spec.launch().is_none() || self.layout.is_launcher(role))
+    }
+
+    pub fn may_rerun_all(&self) -> bool {
+        self.layout.roles.iter().all(|role| self.may_rerun(role))
     }
 
     /// An MPI worker runs nothing of its own, so the launcher's policy decides for it.
@@ -102,9 +110,23 @@ impl<'a, F: Framework> Policy<'a, F> {
         if history.finished.is_empty() { roles.map(|role| role.ranks().count()).sum() } else { 0 }
     }
 
+    pub fn is_needed_pod(&self, pod: &Pod) -> bool {
+        self.role_of(pod).is_some_and(|role| self.is_needed(role))
+    }
+
     fn role_of(&self, pod: &Pod) -> Option<&'a Role<'a>> {
         self.layout.roles.iter().find(|role| pod.rank().is_some_and(|it| it.role == role.label))
     }
+}
+
+/// Whether every rank of the job needs all the others.
+pub fn is_collective<F: Framework>(
+    job: &TrainingJob<F>,
+    layout: &Layout,
+    settings: &Settings,
+) -> bool {
+    let policy = Policy::of(job, layout, settings);
+    layout.roles.iter().all(|role| policy.is_needed(role))
 }
 
 /// Shortens the wait of lost ranks that cannot advance: their collective has a rank on a healthy
@@ -123,8 +145,7 @@ pub fn fence<F: Framework>(job: &TrainingJob<F>, seen: &mut Observed, settings: 
         .iter()
         .any(|pod| is_outdated(pod) && !pod.phase.is_terminal() && !seen.lost.contains(pod));
     let has_finished_rank = seen.pods.iter().any(|pod| pod.outcome() == Outcome::Finished);
-    let needed = seen.lost.iter().filter_map(|lost| policy.role_of(&lost.pod));
-    let lost_count = needed.filter(|role| policy.is_needed(role)).count();
+    let lost_count = seen.lost.iter().filter(|lost| policy.is_needed_pod(&lost.pod)).count();
     let is_fenced = |lost: &LostPod| {
         let role = policy.role_of(&lost.pod).filter(|role| policy.is_collective(role));
         let Some(role) = role.filter(|_| own.contains(&*lost.pod.meta.uid)) else { return false };
@@ -161,7 +182,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         let created = first.member.map_or(first.disruption.at, |it| it.pod.meta.creation_timestamp);
         self.disruptions.add(first.disruption.clone(), created);
         match first.response {
-            Response::Fail => self.fail_for_disruption(&cause),
+            Response::Fail => self.fail_unrepeatable(&cause),
             Response::RestartAll => self.restart_for_disruption(&first.disruption, &cause),
             Response::ReplacePod => {
                 // Only a running leader can make the job `Running` again.
@@ -181,9 +202,8 @@ impl<'a, F: Framework> Planner<'a, F> {
         if self.recovery.is_independent && self.duty(loss.rank.role) == Duty::Peer {
             self.history.replaced.insert(loss.rank);
         }
-        let is_settled = loss.disruption.cause == Cause::NodeLost
-            || loss.member.is_none_or(|it| !self.replica_index.may_run_unseen(it));
-        if is_settled {
+        let started = loss.member.map(|it| self.replica_index.started(it, loss.disruption.cause));
+        if started != Some(Started::NotSoFar) {
             self.history.placed.remove(loss.rank);
         }
     }
@@ -230,8 +250,8 @@ impl<'a, F: Framework> Planner<'a, F> {
             let member = self.replica_index.at(rank);
             let last_seen = self.replica_index.last_seen(rank);
             let disruption = self.disruption(rank, last_seen)?;
-            let may_have_run =
-                last_seen.is_none_or(|it| self.replica_index.may_have_run(it, disruption.cause));
+            let started = last_seen.map(|it| self.replica_index.started(it, disruption.cause));
+            let may_have_run = started.is_none_or(|it| it == Started::Possibly);
             let response = if may_have_run && !self.is_idle_worker(rank) {
                 self.recovery.response(rank.role)
             } else {
@@ -281,6 +301,12 @@ impl<'a, F: Framework> Planner<'a, F> {
             Outcome::Disrupted(_) => {
                 lost.and_then(|lost| lost.disruption(self.cx.now)).or_else(|| pod.disruption())
             }
+            // Removed by force before its kubelet reported whether it had started.
+            Outcome::Deleted if !pod.has_run() => {
+                let started = self.replica_index.started(member?, Cause::Vanished);
+                (started == Started::Possibly)
+                    .then(|| Disruption::of(pod, Cause::Vanished, self.cx.time()))
+            }
             // The kubelet has restarted this rank alone, and its peers wait for the old process.
             Outcome::Active if self.recovery.response(rank.role) >= Response::RestartAll => {
                 let is_recent = |at: &Time| self.cx.now < at.plus_seconds(2 * NODE_NOTICE_SECONDS);
@@ -294,7 +320,7 @@ impl<'a, F: Framework> Planner<'a, F> {
     /// While a needed rank's node is silent, the failures of its peers are not their own. Returns
     /// whether they are left unhandled for that reason.
     fn waits_for_node(&mut self, failures: &[PodFailure<'a>]) -> bool {
-        let is_crashing = |member: &Member| member.restarts() > 0;
+        let is_crashing = |member: &Member| member.restarts(&self.history) > 0;
         if failures.is_empty() && !self.replica_index.members.values().any(is_crashing) {
             return false;
         }
@@ -311,14 +337,14 @@ impl<'a, F: Framework> Planner<'a, F> {
         }
         if self.recovery.response(silent.rank.role) == Response::Fail && !failures.is_empty() {
             let lost = Disruption::of(silent.pod, Cause::NodeLost, self.cx.time());
-            self.fail_for_disruption(&format!("Pod {lost}."));
+            self.fail_unrepeatable(&format!("Pod {lost}."));
         } else {
             self.fail_if_late();
         }
         true
     }
 
-    fn fail_for_disruption(&mut self, cause: &str) {
+    pub(super) fn fail_unrepeatable(&mut self, cause: &str) {
         let advice =
             "It may run only once. To allow a restart, set runPolicy.backoffLimit above 0.";
         self.history.goal_met_at = None;
@@ -344,10 +370,6 @@ impl<'a, F: Framework> Planner<'a, F> {
     }
 }
 
-/// Only a deletion is recorded before it stops the pod. Kubernetes learns of any other cause after
-/// the pod's peers do.
-fn precedes(failure: &PodFailure, loss: &Loss) -> bool {
-    let is_timed =
-        matches!(loss.disruption.cause, Cause::Preempted | Cause::Evicted | Cause::Tainted);
-    is_timed && failure.time().is_some_and(|time| time < loss.disruption.at)
+fn precedes(failure: &PodFailure, Loss { disruption, .. }: &Loss) -> bool {
+    disruption.cause.is_announced() && failure.time().is_some_and(|time| time < disruption.at)
 }

@@ -36,11 +36,21 @@ pub struct Member<'a> {
     pub outcome: Outcome,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Started {
+    No,
+    /// The pod seems pending, but its kubelet may be cut off. Only the pod's last state tells.
+    NotSoFar,
+    /// The pod ran, or its node cannot say that it did not.
+    Possibly,
+}
+
 impl<'a> ReplicaIndex<'a> {
     pub fn new(
         layout: &'a Layout,
         seen: &'a Observed,
         history: &History,
+        must_run_once: impl Fn(&Role) -> bool,
         now: Timestamp,
     ) -> ReplicaIndex<'a> {
         let is_given_up = |pod| seen.lost.get(pod).is_some_and(|it| it.disruption(now).is_some());
@@ -71,6 +81,8 @@ impl<'a> ReplicaIndex<'a> {
             history.placed.contains(it.rank)
                 || it.has_succeeded()
                 || (matches!(it.outcome, Outcome::Disrupted(_)) && it.pod.has_run())
+                || (it.has_vanished() && !must_run_once(it.rank.role))
+                || (it.has_failed() && must_run_once(it.rank.role))
                 || (it.outcome == Outcome::Failed
                     && is_final
                     && !history.excused.contains(&it.digest()))
@@ -96,22 +108,20 @@ impl<'a> ReplicaIndex<'a> {
         self.at(rank).or_else(|| self.departed.get(&key(rank)).copied())
     }
 
-    /// Whether a pod that was disrupted while it seemed to be pending may yet turn out to have run.
-    /// Its kubelet may be cut off, and only the pod's last state tells.
-    pub fn may_run_unseen(&self, member: Member<'a>) -> bool {
-        matches!(member.outcome, Outcome::Disrupted(_))
-            && self.at(member.rank).is_some()
-            && !member.pod.has_run()
-            && !member.pod.phase.is_terminal()
-    }
-
-    /// Whether a disrupted pod may have run. A lost or restarted node cannot say so, and neither
-    /// can a kubelet whose pod was removed before it had confirmed the end.
-    pub fn may_have_run(&self, member: Member<'a>, cause: Cause) -> bool {
-        let is_unconfirmed = self.at(member.rank).is_none()
-            && !member.pod.node.is_empty()
-            && !member.pod.phase.is_terminal();
-        member.pod.has_run() || is_unconfirmed || matches!(cause, Cause::Refused | Cause::NodeLost)
+    /// Whether a pod that `cause` disrupted had started its program.
+    pub fn started(&self, member: Member<'a>, cause: Cause) -> Started {
+        let Member { rank, pod, .. } = member;
+        match self.at(rank) {
+            _ if pod.has_run() || matches!(cause, Cause::Refused | Cause::NodeLost) => {
+                Started::Possibly
+            }
+            _ if member.has_vanished() => Started::Possibly,
+            _ if pod.phase.is_terminal() => Started::No,
+            Some(_) => Started::NotSoFar,
+            // The pod was removed before its kubelet had confirmed the end.
+            None if !pod.node.is_empty() => Started::Possibly,
+            None => Started::No,
+        }
     }
 
     pub fn of(&self, role: &Role<'a>) -> impl Iterator<Item = Member<'a>> + use<'_, 'a> {
@@ -158,6 +168,10 @@ impl<'a> Member<'a> {
 
     pub fn has_succeeded(&self) -> bool {
         self.outcome == Outcome::Finished
+    }
+
+    fn has_vanished(&self) -> bool {
+        self.outcome == Outcome::Disrupted(Cause::Vanished)
     }
 
     /// Deleting a pod that has not run loses nothing.
@@ -214,8 +228,8 @@ impl<'a> Member<'a> {
     }
 
     /// The restarts that count against `backoffLimit`. Sidecars and injected containers are
-    /// excluded, since their restarts say nothing about the training, and so is a restart of the node.
-    pub fn restarts(&self) -> i64 {
+    /// excluded, since their restarts say nothing about the training, and so are the node's restarts.
+    pub fn restarts(&self, history: &History) -> i64 {
         let spec = &self.rank.role.template.spec;
         let (written, statuses) = match self.pod.phase {
             Phase::Pending => (&spec.init_containers, &self.pod.init_containers),
@@ -225,7 +239,9 @@ impl<'a> Member<'a> {
         let own = statuses
             .iter()
             .filter(|it| !it.is_sidecar && written.iter().any(|own| it.name == own.name));
-        let by_node = i64::from(self.pod.node_restarted_at().is_some());
+        let recorded = Some(&history.node_restarts).filter(|all| !all.is_empty());
+        let by_node =
+            recorded.and_then(|all| all.get(&self.digest())).map_or(0, |it| it.len() as i64);
         own.map(|container| (i64::from(container.restart_count) - by_node).max(0)).sum()
     }
 }

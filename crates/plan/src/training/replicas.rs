@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use model::disruption::Outcome;
+use model::disruption::{Cause, Outcome};
 use model::kind::Kind;
+use model::meta::Meta;
 use model::restarts::Restarts;
 use model::template::TemplateMeta;
 use model::training::status::{ReplicaStatus, Stage};
@@ -12,7 +13,7 @@ use model::view::{Phase, Pod};
 use serde_json::json;
 
 use super::Planner;
-use super::replica_index::Member;
+use super::replica_index::{Member, Started};
 use crate::{Action, Child};
 
 pub const AUTOSCALER: &str = "HorizontalPodAutoscaler";
@@ -26,6 +27,9 @@ impl<'a, F: Framework> Planner<'a, F> {
         let backoff = self.history.recent_restarts.as_ref().map(Restarts::backoff_until);
         let backoff = backoff.max(self.disruptions.refusals.as_ref().map(Restarts::backoff_until));
         if backoff.is_some_and(|until| !self.plan.is_due(until, self.cx.now)) {
+            return;
+        }
+        if self.awaits_launchers_result() {
             return;
         }
         if let Some(launch) = self.spec.launch() {
@@ -49,10 +53,17 @@ impl<'a, F: Framework> Planner<'a, F> {
             if let Some(&first) = missing.first().filter(|_| !self.is_early_launcher(role)) {
                 let affordable =
                     (MOST_NEW_BYTES / self.size_of_spec(first)).clamp(1, MOST_NEW_RANKS);
-                let (now, later) = missing.split_at(missing.len().min(affordable));
+                // The pods of a batch share a template, and a replaced rank has its own.
+                let is_replaced = |rank| self.history.replaced.contains(rank);
+                let alike = missing.iter().take_while(|it| is_replaced(**it) == is_replaced(first));
+                let (now, later) = missing.split_at(alike.take(affordable).count());
                 let mut batch = self.pods(role, now);
                 batch.deferred = later.len();
-                self.plan.actions.push(Action::CreatePods(batch));
+                let action = match self.has_own_job(role) {
+                    true => self.launcher_job(batch).map(Action::Create),
+                    false => Some(Action::CreatePods(batch)),
+                };
+                self.plan.actions.extend(action);
             }
         }
     }
@@ -70,7 +81,7 @@ impl<'a, F: Framework> Planner<'a, F> {
         );
         let wanted: HashSet<_> =
             self.layout.roles.iter().flat_map(|role| self.layout.hosts(role.name)).collect();
-        let services = self.seen.services.iter().map(|service| &service.meta);
+        let services = self.services_of_ranks();
         self.plan.delete(
             Kind::SERVICE,
             "Service",
@@ -85,13 +96,18 @@ impl<'a, F: Framework> Planner<'a, F> {
             self.seen.pods.iter().partition(|pod| is_chosen(pod));
         let staying: HashSet<_> = staying.iter().map(|pod| &pod.meta.name).collect();
         self.plan.delete(Kind::POD, "Pod", going.iter().map(|pod| &pod.meta), why);
-        let services = self.seen.services.iter().map(|service| &service.meta);
+        let services = self.services_of_ranks();
         self.plan.delete(
             Kind::SERVICE,
             "Service",
             services.filter(|it| !staying.contains(&it.name)),
             why,
         );
+    }
+
+    /// Leaves out the one Service that all pods of an MPIJob `v2beta1` share.
+    fn services_of_ranks(&self) -> impl Iterator<Item = &'a Meta> + use<'a, F> {
+        self.seen.services.iter().map(|it| &it.meta).filter(|_| F::FACTS.endpoint.is_some())
     }
 
     pub(super) fn keep_autoscaler(&mut self) {
@@ -114,23 +130,30 @@ impl<'a, F: Framework> Planner<'a, F> {
         let is_placed = |rank: &Rank<'a>| match index.last_seen(*rank) {
             _ if index.has_succeeded(*rank) => false,
             Some(Member { pod, outcome: Outcome::Active, .. }) => {
-                !pod.node.is_empty() || pod.phase != Phase::Pending
+                // An unscheduled pod may start, and be removed, while no operator runs.
+                let runs_once = self.recovery.must_run_once(rank.role);
+                runs_once || !pod.node.is_empty() || pod.phase != Phase::Pending
             }
             Some(member @ Member { outcome: Outcome::Failed, .. }) => {
                 !self.history.counted.contains(&member.digest())
             }
             Some(member @ Member { outcome: Outcome::Disrupted(cause), .. })
-                if index.may_run_unseen(member) || index.may_have_run(member, cause) =>
+                if index.started(member, cause) != Started::No =>
             {
                 self.history.placed.contains(*rank)
             }
             // Nothing is lost with a pod that was removed before it ran.
-            Some(member) if !member.pod.has_run() => false,
+            Some(member) if !member.pod.has_run() => {
+                member.outcome == Outcome::Deleted
+                    && index.started(member, Cause::Vanished) != Started::No
+                    && self.history.placed.contains(*rank)
+            }
             Some(it) if it.outcome == Outcome::Deleted && index.at(*rank).is_none() => false,
             _ => self.history.placed.contains(*rank),
         };
         self.history.placed = ranks().filter(is_placed).collect();
         self.history.finished = ranks().filter(|rank| index.has_succeeded(*rank)).collect();
+        self.track_node_restarts();
         let pods = self.seen.pods.iter().chain(&self.seen.departed);
         let is_current =
             |pod: &Pod| pod.rank().is_some_and(|it| it.attempt == self.history.attempt);
@@ -142,13 +165,31 @@ impl<'a, F: Framework> Planner<'a, F> {
         );
     }
 
+    fn track_node_restarts(&mut self) {
+        let mut earlier = std::mem::take(&mut self.history.node_restarts);
+        let members = self.replica_index.members.values();
+        let restarted =
+            members.filter(|it| it.pod.containers.iter().any(|it| it.restart_count > 0));
+        for member in restarted {
+            let mut times = earlier.remove(&member.digest()).unwrap_or_default();
+            times.extend(member.pod.node_restarted_at());
+            self.history
+                .node_restarts
+                .extend((!times.is_empty()).then(|| (member.digest(), times)));
+        }
+    }
+
     pub(super) fn note_progress(&mut self) {
         let is_complete = self.replica_index.is_complete(self.layout);
         let is_led = self
             .layout
             .leader()
             .is_some_and(|leader| self.replica_index.of(leader).any(|it| it.is_active()));
-        if is_led && (is_complete || !self.plan.status.is(Stage::Restarting)) {
+        // Kueue takes `Running` to mean that the pods are ready.
+        let running =
+            self.replica_index.members.values().filter(|it| it.is_active() || it.has_succeeded());
+        let lacks_host = self.needs_all_workers() && (running.count() as i64) < self.layout.size();
+        if is_led && !lacks_host && (is_complete || !self.plan.status.is(Stage::Restarting)) {
             self.record().enter(Stage::Running, "is running.");
         }
     }

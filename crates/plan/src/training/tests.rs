@@ -1,7 +1,10 @@
+mod at_most_once;
 mod disruptions;
 mod edits;
 mod ending;
+mod false_start;
 mod lifecycle;
 mod restarts;
+mod stalls;
 mod waiting;
 mod world;

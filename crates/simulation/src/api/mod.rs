@@ -24,6 +24,8 @@ pub const NAMESPACE: &str = "sim";
 pub const NODES: &str = "nodes";
 pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub const PODS: &str = "pods";
+pub const JOBS: &str = "jobs";
+pub const JOB_SETS: &str = "jobsets";
 pub const CLUSTERS: &str = "rayclusters";
 
 /// A resource version: the number of writes so far.
@@ -37,6 +39,7 @@ type Stored = Result<Arc<Object>, Refusal>;
 
 type ByName = BTreeMap<String, Arc<Object>>;
 
+const FOREGROUND: &str = "foregroundDeletion";
 const NOT_FOUND: Refusal = Refusal(404, "not found");
 
 pub struct Change {
@@ -186,7 +189,7 @@ impl Server {
         }
     }
 
-    /// Deletes with background propagation: [`Server::collect_garbage`] deletes the dependents.
+    /// [`Server::collect_garbage`] deletes the dependents.
     pub fn delete(
         &mut self,
         namespace: &str,
@@ -206,7 +209,8 @@ impl Server {
             resource == PODS && old.json["spec"]["nodeName"].is_string() && !old.has_ended();
         let asked = options["gracePeriodSeconds"].as_u64().or(old.grace_seconds()).unwrap_or(30);
         let grace = if is_graceful || old.is_terminating { asked } else { 0 };
-        let goes_now = grace == 0 && old.finalizers().is_empty();
+        let is_foreground = options["propagationPolicy"] == "Foreground" && !old.is_terminating;
+        let goes_now = grace == 0 && old.finalizers().is_empty() && !is_foreground;
         // A pod always gets a deletion timestamp first, even with a grace period of 0.
         if goes_now && resource != PODS {
             return Ok(self.commit(resource, old.json.clone(), true));
@@ -215,6 +219,10 @@ impl Server {
             return Ok(old);
         }
         let mut json = old.json.clone();
+        if is_foreground {
+            json["metadata"]["finalizers"] =
+                [old.finalizers(), &[json!(FOREGROUND)]].concat().into();
+        }
         json["metadata"]["deletionTimestamp"] = json!(clock::text(self.now + grace * SECOND));
         json["metadata"]["deletionGracePeriodSeconds"] = json!(grace);
         json["metadata"]["generation"] = json!(old.generation() + 1);
@@ -229,20 +237,40 @@ impl Server {
         let _ = self.delete(&object.namespace, &object.resource, &object.name, &options);
     }
 
-    /// Deletes the objects whose owner is gone. Their own dependents are left to the next call.
+    /// Deletes the objects whose owner is gone or waits for them. Their own dependents are left to
+    /// the next call.
     pub fn collect_garbage(&mut self) {
+        let waits = |object: &Object| object.finalizers().iter().any(|it| it == FOREGROUND);
         let is_orphan = |object: &&Arc<Object>| {
-            !object.is_terminating
-                && object.owner.as_ref().is_some_and(|owner| self.all().all(|it| it.uid != *owner))
+            let has_left = |uid: &String| self.all().all(|it| it.uid != *uid || waits(it));
+            !object.is_terminating && object.controller.as_ref().is_some_and(has_left)
         };
         for orphan in self.all().filter(is_orphan).cloned().collect::<Vec<_>>() {
             self.remove(&orphan, None);
         }
+        let is_done = |it: &&Arc<Object>| {
+            waits(it) && !self.all().any(|child| child.is_controlled_by(&it.uid))
+        };
+        for owner in self.list(JOBS).filter(is_done).cloned().collect::<Vec<_>>() {
+            self.commit(JOBS, owner.json.clone(), true);
+        }
+    }
+
+    /// The UID of the JobSet or MPIJob whose Job has created this pod.
+    fn workload_behind_job(&self, pod: &Object) -> Option<String> {
+        if let Some(earlier) = self.current(pod) {
+            return earlier.owner.clone();
+        }
+        let job = self.list(JOBS).find(|job| pod.is_controlled_by(&job.uid))?;
+        let kind = text(&job.json["metadata"]["ownerReferences"][0]["kind"]);
+        job.owner.clone().filter(|_| matches!(kind, "JobSet" | "MPIJob"))
     }
 
     fn commit(&mut self, resource: &str, json: Value, is_gone: bool) -> Arc<Object> {
         let version = self.version() + 1;
-        let after = Arc::new(Object::new(resource, json, version, is_gone));
+        let mut after = Object::new(resource, json, version, is_gone);
+        after.owner = self.workload_behind_job(&after).or(after.owner);
+        let after = Arc::new(after);
         let objects = self.objects.entry(resource.to_owned()).or_default();
         let objects = objects.entry(after.namespace.clone()).or_default();
         let before = if is_gone {

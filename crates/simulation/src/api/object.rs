@@ -18,7 +18,9 @@ pub struct Object {
     pub name: String,
     pub uid: String,
     pub version: Version,
-    /// Its owner's UID.
+    /// The UID in its owner reference.
+    pub controller: Option<String>,
+    /// The same, except that a rank which a Job creates belongs to that Job's workload.
     pub owner: Option<String>,
     /// Also true once it is gone.
     pub is_terminating: bool,
@@ -53,13 +55,15 @@ impl Object {
     pub(super) fn new(resource: &str, mut json: Value, version: Version, is_gone: bool) -> Object {
         json["metadata"]["resourceVersion"] = json!(version.to_string());
         let meta = &json["metadata"];
+        let controller = meta["ownerReferences"][0]["uid"].as_str().map(str::to_owned);
         Object {
             resource: resource.to_owned(),
             namespace: text(&meta["namespace"]).to_owned(),
             name: text(&meta["name"]).to_owned(),
             uid: text(&meta["uid"]).to_owned(),
             version,
-            owner: meta["ownerReferences"][0]["uid"].as_str().map(str::to_owned),
+            owner: controller.clone(),
+            controller,
             is_terminating: is_gone || meta["deletionTimestamp"].is_string(),
             is_gone,
             json,
@@ -91,6 +95,10 @@ impl Object {
 
     pub fn is_owned_by(&self, uid: &str) -> bool {
         self.owner.as_deref() == Some(uid)
+    }
+
+    pub fn is_controlled_by(&self, uid: &str) -> bool {
+        self.controller.as_deref() == Some(uid)
     }
 
     /// Whether the condition is true.

@@ -38,11 +38,13 @@ pub fn apply(target: &mut Value, operations: &Value) -> Result<(), Refusal> {
             "replace" => target.pointer_mut(path).ok_or(INAPPLICABLE)?.clone_from(value),
             "add" => {
                 let (parent, field) = path.rsplit_once('/').ok_or(INAPPLICABLE)?;
-                let fields = target
-                    .pointer_mut(parent)
-                    .and_then(Value::as_object_mut)
-                    .ok_or(INAPPLICABLE)?;
-                fields.insert(field.replace("~1", "/").replace("~0", "~"), value.clone());
+                match target.pointer_mut(parent) {
+                    Some(Value::Array(items)) if field == "-" => items.push(value.clone()),
+                    Some(Value::Object(fields)) => {
+                        fields.insert(field.replace("~1", "/").replace("~0", "~"), value.clone());
+                    }
+                    _ => return Err(INAPPLICABLE),
+                }
             }
             _ => return Err(INAPPLICABLE),
         }

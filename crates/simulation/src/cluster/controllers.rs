@@ -22,6 +22,8 @@ impl World {
                     "parentRef": object.spec()["parentRefs"][0],
                     "conditions": [holding("Accepted"), holding("ResolvedRefs")],
                 }]})),
+                _ if object.is_terminating => None,
+                _ if object.spec()["completionMode"] == "Indexed" => self.run_indexed_job(&object),
                 _ => self.run_job(&object),
             };
             if let Some(status) = status.filter(|status| status != object.status()) {
@@ -32,12 +34,12 @@ impl World {
 
     /// Starts a pod if the Job needs one, and returns its new status.
     fn run_job(&mut self, job: &Object) -> Option<Value> {
-        let pods = || self.server.children(PODS, &job.uid);
+        let pods = || self.server.list(PODS).filter(|pod| pod.is_controlled_by(&job.uid));
         if job.status()["conditions"].is_array() || pods().any(|pod| !pod.has_ended()) {
             return None;
         }
         let end = |name| json!({"conditions": [{"type": name, "status": "True", "lastTransitionTime": clock::text(self.now())}]});
-        let last = self.server.states_since(0).filter(|pod| pod.is_owned_by(&job.uid)).last();
+        let last = self.server.states_since(0).filter(|pod| pod.is_controlled_by(&job.uid)).last();
         let is_ignored = job.spec()["podFailurePolicy"].is_object()
             && last.is_some_and(|pod| pod.holds("DisruptionTarget"));
         let failed = job.status()["failed"].as_u64().unwrap_or(0)
@@ -48,10 +50,14 @@ impl World {
         if job.spec()["backoffLimit"].as_u64().is_some_and(|limit| failed > limit) {
             return Some(end("Failed"));
         }
-        let mut pod = job.spec()["template"].clone();
+        self.create_pod_of(job, job.spec()["template"].clone());
+        Some(json!({"active": 1, "failed": failed}))
+    }
+
+    pub(super) fn create_pod_of(&mut self, job: &Object, mut pod: Value) {
         pod["metadata"]["name"] = json!(format!("{}-{}", job.name, self.server.version()));
         pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "uid": job.uid, "controller": true}]);
-        self.server.create(&job.namespace, PODS, pod).ok()?;
-        Some(json!({"active": 1, "failed": failed}))
+        // No other pod has this version in its name.
+        let _ = self.server.create(&job.namespace, PODS, pod);
     }
 }

@@ -1,6 +1,7 @@
 //! Models of the rest of the cluster: nodes, the kubelet, the built-in controllers, and Ray.
 
 mod controllers;
+mod indexed_jobs;
 mod kubelet;
 mod machines;
 mod node_controller;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::programs::Exit;
-use crate::api::{Object, PODS, Reply};
+use crate::api::{JOB_SETS, Object, PODS, Reply};
 use crate::clock::{self, Millis, SECOND};
 use crate::coverage::CoveragePoint;
-use crate::invariants::{End, is_collective};
+use crate::invariants::{End, REPLICATED_JOB, attempt, is_collective};
 use crate::world::World;
 
 const LAST_WORDS: &str =
@@ -25,13 +25,13 @@ impl World {
         let Some(job) = self.server.all().find(|it| pod.is_owned_by(&it.uid)).cloned() else {
             return;
         };
-        let uses_gloo = matches!(&*job.resource, "pytorchjobs" | "jaxjobs");
+        let uses_gloo = matches!(&*job.resource, "pytorchjobs" | "jaxjobs" | JOB_SETS);
         if !uses_gloo || !is_collective(&job) || !self.strikes(CoveragePoint::PeerCrashed) {
             return;
         }
-        let attempt = "heliostat.dev/attempt";
+        let group = |pod: &Object| (attempt(pod), pod.label(REPLICATED_JOB).to_owned());
         for peer in self.server.children(PODS, &job.uid) {
-            if peer.uid != pod.uid && peer.annotation(attempt) == pod.annotation(attempt) {
+            if peer.uid != pod.uid && group(peer) == group(pod) {
                 let due = self.server.now + self.rng.u64(..3 * SECOND);
                 self.peers.doomed.push((due, peer.uid.clone()));
             }

@@ -3,7 +3,8 @@
 use super::is_head;
 use crate::api::{Object, PODS, items, text};
 use crate::clock::{Millis, SECOND};
-use crate::invariants::Sender;
+use crate::invariants::{REPLICATED_JOB, Sender, role};
+use crate::user::STAGE;
 use crate::world::World;
 
 /// How long a submitter waits for an unreachable Ray before it exits.
@@ -49,8 +50,10 @@ impl World {
             let session = variable("HELIOSTAT_RAY_SESSION");
             return Program::Submitter { job_id, address, session, heard: None };
         }
-        let lasts = match pod.label("training.kubeflow.org/replica-type") {
+        let lasts = match role(pod) {
             _ if pod.label("ray.io/node-type") == "redis-cleanup" => Some(SECOND),
+            _ if pod.label(REPLICATED_JOB) == STAGE => Some(2 * SECOND),
+            _ if !pod.label(REPLICATED_JOB).is_empty() => self.scenario.training_time,
             "" | "ps" => None,
             "worker" if pod.json["metadata"]["ownerReferences"][0]["kind"] == "MPIJob" => None,
             _ => self.scenario.training_time,

@@ -110,12 +110,9 @@ impl World {
                 Reply::new(200, &json!({"driver": {"is_active": "INACTIVE"}}))
             }
             ("POST", _, Some("")) => {
-                let Author::Operator { knows, .. } = author else { return Reply::plain(403, "") };
-                let is_taken = self.submit(
-                    &uid,
-                    text(&request.body["submission_id"]),
-                    Sender::Operator { knows },
-                );
+                let Author::Operator { .. } = author else { return Reply::plain(403, "") };
+                let is_taken =
+                    self.submit(&uid, text(&request.body["submission_id"]), Sender::Operator);
                 if is_taken {
                     Reply::plain(200, "{}")
                 } else {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::wanted::{self, GROUP};
-use super::writers::may_seem_lost;
+use super::wanted::{self, GROUP, REPLICA};
+use super::writers::{is_known_to_be_off, may_seem_lost};
 use super::{Checker, Invariant, owner_states};
-use crate::api::{CLUSTERS, Object, PODS, Server, Version, items};
+use crate::api::{CLUSTERS, JOB_SETS, Object, PODS, Server, Version, items};
 use crate::cluster::is_head;
 use crate::coverage::CoveragePoint;
 use crate::process::ProcessId;
 use crate::world::Author;
-
-const REPLICA: &str = "ray.io/worker-group-replica-name";
 
 /// One deletion, and the versions from which its author may have read the cluster.
 struct Case<'a> {
@@ -35,7 +33,10 @@ impl Checker {
         server: &Server,
     ) {
         let is_harmless = match &*victim.resource {
-            PODS => !wanted::is_healthy(victim) || may_seem_lost(victim, knows, server),
+            PODS => {
+                !wanted::is_healthy(victim)
+                    || may_seem_lost(victim, self.knows_of_node(victim, knows, server), server)
+            }
             _ => !server.children(PODS, &victim.uid).any(|pod| wanted::is_healthy(pod)),
         };
         let Some(Author::Operator { knows: born, .. }) =
@@ -73,6 +74,7 @@ impl Case<'_> {
                 .iter()
                 .any(|it| !wanted::fits(self.victim, it))
                 .then_some(CoveragePoint::Outdated),
+            JOB_SETS => self.of_pod_in_job_set(&lately),
             _ => lately.iter().find_map(|job| self.of_rank(job)),
         }
     }
@@ -121,7 +123,11 @@ impl Case<'_> {
         if !wanted::has_place(self.victim, job) {
             return Some(CoveragePoint::ScaledDown);
         }
-        if wanted::end(job).is_some() && job.spec()["runPolicy"]["cleanPodPolicy"] != "None" {
+        // A pod that is not scheduled cannot be stopped in any other way.
+        let seems_unscheduled = |it: &Object| it.uid == self.victim.uid && it.node().is_empty();
+        let is_deleted_at_end = job.spec()["runPolicy"]["cleanPodPolicy"] != "None"
+            || self.peers_since(self.knows).any(seems_unscheduled);
+        if wanted::end(job).is_some() && is_deleted_at_end {
             return Some(CoveragePoint::CleanedUp);
         }
         if self.is_edited_while_idle() {
@@ -135,13 +141,40 @@ impl Case<'_> {
         let restarts_whole = job.annotation("heliostat.dev/restart-scope") == "Job";
         // A pod that is removed unseen counts as disrupted.
         let is_disrupted = |peer: &Object| {
-            self.checker.ledger.disrupted.contains(&peer.uid) || (peer.is_gone && is_loss(peer))
+            self.checker.ledger.disrupted.contains(&peer.uid)
+                || (peer.is_gone && is_loss(peer))
+                || (!peer.has_ended()
+                    && !peer.node().is_empty()
+                    && is_known_to_be_off(peer, self.server))
         };
         let is_cause = |peer: &Object| {
             (restarts_whole && is_loss(peer))
                 || ((restarts_whole || wanted::is_collective(job)) && is_disrupted(peer))
         };
+        // A rank that crashed when a peer was disrupted gets a new pod, although it may run again.
+        let has_crashed = self.victim.status()["containerStatuses"][0]["restartCount"] != 0;
+        let is_independent = job.annotation("heliostat.dev/restart-scope") == "Pod";
+        if has_crashed && !is_independent && self.peers_since(self.born).any(is_disrupted) {
+            return Some(CoveragePoint::RankReplaced);
+        }
         self.peers_since(self.born).any(is_cause).then_some(CoveragePoint::WholeJobRestarted)
+    }
+
+    fn of_pod_in_job_set(&self, states: &[&Object]) -> Option<CoveragePoint> {
+        if states.iter().any(|set| wanted::end(set).is_some()) {
+            return Some(CoveragePoint::CleanedUp);
+        }
+        let is_cause = |peer: &Object| {
+            wanted::attempt(peer) == wanted::attempt(self.victim)
+                && (self.checker.ledger.disrupted.contains(&peer.uid)
+                    || self.checker.lost.contains(&peer.uid)
+                    || may_seem_lost(peer, self.knows, self.server))
+        };
+        // A Job that has taken a stopped pod for finished is replaced, even among independent pods.
+        let is_whole = states.iter().any(|set| wanted::is_collective(set));
+        let is_concerned = |peer: &&Object| is_whole || peer.controller == self.victim.controller;
+        let mut peers = self.peers_since(0).filter(is_concerned);
+        peers.any(is_cause).then_some(CoveragePoint::WholeJobRestarted)
     }
 
     /// Whether the job's replica specs were edited after its first pod was created, and its ranks
@@ -170,7 +203,10 @@ impl Case<'_> {
     fn is_attempt_over(&self) -> bool {
         let has_stopped = |pod: &Object| {
             let mut containers = items(&pod.status()["containerStatuses"]).iter();
-            pod.is_terminating || containers.any(|it| it["state"]["terminated"].is_object())
+            pod.is_terminating
+                || containers.any(|it| {
+                    ["state", "lastState"].iter().any(|state| it[state]["terminated"].is_object())
+                })
         };
         self.checker.with_result.contains(&self.victim.name)
             || self.server.states_since(self.born).any(|it| match &*it.resource {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Invariant;
 use super::wanted::{self, GROUP, is_healthy, is_suspended};
-use crate::api::{CLUSTERS, Object, PODS, items, text};
+use super::{Invariant, job_sets};
+use crate::api::{CLUSTERS, JOB_SETS, Object, PODS, items, text};
 use crate::clock::{self, Millis, SECOND};
 use crate::cluster::is_head;
-use crate::user::LAST_RUN;
+use crate::user::{LAST_RUN, STAGE};
 use crate::world::{Author, World};
 
 /// How long there must be no writes: twice the operator's longest poll or retry interval.
@@ -55,6 +55,8 @@ impl World {
                     "rayjobs" => self.check_job(object),
                     "raycronjobs" => self.check_cron_job(object),
                     "rayservices" => self.check_service(object),
+                    JOB_SETS => self.check_job_set(object),
+                    "trainjobs" => self.check_train_job(object),
                     _ if object.spec()["runPolicy"].is_object() => self.check_training_job(object),
                     _ => Ok(()),
                 };
@@ -179,9 +181,41 @@ impl World {
         )
     }
 
+    fn check_job_set(&self, set: &Object) -> Check {
+        let mut pods = self.owned(PODS, set);
+        pods.retain(|pod| !pod.has_ended());
+        if wanted::end(set).is_some() {
+            return require(pods.is_empty(), "has left a pod running");
+        }
+        if is_suspended(set) {
+            return require(pods.is_empty() && set.holds("Suspended"), "is not suspended");
+        }
+        require(self.scenario.training_time.is_none(), "has not ended")?;
+        let is_current =
+            |pod: &&Object| is_healthy(pod) && wanted::attempt(pod) == job_sets::restarts(set);
+        require(pods.iter().all(is_current), "has a pod that is outdated or not ready")?;
+        let ranks = job_sets::hosts(set).filter(|host| !host.contains(STAGE));
+        require(ranks.count() == pods.len(), "lacks a rank")?;
+        require(
+            self.checker.lone_returner(set, &self.server).is_none(),
+            "has a rank that came back alone",
+        )?;
+        require(!set.holds("RestartingJobSet"), "says that it still restarts")
+    }
+
+    fn check_train_job(&self, job: &Object) -> Check {
+        let [set] = self.owned(JOB_SETS, job)[..] else { return Err("has no JobSet") };
+        require(wanted::end(job) == wanted::end(set), "lacks its JobSet's result")?;
+        let follows =
+            is_suspended(job) == is_suspended(set) && is_suspended(job) == job.holds("Suspended");
+        require(follows || wanted::end(job).is_some(), "does not follow its suspension")
+    }
+
     fn check_training_job(&self, job: &Object) -> Check {
         let pods = self.owned(PODS, job);
         if wanted::end(job).is_some() {
+            // A launcher that has its own Job keeps its pod.
+            let pods: Vec<_> = pods.iter().filter(|pod| pod.is_controlled_by(&job.uid)).collect();
             return match text(&job.spec()["runPolicy"]["cleanPodPolicy"]) {
                 "All" => require(pods.is_empty(), "has left a pod behind"),
                 "Running" => {

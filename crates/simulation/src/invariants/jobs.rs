@@ -1,15 +1,12 @@
 //! Invariants: no job is submitted twice in one attempt, and no job leaves a terminal state.
 
 use super::{Checker, Invariant, wanted};
-use crate::api::{CLUSTERS, Object, Server, Version, text};
+use crate::api::{CLUSTERS, JOB_SETS, Object, Server, Version, text};
 use crate::coverage::CoveragePoint;
-use crate::world::Author;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sender {
-    Operator {
-        knows: Version,
-    },
+    Operator,
     /// A pod of the Job with this UID.
     Job(String),
     Sidecar,
@@ -88,16 +85,14 @@ impl Checker {
     ) -> bool {
         let has_died =
             |pod: &Object| pod.is_gone || pod.status()["containerStatuses"][0]["ready"] == false;
-        let Some(loss) =
-            server.states_since(first.version).find(|it| it.uid == first.head && has_died(it))
-        else {
+        if !server.states_since(first.version).any(|it| it.uid == first.head && has_died(it)) {
             return false;
-        };
-        // The operator goes on without the session if Ray does not answer.
+        }
+        // The operator starts a submitter without the session if Ray does not answer.
         let is_unpinned =
             server.states_since(0).all(|it| !it.json.to_string().contains(&first.session));
         match second.sender {
-            Sender::Operator { knows } => is_unpinned && knows < loss.version,
+            Sender::Operator => false,
             // Kubernetes replaced the submitter's pod, which asks Ray and not the operator.
             Sender::Job(_) => is_unpinned && second.sender == first.sender,
             Sender::Sidecar => self.is_unseen_head(&first.head, &second.head, cluster, server),
@@ -107,22 +102,13 @@ impl Checker {
 
     /// Whether the creator of the second head may have seen no trace of the first.
     fn is_unseen_head(&self, first: &str, second: &str, cluster: &str, server: &Server) -> bool {
-        let Some((first, second)) = self.births.get(first).zip(self.births.get(second)) else {
-            return false;
-        };
+        let Some(birth) = self.births.get(second) else { return false };
         let mut states =
             server.states_since(0).filter(|it| it.resource == CLUSTERS && it.name == cluster);
         let is_recorded = states.any(|it| {
-            it.version < second.version && !text(&it.status()["head"]["podName"]).is_empty()
+            it.version < birth.version && !text(&it.status()["head"]["podName"]).is_empty()
         });
-        let is_remembered = match (first.author, second.author) {
-            (
-                Author::Operator { process, hears_back, .. },
-                Author::Operator { process: next, .. },
-            ) => process == next && hears_back && !server.has_compacted(first.version),
-            _ => false,
-        };
-        !is_recorded && !is_remembered
+        !is_recorded && !self.has_watched(first, second, server)
     }
 
     pub fn note_result(&mut self, cluster: &str) {
@@ -167,6 +153,8 @@ impl Checker {
                     !is.is_empty() && was == is && !awaited.is_empty() && awaited != awaits;
                 return self.reach_if(is_given_up, CoveragePoint::UpgradeGivenUp);
             }
+            JOB_SETS => self.review_job_set(before, after, server),
+            "trainjobs" => self.review_train_job(before, after, server),
             _ if after.spec()["runPolicy"].is_object() => {
                 self.review_training_result(before, after, server);
                 self.reach_if(gains("Succeeded"), CoveragePoint::TrainingSucceeded);

@@ -7,6 +7,7 @@
 mod causes;
 mod convergence;
 mod history;
+mod job_sets;
 mod jobs;
 mod ledger;
 mod pods;
@@ -22,9 +23,9 @@ use std::fmt;
 
 pub use jobs::{Sender, Submission};
 pub use ledger::End;
-pub use wanted::is_collective;
+pub use wanted::{REPLICATED_JOB, attempt, is_collective, role};
 
-use crate::api::{CLUSTERS, Change, Object, PODS, Server, Version};
+use crate::api::{CLUSTERS, Change, JOBS, Object, PODS, Server, Version};
 use crate::coverage::{Coverage, CoveragePoint};
 use crate::process::ProcessId;
 use crate::world::Author;
@@ -77,6 +78,10 @@ pub struct Checker {
     released: BTreeSet<String>,
     /// Whether the operator may not read Nodes, and so cannot recognise an outage.
     pub is_blind_to_nodes: bool,
+    /// The operator that made the latest write.
+    writer: ProcessId,
+    /// The version at which each operator last listed all pods.
+    pods_listed: BTreeMap<ProcessId, Version>,
     ledger: ledger::Ledger,
     attempts: Vec<jobs::Attempt>,
     /// The names of the clusters in which a job was seen to end.
@@ -92,19 +97,28 @@ impl Checker {
     /// Checks one change. For an operator's change, `server` is the state right after it.
     pub fn review(&mut self, change: &Change, author: Author, server: &Server) {
         let Change { before, after, .. } = change;
+        if let Author::Operator { process, .. } = author {
+            self.writer = process;
+        }
+        // The operator answers for a rank that its Job creates.
+        let job = after.controller.as_ref().filter(|_| after.controller != after.owner);
         match before {
-            None => drop(
-                self.births.insert(after.uid.clone(), Birth { author, version: after.version }),
-            ),
+            None => {
+                let author = job.and_then(|it| self.births.get(it)).map_or(author, |it| it.author);
+                self.births.insert(after.uid.clone(), Birth { author, version: after.version });
+            }
             Some(before) => self.review_progress(before, after, server),
         }
         let is_deletion =
             after.is_terminating && before.as_ref().is_some_and(|before| !before.is_terminating);
         let Author::Operator { process, knows, hears_back } = author else {
-            if is_deletion || (!after.is_terminating && after.status()["phase"] == "Failed") {
+            let is_collected =
+                |uid: &String| server.list(JOBS).all(|it| it.uid != *uid || it.is_terminating);
+            let is_taken = is_deletion && !job.is_some_and(is_collected);
+            if is_taken || (!after.is_terminating && after.status()["phase"] == "Failed") {
                 self.lost.insert(after.uid.clone());
             }
-            let is_rank = !after.label(wanted::ROLE).is_empty();
+            let is_rank = !wanted::role(after).is_empty();
             let has_finished = is_rank && after.status()["phase"] == "Succeeded";
             self.reach_if(is_deletion && has_finished, CoveragePoint::FinishedPodRemoved);
             return;
@@ -117,7 +131,8 @@ impl Checker {
             );
         }
         if let Some(before) = before.as_ref().filter(|it| it.resource == PODS)
-            && (before.grace_seconds() != Some(0) && after.grace_seconds() == Some(0))
+            && before.grace_seconds() != Some(0)
+            && (after.grace_seconds() == Some(0) || after.has_ended())
         {
             self.review_release(before, knows, server);
         }
@@ -128,6 +143,12 @@ impl Checker {
             }
             (PODS | CLUSTERS, Some(before)) if is_deletion => {
                 self.review_deletion(before, process, knows, server)
+            }
+            (JOBS, Some(job)) if is_deletion => {
+                let ranks = server
+                    .list(PODS)
+                    .filter(|it| it.is_controlled_by(&job.uid) && it.owner == job.owner);
+                ranks.for_each(|pod| self.review_deletion(pod, process, knows, server));
             }
             _ => {}
         }
@@ -146,6 +167,38 @@ impl Checker {
             Some(Author::Operator { knows, .. }) => knows,
             _ => 0,
         }
+    }
+
+    /// Whether one operator process created both objects, and missed no event of the first.
+    fn has_watched(&self, first: &str, second: &str, server: &Server) -> bool {
+        let Some((first, second)) = self.births.get(first).zip(self.births.get(second)) else {
+            return true;
+        };
+        match (first.author, second.author) {
+            (
+                Author::Operator { process, hears_back, .. },
+                Author::Operator { process: next, .. },
+            ) => {
+                process == next && hears_back && !self.has_relisted(process, first.version, server)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the operator that writes now has restarted or relisted since the object was created.
+    fn may_have_missed(&self, object: &Object, server: &Server) -> bool {
+        self.births.get(&object.uid).is_some_and(|birth| {
+            !matches!(birth.author, Author::Operator { process, .. } if process == self.writer)
+                || self.has_relisted(self.writer, birth.version, server)
+        })
+    }
+
+    fn has_relisted(&self, process: ProcessId, since: Version, server: &Server) -> bool {
+        server.has_compacted(since) || self.pods_listed.get(&process).is_some_and(|it| *it >= since)
+    }
+
+    pub fn note_list_of_pods(&mut self, process: ProcessId, version: Version) {
+        self.pods_listed.insert(process, version);
     }
 
     pub fn note_panic(&mut self, process: ProcessId) {

@@ -1,6 +1,6 @@
 //! Invariants: a cluster never has two heads, and one leader never creates more pods than desired.
 
-use super::wanted::{self, GROUP, ROLE};
+use super::wanted::{self, GROUP, REPLICA};
 use super::{Checker, Invariant, owner_states};
 use crate::api::{Object, PODS, Server, Version};
 use crate::cluster::is_head;
@@ -34,7 +34,7 @@ impl Checker {
                     format!("{first} and {second} are heads of one cluster"),
                 );
             }
-        } else if pod.label(ROLE).is_empty() {
+        } else if wanted::role(pod).is_empty() {
             self.reach_if(has_forerunner, CoveragePoint::WorkerReplaced);
             let is_answerable = |peer: &Object| {
                 self.births.get(&peer.uid).is_some_and(|birth| {
@@ -42,7 +42,13 @@ impl Checker {
                         || matches!(birth.author, Author::Operator { process: it, .. } if it == process)
                 })
             };
-            let count = peers.iter().filter(|peer| is_answerable(peer)).count();
+            // A replica that has been begun is completed, even while another is being deleted.
+            let is_begun = !pod.label(REPLICA).is_empty()
+                && peers
+                    .iter()
+                    .any(|it| it.uid != pod.uid && it.label(REPLICA) == pod.label(REPLICA));
+            let counted = peers.iter().filter(|peer| !(is_begun && peer.is_terminating));
+            let count = counted.filter(|peer| is_answerable(peer)).count();
             let most = owner
                 .iter()
                 .map(|it| wanted::workers(wanted::group_of(pod, it), it))
@@ -57,20 +63,29 @@ impl Checker {
         } else if peers.iter().filter(|peer| wanted::rank(peer) == wanted::rank(pod)).count() > 1 {
             self.convict(Invariant::NoSurplus, format!("{pod} is the second of its rank"));
         } else if !owner.iter().any(|it| {
-            (wanted::has_place(pod, it) || is_kept_rank(pod, server))
+            (wanted::has_place(pod, it) || self.is_kept_rank(pod, server))
                 && !wanted::is_suspended(it)
                 && wanted::end(it).is_none()
         }) {
             self.convict(Invariant::NoSurplus, format!("its job has no place for {pod}"));
         }
     }
-}
 
-/// Whether the pod's attempt had this rank before. A running job keeps its size despite an edit.
-fn is_kept_rank(pod: &Object, server: &Server) -> bool {
-    server.states_since(0).any(|old| {
-        (&old.resource, &old.name, &old.owner) == (&pod.resource, &pod.name, &pod.owner)
-            && old.uid != pod.uid
-            && wanted::attempt(old) == wanted::attempt(pod)
-    })
+    /// Whether the job had this rank when the pod's attempt began. A running job keeps its size
+    /// despite an edit.
+    fn is_kept_rank(&self, pod: &Object, server: &Server) -> bool {
+        let is_peer = |it: &&Object| {
+            it.resource == PODS
+                && it.owner == pod.owner
+                && wanted::attempt(it) == wanted::attempt(pod)
+        };
+        let first = server.states_since(0).find(is_peer).filter(|first| first.uid != pod.uid);
+        first.is_some_and(|first| {
+            let states = owner_states(pod, self.creator_knew(first), server);
+            states.iter().any(|job| job.version < first.version && wanted::has_place(pod, job))
+        }) || server
+            .states_since(0)
+            .filter(is_peer)
+            .any(|it| wanted::host(it) == wanted::host(pod) && it.uid != pod.uid)
+    }
 }

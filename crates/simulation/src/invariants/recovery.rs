@@ -1,10 +1,12 @@
 //! Invariant: a pod on a lost node does not hold its workload up where giving it up is safe.
 
+use std::sync::Arc;
+
 use super::Invariant;
 use super::history::History;
-use super::wanted::{self, ROLE};
+use super::wanted;
 use super::writers::has_claim;
-use crate::api::{CLUSTERS, NODES, Object, PODS};
+use crate::api::{CLUSTERS, JOB_SETS, NODES, Object, PODS};
 use crate::clock::{Millis, SECOND};
 use crate::cluster::is_head;
 use crate::coverage::CoveragePoint;
@@ -58,8 +60,14 @@ impl World {
             false
         } else if owner.resource == CLUSTERS {
             !is_head(pod) && peers.any(|peer| is_head(peer))
+        } else if owner.resource == JOB_SETS {
+            let has_finished = |it: &Arc<Object>| it.status()["phase"] == "Succeeded";
+            wanted::is_collective(owner)
+                && wanted::end(owner).is_none()
+                && !self.server.children(PODS, &owner.uid).any(has_finished)
+                && peers.next().is_some()
         } else {
-            !pod.label(ROLE).is_empty()
+            !wanted::role(pod).is_empty()
                 && wanted::is_collective(owner)
                 && !wanted::runs_once(owner)
                 && wanted::end(owner).is_none()

@@ -1,8 +1,9 @@
 //! Invariants: a disruption is neither a success nor a failure of the program.
 
 use super::history::History;
-use super::{Checker, Invariant, wanted};
-use crate::api::{CLUSTERS, Object, PODS, Server, text};
+use super::ledger::Run;
+use super::{Checker, End, Invariant, wanted};
+use crate::api::{CLUSTERS, NODES, Object, PODS, Server, text};
 use crate::coverage::CoveragePoint;
 
 impl Checker {
@@ -26,6 +27,15 @@ impl Checker {
 
         let failures = self.ledger.failures_of(&job.uid);
         let is_disrupted = self.has_disrupted_pod(&job.uid, server);
+        let is_blamed = history.restarts() > failures || (gains("Failed") && failures == 0);
+        if is_blamed && !wanted::runs_once(job) {
+            let victims = self.unexplained_victims(job, server);
+            let is_excused = history.restarts() <= failures + victims
+                && (!gains("Failed") || wanted::may_fail_after(job, failures + victims));
+            if victims > 0 && is_excused {
+                return self.coverage.reach(CoveragePoint::BlamedVictim);
+            }
+        }
         if history.restarts() > failures {
             let what =
                 format!("{job} counts {} restarts for {failures} failures", history.restarts());
@@ -44,6 +54,21 @@ impl Checker {
         self.reach_if(gains("Succeeded") && is_disrupted, CoveragePoint::SucceededAfterDisruption);
     }
 
+    /// How many ranks crashed in an attempt of which a disrupted pod was never recorded, or were
+    /// evicted with the log that shows them to be victims.
+    fn unexplained_victims(&self, job: &Object, server: &Server) -> usize {
+        let is_unexplained = |victim: &&Run| {
+            let mut own = server.states_since(0).filter(|it| it.uid == victim.pod.uid);
+            let has_no_log = own.any(|it| it.is_gone && it.holds("DisruptionTarget"));
+            self.ledger.runs_of(&job.uid, wanted::attempt(&victim.pod)).any(|peer| {
+                self.ledger.disrupted.contains(&peer.pod.uid)
+                    && (has_no_log || self.is_unrecorded(&peer.pod, server))
+            })
+        };
+        let runs = self.ledger.runs.iter().filter(|run| run.pod.is_owned_by(&job.uid));
+        runs.filter(|run| run.end == Some(End::Failed)).filter(is_unexplained).count()
+    }
+
     /// Whether the leader has finished without some rank, which then has nobody to join.
     fn is_left_behind(&self, job: &Object, history: &History, server: &Server) -> bool {
         let pods =
@@ -52,8 +77,14 @@ impl Checker {
         let is_unstarted =
             |pod: &Object| wanted::attempt(pod) == history.attempt() && !has_run(pod);
         let finished = history.finished();
+        let is_unseen = |pod: &Object| {
+            pod.is_gone
+                && wanted::attempt(pod) == history.attempt()
+                && !finished.contains(&wanted::rank(pod))
+                && self.may_have_missed(pod, server)
+        };
         wanted::leader(job).map_or(!finished.is_empty(), |leader| finished.contains(&leader))
-            && (job.resource == "tfjobs" || pods().any(is_unstarted))
+            && (job.resource == "tfjobs" || pods().any(|it| is_unseen(it) || is_unstarted(it)))
     }
 
     pub(super) fn review_ray_result(&mut self, before: &Object, job: &Object, server: &Server) {
@@ -88,7 +119,15 @@ impl Checker {
     pub(super) fn has_disrupted_pod(&self, owner: &str, server: &Server) -> bool {
         let mut pods =
             server.states_since(0).filter(|it| it.resource == PODS && it.is_owned_by(owner));
-        !self.ledger.disrupted.is_empty()
-            && pods.any(|pod| self.ledger.disrupted.contains(&pod.uid))
+        // A pod can be scheduled to a node that is already off.
+        let has_lost_node = |pod: &Object| {
+            let is_its_end =
+                |it: &&Object| it.resource == NODES && it.name == pod.node() && it.is_gone;
+            server.states_since(0).find(is_its_end).is_some_and(|node| {
+                let mut own = server.states_since(0).filter(|it| it.uid == pod.uid);
+                !own.any(|it| it.version < node.version && (it.is_gone || it.has_ended()))
+            })
+        };
+        pods.any(|pod| self.ledger.disrupted.contains(&pod.uid) || has_lost_node(pod))
     }
 }

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use crate::api::{Object, items, text};
+use crate::api::{JOB_SETS, Object, items, text};
 
 pub const GROUP: &str = "ray.io/group";
-pub const ROLE: &str = "training.kubeflow.org/replica-type";
+pub const REPLICA: &str = "ray.io/worker-group-replica-name";
+pub const REPLICATED_JOB: &str = "jobset.sigs.k8s.io/replicatedjob-name";
 
 pub fn is_suspended(workload: &Object) -> bool {
     workload.spec()["suspend"] == true || workload.spec()["runPolicy"]["suspend"] == true
@@ -77,16 +78,35 @@ pub fn roles(job: &Object) -> impl Iterator<Item = (&String, u64)> {
     roles.map(|(name, role)| (name, role["replicas"].as_u64().unwrap_or(0)))
 }
 
+/// Empty unless the pod belongs to a `kubeflow.org` job.
+pub fn role(pod: &Object) -> &str {
+    match pod.label("training.kubeflow.org/operator-name") {
+        "mpi-operator" => pod.label("training.kubeflow.org/job-role"),
+        _ => pod.label("training.kubeflow.org/replica-type"),
+    }
+}
+
 pub fn rank(pod: &Object) -> (&str, u64) {
-    (pod.label(ROLE), pod.label("training.kubeflow.org/replica-index").parse().unwrap_or(0))
+    (role(pod), pod.label("training.kubeflow.org/replica-index").parse().unwrap_or(0))
+}
+
+/// The same for a pod and its replacement.
+pub fn host(pod: &Object) -> &str {
+    pod.spec()["hostname"].as_str().unwrap_or(&pod.name)
 }
 
 pub fn attempt(pod: &Object) -> u64 {
-    pod.annotation("heliostat.dev/attempt").parse().unwrap_or(0)
+    let of_job_set = pod.label("jobset.sigs.k8s.io/restart-attempt").parse();
+    of_job_set.or_else(|_| pod.annotation("heliostat.dev/attempt").parse()).unwrap_or(0)
 }
 
 pub fn is_launcher(pod: &Object) -> bool {
-    pod.label(ROLE) == "launcher"
+    role(pod) == "launcher"
+}
+
+/// The spec of a JobSet's Jobs. All simulated replicated jobs have the same policies.
+pub fn job_spec(set: &Object) -> &Value {
+    items(&set.spec()["replicatedJobs"]).last().map_or(&Value::Null, |it| &it["template"]["spec"])
 }
 
 /// A rank without whose end the job cannot succeed. `None` where several roles can end the job.
@@ -101,6 +121,10 @@ pub fn leader(job: &Object) -> Option<(&'static str, u64)> {
 
 /// Whether a training job's ranks need each other. The simulated TFJob has a parameter server.
 pub fn is_collective(job: &Object) -> bool {
+    if job.resource == JOB_SETS {
+        return job.spec()["failurePolicy"].is_object()
+            || job.annotation("heliostat.dev/restart-scope") == "Job";
+    }
     job.resource != "tfjobs" && job.annotation("heliostat.dev/restart-scope") != "Pod"
 }
 
@@ -108,13 +132,26 @@ pub fn collective_size(job: &Object) -> usize {
     roles(job).filter(|(name, _)| *name != "Launcher").map(|(_, count)| count as usize).sum()
 }
 
-/// Whether a RayJob or a training job allows no retry. All simulated roles have one restart policy.
+fn backoff_limit(job: &Object) -> Option<u64> {
+    let default = (job.json["apiVersion"] == "kubeflow.org/v2beta1").then_some(6);
+    job.spec()["runPolicy"]["backoffLimit"].as_u64().or(default)
+}
+
+/// Whether a job allows no retry. All simulated roles have one restart policy.
 pub fn runs_once(job: &Object) -> bool {
-    match (role_specs(job), job.spec()["runPolicy"]["backoffLimit"].as_u64()) {
+    match (role_specs(job), backoff_limit(job)) {
+        _ if job.resource == JOB_SETS => job_spec(job)["backoffLimit"] == 0 && !is_collective(job),
         (None, _) => job.spec()["backoffLimit"].as_u64().unwrap_or(0) == 0,
         (_, Some(limit)) => limit == 0,
         (Some(roles), None) => roles["Worker"]["restartPolicy"] == "Never",
     }
+}
+
+/// Whether this many crashes can fail a training job that allows retries.
+pub fn may_fail_after(job: &Object, crashes: usize) -> bool {
+    let policy = role_specs(job).map_or("", |roles| text(&roles["Worker"]["restartPolicy"]));
+    let limit = backoff_limit(job);
+    matches!(policy, "Never" | "ExitCode") || limit.is_some_and(|limit| crashes as u64 >= limit)
 }
 
 /// The world size in a pod's environment, if its framework sets one.
@@ -131,11 +168,11 @@ pub fn has_place(pod: &Object, job: &Object) -> bool {
     roles(job).any(|(name, count)| name.eq_ignore_ascii_case(role) && index < count)
 }
 
-/// How a RayJob or a training job has ended, if it has.
+/// How a job has ended, if it has.
 pub fn end(job: &Object) -> Option<&str> {
     match (
         job.status()["jobDeploymentStatus"].as_str(),
-        job.holds("Succeeded"),
+        ["Succeeded", "Completed", "Complete"].iter().any(|it| job.holds(it)),
         job.holds("Failed"),
     ) {
         (Some(stage @ ("Complete" | "Failed" | "ValidationFailed")), ..) => Some(stage),

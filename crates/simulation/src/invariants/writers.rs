@@ -3,9 +3,9 @@
 
 use super::history::History;
 use super::ledger::Run;
-use super::wanted::{self, ROLE};
-use super::{Checker, Invariant, owner_states};
-use crate::api::{NODES, Object, PODS, Server, Version, items};
+use super::wanted::{self, REPLICATED_JOB};
+use super::{Checker, Invariant, job_sets, owner_states};
+use crate::api::{JOB_SETS, NODES, Object, PODS, Server, Version, items};
 use crate::clock::{Millis, SECOND};
 use crate::cluster::{OUT_OF_SERVICE, is_head};
 use crate::coverage::CoveragePoint;
@@ -22,22 +22,32 @@ impl Checker {
         }
         self.released.insert(pod.uid.clone());
         let is_outage = !self.is_blind_to_nodes && is_outage(knows, server);
+        let knows = self.knows_of_node(pod, knows, server);
         match release(pod, is_outage, knows, server) {
             Ok(mark) => self.coverage.reach(mark),
             Err(why) => self.convict(Invariant::OneWriter, format!("{pod} is given up, but {why}")),
         }
     }
 
+    /// An operator that may not read Nodes knows a node only by the state of the pod.
+    pub(super) fn knows_of_node(&self, pod: &Object, knows: Version, server: &Server) -> Version {
+        let seen =
+            server.states_since(knows).find(|it| self.is_blind_to_nodes && it.uid == pod.uid);
+        seen.map_or(knows, |it| it.version.min(knows))
+    }
+
     /// Checks a rank that starts while an earlier copy of it really still runs.
     pub(super) fn review_copies_of_rank(&mut self, pod: &Object, server: &Server) {
         let is_copy = |run: &&Run| {
-            run.end.is_none() && run.pod.namespace == pod.namespace && run.pod.name == pod.name
+            run.end.is_none()
+                && run.pod.namespace == pod.namespace
+                && wanted::host(&run.pod) == wanted::host(pod)
         };
         let Some(old) = self.ledger.runs.iter().find(is_copy).map(|run| run.pod.clone()) else {
             return;
         };
         // Whoever else removes a pod by force answers for it.
-        if !self.released.contains(&old.uid) {
+        if !self.released.contains(&old.uid) || is_idle_worker(&old, server) {
             return;
         }
         if has_waited(&old, server) {
@@ -58,6 +68,12 @@ impl Checker {
         let runs = self.ledger.runs_of(&job.uid, attempt);
         let running: Vec<_> =
             runs.filter(|it| it.end.is_none() && !is_removed_by_others(&it.pod)).collect();
+        if job.resource == JOB_SETS {
+            let group = pod.label(REPLICATED_JOB);
+            let size = job_sets::hosts(job).filter(|host| host.contains(group)).count();
+            return running.len() < size
+                && running.iter().all(|run| self.released.contains(&run.pod.uid));
+        }
         let size = states.iter().map(|job| wanted::collective_size(job)).max().unwrap_or(0);
         let mut histories = states.iter().map(|job| History::of(job));
         // Once a rank has finished, the others may be saving their results alone.
@@ -83,6 +99,21 @@ impl Checker {
     }
 }
 
+/// Whether this is an MPI worker that was removed before its launcher started, and so never got
+/// any work.
+fn is_idle_worker(pod: &Object, server: &Server) -> bool {
+    let is_mpi = owner_states(pod, 0, server).last().is_some_and(|job| job.resource == "mpijobs");
+    let is_launch = |it: &Object| {
+        it.owner == pod.owner
+            && wanted::is_launcher(it)
+            && wanted::attempt(it) == wanted::attempt(pod)
+            && !it.node().is_empty()
+            && it.status()["phase"] != "Pending"
+    };
+    let mut before = server.states_since(0).take_while(|it| !(it.uid == pod.uid && it.is_gone));
+    is_mpi && !wanted::is_launcher(pod) && !before.any(is_launch)
+}
+
 /// Every state of the pod's node since a version.
 pub(super) fn node_states<'a>(
     pod: &'a Object,
@@ -92,7 +123,7 @@ pub(super) fn node_states<'a>(
     server.states_since(since).filter(|it| it.resource == NODES && it.name == pod.node())
 }
 
-fn is_known_to_be_off(pod: &Object, server: &Server) -> bool {
+pub(super) fn is_known_to_be_off(pod: &Object, server: &Server) -> bool {
     server.get("", NODES, pod.node()).is_none_or(|node| node.has_taint(OUT_OF_SERVICE))
 }
 
@@ -165,7 +196,7 @@ fn is_outage(since: Version, server: &Server) -> bool {
 
 /// Whether the pod does nothing without other pods, which the operator may reach.
 fn needs_others(pod: &Object, knows: Version, server: &Server) -> bool {
-    if !pod.label(ROLE).is_empty() {
+    if !wanted::role(pod).is_empty() || !pod.label(REPLICATED_JOB).is_empty() {
         return owner_states(pod, knows, server).iter().any(|job| wanted::is_collective(job));
     }
     let is_its_head = |it: &&Object| it.resource == PODS && it.owner == pod.owner && is_head(it);

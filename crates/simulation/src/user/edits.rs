@@ -10,7 +10,7 @@ use super::scenario::{group, serve_config};
 pub fn edit(kind: Kind, spec: &mut Value, pods: &[String], rng: &mut Rng) {
     match kind {
         Kind::RAY_CLUSTER => cluster(spec, pods, rng),
-        Kind::RAY_CRON_JOB => toggle(&mut spec["suspend"], rng),
+        Kind::RAY_CRON_JOB | Kind::JOB_SET | Kind::TRAIN_JOB => toggle(&mut spec["suspend"], rng),
         Kind::RAY_JOB => job(spec, rng),
         Kind::RAY_SERVICE => service(spec, rng),
         _ => training_job(spec, rng),

@@ -29,14 +29,14 @@ pub struct Fleet {
 
 impl Fleet {
     /// Most timings are shorter than Kubernetes' defaults, so that they overlap with other faults.
-    pub fn choose(is_training: bool, rng: &mut Rng) -> Fleet {
+    pub fn choose(has_roles: bool, rng: &mut Rng) -> Fleet {
         Fleet {
             nodes: rng.usize(3..=4),
             notice: pick(rng, &[5, 15, 50]) * SECOND,
             toleration: pick(rng, &[20, 20, 60, 300]) * SECOND,
             may_read_nodes: rng.u8(..6) > 0,
             has_neighbour: rng.u8(..10) == 0,
-            has_volume: is_training && rng.u8(..6) == 0,
+            has_volume: has_roles && rng.u8(..6) == 0,
         }
     }
 }

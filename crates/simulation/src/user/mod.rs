@@ -3,11 +3,13 @@
 
 mod edits;
 mod fleet;
+mod job_sets;
 mod scenario;
 
 #[cfg(test)]
 pub use fleet::Fleet;
 pub use fleet::{BAD_NODE, NEIGHBOUR};
+pub use job_sets::STAGE;
 use model::kind::Kind;
 pub use scenario::{LAST_RUN, NAME, Scenario, pick};
 use serde_json::{Value, json};
@@ -35,6 +37,9 @@ impl World {
                 CLUSTERS,
                 manifest(Kind::RAY_CLUSTER, SHARED, cluster(0)),
             );
+        }
+        if kind == Kind::TRAIN_JOB {
+            self.create_as(Author::Stranger, NAMESPACE, "trainingruntimes", job_sets::runtime());
         }
         if kind != Kind::RAY_CRON_JOB {
             let mut spec = self.scenario.manifest["spec"].clone();
@@ -85,6 +90,8 @@ impl World {
     pub fn act_as_user(&mut self) {
         let resource = self.scenario.kind.plural();
         let Some(workload) = self.server.get(NAMESPACE, resource, NAME).cloned() else {
+            // The deletion of a replaced workload can outlast the faults.
+            self.machines.settles_at = self.machines.settles_at.max(self.now());
             return self.create_as(
                 Author::User,
                 NAMESPACE,

@@ -5,6 +5,7 @@ use model::kind::Kind;
 use serde_json::{Value, json};
 
 use super::fleet::{CLAIM, Fleet};
+use super::job_sets;
 use crate::clock::{Millis, SECOND};
 use crate::coverage::CoveragePoint;
 
@@ -15,7 +16,7 @@ pub const SHARED: &str = "shared";
 pub const LAST_RUN: Millis = 65 * SECOND;
 
 /// The workloads, each with its relative weight.
-const WORKLOADS: [(CoveragePoint, usize); 16] = [
+const WORKLOADS: [(CoveragePoint, usize); 19] = [
     (CoveragePoint::RayCluster, 12),
     (CoveragePoint::K8sJobMode, 4),
     (CoveragePoint::HttpMode, 4),
@@ -32,6 +33,9 @@ const WORKLOADS: [(CoveragePoint, usize); 16] = [
     (CoveragePoint::PaddleJob, 1),
     (CoveragePoint::JaxJob, 1),
     (CoveragePoint::MxJob, 1),
+    (CoveragePoint::MpiJobV2, 3),
+    (CoveragePoint::JobSet, 4),
+    (CoveragePoint::TrainJob, 1),
 ];
 
 pub struct Scenario {
@@ -65,6 +69,11 @@ impl Scenario {
             }
             CoveragePoint::TfJob => training(Kind::TF_JOB, "tf", "tensorflow", &["PS", "Worker"]),
             CoveragePoint::MpiJob => training(Kind::MPI_JOB, "mpi", "mpi", &["Launcher", "Worker"]),
+            CoveragePoint::MpiJobV2 => {
+                training(Kind::MPI_JOB_V2, "mpi", "mpi", &["Launcher", "Worker"])
+            }
+            CoveragePoint::JobSet => (Kind::JOB_SET, job_sets::job_set(&mut annotations, rng)),
+            CoveragePoint::TrainJob => (Kind::TRAIN_JOB, job_sets::train_job(rng)),
             CoveragePoint::XgBoostJob => {
                 training(Kind::XGBOOST_JOB, "xgb", "xgboost", &["Master", "Worker"])
             }
@@ -83,8 +92,9 @@ impl Scenario {
             ),
             _ => (Kind::RAY_JOB, job(mark, rng)),
         };
-        let is_training = spec["runPolicy"].is_object();
-        let fleet = Fleet::choose(is_training, rng);
+        let has_roles = spec["runPolicy"].is_object();
+        let is_training = has_roles || matches!(kind, Kind::JOB_SET | Kind::TRAIN_JOB);
+        let fleet = Fleet::choose(has_roles, rng);
         if fleet.has_volume {
             mount_claim(&mut spec);
         }
@@ -108,6 +118,7 @@ impl Scenario {
         let mut kinds = match self.kind {
             Kind::RAY_CRON_JOB => vec![Kind::RAY_CLUSTER, Kind::RAY_JOB, self.kind],
             Kind::RAY_JOB | Kind::RAY_SERVICE => vec![Kind::RAY_CLUSTER, self.kind],
+            Kind::TRAIN_JOB => vec![Kind::JOB_SET, Kind::TRAINING_RUNTIME, self.kind],
             _ => vec![self.kind],
         };
         if self.fleet.has_neighbour && self.kind != Kind::JAX_JOB {

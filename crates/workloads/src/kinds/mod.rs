@@ -2,10 +2,12 @@
 
 #[cfg(test)]
 mod example;
+mod jobset;
 mod ray;
+mod trainer;
 mod training;
 
-use model::training::frameworks::{Jax, Mpi, MxNet, Paddle, PyTorch, TensorFlow, XGBoost};
+use model::training::frameworks::{Jax, Mpi, MpiV2, MxNet, Paddle, PyTorch, TensorFlow, XGBoost};
 
 use self::training::Training;
 use crate::Workload;
@@ -19,11 +21,16 @@ pub const ALL: &[&dyn Workload] = &[
     &ray::CronJob,
     &Training::<PyTorch>::NEW,
     &Training::<TensorFlow>::NEW,
-    &Training::<Mpi>::NEW,
     &Training::<XGBoost>::NEW,
     &Training::<Paddle>::NEW,
     &Training::<Jax>::NEW,
     &Training::<MxNet>::NEW,
+    &Training::<Mpi>::NEW,
+    &Training::<MpiV2>::NEW,
+    &jobset::Set,
+    &trainer::Runtime::<true>,
+    &trainer::Runtime::<false>,
+    &trainer::Job,
     #[cfg(test)]
     &example::Greeting,
 ];

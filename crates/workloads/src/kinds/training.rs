@@ -1,17 +1,18 @@
-//! The `kubeflow.org/v1` kinds, which differ only in their [`Framework`].
+//! The `kubeflow.org` kinds, which differ only in their [`Framework`].
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use diagnose::{Evidence, IgnoredEdit, Progress, Ranks, diagnose};
+use diagnose::{Evidence, IgnoredEdit, Progress, Ranks, Watched, diagnose};
 use model::diagnosis::Diagnosis;
-use model::kind::Kind;
+use model::kind::{Key, Kind};
 use model::object::View;
 use model::time::Time;
 use model::training::history::History;
+use model::training::launch::RemoteShell;
 use model::training::status::{Stage, TrainingStatus};
-use model::training::{Framework, Layout, TrainingJob, TrainingSpec, keys};
-use model::view::{Pod, Service};
+use model::training::{Framework, LAUNCHER, Layout, TrainingJob, TrainingSpec, keys};
+use model::view::{BatchJob, Pod, Service};
 use model::workload::Stored;
 use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
@@ -23,8 +24,11 @@ use crate::{
 
 type JobInput<'a, F> = Input<'a, Training<F>>;
 
-/// By the label that the Training Operator also sets.
+/// By labels that the upstream operators also set.
 const PODS: Selector = Selector { kind: Kind::POD, labels: keys::REPLICA_TYPE };
+const SSH_PODS: Selector =
+    Selector { kind: Kind::POD, labels: "training.kubeflow.org/operator-name=mpi-operator" };
+const LAUNCHER_JOBS: Selector = Selector { kind: Kind::JOB, labels: "app" };
 
 pub struct Training<F>(PhantomData<F>);
 
@@ -32,17 +36,22 @@ impl<F> Training<F> {
     pub const NEW: Training<F> = Training(PhantomData);
 }
 
+impl<F: Framework> Training<F> {
+    const USES_SSH: bool = matches!(F::REMOTE_SHELL, Some(RemoteShell::Ssh));
+    const PODS: Selector = if Self::USES_SSH { SSH_PODS } else { PODS };
+}
+
 impl<F: Framework> Workload for Training<F> {
     fn children(&self) -> Vec<ChildKind> {
-        let mut children = vec![ChildKind::selected_by(PODS), ChildKind::new(Kind::SERVICE)];
+        let mut children = vec![ChildKind::selected_by(Self::PODS), ChildKind::new(Kind::SERVICE)];
         children
             .extend(F::HAS_AUTOSCALER.then_some(ChildKind::new(Kind::HORIZONTAL_POD_AUTOSCALER)));
-        children.extend(
-            training::LAUNCHER_KINDS
-                .into_iter()
-                .filter(|_| F::HAS_LAUNCHER)
-                .map(ChildKind::never_deleted),
-        );
+        children.extend(Self::USES_SSH.then_some(ChildKind::selected_by(LAUNCHER_JOBS)));
+        let equipment = training::launcher_kinds(F::REMOTE_SHELL).iter();
+        children.extend(equipment.map(|&kind| match kind {
+            Kind::SECRET => ChildKind::SECRETS,
+            _ => ChildKind::never_deleted(kind),
+        }));
         children.extend(ChildKind::POD_GROUPS);
         children
     }
@@ -70,7 +79,7 @@ impl<F: Framework> Workload for Training<F> {
         let own = Permission::on(F::FACTS.kind, &["patch", "delete"]);
         // The operator never execs. RBAC lets it grant `pods/exec` to a launcher only if the
         // operator holds it too.
-        let exec = F::HAS_LAUNCHER
+        let exec = (F::REMOTE_SHELL == Some(RemoteShell::Exec))
             .then(|| Permission::on_subresource(Kind::POD, "exec", &["create", "get"]));
         [own].into_iter().chain(exec).collect()
     }
@@ -135,10 +144,12 @@ fn observe<F: Framework>(
     let others = training::other_kinds(job, &input.situation.settings.training);
     for kind in [Kind::POD, Kind::SERVICE].into_iter().chain(others) {
         for child in objects.controlled_by(
-            if kind == Kind::POD { PODS } else { Selector::of(kind) },
+            if kind == Kind::POD { Training::<F>::PODS } else { Selector::of(kind) },
             &job.meta.key(own),
         )? {
             match kind {
+                // No watch would report that it is gone.
+                Kind::SECRET if !child.meta().is_controlled_by(&job.meta) => {}
                 _ if !child.meta().is_controlled_by(&job.meta) => {
                     seen.leftovers.push((kind, child.meta().clone()));
                     leftover_pods.extend(Pod::of(&child));
@@ -150,9 +161,38 @@ fn observe<F: Framework>(
         }
     }
     seen.departed = objects.departed_pods(&job.meta);
+    if Training::<F>::USES_SSH {
+        leftover_pods.extend(observe_launcher(job, objects, &mut seen)?);
+    }
     seen.lost = input.lost_pods(seen.pods.iter().chain(&leftover_pods));
     training::fence(job, &mut seen, &input.situation.settings.training);
+    seen.output = input.current_output(&seen.pods, &seen.lost);
     Ok(seen)
+}
+
+/// Adds the launcher's Job and its pod. Returns the pods that earlier Jobs have left.
+fn observe_launcher<F: Framework>(
+    job: &TrainingJob<F>,
+    objects: &dyn Objects,
+    seen: &mut Observed,
+) -> Result<Vec<Arc<Pod>>, CacheError> {
+    for child in objects.controlled_by(LAUNCHER_JOBS, &job.meta.key(F::FACTS.kind))? {
+        match child.meta().is_controlled_by(&job.meta) {
+            true => seen.launcher_job = BatchJob::of(&child),
+            false => seen.leftovers.push((Kind::JOB, child.meta().clone())),
+        }
+    }
+    let name = Layout::of(&job.meta, &job.spec.0).hosts(LAUNCHER).next().unwrap_or_default();
+    let pods = objects.controlled_by(SSH_PODS, &Key::new(Kind::JOB, &job.meta.namespace, &name))?;
+    let owner = seen.launcher_job.as_ref().map(|it| &it.meta);
+    let (own, left): (Vec<_>, Vec<_>) = (pods.iter().filter_map(Pod::of))
+        .partition(|pod| owner.is_some_and(|owner| pod.meta.is_controlled_by(owner)));
+    // The MPI Operator's Job keeps the pods that it has replaced.
+    let age = |pod: &Arc<Pod>| (pod.meta.creation_timestamp, !pod.phase.is_terminal());
+    seen.departed.extend(owner.iter().flat_map(|it| objects.departed_pods(it)).max_by_key(age));
+    seen.pods.extend(own.into_iter().max_by_key(age));
+    seen.leftovers.extend(left.iter().map(|pod| (Kind::POD, pod.meta.clone())));
+    Ok(left)
 }
 
 fn advance<F: Framework>(
@@ -161,7 +201,11 @@ fn advance<F: Framework>(
     input: &JobInput<F>,
 ) -> Decision<TrainingStatus> {
     let history = training::history(&job.meta, &seen.pods);
-    let pods = pods_to_examine(&seen, &history, input.status, input.situation.is_for_user);
+    let mut pods = pods_to_examine(&seen, &history, input.status, input.situation.is_for_user);
+    if let Some(launcher) = training::false_start(job, &seen.pods) {
+        // The workers explain the wait.
+        pods.retain(|pod| pod.meta.uid != launcher.meta.uid);
+    }
     let layout = Layout::of(&job.meta, &job.spec.0);
     let awaited = layout.roles.iter().find_map(|role| F::awaited(&layout, role));
     let ranks = awaited.map_or_else(Ranks::default, |rank| {
@@ -175,10 +219,18 @@ fn advance<F: Framework>(
         if is_resting { outcome(input.status, &history) } else { wait(job, &seen, &history) };
     let edited: Vec<_> =
         training::ignored_edit(job, input.status, &seen, input.situation.now).into_iter().collect();
+    let settings = &input.situation.settings.training;
+    let stall_watch = training::stall_watch(job, input.status, &seen, &history, settings);
+    let output = Watched::of(stall_watch.as_ref(), seen.output.as_ref());
+    let is_collective = training::is_collective(job, &layout, settings);
+    let lacks_pod = |it: &&BatchJob| {
+        it.is_running() && !seen.pods.iter().any(|pod| pod.meta.is_controlled_by(&it.meta))
+    };
     let evidence = Evidence {
+        job_without_pods: seen.launcher_job.as_deref().filter(lacks_pod).filter(|_| !is_resting),
         pods: &pods,
         lost: &seen.lost,
-        ranks: Some(Ranks { progress, ..ranks }),
+        ranks: Some(Ranks { progress, output, is_collective, ..ranks }),
         restarts: history.recent_restarts.as_ref().filter(|_| !is_resting),
         ignored_edit: (!edited.is_empty()).then_some(IgnoredEdit { fields: &edited, has_ended }),
         ..input.evidence()
@@ -203,7 +255,7 @@ fn advance<F: Framework>(
             it.into_diagnosis(input.status.diagnosis.as_ref(), input.situation.now.into())
         });
     }
-    decision
+    Decision { stall_watch, ..decision }
 }
 
 /// What an unfinished job is waiting for.

@@ -4,8 +4,10 @@
 {{- $enabled := list }}
 {{- $known := list }}
 {{- range .Files.Get "kinds.yaml" | fromYamlArray }}
-{{- $known = concat $known (list .family (lower .name) .plural) }}
-{{- if not (or (has .family $disabled) (has (lower .name) $disabled) (has .plural $disabled)) }}
+{{- $known = concat $known .words }}
+{{- $isDisabled := and (eq .name "MPIJob") (ne .version (include "heliostat.mpiJobVersion" $)) }}
+{{- range .words }}{{ $isDisabled = or $isDisabled (has . $disabled) }}{{ end }}
+{{- if not $isDisabled }}
 {{- $enabled = append $enabled . }}
 {{- end }}
 {{- end }}
@@ -36,21 +38,18 @@
 {{- range $enabled }}{{ $names = append $names .name }}{{ end }}
 {{- range $enabled }}
 {{- if and .requires (not (has .requires $names)) }}
-{{- fail (printf "%s needs %s; in disabledKinds, name %s or take %s out" .name .requires .family .requires) }}
+{{- fail (printf "%s needs %s; in disabledKinds, name %s too or take %s out" .name .requires .name .requires) }}
 {{- end }}
 {{- end }}
 {{- end }}
 
 {{/* The permissions of the enabled kinds, with one rule for each group and set of verbs. */}}
 {{- define "heliostat.kindRules" -}}
-{{- $hasMpiOperator := include "heliostat.hasMpiOperator" . }}
 {{- $verbs := dict }}
 {{- range include "heliostat.enabledKinds" . | fromYamlArray }}
-{{- if not (and $hasMpiOperator (eq .name "MPIJob")) }}
 {{- range .permissions }}
 {{- $key := printf "%s %s" .group .resource }}
 {{- $_ := set $verbs $key (concat (get $verbs $key | default list) .verbs | uniq | sortAlpha) }}
-{{- end }}
 {{- end }}
 {{- end }}
 {{- $resources := dict }}

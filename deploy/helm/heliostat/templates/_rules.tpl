@@ -29,13 +29,23 @@
   resources: [pods/log]
   verbs: [get]
 {{- end }}
+{{- if .Values.diagnosis.takeStacks }}
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
+{{- end }}
+{{- if (.Values.training | default dict).statusServer }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
 {{- if not .Values.singleNamespaceInstall }}
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
 {{- end }}
 {{- if not .Values.ignoreUpstreamOperators }}
-{{- range $group, $lease := dict "ray.io" "ray-operator-leader" "kubeflow.org" "1ca428e5.training-operator.kubeflow.org" }}
+{{- range $group, $lease := dict "ray.io" "ray-operator-leader" "kubeflow.org" "1ca428e5.training-operator.kubeflow.org, mpi-operator" "jobset.x-k8s.io" "6d4f6a47.jobset.x-k8s.io" "trainer.kubeflow.org" "trainer.kubeflow.org" }}
 {{- if hasKey $groups $group }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

@@ -1,6 +1,7 @@
-{{/* Not empty if the MPI Operator's CRD holds the name that ours would have. */}}
-{{- define "heliostat.hasMpiOperator" -}}
-{{- if .Capabilities.APIVersions.Has "kubeflow.org/v2beta1/MPIJob" }}true{{ end }}
+{{/* The version of MPIJob to serve. */}}
+{{- define "heliostat.mpiJobVersion" -}}
+{{- $installed := .Capabilities.APIVersions.Has "kubeflow.org/v2beta1/MPIJob" | ternary "v2beta1" "v1" }}
+{{- (.Values.training | default dict).mpiJobVersion | default $installed }}
 {{- end }}
 
 {{- define "heliostat.trainingArgs" -}}
@@ -8,22 +9,25 @@
 {{- range .Values.disabledKinds }}
 - {{ print "--disable=" . | quote }}
 {{- end }}
-{{- if include "heliostat.hasMpiOperator" . }}
-- --disable=MPIJob
-{{- end }}
 {{- with $training.restartScope }}
 - --default-restart-scope={{ . }}
 {{- end }}
 {{- with $training.finishTimeout }}
 - {{ print "--default-finish-timeout=" . | quote }}
 {{- end }}
+{{- if .Values.diagnosis.takeStacks }}
+{{- if not .Values.diagnosis.readLogs }}
+{{- fail "diagnosis.takeStacks needs diagnosis.readLogs: the operator notices a stall from the logs" }}
+{{- end }}
+- --take-stacks=true
+{{- end }}
+{{- if $training.statusServer }}
+{{- if .Values.singleNamespaceInstall }}
+{{- fail "training.statusServer checks tokens, which singleNamespaceInstall may not; turn one of them off" }}
+{{- end }}
+- --status-server={{ include "heliostat.fullname" . }}.{{ .Release.Namespace }}.svc
+{{- end }}
 {{- with $training.waitImage }}
 - --pytorch-init-container-image={{ . }}
-{{- end }}
-{{- end }}
-
-{{- define "heliostat.trainingNotes" -}}
-{{- if include "heliostat.hasMpiOperator" . }}
-The MPI Operator's CRD holds the name mpijobs.kubeflow.org. Heliostat leaves it alone, and does not serve MPIJob.
 {{- end }}
 {{- end }}

@@ -38,6 +38,11 @@ rules:
       - {{ . }}.{{ $group }}
       {{- end }}
       {{- end }}
+  {{- if hasKey (include "heliostat.kinds" . | fromYaml) "trainer.kubeflow.org" }}
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -81,6 +86,9 @@ spec:
             - --apply
             {{- range .Values.disabledKinds }}
             - {{ print "--disable=" . | quote }}
+            {{- end }}
+            {{- with (.Values.training | default dict).mpiJobVersion }}
+            - --mpijob-version={{ . }}
             {{- end }}
           {{- include "heliostat.containerSettings" . | nindent 10 }}
 {{- end }}

@@ -13,3 +13,8 @@ spec:
     - name: http
       port: {{ .Values.service.port }}
       targetPort: http
+    {{- if (.Values.training | default dict).statusServer }}
+    - name: status
+      port: 10443
+      targetPort: 10443
+    {{- end }}

@@ -32,4 +32,18 @@ rules:
   {{- end }}
 {{- end }}
 {{- end }}
+{{- if and .Values.aggregateRoles (hasKey (include "heliostat.kinds" . | fromYaml) "trainer.kubeflow.org") }}
+{{- /* A role in a namespace cannot grant this, and the SDK reads the runtime of every job that it submits. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "heliostat.fullname" . }}-runtimes
+  labels:
+    {{- include "heliostat.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes]
+    verbs: [{{ join ", " $read }}]
+{{- end }}
 {{- end }}

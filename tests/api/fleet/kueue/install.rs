@@ -9,9 +9,11 @@ use super::*;
 
 /// How long Kueue waits for an admitted workload's pods to become ready.
 const PODS_READY_TIMEOUT: &str = "25s";
-const FRAMEWORKS: [&str; 9] = [
+const FRAMEWORKS: [&str; 12] = [
     "batch/job",
+    "jobset.x-k8s.io/jobset",
     "kubeflow.org/jaxjob",
+    "kubeflow.org/mpijob",
     "kubeflow.org/paddlejob",
     "kubeflow.org/pytorchjob",
     "kubeflow.org/tfjob",
@@ -19,6 +21,7 @@ const FRAMEWORKS: [&str; 9] = [
     "ray.io/raycluster",
     "ray.io/rayjob",
     "ray.io/rayservice",
+    "trainer.kubeflow.org/trainjob",
 ];
 /// Kueue starts only once these CRDs have its conversion webhook.
 const CONVERTED: [&str; 5] =

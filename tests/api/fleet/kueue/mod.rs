@@ -25,20 +25,29 @@ fn object(kind: &str, name: &str) -> Value {
 }
 
 fn with_kueue() -> Fleet {
-    let fleet = Fleet::with_chart_values("singleNamespaceInstall=false,useKubernetesProxy=true");
+    // Kueue knows only this version. No other tests run on this cluster.
+    static MPI_JOBS: std::sync::Once = std::sync::Once::new();
+    MPI_JOBS.call_once(|| std::mem::forget(Crd::mpi_job_v2(&Namespace::exclusive())));
+    let fleet = Fleet::with_chart_values("useKubernetesProxy=true,training.mpiJobVersion=v2beta1");
     std::sync::LazyLock::force(&install::KUEUE);
     fleet
 }
 
 /// Creates a workload of each kind, in queues that have this quota.
 fn every_kind(fleet: &Fleet, quota: u32) -> Vec<Queued<'_>> {
+    fleet.ns.create(&torch_runtime());
     let head = Head::answering();
     let service =
         head.service("a", "a").with("/spec/rayClusterConfig/workerGroupSpecs/0/replicas", 1);
     let ray_job = ray_job("a", "true", 1).with("/spec/shutdownAfterJobFinishes", true);
     let examples = ["tensorflow", "xgboost", "paddle", "jax"]
         .map(|name| example(&format!("training/{name}.yaml")).remove(1));
-    let others = [ray_cluster("a", 1), ray_job, job("a", 1)].into_iter().chain(examples);
+    let mpi_job = example("training/mpi-v2beta1.yaml").remove(0);
+    let mpi_job = mpi_job.with("/spec/mpiReplicaSpecs/Worker/replicas", 1);
+    let others =
+        [ray_cluster("a", 1), ray_job, mpi_job, job("a", 1), job_set("a", 1, 2), train_job("a", 2)]
+            .into_iter()
+            .chain(examples);
     let all = others.map(|manifest| (manifest, None)).chain([(service, Some(head))]);
     all.map(|(manifest, head)| Queued::create(fleet, manifest, head, quota)).collect()
 }
@@ -97,8 +106,12 @@ impl<'a> Queued<'a> {
 
     /// The head or the first rank comes first. A RayJob's submitter is left out.
     fn pods(&self) -> Vec<Value> {
-        let pods = self.fleet.ns.list(POD, "!batch.kubernetes.io/job-name").into_iter();
-        pods.filter(|pod| pod.name().starts_with(self.name())).collect()
+        let pods = self.fleet.ns.list(POD, "").into_iter();
+        let is_submitter = |pod: &Value| pod.label("job-name") == "rayjob";
+        let mut own: Vec<_> =
+            pods.filter(|pod| pod.name().starts_with(self.name()) && !is_submitter(pod)).collect();
+        own.sort_by_key(|pod| pod.name().contains("-launcher"));
+        own
     }
 
     #[track_caller]

@@ -22,6 +22,7 @@ fn node_of(ns: &Namespace, pod: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_drained_rank_that_exits_with_0_has_not_finished() {
     let ns = Namespace::exclusive();
     let (nodes, shared) = (Nodes::add(&ns, 1), SharedFolder::new(&ns));

@@ -28,9 +28,9 @@ fn check(ctx: &Context) -> Vec<Finding> {
         .is_some_and(|ray| ray.state.running.is_some());
     let crashes = ctx
         .crashes()
-        .into_iter()
+        .iter()
         .filter(|crash| is_autoscaling && ray_runs && crash.container.name == "autoscaler");
-    crashes.map(|crash| explain(ctx, &crash)).collect()
+    crashes.map(|crash| explain(ctx, crash)).collect()
 }
 
 fn explain(ctx: &Context, crash: &Crash) -> Finding {

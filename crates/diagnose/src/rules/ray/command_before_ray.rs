@@ -97,7 +97,7 @@ fn own_command(ctx: &Context, node: &Node) -> Option<String> {
 }
 
 fn failed(ctx: &Context, field: &str, is_member: &dyn Fn(&Pod) -> bool) -> Option<Finding> {
-    let crash = ctx.crashes().into_iter().find(|crash| {
+    let crash = ctx.crashes().iter().find(|crash| {
         let is_ray =
             crash.pods.pod.containers.first().is_some_and(|ray| ray.name == crash.container.name);
         let has_log =

@@ -1,16 +1,11 @@
-mod replies;
-
 use model::diagnosis::{Code, Severity};
 use model::kind::Kind;
 use model::quantity::Quantity;
-use model::ray::job_status::JobStatus;
 use model::ray::node::{Node, is_gpu};
 use serde::Deserialize;
 use serde_json::Value;
 use text::yaml;
 
-use self::replies::{AutoscalerStatus, NodeListing, Reply};
-use crate::query::Query;
 use crate::read::json::decode;
 
 use crate::context::Context;
@@ -32,7 +27,6 @@ seconds into a job and then twice a minute, while all workers are ready. On a jo
 demand is not reported if the autoscaler could add a worker that meets it.",
 };
 
-const GRACE_SECONDS: i64 = 20;
 const FIX: &str = "Request less for each task, actor or bundle, or add a worker group whose pods \
                    have enough of that resource.";
 
@@ -144,34 +138,9 @@ fn size(node: &Node, param: &str) -> Option<f64> {
 }
 
 fn pending_in_ray(ctx: &Context) -> Option<Finding> {
-    let job = ctx
-        .ray
-        .job
-        .filter(|job| matches!(job.status.job_status, JobStatus::Pending | JobStatus::Running))?;
-    let has_all_workers = job
-        .cluster
-        .is_some_and(|cluster| cluster.ready_worker_replicas >= cluster.desired_worker_replicas);
-    if !has_all_workers || !ctx.has_elapsed(job.status.ray_job_info.start_time?, GRACE_SECONDS) {
-        return None;
-    }
-    let ask = |path: &str, keep: &[&str]| {
-        let keep = keep.iter().map(|&path| path.to_owned()).collect();
-        ctx.query(Query::Ray { dashboard: job.dashboard?.clone(), path: path.to_owned(), keep })?
-            .as_ref()
-            .ok()
-    };
-    // Only the text format lists the demand under both versions of Ray's autoscaler.
-    let status = ask("/api/cluster_status?format=1", &["data/clusterStatus"])?;
-    let status = decode::<Reply<AutoscalerStatus>>(status).data.cluster_status;
-    let demands = Some(pending_demands(status)).filter(|all| !all.is_empty())?;
-    let keep =
-        ["data/result/total", "data/result/result/*/state", "data/result/result/*/resources_total"];
-    let page = decode::<Reply<NodeListing>>(ask("/api/v0/nodes?limit=1000", &keep)?).data.result;
-    if page.nodes.is_empty() || page.total != page.nodes.len() as i64 {
-        return None;
-    }
-    let alive = page.nodes.iter().filter(|node| node.state == "ALIVE");
-    let nodes: Vec<&Value> = alive.map(|node| &node.resources_total).collect();
+    let head = ctx.job_head().filter(|_| ctx.has_all_workers())?;
+    let demands = Some(pending_demands(head.status()?)).filter(|all| !all.is_empty())?;
+    let nodes: Vec<Value> = head.nodes()?.into_iter().map(|node| node.resources_total).collect();
     let autoscaled = ctx.ray.cluster.filter(|ray| ray.spec.enable_in_tree_autoscaling);
     let groups = || {
         autoscaled
@@ -194,7 +163,7 @@ fn pending_in_ray(ctx: &Context) -> Option<Finding> {
 
 /// Parses the resources of each task, actor and bundle from lines such as `{'CPU': 3.0} * 2 (PACK):
 /// 1+ pending placement groups`.
-fn pending_demands(status: &str) -> Vec<Value> {
+pub(super) fn pending_demands(status: &str) -> Vec<Value> {
     let lines = status.lines().filter(|line| line.contains("+ pending "));
     let shapes = lines
         .flat_map(|line| line.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)));
@@ -202,7 +171,7 @@ fn pending_demands(status: &str) -> Vec<Value> {
 }
 
 /// Skips placement group resources, which exist only after the group is placed.
-fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
+pub(super) fn amounts(demand: &Value) -> impl Iterator<Item = (&String, f64)> {
     let own = demand
         .as_object()
         .into_iter()

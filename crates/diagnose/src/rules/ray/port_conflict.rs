@@ -22,7 +22,7 @@ its port was already in use.",
 };
 
 fn check(ctx: &Context) -> Vec<Finding> {
-    let crashes = ctx.crashes().into_iter().filter_map(|crash| {
+    let crashes = ctx.crashes().iter().filter_map(|crash| {
         let line = crash.line_with(&["ddress already in use", "is trying to use a port number"])?;
         let fix = "Move one of the two processes to a free port. Ray's ports are set in \
                    rayStartParams. The log names the port:";

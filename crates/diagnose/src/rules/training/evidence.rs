@@ -2,6 +2,7 @@
 
 use model::kind::Kind;
 use model::meta::Meta;
+use model::stall::{Output, Watch};
 use model::time::Time;
 use model::training::history::Unfinished;
 use model::view::Pod;
@@ -15,6 +16,30 @@ pub struct Ranks<'a> {
     pub wait_container: &'a str,
     pub port: i32,
     pub progress: Progress<'a>,
+    pub output: Watched<'a>,
+    /// Whether every rank needs all the others.
+    pub is_collective: bool,
+}
+
+/// What is known of a training job's output.
+#[derive(Clone, Copy, Default)]
+pub enum Watched<'a> {
+    /// The job is not training.
+    #[default]
+    No,
+    /// The operator has yet to read the logs, or this is not the operator.
+    Pending,
+    Concluded(&'a Output),
+}
+
+impl<'a> Watched<'a> {
+    pub fn of(watch: Option<&Watch>, output: Option<&'a Output>) -> Watched<'a> {
+        watch.map_or(Watched::No, |_| output.map_or(Watched::Pending, Watched::Concluded))
+    }
+
+    pub(crate) fn output(self) -> Option<&'a Output> {
+        if let Watched::Concluded(output) = self { Some(output) } else { None }
+    }
 }
 
 /// The state of a training job that cannot be read from its pods.

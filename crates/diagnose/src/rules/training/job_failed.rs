@@ -15,14 +15,18 @@ fn check(ctx: &Context) -> Vec<Finding> {
     }
     let summary = match message.strip_prefix(&format!("The {} ", ctx.kind)) {
         Some(predicate) => format!("the job {predicate}"),
+        None if message.starts_with("jobset failed") => message.to_owned(),
         None => format!("the job failed: {message}"),
     };
-    let remedy = if message.contains("activeDeadlineSeconds") || message.contains("start deadline")
-    {
-        "Fix what delayed the job, or raise the deadline"
-    } else {
-        "Correct the cause"
-    };
+    let remedy =
+        if ["activeDeadlineSeconds", "start deadline", "specified deadline", "active deadline"]
+            .iter()
+            .any(|it| message.contains(it))
+        {
+            "Fix what delayed the job, or raise the deadline"
+        } else {
+            "Correct the cause"
+        };
     let fix = format!("{remedy}. Then delete the job, and apply it again.");
     vec![ctx.finding(PAGE, Severity::Error, summary, fix)]
 }

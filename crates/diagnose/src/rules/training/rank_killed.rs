@@ -1,7 +1,7 @@
 //! An MPI rank is one process in a worker pod. The OOM killer may kill only that process, and then
 //! the launcher is the only container that fails.
 
-use model::training::frameworks::Mpi;
+use model::training::frameworks::{Mpi, MpiV2};
 use model::training::{Framework, Layout, WORKER};
 
 use crate::Finding;
@@ -17,16 +17,17 @@ pub const RULE: Rule = Rule { page: PAGE, check };
 const KILLED: &str = "exited on signal 9 ";
 
 fn check(ctx: &Context) -> Vec<Finding> {
-    ctx.crashes().iter().filter_map(|crash| explain(ctx, crash)).collect()
+    let explain = |crash| explain::<Mpi>(ctx, crash).or_else(|| explain::<MpiV2>(ctx, crash));
+    ctx.crashes().iter().filter_map(explain).collect()
 }
 
-fn explain(ctx: &Context, crash: &Crash) -> Option<Finding> {
-    let spec = super::spec_of::<Mpi>(ctx)?;
+fn explain<F: Framework>(ctx: &Context, crash: &Crash) -> Option<Finding> {
+    let spec = super::spec_of::<F>(ctx)?;
     // Open MPI 5 wraps its messages at any word.
     let output = crash.output.split_whitespace().collect::<Vec<_>>().join(" ");
     let (_, sentence) = output.split_once(KILLED)?.0.rsplit_once("process ")?;
     let rank: u32 = between(sentence, "rank ", " ")?.parse().ok()?;
-    let host = between(sentence, "on node ", " ")?;
+    let host = between(sentence, "on node ", " ")?.split('.').next()?;
     let worker = ctx.live_pods().find(|pod| pod.meta.name == host)?;
     let first = Layout::of(ctx.meta, &spec).role(WORKER)?.container()?;
     let container = spec

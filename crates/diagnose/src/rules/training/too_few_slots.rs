@@ -1,7 +1,7 @@
 use model::diagnosis::{Code, Severity};
 use model::template::Container;
 use model::training::command::{self, Flag};
-use model::training::frameworks::Mpi;
+use model::training::frameworks::{Mpi, MpiV2};
 use model::training::{Framework, LAUNCHER, Layout, WORKER};
 
 use crate::context::Context;
@@ -15,7 +15,7 @@ pub const PAGE: Page = Page {
     title: "mpirun asks for more ranks than there are slots",
     text: "\
 Open MPI starts at most one rank in each slot. An MPIJob has `slotsPerWorker` slots in each
-worker, and also in the launcher if the launcher has a GPU.
+worker, and also in a launcher that has a GPU (`v1`) or `runLauncherAsWorker` (`v2beta1`).
 
 This is an error once `mpirun` has failed for lack of slots. In `heliostat check` it is a warning,
 because the image may allow more ranks than slots, as Intel MPI and MPICH do.",
@@ -24,14 +24,14 @@ because the image may allow more ranks than slots, as Intel MPI and MPICH do.",
 const REFUSALS: &[&str] = &["not enough slots available", "than available slots"];
 
 fn check(ctx: &Context) -> Vec<Finding> {
-    explain(ctx).into_iter().collect()
+    explain::<Mpi>(ctx).or_else(|| explain::<MpiV2>(ctx)).into_iter().collect()
 }
 
-fn explain(ctx: &Context) -> Option<Finding> {
-    let spec = super::spec_of::<Mpi>(ctx)?;
+fn explain<F: Framework>(ctx: &Context) -> Option<Finding> {
+    let spec = super::spec_of::<F>(ctx)?;
     let layout = Layout::of(ctx.meta, &spec);
     let (launcher, each) = (layout.role(LAUNCHER)?, i64::from(spec.launch()?.slots));
-    let hosts = i64::from(layout.replicas(WORKER)) + i64::from(launcher.has_gpu());
+    let hosts = i64::from(layout.replicas(WORKER)) + i64::from(spec.launch()?.is_host(launcher));
     let (main, slots) = (launcher.container()?, hosts * each);
     let flags = command::mpirun(main).unwrap_or_default();
     let own_hosts = flags.iter().any(|flag| {
@@ -63,7 +63,7 @@ fn explain(ctx: &Context) -> Option<Finding> {
         return will_fail
             .then(|| ctx.finding(PAGE, Severity::Warning, summary, fix).at("spec.slotsPerWorker"));
     }
-    let refused = ctx.crashes().into_iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
+    let refused = ctx.crashes().iter().find(|crash| crash.line_with(REFUSALS).is_some())?;
     Some(refused.finding(ctx, PAGE, summary, fix))
 }
 

@@ -81,7 +81,5 @@ fn check_role(ctx: &Context, layout: &Layout, role: &Role) -> Option<Finding> {
         "Remove {} from the command of every role. The operator sets these for each pod.",
         topology_flags.join(", ")
     );
-    let field = if main.command.is_empty() { "args" } else { "command" };
-    let path = format!("{}.template.spec.containers[{}].{field}", role.path, role.main);
-    Some(ctx.finding(PAGE, Severity::Warning, summary, fix).at(path))
+    Some(ctx.finding(PAGE, Severity::Warning, summary, fix).at(role.command_path()?))
 }

@@ -2,6 +2,7 @@
 
 mod jax;
 mod mpi;
+mod mpi_v2;
 mod mxnet;
 mod paddle;
 mod pytorch;
@@ -10,6 +11,7 @@ mod xgboost;
 
 pub use jax::Jax;
 pub use mpi::Mpi;
+pub use mpi_v2::MpiV2;
 pub use mxnet::MxNet;
 pub use paddle::Paddle;
 pub use pytorch::PyTorch;
@@ -19,10 +21,11 @@ pub use xgboost::XGBoost;
 use super::{Facts, Framework, MASTER, Rank};
 use crate::template::EnvVar;
 
-pub const ALL: [&Facts; 7] = [
+pub const ALL: [&Facts; 8] = [
     &PyTorch::FACTS,
     &TensorFlow::FACTS,
     &Mpi::FACTS,
+    &MpiV2::FACTS,
     &XGBoost::FACTS,
     &Paddle::FACTS,
     &Jax::FACTS,

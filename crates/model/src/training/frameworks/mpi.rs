@@ -3,10 +3,11 @@ use serde::Deserialize;
 
 use crate::kind::Kind;
 use crate::template::EnvVar;
+use crate::training::launch::{Launch, RemoteShell};
 use crate::training::spec::{
     CLEAN_POD_POLICIES, CleanPodPolicy, ReplicaSpecs, RestartPolicy, RunPolicy,
 };
-use crate::training::{Duty, Facts, Framework, LAUNCHER, Launch, Layout, Rank, Role, WORKER};
+use crate::training::{Duty, Facts, Framework, LAUNCHER, Layout, Rank, Role, WORKER};
 use crate::workload::Violations;
 
 /// An MPI program, which a launcher starts in idle workers.
@@ -41,7 +42,7 @@ impl Framework for Mpi {
         is_scalable: false,
     };
     const LEADERS: &[&str] = &[LAUNCHER];
-    const HAS_LAUNCHER: bool = true;
+    const REMOTE_SHELL: Option<RemoteShell> = Some(RemoteShell::Exec);
 
     fn parts(&self) -> (&ReplicaSpecs, &RunPolicy) {
         (&self.mpi_replica_specs, &self.run_policy)
@@ -76,13 +77,8 @@ impl Framework for Mpi {
         if role.name == WORKER { Duty::Server } else { Duty::Peer }
     }
 
-    /// Most launchers read their hosts once. Only elastic Horovod polls `discover_hosts.sh`.
-    fn is_elastic(&self, layout: &Layout, role: &Role) -> bool {
-        let Some(launcher) = layout.role(LAUNCHER).and_then(Role::container) else { return false };
-        let names_discovery = |word: &String| {
-            word.contains("discover_hosts.sh") || word.contains("-discovery-script")
-        };
-        role.name == WORKER && launcher.command.iter().chain(&launcher.args).any(names_discovery)
+    fn is_elastic(&self, _: &Layout, role: &Role) -> bool {
+        role.name == WORKER && discovers_hosts(&self.mpi_replica_specs)
     }
 
     /// Only the launcher knows which workers it needs.
@@ -95,6 +91,15 @@ impl Framework for Mpi {
     }
 
     fn launch(&self) -> Option<Launch<'_>> {
-        Some(Launch { slots: self.slots_per_worker.unwrap_or(1), container: &self.main_container })
+        let slots = self.slots_per_worker.unwrap_or(1);
+        Some(Launch { slots, container: &self.main_container, ssh: None })
     }
+}
+
+/// Most launchers read their hosts once. Only elastic Horovod polls `discover_hosts.sh`.
+pub(super) fn discovers_hosts(roles: &ReplicaSpecs) -> bool {
+    let launchers = roles.iter().filter(|(name, _)| name.eq_ignore_ascii_case(LAUNCHER));
+    let mains = launchers.map(|(_, launcher)| launcher.template.spec.main());
+    let mut words = mains.flat_map(|main| main.command.iter().chain(&main.args));
+    words.any(|word| word.contains("discover_hosts.sh") || word.contains("-discovery-script"))
 }

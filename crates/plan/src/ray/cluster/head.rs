@@ -19,13 +19,15 @@ pub const ROLE: &str = "HeadPod";
 pub fn record_loss<'a>(
     cluster: &'a RayCluster,
     stored: &'a RayClusterStatus,
-    seen: &Observed,
+    seen: &'a Observed,
     plan: &mut ClusterPlan,
 ) -> Option<&'a str> {
-    let named = &stored.head.pod_name;
-    if seen.head().is_some() || named.is_empty() {
-        return cluster.meta.annotation(keys::PREVIOUS_HEAD);
-    }
+    let previous = cluster.meta.annotation(keys::PREVIOUS_HEAD);
+    // The first head can come and go while every write of the status fails.
+    let departed = seen.departed.iter().find(|pod| pod.ray().node_type == Some(NodeType::Head));
+    let unnamed = departed.filter(|_| previous.is_none()).map(|pod| &pod.meta.name);
+    let named = Some(&stored.head.pod_name).filter(|name| !name.is_empty()).or(unnamed);
+    let Some(named) = named.filter(|_| seen.head().is_none()) else { return previous };
     plan.annotate(&cluster.meta, keys::PREVIOUS_HEAD, named);
     Some(named)
 }

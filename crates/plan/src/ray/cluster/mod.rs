@@ -28,6 +28,7 @@ use model::ray::cluster::RayCluster;
 use model::ray::cluster_status::{RayClusterStatus, condition};
 use model::ray::drift::Drift;
 use model::ray::keys;
+use model::restarts::RESTARTS;
 use model::string_map;
 use model::template::TemplateMeta;
 use model::view::Pod;
@@ -87,7 +88,7 @@ fn plan_children(
             seen.pods.iter().map(|pod| &pod.meta),
             "the cluster is suspended",
         );
-        plan.remove_annotation(&cluster.meta, keys::RESTARTS);
+        plan.remove_annotation(&cluster.meta, RESTARTS);
     }
     workers::end_drains(
         &cluster.spec,

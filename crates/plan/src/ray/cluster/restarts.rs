@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use model::disruption::{Cause, Disruptions, Outcome};
 use model::ray::keys;
-use model::restarts::{Restarts, STABLE_SECONDS};
+use model::restarts::{RESTARTS, Restarts, STABLE_SECONDS};
 use model::time::Time;
 use model::view::Pod;
 use serde_json::json;
@@ -33,7 +33,7 @@ impl Pods<'_> {
         }
         let (created, died) = (pod.meta.creation_timestamp, time_of_death(pod, self.cx.now));
         let was_short_lived = died.timestamp() < created.plus_seconds(STABLE_SECONDS);
-        let earlier = keys::restarts(&self.builder.cluster.meta).filter(|_| was_short_lived);
+        let earlier = Restarts::of(&self.builder.cluster.meta).filter(|_| was_short_lived);
         let due = Restarts::after(earlier.as_ref(), "", died).backoff_until();
         let evidence_due =
             died.plus_seconds(if self.seen.awaits_evidence { EVIDENCE_SECONDS } else { 0 });
@@ -47,7 +47,7 @@ impl Pods<'_> {
     /// deletion.
     pub(super) fn record_restart(&self, disruptions: &mut Disruptions, plan: &mut ClusterPlan) {
         let (meta, now) = (&self.builder.cluster.meta, self.cx.now);
-        let earlier = keys::restarts(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
+        let earlier = Restarts::of(meta).filter(|earlier| !plan.is_due(earlier.stable_at(), now));
         let deleted = plan.actions.iter().flat_map(|action| match action {
             Action::Delete { targets, .. } => &targets[..],
             _ => &[],
@@ -70,9 +70,9 @@ impl Pods<'_> {
                 }
                 let cause = format!("pod {}: {}", pod.meta.name, pod.termination_cause());
                 let restarts = Restarts::after(earlier.as_ref(), &cause, now.into());
-                plan.annotate(meta, keys::RESTARTS, &json!(restarts).to_string());
+                plan.annotate(meta, RESTARTS, &json!(restarts).to_string());
             }
-            None if earlier.is_none() => plan.remove_annotation(meta, keys::RESTARTS),
+            None if earlier.is_none() => plan.remove_annotation(meta, RESTARTS),
             None => {}
         }
     }

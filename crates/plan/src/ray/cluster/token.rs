@@ -35,5 +35,5 @@ pub fn reconcile(
     let metadata = metadata(cluster, name.to_owned());
     let secret =
         Child::without_spec(cluster, Kind::SECRET, "Secret", metadata, json!({"type": "Opaque"}));
-    seen.ensure(Child { random_key: Some(TOKEN_KEY), ..secret }, plan)
+    seen.ensure(Child { generated: Some(crate::Generated::Token(TOKEN_KEY)), ..secret }, plan)
 }

@@ -6,6 +6,7 @@ use model::ray::cluster::RayClusterSpec;
 use model::ray::job::{RayJob, SPEC_DIGESTS, SubmissionMode};
 use model::ray::job_status::RayJobStatus;
 use model::ray::{keys, names};
+use model::restarts::RESTARTS;
 use model::template::TemplateMeta;
 use model::{StringMap, string_map};
 use serde_json::json;
@@ -38,7 +39,7 @@ pub fn cluster(
     metadata.labels.extend(origin_labels(job));
     metadata.labels.extend(string_map([(keys::SUBMISSION_MODE, mode.as_str())]));
     metadata.annotations.retain(|key, _| {
-        ![keys::SUBMITTED_TO, keys::RAY_SESSION, keys::PREVIOUS_HEAD, keys::RESTARTS, SPEC_DIGESTS]
+        ![keys::SUBMITTED_TO, keys::RAY_SESSION, keys::PREVIOUS_HEAD, RESTARTS, SPEC_DIGESTS]
             .contains(&&**key)
     });
 

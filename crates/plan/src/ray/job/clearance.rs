@@ -44,7 +44,9 @@ impl Planner<'_> {
                 self.fail_for_taken_id();
                 return None;
             }
-            Reply::Unreachable(why) if may_be_taken => {
+            Reply::Unreachable(why)
+                if may_be_taken || spec.submission_mode == SubmissionMode::Http =>
+            {
                 self.wait_out_outage(&why);
                 return None;
             }

@@ -22,7 +22,8 @@ const NODE_DEATH: [&str; 7] = [
     "supervisor actor died",
 ];
 
-/// A call to a worker whose node went dark can block until TCP gives up, after about 15 minutes.
+/// A `ray.get` on a node that went dark can block for many minutes after Ray has declared the node
+/// dead. This covers Linux's default limit on TCP retransmissions, about 15 minutes.
 const BLOCKED_SECONDS: i64 = 20 * 60;
 
 impl Planner<'_> {
@@ -58,14 +59,23 @@ impl Planner<'_> {
         };
         let latest = self.cluster_disruptions().latest;
         // A job outlives its head only with fault tolerance, and a refused worker ran nothing.
+        // The refusal of the next head may have replaced the record of a head that was given up.
+        let is_given_up = head.is_some_and(|head| {
+            head.meta.deletion_grace_period_seconds == Some(0) && !head.phase.is_terminal()
+        });
         let latest = latest.filter(|it| match own_head == Some(&it.uid) {
             true => !is_fault_tolerant(cluster) || is_cause(it),
-            false => it.cause != Cause::Refused && is_cause(it),
+            false => (it.cause != Cause::Refused || is_given_up) && is_cause(it),
         });
         let restart = head.and_then(|head| {
             Some(Disruption::of(head, Cause::NodeRestarted, head.node_restarted_at()?))
         });
-        head.and_then(|head| head.disruption()).or(restart.filter(is_cause)).or(latest)
+        // The kubelet may report a restart only after Ray has taken the job.
+        let ends_attempt = |it: &Disruption| {
+            is_cause(it)
+                || !(is_fault_tolerant(cluster) || self.is_on_its_head() || own_head.is_none())
+        };
+        head.and_then(|head| head.disruption()).or(restart.filter(ends_attempt)).or(latest)
     }
 
     fn blames_node(&self) -> bool {
@@ -102,6 +112,18 @@ impl Planner<'_> {
             self.disruption().is_none()
                 && !self.plan.is_due(failed_at.plus_seconds(NODE_NOTICE_SECONDS + 20), self.cx.now)
         })
+    }
+
+    /// Whether to leave a job that Ray has forgotten unhandled for now. The head's node has just
+    /// returned, and the pod's status may yet show that the node restarted.
+    pub(super) fn waits_for_head_status(&mut self) -> bool {
+        let head = self.seen.cluster.as_ref().and_then(|cluster| cluster.children.head());
+        let changed_at = head.and_then(|head| head.ready.as_ref()?.last_transition_time);
+        let started_at = self.plan.status.ray_job_info.start_time;
+        changed_at
+            .filter(|at| started_at.is_some_and(|started| *at > started))
+            .max(self.plan.status.job_status_check_failure_start_time)
+            .is_some_and(|at| !self.plan.is_due(at.plus_seconds(NODE_NOTICE_SECONDS), self.cx.now))
     }
 
     /// Starts a new attempt without counting a failure, unless the job may run only once.

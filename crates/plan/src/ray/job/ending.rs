@@ -3,8 +3,7 @@
 use model::kind::Kind;
 use model::ray::job::is_flytes;
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage, without_logs};
-use model::ray::keys;
-use model::restarts::Restarts;
+use model::restarts::{RESTARTS, Restarts};
 use serde_json::json;
 
 use super::{Planner, submitter};
@@ -87,7 +86,7 @@ impl Planner<'_> {
             (status.failed.unsigned_abs(), without_logs(&status.message, &self.job.spec));
         self.plan.warn("RetryingRayJob", note);
         let restarts = Restarts { count, ..Restarts::after(None, &cause, self.cx.time()) };
-        self.plan.annotate(&self.job.meta, keys::RESTARTS, &json!(restarts).to_string());
+        self.plan.annotate(&self.job.meta, RESTARTS, &json!(restarts).to_string());
         self.keep_cluster_record();
         self.start_over();
     }

@@ -125,7 +125,7 @@ pub fn hold(stored: &RayJobStatus, cx: &Context) -> JobPlan {
 /// The number of failed attempts and the latest cause. Checks `status.failed`, since a job created
 /// from a copied manifest has the annotation too.
 pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
-    keys::restarts(meta).filter(|_| status.failed > 0 && !status.job_deployment_status.is_final())
+    Restarts::of(meta).filter(|_| status.failed > 0 && !status.job_deployment_status.is_final())
 }
 
 /// For a job that is being deleted, valid or not. Tries once to stop the job in Ray, then removes

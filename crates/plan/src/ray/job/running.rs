@@ -39,6 +39,8 @@ impl Planner<'_> {
             }
             Some(Reply::Job(info)) => self.record(info),
             Some(Reply::Unreachable(_)) => {}
+            // The outage may yet turn out to be a restart of the head's node.
+            Some(Reply::NoSuchJob) if self.plan.status.job_status != JobStatus::Unseen => {}
             Some(_) => self.plan.status.job_status_check_failure_start_time = None,
             None => {}
         }
@@ -142,6 +144,14 @@ impl Planner<'_> {
         }
     }
 
+    fn fail_as_forgotten(&mut self) {
+        if !self.waits_for_head_status() {
+            self.plan.status.job_status_check_failure_start_time = None;
+            let message = format!("Ray no longer knows job {}.", self.plan.status.job_id);
+            self.fail_in_ray(Reason::AppFailed, message);
+        }
+    }
+
     fn check_unfinished(&mut self, reply: &Reply, submitter: &Submitter) {
         let job_id = self.plan.status.job_id.clone();
         match (reply, submitter) {
@@ -154,7 +164,7 @@ impl Planner<'_> {
                 self.fail(Reason::SubmissionFailed, format!("Ray refused the job: {why}"));
             }
             (Reply::NoSuchJob, _) if self.plan.status.job_status != JobStatus::Unseen => {
-                self.fail_in_ray(Reason::AppFailed, format!("Ray no longer knows job {job_id}."));
+                self.fail_as_forgotten();
             }
             (_, Submitter::Failed { what, last_end, .. }) => {
                 let how =

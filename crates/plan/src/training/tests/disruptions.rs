@@ -96,6 +96,25 @@ fn a_failure_before_the_disruption_is_still_the_programs() {
 }
 
 #[test]
+fn a_crashed_rank_that_is_evicted_is_blamed_only_if_its_peers_nodes_still_report() {
+    for (is_peer_lost, expected) in [(true, "Restarting"), (false, "Failed")] {
+        let mut world = ddp("ExitCode", json!(5));
+        let crash = {
+            world.exit("j-master-0", 1);
+            world.pod("j-master-0")["status"]["containerStatuses"].take()
+        };
+        world.now += jiff::SignedDuration::from_secs(2);
+        world.preempt("j-master-0");
+        world.pod("j-master-0")["status"]["containerStatuses"] = crash;
+        assert_eq!(world.wait(45), "Running");
+        if is_peer_lost {
+            world.silence("j-worker-0");
+        }
+        assert_eq!((&*world.wait(15), world.restarts()), (expected, 0));
+    }
+}
+
+#[test]
 fn a_leader_that_exits_because_a_peer_was_preempted_has_not_succeeded() {
     let mut world = ddp("OnFailure", json!(null));
     world.preempt("j-worker-1");
@@ -213,6 +232,19 @@ fn a_job_that_may_be_advancing_waits_for_its_toleration() {
 }
 
 #[test]
+fn giving_up_one_of_the_lost_ranks_does_not_hurry_the_others() {
+    let mut world = ddp("OnFailure", json!(null));
+    ["a", "b", "c", "d"].into_iter().for_each(|it| world.set_health(it, Health::Reporting));
+    world.silence(ALL[0]);
+    world.wait(5);
+    ALL[1..].iter().for_each(|pod| world.silence(pod));
+    assert_eq!(world.wait(295), "Restarting");
+    assert_eq!(world.names(Kind::POD), ALL[1..]);
+    world.wait(5);
+    assert_eq!(world.names(Kind::POD), ALL);
+}
+
+#[test]
 fn a_node_that_returns_restarts_nothing_and_one_that_is_off_is_not_waited_for() {
     let mut world = World::<PyTorch>::new(&[("Master", 1, "OnFailure")], json!({})).spread();
     world.silence("j-master-0");
@@ -319,6 +351,20 @@ fn a_rank_that_the_kubelet_restarted_after_a_reboot_is_disrupted() {
         (end["exitCode"], end["reason"]) = (json!(255), json!("Unknown"));
         assert_eq!((&*world.settle(), world.restarts()), (expected, 0));
     }
+}
+
+#[test]
+fn no_reboot_of_an_independent_ranks_node_counts_against_the_limit() {
+    let mut world = ddp("OnFailure", json!(1)).annotated(keys::RESTART_SCOPE, "Pod");
+    for _ in 0..3 {
+        world.wait(100);
+        world.crash("j-worker-0", true);
+        let end = &mut world.pod("j-worker-0")["status"]["containerStatuses"][0]["lastState"]["terminated"];
+        (end["exitCode"], end["reason"]) = (json!(255), json!("Unknown"));
+        assert_eq!(world.settle(), "Running");
+    }
+    world.crash("j-worker-0", true);
+    assert_eq!(world.settle(), "Failed");
 }
 
 #[test]

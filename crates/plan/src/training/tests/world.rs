@@ -12,6 +12,7 @@ use model::disruption::{Disruptions, Hold, lost_pods};
 use model::kind::Kind;
 use model::nodes::Nodes;
 use model::refusal::Refusal;
+use model::stall::Output;
 use model::time::Time;
 use model::training::Framework;
 use model::training::history::History;
@@ -35,6 +36,7 @@ pub struct World<F> {
     /// The last state of the pods that [`World::reap`] removed.
     pub departed: Vec<Value>,
     pub awaits_evidence: bool,
+    pub output: Option<Output>,
     pub is_deleted: bool,
     pub now: Timestamp,
     pub wake: Option<Timestamp>,
@@ -65,6 +67,7 @@ impl<F: Framework> World<F> {
             nodes: Nodes::from_iter([]),
             departed: Vec::new(),
             awaits_evidence: false,
+            output: None,
             is_deleted: false,
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             wake: None,
@@ -122,8 +125,10 @@ impl<F: Framework> World<F> {
             pods,
             services: all(&self.children, Kind::SERVICE),
             others: self.children.iter().map(|(key, child)| (key.0, decode(child))).collect(),
+            launcher_job: None,
             leftovers: Vec::new(),
             awaits_evidence: self.awaits_evidence,
+            output: self.output.clone(),
         };
         let job = decode::<Stored>(&self.job).validate().unwrap();
         fence::<F>(&job, &mut seen, &self.settings.training);
@@ -220,13 +225,14 @@ impl<F: Framework> World<F> {
 
     /// Crashes the pod's container. With `is_back`, the kubelet has already restarted it.
     pub fn crash(&mut self, name: &str, is_back: bool) {
+        let earlier = self.pod(name)["status"]["containerStatuses"][0]["restartCount"].as_u64();
         self.exit(name, 1);
         let status = &mut self.pod(name)["status"];
         status["phase"] = json!("Running");
         let container = &mut status["containerStatuses"][0];
         container["lastState"] = container["state"].take();
         container["state"] = if is_back { json!({"running": {}}) } else { json!({"waiting": {}}) };
-        container["restartCount"] = json!(1);
+        container["restartCount"] = json!(earlier.unwrap_or(0) + 1);
     }
 
     pub fn role(&mut self, name: &str) -> &mut Value {

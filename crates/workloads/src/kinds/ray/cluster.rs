@@ -1,10 +1,12 @@
 use diagnose::{Evidence, LifecycleEvidence, RayEvidence};
+use model::disruption::LostPods;
 use model::kind::Kind;
 use model::meta::Meta;
 use model::ray::cluster::{RayCluster, RayClusterSpec};
 use model::ray::cluster_status::condition::HEAD_POD_READY;
 use model::ray::cluster_status::{READY, RayClusterStatus, SUSPENDED};
-use model::ray::{drift, keys};
+use model::ray::drift;
+use model::restarts::Restarts;
 use model::workload::Stored;
 use plan::ray::cluster::{self, Observed};
 use plan::{Context, Plan};
@@ -32,7 +34,7 @@ impl Workload for Cluster {
             ChildKind::never_deleted(Kind::ROLE_BINDING),
             ChildKind::never_deleted(Kind::ISSUER),
             ChildKind::never_deleted(Kind::CERTIFICATE),
-            ChildKind::new(Kind::SECRET).with_verbs(&["get", "create"]),
+            ChildKind::SECRETS,
         ];
         [&own[..], &ChildKind::POD_GROUPS].concat()
     }
@@ -169,7 +171,7 @@ fn finalize(input: &Input<Cluster>, objects: &dyn Objects) -> Decision<RayCluste
         .with_lost(lost))
     });
     let cluster = input.stored.validate().ok();
-    let lost = seen.as_ref().map_or(&[][..], |seen| &seen.lost[..]);
+    let lost = seen.as_ref().map_or(LostPods::NONE, |seen| &seen.lost);
     input.decide(Evidence { lost, ..input.evidence() }, |cx| {
         cluster::finalize(meta, cluster.as_ref(), input.status, seen.as_ref().ok(), cx)
     })
@@ -196,7 +198,7 @@ fn advance(
     };
     let (described, restarts) = (
         Cluster::manifest_evidence(cluster, input.status, input.evidence()),
-        keys::restarts(&cluster.meta),
+        Restarts::of(&cluster.meta),
     );
     let ray =
         RayEvidence { status: Some(input.status), lifecycle: Some(lifecycle), ..described.ray };

@@ -1,14 +1,11 @@
 //! Where the log of a RayJob's driver can be read.
 
 use model::kind::{Key, Kind};
-use model::ray::cluster::RayClusterSpec;
-use model::ray::dashboard::Dashboard;
 use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus};
-use model::ray::keys::NodeType;
-use model::ray::node::DASHBOARD_PORT;
 use model::workload::Stored;
 
+use crate::stacks::{dashboard, newest_head};
 use crate::{LogOrigin, LogSource, Snapshot};
 
 /// A submitter has a copy of the driver's log, which outlives the cluster. Without a submitter,
@@ -28,22 +25,11 @@ pub fn find(job: &Stored, snapshot: &Snapshot) -> Option<LogSource> {
     }
     let status: RayJobStatus = job.status();
     let cluster = Key::new(Kind::RAY_CLUSTER, &job.meta.namespace, &status.ray_cluster_name);
-    let heads = snapshot
-        .pods(&cluster)
-        .into_iter()
-        .filter(|pod| pod.ray().node_type == Some(NodeType::Head));
-    let head = heads.max_by_key(|pod| pod.meta.creation_timestamp)?;
+    let head = newest_head(&cluster, snapshot)?;
     if mode == SubmissionMode::Sidecar {
         return LogSource::of_container(&head, Some(SUBMITTER_CONTAINER));
     }
-    let spec = snapshot.workload(&cluster)?.spec::<RayClusterSpec>();
-    let head = Dashboard {
-        namespace: head.meta.namespace.clone(),
-        pod: head.meta.name.clone(),
-        ip: head.ip.clone(),
-        port: spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
-        token_secret: model::ray::auth::token_secret(&head, &cluster.name, spec.as_ref()),
-    };
+    let head = dashboard(&head, snapshot);
     let ended_run =
         (status.job_status.is_terminal() || status.job_deployment_status.is_final()).then_some(0);
     let origin = LogOrigin::Ray { head, job_id: status.job_id };

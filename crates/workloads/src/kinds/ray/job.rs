@@ -15,7 +15,7 @@ use plan::{Context, Plan};
 use super::{PODS, cluster, driver_log};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
-    Selector, Snapshot, Summary, Workload,
+    Selector, Snapshot, StackSource, Summary, Workload,
 };
 
 const SUBMITTER_PODS: Selector =
@@ -56,6 +56,17 @@ impl Workload for Job {
 
     fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
         Vec::from_iter(driver_log::find(stored, snapshot))
+    }
+
+    fn stacks(&self, stored: &Stored, snapshot: &Snapshot) -> StackSource {
+        let status: RayJobStatus = stored.status();
+        let cluster = Key::new(Kind::RAY_CLUSTER, &stored.meta.namespace, &status.ray_cluster_name);
+        match StackSource::of(&cluster, snapshot) {
+            StackSource::Ray { head, .. } if !status.job_id.is_empty() => {
+                StackSource::Ray { head, job: Some(status.job_id) }
+            }
+            _ => StackSource::Pods(Vec::new()),
+        }
     }
 
     fn selected(&self, stored: &Stored) -> Option<Key> {
@@ -210,7 +221,7 @@ fn advance(job: &RayJob, seen: &Observed, input: &JobInput) -> Decision<RayJobSt
             _ => None,
         }),
     };
-    let lost = [&seen.lost[..], &seen.old_cluster.lost[..]].concat();
+    let lost = seen.lost.iter().chain(&*seen.old_cluster.lost).cloned().collect();
     let decide = |status: &RayJobStatus| {
         let (restarts, fields) =
             (job::restarts(&job.meta, status), job::ignored_edit(job, status, seen));

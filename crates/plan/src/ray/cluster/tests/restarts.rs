@@ -1,7 +1,7 @@
 //! Replacing dead pods, and the restart record.
 
 use jiff::SignedDuration;
-use model::restarts::{Restarts, STABLE_SECONDS};
+use model::restarts::{RESTARTS, Restarts, STABLE_SECONDS};
 
 use super::*;
 
@@ -24,7 +24,7 @@ fn wait_for_deletion(world: &mut World, pod: &str) -> usize {
 }
 
 fn record(world: &World) -> Option<Restarts> {
-    serde_json::from_str(world.cluster["metadata"]["annotations"][keys::RESTARTS].as_str()?).ok()
+    serde_json::from_str(world.cluster["metadata"]["annotations"][RESTARTS].as_str()?).ok()
 }
 
 fn later(world: &mut World, seconds: i64) {
@@ -73,7 +73,7 @@ fn pods_that_die_together_count_once_and_so_does_a_deletion_that_is_tried_again(
 fn a_pod_that_backs_off_holds_up_no_other() {
     let mut world = running(&[group("small", 1, 1)]);
     let earlier = Restarts { count: 9, at: world.now.into(), cause: String::new() };
-    world.cluster["metadata"]["annotations"] = json!({keys::RESTARTS: json!(earlier).to_string()});
+    world.cluster["metadata"]["annotations"] = json!({RESTARTS: json!(earlier).to_string()});
     let dead = names(&world, "small").remove(0);
     kill(&mut world, &dead);
     world.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = json!(2);

@@ -1,5 +1,6 @@
 //! Every way to lose the head.
 
+use model::disruption::DISRUPTIONS;
 use model::ray::dashboard::{Reply, Request};
 use model::ray::job_status::{JobStatus, Stage};
 use serde_json::{Value, json};
@@ -72,12 +73,57 @@ fn a_loss_is_retried_and_only_the_heads_own_failure_counts() {
 }
 
 #[test]
+fn a_restart_of_the_heads_node_is_free_although_the_kubelet_reports_it_late() {
+    let mut world = World::new(json!({"backoffLimit": 1, "submissionMode": "HTTPMode"}));
+    let end = json!({"exitCode": 255, "reason": "Unknown", "finishedAt": world.now});
+    world.wait(5);
+    let mut world = world.running();
+    world.wait(5);
+    world.head["status"]["conditions"][0]["lastTransitionTime"] = json!(world.now);
+    world.ray = Reply::NoSuchJob;
+    world.wait(10).assert_is(Stage::Running, JobStatus::Running, "");
+    set_container(&mut world, json!({"restartCount": 1, "lastState": {"terminated": end}}));
+    world.settle();
+    assert!(world.stages.contains(&Stage::Retrying) && world.status.failed == 0);
+}
+
+#[test]
+fn a_late_failure_is_free_only_if_ray_blames_a_node_soon_enough_after_a_disruption() {
+    for (seconds, message, failed) in [
+        (60, "ValueError", 0),
+        (600, "ValueError", 1),
+        (600, "NodeDiedError", 0),
+        (1500, "NodeDiedError", 1),
+    ] {
+        let mut world = World::new(json!({"backoffLimit": 1, "submissionMode": "HTTPMode"}));
+        world = world.running();
+        let latest = json!({"cause": "NodeLost", "pod": "worker", "at": world.now});
+        let record = json!({"count": 1, "latest": latest}).to_string();
+        world.cluster["metadata"]["annotations"][DISRUPTIONS] = json!(record);
+        world.wait(seconds).ray_says(JobStatus::Failed);
+        let Reply::Job(info) = &mut world.ray else { unreachable!() };
+        info.message = Some(message.to_owned());
+        world.wait(5);
+        assert!(world.stages.contains(&Stage::Retrying), "{:?}", world.stages);
+        assert_eq!(world.status.failed, failed, "{message} after {seconds} s");
+    }
+}
+
+#[test]
 fn a_submission_whose_answer_was_never_stored_is_not_repeated_on_another_head() {
     let mut world = World::new(json!({"submissionMode": "HTTPMode"})).provisioned();
     (world.status.job_status, world.ray) = (JobStatus::Unseen, Reply::NoSuchJob);
     world.start_head();
     world.operator_returns_after(60).assert_is(Stage::Failed, JobStatus::Failed, "AppFailed");
     assert_eq!(world.count_requests(|it| matches!(it, Request::Submit { .. })), 1);
+}
+
+#[test]
+fn the_operator_submits_nothing_until_ray_has_named_its_session() {
+    let mut world = World::new(json!({"submissionMode": "HTTPMode"}));
+    world.ray_is_unreachable().settle().provision().wait(10);
+    assert_eq!(world.count_requests(|it| matches!(it, Request::Submit { .. })), 0);
+    world.wait(300).assert_is(Stage::Failed, JobStatus::Unseen, "JobStatusCheckTimeoutExceeded");
 }
 
 #[test]

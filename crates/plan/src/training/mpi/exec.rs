@@ -1,36 +1,29 @@
-//! MPI support. The launcher starts its ranks by `exec` in idle workers, with a ServiceAccount that
-//! may exec only into those pods.
+//! The launcher starts its ranks by `exec` in idle workers, with a ServiceAccount that may exec only
+//! into those pods.
 
 use model::kind::Kind;
 use model::quantity::Quantity;
-use model::string_map;
-use model::template::{
-    Container, EnvVar, PodSpec, Resources, Rest, TemplateMeta, Volume, VolumeMount,
-};
-use model::training::{Framework, LAUNCHER, Launch, Role, WORKER};
+use model::template::{Container, EnvVar, PodSpec, Resources, Rest, Volume, VolumeMount};
+use model::training::launch::Launch;
+use model::training::{Framework, LAUNCHER, Role, WORKER};
 use serde_json::{Value, json};
 
-use super::Planner;
-use crate::{Child, shell};
-
-pub const LAUNCHER_KINDS: [Kind; 4] =
-    [Kind::SERVICE_ACCOUNT, Kind::CONFIG_MAP, Kind::ROLE, Kind::ROLE_BINDING];
+use super::{CONFIG_VOLUME, Planner, hide_gpus};
+use crate::shell;
+use crate::ssh::{CONFIG_FOLDER, HOSTFILE};
 
 /// The launcher's init container, which waits for the workers.
 const DELIVERY_CONTAINER: &str = "kubectl-delivery";
 
-const CONFIG_VOLUME: &str = "mpi-job-config";
-const CONFIG_FOLDER: &str = "/etc/mpi";
 const CLIENT_VOLUME: &str = "mpi-job-kubectl";
 const CLIENT_FOLDER: &str = "/opt/kube";
-const HOSTFILE: &str = "/etc/mpi/hostfile";
-/// The same hosts in MPICH's format.
+/// The hostfile in MPICH's format.
 const HYDRA_HOSTFILE: &str = "/etc/mpi/hydra-hostfile";
 const REMOTE_SHELL: &str = "/etc/mpi/kubexec.sh";
 
 impl<F: Framework> Planner<'_, F> {
     /// Creates or updates the launcher's ServiceAccount, ConfigMap, Role and RoleBinding.
-    pub(super) fn equip_launcher(&mut self, launch: Launch) {
+    pub(super) fn equip_for_exec(&mut self, launch: Launch) {
         let Some(launcher) = self.layout.role(LAUNCHER) else { return };
         let (name, account) = (self.layout.host(launcher.rank(0)), self.account(launcher));
         if self.lacks_account(launcher, &account) {
@@ -54,7 +47,7 @@ impl<F: Framework> Planner<'_, F> {
         }
     }
 
-    pub(super) fn adapt_to_mpi(&self, role: &Role, pod: &mut PodSpec) {
+    pub(super) fn adapt_to_exec(&self, role: &Role, pod: &mut PodSpec) {
         let file = |name, mode| json!({"key": name, "path": name, "mode": mode});
         let mut files = vec![file("kubexec.sh", 0o555)];
         if self.layout.is_launcher(role) {
@@ -69,7 +62,7 @@ impl<F: Framework> Planner<'_, F> {
             pod.main_mut().volume_mounts.push(mount(CLIENT_VOLUME, CLIENT_FOLDER));
             add_launcher_env(pod.main_mut(), role.has_gpu());
             if self.layout.replicas(WORKER) > 0 {
-                let has_own_network = pod.rest.get("hostNetwork").is_none_or(|it| *it != true);
+                let has_own_network = !pod.has_host_network();
                 add_hydra_env(pod.main_mut(), has_own_network);
             }
         } else if pod.main().command.is_empty() {
@@ -82,17 +75,6 @@ impl<F: Framework> Planner<'_, F> {
             json!({"name": self.config_name(), "items": files}),
         ));
         pod.main_mut().volume_mounts.push(mount(CONFIG_VOLUME, CONFIG_FOLDER));
-    }
-
-    /// The launcher finds workers by name, so it is created only once the job owns a pod of each
-    /// name.
-    pub(super) fn is_early_launcher(&self, role: &Role) -> bool {
-        let mut workers = self.layout.role(WORKER).into_iter().flat_map(Role::ranks);
-        self.layout.is_launcher(role) && workers.any(|rank| self.replica_index.is_missing(rank))
-    }
-
-    fn config_name(&self) -> String {
-        format!("{}-config", self.job.meta.name)
     }
 
     fn account(&self, launcher: &Role) -> String {
@@ -109,17 +91,9 @@ impl<F: Framework> Planner<'_, F> {
             && (own_account(launcher).is_none() || is_missed)
     }
 
-    fn equipment(&self, kind: Kind, name: &str, fields: Value) -> Child {
-        let labels = string_map([("app", &self.job.meta.name)]);
-        let metadata = TemplateMeta { name: name.to_owned(), labels, ..TemplateMeta::default() };
-        Child::without_spec(self.job, kind, kind.name(), metadata, fields)
-    }
-
     fn rules(&self) -> Vec<Value> {
         // Use the job's actual pods, not the spec: another job's pod may have a worker's name.
-        let workers =
-            self.replica_index.members.values().filter(|member| member.rank.role.name == WORKER);
-        let workers: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
+        let workers: Vec<_> = self.workers().map(|worker| &worker.pod.meta.name).collect();
         let mut rules = vec![
             json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]}),
         ];
@@ -132,14 +106,10 @@ impl<F: Framework> Planner<'_, F> {
         rules
     }
 
-    fn files(&self, launcher: &Role, Launch { slots, container }: Launch) -> Value {
+    fn files(&self, launcher: &Role, Launch { slots, container, .. }: Launch) -> Value {
         let own = launcher.has_gpu().then(|| self.layout.host(launcher.rank(0)));
         let hosts: Vec<_> = own.iter().cloned().chain(self.layout.hosts(WORKER)).collect();
-        let workers = self
-            .replica_index
-            .members
-            .values()
-            .filter(|it| it.rank.role.name == WORKER && it.is_active());
+        let workers = self.workers().filter(|it| it.is_active());
         let mut running: Vec<_> = workers.map(|worker| &worker.pod.meta.name).collect();
         running.sort();
         let echoes: String =
@@ -214,11 +184,7 @@ fn add_launcher_env(main: &mut Container, has_gpu: bool) {
     main.default_env(EnvVar::new("OMPI_MCA_plm_rsh_no_tree_spawn", "1"));
     main.default_env(EnvVar::new("PRTE_MCA_plm_ssh_no_tree_spawn", "1"));
     if !has_gpu {
-        // CUDA images otherwise see every GPU of their node.
-        main.env.extend(
-            ["NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"]
-                .map(|name| EnvVar::new(name, "")),
-        );
+        hide_gpus(main);
     }
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP", "rsh"));
     main.default_env(EnvVar::new("I_MPI_HYDRA_BOOTSTRAP_EXEC", REMOTE_SHELL));

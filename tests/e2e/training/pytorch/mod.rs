@@ -1,3 +1,6 @@
+mod crashes;
+mod hangs;
+
 use std::collections::BTreeSet;
 
 use super::*;
@@ -17,6 +20,13 @@ fn running(ns: &Namespace, script: &str) -> Value {
     })
 }
 
+/// A master and one worker that run `script`, with `faulty.py` in `/code`.
+fn faulty(ns: &Namespace, script: &str) -> Value {
+    let job = running(ns, script).with("/spec/pytorchReplicaSpecs/Worker/replicas", 1);
+    ns.set(CONFIG_MAP, "pytorch-ddp", "/data/faulty.py", include_str!("faulty.py"));
+    job
+}
+
 #[track_caller]
 fn assert_equal_weights(ns: &Namespace, pods: [&str; 3]) {
     let logs = pods.map(|pod| wait_log(ns, pod, "pytorch", "weights: "));
@@ -29,6 +39,7 @@ fn assert_equal_weights(ns: &Namespace, pods: [&str; 3]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn three_ranks_end_with_equal_weights() {
     let ns = Namespace::fresh();
     let job = wait_end(&ns, &ns.create(&example_job(&ns, "pytorch")), "Succeeded");

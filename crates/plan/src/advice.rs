@@ -4,7 +4,8 @@ use model::time::Time;
 use model::view::Pod;
 
 /// `pods` are the pods that are not deleted, and `ended` is when the job failed.
-pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> String {
+/// `keep_logs` says how a job of this kind keeps the logs of its pods.
+pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>, keep_logs: &str) -> String {
     let Some((prose, command)) = fix.rsplit_once("\nkubectl ") else { return fix.to_owned() };
     let words: Vec<_> = command.split(' ').collect();
     // The last sentence introduces the command.
@@ -16,10 +17,7 @@ pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>) -> Strin
         _ => return fix.to_owned(),
     };
     let Some(pod) = pods.iter().find(|pod| pod.meta.name == name) else {
-        return format!(
-            "{advice}. Pod {name} has been deleted, and its log with it. With cleanPodPolicy: None, a job that has \
-             ended stops its pods and keeps their logs."
-        );
+        return format!("{advice}. Pod {name} has been deleted, and its log with it. {keep_logs}");
     };
     // Once a container will not restart, its last failure is the current state, so `--previous`
     // would show the wrong log.
@@ -38,7 +36,7 @@ mod tests {
     fn nothing_is_run_in_the_pod_of_a_job_that_has_failed() {
         let fix = "Check the resolver:\nkubectl -n a exec j-worker-0 -- cat /etc/resolv.conf";
         assert_eq!(
-            without_dead_ends(fix, &[], None),
+            without_dead_ends(fix, &[], None, ""),
             "Correct the cause, delete the job, and apply it again."
         );
     }
