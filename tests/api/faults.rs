@@ -1,6 +1,6 @@
 //! Leaders that die or freeze, and an API server that goes away, all in the middle of work.
 
-mod proxy;
+pub mod proxy;
 mod throttling;
 mod watches;
 

@@ -21,6 +21,7 @@ mod faults;
 mod fleet;
 mod flyte;
 mod gangs;
+mod history;
 mod job_cleanup;
 mod job_sets;
 mod job_stages;

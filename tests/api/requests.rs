@@ -30,6 +30,8 @@ fn cost(kind: Kind, manifest: fn(&str, u32) -> Value, workers: u32) -> Value {
     create("first", 1, 2);
     ns.delete(kind, "first");
     ns.wait_count(POD, "", 0);
+    let has_record = |writes: &Vec<Request>| writes.iter().any(|write| write.resource == "runs");
+    eventually("its record", || operator.account.writes(), has_record);
     let earlier = operator.account.requests().len();
     create("second", workers, workers as usize + 1);
     tally(operator, earlier)

@@ -14,6 +14,7 @@ mod chart;
 mod diagnosis;
 mod example;
 mod flyte;
+mod history;
 mod lifecycle_policy;
 mod mutual_tls;
 mod newest_ray;

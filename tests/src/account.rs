@@ -66,6 +66,23 @@ impl Account {
         account
     }
 
+    /// A user's kubeconfig, with the rights of these ClusterRoles in this namespace only.
+    pub fn of_user(ns: &Namespace, roles: &[&str]) -> PathBuf {
+        ns.create(
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "user"}}),
+        );
+        for role in roles {
+            let (account, role_flag) =
+                (format!("--serviceaccount={}:user", ns.name), format!("--clusterrole={role}"));
+            ns.kubectl(&["create", "rolebinding", role, &role_flag, &account]).run().ok();
+        }
+        let kubeconfig = Self::kubeconfig(ns, "user");
+        let client = api::Client::new(&kubeconfig);
+        let list = || client.send("GET", &crate::RUN.path(&ns.name), JSON, String::new());
+        crate::eventually("the roles to take effect", list, Result::is_ok);
+        kubeconfig
+    }
+
     /// Writes a kubeconfig for one of the namespace's service accounts.
     pub fn kubeconfig(ns: &Namespace, account: &str) -> PathBuf {
         let request = json!({"spec": {}});
@@ -75,7 +92,8 @@ impl Account {
             .remove(0)
             .with("/users/0/user", json!({"token": token["status"]["token"]}))
             .with("/contexts/0/context/namespace", &*ns.name);
-        let kubeconfig = path_from("HELIOSTAT_CLUSTER_DIR").join(format!("{}.conf", ns.name));
+        let kubeconfig =
+            path_from("HELIOSTAT_CLUSTER_DIR").join(format!("{}-{account}.conf", ns.name));
         fs::write(&kubeconfig, config.to_string()).unwrap();
         kubeconfig
     }

@@ -18,6 +18,7 @@
 mod account;
 pub mod api;
 mod background;
+mod browser;
 mod crds;
 mod fixes;
 mod json;
@@ -30,9 +31,11 @@ mod operator;
 mod program;
 mod resumable;
 mod wait;
+pub mod web;
 
 pub use account::{Account, Request};
 pub use background::Background;
+pub use browser::Browser;
 pub use crds::{CRDS, Crd, serve_cert_managers_kinds, serve_foreign_kind};
 pub use fixes::failing_commands;
 pub use json::*;

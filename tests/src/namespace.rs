@@ -244,6 +244,18 @@ impl Namespace {
         events.into_iter().find(has_text).unwrap()
     }
 
+    /// The Run of the workload with this name, once it has this result.
+    #[track_caller]
+    pub fn wait_run(&self, workload: &str, result: &str) -> Value {
+        let selector = format!("heliostat.dev/name={workload},heliostat.dev/result={result}");
+        self.wait_count(crate::RUN, &selector, 1).remove(0)
+    }
+
+    /// `heliostat`, for this namespace.
+    pub fn heliostat(&self, args: &[&str]) -> Command {
+        crate::heliostat(&[&args[..1], &["--namespace", &self.name], &args[1..]].concat())
+    }
+
     /// The workload's `status.diagnosis`, once it has this code.
     #[track_caller]
     pub fn wait_diagnosis(&self, kind: Kind, name: &str, code: &str) -> Value {

@@ -24,6 +24,11 @@ pub fn promtool() -> Result<PathBuf> {
     Ok(from_debian("promtool", "prometheus")?.join("usr/bin/promtool"))
 }
 
+/// An S3-compatible server.
+pub fn seaweedfs() -> Result<PathBuf> {
+    Ok(from_conda_forge("seaweedfs", "seaweedfs=4.18")?.join("bin/weed"))
+}
+
 /// Everything that a local cluster runs.
 pub struct ClusterTools {
     /// A value for `PATH` with these tools first.

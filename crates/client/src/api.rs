@@ -45,6 +45,12 @@ impl Api {
         self.with_header("impersonate-user", user)
     }
 
+    /// Replies then hold only `metadata`. `kind` is `PartialObjectMetadata`, or its list.
+    pub(crate) fn accepting(&self, kind: &str) -> Api {
+        let format = format!("application/json;as={kind};g=meta.k8s.io;v=v1");
+        self.with_header("accept", Some(&format))
+    }
+
     pub(crate) fn with_header(&self, name: &'static str, value: Option<&str>) -> Api {
         Api { extra_header: value.map(|value| (name, value.into())), ..self.clone() }
     }

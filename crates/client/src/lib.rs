@@ -2,6 +2,7 @@
 //! here.
 
 mod api;
+mod bucket;
 mod config;
 pub mod crds;
 pub mod domain;
@@ -11,6 +12,7 @@ mod exec;
 mod list;
 mod logs;
 mod objects;
+mod port_forward;
 mod query;
 mod ray;
 mod reviews;
@@ -20,9 +22,11 @@ mod tokens;
 mod watcher;
 
 pub use api::Api;
+pub use bucket::Bucket;
 pub use config::Target;
 pub use error::{ApiError, ConnectError};
 pub use list::ListQuery;
+pub use logs::{LogWindow, is_whole_line};
 pub use ray::RayClient;
 pub use stacks::DumpImage;
 pub use watcher::{Versioned, WatchEvent, Watcher};

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use kube::api::{ListParams, WatchParams};
 use model::kind::Kind;
+use model::meta::Meta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::sleep;
@@ -70,6 +71,11 @@ impl ListQuery {
 }
 
 #[derive(Deserialize)]
+pub(crate) struct Partial {
+    pub metadata: Meta,
+}
+
+#[derive(Deserialize)]
 struct Page<'a> {
     metadata: PageMeta,
     #[serde(borrow)]
@@ -105,6 +111,17 @@ impl Api {
                 return Ok((objects, page.metadata.resource_version));
             }
         }
+    }
+
+    /// Lists only the objects' metadata, which spares both sides their bodies.
+    pub async fn list_metadata<T>(
+        &self,
+        query: &ListQuery,
+        keep: impl Fn(Meta) -> T,
+    ) -> Result<Vec<T>, ApiError> {
+        let keep =
+            |json: &str| serde_json::from_str(json).map(|it: Partial| Some(keep(it.metadata)));
+        Ok(self.accepting("PartialObjectMetadataList").list(query, keep).await?.0)
     }
 
     /// Fetches one page. Retries when throttled. Pages after the first are also retried on network

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use diagnose::query::plain_output;
 use futures::{Stream, TryStreamExt};
 use http::Method;
@@ -27,26 +28,79 @@ const TAIL_DEADLINE: Duration = Duration::from_secs(5);
 /// A longer line is split into pieces of this size.
 const LINE_LIMIT: u64 = 1 << 20;
 
+/// False for the last item of [`Api::log`] if the stream ended in the middle of a line.
+pub fn is_whole_line(line: &[u8]) -> bool {
+    line.ends_with(b"\n") || line.len() as u64 == LINE_LIMIT
+}
+
+/// The part of a container's log to read. The default is all of its current run.
+#[derive(Clone, Copy, Default)]
+pub struct LogWindow {
+    pub since: Option<Time>,
+    pub last_lines: Option<i64>,
+    /// Whether to read the run before the current one.
+    pub previous: bool,
+    /// Whether the stream continues until the container ends.
+    pub follows: bool,
+}
+
 impl Api {
-    /// Streams a container's log lines, each prefixed with a timestamp and a space. With `follows`,
-    /// the stream continues until the container ends.
-    pub async fn log(
+    /// Streams a container's log as it was written. Returns once the kubelet has opened the log,
+    /// which then outlives the pod.
+    pub async fn raw_log(
         &self,
         pod: &Key,
         container: &str,
-        since: Option<Time>,
-        follows: bool,
-    ) -> Result<impl Stream<Item = Result<Vec<u8>, ApiError>> + use<>, ApiError> {
+        window: LogWindow,
+        timestamps: bool,
+    ) -> Result<impl Stream<Item = Result<Bytes, ApiError>> + use<>, ApiError> {
         let params = LogParams {
             container: Some(container.to_owned()),
-            timestamps: true,
-            follow: follows,
-            since_time: since.map(|time| time.timestamp()),
+            timestamps,
+            follow: window.follows,
+            previous: window.previous,
+            since_time: window.since.map(|time| time.timestamp()),
+            tail_lines: window.last_lines,
             ..LogParams::default()
         };
         let body =
             within(DEADLINE, self.open(collection_of(pod).logs(&pod.name, &params)?)).await?;
-        let reader = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+        Ok(body.into_data_stream().map_err(ApiError::caused_by))
+    }
+
+    /// The last `bytes` of a log. The server's own limit would keep the first ones.
+    pub async fn log_end(
+        &self,
+        pod: &Key,
+        container: &str,
+        window: LogWindow,
+        bytes: usize,
+    ) -> Result<Vec<u8>, ApiError> {
+        let keep_end = async |mut end: Vec<u8>, chunk: Bytes| {
+            end.extend_from_slice(&chunk);
+            end.drain(..end.len().saturating_sub(bytes));
+            Ok(end)
+        };
+        let read = async {
+            self.raw_log(pod, container, window, false).await?.try_fold(Vec::new(), keep_end).await
+        };
+        let end = within(2 * TAIL_DEADLINE, read).await?;
+        // The kubelet reports a log that it cannot open in the body of a successful reply.
+        match end.starts_with(b"unable to retrieve container logs for ") {
+            true => Err(ApiError::new(404, "the container has been removed")),
+            false => Ok(end),
+        }
+    }
+
+    /// Streams a container's log lines, each prefixed with a timestamp and a space.
+    pub async fn log(
+        &self,
+        pod: &Key,
+        container: &str,
+        window: LogWindow,
+    ) -> Result<impl Stream<Item = Result<Vec<u8>, ApiError>> + use<>, ApiError> {
+        let chunks = self.raw_log(pod, container, window, true).await?;
+        let reader = StreamReader::new(chunks.map_err(std::io::Error::other));
         Ok(futures::stream::try_unfold(reader, |mut reader| async move {
             let mut line = Vec::new();
             (&mut reader)
@@ -57,9 +111,7 @@ impl Api {
             Ok((!line.is_empty()).then_some((line, reader)))
         }))
     }
-}
 
-impl Api {
     /// When the lines that `read` asks for were printed.
     pub async fn log_times(&self, read: &LogRead) -> Result<Vec<Time>, ApiError> {
         let params = LogParams {
@@ -98,6 +150,12 @@ impl Api {
 }
 
 impl RayClient {
+    /// What Ray says of a job. For a failed job, that includes the last lines of its log.
+    pub async fn job_message(&self, head: &Dashboard, job_id: &str) -> Result<String, ApiError> {
+        let job = self.read(head, &job_path(job_id), &["message"]).await?;
+        Ok(job["message"].as_str().unwrap_or_default().to_owned())
+    }
+
     /// All that a job's driver has written so far.
     pub async fn job_log(&self, head: &Dashboard, job_id: &str) -> Result<String, ApiError> {
         #[derive(Deserialize)]

@@ -4,6 +4,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, ReplaceOperation, TestOperation};
 use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use model::kind::{Key, Kind};
+use model::meta::Meta;
 use model::object::Object;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 use crate::api::{Api, Request, collection, collection_of};
 use crate::error::ApiError;
+use crate::list::Partial;
 
 impl Api {
     pub async fn get(&self, key: &Key) -> Result<Object, ApiError> {
@@ -52,6 +54,47 @@ impl Api {
     ) -> Result<T, ApiError> {
         self.json(collection_of(key).replace(&key.name, &PostParams::default(), encode(object)?)?)
             .await
+    }
+
+    /// Creates the object, or replaces it if it has a resource version. Returns its metadata.
+    pub async fn put(
+        &self,
+        key: &Key,
+        object: &impl Serialize,
+        exists: bool,
+    ) -> Result<Meta, ApiError> {
+        let (collection, params) = (collection_of(key), PostParams::default());
+        let request = match exists {
+            true => collection.replace(&key.name, &params, encode(object)?)?,
+            false => collection.create(&params, encode(object)?)?,
+        };
+        self.metadata(request).await
+    }
+
+    /// Adds to the lists that a built-in kind merges, such as `ownerReferences`.
+    pub async fn strategic_patch(&self, key: &Key, patch: &Value) -> Result<Meta, ApiError> {
+        let (params, patch) = (PatchParams::default(), Patch::Strategic(patch));
+        self.metadata(collection_of(key).patch(&key.name, &params, &patch)?).await
+    }
+
+    async fn metadata(&self, request: Request) -> Result<Meta, ApiError> {
+        self.accepting("PartialObjectMetadata").json(request).await.map(|it: Partial| it.metadata)
+    }
+
+    /// `None` if there is no such object.
+    pub async fn find<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, ApiError> {
+        match self.get_as(key).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// For an object whose name is never used again. Also succeeds if the object is already gone.
+    pub async fn delete_by_name(&self, key: &Key) -> Result<(), ApiError> {
+        match self.call(collection_of(key).delete(&key.name, &DeleteParams::background())?).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub async fn merge_patch(&self, key: &Key, patch: &Value) -> Result<Object, ApiError> {

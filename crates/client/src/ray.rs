@@ -119,7 +119,12 @@ impl RayClient {
         }
     }
 
-    async fn read(&self, head: &Dashboard, path: &str, keep: &[&str]) -> Result<Value, ApiError> {
+    pub(crate) async fn read(
+        &self,
+        head: &Dashboard,
+        path: &str,
+        keep: &[&str],
+    ) -> Result<Value, ApiError> {
         let (status, body) = within(DEADLINE, self.call(head, Method::GET, path, None)).await?;
         // A Ray that is installed without Serve returns 501 for Serve's endpoints.
         if status == StatusCode::NOT_IMPLEMENTED {
@@ -144,6 +149,13 @@ impl RayClient {
         }
     }
 
+    /// The value of the `Authorization` header that the head expects, if it expects one.
+    pub async fn authorization(&self, head: &Dashboard) -> Result<Option<String>, ApiError> {
+        let Some(secret) = &head.token_secret else { return Ok(None) };
+        let token = self.tokens.get(&self.api, &head.namespace, secret, &head.pod).await?;
+        Ok(Some(format!("Bearer {token}")))
+    }
+
     pub(crate) async fn call(
         &self,
         head: &Dashboard,
@@ -151,13 +163,7 @@ impl RayClient {
         path: &str,
         body: Option<&Value>,
     ) -> Result<(StatusCode, Bytes), ApiError> {
-        let bearer = match &head.token_secret {
-            Some(secret) => Some(format!(
-                "Bearer {}",
-                self.tokens.get(&self.api, &head.namespace, secret, &head.pod).await?
-            )),
-            None => None,
-        };
+        let bearer = self.authorization(head).await?;
         let reply = if let Some(client) = &self.direct {
             let ip: IpAddr = head.ip.parse().map_err(ApiError::caused_by)?;
             let address = SocketAddr::new(ip, head.port.try_into().map_err(ApiError::caused_by)?);

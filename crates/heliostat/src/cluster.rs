@@ -58,6 +58,10 @@ pub struct ScopeArgs {
 }
 
 impl ScopeArgs {
+    pub fn is_given(&self) -> bool {
+        self.all_namespaces || self.one.namespace.is_some()
+    }
+
     /// `None` means all.
     pub fn resolve(&self, api: &Api) -> Option<String> {
         (!self.all_namespaces).then(|| self.one.resolve(api).to_owned())
@@ -77,10 +81,15 @@ pub struct WorkloadArgs {
 }
 
 impl WorkloadArgs {
-    /// Fails unless the workload exists.
-    pub async fn find(&self) -> anyhow::Result<(Api, Key, LiveSnapshot)> {
+    pub async fn connect(&self) -> anyhow::Result<(Api, Key)> {
         let api = self.cluster.connect().await?;
         let key = self.workload.resolve(&api).await.key(self.namespace.resolve(&api));
+        Ok((api, key))
+    }
+
+    /// Fails unless the workload exists.
+    pub async fn find(&self) -> anyhow::Result<(Api, Key, LiveSnapshot)> {
+        let (api, key) = self.connect().await?;
         let live = LiveSnapshot::of_one(&api, &key).await?;
         Ok((api, key, live))
     }

@@ -57,6 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let wanted = args.mpijob_version.map(MpiJobVersion::kind);
     if !args.apply {
         let crds = with(wanted.unwrap_or(Kind::MPI_JOB)).map(|it| it.crd());
+        let crds = crds.chain(model::run::crds().map(|(_, crd)| crd));
         return print_objects(&Vec::from_iter(crds), Format::Yaml);
     }
     let api = args.cluster.connect().await?;
@@ -71,15 +72,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             ))?;
             continue;
         }
-        client::crds::apply(&api, kind, &workload.crd())
-            .await
-            .with_context(|| format!("cannot apply the CRD {name}"))?;
-        print(&format!("{name} applied\n"))?;
+        apply(&api, kind, &workload.crd()).await?;
         if kind == Kind::CLUSTER_TRAINING_RUNTIME {
             create_runtimes(&api).await.context("cannot create the runtimes")?;
         }
     }
+    for (kind, crd) in model::run::crds() {
+        apply(&api, kind, &crd).await?;
+    }
     Ok(())
+}
+
+async fn apply(api: &Api, kind: Kind, crd: &serde_json::Value) -> anyhow::Result<()> {
+    let name = kind.resource();
+    let applied = client::crds::apply(api, kind, crd).await;
+    applied.with_context(|| format!("cannot apply the CRD {name}"))?;
+    print(&format!("{name} applied\n"))
 }
 
 /// The two APIs share a CRD, and replacing one by the other would lose or misread its jobs.

@@ -6,13 +6,17 @@ mod completions;
 mod convert;
 mod crds;
 mod doctor;
+mod durations;
 mod explain;
 mod files;
+mod history;
 mod kinds;
 mod launcher;
 mod logs;
 mod operator;
 mod output;
+mod pages;
+mod past;
 mod render;
 mod report;
 mod stacks;
@@ -41,6 +45,12 @@ enum Command {
     Status(status::Args),
     /// Print the log of a job's driver, or of all of a workload's pods
     Logs(logs::Args),
+    /// List past runs, or show where one's time went
+    History(history::Args),
+    /// Serve a web page with all workloads and past runs, on this computer
+    Ui(pages::UiArgs),
+    /// Open Ray's dashboard for a RayJob, a RayCluster or a RayService
+    Dashboard(pages::DashboardArgs),
     /// Show where each rank of a running job is, with the odd one first
     Stacks(stacks::Args),
     /// Say why workloads are stuck, and what is wrong with the installation
@@ -77,6 +87,9 @@ async fn main() -> ExitCode {
         Command::Crds(args) => crds::run(args).await.map(|()| ExitCode::SUCCESS),
         Command::Status(args) => unless_pipe_closed(status::run(args).await),
         Command::Logs(args) => unless_pipe_closed(logs::run(args).await),
+        Command::History(args) => history::run(args).await.map(|()| ExitCode::SUCCESS),
+        Command::Ui(args) => pages::ui(args).await.map(|()| ExitCode::SUCCESS),
+        Command::Dashboard(args) => pages::dashboard(args).await.map(|()| ExitCode::SUCCESS),
         Command::Stacks(args) => stacks::run(args).await,
         Command::DumpStacks(args) => stacks::dump(args),
         Command::Convert(args) => convert::run(args),

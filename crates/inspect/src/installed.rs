@@ -19,7 +19,7 @@ use serde_json::Value;
 const USUAL_HOMES: [&str; 4] = ["heliostat-system", "ray-system", "kuberay-system", "kubeflow"];
 
 /// Reads an operator's command line. The binary provides this, since it defines the flags.
-pub trait FlagParser {
+pub trait FlagParser: Sync {
     /// The settings of an operator that starts with these arguments, variables and configuration
     /// file.
     fn settings(

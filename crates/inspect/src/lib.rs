@@ -4,8 +4,10 @@
 pub mod check;
 pub mod doctor;
 mod dry_run;
+pub mod history;
 mod installed;
 mod live;
+pub mod logs;
 mod nodes;
 mod queries;
 mod report;

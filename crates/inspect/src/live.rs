@@ -42,13 +42,26 @@ impl LiveSnapshot {
         .await?;
         let mut workloads = live.sources.iter().filter(|source| source.kind.is_workload());
         if workloads.all(|source| source.error.is_some()) {
-            bail!(live.gaps().into_iter().next().unwrap_or(NO_CRDS.to_owned()));
+            let mut errors = live.sources.iter().flat_map(|source| &source.error);
+            let error = errors.find(|error| !error.is_not_found());
+            return Err(error.map_or_else(|| anyhow!(NO_CRDS), |error| anyhow!(error.clone())));
         }
         Ok(live)
     }
 
     /// One workload, with its descendants. Fails unless it exists.
     pub async fn of_one(api: &Api, key: &Key) -> anyhow::Result<LiveSnapshot> {
+        LiveSnapshot::find(api, key).await?.ok_or_else(|| LiveSnapshot::not_found(key))
+    }
+
+    pub fn not_found(key: &Key) -> anyhow::Error {
+        anyhow!(
+            "there is no {key}; `heliostat status -A` lists all, and `heliostat history` past runs"
+        )
+    }
+
+    /// `None` if the workload does not exist.
+    pub async fn find(api: &Api, key: &Key) -> anyhow::Result<Option<LiveSnapshot>> {
         let mut kinds = workloads::descendant_kinds(key.kind);
         kinds.retain(|kind| kind.is_workload() || [Kind::SERVICE, Kind::JOB].contains(kind));
         let live = LiveSnapshot::list(api, Some(&key.namespace), kinds).await?;
@@ -57,10 +70,7 @@ impl LiveSnapshot {
                 bail!("the CRD {} is not installed", key.kind.resource())
             }
             Some(error) => Err(anyhow!(error.clone())),
-            None if live.snapshot().workload(key).is_none() => {
-                bail!("there is no {key}; `heliostat status -A` lists all")
-            }
-            None => Ok(live),
+            None => Ok(live.snapshot().workload(key).map(|_| live)),
         }
     }
 
@@ -107,6 +117,12 @@ impl LiveSnapshot {
         let mut gaps: Vec<_> = errors.map(ApiError::to_string).collect();
         gaps.dedup();
         gaps
+    }
+
+    /// Why the API server cannot be used at all, as when it is unreachable or a login has expired.
+    pub fn outage(&self) -> Option<&ApiError> {
+        let mut errors = self.sources.iter().flat_map(|source| &source.error);
+        errors.find(|error| !matches!(error.code, 403 | 404))
     }
 
     /// Waits for an event, and applies all that have arrived. Safe to cancel.

@@ -20,6 +20,11 @@ pub const IDLE_TIMEOUT: &str = "heliostat.dev/idle-timeout";
 /// How long a pod on a silent node keeps its place.
 pub const NODE_LOSS_TIMEOUT: &str = "heliostat.dev/node-loss-timeout";
 
+/// Fails a job and frees its pods. The value says who asked.
+pub const CANCELLED_BY: &str = "heliostat.dev/cancelled-by";
+/// Who created the workload, for its record. Nothing verifies the value.
+pub const SUBMITTED_BY: &str = "heliostat.dev/submitted-by";
+
 /// Every annotation that users may set.
 pub const SETTINGS: &[&str] = &[
     START_DEADLINE,
@@ -32,6 +37,8 @@ pub const SETTINGS: &[&str] = &[
     keys::FINISH_TIMEOUT,
     keys::STALL_TIMEOUT,
     LOGS_IN_STATUS,
+    CANCELLED_BY,
+    SUBMITTED_BY,
 ];
 
 /// `None` disables the timeout.
@@ -54,6 +61,11 @@ impl FromStr for Timeout {
 
 pub fn start_deadline(meta: &Meta) -> Option<SignedDuration> {
     duration(meta.annotation(START_DEADLINE)?).ok()
+}
+
+/// The words that follow "the job" in the message of a job that is cancelled.
+pub fn cancellation(meta: &Meta) -> Option<String> {
+    meta.annotation(CANCELLED_BY).map(|who| format!("was cancelled by {}", text::line(who, 253)))
 }
 
 pub fn node_loss_timeout(meta: &Meta) -> Option<SignedDuration> {

@@ -18,6 +18,7 @@ pub mod quantity;
 pub mod ray;
 pub mod refusal;
 pub mod restarts;
+pub mod run;
 pub mod stacks;
 pub mod stall;
 pub mod template;

@@ -5,6 +5,7 @@ mod cache;
 mod dispatch;
 mod events;
 mod evidence;
+mod history;
 mod leader;
 mod log_once;
 mod metrics;
@@ -31,6 +32,8 @@ use tracing::{info, warn};
 use crate::cache::Cache;
 use crate::events::Events;
 use crate::evidence::{Gate, Queries, RayCalls, Stalls};
+use crate::history::History;
+pub use crate::history::{Limits as HistoryLimits, Options as HistoryOptions};
 use crate::leader::{Elector, Leadership};
 use crate::metrics::Metrics;
 use crate::pool::Pool;
@@ -39,7 +42,7 @@ use crate::reconcile::WorkloadState;
 pub use crate::server::ListenError;
 use crate::upstream_operators::UpstreamOperators;
 
-/// How long a shutdown waits for each of: requests in flight, Events, and the release of the lease.
+/// How long a shutdown waits for each of: records, requests in flight, Events, and the release of the lease.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(3);
 
 /// The wall clock. Intervals use tokio's clock instead. A simulation can drive both.
@@ -61,6 +64,8 @@ pub struct Options {
     /// Whether to serve workloads even while an upstream operator does.
     pub ignore_upstream_operators: bool,
     pub use_kubernetes_proxy: bool,
+    /// If `None`, no run is recorded.
+    pub history: Option<HistoryOptions>,
     /// Detected if absent.
     pub cluster_domain: Option<String>,
     /// `ray.use_routes` takes effect only on OpenShift.
@@ -71,6 +76,7 @@ pub struct Options {
 /// The state that all reconciles share.
 struct Operator {
     api: Api,
+    kinds: Vec<Kind>,
     settings: Settings,
     clock: Clock,
     cache: Arc<Cache>,
@@ -81,6 +87,7 @@ struct Operator {
     queries: Arc<Queries>,
     ray_calls: Arc<RayCalls>,
     stalls: Arc<Stalls>,
+    history: Option<Arc<History>>,
     metrics: Arc<Metrics>,
     writes: Pool,
     states: Mutex<HashMap<Key, WorkloadState>>,
@@ -156,6 +163,20 @@ pub async fn run(
             clock: options.clock,
             stacks_image: training.takes_stacks.then(|| training.own_image.clone()),
         });
+        let history = options.history.clone().map(|own| {
+            let shared = history::Shared {
+                api: api.clone(),
+                ray: ray.clone(),
+                cache: cache.clone(),
+                gate: gate.clone(),
+                leadership: leadership.clone(),
+                metrics: metrics.clone(),
+                clock: options.clock,
+            };
+            let history = History::start(shared, own, queue.clone(), options.namespaces.clone());
+            metrics.history.source.get_or_init(|| Arc::downgrade(&history));
+            history
+        });
         let ray_calls = Arc::new(RayCalls {
             ray,
             gate,
@@ -165,6 +186,7 @@ pub async fn run(
         });
         let operator = Arc::new(Operator {
             api,
+            kinds: options.kinds.clone(),
             settings,
             clock: options.clock,
             cache,
@@ -175,6 +197,7 @@ pub async fn run(
             queries,
             ray_calls,
             stalls,
+            history,
             metrics,
             writes: Pool::new(pool::WRITES),
             states: Mutex::default(),
@@ -187,6 +210,9 @@ pub async fn run(
     let (operator, _) =
         tokio::join!(lead, shutdown.run_until_cancelled(elector.run(|| relisted.relist_all())));
 
+    if let Some(history) = &operator.history {
+        let _ = tokio::time::timeout(SHUTDOWN_STEP, history.wait_until_idle()).await;
+    }
     // Release the Lease only once our writes have finished, or one could land after the next leader
     // starts.
     leadership.resign();

@@ -17,7 +17,8 @@ pub fn without_dead_ends(fix: &str, pods: &[&Pod], ended: Option<Time>, keep_log
         _ => return fix.to_owned(),
     };
     let Some(pod) = pods.iter().find(|pod| pod.meta.name == name) else {
-        return format!("{advice}. Pod {name} has been deleted, and its log with it. {keep_logs}");
+        let saved = "`heliostat logs` prints what was saved of its log";
+        return format!("{advice}. Pod {name} has been deleted; {saved}. {keep_logs}");
     };
     // Once a container will not restart, its last failure is the current state, so `--previous`
     // would show the wrong log.

@@ -1,6 +1,6 @@
 //! What should happen next to a workload. Planners are pure: no I/O, and time is an argument.
 
-mod advice;
+pub mod advice;
 mod child;
 mod context;
 pub mod gang;

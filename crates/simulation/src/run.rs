@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use client::Api;
 use fastrand::Rng;
 use model::kind::Kind;
-use operator::Options;
+use operator::{HistoryLimits, HistoryOptions, Options};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
@@ -210,6 +210,11 @@ fn options(kinds: Vec<Kind>, has_election: bool) -> Options {
         lease_namespace: has_election.then(|| NAMESPACE.to_owned()),
         ignore_upstream_operators: true,
         use_kubernetes_proxy: true,
+        history: Some(HistoryOptions {
+            limits: HistoryLimits::default(),
+            saves_logs: true,
+            bucket: None,
+        }),
         cluster_domain: Some("cluster.local".to_owned()),
         settings: plan::Settings::default(),
         clock: || clock::timestamp(clock::elapsed()),

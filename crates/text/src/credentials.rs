@@ -36,6 +36,17 @@ pub fn mask(text: &str) -> String {
     })
 }
 
+/// Masks the value in each `NAME=value` of a command line, as a shell or `env` would read it.
+pub fn mask_assignments(command: &str) -> String {
+    static ASSIGNMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let name =
+            r"(?:(?:^|[ \t\n;&|('\x22])[A-Z_][A-Z0-9_]*|(?:^|export +|env +)[a-z_][a-z0-9_]*)";
+        Regex::new(&format!(r#"({name}=)(?:"[^"]*"|'[^']*'|[^ \t\n;&|])+"#)).ok()
+    });
+    let masked = ASSIGNMENT.as_ref().map(|pattern| pattern.replace_all(command, "${1}***"));
+    masked.unwrap_or_default().into_owned()
+}
+
 /// Whether a key or variable name suggests a credential. It matches more than [`mask`] does, since
 /// hiding a harmless value costs little when its name stays visible.
 pub fn is_credential_name(name: &str) -> bool {

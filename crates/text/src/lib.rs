@@ -1,6 +1,7 @@
 //! Sanitises text from users, logs and servers for a status, an Event or a terminal.
 
 pub mod credentials;
+pub mod log;
 pub mod projection;
 pub mod traceback;
 pub mod yaml;

@@ -24,6 +24,17 @@ pub fn exception_in(log: &str) -> Option<&str> {
     names.filter(|name| !matches!(*name, WRAPPER | "Error")).last()
 }
 
+/// The last traceback that is not a launcher's own, or else the end of the log: at most `count`
+/// lines.
+pub fn excerpt(log: &str, count: usize) -> Vec<&str> {
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let error = lines.iter().rposition(|line| exception_in(line).is_some());
+    let lines = &lines[..error.map_or(lines.len(), |index| index + 1)];
+    let header = lines.iter().rposition(|line| line.contains("Traceback (most recent call last)"));
+    lines[header.filter(|_| error.is_some()).unwrap_or(0).max(lines.len().saturating_sub(count))..]
+        .to_vec()
+}
+
 /// An error from a server, without the traceback that the server may have put in it.
 pub fn without_traceback(error: &str) -> &str {
     error

@@ -13,6 +13,7 @@ mod logs;
 mod objects;
 mod registry;
 pub mod render;
+pub mod runs;
 mod snapshot;
 mod stacks;
 mod summary;

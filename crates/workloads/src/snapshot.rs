@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use model::kind::{Key, Kind};
 use model::object::{Object, View};
+use model::ray::dashboard::Dashboard;
+use model::ray::keys::NodeType;
 use model::view::Pod;
 use model::workload::Stored;
 use serde_json::Value;
 
+use crate::runs::Members;
 use crate::{CacheError, Decision, ObjectIndex, Objects, Selector, Situation, position};
 
 #[derive(Clone, Default)]
@@ -69,6 +72,31 @@ impl Snapshot {
     pub fn selected_by(&self, key: &Key) -> Option<Key> {
         let selected = crate::of(key.kind)?.selected(&*self.workload(key)?)?;
         self.workload(&selected).filter(|_| !selected.kind.is_template()).map(|_| selected)
+    }
+
+    /// The oldest ready head of the workload's clusters. During a RayService's upgrade, that is the
+    /// one that serves.
+    pub fn ray_head(&self, key: &Key) -> Option<Dashboard> {
+        let pods = self
+            .selected_by(key)
+            .iter()
+            .chain([key])
+            .flat_map(|it| self.pods(it))
+            .collect::<Vec<_>>();
+        let is_head = |pod: &&Arc<Pod>| {
+            pod.ray().node_type == Some(NodeType::Head)
+                && pod.is_ready()
+                && !pod.meta.is_terminating()
+        };
+        let head = pods.iter().filter(is_head).min_by_key(|head| head.meta.creation_timestamp)?;
+        Some(crate::stacks::dashboard(head, self))
+    }
+
+    pub fn members(&self, key: &Key) -> Option<Members> {
+        let children = self.children(key).into_iter().filter(|(key, _)| key.kind.is_workload());
+        let between = children.map(|(key, child)| (key.kind, child.clone())).collect();
+        let (root, pods) = (self.workload(key)?, self.pods(key));
+        Some(Members { kind: key.kind, root, pods, between, selected: Vec::new() })
     }
 
     /// One object with all its descendants.

@@ -1,5 +1,6 @@
 //! A workload's state, in the same terms for every kind.
 
+use model::annotations::cancellation;
 use model::kind::Kind;
 use model::workload::Stored;
 
@@ -24,13 +25,15 @@ pub enum Phase {
     Suspended,
     Succeeded,
     Failed,
+    /// A user stopped it, with `heliostat cancel` or in Ray.
+    Cancelled,
     /// It ended without running, because its spec is invalid.
     Rejected,
 }
 
 impl Phase {
     pub fn has_ended(self) -> bool {
-        matches!(self, Phase::Succeeded | Phase::Failed | Phase::Rejected)
+        matches!(self, Phase::Succeeded | Phase::Failed | Phase::Cancelled | Phase::Rejected)
     }
 }
 
@@ -39,8 +42,11 @@ impl Summary {
     pub fn of(kind: Kind, stored: &Stored) -> Summary {
         let Summary { state, phase, message } =
             crate::of(kind).map(|it| it.summary(stored)).unwrap_or_default();
+        let is_cancelled = cancellation(&stored.meta).is_some_and(|how| message.contains(&how));
+        let phase = if phase == Phase::Failed && is_cancelled { Phase::Cancelled } else { phase };
         let state = match &*state {
             _ if stored.meta.is_terminating() => "Terminating".to_owned(),
+            _ if is_cancelled => "Cancelled".to_owned(),
             "" => "New".to_owned(),
             _ => text::line(&state, 40),
         };

@@ -4,7 +4,10 @@ use model::kind::{Key, Kind};
 use model::workload::Stored;
 use plan::Settings;
 
-use crate::{ChildKind, Decide, LogSource, Permission, Selector, Snapshot, StackSource, Summary};
+use crate::runs::{AttemptState, Members};
+use crate::{
+    ChildKind, Decide, LogOrigin, LogSource, Permission, Selector, Snapshot, StackSource, Summary,
+};
 
 /// The CRDs, the chart's RBAC, the watches and the command line all follow from this.
 ///
@@ -26,6 +29,21 @@ pub trait Workload: Decide {
     /// The logs that `heliostat logs` prints. Containers that have not started are left out.
     fn logs(&self, stored: &Stored, snapshot: &Snapshot) -> Vec<LogSource> {
         LogSource::of_pods(self.kind(), stored, snapshot, None)
+    }
+
+    /// Whether the workload leaves a `Run`. A child of such a workload is part of its parent's.
+    fn leaves_run(&self) -> bool {
+        false
+    }
+
+    /// For the `Run`: where the current attempt stands.
+    fn attempt(&self, _members: &Members) -> AttemptState {
+        AttemptState::default()
+    }
+
+    /// For the `Run`: the logs to save, if the kind has a driver in place of a leading pod.
+    fn driver_logs(&self, _stored: &Stored, _snapshot: &Snapshot) -> Option<Vec<LogOrigin>> {
+        None
     }
 
     /// Where `heliostat stacks` looks.

@@ -36,3 +36,21 @@ groups:
         annotations:
           summary: Over a fifth of Heliostat's API requests fail
           description: The API server, or an admission webhook, is overloaded or unreachable.
+      - alert: HeliostatAcceleratorTimeWasted
+        # An attempt counts when it ends. 28,800 s are 8 accelerator-hours.
+        expr: >-
+          sum by ($NAMESPACE) (increase(heliostat_accelerator_seconds_total{$JOB, activity=~"stalled|lost"}[1d])) > 28800
+          and sum by ($NAMESPACE) (increase(heliostat_accelerator_seconds_total{$JOB, activity=~"stalled|lost"}[1d]))
+          / sum by ($NAMESPACE) (increase(heliostat_accelerator_seconds_total{$JOB}[1d])) > 0.2
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: Stalls and restarts took over a fifth of the accelerator time in {{ $labels.$NAMESPACE }}
+          description: Run `heliostat history -n {{ $labels.$NAMESPACE }} --since 1d`.
+      - alert: HeliostatHistoryFailing
+        expr: sum by (step) (increase(heliostat_history_failures_total{$OWN, step!="logs"}[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Heliostat cannot save the history of runs, at the step {{ $labels.step }}
+          description: Workloads are not affected. The operator's log has the error.

@@ -90,6 +90,20 @@ diagnosis:
   # Let the operator take the stacks of a stalled training job, and name the odd rank's file, line and function in the
   # job's status. Grants the operator pods/ephemeralcontainers, with which it could run anything in any pod.
   takeStacks: false
+# The Run that each job and RayCluster leaves behind, with the last lines of its logs. Saving logs needs
+# diagnosis.readLogs.
+history:
+  enabled: true
+  # Past a limit, the oldest successes are deleted first.
+  maxRuns: 5000
+  maxRunsPerNamespace: 1000
+  maxSize: 128Mi
+  maxSizePerNamespace: 32Mi
+  maxAge: 30d
+  # Also store records and whole logs in s3://, gs:// or az://NAME/FOLDER. Give the credentials in env, or through
+  # serviceAccount.annotations.
+  bucket: ""
+
 # Quote pod logs in status and Events. More users can usually read those than can read pods/log. The annotation
 # heliostat.dev/logs-in-status overrides this.
 logsInStatus: false
@@ -105,6 +119,7 @@ serviceAccount:
   create: true
   # Defaults to the release's full name.
   name: ""
+  annotations: {}
 
 crdUpgrade:
   # Run a hook Job that creates or upgrades the CRDs before each install and upgrade. The Job's temporary ClusterRole
@@ -145,6 +160,11 @@ metrics:
     additionalLabels: {}
     namespace: ""
   prometheusRule:
+    enabled: false
+    additionalLabels: {}
+    namespace: ""
+  # A ConfigMap with a dashboard, labelled for the sidecar of Grafana's chart.
+  grafanaDashboard:
     enabled: false
     additionalLabels: {}
     namespace: ""

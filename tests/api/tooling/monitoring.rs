@@ -60,7 +60,21 @@ fn each_alert_fires_on_its_fault_and_none_without() {
         ),
     ];
     let ended = vec![diagnosed("{", r#"{ended="true","#, "1x30".to_owned())];
+    let growing = |name: &str, labels: &str, step: u32| {
+        (format!(r#"heliostat_{name}_total{{job="heliostat",{labels}}}"#), format!("0+{step}x30"))
+    };
+    let spent = |running, lost| {
+        let of = |activity| format!(r#"namespace="team",activity="{activity}""#);
+        [("running", running), ("lost", lost)]
+            .map(|(activity, step)| growing("accelerator_seconds", &of(activity), step))
+    };
+    let unsaved =
+        |step| [growing("history_failures", &format!(r#"namespace="ops",step="{step}""#), 1)];
     let cases = [
+        ([&well[..], &spent(10_000, 5000)].concat(), Some("HeliostatAcceleratorTimeWasted")),
+        ([&well[..], &spent(90_000, 5000)].concat(), None),
+        ([&well[..], &unsaved("bucket")].concat(), Some("HeliostatHistoryFailing")),
+        ([&well[..], &unsaved("logs")].concat(), None),
         ([well.clone(), alternating].concat(), Some("HeliostatWorkloadError")),
         ([well.clone(), ended].concat(), None),
         (well.clone(), None),
@@ -114,4 +128,38 @@ fn the_diagnosis_of_a_job_that_has_ended_is_marked() {
     ns.end_pod(&ns.get(POD, "job-master-0"), 1, "");
     let is_marked = |text: &String| text.contains(r#"severity="error",ended="true"} 1"#);
     eventually("the label", || operator.http("metrics", "/metrics").1, is_marked);
+}
+
+#[test]
+fn the_dashboards_queries_are_valid_and_use_only_the_operators_metrics() {
+    let Served { ns, operator } = &served();
+    ns.create(&stuck_job("stuck"));
+    ns.create(&sleeping_pytorch_job("job", 1));
+    ns.wait_count(POD, RANKS, 2);
+    ns.delete(PYTORCH_JOB, "job");
+    let scrape = || operator.http("metrics", "/metrics").1;
+    let metrics = eventually("a run", scrape, |it| {
+        it.contains("heliostat_runs_total{") && it.contains("heliostat_diagnoses{")
+    });
+
+    let map = rendered(json!({"metrics": {"grafanaDashboard": {"enabled": true}}}), "ConfigMap")
+        .remove(0);
+    assert_eq!(map.label("grafana_dashboard"), "1");
+    let dashboard: Value = serde_json::from_str(map.text("/data/heliostat.json")).unwrap();
+    let queries =
+        Vec::from_iter(dashboard.items("/panels").iter().map(|it| it.text("/targets/0/expr")));
+    let words = queries.iter().flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    words
+        .filter(|it| it.starts_with("heliostat_"))
+        .for_each(|name| assert_contains(&metrics, &format!("\n{name}{{")));
+
+    let rule = |(index, query): (usize, &&str)| json!({"record": format!("panel{index}"), "expr": query.replace("$__range", "1d").replace("$__interval", "1h")});
+    let rules = json!({"groups": [{"name": "panels", "rules": Value::from_iter(queries.iter().enumerate().map(rule))}]});
+    let file = operator.account.kubeconfig.with_extension("rules");
+    fs::write(&file, rules.to_string()).unwrap();
+    let promtool = std::env::var_os("HELIOSTAT_PROMTOOL").unwrap();
+    assert_contains(
+        &Command::new(promtool).args(["check", "rules"]).arg(file).run().ok(),
+        "10 rules found",
+    );
 }

@@ -65,6 +65,15 @@ impl Rig {
     fn command(&self, cluster: &Cluster, suite: &Suite) -> Result<Command> {
         let mut command = cluster.harness_command(&suite.program.path, &self.operator.binary)?;
         command.env("HELIOSTAT_IMAGE", operator::NAME);
+        if has_module(&suite.tests, "browser") {
+            host::install_missing(&[
+                ("chromium", "chromium"),
+                ("chromedriver", "chromium-driver"),
+            ])?;
+        }
+        if has_module(&suite.tests, "bucket") {
+            command.env("HELIOSTAT_WEED", tools::seaweedfs()?);
+        }
         Ok(command)
     }
 }
@@ -78,11 +87,13 @@ fn set_threads(command: &mut Command, threads: u8) {
 /// The images that these tests need. A framework's image is loaded if a test's module is named
 /// after it, and Ray's if any test is outside `training`.
 fn images_for(tests: &[String]) -> impl Iterator<Item = &'static Recipe> {
-    let is_named = |recipe: &&Recipe| {
-        tests.iter().any(|test| test.split("::").any(|module| module == recipe.id))
-    };
+    let is_named = |recipe: &&Recipe| has_module(tests, recipe.id);
     let ray = tests.iter().any(|test| !test.starts_with("training::")).then_some(&RAY);
     ray.into_iter().chain(frameworks::ALL.into_iter().filter(is_named))
+}
+
+fn has_module(tests: &[String], name: &str) -> bool {
+    tests.iter().any(|test| test.split("::").any(|module| module == name))
 }
 
 fn with_fresh(cluster: &Cluster, mode: Mode, work: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -99,7 +110,7 @@ fn with_fresh(cluster: &Cluster, mode: Mode, work: impl FnOnce() -> Result<()>) 
 }
 
 fn save_objects(cluster: &Cluster) -> Result<()> {
-    let kinds = "rayjobs,rayclusters,pytorchjobs,jobs,pods,services,events";
+    let kinds = "rayjobs,rayclusters,pytorchjobs,runs,jobs,pods,services,events";
     let arguments =
         ["get", kinds, "--all-namespaces", "--output", "yaml", "--request-timeout", "20s"];
     let objects = cluster.command("kubectl")?.args(arguments).capture()?;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use model::meta::Meta;
 use model::object::Object;
+use model::run::Run;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout_at};
@@ -33,6 +34,12 @@ pub trait Versioned {
 impl Versioned for Object {
     fn resource_version(&self) -> &str {
         &self.meta().resource_version
+    }
+}
+
+impl Versioned for Run {
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
     }
 }
 

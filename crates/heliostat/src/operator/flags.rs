@@ -99,6 +99,8 @@ pub struct Args {
     pub kuberay: KubeRayArgs,
     #[command(flatten)]
     pub training: super::training::Args,
+    #[command(flatten)]
+    pub history: super::history::Args,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -3,6 +3,7 @@
 mod config;
 mod environment;
 mod flags;
+mod history;
 mod training;
 
 use std::ffi::OsString;
@@ -46,8 +47,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let shutdown = on_termination()?;
 
     let api = args.cluster.connect().await?;
+    let history = args.history.options()?;
     let options = options(args, environment, &variable, api.default_namespace())?;
-    Ok(operator::run(api, options, shutdown).await?)
+    Ok(operator::run(api, operator::Options { history, ..options }, shutdown).await?)
 }
 
 /// Lets other commands work out the settings of an operator that is installed.
@@ -131,6 +133,7 @@ fn options(
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
         ignore_upstream_operators: args.ignore_upstream_operators,
         use_kubernetes_proxy: args.use_kubernetes_proxy,
+        history: None,
         cluster_domain,
         settings,
         clock: jiff::Timestamp::now,

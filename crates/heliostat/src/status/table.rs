@@ -6,6 +6,8 @@ use text::{QUOTE_LIMIT, counted};
 
 use inspect::status::{LogTail, Node, Scope, Status};
 
+use crate::output::table;
+
 /// The length limit of the reason in the list view. The tree view shows the whole text.
 const WHY_IN_A_LIST: usize = 120;
 
@@ -104,17 +106,4 @@ pub fn age(created: Time, now: Timestamp) -> String {
         .find(|(length, _)| seconds >= 2 * length);
     let (length, letter) = unit.unwrap_or((1, 's'));
     format!("{}{letter}", seconds / length)
-}
-
-fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
-    };
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

@@ -6,7 +6,7 @@ mod quote;
 use client::Api;
 use diagnose::query::Query;
 use model::kind::Key;
-pub use node::{Endpoint, Node, PodCount, list, tree};
+pub use node::{Endpoint, Node, PodCount, list, pod_state, tree};
 pub use quote::LogTail;
 use serde::Serialize;
 

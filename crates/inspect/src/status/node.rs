@@ -128,7 +128,7 @@ fn pod(pod: &Pod) -> Node {
 }
 
 /// In kubectl's words, except that a running pod is `Ready` or `NotReady`.
-fn pod_state(pod: &Pod) -> String {
+pub fn pod_state(pod: &Pod) -> String {
     let why_stopped = |it: &ContainerStatus| {
         Some(it.state.why_stopped()?.0.to_owned()).filter(|it| !it.is_empty())
     };

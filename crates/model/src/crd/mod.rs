@@ -6,8 +6,9 @@ mod structural;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-pub(crate) use structural::without_descriptions;
+pub(crate) use structural::{schema_of, without_descriptions};
 
+use crate::kind::Kind;
 use crate::workload::Spec;
 
 /// A column of `kubectl get`.
@@ -39,19 +40,25 @@ pub const WHY: Column = Column::new("why", "string", ".status.diagnosis.summary"
 
 /// A CRD with one version. The doc comments of the spec and the status become its descriptions.
 pub fn of<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column]) -> Value {
-    let kind = S::KIND;
-    let spec = structural::schema_of::<S>();
-    let schema = json!({
-        "type": "object",
-        "description": spec["description"],
-        "properties": {
-            "apiVersion": {"type": "string"},
-            "kind": {"type": "string"},
-            "metadata": {"type": "object"},
-            "spec": spec,
-            "status": structural::schema_of::<S::Status>(),
-        },
-    });
+    let spec = schema_of::<S>();
+    let fields = json!({"spec": spec, "status": schema_of::<S::Status>()});
+    let mut crd = with_fields(S::KIND, spec["description"].clone(), fields, columns);
+    crd["spec"]["names"]["categories"] = json!(["all"]);
+    crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    crd
+}
+
+/// `fields` has the schemas of the top-level fields, besides those that every object has.
+pub(crate) fn with_fields(
+    kind: Kind,
+    description: Value,
+    mut fields: Value,
+    columns: &[Column],
+) -> Value {
+    for (field, r#type) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
+        fields[field] = json!({"type": r#type});
+    }
+    let schema = json!({"type": "object", "description": description, "properties": fields});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -64,13 +71,11 @@ pub fn of<S: Spec<Status: JsonSchema> + JsonSchema>(columns: &[Column]) -> Value
                 "listKind": format!("{kind}List"),
                 "plural": kind.plural(),
                 "singular": kind.name().to_lowercase(),
-                "categories": ["all"],
             },
             "versions": [{
                 "name": kind.version(),
                 "served": true,
                 "storage": true,
-                "subresources": {"status": {}},
                 "additionalPrinterColumns": columns,
                 "schema": {"openAPIV3Schema": schema},
             }],

@@ -1,11 +1,24 @@
 //! Finds the container that runs the workload. Admission webhooks, such as those of service meshes,
 //! may insert other containers before it.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::FamilyLabels;
+use crate::quantity::Quantity;
+use crate::ray::node::is_gpu;
 use crate::training::frameworks;
 
+const OTHER_ACCELERATORS: [&str; 6] = [
+    "google.com/tpu",
+    "aws.amazon.com/neuron",
+    "habana.ai/gaudi",
+    "gpu.intel.com/i915",
+    "gpu.intel.com/xe",
+    "huawei.com/Ascend",
+];
 /// The containers that service meshes inject.
 const MESH_PROXIES: [&str; 5] =
     ["istio-proxy", "linkerd-proxy", "consul-dataplane", "kuma-sidecar", "envoy"];
@@ -15,6 +28,26 @@ const MESH_PROXIES: [&str; 5] =
 pub struct Container {
     pub name: String,
     env: Vec<Variable>,
+    resources: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    limits: BTreeMap<String, Value>,
+}
+
+impl Container {
+    /// Kubernetes demands a limit for a device, and sets the request to the same amount.
+    pub fn accelerators(&self) -> u32 {
+        let devices = self.resources.limits.iter().filter(|(name, _)| is_accelerator(name));
+        let amounts = devices.filter_map(|(_, amount)| Quantity::deserialize(amount).ok());
+        amounts.sum::<Quantity>().rounded_up().try_into().unwrap_or_default()
+    }
+}
+
+fn is_accelerator(resource: &str) -> bool {
+    is_gpu(resource) || OTHER_ACCELERATORS.iter().any(|prefix| resource.starts_with(prefix))
 }
 
 #[derive(Default, Deserialize)]

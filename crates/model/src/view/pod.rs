@@ -28,6 +28,11 @@ pub struct Pod {
     pub disruption_target: Option<Box<ChildCondition>>,
     /// Empty until the pod is scheduled.
     pub node: Interned,
+    pub scheduled_at: Option<Time>,
+    /// When the first container started, which may be an init container.
+    pub first_started_at: Option<Time>,
+    /// The GPUs, TPUs and the like that the pod holds while it is on a node.
+    pub accelerators: u32,
     /// How long the pod tolerates an unreachable node. `None` means without a limit.
     pub unreachable_seconds: Option<i64>,
     /// The PersistentVolumeClaims that the pod may write to.
@@ -114,10 +119,22 @@ pub struct Termination {
 }
 
 impl ContainerStatus {
+    /// How the latest run that has ended did end.
+    pub fn last_exit(&self) -> Option<&Termination> {
+        self.state.terminated.as_deref().or(self.last_state.terminated.as_deref())
+    }
+
+    /// When the current run and the one before it started.
+    pub fn start_times(&self) -> impl Iterator<Item = Time> {
+        let running = self.state.running.as_ref().and_then(|it| it.started_at);
+        let ended = [&self.state, &self.last_state].map(|it| it.terminated.as_ref()?.started_at);
+        // The kubelet gives the Unix epoch for a container that could not start.
+        running.into_iter().chain(ended.into_iter().flatten()).filter(|it| *it > Time::default())
+    }
+
     /// Whether the container has run, and so has a log.
     pub fn has_started(&self) -> bool {
-        let end = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref());
-        self.state.running.is_some() || end.is_some_and(|end| !end.is_start_failure())
+        self.state.running.is_some() || self.last_exit().is_some_and(|end| !end.is_start_failure())
     }
 }
 
@@ -156,10 +173,7 @@ impl Pod {
     /// How the pod, or the latest run of its main container, ended.
     pub fn termination_cause(&self) -> String {
         let first = self.containers.first();
-        let end = first.and_then(|first| {
-            first.state.terminated.as_ref().or(first.last_state.terminated.as_ref())
-        });
-        match first.zip(end) {
+        match first.zip(first.and_then(ContainerStatus::last_exit)) {
             _ if !self.message.is_empty() => self.message.clone(),
             Some((first, end)) => {
                 format!(
@@ -183,8 +197,12 @@ impl Pod {
 
 impl From<wire::Pod> for Pod {
     fn from(wire::Pod { metadata: mut meta, mut spec, mut status }: wire::Pod) -> Pod {
-        let family = FamilyLabels::take_from(&mut meta);
+        let (family, created) = (FamilyLabels::take_from(&mut meta), meta.creation_timestamp);
         main_container::put_first(&mut spec.containers, &family);
+        let accelerators =
+            spec.containers.iter().fold(0, |sum: u32, it| sum.saturating_add(it.accelerators()));
+        let statuses = status.init_container_statuses.iter().chain(&status.container_statuses);
+        let first_started_at = statuses.flat_map(ContainerStatus::start_times).min();
         let status_of = |container: main_container::Container| {
             let reported =
                 status.container_statuses.iter().position(|status| status.name == container.name);
@@ -228,9 +246,14 @@ impl From<wire::Pod> for Pod {
         };
         let marked_unready_at =
             ready.as_ref().filter(is_marked).and_then(|ready| ready.last_transition_time);
+        let scheduled = condition("PodScheduled").filter(is_true);
+        let scheduled_at = scheduled.and_then(|it| it.last_transition_time);
         let claims = spec.volumes.into_iter().filter_map(|volume| volume.persistent_volume_claim);
         Pod {
             meta,
+            scheduled_at: scheduled_at.or((!spec.node_name.is_empty()).then_some(created)),
+            first_started_at,
+            accelerators,
             marked_unready_at,
             disruption_target,
             node: spec.node_name.into(),

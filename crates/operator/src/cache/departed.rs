@@ -51,6 +51,10 @@ impl Departed {
         from.take_while(|((uid, _), _)| uid == controller_uid).map(|(_, pod)| pod.clone()).collect()
     }
 
+    pub fn last_state(&self, pod: &Pod) -> Option<Arc<Pod>> {
+        self.pods.get(&key(pod)?).filter(|last| last.meta.uid == pod.meta.uid).cloned()
+    }
+
     fn expire(&mut self) {
         while let Some((since, pod)) = self.by_age.front()
             && (since.elapsed() >= KEPT_FOR || self.by_age.len() > MAX_PODS)

@@ -2,6 +2,7 @@
 
 mod departed;
 mod foreign_crds;
+mod members;
 mod nodes;
 mod outage;
 mod reader;
@@ -140,7 +141,8 @@ impl Cache {
         self.edit(|inner| inner.workload_keys());
     }
 
-    fn epoch(&self) -> CancellationToken {
+    /// Cancelled when this process takes over from another.
+    pub fn epoch(&self) -> CancellationToken {
         self.inner.lock().epoch.clone()
     }
 

@@ -22,6 +22,13 @@ const STALL_SWEEPS: Size = Size { in_all: 5, in_one_namespace: 2 };
 /// The jobs whose stacks are taken at once.
 const STACKS: Size = Size { in_all: 3, in_one_namespace: 1 };
 
+/// The ends of logs that are saved. A pod's deletion waits for these.
+const LOG_ENDS: Size = Size { in_all: 36, in_one_namespace: 16 };
+/// An upload buffers up to 10 MiB.
+const UPLOADS: Size = Size { in_all: 9, in_one_namespace: 4 };
+/// Under load, this leaves nearly all of the API server's time to pods.
+const RECORDS: Size = Size { in_all: 3, in_one_namespace: 1 };
+
 /// Each lane has its own permits, so dead heads do not delay queries to the API server.
 #[derive(Clone, Copy)]
 pub enum Lane {
@@ -31,16 +38,29 @@ pub enum Lane {
     StallPolls,
     StallSweeps,
     Stacks,
+    LogEnds,
+    Uploads,
+    Records,
 }
 
 pub struct Gate {
-    pools: [Pool; 6],
+    pools: [Pool; 9],
     pub(super) metrics: Arc<Metrics>,
 }
 
 impl Gate {
     pub fn new(metrics: Arc<Metrics>) -> Arc<Gate> {
-        let sizes = [QUERIES, QUERIES, RAY_CALLS, QUERIES, STALL_SWEEPS, STACKS];
+        let sizes = [
+            QUERIES,
+            QUERIES,
+            RAY_CALLS,
+            QUERIES,
+            STALL_SWEEPS,
+            STACKS,
+            LOG_ENDS,
+            UPLOADS,
+            RECORDS,
+        ];
         Arc::new(Gate { pools: sizes.map(Pool::new), metrics })
     }
 

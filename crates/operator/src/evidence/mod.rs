@@ -8,7 +8,7 @@ mod queries;
 mod ray_calls;
 mod stalls;
 
-pub use gate::Gate;
+pub use gate::{Gate, Lane};
 pub use queries::Queries;
 pub use ray_calls::{RayCalls, RayReplies};
 pub use stalls::{StallWatch, Stalls};

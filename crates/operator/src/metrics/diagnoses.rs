@@ -35,7 +35,10 @@ fn labels(kind: Kind, workload: &Stored) -> Option<Labels> {
     ];
     // A failed job keeps its diagnosis until it is deleted. This label lets alerts exclude jobs
     // that have ended.
-    if matches!(Summary::of(kind, workload).phase, Phase::Succeeded | Phase::Failed) {
+    if matches!(
+        Summary::of(kind, workload).phase,
+        Phase::Succeeded | Phase::Failed | Phase::Cancelled
+    ) {
         labels.push(("ended", "true".to_owned()));
     }
     Some(labels)

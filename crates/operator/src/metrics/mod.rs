@@ -1,6 +1,7 @@
 //! Prometheus metrics. Those that KubeRay also has keep its names, so that dashboards carry over.
 
 mod diagnoses;
+mod history;
 mod process;
 mod ray;
 mod training;
@@ -36,6 +37,7 @@ pub struct Metrics {
     request_time: Timings,
     pub evidence_shed: Counter,
     pub training: training::Counters,
+    pub history: history::Counters,
 }
 
 struct Timings(Family<Labels, Histogram>);
@@ -65,7 +67,7 @@ fn queue(kind: Kind) -> Labels {
 
 impl Metrics {
     pub fn registry(
-        &self,
+        self: &Arc<Self>,
         cache: Arc<Cache>,
         leadership: Arc<Leadership>,
         per_workload: bool,
@@ -113,7 +115,14 @@ impl Metrics {
             shed,
         );
         self.training.register(&mut registry);
-        registry.register_collector(Box::new(AtScrape { cache, leadership, per_workload }));
+        self.history.register(&mut registry);
+        let metrics = self.clone();
+        registry.register_collector(Box::new(AtScrape {
+            metrics,
+            cache,
+            leadership,
+            per_workload,
+        }));
         registry
     }
 
@@ -147,6 +156,7 @@ impl Metrics {
 /// Metrics that are computed at scrape time, so that they survive a restart and disappear when
 /// their object is deleted.
 struct AtScrape {
+    metrics: Arc<Metrics>,
     cache: Arc<Cache>,
     leadership: Arc<Leadership>,
     per_workload: bool,
@@ -181,6 +191,7 @@ impl Collector for AtScrape {
         }
         diagnoses::encode(&self.cache, &mut out)?;
         training::encode(&self.cache, &mut out)?;
+        self.metrics.history.encode_usage(&mut out)?;
         if self.per_workload {
             ray::encode(&self.cache, &mut out)?;
         }

@@ -64,18 +64,20 @@ impl Operator {
     /// synced.
     fn own_workload(&self, key: &Key) -> Option<Arc<Stored>> {
         match <dyn Objects>::get::<Stored>(&self.cache.reader(key), key) {
-            Ok(Some(stored))
-                if !self.upstream_operators.manage(key)
-                    && !self.cache.has_foreign_crd(key.kind) =>
-            {
-                Some(stored)
-            }
+            Ok(Some(stored)) if self.serves(key) => Some(stored),
             Err(CacheError::NotSynced) => None,
             _ => {
                 self.states.lock().remove(key);
+                self.history.iter().for_each(|history| history.forget(key));
                 None
             }
         }
+    }
+
+    pub(super) fn serves(&self, key: &Key) -> bool {
+        self.kinds.contains(&key.kind)
+            && !self.upstream_operators.manage(key)
+            && !self.cache.has_foreign_crd(key.kind)
     }
 
     fn postponement(&self, key: &Key, stored: &Stored) -> Option<Requeue> {

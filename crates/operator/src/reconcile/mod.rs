@@ -6,6 +6,7 @@ mod decide;
 mod entry;
 mod events;
 mod observe;
+mod preserve;
 mod record;
 mod schedule;
 mod secrets;
@@ -45,6 +46,7 @@ impl Reconcile<'_> {
         };
         // Write the status before acting, so that the plan's choices survive a crash.
         let recorded = self.record(&observed, &mut decision.plan, state).await?;
+        state.deletions_due_at = self.preserve(&observed, &mut decision.plan);
         self.act(&mut decision.plan, state).await;
         Ok(self.schedule(&observed, &decision, recorded, state))
     }

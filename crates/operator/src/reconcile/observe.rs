@@ -22,7 +22,7 @@ pub struct Observed {
     pub refusals: Vec<Refusal>,
     pub query_results: QueryResults,
     answers: Vec<Answer>,
-    output: Option<Output>,
+    pub output: Option<Output>,
     pod_names: PodNames,
 }
 

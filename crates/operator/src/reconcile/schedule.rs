@@ -32,7 +32,13 @@ impl Reconcile<'_> {
         let diagnosis_due_at = (state.refusals() != observed.refusals).then(Instant::now);
         let deadlines = [decision.plan.wake, decision.report.recheck_at]
             .map(|time| Some(self.monotonic(time?)));
-        let timers = [status_due_at, diagnosis_due_at, state.next_retry(), state.queries_due_at];
+        let timers = [
+            status_due_at,
+            diagnosis_due_at,
+            state.next_retry(),
+            state.queries_due_at,
+            state.deletions_due_at,
+        ];
         deadlines.into_iter().chain(timers).flatten().min().map_or(Requeue::OnChange, Requeue::At)
     }
 

@@ -38,6 +38,8 @@ pub struct WorkloadState {
     pub queries: BTreeSet<Query>,
     /// When to reconcile because a query result is new or has gone stale.
     pub queries_due_at: Option<Instant>,
+    /// Until when the run history holds back planned deletions.
+    pub deletions_due_at: Option<Instant>,
     pub pruned: Option<Pruned>,
     /// Consecutive reconciles that failed to write the workload's own status or metadata.
     pub failed_reconciles: u32,
@@ -93,6 +95,7 @@ impl WorkloadState {
                 stall_watch: None,
                 queries: BTreeSet::new(),
                 queries_due_at: None,
+                deletions_due_at: None,
                 pruned: None,
                 failed_reconciles: 0,
                 throttled_until: None,

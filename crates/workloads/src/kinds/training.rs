@@ -17,6 +17,7 @@ use model::workload::Stored;
 use plan::training::{self, Observed, WAIT_CONTAINER};
 use plan::{Context, Plan};
 
+use crate::runs::{AttemptState, Members, Work};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
     Selector, Snapshot, Summary, Workload,
@@ -72,6 +73,16 @@ impl<F: Framework> Workload for Training<F> {
             .any(is_current);
         let message = if is_well { String::new() } else { current.message.clone() };
         Summary { state: current.r#type.clone(), phase, message }
+    }
+
+    fn leaves_run(&self) -> bool {
+        true
+    }
+
+    fn attempt(&self, members: &Members) -> AttemptState {
+        let id = training::history(&members.root.meta, &members.pods).attempt.to_string();
+        let ended_at = members.root.status::<TrainingStatus>().completion_time;
+        AttemptState { id, work: Work::WithAllPods, ended_at }
     }
 
     fn permissions(&self) -> Vec<Permission> {

@@ -24,6 +24,14 @@
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
   verbs: [list]
+{{- if include "heliostat.hasHistory" . }}
+- apiGroups: [heliostat.dev]
+  resources: [runs]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [heliostat.dev]
+  resources: [runlogs]
+  verbs: [get, create, update, delete]
+{{- end }}
 {{- if .Values.diagnosis.readLogs }}
 - apiGroups: [""]
   resources: [pods/log]

@@ -33,6 +33,8 @@ rules:
     {{- /* A server-side apply of a missing CRD is checked as a create, with its name. */}}
     verbs: [get, patch, create]
     resourceNames:
+      - runs.heliostat.dev
+      - runlogs.heliostat.dev
       {{- range $group, $plurals := include "heliostat.kinds" . | fromYaml }}
       {{- range $plurals }}
       - {{ . }}.{{ $group }}

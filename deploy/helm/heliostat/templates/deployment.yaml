@@ -96,6 +96,9 @@ spec:
             {{- if .Values.configuration.enabled }}
             - --config=/etc/heliostat/config.yaml
             {{- end }}
+            {{- with include "heliostat.historyArgs" . | trim }}
+            {{- . | nindent 12 }}
+            {{- end }}
             {{- with include "heliostat.trainingArgs" . | trim }}
             {{- . | nindent 12 }}
             {{- end }}

@@ -41,3 +41,18 @@ spec:
   {{- $.Files.Get "alerts.yaml" | replace "$JOB" $job | replace "$OWN" $own | replace "$NAMESPACE" $namespace | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- with .Values.metrics.grafanaDashboard }}
+{{- if .enabled }}
+{{- $values := merge (dict "additionalLabels" (merge (dict) (.additionalLabels | default dict) (dict "grafana_dashboard" "1"))) . }}
+{{- $job := printf `job=\"%s\"` (include "heliostat.fullname" $) }}
+{{- $namespace := $.Values.metrics.serviceMonitor.honorLabels | ternary "namespace" "exported_namespace" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "heliostat.monitoringMetadata" (dict "root" $ "values" $values) | nindent 2 }}
+data:
+  heliostat.json: |
+    {{- $.Files.Get "dashboard.json" | replace "$JOB" $job | replace "$NAMESPACE" $namespace | trim | nindent 4 }}
+{{- end }}
+{{- end }}

@@ -30,6 +30,10 @@ rules:
     resources: [{{ join "/status, " $plurals }}/status]
     verbs: [get]
   {{- end }}
+  {{- /* view and edit may read pods/log. Only the operator writes a record. */}}
+  - apiGroups: [heliostat.dev]
+    resources: [runs, runlogs]
+    verbs: [{{ eq $role "edit" | ternary (append $read "delete") $read | join ", " }}]
 {{- end }}
 {{- end }}
 {{- if and .Values.aggregateRoles (hasKey (include "heliostat.kinds" . | fromYaml) "trainer.kubeflow.org") }}

@@ -19,6 +19,7 @@ use model::workload::Stored;
 use plan::jobset::{self, Attempt, Observed};
 use plan::{Context, Plan};
 
+use crate::runs::{AttemptState, Members, Work};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, Objects, Permission, Phase, Selector,
     Summary, Workload,
@@ -55,6 +56,16 @@ impl Workload for Set {
         let trouble = current.filter(|_| matches!(phase, Phase::Failed | Phase::Restarting));
         let message = trouble.map(|(condition, _)| condition.message.clone()).unwrap_or_default();
         Summary { state: Set::state(&status), phase, message }
+    }
+
+    fn leaves_run(&self) -> bool {
+        true
+    }
+
+    fn attempt(&self, members: &Members) -> AttemptState {
+        let status: JobSetStatus = members.root.status();
+        let ended_at = status.end().map(|end| end.last_transition_time);
+        AttemptState { id: status.restarts.to_string(), work: Work::WithAllPods, ended_at }
     }
 
     fn permissions(&self) -> Vec<Permission> {

@@ -6,12 +6,14 @@ use model::ray::cluster::{RayCluster, RayClusterSpec};
 use model::ray::cluster_status::condition::HEAD_POD_READY;
 use model::ray::cluster_status::{READY, RayClusterStatus, SUSPENDED};
 use model::ray::drift;
+use model::ray::keys::NodeType;
 use model::restarts::Restarts;
 use model::workload::Stored;
 use plan::ray::cluster::{self, Observed};
 use plan::{Context, Plan};
 
 use super::PODS;
+use crate::runs::{AttemptState, Members, Work};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, Objects, Permission, Phase, Selector,
     Summary, Workload,
@@ -53,6 +55,22 @@ impl Workload for Cluster {
             _ => ("Starting", Phase::Active, &*status.reason),
         };
         Summary { state: state.to_owned(), phase, message: message.to_owned() }
+    }
+
+    fn leaves_run(&self) -> bool {
+        true
+    }
+
+    /// An attempt is the life of one head pod.
+    fn attempt(&self, members: &Members) -> AttemptState {
+        let mut heads = members.pods.iter().filter(|it| it.ray().node_type == Some(NodeType::Head));
+        let head = heads.find(|head| !head.is_dead() && !head.meta.is_terminating());
+        let ready = head.filter(|head| head.is_ready()).and_then(|head| head.ready.as_ref());
+        AttemptState {
+            id: head.map(|head| head.meta.uid.clone()).unwrap_or_default(),
+            work: Work::Since(ready.and_then(|ready| ready.last_transition_time)),
+            ended_at: None,
+        }
     }
 
     /// RBAC lets the operator grant `pods/resize` to an autoscaler only if the operator holds it

@@ -1,8 +1,11 @@
 //! Where the log of a RayJob's driver can be read.
 
+use std::sync::Arc;
+
 use model::kind::{Key, Kind};
 use model::ray::job::{RayJobSpec, SUBMITTER_CONTAINER, SubmissionMode};
 use model::ray::job_status::{JobStatus, RayJobStatus};
+use model::view::Pod;
 use model::workload::Stored;
 
 use crate::stacks::{dashboard, newest_head};
@@ -23,15 +26,24 @@ pub fn find(job: &Stored, snapshot: &Snapshot) -> Option<LogSource> {
             None,
         );
     }
-    let status: RayJobStatus = job.status();
-    let cluster = Key::new(Kind::RAY_CLUSTER, &job.meta.namespace, &status.ray_cluster_name);
-    let head = newest_head(&cluster, snapshot)?;
     if mode == SubmissionMode::Sidecar {
+        let head = head(job, &job.status(), snapshot)?;
         return LogSource::of_container(&head, Some(SUBMITTER_CONTAINER));
     }
-    let head = dashboard(&head, snapshot);
+    in_ray(job, snapshot)
+}
+
+/// Ray's own copy, which is lost with the head.
+pub fn in_ray(job: &Stored, snapshot: &Snapshot) -> Option<LogSource> {
+    let status: RayJobStatus = job.status();
+    let head = dashboard(&*head(job, &status, snapshot)?, snapshot);
     let ended_run =
         (status.job_status.is_terminal() || status.job_deployment_status.is_final()).then_some(0);
     let origin = LogOrigin::Ray { head, job_id: status.job_id };
     (status.job_status != JobStatus::Unseen).then_some(LogSource { origin, label: None, ended_run })
+}
+
+fn head(job: &Stored, status: &RayJobStatus, snapshot: &Snapshot) -> Option<Arc<Pod>> {
+    let cluster = Key::new(Kind::RAY_CLUSTER, &job.meta.namespace, &status.ray_cluster_name);
+    newest_head(&cluster, snapshot)
 }

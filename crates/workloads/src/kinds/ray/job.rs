@@ -4,7 +4,7 @@ use model::kind::{Key, Kind};
 use model::object::View;
 use model::ray::dashboard::Reply;
 use model::ray::job::{RayJob, RayJobSpec, SubmissionMode};
-use model::ray::job_status::{RayJobStatus, Stage, without_logs};
+use model::ray::job_status::{JobStatus, RayJobStatus, Stage, without_logs};
 use model::ray::keys;
 use model::view::{BatchJob, Pod};
 use model::workload::Stored;
@@ -13,9 +13,10 @@ use plan::ray::job::{self, Observed, ObservedCluster};
 use plan::{Context, Plan};
 
 use super::{PODS, cluster, driver_log};
+use crate::runs::{AttemptState, Members, Work};
 use crate::{
-    CacheError, ChildKind, Controller, Decision, Input, LogSource, Objects, Permission, Phase,
-    Selector, Snapshot, StackSource, Summary, Workload,
+    CacheError, ChildKind, Controller, Decision, Input, LogOrigin, LogSource, Objects, Permission,
+    Phase, Selector, Snapshot, StackSource, Summary, Workload,
 };
 
 const SUBMITTER_PODS: Selector =
@@ -37,16 +38,45 @@ impl Workload for Job {
         let phase = match stage {
             Stage::Retrying => Phase::Restarting,
             Stage::Suspending | Stage::Suspended => Phase::Suspended,
+            Stage::Complete if status.job_status == JobStatus::Stopped => Phase::Cancelled,
             Stage::Complete => Phase::Succeeded,
             Stage::Failed => Phase::Failed,
             Stage::ValidationFailed => Phase::Rejected,
             _ => Phase::Active,
         };
         let message = match stage {
+            Stage::Complete if phase == Phase::Cancelled => "the job was stopped in Ray".to_owned(),
             Stage::Running | Stage::Suspended | Stage::Complete => String::new(),
             _ => without_logs(&status.message, &stored.spec().unwrap_or_default()),
         };
         Summary { state: Job::state(&status), phase, message }
+    }
+
+    fn leaves_run(&self) -> bool {
+        true
+    }
+
+    fn attempt(&self, members: &Members) -> AttemptState {
+        let status: RayJobStatus = members.root.status();
+        let is_over = matches!(status.job_deployment_status, Stage::Retrying | Stage::Suspending);
+        // If Ray could not be asked, only the submitter has seen the job run.
+        let submitters = members.pods.iter().filter(|it| it.ray().node_type.is_none());
+        let submitted_at = submitters.filter_map(|it| it.first_started_at).min();
+        let has_run = status.job_status == JobStatus::Succeeded;
+        let started_at = status.ray_job_info.start_time.or(submitted_at.filter(|_| has_run));
+        // A job on an existing cluster keeps that cluster's name in every attempt.
+        let began_at =
+            status.start_time.filter(|_| !status.ray_cluster_name.is_empty() && !is_over);
+        AttemptState {
+            id: began_at.map(|time| time.to_string()).unwrap_or_default(),
+            work: Work::Since(started_at.filter(|_| status.job_status != JobStatus::Pending)),
+            ended_at: status.end_time,
+        }
+    }
+
+    fn driver_logs(&self, stored: &Stored, snapshot: &Snapshot) -> Option<Vec<LogOrigin>> {
+        let sources = [driver_log::in_ray(stored, snapshot), driver_log::find(stored, snapshot)];
+        Some(sources.into_iter().flatten().map(|source| source.origin).collect())
     }
 
     /// A deletion rule may delete the job itself.

@@ -17,6 +17,7 @@ use plan::{Context, Plan};
 pub use runtime::Runtime;
 use serde::Deserialize;
 
+use crate::runs::{AttemptState, Members, Work};
 use crate::{
     CacheError, ChildKind, Controller, Decision, Input, Objects, Permission, Phase, Selector,
     Summary, Workload,
@@ -43,6 +44,18 @@ impl Workload for Job {
         let message = status.conditions.holding(FAILED).map(|it| it.message.clone());
         let phase = current.map_or(Phase::Active, |(_, phase)| phase);
         Summary { state: Job::state(&status), phase, message: message.unwrap_or_default() }
+    }
+
+    fn leaves_run(&self) -> bool {
+        true
+    }
+
+    fn attempt(&self, members: &Members) -> AttemptState {
+        let set = members.workloads().nth(1).map(|set| set.status::<JobSetStatus>());
+        let ended_at =
+            members.root.status::<TrainJobStatus>().end().map(|it| it.last_transition_time);
+        let id = set.map(|set| set.restarts.to_string()).unwrap_or_default();
+        AttemptState { id, work: Work::WithAllPods, ended_at }
     }
 
     fn permissions(&self) -> Vec<Permission> {

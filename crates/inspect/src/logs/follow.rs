@@ -9,18 +9,21 @@ use client::{Api, ApiError};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, SelectAll};
 use model::kind::Key;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout, timeout_at};
+
+use workloads::{LogOrigin, LogSource};
 
 use super::line::Line;
-use super::reader::Reader;
-use super::{Target, failure};
-use inspect::LiveSnapshot;
-use workloads::{LogOrigin, LogSource};
+use super::reader::{Reader, by_name};
+use super::{Options, Target, failure};
+use crate::LiveSnapshot;
 
 /// The minimum interval between two refreshes of the workload.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 /// The delay before a closed log is reopened.
 const REOPEN_DELAY: Duration = Duration::from_secs(1);
+/// A connection can die without a sign, so a log that is quiet for this long is reopened.
+const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 /// How long to wait for the last lines after the workload ends. Some ranks, such as parameter
 /// servers, never close their logs.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -43,74 +46,75 @@ struct Follower {
     may_lack_end: bool,
 }
 
-pub async fn until_it_ends(api: &Api, mut live: LiveSnapshot, key: &Key) -> anyhow::Result<()> {
-    let mut target = Target::of(&live, key);
+pub async fn until_it_ends(
+    api: &Api,
+    mut live: LiveSnapshot,
+    key: &Key,
+    options: &Options,
+    reader: Reader,
+) -> anyhow::Result<()> {
+    let mut target = Target::of(&live, key, options);
     let (events, open, complete, printed) = Default::default();
-    let mut follower = Follower {
-        reader: Reader::new(api.clone()),
-        events,
-        open,
-        complete,
-        printed,
-        may_lack_end: false,
-    };
+    let mut follower = Follower { reader, events, open, complete, printed, may_lack_end: false };
     follower.catch_up(&target).await?;
 
     let (mut refreshes, mut is_stale) = (interval(REFRESH_INTERVAL), false);
     refreshes.set_missed_tick_behavior(MissedTickBehavior::Delay);
     while !target.has_ended {
         tokio::select! {
-            Some((source, event)) = follower.events.next() => follower.take(&source, event)?,
+            Some((source, event)) = follower.events.next() => follower.take(&source, event).await?,
             () = live.changed() => is_stale = true,
             _ = refreshes.tick() => {
                 if std::mem::take(&mut is_stale) {
-                    target = Target::of(&live, key);
+                    target = Target::of(&live, key, options);
                 }
-                follower.open_logs(&target);
+                follower.open_logs(&target).await?;
             }
         }
     }
 
     let deadline = Instant::now() + DRAIN_TIMEOUT;
     while let Ok(Some((source, event))) = timeout_at(deadline, follower.events.next()).await {
-        follower.take(&source, event)?;
+        follower.take(&source, event).await?;
     }
     // List once more: the pod watch may lag behind the workload watch, and miss a pod that ran only
     // briefly.
-    let target = LiveSnapshot::of_one(api, key).await.map_or(target, |last| Target::of(&last, key));
+    let target =
+        LiveSnapshot::of_one(api, key).await.map_or(target, |last| Target::of(&last, key, options));
     follower.catch_up(&target).await?;
     if follower.may_lack_end {
-        eprintln!(
-            "the end of the log may be missing, since its head has gone; ttlSecondsAfterFinished keeps a head"
-        );
+        let warning = "the end of the log may be missing, since its head has gone; `heliostat logs` prints what was saved";
+        follower.reader.note(warning).await?;
     }
-    eprintln!("{}", target.state);
-    Ok(())
+    follower.reader.note(&target.state).await
 }
 
 impl Follower {
     async fn catch_up(&mut self, target: &Target) -> anyhow::Result<()> {
         target.sources.iter().for_each(|source| self.note_read(source, source.ended_run.is_some()));
         let failures = self.reader.catch_up(&target.sources).await?;
-        failures.into_iter().try_for_each(|(source, error)| self.report_failure(source, &error))
+        for (source, error) in failures {
+            self.report_failure(source, &error).await?;
+        }
+        Ok(())
     }
 
     /// Opens the logs that may have more lines. If there is no log yet, prints the workload's
     /// state.
-    fn open_logs(&mut self, target: &Target) {
+    async fn open_logs(&mut self, target: &Target) -> anyhow::Result<()> {
         let is_waiting = target.sources.is_empty() && !target.has_ended;
         for message in target.gaps.iter().chain(is_waiting.then_some(&target.state)) {
-            self.print_once(message.clone());
+            self.note_once(message.clone()).await?;
         }
         for source in &target.sources {
             let is_complete =
                 source.ended_run.is_some_and(|run| self.complete.get(&source.origin) == Some(&run));
-            if !is_complete && !target.has_ended && self.open.insert(source.origin.clone()) {
+            if !is_complete && !target.has_ended && self.open.insert(by_name(&source.origin)) {
                 self.note_read(source, source.ended_run.is_some());
-                let lines = self
-                    .reader
-                    .open(source, true)
-                    .map(|line| line.map_or_else(Event::Failed, Event::Line));
+                let lines = stream::unfold(self.reader.open(source, true), async |mut lines| {
+                    let line = timeout(LONGEST_SILENCE, lines.next()).await.ok()??;
+                    Some((line.map_or_else(Event::Failed, Event::Line), lines))
+                });
                 let closed = stream::once(sleep(REOPEN_DELAY)).map(|()| Event::Closed);
                 let source = Arc::new(source.clone());
                 self.complete.extend(source.ended_run.map(|run| (source.origin.clone(), run)));
@@ -118,29 +122,30 @@ impl Follower {
                     .push(lines.chain(closed).map(move |event| (source.clone(), event)).boxed());
             }
         }
+        Ok(())
     }
 
-    fn take(&mut self, source: &LogSource, event: Event) -> anyhow::Result<()> {
+    async fn take(&mut self, source: &LogSource, event: Event) -> anyhow::Result<()> {
         match event {
-            Event::Line(line) => self.reader.print(source, &line),
+            Event::Line(line) => self.reader.pass_on(source, line).await,
             Event::Failed(error) => {
                 self.complete.remove(&source.origin);
-                self.report_failure(source, &error)
+                self.report_failure(source, &error).await
             }
             Event::Closed => {
-                self.open.remove(&source.origin);
+                self.open.remove(&by_name(&source.origin));
                 Ok(())
             }
         }
     }
 
-    fn report_failure(&mut self, source: &LogSource, error: &ApiError) -> anyhow::Result<()> {
+    async fn report_failure(&mut self, source: &LogSource, error: &ApiError) -> anyhow::Result<()> {
         self.note_read(source, false);
         match error.code {
             401 | 403 => bail!(failure(source, error)),
             // The container is between two runs, or the pod has gone.
             400 | 404 => {}
-            _ => self.print_once(failure(source, error)),
+            _ => self.note_once(failure(source, error)).await?,
         }
         Ok(())
     }
@@ -151,9 +156,10 @@ impl Follower {
         }
     }
 
-    fn print_once(&mut self, message: String) {
+    async fn note_once(&mut self, message: String) -> anyhow::Result<()> {
         if self.printed.insert(message.clone()) {
-            eprintln!("{message}");
+            self.reader.note(&message).await?;
         }
+        Ok(())
     }
 }

@@ -1,43 +1,66 @@
-//! `heliostat logs`
+//! Reads the logs of a workload's pods as one log.
 
 mod follow;
 mod line;
 mod reader;
 
 use anyhow::{bail, ensure};
-use client::ApiError;
+use client::{Api, ApiError};
+pub use line::Line;
+use model::diagnosis::Code;
 use model::kind::Key;
+use tokio::sync::mpsc;
+use workloads::{LogOrigin, LogSource, Phase, Summary};
 
 use self::reader::Reader;
-use crate::cluster::WorkloadArgs;
-use inspect::LiveSnapshot;
-use model::diagnosis::Code;
-use workloads::{LogOrigin, LogSource};
-use workloads::{Phase, Summary};
+use crate::LiveSnapshot;
 
 /// Each pod's log takes one connection to the API server.
 const MOST_PODS: usize = 256;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    workload: WorkloadArgs,
-    /// Wait for it to start, and print new lines until it ends
-    #[arg(short, long)]
-    follow: bool,
+pub enum Output {
+    /// A job's driver has no label, since it is the only source.
+    Line { label: Option<String>, line: Line },
+    /// What the workload waits for, or what could not be read.
+    Note(String),
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
-    let (api, key, live) = args.workload.find().await?;
-    let target = Target::of(&live, &key);
-    if args.follow && !target.has_ended {
-        return follow::until_it_ends(&api, live, &key).await;
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Whether to wait for the workload to start, and to go on until it ends.
+    pub follows: bool,
+    /// Start with this many of each log's last lines.
+    pub last_lines: Option<i64>,
+    /// Read only this pod.
+    pub pod: Option<String>,
+}
+
+/// The workload is over, and no pod with a log is left. A record may have its last lines.
+pub fn are_gone(live: &LiveSnapshot, key: &Key) -> bool {
+    let target = Target::of(live, key, &Options::default());
+    target.has_ended && target.sources.is_empty()
+}
+
+/// Fails once the receiver of `output` is dropped.
+pub async fn read(
+    api: &Api,
+    live: LiveSnapshot,
+    key: &Key,
+    options: &Options,
+    output: mpsc::Sender<Output>,
+) -> anyhow::Result<()> {
+    let target = Target::of(&live, key, options);
+    let mut reader = Reader::new(api.clone(), options.last_lines, output);
+    if options.follows && !target.has_ended {
+        return follow::until_it_ends(api, live, key, options, reader).await;
     }
-    target.gaps.iter().for_each(|gap| eprintln!("{gap}"));
+    for gap in &target.gaps {
+        reader.note(gap).await?;
+    }
     if target.sources.is_empty() {
         bail!("there is no log: {}\n{}", target.why_empty, target.state);
     }
-    let failures = Reader::new(api).catch_up(&target.sources).await?;
+    let failures = reader.catch_up(&target.sources).await?;
     let failures: Vec<_> = failures.iter().map(|(source, error)| failure(source, error)).collect();
     ensure!(failures.is_empty(), failures.join("\n"));
     Ok(())
@@ -56,7 +79,7 @@ struct Target {
 }
 
 impl Target {
-    fn of(live: &LiveSnapshot, key: &Key) -> Target {
+    fn of(live: &LiveSnapshot, key: &Key, options: &Options) -> Target {
         let (snapshot, mut gaps) = (live.snapshot(), live.gaps());
         let Some(workload) = snapshot.workload(key) else {
             let state = format!("{key} has been deleted");
@@ -68,12 +91,19 @@ impl Target {
                 gaps,
             };
         };
-        let mut sources =
-            workloads::of(key.kind).map(|it| it.logs(&workload, &snapshot)).unwrap_or_default();
+        let mut sources = match &options.pod {
+            Some(name) => {
+                let pod = snapshot.pods(key).into_iter().find(|pod| pod.meta.name == *name);
+                Vec::from_iter(pod.and_then(|pod| LogSource::of_container(&pod, None)))
+            }
+            None => {
+                workloads::of(key.kind).map(|it| it.logs(&workload, &snapshot)).unwrap_or_default()
+            }
+        };
         if sources.len() > MOST_PODS {
             sources.truncate(MOST_PODS);
             gaps.push(format!(
-                "only the first {MOST_PODS} pods are read; use `kubectl logs` for another"
+                "only the first {MOST_PODS} pods are read; choose a pod to read another"
             ));
         }
         let summary = Summary::of(key.kind, &workload);
@@ -84,7 +114,9 @@ impl Target {
         let is_looping =
             workload.diagnosis().is_some_and(|diagnosis| diagnosis.code == Code::RESTART_LOOP);
         let why_empty = match summary.phase {
-            Phase::Succeeded | Phase::Failed | Phase::Rejected => "no pod that ran is left",
+            Phase::Succeeded | Phase::Failed | Phase::Cancelled | Phase::Rejected => {
+                "no pod that ran is left"
+            }
             Phase::Suspended => "a suspended workload has no pods; -f waits for it to resume",
             Phase::Active if !is_looping => {
                 "none of its present pods has started; -f waits for that"

@@ -22,15 +22,9 @@ impl Line {
         Line { time, text: text.to_vec() }
     }
 
-    /// The text without escape sequences and control characters. A progress bar that redraws with
-    /// `\r` is reduced to its last state.
-    pub fn for_terminal(&self) -> String {
-        let text = String::from_utf8_lossy(&self.text);
-        let last = text.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-        anstream::adapter::strip_str(last)
-            .flat_map(str::chars)
-            .filter(|&c| c == '\t' || !c.is_control())
-            .collect()
+    /// The text as a terminal would show it, without escape sequences.
+    pub fn plain(&self) -> String {
+        text::log::plain_line(&String::from_utf8_lossy(&self.text))
     }
 }
 
@@ -94,7 +88,7 @@ mod tests {
     #[test]
     fn a_terminal_gets_text_alone() {
         assert_eq!(
-            line("10%\r\x1b]0;title\x07\x1b[32m99%\x1b[0m\tdone\u{9b}\r\n").for_terminal(),
+            line("10%\r\x1b]0;title\x07\x1b[32m99%\x1b[0m\tdone\u{9b}\r\n").plain(),
             "99%\tdone"
         );
     }

@@ -1,43 +1,59 @@
-//! Opens logs after the last printed line, and prints their lines.
+//! Opens logs after the last line that was passed on, and passes on their lines.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::io::{IsTerminal, Write, stdout};
 
-use anyhow::Context;
-use client::{Api, ApiError, RayClient};
+use anyhow::anyhow;
+use client::{Api, ApiError, LogWindow, RayClient};
 use futures::future::{join_all, ready};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use jiff::Timestamp;
-
-use super::line::{Cursor, Line};
+use tokio::sync::mpsc;
 use workloads::{LogOrigin, LogSource};
+
+use super::Output;
+use super::line::{Cursor, Line};
 
 pub type Lines = BoxStream<'static, Result<Line, ApiError>>;
 
 pub struct Reader {
     api: Api,
     ray: RayClient,
+    last_lines: Option<i64>,
     cursors: BTreeMap<LogOrigin, Cursor>,
-    is_terminal: bool,
+    output: mpsc::Sender<Output>,
+}
+
+/// A log is requested by its pod's name, so the reply may come from that pod's successor.
+pub fn by_name(origin: &LogOrigin) -> LogOrigin {
+    let mut origin = origin.clone();
+    if let LogOrigin::Container { uid, .. } = &mut origin {
+        uid.clear();
+    }
+    origin
 }
 
 impl Reader {
-    pub fn new(api: Api) -> Reader {
+    pub fn new(api: Api, last_lines: Option<i64>, output: mpsc::Sender<Output>) -> Reader {
         let ray = RayClient::via_api_proxy(api.clone());
-        Reader { api, ray, cursors: BTreeMap::new(), is_terminal: stdout().is_terminal() }
+        Reader { api, ray, last_lines, cursors: BTreeMap::new(), output }
     }
 
-    /// The lines that have not been printed yet. Ray's job log is read once, even with `follows`.
+    /// The lines that have not been passed on yet. Ray's job log is read once, even with `follows`.
     pub fn open(&self, source: &LogSource, follows: bool) -> Lines {
-        let cursor = self.cursors.get(&source.origin).copied();
+        let cursor = self.cursors.get(&by_name(&source.origin)).copied();
         let lines = match source.origin.clone() {
             LogOrigin::Container { pod, name, .. } => {
-                let (api, since, mut time) =
-                    (self.api.clone(), cursor.map(|it| it.time.into()), Timestamp::default());
+                let (api, mut time) = (self.api.clone(), Timestamp::default());
+                let (since, last_lines) =
+                    (cursor.map(|it| it.time.into()), self.last_lines.filter(|_| cursor.is_none()));
+                let window = LogWindow { since, last_lines, follows, previous: false };
+                let raw = async move { api.log(&pod, &name, window).await }.try_flatten_stream();
+                // A line that a closed connection has cut short arrives whole with the next one.
+                let is_complete = source.ended_run.is_some() || !follows;
                 let raw =
-                    async move { api.log(&pod, &name, since, follows).await }.try_flatten_stream();
+                    raw.try_filter(move |raw| ready(is_complete || client::is_whole_line(raw)));
                 let stamped = move |raw: Vec<u8>| {
                     let line = Line::stamped(&raw, time);
                     time = line.time;
@@ -57,7 +73,7 @@ impl Reader {
         lines.try_skip_while(move |line| ready(Ok(cursor.has_passed(line)))).boxed()
     }
 
-    /// Prints the existing lines, merged by timestamp. Returns the logs that failed, with their
+    /// Passes on the existing lines, merged by timestamp. Returns the logs that failed, with their
     /// errors.
     pub async fn catch_up<'a>(
         &mut self,
@@ -76,19 +92,22 @@ impl Reader {
                 }
             }
             let Some(Reverse((time, index, text))) = firsts.pop() else { return Ok(failures) };
-            self.print(&sources[index], &Line { time, text })?;
+            self.pass_on(&sources[index], Line { time, text }).await?;
             arrived.push((index, logs[index].next().await));
         }
     }
 
-    pub fn print(&mut self, source: &LogSource, line: &Line) -> anyhow::Result<()> {
-        self.cursors.entry(source.origin.clone()).or_default().advance(line);
-        let prefix = source.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
-        let plain = self.is_terminal.then(|| line.for_terminal());
-        let text = plain.as_ref().map_or(&*line.text, String::as_bytes);
-        stdout()
-            .write_all(&[prefix.as_bytes(), text, b"\n"].concat())
-            .context("cannot write the output")
+    pub async fn pass_on(&mut self, source: &LogSource, line: Line) -> anyhow::Result<()> {
+        self.cursors.entry(by_name(&source.origin)).or_default().advance(&line);
+        self.send(Output::Line { label: source.label.clone(), line }).await
+    }
+
+    pub async fn note(&self, note: &str) -> anyhow::Result<()> {
+        self.send(Output::Note(note.to_owned())).await
+    }
+
+    async fn send(&self, output: Output) -> anyhow::Result<()> {
+        self.output.send(output).await.map_err(|_| anyhow!("nothing reads the log any more"))
     }
 }
 
