@@ -89,7 +89,10 @@ rules:
     resources: [podgroups]
     verbs: [create, get, list, patch, watch]
   - apiGroups: [trainer.kubeflow.org]
-    resources: [clustertrainingruntimes, trainingruntimes, trainjobs]
+    resources: [trainjobs]
+    verbs: [delete, get, list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
     verbs: [get, list, watch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs/status]
@@ -121,6 +124,12 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [list]
+  - apiGroups: [heliostat.dev]
+    resources: [runs]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [heliostat.dev]
+    resources: [runlogs]
+    verbs: [get, create, update, delete]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
@@ -184,6 +193,9 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [clustertrainingruntimes/status, trainingruntimes/status, trainjobs/status]
     verbs: [get]
+  - apiGroups: [heliostat.dev]
+    resources: [runs, runlogs]
+    verbs: [get, list, watch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -222,6 +234,53 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [clustertrainingruntimes/status, trainingruntimes/status, trainjobs/status]
     verbs: [get]
+  - apiGroups: [heliostat.dev]
+    resources: [runs, runlogs]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: heliostat-researcher
+  labels:
+    app.kubernetes.io/name: heliostat
+    app.kubernetes.io/instance: heliostat
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs, tfjobs, xgboostjobs, paddlejobs, jaxjobs, mxjobs, mpijobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayjobs, rayservices, raycronjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes, trainjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [heliostat.dev]
+    resources: [runs, runlogs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch, create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [pods/log, pods/proxy, namespaces, configmaps, persistentvolumeclaims, serviceaccounts]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec, pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [events, resourcequotas, limitranges]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -343,6 +402,11 @@ spec:
             - operator
             - --enable-leader-election=true
             - --log-stdout-encoder=json
+            - "--history-max-age=30d"
+            - "--history-max-runs=5000"
+            - "--history-max-runs-per-namespace=1000"
+            - "--history-max-size=128Mi"
+            - "--history-max-size-per-namespace=32Mi"
             - --default-restart-scope=Pod
           image: "localhost/heliostat:0.1.0"
           imagePullPolicy: IfNotPresent

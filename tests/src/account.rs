@@ -79,7 +79,7 @@ impl Account {
         let kubeconfig = Self::kubeconfig(ns, "user");
         let client = api::Client::new(&kubeconfig);
         let list = || client.send("GET", &crate::RUN.path(&ns.name), JSON, String::new());
-        crate::eventually("the roles to take effect", list, Result::is_ok);
+        crate::eventually("the roles to take effect", list, Result::is_ok).unwrap();
         kubeconfig
     }
 

@@ -1,11 +1,15 @@
 //! Runs a command in a container.
 
 use std::io::Write;
+use std::pin::pin;
 
+use futures::future::OptionFuture;
+use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use kube::api::{AttachParams, AttachedProcess};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use kube::api::{AttachParams, AttachedProcess, TerminalSize};
+use model::kind::Key;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use crate::api::Api;
 use crate::error::ApiError;
@@ -46,16 +50,49 @@ impl Api {
         let mut process = self
             .exec(namespace, pod, &command, &AttachParams { container, ..Default::default() })
             .await?;
-        let (stdout, stderr) = (process.stdout(), process.stderr());
-        tokio::try_join!(copy(stdout, std::io::stdout()), copy(stderr, std::io::stderr()))
-            .map_err(ApiError::caused_by)?;
-        let status = match process.take_status() {
-            Some(status) => status.await,
-            None => None,
+        run_to_end(&mut process).await
+    }
+
+    /// Like [`Api::exec_streaming`], with input. With `sizes`, the command gets a terminal, whose
+    /// width and height are the latest of those.
+    pub async fn exec_interactive(
+        &self,
+        pod: &Key,
+        container: &str,
+        command: &[&str],
+        input: impl Stream<Item = Vec<u8>>,
+        sizes: Option<impl Stream<Item = (u16, u16)>>,
+    ) -> Result<u8, ApiError> {
+        let has_terminal = sizes.is_some();
+        let streams = AttachParams::default()
+            .container(container)
+            .stdin(true)
+            .tty(has_terminal)
+            .stderr(!has_terminal);
+        let mut process = self.exec(&pod.namespace, &pod.name, command, &streams).await?;
+        let (stdin, terminal) = (process.stdin(), process.terminal_size());
+        // Dropping `stdin` tells the command that its input has ended.
+        let send = async move {
+            let (mut stdin, mut input) = (stdin?, pin!(input));
+            loop {
+                stdin.write_all(&input.next().await?).await.ok()?;
+            }
         };
-        exit_code(status.ok_or_else(|| {
-            ApiError::unanswered("the connection closed before the command ended")
-        })?)
+        let resize = async {
+            let (mut terminal, mut sizes) = (terminal?, pin!(sizes?));
+            loop {
+                let (width, height) = sizes.next().await?;
+                terminal.try_send(TerminalSize { width, height }).ok();
+            }
+        };
+        let relay = async {
+            let _: (Option<()>, Option<()>) = tokio::join!(send, resize);
+            std::future::pending().await
+        };
+        tokio::select! {
+            code = run_to_end(&mut process) => code,
+            code = relay => code,
+        }
     }
 
     async fn exec(
@@ -68,6 +105,18 @@ impl Api {
         let pods = kube::Api::<Pod>::namespaced(self.client.clone(), namespace);
         pods.exec(pod, command.to_vec(), streams).await.map_err(ApiError::caused_by)
     }
+}
+
+async fn run_to_end(process: &mut AttachedProcess) -> Result<u8, ApiError> {
+    let (stdout, stderr) = (process.stdout(), process.stderr());
+    tokio::try_join!(copy(stdout, std::io::stdout()), copy(stderr, std::io::stderr()))
+        .map_err(ApiError::caused_by)?;
+    let status = OptionFuture::from(process.take_status()).await.flatten();
+    exit_code(
+        status.ok_or_else(|| {
+            ApiError::unanswered("the connection closed before the command ended")
+        })?,
+    )
 }
 
 async fn copy(from: Option<impl AsyncRead + Unpin>, mut to: impl Write) -> std::io::Result<()> {

@@ -45,6 +45,24 @@ impl Api {
         Ok(is_valid.then_some(status.user.username))
     }
 
+    /// Whether the caller may do this. `subresource` may be empty.
+    pub async fn may(
+        &self,
+        verb: &str,
+        kind: Kind,
+        subresource: &str,
+        namespace: &str,
+    ) -> Result<bool, ApiError> {
+        let (group, resource) = (kind.group(), kind.plural());
+        let action = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace});
+        let review = json!({"spec": {"resourceAttributes": action}});
+        Ok(self
+            .create_as::<Review>(Kind::SELF_SUBJECT_ACCESS_REVIEW, "", &review)
+            .await?
+            .status
+            .allowed)
+    }
+
     /// `account` is `system:serviceaccount:NAMESPACE:NAME`.
     pub async fn is_allowed(
         &self,

@@ -73,7 +73,12 @@ pub fn diagnose(evidence: &Evidence) -> Report {
 /// The page of every code, sorted by code.
 pub fn pages() -> Vec<Page> {
     let mut pages: Vec<Page> = rules::all().map(|rule| rule.page.clone()).collect();
-    pages.extend([rules::no_progress::PAGE, preflight::UNKNOWN_FIELD, preflight::INVALID_YAML]);
+    pages.extend([
+        rules::no_progress::PAGE,
+        rules::cancelled::PAGE,
+        preflight::UNKNOWN_FIELD,
+        preflight::INVALID_YAML,
+    ]);
     pages.extend(installation::PAGES.into_iter().chain([stacks::PAGE]));
     pages.sort_by_key(|page| page.code.clone());
     pages.dedup_by_key(|page| page.code.clone());

@@ -42,6 +42,19 @@ pub struct NamespaceArgs {
 }
 
 impl NamespaceArgs {
+    /// The namespace for a manifest that may name its `own`.
+    pub fn reconcile(&self, own: Option<&str>, api: &Api) -> anyhow::Result<String> {
+        let own = own.filter(|own| !own.is_empty());
+        if let Some((own, given)) =
+            own.zip(self.namespace.as_deref()).filter(|(own, given)| own != given)
+        {
+            anyhow::bail!(
+                "the manifest names the namespace {own}, and -n names {given}. Remove one"
+            );
+        }
+        Ok(own.unwrap_or(self.resolve(api)).to_owned())
+    }
+
     pub fn resolve<'a>(&'a self, api: &'a Api) -> &'a str {
         self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(api.default_namespace())
     }

@@ -33,7 +33,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (api, key) = args.workload.connect().await?;
     let live = if args.past.is_given() { None } else { LiveSnapshot::find(&api, &key).await? };
-    let options = Options { follows: args.follow, pod: args.pod.clone(), last_lines: None };
+    let options = Options { follows: args.follow, pod: args.pod.clone(), ..Options::default() };
     let Some(live) = live else { return print_saved(&saved(&api, &key, &args).await?, &key) };
     if logs::are_gone(&live, &key)
         && let Ok(saved) = saved(&api, &key, &args).await

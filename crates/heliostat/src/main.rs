@@ -1,12 +1,12 @@
 //! The `heliostat` command: one module for each subcommand.
 
+mod cancel;
 mod check;
 mod cluster;
 mod completions;
 mod convert;
 mod crds;
 mod doctor;
-mod durations;
 mod explain;
 mod files;
 mod history;
@@ -19,8 +19,11 @@ mod pages;
 mod past;
 mod render;
 mod report;
+mod run;
+mod shell;
 mod stacks;
 mod status;
+mod wait;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -37,6 +40,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command on the cluster, with the code in this folder
+    Run(Box<run::Args>),
+    /// Wait for jobs to end, or for other workloads to be ready
+    Wait(wait::Args),
+    /// Stop a job, and keep its record and logs
+    Cancel(cancel::Args),
+    /// Start a new job with the spec and the code of another
+    Rerun(run::RerunArgs),
+    /// Open a shell in one of a workload's pods
+    Shell(shell::Args),
     /// Run the operator, in a pod or against a kubeconfig
     Operator(Box<operator::Args>),
     /// Print the CustomResourceDefinitions, or install them
@@ -83,6 +96,11 @@ enum Command {
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let result = match Cli::parse_from(operator::with_double_dashes(std::env::args_os())).command {
+        Command::Run(args) => run::run(*args).await,
+        Command::Wait(args) => wait::run(args).await,
+        Command::Cancel(args) => cancel::run(args).await.map(|()| ExitCode::SUCCESS),
+        Command::Rerun(args) => run::rerun(args).await,
+        Command::Shell(args) => shell::run(args).await,
         Command::Operator(args) => operator::run(*args).await.map(|()| ExitCode::SUCCESS),
         Command::Crds(args) => crds::run(args).await.map(|()| ExitCode::SUCCESS),
         Command::Status(args) => unless_pipe_closed(status::run(args).await),

@@ -13,6 +13,7 @@ mod queries;
 mod report;
 pub mod stacks;
 pub mod status;
+pub mod wait;
 mod workload_ref;
 
 pub use installed::{FlagParser, OperatorSettings};

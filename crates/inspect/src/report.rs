@@ -75,6 +75,13 @@ impl Report {
         }
     }
 
+    /// For a manifest that was generated, whose lines mean nothing to the user. What could not be
+    /// checked is dropped too, unless that failed the command.
+    pub fn forget_sources(&mut self) {
+        self.findings.iter_mut().for_each(|entry| entry.excerpt = None);
+        self.unchecked.retain(|_| self.has_failed);
+    }
+
     /// Marks the command as failed, with the reason.
     pub fn fail(&mut self, what: impl AsRef<str>) {
         self.has_failed = true;

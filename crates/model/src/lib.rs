@@ -1,6 +1,7 @@
 //! The kinds that Heliostat serves and the objects it makes from them. No I/O and no clock.
 
 pub mod annotations;
+pub mod code;
 pub mod condition;
 pub mod crd;
 pub mod diagnosis;

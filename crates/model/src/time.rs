@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,16 @@ impl Time {
 /// Adds without overflow: stored times and durations come from users.
 pub fn after(time: Timestamp, duration: SignedDuration) -> Timestamp {
     time.saturating_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// A duration in a flag, such as `90s`, `1h30m` or `7d`, or a number of seconds.
+pub fn parse_duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let in_days =
+        || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let duration = text.parse().map(SignedDuration::from_secs).ok().or_else(in_days);
+    duration
+        .filter(SignedDuration::is_positive)
+        .ok_or("expected a duration such as 90s, 1h30m or 7d")
 }
 
 impl From<Timestamp> for Time {

@@ -8,7 +8,7 @@ pub mod jobset;
 mod nodes;
 mod plan;
 pub mod ray;
-mod shell;
+pub mod shell;
 mod ssh;
 pub mod trainer;
 pub mod training;

@@ -29,7 +29,7 @@ pub fn stream(api: Api, key: Key, pod: Option<String>) -> Body {
                 &api,
                 live,
                 &key,
-                &Options { follows: true, last_lines, pod },
+                &Options { follows: true, last_lines, pod, is_quiet_at_end: false },
                 sender.clone(),
             )
             .await

@@ -2,6 +2,8 @@
 //! types for the callers.
 
 use diagnose::{Evidence, Report, diagnose};
+use jiff::Timestamp;
+use model::code::upload_deadline;
 use model::diagnosis::{Code, Diagnosis, Severity};
 use model::kind::Kind;
 use model::stall::Watch;
@@ -137,6 +139,10 @@ impl<C: Controller> Decide for C {
             return None;
         }
         let input = Input::<C> { stored, status: &stored.status(), situation };
+        let is_new = || *input.status == Default::default() && !stored.meta.is_terminating();
+        if let Some(deadline) = upload_deadline(&stored.meta).filter(|_| is_new()) {
+            return Some(compare::<C>(input.status, await_upload(&input, deadline)));
+        }
         let decision = match <C as Controller>::decide(&input, objects) {
             Ok(decision) => decision,
             Err(CacheError::NotSynced) => return None,
@@ -176,6 +182,15 @@ impl<C: Controller> Decide for C {
         C::assume_ready(&mut status);
         json!(status)
     }
+}
+
+/// `heliostat run` creates a job before its code, so that the code has an owner from the start.
+fn await_upload<C: Controller>(input: &Input<C>, deadline: Timestamp) -> Decision<StatusOf<C>> {
+    let mut plan = Plan::new(input.status.clone());
+    if plan.is_due(deadline, input.situation.now) {
+        plan.delete(C::Spec::KIND, "Job", [&input.stored.meta], "its code was never uploaded");
+    }
+    Decision { plan, report: Report::default(), stall_watch: None }
 }
 
 fn compare<C: Controller>(

@@ -31,6 +31,16 @@ pub trait Workload: Decide {
         LogSource::of_pods(self.kind(), stored, snapshot, None)
     }
 
+    /// For `heliostat wait`: whether a workload that is not a job is ready.
+    fn is_ready(&self, _stored: &Stored) -> bool {
+        false
+    }
+
+    /// Whether it runs to an end, with a result.
+    fn is_job(&self) -> bool {
+        self.leaves_run()
+    }
+
     /// Whether the workload leaves a `Run`. A child of such a workload is part of its parent's.
     fn leaves_run(&self) -> bool {
         false

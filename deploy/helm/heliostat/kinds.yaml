@@ -209,6 +209,7 @@
   - {group: trainer.kubeflow.org, resource: trainjobs, verbs: [get, list, watch]}
   - {group: trainer.kubeflow.org, resource: trainjobs/status, verbs: [patch]}
   - {group: trainer.kubeflow.org, resource: trainjobs/finalizers, verbs: [update]}
+  - {group: trainer.kubeflow.org, resource: trainjobs, verbs: [delete]}
   - {group: jobset.x-k8s.io, resource: jobsets, verbs: [get, list, watch, create, patch, delete]}
   - {group: "", resource: configmaps, verbs: [get, list, watch, create, patch]}
   - {group: "", resource: secrets, verbs: [get, create]}

@@ -62,7 +62,7 @@ fn a_viewer_sees_one_namespace_and_nothing_of_another() {
     }
     assert_contains(
         &web::get(&format!("{url}runs/{}/ours-0", ns.name)).body,
-        "<div>&lt;b&gt;ours&lt;/b&gt;</div>",
+        ">&lt;b&gt;ours&lt;/b&gt;</div>",
     );
     for path in [
         format!("runs/{}/theirs-0", other.name),

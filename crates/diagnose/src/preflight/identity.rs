@@ -19,6 +19,7 @@ use crate::{Catalog, Finding, Page, Subject};
 
 /// Keys that the operator writes on workloads.
 const OPERATOR_KEYS: &[&str] = &[
+    model::code::AWAITS_UPLOAD,
     keys::PREVIOUS_HEAD,
     keys::SUBMITTED_TO,
     keys::RAY_SESSION,

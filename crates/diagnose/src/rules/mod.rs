@@ -1,6 +1,7 @@
 //! One file for each code, with its explanation page and its check.
 
 pub mod admission_denied;
+pub mod cancelled;
 pub mod child_rejected;
 mod container_failing;
 pub mod crd_missing;
@@ -12,6 +13,7 @@ pub mod from_child;
 mod image_unavailable;
 mod image_unsuitable;
 mod implausible_quantity;
+pub mod install_failed;
 pub mod invalid_spec;
 mod mesh_interference;
 pub mod missing_reference;
@@ -75,6 +77,7 @@ const BEFORE_START: &[Rule] = &[
 ];
 
 const AFTER_START: &[Rule] = &[
+    install_failed::RULE,
     shared_memory_full::RULE,
     out_of_memory::RULE,
     evicted::RULE,

@@ -52,7 +52,7 @@ struct Filter {
     #[arg(long, value_name = "CODE")]
     code: Option<String>,
     /// Only runs with an attempt that ended within this time, such as 12h or 7d
-    #[arg(long, value_name = "DURATION", value_parser = crate::durations::parse)]
+    #[arg(long, value_name = "DURATION", value_parser = model::time::parse_duration)]
     since: Option<SignedDuration>,
 }
 

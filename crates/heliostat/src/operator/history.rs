@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     history_max_size_per_namespace: Option<usize>,
     /// Delete a Run this long after its end [default: 30d]
-    #[arg(long, value_name = "DURATION", value_parser = crate::durations::parse)]
+    #[arg(long, value_name = "DURATION", value_parser = model::time::parse_duration)]
     history_max_age: Option<SignedDuration>,
     /// Also store records and whole logs in this bucket: s3://, gs:// or az://NAME/FOLDER
     #[arg(long, value_name = "URL")]

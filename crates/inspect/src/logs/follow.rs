@@ -86,7 +86,10 @@ pub async fn until_it_ends(
         let warning = "the end of the log may be missing, since its head has gone; `heliostat logs` prints what was saved";
         follower.reader.note(warning).await?;
     }
-    follower.reader.note(&target.state).await
+    match options.is_quiet_at_end {
+        true => Ok(()),
+        false => follower.reader.note(&target.state).await,
+    }
 }
 
 impl Follower {
@@ -99,10 +102,10 @@ impl Follower {
         Ok(())
     }
 
-    /// Opens the logs that may have more lines. If there is no log yet, prints the workload's
-    /// state.
+    /// Opens the logs that may have more lines. If there is no log yet, or something is wrong,
+    /// also notes the workload's state.
     async fn open_logs(&mut self, target: &Target) -> anyhow::Result<()> {
-        let is_waiting = target.sources.is_empty() && !target.has_ended;
+        let is_waiting = (target.sources.is_empty() || target.has_diagnosis) && !target.has_ended;
         for message in target.gaps.iter().chain(is_waiting.then_some(&target.state)) {
             self.note_once(message.clone()).await?;
         }

@@ -29,6 +29,8 @@ pub enum Output {
 pub struct Options {
     /// Whether to wait for the workload to start, and to go on until it ends.
     pub follows: bool,
+    /// Whether to leave out the workload's last state, which the caller reports itself.
+    pub is_quiet_at_end: bool,
     /// Start with this many of each log's last lines.
     pub last_lines: Option<i64>,
     /// Read only this pod.
@@ -51,7 +53,7 @@ pub async fn read(
 ) -> anyhow::Result<()> {
     let target = Target::of(&live, key, options);
     let mut reader = Reader::new(api.clone(), options.last_lines, output);
-    if options.follows && !target.has_ended {
+    if options.follows && (!target.has_ended || options.is_quiet_at_end) {
         return follow::until_it_ends(api, live, key, options, reader).await;
     }
     for gap in &target.gaps {
@@ -72,6 +74,7 @@ struct Target {
     /// Its state and the reason for that, as a sentence.
     state: String,
     has_ended: bool,
+    has_diagnosis: bool,
     /// Why there is no source, if there is none.
     why_empty: &'static str,
     /// What is left out, and why.
@@ -87,6 +90,7 @@ impl Target {
                 sources: Vec::new(),
                 state,
                 has_ended: true,
+                has_diagnosis: false,
                 why_empty: "no pod that ran is left",
                 gaps,
             };
@@ -126,7 +130,9 @@ impl Target {
             }
         };
         let state = format!("{key} is {}{why}", summary.state);
-        Target { sources, state, has_ended: summary.phase.has_ended(), why_empty, gaps }
+        let (has_ended, has_diagnosis) =
+            (summary.phase.has_ended(), workload.diagnosis().is_some());
+        Target { sources, state, has_ended, has_diagnosis, why_empty, gaps }
     }
 }
 

@@ -4,6 +4,8 @@ use super::{Kind, KindInfo};
 
 impl Kind {
     pub const POD: Kind = Kind(&KindInfo::new("v1", "Pod", "pods"));
+    pub const NAMESPACE: Kind =
+        Kind(&KindInfo::new("v1", "Namespace", "namespaces").cluster_scoped());
     pub const NODE: Kind = Kind(&KindInfo::new("v1", "Node", "nodes").cluster_scoped());
     pub const SERVICE: Kind = Kind(&KindInfo::new("v1", "Service", "services"));
     pub const INGRESS: Kind = Kind(&KindInfo::new("networking.k8s.io/v1", "Ingress", "ingresses"));
@@ -54,6 +56,14 @@ impl Kind {
     pub const SUBJECT_ACCESS_REVIEW: Kind = Kind(
         &KindInfo::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
             .cluster_scoped(),
+    );
+    pub const SELF_SUBJECT_ACCESS_REVIEW: Kind = Kind(
+        &KindInfo::new(
+            "authorization.k8s.io/v1",
+            "SelfSubjectAccessReview",
+            "selfsubjectaccessreviews",
+        )
+        .cluster_scoped(),
     );
     pub const TOKEN_REVIEW: Kind = Kind(
         &KindInfo::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews").cluster_scoped(),

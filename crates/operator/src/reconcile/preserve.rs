@@ -1,6 +1,7 @@
 //! Between stages 3 and 4: shows the stored decision to the run history, and puts off the deletions
 //! that would destroy what the history has yet to save.
 
+use model::code::upload_deadline;
 use model::kind::Key;
 use plan::{Action, Plan};
 use tokio::time::Instant;
@@ -16,6 +17,10 @@ impl Reconcile<'_> {
         observed: &Observed,
         plan: &mut Plan<StatusUpdate>,
     ) -> Option<Instant> {
+        // A job whose upload is cut off leaves nothing behind.
+        if plan.status.is_first && upload_deadline(self.meta).is_some() {
+            return None;
+        }
         let (history, root) = self.operator.history.as_ref().zip(self.root_of_run())?;
         let silent_since = observed.output.as_ref().and_then(|it| Some(it.stall()?.since));
         let held = history.observe(&root, self.key, silent_since);

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub use attempt::Attempt;
 pub use collective::fence;
+use model::annotations::cancellation;
 use model::disruption::{Disruptions, LostPods};
 use model::jobset::JobSet;
 use model::jobset::status::{JobSetStatus, RESTARTING};
@@ -87,7 +88,9 @@ impl Planner<'_> {
     fn advance(&mut self) {
         if self.stored.end().is_none() {
             self.note_disruptions();
-            if !self.handle_failures() && !self.complete_if_done() {
+            if let Some(how) = cancellation(&self.set.meta) {
+                self.fail("Cancelled", &format!("The JobSet {how}."));
+            } else if !self.handle_failures() && !self.complete_if_done() {
                 self.run();
             }
         }

@@ -11,6 +11,7 @@ mod torchtune;
 use std::sync::Arc;
 
 pub use blueprint::Blueprint;
+use model::annotations::cancellation;
 use model::jobset::revision::SCHEDULING_FIELDS;
 use model::jobset::status::{self as set_status, JobSetStatus};
 use model::kind::{Key, Kind};
@@ -26,6 +27,7 @@ use serde_json::{Value, json};
 use crate::{Child, Context, Patch, Plan, Target};
 
 const JOB_SET: &str = "JobSet";
+const CANCELLED: &str = "Cancelled";
 
 /// A TrainJob's children.
 #[derive(Default)]
@@ -61,14 +63,23 @@ pub fn plan(
     if let Some(set) = &seen.job_set {
         follow(&set.status(), &mut plan, cx);
     }
+    if let Some(how) = cancellation(&job.meta).filter(|_| plan.status.end().is_none()) {
+        plan.status.conditions.set(
+            FAILED,
+            true,
+            CANCELLED,
+            &format!("The TrainJob {how}."),
+            cx.time(),
+        );
+    }
     if plan.status.end().is_none() {
         report_suspension(job, &mut plan, cx);
         enforce_deadline(job, &mut plan, cx);
     }
     match (plan.status.end(), source) {
-        (Some(end), _) if end.reason == "DeadlineExceeded" => {
+        (Some(end), _) if end.reason == "DeadlineExceeded" || end.reason == CANCELLED => {
             let set = seen.job_set.iter().map(|set| &set.meta);
-            plan.delete(Kind::JOB_SET, JOB_SET, set, "the deadline has passed");
+            plan.delete(Kind::JOB_SET, JOB_SET, set, "the TrainJob has ended");
         }
         (Some(end), _) => {
             let ended_at = end.last_transition_time;

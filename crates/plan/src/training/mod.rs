@@ -20,6 +20,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use model::annotations::cancellation;
 use model::disruption::{Disruptions, LostPod, LostPods, Release};
 use model::kind::Kind;
 use model::meta::Meta;
@@ -244,7 +245,9 @@ pub fn reject(
     cx: &Context,
 ) -> Plan<TrainingStatus> {
     let mut plan = hold(kind, status, cx);
-    if is_flytes(job) && status.replica_statuses.is_empty() && status.end().is_none() {
+    if let Some(how) = cancellation(job).filter(|_| status.replica_statuses.is_empty()) {
+        Record { kind, plan: &mut plan, cx }.enter(Stage::Failed, &format!("{how}."));
+    } else if is_flytes(job) && status.replica_statuses.is_empty() && status.end().is_none() {
         let cause =
             cx.diagnosis.as_ref().and_then(|diagnosis| diagnosis.headline()).unwrap_or_default();
         Record { kind, plan: &mut plan, cx }.enter(Stage::Failed, &format!("is invalid. {cause}"));
@@ -276,7 +279,9 @@ impl<'a, F: Framework> Planner<'a, F> {
         self.adopt_launcher_job();
         if !self.has_ended() {
             self.track_revision();
-            if self.policy.suspend && self.history.goal_met_at.is_none() {
+            if let Some(how) = cancellation(&self.job.meta) {
+                self.record().enter(Stage::Failed, &format!("{how}."))
+            } else if self.policy.suspend && self.history.goal_met_at.is_none() {
                 self.suspend()
             } else {
                 self.advance()

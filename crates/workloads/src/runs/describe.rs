@@ -130,5 +130,5 @@ fn variables(object: &Value) -> Vec<(String, String)> {
 
 fn command(container: &Value) -> String {
     let words = ["command", "args"].into_iter().filter_map(|it| container[it].as_array()).flatten();
-    Vec::from_iter(words.filter_map(Value::as_str)).join(" ")
+    Vec::from_iter(words.filter_map(Value::as_str)).join(" ").replace("$$", "$")
 }

@@ -36,6 +36,46 @@ rules:
     verbs: [{{ eq $role "edit" | ternary (append $read "delete") $read | join ", " }}]
 {{- end }}
 {{- end }}
+{{- /* Kubernetes' own edit has every right here that is not about our kinds, so the aggregation adds no other. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "heliostat.fullname" . }}-researcher
+  labels:
+    {{- include "heliostat.labels" . | nindent 4 }}
+    {{- if .Values.aggregateRoles }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    {{- end }}
+rules:
+  {{- range $group, $plurals := include "heliostat.kinds" . | fromYaml }}
+  - apiGroups: [{{ $group }}]
+    resources: [{{ join ", " $plurals }}]
+    verbs: [get, list, watch, create, patch, delete]
+  {{- end }}
+  - apiGroups: [heliostat.dev]
+    resources: [runs, runlogs]
+    verbs: [get, list, watch]
+  {{- /* A job's code is in Secrets, and so is the token of Ray's dashboard. */}}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, patch]
+  {{- /* create is for the dry runs before a job starts. */}}
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch, create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [pods/log, pods/proxy, namespaces, configmaps, persistentvolumeclaims, serviceaccounts]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/exec, pods/portforward]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [events, resourcequotas, limitranges]
+    verbs: [list]
 {{- if and .Values.aggregateRoles (hasKey (include "heliostat.kinds" . | fromYaml) "trainer.kubeflow.org") }}
 {{- /* A role in a namespace cannot grant this, and the SDK reads the runtime of every job that it submits. */}}
 ---

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::query::Query;
 use crate::read::crashes::{QUOTED_LINES, last_lines};
 use crate::read::json::decode;
-use crate::rules::Rule;
+use crate::rules::{Rule, cancelled};
 use crate::{Finding, JobEvidence, Page};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
@@ -39,6 +39,9 @@ fn check(ctx: &Context) -> Vec<Finding> {
         return Vec::new();
     };
     let status = job.status;
+    if let Some(cancelled) = cancelled::instead_of_failure(ctx, &status.message) {
+        return vec![cancelled];
+    }
     // Another operator, or an earlier release, may have stored log lines in the message.
     let cause = if ctx.quotes_logs && !ctx.is_for_user {
         status.message.clone()

@@ -3,13 +3,16 @@ use model::diagnosis::Severity;
 use super::evidence::Progress;
 use crate::Finding;
 use crate::context::Context;
-use crate::rules::Rule;
 use crate::rules::ray::job_failed::PAGE;
+use crate::rules::{Rule, cancelled};
 
 pub const RULE: Rule = Rule { page: PAGE, check };
 
 fn check(ctx: &Context) -> Vec<Finding> {
     let Progress::Failed(message) = super::progress(ctx) else { return Vec::new() };
+    if let Some(cancelled) = cancelled::instead_of_failure(ctx, message) {
+        return vec![cancelled];
+    }
     if !ctx.crashes().is_empty() {
         return Vec::new();
     }

@@ -1,5 +1,6 @@
 //! What is deleted after a job or an attempt has ended, and when.
 
+use model::annotations::cancellation;
 use model::kind::Kind;
 use model::ray::job::{DeletionPolicy, DeletionRule, OnJobStatus, is_flytes};
 use model::ray::job_status::{JobStatus, Stage};
@@ -18,7 +19,8 @@ impl<'a> Planner<'a> {
             self.plan.ray_calls.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
         }
         let Some(ended) = self.plan.status.end_time else { return };
-        let schedule = self.schedule().into_iter();
+        let cancelled = cancellation(&self.job.meta).map(|_| (DeletionPolicy::DeleteCluster, 0));
+        let schedule = self.schedule().into_iter().chain(cancelled);
         let due =
             schedule.filter(|&(_, delay)| self.plan.is_due(ended.plus_seconds(delay), self.cx.now));
         match due.map(|(policy, _)| policy).max() {

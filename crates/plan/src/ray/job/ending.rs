@@ -1,5 +1,6 @@
 //! How an attempt ends: its result, retries, and the teardown before the next attempt.
 
+use model::annotations::cancellation;
 use model::kind::Kind;
 use model::ray::job::is_flytes;
 use model::ray::job_status::{JobStatus, RayJobStatus, Stage, without_logs};
@@ -58,6 +59,16 @@ impl Planner<'_> {
         self.set_message(&message);
         self.count_failure(reason);
         self.end(Stage::Failed);
+    }
+
+    /// A job that Ray has already finished keeps its result.
+    pub(super) fn cancel_if_asked(&mut self) -> bool {
+        let status = &self.plan.status;
+        let has_result =
+            status.job_deployment_status.is_final() || status.job_status == JobStatus::Succeeded;
+        let Some(how) = cancellation(&self.job.meta).filter(|_| !has_result) else { return false };
+        self.fail_for_good(Reason::AppFailed, format!("The RayJob {how}."));
+        true
     }
 
     fn set_message(&mut self, message: &str) {

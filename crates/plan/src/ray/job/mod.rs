@@ -99,6 +99,7 @@ pub fn plan(job: &RayJob, stored: &RayJobStatus, seen: &Observed, cx: &Context) 
     planner.remove_earlier_clusters();
     let has_pod_group = planner.reconcile_pod_group();
     match stored.job_deployment_status {
+        _ if planner.cancel_if_asked() => {}
         Stage::New | Stage::Suspended => planner.begin(),
         Stage::Initializing => planner.initialize(has_pod_group),
         Stage::Waiting => planner.wait_for_user(),

@@ -57,6 +57,17 @@ impl Workload for Cluster {
         Summary { state: state.to_owned(), phase, message: message.to_owned() }
     }
 
+    fn is_ready(&self, stored: &Stored) -> bool {
+        let status: RayClusterStatus = stored.status();
+        let is_current = status.observed_generation >= stored.meta.generation;
+        let has_workers = status.ready_worker_replicas >= status.desired_worker_replicas;
+        is_current && has_workers && self.summary(stored).state == "Ready"
+    }
+
+    fn is_job(&self) -> bool {
+        false
+    }
+
     fn leaves_run(&self) -> bool {
         true
     }

@@ -30,6 +30,10 @@ impl Workload for CronJob {
         Summary { state: state.to_owned(), phase, message: String::new() }
     }
 
+    fn is_ready(&self, stored: &Stored) -> bool {
+        stored.validate::<RayCronJobSpec>().is_ok_and(|it| !it.spec.suspend)
+    }
+
     fn permissions(&self) -> Vec<Permission> {
         Vec::new()
     }

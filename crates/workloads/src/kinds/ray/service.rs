@@ -45,6 +45,11 @@ impl Workload for Service {
         }
     }
 
+    fn is_ready(&self, stored: &Stored) -> bool {
+        let status: RayServiceStatus = stored.status();
+        status.observed_generation >= stored.meta.generation && Service::state(&status) == "Running"
+    }
+
     fn requires(&self) -> Option<Kind> {
         Some(Kind::RAY_CLUSTER)
     }

@@ -58,8 +58,9 @@ impl Workload for Job {
         AttemptState { id, work: Work::WithAllPods, ended_at }
     }
 
+    /// To remove a job whose code was never uploaded.
     fn permissions(&self) -> Vec<Permission> {
-        Vec::new()
+        vec![Permission::on(Kind::TRAIN_JOB, &["delete"])]
     }
 
     fn selected(&self, stored: &Stored) -> Option<Key> {

@@ -1,0 +1,151 @@
+//! The job that a command becomes, before it gets its code.
+
+use anyhow::{Context, ensure};
+use model::kind::Kind;
+use model::training::keys::RESTART_SCOPE;
+use serde_json::{Value, json};
+
+use super::Request;
+use super::attach::{START, runtime_patch};
+use super::pod::{literal, tidy};
+use crate::options::{FILE, Options};
+
+const DEFAULT_RETRIES: u16 = 2;
+
+pub fn kind_of(options: &Options) -> Kind {
+    match options {
+        Options { runtime: Some(_), .. } => Kind::TRAIN_JOB,
+        Options { ray: true, .. } | Options { cluster: Some(_), .. } => Kind::RAY_JOB,
+        _ => Kind::PYTORCH_JOB,
+    }
+}
+
+pub fn job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
+    let (kind, mut metadata) = (kind_of(request.options), json!({}));
+    let mut spec = match (&request.options.runtime, kind) {
+        (Some(runtime), _) => train_job(request, runtime, command),
+        (None, Kind::RAY_JOB) => ray_job(request, command)?,
+        (None, _) => {
+            metadata["annotations"][RESTART_SCOPE] = json!("Job");
+            pytorch_job(request, command)?
+        }
+    };
+    tidy(&mut spec);
+    Ok(
+        json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec}),
+    )
+}
+
+/// A script or a module is started by `launcher`. Any other command runs as it is.
+fn launched<'a>(launcher: &'a str, command: &'a [String]) -> Option<Vec<&'a str>> {
+    let words = Vec::from_iter(command.iter().map(String::as_str));
+    // Without `--`, torchrun takes a script's --n for an abbreviation of its own flags.
+    let end_of_flags = if launcher == "torchrun" { &["--"][..] } else { &[] };
+    match &words[..] {
+        ["-m", module @ ..] => Some([&[launcher, "-m"], end_of_flags, module].concat()),
+        [script, ..] if script.ends_with(".py") => {
+            Some([&[launcher], end_of_flags, &words].concat())
+        }
+        _ => None,
+    }
+}
+
+fn words<'a>(launcher: &'a str, command: &'a [String]) -> Vec<&'a str> {
+    launched(launcher, command).unwrap_or_else(|| command.iter().map(String::as_str).collect())
+}
+
+impl Request<'_> {
+    fn image(&self) -> anyhow::Result<&str> {
+        self.options.image.as_deref().with_context(|| {
+            format!("the job needs an image. Pass --image, or set image in {FILE}")
+        })
+    }
+
+    fn nodes(&self) -> u16 {
+        self.options.nodes.unwrap_or(1)
+    }
+
+    fn retries(&self) -> u16 {
+        self.options.retries.unwrap_or(DEFAULT_RETRIES)
+    }
+
+    /// Puts the programs that pip has installed on the `PATH`.
+    fn prefix(&self) -> &'static [&'static str] {
+        if self.pip.is_some() && self.options.cluster.is_none() { &START } else { &[] }
+    }
+}
+
+fn pytorch_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
+    let line = Vec::from_iter(
+        [request.prefix(), &words("torchrun", command)].concat().into_iter().map(literal),
+    );
+    let (image, resources, env) =
+        (request.image()?, request.resources(false), request.default_variables());
+    let pod = request.pod(json!({"name": "pytorch", "image": image, "command": line, "env": env, "resources": resources}));
+    let restarts = if request.retries() == 0 { "Never" } else { "OnFailure" };
+    let role = |replicas: u16| json!({"replicas": replicas, "restartPolicy": restarts, "template": {"spec": pod}});
+    let mut roles = json!({"Master": role(1), "Worker": (request.nodes() > 1).then(|| role(request.nodes() - 1))});
+    let mut policy = json!({"backoffLimit": request.retries(), "activeDeadlineSeconds": request.options.timeout});
+    [&mut roles, &mut policy].into_iter().for_each(tidy);
+    // Any other command is one process on each node, and WORLD_SIZE must count that.
+    let processes = launched("torchrun", command).map(|_| request.gpus().max(1).to_string());
+    Ok(json!({"nprocPerNode": processes, "runPolicy": policy, "pytorchReplicaSpecs": roles}))
+}
+
+fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
+    // The submitter expands `$(NAME)` even within quotes, as the kubelet would.
+    let quote = |word: &str| plan::shell::quote(word).replace("$(", "$''(");
+    let line = Vec::from_iter(
+        [request.prefix(), &words("python", command)].concat().into_iter().map(quote),
+    );
+    let options = request.options;
+    let mut spec = json!({"entrypoint": line.join(" "), "backoffLimit": request.retries(), "activeDeadlineSeconds": options.timeout});
+    if let Some(cluster) = &options.cluster {
+        ensure!(
+            options.volume.is_empty(),
+            "a running cluster has its volumes already; take volume out of {FILE}"
+        );
+        spec["clusterSelector"] = json!({model::ray::keys::CLUSTER: cluster});
+        spec["entrypointNumGpus"] = json!(options.gpus);
+        spec["entrypointNumCpus"] = json!(options.cpus.map(|cpus| cpus.as_number()));
+        return Ok(spec);
+    }
+    let (image, resources, env) =
+        (request.image()?, request.resources(true), request.default_variables());
+    let template = |name| json!({"spec": request.pod(json!({"name": name, "image": image, "env": env, "resources": resources}))});
+    let workers = request.nodes() - 1;
+    let group = json!({"groupName": "workers", "replicas": workers, "minReplicas": workers, "maxReplicas": workers, "template": template("ray-worker")});
+    let mut cluster = json!({"headGroupSpec": {"template": template("ray-head")}, "workerGroupSpecs": (workers > 0).then_some([group])});
+    tidy(&mut cluster);
+    (spec["rayClusterSpec"], spec["shutdownAfterJobFinishes"]) = (cluster, json!(true));
+    Ok(spec)
+}
+
+fn train_job(request: &Request, name: &str, command: &[String]) -> Value {
+    let (options, runtime) = (request.options, &request.facts.runtime);
+    let is_torch = if runtime.is_null() {
+        name.contains("torch")
+    } else {
+        runtime["spec"]["mlPolicy"]["torch"].is_object()
+    };
+    let line = Vec::from_iter(
+        words(if is_torch { "torchrun" } else { "python" }, command).into_iter().map(literal),
+    );
+    let sets_resources =
+        options.gpus.is_some() || options.cpus.is_some() || options.memory.is_some();
+    let mut trainer = json!({
+        "image": options.image,
+        "command": line,
+        "env": request.default_variables(),
+        "numNodes": options.nodes,
+        "numProcPerNode": (is_torch && sets_resources).then(|| request.gpus().max(1)),
+        "resourcesPerNode": sets_resources.then(|| request.resources(false)),
+    });
+    tidy(&mut trainer);
+    json!({
+        "runtimeRef": {"name": name, "kind": runtime["kind"].as_str().unwrap_or(Kind::CLUSTER_TRAINING_RUNTIME.name())},
+        "trainer": trainer,
+        "runtimePatches": [runtime_patch("heliostat.dev/defaults", runtime, request.pod(json!({"name": "node"})))],
+        "activeDeadlineSeconds": options.timeout,
+    })
+}
