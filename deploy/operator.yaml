@@ -265,7 +265,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   - apiGroups: [""]
     resources: [pods, services]
     verbs: [get, list, watch, create]

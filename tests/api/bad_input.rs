@@ -29,7 +29,11 @@ fn an_invalid_object_names_its_field_and_disturbs_no_other() {
     assert_rejected(ns, RAY_CLUSTER, "no-spec", "spec is missing");
     ns.wait_until(RAY_JOB, "env", STAGE, "ValidationFailed");
     assert_rejected(ns, RAY_JOB, "env", "spec.runtimeEnvYAML");
-    let created = operator.account.writes().into_iter().filter(|it| it.verb == "create");
+    let created = operator
+        .account
+        .writes()
+        .into_iter()
+        .filter(|it| it.verb == "create" && it.resource != "runs");
     assert_eq!(created.filter(|it| !it.name.starts_with("good-")).collect::<Vec<_>>(), []);
 }
 

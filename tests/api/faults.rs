@@ -1,6 +1,5 @@
 //! Leaders that die or freeze, and an API server that goes away, all in the middle of work.
 
-pub mod proxy;
 mod throttling;
 mod watches;
 

@@ -30,6 +30,7 @@ mod process;
 mod ray_service;
 mod refusals;
 mod requests;
+mod researcher;
 mod security;
 mod simulation;
 mod start_up;
@@ -58,6 +59,15 @@ struct Served {
 fn served() -> Served {
     let ns = Namespace::fresh();
     Served { operator: Operator::start(&ns), ns }
+}
+
+/// The chart's ClusterRoles for users, with names that start with the namespace's.
+fn apply_user_roles(ns: &Namespace) {
+    let chart = checkout().join("deploy/helm/heliostat");
+    let name = format!("--set=fullnameOverride={}", ns.name);
+    let roles =
+        helm(&["template", &name, "--show-only=templates/user-roles.yaml"]).arg(chart).run().ok();
+    kubectl(&["apply", "-f", "-"]).run_with_input(&roles).ok();
 }
 
 fn owned_by(owner: &Value) -> Value {

@@ -72,7 +72,7 @@ fn make_ready(clusters: usize) {
 }
 
 /// Restarts the operator, and waits until it has reconciled every cluster.
-fn restart(operator: Process, contender: &Contender, clusters: usize) -> Process {
+pub fn restart(operator: Process, contender: &Contender, clusters: usize) -> Process {
     operator.stop();
     let operator = contender.start();
     poll("a reconcile of every cluster", || {

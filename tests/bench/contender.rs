@@ -23,12 +23,12 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay`, `training-operator` or
-    /// `jobset`, with a `program`.
+    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `without-history`, `kuberay`,
+    /// `training-operator` or `jobset`, with a `program`.
     pub fn from(given: &Value, home: &Namespace) -> Contender {
         let (name, program) = (given.text("/name").to_owned(), given.text("/program").to_owned());
         let account = Account::with_chart_values(home, "useKubernetesProxy=true");
-        if !matches!(&*name, "limit" | "heliostat") {
+        if !matches!(&*name, "limit" | "heliostat" | "without-history") {
             let user = format!("--user={}", account.user());
             kubectl(&[
                 "create",
@@ -78,6 +78,7 @@ impl Contender {
     fn flags(&self, metrics: u16) -> String {
         let (usual, tuning) = match &*self.name {
             "heliostat" => ("operator --metrics-addr", ""),
+            "without-history" => ("operator --history=false --metrics-addr", ""),
             // With leader election, KubeRay would wait for its own Lease to expire at each restart.
             "kuberay" => (
                 "--enable-leader-election=false --metrics-addr",

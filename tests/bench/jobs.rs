@@ -1,5 +1,6 @@
 //! PyTorchJob, JobSet and RayJob benchmarks.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use heliostat_tests::*;
@@ -58,11 +59,13 @@ pub fn large_job_set(contender: &Contender) {
         let labels = format!(
             "jobset.sigs.k8s.io/jobset-name={name},jobset.sigs.k8s.io/restart-attempt={attempt}"
         );
-        poll("the pods", || {
-            let active =
-                ns.list(JOB, &labels).into_iter().filter(|job| job["status"]["active"] == 10);
-            (active.count() < jobs as usize).then_some(Duration::from_millis(500))
+        let query = format!("?resourceVersion=0&labelSelector={}", labels.replace('=', "%3D"));
+        let changes = api::watch(&(JOB.path(&ns.name) + &query));
+        let mut full = BTreeSet::new();
+        let mut filled = changes.filter(|it| {
+            it.at("/object/status/active") == 10 && full.insert(it["object"].name().to_owned())
         });
+        assert!(filled.nth(jobs as usize - 1).is_some());
     };
     let create = |name: &str, jobs: u32| {
         ns.create(&job_set(name, jobs, 10).with("/spec/failurePolicy/maxRestarts", 1));

@@ -11,8 +11,10 @@
 )]
 
 mod clusters;
+mod commands;
 mod contender;
 mod faults;
+mod history;
 mod jobs;
 mod limit;
 mod load;
@@ -39,6 +41,9 @@ fn main() {
         "job-set" => jobs::large_job_set(contender),
         "ray-job" => jobs::on_real_ray(contender),
         "faults" => faults::ddp(contender, &home),
+        "history" => history::many_finished_jobs(contender),
+        "run" => commands::run_a_folder(contender),
+        "unused-kinds" => process::unused_kinds(contender),
         "start" => process::start(contender),
         "failover" => process::failover(contender),
         work => panic!("there is no work called {work:?}"),

@@ -1,4 +1,4 @@
-//! Startup and failover times.
+//! Startup and failover times, and the cost of kinds that are not used.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use heliostat_tests::api::JSON;
 use heliostat_tests::*;
 use rustix::process::Signal;
 
-use crate::clusters::Fleet;
+use crate::clusters::{Fleet, restart};
 use crate::contender::{Contender, Process};
 use crate::load::{CLIENTS, count, in_parallel, poll, wait_for_count};
 use crate::record;
@@ -87,6 +87,26 @@ pub fn failover(contender: &Contender) {
                 began.elapsed().as_secs_f64(),
             );
             leader = standby;
+        }
+    }
+}
+
+/// The memory of an operator with 100 clusters, with and without the CRDs of JobSet and TrainJob.
+pub fn unused_kinds(contender: &Contender) {
+    let (mut operator, fleet) = (contender.start(), Fleet::new(contender));
+    fleet.create_ready(contender, 100);
+    for crds in ["with", "without"] {
+        if crds == "without" {
+            let trainer = ["trainjobs", "trainingruntimes", "clustertrainingruntimes"];
+            let names = trainer.map(|plural| format!("{plural}.trainer.kubeflow.org"));
+            kubectl(&["delete", "crd", "jobsets.jobset.x-k8s.io"]).args(names).run().ok();
+        }
+        for _ in 0..SAMPLES {
+            operator = restart(operator, contender, 100);
+            record(
+                &format!("Memory {crds} the CRDs of JobSet and TrainJob, MiB"),
+                operator.peak_mebibytes(),
+            );
         }
     }
 }

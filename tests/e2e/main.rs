@@ -22,6 +22,7 @@ mod node_faults;
 mod own_cluster;
 mod ray_service;
 mod redis;
+mod researcher;
 mod shared_cluster;
 mod slow_head;
 mod support;

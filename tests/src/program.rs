@@ -65,6 +65,13 @@ impl Output {
         self.stdout
     }
 
+    /// Checks the exit code, and that standard error has each of `parts`.
+    #[track_caller]
+    pub fn assert_ends(&self, code: i32, parts: &[&str]) {
+        let has_parts = parts.iter().all(|part| self.stderr.contains(part));
+        assert!(self.code == Some(code) && has_parts, "expected {code} and {parts:?}: {self:#?}");
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout)

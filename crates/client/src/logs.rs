@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use diagnose::query::plain_output;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
 use jiff::Timestamp;
@@ -65,7 +65,14 @@ impl Api {
         };
         let body =
             within(DEADLINE, self.open(collection_of(pod).logs(&pod.name, &params)?)).await?;
-        Ok(body.into_data_stream().map_err(ApiError::caused_by))
+        // The kubelet reports a log that it cannot open in the body of a successful reply.
+        let check = |(index, chunk): (usize, Result<Bytes, ApiError>)| match chunk? {
+            first if index == 0 && first.starts_with(b"unable to retrieve container logs for ") => {
+                Err(ApiError::new(404, "the container has been removed"))
+            }
+            chunk => Ok(chunk),
+        };
+        Ok(body.into_data_stream().map_err(ApiError::caused_by).enumerate().map(check))
     }
 
     /// The last `bytes` of a log. The server's own limit would keep the first ones.
@@ -84,12 +91,7 @@ impl Api {
         let read = async {
             self.raw_log(pod, container, window, false).await?.try_fold(Vec::new(), keep_end).await
         };
-        let end = within(2 * TAIL_DEADLINE, read).await?;
-        // The kubelet reports a log that it cannot open in the body of a successful reply.
-        match end.starts_with(b"unable to retrieve container logs for ") {
-            true => Err(ApiError::new(404, "the container has been removed")),
-            false => Ok(end),
-        }
+        within(2 * TAIL_DEADLINE, read).await
     }
 
     /// Streams a container's log lines, each prefixed with a timestamp and a space.

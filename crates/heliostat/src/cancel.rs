@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use inspect::LiveSnapshot;
 use model::annotations::CANCELLED_BY;
+use model::diagnosis::Code;
 use serde_json::json;
 use workloads::{Phase, Summary};
 
@@ -26,6 +27,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let is_job = workloads::of(key.kind).is_some_and(|it| it.is_job());
     ensure!(is_job, "a {} is not a job. Suspend it, or delete it with kubectl", key.kind);
     let job = live.snapshot().workload(&key).ok_or_else(|| LiveSnapshot::not_found(&key))?;
+    let is_invalid = job.diagnosis().is_some_and(|it| it.code == Code::INVALID_SPEC);
+    if is_invalid && !Summary::of(key.kind, &job).phase.has_ended() {
+        // The operator leaves the pods of an invalid job as they are.
+        api.delete(&key, &job.meta.uid, None, false).await.context("cannot delete the job")?;
+        return print(&format!(
+            "{} was invalid, and is deleted; its record stays\n",
+            reference(&key)
+        ));
+    }
     let user = api.own_name().await.unwrap_or_else(|| "a user".to_owned());
     // The first to cancel is in the job's message, which must go on matching the annotation.
     let who = job.meta.annotation(CANCELLED_BY).unwrap_or(&user);

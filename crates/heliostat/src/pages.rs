@@ -1,5 +1,7 @@
 //! `heliostat ui` and `heliostat dashboard`, which each serve a page on loopback.
 
+use tempfile::NamedTempFile;
+
 use crate::cluster::{ClusterArgs, ScopeArgs, WorkloadArgs};
 use crate::operator::Flags;
 use crate::output::print;
@@ -44,16 +46,27 @@ pub async fn ui(args: UiArgs) -> anyhow::Result<()> {
 
 pub async fn dashboard(args: DashboardArgs) -> anyhow::Result<()> {
     let (api, key, live) = args.workload.find().await?;
-    args.server.open(ui::forward_dashboard(api, key, live, args.server.port).await?).await
+    args.server.open(ui::forward_dashboard(api, key, live, args.server.port, false).await?).await
 }
 
 impl ServerArgs {
     async fn open(&self, server: ui::Server) -> anyhow::Result<()> {
         print(&format!("{}\n", server.url))?;
-        if !self.no_browser && open::that_detached(&server.url).is_err() {
+        let page = (!self.no_browser).then(|| show(&server.url));
+        if matches!(page, Some(Err(_))) {
             eprintln!("Cannot start a browser. Open that URL yourself.");
         }
         eprintln!("Press Ctrl-C to stop.");
-        server.finished().await
+        tokio::select! {
+            finished = server.finished() => finished,
+            interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+        }
     }
+}
+
+/// Other users can read a browser's arguments, so the URL and its token are in a private file.
+fn show(url: &str) -> std::io::Result<NamedTempFile> {
+    let page = NamedTempFile::with_suffix(".html")?;
+    std::fs::write(&page, format!(r#"<meta http-equiv="refresh" content="0;url={url}">"#))?;
+    open::that_detached(page.path()).map(|()| page)
 }

@@ -56,6 +56,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let given = Vec::from_iter(args.command.iter().map(String::as_str));
     let command = if given.is_empty() { &SHELL[..] } else { &given };
 
+    eprintln!("in pod {}", pod.meta.name);
     let has_terminal = stdin().is_terminal() && stdout().is_terminal();
     let sizes = has_terminal.then(sizes).transpose()?;
     has_terminal.then(terminal::enable_raw_mode).transpose()?;

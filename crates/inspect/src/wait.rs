@@ -26,13 +26,11 @@ pub struct Verdict {
 impl Verdict {
     fn of_workload(kind: Kind, stored: &Stored) -> Option<Verdict> {
         let (summary, diagnosis) = (Summary::of(kind, stored), stored.diagnosis());
-        let is_invalid = diagnosis.as_ref().is_some_and(|it| it.code == Code::INVALID_SPEC);
         let (is_success, state) = match summary.phase {
             Phase::Succeeded => (true, "Succeeded"),
             Phase::Failed | Phase::Rejected => (false, "Failed"),
             Phase::Cancelled => (false, "Cancelled"),
             _ if stored.meta.is_terminating() => (false, "Deleted"),
-            _ if is_invalid => (false, "Invalid"),
             _ => workloads::of(kind)?.is_ready(stored).then_some((true, "Ready"))?,
         };
         Some(Verdict { is_success, state: state.to_owned(), why: summary.why(stored), diagnosis })
@@ -92,6 +90,12 @@ pub async fn verdict(
                     why: String::new(),
                     diagnosis: None,
                 });
+            }
+            None if stored.diagnosis().is_some_and(|it| it.code == Code::INVALID_SPEC) => {
+                bail!(
+                    "{key} has no result until it is corrected: {}",
+                    Summary::of(key.kind, &stored).why(&stored)
+                )
             }
             None => say(stored
                 .diagnosis()

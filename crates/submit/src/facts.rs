@@ -1,6 +1,8 @@
 //! What the manifest of a job depends on in the cluster.
 
 use anyhow::{Context, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use client::Api;
 use futures::future::{OptionFuture, try_join_all};
 use model::kind::{Key, Kind};
@@ -15,7 +17,7 @@ pub struct Facts {
     pub is_restricted: bool,
     /// The pod template of the head of the RayCluster that the job is to run on.
     pub head: Value,
-    /// Null if there is no runtime, or if the user may not read it.
+    /// Null if the job has no runtime.
     pub runtime: Value,
     /// Each key of the Secrets, with its Secret's name. Read only for jobs that cannot use `envFrom`.
     pub secret_keys: Vec<(String, String)>,
@@ -27,6 +29,16 @@ pub struct Named {
     pub cluster: Option<String>,
     pub runtime: Option<String>,
     pub secrets: Vec<String>,
+}
+
+/// Ray expands `$NAME` in a job's variables, and has no way to escape it.
+pub fn check_for_ray(name: &str, value: &[u8]) -> anyhow::Result<()> {
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_{".contains(&byte);
+    ensure!(
+        !value.windows(2).any(|pair| pair[0] == b'$' && is_name(pair[1])),
+        "the value of {name} has a $ that Ray would expand. Set the variable in the RayCluster, or run without --cluster"
+    );
+    Ok(())
 }
 
 impl Facts {
@@ -46,7 +58,9 @@ impl Facts {
                 (None, Ok(None)) => bail!(
                     "there is no runtime {name}; `kubectl get clustertrainingruntimes` lists them"
                 ),
-                (None, Err(_)) => Ok(Value::Null),
+                (None, Err(error)) => Err(anyhow::Error::from(error).context(format!(
+                    "cannot read runtime {name}. That needs the right to get clustertrainingruntimes, which the ClusterRole heliostat-runtimes has"
+                ))),
             }
         });
         let needs_keys = named.cluster.is_some() || named.runtime.is_some();
@@ -54,7 +68,11 @@ impl Facts {
             let secret = get(Kind::SECRET, name)
                 .await?
                 .with_context(|| format!("namespace {namespace} has no Secret {name}"))?;
-            let keys = secret["data"].as_object().into_iter().flat_map(|data| data.keys());
+            let data = secret["data"].as_object().cloned().unwrap_or_default();
+            for (key, value) in data.iter().filter(|_| named.cluster.is_some()) {
+                check_for_ray(key, &BASE64_STANDARD.decode(value.as_str().unwrap_or_default())?)?;
+            }
+            let keys = data.keys();
             anyhow::Ok(Vec::from_iter(keys.map(|key| (name.clone(), key.clone()))))
         });
         let (user, home, head, runtime, secret_keys) = tokio::join!(

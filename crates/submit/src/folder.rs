@@ -3,25 +3,13 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::mpsc;
 
 use anyhow::{Context, ensure};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use ignore::{DirEntry, WalkBuilder};
 
-pub const IGNORE_FILE: &str = ".heliostatignore";
+pub use crate::rules::IGNORE_FILE;
+use crate::rules::{Rules, Verdict};
+
 const MAX_ENTRIES: usize = 50_000;
-const NEVER_CODE: [&str; 5] = [".git", ".hg", ".svn", "__pycache__", ".ipynb_checkpoints"];
-/// A folder that has one of these is a virtual environment, whatever it is called.
-const ENVIRONMENT_MARKS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
-/// In the syntax of `.gitignore`.
-const CREDENTIALS: &str = "\
-    .env .env.* *.env !*.example !*.sample !*.template .envrc .netrc _netrc .pgpass .pypirc .npmrc \
-    .git-credentials .s3cfg .boto .vault-token .ssh/ .aws/ .azure/ .kube/ .gnupg/ .docker/ \
-    .huggingface/ **/.config/gcloud/ **/.cache/huggingface/*token* id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem \
-    *.key *.p12 *.pfx *.jks *.keytab *.tfstate kubeconfig *.kubeconfig credentials credentials.json \
-    *credentials*.json service?account*.json client_secret*.json kaggle.json secrets.toml \
-    secrets.yaml secrets.yml secrets.json !credentials/";
 
 pub struct Folder {
     pub root: PathBuf,
@@ -52,60 +40,44 @@ impl Folder {
     pub fn read(root: &Path) -> anyhow::Result<Folder> {
         let root =
             root.canonicalize().with_context(|| format!("cannot read {}", root.display()))?;
-        let (left_out, credentials) = mpsc::channel();
-        let is_credential = credential_rules(&root)?;
-        // Outside a repository, git would read no .gitignore of a parent folder.
-        let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-        let mut walk = WalkBuilder::new(&root);
-        walk.hidden(false).ignore(false).parents(is_in_repository).require_git(is_in_repository);
-        walk.add_custom_ignore_filename(IGNORE_FILE).sort_by_file_name(Ord::cmp).filter_entry(
-            move |entry| {
-                let is_folder = entry.file_type().is_some_and(|it| it.is_dir());
-                let is_environment =
-                    || ENVIRONMENT_MARKS.iter().any(|it| entry.path().join(it).exists());
-                if NEVER_CODE.iter().any(|name| entry.file_name() == *name)
-                    || (is_folder && is_environment())
-                {
-                    return false;
-                }
-                let is_secret = is_credential(entry.path(), is_folder);
-                is_secret.then(|| left_out.send(entry.path().to_owned()));
-                !is_secret
-            },
-        );
-
-        let mut folder =
-            Folder { root, entries: Vec::new(), credentials: Vec::new(), stray_links: Vec::new() };
-        let advice =
-            || format!("cannot read the folder. To leave something out, name it in {IGNORE_FILE}");
-        for entry in walk.build() {
-            folder.add(&entry.with_context(advice)?).with_context(advice)?;
-            ensure!(
-                folder.entries.len() <= MAX_ENTRIES,
-                "the folder has more than {MAX_ENTRIES} files, with the last in {}. Name what is not code in \
-                 {IGNORE_FILE}, and put data on a volume (--volume) or in a bucket",
-                folder
-                    .entries
-                    .last()
-                    .and_then(|it| it.path.iter().next())
-                    .unwrap_or_default()
-                    .display()
-            );
-        }
-        folder.credentials = credentials.try_iter().map(|path| folder.relative(&path)).collect();
+        let mut folder = Folder {
+            root: root.clone(),
+            entries: Vec::new(),
+            credentials: Vec::new(),
+            stray_links: Vec::new(),
+        };
+        folder.add_content(&root, &Rules::above(&root)?)?;
         Ok(folder)
     }
 
-    fn add(&mut self, entry: &DirEntry) -> anyhow::Result<()> {
-        // A rule that cannot be read would let through what it was meant to keep back.
-        if let Some(error) = entry.error() {
-            anyhow::bail!(
-                "{error}. An ignore file must be UTF-8 text, with one pattern on each line"
-            );
+    fn add_content(&mut self, folder: &Path, inherited: &Rules) -> anyhow::Result<()> {
+        let advice = |path: &Path| {
+            format!("cannot read {}. To leave it out, name it in {IGNORE_FILE}", path.display())
+        };
+        let listed = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let (mut entries, rules) =
+            (listed.with_context(|| advice(folder))?, inherited.within(folder)?);
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        for entry in entries {
+            let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|it| it.is_dir()));
+            let verdict = rules.judge(&path, is_folder);
+            self.credentials.extend((verdict == Verdict::Credential).then(|| self.relative(&path)));
+            if verdict == Verdict::Code {
+                self.add(self.relative(&path), &entry.metadata().with_context(|| advice(&path))?)?;
+                is_folder.then(|| self.add_content(&path, &rules)).transpose()?;
+            }
         }
-        let (path, metadata) = (self.relative(entry.path()), entry.metadata()?);
+        Ok(())
+    }
+
+    fn add(&mut self, path: PathBuf, metadata: &fs::Metadata) -> anyhow::Result<()> {
+        ensure!(
+            self.entries.len() < MAX_ENTRIES,
+            "the folder has more than {MAX_ENTRIES} files, with the last in {}. Name what is not code in \
+             {IGNORE_FILE}, and put data on a volume (--volume) or in a bucket",
+            path.iter().next().unwrap_or_default().display()
+        );
         let content = match metadata.file_type() {
-            _ if entry.depth() == 0 => return Ok(()),
             kind if kind.is_dir() => Content::Folder,
             kind if kind.is_file() => Content::File(metadata.len()),
             kind if kind.is_symlink() => match self.target_of(&path) {
@@ -155,19 +127,6 @@ impl Folder {
     }
 }
 
-/// A `!` line in the root's ignore file lets such a file through.
-fn credential_rules(root: &Path) -> anyhow::Result<impl Fn(&Path, bool) -> bool + use<>> {
-    let mut rules = GitignoreBuilder::new(root);
-    rules.case_insensitive(true)?;
-    for pattern in CREDENTIALS.split_whitespace() {
-        rules.add_line(None, pattern)?;
-    }
-    let (rules, (own, _)) = (rules.build()?, Gitignore::new(root.join(IGNORE_FILE)));
-    Ok(move |path: &Path, is_folder| {
-        rules.matched(path, is_folder).is_ignore() && !own.matched(path, is_folder).is_whitelist()
-    })
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use std::os::unix::fs::symlink;
@@ -203,10 +162,12 @@ pub(crate) mod tests {
             ".aws/config",
             "ca.pem",
             "credentials/__init__.py",
+            "credentials/token.txt",
+            "secrets.yaml",
         ];
         let rules = [
             (".gitignore", "\u{feff}data/\r\n*.log\r\n"),
-            (IGNORE_FILE, "!keep.log\n!ca.pem\n.*ignore\n"),
+            (IGNORE_FILE, "!*.yaml\n!keep.log\n!ca.pem\n.*ignore\n"),
         ];
         let root = with_files(&[&empty.map(|path| (path, ""))[..], &rules].concat());
         for (link, target) in [
@@ -220,7 +181,10 @@ pub(crate) mod tests {
         let folder = Folder::read(root.path()).unwrap();
         let chosen = ".env.example ca.pem credentials credentials/__init__.py lib lib/main out out/keep.log train.py";
         assert_eq!(shown(folder.entries.iter().map(|it| &it.path)), chosen);
-        assert_eq!(shown(folder.credentials.iter()), ".aws .env lib/ID_RSA");
+        assert_eq!(
+            shown(folder.credentials.iter()),
+            ".aws .env credentials/token.txt lib/ID_RSA secrets.yaml"
+        );
         assert_eq!(shown(folder.stray_links.iter()), "broken out-there");
         assert!(
             matches!(&folder.entries[5].content, Content::Link(target) if target == Path::new("./../train.py"))
@@ -232,11 +196,18 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn an_ignore_file_that_cannot_be_read_stops_the_run() {
-        let root = with_files(&[("private", "")]);
-        let utf16 = Vec::from_iter("\u{feff}private\n".encode_utf16().flat_map(u16::to_le_bytes));
-        fs::write(root.path().join(IGNORE_FILE), utf16).unwrap();
-        let error = format!("{:#}", Folder::read(root.path()).err().unwrap());
-        assert!(error.contains(".heliostatignore") && error.contains("UTF-8"), "{error}");
+    fn an_ignore_file_applies_however_it_was_saved_and_from_anywhere_in_the_repository() {
+        let root = with_files(&[
+            (".git/info/exclude", "local"),
+            ("src/private", ""),
+            ("src/local", ""),
+            ("src/a", ""),
+        ]);
+        let utf16 = Vec::from_iter("\u{feff}private\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+        for bytes in [&utf16[..], b"# donn\xe9es\n/src/private"] {
+            fs::write(root.path().join(".gitignore"), bytes).unwrap();
+            let folder = Folder::read(&root.path().join("src")).unwrap();
+            assert_eq!(shown(folder.entries.iter().map(|it| &it.path)), "a");
+        }
     }
 }

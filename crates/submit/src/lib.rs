@@ -8,4 +8,5 @@ pub mod facts;
 pub mod folder;
 pub mod job;
 pub mod options;
+mod rules;
 pub mod upload;

@@ -86,7 +86,13 @@ impl Options {
             read => {
                 let defaults =
                     read.map_err(anyhow::Error::from).and_then(|_| Options::from_toml(&bytes));
-                Ok(self.or(defaults.with_context(|| format!("cannot use {FILE}"))?))
+                let has_retries = self.retries.is_some();
+                let all = self.or(defaults.with_context(|| format!("cannot use {FILE}"))?);
+                ensure!(
+                    !has_retries || all.runtime.is_none(),
+                    "{FILE} names a runtime, whose failure policy decides on retries. Remove --retries"
+                );
+                Ok(all)
             }
         }
     }
@@ -142,9 +148,17 @@ impl Options {
     fn or(self, defaults: Options) -> Options {
         let has_kind = self.ray || self.cluster.is_some() || self.runtime.is_some();
         let kind = if has_kind { &self } else { &defaults };
+        let wants_own_cluster = self.nodes.is_some()
+            || self.image.is_some()
+            || self.memory.is_some()
+            || !self.volume.is_empty();
+        let is_ray = kind.ray || kind.cluster.is_some();
         Options {
-            ray: kind.ray,
-            cluster: kind.cluster.clone().or(defaults.cluster.clone().filter(|_| kind.ray)),
+            ray: is_ray,
+            cluster: self
+                .cluster
+                .clone()
+                .or(defaults.cluster.clone().filter(|_| is_ray && !wants_own_cluster)),
             runtime: kind.runtime.clone(),
             image: self.image.or(defaults.image),
             nodes: self.nodes.or(defaults.nodes),
@@ -273,6 +287,15 @@ mod tests {
                 it.volume,
                 [Volume { claim: "sets".into(), path: "/data".into(), is_read_only: true }]
             );
+        }
+    }
+
+    #[test]
+    fn flags_that_describe_a_cluster_overrule_the_files_cluster() {
+        for (flag, cluster) in [("--ray", Some("shared")), ("--nodes=3", None)] {
+            let file = Options::from_toml(b"cluster = 'shared'").unwrap();
+            let it = Options::try_parse_from([flag]).unwrap().or(file);
+            assert_eq!((it.ray, it.cluster.as_deref()), (true, cluster));
         }
     }
 

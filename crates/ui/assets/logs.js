@@ -1,6 +1,6 @@
 // Shows, follows and searches a log. A line is only ever set as text.
 
-/** @typedef {{label?: string | null, text: string, isNote?: boolean}} Line */
+/** @typedef {{label?: string | null, text: string, isNote?: boolean, hasFailed?: boolean}} Line */
 
 const MOST_LINES = 20000;
 const RECONNECT_MILLIS = 2000;
@@ -95,6 +95,9 @@ async function read(url, signal, clear, append) {
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop() ?? "";
-    append(lines.map((line) => JSON.parse(line)));
+    /** @type {Line[]} */
+    const parsed = lines.map((line) => JSON.parse(line));
+    append(parsed);
+    if (parsed.at(-1)?.hasFailed) throw new Error("the server cannot read the log");
   }
 }

@@ -10,7 +10,7 @@ let latestRequest = 0;
 /** @returns {Promise<void>} */
 async function refresh() {
   const request = ++latestRequest;
-  const reply = await fetch(location.href).catch(() => null);
+  const reply = await fetch(location.href, { headers: { "heliostat-refresh": "true" } }).catch(() => null);
   const markup = await reply?.text().catch(() => null);
   if (request !== latestRequest) return;
   // A 403 means that another process has this port now, with another token.

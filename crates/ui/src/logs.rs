@@ -20,6 +20,7 @@ const LINE_LIMIT: usize = 8 << 10;
 /// The log ends when the browser closes the connection.
 pub fn stream(api: Api, key: Key, pod: Option<String>) -> Body {
     let (sender, receiver) = mpsc::channel(BUFFERED_LINES);
+    let (failure, has_failed) = tokio::sync::oneshot::channel();
     tokio::spawn(async move {
         let read = async {
             let live = LiveSnapshot::of_one(&api, &key).await?;
@@ -40,6 +41,7 @@ pub fn stream(api: Api, key: Key, pod: Option<String>) -> Body {
         };
         if let Err(error) = result {
             sender.send(Output::Note(format!("{error:#}"))).await.ok();
+            failure.send(()).ok();
         }
     });
     let outputs =
@@ -47,7 +49,11 @@ pub fn stream(api: Api, key: Key, pod: Option<String>) -> Body {
     let chunks = outputs
         .ready_chunks(BUFFERED_LINES)
         .map(|outputs| outputs.into_iter().map(to_json).collect::<String>());
-    Body::from_stream(chunks.map(Ok::<_, Infallible>))
+    let ending = futures::stream::once(has_failed).filter_map(async |it| it.ok());
+    let ending = ending.map(|()| {
+        format!("{}\n", json!({"text": "trying again", "isNote": true, "hasFailed": true}))
+    });
+    Body::from_stream(chunks.chain(ending).map(Ok::<_, Infallible>))
 }
 
 fn to_json(output: Output) -> String {

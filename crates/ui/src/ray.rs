@@ -29,17 +29,20 @@ struct Forwarder {
     ray: RayClient,
     head: watch::Receiver<Head>,
     token: String,
+    needs_token: bool,
     /// Browsers share cookies between the ports of a host.
     cookie_name: String,
     /// By pod. Opening a connection takes several round trips to the API server.
     connections: Mutex<Vec<(String, SendRequest<Body>)>>,
 }
 
+/// Without `needs_token`, only a cluster that has a token of its own needs ours.
 pub async fn forward_dashboard(
     api: Api,
     key: Key,
     mut live: LiveSnapshot,
     port: u16,
+    needs_token: bool,
 ) -> anyhow::Result<Server> {
     let has_ray = workloads::descendant_kinds(key.kind).contains(&Kind::RAY_CLUSTER);
     ensure!(has_ray, "a {} has no Ray dashboard; `heliostat ui` shows every kind", key.kind);
@@ -48,10 +51,19 @@ pub async fn forward_dashboard(
     let (token, cookie_name) = (listener.token.clone(), format!("heliostat-{}", listener.port));
     // Without a token of Ray's to protect, the URL is as open as that of `kubectl port-forward`,
     // and Ray's command line can use it.
-    let is_open = head.borrow().as_ref().is_ok_and(|head| head.token_secret.is_none());
+    let is_open =
+        !needs_token && head.borrow().as_ref().is_ok_and(|head| head.token_secret.is_none());
     let first_page = if is_open { "/".to_owned() } else { format!("/?heliostat-token={token}") };
     let ray = RayClient::via_api_proxy(api.clone());
-    let forwarder = Forwarder { api, ray, head, token, cookie_name, connections: Mutex::default() };
+    let forwarder = Forwarder {
+        api,
+        ray,
+        head,
+        token,
+        needs_token,
+        cookie_name,
+        connections: Mutex::default(),
+    };
     let follow = async move {
         loop {
             live.changed().await;
@@ -90,12 +102,15 @@ async fn answer(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Re
     let Forwarder { token, cookie_name, .. } = &*forwarder;
     let given = request.uri().query().and_then(|query| query.strip_prefix("heliostat-token="));
     if given.is_some_and(|given| is_token(given, token)) {
-        let cookie = format!("{cookie_name}={token}; HttpOnly; SameSite=Strict; Path=/");
+        let cookie = format!("{cookie_name}={token}; HttpOnly; SameSite=Lax; Path=/");
         return ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response();
     }
     let head = forwarder.head.borrow().clone();
     let why = match head {
-        Ok(head) if head.token_secret.is_some() && !forwarder.has_cookie(&request) => {
+        Ok(head)
+            if (forwarder.needs_token || head.token_secret.is_some())
+                && !forwarder.has_cookie(&request) =>
+        {
             return forbidden(
                 "Open the URL that `heliostat dashboard` printed, or run that command again.",
             );

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -119,7 +119,11 @@ impl App {
         Frame { token: &self.token, view: self.feed.workloads().await, now: Timestamp::now() }
     }
 
-    async fn saved_logs(&self, run: &Run, attempt: Option<i32>) -> Logs {
+    async fn saved_logs(&self, run: &Run, attempt: Option<i32>, headers: &HeaderMap) -> Logs {
+        // A page that refreshes itself keeps the log that it has.
+        if headers.contains_key("heliostat-refresh") {
+            return Logs::Saved(Ok(Vec::new()));
+        }
         let logs = Records::Cluster(self.api.clone()).logs(run, attempt).await;
         Logs::Saved(logs.map_err(|error| format!("{error:#}")))
     }
@@ -145,7 +149,12 @@ async fn time(State(app): Shared, Query(filter): Query<Filter>) -> Html<String> 
 }
 
 /// A workload that is gone is shown from its latest run.
-async fn workload(State(app): Shared, Named(key): Named, Query(filter): Query<Filter>) -> Response {
+async fn workload(
+    State(app): Shared,
+    headers: HeaderMap,
+    Named(key): Named,
+    Query(filter): Query<Filter>,
+) -> Response {
     let is_its = |run: &Run| {
         (&*run.spec.kind, &run.metadata.namespace, &run.spec.name)
             == (key.kind.name(), &key.namespace, &key.name)
@@ -154,10 +163,13 @@ async fn workload(State(app): Shared, Named(key): Named, Query(filter): Query<Fi
     let snapshot = &frame.view.snapshot;
     let Some(stored) = snapshot.workload(&key) else {
         return match runs.first() {
-            Some(run) => {
-                pages::run(&frame, run, &runs, &app.saved_logs(run, filter.attempt()).await)
-                    .into_response()
-            }
+            Some(run) => pages::run(
+                &frame,
+                run,
+                &runs,
+                &app.saved_logs(run, filter.attempt(), &headers).await,
+            )
+            .into_response(),
             None => (
                 StatusCode::NOT_FOUND,
                 pages::not_found(&frame, &format!("There is no {key}, and no run of it.")),
@@ -169,7 +181,7 @@ async fn workload(State(app): Shared, Named(key): Named, Query(filter): Query<Fi
     let has_pods = workloads::of(key.kind).is_some_and(|it| !it.logs(&stored, snapshot).is_empty());
     let logs = match run.filter(|run| filter.attempt().is_some() || (run.has_ended() && !has_pods))
     {
-        Some(run) => app.saved_logs(run, filter.attempt()).await,
+        Some(run) => app.saved_logs(run, filter.attempt(), &headers).await,
         None => Logs::Live { pod: filter.pod },
     };
     pages::workload(&frame, &key, &stored, &runs, &logs).into_response()
@@ -177,6 +189,7 @@ async fn workload(State(app): Shared, Named(key): Named, Query(filter): Query<Fi
 
 async fn run(
     State(app): Shared,
+    headers: HeaderMap,
     Path((_, namespace, name)): Path<(String, String, String)>,
     Query(filter): Query<Filter>,
 ) -> Response {
@@ -188,7 +201,7 @@ async fn run(
     };
     let namesakes =
         Vec::from_iter(runs.iter().filter(|it| it.workload() == run.workload()).cloned());
-    pages::run(&frame, run, &namesakes, &app.saved_logs(run, filter.attempt()).await)
+    pages::run(&frame, run, &namesakes, &app.saved_logs(run, filter.attempt(), &headers).await)
         .into_response()
 }
 
@@ -220,7 +233,7 @@ async fn ray(State(app): Shared, Named(key): Named) -> Response {
     }
     let start = async {
         let live = LiveSnapshot::of_one(&app.api, &key).await?;
-        crate::forward_dashboard(app.api.clone(), key.clone(), live, 0).await
+        crate::forward_dashboard(app.api.clone(), key.clone(), live, 0, true).await
     };
     match start.await {
         Ok(server) => Redirect::to(&dashboards.entry(key).or_insert(server).url).into_response(),

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::proxy::{Proxy, Refusal};
 use super::*;
+use heliostat_tests::proxy::{Proxy, Refusal};
 
 /// Longer than any of the operator's own first backoffs.
 const RETRY_AFTER: Duration = Duration::from_secs(3);

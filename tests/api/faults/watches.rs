@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::proxy::{Proxy, Refusal};
 use super::*;
+use heliostat_tests::proxy::{Proxy, Refusal};
 
 const PODS_UP: &str = r#"heliostat_watch_up{resource="pods"}"#;
 const RAY_PODS: &str = "labelSelector=ray.io%2Fnode-type";

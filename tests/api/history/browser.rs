@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::page::start;
 use super::*;
-use crate::faults::proxy::{Proxy, Refusal};
+use heliostat_tests::proxy::{Proxy, Refusal};
 
 const HOSTILE: &str = "<img src=x onerror=\"document.title='run'\">";
 

@@ -14,11 +14,7 @@ pub fn start(kubeconfig: &Path, flags: &[&str]) -> (Background, String) {
 
 /// Has Kubernetes' role `view`, with what the chart adds to it.
 pub fn viewer(ns: &Namespace) -> std::path::PathBuf {
-    let chart = checkout().join("deploy/helm/heliostat");
-    let name = format!("--set=fullnameOverride={}", ns.name);
-    let roles =
-        helm(&["template", &name, "--show-only=templates/user-roles.yaml"]).arg(chart).run().ok();
-    kubectl(&["apply", "-f", "-"]).run_with_input(&roles).ok();
+    apply_user_roles(ns);
     Account::of_user(ns, &["view"])
 }
 

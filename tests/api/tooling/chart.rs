@@ -26,7 +26,16 @@ fn the_hook_leaves_disabled_kinds_alone_and_has_the_pods_annotations() {
         .map(|it| it.text(""))
         .filter(|it| *it != "--apply");
     let crds = documents(&heliostat(&arguments.collect::<Vec<_>>()).run().ok());
-    assert_eq!(names(&crds), ["rayclusters.ray.io", "rayjobs.ray.io", "rayservices.ray.io"]);
+    assert_eq!(
+        names(&crds),
+        [
+            "rayclusters.ray.io",
+            "rayjobs.ray.io",
+            "rayservices.ray.io",
+            "runs.heliostat.dev",
+            "runlogs.heliostat.dev"
+        ]
+    );
 }
 
 #[test]
@@ -170,6 +179,7 @@ fn a_disabled_family_brings_no_permission() {
         let values = json!({"disabledKinds": disabled, "useKubernetesProxy": true});
         rendered(values, "ClusterRole")
             .iter()
+            .filter(|role| !role.name().ends_with("-researcher"))
             .map(|role| role["rules"].to_string())
             .collect::<String>()
     };

@@ -2,6 +2,7 @@
 
 mod firewall;
 mod operator;
+mod page;
 mod ray;
 mod shared_folder;
 
@@ -11,6 +12,7 @@ pub use firewall::Firewall;
 use heliostat_tests::{TIMEOUT, eventually_within};
 use jiff::{SignedDuration, Timestamp};
 pub use operator::{OperatorAway, Release};
+pub use page::follow_page;
 pub use ray::{RayNamespace, on_cluster};
 pub use shared_folder::SharedFolder;
 

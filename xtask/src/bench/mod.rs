@@ -59,12 +59,19 @@ enum Work {
     Steady,
     /// Real DDP for ten minutes, through a drain, a preemption and a power cut
     Faults,
+    /// 10,000 jobs that end, with and without the run history
+    History,
+    /// `heliostat run` with a folder of 1,000 files, beside `kubectl apply`
+    Run,
+    /// The memory that JobSet and TrainJob cost a cluster that has neither
+    UnusedKinds,
 }
 
 impl Work {
     fn is_for(self, contender: &Contender) -> bool {
         match contender.name {
             Name::Heliostat => true,
+            Name::WithoutHistory => self == Work::History,
             // Its default rate limit is above what the API server can do.
             Name::JobSet => self == Work::JobSet && !contender.is_tuned,
             Name::Limit => matches!(self, Work::Clusters | Work::Ranks),
@@ -72,15 +79,9 @@ impl Work {
             Name::TrainingOperator => matches!(self, Work::Ranks | Work::Faults),
             // Tuning raises rate limits, which do not affect a single job, startup or idling.
             Name::KubeRay if contender.is_tuned => matches!(self, Work::Clusters | Work::Fairness),
-            Name::KubeRay => !matches!(
-                self,
-                Work::Ranks
-                    | Work::JobSet
-                    | Work::FewClusters
-                    | Work::Failover
-                    | Work::Steady
-                    | Work::Faults
-            ),
+            Name::KubeRay => {
+                matches!(self, Work::Clusters | Work::Fairness | Work::Start | Work::RayJob)
+            }
         }
     }
 
@@ -98,7 +99,12 @@ impl Work {
     fn has_rounds(self) -> bool {
         matches!(
             self,
-            Work::Clusters | Work::FewClusters | Work::Ranks | Work::JobSet | Work::Fairness
+            Work::Clusters
+                | Work::FewClusters
+                | Work::Ranks
+                | Work::JobSet
+                | Work::Fairness
+                | Work::History
         )
     }
 }
@@ -121,8 +127,10 @@ pub fn run(args: &Args) -> Result<()> {
     if works.iter().any(|work| work.is_for(&limit)) {
         limit.concurrency = bench.trial("calibrate", &[], &limit)?.pop().map(|best| best as u32);
     }
-    let own = [limit, Contender::new(Name::Heliostat, bench.heliostat.clone())];
-    let contenders: Vec<_> = own.into_iter().chain(peers.into_iter().flatten()).collect();
+    let own = [Name::Heliostat, Name::WithoutHistory]
+        .map(|name| Contender::new(name, bench.heliostat.clone()));
+    let contenders: Vec<_> =
+        [limit].into_iter().chain(own).chain(peers.into_iter().flatten()).collect();
     for &work in works {
         let name = work.to_possible_value().context("work with no name")?;
         // Alternate the contenders, so that drift in the machine's speed affects all alike.

@@ -1,23 +1,26 @@
 //! The performance targets that Heliostat's results are checked against.
 
-use super::contender::{HELIOSTAT, JOB_SET, KUBERAY, LIMIT, TRAINING_OPERATOR};
+use super::contender::{HELIOSTAT, JOB_SET, KUBERAY, LIMIT, TRAINING_OPERATOR, WITHOUT_HISTORY};
 use super::figures::{Figures, rounded};
 
 const CREATION: &str = "1000 clusters: applied to all pods created, s";
 const MEMORY: &str = "1000 clusters: peak memory, MiB";
 const RESTART_MEMORY: &str = "1000 clusters: peak memory after a restart, MiB";
 const RANKS: &str = "PyTorchJob of 1000 workers: applied to all pods and Services created, s";
+const JOBS_MEMORY: &str = "10000 jobs: peak memory, MiB";
 /// The memory difference to expect between two processes that hold the same objects.
 const NOISE_MIB: f64 = 1.0;
 
-/// What a figure is divided by.
+/// What a figure is divided by, or what is subtracted from it.
 enum Against {
     Nothing,
     Contender(&'static str),
     OwnMeasure(&'static str),
+    /// A measure and its contender.
+    Less(&'static str, &'static str),
 }
 
-/// Each target: a measure, its divisor, and the maximum of the quotient.
+/// Each target: a measure, what it is compared with, and the maximum of the result.
 const TARGETS: &[(&str, Against, f64)] = &[
     (CREATION, Against::Contender(LIMIT), 1.25),
     (CREATION, Against::Contender(KUBERAY), 0.5),
@@ -37,6 +40,15 @@ const TARGETS: &[(&str, Against, f64)] = &[
         Against::Contender(JOB_SET),
         1.0,
     ),
+    (
+        "Memory with the CRDs of JobSet and TrainJob, MiB",
+        Against::Less("Memory without the CRDs of JobSet and TrainJob, MiB", HELIOSTAT),
+        2.0,
+    ),
+    ("10000 jobs: applied to all pods created, s", Against::Contender(WITHOUT_HISTORY), 1.1),
+    (JOBS_MEMORY, Against::Less(JOBS_MEMORY, WITHOUT_HISTORY), 10.0),
+    ("10000 jobs: Runs kept", Against::Nothing, 5000.0),
+    ("A folder of 1000 files: time added, s", Against::Nothing, 1.0),
     ("A small cluster beside a giant: applied to all pods created, s", Against::Nothing, 1.0),
     ("Start to ready at 100m CPU with 300 CRDs, s", Against::Nothing, 1.0),
     ("A standby leads after a clean stop, s", Against::Nothing, 2.0),
@@ -54,12 +66,15 @@ const TARGETS: &[(&str, Against, f64)] = &[
 /// A Markdown table of the targets for which this run has results.
 pub fn table(figures: &Figures) -> String {
     let rows = TARGETS.iter().filter_map(|(measure, against, most)| {
-        let (divisor, name) = match against {
-            Against::Nothing => (1.0, ""),
-            Against::Contender(other) => (figures.median(measure, other)?, *other),
-            Against::OwnMeasure(other) => (figures.median(other, HELIOSTAT)?, *other),
+        let own = figures.median(measure, HELIOSTAT)?;
+        let (value, name) = match against {
+            Against::Nothing => (own, ""),
+            Against::Contender(other) => (own / figures.median(measure, other)?, *other),
+            Against::OwnMeasure(other) => (own / figures.median(other, HELIOSTAT)?, *other),
+            Against::Less(other, contender) => {
+                (own - figures.median(other, contender)?, "(a difference)")
+            }
         };
-        let value = figures.median(measure, HELIOSTAT)? / divisor;
         let verdict = if value <= *most { "met" } else { "MISSED" };
         Some(format!(
             "| {measure} | {name} | {} | {} | {verdict} |\n",

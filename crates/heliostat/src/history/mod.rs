@@ -80,9 +80,14 @@ impl Filter {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let api = args.cluster.connect().await?;
     let (namespace, now) = (args.scope.resolve(&api), Timestamp::now());
-    let mut runs =
-        args.records.open(&api)?.list(namespace.as_deref(), args.workload.as_ref()).await?;
-    runs.retain(|run| args.records.run.as_ref().is_none_or(|name| *name == run.metadata.name));
+    let (records, name) = (args.records.open(&api)?, args.records.run.as_deref());
+    let mut runs = records.list(namespace.as_deref(), args.workload.as_ref(), name).await?;
+    if records.is_cut(&runs) {
+        eprintln!(
+            "Only the latest {} runs were read. Name a workload to see older ones.",
+            runs.len()
+        );
+    }
     runs.retain(|run| args.filter.accepts(run, now));
     runs.truncate(args.limit.unwrap_or(usize::MAX));
     print(&match (args.output, &args.workload) {

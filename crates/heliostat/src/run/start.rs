@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use client::Api;
+use futures::FutureExt;
 use inspect::status::{Scope, StatusReader};
 use inspect::{LiveSnapshot, check, logs, wait};
 use model::diagnosis::Severity;
@@ -115,14 +116,14 @@ async fn follow(api: &Api, key: &Key, created: Stored) -> anyhow::Result<ExitCod
         crate::logs::print_live(api, live, key, &options).await
     };
     // Until a pod has started, the log says what the job waits for.
-    let (log, verdict) = tokio::join!(log, wait::verdict(api, key, Some(created), |_| {}));
+    let verdict = wait::verdict(api, key, Some(created), |_| {});
+    let (log, verdict) = tokio::try_join!(log.map(Ok), verdict)?;
     if let Err(error) = log {
         eprintln!(
             "the log is incomplete: {}",
             text::line(&format!("{error:#}"), text::QUOTE_LIMIT)
         );
     }
-    let verdict = verdict?;
     if verdict.diagnosis.as_ref().is_some_and(|it| it.code.as_str() == "install-failed") {
         print_quoted_log(api, key).await;
     }

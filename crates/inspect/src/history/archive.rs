@@ -9,19 +9,20 @@ use model::run::{Attempt, LogRole, Run, SavedLog, archive};
 use crate::WorkloadRef;
 
 /// Each run is one request.
-const MOST_RUNS: usize = 2000;
+pub const MOST_RUNS: usize = 2000;
 const AT_ONCE: usize = 16;
 
 pub async fn list(
     bucket: &Bucket,
     namespace: Option<&str>,
     workload: Option<&WorkloadRef>,
+    run: Option<&str>,
 ) -> anyhow::Result<Vec<Run>> {
     let folder = Vec::from_iter([archive::RECORDS].into_iter().chain(namespace));
     let files = bucket.list(&folder).await.context("cannot list the bucket")?;
     // The record of a workload with a very long name keeps only the start of that name.
     let stem = workload.map_or("", |it| &it.name[..it.name.floor_char_boundary(40)]);
-    let stem = stem.split('.').next().unwrap_or_default();
+    let stem = run.or(stem.split('.').next()).unwrap_or_default();
     let is_wanted = |file: &&Vec<String>| {
         file.last().is_some_and(|it| it.contains(stem) && it.ends_with(".json"))
     };

@@ -18,11 +18,17 @@ pub enum Records {
 }
 
 impl Records {
-    /// With the latest first. `None` means all namespaces, and all workloads.
+    /// Whether a list of this length may lack older runs.
+    pub fn is_cut(&self, runs: &[Run]) -> bool {
+        matches!(self, Records::Bucket(_)) && runs.len() >= archive::MOST_RUNS
+    }
+
+    /// With the latest first. `None` means all namespaces, all workloads, and all their runs.
     pub async fn list(
         &self,
         namespace: Option<&str>,
         workload: Option<&WorkloadRef>,
+        run: Option<&str>,
     ) -> anyhow::Result<Vec<Run>> {
         let mut runs = match self {
             Records::Cluster(api) => {
@@ -33,12 +39,13 @@ impl Records {
                     .map_err(explain)?
                     .0
             }
-            Records::Bucket(bucket) => archive::list(bucket, namespace, workload).await?,
+            Records::Bucket(bucket) => archive::list(bucket, namespace, workload, run).await?,
         };
         let is_named = |it: &WorkloadRef, run: &Run| {
             (it.kind.name(), &it.name) == (&*run.spec.kind, &run.spec.name)
         };
         runs.retain(|run| workload.is_none_or(|workload| is_named(workload, run)));
+        runs.retain(|it| run.is_none_or(|name| it.metadata.name == name));
         sort(&mut runs);
         Ok(runs)
     }
@@ -46,9 +53,9 @@ impl Records {
     /// The run with this name, or else the workload's latest.
     pub async fn find(&self, workload: &Key, run: Option<&str>) -> anyhow::Result<Option<Run>> {
         let named = WorkloadRef { kind: workload.kind, name: workload.name.clone() };
-        let mut runs = self.list(Some(&workload.namespace), Some(&named)).await?.into_iter();
+        let mut runs = self.list(Some(&workload.namespace), Some(&named), run).await?.into_iter();
         match run {
-            Some(name) => runs.find(|it| it.metadata.name == name).map(Some).with_context(|| {
+            Some(name) => runs.next().map(Some).with_context(|| {
                 format!("{workload} has no run {name}; `heliostat history` lists the runs")
             }),
             None => Ok(runs.next()),

@@ -28,7 +28,7 @@ impl Line {
     }
 }
 
-/// The timestamp of the last printed line, and how many lines had that timestamp. A reopened log
+/// The latest timestamp that was printed, and how many lines had that timestamp. A reopened log
 /// repeats lines, because `sinceTime` has a resolution of one second.
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
@@ -38,10 +38,11 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn advance(&mut self, line: &Line) {
-        *self = Cursor {
-            time: line.time,
-            lines: if line.time == self.time { self.lines + 1 } else { 1 },
-        };
+        // Standard output and standard error are stamped separately, so times may step back.
+        if line.time > self.time {
+            *self = Cursor { time: line.time, lines: 0 };
+        }
+        self.lines += usize::from(line.time == self.time);
     }
 
     /// Whether this line of a reopened log was already printed. Call it on each line in order.
@@ -74,6 +75,14 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_line_that_is_older_than_the_one_before_is_not_repeated() {
+        let log = ["00.2Z a", "00.1Z b"].map(|it| line(&format!("2026-01-01T00:00:{it}")));
+        let mut cursor = Cursor::default();
+        log.iter().for_each(|line| cursor.advance(line));
+        assert!(log.iter().all(|line| cursor.has_passed(line)));
     }
 
     #[test]

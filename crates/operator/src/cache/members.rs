@@ -35,6 +35,12 @@ impl Cache {
         Some(members)
     }
 
+    /// Whether another object has this name now.
+    pub fn is_replaced(&self, key: &Key, uid: &str) -> bool {
+        let inner = self.inner.lock();
+        inner.stores(key.kind).filter_map(|store| store.get(key)).any(|it| it.meta().uid != uid)
+    }
+
     pub fn last_state(&self, pod: &Pod) -> Option<Arc<Pod>> {
         self.inner.lock().departed.last_state(pod)
     }

@@ -25,7 +25,7 @@ const STACKS: Size = Size { in_all: 3, in_one_namespace: 1 };
 /// The ends of logs that are saved. A pod's deletion waits for these.
 const LOG_ENDS: Size = Size { in_all: 36, in_one_namespace: 16 };
 /// An upload buffers up to 10 MiB.
-const UPLOADS: Size = Size { in_all: 9, in_one_namespace: 4 };
+const UPLOADS: Size = Size { in_all: 7, in_one_namespace: 3 };
 /// Under load, this leaves nearly all of the API server's time to pods.
 const RECORDS: Size = Size { in_all: 3, in_one_namespace: 1 };
 
@@ -40,11 +40,13 @@ pub enum Lane {
     Stacks,
     LogEnds,
     Uploads,
+    /// The logs of an attempt's other pods, which must not delay those that matter.
+    OtherUploads,
     Records,
 }
 
 pub struct Gate {
-    pools: [Pool; 9],
+    pools: [Pool; 10],
     pub(super) metrics: Arc<Metrics>,
 }
 
@@ -58,6 +60,7 @@ impl Gate {
             STALL_SWEEPS,
             STACKS,
             LOG_ENDS,
+            UPLOADS,
             UPLOADS,
             RECORDS,
         ];

@@ -51,7 +51,9 @@ impl History {
         let limit = if is_success { BYTES_KEPT_OF_SUCCESS } else { BYTES_KEPT };
         tokio::spawn(async move {
             let wanted = requests.iter().filter(|request| request.role != LogRole::Other);
-            let ends = join_all(wanted.map(|it| history.read_end(&namespace, it, limit))).await;
+            let has_copy = requests.iter().any(|request| request.role == LogRole::Leader);
+            let ends =
+                join_all(wanted.map(|it| history.read_end(&namespace, it, limit, has_copy))).await;
             drop(hold);
             ends.into_iter().flatten().collect()
         })
@@ -62,14 +64,18 @@ impl History {
         namespace: &str,
         request: &LogRequest,
         limit: usize,
+        has_copy: bool,
     ) -> Option<SavedLog> {
         let _permit = self.shared.gate.enter(Lane::LogEnds, namespace, LONGEST_QUEUE).await?;
         let log = match &request.origin {
+            LogOrigin::Container { pod, uid, .. } if self.shared.cache.is_replaced(pod, uid) => {
+                Err(ApiError::new(404, "the pod has been replaced"))
+            }
             LogOrigin::Container { pod, name, .. } => {
                 let window = LogWindow { last_lines: Some(LAST_LINES), ..window(request) };
                 self.shared.api.log_end(pod, name, window, BYTES_READ).await
             }
-            LogOrigin::Ray { .. } => self.ray_log(&request.origin).await,
+            LogOrigin::Ray { .. } => self.ray_log(&request.origin, !has_copy).await,
         };
         // Pods and heads often go before their logs are read, so that is counted and not logged.
         let log = log.inspect_err(|_| self.shared.metrics.history.note_failure("logs")).ok()?;
@@ -87,13 +93,14 @@ impl History {
 
     /// Ray has no way to ask for a part of a log. If the log is too long to read, Ray's message
     /// still has its last lines.
-    async fn ray_log(&self, origin: &LogOrigin) -> Result<Vec<u8>, ApiError> {
+    async fn ray_log(&self, origin: &LogOrigin, may_be_partial: bool) -> Result<Vec<u8>, ApiError> {
         let (LogOrigin::Ray { head, job_id }, ray) = (origin, &self.shared.ray) else {
             return Ok(Vec::new());
         };
         let log = match timeout(RAY_DEADLINE, ray.job_log(head, job_id)).await {
             Ok(Ok(log)) => log,
-            _ => ray.job_message(head, job_id).await?,
+            _ if may_be_partial => ray.job_message(head, job_id).await?,
+            _ => return Err(ApiError::unanswered("Ray has not sent the whole log".to_owned())),
         };
         Ok(log.into_bytes())
     }
@@ -106,20 +113,26 @@ impl History {
         hold: Arc<Hold>,
     ) {
         let (namespace, path) = (&path[1], path.each_ref().map(String::as_str));
-        let Some(_permit) = self.shared.gate.enter(Lane::Uploads, namespace, LONGEST_QUEUE).await
-        else {
+        let lane = if request.role == LogRole::Other { Lane::OtherUploads } else { Lane::Uploads };
+        if self.shared.gate.backlog(lane, namespace) >= LONGEST_QUEUE {
             return self.note_failure("bucket", namespace, &"too many uploads are waiting");
-        };
+        }
+        let _permit = self.shared.gate.wait(lane, namespace).await;
         let upload = async {
             // A log that cannot be read is gone, which is no fault of the bucket.
             match &request.origin {
+                LogOrigin::Container { pod, uid, .. }
+                    if self.shared.cache.is_replaced(pod, uid) =>
+                {
+                    None
+                }
                 LogOrigin::Container { pod, name, .. } => {
                     let log = self.shared.api.raw_log(pod, name, window(&request), false).await;
                     drop(hold);
                     Some(bucket.upload(&path, log.ok()?).await)
                 }
                 LogOrigin::Ray { .. } => {
-                    let log = self.ray_log(&request.origin).await;
+                    let log = self.ray_log(&request.origin, false).await;
                     drop(hold);
                     Some(bucket.put(&path, log.ok()?).await)
                 }

@@ -35,7 +35,7 @@ pub struct Held {
 
 impl Held {
     pub(super) fn until(time: Instant) -> Held {
-        Held { children: None, workload: Some(time), retry_at: Some(time) }
+        Held { children: Some(time), workload: Some(time), retry_at: Some(time) }
     }
 }
 

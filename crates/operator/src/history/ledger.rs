@@ -154,7 +154,7 @@ impl Ledger {
     }
 
     /// Whether a run that ended at this time has yet to be recorded. Where records have been
-    /// deleted to make room, a missing one may be among those, unless it is the newest.
+    /// deleted to make room, a missing one may be among those, unless others would have gone first.
     pub fn lacks(&self, key: &Key, ended_at: Time) -> bool {
         if let Some(record) = self.get(key) {
             return record.result == RunResult::Running;
@@ -167,8 +167,11 @@ impl Ledger {
             (total(|share| share.records.len()), self.limits.runs),
             (total(|share| share.bytes), self.limits.bytes),
         ];
+        let (newer, older): (Vec<&Record>, Vec<_>) =
+            share.records.values().partition(|it| it.updated_at > ended_at);
         uses.iter().all(|(used, limit)| *used < limit - limit / 10)
-            || share.records.values().all(|record| record.updated_at < ended_at)
+            || newer.len() <= share.records.len() / 10
+            || older.iter().any(|it| it.result == RunResult::Succeeded && it.updated_at < ended_at)
     }
 
     pub fn unfinished(&self) -> Vec<Key> {
@@ -270,6 +273,9 @@ mod tests {
             [true, false, true]
         );
         (3..30).for_each(|second| drop(add(ledger, "a", second, Succeeded, 1)));
-        assert_eq!([3, 31].map(|ended| ledger.lacks(&key("3"), time(ended))), [false, true]);
+        assert_eq!(
+            [3, 20, 29, 31].map(|ended| ledger.lacks(&key("3"), time(ended))),
+            [false, true, true, true]
+        );
     }
 }

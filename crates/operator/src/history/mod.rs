@@ -39,6 +39,8 @@ use crate::queue::Queue;
 /// A job that has ended without a record gets one, if it ended this recently. An operator may stop
 /// between the job's last status and its record.
 const LATE_SECONDS: i64 = 3600;
+/// How long the clean-up of such a job waits to learn whether the job has a record.
+const LOADING_PATIENCE: Duration = Duration::from_secs(10);
 const LOADING_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -75,7 +77,8 @@ pub struct History {
 /// Whether the ledger says what is stored.
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    Loading,
+    /// Holds since when.
+    Loading(Instant),
     Ready,
     /// The CRD or a permission is missing.
     Unavailable,
@@ -103,7 +106,7 @@ impl History {
             tracks: Mutex::default(),
             holds: Arc::new(Holds::new(queue)),
             backlog: Mutex::default(),
-            state: watch::Sender::new(State::Loading),
+            state: watch::Sender::new(State::Loading(Instant::now())),
             writing: RwLock::default(),
             log_once: Mutex::default(),
         });
@@ -176,7 +179,7 @@ impl History {
         let key = Key::new(Kind::RUN, &members.root.meta.namespace, run);
         match *self.state.borrow() {
             _ if self.now().seconds_since(ended_at) > LATE_SECONDS => Some(false),
-            State::Loading => None,
+            State::Loading(since) => (since.elapsed() > LOADING_PATIENCE).then_some(true),
             State::Ready => Some(self.ledger.lock().lacks(&key, ended_at)),
             State::Unavailable => Some(false),
         }

@@ -13,7 +13,9 @@ use super::ledger::Record;
 use super::{History, State};
 use crate::evidence::Lane;
 
-const TRIES: u32 = 5;
+/// With the pauses, this outlasts seven minutes without an API server.
+const TRIES: u32 = 60;
+const QUICK_TRIES: u32 = 6;
 /// A webhook that hangs in one namespace keeps its permit for no longer than this.
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -42,7 +44,12 @@ impl Updated {
 impl History {
     pub(super) async fn store(self: &Arc<Self>, update: &Update, logs: &[SavedLog]) {
         let namespace = &update.key.namespace;
-        let state = self.state.subscribe().wait_for(|it| *it != State::Loading).await.map(|it| *it);
+        let state = self
+            .state
+            .subscribe()
+            .wait_for(|it| !matches!(it, State::Loading(_)))
+            .await
+            .map(|it| *it);
         // Metrics and the bucket get the first result, since a second try may find its own write.
         let mut first = None;
         for tries in (1..=TRIES).filter(|_| matches!(state, Ok(State::Ready))) {
@@ -59,11 +66,15 @@ impl History {
             if error.is_namespace_terminating() || (error.is_not_found() && tries > 1) {
                 // The namespace is going, with all its records.
                 break;
-            } else if tries == TRIES || !error.is_transient() {
+            }
+            if tries == QUICK_TRIES || !error.is_transient() {
                 self.note_failure("record", namespace, &error);
+            }
+            if !error.is_transient() {
                 break;
             }
-            sleep(error.retry_after.max(Duration::from_millis(125 << tries))).await;
+            sleep(error.retry_after.max(Duration::from_millis(125 << tries.min(QUICK_TRIES))))
+                .await;
         }
         let Updated { run, attempt, has_just_ended } =
             first.unwrap_or_else(|| Updated::new(None, update));

@@ -49,7 +49,7 @@ impl History {
                 Err(error) => RETRY_INTERVAL.max(error.retry_after),
             };
             if epoch.run_until_cancelled(sleep(pause)).await.is_none() {
-                self.state.send_replace(State::Loading);
+                self.state.send_replace(State::Loading(tokio::time::Instant::now()));
             }
         }
     }

@@ -141,6 +141,9 @@ fn to_submitter(request: &Request, spec: &mut Value) -> anyhow::Result<()> {
         mode == "K8sJobMode",
         "only a submitter can send the folder to a running cluster; remove submissionMode"
     );
+    for (name, value) in &request.options.env {
+        crate::facts::check_for_ray(name, value.as_bytes())?;
+    }
     let mut environment = match spec["runtimeEnvYAML"].as_str() {
         Some(yaml) => text::yaml::mapping(yaml)
             .map_err(|cause| anyhow!("cannot read runtimeEnvYAML: {cause}"))?,

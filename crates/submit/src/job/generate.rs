@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Request;
 use super::attach::{START, runtime_patch};
-use super::pod::{literal, tidy};
+use super::pod::{GPU, literal, tidy};
 use crate::options::{FILE, Options};
 
 const DEFAULT_RETRIES: u16 = 2;
@@ -36,22 +36,25 @@ pub fn job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
     )
 }
 
-/// A script or a module is started by `launcher`. Any other command runs as it is.
-fn launched<'a>(launcher: &'a str, command: &'a [String]) -> Option<Vec<&'a str>> {
-    let words = Vec::from_iter(command.iter().map(String::as_str));
-    // Without `--`, torchrun takes a script's --n for an abbreviation of its own flags.
-    let end_of_flags = if launcher == "torchrun" { &["--"][..] } else { &[] };
-    match &words[..] {
-        ["-m", module @ ..] => Some([&[launcher, "-m"], end_of_flags, module].concat()),
-        [script, ..] if script.ends_with(".py") => {
-            Some([&[launcher], end_of_flags, &words].concat())
-        }
-        _ => None,
-    }
+fn is_python(command: &[String]) -> bool {
+    command.first().is_some_and(|first| first == "-m" || first.ends_with(".py"))
 }
 
-fn words<'a>(launcher: &'a str, command: &'a [String]) -> Vec<&'a str> {
-    launched(launcher, command).unwrap_or_else(|| command.iter().map(String::as_str).collect())
+/// A script or a module is started by `launcher`. Any other command runs as it is.
+fn launched(launcher: &str, command: &[String]) -> Vec<String> {
+    if !is_python(command) {
+        return command.to_vec();
+    }
+    let (mode, target) = command.split_at(usize::from(command[0] == "-m"));
+    let start = [launcher.to_owned()].into_iter().chain(mode.to_vec());
+    match launcher {
+        // Without `--`, torchrun takes a script's --n for an abbreviation of its own flags. It
+        // also fills in templates, in which `$$` stands for `$`.
+        "torchrun" => {
+            start.chain(["--".to_owned()]).chain(target.iter().map(|it| literal(it))).collect()
+        }
+        _ => start.chain(target.to_vec()).collect(),
+    }
 }
 
 impl Request<'_> {
@@ -69,16 +72,19 @@ impl Request<'_> {
         self.options.retries.unwrap_or(DEFAULT_RETRIES)
     }
 
-    /// Puts the programs that pip has installed on the `PATH`.
-    fn prefix(&self) -> &'static [&'static str] {
-        if self.pip.is_some() && self.options.cluster.is_none() { &START } else { &[] }
+    /// [`START`] puts the programs that pip has installed on the `PATH`.
+    fn words(&self, launcher: &str, command: &[String]) -> impl Iterator<Item = String> {
+        let has_start = self.pip.is_some() && self.options.cluster.is_none();
+        START
+            .into_iter()
+            .filter(move |_| has_start)
+            .map(str::to_owned)
+            .chain(launched(launcher, command))
     }
 }
 
 fn pytorch_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
-    let line = Vec::from_iter(
-        [request.prefix(), &words("torchrun", command)].concat().into_iter().map(literal),
-    );
+    let line = Vec::from_iter(request.words("torchrun", command).map(|it| literal(&it)));
     let (image, resources, env) =
         (request.image()?, request.resources(false), request.default_variables());
     let pod = request.pod(json!({"name": "pytorch", "image": image, "command": line, "env": env, "resources": resources}));
@@ -88,16 +94,14 @@ fn pytorch_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
     let mut policy = json!({"backoffLimit": request.retries(), "activeDeadlineSeconds": request.options.timeout});
     [&mut roles, &mut policy].into_iter().for_each(tidy);
     // Any other command is one process on each node, and WORLD_SIZE must count that.
-    let processes = launched("torchrun", command).map(|_| request.gpus().max(1).to_string());
+    let processes = is_python(command).then(|| request.gpus().max(1).to_string());
     Ok(json!({"nprocPerNode": processes, "runPolicy": policy, "pytorchReplicaSpecs": roles}))
 }
 
 fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
     // The submitter expands `$(NAME)` even within quotes, as the kubelet would.
     let quote = |word: &str| plan::shell::quote(word).replace("$(", "$''(");
-    let line = Vec::from_iter(
-        [request.prefix(), &words("python", command)].concat().into_iter().map(quote),
-    );
+    let line = Vec::from_iter(request.words("python", command).map(|it| quote(&it)));
     let options = request.options;
     let mut spec = json!({"entrypoint": line.join(" "), "backoffLimit": request.retries(), "activeDeadlineSeconds": options.timeout});
     if let Some(cluster) = &options.cluster {
@@ -123,27 +127,26 @@ fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
 
 fn train_job(request: &Request, name: &str, command: &[String]) -> Value {
     let (options, runtime) = (request.options, &request.facts.runtime);
-    let is_torch = if runtime.is_null() {
-        name.contains("torch")
-    } else {
-        runtime["spec"]["mlPolicy"]["torch"].is_object()
-    };
-    let line = Vec::from_iter(
-        words(if is_torch { "torchrun" } else { "python" }, command).into_iter().map(literal),
-    );
-    let sets_resources =
-        options.gpus.is_some() || options.cpus.is_some() || options.memory.is_some();
+    let is_torch = runtime["spec"]["mlPolicy"]["torch"].is_object();
+    let words = launched(if is_torch { "torchrun" } else { "python" }, command);
+    // The runtime has its own defaults.
+    let gpus = options.gpus.map(|count| count.to_string());
+    let mut requests = json!({"cpu": options.cpus, "memory": options.memory, GPU: gpus});
+    let mut limits = json!({"memory": options.memory, GPU: gpus});
+    [&mut requests, &mut limits].into_iter().for_each(tidy);
     let mut trainer = json!({
         "image": options.image,
-        "command": line,
+        "command": Vec::from_iter(words.iter().map(|it| literal(it))),
         "env": request.default_variables(),
         "numNodes": options.nodes,
-        "numProcPerNode": (is_torch && sets_resources).then(|| request.gpus().max(1)),
-        "resourcesPerNode": sets_resources.then(|| request.resources(false)),
+        "numProcPerNode": options.gpus.filter(|_| is_torch).map(|count| count.max(1)),
+        "resourcesPerNode": {"requests": requests, "limits": limits},
     });
     tidy(&mut trainer);
+    // Otherwise the runtime's own arguments would follow the command.
+    trainer["args"] = json!([]);
     json!({
-        "runtimeRef": {"name": name, "kind": runtime["kind"].as_str().unwrap_or(Kind::CLUSTER_TRAINING_RUNTIME.name())},
+        "runtimeRef": {"name": name, "kind": runtime["kind"]},
         "trainer": trainer,
         "runtimePatches": [runtime_patch("heliostat.dev/defaults", runtime, request.pod(json!({"name": "node"})))],
         "activeDeadlineSeconds": options.timeout,

@@ -20,7 +20,7 @@ fn a_script_gets_a_process_for_each_gpu_and_another_command_runs_as_it_is() {
     for (command, expected, processes) in [
         (
             &["a.py", "--n", "$(HOME)"][..],
-            json!(["torchrun", "--", "a.py", "--n", "$$(HOME)"]),
+            json!(["torchrun", "--", "a.py", "--n", "$$$$(HOME)"]),
             json!("4"),
         ),
         (&["-m", "pkg.a"], json!(["torchrun", "-m", "--", "pkg.a"]), json!("4")),

@@ -98,10 +98,18 @@ impl Description {
         }
     }
 
-    fn without_values(&self, text: &str) -> String {
-        let variables = self.variables.iter();
-        variables
-            .fold(text.to_owned(), |text, (name, value)| text.replace(value, &format!("$({name})")))
+    /// Reads the text once, so that a name that has been put in is not searched again.
+    fn without_values(&self, mut rest: &str) -> String {
+        let mut hidden = String::new();
+        while let Some(next) = rest.chars().next().filter(|_| hidden.len() <= 4 * TEXT_LIMIT) {
+            let found = self.variables.iter().find(|(_, value)| rest.starts_with(value));
+            match found {
+                Some((name, _)) => hidden.extend(["$(", name, ")"]),
+                None => hidden.push(next),
+            }
+            rest = &rest[found.map_or(next.len_utf8(), |(_, value)| value.len())..];
+        }
+        hidden
     }
 }
 

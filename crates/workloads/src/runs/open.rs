@@ -15,6 +15,8 @@ use super::{Work, exits};
 
 /// A pod that ran before a restart, and crashes this soon after it, is a victim of the same failure.
 pub const AFTERMATH_SECONDS: i64 = 30;
+/// An exit that the attempt has survived for this long is not the cause of its end.
+const HARMLESS_AFTER_SECONDS: i64 = 600;
 const MAX_EXIT_CODES: usize = 8;
 
 #[derive(Default)]
@@ -28,8 +30,8 @@ pub struct OpenAttempt {
     pub trouble: Option<Exit>,
     /// Whether the attempt began with a restart of some pods, while the others ran on.
     pub is_partial_restart: bool,
-    /// The failed pods whose logs have been requested.
-    pub saved: Vec<String>,
+    /// The exits whose logs have been requested.
+    pub saved: Vec<Exit>,
     /// Since when a job that stalls has printed nothing.
     pub silent_since: Option<Time>,
     exits: Vec<Exit>,
@@ -61,7 +63,10 @@ impl OpenAttempt {
         let (own, former): (Vec<&Pod>, Vec<_>) =
             pods.iter().map(|it| &**it).partition(|it| self.has(it));
         let running_since = match work {
-            Work::Since(time) => time,
+            // Between two attempts, the status still has the start of the earlier one.
+            Work::Since(time) => {
+                time.filter(|it| !self.generation.is_empty() || *it >= self.timeline.since)
+            }
             Work::WithAllPods => {
                 let starts: Option<Vec<_>> = own.iter().map(|it| self.start_of(it)).collect();
                 starts.and_then(|starts| starts.into_iter().max())
@@ -121,7 +126,9 @@ impl OpenAttempt {
         let order = |it: &Exit| (it.at, it.disruption.is_none());
         let place = self.exits.partition_point(|it| order(it) <= order(&exit));
         self.exits.insert(place, exit);
-        self.exits.truncate(Attempt::MAX_EXITS);
+        if self.exits.len() > Attempt::MAX_EXITS {
+            self.exits.remove(if self.first_harmful() > 0 { 0 } else { Attempt::MAX_EXITS });
+        }
     }
 
     fn count_exit_code(&mut self, code: i32) {
@@ -151,14 +158,28 @@ impl OpenAttempt {
         }
     }
 
-    /// The exit that a diagnosis blames, or else the earliest.
+    /// The exit that a diagnosis blames, or else the earliest that the attempt has not survived.
     pub fn first_cause(&self) -> Option<&Exit> {
-        self.exits.get(self.blamed().unwrap_or(0))
+        self.exits.get(self.cause())
     }
 
-    fn blamed(&self) -> Option<usize> {
+    fn cause(&self) -> usize {
+        let first = self.first_harmful();
         let mut errors = self.diagnoses.iter().rev().filter(|it| it.severity != Severity::Note);
-        errors.find_map(|error| self.exits.iter().position(|exit| error.names_pod(&exit.pod)))
+        let harmful = &self.exits[first..];
+        let blamed =
+            errors.find_map(|error| harmful.iter().position(|it| error.names_pod(&it.pod)));
+        first + blamed.unwrap_or(0)
+    }
+
+    fn first_harmful(&self) -> usize {
+        let latest = self.trouble.as_ref().or(self.exits.last());
+        latest.map_or(0, |exit| self.survived_until(exit.at))
+    }
+
+    /// How many exits were long past at this time.
+    fn survived_until(&self, time: Time) -> usize {
+        self.exits.partition_point(|it| time.seconds_since(it.at) > HARMLESS_AFTER_SECONDS)
     }
 
     /// Accounts for pods whose part in the attempt is over at `end`.
@@ -180,8 +201,8 @@ impl OpenAttempt {
     }
 
     /// The result of an attempt after which the workload starts again.
-    pub fn result_of_restart(&self, has_failed: bool) -> RunResult {
-        match &self.exits[..] {
+    pub fn result_of_restart(&self, has_failed: bool, end: Time) -> RunResult {
+        match &self.exits[self.survived_until(end)..] {
             exits if exits.iter().any(|it| it.disruption.is_some()) => RunResult::Disrupted,
             [first, ..] if first.message == exits::DELETED => RunResult::Disrupted,
             [] if !has_failed => RunResult::Restarted,
@@ -198,9 +219,8 @@ impl OpenAttempt {
     ) -> Attempt {
         let end = end.max(self.timeline.since);
         self.settle(pods, end);
-        if let Some(blamed) = self.blamed() {
-            self.exits[..=blamed].rotate_right(1);
-        }
+        let cause = self.cause();
+        self.exits.get_mut(..=cause).into_iter().for_each(|exits| exits.rotate_right(1));
         self.exits
             .iter_mut()
             .for_each(|it| it.message = text::line(&description.line(&it.message), 400));

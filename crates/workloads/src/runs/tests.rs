@@ -91,7 +91,7 @@ impl Story {
 
     fn look_while_silent(&mut self, now: i64, since: Option<i64>) {
         let members = Members {
-            kind: Kind::PYTORCH_JOB,
+            kind: if self.job["kind"] == "RayJob" { Kind::RAY_JOB } else { Kind::PYTORCH_JOB },
             root: serde_json::from_str(&self.job.to_string()).unwrap(),
             pods: self
                 .pods
@@ -255,4 +255,41 @@ fn a_job_whose_pods_were_never_seen_claims_nothing_about_its_time() {
     story.pods.clear();
     story.enter("Succeeded", 80);
     assert_eq!(story.attempts(), ["Succeeded: unobserved 80"]);
+}
+
+#[test]
+fn values_that_occur_in_their_own_names_do_not_multiply() {
+    let mut story = Story::new();
+    let variable = |number| json!({"name": format!("aaaaaaaaaaaa{number}"), "value": "aaaaaa"});
+    story.job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0] =
+        json!({"command": ["echo", "aaaaaa"], "env": Value::from_iter((0..60).map(variable))});
+    story.enter("Failed", 20);
+    assert_eq!(story.json()["spec"]["command"], "echo $(aaaaaaaaaaaa0)");
+}
+
+#[test]
+fn a_ray_jobs_retry_is_lost_time_and_is_not_blamed_on_a_preemption_that_it_survived() {
+    let mut story = Story::new();
+    let status = |stage: &str, began: i64, started: Option<i64>| json!({"jobDeploymentStatus": stage, "jobStatus": "RUNNING", "rayClusterName": "c", "startTime": time(began), "rayJobInfo": {"startTime": started.map(time)}});
+    (story.job["kind"], story.job["status"]) = (json!("RayJob"), status("Running", 1, Some(30)));
+    story.look(30);
+    let condition = json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", "lastTransitionTime": time(100)});
+    story.pods[1]["status"]["conditions"].as_array_mut().unwrap().push(condition);
+    end(&mut story.pods[1], 137, 100);
+    story.look(100);
+    end(&mut story.pods[0], 1, 5000);
+    story.job["status"] = status("Retrying", 1, Some(30));
+    story.look(5000);
+    story.look(5005);
+    story.pods = vec![pod("master-0", 5010)];
+    story.job["status"] = status("Running", 5010, Some(5040));
+    story.look(5040);
+    story.job["status"]["jobDeploymentStatus"] = json!("Complete");
+    story.look(5100);
+    let expected = [
+        format!("Failed: {START} starting 14 running 4970"),
+        "Succeeded: lost 40 running 60".to_owned(),
+    ];
+    assert_eq!(story.attempts(), expected);
+    assert_eq!(story.json()["status"]["attempts"][0]["exits"][0]["pod"], "job-master-0");
 }

@@ -207,7 +207,7 @@ impl Step<'_> {
                 let diagnosis = self.members.root.diagnosis();
                 let has_failed = phase == Phase::Restarting && self.state.work != Work::WithAllPods
                     || diagnosis.is_some_and(|it| it.code == Code::TRAINING_STALLED);
-                let result = open.result_of_restart(has_failed);
+                let result = open.result_of_restart(has_failed, end);
                 self.close(open, result, end, true);
             }
         } else if has_restarted && open.trouble.is_some() {
@@ -219,7 +219,7 @@ impl Step<'_> {
                 self.members.pods.iter().filter(is_left).map(|it| it.meta.uid.clone()).collect();
             next.is_partial_restart = true;
             self.save_failure(&mut open);
-            let result = open.result_of_restart(true);
+            let result = open.result_of_restart(true, end);
             self.close(open, result, end, false);
         } else {
             id.clone_into(&mut open.generation);
@@ -232,14 +232,16 @@ impl Step<'_> {
 
     /// Others may delete a failed pod before the attempt ends.
     fn save_failure(&mut self, open: &mut OpenAttempt) {
-        let is_new =
-            |pod: &String| !open.saved.contains(pod) && open.saved.len() < MAX_SAVED_FAILURES;
-        let Some(pod) = open.first_cause().map(|it| it.pod.clone()).filter(is_new) else { return };
+        let is_same = |a: &Exit, b: &Exit| (&a.pod, a.at) == (&b.pod, b.at);
+        let is_new = |exit: &&Exit| {
+            !open.saved.iter().any(|it| is_same(it, exit)) && open.saved.len() < MAX_SAVED_FAILURES
+        };
+        let Some(exit) = open.first_cause().filter(is_new).cloned() else { return };
         let needs_all = self.state.work == Work::WithAllPods && open.saved.is_empty();
         let leaders = if needs_all { logs::of_leader(self.members, open) } else { Vec::new() };
         let logs =
             logs::without_repeats(logs::of_failure(self.members, open).into_iter().chain(leaders));
-        open.saved.push(pod);
+        open.saved.push(exit);
         if !logs.is_empty() {
             let update = self.update(Description::of(self.members));
             self.updates.push(Update { attempt_id: open.id(), logs, ..update });

@@ -56,10 +56,10 @@ rules:
   - apiGroups: [heliostat.dev]
     resources: [runs, runlogs]
     verbs: [get, list, watch]
-  {{- /* A job's code is in Secrets, and so is the token of Ray's dashboard. */}}
+  {{- /* A job's code is in Secrets, and so is the token of Ray's dashboard. Adding an owner needs delete. */}}
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   {{- /* create is for the dry runs before a job starts. */}}
   - apiGroups: [""]
     resources: [pods, services]

@@ -2,22 +2,23 @@
 
 use model::annotations::cancellation;
 use model::kind::Kind;
+use model::ray::dashboard::Reply;
 use model::ray::job::{DeletionPolicy, DeletionRule, OnJobStatus, is_flytes};
 use model::ray::job_status::{JobStatus, Stage};
+use model::time::Time;
 use serde_json::json;
 
 use super::{ObservedCluster, Planner, submitter};
 use crate::Target;
 
+const STOP_PAUSE_SECONDS: i64 = 5;
+const STOP_PATIENCE_SECONDS: i64 = 600;
 const WHY: &str = "the job has ended";
 
 impl<'a> Planner<'a> {
     pub(super) fn clean_up(&mut self) {
         self.call_off_submitter();
-        // Stop the job in Ray, so that a failed RayJob does not keep using a cluster that stays.
-        if self.is_on_its_head() {
-            self.plan.ray_calls.extend(self.seen.untried_stop(&self.job.meta, &self.plan.status));
-        }
+        self.stop_in_ray();
         let Some(ended) = self.plan.status.end_time else { return };
         let cancelled = cancellation(&self.job.meta).map(|_| (DeletionPolicy::DeleteCluster, 0));
         let schedule = self.schedule().into_iter().chain(cancelled);
@@ -39,6 +40,22 @@ impl<'a> Planner<'a> {
             Some(DeletionPolicy::DeleteWorkers) => self.suspend_workers(),
             Some(DeletionPolicy::DeleteNone) | None => {}
         }
+    }
+
+    /// A failed RayJob must not keep using a cluster that stays. A stop also fails if it overtakes
+    /// the submission.
+    fn stop_in_ray(&mut self) {
+        let stop = self.seen.stop(&self.job.meta, &self.plan.status);
+        let Some(stop) = stop.filter(|_| self.is_on_its_head()) else { return };
+        let last_try = self.plan.status.end_time.map(|end| end.plus_seconds(STOP_PATIENCE_SECONDS));
+        let is_due = match self.seen.answer_to(&stop) {
+            None => true,
+            Some(answer) if answer.reply == Reply::Stopped || Some(answer.at) > last_try => false,
+            Some(answer) => self
+                .plan
+                .is_due(Time::from(answer.at).plus_seconds(STOP_PAUSE_SECONDS), self.cx.now),
+        };
+        self.plan.ray_calls.extend(is_due.then_some(stop));
     }
 
     /// If a create timed out, the cluster may appear in the cache only after its attempt was torn

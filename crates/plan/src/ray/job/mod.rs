@@ -133,7 +133,7 @@ pub fn restarts(meta: &Meta, status: &RayJobStatus) -> Option<Restarts> {
 /// the finalizer whatever the result.
 pub fn finalize(meta: &Meta, stored: &RayJobStatus, seen: &Observed) -> JobPlan {
     let mut plan = Plan::new(stored.clone());
-    plan.ray_calls.extend(seen.untried_stop(meta, stored));
+    plan.ray_calls.extend(seen.stop(meta, stored).filter(|it| seen.answer_to(it).is_none()));
     if plan.ray_calls.is_empty() {
         plan.set_finalizer(meta, keys::JOB_FINALIZER, false);
     }
@@ -145,8 +145,8 @@ impl Observed {
         self.answer.as_ref().filter(|answer| answer.call == *call)
     }
 
-    /// The call that stops a job that may still be running. `None` once the call has been made.
-    fn untried_stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Call> {
+    /// The call that stops a job that may still be running.
+    fn stop(&self, meta: &Meta, status: &RayJobStatus) -> Option<Call> {
         // Before submission, a Ray job with this id belongs to someone else.
         let is_submitted = meta.annotation(keys::SUBMITTED_TO).is_some()
             || status.job_status != JobStatus::Unseen
@@ -155,8 +155,7 @@ impl Observed {
             is_submitted && !status.job_status.is_terminal() && !status.job_id.is_empty();
         let dashboard =
             self.cluster.as_ref().and_then(head::dashboard).filter(|_| may_be_running)?;
-        let stop = Call { dashboard, job_id: status.job_id.clone(), request: Request::Stop };
-        Some(stop).filter(|stop| self.answer_to(stop).is_none())
+        Some(Call { dashboard, job_id: status.job_id.clone(), request: Request::Stop })
     }
 }
 

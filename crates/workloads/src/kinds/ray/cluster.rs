@@ -77,9 +77,13 @@ impl Workload for Cluster {
         let mut heads = members.pods.iter().filter(|it| it.ray().node_type == Some(NodeType::Head));
         let head = heads.find(|head| !head.is_dead() && !head.meta.is_terminating());
         let ready = head.filter(|head| head.is_ready()).and_then(|head| head.ready.as_ref());
+        // A head that became ready long after its start has been ready before.
+        let latest =
+            head.and_then(|head| head.running_since()).map(|it| it.plus_seconds(300).into());
+        let ready_at = ready.and_then(|ready| ready.last_transition_time);
         AttemptState {
             id: head.map(|head| head.meta.uid.clone()).unwrap_or_default(),
-            work: Work::Since(ready.and_then(|ready| ready.last_transition_time)),
+            work: Work::Since(ready_at.map(|time| time.min(latest.unwrap_or(time)))),
             ended_at: None,
         }
     }

@@ -43,6 +43,14 @@ fn a_job_past_its_deadline_is_stopped_once_unless_another_operator_ran_it() {
 }
 
 #[test]
+fn a_stop_that_ray_does_not_answer_is_repeated_for_ten_minutes() {
+    let mut world = World::on_shared_cluster(json!({"activeDeadlineSeconds": 60})).running();
+    world.ray_is_unreachable();
+    let stops = world.wait(3600).settle().count_requests(|it| *it == Request::Stop);
+    assert!((115..125).contains(&stops), "{stops}");
+}
+
+#[test]
 fn the_pre_running_deadline_is_retried_names_the_cause_and_ends_at_running() {
     let mut world = World::new(json!({"preRunningDeadlineSeconds": 60, "backoffLimit": 1}));
     world.is_diagnosed("unschedulable", "no node fits").settle().wait(60);

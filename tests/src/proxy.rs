@@ -1,5 +1,4 @@
-//! A fault-injecting proxy between an operator and the real API server. `kubectl proxy` does the
-//! TLS, with the operator's account.
+//! A fault-injecting proxy between Heliostat and the real API server. `kubectl proxy` does the TLS.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -9,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::*;
+use crate::{Account, Json, Namespace, Operator, documents, json, kubectl};
 
 /// Prefixed to a resource version, this gives a version that the server will never reach.
 const FUTURE: &str = "77770000";
@@ -48,8 +47,12 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    /// For an operator.
     pub fn new(ns: &Namespace) -> Proxy {
-        let account = Account::of(ns);
+        Proxy::of(Account::of(ns))
+    }
+
+    pub fn of(account: Account) -> Proxy {
         let mut command = kubectl(&["proxy", "--port=0", "--kubeconfig"]);
         let mut kubectl = command
             .arg(&account.kubeconfig)

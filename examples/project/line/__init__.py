@@ -1,0 +1,1 @@
+"""Fits a line through points that are spread over several shards."""
