@@ -17,9 +17,7 @@ pub fn many_finished_jobs(contender: &Contender) {
     let record = |measure: &str, value| record(&format!("10000 jobs: {measure}"), value);
     let operator = contender.start();
     let namespaces = Vec::from_iter((0..NAMESPACES).map(|_| Namespace::fresh()));
-    let job = sleeping_pytorch_job("job", 0)
-        .with("/spec/pytorchReplicaSpecs/Worker", ())
-        .with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never");
+    let job = lone_master("job");
     let (mut creating, mut ending) = (0.0, 0.0);
     for wave in 0..WAVES {
         let place =

@@ -30,6 +30,13 @@ pub fn sleeping_pytorch_job(name: &str, workers: u32) -> Value {
     json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": name}, "spec": spec})
 }
 
+/// A PyTorchJob of one pod, which may run only once.
+pub fn lone_master(name: &str) -> Value {
+    sleeping_pytorch_job(name, 0)
+        .with("/spec/pytorchReplicaSpecs/Worker", ())
+        .with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never")
+}
+
 /// Jobs of sleeping pods. The first pod that fails fails its Job.
 pub fn job_set(name: &str, replicas: u32, pods: u32) -> Value {
     let container = json!({"name": "main", "image": "lab/busybox:1", "command": ["sleep", "3600"]});

@@ -4,16 +4,11 @@ mod browser;
 mod limits;
 mod page;
 
+use heliostat_tests::lone_master as job;
+
 use super::*;
 
 const MASTER: &str = "/spec/pytorchReplicaSpecs/Master";
-
-/// A master alone, which may run only once.
-fn job(name: &str) -> Value {
-    sleeping_pytorch_job(name, 0)
-        .with("/spec/pytorchReplicaSpecs/Worker", ())
-        .with(&format!("{MASTER}/restartPolicy"), "Never")
-}
 
 /// Creates the job, and ends its pod.
 fn finish(ns: &Namespace, job: &Value, exit_code: i32) {

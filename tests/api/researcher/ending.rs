@@ -29,9 +29,7 @@ fn wait_tells_success_from_failure_and_from_not_knowing() {
     let project = project(ns);
     let wait = |words: &str| project.heliostat(&format!("wait {words}"));
     for name in ["good", "bad", "slow"] {
-        let job = sleeping_pytorch_job(name, 0)
-            .with("/spec/pytorchReplicaSpecs/Master/restartPolicy", "Never");
-        ns.create(&job.with("/spec/runPolicy/ttlSecondsAfterFinished", 0));
+        ns.create(&lone_master(name).with("/spec/runPolicy/ttlSecondsAfterFinished", 0));
     }
     ns.create(&ray_cluster("ray", 1));
     let (both, any) = (
@@ -85,7 +83,7 @@ fn cancel_ends_every_kind_of_job_and_frees_its_pods() {
     }
     ns.wait_count(POD, "", 0);
 
-    ns.create(&sleeping_pytorch_job("edited", 0));
+    ns.create(&lone_master("edited"));
     ns.run_pod(&pod_of(ns, "edited"));
     ns.set(PYTORCH_JOB, "edited", "/metadata/annotations/heliostat.dev~1start-deadline", "soon");
     project

@@ -25,7 +25,11 @@ fn failed_jobs_are_explained_after_they_their_pods_and_the_operator_have_gone() 
     ns.kubectl(&["exec", ns.node("head").name(), "--", "touch", "/tmp/gate"]).run().ok();
     ns.create(&training_job("train", TRAIN));
     for (kind, name) in [(RAY_JOB, "tune"), (PYTORCH_JOB, "train")] {
-        ns.wait_run(name, "Failed");
+        let run = ns.wait_run(name, "Failed");
+        assert!(
+            kind.1 != RAY_JOB.1 || run.at("/status/seconds/starting").as_u64() > Some(3),
+            "{run}"
+        );
         ns.delete(kind, name);
     }
     ns.wait_count(POD, "", 0);

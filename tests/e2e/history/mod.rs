@@ -12,8 +12,8 @@ def load_batch(step):
     if step == 3 and os.environ["RANK"] == "1":
         raise ValueError("<b>shard 7</b> is corrupt")
 for step in itertools.count():
-    print("step", step)
     load_batch(step)
+    print("step", step)
     time.sleep(1)
 "#;
 

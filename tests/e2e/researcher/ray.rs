@@ -12,7 +12,7 @@ fn a_ray_job_outlives_the_command_and_a_worker_and_its_cluster_takes_another_job
     drop(run);
     let worker = ns.wait_count(POD, WORKERS, 1).remove(0);
     project.heliostat("shell rayjob/tune --rank=1 -- pkill -KILL raylet").run();
-    ns.wait_gone(POD, worker.name());
+    ns.wait_until(POD, worker.name(), "/status/containerStatuses/0/restartCount", 1);
 
     let dashboard = Background::start(&mut project.heliostat("dashboard rayjob/tune --no-browser"));
     let url = dashboard.wait_line("http://127.0.0.1:");

@@ -60,7 +60,7 @@ impl OpenAttempt {
         if self.timeline.running_since.is_some() {
             return;
         }
-        let (own, former): (Vec<&Pod>, Vec<_>) =
+        let (mut own, former): (Vec<&Pod>, Vec<_>) =
             pods.iter().map(|it| &**it).partition(|it| self.has(it));
         let running_since = match work {
             // Between two attempts, the status still has the start of the earlier one.
@@ -72,6 +72,10 @@ impl OpenAttempt {
                 starts.and_then(|starts| starts.into_iter().max())
             }
         };
+        // A submitter is created only once its cluster has started.
+        if own.iter().any(|it| it.ray().node_type.is_some()) {
+            own.retain(|it| it.ray().node_type.is_some());
+        }
         self.timeline.follow_start_up(&own, running_since);
         if running_since.is_some() && work != Work::WithAllPods {
             // Ray's workers may outlive their head.

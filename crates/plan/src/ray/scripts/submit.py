@@ -1,4 +1,6 @@
 # `ray job submit` takes an entrypoint as words, and quotes them in a way that differs between releases.
+import http.client
+import importlib.util
 import json
 import os
 import re
@@ -36,9 +38,17 @@ def command(entrypoint: str, variables: "dict[str, str]") -> str:
     return f"bash -peo pipefail -c {shlex.quote(script)}"
 
 
-def submit(address: str, job: "dict[str, Any]") -> None:
-    from ray.job_submission import JobSubmissionClient  # type: ignore[import-not-found]
+def post(address: str, request: "dict[str, Any]", headers: "dict[str, str]") -> None:
+    token = "".join(os.environ.get("RAY_AUTH_TOKEN", "").split())
+    headers = {"X-Ray-Authorization": f"Bearer {token}", **headers} if token else headers
+    dashboard = http.client.HTTPConnection(address)
+    dashboard.request("POST", "/api/jobs/", json.dumps(request), {"Content-Type": "application/json", **headers})
+    reply = dashboard.getresponse()
+    if reply.status != 200:
+        raise RuntimeError(f"Request failed with status code {reply.status}: {reply.read().decode(errors='replace')}")
 
+
+def submit(address: str, job: "dict[str, Any]") -> None:
     variables = {
         name: value
         for name, value in os.environ.items()
@@ -47,8 +57,15 @@ def submit(address: str, job: "dict[str, Any]") -> None:
     request = job["request"]
     request["entrypoint"] = command(request["entrypoint"], variables)
     request["runtime_env"] = substitute(request.get("runtime_env"), f"{KUBELET_REFERENCE}|{SHELL_REFERENCE}", variables)
-    client = JobSubmissionClient(address, headers=json.loads(os.environ.get("RAY_JOB_HEADERS", "null")))
-    print(f"Job '{client.submit_job(**request)}' submitted successfully")
+    headers = json.loads(os.environ.get("RAY_JOB_HEADERS", "{}"))
+    # Ray's client takes seconds to import. It uploads and checks a runtime environment, and says what an image lacks.
+    if request["runtime_env"] or not importlib.util.find_spec("aiohttp"):
+        from ray.job_submission import JobSubmissionClient  # type: ignore[import-not-found]
+
+        JobSubmissionClient(f"http://{address}", headers=headers).submit_job(**request)
+    else:
+        post(address, {**request, "runtime_env": {}}, headers)
+    print(f"Job '{request['submission_id']}' submitted successfully")
 
 
 def main(address: str, result_file: str) -> None:

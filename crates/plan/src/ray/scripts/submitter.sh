@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The operator sets host, port, job_id, job_path, result_file, program and patience, and calls these functions.
+# The operator sets host, port, job_id, job_path, result_file, program, follower and patience, and calls these functions.
 
 # Sets state to the job's status in Ray, to MISSING, or to nothing if Ray does not answer.
 read_state() {
@@ -34,11 +34,12 @@ is_first_session() {
 }
 
 submit() {
-  python3 -c "$program" "http://$host:$port" "$result_file"
+  python3 -c "$program" "$host:$port" "$result_file"
 }
 
+# A later call goes on after the characters that have been copied.
 copy_log() {
-  ray job logs --address "http://$host:$port" --follow -- "$job_id"
+  { copied=$(python3 -c "$follower" "http://$host:$port$job_path" "${copied:-}" 3>&1 >&4); } 4>&1
 }
 
 # Never fails: a retry of this pod could submit again, to a head that has forgotten the job.

@@ -77,11 +77,17 @@ pub fn for_sidecar(job_id: &str, address: &str, head: &Node, reattaches: bool) -
 
 fn functions(job_id: &str, address: &str) -> String {
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
-    let code = include_str!("../../scripts/submit.py").lines();
-    let code: Vec<_> =
-        code.filter(|line| !line.is_empty() && !line.trim_start().starts_with('#')).collect();
-    let [host, port, id, path, program] =
-        [host, port, job_id, &job_path(job_id), &code.join("\n")].map(quote);
-    format!("host={host} port={port} job_id={id} job_path={path}\nprogram={program}\n")
-        + &shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD, scripts::SUBMITTER])
+    let [program, follower] =
+        [include_str!("../../scripts/submit.py"), include_str!("../../scripts/follow.py")].map(
+            |file| {
+                let code = file
+                    .lines()
+                    .filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'));
+                quote(&Vec::from_iter(code).join("\n"))
+            },
+        );
+    let [host, port, id, path] = [host, port, job_id, &job_path(job_id)].map(quote);
+    format!(
+        "host={host} port={port} job_id={id} job_path={path}\nprogram={program}\nfollower={follower}\n"
+    ) + &shell::script(&[scripts::HTTP, scripts::WAIT_FOR_HEAD, scripts::SUBMITTER])
 }

@@ -1,5 +1,5 @@
-//! Runs the submitter's scripts in real bash and Python. Ray's CLI and client are stubs that print
-//! their arguments, and the dashboard is a loopback socket.
+//! Runs the submitter's scripts in real bash and Python. The log's follower and Ray's client are
+//! stubs that print their arguments, and the dashboard is a loopback socket.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -39,16 +39,17 @@ fn dashboard(states: &'static [&'static str]) -> String {
 }
 
 struct Outcome {
-    /// The arguments of each call of `ray`.
+    /// The arguments of each call of a stub.
     calls: Vec<Vec<String>>,
     /// Standard output, which includes the recorded result.
     said: String,
     code: Option<i32>,
 }
 
-/// A stub of Ray's Python client. It prints calls in the same format as the `ray` stub.
+/// A stub of Ray's Python client. It prints calls in the same format as the follower's stub.
 const CLIENT: &str = r#"
-import json, os, sys, types
+import importlib.util, json, os, sys, types
+importlib.util.find_spec = lambda name: None
 class JobSubmissionClient:
     def __init__(self, address, headers): pass
     def submit_job(self, **request):
@@ -59,7 +60,7 @@ class JobSubmissionClient:
 sys.modules["ray"] = sys.modules["ray.job_submission"] = types.SimpleNamespace(JobSubmissionClient=JobSubmissionClient)
 "#;
 
-/// `ray_code` is the exit code of `ray`; 7 makes the client raise. The template sets `WHO`, and the
+/// `ray_code` is the exit code of the follower; 7 makes the client raise. The template sets `WHO`, and the
 /// image sets `OTHER`.
 fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
     let spec: RayJobSpec = serde_json::from_value(spec).unwrap();
@@ -73,8 +74,8 @@ fn run(spec: Value, states: &'static [&'static str], ray_code: i32) -> Outcome {
             "the kubelet would change {text}"
         );
     }
-    let ray = r#"ray() { printf '%s\0' "$@" >&2; printf '\1' >&2; return "$RAY_CODE"; }"#;
-    let python = r#"python3() { command python3 -c "$CLIENT$2" "${@:3}"; }"#;
+    let ray = r#"follow() { printf '%s\0' job logs "$@" >&2; printf '\1' >&2; printf 42 >&3; return "$RAY_CODE"; }"#;
+    let python = r#"python3() { if [[ $2 == "$follower" ]]; then follow "${@:3}"; else command python3 -c "$CLIENT$2" "${@:3}"; fi; }"#;
     let fast_clock = "sleep() { SECONDS=$((SECONDS + 10)); }";
     let script = format!("{ray}\n{python}\n{fast_clock}\nresult_file=/dev/stdout\n{script}");
     let (name, code) = (&*job.name, &*ray_code.to_string());
@@ -132,7 +133,7 @@ fn json_arrives_unchanged() {
         "entrypoint_resources": {AWKWARD: 1},
     });
     assert_eq!(outcome.request(), expected);
-    assert_eq!(outcome.calls[1].last_chunk().unwrap(), &["--", "-my job's id"]);
+    assert!(outcome.calls[1][2].ends_with(&model::ray::dashboard::job_path("-my job's id")));
 }
 
 /// What the submitted entrypoint prints and exits with when it is run as Ray runs it.
@@ -180,6 +181,7 @@ fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
     let outcome =
         run(json!({"entrypoint": "true"}), &["RUNNING", "RUNNING", "", "RUNNING", "FAILED"], 1);
     assert_eq!(outcome.subcommands(), ["logs", "logs"]);
+    assert_eq!(outcome.calls[1][3], "42", "the second call goes on where the first ended");
     assert_eq!((&*outcome.said, outcome.code), ("FAILED", Some(0)));
 }
 

@@ -285,6 +285,7 @@ impl World {
             }
             let reply = match (&call.request, &self.ray) {
                 (Request::Session { .. }, Reply::NoSuchJob) => Reply::Session(Some(SESSION.into())),
+                (Request::Stop, Reply::Job(_)) => Reply::Stopped,
                 (_, reply) => reply.clone(),
             };
             self.answer = Some(Answer { call, at: self.now, reply });
