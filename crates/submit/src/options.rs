@@ -58,7 +58,7 @@ pub struct Options {
     #[arg(long, conflicts_with = "runtime")]
     pub ray: bool,
     /// Run the RayJob on this RayCluster, in place of one of its own
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["runtime", "nodes", "memory", "volume", "image"], value_parser = object_name)]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["runtime", "nodes", "memory", "volume", "image", "retries"], value_parser = object_name)]
     pub cluster: Option<String>,
     /// Run a TrainJob with this runtime, in place of a PyTorchJob
     #[arg(long, value_name = "NAME", conflicts_with = "retries", value_parser = object_name)]
@@ -89,8 +89,8 @@ impl Options {
                 let has_retries = self.retries.is_some();
                 let all = self.or(defaults.with_context(|| format!("cannot use {FILE}"))?);
                 ensure!(
-                    !has_retries || all.runtime.is_none(),
-                    "{FILE} names a runtime, whose failure policy decides on retries. Remove --retries"
+                    !has_retries || (all.runtime.is_none() && all.cluster.is_none()),
+                    "{FILE} names a runtime or a cluster, and such a job has no retries of its own. Remove --retries"
                 );
                 Ok(all)
             }

@@ -112,8 +112,9 @@ fn each_kind_is_admitted_where_pods_are_restricted() {
         assert_contains(&pod["spec"]["volumes"].to_string(), "heliostat-code-");
     }
     let ray_job = &ns.list(RAY_JOB, "")[0];
-    run_job(ns, ray_job.name());
-    ns.wait_count(POD, "", 7);
+    let cluster = run_job(ns, ray_job.name());
+    project.heliostat(&format!("run -d --cluster={cluster} -- train.py")).run().ok();
+    ns.wait_count(POD, "", 8);
 }
 
 #[test]

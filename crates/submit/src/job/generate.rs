@@ -103,7 +103,7 @@ fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
     let quote = |word: &str| plan::shell::quote(word).replace("$(", "$''(");
     let line = Vec::from_iter(request.words("python", command).map(|it| quote(&it)));
     let options = request.options;
-    let mut spec = json!({"entrypoint": line.join(" "), "backoffLimit": request.retries(), "activeDeadlineSeconds": options.timeout});
+    let mut spec = json!({"entrypoint": line.join(" "), "activeDeadlineSeconds": options.timeout});
     if let Some(cluster) = &options.cluster {
         ensure!(
             options.volume.is_empty(),
@@ -121,6 +121,7 @@ fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
     let group = json!({"groupName": "workers", "replicas": workers, "minReplicas": workers, "maxReplicas": workers, "template": template("ray-worker")});
     let mut cluster = json!({"headGroupSpec": {"template": template("ray-head")}, "workerGroupSpecs": (workers > 0).then_some([group])});
     tidy(&mut cluster);
+    spec["backoffLimit"] = json!(request.retries());
     (spec["rayClusterSpec"], spec["shutdownAfterJobFinishes"]) = (cluster, json!(true));
     Ok(spec)
 }
