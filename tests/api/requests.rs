@@ -62,3 +62,22 @@ fn a_training_job_costs_its_children_and_one_status() {
     let expected = json!({"create pods 201": 41, "create services 201": 41, "patch pytorchjobs/status 200": 1});
     assert_eq!(cost(PYTORCH_JOB, sleeping_pytorch_job, 40), expected);
 }
+
+#[test]
+fn a_new_leader_keeps_the_pods_that_it_has_cached() {
+    let Served { ns, operator: leader } = &mut served();
+    leader.wait_log("leading");
+    ns.create(&ray_cluster("large", 200).with(&format!("{GROUP}/maxReplicas"), 300));
+    ns.wait_until(RAY_CLUSTER, "large", "/status/desiredWorkerReplicas", 200);
+    ns.wait_count(POD, WORKERS, 200);
+    let standby = Operator::start_with(&leader.account, |command| command);
+    let earlier = standby.account.requests().len();
+    leader.stop();
+    ns.set(RAY_CLUSTER, "large", &format!("{GROUP}/replicas"), 201);
+    ns.wait_count(POD, WORKERS, 201);
+    standby.settle(ns, RAY_CLUSTER, "large");
+    assert_fields(
+        &tally(&standby, earlier),
+        json!({"list pods 200": null, "patch pods 200": 1, "create pods 201": 1}),
+    );
+}

@@ -18,7 +18,7 @@ const UNRELATED: usize = 10_000;
 
 /// Clusters of one size, spread over several namespaces.
 pub struct Fleet {
-    namespaces: Vec<Namespace>,
+    pub namespaces: Vec<Namespace>,
     children: Children,
 }
 

@@ -1,7 +1,9 @@
-//! The command line, beside kubectl.
+//! The command line, beside kubectl and a bare client.
 
+use heliostat_tests::api::JSON;
 use heliostat_tests::*;
 
+use crate::clusters::Fleet;
 use crate::contender::Contender;
 use crate::{record, seconds_for};
 
@@ -34,5 +36,30 @@ pub fn run_a_folder(contender: &Contender) {
             record("A folder of 1000 files: run --detach, s", ran);
             record("A folder of 1000 files: time added, s", ran - applied);
         }
+    }
+}
+
+pub fn read_a_fleet(contender: &Contender) {
+    let (_operator, fleet) = (contender.start(), Fleet::new(contender));
+    fleet.create_ready(contender, 1000);
+    let time = |what: &str, work: &dyn Fn()| {
+        record(&format!("Reading 10000 pods: {what}, s"), seconds_for(work))
+    };
+    for _ in 0..3 {
+        time("a bare list", &|| {
+            for path in ["/apis/ray.io/v1/rayclusters", "/api/v1/services", "/api/v1/pods"] {
+                api::send("GET", path, JSON, &Value::Null).unwrap();
+            }
+        });
+        time("status -A", &|| {
+            assert_contains(&heliostat(&["status", "-A"]).run().ok(), "cluster-999")
+        });
+        time("doctor -A", &|| {
+            assert_contains(&heliostat(&["doctor", "-A"]).run().stdout, "workloads")
+        });
+        time("the page's first view", &|| {
+            let page = Background::start(&mut heliostat(&["ui", "--no-browser"]));
+            assert_contains(&web::get(&page.wait_line("http://")).body, "cluster-");
+        });
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use heliostat_tests::*;
 
-use crate::contender::Contender;
+use crate::contender::{Contender, Process};
 use crate::load::{CLIENTS, count, in_parallel, poll, wait_for_count};
 use crate::{record, seconds_for};
 
@@ -12,16 +12,15 @@ const WAVES: usize = 10;
 const JOBS_EACH: usize = 1000;
 const NAMESPACES: usize = 10;
 
-/// Each wave is created as soon as the last has ended, while its records may still be written.
-pub fn many_finished_jobs(contender: &Contender) {
-    let record = |measure: &str, value| record(&format!("10000 jobs: {measure}"), value);
-    let operator = contender.start();
-    let namespaces = Vec::from_iter((0..NAMESPACES).map(|_| Namespace::fresh()));
+/// Returns the seconds that the jobs took to be created, and to end. Each wave is created as soon
+/// as the last has ended, while its records may still be written.
+pub fn finish_many_jobs(operator: &Process, namespaces: &[Namespace]) -> (f64, f64) {
     let job = lone_master("job");
     let (mut creating, mut ending) = (0.0, 0.0);
     for wave in 0..WAVES {
-        let place =
-            |number: usize| (&namespaces[number % NAMESPACES], format!("job-{wave}-{number}"));
+        let place = |number: usize| {
+            (&namespaces[number % namespaces.len()], format!("job-{wave}-{number}"))
+        };
         let wanted = count(POD) + JOBS_EACH;
         creating += seconds_for(|| {
             in_parallel(CLIENTS, JOBS_EACH, |number| {
@@ -43,10 +42,19 @@ pub fn many_finished_jobs(contender: &Contender) {
             poll("the jobs to end", || {
                 let ended = ["successful", "failed"]
                     .map(|it| operator.metric(&format!("training_operator_jobs_{it}_total")));
-                (ended.iter().sum::<f64>() < wanted as f64).then_some(Duration::from_millis(200))
+                (ended.iter().sum::<f64>() < ((wave + 1) * JOBS_EACH) as f64)
+                    .then_some(Duration::from_millis(200))
             });
         });
     }
+    (creating, ending)
+}
+
+pub fn many_finished_jobs(contender: &Contender) {
+    let record = |measure: &str, value| record(&format!("10000 jobs: {measure}"), value);
+    let operator = contender.start();
+    let namespaces = Vec::from_iter((0..NAMESPACES).map(|_| Namespace::fresh()));
+    let (creating, ending) = finish_many_jobs(&operator, &namespaces);
     record("applied to all pods created, s", creating);
     record("pods ended to jobs ended, s", ending);
     poll("the operator to rest", || {

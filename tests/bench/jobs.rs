@@ -1,13 +1,12 @@
-//! PyTorchJob, JobSet and RayJob benchmarks.
+//! PyTorchJob and JobSet benchmarks.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use heliostat_tests::*;
 
 use crate::contender::Contender;
 use crate::limit::Children;
-use crate::load::{count, poll, wait_for_count};
+use crate::load::{count, in_parallel, run_all_pods, wait_for_count};
 use crate::{record, seconds_for};
 
 const INDEX: &str = "training.kubeflow.org~1replica-index";
@@ -31,6 +30,44 @@ pub fn many_ranks(contender: &Contender) {
         "PyTorchJob of 1000 workers: applied to all pods and Services created, s",
         create("job", 1000),
     );
+}
+
+pub fn restart_of_many_ranks(contender: &Contender) {
+    const WORKERS: usize = 1000;
+    let (_operator, ns) =
+        (contender.concurrency.is_none().then(|| contender.start()), Namespace::fresh());
+    let job = sleeping_pytorch_job("job", WORKERS as u32)
+        .with("/metadata/annotations/heliostat.dev~1restart-scope", "Job")
+        .with("/spec/runPolicy/backoffLimit", 1);
+    let is_pod = |child: &Value| child["kind"] == "Pod";
+    let pods = Children::of(&job, contender, |it| {
+        with_all_workers(it, WORKERS).into_iter().filter(is_pod).collect()
+    });
+    let job = ns.create(&job);
+    contender.concurrency.inspect(|threads| pods.post_all(&job, *threads));
+    wait_for_count(POD, WORKERS + 1);
+    run_all_pods();
+    if contender.concurrency.is_none() {
+        ns.wait_until(PYTORCH_JOB, "job", "/status/replicaStatuses/Worker/active", WORKERS);
+        wait_for_count(SERVICE, WORKERS + 2);
+    }
+    let old = ns.list(POD, "");
+    let seconds = seconds_for(|| {
+        ns.end_pod(&old[1], 1, "");
+        match contender.concurrency {
+            Some(threads) => {
+                in_parallel(threads, old.len(), |at| ns.delete(POD, old[at].name()));
+                pods.post_all(&job, threads);
+            }
+            None => {
+                ns.wait_for(POD, old[0].name(), "a new master", |it| it.uid() != old[0].uid());
+                wait_for_count(POD, WORKERS + 1);
+            }
+        }
+    });
+    let old = BTreeSet::from_iter(uids(&old));
+    assert!(ns.list(POD, "").iter().all(|pod| !old.contains(pod.uid())));
+    record("PyTorchJob of 1000 workers: a failure to all pods created again, s", seconds);
 }
 
 /// `render` prints only the first ranks of a large job.
@@ -82,23 +119,4 @@ pub fn large_job_set(contender: &Contender) {
         wait_for_pods("set", 1, 100);
     });
     record("JobSet of 1000 pods: a failure to all pods created again, s", restart);
-}
-
-pub fn on_real_ray(contender: &Contender) {
-    let _operator = contender.start();
-    let run = |name: &str| {
-        let ns = Namespace::fresh();
-        seconds_for(|| {
-            ns.create(&ray_job(name, "python -c pass", 1));
-            poll("the job to complete", || {
-                let job = ns.get(RAY_JOB, name);
-                assert_ne!(job.text("/status/jobDeploymentStatus"), "Failed", "{}", job["status"]);
-                (job.text("/status/jobDeploymentStatus") != "Complete")
-                    .then_some(Duration::from_millis(100))
-            });
-        })
-    };
-    // The warm-up also loads Ray's files into the page cache.
-    run("warm-up");
-    (0..3).for_each(|_| record("RayJob on real Ray: applied to Complete, s", run("trivial")));
 }

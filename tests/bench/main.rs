@@ -19,6 +19,7 @@ mod jobs;
 mod limit;
 mod load;
 mod process;
+mod ray_jobs;
 
 use std::time::Instant;
 
@@ -39,7 +40,10 @@ fn main() {
         "fairness" => clusters::beside_a_giant(contender),
         "ranks" => jobs::many_ranks(contender),
         "job-set" => jobs::large_job_set(contender),
-        "ray-job" => jobs::on_real_ray(contender),
+        "ray-job" => ray_jobs::on_real_ray(contender),
+        "restart" => jobs::restart_of_many_ranks(contender),
+        "reading" => commands::read_a_fleet(contender),
+        "large-fleet" => process::large_fleet(contender),
         "faults" => faults::ddp(contender, &home),
         "history" => history::many_finished_jobs(contender),
         "run" => commands::run_a_folder(contender),

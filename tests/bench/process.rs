@@ -1,4 +1,4 @@
-//! Startup and failover times, and the cost of kinds that are not used.
+//! Startup and failover times, and memory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use rustix::process::Signal;
 
 use crate::clusters::{Fleet, restart};
 use crate::contender::{Contender, Process};
+use crate::history::finish_many_jobs;
 use crate::load::{CLIENTS, count, in_parallel, poll, wait_for_count};
 use crate::record;
 
@@ -109,4 +110,32 @@ pub fn unused_kinds(contender: &Contender) {
             );
         }
     }
+}
+
+pub fn large_fleet(contender: &Contender) {
+    const CLUSTERS: usize = 5000;
+    let (operator, fleet) = (contender.start(), Fleet::new(contender));
+    fleet.create_ready(contender, CLUSTERS);
+    finish_many_jobs(&operator, &fleet.namespaces);
+    // The nodes come last, since Kubernetes would soon mark nodes without a kubelet as lost.
+    in_parallel(CLIENTS, 5000, |number| {
+        let name = format!("node-{number}");
+        let mut labels = Value::from_iter(
+            (0..30).map(|it| (format!("example.com/label-{it}"), format!("value-{}", number % 4))),
+        );
+        labels["kubernetes.io/hostname"] = json!(name);
+        let resources = json!({"cpu": "96", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8"});
+        let status = json!({"allocatable": resources, "capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]});
+        api::call(
+            "POST",
+            "/api/v1/nodes",
+            JSON,
+            &json!({"metadata": {"name": name, "labels": labels}, "status": status}),
+        );
+    });
+    let record = |measure: &str, value| {
+        record(&format!("50000 pods, 5000 nodes, 10000 finished jobs: {measure}, MiB"), value)
+    };
+    record("peak memory", operator.peak_mebibytes());
+    record("peak memory after a restart", restart(operator, contender, CLUSTERS).peak_mebibytes());
 }

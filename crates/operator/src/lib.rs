@@ -61,6 +61,8 @@ pub struct Options {
     pub workload_metrics: bool,
     /// The namespace of the leader election Lease. If `None`, this process always leads.
     pub lease_namespace: Option<String>,
+    /// A new leader lists a watch's pods again if it has cached fewer than this.
+    pub catch_up_from: usize,
     /// Whether to serve workloads even while an upstream operator does.
     pub ignore_upstream_operators: bool,
     pub use_kubernetes_proxy: bool,
@@ -117,7 +119,12 @@ pub async fn run(
 
     let api = api.observed_by(metrics.api_observer());
     let identity = leader::identity();
-    tokio::spawn(cache::run_reflectors(api.clone(), cache.clone(), new_sources));
+    tokio::spawn(cache::run_reflectors(
+        api.clone(),
+        cache.clone(),
+        new_sources,
+        options.catch_up_from,
+    ));
     tokio::spawn(cache::watch_nodes(
         api.clone(),
         cache.clone(),

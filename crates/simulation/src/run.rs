@@ -208,6 +208,7 @@ fn options(kinds: Vec<Kind>, has_election: bool) -> Options {
         status_address: None,
         workload_metrics: false,
         lease_namespace: has_election.then(|| NAMESPACE.to_owned()),
+        catch_up_from: 3,
         ignore_upstream_operators: true,
         use_kubernetes_proxy: true,
         history: Some(HistoryOptions {

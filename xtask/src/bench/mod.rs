@@ -45,6 +45,8 @@ enum Work {
     FewClusters,
     /// One PyTorchJob of 1,000 workers
     Ranks,
+    /// All ranks of such a job restarted
+    Restart,
     /// One JobSet of 1,000 pods, created and restarted
     JobSet,
     /// A small cluster beside one of 5,000 pods
@@ -65,6 +67,10 @@ enum Work {
     Run,
     /// The memory that JobSet and TrainJob cost a cluster that has neither
     UnusedKinds,
+    /// `status`, `doctor` and the web page, with 10,000 pods
+    Reading,
+    /// Memory with 50,000 pods, 5,000 nodes and 10,000 finished jobs
+    LargeFleet,
 }
 
 impl Work {
@@ -74,7 +80,10 @@ impl Work {
             Name::WithoutHistory => self == Work::History,
             // Its default rate limit is above what the API server can do.
             Name::JobSet => self == Work::JobSet && !contender.is_tuned,
-            Name::Limit => matches!(self, Work::Clusters | Work::Ranks),
+            Name::Limit => matches!(
+                self,
+                Work::Clusters | Work::FewClusters | Work::Ranks | Work::Restart | Work::RayJob
+            ),
             Name::TrainingOperator if contender.is_tuned => self == Work::Ranks,
             Name::TrainingOperator => matches!(self, Work::Ranks | Work::Faults),
             // Tuning raises rate limits, which do not affect a single job, startup or idling.
@@ -105,6 +114,7 @@ impl Work {
                 | Work::JobSet
                 | Work::Fairness
                 | Work::History
+                | Work::Restart
         )
     }
 }

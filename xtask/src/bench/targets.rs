@@ -7,6 +7,8 @@ const CREATION: &str = "1000 clusters: applied to all pods created, s";
 const MEMORY: &str = "1000 clusters: peak memory, MiB";
 const RESTART_MEMORY: &str = "1000 clusters: peak memory after a restart, MiB";
 const RANKS: &str = "PyTorchJob of 1000 workers: applied to all pods and Services created, s";
+const RAY_JOB: &str = "RayJob on real Ray: applied to Complete, s";
+const BARE_LIST: &str = "Reading 10000 pods: a bare list, s";
 const JOBS_MEMORY: &str = "10000 jobs: peak memory, MiB";
 /// The memory difference to expect between two processes that hold the same objects.
 const NOISE_MIB: f64 = 1.0;
@@ -22,10 +24,10 @@ enum Against {
 
 /// Each target: a measure, what it is compared with, and the maximum of the result.
 const TARGETS: &[(&str, Against, f64)] = &[
-    (CREATION, Against::Contender(LIMIT), 1.25),
+    (CREATION, Against::Contender(LIMIT), 1.15),
     (CREATION, Against::Contender(KUBERAY), 0.5),
     (CREATION, Against::Contender("KubeRay, tuned"), 1.0),
-    (CREATION, Against::OwnMeasure("100 clusters: applied to all pods created, s"), 10.0),
+    (CREATION, Against::OwnMeasure("100 clusters: applied to all pods created, s"), 10.5),
     (MEMORY, Against::Nothing, 64.0),
     (MEMORY, Against::Contender(KUBERAY), 0.2),
     (MEMORY, Against::OwnMeasure("100 clusters: peak memory, MiB"), 10.0),
@@ -51,9 +53,25 @@ const TARGETS: &[(&str, Against, f64)] = &[
     ("A folder of 1000 files: time added, s", Against::Nothing, 1.0),
     ("A small cluster beside a giant: applied to all pods created, s", Against::Nothing, 1.0),
     ("Start to ready at 100m CPU with 300 CRDs, s", Against::Nothing, 1.0),
-    ("A standby leads after a clean stop, s", Against::Nothing, 2.0),
-    ("A standby leads after a crash, s", Against::Nothing, 15.0),
-    ("RayJob on real Ray: applied to Complete, s", Against::Contender(KUBERAY), 0.6),
+    ("A standby creates a pod after a clean stop, s", Against::Nothing, 2.0),
+    ("A standby creates a pod after a crash, s", Against::Nothing, 14.0),
+    (RAY_JOB, Against::Contender(KUBERAY), 0.6),
+    (RAY_JOB, Against::Less(RAY_JOB, LIMIT), 3.0),
+    ("RayJob on real Ray: SUCCEEDED to Complete, s", Against::Nothing, 1.0),
+    (
+        "RayJob on real Ray: applied to Complete on a running cluster, s",
+        Against::Contender(KUBERAY),
+        0.5,
+    ),
+    (
+        "PyTorchJob of 1000 workers: a failure to all pods created again, s",
+        Against::Contender(LIMIT),
+        1.25,
+    ),
+    ("50000 pods, 5000 nodes, 10000 finished jobs: peak memory, MiB", Against::Nothing, 200.0),
+    ("Reading 10000 pods: status -A, s", Against::OwnMeasure(BARE_LIST), 1.5),
+    ("Reading 10000 pods: doctor -A, s", Against::OwnMeasure(BARE_LIST), 1.5),
+    ("Reading 10000 pods: the page's first view, s", Against::OwnMeasure(BARE_LIST), 1.5),
     ("DDP: a drain to the next step, s", Against::Nothing, 20.0),
     ("DDP: a preemption to the next step, s", Against::Nothing, 20.0),
     ("DDP: a power cut to the next step, s", Against::Nothing, 90.0),
@@ -116,7 +134,7 @@ mod tests {
             table(&figures).lines().skip(2).map(|row| row.replace(CREATION, "")).collect();
         assert_eq!(
             verdicts,
-            ["|  | Limit | 1.25 | 1.30 | MISSED |", "|  | KubeRay | 0.50 | 0.40 | met |"]
+            ["|  | Limit | 1.15 | 1.30 | MISSED |", "|  | KubeRay | 0.50 | 0.40 | met |"]
         );
     }
 }

@@ -131,6 +131,7 @@ fn options(
         status_address: None,
         workload_metrics: args.enable_metrics,
         lease_namespace: args.enable_leader_election.then_some(lease_namespace),
+        catch_up_from: 200,
         ignore_upstream_operators: args.ignore_upstream_operators,
         use_kubernetes_proxy: args.use_kubernetes_proxy,
         history: None,

@@ -1,5 +1,6 @@
 //! The operator's cache of cluster objects. A change to an object queues the workloads that use it.
 
+mod catch_up;
 mod departed;
 mod foreign_crds;
 mod members;
@@ -53,7 +54,7 @@ struct Inner {
     /// For each object, the workloads that read it or its children without being its controller.
     followers: HashMap<Key, BTreeSet<Key>>,
     followed: HashMap<Key, Vec<Key>>,
-    /// Cancelled and replaced by [`Cache::relist_all`], which restarts every reflector.
+    /// Cancelled and replaced by [`Cache::relist_all`], which every reflector waits for.
     epoch: CancellationToken,
 }
 
@@ -63,7 +64,7 @@ struct Source {
     /// `None` means all namespaces.
     namespace: Option<String>,
     content: Result<Store, CacheError>,
-    /// The epoch of the last list. Once that is cancelled, no reconcile reads `content`.
+    /// The epoch of the last list or catch-up. Once that is cancelled, no reconcile reads `content`.
     epoch: CancellationToken,
     /// Set while the watch is failing. `content` is then stale, and no reconcile reads it.
     outage: Option<Outage>,
@@ -128,7 +129,7 @@ impl Cache {
             .collect()
     }
 
-    /// Makes every source relist. Reconciles wait for the new lists, which requeue all workloads.
+    /// Makes every source relist or catch up. Reconciles wait for that, which requeues all workloads.
     ///
     /// Called when taking over from another operator, because each watch may lag behind that
     /// operator's writes by a different amount. A status that names a head pod which is not cached

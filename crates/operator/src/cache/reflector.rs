@@ -8,20 +8,27 @@ use client::crds::served_namesake;
 use client::{Api, ApiError, ListQuery, WatchEvent, Watcher};
 use model::object::Object;
 use model::refusal::{Unwatchable, UnwatchableCause};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::catch_up::catch_up;
 use super::{Cache, NewSources, foreign_crds};
 use crate::log_once::LogOnce;
 
 /// Starts a reflector for each source that the cache opens.
-pub async fn run_reflectors(api: Api, cache: Arc<Cache>, mut new_sources: NewSources) {
+pub async fn run_reflectors(
+    api: Api,
+    cache: Arc<Cache>,
+    mut new_sources: NewSources,
+    catch_up_from: usize,
+) {
     let mut kinds = HashSet::new();
     while let Some((source, query)) = new_sources.recv().await {
         let (api, cache, is_first_of_kind) = (api.clone(), cache.clone(), kinds.insert(query.kind));
         tokio::spawn(
             Reflector { api, cache, source, query, is_first_of_kind, log_once: LogOnce::default() }
-                .run(),
+                .run(catch_up_from),
         );
     }
 }
@@ -37,14 +44,30 @@ struct Reflector {
 }
 
 impl Reflector {
-    async fn run(mut self) {
+    async fn run(mut self, catch_up_from: usize) {
+        let (api, cache, source) = (self.api.clone(), self.cache.clone(), self.source);
         loop {
-            let epoch = self.cache.epoch();
-            epoch.run_until_cancelled(self.reflect(&epoch)).await;
+            let epoch = Mutex::new(cache.epoch());
+            let until_relist = async {
+                loop {
+                    let current = epoch.lock().clone();
+                    current.cancelled().await;
+                    let next = cache.epoch();
+                    if !catch_up(&api, &cache, source, &next, catch_up_from).await {
+                        return;
+                    }
+                    *epoch.lock() = next;
+                }
+            };
+            tokio::select! {
+                biased;
+                () = until_relist => {}
+                () = self.reflect(&epoch) => {}
+            }
         }
     }
 
-    async fn reflect(&mut self, epoch: &CancellationToken) {
+    async fn reflect(&mut self, epoch: &Mutex<CancellationToken>) {
         let (cache, source, kind) = (self.cache.clone(), self.source, self.query.kind);
         let decode =
             move |json: &str| Ok(cache.deduplicate(source, Object::decode(kind, json.as_bytes())?));
@@ -66,7 +89,7 @@ impl Reflector {
                     listed
                         .take()
                         .into_iter()
-                        .for_each(|list| self.cache.replace(source, epoch, Ok(list)));
+                        .for_each(|list| self.cache.replace(source, &epoch.lock(), Ok(list)));
                     if self.log_once.reset() {
                         info!(
                             resource = kind.resource(),
@@ -86,7 +109,7 @@ impl Reflector {
                     if error.is_not_found() && self.follow_namesake().await {
                         return;
                     }
-                    self.report(error, epoch);
+                    self.report(error, &epoch.lock());
                 }
             }
         }

@@ -75,6 +75,10 @@ impl Store {
         old.objects.iter().filter(is_gone).map(|(_, object)| object.clone()).collect()
     }
 
+    pub fn watched(&self) -> u64 {
+        self.watched
+    }
+
     pub fn advance(&mut self, version: u64) {
         self.watched = version;
     }
