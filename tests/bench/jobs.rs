@@ -97,7 +97,8 @@ pub fn large_job_set(contender: &Contender) {
             "jobset.sigs.k8s.io/jobset-name={name},jobset.sigs.k8s.io/restart-attempt={attempt}"
         );
         let query = format!("?resourceVersion=0&labelSelector={}", labels.replace('=', "%3D"));
-        let changes = api::watch(&(JOB.path(&ns.name) + &query));
+        // The server ends a watch that falls behind.
+        let changes = (0..100).flat_map(|_| api::watch(&(JOB.path(&ns.name) + &query)));
         let mut full = BTreeSet::new();
         let mut filled = changes.filter(|it| {
             it.at("/object/status/active") == 10 && full.insert(it["object"].name().to_owned())
