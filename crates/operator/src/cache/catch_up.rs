@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use client::Api;
 use model::kind::{Key, Kind};
-use model::meta::Meta;
-use model::ray::keys::DIGESTS;
-use model::stacks::OPERATOR_IMAGE;
+use model::object::View;
+use model::view::Pod;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -56,10 +55,12 @@ impl Cache {
         let Source { selector, content, outage, .. } = &inner.sources[source];
         let store =
             content.as_ref().ok().filter(|_| selector.kind == Kind::POD && outage.is_none())?;
-        let is_ours =
-            |pod: &Meta| pod.annotation(DIGESTS).or(pod.annotation(OPERATOR_IMAGE)).is_some();
-        let (key, pod) =
-            store.all().find(|(_, it)| is_ours(it.meta()) && !it.meta().is_terminating())?;
+        let is_ours = |pod: &Pod| {
+            pod.ray().digests.is_some() || pod.rank().is_some_and(|it| it.revision.is_some())
+        };
+        let (key, pod) = store.all().find(|(_, it)| {
+            Pod::of(it).is_some_and(|pod| is_ours(&pod) && !pod.meta.is_terminating())
+        })?;
         (store.all().count() >= least_pods)
             .then(|| (key.clone(), pod.meta().uid.clone(), store.watched()))
     }

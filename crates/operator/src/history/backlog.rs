@@ -44,10 +44,6 @@ impl Backlog {
         longest.remove(oldest_success.unwrap_or(0))
     }
 
-    pub fn has(&self, namespace: &str) -> bool {
-        self.0.contains_key(namespace)
-    }
-
     fn next(&mut self, namespace: &str) -> Option<Pending> {
         let next = self.0.get_mut(namespace)?.pop_front();
         if next.is_none() {
@@ -75,7 +71,7 @@ impl History {
                 None
             }
         };
-        if logs.is_none() && update.attempt.is_none() {
+        if logs.is_none() && update.attempt.is_none() && update.ending.is_none() {
             return;
         }
         let _hold = update.ending.as_ref().map(|_| self.holds.begin(root, Awaited::Record));

@@ -77,42 +77,34 @@ impl History {
         let unfinished = self.ledger.lock().unfinished();
         for key in unfinished {
             if let Some(run) = self.shared.api.find::<Run>(&key).await?
-                && self.is_orphan(&run).await?
+                && let Some(workload) = self.gone_workload(&run).await?
             {
                 let ending =
                     Ending { result: RunResult::Deleted, message: String::new(), diagnosis: None };
                 let (attempt_id, logs, attempt) = Default::default();
-                self.store(
-                    &Update {
-                        key,
-                        spec: run.spec,
-                        attempt_id,
-                        logs,
-                        attempt,
-                        ending: Some(ending),
-                    },
-                    &[],
-                )
-                .await;
+                // A true ending that still waits in the backlog is stored first, and stays.
+                self.submit(
+                    &workload,
+                    Update { key, spec: run.spec, attempt_id, logs, attempt, ending: Some(ending) },
+                );
             }
         }
         Ok(())
     }
 
     /// A workload that is tracked gets its ending from its tracker.
-    async fn is_orphan(&self, run: &Run) -> Result<bool, ApiError> {
+    async fn gone_workload(&self, run: &Run) -> Result<Option<Key>, ApiError> {
         let Some(kind) = workloads::kind_of(&run.spec.api_version, &run.spec.kind) else {
-            return Ok(false);
+            return Ok(None);
         };
         let key = Key::new(kind, &run.metadata.namespace, &run.spec.name);
         let is_tracked =
             || self.tracks.lock().get(&key).is_some_and(|it| it.run == run.metadata.name);
         if is_tracked() {
-            return Ok(false);
+            return Ok(None);
         }
         let workload = self.shared.api.find::<Stored>(&key).await?;
-        Ok(workload.is_none_or(|it| it.meta.uid != run.spec.uid)
-            && !self.backlog.lock().has(&key.namespace))
+        Ok(workload.is_none_or(|it| it.meta.uid != run.spec.uid).then_some(key))
     }
 
     /// For each namespace, its records and their bytes.

@@ -293,3 +293,15 @@ fn a_ray_jobs_retry_is_lost_time_and_is_not_blamed_on_a_preemption_that_it_survi
     assert_eq!(story.attempts(), expected);
     assert_eq!(story.json()["status"]["attempts"][0]["exits"][0]["pod"], "job-master-0");
 }
+
+#[test]
+fn a_pod_that_has_failed_before_it_is_first_seen_is_one_attempt() {
+    let mut story = Story::new();
+    let pods = std::mem::take(&mut story.pods);
+    story.look(1);
+    story.pods = pods;
+    end(&mut story.pods[1], 1, 17);
+    story.look(17);
+    story.enter("Failed", 18);
+    assert_eq!(story.attempts().len(), 1, "{:?}", story.attempts());
+}

@@ -145,6 +145,7 @@ impl Step<'_> {
         is_first_sight: bool,
     ) -> bool {
         let (work, now, pods) = (self.state.work, self.now, &self.members.pods);
+        let was_running = open.timeline.running_since.is_some();
         open.follow_start_up(pods, work);
         let mut gone: HashMap<&str, &Arc<Pod>> =
             earlier.iter().map(|it| (&*it.meta.uid, it)).collect();
@@ -159,8 +160,10 @@ impl Step<'_> {
             if exits::count(pod) > before.map_or(known, |it| exits::count(it)) && !is_stopped {
                 open.note_exit(pod, work, now);
             }
+            // A pod that fails at once may be seen for the first time when it has failed.
             has_restarted |= !is_first_sight
-                && before.is_none_or(|before| exits::restarts(pod) > exits::restarts(before));
+                && before
+                    .map_or(was_running, |before| exits::restarts(pod) > exits::restarts(before));
         }
         for before in earlier.iter().filter(|it| gone.contains_key(&*it.meta.uid)) {
             let pod = last_state(before).unwrap_or_else(|| Arc::clone(before));
