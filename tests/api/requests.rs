@@ -76,9 +76,8 @@ fn a_new_leader_keeps_the_pods_that_it_has_cached() {
     ns.set(RAY_CLUSTER, "large", &format!("{GROUP}/replicas"), 201);
     ns.wait_count(POD, WORKERS, 201);
     standby.settle(ns, RAY_CLUSTER, "large");
-    // The other two watches of pods are empty.
     assert_fields(
         &tally(&standby, earlier),
-        json!({"list pods 200": 2, "patch pods 200": 1, "create pods 201": 1}),
+        json!({"list pods 200": null, "patch pods 200": 1, "create pods 201": 1}),
     );
 }
