@@ -37,6 +37,8 @@ pub struct Record {
     pub bytes: usize,
     pub updated_at: Time,
     pub result: RunResult,
+    /// A listed Run does not say whether it has a RunLog.
+    pub may_have_log: bool,
 }
 
 impl Record {
@@ -48,6 +50,7 @@ impl Record {
             bytes: bytes.unwrap_or_default() as usize,
             updated_at: updated_at.map_or(run.creation_timestamp, Time::from),
             result: RunResult::deserialize(result).unwrap_or(RunResult::Unknown),
+            may_have_log: true,
         }
     }
 }
@@ -88,6 +91,10 @@ impl Ledger {
 
     fn get(&self, key: &Key) -> Option<&Record> {
         self.namespaces.get(&key.namespace)?.records.get(&key.name)
+    }
+
+    pub fn may_have_log(&self, key: &Key) -> bool {
+        self.get(key).is_none_or(|record| record.may_have_log)
     }
 
     pub fn has(&self, key: &Key) -> bool {
@@ -219,8 +226,8 @@ mod tests {
     ) -> Vec<String> {
         let key = Key::new(Kind::RUN, namespace, &second.to_string());
         let mut deleted = Vec::new();
-        while let Some(victim) =
-            ledger.admit(&key, Record { bytes, updated_at: time(second), result })
+        while let Some(victim) = ledger
+            .admit(&key, Record { may_have_log: true, bytes, updated_at: time(second), result })
         {
             ledger.remove(&victim).unwrap();
             deleted.push(format!("{}/{}", victim.namespace, victim.name));

@@ -109,7 +109,12 @@ impl History {
         let has_log = !log.logs.is_empty();
         let bytes = run.stamp(if has_log { log.bytes() } else { 0 });
 
-        let record = Record { bytes, updated_at: run.updated_at(), result: run.status.result };
+        let record = Record {
+            bytes,
+            updated_at: run.updated_at(),
+            result: run.status.result,
+            may_have_log: has_log,
+        };
         self.make_room(key, record).await?;
         if stored.as_ref() != Some(&run) {
             let written = api.put(key, &run, exists).await;
@@ -135,7 +140,9 @@ impl History {
 
     pub(super) async fn delete(&self, run: &Key) -> Result<(), ApiError> {
         // The garbage collector would delete the RunLog too, but at a rate that it shares with pods.
-        self.shared.api.delete_by_name(&Key { kind: Kind::RUN_LOG, ..run.clone() }).await?;
+        if self.ledger.lock().may_have_log(run) {
+            self.shared.api.delete_by_name(&Key { kind: Kind::RUN_LOG, ..run.clone() }).await?;
+        }
         self.shared.api.delete_by_name(run).await?;
         self.ledger.lock().remove(run);
         Ok(())
