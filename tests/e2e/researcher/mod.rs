@@ -71,14 +71,14 @@ fn a_folder_and_its_arguments_arrive_as_they_are_and_a_failure_is_explained() {
         &["packed 4 files", "pytorchjob/odd: Failed", "exited with code 1", "fix: "],
     );
     let log = run.stdout.replace("[master-0] ", "");
-    assert!(
-        log.starts_with(&format!(
-            ".gitignore\nheliostat.toml\nmes données\nstart.sh\n{}\n",
-            echoed()
-        )),
-        "{log}"
-    );
-    assert!(log.ends_with("KeyError: 'no such column'\n"), "{log}");
+    // Standard output and standard error reach the log in either order.
+    for part in [
+        ".gitignore\nheliostat.toml\nmes données\nstart.sh\n",
+        &echoed(),
+        "KeyError: 'no such column'\n",
+    ] {
+        assert_contains(&log, part);
+    }
 }
 
 #[test]
