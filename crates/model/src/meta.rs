@@ -11,6 +11,8 @@ use crate::time::Time;
 pub const MANAGED_LABEL: &str = "heliostat.dev/managed";
 /// On a child that the operator updates: a digest of the manifest that it last wrote.
 pub const DIGEST: &str = "heliostat.dev/digest";
+/// Puts a workload in one of Kueue's queues.
+pub const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// The prefix of our own labels and annotations.
 pub const OWN_PREFIX: &str = "heliostat.dev/";
 

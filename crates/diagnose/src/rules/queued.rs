@@ -1,5 +1,6 @@
 use model::condition::Truth;
 use model::diagnosis::{Code, Severity};
+use model::meta::KUEUE_LABEL;
 
 use crate::read::api::{Conditions, Ignored, List, Object};
 use crate::read::mentions;
@@ -26,7 +27,6 @@ This is a warning if a running RayJob's submitter Job has been suspended, or if 
 processed a PodGroup after five minutes.",
 };
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// Time for Kueue to see that the Job's parent is admitted.
 const SUBMITTER_SECONDS: i64 = 10;
 const GANG_PHRASES: &[&str] = &["pod group", "PodGroup", "podgroup", "gang"];
@@ -81,7 +81,7 @@ fn suspended_submitter(ctx: &Context) -> Option<Finding> {
 fn by_kueue(ctx: &Context) -> Option<Finding> {
     let queue = ctx
         .meta
-        .label(QUEUE_LABEL)
+        .label(KUEUE_LABEL)
         .filter(|_| !ctx.meta.uid.is_empty() && is_suspended(ctx.raw_spec()))?;
     let selector = format!("kueue.x-k8s.io/job-uid={}", ctx.meta.uid);
     let workloads = |version: &str| {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::cluster::RayCluster;
 use super::keys::{DIGESTS, NodeType};
 use super::node::Node;
-use crate::meta::Meta;
+use crate::meta::{KUEUE_LABEL, Meta};
 use crate::names::digest;
 use crate::quantity::Quantity;
 use crate::view::Pod;
@@ -34,7 +34,6 @@ const BESIDE_THE_PODS: [&str; 6] = [
 /// What Kueue sets when it admits a workload.
 const KUEUES: [&str; 5] =
     ["nodeSelector", "tolerations", "schedulingGates", "metadata.labels", "metadata.annotations"];
-const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 /// A digest for each field path. Paths that start with `spec.` are in the cluster's spec; the
 /// others are relative to the group.

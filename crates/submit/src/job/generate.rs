@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use model::kind::Kind;
 use model::training::keys::RESTART_SCOPE;
+use plan::shell::quote;
 use serde_json::{Value, json};
 
 use super::Request;
@@ -99,8 +100,6 @@ fn pytorch_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
 }
 
 fn ray_job(request: &Request, command: &[String]) -> anyhow::Result<Value> {
-    // The submitter expands `$(NAME)` even within quotes, as the kubelet would.
-    let quote = |word: &str| plan::shell::quote(word).replace("$(", "$''(");
     let line = Vec::from_iter(request.words("python", command).map(|it| quote(&it)));
     let options = request.options;
     let mut spec = json!({"entrypoint": line.join(" "), "activeDeadlineSeconds": options.timeout});

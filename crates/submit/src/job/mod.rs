@@ -11,6 +11,7 @@ use std::path::Path;
 
 pub use generate::kind_of;
 use model::annotations::SUBMITTED_BY;
+use model::meta::KUEUE_LABEL;
 use model::names;
 pub use rerun::{code_of, copy};
 use serde_json::{Value, json};
@@ -19,7 +20,6 @@ use crate::code::Code;
 use crate::facts::Facts;
 use crate::options::Options;
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// Leaves room for the endings of the children's names.
 const STEM_LENGTH: usize = 24;
 
@@ -42,7 +42,7 @@ impl Request<'_> {
     pub fn adapt(&self, mut job: Value, name: &str) -> anyhow::Result<Value> {
         attach::attach(self, &mut job)?;
         if let Some(queue) = &self.options.queue {
-            job["metadata"]["labels"][QUEUE_LABEL] = json!(queue);
+            job["metadata"]["labels"][KUEUE_LABEL] = json!(queue);
         }
         Ok(signed(job, name, self.facts))
     }

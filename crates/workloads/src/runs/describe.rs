@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use model::annotations::SUBMITTED_BY;
 use model::diagnosis::Diagnosis;
+use model::meta::KUEUE_LABEL;
 use model::run::RunSpec;
 use serde_json::Value;
 
 use super::Members;
 
 const QUEUE_LABELS: [&str; 5] = [
-    "kueue.x-k8s.io/queue-name",
+    KUEUE_LABEL,
     "volcano.sh/queue-name",
     "kai.scheduler/queue",
     "yunikorn.apache.org/queue",

@@ -1,7 +1,7 @@
 //! A job that was invalid when it was created. The job ends at once, so that queues and workflows
 //! do not wait for it.
 
-use model::meta::Meta;
+use model::meta::{KUEUE_LABEL, Meta};
 use model::ray::job::is_flytes;
 use model::ray::job_status::{RayJobStatus, Stage};
 
@@ -9,7 +9,6 @@ use super::{JobPlan, hold};
 use crate::{Context, Plan};
 
 const REASON: &str = "ValidationFailed";
-const KUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 pub fn is_rejected(status: &RayJobStatus) -> bool {
     status.reason == REASON
