@@ -17,10 +17,11 @@ fn jobs_of_every_mode_and_fate_keep_their_true_results() {
     let shared = SharedFolder::new(&ns);
     ns.create(&shared.mount(ray_cluster(CLUSTER, 0), HEAD));
     let began = std::time::Instant::now();
-    let steps: [(&str, Step); 10] = [
+    let steps: [(&str, Step); 11] = [
         ("quoting", json_arrives_unchanged),
         ("entrypoints", all_of_an_entrypoint_runs_in_ray_with_its_templates_variables),
         ("logs", only_those_who_may_read_a_log_are_shown_it),
+        ("broken stream", a_log_stream_that_breaks_repeats_nothing_and_keeps_the_cause),
         ("job ids", a_job_does_not_take_the_result_of_another_with_its_id),
         ("interactive mode", a_users_own_submission_is_followed),
         ("refusals", a_bad_runtime_env_fails_the_job_and_says_why),
@@ -89,6 +90,27 @@ fn only_those_who_may_read_a_log_are_shown_it(ns: &Namespace, shared: &SharedFol
             assert_contains(&output.stdout, "KeyError: 'hunter2'");
         }
     }
+}
+
+/// Ray ends its stream at a byte that is not UTF-8.
+fn a_log_stream_that_breaks_repeats_nothing_and_keeps_the_cause(
+    ns: &Namespace,
+    shared: &SharedFolder,
+) {
+    let [before, after] = ["before-byte", "after-byte"].map(|gate| SharedFolder::gated(gate, 0));
+    let script =
+        format!("echo first line; seq 50; {before}; printf '\\377\\n'; {after}; echo the cause");
+    shared.put("binary", &format!("#!/bin/bash\n{script}; exit 3\n"));
+    ns.create(&on_cluster(CLUSTER, "binary", "K8sJobMode", "/shared/binary"));
+    ns.wait_running("binary");
+    for (text, count, gate) in [("\n50\n", 1, "before-byte"), ("stopped sending", 2, "after-byte")]
+    {
+        eventually(text, || ns.submitter_log("binary"), |log| log.matches(text).count() >= count);
+        shared.open(gate);
+    }
+    ns.wait_end("binary", ["Failed", "FAILED", "AppFailed"]);
+    let log = ns.submitter_log("binary");
+    assert_eq!(["first line", "the cause"].map(|text| log.matches(text).count()), [1, 1], "{log}");
 }
 
 fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &SharedFolder) {

@@ -11,6 +11,9 @@ import aiohttp  # type: ignore[import-not-found]
 ENDINGS = {"SUCCEEDED": "succeeded", "FAILED": "failed", "STOPPED": "was stopped"}
 # Ray can send only the whole log, and reads all of it into memory.
 SHORT_LOG = 1 << 20
+SHORT_JOB_MILLISECONDS = 5000
+# A head that loses power does not close the stream.
+PATIENCE = 30
 
 
 class Log:
@@ -28,7 +31,9 @@ class Log:
                 self.copy(message.data, self.streamed)
                 self.streamed, self.streamed_at = self.streamed + len(message.data), time.monotonic()
 
-    def is_short(self) -> bool:
+    def is_short(self, job: Any) -> bool:
+        if not self.streamed and (job.get("end_time") or 0) - (job.get("start_time") or 0) > SHORT_JOB_MILLISECONDS:
+            return False
         return self.copied < SHORT_LOG and time.monotonic() - self.streamed_at > 0.1
 
 
@@ -41,17 +46,21 @@ async def get(ray: Any, url: str, longest: int = 8 * SHORT_LOG) -> Any:
         return {}
 
 
-async def follow(job_url: str, log: Log) -> None:
+async def follow(job_url: str, log: Log) -> bool:
     token = "".join(os.environ.get("RAY_AUTH_TOKEN", "").split())
     headers = {"X-Ray-Authorization": f"Bearer {token}"} if token else {}
     headers.update(json.loads(os.environ.get("RAY_JOB_HEADERS", "{}")))
+    began = ran_at = time.monotonic()
+    whole = None
     async with aiohttp.ClientSession(headers=headers) as ray:
-        stream, began, has_asked = asyncio.ensure_future(log.stream(ray, job_url)), time.monotonic(), False
-        while True:
+        stream = asyncio.ensure_future(log.stream(ray, job_url))
+        while time.monotonic() < max(ran_at, log.streamed_at) + PATIENCE:
             is_over, _ = await asyncio.wait([stream], timeout=min(1, 0.1 + (time.monotonic() - began) / 60))
             job = await get(ray, job_url)
-            if job.get("status") in ENDINGS and log.is_short() and not has_asked:
-                whole, has_asked = await get(ray, f"{job_url}/logs"), True
+            if job.get("status") in ("PENDING", "RUNNING"):
+                ran_at = time.monotonic()
+            if job.get("status") in ENDINGS and log.is_short(job) and whole is None:
+                whole = await get(ray, f"{job_url}/logs")
                 if "logs" in whole:
                     log.copy(whole["logs"], 0)
                     break
@@ -59,18 +68,23 @@ async def follow(job_url: str, log: Log) -> None:
                 stream.result()
                 break
         stream.cancel()
-    if job.get("status") in ENDINGS:
-        print(f"Job '{job['submission_id']}' {ENDINGS[job['status']]}")
-    if job.get("status") == "FAILED":
-        print((job.get("message") or "").split(", last available logs")[0])
+    if job.get("status") not in ENDINGS:
+        print("Ray has stopped sending the log, as it does at a byte that is not UTF-8", file=sys.stderr)
+        return False
+    print(f"Job '{job['submission_id']}' {ENDINGS[job['status']]}")
+    if job["status"] == "FAILED":
+        message = job.get("message") or ""
+        print(message.split(", last available logs")[0] if whole else message)
+    return True
 
 
+# Exits with 0 only if it has seen the job's end.
 def main(job_url: str, copied: str) -> None:
     log = Log(int(copied or 0))
     try:
-        asyncio.run(follow(job_url, log))
+        sys.exit(not asyncio.run(follow(job_url, log)))
     except (aiohttp.ClientError, asyncio.TimeoutError, TypeError) as error:
-        print(f"The log was interrupted: {error}", file=sys.stderr)
+        sys.exit(f"The log was interrupted: {error}")
     finally:
         os.write(3, str(log.copied).encode())
 

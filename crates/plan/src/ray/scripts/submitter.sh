@@ -10,6 +10,9 @@ read_state() {
     state=MISSING
   elif [[ $reply =~ \"status\":\ ?\"([A-Z]+)\" ]]; then
     state=${BASH_REMATCH[1]}
+  elif [[ $reply == HTTP/1.?\ 40[13]* && ! ${was_refused:-} ]]; then
+    was_refused=1
+    echo "Ray refuses this pod (${reply:9:3}); RAY_AUTH_TOKEN must hold the cluster's token"
   fi
 }
 
@@ -44,17 +47,18 @@ copy_log() {
 
 # Never fails: a retry of this pod could submit again, to a head that has forgotten the job.
 follow_job() {
-  local heard
+  local heard saw_end='' pause=1
   while :; do
-    copy_log || true
+    if copy_log; then saw_end=1; fi
     heard=$SECONDS
     read_state
     until [[ $state ]] || ((SECONDS - heard > patience)); do sleep 1; read_state; done
     case $state in
-      PENDING | RUNNING) sleep 1 ;;
+      # Ray sends the whole log again to each new stream.
+      PENDING | RUNNING) sleep "$pause"; pause=$((pause < 16 ? 2 * pause : pause)) ;;
       MISSING) echo "The Ray head was lost, and job $job_id with it"; return ;;
       "") echo "Ray has not answered for $patience s; the RayJob's status will have the result"; record UNANSWERED; return ;;
-      *) return ;;
+      *) [[ $saw_end ]] || copy_log || true; return ;;
     esac
   done
 }
@@ -70,4 +74,7 @@ record_result() {
   case $state in SUCCEEDED | FAILED | STOPPED) record "$state" ;; esac
 }
 
+if [[ ! ${RAY_AUTH_TOKEN:-} && -r ${RAY_AUTH_TOKEN_PATH:-} ]]; then
+  RAY_AUTH_TOKEN=$(<"$RAY_AUTH_TOKEN_PATH") && export RAY_AUTH_TOKEN
+fi
 trap record_result EXIT

@@ -59,19 +59,14 @@ pub fn for_job(job_id: &str, address: &str, head_may_return: bool) -> String {
 }
 
 /// The script of the sidecar. It waits for the agent too, since the dashboard answers before the
-/// agent can accept a job. With `reattaches`, the script resumes a broken log stream; without, it
-/// exits with 1 if the job failed.
-pub fn for_sidecar(job_id: &str, address: &str, head: &Node, reattaches: bool) -> String {
-    let follow = if reattaches {
-        "patience=30\nfollow_job"
-    } else {
-        "copy_log\nread_state\n[[ $state != FAILED ]]"
-    };
+/// agent can accept a job. Unless the sidecar `restarts`, it exits with 1 if the job failed.
+pub fn for_sidecar(job_id: &str, address: &str, head: &Node, restarts: bool) -> String {
+    let exit = if restarts { "" } else { "\n[[ $state != FAILED ]]" };
     let functions = functions(job_id, address);
     let agent_is_up =
         format!("is_healthy 127.0.0.1 {} /api/local_raylet_healthz", head.port(AGENT_PORT));
     format!(
-        "{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\nsubmit\n{follow}"
+        "{functions}wait_for_dashboard\nuntil {agent_is_up}; do sleep 1; done\nsubmit\npatience=30\nfollow_job{exit}"
     )
 }
 

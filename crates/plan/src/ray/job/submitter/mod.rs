@@ -85,8 +85,8 @@ pub fn sidecar(
 ) -> Container {
     let address = format!("127.0.0.1:{}", cluster.head().dashboard_port());
     let mut container = default_container(cluster);
-    let reattaches = settings.ray.gates.is_on(Gate::SidecarSubmitterRestart);
-    let script = command::for_sidecar(&status.job_id, &address, &cluster.head(), reattaches);
+    let restarts = settings.ray.gates.is_on(Gate::SidecarSubmitterRestart);
+    let script = command::for_sidecar(&status.job_id, &address, &cluster.head(), restarts);
     configure(&mut container, script, &address, job, status, settings);
     Auth::of(&status.ray_cluster_name, cluster, None, settings).apply(&mut container);
     container

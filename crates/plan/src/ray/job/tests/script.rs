@@ -23,6 +23,7 @@ fn dashboard(states: &'static [&'static str]) -> String {
             let reply = match states[index.min(states.len() - 1)] {
                 "" => String::new(),
                 "MISSING" => "HTTP/1.1 404 Not Found\r\n\r\n".to_owned(),
+                "REFUSED" => "HTTP/1.1 401 Unauthorized\r\n\r\n".to_owned(),
                 session if session.starts_with("session") => {
                     format!("HTTP/1.1 200 OK\r\n\r\n{{\"session_name\": \"{session}\"}}")
                 }
@@ -180,7 +181,7 @@ fn the_templates_variables_reach_the_job_and_all_others_are_the_heads() {
 fn a_second_run_only_follows_the_log_and_rejoins_it_when_it_breaks() {
     let outcome =
         run(json!({"entrypoint": "true"}), &["RUNNING", "RUNNING", "", "RUNNING", "FAILED"], 1);
-    assert_eq!(outcome.subcommands(), ["logs", "logs"]);
+    assert_eq!(outcome.subcommands(), ["logs"; 3], "the last call fetches the log's end");
     assert_eq!(outcome.calls[1][3], "42", "the second call goes on where the first ended");
     assert_eq!((&*outcome.said, outcome.code), ("FAILED", Some(0)));
 }
@@ -220,4 +221,10 @@ fn a_dashboard_that_does_not_answer_at_once_is_waited_for_aloud() {
     let outcome = run(json!({"entrypoint": "true"}), &["", "", "", "MISSING", "SUCCEEDED"], 0);
     assert!(outcome.said.starts_with("wait-for-head: ready: "), "{}", outcome.said);
     assert_eq!(outcome.subcommands(), ["submit", "logs"]);
+}
+
+#[test]
+fn a_refused_token_is_named() {
+    let outcome = run(json!({"entrypoint": "true"}), &["RUNNING", "REFUSED", "SUCCEEDED"], 0);
+    assert!(outcome.said.starts_with("Ray refuses this pod (401); "), "{}", outcome.said);
 }
