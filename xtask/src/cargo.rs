@@ -52,12 +52,13 @@ pub fn static_heliostat(profile: Profile) -> Result<PathBuf> {
         "an image needs a Linux binary; run `docker build -f Containerfile .` instead"
     );
     let profile = match profile {
-        Profile::Dev => "dev",
-        Profile::Release => "release",
+        // Its lines would bury those of the steps that run beside it.
+        Profile::Dev => "--quiet",
+        Profile::Release => "--release",
     };
     // `cargo rustc` passes the flag only to the final crate, whereas RUSTFLAGS would rebuild every
     // dependency.
-    let arguments = ["rustc", "--package", "heliostat", "--bin", "heliostat", "--profile", profile];
+    let arguments = ["rustc", "--package", "heliostat", "--bin", "heliostat", profile];
     only(build(&arguments, &["--", "-C", "target-feature=+crt-static"])?)
 }
 

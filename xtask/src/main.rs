@@ -17,6 +17,8 @@ mod test;
 mod tools;
 
 use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::Parser;
@@ -70,5 +72,6 @@ fn run(task: Task) -> Result<()> {
 
 /// Announces a step. Standard output is left to results.
 fn step(what: impl std::fmt::Display) {
-    eprintln!("==> {what}");
+    static BEGAN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    eprintln!("==> [{} s] {what}", BEGAN.elapsed().as_secs());
 }

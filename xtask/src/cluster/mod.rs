@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -136,7 +136,7 @@ impl Cluster {
     }
 
     fn boot(&self, mode: Mode) -> Result<()> {
-        let started = Instant::now();
+        step(format!("Starting cluster {}: Kubernetes {KUBERNETES_VERSION}", self.name));
         paths::remove_folder(&self.folder)?;
         let logs = self.folder.join("log");
         fs::create_dir_all(&logs)?;
@@ -162,7 +162,7 @@ impl Cluster {
         if mode == Mode::Full {
             self.load_basic_images()?;
         }
-        step(format!("Cluster {} is up after {} s", self.name, started.elapsed().as_secs()));
+        step(format!("Cluster {} is up", self.name));
         Ok(())
     }
 

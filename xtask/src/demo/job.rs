@@ -33,9 +33,12 @@ impl Job<'_> {
         self.start(|manifest| manifest)?;
         let outcome = self.follow(limit, check_operator, |progress| progress.outcome)?;
         step("The job's output");
-        let shown = self.kubectl(&["logs", self.example.log])?.run();
-        ensure!(outcome == Outcome::Succeeded, "the {} failed", self.example.kind);
-        shown
+        let log = self.kubectl(&["logs", self.example.log])?.read();
+        let has_failed = outcome == Outcome::Failed;
+        let lines = log.iter().flat_map(|log| log.lines());
+        lines.filter(|line| has_failed || is_jobs_own(line)).for_each(|line| println!("{line}"));
+        ensure!(!has_failed, "the {} failed", self.example.kind);
+        log.map(drop)
     }
 
     /// Runs the job with a fault, and returns once the operator has diagnosed it.
@@ -130,4 +133,10 @@ impl Job<'_> {
         command.args(["--namespace", NAMESPACE]).args(arguments);
         Ok(command)
     }
+}
+
+/// Whether a line is neither one of Ray's notices nor the submitter's.
+fn is_jobs_own(line: &str) -> bool {
+    let starts = ["wait-for-head: ", "Job '", "Running entrypoint for job "];
+    !line.contains("\tINFO ") && !starts.iter().any(|start| line.starts_with(start))
 }

@@ -1,8 +1,10 @@
 //! The demo on a cluster of its own, with the operator installed as in production.
 
+use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::example::Example;
 use super::fault::{self, Fault};
@@ -14,12 +16,9 @@ use crate::process::Run;
 use crate::{chart, paths, step};
 
 pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration) -> Result<()> {
-    let cluster = Cluster::named(name)?;
+    crate::host::require_debian_root()?;
     let _only_demo = paths::lock(&format!("demo-{name}"))?;
-    let operator = DevBuild::new(&paths::cache("operator")?.join(format!("demo-{name}")))?;
-    let image = example.image.archive()?;
-
-    cluster.up(Mode::Full)?;
+    let (operator, cluster, image) = prepare(name, example)?;
     let job = Job { example, kubectl: &|| cluster.command("kubectl") };
     let breaks_node = fault == Some(Fault::Node);
     let outcome = (if breaks_node { node_loss::remove_nodes(&cluster) } else { Ok(()) })
@@ -51,6 +50,21 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
     }
     println!("Stop the cluster:\n  {}", cluster.hint("down"));
     outcome
+}
+
+/// The compiler keeps the processors busy while the rest waits for downloads and disks.
+fn prepare(name: &str, example: &Example) -> Result<(DevBuild, Cluster, PathBuf)> {
+    thread::scope(|scope| {
+        let operator = scope.spawn(|| {
+            let folder = paths::cache("operator")?.join(format!("demo-{name}"));
+            DevBuild::new(&folder).inspect(|_| step("The operator is built"))
+        });
+        let rest = Cluster::named(name).and_then(|it| Ok((it, example.image.archive()?)));
+        let operator = operator.join().map_err(|_| anyhow!("the operator's build panicked"))?;
+        let ((cluster, image), operator) = (rest?, operator?);
+        cluster.up(Mode::Full)?;
+        Ok((operator, cluster, image))
+    })
 }
 
 fn show_stacks(cluster: &Cluster, operator: &DevBuild, example: &Example) -> Result<()> {

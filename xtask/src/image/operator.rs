@@ -44,7 +44,7 @@ impl DevBuild {
     /// Builds into `folder`, where a later `cargo build` cannot replace the binary under a running
     /// test.
     pub fn new(folder: &Path) -> Result<Self> {
-        step("Building the operator and its image");
+        step("Building the operator and its image, which takes a few minutes the first time");
         let built = cargo::static_heliostat(Profile::Dev)?;
         let (binary, archive) = (folder.join("heliostat"), folder.join("image.tar"));
         paths::remove_folder(folder)?;
