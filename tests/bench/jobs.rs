@@ -39,12 +39,16 @@ pub fn restart_of_many_ranks(contender: &Contender) {
     let job = sleeping_pytorch_job("job", WORKERS as u32)
         .with("/metadata/annotations/heliostat.dev~1restart-scope", "Job")
         .with("/spec/runPolicy/backoffLimit", 1);
-    let is_pod = |child: &Value| child["kind"] == "Pod";
-    let pods = Children::of(&job, contender, |it| {
-        with_all_workers(it, WORKERS).into_iter().filter(is_pod).collect()
+    // Kubernetes matches each changed pod against every Service, so the bare client needs them too.
+    let [pods, services] = ["Pod", "Service"].map(|kind| {
+        Children::of(&job, contender, |it| {
+            with_all_workers(it, WORKERS).into_iter().filter(|it| it["kind"] == kind).collect()
+        })
     });
     let job = ns.create(&job);
-    contender.concurrency.inspect(|threads| pods.post_all(&job, *threads));
+    if let Some(threads) = contender.concurrency {
+        [&services, &pods].iter().for_each(|children| children.post_all(&job, threads));
+    }
     wait_for_count(POD, WORKERS + 1);
     run_all_pods();
     if contender.concurrency.is_none() {
@@ -56,7 +60,7 @@ pub fn restart_of_many_ranks(contender: &Contender) {
         ns.end_pod(&old[1], 1, "");
         match contender.concurrency {
             Some(threads) => {
-                in_parallel(threads, old.len(), |at| ns.delete(POD, old[at].name()));
+                in_parallel(threads, old.len(), |at| pods.delete(&ns.path(POD, old[at].name())));
                 pods.post_all(&job, threads);
             }
             None => {

@@ -40,6 +40,10 @@ impl Children {
         Children { client: Client::new(&contender.account.kubeconfig), posts }
     }
 
+    pub fn delete(&self, path: &str) {
+        self.client.send("DELETE", path, JSON, "{}".to_owned()).unwrap();
+    }
+
     pub fn post_all(&self, owner: &Value, threads: usize) {
         in_parallel(threads, self.posts.len(), |at| {
             let fill = |text: &str| {

@@ -39,7 +39,21 @@ fn as_ray_jobs(ns: &Namespace) -> Vec<(&'static str, f64)> {
             });
         })
     };
-    let (first, completed_at) = (run(&ray_job("first", ENTRYPOINT, 1)), Resumable::now());
+    let when = |kind: Kind, pointer: &str| {
+        let mut changes = api::watch(&(kind.path(&ns.name) + "?resourceVersion=0"));
+        assert!(changes.any(|change| !change["object"].at(pointer).is_null()));
+        Resumable::now()
+    };
+    let (first, completed_at, [reported_at, counted_at]) = std::thread::scope(|scope| {
+        let steps = [
+            scope.spawn(|| when(POD, "/status/containerStatuses/0/state/terminated")),
+            scope.spawn(|| when(JOB, "/status/completionTime")),
+        ];
+        let first = run(&ray_job("first", ENTRYPOINT, 1));
+        (first, Resumable::now(), steps.map(|step| step.join().unwrap()))
+    });
+    let log = ns.kubectl(&["logs", "job/first", "--timestamps", "--tail=1"]).run().ok();
+    let logged_at: jiff::Timestamp = log.split(' ').next().unwrap().parse().unwrap();
     let ended_at = api::get(&jobs_path(ns))[0]["end_time"].as_f64().unwrap() / 1000.0;
     let selector = json!({"ray.io/cluster": ns.list(RAY_CLUSTER, "")[0].name()});
     let second = ray_job("second", ENTRYPOINT, 1)
@@ -47,6 +61,12 @@ fn as_ray_jobs(ns: &Namespace) -> Vec<(&'static str, f64)> {
         .with("/spec/clusterSelector", selector);
     vec![
         ("applied to Complete", first),
+        (
+            "SUCCEEDED to the submitter's last line",
+            logged_at.as_duration().as_secs_f64() - ended_at,
+        ),
+        ("SUCCEEDED to the kubelet's report of its exit", reported_at - ended_at),
+        ("SUCCEEDED to the end of its Job", counted_at - ended_at),
         ("SUCCEEDED to Complete", completed_at - ended_at),
         ("applied to Complete on a running cluster", run(&second)),
     ]
