@@ -9,6 +9,7 @@ use model::meta::Meta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{Api, Request, collection};
 use crate::error::ApiError;
@@ -97,19 +98,22 @@ impl Api {
         query: &ListQuery,
         keep: impl Fn(&str) -> serde_json::Result<Option<T>>,
     ) -> Result<(Vec<T>, String), ApiError> {
-        let (mut objects, mut token) = (Vec::new(), String::new());
+        let (mut objects, mut body) = (Vec::new(), self.page(query, "").await?);
         loop {
-            let body = self.page(query, &token).await?;
             let page: Page = serde_json::from_slice(&body).map_err(ApiError::caused_by)?;
+            let token = page.metadata.r#continue;
+            // The server works on the next page while this one is decoded.
+            let next = (!token.is_empty()).then(|| {
+                let (api, query) = (self.clone(), query.clone());
+                AbortOnDropHandle::new(tokio::spawn(async move { api.page(&query, &token).await }))
+            });
             for item in page.items.unwrap_or_default() {
                 objects.extend(
                     keep(item.get()).map_err(|error| ApiError::unreadable(query.kind, &error))?,
                 );
             }
-            token = page.metadata.r#continue;
-            if token.is_empty() {
-                return Ok((objects, page.metadata.resource_version));
-            }
+            let Some(next) = next else { return Ok((objects, page.metadata.resource_version)) };
+            body = next.await.map_err(ApiError::caused_by)??;
         }
     }
 

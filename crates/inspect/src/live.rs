@@ -82,19 +82,22 @@ impl LiveSnapshot {
         kinds: Vec<Kind>,
     ) -> anyhow::Result<LiveSnapshot> {
         api.ping().await.context("cannot reach the API server")?;
-        let pods = pod_selectors(&kinds).into_iter().map(|labels| (Kind::POD, labels));
-        let listed =
-            kinds.iter().map(|&kind| (kind, "")).chain(pods).map(async |(kind, labels)| {
-                let mut watcher =
-                    Watcher::of_objects(api.clone(), ListQuery::new(kind, namespace, labels));
-                let mut source =
-                    Source { kind, objects: BTreeMap::new(), is_listing: true, error: None };
-                while source.is_listing {
-                    source.apply(watcher.next().await);
-                }
-                (source, watcher)
-            });
-        let (sources, watchers) = join_all(listed).await.into_iter().unzip();
+        let open = async |kind, labels, is_listing| {
+            let mut watcher =
+                Watcher::of_objects(api.clone(), ListQuery::new(kind, namespace, labels));
+            let mut source = Source { kind, objects: BTreeMap::new(), is_listing, error: None };
+            while source.is_listing {
+                source.apply(watcher.next().await);
+            }
+            (source, watcher)
+        };
+        let owners = join_all(kinds.iter().map(|&kind| open(kind, "", true))).await;
+        // For each selector the server reads all pods, so those of absent kinds wait for a watch.
+        let present = owners.iter().filter(|(it, _)| !it.objects.is_empty()).map(|it| it.0.kind);
+        let needed = pod_selectors(&Vec::from_iter(present));
+        let selectors = pod_selectors(&kinds).into_iter();
+        let pods = join_all(selectors.map(|it| open(Kind::POD, it, needed.contains(it)))).await;
+        let (sources, watchers) = owners.into_iter().chain(pods).unzip();
         let (sender, events) = mpsc::unbounded_channel();
         Ok(LiveSnapshot { sources, watchers, sender, events })
     }

@@ -31,8 +31,9 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 /// Masks credentials by key names and well-known formats. This is best effort: a bare secret in
 /// prose looks like any other word.
 pub fn mask(text: &str) -> String {
-    PATTERNS.iter().fold(text.to_owned(), |text, pattern| {
-        pattern.replace_all(&text, "${kept}***${after}").into_owned()
+    PATTERNS.iter().fold(text.to_owned(), |text, pattern| match pattern.is_match(&text) {
+        true => pattern.replace_all(&text, "${kept}***${after}").into_owned(),
+        false => text,
     })
 }
 

@@ -92,6 +92,7 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
     let mut all: Vec<Planned> = Vec::new();
     let mut last_news = 0;
     for round in 0..MOST_ROUNDS {
+        let mut has_changed = false;
         for key in snapshot.workloads() {
             let now = if round == 0 { first_run(&snapshot, &key, situation) } else { None }
                 .unwrap_or(situation.now);
@@ -99,6 +100,7 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
             else {
                 continue;
             };
+            has_changed |= plan.status.change.is_some();
             plan.status.change.iter().for_each(|change| snapshot.set_status(&key, &change.status));
             if let Some((workload, stored)) = crate::of(key.kind).zip(snapshot.workload(&key)) {
                 snapshot.set_status(&key, &workload.status_when_ready(&stored));
@@ -121,7 +123,8 @@ pub fn missing(mut snapshot: Snapshot, settings: &Settings) -> Vec<Planned> {
             jobs.flat_map(|it| it.observed("Complete"))
                 .for_each(|it| snapshot.insert(Kind::JOB, it));
         }
-        if round == last_news + QUIET_ROUNDS {
+        let is_settled = round > 0 && all.is_empty() && !has_changed;
+        if is_settled || round == last_news + QUIET_ROUNDS {
             break;
         }
     }

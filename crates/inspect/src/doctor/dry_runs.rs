@@ -16,12 +16,12 @@ use crate::queries::AT_ONCE;
 pub async fn run(
     api: &Api,
     snapshot: &Snapshot,
-    in_scope: &[Key],
+    workloads: &[Key],
     settings: &OperatorSettings,
     bundle: &mut Bundle,
 ) {
     let own_name = api.own_name().await.map_or("you".to_owned(), |name| format!("you ({name})"));
-    let dry_runs = in_scope.iter().filter_map(|key| {
+    let dry_runs = workloads.iter().filter_map(|key| {
         let mut missing = render::missing(snapshot.subtree(key), settings.of(key));
         // Skip kinds that were not listed, since those children may exist. Also skip the children
         // of an existing child workload, which gets its own dry run.

@@ -9,6 +9,7 @@ use diagnose::{Finding, QueryResults};
 use model::diagnosis::Severity;
 use model::disruption::Disruptions;
 use model::kind::Key;
+use model::nodes::Nodes;
 use text::counted;
 use workloads::Snapshot;
 
@@ -64,37 +65,55 @@ fn with_stored_results(
     bundle: &Bundle,
     settings: &OperatorSettings,
 ) -> (Examination, QueryResults) {
-    let mut results = QueryResults::new();
-    loop {
-        let (examination, known) = (Examination::of(bundle, settings, &results), results.len());
-        let stored = |query: &Query| {
-            Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())))
-        };
-        results.extend(examination.queries().iter().filter_map(stored));
-        if results.len() == known {
-            return (examination, results);
+    let (examiner, mut results) = (Examiner::new(bundle, settings), QueryResults::new());
+    let stored = |query: &Query| {
+        Some((query.clone(), Arc::new(bundle.answers.get(&query.subject())?.clone())))
+    };
+    let [_, whole] = Examiner::STAGES.map(|stage| {
+        loop {
+            let (examination, known) = (stage(&examiner, &results), results.len());
+            results.extend(examination.queries().iter().filter_map(stored));
+            if results.len() == known {
+                return examination;
+            }
         }
-    }
+    });
+    (whole, results)
 }
 
-impl Examination {
-    pub fn of(
-        bundle: &Bundle,
-        settings: &OperatorSettings,
-        query_results: &QueryResults,
-    ) -> Examination {
-        let mut snapshot = bundle.snapshot();
+/// Decodes a bundle once, for several rounds of the rules.
+pub(super) struct Examiner<'a> {
+    bundle: &'a Bundle,
+    settings: &'a OperatorSettings,
+    snapshot: Snapshot,
+    keys: Vec<Key>,
+    nodes: Nodes,
+}
+
+impl<'a> Examiner<'a> {
+    /// The installation's queries are settled first, since each round over the workloads is slow.
+    pub const STAGES: [fn(&Self, &QueryResults) -> Examination; 2] =
+        [Self::installation, Self::everything];
+
+    pub fn new(bundle: &'a Bundle, settings: &'a OperatorSettings) -> Examiner<'a> {
+        let snapshot = bundle.snapshot();
         let (keys, nodes) = (bundle.in_scope(&snapshot), bundle.decoded_nodes());
-        let mut examination = Examination::of_installation(bundle, &keys, query_results);
+        Examiner { bundle, settings, snapshot, keys, nodes }
+    }
+
+    fn everything(&self, query_results: &QueryResults) -> Examination {
+        let Examiner { bundle, settings, keys, nodes, .. } = self;
+        let (mut snapshot, mut examination) =
+            (self.snapshot.clone(), self.installation(query_results));
         let is_operator_well = !examination.findings.iter().any(|finding| {
             finding.severity == Severity::Error
                 && installation::OPERATOR_FAULTS.contains(&finding.code)
         });
 
         let mut by_workload: Vec<(&Key, Vec<Finding>)> = Vec::new();
-        for key in &keys {
+        for key in keys {
             let Examined { mut findings, queries, gap, is_partial, is_starting } =
-                WorkloadCheck { key, snapshot: &snapshot, nodes: &nodes, bundle }
+                WorkloadCheck { key, snapshot: &snapshot, nodes, bundle }
                     .run(settings, query_results);
             examination.workload_queries.extend(queries);
             examination.unchecked.extend(gap);
@@ -113,16 +132,13 @@ impl Examination {
         examination
             .findings
             .extend(by_workload.into_iter().rev().flat_map(|(_, findings)| findings));
-        examination.findings.extend(suspect_nodes(&keys, &snapshot, bundle));
+        examination.findings.extend(suspect_nodes(keys, &snapshot, bundle));
         Examination { workloads: keys.len(), ..examination }
     }
 
-    fn of_installation(
-        bundle: &Bundle,
-        workloads: &[Key],
-        query_results: &QueryResults,
-    ) -> Examination {
-        let in_use: Vec<_> = workloads.iter().map(|key| (key.kind, &*key.namespace)).collect();
+    fn installation(&self, query_results: &QueryResults) -> Examination {
+        let bundle = self.bundle;
+        let in_use: Vec<_> = self.keys.iter().map(|key| (key.kind, &*key.namespace)).collect();
         let installation = Installation {
             catalog: workloads::catalog(),
             now: bundle.taken_at,
@@ -142,7 +158,9 @@ impl Examination {
             ..Examination::default()
         }
     }
+}
 
+impl Examination {
     pub fn queries(&self) -> BTreeSet<Query> {
         &self.workload_queries | &self.installation_queries
     }

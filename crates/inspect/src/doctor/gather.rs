@@ -13,13 +13,13 @@ use model::meta::Meta;
 use model::view::Pod;
 use serde::Deserialize;
 use serde_json::Value;
-use text::projection::project;
+use text::projection::project_text;
 use workloads::Situation;
 use workloads::render::{self, Planned};
 
 use super::bundle::Bundle;
 use super::dry_runs;
-use super::examine::Examination;
+use super::examine::Examiner;
 use super::redact::redact;
 use super::workload::needs_secrets;
 use crate::WorkloadRef;
@@ -28,11 +28,25 @@ use crate::installed::{FlagParser, Installed, OperatorSettings};
 use crate::live::pod_selectors;
 use crate::queries;
 
-const ALWAYS_LISTED: [Kind; 3] = [Kind::POD, Kind::SERVICE, Kind::JOB];
+const ALWAYS_LISTED: [Kind; 3] = [Kind::SERVICE, Kind::JOB, Kind::POD];
+/// Leaves out `managedFields`, which is most of a child's text.
+const KEPT_METADATA: [&str; 12] = [
+    "metadata/annotations",
+    "metadata/creationTimestamp",
+    "metadata/deletionGracePeriodSeconds",
+    "metadata/deletionTimestamp",
+    "metadata/finalizers",
+    "metadata/generation",
+    "metadata/labels",
+    "metadata/name",
+    "metadata/namespace",
+    "metadata/ownerReferences",
+    "metadata/resourceVersion",
+    "metadata/uid",
+];
 /// The pod fields that the slim views read. The rest is dropped, because pods make up most of a
 /// bundle and their specs hold most of the secrets.
-const KEPT_OF_PODS: [&str; 12] = [
-    "metadata",
+const KEPT_OF_PODS: [&str; 11] = [
     "status",
     "spec/containers/*/name",
     "spec/containers/*/env/*/name",
@@ -45,8 +59,7 @@ const KEPT_OF_PODS: [&str; 12] = [
     "spec/tolerations",
     "spec/volumes/*/persistentVolumeClaim",
 ];
-const KEPT_OF_OTHERS: [&str; 9] = [
-    "metadata",
+const KEPT_OF_OTHERS: [&str; 8] = [
     "status",
     "data/runtime",
     "spec/clusterIP",
@@ -71,13 +84,14 @@ pub async fn gather(
     let settings = installed.settings(api, parser).await?;
     bundle.gaps.clone_from(&settings.gaps);
     bundle.note_operators(installed);
-    list_objects(api, &settings, &mut bundle).await;
+    let incomplete = list_objects(api, &settings, &mut bundle).await;
     bundle.taken_at = Timestamp::now();
 
     let whole = bundle.snapshot();
     let in_scope = bundle.in_scope(&whole);
     list_nodes(api, in_scope.iter().flat_map(|key| whole.pods(key)), &mut bundle).await;
-    dry_runs::run(api, &whole, &in_scope, &settings, &mut bundle).await;
+    let incomplete = Vec::from_iter(in_scope.iter().filter(|it| incomplete.contains(it)).cloned());
+    dry_runs::run(api, &whole, &incomplete, &settings, &mut bundle).await;
     let no_results = QueryResults::new();
     let decisions = in_scope.iter().filter_map(|key| {
         whole.decide(key, Situation::fresh(bundle.taken_at, settings.of(key), &no_results))
@@ -91,10 +105,10 @@ pub async fn gather(
 
     // The same settings that a later examination of the bundle will have.
     let (mut query_results, settings) = (QueryResults::new(), bundle.settings(parser));
-    queries::settle(api, &mut query_results, |query_results| {
-        Examination::of(&bundle, &settings, query_results).queries()
-    })
-    .await;
+    let examiner = Examiner::new(&bundle, &settings);
+    for stage in Examiner::STAGES {
+        queries::settle(api, &mut query_results, |known| stage(&examiner, known).queries()).await;
+    }
     for (query, result) in query_results {
         let mut result = (*result).clone();
         result.iter_mut().for_each(redact);
@@ -103,7 +117,12 @@ pub async fn gather(
     Ok(bundle)
 }
 
-async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundle) {
+/// Returns the workloads that may lack a child.
+async fn list_objects(
+    api: &Api,
+    settings: &OperatorSettings,
+    bundle: &mut Bundle,
+) -> BTreeSet<Key> {
     let (templates, kinds): (Vec<_>, Vec<_>) = workloads::kinds().partition(|it| it.is_template());
     for kind in kinds {
         list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
@@ -113,22 +132,26 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     // One list of everything is cheaper than many small ones.
     let scopes: Vec<_> =
         if namespaces.len() > 3 { vec![None] } else { namespaces.into_iter().map(Some).collect() };
+    let snapshot = bundle.snapshot();
     for kind in templates {
-        let snapshot = bundle.snapshot();
         let template = |key: &Key| workloads::of(key.kind)?.selected(&*snapshot.workload(key)?);
         if snapshot.workloads().iter().filter_map(template).any(|key| key.kind == kind) {
             list(api, ListQuery::new(kind, bundle.namespace.as_deref(), ""), &[], bundle).await;
         }
     }
-    list_children(api, &ALWAYS_LISTED, &scopes, &[], bundle).await;
+    // The Jobs decide which pods are listed.
+    for kind in ALWAYS_LISTED {
+        list_children(api, &[kind], &scopes, &[], bundle).await;
+    }
     // List other kinds only if a workload should have such a child, so that most users need no
     // permission for them.
     let snapshot = bundle.snapshot();
-    let wanted: Vec<_> = snapshot
-        .workloads()
-        .iter()
-        .flat_map(|key| render::missing(snapshot.subtree(key), settings.of(key)))
-        .collect();
+    let (mut incomplete, mut wanted) = (BTreeSet::new(), Vec::new());
+    for key in snapshot.workloads() {
+        let missing = render::missing(snapshot.subtree(&key), settings.of(&key));
+        incomplete.extend((!missing.is_empty()).then_some(key));
+        wanted.extend(missing);
+    }
     let is_rare =
         |kind: &Kind| !kind.is_workload() && !ALWAYS_LISTED.contains(kind) && *kind != Kind::SECRET;
     let rare = Vec::from_iter(
@@ -141,6 +164,7 @@ async fn list_objects(api: &Api, settings: &OperatorSettings, bundle: &mut Bundl
     let is_related =
         |pod: &Value| meta_of(pod).controller.is_some_and(|owner| owners.contains(&owner.uid));
     bundle.objects.entry(Kind::POD).or_default().retain(is_related);
+    incomplete
 }
 
 /// A pod on a lost node is not ready, so healthy workloads need no nodes.
@@ -167,8 +191,9 @@ async fn list_children(
     wanted: &[Planned],
     bundle: &mut Bundle,
 ) {
-    let of_pods =
-        Vec::from_iter(pod_selectors(&Vec::from_iter(workloads::kinds().chain([Kind::JOB]))));
+    // For each selector the server reads all pods.
+    let present = bundle.objects.iter().filter(|(_, all)| !all.is_empty()).map(|(kind, _)| *kind);
+    let of_pods = Vec::from_iter(pod_selectors(&Vec::from_iter(present)));
     for namespace in scopes {
         for &kind in kinds {
             for &selector in if kind == Kind::POD { &of_pods[..] } else { &[""] } {
@@ -184,17 +209,16 @@ async fn list_children(
 async fn list(api: &Api, query: ListQuery, wanted: &[Planned], bundle: &mut Bundle) {
     let kind = query.kind;
     let keep = if kind == Kind::POD { &KEPT_OF_PODS[..] } else { &KEPT_OF_OTHERS };
-    let keep: Vec<String> = keep.iter().map(|&path| path.to_owned()).collect();
+    let keep = [keep, &KEPT_METADATA].concat();
     let read = |json: &str| {
-        let mut object: Value = serde_json::from_str(json)?;
         if kind.is_workload() {
-            return Ok(Some(object));
+            return serde_json::from_str(json).map(Some);
         }
-        object["metadata"]["managedFields"].take();
+        let object = project_text(json.as_bytes(), &keep)?;
         let meta = meta_of(&object);
         let is_kept =
             is_among(wanted, kind.name(), &meta.name) || workloads::controller_of(&meta).is_some();
-        Ok(is_kept.then(|| project(object, &keep)))
+        Ok(is_kept.then_some(object))
     };
     match api.list(&query, read).await {
         Ok((objects, _)) => bundle.objects.entry(kind).or_default().extend(objects),

@@ -94,8 +94,9 @@ fn without_variables(text: &str, is_command: bool) -> String {
             .collect()
     });
     let patterns = PATTERNS.iter().filter(|(_, only_commands)| is_command || !only_commands);
-    patterns.fold(text.to_owned(), |text, (pattern, _)| {
-        pattern.replace_all(&text, "${kept}***").into_owned()
+    patterns.fold(text.to_owned(), |text, (pattern, _)| match pattern.is_match(&text) {
+        true => pattern.replace_all(&text, "${kept}***").into_owned(),
+        false => text,
     })
 }
 
