@@ -45,6 +45,22 @@ fn a_cluster_costs_its_children_and_one_status() {
 }
 
 #[test]
+fn a_burst_of_clusters_costs_few_events_and_each_still_gets_its_status() {
+    const CLUSTERS: usize = 100;
+    let ns = &Namespace::fresh();
+    (0..CLUSTERS).for_each(|number| drop(ns.create(&ray_cluster(&format!("c{number}"), 1))));
+    let mut operator = Operator::start(ns);
+    let has_status = |cluster: &Value| cluster.at("/status/desiredWorkerReplicas") == 1;
+    eventually("every status", || ns.list(RAY_CLUSTER, ""), |all| all.iter().all(has_status));
+    operator.stop();
+    let writes = operator.account.writes();
+    let count = |resource| writes.iter().filter(|write| write.resource == resource).count();
+    assert_eq!([count("pods"), count("rayclusters/status")], [2 * CLUSTERS, CLUSTERS]);
+    // Outside a burst, each cluster has three.
+    assert!(count("events") < 2 * CLUSTERS, "{}", count("events"));
+}
+
+#[test]
 fn workers_that_get_ready_together_share_status_writes() {
     let Served { ns, operator } = &served();
     ns.create(&ray_cluster("cluster", 40));
@@ -78,6 +94,6 @@ fn a_new_leader_keeps_the_pods_that_it_has_cached() {
     standby.settle(ns, RAY_CLUSTER, "large");
     assert_fields(
         &tally(&standby, earlier),
-        json!({"list pods 200": null, "patch pods 200": 1, "create pods 201": 1}),
+        json!({"list pods 200": null, "patch pods/status 200": 1, "create pods 201": 1}),
     );
 }

@@ -34,6 +34,16 @@ impl Api {
             .await
     }
 
+    /// For an object that the caller has no more use for.
+    pub async fn create_unread(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        json: Vec<u8>,
+    ) -> Result<(), ApiError> {
+        self.unread(collection(kind, Some(namespace)).create(&PostParams::default(), json)?).await
+    }
+
     pub async fn create_as<T: DeserializeOwned>(
         &self,
         kind: Kind,
@@ -81,6 +91,11 @@ impl Api {
         self.accepting("PartialObjectMetadata").json(request).await.map(|it: Partial| it.metadata)
     }
 
+    /// A reply cannot be empty, so this asks for the shortest.
+    async fn unread(&self, request: Request) -> Result<(), ApiError> {
+        self.accepting("PartialObjectMetadata").call(request).await.map(drop)
+    }
+
     /// `None` if there is no such object.
     pub async fn find<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<T>, ApiError> {
         match self.get_as(key).await {
@@ -91,7 +106,8 @@ impl Api {
 
     /// For an object whose name is never used again. Also succeeds if the object is already gone.
     pub async fn delete_by_name(&self, key: &Key) -> Result<(), ApiError> {
-        match self.call(collection_of(key).delete(&key.name, &DeleteParams::background())?).await {
+        match self.unread(collection_of(key).delete(&key.name, &DeleteParams::background())?).await
+        {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         }
@@ -105,10 +121,10 @@ impl Api {
         .await
     }
 
-    pub async fn merge_patch_status(&self, key: &Key, patch: &Value) -> Result<(), ApiError> {
+    pub async fn merge_patch_status(&self, key: &Key, patch: &Value) -> Result<Meta, ApiError> {
         let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
         let request = collection_of(key).patch_subresource("status", &key.name, &params, &patch)?;
-        self.call(request).await.map(drop)
+        self.metadata(request).await
     }
 
     /// Sets the value at each JSON Pointer. Fails with a conflict unless the object has this UID.
@@ -178,7 +194,7 @@ impl Api {
             grace_period_seconds: grace_seconds.and_then(|seconds| seconds.try_into().ok()),
             ..if is_foreground { DeleteParams::foreground() } else { DeleteParams::background() }
         };
-        match self.call(collection_of(key).delete(&key.name, &options)?).await {
+        match self.unread(collection_of(key).delete(&key.name, &options)?).await {
             Err(error) if !error.is_not_found() && !error.is_uid_conflict() => Err(error),
             _ => Ok(()),
         }

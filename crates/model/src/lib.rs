@@ -20,6 +20,7 @@ pub mod ray;
 pub mod refusal;
 pub mod restarts;
 pub mod run;
+pub mod shared_map;
 pub mod stacks;
 pub mod stall;
 pub mod template;

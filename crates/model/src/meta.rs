@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::StringMap;
 use crate::kind::{Key, Kind};
+use crate::shared_map::SharedMap;
 use crate::time::Time;
 
 /// On every child except pods, so that one watch per kind can select the children.
@@ -28,9 +29,9 @@ pub struct Meta {
     /// For a pod, when its grace period ends.
     pub deletion_timestamp: Option<Time>,
     pub deletion_grace_period_seconds: Option<i64>,
-    pub labels: StringMap,
+    pub labels: SharedMap,
     #[serde(deserialize_with = "without_last_applied")]
-    pub annotations: StringMap,
+    pub annotations: SharedMap,
     pub finalizers: Vec<String>,
     /// Siblings share one copy.
     #[serde(rename = "ownerReferences", deserialize_with = "only_controller")]
@@ -78,11 +79,11 @@ impl Meta {
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(String::as_str)
+        self.labels.get(key)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.get(key)
     }
 
     pub fn annotation_is_true(&self, key: &str) -> bool {
@@ -97,10 +98,10 @@ impl Meta {
 
 /// Drops kubectl's copy of the whole manifest. The copy would double the size of the cache, and
 /// must not be passed on to children.
-fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<StringMap, D::Error> {
+fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<SharedMap, D::Error> {
     let mut annotations = StringMap::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    Ok(annotations)
+    Ok(annotations.into())
 }
 
 fn only_controller<'de, D: Deserializer<'de>>(

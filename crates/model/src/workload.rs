@@ -38,6 +38,11 @@ pub trait Status: Clone + Default + PartialEq + Serialize + DeserializeOwned + S
 
     fn diagnosis(&self) -> Option<&Diagnosis>;
 
+    /// Whether this status says no more than that the children are starting.
+    fn is_only_starting(&self) -> bool {
+        false
+    }
+
     /// Whether this status differs from `stored` only in counters that no client acts on.
     fn differs_only_in_counts(&self, _stored: &Self) -> bool {
         false

@@ -57,19 +57,11 @@ impl Events {
         (Events { warnings, normal, identity, clock }, Publisher { task, closing })
     }
 
-    pub fn emit(
-        &self,
-        kind: Kind,
-        about: &Meta,
-        Event { is_warning, reason, action, note }: Event,
-    ) {
-        let note = text::line(&note, NOTE_BYTES);
-        let (namespace, name) = (&about.namespace, &about.name);
-        if is_warning {
-            warn!(%kind, namespace, name, reason, "{note}");
-        } else {
-            info!(%kind, namespace, name, reason, "{note}");
-        }
+    pub fn emit(&self, kind: Kind, about: &Meta, event: Event) {
+        log(kind, about, &event);
+        let Event { is_warning, reason, action, note } = event;
+        let (namespace, name, note) =
+            (&about.namespace, &about.name, text::line(&note, NOTE_BYTES));
         let Ok(place) = if is_warning { &self.warnings } else { &self.normal }.try_reserve() else {
             return;
         };
@@ -87,6 +79,15 @@ impl Events {
             "reportingInstance": self.identity,
         });
         place.send(Encoded { namespace: home.to_owned(), json: event.to_string().into() });
+    }
+}
+
+pub fn log(kind: Kind, about: &Meta, Event { is_warning, reason, note, .. }: &Event) {
+    let (namespace, name, note) = (&about.namespace, &about.name, text::line(note, NOTE_BYTES));
+    if *is_warning {
+        warn!(%kind, namespace, name, reason, "{note}");
+    } else {
+        info!(%kind, namespace, name, reason, "{note}");
     }
 }
 
@@ -128,7 +129,7 @@ async fn publish(
 async fn send(api: Api, Encoded { namespace, json }: Encoded) -> Result<(), ApiError> {
     let mut tries = 0;
     loop {
-        let Err(error) = api.create(Kind::EVENT, &namespace, json.clone()).await else {
+        let Err(error) = api.create_unread(Kind::EVENT, &namespace, json.clone()).await else {
             return Ok(());
         };
         tries += 1;

@@ -1,6 +1,7 @@
 //! The operator process. Watches fill the cache and queue workloads. Start reading at
 //! `reconcile/mod.rs`.
 
+mod burst;
 mod cache;
 mod dispatch;
 mod events;
@@ -29,6 +30,7 @@ use plan::Settings;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use crate::burst::Burst;
 use crate::cache::Cache;
 use crate::events::Events;
 use crate::evidence::{Gate, Queries, RayCalls, Stalls};
@@ -92,7 +94,8 @@ struct Operator {
     history: Option<Arc<History>>,
     metrics: Arc<Metrics>,
     writes: Pool,
-    states: Mutex<HashMap<Key, WorkloadState>>,
+    burst: Arc<Burst>,
+    states: Mutex<HashMap<Key, Box<WorkloadState>>>,
 }
 
 /// Runs until `shutdown`. Once its ports are open, nothing in the cluster can make it fail.
@@ -197,6 +200,7 @@ pub async fn run(
             settings,
             clock: options.clock,
             cache,
+            burst: Burst::new(queue.clone()),
             queue,
             leadership: leadership.clone(),
             upstream_operators,

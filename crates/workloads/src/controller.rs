@@ -82,6 +82,8 @@ pub enum WriteTiming {
     /// After a new workload's first children are created. This status records no choice, and the
     /// next reconcile would replace it anyway.
     AfterFirstChildren,
+    /// A first status with no news. In a burst, a later one may take its place.
+    AfterBurst,
     /// Only counts of pods differ, so several changes may share one write.
     CountsOnly,
 }
@@ -212,6 +214,8 @@ fn compare<C: Controller>(
     });
     let timing = if is_first && only_creates_first_children(&plan) {
         WriteTiming::AfterFirstChildren
+    } else if is_first && plan.actions.is_empty() && !has_news(&plan) && new.is_only_starting() {
+        WriteTiming::AfterBurst
     } else if plan.actions.is_empty() && new.differs_only_in_counts(old) {
         WriteTiming::CountsOnly
     } else {
@@ -224,9 +228,11 @@ fn compare<C: Controller>(
 fn only_creates_first_children<S: Status>(plan: &Plan<S>) -> bool {
     let creates = |action: &Action| matches!(action, Action::Create(_) | Action::CreatePods(_));
     let only_creates = !plan.actions.is_empty() && plan.actions.iter().all(creates);
-    let has_news =
-        plan.status.diagnosis().is_some() || !plan.events.is_empty() || !plan.ray_calls.is_empty();
-    S::MAY_FOLLOW_FIRST_CHILDREN && only_creates && !has_news
+    S::MAY_FOLLOW_FIRST_CHILDREN && only_creates && !has_news(plan)
+}
+
+fn has_news<S: Status>(plan: &Plan<S>) -> bool {
+    plan.status.diagnosis().is_some() || !plan.events.is_empty() || !plan.ray_calls.is_empty()
 }
 
 fn diagnosis_event(kind: Kind, diagnosis: &Diagnosis, report: &Report) -> Event {

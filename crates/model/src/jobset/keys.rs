@@ -2,7 +2,7 @@
 
 use sha1::{Digest, Sha1};
 
-use crate::StringMap;
+use crate::shared_map::SharedMap;
 
 /// On a JobSet, written by the operator: the attempt before which lost pods may advance without their
 /// peers, because a peer has finished, or was given up although it may still run.
@@ -53,8 +53,8 @@ pub struct PodIndex {
 }
 
 impl PodIndex {
-    pub fn of(labels: &StringMap, annotations: &StringMap) -> Option<PodIndex> {
-        let number = |map: &StringMap, key| map.get(key)?.parse().ok();
+    pub fn of(labels: &SharedMap, annotations: &SharedMap) -> Option<PodIndex> {
+        let number = |map: &SharedMap, key| map.get(key)?.parse().ok();
         labels.contains_key(NAME).then(|| PodIndex {
             job: number(labels, GLOBAL_INDEX).unwrap_or_default(),
             completion: number(annotations, COMPLETION_INDEX),

@@ -108,6 +108,12 @@ impl Status for RayClusterStatus {
         self.diagnosis.as_ref()
     }
 
+    fn is_only_starting(&self) -> bool {
+        use condition::*;
+        let news = [HEAD_POD_READY, PROVISIONED, REPLICA_FAILURE, SUSPENDING, SUSPENDED];
+        self.state.is_empty() && !news.iter().any(|it| self.conditions.holds(it))
+    }
+
     fn differs_only_in_counts(&self, stored: &Self) -> bool {
         let RayClusterStatus {
             ready_worker_replicas,

@@ -2,6 +2,7 @@
 
 use super::auth::PodAuth;
 use crate::interned::Interned;
+use crate::shared_map::SharedMap;
 use crate::time::Time;
 use crate::{StringMap, string_map};
 
@@ -102,20 +103,20 @@ pub struct RayLabels {
 }
 
 impl RayLabels {
-    pub fn of(labels: &StringMap, annotations: &StringMap) -> RayLabels {
+    pub fn of(labels: &SharedMap, annotations: &SharedMap) -> RayLabels {
         let number = |key| labels.get(key).and_then(|value| value.parse().ok());
         let is_labelled =
             |node: &NodeType| labels.get(NODE_TYPE).is_some_and(|value| value == node.as_str());
         RayLabels {
             node_type: [NodeType::Head, NodeType::Worker].into_iter().find(is_labelled),
-            group: labels.get(GROUP).map_or("", String::as_str).into(),
+            group: labels.get(GROUP).unwrap_or_default().into(),
             replica_index: number(REPLICA_INDEX),
-            replica_name: labels.get(REPLICA_NAME).cloned(),
+            replica_name: labels.get(REPLICA_NAME).map(str::to_owned),
             host_index: number(HOST_INDEX),
             serves: labels.get(SERVE).map(|value| value == "true"),
             is_retired: annotations.contains_key(super::service::notes::RETIRED_AT),
-            digests: annotations.get(DIGESTS).map(|digests| digests.as_str().into()),
-            auth: annotations.get(ACCESS).and_then(|text| PodAuth::parse(text)).map(Box::new),
+            digests: annotations.get(DIGESTS).map(Into::into),
+            auth: annotations.get(ACCESS).and_then(PodAuth::parse).map(Box::new),
             draining_since: annotations
                 .get(DRAINING_SINCE)
                 .and_then(|time| time.parse::<jiff::Timestamp>().ok())

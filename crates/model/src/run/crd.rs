@@ -17,7 +17,11 @@ const COLUMNS: [Column; 6] = [
 
 /// Neither has a status subresource, so that one write stores a whole record.
 pub fn crds() -> [(Kind, Value); 2] {
-    let run = json!({"spec": schema_of::<RunSpec>(), "status": schema_of::<RunStatus>()});
+    let mut run = json!({"spec": schema_of::<RunSpec>(), "status": schema_of::<RunStatus>()});
+    // A record has one writer, so the API server need not track who owns each field.
+    for part in ["spec", "status"] {
+        run[part]["x-kubernetes-map-type"] = json!("atomic");
+    }
     let about = "The saved logs, by attempt. Within an attempt, the likely cause is first.";
     let logs =
         json!({"logs": {"type": "array", "description": about, "items": schema_of::<SavedLog>()}});

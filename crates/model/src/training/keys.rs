@@ -1,6 +1,6 @@
 //! The labels and annotations of training jobs and their pods.
 
-use crate::StringMap;
+use crate::shared_map::SharedMap;
 
 pub const OPERATOR_NAME: &str = "training.kubeflow.org/operator-name";
 pub const JOB_NAME: &str = "training.kubeflow.org/job-name";
@@ -42,16 +42,16 @@ pub struct RankLabels {
 }
 
 impl RankLabels {
-    pub fn of(name: &str, labels: &StringMap, annotations: &StringMap) -> Option<RankLabels> {
+    pub fn of(name: &str, labels: &SharedMap, annotations: &SharedMap) -> Option<RankLabels> {
         let (role, index) = if labels.get(OPERATOR_NAME).is_some_and(|it| it == MPI_OPERATOR) {
             // A worker's `replica-index` is one higher if the launcher is a worker too.
             let role = labels.get(JOB_ROLE)?;
             (role, name.rsplit('-').next().filter(|_| role == "worker"))
         } else {
-            (labels.get(REPLICA_TYPE)?, labels.get(REPLICA_INDEX).map(String::as_str))
+            (labels.get(REPLICA_TYPE)?, labels.get(REPLICA_INDEX))
         };
         Some(RankLabels {
-            role: role.clone(),
+            role: role.to_owned(),
             index: index.map_or(Some(0), |index| index.parse().ok())?,
             attempt: annotations
                 .get(ATTEMPT)
@@ -60,7 +60,7 @@ impl RankLabels {
             revision: annotations
                 .get(REVISION)
                 .filter(|json| json.len() <= MOST_REVISION_BYTES)
-                .cloned(),
+                .map(str::to_owned),
             is_stopped: labels.contains_key(STOPPED),
         })
     }

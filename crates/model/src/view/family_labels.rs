@@ -30,8 +30,8 @@ impl FamilyLabels {
         let is_owned_by = |kind| meta.controller.as_ref().is_some_and(|owner| owner.is(kind));
         let (is_clusters, is_jobs) = (is_owned_by(Kind::RAY_CLUSTER), is_owned_by(Kind::JOB));
         if let Some(index) = PodIndex::of(&meta.labels, &annotations).filter(|_| is_jobs) {
-            let set = take(&mut meta.labels).remove(NAME).unwrap_or_default();
-            return FamilyLabels::JobSet(set.into(), index);
+            let set = take(&mut meta.labels).get(NAME).unwrap_or_default().into();
+            return FamilyLabels::JobSet(set, index);
         }
         let decoded = match RankLabels::of(&meta.name, &meta.labels, &annotations) {
             Some(rank) if !is_clusters => FamilyLabels::Training(rank),
@@ -40,7 +40,7 @@ impl FamilyLabels {
             }
             _ => return FamilyLabels::None,
         };
-        meta.labels.clear();
+        take(&mut meta.labels);
         decoded
     }
 }

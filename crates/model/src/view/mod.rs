@@ -8,14 +8,14 @@ mod pod;
 
 pub use family_labels::FamilyLabels;
 pub use job::BatchJob;
-pub use node::{Health, NODE_FIELDS, Node, Proof, SharedMap, Taint};
+pub use node::{Health, NODE_FIELDS, Node, Proof, Taint};
 pub use pod::{ContainerState, ContainerStatus, Phase, Pod, Termination, Unplaced, is_spread};
 use serde::Deserialize;
 
-use crate::StringMap;
 use crate::condition::Truth;
 use crate::interned::Interned;
 use crate::meta::Meta;
+use crate::shared_map::SharedMap;
 use crate::template::ServicePort;
 use crate::time::Time;
 use crate::workload::Stored;
@@ -53,8 +53,8 @@ pub struct Service {
 pub struct ServiceSpec {
     #[serde(rename = "clusterIP")]
     pub cluster_ip: String,
-    pub ports: Vec<ServicePort>,
-    pub selector: StringMap,
+    pub ports: Box<[ServicePort]>,
+    pub selector: SharedMap,
 }
 
 impl Service {

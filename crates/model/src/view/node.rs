@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::ChildCondition;
 use crate::StringMap;
 use crate::condition::Truth;
+use crate::shared_map::SharedMap;
 use crate::time::Time;
 
 /// The fields that the view is made from, as paths for a projection.
@@ -83,27 +84,6 @@ pub struct Taint {
     pub key: String,
     pub value: String,
     pub effect: String,
-}
-
-/// A string map whose entries are shared between nodes. Nodes of one pool differ in only a few of
-/// their dozens of labels.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct SharedMap(Box<[ArcIntern<Entry>]>);
-
-type Entry = (Box<str>, Box<str>);
-
-impl SharedMap {
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let index = self.0.binary_search_by(|entry| (*entry.0).cmp(key)).ok()?;
-        Some(&self.0[index].1)
-    }
-}
-
-impl From<StringMap> for SharedMap {
-    fn from(map: StringMap) -> SharedMap {
-        let entries = map.into_iter().map(|(key, value)| (key.into(), value.into()));
-        SharedMap(entries.map(ArcIntern::new).collect())
-    }
 }
 
 impl From<wire::Node> for Node {

@@ -30,8 +30,11 @@ pub async fn catch_up(
 ) -> bool {
     let Some((pod, uid, before)) = cache.pod_to_mark(source, least_pods) else { return false };
     let see_own_write = async {
-        let mark = json!({"metadata": {"uid": uid, "annotations": {MARK: format!("{:x}", fastrand::u64(..))}}});
-        let written = api.merge_patch(&pod, &mark).await.ok()?.meta().version();
+        let mark = format!("{:x}", fastrand::u64(..));
+        let patch = json!({"metadata": {"uid": uid, "annotations": {MARK: mark}}});
+        // Through the status, no webhook can change the pod's image, which would restart it.
+        let reply = api.merge_patch_status(&pod, &patch).await.ok()?;
+        let written = (reply.annotation(MARK) == Some(&mark)).then(|| reply.version())?;
         while cache.watched(source)? < written {
             sleep(POLL_INTERVAL).await;
         }

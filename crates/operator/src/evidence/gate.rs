@@ -26,8 +26,8 @@ const STACKS: Size = Size { in_all: 3, in_one_namespace: 1 };
 const LOG_ENDS: Size = Size { in_all: 36, in_one_namespace: 16 };
 /// An upload buffers up to 10 MiB.
 const UPLOADS: Size = Size { in_all: 7, in_one_namespace: 3 };
-/// Under load, this keeps up with the jobs that end, and leaves most of the API server's time to pods.
-const RECORDS: Size = Size { in_all: 5, in_one_namespace: 1 };
+/// This keeps up with the jobs that end. A backlog would take memory, and slow the next jobs' start.
+const RECORDS: Size = Size { in_all: 16, in_one_namespace: 1 };
 
 /// Each lane has its own permits, so dead heads do not delay queries to the API server.
 #[derive(Clone, Copy)]

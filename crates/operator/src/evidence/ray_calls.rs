@@ -66,6 +66,11 @@ impl RayReplies {
         self.0.lock().answers.clone()
     }
 
+    pub fn is_empty(&self) -> bool {
+        let replies = self.0.lock();
+        replies.in_flight.is_empty() && replies.answers.is_empty()
+    }
+
     fn finish(&self, dashboard: &Dashboard, answer: Option<Answer>) {
         let Replies { in_flight, answers } = &mut *self.0.lock();
         in_flight.remove(dashboard);

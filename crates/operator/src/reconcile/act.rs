@@ -4,8 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use client::ApiError;
-use futures::future::join_all;
-use futures::stream::{FuturesUnordered, StreamExt};
+use futures::stream::{FuturesOrdered, FuturesUnordered, StreamExt};
 use model::kind::Kind;
 use model::refusal::Verb;
 use plan::{Action, Patch, Plan, PodBatch, Target};
@@ -118,19 +117,24 @@ impl Reconcile<'_> {
                 outcome.add([(&target.name, self.patch(target, patch).await)]);
             }
             Action::CreatePods(batch) => self.create_pods(batch, &mut outcome).await,
-            // Continue after a failed delete, and stop only if a whole chunk fails.
-            Action::Delete { targets, .. } => {
-                for wave in targets.chunks(OF_ONE_WORKLOAD) {
-                    if !outcome.add(
-                        join_all(wave.iter().map(|it| async { (&it.name, self.delete(it).await) }))
-                            .await,
-                    ) {
-                        break;
-                    }
-                }
-            }
+            Action::Delete { targets, .. } => self.delete_all(targets, &mut outcome).await,
         }
         outcome
+    }
+
+    /// Continues after a failed delete, and stops only if many fail in a row.
+    async fn delete_all(&self, targets: &[Target], outcome: &mut Outcome) {
+        let (mut waiting, mut in_flight) = (targets.iter(), FuturesOrdered::new());
+        let mut failures_in_a_row = 0;
+        loop {
+            while in_flight.len() + failures_in_a_row < OF_ONE_WORKLOAD
+                && let Some(target) = waiting.next()
+            {
+                in_flight.push_back(async move { (&target.name, self.delete(target).await) });
+            }
+            let Some(result) = in_flight.next().await else { break };
+            failures_in_a_row = if outcome.add([result]) { 0 } else { failures_in_a_row + 1 };
+        }
     }
 
     /// Slow start: begins with one create, and each success allows one more in flight. A rejected

@@ -9,7 +9,7 @@ use model::workload::Stored;
 use plan::Event;
 use tokio::time::Instant;
 use tracing::warn;
-use workloads::{CacheError, Objects};
+use workloads::{CacheError, Objects, Summary};
 
 use super::state::backoff;
 use super::{Reconcile, WorkloadState};
@@ -42,7 +42,13 @@ impl Reconciler for Operator {
             }
             Err(error) => self.retry(key, &error, &mut state),
         };
-        self.states.lock().insert(key.clone(), state);
+        // Most workloads of a large fleet have ended.
+        let is_over = matches!(finished, (Outcome::Success, Requeue::OnChange))
+            && state.is_idle()
+            && Summary::of(key.kind, &stored).phase.has_ended();
+        if !is_over {
+            self.states.lock().insert(key.clone(), state);
+        }
         finished
     }
 

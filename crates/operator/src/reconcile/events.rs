@@ -6,6 +6,7 @@ use plan::Event;
 
 use super::Reconcile;
 use super::state::Write;
+use crate::events;
 
 impl Reconcile<'_> {
     pub(super) fn emit(&self, event: Event) {
@@ -17,7 +18,7 @@ impl Reconcile<'_> {
         self.operator.events.emit(self.key.kind, self.meta, event);
     }
 
-    /// One Event for all the objects in `names`.
+    /// One Event for all the objects in `names`. In a burst, creations are only logged.
     pub(super) fn emit_success(
         &self,
         Write { verb, kind, role, subject }: &Write,
@@ -30,7 +31,15 @@ impl Reconcile<'_> {
         };
         let why = if *verb == Verb::Delete { format!(": {subject}") } else { String::new() };
         let note = format!("{action}d {kind} {}{why}", text::some_of(names));
-        self.emit(Event { is_warning: false, reason, action, note });
+        let (event, burst) =
+            (Event { is_warning: false, reason, action, note }, &self.operator.burst);
+        if *verb == Verb::Create {
+            burst.note_step();
+            if burst.is_on() {
+                return events::log(self.key.kind, self.meta, &event);
+            }
+        }
+        self.emit(event);
     }
 
     pub(super) fn emit_failure(&self, Refusal { verb, kind, role, name, message, .. }: &Refusal) {

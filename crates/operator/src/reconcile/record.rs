@@ -24,7 +24,7 @@ pub enum Recorded {
     /// Deferred to the next reconcile, so that the children are created first. A status write costs
     /// the API server more than a pod create.
     AfterChildren,
-    /// Only pod counts changed. The write is deferred until this time, to batch further changes.
+    /// The status has no news. The write is deferred until this time, to batch further changes.
     DueAt(Instant),
 }
 
@@ -41,6 +41,14 @@ impl Reconcile<'_> {
         };
         if plan.status.timing == WriteTiming::AfterFirstChildren && state.defers_status() {
             return Ok(Recorded::AfterChildren);
+        }
+        let burst = &self.operator.burst;
+        if plan.status.timing == WriteTiming::AfterBurst
+            && burst.is_on()
+            && let Some(time) = state.first_status_due_at()
+        {
+            burst.wake_after(self.key);
+            return Ok(Recorded::DueAt(time));
         }
         if let Some(time) = state.counts_due_at(plan.status.timing == WriteTiming::CountsOnly) {
             return Ok(Recorded::DueAt(time));

@@ -24,7 +24,11 @@ const MOST_DEFERRED_STATUSES: u8 = 3;
 /// Pods tend to change together, and one write then covers them all.
 const COUNTS_DELAY: Duration = Duration::from_secs(1);
 
+/// The longest that a first status waits for a burst to end.
+const BURST_PATIENCE: Duration = Duration::from_secs(60);
+
 pub struct WorkloadState {
+    first_seen: Instant,
     uid: String,
     generation: i64,
     pub pod_names: PodNames,
@@ -83,9 +87,10 @@ pub fn backoff(tries: u32) -> Duration {
 impl WorkloadState {
     /// Continues from the earlier state, or starts afresh if the UID has changed. A new generation
     /// clears the backoff of failed writes.
-    pub fn resume(earlier: Option<WorkloadState>, meta: &Meta) -> WorkloadState {
-        let mut state =
-            earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| WorkloadState {
+    pub fn resume(earlier: Option<Box<WorkloadState>>, meta: &Meta) -> Box<WorkloadState> {
+        let mut state = earlier.filter(|state| state.uid == meta.uid).unwrap_or_else(|| {
+            Box::new(WorkloadState {
+                first_seen: Instant::now(),
                 uid: meta.uid.clone(),
                 generation: meta.generation,
                 pod_names: PodNames::new(fastrand::u64(..)),
@@ -103,7 +108,8 @@ impl WorkloadState {
                 statuses_deferred: 0,
                 has_planned: false,
                 counts_unstored_since: None,
-            });
+            })
+        });
         if std::mem::replace(&mut state.generation, meta.generation) != meta.generation {
             state.failures.values_mut().for_each(|failure| failure.retry_at = Instant::now());
         }
@@ -121,6 +127,20 @@ impl WorkloadState {
         let defers = self.failures.is_empty() && self.statuses_deferred < MOST_DEFERRED_STATUSES;
         self.statuses_deferred += u8::from(defers);
         defers
+    }
+
+    /// `None` means now.
+    pub fn first_status_due_at(&self) -> Option<Instant> {
+        Some(self.first_seen + BURST_PATIENCE).filter(|due| Instant::now() < *due)
+    }
+
+    /// Whether a next reconcile would learn nothing from this state, if it creates nothing.
+    pub fn is_idle(&self) -> bool {
+        self.failures.is_empty()
+            && self.queries.is_empty()
+            && self.ray_replies.is_empty()
+            && self.stall_watch.is_none()
+            && self.pruned.is_none()
     }
 
     /// Remembers the name of each pod of the batch that may or may not exist now.

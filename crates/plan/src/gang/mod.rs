@@ -106,7 +106,7 @@ impl Scheduler {
     ) -> bool {
         let Some(kind) = self.group_kind().filter(|_| gang.is_gang) else { return true };
         let mut metadata = TemplateMeta { name: gang.name.clone(), ..TemplateMeta::default() };
-        metadata.annotations.clone_from(&owner.meta.annotations);
+        metadata.annotations = owner.meta.annotations.to_map();
         metadata.annotations.retain(|key, _| !key.starts_with(OWN_PREFIX));
         let mut spec =
             json!({"minMember": gang.min_member(), "minResources": gang.min_resources()});

@@ -32,8 +32,8 @@ pub fn complete(spec: &mut Value, gang: &Gang, live: Option<&Stored>) {
 
 pub fn mark(pod: &mut TemplateMeta, gang: &Gang, task: &str) {
     let inherited =
-        [QUEUE, PRIORITY_CLASS].into_iter().filter_map(|key| gang.parent.labels.get_key_value(key));
-    pod.labels.extend(inherited.map(|(key, value)| (key.clone(), value.clone())));
+        [QUEUE, PRIORITY_CLASS].into_iter().filter_map(|key| Some((key, gang.parent.label(key)?)));
+    pod.labels.extend(inherited.map(|(key, value)| (key.to_owned(), value.to_owned())));
     if gang.is_gang {
         pod.annotations.extend(string_map([
             ("scheduling.k8s.io/group-name", &gang.name),

@@ -46,7 +46,7 @@ pub fn hold(stored: &RayCronJobStatus, cx: &Context) -> Plan<RayCronJobStatus> {
 /// The RayJob for one run. Its name is derived from `due`, so a run cannot be created twice.
 pub fn job(cron_job: &RayCronJob, due: Timestamp) -> Child {
     let name = &cron_job.meta.name;
-    let mut annotations = cron_job.meta.annotations.clone();
+    let mut annotations = cron_job.meta.annotations.to_map();
     annotations.retain(|key, _| key.starts_with(OWN_PREFIX));
     annotations.insert("ray.io/cronjob-scheduled-timestamp".to_owned(), due.to_string());
     let metadata = TemplateMeta {

@@ -150,9 +150,8 @@ impl<'a> Blueprint<'a> {
         }
         let ttl = self.spec.as_object_mut().and_then(|it| it.remove("ttlSecondsAfterFinished"));
         annotations.extend(ttl.map(|seconds| (TTL.to_owned(), seconds.to_string())));
-        let settings =
-            self.job.meta.annotations.iter().filter(|(key, _)| SETTINGS.contains(&&***key));
-        annotations.extend(settings.map(|(key, value)| (key.clone(), value.clone())));
+        let settings = self.job.meta.annotations.iter().filter(|(key, _)| SETTINGS.contains(key));
+        annotations.extend(settings.map(|(key, value)| (key.to_owned(), value.to_owned())));
     }
 
     fn check_job_set(&self) -> Result<(), Violation> {

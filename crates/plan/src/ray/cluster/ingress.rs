@@ -68,7 +68,7 @@ fn metadata(cluster: &RayCluster) -> TemplateMeta {
         (keys::CLUSTER, &label_value(name)),
         (keys::IDENTIFIER, &names::identifier(name, NodeType::Head)),
     ]));
-    let mut annotations = cluster.meta.annotations.clone();
+    let mut annotations = cluster.meta.annotations.to_map();
     annotations.retain(|key, _| key != keys::INGRESS_CLASS && !key.starts_with(OWN_PREFIX));
     TemplateMeta { name: names::ingress(name), labels, annotations, ..TemplateMeta::default() }
 }

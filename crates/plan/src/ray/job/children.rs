@@ -32,8 +32,8 @@ pub fn cluster(
     let mode = job.spec.submission_mode;
     let mut metadata = TemplateMeta {
         name: status.ray_cluster_name.clone(),
-        labels: job.meta.labels.clone(),
-        annotations: job.meta.annotations.clone(),
+        labels: job.meta.labels.to_map(),
+        annotations: job.meta.annotations.to_map(),
         finalizers: Vec::new(),
     };
     metadata.labels.extend(origin_labels(job));
@@ -73,7 +73,9 @@ pub fn job_service(job: &RayJob, seen: &Observed, settings: &Settings, plan: &mu
         return;
     }
     if let Some(live) = seen.services.iter().find(|live| live.meta.name == name) {
-        if live.spec.selector.get(keys::CLUSTER) != wanted.spec.selector.get(keys::CLUSTER) {
+        if live.spec.selector.get(keys::CLUSTER)
+            != wanted.spec.selector.get(keys::CLUSTER).map(String::as_str)
+        {
             let patch = vec![("/spec/selector".to_owned(), json!(wanted.spec.selector))];
             plan.patch(Target::new(Kind::SERVICE, "Service", &live.meta), patch);
         }

@@ -160,7 +160,7 @@ impl PodBuilder<'_> {
         }
         if node.r#type == NodeType::Head {
             // The Service is not updated when the template changes, and must select every new head.
-            pod.metadata.labels.extend(self.head_service.spec.selector.clone());
+            pod.metadata.labels.extend(self.head_service.spec.selector.to_map());
             let fault_tolerant = self.cluster.spec.is_fault_tolerant(cluster).to_string();
             pod.metadata.annotations.insert(keys::FAULT_TOLERANT.to_owned(), fault_tolerant);
             // Clients watch this hash to detect a Recreate upgrade.

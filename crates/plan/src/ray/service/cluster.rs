@@ -155,8 +155,8 @@ fn keep<'a>(
     let mut spec = wanted_spec(service);
     let mut metadata = TemplateMeta {
         name: name.to_owned(),
-        labels: service.meta.labels.clone(),
-        annotations: service.meta.annotations.clone(),
+        labels: service.meta.labels.to_map(),
+        annotations: service.meta.annotations.to_map(),
         finalizers: Vec::new(),
     };
     metadata.labels.extend(origin_labels(&service.meta.name));
