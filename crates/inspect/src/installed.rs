@@ -203,7 +203,7 @@ impl OperatorSettings {
         let create_pods = ResourceAttributes {
             verb: Some("create".to_owned()),
             resource: Some("pods".to_owned()),
-            namespace: Some(workload.namespace.clone()),
+            namespace: Some(workload.namespace.to_string()),
             ..ResourceAttributes::default()
         };
         for (operator, settings) in

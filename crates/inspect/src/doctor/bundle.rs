@@ -18,10 +18,10 @@ use model::object::Object;
 use model::refusal::Refusal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use text::credentials::mask;
 use workloads::Snapshot;
 
-use super::redact::redact;
 use super::stored_kinds;
 use crate::WorkloadRef;
 use crate::installed::{FlagParser, Installed, OperatorSettings};
@@ -39,7 +39,7 @@ pub struct Bundle {
     pub probed: bool,
     /// Workloads and their children, with secrets removed.
     #[serde(deserialize_with = "stored_kinds::objects")]
-    pub objects: BTreeMap<Kind, Vec<Value>>,
+    pub objects: BTreeMap<Kind, Vec<Box<RawValue>>>,
     #[serde(deserialize_with = "stored_kinds::list")]
     pub unserved: Vec<Kind>,
     /// Kinds that could not be listed.
@@ -107,7 +107,7 @@ impl Bundle {
             .iter()
             .flat_map(|(&kind, objects)| objects.iter().map(move |json| (kind, json)));
         all.filter_map(|(kind, json)| {
-            Some((kind, Object::decode(kind, json.to_string().as_bytes()).ok()?))
+            Some((kind, Object::decode(kind, json.get().as_bytes()).ok()?))
         })
         .collect()
     }
@@ -127,9 +127,8 @@ impl Bundle {
             .collect()
     }
 
-    /// Removes secrets from the objects and from error messages, which may quote an object.
-    pub fn redact(&mut self) {
-        self.objects.values_mut().flatten().for_each(redact);
+    /// Removes secrets from error messages, which may quote an object.
+    pub(super) fn mask_messages(&mut self) {
         let refusals = self
             .dry_runs
             .iter_mut()

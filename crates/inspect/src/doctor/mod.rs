@@ -5,6 +5,7 @@ mod bundle;
 mod dry_runs;
 mod examine;
 mod gather;
+mod listing;
 mod operator_view;
 mod probe;
 mod redact;

@@ -7,7 +7,7 @@ use model::kind::{Key, Kind};
 use model::refusal::{Refusal, Verb};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct KindId(#[serde(deserialize_with = "one")] Kind);
@@ -24,7 +24,7 @@ pub fn list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Kind>, D::Error> 
 
 pub fn objects<'de, D: Deserializer<'de>>(
     input: D,
-) -> Result<BTreeMap<Kind, Vec<Value>>, D::Error> {
+) -> Result<BTreeMap<Kind, Vec<Box<RawValue>>>, D::Error> {
     Ok(BTreeMap::deserialize(input)?
         .into_iter()
         .map(|(KindId(kind), objects)| (kind, objects))
@@ -38,11 +38,7 @@ pub fn key<'de, D: Deserializer<'de>>(input: D) -> Result<Key, D::Error> {
         namespace: String,
         name: String,
     }
-    Stored::deserialize(input).map(|Stored { kind: KindId(kind), namespace, name }| Key {
-        kind,
-        namespace,
-        name,
-    })
+    Stored::deserialize(input).map(|it| Key::new(it.kind.0, &it.namespace, &it.name))
 }
 
 pub fn refusals<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Refusal>, D::Error> {

@@ -97,7 +97,7 @@ fn with_children(snapshot: &Snapshot, key: &Key, object: &Object) -> Node {
 }
 
 fn named(kind: Kind, meta: &Meta) -> Node {
-    let (namespace, name) = (meta.namespace.clone(), meta.name.clone());
+    let (namespace, name) = (meta.namespace.to_string(), meta.name.clone());
     Node { kind: kind.name(), namespace, name, created: meta.creation_timestamp, ..Node::default() }
 }
 

@@ -58,7 +58,7 @@ pub fn wanted(snapshot: &Snapshot, key: &Key) -> Option<(String, Query)> {
 
 fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
     let query = Query::Log {
-        namespace: pod.meta.namespace.clone(),
+        namespace: pod.meta.namespace.to_string(),
         pod: pod.meta.name.clone(),
         container: container.name.to_string(),
         previous: container.state.terminated.is_none() && container.last_state.terminated.is_some(),
