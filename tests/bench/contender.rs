@@ -23,12 +23,12 @@ pub struct Contender {
 }
 
 impl Contender {
-    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `without-history`, `kuberay`,
-    /// `training-operator` or `jobset`, with a `program`.
+    /// `name` is `limit`, with a `concurrency`; or `heliostat`, `kuberay`, `training-operator` or
+    /// `jobset`, with a `program`.
     pub fn from(given: &Value, home: &Namespace) -> Contender {
         let (name, program) = (given.text("/name").to_owned(), given.text("/program").to_owned());
         let account = Account::with_chart_values(home, "useKubernetesProxy=true");
-        if !matches!(&*name, "limit" | "heliostat" | "without-history") {
+        if !matches!(&*name, "limit" | "heliostat") {
             let user = format!("--user={}", account.user());
             kubectl(&[
                 "create",
@@ -50,17 +50,24 @@ impl Contender {
 
     /// Starts the operator, and waits until it is ready.
     pub fn start(&self) -> Process {
-        self.start_through(Command::new("env"))
+        self.start_with("")
+    }
+
+    pub fn start_with(&self, flags: &str) -> Process {
+        self.start_through(Command::new("env"), flags)
     }
 
     /// `wrapper` is a command that executes its further arguments.
-    pub fn start_through(&self, mut wrapper: Command) -> Process {
+    pub fn start_through(&self, mut wrapper: Command, flags: &str) -> Process {
         // Fixed ports are safe, because nothing else uses the cluster's network namespace.
         static NEXT_PORT: AtomicU16 = AtomicU16::new(18_000);
         let [health, metrics] = [(); 2].map(|()| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
         let log =
             File::create(cluster_folder().join(format!("log/{}-{health}.log", self.name))).unwrap();
-        wrapper.arg(&self.program).args(self.flags(metrics).split(' '));
+        wrapper
+            .arg(&self.program)
+            .args(self.flags(metrics).split(' '))
+            .args(flags.split_whitespace());
         wrapper.arg(format!("--health-probe-bind-address=127.0.0.1:{health}"));
         wrapper
             .env("KUBECONFIG", &self.account.kubeconfig)
@@ -78,7 +85,6 @@ impl Contender {
     fn flags(&self, metrics: u16) -> String {
         let (usual, tuning) = match &*self.name {
             "heliostat" => ("operator --metrics-addr", ""),
-            "without-history" => ("operator --history=false --metrics-addr", ""),
             // With leader election, KubeRay would wait for its own Lease to expire at each restart.
             "kuberay" => (
                 "--enable-leader-election=false --metrics-addr",
@@ -158,7 +164,15 @@ impl Process {
 
     /// The sum of the series that start with `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
-        sum_of_series(&get(self.metrics, "/metrics").unwrap_or_default(), prefix)
+        self.metric_with(prefix, "")
+    }
+
+    pub fn metric_with(&self, prefix: &str, label: &str) -> f64 {
+        let all = get(self.metrics, "/metrics").unwrap_or_default();
+        sum_of_series(
+            &Vec::from_iter(all.lines().filter(|it| it.contains(label))).join("\n"),
+            prefix,
+        )
     }
 }
 

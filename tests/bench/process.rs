@@ -11,7 +11,7 @@ use rustix::process::Signal;
 
 use crate::clusters::{Fleet, restart};
 use crate::contender::{Contender, Process};
-use crate::history::finish_many_jobs;
+use crate::history::{WAVES, Waves};
 use crate::load::{CLIENTS, count, in_parallel, poll, wait_for_count};
 use crate::record;
 
@@ -40,7 +40,7 @@ pub fn start(contender: &Contender) {
         let mut throttled = Command::new("sh");
         throttled.args(["-c", r#"echo $$ >"$0" && exec "$@""#]).arg(&members);
         let began = Instant::now();
-        let operator = contender.start_through(throttled);
+        let operator = contender.start_through(throttled, "");
         record("Start to ready at 100m CPU with 300 CRDs, s", began.elapsed().as_secs_f64());
         assert_eq!(fs::read_to_string(&members).unwrap(), format!("{}\n", operator.id()));
         operator.stop();
@@ -116,7 +116,11 @@ pub fn large_fleet(contender: &Contender) {
     const CLUSTERS: usize = 5000;
     let (operator, fleet) = (contender.start(), Fleet::new(contender));
     fleet.create_ready(contender, CLUSTERS);
-    finish_many_jobs(&operator, &fleet.namespaces);
+    let waves = Waves { operator: &operator, namespaces: &fleet.namespaces };
+    for wave in 0..WAVES {
+        waves.create(wave);
+        waves.end(wave);
+    }
     // The nodes come last, since Kubernetes would soon mark nodes without a kubelet as lost.
     in_parallel(CLIENTS, 5000, |number| {
         let name = format!("node-{number}");

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 pub const LIMIT: &str = "Limit";
 pub const HELIOSTAT: &str = "Heliostat";
-pub const WITHOUT_HISTORY: &str = "Without history";
 pub const KUBERAY: &str = "KubeRay";
 pub const TRAINING_OPERATOR: &str = "Training Operator";
 pub const JOB_SET: &str = "JobSet";
@@ -18,7 +17,6 @@ pub const JOB_SET: &str = "JobSet";
 pub enum Name {
     Limit,
     Heliostat,
-    WithoutHistory,
     KubeRay,
     TrainingOperator,
     JobSet,
@@ -65,7 +63,6 @@ impl Contender {
         match self.name {
             Name::Limit => LIMIT,
             Name::Heliostat => HELIOSTAT,
-            Name::WithoutHistory => WITHOUT_HISTORY,
             Name::KubeRay => KUBERAY,
             Name::TrainingOperator => TRAINING_OPERATOR,
             Name::JobSet => JOB_SET,

@@ -77,7 +77,6 @@ impl Work {
     fn is_for(self, contender: &Contender) -> bool {
         match contender.name {
             Name::Heliostat => true,
-            Name::WithoutHistory => self == Work::History,
             // Its default rate limit is above what the API server can do.
             Name::JobSet => self == Work::JobSet && !contender.is_tuned,
             Name::Limit => matches!(
@@ -113,7 +112,6 @@ impl Work {
                 | Work::Ranks
                 | Work::JobSet
                 | Work::Fairness
-                | Work::History
                 | Work::Restart
         )
     }
@@ -137,10 +135,8 @@ pub fn run(args: &Args) -> Result<()> {
     if works.iter().any(|work| work.is_for(&limit)) {
         limit.concurrency = bench.trial("calibrate", &[], &limit)?.pop().map(|best| best as u32);
     }
-    let own = [Name::Heliostat, Name::WithoutHistory]
-        .map(|name| Contender::new(name, bench.heliostat.clone()));
-    let contenders: Vec<_> =
-        [limit].into_iter().chain(own).chain(peers.into_iter().flatten()).collect();
+    let own = Contender::new(Name::Heliostat, bench.heliostat.clone());
+    let contenders: Vec<_> = [limit, own].into_iter().chain(peers.into_iter().flatten()).collect();
     for &work in works {
         let name = work.to_possible_value().context("work with no name")?;
         // Alternate the contenders, so that drift in the machine's speed affects all alike.

@@ -1,6 +1,6 @@
 //! The performance targets that Heliostat's results are checked against.
 
-use super::contender::{HELIOSTAT, JOB_SET, KUBERAY, LIMIT, TRAINING_OPERATOR, WITHOUT_HISTORY};
+use super::contender::{HELIOSTAT, JOB_SET, KUBERAY, LIMIT, TRAINING_OPERATOR};
 use super::figures::{Figures, rounded};
 
 const CREATION: &str = "1000 clusters: applied to all pods created, s";
@@ -9,7 +9,6 @@ const RESTART_MEMORY: &str = "1000 clusters: peak memory after a restart, MiB";
 const RANKS: &str = "PyTorchJob of 1000 workers: applied to all pods and Services created, s";
 const RAY_JOB: &str = "RayJob on real Ray: applied to Complete, s";
 const BARE_LIST: &str = "Reading 10000 pods: a bare list, s";
-const JOBS_MEMORY: &str = "10000 jobs: peak memory, MiB";
 /// The memory difference to expect between two processes that hold the same objects.
 const NOISE_MIB: f64 = 1.0;
 
@@ -47,8 +46,16 @@ const TARGETS: &[(&str, Against, f64)] = &[
         Against::Less("Memory without the CRDs of JobSet and TrainJob, MiB", HELIOSTAT),
         2.0,
     ),
-    ("10000 jobs: applied to all pods created, s", Against::Contender(WITHOUT_HISTORY), 1.1),
-    (JOBS_MEMORY, Against::Less(JOBS_MEMORY, WITHOUT_HISTORY), 10.0),
+    (
+        "10000 jobs: applied to all pods created, s",
+        Against::OwnMeasure("10000 jobs without history: applied to all pods created, s"),
+        1.1,
+    ),
+    (
+        "10000 jobs: peak memory, MiB",
+        Against::Less("10000 jobs without history: peak memory, MiB", HELIOSTAT),
+        10.0,
+    ),
     ("10000 jobs: Runs kept", Against::Nothing, 5000.0),
     ("A folder of 1000 files: time added, s", Against::Nothing, 1.0),
     ("A small cluster beside a giant: applied to all pods created, s", Against::Nothing, 1.0),
