@@ -4,11 +4,11 @@ use std::fmt;
 use std::ops::Deref;
 
 use internment::ArcIntern;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A pointer to the only copy of a string. The copy is freed with its last user.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(from = "String")]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
 pub struct Interned(Option<ArcIntern<String>>);
 
 impl Interned {
@@ -34,6 +34,18 @@ impl From<&str> for Interned {
 impl From<String> for Interned {
     fn from(text: String) -> Interned {
         text.as_str().into()
+    }
+}
+
+impl From<Interned> for String {
+    fn from(text: Interned) -> String {
+        text.to_string()
+    }
+}
+
+impl From<&Interned> for String {
+    fn from(text: &Interned) -> String {
+        text.as_str().to_owned()
     }
 }
 

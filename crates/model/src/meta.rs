@@ -4,6 +4,7 @@ use internment::ArcIntern;
 use serde::{Deserialize, Deserializer};
 
 use crate::StringMap;
+use crate::interned::Interned;
 use crate::kind::{Key, Kind};
 use crate::shared_map::SharedMap;
 use crate::time::Time;
@@ -21,7 +22,7 @@ pub const OWN_PREFIX: &str = "heliostat.dev/";
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
     pub name: String,
-    pub namespace: String,
+    pub namespace: Interned,
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,

@@ -61,7 +61,7 @@ impl Events {
         log(kind, about, &event);
         let Event { is_warning, reason, action, note } = event;
         let (namespace, name, note) =
-            (&about.namespace, &about.name, text::line(&note, NOTE_BYTES));
+            (&*about.namespace, &about.name, text::line(&note, NOTE_BYTES));
         let Ok(place) = if is_warning { &self.warnings } else { &self.normal }.try_reserve() else {
             return;
         };
@@ -83,7 +83,7 @@ impl Events {
 }
 
 pub fn log(kind: Kind, about: &Meta, Event { is_warning, reason, note, .. }: &Event) {
-    let (namespace, name, note) = (&about.namespace, &about.name, text::line(note, NOTE_BYTES));
+    let (namespace, name, note) = (&*about.namespace, &about.name, text::line(note, NOTE_BYTES));
     if *is_warning {
         warn!(%kind, namespace, name, reason, "{note}");
     } else {

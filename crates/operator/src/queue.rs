@@ -93,10 +93,10 @@ impl Queue {
     pub fn done(&self, key: Key, next: Requeue) {
         let mut inner = self.inner.lock();
         inner.running_large.retain(|running| *running != key);
-        if let Some(lane) = inner.lanes.get_mut(&key.namespace) {
+        if let Some(lane) = inner.lanes.get_mut(&*key.namespace) {
             lane.running = lane.running.saturating_sub(1);
             if lane.running == 0 && lane.ready.is_empty() {
-                inner.lanes.remove(&key.namespace);
+                inner.lanes.remove(&*key.namespace);
             }
         }
         match (inner.states.remove(&key), next) {
@@ -145,7 +145,7 @@ impl Queue {
         self.metrics.queued(key.kind);
         inner.states.insert(key.clone(), State::Ready);
         push(
-            &mut inner.lanes.entry(key.namespace.clone()).or_default().ready,
+            &mut inner.lanes.entry(key.namespace.to_string()).or_default().ready,
             (key.clone(), Instant::now()),
         );
         self.changed.notify_one();
@@ -165,7 +165,7 @@ impl Inner {
             && let Some((key, since)) = self.waiting_large.remove(place)
         {
             self.running_large.push(key.clone());
-            self.lanes.entry(key.namespace.clone()).or_default().ready.push_front((key, since));
+            self.lanes.entry(key.namespace.to_string()).or_default().ready.push_front((key, since));
         }
     }
 

@@ -156,8 +156,8 @@ async fn workload(
     Query(filter): Query<Filter>,
 ) -> Response {
     let is_its = |run: &Run| {
-        (&*run.spec.kind, &run.metadata.namespace, &run.spec.name)
-            == (key.kind.name(), &key.namespace, &key.name)
+        (&*run.spec.kind, &*run.metadata.namespace, &run.spec.name)
+            == (key.kind.name(), &*key.namespace, &key.name)
     };
     let (frame, (runs, _)) = (app.frame().await, app.feed.runs(is_its).await);
     let snapshot = &frame.view.snapshot;

@@ -42,7 +42,7 @@ pub(crate) fn dashboard(head: &Pod, snapshot: &Snapshot) -> Dashboard {
     let key = Key::new(Kind::RAY_CLUSTER, &head.meta.namespace, cluster);
     let spec = snapshot.workload(&key).and_then(|stored| stored.spec::<RayClusterSpec>());
     Dashboard {
-        namespace: head.meta.namespace.clone(),
+        namespace: head.meta.namespace.to_string(),
         pod: head.meta.name.clone(),
         ip: head.ip.clone(),
         port: spec.as_ref().map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),

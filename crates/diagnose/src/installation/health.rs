@@ -114,7 +114,7 @@ fn failing_watches(
 
 /// Explains why the operator has no available pod, by running the workload rules on its pods.
 fn unavailable(operator: &Operator, pods: &[Arc<Pod>], ctx: &Context) -> Finding {
-    let meta = Meta { namespace: operator.namespace.clone(), ..Meta::default() };
+    let meta = Meta { namespace: operator.namespace.as_str().into(), ..Meta::default() };
     let report = crate::diagnose(&Evidence {
         pods,
         ..Evidence::about(Kind::POD, &meta, ctx.now, ctx.query_results)

@@ -207,7 +207,7 @@ impl Operator {
             container.rest.get("livenessProbe").and_then(|probe| Probe::deserialize(probe).ok());
         Some(Operator {
             product,
-            namespace: metadata.namespace.clone(),
+            namespace: metadata.namespace.to_string(),
             name: metadata.name.clone(),
             replicas: 1,
             available: 0,

@@ -30,7 +30,7 @@ impl<'a> Context<'a> {
         of_last_exit: bool,
     ) -> Fetched<'a, &'a str> {
         let query = Query::Log {
-            namespace: pod.meta.namespace.clone(),
+            namespace: pod.meta.namespace.to_string(),
             pod: pod.meta.name.clone(),
             container: container.name.to_string(),
             previous: of_last_exit && container.state.terminated.is_none(),

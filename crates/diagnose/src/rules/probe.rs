@@ -52,7 +52,7 @@ fn probe(ctx: &Context, pods: &AffectedPods<&ContainerStatus>) -> Option<Finding
         service_ip.as_deref().unwrap_or("")
     );
     let query = Query::Probe {
-        namespace: pods.pod.meta.namespace.clone(),
+        namespace: pods.pod.meta.namespace.to_string(),
         pod: pods.pod.meta.name.clone(),
         container: pods.detail.name.to_string(),
         script: format!("{settings}\n{}", include_str!("probe.sh")),

@@ -32,7 +32,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let job = copy(
         &old,
         args.name.as_deref(),
-        &Facts { namespace: key.namespace, user, ..Facts::default() },
+        &Facts { namespace: key.namespace.into(), user, ..Facts::default() },
     );
     args.start.start(&api, key.kind, job, code_of(&old)).await
 }

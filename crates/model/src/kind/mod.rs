@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use crate::interned::Interned;
 use serde::{Serialize, Serializer};
 
 /// One version of one kind. Any module may define another:
@@ -228,7 +229,7 @@ impl fmt::Display for Kind {
 pub struct Key {
     pub kind: Kind,
     /// Empty for a cluster-scoped kind.
-    pub namespace: String,
+    pub namespace: Interned,
     pub name: String,
 }
 
@@ -236,7 +237,7 @@ impl Key {
     /// Ignores `namespace` if the kind is cluster-scoped.
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Key {
         let namespace = if kind.is_namespaced() { namespace } else { "" };
-        Key { kind, namespace: namespace.to_owned(), name: name.to_owned() }
+        Key { kind, namespace: namespace.into(), name: name.to_owned() }
     }
 }
 

@@ -7,7 +7,7 @@ pub const RECORDS: &str = "runs";
 pub const RAY_JOB_LOG: &str = "ray-job.log";
 
 pub fn record(run: &Key) -> [String; 3] {
-    [RECORDS.to_owned(), run.namespace.clone(), format!("{}.json", run.name)]
+    [RECORDS.to_owned(), run.namespace.to_string(), format!("{}.json", run.name)]
 }
 
 pub fn log<'a>(run: &'a Key, attempt_id: &'a str, file: &'a str) -> [&'a str; 5] {

@@ -176,7 +176,7 @@ impl Run {
             (KIND_LABEL, &spec.kind.to_lowercase()),
             (NAME_LABEL, &names::label_value(&spec.name)),
         ]);
-        let (name, namespace) = (key.name.clone(), key.namespace.clone());
+        let (name, namespace) = (key.name.clone(), key.namespace.to_string());
         Run {
             api_version: API_VERSION.to_owned(),
             kind: Kind::RUN.name().to_owned(),

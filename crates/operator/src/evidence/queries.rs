@@ -156,7 +156,7 @@ impl Queries {
 fn tenant_of(query: &Query, workload: &Key) -> String {
     match query {
         Query::Api { path, .. } if !path.contains("/namespaces/") => String::new(),
-        _ => workload.namespace.clone(),
+        _ => workload.namespace.to_string(),
     }
 }
 

@@ -59,7 +59,7 @@ impl History {
         if is_unavailable && self.options.bucket.is_none() {
             return;
         }
-        let (namespace, mut backlog) = (update.key.namespace.clone(), self.backlog.lock());
+        let (namespace, mut backlog) = (update.key.namespace.to_string(), self.backlog.lock());
         let waiting = backlog.0.get(&namespace).map(VecDeque::len);
         let room = LONGEST_QUEUE_WITH_LOGS / if is_success(&update) { 4 } else { 1 };
         let requests = std::mem::take(&mut update.logs);

@@ -90,7 +90,7 @@ impl Ledger {
     }
 
     fn get(&self, key: &Key) -> Option<&Record> {
-        self.namespaces.get(&key.namespace)?.records.get(&key.name)
+        self.namespaces.get(&*key.namespace)?.records.get(&key.name)
     }
 
     pub fn may_have_log(&self, key: &Key) -> bool {
@@ -103,17 +103,17 @@ impl Ledger {
 
     pub fn insert(&mut self, key: &Key, record: Record) {
         self.remove(key);
-        let share = self.namespaces.entry(key.namespace.clone()).or_default();
+        let share = self.namespaces.entry(key.namespace.to_string()).or_default();
         share.bytes += record.bytes;
         share.records.insert(key.name.clone(), record);
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Record> {
-        let share = self.namespaces.get_mut(&key.namespace)?;
+        let share = self.namespaces.get_mut(&*key.namespace)?;
         let record = share.records.remove(&key.name)?;
         share.bytes -= record.bytes;
         if share.records.is_empty() {
-            self.namespaces.remove(&key.namespace);
+            self.namespaces.remove(&*key.namespace);
         }
         Some(record)
     }
@@ -166,7 +166,7 @@ impl Ledger {
         if let Some(record) = self.get(key) {
             return record.result == RunResult::Running;
         }
-        let Some(share) = self.namespaces.get(&key.namespace) else { return true };
+        let Some(share) = self.namespaces.get(&*key.namespace) else { return true };
         let total = |size: fn(&Share) -> usize| self.namespaces.values().map(size).sum::<usize>();
         let uses = [
             (share.records.len(), self.limits.runs_in_namespace),

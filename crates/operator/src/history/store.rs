@@ -43,7 +43,7 @@ impl Updated {
 
 impl History {
     pub(super) async fn store(self: &Arc<Self>, update: &Update, logs: &[SavedLog]) {
-        let namespace = &update.key.namespace;
+        let namespace = &*update.key.namespace;
         let state = self
             .state
             .subscribe()

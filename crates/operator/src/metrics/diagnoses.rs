@@ -29,7 +29,7 @@ fn labels(kind: Kind, workload: &Stored) -> Option<Labels> {
         workload.diagnosis().filter(|diagnosis| is_label_value(diagnosis.code.as_str()))?;
     let mut labels = vec![
         ("kind", kind.name().to_owned()),
-        ("namespace", workload.meta.namespace.clone()),
+        ("namespace", workload.meta.namespace.to_string()),
         ("code", diagnosis.code.to_string()),
         ("severity", format!("{:?}", diagnosis.severity).to_lowercase()),
     ];

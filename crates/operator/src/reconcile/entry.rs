@@ -103,7 +103,7 @@ impl Operator {
         // watch will deliver that change.
         let is_routine = error.is_conflict() || error.is_not_found();
         if !is_routine && self.leadership.is_held() && state.log_once.is_new(&error.message) {
-            warn!(kind = %key.kind, namespace = key.namespace, name = key.name, %error, "cannot update the workload; retrying");
+            warn!(kind = %key.kind, namespace = &*key.namespace, name = key.name, %error, "cannot update the workload; retrying");
         }
         let outcome = if is_routine { Outcome::Requeue } else { Outcome::Error };
         (outcome, Requeue::At(Instant::now() + backoff(state.failed_reconciles)))

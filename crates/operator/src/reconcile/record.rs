@@ -116,7 +116,7 @@ impl Reconcile<'_> {
         state.pruned = pruned.map(|stored| Pruned { written: status, kept: stored.status_json() });
         self.cache_reply(self.key.kind, object);
         if let Some(new_state) = new_state {
-            info!(kind = %self.key.kind, namespace = self.key.namespace, name = self.key.name, "now {new_state}");
+            info!(kind = %self.key.kind, namespace = &*self.key.namespace, name = self.key.name, "now {new_state}");
         }
         diagnosis_event.into_iter().for_each(|event| self.emit(event));
         Ok(())

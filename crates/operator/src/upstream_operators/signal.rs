@@ -79,7 +79,7 @@ impl Signal {
     pub fn decode(self, json: &str, now: Timestamp) -> serde_json::Result<Candidate> {
         let Meta { namespace, name, resource_version, .. } =
             serde_json::from_str::<Stored>(json)?.meta;
-        let object = ObjectRef { signal: self, namespace, name };
+        let object = ObjectRef { signal: self, namespace: namespace.into(), name };
         let claim = match self {
             Signal::Pod(product) => {
                 serde_json::from_str(json).ok().and_then(|pod| pod_claim(product, &object, &pod))

@@ -42,7 +42,7 @@ pub fn page(
                 }
                 (facts(&[
                     ("Kind", html! { (key.kind) }),
-                    ("Namespace", html! { (key.namespace) }),
+                    ("Namespace", html! { (&*key.namespace) }),
                     ("Age", frame.age(stored.meta.creation_timestamp)),
                     ("Ready pods", html! { @if row.pods > 0 { (row.ready) " of " (row.pods) } }),
                     ("Accelerators", html! { @if row.accelerators > 0 { (row.accelerators) } }),

@@ -135,7 +135,7 @@ fn table(frame: &Frame, rows: &[&Row]) -> Markup {
                         td { (badge(&row.state, row.tone)) }
                         td.name {
                             a data-row href=(workload_path(&key.namespace, kind, &key.name)) { (key.name) }
-                            small { (kind) " in " (key.namespace) }
+                            small { (kind) " in " (&*key.namespace) }
                         }
                         td.why { @if !row.code.is_empty() { code { (row.code) } " " } (text::line(&row.why, WHY_LIMIT)) }
                         td.number data-label="pods" { @if row.pods > 0 { (row.ready) "/" (row.pods) } }

@@ -132,7 +132,7 @@ impl Observed {
     pub fn dashboard(&self, cluster: &Meta, spec: Option<&RayClusterSpec>) -> Option<Dashboard> {
         let head = self.head().filter(|head| !head.ip.is_empty() && !head.is_dead())?;
         Some(Dashboard {
-            namespace: head.meta.namespace.clone(),
+            namespace: head.meta.namespace.to_string(),
             pod: head.meta.name.clone(),
             ip: head.ip.clone(),
             port: spec.map_or(DASHBOARD_PORT.default, |spec| spec.head().dashboard_port()),
