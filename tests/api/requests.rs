@@ -49,7 +49,7 @@ fn a_burst_of_clusters_costs_few_events_and_each_still_gets_its_status() {
     const CLUSTERS: usize = 100;
     let ns = &Namespace::fresh();
     (0..CLUSTERS).for_each(|number| drop(ns.create(&ray_cluster(&format!("c{number}"), 1))));
-    let mut operator = Operator::start(ns);
+    let (began, mut operator) = (Instant::now(), Operator::start(ns));
     let has_status = |cluster: &Value| cluster.at("/status/desiredWorkerReplicas") == 1;
     eventually("every status", || ns.list(RAY_CLUSTER, ""), |all| all.iter().all(has_status));
     operator.stop();
@@ -57,7 +57,8 @@ fn a_burst_of_clusters_costs_few_events_and_each_still_gets_its_status() {
     let count = |resource| writes.iter().filter(|write| write.resource == resource).count();
     assert_eq!([count("pods"), count("rayclusters/status")], [2 * CLUSTERS, CLUSTERS]);
     // Outside a burst, each cluster has three.
-    assert!(count("events") < 2 * CLUSTERS, "{}", count("events"));
+    let allowed = 51 + (began.elapsed().as_millis() / 100) as usize;
+    assert!(count("events") <= allowed, "{} Events, not {allowed}", count("events"));
 }
 
 #[test]

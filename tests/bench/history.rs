@@ -92,7 +92,10 @@ pub fn many_finished_jobs(contender: &Contender) {
     }
     let runs = Vec::from_iter(sides[0].namespaces.iter().flat_map(|ns| ns.list(RUN, "")));
     let bytes: usize = runs.iter().map(|run| run.to_string().len()).sum();
-    record("10000 jobs: Runs recorded", sides[0].operator.metric("heliostat_runs_total"));
+    // Records that are lost would make the figures look better.
+    let failures = "heliostat_history_failures_total";
+    let lost = ["record", "backlog"].map(|it| sides[0].operator.metric_with(failures, it));
+    assert_eq!((sides[0].operator.metric("heliostat_runs_total"), lost), (10_000.0, [0.0; 2]));
     record("10000 jobs: Runs kept", runs.len() as f64);
     record("10000 jobs: Runs kept, MiB", bytes as f64 / f64::from(1 << 20));
 }

@@ -103,14 +103,17 @@ fn a_log_stream_that_breaks_repeats_nothing_and_keeps_the_cause(
     shared.put("binary", &format!("#!/bin/bash\n{script}; exit 3\n"));
     ns.create(&on_cluster(CLUSTER, "binary", "K8sJobMode", "/shared/binary"));
     ns.wait_running("binary");
-    for (text, count, gate) in [("\n50\n", 1, "before-byte"), ("stopped sending", 2, "after-byte")]
-    {
-        eventually(text, || ns.submitter_log("binary"), |log| log.matches(text).count() >= count);
+    for (text, gate) in [("\n50\n", "before-byte"), ("stopped sending", "after-byte")] {
+        eventually(text, || ns.submitter_log("binary"), |log| log.contains(text));
         shared.open(gate);
     }
     ns.wait_end("binary", ["Failed", "FAILED", "AppFailed"]);
     let log = ns.submitter_log("binary");
-    assert_eq!(["first line", "the cause"].map(|text| log.matches(text).count()), [1, 1], "{log}");
+    assert_eq!(
+        ["first line", "stopped sending", "the cause"].map(|text| log.matches(text).count()),
+        [1; 3],
+        "{log}"
+    );
 }
 
 fn a_job_does_not_take_the_result_of_another_with_its_id(ns: &Namespace, _: &SharedFolder) {

@@ -28,5 +28,7 @@ await 120 "the API server" kubectl get --raw /readyz
 kubectl create clusterrolebinding apiserver-to-kubelet --clusterrole system:kubelet-api-admin \
   --user kube-apiserver-kubelet-client
 
+# By default it would delete the ended pods beyond 12,500, which a benchmark counts.
 returning_daemon kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false \
+  --terminated-pod-gc-threshold 0 \
   --root-ca-file "$PKI/ca.crt" --service-account-private-key-file "$PKI/sa.key" --kube-api-qps 200 --kube-api-burst 400

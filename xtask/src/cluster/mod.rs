@@ -44,10 +44,7 @@ pub struct Cluster {
 impl Cluster {
     /// Installs what clusters need, and starts nothing.
     pub fn named(name: &str) -> Result<Self> {
-        ensure!(
-            is_valid_name(name),
-            "{name:?} is no cluster name; use up to 63 lower-case letters, digits and dashes"
-        );
+        check_name(name)?;
         let tools = ClusterTools::install()?;
         Ok(Self { name: name.into(), folder: paths::cache("clusters")?.join(name), tools })
     }
@@ -245,8 +242,13 @@ impl Cluster {
 }
 
 /// The name becomes part of paths that are removed recursively.
-fn is_valid_name(name: &str) -> bool {
-    (1..=63).contains(&name.len()) && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+pub fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
+    ensure!(
+        (1..=63).contains(&name.len()) && name.chars().all(is_allowed),
+        "{name:?} is no cluster name; use up to 63 lower-case letters, digits and dashes"
+    );
+    Ok(())
 }
 
 #[cfg(test)]
@@ -255,9 +257,9 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_its_folder() {
-        assert!(is_valid_name("test-0a1b-e2e"));
+        assert!(check_name("test-0a1b-e2e").is_ok());
         for bad in ["", ".", "..", "a/b", "*", "a b"] {
-            assert!(!is_valid_name(bad), "{bad}");
+            assert!(check_name(bad).is_err(), "{bad}");
         }
     }
 }

@@ -10,13 +10,14 @@ use super::example::Example;
 use super::fault::{self, Fault};
 use super::job::Job;
 use super::{NAMESPACE, node_loss};
-use crate::cluster::{Cluster, Mode};
+use crate::cluster::{self, Cluster, Mode};
 use crate::image::operator::DevBuild;
 use crate::process::Run;
-use crate::{chart, paths, step};
+use crate::{chart, host, paths, step};
 
 pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration) -> Result<()> {
-    crate::host::require_debian_root()?;
+    cluster::check_name(name)?;
+    host::require_debian_root()?;
     let _only_demo = paths::lock(&format!("demo-{name}"))?;
     let (operator, cluster, image) = prepare(name, example)?;
     let job = Job { example, kubectl: &|| cluster.command("kubectl") };
@@ -60,6 +61,9 @@ fn prepare(name: &str, example: &Example) -> Result<(DevBuild, Cluster, PathBuf)
             DevBuild::new(&folder).inspect(|_| step("The operator is built"))
         });
         let rest = Cluster::named(name).and_then(|it| Ok((it, example.image.archive()?)));
+        if let Some(error) = rest.as_ref().err().filter(|_| !operator.is_finished()) {
+            step(format!("Stopping after the operator's build: {error:#}"));
+        }
         let operator = operator.join().map_err(|_| anyhow!("the operator's build panicked"))?;
         let ((cluster, image), operator) = (rest?, operator?);
         cluster.up(Mode::Full)?;

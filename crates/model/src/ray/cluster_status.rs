@@ -133,3 +133,21 @@ impl Status for RayClusterStatus {
             && ready_worker_replicas != self.desired_worker_replicas
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_ready_head_is_news_and_one_that_starts_is_not() {
+        let is_only_starting = |is_ready| {
+            let time = "2030-01-01T00:00:00Z";
+            let head = json!({"type": "HeadPodReady", "status": is_ready, "lastTransitionTime": time, "reason": "A", "message": ""});
+            let status = json!({"desiredWorkerReplicas": 2, "conditions": [head]});
+            RayClusterStatus::deserialize(status).unwrap().is_only_starting()
+        };
+        assert_eq!(["False", "True"].map(is_only_starting), [true, false]);
+    }
+}

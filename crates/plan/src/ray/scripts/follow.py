@@ -51,7 +51,7 @@ async def follow(job_url: str, log: Log) -> bool:
     headers = {"X-Ray-Authorization": f"Bearer {token}"} if token else {}
     headers.update(json.loads(os.environ.get("RAY_JOB_HEADERS", "{}")))
     began = ran_at = time.monotonic()
-    whole = None
+    whole, resumed_at = None, log.copied
     async with aiohttp.ClientSession(headers=headers) as ray:
         stream = asyncio.ensure_future(log.stream(ray, job_url))
         while time.monotonic() < max(ran_at, log.streamed_at) + PATIENCE:
@@ -68,13 +68,16 @@ async def follow(job_url: str, log: Log) -> bool:
                 stream.result()
                 break
         stream.cancel()
-    if job.get("status") not in ENDINGS:
+    has_ended = job.get("status") in ENDINGS
+    # Every later stream breaks at the same place.
+    if job and (whole == {} or not has_ended) and (log.copied > resumed_at or not resumed_at):
         print("Ray has stopped sending the log, as it does at a byte that is not UTF-8", file=sys.stderr)
+    if not has_ended:
         return False
     print(f"Job '{job['submission_id']}' {ENDINGS[job['status']]}")
     if job["status"] == "FAILED":
-        message = job.get("message") or ""
-        print(message.split(", last available logs")[0] if whole else message)
+        message, may_lack_end = job.get("message") or "", whole == {} or (resumed_at and not whole)
+        print(message if may_lack_end else message.split(", last available logs")[0])
     return True
 
 
