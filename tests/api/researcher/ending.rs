@@ -85,7 +85,8 @@ fn cancel_ends_every_kind_of_job_and_frees_its_pods() {
 
     ns.create(&lone_master("edited"));
     ns.run_pod(&pod_of(ns, "edited"));
-    ns.set(PYTORCH_JOB, "edited", "/metadata/annotations/heliostat.dev~1start-deadline", "soon");
+    let annotations = json!({"heliostat.dev/start-deadline": "soon"});
+    ns.patch(PYTORCH_JOB, "edited", json!({"metadata": {"annotations": annotations}}));
     project
         .heliostat("wait pytorchjob/edited")
         .run()
