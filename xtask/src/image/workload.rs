@@ -100,6 +100,7 @@ impl Recipe {
         let config = json!({"Env": [path, "RAY_USAGE_STATS_ENABLED=0"], "Cmd": self.command});
         archive::write(&folder.join("image.tar"), self.name, &config, &layer)?;
         fs::remove_file(layer)?;
+        step(format!("The image {} is built", self.name));
         paths::remove_folder(&root)
     }
 }
@@ -118,6 +119,8 @@ fn copy_debian(root: &Path) -> Result<()> {
 
 /// Runs a step in new namespaces, so that an interruption leaves no process or mount behind.
 fn run_step((script, arguments): Step, root: &Path) -> Result<()> {
+    let parts = [&[script.trim_end_matches(".sh")], arguments].concat();
+    step(format!("Adding to the image: {}", parts.join(" ")));
     Command::new("unshare")
         .args(["--mount", "--pid", "--kill-child", "--mount-proc", "bash"])
         .arg(script_path(script))
