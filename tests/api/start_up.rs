@@ -137,7 +137,11 @@ fn start_up_makes_the_same_requests_with_300_unrelated_crds() {
         let earlier = account.requests().len();
         let mut operator =
             Operator::start_with(&account, |command| command.arg("--enable-leader-election=false"));
-        operator.wait_log("started");
+        // The last request of a start. A stop would cut it off.
+        let has_runs = |all: &Vec<Request>| {
+            all[earlier..].iter().any(|it| it.resource == "runs" && it.code == 200)
+        };
+        eventually("the list of Runs", || account.requests(), has_runs);
         operator.stop();
         // Ignore 429s, which the API server returns while its own watch caches fill.
         let mut requests: Vec<_> =
