@@ -1,10 +1,9 @@
 //! The demo on a cluster of its own, with the operator installed as in production.
 
-use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 use super::example::Example;
 use super::fault::{self, Fault};
@@ -19,12 +18,10 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
     cluster::check_name(name)?;
     host::require_debian_root()?;
     let _only_demo = paths::lock(&format!("demo-{name}"))?;
-    let (operator, cluster, image) = prepare(name, example)?;
-    let job = Job { example, kubectl: &|| cluster.command("kubectl") };
     let breaks_node = fault == Some(Fault::Node);
-    let outcome = (if breaks_node { node_loss::remove_nodes(&cluster) } else { Ok(()) })
-        .and_then(|()| cluster.load(&image, &[]))
-        .and_then(|()| chart::install(&cluster, &operator.archive))
+    let (operator, cluster) = prepare(name, example, breaks_node)?;
+    let job = Job { example, kubectl: &|| cluster.command("kubectl") };
+    let outcome = chart::install(&cluster, &operator.archive)
         .and_then(|()| job.create_namespace())
         .and_then(|()| job.remove_earlier())
         .and_then(|()| fault::arrange(fault, &cluster, &job))
@@ -54,21 +51,35 @@ pub fn run(name: &str, example: &Example, fault: Option<Fault>, limit: Duration)
 }
 
 /// The compiler keeps the processors busy while the rest waits for downloads and disks.
-fn prepare(name: &str, example: &Example) -> Result<(DevBuild, Cluster, PathBuf)> {
+fn prepare(name: &str, example: &Example, breaks_node: bool) -> Result<(DevBuild, Cluster)> {
     thread::scope(|scope| {
         let operator = scope.spawn(|| {
             let folder = paths::cache("operator")?.join(format!("demo-{name}"));
             DevBuild::new(&folder).inspect(|_| step("The operator is built"))
         });
-        let rest = Cluster::named(name).and_then(|it| Ok((it, example.image.archive()?)));
-        if let Some(error) = rest.as_ref().err().filter(|_| !operator.is_finished()) {
-            step(format!("Stopping after the operator's build: {error:#}"));
+        let cluster = start_cluster(name, example, breaks_node);
+        match &cluster {
+            _ if operator.is_finished() => {}
+            Ok(_) => step("Waiting for the operator's build"),
+            Err(error) => step(format!("Stopping after the operator's build: {error:#}")),
         }
         let operator = operator.join().map_err(|_| anyhow!("the operator's build panicked"))?;
-        let ((cluster, image), operator) = (rest?, operator?);
-        cluster.up(Mode::Full)?;
-        Ok((operator, cluster, image))
+        let cluster = cluster?;
+        Ok((operator.map_err(|error| with_way_to_stop(error, &cluster))?, cluster))
     })
+}
+
+fn start_cluster(name: &str, example: &Example, breaks_node: bool) -> Result<Cluster> {
+    let (cluster, image) = (Cluster::named(name)?, example.image.archive()?);
+    cluster.up(Mode::Full)?;
+    (if breaks_node { node_loss::remove_nodes(&cluster) } else { Ok(()) })
+        .and_then(|()| cluster.load(&image, &[]))
+        .map_err(|error| with_way_to_stop(error, &cluster))?;
+    Ok(cluster)
+}
+
+fn with_way_to_stop(error: Error, cluster: &Cluster) -> Error {
+    anyhow!("{error:#}\nThe cluster is still up. To stop it, run `{}`", cluster.hint("down"))
 }
 
 fn show_stacks(cluster: &Cluster, operator: &DevBuild, example: &Example) -> Result<()> {

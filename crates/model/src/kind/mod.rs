@@ -6,8 +6,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::interned::Interned;
 use serde::{Serialize, Serializer};
+
+use crate::interned::Interned;
 
 /// One version of one kind. Any module may define another:
 ///

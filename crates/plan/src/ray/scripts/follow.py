@@ -69,14 +69,17 @@ async def follow(job_url: str, log: Log) -> bool:
                 break
         stream.cancel()
     has_ended = job.get("status") in ENDINGS
+    was_refused = whole == {}
     # Every later stream breaks at the same place.
-    if job and (whole == {} or not has_ended) and (log.copied > resumed_at or not resumed_at):
+    is_first_break = log.copied > resumed_at or not resumed_at
+    if job and is_first_break and (was_refused or not has_ended):
         print("Ray has stopped sending the log, as it does at a byte that is not UTF-8", file=sys.stderr)
     if not has_ended:
         return False
     print(f"Job '{job['submission_id']}' {ENDINGS[job['status']]}")
     if job["status"] == "FAILED":
-        message, may_lack_end = job.get("message") or "", whole == {} or (resumed_at and not whole)
+        message = job.get("message") or ""
+        may_lack_end = was_refused or (resumed_at and not whole)
         print(message if may_lack_end else message.split(", last available logs")[0])
     return True
 
