@@ -4,6 +4,7 @@
 //! kube-runtime's watcher hides a list's resource version, which the cache needs to merge the
 //! operator's own writes.
 
+mod catch_up;
 mod stream;
 
 use std::time::Duration;
@@ -13,16 +14,15 @@ use model::object::Object;
 use model::run::Run;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
+use self::catch_up::CatchUp;
 use self::stream::WatchStream;
 use crate::{Api, ApiError, ListQuery};
 
 /// Also how soon a CRD or a permission is noticed once it exists.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
-/// A new watch gets this long to deliver its backlog, and to show that it stays open.
-const CATCH_UP: Duration = Duration::from_secs(1);
 /// After a longer outage the watcher relists, which is faster than resuming and replays no old
 /// states.
 const LONGEST_RESUMED_OUTAGE: Duration = Duration::from_secs(40);
@@ -50,7 +50,7 @@ pub enum WatchEvent<T> {
     Listed(Vec<T>, u64),
     /// A watch has opened, starting at the resource version of the last list or event.
     Watching,
-    /// The watch has stayed open, and has had time to deliver its backlog.
+    /// The watch has delivered its backlog, or has had time to.
     Synced,
     Applied(T),
     Deleted(T),
@@ -82,7 +82,7 @@ enum State {
     Opening,
     Watching {
         stream: WatchStream,
-        synced_at: Option<Instant>,
+        catch_up: Option<CatchUp>,
     },
 }
 
@@ -161,16 +161,13 @@ impl<T: Versioned> Watcher<T> {
                     self.version.as_deref().unwrap_or(""),
                 )
                 .await?;
-                self.state = State::Watching { stream, synced_at: Some(Instant::now() + CATCH_UP) };
+                self.state = State::Watching { stream, catch_up: Some(CatchUp::begin()) };
                 Ok(Some(WatchEvent::Watching))
             }
-            State::Watching { stream, synced_at } => {
-                let line = match *synced_at {
+            State::Watching { stream, catch_up } => {
+                let line = match catch_up {
+                    Some(catch_up) => catch_up.next(stream.next_line()).await,
                     None => Some(stream.next_line().await),
-                    Some(time) if Instant::now() < time => {
-                        timeout_at(time, stream.next_line()).await.ok()
-                    }
-                    Some(_) => None,
                 };
                 match line.transpose()? {
                     Some(Some(line)) => self.change(&line).map(Some),
@@ -185,7 +182,7 @@ impl<T: Versioned> Watcher<T> {
                         Ok(None)
                     }
                     None => {
-                        (*synced_at, self.failing_since) = (None, None);
+                        (*catch_up, self.failing_since) = (None, None);
                         Ok(Some(WatchEvent::Synced))
                     }
                 }
@@ -234,12 +231,17 @@ impl<T: Versioned> Watcher<T> {
         if !error.is_throttled() && !is_broken_connection {
             self.version = None;
         }
+        // A busy server closes the watches that fall behind, and expects them back at once.
+        let is_routine = is_broken_connection && self.failing_since.is_none();
         let now = Instant::now();
         // A missing CRD or permission is no outage, and is polled at the shortest interval.
         self.failing_since =
             Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
         let outage = self.failing_since.map_or(Duration::ZERO, |since| now - since);
-        let interval = (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL);
+        let interval = match is_routine {
+            true => Duration::ZERO,
+            false => (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL),
+        };
         self.state = State::Idle((now + error.retry_after).max(self.attempt_began + interval));
     }
 }
