@@ -75,6 +75,19 @@ fn workers_that_get_ready_together_share_status_writes() {
 }
 
 #[test]
+fn ranks_that_start_together_share_status_writes() {
+    let Served { ns, operator } = &served();
+    ns.create(&sleeping_pytorch_job("job", 40));
+    let pods = ns.wait_count(POD, "", 41);
+    let (earlier, began) = (operator.account.writes().len(), Instant::now());
+    pods[1..].iter().for_each(|pod| ns.run_pod(pod));
+    ns.wait_until(PYTORCH_JOB, "job", "/status/replicaStatuses/Worker/active", 40);
+    let mut writes = operator.account.writes().split_off(earlier);
+    writes.retain(|write| write.resource == "pytorchjobs/status");
+    assert!(writes.len() as u64 <= 2 + began.elapsed().as_secs(), "{writes:?}");
+}
+
+#[test]
 fn a_training_job_costs_its_children_and_one_status() {
     let expected = json!({"create pods 201": 41, "create services 201": 41, "patch pytorchjobs/status 200": 1});
     assert_eq!(cost(PYTORCH_JOB, sleeping_pytorch_job, 40), expected);

@@ -141,4 +141,36 @@ impl Status for TrainingStatus {
     fn diagnosis(&self) -> Option<&Diagnosis> {
         self.diagnosis.as_ref()
     }
+
+    /// Only a rise from above zero may wait, since Kueue acts on whether any pod is active.
+    fn differs_only_in_counts(&self, stored: &Self) -> bool {
+        let mut recounted = stored.clone();
+        for (role, counts) in &mut recounted.replica_statuses {
+            if let Some(new) = self.replica_statuses.get(role).filter(|_| counts.active > 0) {
+                counts.active = counts.active.max(new.active);
+            }
+        }
+        self != stored && *self == recounted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_more_active_pods_may_wait_for_a_later_write() {
+        let status = |(active, succeeded)| {
+            let counts = ReplicaStatus { active, succeeded, ..Default::default() };
+            TrainingStatus {
+                replica_statuses: [("Worker".to_owned(), counts)].into(),
+                ..Default::default()
+            }
+        };
+        let may_wait = |old, new| status(new).differs_only_in_counts(&status(old));
+        assert!(may_wait((1, 0), (5, 0)));
+        for (old, new) in [((0, 0), (1, 0)), ((2, 0), (1, 0)), ((1, 0), (2, 1)), ((1, 0), (1, 0))] {
+            assert!(!may_wait(old, new), "{old:?} to {new:?}");
+        }
+    }
 }
