@@ -13,13 +13,15 @@ use model::ray::dashboard::Dashboard;
 /// `items/*/metadata/name`. This bounds memory, and keeps secrets out of support bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Query {
-    /// The tail of a container's log, as one string. `run` and `has_ended` are part of the key, so
-    /// that a cached result is not reused after the container exits or restarts.
+    /// The tail of a container's log, as one string. `uid`, `run` and `has_ended` are part of the
+    /// key, so that a cached result is not reused after the container exits or restarts, or for the
+    /// next pod of that name.
     Log {
         namespace: String,
         pod: String,
         container: String,
         previous: bool,
+        uid: String,
         run: u32,
         has_ended: bool,
     },

@@ -34,6 +34,7 @@ impl<'a> Context<'a> {
             pod: pod.meta.name.clone(),
             container: container.name.to_string(),
             previous: of_last_exit && container.state.terminated.is_none(),
+            uid: pod.meta.uid.clone(),
             run: container.restart_count,
             has_ended: container.state.terminated.is_some(),
         };

@@ -23,6 +23,14 @@ fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
 }
 
 #[test]
+fn the_next_pod_of_a_rank_is_not_judged_by_the_cached_log_of_the_last() {
+    let mut fixture = job([ended(1, 10)]);
+    let first = fixture.report(&[]).queries;
+    fixture.pods[0]["metadata"]["uid"] = json!("next");
+    assert!(!first.is_empty() && first.is_disjoint(&fixture.report(&[]).queries), "{first:?}");
+}
+
+#[test]
 fn with_many_ranks_few_logs_are_read_and_an_unusual_exit_code_is_preferred() {
     let states = (0..200).map(|rank| ended(if rank == 150 { 139 } else { 1 }, 10));
     let report = job(states)

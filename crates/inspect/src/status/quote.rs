@@ -62,6 +62,7 @@ fn last_run(pod: &Pod, container: &ContainerStatus) -> (String, Query) {
         pod: pod.meta.name.clone(),
         container: container.name.to_string(),
         previous: container.state.terminated.is_none() && container.last_state.terminated.is_some(),
+        uid: pod.meta.uid.clone(),
         run: container.restart_count,
         has_ended: container.state.terminated.is_some(),
     };
