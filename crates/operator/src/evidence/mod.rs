@@ -6,6 +6,7 @@
 mod gate;
 mod queries;
 mod ray_calls;
+mod repeats;
 mod stalls;
 
 pub use gate::{Gate, Lane};

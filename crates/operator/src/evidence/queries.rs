@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::gate::{Gate, LEAST_HOLD, Lane};
+use super::repeats::Repeats;
 use crate::queue::Queue;
 
 /// As many queries as one namespace can run within the gate's longest wait.
@@ -29,6 +30,7 @@ pub struct Queries {
     run_query: RunQuery,
     queue: Arc<Queue>,
     gate: Arc<Gate>,
+    repeats: Repeats,
     entries: Mutex<BTreeMap<Query, Entry>>,
 }
 
@@ -57,7 +59,8 @@ impl Queries {
     }
 
     fn with_runner(run_query: RunQuery, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
-        Arc::new(Queries { run_query, queue, gate, entries: Mutex::default() })
+        let (repeats, entries) = Default::default();
+        Arc::new(Queries { run_query, queue, gate, repeats, entries })
     }
 
     pub fn results(&self, queries: &BTreeSet<Query>) -> QueryResults {
@@ -115,6 +118,7 @@ impl Queries {
         let longest_queue = if earlier.is_some() { LONGEST_QUEUE / 2 } else { LONGEST_QUEUE };
         let permit = self.gate.enter(lane, &tenant, longest_queue).await;
         let rest = sleep(LEAST_HOLD);
+        let repeat = earlier.is_some().then(|| self.repeats.add(&tenant));
         let (result, was_fetched) = match (&permit, earlier) {
             (Some(_), _) => (Arc::new((self.run_query)(query.clone()).await), true),
             (None, Some(earlier)) => (earlier, true),
@@ -126,7 +130,8 @@ impl Queries {
                 false,
             ),
         };
-        let fresh_until = Instant::now() + freshness(&query, &result);
+        let interval = repeat.as_ref().map(|repeat| repeat.interval).unwrap_or_default();
+        let fresh_until = Instant::now() + freshness(&query, &result).max(interval);
         let answered = Entry {
             answer: Some(Answer { result, fresh_until, was_fetched }),
             waiting: BTreeSet::new(),
@@ -139,7 +144,9 @@ impl Queries {
         rest.await;
         drop(permit);
 
-        sleep_until(fresh_until + LINGER).await;
+        sleep_until(fresh_until).await;
+        drop(repeat);
+        sleep(LINGER).await;
         let mut entries = self.entries.lock();
         let is_forgotten = |entry: &Entry| {
             entry.waiting.is_empty()
@@ -246,5 +253,31 @@ mod tests {
             counts.push(fetched(&fetcher, &all));
         }
         assert!(counts.is_sorted() && counts.ends_with(&[all.len()]), "{counts:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn many_stuck_workloads_are_asked_about_less_often_and_their_neighbour_is_not() {
+        let runs = Arc::new(Mutex::new(Vec::new()));
+        let noted = runs.clone();
+        let run_query: RunQuery = Box::new(move |query| {
+            noted.lock().push(query);
+            Box::pin(async { Ok(true.into()) })
+        });
+        let (queue, gate) = (Arc::new(Queue::new(Arc::default())), Gate::new(Arc::default()));
+        let fetcher = Queries::with_runner(run_query, queue, gate);
+        let (many, one) = (about_pods("busy", 0..500), about_pods("other", 0..1));
+        let keep_asking = async |seconds| {
+            for _ in 0..seconds / 2 {
+                ask(&fetcher, "busy", &many);
+                ask(&fetcher, "other", &one);
+                sleep(Duration::from_secs(2)).await;
+            }
+        };
+        keep_asking(150).await;
+        runs.lock().clear();
+        keep_asking(100).await;
+        let count = |of: &BTreeSet<Query>| runs.lock().iter().filter(|it| of.contains(it)).count();
+        assert!((400..=600).contains(&count(&many)), "{}", count(&many));
+        assert!((8..=10).contains(&count(&one)), "{}", count(&one));
     }
 }
