@@ -57,7 +57,13 @@ impl Fleet {
 
     pub fn create_ready(&self, contender: &Contender, clusters: usize) {
         self.create(contender, clusters);
-        make_ready(clusters);
+        make_ready(clusters + 1);
+    }
+
+    /// Like [`Fleet::create_ready`], beside `earlier` clusters of other fleets.
+    pub fn add_ready(&self, contender: &Contender, earlier: usize, clusters: usize) {
+        self.grow(contender, "cluster", clusters);
+        make_ready(earlier + clusters);
     }
 }
 
@@ -67,8 +73,8 @@ fn manifest(name: &str) -> Value {
 
 fn make_ready(clusters: usize) {
     run_all_pods();
-    wait_for_ready_clusters(clusters + 1);
-    assert_eq!(count(POD), (clusters + 1) * PODS_EACH);
+    wait_for_ready_clusters(clusters);
+    assert_eq!(count(POD), clusters * PODS_EACH);
 }
 
 /// Restarts the operator, and waits until it has reconciled every cluster.
@@ -89,7 +95,7 @@ pub fn at_scale(contender: &Contender, clusters: usize) {
     let operator = contender.concurrency.is_none().then(|| contender.start());
     record("applied to all pods created, s", Fleet::new(contender).create(contender, clusters));
     let Some(operator) = operator else { return };
-    make_ready(clusters);
+    make_ready(clusters + 1);
     record("CPU until all are ready, s", operator.cpu_seconds());
     record("peak memory, MiB", operator.peak_mebibytes());
     record(

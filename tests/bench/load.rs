@@ -46,11 +46,12 @@ pub fn wait_for_count(kind: Kind, wanted: usize) {
     });
 }
 
-/// Marks every pod as running and ready, with a status as large as a real kubelet's.
+/// Marks every pending pod as running and ready, with a status as large as a real kubelet's.
 pub fn run_all_pods() {
     let (mut pods, mut token) = (Vec::new(), String::new());
     loop {
-        let page = api::get(&format!("/api/v1/pods?limit=500&continue={token}"));
+        let pending = "fieldSelector=status.phase%3DPending";
+        let page = api::get(&format!("/api/v1/pods?{pending}&limit=500&continue={token}"));
         for pod in page.items("/items") {
             let path =
                 format!("{}/{}/status", POD.path(pod.text("/metadata/namespace")), pod.name());

@@ -114,9 +114,15 @@ pub fn unused_kinds(contender: &Contender) {
 
 pub fn large_fleet(contender: &Contender) {
     const CLUSTERS: usize = 5000;
-    let (operator, fleet) = (contender.start(), Fleet::new(contender));
-    fleet.create_ready(contender, CLUSTERS);
-    let waves = Waves { operator: &operator, namespaces: &fleet.namespaces };
+    // The pods of a larger batch would be overdue before the fake kubelet has reached them.
+    const BATCH: usize = 1000;
+    let (operator, mut namespaces) = (contender.start(), Vec::new());
+    for earlier in (0..CLUSTERS).step_by(BATCH) {
+        let mut fleet = Fleet::new(contender);
+        fleet.add_ready(contender, earlier, BATCH);
+        namespaces.append(&mut fleet.namespaces);
+    }
+    let waves = Waves { operator: &operator, namespaces: &namespaces };
     for wave in 0..WAVES {
         waves.create(wave);
         waves.end(wave);
