@@ -2,30 +2,28 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
-/// A watch with no backlog needs this long to show that it stays open. A busy one never pauses.
+/// Without proof, a watch gets this long to deliver its backlog, and to show that it stays open.
 const LONGEST: Duration = Duration::from_secs(1);
-/// The server sends a backlog in one piece, so this pause ends it.
-const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct CatchUp {
     ends_at: Instant,
-    has_delivered: bool,
+    /// The server's resource version just before the watch opened. The backlog has no later one.
+    current: u64,
 }
 
 impl CatchUp {
-    pub fn begin() -> CatchUp {
-        CatchUp { ends_at: Instant::now() + LONGEST, has_delivered: false }
+    pub fn begin(current: u64) -> CatchUp {
+        CatchUp { ends_at: Instant::now() + LONGEST, current }
     }
 
-    /// Waits for the watch's next line. `None` once the watch has caught up.
-    pub async fn next<T>(&mut self, line: impl Future<Output = T>) -> Option<T> {
-        let left = Some(self.ends_at - Instant::now()).filter(|left| !left.is_zero())?;
-        let patience = if self.has_delivered { left.min(PAUSE) } else { left };
-        let line = timeout(patience, line).await.ok()?;
-        self.has_delivered = true;
-        Some(line)
+    /// Waits for the next line of a watch that is at `version`. `None` once it has caught up.
+    pub async fn next<T>(&self, version: u64, line: impl Future<Output = T>) -> Option<T> {
+        if version > self.current || Instant::now() >= self.ends_at {
+            return None;
+        }
+        timeout_at(self.ends_at, line).await.ok()
     }
 }
 
@@ -35,11 +33,11 @@ mod tests {
 
     use super::*;
 
-    /// The milliseconds that a watch needs, if its lines come after these pauses.
-    async fn time_with(pauses: &[u64]) -> u128 {
-        let (began, mut catch_up) = (Instant::now(), CatchUp::begin());
-        for &pause in pauses.iter().chain(&[60_000]) {
-            if catch_up.next(sleep(Duration::from_millis(pause))).await.is_none() {
+    /// The milliseconds that a watch from version 0 needs, if each pause brings the next version.
+    async fn time_to_reach(current: u64, pauses: &[u64]) -> u128 {
+        let (began, catch_up) = (Instant::now(), CatchUp::begin(current));
+        for (version, &pause) in (0..).zip(pauses.iter().chain(&[60_000])) {
+            if catch_up.next(version, sleep(Duration::from_millis(pause))).await.is_none() {
                 break;
             }
         }
@@ -47,10 +45,10 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_backlog_ends_at_its_first_pause_or_after_a_second() {
-        assert_eq!(time_with(&[10, 10, 10]).await, 230);
-        assert_eq!(time_with(&[600, 10]).await, 810);
-        assert_eq!(time_with(&[]).await, 1000);
-        assert_eq!(time_with(&[10; 500]).await, 1000);
+    async fn a_backlog_ends_with_the_first_newer_event_or_after_a_second() {
+        assert_eq!(time_to_reach(2, &[10; 500]).await, 30);
+        assert_eq!(time_to_reach(2, &[10, 600, 10]).await, 620);
+        assert_eq!(time_to_reach(2, &[10, 10]).await, 1000);
+        assert_eq!(time_to_reach(400, &[10; 500]).await, 1000);
     }
 }

@@ -22,6 +22,8 @@ use crate::{Api, ApiError, ListQuery};
 
 /// Also how soon a CRD or a permission is noticed once it exists.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+/// Bounds the attempts of a watch that catches up, and is closed again each time.
+const RESUME_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 /// After a longer outage the watcher relists, which is faster than resuming and replays no old
 /// states.
@@ -79,7 +81,8 @@ enum State {
     /// Waiting to start an attempt at this time.
     Idle(Instant),
     Listing,
-    Opening,
+    /// Holds the resource version that the server has just named.
+    Opening(u64),
     Watching {
         stream: WatchStream,
         catch_up: Option<CatchUp>,
@@ -143,30 +146,32 @@ impl<T: Versioned> Watcher<T> {
             State::Idle(start) => {
                 sleep_until(*start).await;
                 self.attempt_began = Instant::now();
-                let can_resume = self.can_resume().await?;
-                self.state = if can_resume { State::Opening } else { State::Listing };
-                Ok((!can_resume).then_some(WatchEvent::Listing))
+                let current = self.resumable_up_to().await?;
+                self.state = current.map_or(State::Listing, State::Opening);
+                Ok(current.is_none().then_some(WatchEvent::Listing))
             }
             State::Listing => {
                 self.version = None;
                 let (objects, version) =
                     self.api.list(&self.query, |json| (self.decode)(json).map(Some)).await?;
-                self.state = State::Opening;
-                Ok(Some(WatchEvent::Listed(objects, number(self.version.insert(version)))))
+                let version = number(self.version.insert(version));
+                self.state = State::Opening(version);
+                Ok(Some(WatchEvent::Listed(objects, version)))
             }
-            State::Opening => {
+            &mut State::Opening(current) => {
                 let stream = WatchStream::open(
                     &self.api,
                     &self.query,
                     self.version.as_deref().unwrap_or(""),
                 )
                 .await?;
-                self.state = State::Watching { stream, catch_up: Some(CatchUp::begin()) };
+                self.state = State::Watching { stream, catch_up: Some(CatchUp::begin(current)) };
                 Ok(Some(WatchEvent::Watching))
             }
             State::Watching { stream, catch_up } => {
+                let version = self.version.as_deref().map_or(0, number);
                 let line = match catch_up {
-                    Some(catch_up) => catch_up.next(stream.next_line()).await,
+                    Some(catch_up) => catch_up.next(version, stream.next_line()).await,
                     None => Some(stream.next_line().await),
                 };
                 match line.transpose()? {
@@ -190,15 +195,16 @@ impl<T: Versioned> Watcher<T> {
         }
     }
 
-    /// Whether the watch can resume without a relist. After an etcd restore the server is at an
-    /// earlier resource version; it accepts a watch from a later version but sends no events.
-    async fn can_resume(&mut self) -> Result<bool, ApiError> {
+    /// The server's resource version, if the watch can resume without a relist. After an etcd restore
+    /// the server is at an earlier version; it accepts a watch from a later one but sends no events.
+    async fn resumable_up_to(&mut self) -> Result<Option<u64>, ApiError> {
         let is_recent =
             self.failing_since.is_none_or(|since| since.elapsed() < LONGEST_RESUMED_OUTAGE);
         let Some(version) = self.version.as_deref().filter(|_| is_recent).map(number) else {
-            return Ok(false);
+            return Ok(None);
         };
-        Ok(number(&self.api.current_version(&self.query).await?) >= version)
+        let current = number(&self.api.current_version(&self.query).await?);
+        Ok((current >= version).then_some(current))
     }
 
     fn change(&mut self, line: &str) -> Result<WatchEvent<T>, ApiError> {
@@ -239,7 +245,7 @@ impl<T: Versioned> Watcher<T> {
             Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
         let outage = self.failing_since.map_or(Duration::ZERO, |since| now - since);
         let interval = match is_routine {
-            true => Duration::ZERO,
+            true => RESUME_INTERVAL,
             false => (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL),
         };
         self.state = State::Idle((now + error.retry_after).max(self.attempt_began + interval));
