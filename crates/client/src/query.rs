@@ -70,7 +70,7 @@ impl Api {
                     self.output_of(namespace, pod, container, &["bash", "-pc", script]).await?;
                 return Ok(plain_output(&output, LOG_BYTES_KEPT).into());
             }
-            Query::Api { path, keep } => (self.read(get_path(path)?).await?, keep),
+            Query::Api { path, keep, .. } => (self.read(get_path(path)?).await?, keep),
             Query::Ray { dashboard, path, keep } => {
                 let reply = ray.call(dashboard, Method::GET, path, None).await?;
                 if keep.is_empty() {

@@ -25,31 +25,14 @@ pub enum Query {
         run: u32,
         has_ended: bool,
     },
-    Api {
-        path: String,
-        keep: Vec<String>,
-    },
+    /// `uid` is set if the result must not be reused for the next object of that name.
+    Api { path: String, uid: String, keep: Vec<String> },
     /// With an empty `keep`, the reply is text.
-    Ray {
-        dashboard: Dashboard,
-        path: String,
-        keep: Vec<String>,
-    },
+    Ray { dashboard: Dashboard, path: String, keep: Vec<String> },
     /// Whether RBAC lets a user do something, as a boolean. An empty namespace means all.
-    Access {
-        user: String,
-        verb: String,
-        group: String,
-        resource: String,
-        namespace: String,
-    },
+    Access { user: String, verb: String, group: String, resource: String, namespace: String },
     /// The output of a bash script in a running container. Only `doctor --probe` uses this.
-    Probe {
-        namespace: String,
-        pod: String,
-        container: String,
-        script: String,
-    },
+    Probe { namespace: String, pod: String, container: String, script: String },
 }
 
 pub type QueryResult = Result<Value, QueryError>;
@@ -64,7 +47,12 @@ pub struct QueryError {
 
 impl Query {
     pub fn api(path: impl Into<String>, keep: &[&str]) -> Query {
-        Query::Api { path: path.into(), keep: keep.iter().map(|&path| path.to_owned()).collect() }
+        Query::of_object(path, "", keep)
+    }
+
+    pub fn of_object(path: impl Into<String>, uid: &str, keep: &[&str]) -> Query {
+        let keep = keep.iter().map(|&path| path.to_owned()).collect();
+        Query::Api { path: path.into(), uid: uid.to_owned(), keep }
     }
 
     /// Describes the query for users. Support bundles also use this text as the result's key, so it

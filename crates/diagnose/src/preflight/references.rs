@@ -112,7 +112,11 @@ impl Reference {
         let keep =
             self.keys.iter().flat_map(|key| KEY_HOLDERS.map(|holder| format!("{holder}/{key}/-")));
         let path = format!("{}/{}", self.target.1.replace("{}", namespace), self.name);
-        is_subdomain(&self.name).then(|| Query::Api { path, keep: keep.collect() })
+        is_subdomain(&self.name).then(|| Query::Api {
+            path,
+            uid: String::new(),
+            keep: keep.collect(),
+        })
     }
 
     /// `found` is the object, if it exists.

@@ -72,7 +72,9 @@ impl<'a> Context<'a> {
             "spec/resources",
             "spec/tolerations",
         ];
-        self.get(format!("/api/v1/namespaces/{}/pods/{}", pod.meta.namespace, pod.meta.name), &keep)
+        let Meta { namespace, name, uid, .. } = &pod.meta;
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+        self.query(Query::of_object(path, uid, &keep)).map(|result| result.as_ref().map(decode))
     }
 
     /// The cluster's nodes. `Some(None)` if they may not be read.

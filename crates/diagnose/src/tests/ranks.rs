@@ -23,11 +23,15 @@ fn the_rank_that_failed_first_is_named_although_its_peers_ended_sooner() {
 }
 
 #[test]
-fn the_next_pod_of_a_rank_is_not_judged_by_the_cached_log_of_the_last() {
-    let mut fixture = job([ended(1, 10)]);
-    let first = fixture.report(&[]).queries;
-    fixture.pods[0]["metadata"]["uid"] = json!("next");
-    assert!(!first.is_empty() && first.is_disjoint(&fixture.report(&[]).queries), "{first:?}");
+fn the_next_pod_of_a_rank_is_not_judged_by_the_cached_log_or_spec_of_the_last() {
+    let mut out_of_memory = ended(137, 10);
+    out_of_memory["terminated"]["reason"] = json!("OOMKilled");
+    for end in [ended(1, 10), out_of_memory] {
+        let mut fixture = job([end]);
+        let first = fixture.report(&[]).queries;
+        fixture.pods[0]["metadata"]["uid"] = json!("next");
+        assert!(!first.is_empty() && first.is_disjoint(&fixture.report(&[]).queries), "{first:?}");
+    }
 }
 
 #[test]
