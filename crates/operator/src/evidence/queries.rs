@@ -30,7 +30,8 @@ pub struct Queries {
     run_query: RunQuery,
     queue: Arc<Queue>,
     gate: Arc<Gate>,
-    repeats: Repeats,
+    api_repeats: Repeats,
+    ray_repeats: Repeats,
     entries: Mutex<BTreeMap<Query, Entry>>,
 }
 
@@ -59,8 +60,8 @@ impl Queries {
     }
 
     fn with_runner(run_query: RunQuery, queue: Arc<Queue>, gate: Arc<Gate>) -> Arc<Queries> {
-        let (repeats, entries) = Default::default();
-        Arc::new(Queries { run_query, queue, gate, repeats, entries })
+        let (api_repeats, ray_repeats, entries) = Default::default();
+        Arc::new(Queries { run_query, queue, gate, api_repeats, ray_repeats, entries })
     }
 
     pub fn results(&self, queries: &BTreeSet<Query>) -> QueryResults {
@@ -112,13 +113,15 @@ impl Queries {
         tenant: String,
         earlier: Option<Arc<QueryResult>>,
     ) {
-        let lane =
-            if matches!(query, Query::Ray { .. }) { Lane::RayQueries } else { Lane::ApiQueries };
+        let (lane, repeats) = match query {
+            Query::Ray { .. } => (Lane::RayQueries, &self.ray_repeats),
+            _ => (Lane::ApiQueries, &self.api_repeats),
+        };
         // A refresh may fill only half the queue, which leaves room for queries with no result yet.
         let longest_queue = if earlier.is_some() { LONGEST_QUEUE / 2 } else { LONGEST_QUEUE };
         let permit = self.gate.enter(lane, &tenant, longest_queue).await;
         let rest = sleep(LEAST_HOLD);
-        let repeat = earlier.is_some().then(|| self.repeats.add(&tenant));
+        let is_repeat = earlier.is_some();
         let (result, was_fetched) = match (&permit, earlier) {
             (Some(_), _) => (Arc::new((self.run_query)(query.clone()).await), true),
             (None, Some(earlier)) => (earlier, true),
@@ -130,6 +133,9 @@ impl Queries {
                 false,
             ),
         };
+        // A passing error is retried in time, since it may be what holds a lost pod back.
+        let is_passing = matches!(*result, Err(QueryError { code: 0 | 408 | 429 | 500.., .. }));
+        let repeat = (is_repeat && !is_passing).then(|| repeats.add(&tenant));
         let interval = repeat.as_ref().map(|repeat| repeat.interval).unwrap_or_default();
         let fresh_until = Instant::now() + freshness(&query, &result).max(interval);
         let answered = Entry {
@@ -256,28 +262,32 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn many_stuck_workloads_are_asked_about_less_often_and_their_neighbour_is_not() {
+    async fn many_stuck_workloads_are_asked_about_less_often_but_not_a_neighbour_or_an_error() {
         let runs = Arc::new(Mutex::new(Vec::new()));
         let noted = runs.clone();
         let run_query: RunQuery = Box::new(move |query| {
+            let is_lost = query.subject().ends_with("/pods/500");
             noted.lock().push(query);
-            Box::pin(async { Ok(true.into()) })
+            let error = QueryError { code: 503, message: String::new() };
+            Box::pin(async move { if is_lost { Err(error) } else { Ok(true.into()) } })
         });
         let (queue, gate) = (Arc::new(Queue::new(Arc::default())), Gate::new(Arc::default()));
         let fetcher = Queries::with_runner(run_query, queue, gate);
         let (many, one) = (about_pods("busy", 0..500), about_pods("other", 0..1));
+        let failing = about_pods("busy", 500..501);
         let keep_asking = async |seconds| {
             for _ in 0..seconds / 2 {
                 ask(&fetcher, "busy", &many);
                 ask(&fetcher, "other", &one);
+                ask(&fetcher, "busy", &failing);
                 sleep(Duration::from_secs(2)).await;
             }
         };
-        keep_asking(150).await;
+        keep_asking(200).await;
         runs.lock().clear();
         keep_asking(100).await;
         let count = |of: &BTreeSet<Query>| runs.lock().iter().filter(|it| of.contains(it)).count();
-        assert!((400..=600).contains(&count(&many)), "{}", count(&many));
-        assert!((8..=10).contains(&count(&one)), "{}", count(&one));
+        let counts = [&many, &one, &failing].map(count);
+        assert!(matches!(counts, [900..=1100, 8..=10, 8..=10]), "{counts:?}");
     }
 }
