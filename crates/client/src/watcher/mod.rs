@@ -22,7 +22,7 @@ use crate::{Api, ApiError, ListQuery};
 
 /// Also how soon a CRD or a permission is noticed once it exists.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
-/// Bounds the attempts of a watch that catches up, and is closed again each time.
+/// A busy server closes the watches that fall behind, often several times in a row.
 const RESUME_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_RETRY_INTERVAL: Duration = Duration::from_secs(15);
 /// After a longer outage the watcher relists, which is faster than resuming and replays no old
@@ -237,17 +237,13 @@ impl<T: Versioned> Watcher<T> {
         if !error.is_throttled() && !is_broken_connection {
             self.version = None;
         }
-        // A busy server closes the watches that fall behind, and expects them back at once.
-        let is_routine = is_broken_connection && self.failing_since.is_none();
         let now = Instant::now();
-        // A missing CRD or permission is no outage, and is polled at the shortest interval.
+        // A missing CRD or permission is no outage, so its polling does not slow down.
         self.failing_since =
             Some(self.failing_since.unwrap_or(now)).filter(|_| !matches!(error.code, 403 | 404));
         let outage = self.failing_since.map_or(Duration::ZERO, |since| now - since);
-        let interval = match is_routine {
-            true => RESUME_INTERVAL,
-            false => (outage / 4).clamp(RETRY_INTERVAL, LONGEST_RETRY_INTERVAL),
-        };
+        let shortest = if is_broken_connection { RESUME_INTERVAL } else { RETRY_INTERVAL };
+        let interval = (outage / 4).clamp(shortest, LONGEST_RETRY_INTERVAL);
         self.state = State::Idle((now + error.retry_after).max(self.attempt_began + interval));
     }
 }
