@@ -74,6 +74,21 @@ fn nothing_is_deleted_while_a_watch_keeps_failing_and_other_kinds_are_served() {
 }
 
 #[test]
+fn a_watch_that_is_closed_resumes_without_a_list() {
+    let ns = &Namespace::fresh();
+    let proxy = Proxy::new(ns);
+    let _operator = proxy.start_operator();
+    ns.create(&ray_cluster("small", 1));
+    ns.run_cluster("small");
+    let lists = || proxy.arrivals(|it| it.contains(RAY_PODS) && !it.contains("watch=true")).len();
+    let earlier = lists();
+    proxy.cut(RAY_PODS);
+    ns.delete(POD, ns.list(POD, WORKERS)[0].name());
+    ns.wait_count(POD, WORKERS, 1);
+    assert_eq!(lists(), earlier);
+}
+
+#[test]
 #[ignore = "slow"]
 fn a_half_open_watch_is_replaced_and_the_others_go_on_without_a_list() {
     let ns = &Namespace::fresh();
