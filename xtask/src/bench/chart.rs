@@ -1,7 +1,7 @@
-//! Draws the SVG chart: one group of bars for each measure that Heliostat shares with another
-//! contender. Shorter is always better.
+//! Draws the SVG chart: one group of bars for each measure that Heliostat shares with an
+//! upstream operator. Shorter is always better.
 
-use super::contender::HELIOSTAT;
+use super::contender::{HELIOSTAT, LIMIT};
 use super::figures::{Figures, rounded};
 
 const ROW: usize = 20;
@@ -16,8 +16,9 @@ pub fn svg(figures: &Figures) -> String {
             .into_iter()
             .filter_map(|it| Some((it, figures.median(measure, it)?)))
             .collect();
+        let operators = bars.iter().filter(|(contender, _)| *contender != LIMIT).count();
         // Of a share, more is better.
-        if bars.len() < 2 || measure.ends_with('%') {
+        if operators < 2 || measure.ends_with('%') {
             continue;
         }
         y += ROW + ROW / 2;

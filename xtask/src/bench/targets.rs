@@ -17,6 +17,8 @@ enum Against {
     Nothing,
     Contender(&'static str),
     OwnMeasure(&'static str),
+    /// Like `OwnMeasure`, but the limit's ratio is allowed if it is above the maximum.
+    Growth(&'static str),
     /// A measure and its contender.
     Less(&'static str, &'static str),
 }
@@ -26,7 +28,7 @@ const TARGETS: &[(&str, Against, f64)] = &[
     (CREATION, Against::Contender(LIMIT), 1.15),
     (CREATION, Against::Contender(KUBERAY), 0.5),
     (CREATION, Against::Contender("KubeRay, tuned"), 1.0),
-    (CREATION, Against::OwnMeasure("100 clusters: applied to all pods created, s"), 10.5),
+    (CREATION, Against::Growth("100 clusters: applied to all pods created, s"), 10.5),
     (MEMORY, Against::Nothing, 64.0),
     (MEMORY, Against::Contender(KUBERAY), 0.2),
     (MEMORY, Against::OwnMeasure("100 clusters: peak memory, MiB"), 10.0),
@@ -95,15 +97,24 @@ pub fn table(figures: &Figures) -> String {
         let (value, name) = match against {
             Against::Nothing => (own, ""),
             Against::Contender(other) => (own / figures.median(measure, other)?, *other),
-            Against::OwnMeasure(other) => (own / figures.median(other, HELIOSTAT)?, *other),
+            Against::OwnMeasure(other) | Against::Growth(other) => {
+                (own / figures.median(other, HELIOSTAT)?, *other)
+            }
             Against::Less(other, contender) => {
                 (own - figures.median(other, contender)?, "(a difference)")
             }
         };
-        let verdict = if value <= *most { "met" } else { "MISSED" };
+        let limits_growth = || match against {
+            Against::Growth(other) => {
+                Some(figures.median(measure, LIMIT)? / figures.median(other, LIMIT)?)
+            }
+            _ => None,
+        };
+        let most = limits_growth().map_or(*most, |growth| growth.max(*most));
+        let verdict = if value <= most { "met" } else { "MISSED" };
         Some(format!(
             "| {measure} | {name} | {} | {} | {verdict} |\n",
-            rounded(*most),
+            rounded(most),
             rounded(value)
         ))
     });
@@ -143,5 +154,21 @@ mod tests {
             verdicts,
             ["|  | Limit | 1.15 | 1.30 | MISSED |", "|  | KubeRay | 0.50 | 0.40 | met |"]
         );
+    }
+
+    #[test]
+    fn time_may_grow_with_the_fleet_as_much_as_the_limits_does() {
+        let (mut figures, few) = (Figures::default(), CREATION.replace("1000", "100"));
+        for (contender, measure, value) in [
+            (LIMIT, &*few, 2),
+            (LIMIT, CREATION, 28),
+            (HELIOSTAT, &*few, 2),
+            (HELIOSTAT, CREATION, 24),
+        ] {
+            figures
+                .add(contender, &json!({"measure": measure, "value": value}).to_string())
+                .unwrap();
+        }
+        assert!(table(&figures).ends_with("| 14 | 12 | met |\n"), "{}", table(&figures));
     }
 }
