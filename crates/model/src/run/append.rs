@@ -13,7 +13,9 @@ impl Run {
         let (start, last) = (self.updated_at(), self.status.attempts.last());
         let is_repeat = last.is_some_and(|last| {
             let has_content = attempt.pods > 0 || attempt.ended_at > start;
-            let is_same = last.id == attempt.id && last.result == attempt.result;
+            // An id is the second of the start, which the next attempt may share with a short one.
+            let is_next = attempt.started_at == last.ended_at && last.exits != attempt.exits;
+            let is_same = last.id == attempt.id && last.result == attempt.result && !is_next;
             !has_content || (is_same && attempt.ended_at <= start)
         });
         if is_repeat || self.has_ended() {

@@ -66,6 +66,17 @@ fn what_is_already_recorded_is_not_counted_again() {
     assert_eq!(run.append(attempt(300, RunResult::Deleted, &[(Running, 1)])), None);
 }
 
+#[test]
+fn two_attempts_that_fail_within_one_second_are_both_recorded_once() {
+    let mut run = run();
+    let failed = |code| Attempt {
+        exits: vec![Exit { exit_code: Some(code), ..Exit::default() }],
+        ..attempt(101, RunResult::Failed, &[])
+    };
+    let added = [137, 137, 3, 3].map(|code| run.append(failed(code)).is_some());
+    assert_eq!(added, [true, false, true, false]);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

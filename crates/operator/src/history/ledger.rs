@@ -174,11 +174,12 @@ impl Ledger {
             (total(|share| share.records.len()), self.limits.runs),
             (total(|share| share.bytes), self.limits.bytes),
         ];
+        // A record of the same second may be newer.
         let (newer, older): (Vec<&Record>, Vec<_>) =
-            share.records.values().partition(|it| it.updated_at > ended_at);
+            share.records.values().partition(|it| it.updated_at >= ended_at);
         uses.iter().all(|(used, limit)| *used < limit - limit / 10)
             || newer.len() <= share.records.len() / 10
-            || older.iter().any(|it| it.result == RunResult::Succeeded && it.updated_at < ended_at)
+            || older.iter().any(|it| it.result == RunResult::Succeeded)
     }
 
     pub fn unfinished(&self) -> Vec<Key> {
@@ -266,6 +267,18 @@ mod tests {
                 assert!(usage.iter().map(|it| it.2).sum::<usize>() <= 3000, "{usage:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_run_is_not_recorded_again_after_others_of_its_second_have_replaced_it() {
+        let ledger = &mut Ledger::new(Limits { runs_in_namespace: 2, ..LIMITS });
+        let (updated_at, result) = (time(5), Succeeded);
+        for name in ["b", "c"] {
+            let record = Record { bytes: 1, updated_at, result, may_have_log: false };
+            ledger.insert(&Key::new(Kind::RUN, "a", name), record);
+        }
+        let missing = Key::new(Kind::RUN, "a", "a");
+        assert_eq!([5, 6].map(|ended| ledger.lacks(&missing, time(ended))), [false, true]);
     }
 
     #[test]
